@@ -1,0 +1,102 @@
+package clusters
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/rollcall/rollcall/clusters/internal/etcd"
+	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/proc"
+	"github.com/rollcall/rollcall/internal/progress"
+)
+
+const (
+	readyLimit = 2 * time.Minute
+	probeName  = "rollcall-probe"
+)
+
+// probe returns nil once a component works, and the reason until then.
+type probe func(context.Context) error
+
+func (l *Local) await(ctx context.Context, step *progress.Step, component string, ready probe) error {
+	step.Detail("waiting up to %v for %s", readyLimit, component)
+	var reason error
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, readyLimit, true, func(ctx context.Context) (bool, error) {
+		reason = ready(ctx)
+		return reason == nil, nil
+	})
+	if err != nil {
+		return &proc.ExitError{Name: component, How: fmt.Sprintf("was not ready after %v (%v)", readyLimit, reason), Tail: proc.Tail(l.logOf(component))}
+	}
+	return nil
+}
+
+func (l *Local) etcdListens(context.Context) error {
+	_, err := os.Stat(l.path(etcd.Socket))
+	return err
+}
+
+func apiServerIsReady(client kubernetes.Interface) probe {
+	return func(ctx context.Context) error {
+		if err := client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+			return err
+		}
+		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
+		return err
+	}
+}
+
+// proveControllers gives the service account controller, the scheduler and the garbage collector a job each.
+// If one of them were still starting, a spec could blame the subject for its silence.
+func (l *Local) proveControllers(ctx context.Context, step *progress.Step, client kubernetes.Interface) error {
+	core := client.CoreV1()
+	err := l.await(ctx, step, supportName, func(ctx context.Context) error {
+		_, err := core.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	pods := core.Pods(metav1.NamespaceDefault)
+	pod, err := pods.Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: probeName},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "probe", Image: "none"}}},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return fmt.Errorf("creating a pod to try the scheduler: %w", err)
+	}
+	err = l.await(ctx, step, kubebin.Scheduler, func(ctx context.Context) error {
+		got, err := pods.Get(ctx, probeName, metav1.GetOptions{})
+		if err != nil || len(got.Status.Conditions) == 0 {
+			return errors.Join(errors.New("it has not looked at a pending pod"), err)
+		}
+		pod = got
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	pod.ResourceVersion = ""
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: probeName, UID: uuid.NewUUID()}}
+	if _, err := pods.Update(ctx, pod, metav1.UpdateOptions{}); err != nil {
+		return fmt.Errorf("giving a pod a missing owner to try the garbage collector: %w", err)
+	}
+	return l.await(ctx, step, supportName, func(ctx context.Context) error {
+		if _, err := pods.Get(ctx, probeName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			return errors.Join(errors.New("it has not collected a pod whose owner is missing"), err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,82 @@
+// Package credentials makes the fresh keys and kubeconfigs of one run.
+package credentials
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"net"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// Serving is a self-signed certificate for loopback and its key, in PEM. Clients use Cert as their authority.
+type Serving struct{ Cert, Key []byte }
+
+// NewServing makes a certificate and key.
+func NewServing() (Serving, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return Serving{}, err
+	}
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: "rollcall"},
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().AddDate(0, 1, 0),
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		DNSNames:              []string{"localhost"},
+		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return Serving{}, err
+	}
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	return Serving{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), keyPEM}, err
+}
+
+// Access is what a client needs to reach a server with a token.
+type Access struct {
+	URL   string
+	CA    []byte
+	Token string
+}
+
+// WriteKubeconfig writes a kubeconfig that only the user can read.
+func (a Access) WriteKubeconfig(path string) error {
+	const name = "rollcall"
+	return clientcmd.WriteToFile(api.Config{
+		Clusters:       map[string]*api.Cluster{name: {Server: a.URL, CertificateAuthorityData: a.CA}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {Token: a.Token}},
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	}, path)
+}
+
+// Load reads a kubeconfig, and only that file, for rollcall's own clients: protobuf, and no rate limit.
+func Load(kubeconfig string) (*rest.Config, error) {
+	file, err := clientcmd.LoadFromFile(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.QPS = -1
+	config.UserAgent = "rollcall"
+	config.ContentType = "application/vnd.kubernetes.protobuf"
+	config.DisableCompression = true
+	config.WarningHandler = rest.NoWarnings{}
+	return config, nil
+}

@@ -1,0 +1,89 @@
+// Package daemon reads DaemonSets and their pods the way Kubernetes' documentation defines them. It shares no code
+// with any controller, so that a controller's mistake can't become rollcall's expectation.
+package daemon
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Labels that rollcall puts on what it makes.
+const (
+	// TemplateLabel names a pod template. It tells a pod's revision without relying on the subject's own hash.
+	TemplateLabel = "rollcall.test/template"
+	// SentinelLabel marks the objects that only serve to prove that the subject has caught up.
+	SentinelLabel = "rollcall.test/sentinel"
+)
+
+// TemplateOf names the template that a pod was made from.
+func TemplateOf(pod *corev1.Pod) string { return pod.Labels[TemplateLabel] }
+
+// CurrentTemplate names the template that a DaemonSet asks for.
+func CurrentTemplate(ds *appsv1.DaemonSet) string { return ds.Spec.Template.Labels[TemplateLabel] }
+
+// IsSentinel reports whether an object has SentinelLabel.
+func IsSentinel(object metav1.Object) bool {
+	_, is := object.GetLabels()[SentinelLabel]
+	return is
+}
+
+// OwnerOf returns the UID of an object's controller, or "" for an orphan.
+func OwnerOf(object metav1.Object) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return owner.UID
+	}
+	return ""
+}
+
+// NodeOf returns the node that a pod is bound or pinned to, or "" if it could go to several.
+func NodeOf(pod *corev1.Pod) string {
+	if pod.Spec.NodeName != "" {
+		return pod.Spec.NodeName
+	}
+	node := ""
+	for _, term := range requiredTerms(&pod.Spec) {
+		pinned := pinOf(term)
+		if pinned == "" || node != "" && pinned != node {
+			return ""
+		}
+		node = pinned
+	}
+	return node
+}
+
+func pinOf(term corev1.NodeSelectorTerm) string {
+	for _, field := range term.MatchFields {
+		if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+			return field.Values[0]
+		}
+	}
+	return ""
+}
+
+// Finished reports whether a pod has ended for good.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// Live means neither finished nor being deleted.
+func Live(pod *corev1.Pod) bool { return !Finished(pod) && pod.DeletionTimestamp == nil }
+
+// ReadySince returns when a pod turned Ready by its node's clock, and whether it is Ready.
+func ReadySince(pod *corev1.Pod) (time.Time, bool) {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return condition.LastTransitionTime.Time, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// Ready reports whether a pod's Ready condition is True.
+func Ready(pod *corev1.Pod) bool {
+	_, ready := ReadySince(pod)
+	return ready
+}

@@ -1,0 +1,202 @@
+// Package fleet plays the kubelets of simulated nodes, as the scripts on those nodes and their pods say.
+//
+// However many nodes there are, it has two watches, one queue and a fixed number of goroutines.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/rollcall/rollcall/internal/script"
+)
+
+// Label marks a node as simulated. Its value says which fleet plays it.
+const Label = "rollcall.test/fleet"
+
+const (
+	workers = 16
+	byNode  = "node"
+)
+
+// Options configures a fleet.
+type Options struct {
+	// Name is the value of Label on the fleet's nodes.
+	Name string
+	// LeaseEvery is how often each node renews its lease. Leases matter only where the node lifecycle controller
+	// runs, so with 0 there are none.
+	LeaseEvery time.Duration
+	// Log gets the errors that the fleet works around.
+	Log io.Writer
+}
+
+// Fleet is a running set of kubelets.
+type Fleet struct {
+	options     Options
+	client      kubernetes.Interface
+	log         *log.Logger
+	nodes, pods cache.SharedIndexInformer
+	queue       workqueue.TypedRateLimitingInterface[job]
+	stop        context.CancelFunc
+	running     sync.WaitGroup
+
+	mu       sync.Mutex
+	memories map[types.UID]*memory
+	// addresses counts the pod IPs handed out.
+	addresses uint32
+}
+
+// job is a pod to look at, or a node whose lease is due.
+type job struct {
+	lease bool
+	key   string
+}
+
+// Start returns once the fleet has seen the cluster. ctx bounds only that.
+func Start(ctx context.Context, client kubernetes.Interface, options Options) (*Fleet, error) {
+	api := client.CoreV1().RESTClient()
+	ownNodes := cache.NewFilteredListWatchFromClient(api, "nodes", "", func(o *metav1.ListOptions) {
+		o.LabelSelector = labels.Set{Label: options.Name}.String()
+	})
+	boundPods := cache.NewListWatchFromClient(api, "pods", "", fields.OneTermNotEqualSelector("spec.nodeName", ""))
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	f := &Fleet{
+		options: options,
+		client:  client,
+		log:     log.New(options.Log, "", log.Ltime|log.Lmicroseconds),
+		nodes:   cache.NewSharedIndexInformer(ownNodes, &corev1.Node{}, 0, nil),
+		pods: cache.NewSharedIndexInformer(boundPods, &corev1.Pod{}, 0, cache.Indexers{byNode: func(pod any) ([]string, error) {
+			return []string{pod.(*corev1.Pod).Spec.NodeName}, nil
+		}}),
+		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[job](5*time.Millisecond, time.Second)),
+		stop:     stop,
+		memories: map[types.UID]*memory{},
+	}
+	if err := f.listen(); err != nil {
+		f.Stop()
+		return nil, err
+	}
+	f.running.Go(func() { f.nodes.RunWithContext(life) })
+	f.running.Go(func() { f.pods.RunWithContext(life) })
+	for range workers {
+		f.running.Go(func() { f.work(life) })
+	}
+	if !cache.WaitForCacheSync(ctx.Done(), f.nodes.HasSynced, f.pods.HasSynced) {
+		f.Stop()
+		return nil, fmt.Errorf("starting the fleet: %w", context.Cause(ctx))
+	}
+	return f, nil
+}
+
+// Stop ends the fleet. Its nodes and pods stay as they are.
+func (f *Fleet) Stop() {
+	f.stop()
+	f.queue.ShutDown()
+	f.running.Wait()
+}
+
+func (f *Fleet) listen() error {
+	_, nodeErr := f.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: func(node any) { f.wake(node.(*corev1.Node)) },
+		UpdateFunc: func(before, after any) {
+			old, node := before.(*corev1.Node), after.(*corev1.Node)
+			if old.UID != node.UID || old.Annotations[script.Annotation] != node.Annotations[script.Annotation] {
+				f.wake(node)
+			}
+		},
+	})
+	enqueue := func(pod any) { f.queue.Add(job{key: cache.MetaObjectToName(pod.(*corev1.Pod)).String()}) }
+	_, podErr := f.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    enqueue,
+		UpdateFunc: func(_, pod any) { enqueue(pod) },
+		DeleteFunc: func(pod any) {
+			if missed, ok := pod.(cache.DeletedFinalStateUnknown); ok {
+				pod = missed.Obj
+			}
+			f.forget(pod.(*corev1.Pod).UID)
+		},
+	})
+	return errors.Join(nodeErr, podErr, f.nodes.SetTransform(dropManagedFields), f.pods.SetTransform(dropManagedFields))
+}
+
+func dropManagedFields(object any) (any, error) {
+	if meta, ok := object.(metav1.Object); ok {
+		meta.SetManagedFields(nil)
+	}
+	return object, nil
+}
+
+// wake looks again at all that a node's kubelet does.
+func (f *Fleet) wake(node *corev1.Node) {
+	keys, _ := f.pods.GetIndexer().IndexKeys(byNode, node.Name) // It fails only for an unknown index.
+	for _, key := range keys {
+		f.queue.Add(job{key: key})
+	}
+	if f.options.LeaseEvery > 0 {
+		f.queue.Add(job{lease: true, key: node.Name})
+	}
+}
+
+func (f *Fleet) work(ctx context.Context) {
+	for {
+		next, closed := f.queue.Get()
+		if closed {
+			return
+		}
+		do := f.syncPod
+		if next.lease {
+			do = f.renewLease
+		}
+		again, err := do(ctx, next.key)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+				f.log.Printf("%s: %v", next.key, err)
+			}
+			f.queue.AddRateLimited(next)
+		default:
+			f.queue.Forget(next)
+			if again > 0 {
+				f.queue.AddAfter(next, again)
+			}
+		}
+		f.queue.Done(next)
+	}
+}
+
+// kubelet is a living node and its script.
+type kubelet struct {
+	node *corev1.Node
+	script.Node
+}
+
+// kubeletOf returns nil for a node that is dead, gone or not the fleet's.
+func (f *Fleet) kubeletOf(name string) (*kubelet, error) {
+	item, found, err := f.nodes.GetStore().GetByKey(name)
+	if !found {
+		return nil, err
+	}
+	k := &kubelet{node: item.(*corev1.Node)}
+	if k.Node, _, err = script.Read[script.Node](k.node.Annotations); err != nil || k.Dead {
+		return nil, err
+	}
+	return k, nil
+}
+
+// clock is what the node's clock shows at a true time.
+func (k *kubelet) clock(now time.Time) time.Time { return now.Add(k.Clock.Duration) }

@@ -1,0 +1,139 @@
+// Package history is the ordered record of one spec: what the spec did, what the API server's watches showed,
+// and what the subject asked for. It holds all that is needed to judge the spec's invariants with no cluster.
+package history
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// History is the record of one spec.
+type History struct {
+	// Name is the spec's ID.
+	Name   string
+	Events []Event
+}
+
+// Sort orders the events by time. Those of one watch keep their order.
+func (h *History) Sort() {
+	slices.SortStableFunc(h.Events, func(a, b Event) int { return a.At.Compare(b.At) })
+}
+
+// Event has exactly one of its pointers set.
+type Event struct {
+	// At is when a stimulus or request began, when a change was seen, or when a barrier was complete.
+	At       time.Time `json:"at"`
+	Stimulus *Stimulus `json:"stimulus,omitempty"`
+	Change   *Change   `json:"change,omitempty"`
+	Request  *Request  `json:"request,omitempty"`
+	Barrier  *Barrier  `json:"barrier,omitempty"`
+}
+
+// Stimulus is something that the spec did.
+type Stimulus struct {
+	Text string `json:"text"`
+	// Deletes names the pod that the spec deleted or evicted, so that the subject is not blamed for it.
+	Deletes types.UID `json:"deletes,omitempty"`
+}
+
+// Change is a watch event. Exactly one of its objects is set.
+type Change struct {
+	// Gone is true for the object's removal.
+	Gone      bool                       `json:"gone,omitempty"`
+	Node      *corev1.Node               `json:"node,omitempty"`
+	Pod       *corev1.Pod                `json:"pod,omitempty"`
+	DaemonSet *appsv1.DaemonSet          `json:"daemonSet,omitempty"`
+	Revision  *appsv1.ControllerRevision `json:"revision,omitempty"`
+}
+
+// Object returns the object that changed, or nil if there is none.
+func (c *Change) Object() metav1.Object {
+	switch {
+	case c.Node != nil:
+		return c.Node
+	case c.Pod != nil:
+		return c.Pod
+	case c.DaemonSet != nil:
+		return c.DaemonSet
+	case c.Revision != nil:
+		return c.Revision
+	}
+	return nil
+}
+
+// Verb is a request's Kubernetes verb.
+type Verb string
+
+// The verbs.
+const (
+	Get              Verb = "get"
+	List             Verb = "list"
+	Watch            Verb = "watch"
+	Create           Verb = "create"
+	Update           Verb = "update"
+	Patch            Verb = "patch"
+	Delete           Verb = "delete"
+	DeleteCollection Verb = "deletecollection"
+)
+
+// Writes reports whether the verb changes objects.
+func (v Verb) Writes() bool { return v != Get && v != List && v != Watch }
+
+// Resource is the plural name of a kind, as in a request's path.
+type Resource string
+
+// The resources that a DaemonSet controller writes.
+const (
+	Pods       Resource = "pods"
+	DaemonSets Resource = "daemonsets"
+	Revisions  Resource = "controllerrevisions"
+)
+
+// Request is one request of the subject's, as the tap saw it.
+type Request struct {
+	Verb        Verb     `json:"verb"`
+	Resource    Resource `json:"resource"`
+	Subresource string   `json:"subresource,omitempty"`
+	Namespace   string   `json:"namespace,omitempty"`
+	Name        string   `json:"name,omitempty"`
+	DryRun      bool     `json:"dryRun,omitempty"`
+	// Answered is when the reply began, and Code its HTTP status.
+	Answered time.Time `json:"answered"`
+	Code     int       `json:"code"`
+	// UID and Version are those of the object in the reply to a write, where it has them.
+	UID     types.UID `json:"uid,omitempty"`
+	Version Version   `json:"version,omitempty"`
+	// Items are the objects that a deletecollection deleted.
+	Items []types.UID `json:"items,omitempty"`
+	// Refusal is the API server's message for a write that failed.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// Applied reports whether the request was a write that the API server carried out.
+func (r *Request) Applied() bool { return r.Verb.Writes() && r.Code/100 == 2 && !r.DryRun }
+
+// Barrier records that the subject proved it had seen every change up to Version.
+type Barrier struct {
+	Version Version `json:"version"`
+	// Poked is when the spec then changed the generation of DaemonSets, which the subject went on to observe.
+	Poked      time.Time   `json:"poked"`
+	DaemonSets []types.UID `json:"daemonSets,omitempty"`
+	// Closing marks the spec's last barrier. No pod or node changed during it, so each status had to be exact.
+	Closing bool `json:"closing,omitempty"`
+}
+
+// Version is a resourceVersion. Pods, nodes, DaemonSets and revisions share one etcd, whose revision it is, so it
+// gives the true order of changes whatever order their watches delivered them in.
+type Version uint64
+
+// VersionOf returns an object's version, or 0 if it has none.
+func VersionOf(object metav1.Object) Version {
+	version, _ := strconv.ParseUint(object.GetResourceVersion(), 10, 64)
+	return Version(version)
+}

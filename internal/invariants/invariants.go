@@ -1,0 +1,80 @@
+// Package invariants judges a history by the guarantees that hold whatever the spec is about.
+//
+// Only the subject's own writes are judged. A controller acts on a slightly old view, so a write is wrong only if
+// no view that it could still have held justifies it; view.go says which views those are.
+package invariants
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/history"
+)
+
+// Guarantee names an invariant.
+type Guarantee string
+
+// The guarantees.
+const (
+	EligibleNodesOnly    Guarantee = "eligible-nodes-only"
+	OnePodPerNode        Guarantee = "one-pod-per-node"
+	HealthyPodsStay      Guarantee = "healthy-pods-stay"
+	AvailabilityBudget   Guarantee = "availability-budget"
+	SurgeBudget          Guarantee = "surge-budget"
+	OwnObjectsOnly       Guarantee = "own-objects-only"
+	NothingWhileDeleting Guarantee = "nothing-while-deleting"
+	GenerationNeverBack  Guarantee = "generation-never-back"
+	StatusMatchesPods    Guarantee = "status-matches-pods"
+)
+
+// Violation is one breach of a guarantee.
+type Violation struct {
+	Guarantee Guarantee
+	At        time.Time
+	// Node is "" if the breach is not about one node.
+	Node    string
+	Message string
+}
+
+// breach is a Violation that lacks its time and place.
+func breach(guarantee Guarantee, format string, args ...any) *Violation {
+	return &Violation{Guarantee: guarantee, Message: fmt.Sprintf(format, args...)}
+}
+
+// Check returns every violation in a history, oldest first.
+func Check(h *history.History) []Violation {
+	r := newRecord(h)
+	var found []Violation
+	for _, w := range r.writes {
+		if v := r.judge(w); v != nil {
+			v.At, v.Node = w.began, w.node
+			found = append(found, *v)
+		}
+	}
+	found = append(found, r.generationsGoingBack()...)
+	found = append(found, r.closingMismatches()...)
+	slices.SortStableFunc(found, func(a, b Violation) int { return a.At.Compare(b.At) })
+	return found
+}
+
+// CheckStatus judges only StatusMatchesPods, for a spec that is waiting for it to hold.
+func CheckStatus(h *history.History) []Violation { return newRecord(h).closingMismatches() }
+
+func (r *record) judge(w *write) *Violation {
+	if w.Resource == history.DaemonSets {
+		return nil
+	}
+	if v := r.judgeOwnership(w); v != nil {
+		return v
+	}
+	switch {
+	case w.Verb == history.Create && w.Resource == history.Revisions:
+		return r.inEveryView(w, creatingWhileDeleting)
+	case w.Verb == history.Create:
+		return r.inEveryView(w, creatingPod)
+	case w.Verb == history.Delete && w.Resource == history.Pods:
+		return r.inEveryView(w, deletingPod)
+	}
+	return nil
+}

@@ -1,0 +1,245 @@
+package invariants
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/script"
+)
+
+// view is what a controller may have known when it decided on a write. Its three watches lag independently, so
+// each stands at a version of its own. On top of them it knows every write that it made itself before this one.
+type view struct {
+	*record
+	// set is the DaemonSet, or nil once it is gone.
+	set             *appsv1.DaemonSet
+	nodesAt, podsAt history.Version
+	// ownBefore is the version below which the subject's own writes are known.
+	ownBefore history.Version
+	// The decision was made between these times.
+	earliest, latest time.Time
+}
+
+// floor is the oldest that a view can be.
+type floor struct {
+	sets, nodes, pods history.Version
+	time              time.Time
+}
+
+func (f floor) raise(other floor) floor {
+	if other.time.After(f.time) {
+		f.time = other.time
+	}
+	return floor{max(f.sets, other.sets), max(f.nodes, other.nodes), max(f.pods, other.pods), f.time}
+}
+
+// floorOf gathers what the subject had proved before it began a write: by the spec's barriers, and by the last
+// status that it reported for the DaemonSet.
+func (r *record) floorOf(w *write) floor {
+	var f floor
+	for _, b := range r.barriers {
+		if b.done.Before(w.began) {
+			f = f.raise(floor{b.Version, b.Version, b.Version, b.Poked})
+		}
+	}
+	for _, earlier := range slices.Backward(r.writes) {
+		if earlier.Resource == history.DaemonSets && earlier.owner == w.owner && earlier.version < w.version && earlier.Answered.Before(w.began) {
+			return f.raise(r.provedBy(earlier))
+		}
+	}
+	return f
+}
+
+// provedBy finds the oldest views that can explain a status. It goes by the two counters that only the watches
+// can tell a controller: how many nodes want a pod, and how many pods are Ready.
+func (r *record) provedBy(w *write) floor {
+	if f, known := r.floors[w]; known {
+		return f
+	}
+	f := r.floorOf(w)
+	if reported := r.sets[w.owner].at(w.version); reported != nil {
+		for _, s := range r.sets[w.owner] {
+			if s.object.Generation == reported.Status.ObservedGeneration {
+				f.sets = max(f.sets, s.version)
+				break
+			}
+		}
+		oldest := floor{nodes: w.version, pods: w.version}
+		explained := false
+		for v := range r.views(w, f) {
+			if v.set != nil && (v.nodesAt < oldest.nodes || v.podsAt < oldest.pods) && v.explains(&reported.Status) {
+				oldest.nodes, oldest.pods, explained = min(oldest.nodes, v.nodesAt), min(oldest.pods, v.podsAt), true
+			}
+		}
+		if explained { // A status that nothing explains proves nothing.
+			f.nodes, f.pods = oldest.nodes, oldest.pods
+		}
+	}
+	// The write that follows may have been decided in the same pass as this status, a moment before it.
+	f = f.raise(floor{time: w.began.Add(-time.Second)})
+	r.floors[w] = f
+	return f
+}
+
+// explains accepts a count made with or without the subject's own unseen writes.
+func (v view) explains(status *appsv1.DaemonSetStatus) bool {
+	with := v.tally()
+	v.ownBefore = 0
+	without := v.tally()
+	return with.desired.holds(status.DesiredNumberScheduled) &&
+		span{min(with.ready.low, without.ready.low), max(with.ready.high, without.ready.high)}.holds(status.NumberReady)
+}
+
+// views yields every view from the floor up to a write, newest first.
+func (r *record) views(w *write, f floor) iter.Seq[view] {
+	return func(yield func(view) bool) {
+		last := w.version - 1
+		nodeStops, podStops := stops(r.nodeChanges, f.nodes, last), stops(r.podChanges[w.owner], f.pods, last)
+		for _, set := range r.specsOf(w, f.sets) {
+			for _, nodesAt := range nodeStops {
+				for _, podsAt := range podStops {
+					if !yield(view{r, set, nodesAt, podsAt, w.version, f.time, w.Answered}) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// stops lists the versions from first to last at which a watch shows something different, newest first.
+func stops(changes []history.Version, first, last history.Version) []history.Version {
+	from, _ := slices.BinarySearch(changes, first+1)
+	to, _ := slices.BinarySearch(changes, last+1)
+	found := append([]history.Version{min(first, last)}, changes[min(from, to):to]...)
+	slices.Reverse(found)
+	return found
+}
+
+// specsOf lists the states of a write's DaemonSet that differ in more than status, newest first. A pod that was
+// created shows which template the subject had in view.
+func (r *record) specsOf(w *write, first history.Version) []*appsv1.DaemonSet {
+	var sets []*appsv1.DaemonSet
+	for _, s := range slices.Backward(r.sets[w.owner].between(first, w.version-1)) {
+		if s.gone {
+			sets = append(sets, nil)
+		} else {
+			sets = append(sets, s.object)
+		}
+	}
+	sets = slices.CompactFunc(sets, func(a, b *appsv1.DaemonSet) bool {
+		return a != nil && b != nil && a.Generation == b.Generation && a.DeletionTimestamp.Equal(b.DeletionTimestamp)
+	})
+	if matching := slices.DeleteFunc(slices.Clone(sets), w.madeFromAnother); len(matching) > 0 {
+		return matching
+	}
+	return sets
+}
+
+// rule judges a write in one view. possible is false if the write can't have come from that view at all.
+type rule func(v view, w *write) (violation *Violation, possible bool)
+
+// inEveryView returns nil if some view justifies the write, and otherwise what is wrong in the newest.
+func (r *record) inEveryView(w *write, judge rule) *Violation {
+	// Nearly every write is justified by the true state, which needs no floor to be worked out.
+	for v := range r.views(w, floor{w.version, w.version, w.version, w.began}) {
+		if violation, possible := judge(v, w); possible && violation == nil && !w.madeFromAnother(v.set) {
+			return nil
+		}
+	}
+	var newest *Violation
+	for v := range r.views(w, r.floorOf(w)) {
+		switch violation, possible := judge(v, w); {
+		case !possible:
+		case violation == nil:
+			return nil
+		case newest == nil:
+			newest = violation
+		}
+	}
+	return newest
+}
+
+// madeFromAnother reports whether the write created a pod from another template than the DaemonSet's.
+func (w *write) madeFromAnother(set *appsv1.DaemonSet) bool {
+	return w.pod != nil && w.Verb == history.Create &&
+		(set == nil || daemon.CurrentTemplate(set) != daemon.TemplateOf(w.pod.life[0].object))
+}
+
+// seenPod is a pod as it stands in a view.
+type seenPod struct {
+	*corev1.Pod
+	of *pod
+}
+
+func (v view) see(p *pod) *corev1.Pod {
+	version := v.podsAt
+	for _, written := range p.written {
+		if written < v.ownBefore {
+			version = max(version, written)
+		}
+	}
+	return p.life.at(version)
+}
+
+// podsByNode groups the DaemonSet's pods.
+func (v view) podsByNode() map[string][]seenPod {
+	byNode := map[string][]seenPod{}
+	for _, p := range v.podsOf[v.uid()] {
+		if object := v.see(p); object != nil && daemon.OwnerOf(object) == v.uid() {
+			node := daemon.NodeOf(object)
+			byNode[node] = append(byNode[node], seenPod{object, p})
+		}
+	}
+	return byNode
+}
+
+func (v view) uid() types.UID { return v.set.UID }
+
+func (v view) fit(node string) (daemon.Fit, string) {
+	return daemon.FitOf(&v.set.Spec.Template.Spec, v.nodes[node].at(v.nodesAt))
+}
+
+// availableFrom returns the earliest and latest time from which a controller may count a Ready pod as available.
+// They differ on a node whose clock is wrong: the pod's own timestamp and the true time are both fair to go by.
+func (v view) availableFrom(p seenPod) (earliest, latest time.Time) {
+	stamp, _ := daemon.ReadySince(p.Pod)
+	earliest, latest = stamp, stamp
+	turned := slices.IndexFunc(p.of.life, func(s state[*corev1.Pod]) bool {
+		since, ready := daemon.ReadySince(s.object)
+		return ready && since.Equal(stamp)
+	})
+	if node := v.nodes[p.Spec.NodeName].at(p.of.life[turned].version); node != nil {
+		if plan, _, err := script.Read[script.Node](node.Annotations); err == nil && plan.Clock.Duration > 0 {
+			earliest = stamp.Add(-plan.Clock.Duration)
+		} else if err == nil && plan.Clock.Duration < 0 {
+			latest = p.of.life[turned].seen.Add(time.Second)
+		}
+	}
+	wait := time.Duration(v.set.Spec.MinReadySeconds) * time.Second
+	return earliest.Add(wait), latest.Add(wait)
+}
+
+// maybeAvailable and surelyAvailable give the subject the benefit of every doubt about time.
+func (v view) maybeAvailable(p seenPod) bool {
+	if !daemon.Ready(p.Pod) {
+		return false
+	}
+	from, _ := v.availableFrom(p)
+	return v.set.Spec.MinReadySeconds == 0 || !from.After(v.latest)
+}
+
+func (v view) surelyAvailable(p seenPod) bool {
+	if !daemon.Ready(p.Pod) {
+		return false
+	}
+	_, from := v.availableFrom(p)
+	return v.set.Spec.MinReadySeconds == 0 || from.Before(v.earliest)
+}

@@ -1,0 +1,138 @@
+package proc
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+const guardRole Role = "rollcall-guard"
+
+// The guard's descriptors. The child's follow them.
+const (
+	lifelineFD = 3
+	newsFD     = 4
+)
+
+// started and ended are the two messages that a guard sends.
+type started struct {
+	PID   int
+	Error string
+}
+
+type ended struct {
+	How     string
+	Success bool
+}
+
+func init() { guardRole.Serve(guard) }
+
+// guard takes the number of inherited files, the grace period, the executable and the child's argv.
+func guard(args []string) error {
+	inherited, err := strconv.Atoi(args[0])
+	if err != nil {
+		return err
+	}
+	grace, err := time.ParseDuration(args[1])
+	if err != nil {
+		return err
+	}
+	files := []uintptr{0, 1, 2}
+	for fd := lifelineFD; fd <= newsFD+inherited; fd++ {
+		syscall.CloseOnExec(fd)
+		if fd > newsFD {
+			files = append(files, uintptr(fd))
+		}
+	}
+	if err := adoptOrphans(); err != nil {
+		return err
+	}
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+
+	// Errors in sending are dropped throughout: they mean that rollcall is dead, which the lifeline shows too.
+	news := json.NewEncoder(os.NewFile(newsFD, "news"))
+	pid, err := syscall.ForkExec(args[2], args[3:], &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
+	if err != nil {
+		_ = news.Encode(started{Error: err.Error()})
+		return nil
+	}
+	for _, fd := range files[3:] {
+		_ = syscall.Close(int(fd))
+	}
+	_ = news.Encode(started{PID: pid})
+
+	go func() {
+		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
+		stop <- syscall.SIGTERM
+	}()
+	exited, childless := make(chan syscall.WaitStatus, 1), make(chan struct{})
+	go reap(pid, exited, childless)
+
+	var status syscall.WaitStatus
+	select {
+	case status = <-exited:
+	case <-stop:
+		status = terminate(pid, grace, exited)
+	}
+	killFamily(pid, childless)
+	_ = news.Encode(describe(status))
+	return nil
+}
+
+// reap collects every child, adopted ones included, until there is none.
+func reap(pid int, exited chan<- syscall.WaitStatus, childless chan<- struct{}) {
+	defer close(childless)
+	for {
+		var status syscall.WaitStatus
+		switch got, err := syscall.Wait4(-1, &status, 0, nil); {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			return
+		case got == pid:
+			exited <- status
+		}
+	}
+}
+
+func terminate(pid int, grace time.Duration, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
+	if grace > 0 {
+		_ = syscall.Kill(-pid, syscall.SIGTERM)
+		select {
+		case status := <-exited:
+			return status
+		case <-time.After(grace):
+		}
+	}
+	_ = syscall.Kill(pid, syscall.SIGKILL)
+	return <-exited
+}
+
+// killFamily works down the generations: each process that dies hands its children to the guard, also those
+// that left the process group.
+func killFamily(group int, childless <-chan struct{}) {
+	_ = syscall.Kill(-group, syscall.SIGKILL)
+	for {
+		select {
+		case <-childless:
+			return
+		case <-time.After(5 * time.Millisecond):
+		}
+		for _, pid := range children() {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+}
+
+func describe(status syscall.WaitStatus) ended {
+	if status.Signaled() {
+		return ended{How: fmt.Sprintf("was ended by signal %d (%v)", int(status.Signal()), status.Signal())}
+	}
+	return ended{How: fmt.Sprintf("exited with status %d", status.ExitStatus()), Success: status.ExitStatus() == 0}
+}

@@ -1,0 +1,174 @@
+// Package proc starts child processes that cannot outlive rollcall.
+//
+// Every child runs under a guard: a copy of this executable that holds the read end of a pipe. When the pipe
+// closes, because Stop was called or because rollcall died, the guard ends the child and all its descendants.
+package proc
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Command describes a child process. It runs without a shell.
+type Command struct {
+	// Name is what error messages call the process.
+	Name string
+	// Path is the executable. Role takes its place for a copy of this one.
+	Path string
+	Role Role
+	Args []string
+	// Env is added to rollcall's own environment.
+	Env []string
+	Dir string
+	// Log is the file that the process's output is appended to.
+	Log string
+	// Files become the descriptors from 3 on.
+	Files []*os.File
+	// Grace is the time between SIGTERM and SIGKILL. With none, SIGKILL comes at once.
+	Grace time.Duration
+}
+
+// Process is a running child.
+type Process struct {
+	lifeline *os.File
+	done     chan struct{}
+	exit     *ExitError
+	success  bool
+}
+
+// ExitError says how a process ended and what it last wrote.
+type ExitError struct {
+	Name string
+	// How is a phrase such as "exited with status 1".
+	How  string
+	Tail []string
+}
+
+// Summary is the error without the log lines.
+func (e *ExitError) Summary() string { return e.Name + " " + e.How }
+
+func (e *ExitError) Error() string {
+	if len(e.Tail) == 0 {
+		return e.Summary()
+	}
+	return e.Summary() + "; its last log lines:\n  " + strings.Join(e.Tail, "\n  ")
+}
+
+// ErrCannotRun is the cause when the system refuses to execute a command's file.
+var ErrCannotRun = errors.New("cannot be run")
+
+// Start runs c in the background, with its output going to c.Log.
+func Start(c Command) (*Process, error) {
+	log, err := os.OpenFile(c.Log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	if err != nil {
+		return nil, fmt.Errorf("opening the log of %s: %w", c.Name, err)
+	}
+	defer log.Close()
+	return start(c, log, log, func() []string { return Tail(c.Log) })
+}
+
+// Output runs c to its end and returns its standard output, also when it fails.
+func Output(ctx context.Context, c Command) ([]byte, error) {
+	var stdout, stderr bytes.Buffer
+	p, err := start(c, &stdout, &stderr, func() []string { return lastLines(stderr.Bytes()) })
+	if err != nil {
+		return nil, err
+	}
+	defer p.Stop()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-p.done:
+	}
+	if !p.success {
+		return stdout.Bytes(), p.exit
+	}
+	return stdout.Bytes(), nil
+}
+
+func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, fmt.Errorf("finding rollcall's own executable: %w", err)
+	}
+	path, argv0 := c.Path, c.Path
+	if c.Role != "" {
+		path, argv0 = self, string(c.Role)
+	}
+	lifeR, lifeW, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	newsR, newsW, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, lifeR.Close(), lifeW.Close())
+	}
+	guard := &exec.Cmd{
+		Path:       self,
+		Args:       append([]string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), path, argv0}, c.Args...),
+		Env:        append(os.Environ(), c.Env...),
+		Dir:        c.Dir,
+		Stdout:     stdout,
+		Stderr:     stderr,
+		ExtraFiles: append([]*os.File{lifeR, newsW}, c.Files...),
+		// A session of its own keeps the terminal's Ctrl-C away, so rollcall decides the order of shutdown.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		WaitDelay:   time.Second,
+	}
+	err = guard.Start()
+	lifeR.Close()
+	newsW.Close()
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting %s: %w", c.Name, err), lifeW.Close(), newsR.Close())
+	}
+
+	p := &Process{lifeline: lifeW, done: make(chan struct{})}
+	news := json.NewDecoder(newsR)
+	var began started
+	err = news.Decode(&began)
+	go func() {
+		defer close(p.done)
+		defer newsR.Close()
+		end := ended{How: "lost its guard process"}
+		if news.Decode(&end) != nil && began.PID > 0 {
+			_ = syscall.Kill(-began.PID, syscall.SIGKILL) // Someone killed the guard; the group may be gone already.
+		}
+		_ = guard.Wait() // The child's fate is in end; the guard's own status adds nothing.
+		p.exit, p.success = &ExitError{Name: c.Name, How: end.How, Tail: tail()}, end.Success
+	}()
+	switch {
+	case err != nil:
+		p.Stop()
+		return nil, p.exit
+	case began.Error != "":
+		p.Stop()
+		return nil, fmt.Errorf("%s %w: %s", path, ErrCannotRun, began.Error)
+	}
+	return p, nil
+}
+
+// Done is closed once the process and all its descendants are gone.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Exit waits for the end of the process and describes it. A status of 0 is described too, since a server
+// has no business exiting.
+func (p *Process) Exit() *ExitError {
+	<-p.done
+	return p.exit
+}
+
+// Stop ends the process and its descendants, and waits for that. It may be called many times.
+func (p *Process) Stop() {
+	p.lifeline.Close()
+	<-p.done
+}

@@ -1,0 +1,23 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+)
+
+// Role names a job that a copy of this executable can be started for. It travels as argv[0]: unlike an
+// environment variable it is not inherited, and it makes the process easy to tell in ps.
+type Role string
+
+// Serve runs main and exits if this process was started for the role, and returns at once otherwise.
+// Call it from init, so that the role works in any executable that links the package, a user's test included.
+func (r Role) Serve(main func(args []string) error) {
+	if len(os.Args) == 0 || os.Args[0] != string(r) {
+		return
+	}
+	if err := main(os.Args[1:]); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", r, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}

@@ -1,0 +1,70 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// executable stays valid when the file is rebuilt or deleted during a run.
+func executable() (string, error) { return "/proc/self/exe", nil }
+
+func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// childAttributes adds Pdeathsig for the case that the guard is killed together with rollcall. The signal is
+// tied to the forking thread, which is the main one because the guard runs during init.
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+func children() []int {
+	entries, _ := os.ReadDir("/proc") // Without /proc, the guard could not have been started.
+	self := strconv.Itoa(os.Getpid())
+	var pids []int
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat")
+		if err != nil {
+			continue
+		}
+		// The state and the parent follow the command's name, which is in brackets and may hold anything.
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// ReservePort returns a free loopback port for a child to listen on. Until release, a socket stays bound to it
+// without listening: the kernel then hands the port to nobody else, while a server that sets SO_REUSEADDR, as
+// every Go server does, can still take it.
+func ReservePort() (port int, release func(), err error) {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, nil, err
+	}
+	socket := os.NewFile(uintptr(fd), "reserved port")
+	defer func() {
+		if err != nil {
+			socket.Close()
+		}
+	}()
+	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+		return 0, nil, err
+	}
+	// Set after bind, so that the kernel chose a port that no other reservation shares.
+	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+		return 0, nil, err
+	}
+	address, err := unix.Getsockname(fd)
+	if err != nil {
+		return 0, nil, err
+	}
+	return address.(*unix.SockaddrInet4).Port, func() { socket.Close() }, nil
+}

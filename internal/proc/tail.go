@@ -1,0 +1,49 @@
+package proc
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strings"
+)
+
+const (
+	tailLines = 15
+	tailBytes = 1 << 20
+	tailWidth = 500
+)
+
+// Tail returns the last lines of a log, or none if it can't be read.
+func Tail(path string) []string {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > tailBytes {
+		_, _ = file.Seek(-tailBytes, io.SeekEnd)
+	}
+	text, _ := io.ReadAll(io.LimitReader(file, tailBytes))
+	return lastLines(text)
+}
+
+// lastLines also keeps the first line of a Go crash, which the stack dump would push out of sight.
+func lastLines(text []byte) []string {
+	var lines []string
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimRight(line, " \t\r\n"); len(line) > tailWidth {
+			line = line[:tailWidth] + "…"
+		}
+		if line != "" {
+			lines = append(lines, strings.ToValidUTF8(line, "?"))
+		}
+	}
+	cut := max(0, len(lines)-tailLines)
+	crash := slices.IndexFunc(lines[:cut], func(line string) bool {
+		return strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
+	})
+	if crash >= 0 {
+		return append([]string{lines[crash], "…"}, lines[cut:]...)
+	}
+	return lines[cut:]
+}

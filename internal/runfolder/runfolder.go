@@ -1,0 +1,125 @@
+// Package runfolder owns the folder that a run writes to.
+package runfolder
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/results"
+)
+
+const (
+	junitFile    = "junit.xml"
+	logsDir      = "logs"
+	historiesDir = "histories"
+)
+
+// Folder is a folder that one run has claimed.
+type Folder struct {
+	// Dir is the folder as the user named it.
+	Dir      string
+	absolute string
+	// made is what Claim created, outermost first.
+	made []string
+}
+
+// Claim takes dir for a new run, or a new folder under results/runs if dir is "". Of two runs that want the same
+// folder, one gets it.
+func Claim(dir string) (*Folder, error) {
+	if dir != "" {
+		return claim(dir)
+	}
+	stamp := filepath.Join("results", "runs", time.Now().UTC().Format("2006-01-02T15-04-05Z"))
+	f, err := claim(stamp)
+	for n := 2; errors.Is(err, errTaken); n++ {
+		f, err = claim(fmt.Sprintf("%s-%d", stamp, n))
+	}
+	return f, err
+}
+
+var errTaken = errors.New("already holds a run")
+
+func claim(dir string) (*Folder, error) {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	f := &Folder{Dir: dir, absolute: absolute}
+	taken := func(name string) error {
+		return usage.Errorf("%s %w (it has %s): give --out a new folder", dir, errTaken, name)
+	}
+	for _, name := range []string{results.ReportFile, junitFile, historiesDir, logsDir} {
+		if _, err := os.Lstat(f.path(name)); err == nil {
+			return nil, taken(name)
+		}
+	}
+	for missing := absolute; ; missing = filepath.Dir(missing) {
+		if _, err := os.Lstat(missing); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		f.made = slices.Insert(f.made, 0, missing)
+	}
+	if err = os.MkdirAll(absolute, 0o755); err == nil {
+		// Making a folder is atomic, so this is the claim.
+		if err = os.Mkdir(f.Logs(), 0o755); errors.Is(err, fs.ErrExist) {
+			return nil, taken(logsDir)
+		}
+	}
+	if err != nil {
+		f.Release()
+		return nil, usage.Errorf("can't write the run to %s: %w; give --out a folder that you can write to", dir, err)
+	}
+	f.made = append(f.made, f.Logs())
+	return f, nil
+}
+
+// Release undoes Claim, for a run that turns out to be wrong usage.
+func (f *Folder) Release() {
+	for _, path := range slices.Backward(f.made) {
+		_ = os.Remove(path) // A folder that someone else has put something in stays.
+	}
+}
+
+func (f *Folder) path(name string) string { return filepath.Join(f.absolute, name) }
+
+// Logs is the folder for the components' logs.
+func (f *Folder) Logs() string { return f.path(logsDir) }
+
+// Log is the path of one log.
+func (f *Folder) Log(name string) string { return filepath.Join(f.Logs(), name+".log") }
+
+// History returns where a history goes: in full, and from the run's folder.
+func (f *Folder) History(name string) (path, relative string) {
+	relative = filepath.Join(historiesDir, name+history.Extension)
+	return f.path(relative), relative
+}
+
+// Save writes the report in both its forms. A reader never sees half a file.
+func (f *Folder) Save(report *results.Report) error {
+	report.Verdict = report.Judge()
+	var text, junit bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := errors.Join(encoder.Encode(report), report.WriteJUnit(&junit)); err != nil {
+		return err
+	}
+	return errors.Join(replace(f.path(results.ReportFile), text.Bytes()), replace(f.path(junitFile), junit.Bytes()))
+}
+
+func replace(path string, content []byte) error {
+	next := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
+	if err := os.WriteFile(next, content, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(next, path)
+}

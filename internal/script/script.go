@@ -1,0 +1,84 @@
+// Package script declares how a pod or node behaves. The declaration is an annotation on the object itself, so
+// whoever plays its kubelet needs no private channel to the spec, and a change takes effect like any other.
+package script
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Annotation holds a Pod script on pods and a Node script on nodes, as JSON.
+const Annotation = "rollcall.test/script"
+
+// Fate is what a pod's containers do once started.
+type Fate string
+
+// The fates. A daemon pod's restart policy is Always, so it finishes only at the kubelet's hand.
+const (
+	// Ready runs and passes its readiness probe. It is the default.
+	Ready Fate = "ready"
+	// NeverReady runs and fails its readiness probe.
+	NeverReady Fate = "never-ready"
+	// Crash exits with status 1 and is restarted with back-off. The pod stays in phase Running.
+	Crash Fate = "crash"
+	// Succeed ends in phase Succeeded, as in a graceful node shutdown.
+	Succeed Fate = "succeed"
+	// Fail ends in phase Failed, as in an eviction under node pressure.
+	Fail Fate = "fail"
+)
+
+// UnmarshalText refuses a fate that doesn't exist.
+func (f *Fate) UnmarshalText(text []byte) error {
+	switch *f = Fate(text); *f {
+	case Ready, NeverReady, Crash, Succeed, Fail:
+		return nil
+	}
+	return fmt.Errorf("unknown fate %q", text)
+}
+
+// Pod is a pod's behaviour. The zero value starts, turns Ready and stops at once.
+type Pod struct {
+	Fate Fate `json:"fate,omitempty"`
+	// Start is how long the containers take to start.
+	Start metav1.Duration `json:"start,omitzero"`
+	// Stop is how long they take to exit after SIGTERM. The grace period cuts it short.
+	Stop metav1.Duration `json:"stop,omitzero"`
+	// Brisk leaves out the ContainerCreating status, as a kubelet does when containers start between two reports.
+	Brisk bool `json:"brisk,omitempty"`
+}
+
+// Node is a fleet node's behaviour.
+type Node struct {
+	// Clock is how far the node's clock is ahead of the true time.
+	Clock metav1.Duration `json:"clock,omitzero"`
+	// Dead stops the kubelet: no status, no lease, and no pod is ever confirmed as terminated.
+	Dead bool `json:"dead,omitempty"`
+	// Pods is the behaviour of the node's pods that have no script of their own.
+	Pods Pod `json:"pods,omitzero"`
+}
+
+// Read returns the script in the annotations, and whether there is one.
+func Read[S Pod | Node](annotations map[string]string) (script S, found bool, err error) {
+	text, found := annotations[Annotation]
+	if !found {
+		return script, false, nil
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&script); err != nil {
+		return script, true, fmt.Errorf("annotation %s: %w", Annotation, err)
+	}
+	return script, true, nil
+}
+
+// Write puts the script on an object.
+func Write[S Pod | Node](meta *metav1.ObjectMeta, script S) {
+	text, err := json.Marshal(script)
+	if err != nil {
+		panic(err) // Neither type has a field that can fail to marshal.
+	}
+	metav1.SetMetaDataAnnotation(meta, Annotation, string(text))
+}

@@ -1,0 +1,92 @@
+package tap
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/history"
+)
+
+// Record holds the subject's requests by namespace, until they are taken.
+type Record struct {
+	mu    sync.Mutex
+	calls map[string][]*call
+	// lastWrite is when a write to a pod, DaemonSet or revision last began or was answered.
+	lastWrite time.Time
+}
+
+func newRecord() *Record { return &Record{calls: map[string][]*call{}} }
+
+// call is a request under way. Only its handler touches request until answered is closed.
+type call struct {
+	record   *Record
+	began    time.Time
+	request  history.Request
+	answered chan struct{}
+}
+
+func (r *Record) begin(request history.Request) *call {
+	c := &call{record: r, began: time.Now(), request: request, answered: make(chan struct{})}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.calls[request.Namespace] = append(r.calls[request.Namespace], c)
+	r.touch(&request)
+	return c
+}
+
+func (r *Record) touch(request *history.Request) {
+	switch request.Resource {
+	case history.Pods, history.DaemonSets, history.Revisions:
+		if request.Verb.Writes() {
+			r.lastWrite = time.Now()
+		}
+	}
+}
+
+func (c *call) finish(code int) {
+	if c.request.Code != 0 {
+		return
+	}
+	c.request.Code, c.request.Answered = code, time.Now()
+	c.record.mu.Lock()
+	defer c.record.mu.Unlock()
+	c.record.touch(&c.request)
+	close(c.answered)
+}
+
+// Take removes and returns the requests that have begun in a namespace, in that order; "" gives those that name
+// none. It waits for their replies, so a write whose effect has been seen is always among them.
+func (r *Record) Take(ctx context.Context, namespace string) ([]history.Event, error) {
+	r.mu.Lock()
+	calls := r.calls[namespace]
+	delete(r.calls, namespace)
+	r.mu.Unlock()
+	events := make([]history.Event, len(calls))
+	for i, c := range calls {
+		select {
+		case <-c.answered:
+			events[i] = history.Event{At: c.began, Request: &c.request}
+		case <-ctx.Done():
+			return events[:i], context.Cause(ctx)
+		}
+	}
+	return events, nil
+}
+
+// AwaitIdle returns once the subject has written no pod, DaemonSet or revision for the given time.
+func (r *Record) AwaitIdle(ctx context.Context, idle time.Duration) error {
+	for {
+		r.mu.Lock()
+		left := time.Until(r.lastWrite.Add(idle))
+		r.mu.Unlock()
+		if left <= 0 {
+			return nil
+		}
+		select {
+		case <-time.After(left):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

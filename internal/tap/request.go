@@ -1,0 +1,55 @@
+package tap
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/history"
+)
+
+// classify reads a request's meaning from its method and URL. It returns false for what is not about a
+// resource, such as discovery.
+func classify(method string, u *url.URL) (history.Request, bool) {
+	var request history.Request
+	parts := strings.Split(strings.Trim(u.Path, "/"), "/")
+	switch {
+	case len(parts) > 2 && parts[0] == "api":
+		parts = parts[2:]
+	case len(parts) > 3 && parts[0] == "apis":
+		parts = parts[3:]
+	default:
+		return request, false
+	}
+	query := u.Query()
+	watch := query.Has("watch") && query.Get("watch") != "0" && !strings.EqualFold(query.Get("watch"), "false")
+	if len(parts) > 1 && parts[0] == "watch" {
+		watch, parts = true, parts[1:]
+	}
+	if len(parts) > 2 && parts[0] == "namespaces" && parts[2] != "status" && parts[2] != "finalize" {
+		request.Namespace, parts = parts[1], parts[2:]
+	}
+	parts = append(parts, "", "")
+	request.Resource, request.Name, request.Subresource = history.Resource(parts[0]), parts[1], parts[2]
+	request.DryRun = query.Has("dryRun")
+
+	switch {
+	case method == http.MethodPost:
+		request.Verb = history.Create
+	case method == http.MethodPut:
+		request.Verb = history.Update
+	case method == http.MethodPatch:
+		request.Verb = history.Patch
+	case method == http.MethodDelete && request.Name == "":
+		request.Verb = history.DeleteCollection
+	case method == http.MethodDelete:
+		request.Verb = history.Delete
+	case watch:
+		request.Verb = history.Watch
+	case request.Name == "":
+		request.Verb = history.List
+	default:
+		request.Verb = history.Get
+	}
+	return request, true
+}

@@ -1,0 +1,127 @@
+// Package timeline tells a history in lines that a person can read.
+package timeline
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/history"
+)
+
+// Line is one thing that happened. Who is "spec", "subject" or "cluster".
+type Line struct {
+	At        time.Time
+	Who, Text string
+}
+
+// Of tells a sorted history. It leaves out the sentinel, reads, and changes that don't show in a summary.
+func Of(h *history.History) []Line {
+	t := teller{pods: map[types.UID]*corev1.Pod{}, sentinels: map[types.UID]bool{}, told: map[types.UID]string{}}
+	for _, event := range h.Events {
+		if event.Change != nil {
+			object := event.Change.Object()
+			t.sentinels[object.GetUID()] = daemon.IsSentinel(object)
+			t.pods[object.GetUID()] = event.Change.Pod
+		}
+	}
+	var lines []Line
+	for _, event := range h.Events {
+		line := Line{At: event.At}
+		switch {
+		case event.Stimulus != nil:
+			line.Who, line.Text = "spec", event.Stimulus.Text
+		case event.Barrier != nil:
+			line.Who, line.Text = "subject", "has caught up"
+		case event.Request != nil:
+			line.Who, line.Text = "subject", t.request(event.Request)
+		case event.Change != nil:
+			line.Who, line.Text = "cluster", t.change(event.Change)
+		}
+		if last := len(lines) - 1; line.Text != "" && (last < 0 || lines[last].Text != line.Text) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+type teller struct {
+	pods      map[types.UID]*corev1.Pod
+	sentinels map[types.UID]bool
+	// told is the last summary of each object.
+	told map[types.UID]string
+}
+
+func (t teller) request(r *history.Request) string {
+	if !r.Verb.Writes() || r.Resource != history.Pods && r.Resource != history.Revisions || t.sentinels[r.UID] {
+		return ""
+	}
+	if !r.Applied() {
+		return fmt.Sprintf("is refused a %s of %s (%d): %.200s", r.Verb, r.Resource, r.Code, r.Refusal)
+	}
+	verb := string(r.Verb) + "s"
+	if r.Verb == history.Patch {
+		verb = "patches"
+	}
+	if pod := t.pods[r.UID]; pod != nil {
+		return verb + " " + Pod(pod)
+	}
+	return fmt.Sprintf("%s %s %s", verb, strings.TrimSuffix(string(r.Resource), "s"), r.Name)
+}
+
+func (t teller) change(c *history.Change) string {
+	var text string
+	switch {
+	case t.sentinels[c.Object().GetUID()]:
+	case c.Pod != nil && c.Gone:
+		text = Pod(c.Pod) + " is gone"
+	case c.Pod != nil && (c.Pod.Status.Phase != corev1.PodPending || c.Pod.DeletionTimestamp != nil || unschedulable(c.Pod)):
+		text = Pod(c.Pod) + " is " + State(c.Pod)
+	case c.DaemonSet != nil && c.Gone:
+		text = fmt.Sprintf("DaemonSet %.40s is gone", c.DaemonSet.Name)
+	case c.DaemonSet != nil && c.DaemonSet.Status.ObservedGeneration > 0:
+		text = fmt.Sprintf("status of %.40s: %v", c.DaemonSet.Name, daemon.CountsOf(&c.DaemonSet.Status))
+	}
+	if uid := c.Object().GetUID(); text != "" && text != t.told[uid] {
+		t.told[uid] = text
+		return text
+	}
+	return ""
+}
+
+// Pod names a pod with its template and node.
+func Pod(pod *corev1.Pod) string {
+	text := "pod " + pod.Name
+	if template := daemon.TemplateOf(pod); template != "" {
+		text += " (" + template + ")"
+	}
+	if node := daemon.NodeOf(pod); node != "" {
+		text += " on " + node
+	}
+	return text
+}
+
+// State sums up a pod's status.
+func State(pod *corev1.Pod) string {
+	state := string(pod.Status.Phase)
+	switch {
+	case daemon.Ready(pod):
+		state = "Ready"
+	case pod.Status.Phase == corev1.PodRunning:
+		state = "not Ready"
+	case unschedulable(pod):
+		state = "unschedulable"
+	}
+	if pod.DeletionTimestamp != nil {
+		return state + " and being deleted"
+	}
+	return state
+}
+
+func unschedulable(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && len(pod.Status.Conditions) > 0 && pod.Status.Conditions[0].Reason == corev1.PodReasonUnschedulable
+}

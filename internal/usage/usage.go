@@ -1,0 +1,17 @@
+// Package usage marks the errors that are the caller's mistake. The command exits 2 for them.
+package usage
+
+import (
+	"errors"
+	"fmt"
+)
+
+type mistake struct{ error }
+
+func (m mistake) Unwrap() error { return m.error }
+
+// Errorf is fmt.Errorf for wrong usage or input.
+func Errorf(format string, args ...any) error { return mistake{fmt.Errorf(format, args...)} }
+
+// Is reports whether err comes from Errorf.
+func Is(err error) bool { return errors.As(err, new(mistake)) }

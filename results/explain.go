@@ -1,0 +1,56 @@
+package results
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Explain tells a spec's result in full: the promise, what happened and when, and how to run it again.
+func (s *Spec) Explain() string {
+	var text strings.Builder
+	field := func(name, value string) {
+		if value != "" {
+			fmt.Fprintf(&text, "%-10s%s\n", name+":", strings.ReplaceAll(value, "\n", "\n"+strings.Repeat(" ", 10)))
+		}
+	}
+	field("promised", s.Promise)
+	field("reason", s.Reason)
+	for _, e := range s.Evidence {
+		if e.Invariant == "" {
+			field("happened", fmt.Sprintf("at %.2fs, %s", e.Seconds, e.Message))
+		} else {
+			field("broke", fmt.Sprintf("%s: at %.2fs, %s", e.Invariant, e.Seconds, e.Message))
+		}
+	}
+	field("known", s.Deviation)
+	var moments []string
+	for _, m := range s.Timeline {
+		moments = append(moments, m.String())
+	}
+	field("timeline", strings.Join(moments, "\n"))
+	field("rerun", s.Rerun)
+	return text.String()
+}
+
+func (m Moment) String() string {
+	mark := ""
+	if m.Violation {
+		mark = "   <-- violation"
+	}
+	return fmt.Sprintf("%6.2fs %-7s %s%s", m.Seconds, m.Who, m.Text, mark)
+}
+
+func (s *Spec) headline() string {
+	if len(s.Evidence) == 0 {
+		return s.Promise
+	}
+	line, _, _ := strings.Cut(s.Evidence[0].Message, "\n")
+	return line
+}
+
+func (s *Spec) area() string {
+	area, _, _ := strings.Cut(s.ID, "/")
+	return area
+}
+
+func (s Subject) title() string { return strings.TrimSpace(s.Name + " " + s.Version) }

@@ -1,0 +1,96 @@
+package results
+
+import (
+	"cmp"
+	"encoding/xml"
+	"io"
+	"strings"
+	"time"
+)
+
+type junitSuites struct {
+	XMLName xml.Name   `xml:"testsuites"`
+	Suite   junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name      string      `xml:"name,attr"`
+	Tests     int         `xml:"tests,attr"`
+	Failures  int         `xml:"failures,attr"`
+	Errors    int         `xml:"errors,attr"`
+	Skipped   int         `xml:"skipped,attr"`
+	Time      float64     `xml:"time,attr"`
+	Timestamp string      `xml:"timestamp,attr"`
+	Cases     []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Name    string     `xml:"name,attr"`
+	Class   string     `xml:"classname,attr"`
+	Time    float64    `xml:"time,attr"`
+	Failure *junitNote `xml:"failure"`
+	Error   *junitNote `xml:"error"`
+	Skipped *junitNote `xml:"skipped"`
+	Output  string     `xml:"system-out,omitempty"`
+}
+
+type junitNote struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// WriteJUnit writes the report as JUnit XML that is red exactly when the exit code isn't 0. So a failure that
+// doesn't gate is shown as skipped, with its evidence, and an early stop is a test case of its own.
+func (r *Report) WriteJUnit(w io.Writer) error {
+	suite := junitSuite{Name: "rollcall: " + r.Subject.title(), Time: r.Seconds, Timestamp: r.Started.UTC().Format(time.RFC3339)}
+	for i := range r.Specs {
+		suite.add(r.Specs[i].junit(r.Settings.Strict))
+	}
+	if r.Stop != nil {
+		c, note := junitCase{Name: "run", Class: "rollcall"}, &junitNote{r.Stop.Message, strings.Join(r.Stop.Log, "\n")}
+		if r.Stop.Cause == SubjectFailed {
+			c.Failure = note
+		} else {
+			c.Error = note
+		}
+		suite.add(c)
+	}
+	text, err := xml.MarshalIndent(junitSuites{Suite: suite}, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, xml.Header+string(text)+"\n")
+	return err
+}
+
+func (s *junitSuite) add(c junitCase) {
+	s.Tests++
+	s.Cases = append(s.Cases, c)
+	switch {
+	case c.Failure != nil:
+		s.Failures++
+	case c.Error != nil:
+		s.Errors++
+	case c.Skipped != nil:
+		s.Skipped++
+	}
+}
+
+func (s *Spec) junit(strict bool) junitCase {
+	c := junitCase{Name: s.ID, Class: "rollcall." + s.area(), Time: s.Seconds}
+	switch {
+	case s.Gates(strict):
+		c.Failure = &junitNote{s.headline(), s.Explain()}
+	case s.Outcome == Fail && s.Known:
+		c.Skipped = &junitNote{"failed, as a known deviation: " + s.Deviation, s.Explain()}
+	case s.Outcome == Fail:
+		c.Skipped = &junitNote{"failed, but is only advisory: " + s.headline(), s.Explain()}
+	case s.errored():
+		c.Error = &junitNote{cmp.Or(s.Reason, "no outcome"), s.Explain()}
+	case s.Outcome != Pass:
+		c.Skipped = &junitNote{Message: string(s.Outcome) + ": " + s.Reason}
+	case s.Observed != "":
+		c.Output = "observed: " + s.Observed
+	}
+	return c
+}

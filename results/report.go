@@ -1,0 +1,175 @@
+// Package results holds what a run found: the report's types, its verdict, and its forms for people and for CI.
+package results
+
+import "time"
+
+// FormatVersion is the version of report.json that this package writes.
+const FormatVersion = 1
+
+// Report is the content of report.json. It holds no credential.
+type Report struct {
+	FormatVersion int `json:"formatVersion"`
+	// Rollcall is the version of rollcall that made the report.
+	Rollcall string    `json:"rollcall"`
+	Started  time.Time `json:"started"`
+	Seconds  float64   `json:"seconds"`
+	// Verdict is derived from the rest; see Judge.
+	Verdict  Verdict  `json:"verdict"`
+	Subject  Subject  `json:"subject"`
+	Cluster  Cluster  `json:"cluster"`
+	Machine  Machine  `json:"machine"`
+	Settings Settings `json:"settings"`
+	// Stop says why the run ended early. It is nil for a run that came to its end.
+	Stop *Stop `json:"stop,omitempty"`
+	// NotSelected counts the specs that a focus or shard left out of Specs.
+	NotSelected int         `json:"notSelected"`
+	Specs       []Spec      `json:"specs"`
+	Benchmarks  []Benchmark `json:"benchmarks"`
+
+	// Dir is the run's folder.
+	Dir string `json:"-"`
+}
+
+// Subject is the controller under test.
+type Subject struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// SHA256 is that of the executable that was started.
+	SHA256 string `json:"sha256"`
+	// Args are its arguments, with $(KUBECONFIG) in place of that path.
+	Args []string `json:"args,omitempty"`
+}
+
+// Cluster is what the subject ran against.
+type Cluster struct {
+	Kind string `json:"kind"`
+	// Kubernetes is the API server's version.
+	Kubernetes string `json:"kubernetes"`
+}
+
+// Machine is where rollcall ran.
+type Machine struct {
+	OS          string `json:"os"`
+	Arch        string `json:"arch"`
+	CPU         string `json:"cpu,omitempty"`
+	Cores       int    `json:"cores"`
+	MemoryBytes uint64 `json:"memoryBytes"`
+}
+
+// Settings is all that was chosen for a run and could change an outcome or a figure.
+type Settings struct {
+	Focus  string `json:"focus,omitempty"`
+	Skip   string `json:"skip,omitempty"`
+	Shard  string `json:"shard,omitempty"`
+	Strict bool   `json:"strict"`
+	Slow   bool   `json:"slow"`
+	// Parallel is the most specs that ran side by side.
+	Parallel int `json:"parallel"`
+	// SubjectQPS is the rate limit that the subject's API client was given, or 0 if it kept its own.
+	SubjectQPS int `json:"subjectQPS"`
+}
+
+// Cause is why a run ended early.
+type Cause string
+
+// The causes.
+const (
+	// SubjectFailed means that the subject crashed or did not reconcile.
+	SubjectFailed Cause = "subject"
+	// HarnessFailed means that rollcall or its cluster did.
+	HarnessFailed Cause = "harness"
+	Interrupted   Cause = "interrupted"
+	// Unfinished stands in the report while the run is under way, and stays if rollcall is killed.
+	Unfinished Cause = "unfinished"
+)
+
+// Stop is an early end of a run.
+type Stop struct {
+	Cause   Cause  `json:"cause"`
+	Message string `json:"message"`
+	// Log is the last lines of the process that failed.
+	Log []string `json:"log,omitempty"`
+}
+
+// Level says how much a spec's promise weighs.
+type Level string
+
+// The levels.
+const (
+	// Core is promised of every DaemonSet by Kubernetes' documentation or API.
+	Core Level = "core"
+	// Extended is the promise of an optional capability, or something that upstream fixed as a bug.
+	Extended Level = "extended"
+	// Advisory is expected by users, and not done by upstream today. It gates only in a strict run.
+	Advisory Level = "advisory"
+	// Observed has several allowed behaviours, and the report names the one seen.
+	Observed Level = "observed"
+)
+
+// Outcome is how a spec ended. The zero value counts as Error.
+type Outcome string
+
+// The outcomes.
+const (
+	Pass Outcome = "pass"
+	Fail Outcome = "fail"
+	// Unsupported means that the subject lacks a capability that the spec needs.
+	Unsupported Outcome = "unsupported"
+	Skipped     Outcome = "skipped"
+	// Error says nothing about the subject.
+	Error Outcome = "error"
+)
+
+// Spec is the result of one spec.
+type Spec struct {
+	ID      string  `json:"id"`
+	Level   Level   `json:"level"`
+	Outcome Outcome `json:"outcome"`
+	// Known is true if the spec is among the subject's known deviations, whatever its outcome this time.
+	Known bool `json:"known"`
+	// Observed names the behaviour that an observed spec saw, and Expected the one that the user pinned.
+	Observed string  `json:"observed"`
+	Expected string  `json:"expected,omitempty"`
+	Seconds  float64 `json:"seconds"`
+	Promise  string  `json:"promise,omitempty"`
+	// Deviation is the reason given for a known deviation.
+	Deviation string `json:"deviation,omitempty"`
+	// Reason explains any outcome but a pass or a fail.
+	Reason string `json:"reason,omitempty"`
+	// Evidence is what went wrong in a fail, and Timeline what led up to it.
+	Evidence []Evidence `json:"evidence,omitempty"`
+	Timeline []Moment   `json:"timeline,omitempty"`
+	Rerun    string     `json:"rerun,omitempty"`
+	// History is the path of the spec's history inside the run's folder.
+	History string `json:"history,omitempty"`
+}
+
+// Evidence is one broken promise.
+type Evidence struct {
+	// Invariant names the guarantee that was broken. It is empty for the spec's own assertion.
+	Invariant string `json:"invariant,omitempty"`
+	Message   string `json:"message"`
+	Node      string `json:"node,omitempty"`
+	// Seconds counts from the start of the spec's history.
+	Seconds float64 `json:"seconds"`
+}
+
+// Moment is a line of a timeline.
+type Moment struct {
+	Seconds float64 `json:"seconds"`
+	// Who is "spec", "subject" or "cluster".
+	Who  string `json:"who"`
+	Text string `json:"text"`
+	// Violation marks the write that broke an invariant.
+	Violation bool `json:"violation,omitempty"`
+}
+
+// Benchmark is the samples of one metric.
+type Benchmark struct {
+	Scenario string    `json:"scenario"`
+	Variant  string    `json:"variant"`
+	Nodes    int       `json:"nodes"`
+	Metric   string    `json:"metric"`
+	Unit     string    `json:"unit"`
+	Samples  []float64 `json:"samples"`
+}

@@ -1,0 +1,209 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/terminal"
+)
+
+// WriteSummary writes the result for a person to read, with the verdict last. It uses colour only if w is a
+// terminal and NO_COLOR is not set.
+func (r *Report) WriteSummary(w io.Writer) error {
+	s := &summary{Report: r, Painter: terminal.PainterFor(w)}
+	s.failures()
+	s.printf("%s on a %s cluster, Kubernetes %s\n\n", r.Subject.title(), r.Cluster.Kind, cmp.Or(r.Cluster.Kubernetes, "not started"))
+	s.areas()
+	s.list("Observed behaviour", func(spec *Spec) string { return spec.Observed })
+	s.list("Known deviations", func(spec *Spec) string {
+		return onlyIf(spec.Known && spec.Outcome == Fail, fmt.Sprintf("(%s) %s", spec.Level, spec.Deviation))
+	})
+	s.list("Listed as known deviations, but passed", func(spec *Spec) string {
+		return onlyIf(spec.Known && spec.Outcome == Pass, "this subject doesn't have it")
+	})
+	s.list("Advisory failures, which gate only with --strict", func(spec *Spec) string {
+		return onlyIf(spec.Outcome == Fail && !spec.Known && !spec.Gates(r.Settings.Strict), spec.headline())
+	})
+	s.list("Failed", func(spec *Spec) string { return onlyIf(spec.Gates(r.Settings.Strict), spec.headline()) })
+	s.notRun()
+	s.stop()
+	s.verdict()
+	_, err := io.WriteString(w, s.text.String())
+	return err
+}
+
+type summary struct {
+	*Report
+	terminal.Painter
+	text strings.Builder
+}
+
+// printf is for text that may hold a subject's own words.
+func (s *summary) printf(format string, args ...any) {
+	s.text.WriteString(terminal.Plain(fmt.Sprintf(format, args...)))
+}
+
+func (s *summary) heading(colour terminal.Colour, text string) {
+	s.text.WriteString(s.Paint(colour, terminal.Plain(text)) + "\n")
+}
+
+func (s *summary) indented(text string) {
+	for line := range strings.Lines(text) {
+		s.printf("  %s\n", strings.TrimRight(line, "\n"))
+	}
+}
+
+func onlyIf(condition bool, text string) string {
+	if !condition {
+		return ""
+	}
+	return cmp.Or(text, "no reason is recorded")
+}
+
+func (s *summary) failures() {
+	for i := range s.Specs {
+		if spec := &s.Specs[i]; spec.Gates(s.Settings.Strict) || spec.errored() {
+			s.heading(terminal.Red, fmt.Sprintf("%s %s (%s)", strings.ToUpper(string(cmp.Or(spec.Outcome, Error))), spec.ID, spec.Level))
+			s.indented(spec.Explain() + "\n")
+		}
+	}
+}
+
+// counts sorts each spec into exactly one heap.
+type counts struct{ passed, known, advisory, failed, errored, unsupported, skipped int }
+
+func (c *counts) add(spec *Spec, strict bool) {
+	switch {
+	case spec.Outcome == Pass:
+		c.passed++
+	case spec.Gates(strict):
+		c.failed++
+	case spec.Outcome == Fail && spec.Known:
+		c.known++
+	case spec.Outcome == Fail:
+		c.advisory++
+	case spec.Outcome == Unsupported:
+		c.unsupported++
+	case spec.Outcome == Skipped:
+		c.skipped++
+	default:
+		c.errored++
+	}
+}
+
+func (c counts) String() string {
+	parts := []string{fmt.Sprintf("%d passed", c.passed)}
+	for _, heap := range []struct {
+		n    int
+		name string
+	}{{c.failed, "failed"}, {c.known, "failed as known"}, {c.advisory, "failed as advisory"}, {c.errored, "in error"}, {c.unsupported, "unsupported"}, {c.skipped, "skipped"}} {
+		if heap.n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", heap.n, heap.name))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (s *summary) areas() {
+	var order []string
+	byArea := map[string]*counts{}
+	for i := range s.Specs {
+		area := s.Specs[i].area()
+		if byArea[area] == nil {
+			order, byArea[area] = append(order, area), &counts{}
+		}
+		byArea[area].add(&s.Specs[i], s.Settings.Strict)
+	}
+	if !slices.ContainsFunc(s.Specs, func(spec Spec) bool { return spec.Outcome != Skipped }) {
+		return
+	}
+	for _, area := range order {
+		c, mark := byArea[area], s.Paint(terminal.Green, "✓")
+		switch {
+		case c.failed+c.errored > 0:
+			mark = s.Paint(terminal.Red, "✗")
+		case c.known+c.advisory > 0:
+			mark = s.Paint(terminal.Yellow, "!")
+		case c.passed == 0:
+			mark = "-"
+		}
+		s.text.WriteString("  " + mark)
+		s.printf(" %-10s %v\n", area, *c)
+	}
+	s.printf("\n")
+}
+
+// list writes a section of the specs that have a remark.
+func (s *summary) list(title string, remark func(*Spec) string) {
+	var remarked []*Spec
+	width := 0
+	for i := range s.Specs {
+		if spec := &s.Specs[i]; remark(spec) != "" {
+			remarked, width = append(remarked, spec), max(width, len(spec.ID))
+		}
+	}
+	if len(remarked) == 0 {
+		return
+	}
+	s.heading(terminal.Bold, title)
+	for _, spec := range remarked {
+		if text := remark(spec); width+len(text) < 96 {
+			s.printf("  %-*s  %s\n", width, spec.ID, text)
+		} else {
+			s.printf("  %s\n      %s\n", spec.ID, text)
+		}
+	}
+	s.printf("\n")
+}
+
+func (s *summary) notRun() {
+	if s.Stop == nil { // After an early stop the reason is the same for nearly all, and the stop gives it.
+		s.list("Not run", func(spec *Spec) string {
+			return onlyIf(spec.Outcome == Skipped || spec.Outcome == Unsupported, spec.Reason)
+		})
+	}
+}
+
+func (s *summary) stop() {
+	if s.Stop == nil {
+		return
+	}
+	s.heading(terminal.Red, "The run stopped early")
+	s.indented(s.Stop.Message)
+	if len(s.Stop.Log) > 0 {
+		s.indented("Its last log lines:\n  " + strings.Join(s.Stop.Log, "\n  "))
+	}
+	s.printf("\n")
+}
+
+func (s *summary) verdict() {
+	var all counts
+	for i := range s.Specs {
+		all.add(&s.Specs[i], s.Settings.Strict)
+	}
+	colour, words := terminal.Red, "NO VERDICT"
+	switch verdict := s.Judge(); {
+	case s.stoppedBy(Interrupted):
+		colour, words = terminal.Yellow, "INTERRUPTED"
+	case verdict == Conformant:
+		colour, words = terminal.Green, "PASS, conformant"
+	case verdict == Deviates:
+		colour, words = terminal.Green, "PASS, with known deviations"
+	case verdict == Partial:
+		colour, words = terminal.Yellow, "PASS, but only a partial run"
+	case verdict == Failed:
+		words = "FAIL"
+	}
+	if s.Dir != "" {
+		s.printf("Report, histories and logs: %s\n", s.Dir)
+	}
+	s.text.WriteString(s.Paint(colour, words))
+	s.printf(": %v", all)
+	if s.NotSelected > 0 {
+		s.printf(", %d not selected", s.NotSelected)
+	}
+	s.printf(" (%.0fs)\n", s.Seconds)
+}

@@ -1,0 +1,44 @@
+package suites
+
+import (
+	"time"
+
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+)
+
+// Short names for the spec files.
+type (
+	spec = harness.Spec
+	test = harness.T
+)
+
+const (
+	core     = results.Core
+	extended = results.Extended
+	advisory = results.Advisory
+	observed = results.Observed
+)
+
+// The pages of Kubernetes' documentation that specs cite.
+const (
+	daemonSetPage = "https://kubernetes.io/docs/concepts/workloads/controllers/daemonset/"
+	updatePage    = "https://kubernetes.io/docs/tasks/manage-daemon/update-daemon-set/"
+	rollbackPage  = "https://kubernetes.io/docs/tasks/manage-daemon/rollback-daemon-set/"
+	affinityPage  = "https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/"
+	taintsPage    = "https://kubernetes.io/docs/concepts/scheduling-eviction/taint-and-toleration/"
+	ownersPage    = "https://kubernetes.io/docs/concepts/overview/working-with-objects/owners-dependents/"
+	gcPage        = "https://kubernetes.io/docs/concepts/architecture/garbage-collection/"
+	podsPage      = "https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/"
+)
+
+// backOff is the longest first pause that a subject may take before it replaces a finished pod, and the longest
+// that the scheduler takes before it tries a pod again.
+const backOff = 10 * time.Second
+
+// Labels and taints that mean nothing to Kubernetes.
+const (
+	role      = "rollcall.test/role"
+	zone      = "rollcall.test/zone"
+	dedicated = "rollcall.test/dedicated"
+)

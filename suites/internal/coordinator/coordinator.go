@@ -1,0 +1,191 @@
+// Package coordinator runs a conformance run. It owns the cluster, the fleet, the tap and the subject, and hands
+// each spec to a worker process.
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rollcall/rollcall/fixtures"
+	"github.com/rollcall/rollcall/internal/about"
+	"github.com/rollcall/rollcall/internal/proc"
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/runfolder"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+)
+
+// Options is suites.Options, which documents it.
+type Options struct {
+	Controller string
+	Cluster    string
+	Kubernetes string
+	Binaries   string
+	Out        string
+	Focus      string
+	Skip       string
+	Shard      string
+	Expect     map[string]string
+	Strict     bool
+	Slow       bool
+	Parallel   int
+	Progress   io.Writer
+}
+
+const localCluster = "local"
+
+type run struct {
+	options Options
+	specs   []planned
+	folder  *runfolder.Folder
+	subject *fixtures.Subject
+	*stage
+
+	// abort ends the run early. The first cause counts.
+	abort context.CancelCauseFunc
+
+	mu     sync.Mutex
+	report *results.Report
+}
+
+// Run returns an error, and no report, for wrong usage. Whatever else goes wrong is in the report, except a
+// failure to write that.
+func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Report, error) {
+	if o.Cluster != "" && o.Cluster != localCluster {
+		return nil, usage.Errorf("--cluster: %q is not available; this rollcall has only %s", o.Cluster, localCluster)
+	}
+	if o.Parallel < 0 {
+		return nil, usage.Errorf("--parallel: %d is not a number of specs", o.Parallel)
+	}
+	specs, err := plan(catalogue, o)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := runfolder.Claim(o.Out)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{options: o, specs: specs, folder: folder}
+	r.report = r.blankReport(ctx, len(catalogue))
+
+	r.subject, err = fixtures.Resolve(ctx, fixtures.Choice{Controller: o.Controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress})
+	if usage.Is(err) && ctx.Err() == nil {
+		folder.Release()
+		return nil, err
+	}
+	if err == nil {
+		err = r.conduct(ctx)
+	}
+	r.report.Stop = r.stopFor(ctx, err)
+	if err := r.save(); err != nil {
+		return r.report, fmt.Errorf("writing the report: %w", err)
+	}
+	return r.report, nil
+}
+
+// blankReport is what stands if nothing more happens: an unfinished run in which no spec ran.
+func (r *run) blankReport(ctx context.Context, catalogued int) *results.Report {
+	o := r.options
+	report := &results.Report{
+		FormatVersion: results.FormatVersion,
+		Rollcall:      about.Version(),
+		Started:       time.Now(),
+		Subject:       results.Subject{Name: cmp.Or(o.Controller, "kube-controller-manager")},
+		Cluster:       results.Cluster{Kind: localCluster},
+		Machine:       about.Machine(ctx),
+		Settings: results.Settings{
+			Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow,
+			// A spec mostly waits, so there are several to a core. More than 16 would only queue up in the subject.
+			Parallel: cmp.Or(o.Parallel, min(16, 5*runtime.GOMAXPROCS(0))),
+		},
+		Stop:        &results.Stop{Cause: results.Unfinished, Message: "rollcall is still running, or was killed"},
+		NotSelected: catalogued - len(r.specs),
+		Benchmarks:  []results.Benchmark{},
+		Dir:         r.folder.Dir,
+	}
+	for _, spec := range r.specs {
+		report.Specs = append(report.Specs, results.Spec{
+			ID: spec.ID, Level: spec.Level, Promise: spec.Promise, Expected: o.Expect[spec.ID],
+			Outcome: results.Skipped, Reason: cmp.Or(spec.skip, "the run stopped before it finished"),
+		})
+	}
+	return report
+}
+
+// conduct returns why the run ended early, if it did.
+func (r *run) conduct(ctx context.Context) (err error) {
+	r.report.Subject, r.report.Settings.SubjectQPS = r.subject.Describe(), r.subject.QPS()
+	r.report.Cluster.Kubernetes = r.subject.ControlPlane().Version
+	for i := range r.report.Specs {
+		spec := &r.report.Specs[i]
+		spec.Deviation = r.subject.Deviation(spec.ID)
+		spec.Known = spec.Deviation != ""
+	}
+	if err := r.save(); err != nil {
+		return fmt.Errorf("writing the report: %w", err)
+	}
+	if free, known := about.FreeMemory(ctx); known && free < about.MemoryNeeded {
+		progress.Note(r.options.Progress, "only %d MiB of memory are free, and a run needs about %d; a lower --parallel needs less", free>>20, about.MemoryNeeded>>20)
+	}
+
+	ctx, r.abort = context.WithCancelCause(ctx)
+	defer r.abort(nil)
+	r.stage = &stage{}
+	defer func() { err = errors.Join(err, r.strike()) }()
+	if err = r.build(ctx); err == nil {
+		err = r.runSpecs(ctx)
+	}
+	// A subject may well die of losing its cluster, so the cluster's failure comes first.
+	if r.cluster != nil && r.cluster.Err() != nil {
+		return r.cluster.Err()
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// subjectFault is a verdict against the subject as a whole.
+type subjectFault struct{ *proc.ExitError }
+
+func (f subjectFault) Unwrap() error { return f.ExitError }
+
+func (r *run) stopFor(ctx context.Context, err error) *results.Stop {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return &results.Stop{Cause: results.Interrupted, Message: "it was interrupted"}
+	}
+	stop := &results.Stop{Cause: results.HarnessFailed, Message: err.Error()}
+	if errors.As(err, new(subjectFault)) {
+		stop.Cause = results.SubjectFailed
+	}
+	if exit := new(proc.ExitError); errors.As(err, &exit) {
+		stop.Message = strings.Replace(stop.Message, exit.Error(), exit.Summary(), 1)
+		for _, line := range exit.Tail {
+			stop.Log = append(stop.Log, r.redact(line))
+		}
+	}
+	return stop
+}
+
+// redact takes out the token that a subject could have printed from its kubeconfig.
+func (r *run) redact(line string) string {
+	if r.stage == nil || r.tap == nil {
+		return line
+	}
+	return strings.ReplaceAll(line, r.tap.Access().Token, "[token]")
+}
+
+func (r *run) save() error {
+	r.report.Seconds = seconds(time.Since(r.report.Started))
+	return r.folder.Save(r.report)
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

@@ -1,0 +1,107 @@
+package coordinator
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+)
+
+// planned is a selected spec. It runs unless there is a reason to skip it.
+type planned struct {
+	harness.Spec
+	skip string
+}
+
+// Select returns the specs that match the focus and not the skip.
+func Select(catalogue []harness.Spec, focus, skip string) ([]harness.Spec, error) {
+	selected, err := plan(catalogue, Options{Focus: focus, Skip: skip, Slow: true})
+	var specs []harness.Spec
+	for _, p := range selected {
+		if p.skip == "" {
+			specs = append(specs, p.Spec)
+		}
+	}
+	return specs, err
+}
+
+// plan selects specs, in the catalogue's order. All its errors are wrong usage.
+func plan(catalogue []harness.Spec, o Options) ([]planned, error) {
+	focus, err := regexp.Compile(o.Focus)
+	if err != nil {
+		return nil, usage.Errorf("--focus: %w", err)
+	}
+	skip, err := regexp.Compile(o.Skip)
+	if err != nil {
+		return nil, usage.Errorf("--skip: %w", err)
+	}
+	if err := checkExpectations(catalogue, o.Expect); err != nil {
+		return nil, err
+	}
+	var selected []planned
+	runnable := 0
+	for _, spec := range catalogue {
+		switch {
+		case !focus.MatchString(spec.ID):
+		case o.Skip != "" && skip.MatchString(spec.ID):
+			selected = append(selected, planned{spec, "it matches --skip"})
+		case spec.Slow && !o.Slow:
+			selected = append(selected, planned{spec, "it is slow, and runs with --slow"})
+		default:
+			selected, runnable = append(selected, planned{Spec: spec}), runnable+1
+		}
+	}
+	switch {
+	case len(selected) == 0:
+		return nil, usage.Errorf("--focus %q matches no spec; rollcall list shows their IDs", o.Focus)
+	case runnable == 0:
+		return nil, usage.Errorf("no spec is left to run: %s is skipped because %s, and so are all others selected", selected[0].ID, selected[0].skip)
+	}
+	return shard(selected, o.Shard)
+}
+
+func checkExpectations(catalogue []harness.Spec, expect map[string]string) error {
+	observed := slices.DeleteFunc(slices.Clone(catalogue), func(s harness.Spec) bool { return len(s.Behaviours) == 0 })
+	for _, id := range slices.Sorted(maps.Keys(expect)) {
+		i := slices.IndexFunc(observed, func(s harness.Spec) bool { return s.ID == id })
+		if i < 0 {
+			var ids []string
+			for _, spec := range observed {
+				ids = append(ids, spec.ID)
+			}
+			return usage.Errorf("--expect: %q is not an observed spec; those are %s", id, strings.Join(ids, ", "))
+		}
+		if allowed := observed[i].Behaviours; !slices.Contains(allowed, expect[id]) {
+			return usage.Errorf("--expect: %s has no behaviour %q; it has %s", id, expect[id], strings.Join(allowed, " and "))
+		}
+	}
+	return nil
+}
+
+// shard deals the specs out in turn, phase by phase, so that each shard gets its share of those that run alone.
+func shard(specs []planned, which string) ([]planned, error) {
+	if which == "" {
+		return specs, nil
+	}
+	first, second, _ := strings.Cut(which, "/")
+	index, _ := strconv.Atoi(first)
+	count, _ := strconv.Atoi(second)
+	if which != fmt.Sprintf("%d/%d", index, count) || index < 1 || index > count {
+		return nil, usage.Errorf("--shard: %q is not I/N with I from 1 to N", which)
+	}
+	if count > len(specs) {
+		return nil, usage.Errorf("--shard: %d shards are too many for %d specs", count, len(specs))
+	}
+	dealt := slices.Clone(specs)
+	slices.SortStableFunc(dealt, startOrder)
+	mine := map[string]bool{}
+	for i := index - 1; i < len(dealt); i += count {
+		mine[dealt[i].ID] = true
+	}
+	return slices.DeleteFunc(slices.Clone(specs), func(p planned) bool { return !mine[p.ID] }), nil
+}

@@ -1,0 +1,100 @@
+package coordinator
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+)
+
+// record puts a spec's outcome into the report, and saves that, so a run that is killed keeps what it had.
+func (r *run) record(spec harness.Spec, o outcome) results.Spec {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &r.report.Specs[slices.IndexFunc(r.report.Specs, func(s results.Spec) bool { return s.ID == spec.ID })]
+	s.Outcome, s.Observed, s.Reason, s.Seconds = o.Outcome, o.Observed, o.Reason, seconds(o.took)
+	s.Evidence, s.Timeline = o.Evidence, o.Timeline
+	if s.Outcome == results.Pass && s.Expected != "" && s.Expected != s.Observed {
+		s.Outcome = results.Fail
+		s.Evidence = []results.Evidence{{Message: fmt.Sprintf("the behaviour is %q, but --expect pins %q", s.Observed, s.Expected), Seconds: s.Seconds}}
+	}
+	if path, relative := r.folder.History(spec.ID); exists(path) {
+		s.History = filepath.ToSlash(relative)
+	}
+	if s.Outcome != results.Pass {
+		s.Rerun = r.rerun(spec)
+	}
+	if err := r.save(); err != nil {
+		r.abort(fmt.Errorf("writing the report: %w", err))
+	}
+	return *s
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// rerun is the command that runs one spec again as this run did.
+func (r *run) rerun(spec harness.Spec) string {
+	o := r.options
+	words := []string{"rollcall", "conformance"}
+	for _, flag := range [][2]string{{"--controller", o.Controller}, {"--kubernetes", o.Kubernetes}, {"--binaries", o.Binaries}} {
+		if flag[1] != "" {
+			words = append(words, flag[:]...)
+		}
+	}
+	if pinned := o.Expect[spec.ID]; pinned != "" {
+		words = append(words, "--expect", spec.ID+"="+pinned)
+	}
+	if o.Strict {
+		words = append(words, "--strict")
+	}
+	if spec.Slow {
+		words = append(words, "--slow")
+	}
+	// IDs hold no quote, and this is easier to read than escapes.
+	return shellquote.Join(words...) + " --focus '^" + regexp.QuoteMeta(spec.ID) + "$'"
+}
+
+// tracker shows each spec as it finishes.
+type tracker struct {
+	run   *run
+	step  *progress.Step
+	total int
+
+	mu   sync.Mutex
+	done int
+}
+
+func (t *tracker) finished(s results.Spec) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.done++
+	t.step.Detail("%d done", t.done)
+	colour, remark := terminal.Red, s.Observed
+	switch {
+	case s.Outcome == results.Pass:
+		colour = terminal.Green
+	case s.Outcome == results.Fail && !s.Gates(t.run.options.Strict) && s.Known:
+		colour, remark = terminal.Yellow, "known"
+	case s.Outcome == results.Fail && !s.Gates(t.run.options.Strict):
+		colour, remark = terminal.Yellow, "advisory"
+	}
+	word := terminal.PainterFor(t.run.options.Progress).Paint(colour, fmt.Sprintf("%-5s", s.Outcome))
+	if remark != "" {
+		remark += ", "
+	}
+	width := len(strconv.Itoa(t.total))
+	t.step.Println(fmt.Sprintf("  %*d/%d %s %s (%s%.1fs)", width, t.done, t.total, word, s.ID, remark, s.Seconds))
+}

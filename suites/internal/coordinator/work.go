@@ -1,0 +1,114 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/proc"
+	"github.com/rollcall/rollcall/internal/tap"
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+	"github.com/rollcall/rollcall/suites/internal/link"
+	"github.com/rollcall/rollcall/suites/internal/worker"
+)
+
+// outcome is a worker's result, and how long its spec was active.
+type outcome struct {
+	link.Result
+	took time.Duration
+}
+
+// work runs one spec in a worker process. The number makes its namespace unique.
+func (r *run) work(ctx context.Context, spec harness.Spec, number int, silence func() error) outcome {
+	began := time.Now()
+	historyPath, _ := r.folder.History(spec.ID)
+	d := &desk{ctx: ctx, tap: r.tap, silence: silence, job: link.Assignment{
+		Spec:       spec.ID,
+		Kubeconfig: r.cluster.Kubeconfig(),
+		Namespace:  fmt.Sprintf("%s-%d", r.name, number),
+		Fleet:      r.name,
+		History:    historyPath,
+		Reaction:   r.reaction,
+	}}
+	err := runWorker(ctx, d, r.folder.Log(filepath.Join("specs", spec.ID)))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.result.Outcome == "" {
+		d.result = link.Result{Outcome: results.Error, Reason: "there is no result: " + err.Error()}
+	}
+	return outcome{d.result, time.Since(began) - d.parked}
+}
+
+// runWorker always returns an error, which says how the worker ended.
+func runWorker(ctx context.Context, d *desk, log string) error {
+	if err := os.MkdirAll(filepath.Dir(log), 0o755); err != nil {
+		return err
+	}
+	ends, err := link.Serve(d)
+	if err != nil {
+		return err
+	}
+	process, err := proc.Start(proc.Command{
+		Name: "the spec's worker", Role: worker.Role, Log: log, Files: ends,
+		// A worker lives for seconds and needs little, so collecting garbage early would only cost CPU.
+		Env: []string{"GOGC=400"},
+		// On SIGTERM it saves its history.
+		Grace: 2 * time.Second,
+	})
+	for _, end := range ends {
+		end.Close()
+	}
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, process.Stop)()
+	return process.Exit()
+}
+
+// desk is the coordinator as one worker sees it.
+type desk struct {
+	ctx     context.Context
+	job     link.Assignment
+	tap     *tap.Tap
+	silence func() error
+
+	mu     sync.Mutex
+	result link.Result
+	// parked is the time spent waiting for silence.
+	parked time.Duration
+}
+
+func (d *desk) Assignment() (link.Assignment, error) { return d.job, nil }
+
+func (d *desk) Requests() ([]history.Event, error) { return d.tap.Take(d.ctx, d.job.Namespace) }
+
+func (d *desk) AwaitIdle(idle, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(d.ctx, limit)
+	defer cancel()
+	if err := d.tap.AwaitIdle(ctx, idle); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return nil // A subject that never rests is judged as it is.
+}
+
+func (d *desk) Silence() error {
+	began := time.Now()
+	err := d.silence()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.parked += time.Since(began)
+	return err
+}
+
+func (d *desk) Finish(result link.Result) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.result = result
+	return nil
+}

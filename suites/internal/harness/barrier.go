@@ -1,0 +1,116 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/invariants"
+)
+
+// maxBarriers bounds Settle. A rollout that runs by itself must be awaited, not settled.
+const maxBarriers = 20
+
+// Settle returns once the subject has proved that it has seen everything, and has nothing more to do short of a
+// timer. After it, what the history lacks did not happen. It pokes every DaemonSet, so it hides missed wake-ups.
+func (t *T) Settle() { t.settle() }
+
+func (t *T) settle() *history.Barrier {
+	if t.silent {
+		t.silent = false
+		t.narrate("ends the silence")
+	}
+	for range maxBarriers {
+		if barrier := t.barrier(); !t.changedSince(barrier.Version) {
+			return barrier
+		}
+	}
+	t.Failf("the subject never comes to rest: pods or revisions kept changing through %d barriers", maxBarriers)
+	return nil
+}
+
+// barrier first has the subject catch up with the cluster, and then makes it look at each DaemonSet.
+func (t *T) barrier() *history.Barrier {
+	barrier := &history.Barrier{Version: t.round().proved, Poked: time.Now()}
+	var poked []*DaemonSet
+	for _, set := range t.sets {
+		if !t.mirror.showsDeleted(set.uid) {
+			set.poke()
+			poked, barrier.DaemonSets = append(poked, set), append(barrier.DaemonSets, set.uid)
+		}
+	}
+	for _, set := range poked {
+		set.AwaitObserved()
+	}
+	t.must(t.flush(t.ctx), "completing the history")
+	t.history.Events = append(t.history.Events, history.Event{At: time.Now(), Barrier: barrier})
+	return barrier
+}
+
+func (t *T) changedSince(version history.Version) bool {
+	return slices.ContainsFunc(t.mirror.latest, func(c *history.Change) bool {
+		return c.DaemonSet == nil && history.VersionOf(c.Object()) > version && !t.ofSentinel(c.Object())
+	})
+}
+
+// CatchUp has the subject prove that it has seen everything, without poking the spec's DaemonSets.
+func (t *T) CatchUp() {
+	t.round()
+	t.must(t.flush(t.ctx), "completing the history")
+}
+
+// Silence settles, waits until no other spec is active, and lets the subject finish what it had queued. From then
+// on only the spec's own stimuli can wake the subject, until the next Settle. The spec's phase must be Quiet.
+func (t *T) Silence() {
+	if t.spec.Phase == Shared {
+		t.Errorf("the spec calls Silence, but its phase is not Quiet")
+	}
+	t.Settle()
+	t.must(t.coordinator.Silence(), "waiting for the other specs")
+	// The subject's last status write wakes it once more. This round queues up behind that.
+	took := t.round().took
+	t.must(t.coordinator.AwaitIdle(max(100*time.Millisecond, took), t.patience()), "waiting for the subject to rest")
+	t.silent = true
+	t.narrate("begins the silence")
+}
+
+// close gives the closing poke, and the subject time to bring each status in line with the pods. Whether it did
+// is for the invariants to say.
+func (t *T) close() {
+	if len(t.sets) == 0 {
+		return
+	}
+	for range maxBarriers {
+		closing := *t.settle()
+		closing.Closing = true
+		event := func() history.Event { return history.Event{At: time.Now(), Barrier: &closing} }
+		_ = t.wait(func() error {
+			if t.changedSince(closing.Version) {
+				return nil
+			}
+			trial := history.History{Events: append(slices.Clip(t.history.Events), event())}
+			if wrong := invariants.CheckStatus(&trial); len(wrong) > 0 {
+				return errors.New(wrong[0].Message)
+			}
+			return nil
+		})
+		if !t.changedSince(closing.Version) {
+			t.history.Events = append(t.history.Events, event())
+			return
+		}
+	}
+	t.Failf("the subject never comes to rest: pods kept changing after %d closing pokes", maxBarriers)
+}
+
+// AwaitObserved waits until the subject reports the DaemonSet's present generation.
+func (d *DaemonSet) AwaitObserved() {
+	want := d.Object().Generation
+	d.t.Await(fmt.Sprintf("observedGeneration of %.40s to reach %d", d.Name, want), func() error {
+		if got := d.Object().Status.ObservedGeneration; got < want {
+			return fmt.Errorf("it is %d", got)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,103 @@
+package harness
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/timeline"
+)
+
+// ResponseLimit is how long the subject may take to give a plain DaemonSet a pod before it counts as dead.
+const ResponseLimit = 30 * time.Second
+
+// sentinel is a DaemonSet with a pool of its own, beside the spec's. Each round adds a node to that pool. The
+// subject's answer proves that its watches have come that far, and measures its reaction time.
+type sentinel struct {
+	set   *DaemonSet
+	nodes int32
+}
+
+type round struct {
+	// proved is the version up to which the subject has seen nodes, pods and DaemonSets.
+	proved history.Version
+	took   time.Duration
+}
+
+// round asks as little of the subject as it can, so that a defect fails the specs that are about it and no others.
+func (t *T) round() round {
+	began := time.Now()
+	node := t.awaitSentinelPod()
+	set := t.sentinel.set
+	t.Ensure("a Ready pod on a sentinel node", func() bool {
+		pods := set.Ever().On(node.Name)
+		return len(pods.Ready()) > 0 || len(pods.Live()) < len(pods)
+	})
+	// Only the watch of pods can tell the subject that this pod is Ready.
+	counted := func() bool {
+		status := set.Object().Status
+		return status.NumberReady >= t.sentinel.nodes || status.NumberAvailable >= t.sentinel.nodes
+	}
+	if !t.prod(counted, max(ResponseLimit/3, reactionsOfPatience*time.Since(began))) {
+		t.Failf("the subject's status doesn't follow its pods: a plain DaemonSet has %s, but reports %v",
+			set.Pods().Ready().count("Ready pod"), set.Counts())
+	}
+	took := time.Since(began)
+	// A round holds two reactions: to the node, and to the pod.
+	t.reaction = took / 2
+	return round{history.VersionOf(node), took}
+}
+
+func (t *T) awaitSentinelPod() *corev1.Node {
+	s, pool := &t.sentinel, t.job.Namespace+"-sentinel"
+	s.nodes++
+	node := t.createNode(objects.Node(fmt.Sprintf("%s-%d", pool, s.nodes), t.job.Fleet, pool, objects.Label(daemon.SentinelLabel, "")))
+	if s.set == nil {
+		s.set = t.createDaemonSet(objects.DaemonSet("sentinel", pool, objects.Pods(script.Pod{Brisk: true}), func(ds *appsv1.DaemonSet) {
+			metav1.SetMetaDataLabel(&ds.ObjectMeta, daemon.SentinelLabel, "")
+			metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemon.SentinelLabel, "")
+		}))
+	} else {
+		s.set.poke() // So the round covers the watch of DaemonSets too.
+	}
+	served := func() bool {
+		return slices.ContainsFunc(t.mirror.latest, func(c *history.Change) bool {
+			return c.Pod != nil && daemon.IsSentinel(c.Pod) && daemon.NodeOf(c.Pod) == node.Name
+		})
+	}
+	if !t.prod(served, ResponseLimit) {
+		t.result.Unresponsive = true
+		t.Failf("a plain DaemonSet got no pod for an eligible node within %v", ResponseLimit)
+	}
+	if len(s.set.Ever().On(node.Name)) == 0 && t.spec.Level != "" {
+		t.Failf("the subject created a pod that its DaemonSet doesn't control: %s", timeline.Pod(t.Pods().On(node.Name)[0]))
+	}
+	return node
+}
+
+// prod waits for the sentinel, and pokes it now and then in case the subject slept through the event. That is a
+// defect, but for the spec about it to find.
+func (t *T) prod(done func() bool, limit time.Duration) bool {
+	deadline := time.Now().Add(limit)
+	for pause := max(500*time.Millisecond, 2*t.reaction); !t.until(done, after(min(pause, time.Until(deadline)))); pause *= 2 {
+		t.sentinel.set.poke()
+		if time.Now().After(deadline) {
+			// The poke has come back, so the machine isn't frozen now, even if it was.
+			return t.until(done, after(minPatience))
+		}
+	}
+	return true
+}
+
+// ofSentinel goes by the owner too, since a subject needn't copy the template's labels to its revisions.
+func (t *T) ofSentinel(object metav1.Object) bool {
+	return daemon.IsSentinel(object) || t.sentinel.set != nil && daemon.OwnerOf(object) == t.sentinel.set.uid
+}

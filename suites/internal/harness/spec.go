@@ -1,0 +1,55 @@
+// Package harness is what a spec is written with: its declaration, its own namespace and nodes, stimuli that are
+// recorded, and waits that follow watch events.
+package harness
+
+import (
+	"time"
+
+	"github.com/rollcall/rollcall/results"
+)
+
+// Spec declares one promised behaviour.
+type Spec struct {
+	// ID is "area/name", and never changes once released.
+	ID    string
+	Level results.Level
+	// Promise says in a sentence what the subject must do, and Ground who promises that.
+	Promise, Ground string
+	// Behaviours lists the allowed answers of an observed spec.
+	Behaviours []string
+	Phase      Phase
+	// Timers is the longest timer that the subject or the cluster may rightly let pass before a step, such as
+	// minReadySeconds or a back-off. Every wait is that much more patient.
+	Timers time.Duration
+	// Slow specs need minutes of real time, and run only on request.
+	Slow bool
+	Run  func(*T)
+}
+
+// Phase says what may run beside a spec.
+type Phase int
+
+// The phases, in the order in which they start.
+const (
+	// Shared specs run side by side.
+	Shared Phase = iota
+	// Quiet specs set up side by side, and are alone from their call of Silence on.
+	Quiet
+	// Alone specs have the cluster to themselves: no other spec's node exists.
+	Alone
+)
+
+// Canary proves that the subject reconciles at all, and measures how fast. It runs before any spec.
+func Canary() Spec {
+	return Spec{
+		ID:      "canary",
+		Phase:   Alone,
+		Promise: "A new DaemonSet gets a pod.",
+		Run: func(t *T) {
+			t.awaitSentinelPod() // This one waits for the subject's start too, so it measures nothing.
+			began := time.Now()
+			t.awaitSentinelPod()
+			t.reaction = time.Since(began)
+		},
+	}
+}

@@ -1,0 +1,144 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/link"
+)
+
+// specLabel marks the nodes of one spec, whatever pool they are in.
+const specLabel = "rollcall.test/spec"
+
+// clusterLimit bounds each thing that the cluster does for a spec, as opposed to the subject.
+const clusterLimit = time.Minute
+
+// T is one run of one spec. It belongs to the spec's goroutine. What it shows of the cluster changes only inside
+// its own methods, so a spec never reads a state that is moving under it.
+type T struct {
+	// Gomega's assertions fail the spec.
+	gomega.Gomega
+
+	ctx         context.Context
+	spec        Spec
+	job         link.Assignment
+	coordinator link.Coordinator
+	client      kubernetes.Interface
+	mirror      *mirror
+	history     history.History
+
+	sets     []*DaemonSet
+	nodes    int
+	sentinel sentinel
+	// reaction is the subject's latest measured reaction time.
+	reaction time.Duration
+	// changedAt is when one of the spec's own objects last changed.
+	changedAt time.Time
+	silent    bool
+
+	result link.Result
+	// failure is the spec's own assertion that failed.
+	failure  string
+	failedAt time.Time
+}
+
+// New prepares a spec's run.
+func New(spec Spec, job link.Assignment, coordinator link.Coordinator) *T {
+	t := &T{spec: spec, job: job, coordinator: coordinator, history: history.History{Name: spec.ID}, reaction: job.Reaction}
+	t.Gomega = gomega.NewGomega(func(message string, _ ...int) { t.Failf("%s", message) })
+	return t
+}
+
+// Run is the body of the Ginkgo spec.
+func (t *T) Run(ctx context.Context) {
+	t.ctx = ctx
+	config, err := credentials.Load(t.job.Kubeconfig)
+	t.must(err, "reading the kubeconfig")
+	t.client, err = kubernetes.NewForConfig(config)
+	t.must(err, "making a client")
+	t.makeNamespace()
+	t.mirror, err = watchAll(context.WithoutCancel(ctx), t.client, t.job.Namespace)
+	t.must(err, "starting the watches")
+
+	t.spec.Run(t)
+	if t.spec.Level == results.Observed && t.result.Observed == "" {
+		t.Errorf("the spec ended without naming the behaviour that it saw")
+	}
+	t.close()
+	t.result.Outcome = results.Pass
+}
+
+func (t *T) makeNamespace() {
+	ctx, cancel := t.request()
+	defer cancel()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.job.Namespace, Labels: map[string]string{fleet.Label: t.job.Fleet}}}
+	_, err := t.client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+	t.must(err, "creating the namespace")
+	// Pods are refused until this account exists, so it is not left to its controller.
+	t.ServiceAccount("default")
+}
+
+// ServiceAccount makes sure that one exists.
+func (t *T) ServiceAccount(name string) {
+	ctx, cancel := t.request()
+	defer cancel()
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if _, err := t.client.CoreV1().ServiceAccounts(t.job.Namespace).Create(ctx, account, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		t.must(err, "creating service account "+name)
+	}
+}
+
+// request bounds a call to the API server.
+func (t *T) request() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(t.ctx, clusterLimit)
+}
+
+// Failf ends the spec with a verdict against the subject.
+func (t *T) Failf(format string, args ...any) {
+	t.failure, t.failedAt = fmt.Sprintf(format, args...), time.Now()
+	t.result.Outcome = results.Fail
+	ginkgo.Fail(t.failure, 1)
+}
+
+// Errorf ends the spec with no verdict, because a stimulus didn't take effect or the cluster failed.
+func (t *T) Errorf(format string, args ...any) {
+	t.result.Outcome, t.result.Reason = results.Error, fmt.Sprintf(format, args...)
+	ginkgo.Fail(t.result.Reason, 1)
+}
+
+func (t *T) must(err error, doing string) {
+	if err != nil {
+		t.Errorf("%s: %v", doing, err)
+	}
+}
+
+// Observe names the behaviour that an observed spec saw.
+func (t *T) Observe(behaviour string) {
+	if !slices.Contains(t.spec.Behaviours, behaviour) {
+		t.Errorf("%q is not among the spec's declared behaviours", behaviour)
+	}
+	t.result.Observed = behaviour
+}
+
+// stimulate records what the spec is about to do.
+func (t *T) stimulate(stimulus history.Stimulus) {
+	ginkgo.By(stimulus.Text)
+	t.history.Events = append(t.history.Events, history.Event{At: time.Now(), Stimulus: &stimulus})
+}
+
+func (t *T) narrate(format string, args ...any) {
+	t.stimulate(history.Stimulus{Text: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,168 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollcall/rollcall/internal/history"
+)
+
+const (
+	// A wait gives up when nothing has happened for this many reaction times, or for minPatience if that is longer.
+	reactionsOfPatience = 10
+	minPatience         = 3 * time.Second
+	// busyFactor ends a wait in which things keep happening, but never the right one.
+	busyFactor = 5
+)
+
+// Check returns nil if the awaited state holds, and otherwise says what holds instead.
+type Check func() error
+
+func (t *T) patience() time.Duration { return max(minPatience, reactionsOfPatience*t.reaction) }
+
+// follow applies changes one at a time until done holds, so no state is missed however briefly it lasts. It
+// returns false once the deadline, which may move, has passed.
+func (t *T) follow(ctx context.Context, done func() bool, deadline func() time.Time) (bool, error) {
+	for !done() {
+		event, err := t.mirror.next()
+		if err != nil {
+			return false, err
+		}
+		if event != nil {
+			t.history.Events = append(t.history.Events, *event)
+			if !t.ofSentinel(event.Change.Object()) {
+				t.changedAt = event.At
+			}
+			if event.At.After(deadline()) { // A flood of changes must not keep a wait alive.
+				return done(), nil
+			}
+			continue
+		}
+		select {
+		case <-t.mirror.arrived:
+		case <-ctx.Done():
+			return false, context.Cause(ctx)
+		case <-time.After(time.Until(deadline())):
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (t *T) until(done func() bool, deadline func() time.Time) bool {
+	ok, err := t.follow(t.ctx, done, deadline)
+	t.must(err, "following the watches")
+	return ok
+}
+
+func after(wait time.Duration) func() time.Time {
+	deadline := time.Now().Add(wait)
+	return func() time.Time { return deadline }
+}
+
+// Await waits for something that the subject must bring about, and fails the spec if it doesn't.
+func (t *T) Await(what string, check Check) {
+	if err := t.wait(check); err != nil {
+		t.Failf("expected %s, but %v", what, err)
+	}
+}
+
+// wait never blames the subject for a slow machine. When patience runs out it measures the reaction time again,
+// and goes on if that or a new change gives it reason to.
+func (t *T) wait(check Check) error {
+	began := time.Now()
+	holds := func() bool { return check() == nil }
+	deadline := func() time.Time {
+		allowance := t.spec.Timers + t.patience()
+		return began.Add(min(max(0, t.changedAt.Sub(began))+allowance, busyFactor*allowance))
+	}
+	for range 3 {
+		if t.until(holds, deadline) {
+			return nil
+		}
+		state, waited, patience := check(), time.Since(began), t.patience()
+		took := t.round().took
+		if t.silent {
+			// The round broke the silence, so whatever happened during it doesn't count.
+			if holds() && took > patience {
+				t.Errorf("the machine or the subject stalled for %v, so a missed wake-up can't be told from a late one", took.Round(time.Millisecond))
+			}
+			return fmt.Errorf("after %v with no other event to wake the subject, %w", waited.Round(100*time.Millisecond), state)
+		}
+		if holds() || time.Now().After(deadline()) {
+			break
+		}
+	}
+	if state := check(); state != nil {
+		return fmt.Errorf("after %v %w", time.Since(began).Round(100*time.Millisecond), state)
+	}
+	return nil
+}
+
+// Promptly reports whether a state comes about within a moment. A false answer proves nothing until Settle.
+func (t *T) Promptly(check Check) bool {
+	return t.until(func() bool { return check() == nil }, after(max(250*time.Millisecond, 2*t.reaction)))
+}
+
+// Ensure waits for something that the cluster must bring about, such as the effect of a stimulus. If it
+// doesn't, the spec ends with no verdict.
+func (t *T) Ensure(what string, done func() bool) {
+	if !t.until(done, after(clusterLimit)) {
+		t.Errorf("the cluster did not bring about %s within %v", what, clusterLimit)
+	}
+}
+
+// wrote waits until the spec's own write shows in its watches.
+func (t *T) wrote(object metav1.Object, err error, doing string) {
+	t.must(err, doing)
+	t.Ensure("a watch event after "+doing, func() bool { return t.mirror.shows(object.GetUID(), history.VersionOf(object)) })
+}
+
+// flush brings the history up to now: the subject's requests, and every change that the API server has made.
+func (t *T) flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
+	defer cancel()
+	requests, err := t.coordinator.Requests()
+	if err != nil {
+		return fmt.Errorf("asking the tap: %w", err)
+	}
+	t.history.Events = append(t.history.Events, requests...)
+	var pending []func() bool
+	for _, event := range requests {
+		// These catch the objects that came and went before the lists below.
+		if r := event.Request; r.Applied() && r.Verb == history.Create && r.Subresource == "" && (r.Resource == history.Pods || r.Resource == history.Revisions) {
+			pending = append(pending, func() bool { return r.UID == "" || t.mirror.shows(r.UID, r.Version) })
+		}
+	}
+	existing := map[types.UID]bool{}
+	for _, list := range t.mirror.lists {
+		objects, err := list(ctx)
+		if err != nil {
+			return err
+		}
+		for _, object := range objects {
+			existing[object.GetUID()] = true
+			pending = append(pending, func() bool { return t.mirror.shows(object.GetUID(), history.VersionOf(object)) })
+		}
+	}
+	for _, change := range t.mirror.latest {
+		if uid := change.Object().GetUID(); change.Node == nil && !existing[uid] {
+			pending = append(pending, func() bool { return t.mirror.last(uid).Gone })
+		}
+	}
+	ok, err := t.follow(ctx, func() bool {
+		for len(pending) > 0 && pending[0]() {
+			pending = pending[1:]
+		}
+		return len(pending) == 0
+	}, after(clusterLimit))
+	if err == nil && !ok {
+		return errors.New("the watches did not catch up with the API server")
+	}
+	return err
+}

@@ -1,0 +1,82 @@
+// Package link is the private channel between the coordinator and a worker: a small typed API over two pipes.
+// All else that a spec does goes through the Kubernetes API.
+package link
+
+import (
+	"errors"
+	"net/rpc"
+	"net/rpc/jsonrpc"
+	"os"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/results"
+)
+
+// Assignment is what a worker is to do.
+type Assignment struct {
+	Spec       string
+	Kubeconfig string
+	// Namespace is for the worker to create. It also names the spec's pool of nodes.
+	Namespace string
+	Fleet     string
+	// History is the file to write.
+	History string
+	// Reaction is the canary's measured reaction time.
+	Reaction time.Duration
+}
+
+// Result is how a worker's spec ended.
+type Result struct {
+	Outcome  results.Outcome
+	Observed string
+	Reason   string
+	Evidence []results.Evidence
+	Timeline []results.Moment
+	// Reaction is the subject's reaction time as last measured.
+	Reaction time.Duration
+	// Unresponsive says that the subject did nothing for a fresh DaemonSet, so other specs needn't try.
+	Unresponsive bool
+}
+
+// Coordinator is what the coordinator does for one worker.
+type Coordinator interface {
+	Assignment() (Assignment, error)
+	// Requests takes the subject's requests in the spec's namespace from the tap.
+	Requests() ([]history.Event, error)
+	// AwaitIdle returns once the subject has written nothing for the given time, or after the limit.
+	AwaitIdle(idle, limit time.Duration) error
+	// Silence returns once no other spec is active. None becomes so until the worker ends.
+	Silence() error
+	Finish(Result) error
+}
+
+type pipes struct{ in, out *os.File }
+
+func (p pipes) Read(b []byte) (int, error)  { return p.in.Read(b) }
+func (p pipes) Write(b []byte) (int, error) { return p.out.Write(b) }
+func (p pipes) Close() error                { return errors.Join(p.in.Close(), p.out.Close()) }
+
+// Serve answers one worker until its ends close. It returns those ends, which the caller passes on as the
+// worker's descriptors 3 and 4 and then closes.
+func Serve(c Coordinator) ([]*os.File, error) {
+	server := rpc.NewServer()
+	if err := server.Register(&Service{c}); err != nil {
+		return nil, err
+	}
+	callsIn, callsOut, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	repliesIn, repliesOut, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, pipes{callsIn, callsOut}.Close())
+	}
+	go server.ServeCodec(jsonrpc.NewServerCodec(pipes{callsIn, repliesOut}))
+	return []*os.File{repliesIn, callsOut}, nil
+}
+
+// Dial is the worker's end.
+func Dial() Coordinator {
+	return client{jsonrpc.NewClient(pipes{os.NewFile(3, "replies"), os.NewFile(4, "calls")})}
+}

@@ -1,0 +1,141 @@
+package suites
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+)
+
+func ownership() []spec {
+	return []spec{{
+		ID: "ownership/pods-name-their-owner", Level: core, Ground: ownersPage,
+		Promise: "A pod names its DaemonSet as its controller, and holds up that DaemonSet's foreground deletion.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet()
+			owner := metav1.GetControllerOf(ds.AwaitReady(node)[0])
+			t.Expect(owner.Name).To(gomega.Equal(ds.Name), "the owner reference has the wrong name")
+			t.Expect(owner.BlockOwnerDeletion).To(gomega.HaveValue(gomega.BeTrue()), "the owner reference lacks blockOwnerDeletion")
+		},
+	}, {
+		ID: "ownership/deletion-takes-everything", Level: core, Ground: gcPage,
+		Promise: "Deleting a DaemonSet, in the background or the foreground, takes its pods and revisions with it for good.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			background, foreground := t.DaemonSet(), t.DaemonSet(objects.Name("second"), objects.App("second"))
+			background.AwaitReady(nodes...)
+			foreground.AwaitReady(nodes...)
+			t.Settle()
+			background.Delete(metav1.DeletePropagationBackground)
+			foreground.Delete(metav1.DeletePropagationForeground)
+			leftOver := func() error {
+				if !foreground.Gone() {
+					return errors.New("the DaemonSet that was deleted in the foreground is still there")
+				}
+				if n := len(t.Revisions()); n > 0 {
+					return fmt.Errorf("%d revisions are left", n)
+				}
+				return t.Pods().On(nodes...).Number(0)
+			}
+			t.Await("no pod or revision to be left", leftOver)
+			t.Settle()
+			t.Await("no pod or revision to come back", leftOver)
+		},
+	}, {
+		ID: "ownership/nothing-created-while-deleting", Level: extended, Ground: "kubernetes#64797",
+		Promise: "A DaemonSet that is being deleted gets no new pod or revision.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet(func(ds *appsv1.DaemonSet) { ds.Finalizers = []string{harness.Finalizer} })
+			pod := ds.AwaitReady(node)[0]
+			t.Settle()
+			ds.Delete(metav1.DeletePropagationBackground)
+			t.Settle()
+			for _, revision := range ds.Revisions() {
+				t.DeleteRevision(revision)
+			}
+			t.DeleteWithin(pod, 0)
+			t.Node()
+			t.Settle()
+			t.ExpectPods(0, "new pods", ds.Ever().Except(pod))
+			t.Expect(len(ds.Revisions())).To(gomega.BeZero(), "a revision was created again")
+		},
+	}, {
+		ID: "ownership/orphans-adopted", Level: core, Ground: daemonSetPage,
+		Promise: "Pods outlive a DaemonSet that is deleted with orphans, and a new one with the same template adopts them as they are.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			pods := orphanPods(t, nodes)
+			heir := t.DaemonSet()
+			heir.AwaitReady(nodes...)
+			t.Settle()
+			t.ExpectUntouched(pods...)
+			t.ExpectPods(0, "pods besides the adopted ones", heir.Ever().Except(pods...))
+		},
+	}, {
+		ID: "ownership/adopted-pods-are-rolled", Level: advisory, Ground: daemonSetPage,
+		Promise: "Pods that are adopted without their revision are updated to the adopter's template.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			orphanPods(t, nodes)
+			for _, revision := range t.Revisions() {
+				t.DeleteRevision(revision)
+			}
+			t.DaemonSet(objects.Template("v2")).AwaitReady(nodes...)
+		},
+	}, {
+		ID: "ownership/relabelled-pod-released", Level: core, Ground: "DaemonSetSpec.selector",
+		Promise: "A pod that stops matching the selector is let go, not deleted, and its node gets a new one.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet()
+			pod := ds.AwaitReady(node)[0]
+			t.Edit(pod, "takes the selected label off", func(meta *metav1.ObjectMeta) { delete(meta.Labels, objects.AppLabel) })
+			ds.AwaitReplacement(pod)
+			t.Settle()
+			t.ExpectUntouched(pod)
+			t.Expect(daemon.OwnerOf(t.Latest(pod))).To(gomega.BeEmpty(), "the relabelled pod still has a controller")
+		},
+	}, {
+		ID: "ownership/overlapping-selectors", Level: core, Ground: ownersPage,
+		Promise: "Two DaemonSets with the same selector each run their own pods, and leave the other's alone.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			first := t.DaemonSet()
+			pods := first.AwaitReady(nodes...)
+			t.DaemonSet(objects.Name("second"), objects.Template("other")).AwaitReady(nodes...)
+			t.Settle()
+			t.ExpectUntouched(pods...)
+			t.ExpectPods(2, "pods ever owned by the first DaemonSet", first.Ever())
+		},
+	}, {
+		ID: "ownership/recreated-namesake", Level: extended, Ground: "kubernetes#91915",
+		Promise: "A DaemonSet that takes the name of a deleted one gets pods of its own at once.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			first := t.DaemonSet()
+			first.AwaitReady(nodes...)
+			first.Delete(metav1.DeletePropagationBackground)
+			t.DaemonSet(objects.Template("v2")).AwaitReady(nodes...)
+		},
+	}}
+}
+
+// orphanPods leaves a Ready pod without an owner on each node, and the subject knowing it.
+func orphanPods(t *test, nodes []string) harness.Pods {
+	ds := t.DaemonSet()
+	pods := ds.AwaitReady(nodes...)
+	t.Settle()
+	ds.Delete(metav1.DeletePropagationOrphan)
+	t.Ensure("the removal of the DaemonSet", ds.Gone)
+	t.Settle()
+	t.ExpectUntouched(pods...)
+	return pods
+}

@@ -1,0 +1,108 @@
+package suites
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+)
+
+// Each of these specs gives the subject one event in silence, since any other could wake it and hide the bug.
+func resync() []spec {
+	return []spec{{
+		ID: "resync/runs-after-capacity-freed", Level: core, Ground: "kubernetes#46935", Phase: harness.Quiet, Timers: backOff,
+		Promise: "A pod that doesn't fit runs once an unrelated pod on its node is deleted, with no other event to help.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3)
+			filler := t.Fill(nodes[0])
+			ds := waitingForRoom(t, "daemon", nodes)
+			t.Silence()
+			t.Delete(filler)
+			ds.AwaitReady(nodes...)
+		},
+	}, {
+		ID: "resync/all-run-after-filler-finishes", Level: extended, Ground: "kubernetes#49488", Phase: harness.Quiet, Timers: backOff,
+		Promise: "When the pod that fills a node finishes and is not deleted, every DaemonSet that waits for that node runs there.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			filler := t.Fill(nodes[0])
+			first, second := waitingForRoom(t, "first", nodes), waitingForRoom(t, "second", nodes)
+			t.Silence()
+			t.Make(filler, script.Succeed)
+			first.AwaitReady(nodes...)
+			second.AwaitReady(nodes...)
+		},
+	}, {
+		ID: "resync/node-added", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
+		Promise: "A node that joins gets its pod, with no other event to help.",
+		Run: func(t *test) {
+			first := t.Node()
+			ds := t.DaemonSet()
+			ds.AwaitAvailable(first)
+			t.Silence()
+			ds.AwaitReady(first, t.Node())
+		},
+	}, {
+		ID: "resync/label-added", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
+		Promise: "A node that comes to match the nodeSelector gets its pod, with no other event to help.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet(objects.Selecting(role, "gpu"))
+			t.Silence()
+			t.ExpectPods(0, "pods before the node matches", ds.Ever())
+			t.Change(node, objects.Label(role, "gpu"))
+			ds.AwaitReady(node)
+		},
+	}, {
+		ID: "resync/label-removed", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
+		Promise: "A node that stops matching the nodeSelector loses its pod, with no other event to help.",
+		Run: func(t *test) {
+			node := t.Node(objects.Label(role, "gpu"))
+			ds := t.DaemonSet(objects.Selecting(role, "gpu"))
+			ds.AwaitAvailable(node)
+			t.Silence()
+			t.Change(node, objects.Unlabel(role))
+			ds.AwaitReady()
+		},
+	}, {
+		ID: "resync/taint-removed", Level: core, Ground: taintsPage, Phase: harness.Quiet,
+		Promise: "A node gets its pod when its untolerated taint is removed, with no other event to help.",
+		Run: func(t *test) {
+			node := t.Node(objects.Taint(dedicated, noSchedule))
+			ds := t.DaemonSet()
+			t.Silence()
+			t.ExpectPods(0, "pods while the node is tainted", ds.Ever())
+			t.Change(node, objects.Untaint(dedicated))
+			ds.AwaitReady(node)
+		},
+	}, {
+		ID: "resync/pod-removed", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
+		Promise: "A pod whose object is removed at once is replaced, with no other event to help.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet(objects.Lingering())
+			pod := ds.AwaitAvailable(node)[0]
+			// With the deletion already under way, the removal is one event, and the only one.
+			t.Delete(pod)
+			t.Silence()
+			t.DeleteWithin(pod, 0)
+			ds.AwaitReplacement(pod)
+		},
+	}}
+}
+
+// waitingForRoom creates a DaemonSet that runs on every node but the first, which is full. The subject may leave
+// that node's pod to the scheduler, or hold it back itself.
+func waitingForRoom(t *test, name string, nodes []string) *harness.DaemonSet {
+	ds := t.DaemonSet(objects.Name(name), objects.App(name), objects.Requesting(resource.MustParse("100m")))
+	t.AwaitPods(len(nodes)-1, "Ready pods on the nodes that have room", func() harness.Pods { return ds.Pods().On(nodes[1:]...).Ready() })
+	t.Settle()
+	for _, pod := range ds.Pods().On(nodes[0]) {
+		if pod.Status.Phase == corev1.PodRunning {
+			t.Errorf("a pod runs on %s, which should be full", nodes[0])
+		}
+	}
+	return ds
+}

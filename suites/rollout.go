@@ -1,0 +1,202 @@
+package suites
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+)
+
+// minReady is long enough to show, though Ready's timestamp loses up to a second.
+const minReady = 3 * time.Second
+
+// minReadyTimers allows for a subject that looks again only every minReady.
+const minReadyTimers = 2*minReady + time.Second
+
+func rollout() []spec {
+	return []spec{{
+		ID: "rollout/replaces-every-pod", Level: core, Ground: updatePage,
+		Promise: "By default a new template replaces every pod, each once.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3)
+			ds := t.DaemonSet()
+			ds.AwaitAvailable(nodes...)
+			ds.Roll("v2")
+			ds.AwaitReady(nodes...)
+			t.ExpectPods(3, "pods of the new template ever created", ds.Ever().Of("v2"))
+		},
+	}, {
+		ID: "rollout/on-delete", Level: core, Ground: updatePage,
+		Promise: "With OnDelete a new template replaces only the pods that someone deletes, until the strategy is changed.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			ds := t.DaemonSet(objects.OnDelete())
+			pods := ds.AwaitAvailable(nodes...)
+			ds.Roll("v2")
+			t.Settle()
+			t.ExpectUntouched(pods...)
+			t.Delete(pods[0])
+			t.ExpectPods(1, "replacement of the new template", harness.Pods{ds.AwaitReplacement(pods[0])}.Of("v2"))
+			t.Settle()
+			t.ExpectUntouched(pods[1])
+			ds.Update("the strategy to RollingUpdate", objects.MaxUnavailable("1"))
+			ds.AwaitReady(nodes...)
+		},
+	}, {
+		ID: "rollout/max-unavailable", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable",
+		Promise: "A rollout takes down maxUnavailable pods, and one more only when a new pod has become available.",
+		Run: func(t *test) {
+			ds := stallRollout(t, t.Nodes(4), "2", 2)
+			t.Release(ds.Pods().Deleted()...)
+			started := t.AwaitPods(2, "running pods of the new template", func() harness.Pods { return ds.Pods().Of("v2").Running() })
+			t.Settle()
+			t.ExpectPods(2, "old pods deleted while no new one is Ready", ds.Ever().Deleted())
+			t.Make(started[0], script.Ready)
+			awaitDeleted(t, ds, 3)
+		},
+	}, {
+		ID: "rollout/percentage-rounds-up", Level: core, Ground: "kubernetes#101296",
+		Promise: "A maxUnavailable of 25% on five nodes is a budget of two.",
+		Run:     func(t *test) { stallRollout(t, t.Nodes(5), "25%", 2) },
+	}, {
+		ID: "rollout/min-ready-seconds", Level: core, Ground: "DaemonSetSpec.minReadySeconds", Timers: minReadyTimers,
+		Promise: "A rollout moves on only when the new pod has been Ready for minReadySeconds.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			ds := t.DaemonSet(objects.MinReady(minReady))
+			ds.AwaitAvailable(nodes...)
+			ds.Roll("v2")
+			first := t.AwaitPods(1, "Ready pod of the new template", func() harness.Pods { return ds.Pods().Of("v2").Ready() })[0]
+			t.AwaitPods(2, "deleted pods", func() harness.Pods { return ds.Ever().Deleted() })
+			expectMinReadyPassed(t, first, 0, minReady)
+		},
+	}, {
+		ID: "rollout/budget-across-bad-templates", Level: core, Ground: "kubernetes#123233",
+		Promise: "Three templates in a row that never get Ready cost one old pod between them.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3)
+			ds := t.DaemonSet(objects.MaxUnavailable("1"))
+			ds.AwaitAvailable(nodes...)
+			for _, template := range []string{"v2", "v3", "v4"} {
+				ds.Roll(template, objects.NeverReady())
+				awaitSome(t, "a running pod of template "+template, func() harness.Pods { return ds.Pods().Of(template).Running() })
+				t.Settle()
+				t.ExpectPods(2, "old pods still Ready after template "+template, ds.Pods().Of("v1").Live().Ready())
+			}
+		},
+	}, {
+		ID: "rollout/unready-old-pods-replaced", Level: core, Ground: updatePage,
+		Promise: "A rollout replaces old pods that aren't available, even when they are more than its budget.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3)
+			ds := t.DaemonSet(objects.NeverReady())
+			t.AwaitPods(3, "running pods", func() harness.Pods { return ds.Pods().Running() })
+			ds.Roll("v2", objects.Healthy())
+			ds.AwaitReady(nodes...)
+		},
+	}, {
+		ID: "rollout/passes-a-dead-node", Level: extended, Ground: "kubernetes#77773",
+		Promise: "A pod that stays terminating on a dead node takes one of the budget, and the rest goes on.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3)
+			ds := t.DaemonSet(objects.MaxUnavailable("2"))
+			pods := ds.AwaitAvailable(nodes...)
+			t.Change(nodes[0], objects.Dead())
+			t.Settle()
+			t.Delete(pods[0])
+			t.Settle()
+			ds.Roll("v2")
+			ds.AwaitReady(nodes[1:]...)
+			if t.Gone(pods[0]) {
+				t.Failf("expected %s to stay terminating on its dead node, but it was removed by force", timeline.Pod(pods[0]))
+			}
+		},
+	}, {
+		ID: "rollout/passes-a-lingering-finished-pod", Level: extended, Ground: "kubernetes#118716", Timers: backOff,
+		Promise: "An old pod that has stopped, but whose object lingers, doesn't hold a rollout up.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			ds := t.DaemonSet()
+			for _, pod := range ds.AwaitAvailable(nodes...) {
+				t.Hold(pod)
+			}
+			ds.Roll("v2")
+			ds.AwaitReady(nodes...)
+		},
+	}, {
+		ID: "rollout/rollback-without-restarts", Level: core, Ground: rollbackPage,
+		Promise: "Going back from a template that never gets Ready replaces its pod, and restarts none of the others.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3)
+			ds := t.DaemonSet()
+			ds.AwaitAvailable(nodes...)
+			ds.Roll("v2", objects.NeverReady())
+			t.AwaitPods(1, "running pod of the new template", func() harness.Pods { return ds.Pods().Of("v2").Running() })
+			t.Settle()
+			survivors := ds.Pods().Of("v1").Live()
+			t.ExpectPods(2, "old pods left", survivors)
+			ds.RollBack("v1")
+			ds.AwaitReady(nodes...)
+			t.Settle()
+			t.ExpectUntouched(survivors...)
+		},
+	}, {
+		ID: "rollout/other-changes-restart-nothing", Level: core, Ground: updatePage,
+		Promise: "Changes to a DaemonSet outside its template restart no pod.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			ds := t.DaemonSet()
+			pods := ds.AwaitAvailable(nodes...)
+			ds.Update("the labels, the annotations and maxUnavailable", objects.MaxUnavailable("2"), func(ds *appsv1.DaemonSet) {
+				metav1.SetMetaDataLabel(&ds.ObjectMeta, "team", "platform")
+				metav1.SetMetaDataAnnotation(&ds.ObjectMeta, "kubernetes.io/change-cause", "no real change")
+			})
+			t.Settle()
+			t.ExpectUntouched(pods...)
+		},
+	}}
+}
+
+// stallRollout begins a rollout whose old pods linger and whose new ones aren't Ready, so that it stands still at
+// exactly its budget.
+func stallRollout(t *test, nodes []string, maxUnavailable string, budget int) *harness.DaemonSet {
+	ds := t.DaemonSet(objects.MaxUnavailable(maxUnavailable), objects.Lingering())
+	ds.AwaitAvailable(nodes...)
+	ds.Roll("v2", objects.NeverReady())
+	awaitDeleted(t, ds, budget)
+	return ds
+}
+
+// awaitDeleted expects a rollout to delete n pods and no more.
+func awaitDeleted(t *test, ds *harness.DaemonSet, n int) {
+	t.AwaitPods(n, "deleted pods", func() harness.Pods { return ds.Ever().Deleted() })
+	t.Settle()
+	t.ExpectPods(n, "deleted pods", ds.Ever().Deleted())
+}
+
+func awaitSome(t *test, what string, choose func() harness.Pods) harness.Pods {
+	t.Await(what, func() error {
+		if pods := choose(); len(pods) == 0 {
+			return pods.Number(1)
+		}
+		return nil
+	})
+	return choose()
+}
+
+// expectMinReadyPassed fails the spec unless the pod has truly been Ready for that long. It is called after the
+// subject has acted, and the timestamp is rounded down, so a slow machine can only favour the subject.
+func expectMinReadyPassed(t *test, pod *corev1.Pod, clock, wait time.Duration) {
+	stamp, _ := daemon.ReadySince(pod)
+	if ready := time.Since(stamp.Add(-clock)); ready < wait {
+		t.Failf("the subject took %s for available when it had been Ready for at most %v; minReadySeconds is %.0f",
+			timeline.Pod(pod), ready.Round(100*time.Millisecond), wait.Seconds())
+	}
+}

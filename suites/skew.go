@@ -1,0 +1,101 @@
+package suites
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+)
+
+// Ready's transition time comes from the node's clock, which these specs set wrong.
+func skew() []spec {
+	const (
+		ground = "kubernetes#77208"
+		ahead  = 4 * time.Second
+		behind = -time.Minute
+		// The rollouts use the least that still shows, since they wait for it on every node.
+		slightly, brief = 2 * time.Second, time.Second
+	)
+	return []spec{{
+		ID: "skew/node-ahead-becomes-available", Level: core, Ground: ground, Phase: harness.Quiet, Timers: ahead + minReadyTimers,
+		Promise: "A pod on a node whose clock is ahead becomes available, with no other event to help.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3, objects.Clock(ahead))
+			t.Silence()
+			began := time.Now()
+			ds := t.DaemonSet(objects.MinReady(minReady))
+			ensureSkew(t, began, ahead, ds.AwaitReady(nodes...)...)
+			ds.AwaitAvailable(nodes...)
+		},
+	}, {
+		ID: "skew/node-behind-honours-min-ready", Level: advisory, Ground: "DaemonSetSpec.minReadySeconds", Timers: 2 * longMinReady,
+		Promise: "A rollout waits for minReadySeconds of true time, even on nodes whose clocks are behind.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3, objects.Clock(behind))
+			ds := t.DaemonSet(objects.MinReady(longMinReady))
+			ds.AwaitAvailable(nodes...)
+			began := time.Now()
+			ds.Roll("v2")
+			first := awaitSome(t, "a Ready pod of the new template", func() harness.Pods { return ds.Pods().Of("v2").Ready() })[0]
+			ensureSkew(t, began, behind, first)
+			if t.Settle(); len(ds.Ever().Deleted()) > 1 {
+				expectMinReadyPassed(t, first, behind, longMinReady)
+			}
+		},
+	}, {
+		ID: "skew/rollout-with-mixed-clocks", Level: core, Ground: ground, Timers: slightly + 3*brief,
+		Promise: "A rollout with minReadySeconds finishes within its budget when one clock is ahead and another behind.",
+		Run: func(t *test) {
+			nodes := []string{t.Node(objects.Clock(slightly)), t.Node(objects.Clock(behind))}
+			ds := t.DaemonSet(objects.MinReady(brief))
+			ds.AwaitAvailable(nodes...)
+			began := time.Now()
+			ds.Roll("v2")
+			pods := ds.AwaitAvailable(nodes...)
+			ensureSkew(t, began, slightly, pods[0])
+			ensureSkew(t, began, behind, pods[1])
+		},
+	}, {
+		ID: "skew/surge-with-node-ahead", Level: extended, Ground: "kruise#1014", Timers: slightly + 3*brief,
+		Promise: "With surge, the old pod goes once its successor is available, even if the node's clock has jumped ahead.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet(objects.MaxSurge("1"), objects.MinReady(brief))
+			ds.AwaitAvailable(node)
+			t.Change(node, objects.Clock(slightly))
+			t.CatchUp() // The kubelet must know its new clock before the new pod starts.
+			began := time.Now()
+			ds.Roll("v2")
+			ensureSkew(t, began, slightly, ds.AwaitReady(node)...)
+		},
+	}, {
+		ID: "skew/no-min-ready-ignores-clocks", Level: core, Ground: "DaemonSetSpec.minReadySeconds",
+		Promise: "Without minReadySeconds a Ready pod is available at once, even if its node's clock is an hour ahead.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2, objects.Clock(time.Hour))
+			began := time.Now()
+			ds := t.DaemonSet()
+			ensureSkew(t, began, time.Hour, ds.AwaitReady(nodes...)...)
+			ds.AwaitAvailable(nodes...)
+			ds.Roll("v2")
+			ds.AwaitReady(nodes...)
+		},
+	}}
+}
+
+// longMinReady can't pass by accident while a spec looks.
+const longMinReady = 30 * time.Second
+
+// ensureSkew checks that the wrong clock is in the status of pods that turned Ready after began.
+func ensureSkew(t *test, began time.Time, clock time.Duration, pods ...*corev1.Pod) {
+	for _, pod := range pods {
+		stamp, _ := daemon.ReadySince(pod)
+		if truly := stamp.Add(-clock); truly.Before(began.Truncate(time.Second)) || truly.After(time.Now()) {
+			t.Errorf("%s turned Ready at %v, which doesn't show a clock that is off by %v", timeline.Pod(pod), stamp, clock)
+		}
+	}
+}

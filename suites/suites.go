@@ -1,0 +1,81 @@
+// Package suites is the conformance suite: the specs, one file per area, and the way to run them.
+//
+// Run starts copies of the calling executable as its child processes. They do their job while packages are being
+// initialised and never reach main, so it works the same from a command and from a test.
+package suites
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/coordinator"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+	"github.com/rollcall/rollcall/suites/internal/worker"
+)
+
+// Options configures Run. Each field is the flag of the same name. The zero value judges the default release.
+type Options struct {
+	// Controller is the subject: a release, or the path of a kube-controller-manager.
+	Controller string
+	// Cluster is "local", the default.
+	Cluster string
+	// Kubernetes is the control plane's release. By default it follows the subject.
+	Kubernetes string
+	// Binaries is a folder to look in for Kubernetes binaries first.
+	Binaries string
+	// Out is the run's folder. By default it is a new one under results/runs.
+	Out string
+	// Focus and Skip are regular expressions for spec IDs.
+	Focus string
+	Skip  string
+	// Shard is "I/N", to run the I-th of N even parts.
+	Shard string
+	// Expect pins the behaviour of observed specs, by ID.
+	Expect map[string]string
+	// Strict makes advisory specs and known deviations gate too.
+	Strict bool
+	// Slow includes the specs that take minutes.
+	Slow bool
+	// Parallel is the most specs that run side by side. By default it follows the number of cores.
+	Parallel int
+	// Progress, if set, shows the run as it goes.
+	Progress io.Writer
+}
+
+// Run starts a cluster and the subject, runs the specs, writes the run's folder and takes all down again.
+//
+// An error without a report means wrong options, and nothing was started. A subject or cluster that fails, or
+// the end of ctx, is not an error: the report says so, and its ExitCode is not 0.
+func Run(ctx context.Context, options Options) (*results.Report, error) {
+	return coordinator.Run(ctx, catalogue(), coordinator.Options(options))
+}
+
+// Info describes a spec.
+type Info struct {
+	ID    string        `json:"id"`
+	Level results.Level `json:"level"`
+	// Promise says what the subject must do, and Ground who promises that.
+	Promise string `json:"promise"`
+	Ground  string `json:"ground"`
+	// Behaviours lists the allowed answers of an observed spec.
+	Behaviours []string `json:"behaviours,omitempty"`
+	Slow       bool     `json:"slow,omitempty"`
+}
+
+// List describes the specs that a run with this focus and skip selects, area by area. Both may be "".
+func List(focus, skip string) ([]Info, error) {
+	specs, err := coordinator.Select(catalogue(), focus, skip)
+	var infos []Info
+	for _, s := range specs {
+		infos = append(infos, Info{s.ID, s.Level, s.Promise, s.Ground, s.Behaviours, s.Slow})
+	}
+	return infos, err
+}
+
+func catalogue() []harness.Spec {
+	return slices.Concat(placement(), affinity(), taints(), lifecycle(), ownership(), rollout(), surge(), revisions(), status(), resync(), scaledown(), skew())
+}
+
+func init() { worker.Role.Serve(func([]string) error { return worker.Work(catalogue()) }) }

@@ -1,0 +1,92 @@
+package suites
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/timeline"
+)
+
+const (
+	noSchedule = corev1.TaintEffectNoSchedule
+	noExecute  = corev1.TaintEffectNoExecute
+)
+
+func taints() []spec {
+	return []spec{{
+		ID: "taints/untolerated-keeps-pods-off", Level: core, Ground: taintsPage,
+		Promise: "An untolerated NoSchedule or NoExecute taint keeps a new pod off a node; PreferNoSchedule doesn't.",
+		Run: func(t *test) {
+			t.Node(objects.Taint(dedicated, noSchedule))
+			t.Node(objects.Taint(dedicated, noExecute))
+			discouraged := t.Node(objects.Taint(dedicated, corev1.TaintEffectPreferNoSchedule))
+			t.DaemonSet().ExpectOnly(discouraged)
+		},
+	}, {
+		ID: "taints/toleration-must-match", Level: core, Ground: taintsPage,
+		Promise: "A toleration admits a pod only to nodes whose taint has its key, value and effect.",
+		Run: func(t *test) {
+			matching := t.Node(objects.TaintValue(dedicated, "logs", noSchedule))
+			t.Node(objects.TaintValue(dedicated, "gpu", noSchedule))
+			t.Node(objects.TaintValue(dedicated, "logs", noExecute))
+			t.DaemonSet(objects.Tolerating(corev1.Toleration{Key: dedicated, Value: "logs", Effect: noSchedule})).ExpectOnly(matching)
+		},
+	}, {
+		ID: "taints/no-schedule-keeps-running-pod", Level: core, Ground: "kubernetes#48189",
+		Promise: "A NoSchedule taint that is added later leaves the node's pod running.",
+		Run: func(t *test) {
+			node := t.Node()
+			pods := t.DaemonSet().AwaitReady(node)
+			t.Change(node, objects.Taint(dedicated, noSchedule))
+			t.Settle()
+			t.ExpectUntouched(pods...)
+		},
+	}, {
+		ID: "taints/no-execute-removes-pod", Level: core, Ground: taintsPage,
+		Promise: "An untolerated NoExecute taint that is added later removes the node's pod.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			ds := t.DaemonSet()
+			ds.AwaitReady(nodes...)
+			t.Change(nodes[0], objects.Taint(dedicated, noExecute))
+			ds.AwaitReady(nodes[1])
+		},
+	}, {
+		ID: "taints/automatic-tolerations", Level: core, Ground: daemonSetPage,
+		Promise: "Daemon pods run on nodes under pressure, and tolerate not-ready and unreachable for NoExecute with no time limit.",
+		Run: func(t *test) {
+			pressed := t.Node(objects.Taint(corev1.TaintNodeDiskPressure, noSchedule),
+				objects.Taint(corev1.TaintNodeMemoryPressure, noSchedule), objects.Taint(corev1.TaintNodePIDPressure, noSchedule))
+			troubled := t.Node(objects.Taint(corev1.TaintNodeNotReady, noExecute), objects.Taint(corev1.TaintNodeUnreachable, noExecute))
+			pod := t.DaemonSet().AwaitReady(pressed, troubled)[1]
+			// Admission gives five minutes to a pod that doesn't tolerate these two itself.
+			for _, toleration := range pod.Spec.Tolerations {
+				if toleration.TolerationSeconds != nil {
+					t.Failf("%s tolerates %s for only %d s", timeline.Pod(pod), toleration.Key, *toleration.TolerationSeconds)
+				}
+			}
+		},
+	}, {
+		ID: "taints/network-unavailable-needs-host-network", Level: core, Ground: "kubernetes#64954",
+		Promise: "A node whose network is unavailable gets the pods that use the host's network, and no others.",
+		Run: func(t *test) {
+			node := t.Node(objects.Taint(corev1.TaintNodeNetworkUnavailable, noSchedule))
+			plain := t.DaemonSet()
+			t.DaemonSet(objects.Name("cni"), objects.App("cni"), objects.Spec(func(spec *corev1.PodSpec) { spec.HostNetwork = true })).AwaitReady(node)
+			plain.ExpectOnly()
+		},
+	}, {
+		ID: "taints/unreachable-node", Level: core, Ground: daemonSetPage,
+		Promise: "An unreachable node, which has that taint with both effects, keeps the pod that it has and gets no new one.",
+		Run: func(t *test) {
+			served := t.Node()
+			t.Node(objects.Unreachable())
+			ds := t.DaemonSet()
+			pods := ds.AwaitReady(served)
+			t.Change(served, objects.Unreachable())
+			t.Settle()
+			t.ExpectUntouched(pods...)
+			t.ExpectPods(1, "pod ever created", ds.Ever())
+		},
+	}}
+}

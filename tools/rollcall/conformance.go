@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/suites"
+)
+
+func conformanceCommand() *cobra.Command {
+	var options suites.Options
+	var expectations []string
+	command := &cobra.Command{
+		Use:   "conformance",
+		Short: "Start a cluster and judge a DaemonSet controller",
+		Long: `Start a cluster and judge a DaemonSet controller. Progress goes to stderr and the result to stdout.
+
+Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wrong usage;
+3 rollcall or its cluster failed; 130 interrupted.`,
+		Example: `  rollcall conformance
+  rollcall conformance --controller 1.30.3 --focus '^rollout/'
+  rollcall conformance --controller _output/bin/kube-controller-manager --strict`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if options.Expect, err = parseExpectations(expectations); err != nil {
+				return err
+			}
+			options.Progress = command.ErrOrStderr()
+			report, err := suites.Run(command.Context(), options)
+			if report == nil {
+				return err
+			}
+			command.PrintErrln()
+			if err := errors.Join(err, report.WriteSummary(command.OutOrStdout())); err != nil {
+				return err
+			}
+			return exitCode(report.ExitCode())
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&options.Controller, "controller", "", "the `SUBJECT`: a release such as 1.30.3 or 1.30, or the path of a kube-controller-manager (default "+kubebin.Default.String()+")")
+	flags.StringVar(&options.Cluster, "cluster", "local", "the `KIND` of cluster to run on")
+	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the control plane's `VERSION` (default: the subject's)")
+	flags.StringVar(&options.Binaries, "binaries", "", "a `DIR` with kube-apiserver, kube-controller-manager and kube-scheduler, looked in first")
+	flags.StringVar(&options.Out, "out", "", "the `DIR` to write the run to (default: a new one under results/runs)")
+	flags.StringVar(&options.Focus, "focus", "", "run only the specs whose ID matches `REGEXP`")
+	flags.StringVar(&options.Skip, "skip", "", "skip the specs whose ID matches `REGEXP`")
+	flags.StringArrayVar(&expectations, "expect", nil, "fail unless an observed spec sees that behaviour: `ID=NAME`; may be repeated")
+	flags.BoolVar(&options.Strict, "strict", false, "let advisory specs and known deviations fail the run too")
+	flags.BoolVar(&options.Slow, "slow", false, "include the specs that take minutes")
+	flags.StringVar(&options.Shard, "shard", "", "run one of several even parts of the specs: `I/N`, counting from 1")
+	flags.IntVar(&options.Parallel, "parallel", 0, "run at most `N` specs side by side (default: 5 a core, up to 16)")
+	return command
+}
+
+func parseExpectations(pairs []string) (map[string]string, error) {
+	expect := map[string]string{}
+	for _, pair := range pairs {
+		id, behaviour, found := strings.Cut(pair, "=")
+		if !found {
+			return nil, usage.Errorf("--expect: %q is not ID=NAME", pair)
+		}
+		if earlier, twice := expect[id]; twice && earlier != behaviour {
+			return nil, usage.Errorf("--expect: %s is pinned to both %q and %q", id, earlier, behaviour)
+		}
+		expect[id] = behaviour
+	}
+	return expect, nil
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/suites"
+)
+
+func listCommand() *cobra.Command {
+	var asJSON bool
+	var focus, skip string
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List the specs with their levels and promises",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			specs, err := suites.List(focus, skip)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				encoder := json.NewEncoder(command.OutOrStdout())
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(specs)
+			}
+			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+			for _, spec := range specs {
+				if len(spec.Behaviours) > 0 {
+					spec.Promise += " (" + strings.Join(spec.Behaviours, " or ") + ")"
+				}
+				fmt.Fprintf(table, "%s\t%s\t%s\n", spec.ID, spec.Level, spec.Promise)
+			}
+			return table.Flush()
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, with each spec's ground")
+	command.Flags().StringVar(&focus, "focus", "", "list only the specs whose ID matches `REGEXP`")
+	command.Flags().StringVar(&skip, "skip", "", "leave out the specs whose ID matches `REGEXP`")
+	return command
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/about"
+	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/internal/upkeep"
+)
+
+func doctorCommand() *cobra.Command {
+	var binaries string
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check that this machine can do a run",
+		Long:  "Check that this machine can do a run. It uses no network, and exits 3 if a run could not start.",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			findings, err := upkeep.Examine(command.Context(), binaries)
+			if err != nil {
+				return err
+			}
+			out, paint := command.OutOrStdout(), terminal.PainterFor(command.OutOrStdout())
+			for _, f := range findings {
+				mark := paint.Paint(terminal.Green, "✓")
+				switch f.Severity {
+				case upkeep.Warning:
+					mark = paint.Paint(terminal.Yellow, "!")
+				case upkeep.Blocker:
+					mark, err = paint.Paint(terminal.Red, "✗"), exitCode(exitHarness)
+				case upkeep.Fine:
+				}
+				fmt.Fprintf(out, "%s %-10s %s\n", mark, f.Topic, terminal.Plain(f.Text))
+			}
+			return err
+		},
+	}
+	command.Flags().StringVar(&binaries, "binaries", "", "also check a `DIR` of Kubernetes binaries")
+	return command
+}
+
+func cleanCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "clean",
+		Short: "Remove what killed runs left behind",
+		Long:  "Remove the temporary files of runs that were killed. Live runs, reports and cached binaries are left alone.",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			removed, err := upkeep.Clean()
+			for _, path := range removed {
+				fmt.Fprintln(command.OutOrStdout(), "removed "+terminal.Plain(path))
+			}
+			if len(removed) == 0 && err == nil {
+				fmt.Fprintln(command.OutOrStdout(), "nothing to remove")
+			}
+			return err
+		},
+	}
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print rollcall's version",
+		Args:  cobra.NoArgs,
+		Run: func(command *cobra.Command, _ []string) {
+			fmt.Fprintf(command.OutOrStdout(), "rollcall %s (%s, %s/%s, Kubernetes %v by default)\n",
+				about.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, kubebin.Default)
+		},
+	}
+}
