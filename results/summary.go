@@ -52,7 +52,7 @@ func (s *summary) heading(colour terminal.Colour, text string) {
 
 func (s *summary) indented(text string) {
 	for line := range strings.Lines(text) {
-		s.printf("  %s\n", strings.TrimRight(line, "\n"))
+		s.printf("%s\n", strings.TrimRight("  "+line, " \n"))
 	}
 }
 

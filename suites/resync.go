@@ -42,7 +42,7 @@ func resync() []spec {
 			ds := t.DaemonSet()
 			ds.AwaitAvailable(first)
 			t.Silence()
-			ds.AwaitReady(first, t.Node())
+			awaitCreated(t, ds, t.Node())
 		},
 	}, {
 		ID: "resync/label-added", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
@@ -53,7 +53,7 @@ func resync() []spec {
 			t.Silence()
 			t.ExpectPods(0, "pods before the node matches", ds.Ever())
 			t.Change(node, objects.Label(role, "gpu"))
-			ds.AwaitReady(node)
+			awaitCreated(t, ds, node)
 		},
 	}, {
 		ID: "resync/label-removed", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
@@ -75,7 +75,7 @@ func resync() []spec {
 			t.Silence()
 			t.ExpectPods(0, "pods while the node is tainted", ds.Ever())
 			t.Change(node, objects.Untaint(dedicated))
-			ds.AwaitReady(node)
+			awaitCreated(t, ds, node)
 		},
 	}, {
 		ID: "resync/pod-removed", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
@@ -88,9 +88,14 @@ func resync() []spec {
 			t.Delete(pod)
 			t.Silence()
 			t.DeleteWithin(pod, 0)
-			ds.AwaitReplacement(pod)
+			awaitCreated(t, ds, node)
 		},
 	}}
+}
+
+// awaitCreated asks only for the subject's own part, since the scheduler may rightly pause.
+func awaitCreated(t *test, ds *harness.DaemonSet, node string) {
+	t.AwaitPods(1, "live pod for "+node, func() harness.Pods { return ds.Pods().On(node).Live() })
 }
 
 // waitingForRoom creates a DaemonSet that runs on every node but the first, which is full. The subject may leave

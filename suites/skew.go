@@ -21,7 +21,7 @@ func skew() []spec {
 		slightly, brief = 2 * time.Second, time.Second
 	)
 	return []spec{{
-		ID: "skew/node-ahead-becomes-available", Level: core, Ground: ground, Phase: harness.Quiet, Timers: ahead + minReadyTimers,
+		ID: "skew/node-ahead-becomes-available", Level: core, Ground: ground, Phase: harness.Timed, Timers: ahead + minReadyTimers,
 		Promise: "A pod on a node whose clock is ahead becomes available, with no other event to help.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3, objects.Clock(ahead))
@@ -60,17 +60,18 @@ func skew() []spec {
 			ensureSkew(t, began, behind, pods[1])
 		},
 	}, {
-		ID: "skew/surge-with-node-ahead", Level: extended, Ground: "kruise#1014", Timers: slightly + 3*brief,
-		Promise: "With surge, the old pod goes once its successor is available, even if the node's clock has jumped ahead.",
+		ID: "skew/surge-with-node-ahead", Level: extended, Ground: "RollingUpdateDaemonSet.maxSurge", Phase: harness.Timed, Timers: ahead + 3*brief,
+		Promise: "With surge, the old pod goes once its successor is available, with no other event to help, though the node's clock has jumped ahead.",
 		Run: func(t *test) {
 			node := t.Node()
 			ds := t.DaemonSet(objects.MaxSurge("1"), objects.MinReady(brief))
 			ds.AwaitAvailable(node)
-			t.Change(node, objects.Clock(slightly))
-			t.CatchUp() // The kubelet must know its new clock before the new pod starts.
+			t.Change(node, objects.Clock(ahead))
+			t.Silence()
 			began := time.Now()
 			ds.Roll("v2")
-			ensureSkew(t, began, slightly, ds.AwaitReady(node)...)
+			ensureSkew(t, began, ahead, awaitSome(t, "a Ready pod of the new template", func() harness.Pods { return ds.Pods().Of("v2").Ready() })...)
+			t.AwaitPods(0, "live pods of the old template", func() harness.Pods { return ds.Pods().Of("v1").Live() })
 		},
 	}, {
 		ID: "skew/no-min-ready-ignores-clocks", Level: core, Ground: "DaemonSetSpec.minReadySeconds",

@@ -67,6 +67,19 @@ func (c *Change) Object() metav1.Object {
 	return nil
 }
 
+// Resource is that of the object that changed.
+func (c *Change) Resource() Resource {
+	switch {
+	case c.Node != nil:
+		return Nodes
+	case c.Pod != nil:
+		return Pods
+	case c.DaemonSet != nil:
+		return DaemonSets
+	}
+	return Revisions
+}
+
 // Verb is a request's Kubernetes verb.
 type Verb string
 
@@ -88,8 +101,9 @@ func (v Verb) Writes() bool { return v != Get && v != List && v != Watch }
 // Resource is the plural name of a kind, as in a request's path.
 type Resource string
 
-// The resources that a DaemonSet controller writes.
+// The resources that a history follows.
 const (
+	Nodes      Resource = "nodes"
 	Pods       Resource = "pods"
 	DaemonSets Resource = "daemonsets"
 	Revisions  Resource = "controllerrevisions"

@@ -113,7 +113,7 @@ func (r *run) startSubject(ctx context.Context) (err error) {
 	}()
 
 	step.Detail("waiting up to %v for a canary DaemonSet to get a pod", harness.ResponseLimit)
-	switch canary := r.work(ctx, harness.Canary(), 0, func() error { return nil }); {
+	switch canary := r.work(ctx, harness.Canary(), 0, nil); {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case canary.Outcome == results.Fail:

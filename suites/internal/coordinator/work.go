@@ -25,10 +25,12 @@ type outcome struct {
 }
 
 // work runs one spec in a worker process. The number makes its namespace unique.
-func (r *run) work(ctx context.Context, spec harness.Spec, number int, silence func() error) outcome {
+func (r *run) work(ctx context.Context, spec harness.Spec, number int, turn *turn) outcome {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	began := time.Now()
 	historyPath, _ := r.folder.History(spec.ID)
-	d := &desk{ctx: ctx, tap: r.tap, silence: silence, job: link.Assignment{
+	d := &desk{ctx: ctx, tap: r.tap, turn: turn, job: link.Assignment{
 		Spec:       spec.ID,
 		Kubeconfig: r.cluster.Kubeconfig(),
 		Namespace:  fmt.Sprintf("%s-%d", r.name, number),
@@ -56,8 +58,8 @@ func runWorker(ctx context.Context, d *desk, log string) error {
 	}
 	process, err := proc.Start(proc.Command{
 		Name: "the spec's worker", Role: worker.Role, Log: log, Files: ends,
-		// A worker lives for seconds and needs little, so collecting garbage early would only cost CPU.
-		Env: []string{"GOGC=400"},
+		// A worker lives for seconds and does one thing at a time. Early collections and idle threads only cost CPU.
+		Env: []string{"GOGC=400", "GOMAXPROCS=1"},
 		// On SIGTERM it saves its history.
 		Grace: 2 * time.Second,
 	})
@@ -73,14 +75,14 @@ func runWorker(ctx context.Context, d *desk, log string) error {
 
 // desk is the coordinator as one worker sees it.
 type desk struct {
-	ctx     context.Context
-	job     link.Assignment
-	tap     *tap.Tap
-	silence func() error
+	ctx  context.Context
+	job  link.Assignment
+	tap  *tap.Tap
+	turn *turn
 
 	mu     sync.Mutex
 	result link.Result
-	// parked is the time spent waiting for silence.
+	// parked is the time spent waiting for other specs.
 	parked time.Duration
 }
 
@@ -97,9 +99,13 @@ func (d *desk) AwaitIdle(idle, limit time.Duration) error {
 	return nil // A subject that never rests is judged as it is.
 }
 
-func (d *desk) Silence() error {
+func (d *desk) Silence() error { return d.park(d.turn.silence) }
+
+func (d *desk) EndSilence() error { return d.park(d.turn.endSilence) }
+
+func (d *desk) park(wait func(context.Context) error) error {
 	began := time.Now()
-	err := d.silence()
+	err := wait(d.ctx)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.parked += time.Since(began)

@@ -15,20 +15,22 @@ const maxBarriers = 20
 
 // Settle returns once the subject has proved that it has seen everything, and has nothing more to do short of a
 // timer. After it, what the history lacks did not happen. It pokes every DaemonSet, so it hides missed wake-ups.
-func (t *T) Settle() { t.settle() }
-
-func (t *T) settle() *history.Barrier {
-	if t.silent {
-		t.silent = false
-		t.narrate("ends the silence")
-	}
+func (t *T) Settle() {
+	t.EndSilence()
 	for range maxBarriers {
-		if barrier := t.barrier(); !t.changedSince(barrier.Version) {
-			return barrier
+		if t.settled = t.barrier(); !t.changedSince(t.settled.Version) {
+			return
 		}
 	}
 	t.Failf("the subject never comes to rest: pods or revisions kept changing through %d barriers", maxBarriers)
-	return nil
+}
+
+// stillSettled is the last Settle's barrier. It settles again only if something has happened since.
+func (t *T) stillSettled() history.Barrier {
+	if t.settled == nil || t.changedSince(t.settled.Version) {
+		t.Settle()
+	}
+	return *t.settled
 }
 
 // barrier first has the subject catch up with the cluster, and then makes it look at each DaemonSet.
@@ -44,36 +46,41 @@ func (t *T) barrier() *history.Barrier {
 	for _, set := range poked {
 		set.AwaitObserved()
 	}
-	t.must(t.flush(t.ctx), "completing the history")
+	t.must(t.flush(t.ctx, history.Pods), "completing the history")
 	t.history.Events = append(t.history.Events, history.Event{At: time.Now(), Barrier: barrier})
 	return barrier
 }
 
-func (t *T) changedSince(version history.Version) bool {
-	return slices.ContainsFunc(t.mirror.latest, func(c *history.Change) bool {
-		return c.DaemonSet == nil && history.VersionOf(c.Object()) > version && !t.ofSentinel(c.Object())
-	})
-}
+func (t *T) changedSince(version history.Version) bool { return t.changedVersion > version }
 
 // CatchUp has the subject prove that it has seen everything, without poking the spec's DaemonSets.
 func (t *T) CatchUp() {
 	t.round()
-	t.must(t.flush(t.ctx), "completing the history")
+	t.must(t.flush(t.ctx, history.Pods), "completing the history")
 }
 
 // Silence settles, waits until no other spec is active, and lets the subject finish what it had queued. From then
-// on only the spec's own stimuli can wake the subject, until the next Settle. The spec's phase must be Quiet.
+// on only the spec's own stimuli can wake the subject, until EndSilence or Settle. The phase must be Quiet or Timed.
 func (t *T) Silence() {
 	if t.spec.Phase == Shared {
-		t.Errorf("the spec calls Silence, but its phase is not Quiet")
+		t.Errorf("the spec calls Silence, but its phase is Shared")
 	}
-	t.Settle()
+	t.stillSettled()
 	t.must(t.coordinator.Silence(), "waiting for the other specs")
 	// The subject's last status write wakes it once more. This round queues up behind that.
 	took := t.round().took
 	t.must(t.coordinator.AwaitIdle(max(100*time.Millisecond, took), t.patience()), "waiting for the subject to rest")
 	t.silent = true
 	t.narrate("begins the silence")
+}
+
+// EndSilence is for a spec that has seen the subject wake, and now waits for the scheduler or a kubelet.
+func (t *T) EndSilence() {
+	if t.silent {
+		t.silent = false
+		t.narrate("ends the silence")
+		t.must(t.coordinator.EndSilence(), "waiting for the specs that share the silence")
+	}
 }
 
 // close gives the closing poke, and the subject time to bring each status in line with the pods. Whether it did
@@ -83,7 +90,7 @@ func (t *T) close() {
 		return
 	}
 	for range maxBarriers {
-		closing := *t.settle()
+		closing := t.stillSettled()
 		closing.Closing = true
 		event := func() history.Event { return history.Event{At: time.Now(), Barrier: &closing} }
 		_ = t.wait(func() error {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/invariants"
 	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/results"
@@ -35,10 +36,14 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 	defer t.mirror.stop()
 	var trouble error
 	if !cutShort {
-		trouble = t.flush(ctx)
+		if t.silent { // Tearing down would break it for the specs that share it.
+			trouble = t.coordinator.EndSilence()
+		}
+		trouble = errors.Join(trouble, t.flush(ctx, history.Pods, history.DaemonSets, history.Revisions))
 	}
 	t.history.Sort()
 	lines := timeline.Of(&t.history)
+	fmt.Fprintln(log)
 	for _, line := range lines {
 		fmt.Fprintln(log, t.moment(line))
 	}

@@ -27,9 +27,9 @@ type mirror struct {
 	// latest is the last change of each object, in the order of first sight. Only the spec's goroutine uses it.
 	latest []*history.Change
 	byUID  map[types.UID]int
-	// lists are those of the kinds that others write too.
-	lists []func(context.Context) ([]metav1.Object, error)
-	stop  context.CancelFunc
+
+	sources map[history.Resource]*cache.ListWatch
+	stop    context.CancelFunc
 
 	mu      sync.Mutex
 	inbox   []history.Event
@@ -42,19 +42,16 @@ func watchAll(ctx context.Context, client kubernetes.Interface, namespace string
 	m := &mirror{byUID: map[types.UID]int{}, stop: stop, arrived: make(chan struct{}, 1)}
 	core, apps := client.CoreV1().RESTClient(), client.AppsV1().RESTClient()
 	everything := func(*metav1.ListOptions) {}
-	sources := []*cache.ListWatch{
-		cache.NewFilteredListWatchFromClient(core, "nodes", "", func(o *metav1.ListOptions) { o.LabelSelector = specLabel + "=" + namespace }),
-		cache.NewFilteredListWatchFromClient(core, string(history.Pods), namespace, everything),
-		cache.NewFilteredListWatchFromClient(apps, string(history.DaemonSets), namespace, everything),
-		cache.NewFilteredListWatchFromClient(apps, string(history.Revisions), namespace, everything),
+	m.sources = map[history.Resource]*cache.ListWatch{
+		history.Nodes:      cache.NewFilteredListWatchFromClient(core, string(history.Nodes), "", func(o *metav1.ListOptions) { o.LabelSelector = specLabel + "=" + namespace }),
+		history.Pods:       cache.NewFilteredListWatchFromClient(core, string(history.Pods), namespace, everything),
+		history.DaemonSets: cache.NewFilteredListWatchFromClient(apps, string(history.DaemonSets), namespace, everything),
+		history.Revisions:  cache.NewFilteredListWatchFromClient(apps, string(history.Revisions), namespace, everything),
 	}
-	for i, source := range sources {
+	for _, source := range m.sources {
 		if err := m.follow(ctx, source); err != nil {
 			stop()
 			return nil, err
-		}
-		if i > 0 {
-			m.lists = append(m.lists, func(ctx context.Context) ([]metav1.Object, error) { return list(ctx, source) })
 		}
 	}
 	return m, nil
@@ -126,22 +123,23 @@ func (m *mirror) deliver(change *history.Change, err error) {
 	}
 }
 
-// next applies the oldest change that has arrived, and returns nil if there is none.
-func (m *mirror) next() (*history.Event, error) {
+// next applies the oldest change that has arrived, and returns it with the one that it replaces. The event is
+// nil if nothing has arrived.
+func (m *mirror) next() (_ *history.Event, replaced *history.Change, _ error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(m.inbox) == 0 {
-		return nil, m.broken
+		return nil, nil, m.broken
 	}
 	event := m.inbox[0]
 	m.inbox = m.inbox[1:]
 	uid := event.Change.Object().GetUID()
 	if i, known := m.byUID[uid]; known {
-		m.latest[i] = event.Change
+		replaced, m.latest[i] = m.latest[i], event.Change
 	} else {
 		m.byUID[uid], m.latest = len(m.latest), append(m.latest, event.Change)
 	}
-	return &event, nil
+	return &event, replaced, nil
 }
 
 // last returns an object's last change, or nil if it was never seen.

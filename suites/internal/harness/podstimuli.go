@@ -37,8 +37,7 @@ func (t *T) Plant(pod *corev1.Pod) *corev1.Pod {
 
 // Fill runs an unrelated pod that takes all the CPU that a node has left.
 func (t *T) Fill(node string) *corev1.Pod {
-	pod := objects.Pod("", node)
-	pod.GenerateName = "filler-"
+	pod := objects.Pod(fmt.Sprintf("filler-%d", len(t.history.Events)), node)
 	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: t.freeCPU(node)}
 	pod = t.Plant(pod)
 	t.Ensure("a running filler on "+node, func() bool { return daemon.Ready(t.Latest(pod)) })

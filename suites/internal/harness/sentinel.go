@@ -34,6 +34,7 @@ type round struct {
 
 // round asks as little of the subject as it can, so that a defect fails the specs that are about it and no others.
 func (t *T) round() round {
+	t.EndSilence()
 	began := time.Now()
 	node := t.awaitSentinelPod()
 	set := t.sentinel.set

@@ -29,12 +29,15 @@ type Spec struct {
 // Phase says what may run beside a spec.
 type Phase int
 
-// The phases, in the order in which they start.
+// The phases.
 const (
 	// Shared specs run side by side.
 	Shared Phase = iota
 	// Quiet specs set up side by side, and are alone from their call of Silence on.
 	Quiet
+	// Timed specs are Quiet ones that share one silence. It suits those that wait for a timer of the subject's,
+	// seconds after their last stimulus: the others' stimuli come too early to hide a timer that was never set.
+	Timed
 	// Alone specs have the cluster to themselves: no other spec's node exists.
 	Alone
 )

@@ -43,11 +43,15 @@ type T struct {
 	sets     []*DaemonSet
 	nodes    int
 	sentinel sentinel
+	// settled is the barrier of the last Settle, until the next stimulus.
+	settled *history.Barrier
 	// reaction is the subject's latest measured reaction time.
 	reaction time.Duration
 	// changedAt is when one of the spec's own objects last changed.
 	changedAt time.Time
-	silent    bool
+	// changedVersion is that of the last such change to anything but a DaemonSet.
+	changedVersion history.Version
+	silent         bool
 
 	result link.Result
 	// failure is the spec's own assertion that failed.
@@ -136,6 +140,7 @@ func (t *T) Observe(behaviour string) {
 // stimulate records what the spec is about to do.
 func (t *T) stimulate(stimulus history.Stimulus) {
 	ginkgo.By(stimulus.Text)
+	t.settled = nil
 	t.history.Events = append(t.history.Events, history.Event{At: time.Now(), Stimulus: &stimulus})
 }
 

@@ -2,20 +2,24 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/timeline"
 )
 
 const (
 	// A wait gives up when nothing has happened for this many reaction times, or for minPatience if that is longer.
 	reactionsOfPatience = 10
 	minPatience         = 3 * time.Second
+	// In silence nothing competes for the subject or the machine.
+	minSilentPatience = 2 * time.Second
 	// busyFactor ends a wait in which things keep happening, but never the right one.
 	busyFactor = 5
 )
@@ -23,21 +27,23 @@ const (
 // Check returns nil if the awaited state holds, and otherwise says what holds instead.
 type Check func() error
 
-func (t *T) patience() time.Duration { return max(minPatience, reactionsOfPatience*t.reaction) }
+func (t *T) patience() time.Duration {
+	if t.silent {
+		return max(minSilentPatience, reactionsOfPatience*t.reaction)
+	}
+	return max(minPatience, reactionsOfPatience*t.reaction)
+}
 
 // follow applies changes one at a time until done holds, so no state is missed however briefly it lasts. It
 // returns false once the deadline, which may move, has passed.
 func (t *T) follow(ctx context.Context, done func() bool, deadline func() time.Time) (bool, error) {
 	for !done() {
-		event, err := t.mirror.next()
+		event, replaced, err := t.mirror.next()
 		if err != nil {
 			return false, err
 		}
 		if event != nil {
-			t.history.Events = append(t.history.Events, *event)
-			if !t.ofSentinel(event.Change.Object()) {
-				t.changedAt = event.At
-			}
+			t.note(event, replaced)
 			if event.At.After(deadline()) { // A flood of changes must not keep a wait alive.
 				return done(), nil
 			}
@@ -52,6 +58,29 @@ func (t *T) follow(ctx context.Context, done func() bool, deadline func() time.T
 		}
 	}
 	return true, nil
+}
+
+// note records a change, and whether it was progress. A pod's status can change without that: the scheduler
+// rewords its complaint about a pending pod whenever any node comes or goes.
+func (t *T) note(event *history.Event, replaced *history.Change) {
+	t.history.Events = append(t.history.Events, *event)
+	change := event.Change
+	if t.ofSentinel(change.Object()) || replaced != nil && change.Pod != nil && !change.Gone && essence(replaced.Pod) == essence(change.Pod) {
+		return
+	}
+	t.changedAt = event.At
+	if change.DaemonSet == nil {
+		t.changedVersion = max(t.changedVersion, history.VersionOf(change.Object()))
+	}
+}
+
+type podEssence struct {
+	node, state string
+	owner       types.UID
+}
+
+func essence(pod *corev1.Pod) podEssence {
+	return podEssence{pod.Spec.NodeName, timeline.State(pod), daemon.OwnerOf(pod)}
 }
 
 func (t *T) until(done func() bool, deadline func() time.Time) bool {
@@ -86,8 +115,9 @@ func (t *T) wait(check Check) error {
 			return nil
 		}
 		state, waited, patience := check(), time.Since(began), t.patience()
+		silent := t.silent
 		took := t.round().took
-		if t.silent {
+		if silent {
 			// The round broke the silence, so whatever happened during it doesn't count.
 			if holds() && took > patience {
 				t.Errorf("the machine or the subject stalled for %v, so a missed wake-up can't be told from a late one", took.Round(time.Millisecond))
@@ -121,48 +151,4 @@ func (t *T) Ensure(what string, done func() bool) {
 func (t *T) wrote(object metav1.Object, err error, doing string) {
 	t.must(err, doing)
 	t.Ensure("a watch event after "+doing, func() bool { return t.mirror.shows(object.GetUID(), history.VersionOf(object)) })
-}
-
-// flush brings the history up to now: the subject's requests, and every change that the API server has made.
-func (t *T) flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
-	defer cancel()
-	requests, err := t.coordinator.Requests()
-	if err != nil {
-		return fmt.Errorf("asking the tap: %w", err)
-	}
-	t.history.Events = append(t.history.Events, requests...)
-	var pending []func() bool
-	for _, event := range requests {
-		// These catch the objects that came and went before the lists below.
-		if r := event.Request; r.Applied() && r.Verb == history.Create && r.Subresource == "" && (r.Resource == history.Pods || r.Resource == history.Revisions) {
-			pending = append(pending, func() bool { return r.UID == "" || t.mirror.shows(r.UID, r.Version) })
-		}
-	}
-	existing := map[types.UID]bool{}
-	for _, list := range t.mirror.lists {
-		objects, err := list(ctx)
-		if err != nil {
-			return err
-		}
-		for _, object := range objects {
-			existing[object.GetUID()] = true
-			pending = append(pending, func() bool { return t.mirror.shows(object.GetUID(), history.VersionOf(object)) })
-		}
-	}
-	for _, change := range t.mirror.latest {
-		if uid := change.Object().GetUID(); change.Node == nil && !existing[uid] {
-			pending = append(pending, func() bool { return t.mirror.last(uid).Gone })
-		}
-	}
-	ok, err := t.follow(ctx, func() bool {
-		for len(pending) > 0 && pending[0]() {
-			pending = pending[1:]
-		}
-		return len(pending) == 0
-	}, after(clusterLimit))
-	if err == nil && !ok {
-		return errors.New("the watches did not catch up with the API server")
-	}
-	return err
 }

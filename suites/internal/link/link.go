@@ -46,8 +46,10 @@ type Coordinator interface {
 	Requests() ([]history.Event, error)
 	// AwaitIdle returns once the subject has written nothing for the given time, or after the limit.
 	AwaitIdle(idle, limit time.Duration) error
-	// Silence returns once no other spec is active. None becomes so until the worker ends.
+	// Silence returns once no other spec is active, except those that share the silence.
 	Silence() error
+	// EndSilence returns once all that share the silence have ended it.
+	EndSilence() error
 	Finish(Result) error
 }
 

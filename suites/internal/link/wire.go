@@ -35,6 +35,9 @@ func (s *Service) AwaitIdle(idle Idle, _ *None) error { return s.c.AwaitIdle(idl
 // Silence serves Coordinator.Silence.
 func (s *Service) Silence(None, *None) error { return s.c.Silence() }
 
+// EndSilence serves Coordinator.EndSilence.
+func (s *Service) EndSilence(None, *None) error { return s.c.EndSilence() }
+
 // Finish serves Coordinator.Finish.
 func (s *Service) Finish(result Result, _ *None) error { return s.c.Finish(result) }
 
@@ -58,6 +61,11 @@ func (c client) AwaitIdle(idle, limit time.Duration) error {
 
 func (c client) Silence() error {
 	_, err := call[None](c, "Silence", None{})
+	return err
+}
+
+func (c client) EndSilence() error {
+	_, err := call[None](c, "EndSilence", None{})
 	return err
 }
 
