@@ -1,7 +1,6 @@
 package suites
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/onsi/gomega"
@@ -36,8 +35,8 @@ func ownership() []spec {
 			background.Delete(metav1.DeletePropagationBackground)
 			foreground.Delete(metav1.DeletePropagationForeground)
 			leftOver := func() error {
-				if !foreground.Gone() {
-					return errors.New("the DaemonSet that was deleted in the foreground is still there")
+				if err := removed(foreground); err != nil {
+					return err
 				}
 				if n := len(t.Revisions()); n > 0 {
 					return fmt.Errorf("%d revisions are left", n)
@@ -134,8 +133,16 @@ func orphanPods(t *test, nodes []string) harness.Pods {
 	pods := ds.AwaitReady(nodes...)
 	t.Settle()
 	ds.Delete(metav1.DeletePropagationOrphan)
-	t.Ensure("the removal of the DaemonSet", ds.Gone)
+	// The garbage collector is known to work, so what holds it up is an object of the subject's that it can't patch.
+	t.Await("the garbage collector to orphan the pods and revisions", func() error { return removed(ds) })
 	t.Settle()
 	t.ExpectUntouched(pods...)
 	return pods
+}
+
+func removed(ds *harness.DaemonSet) error {
+	if !ds.Gone() {
+		return fmt.Errorf("DaemonSet %s is still there", ds.Name)
+	}
+	return nil
 }

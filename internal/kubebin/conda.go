@@ -40,8 +40,8 @@ func (c conda) run(ctx context.Context, work, verb string, args ...string) ([]by
 		Name: filepath.Base(client) + " " + verb,
 		Path: client,
 		Args: append([]string{verb, "--override-channels", "--channel", "conda-forge"}, args...),
-		// The client's downloads stay in the work folder, and the user's list of environments stays as it is.
-		Env: []string{"CONDA_PKGS_DIRS=" + filepath.Join(work, "pkgs"), "CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false"},
+		// The client's downloads stay in the work folder, and go with it.
+		Env: []string{"CONDA_PKGS_DIRS=" + filepath.Join(work, "pkgs"), "CONDA_REGISTER_ENVS=false"},
 	})
 }
 

@@ -35,6 +35,9 @@ func DaemonSet(name, pool string, options ...SetOption) *appsv1.DaemonSet {
 	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	ds.Spec.Template.Spec = podSpec()
 	ds.Spec.Template.Spec.NodeSelector = map[string]string{PoolLabel: pool}
+	// Up to 1.24, a DaemonSet adopts matching revisions from any namespace, so no two specs may share a selector.
+	ds.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{PoolLabel: pool}}
+	ds.Spec.Template.Labels = map[string]string{PoolLabel: pool}
 	for _, option := range slices.Concat([]SetOption{App(name), Template("v1")}, options) {
 		option(ds)
 	}
@@ -54,7 +57,7 @@ func Name(name string) SetOption { return func(ds *appsv1.DaemonSet) { ds.Name =
 // App sets the label that the DaemonSet selects its pods by.
 func App(value string) SetOption {
 	return func(ds *appsv1.DaemonSet) {
-		ds.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{AppLabel: value}}
+		ds.Spec.Selector.MatchLabels[AppLabel] = value
 		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, AppLabel, value)
 	}
 }

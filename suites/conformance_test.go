@@ -1,0 +1,107 @@
+package suites_test
+
+import (
+	"cmp"
+	"flag"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/invariants"
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites"
+)
+
+var (
+	controller = flag.String("controller", "", "the subject of TestConformance")
+	focus      = flag.String("focus", "", "the specs that TestConformance runs")
+)
+
+// run ends the test unless the run comes to its end.
+func run(t *testing.T, options suites.Options) *results.Report {
+	t.Helper()
+	options.Out = filepath.Join(t.ArtifactDir(), "run")
+	report, err := suites.Run(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if stop := report.Stop; stop != nil {
+		t.Fatalf("the run stopped early: %s\n%q", stop.Message, stop.Log)
+	}
+	return report
+}
+
+// TestConformance is the suite under go test, with a subtest for each spec.
+func TestConformance(t *testing.T) {
+	report := run(t, suites.Options{Controller: *controller, Focus: *focus})
+	for _, spec := range report.Specs {
+		t.Run(spec.ID, func(t *testing.T) {
+			if spec.Gates(false) || spec.Outcome == results.Error {
+				t.Errorf("%s\n%s", spec.Outcome, spec.Explain())
+			} else if spec.Outcome != results.Pass {
+				t.Logf("%s, which doesn't gate: %s", spec.Outcome, cmp.Or(spec.Deviation, spec.Reason))
+			}
+		})
+	}
+	if *controller == "" {
+		expectOutcomes(t, report, append(neverPassed(), "status/follows-taint-added"))
+	}
+}
+
+// neverPassed is what every release from 1.25 on fails.
+func neverPassed() []string {
+	return []string{
+		"placement/long-name", "lifecycle/failing-pod-backs-off-with-surge", "lifecycle/succeeding-pod-backs-off",
+		"ownership/adopted-pods-are-rolled", "status/follows-node-deleted", "scaledown/pending-pod-removed-unprompted",
+		"skew/node-behind-honours-min-ready", "skew/surge-with-node-ahead",
+	}
+}
+
+func TestOldReleaseFailsWhatUpstreamHasFixedSince(t *testing.T) {
+	report := run(t, suites.Options{Controller: "1.25.3"})
+	expectOutcomes(t, report, append(neverPassed(),
+		"lifecycle/succeeded-pod-replaced", "lifecycle/terminal-deleting-pod-replaced", "lifecycle/lingering-pod-is-no-duplicate",
+		"rollout/budget-across-bad-templates", "rollout/passes-a-lingering-finished-pod", "surge/skips-untolerated-node",
+		"status/reported-when-creates-refused"))
+	if report.ExitCode() != 1 {
+		t.Errorf("the exit code is %d", report.ExitCode())
+	}
+
+	// The stored history alone must lead to the same violation.
+	spec := report.Specs[slices.IndexFunc(report.Specs, func(s results.Spec) bool { return s.ID == "rollout/budget-across-bad-templates" })]
+	stored, err := history.Load(filepath.Join(report.Dir, spec.History))
+	if err != nil {
+		t.Fatal(err)
+	}
+	violations := invariants.Check(stored)
+	if len(violations) == 0 || violations[0].Guarantee != invariants.AvailabilityBudget {
+		t.Errorf("the stored history gives %+v", violations)
+	}
+	if len(spec.Evidence) < 2 || spec.Evidence[1].Node == "" || !slices.ContainsFunc(spec.Timeline, func(m results.Moment) bool { return m.Violation }) {
+		t.Errorf("the failure doesn't show where and when:\n%s", spec.Explain())
+	}
+}
+
+func TestReferencePassesEverything(t *testing.T) {
+	report := run(t, suites.Options{Controller: "reference", Strict: true})
+	expectOutcomes(t, report, nil)
+	if report.Verdict != results.Conformant {
+		t.Errorf("the verdict is %s", report.Verdict)
+	}
+}
+
+// expectOutcomes asks that exactly the named specs fail, and that the others pass.
+func expectOutcomes(t *testing.T, report *results.Report, failing []string) {
+	t.Helper()
+	seen := map[string]string{"affinity/required-label-removed": "evicts", "scaledown/wildcard-toleration": "recreates"}
+	for _, spec := range report.Specs {
+		want := results.Pass
+		if slices.Contains(failing, spec.ID) {
+			want = results.Fail
+		}
+		if spec.Outcome != want || spec.Observed != seen[spec.ID] {
+			t.Errorf("%s: %s %q, want %s %q\n%s", spec.ID, spec.Outcome, spec.Observed, want, seen[spec.ID], spec.Explain())
+		}
+	}
+}
