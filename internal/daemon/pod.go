@@ -87,3 +87,8 @@ func Ready(pod *corev1.Pod) bool {
 	_, ready := ReadySince(pod)
 	return ready
 }
+
+// Unschedulable reports whether the scheduler has tried a pod and found no place for it.
+func Unschedulable(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && len(pod.Status.Conditions) > 0 && pod.Status.Conditions[0].Reason == corev1.PodReasonUnschedulable
+}

@@ -79,7 +79,7 @@ func (t teller) change(c *history.Change) string {
 	case t.sentinels[c.Object().GetUID()]:
 	case c.Pod != nil && c.Gone:
 		text = Pod(c.Pod) + " is gone"
-	case c.Pod != nil && (c.Pod.Status.Phase != corev1.PodPending || c.Pod.DeletionTimestamp != nil || unschedulable(c.Pod)):
+	case c.Pod != nil && (c.Pod.Status.Phase != corev1.PodPending || c.Pod.DeletionTimestamp != nil || daemon.Unschedulable(c.Pod)):
 		text = Pod(c.Pod) + " is " + State(c.Pod)
 	case c.DaemonSet != nil && c.Gone:
 		text = fmt.Sprintf("DaemonSet %.40s is gone", c.DaemonSet.Name)
@@ -113,15 +113,11 @@ func State(pod *corev1.Pod) string {
 		state = "Ready"
 	case pod.Status.Phase == corev1.PodRunning:
 		state = "not Ready"
-	case unschedulable(pod):
+	case daemon.Unschedulable(pod):
 		state = "unschedulable"
 	}
 	if pod.DeletionTimestamp != nil {
 		return state + " and being deleted"
 	}
 	return state
-}
-
-func unschedulable(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName == "" && len(pod.Status.Conditions) > 0 && pod.Status.Conditions[0].Reason == corev1.PodReasonUnschedulable
 }

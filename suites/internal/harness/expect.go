@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +17,9 @@ import (
 func (d *DaemonSet) AwaitReady(nodes ...string) Pods {
 	template := daemon.CurrentTemplate(d.Object())
 	what := fmt.Sprintf("one Ready pod of template %s on each of [%s] and no live pod elsewhere", template, strings.Join(nodes, ", "))
+	if len(nodes) == 0 {
+		what = "no live pod"
+	}
 	d.t.Await(what, func() error {
 		live := d.Pods().Live()
 		for _, node := range nodes {
@@ -100,7 +102,7 @@ func (t *T) ExpectUntouched(pods ...*corev1.Pod) {
 func (d *DaemonSet) ExpectOnly(nodes ...string) {
 	d.AwaitReady(nodes...)
 	d.t.Settle()
-	d.t.ExpectPods(0, "pods for other nodes than "+cmp.Or(strings.Join(nodes, ", "), "none"),
+	d.t.ExpectPods(0, "pods for nodes that aren't eligible",
 		d.Ever().where(func(pod *corev1.Pod) bool { return !slices.Contains(nodes, daemon.NodeOf(pod)) }))
 }
 

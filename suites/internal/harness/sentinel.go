@@ -38,10 +38,7 @@ func (t *T) round() round {
 	began := time.Now()
 	node := t.awaitSentinelPod()
 	set := t.sentinel.set
-	t.Ensure("a Ready pod on a sentinel node", func() bool {
-		pods := set.Ever().On(node.Name)
-		return len(pods.Ready()) > 0 || len(pods.Live()) < len(pods)
-	})
+	t.awaitSentinelStart(node.Name)
 	// Only the watch of pods can tell the subject that this pod is Ready.
 	counted := func() bool {
 		status := set.Object().Status
@@ -82,6 +79,21 @@ func (t *T) awaitSentinelPod() *corev1.Node {
 		t.Failf("the subject created a pod that its DaemonSet doesn't control: %s", timeline.Pod(t.Pods().On(node.Name)[0]))
 	}
 	return node
+}
+
+// awaitSentinelStart waits for the scheduler and the fleet, and blames the subject only for a pod that they refuse.
+func (t *T) awaitSentinelStart(node string) {
+	pods := func() Pods { return t.sentinel.set.Ever().On(node) }
+	started := func() bool { return len(pods().Ready()) > 0 || len(pods().Live()) < len(pods()) }
+	// The scheduler may not know the node at its first try, and pauses for up to ten seconds between tries.
+	if t.until(started, after(ResponseLimit)) {
+		return
+	}
+	if refused := pods().where(daemon.Unschedulable); len(refused) > 0 {
+		t.result.Unresponsive = true
+		t.Failf("the pod of a plain DaemonSet can't be scheduled on its node: %s", refused[0].Status.Conditions[0].Message)
+	}
+	t.Ensure("a Ready pod on a sentinel node", started)
 }
 
 // prod waits for the sentinel, and pokes it now and then in case the subject slept through the event. That is a

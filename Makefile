@@ -1,0 +1,43 @@
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+ROLLCALL := bin/rollcall
+VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
+
+# Property tests are seeded. Use another SEED to search further.
+SEED ?= 1
+TEST = RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true $(GO) test -count=1 -timeout=30m
+
+# flag turns a variable that is set into one argument, whatever characters it holds.
+flag = $(if $(value $(2)),'--$(1)=$(subst ','\'',$(value $(2)))')
+unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP OUT
+
+.PHONY: help build conformance test test-faults lint cross clean
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/rollcall
+	@$(GO) build -ldflags '-X github.com/rollcall/rollcall/internal/about.version=$(VERSION)' -o $(ROLLCALL) ./tools/rollcall
+
+conformance: build ## Judge a controller [CONTROLLER= CLUSTER= KUBERNETES= FOCUS= SKIP= OUT= ARGS=]
+	@$(ROLLCALL) conformance $(call flag,controller,CONTROLLER) $(call flag,cluster,CLUSTER) $(call flag,kubernetes,KUBERNETES) \
+		$(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,out,OUT) $(ARGS)
+
+test: ## Run the project's tests, which need only Go and the Kubernetes binaries
+	$(TEST) ./...
+
+test-faults: ## Show that every spec fails on a faulty controller
+	$(TEST) -tags=faults -parallel=4 -run='Fault|Variants' ./suites
+
+lint: ## Lint and vet all code
+	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
+	$(GO) vet -tags=faults ./...
+	$(GOLANGCI_LINT) run ./...
+	$(GO) mod tidy -diff
+
+cross: ## Check that everything compiles for linux/arm64 and darwin/arm64
+	GOOS=linux GOARCH=arm64 $(GO) build ./...
+	GOOS=darwin GOARCH=arm64 $(GO) build ./...
+
+clean: ## Remove bin/ and the runs under results/runs
+	rm -rf bin results/runs

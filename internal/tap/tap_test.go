@@ -1,0 +1,69 @@
+package tap_test
+
+import (
+	"os"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/tap"
+	"github.com/rollcall/rollcall/internal/testcluster"
+)
+
+func TestTheTap(t *testing.T) {
+	upstream, _ := testcluster.Start(t)
+	proxy, err := tap.Start(upstream, os.Stderr)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	defer proxy.Close()
+	connect := func(host string, ca []byte, token, encoding string) kubernetes.Interface {
+		config := &rest.Config{Host: host, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: ca}, QPS: -1}
+		config.ContentType = encoding
+		return kubernetes.NewForConfigOrDie(config)
+	}
+	access := proxy.Access()
+
+	for _, encoding := range []string{"application/json", "application/vnd.kubernetes.protobuf"} {
+		t.Run("records "+encoding, func(t *testing.T) {
+			g, ctx := NewWithT(t), t.Context()
+			pods := connect(access.URL, access.CA, access.Token, encoding).CoreV1().Pods("default")
+			events, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
+			g.Expect(err).NotTo(HaveOccurred())
+			defer events.Stop()
+			pod := objects.Pod("", "nowhere")
+			pod.GenerateName = "p-"
+			pod, err = pods.Create(ctx, pod, metav1.CreateOptions{})
+			g.Expect(err).NotTo(HaveOccurred())
+			for event := range events.ResultChan() { // It must be streamed, not held back.
+				if event.Object.(metav1.Object).GetUID() == pod.UID {
+					break
+				}
+			}
+			g.Expect(pods.Create(ctx, objects.Pod(pod.Name, "nowhere"), metav1.CreateOptions{})).Error().To(MatchError(apierrors.IsAlreadyExists, "AlreadyExists"))
+			g.Expect(pods.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{})).To(Succeed())
+
+			taken, err := proxy.Take(ctx, "default")
+			g.Expect(taken, err).To(HaveExactElements(
+				HaveField("Request.Verb", history.Watch),
+				HaveField("Request", And(HaveField("Name", pod.Name), HaveField("UID", pod.UID), HaveField("Version", history.VersionOf(pod)), HaveField("Applied()", true))),
+				HaveField("Request", And(HaveField("Code", 409), HaveField("Refusal", ContainSubstring("already exists")), HaveField("Applied()", false))),
+				HaveField("Request", And(HaveField("Verb", history.DeleteCollection), HaveField("Items", []types.UID{pod.UID}))),
+			))
+			g.Expect(proxy.Take(ctx, "default")).To(BeEmpty())
+		})
+	}
+	t.Run("can't be bypassed or borrowed", func(t *testing.T) {
+		for _, client := range []kubernetes.Interface{
+			connect(access.URL, access.CA, "guess", ""),
+			connect(upstream.Host, upstream.CAData, access.Token, ""),
+		} {
+			NewWithT(t).Expect(client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})).Error().To(MatchError(apierrors.IsUnauthorized, "Unauthorized"))
+		}
+	})
+}

@@ -1,0 +1,36 @@
+// Package testcluster gives rollcall's own tests a real API server.
+package testcluster
+
+import (
+	"os"
+	"testing"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollcall/rollcall/clusters"
+	"github.com/rollcall/rollcall/internal/credentials"
+)
+
+// Start runs a local cluster of the default release until the test ends.
+func Start(t *testing.T) (*rest.Config, kubernetes.Interface) {
+	t.Helper()
+	cluster, err := clusters.StartLocal(t.Context(), clusters.LocalOptions{Progress: os.Stderr})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := cluster.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	config, err := credentials.Load(cluster.Kubeconfig())
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return config, client
+}

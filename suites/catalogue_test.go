@@ -1,0 +1,51 @@
+package suites
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rollcall/rollcall/results"
+)
+
+func TestSpecsAreDeclaredInFull(t *testing.T) {
+	id := regexp.MustCompile(`^[a-z]+/[a-z0-9]+(-[a-z0-9]+)*$`)
+	seen := map[string]bool{}
+	for _, s := range catalogue() {
+		switch {
+		case !id.MatchString(s.ID), seen[s.ID], seen[s.Promise]:
+			t.Errorf("%s: the ID is malformed, or it or the promise is there twice", s.ID)
+		case !strings.HasSuffix(s.Promise, "."), s.Ground == "", s.Run == nil:
+			t.Errorf("%s needs a sentence as its promise, a ground and a body", s.ID)
+		case !slices.Contains([]results.Level{core, extended, advisory, observed}, s.Level):
+			t.Errorf("%s has no level", s.ID)
+		case (s.Level == observed) != (len(s.Behaviours) > 1):
+			t.Errorf("%s: an observed spec, and only that, lists its behaviours", s.ID)
+		case s.Slow && s.Level == core:
+			t.Errorf("%s is slow, so it can't be core", s.ID)
+		}
+		seen[s.ID], seen[s.Promise] = true, true
+	}
+}
+
+func TestFixedIDsKeepTheirLevels(t *testing.T) {
+	for level, ids := range map[results.Level][]string{
+		core: {
+			"placement/one-pod-per-node", "resync/runs-after-capacity-freed", "scaledown/evicted-pod-stays-gone",
+			"skew/node-ahead-becomes-available", "rollout/budget-across-bad-templates",
+		},
+		extended: {
+			"lifecycle/succeeded-pod-replaced", "lifecycle/terminal-deleting-pod-replaced", "surge/skips-untolerated-node",
+			"status/reported-when-creates-refused", "status/follows-taint-added", "status/follows-taint-removed",
+		},
+		advisory: {"skew/node-behind-honours-min-ready"},
+		observed: {"scaledown/wildcard-toleration", "affinity/required-label-removed"},
+	} {
+		for _, id := range ids {
+			if !slices.ContainsFunc(catalogue(), func(s spec) bool { return s.ID == id && s.Level == level }) {
+				t.Errorf("there is no %s spec %s", level, id)
+			}
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/rollcall/rollcall/suites/internal/harness"
+)
+
+var anyCatalogue = rapid.Custom(func(t *rapid.T) []harness.Spec {
+	phases := rapid.SliceOfN(rapid.SampledFrom([]harness.Phase{harness.Shared, harness.Quiet, harness.Timed, harness.Alone}), 1, 20).Draw(t, "phases")
+	var specs []harness.Spec
+	for i, phase := range phases {
+		specs = append(specs, harness.Spec{ID: fmt.Sprint("area/", i), Phase: phase, Timers: time.Duration(rapid.IntRange(1, 9).Draw(t, "timers")) * time.Second})
+	}
+	return specs
+})
+
+func TestShardsAreEvenAndHoldEachSpecOnce(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		catalogue := anyCatalogue.Draw(t, "catalogue")
+		count := rapid.IntRange(1, len(catalogue)).Draw(t, "shards")
+		seen := map[string]bool{}
+		for i := range count {
+			specs, err := plan(catalogue, Options{Shard: fmt.Sprintf("%d/%d", i+1, count)})
+			if least := len(catalogue) / count; err != nil || len(specs) < least || len(specs) > least+1 {
+				t.Fatalf("shard %d has %d specs: %v", i+1, len(specs), err)
+			}
+			for _, spec := range specs {
+				if seen[spec.ID] {
+					t.Fatalf("%s is in two shards", spec.ID)
+				}
+				seen[spec.ID] = true
+			}
+		}
+		if len(seen) != len(catalogue) {
+			t.Fatalf("the shards hold %d specs", len(seen))
+		}
+	})
+}
+
+func TestASlowSpecRunsOnlyOnRequest(t *testing.T) {
+	catalogue := []harness.Spec{{ID: "a/quick"}, {ID: "a/slow", Slow: true}}
+	for _, slow := range []bool{false, true} {
+		if specs, err := plan(catalogue, Options{Slow: slow}); err != nil || len(specs) != 2 || (specs[1].skip == "") != slow {
+			t.Errorf("with --slow=%v: %+v, %v", slow, specs, err)
+		}
+	}
+}
+
+// span is a stretch of a spec's run, in the fake time of synctest.
+type span struct {
+	spec     harness.Spec
+	silent   bool
+	from, to time.Time
+}
+
+// rehearse takes specs through their turns. Those that drop out end without ever asking for silence.
+func rehearse(ctx context.Context, queue []planned, limit int, dropOut []bool) []span {
+	var mu sync.Mutex
+	var spans []span
+	spend := func(spec harness.Spec, silent bool) {
+		from := time.Now()
+		time.Sleep(spec.Timers)
+		mu.Lock()
+		defer mu.Unlock()
+		spans = append(spans, span{spec, silent, from, time.Now()})
+	}
+	turns := newTurns(limit)
+	var working sync.WaitGroup
+	for i, p := range queue {
+		turn, _ := turns.take(ctx, p.Phase)
+		working.Go(func() {
+			defer turn.end()
+			if spend(p.Spec, false); p.Phase == harness.Shared || dropOut[i] || turn.silence(ctx) != nil {
+				return
+			}
+			if spend(p.Spec, true); turn.endSilence(ctx) == nil {
+				spend(p.Spec, false)
+			}
+		})
+	}
+	turns.allTaken()
+	working.Wait()
+	return spans
+}
+
+func TestNothingDisturbsASilence(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		queue, _ := plan(anyCatalogue.Draw(rt, "catalogue"), Options{})
+		slices.SortStableFunc(queue, startOrder)
+		limit, dropOut := rapid.IntRange(1, 5).Draw(rt, "limit"), rapid.SliceOfN(rapid.Bool(), len(queue), len(queue)).Draw(rt, "dropOut")
+		var spans []span
+		synctest.Test(t, func(t *testing.T) { spans = rehearse(t.Context(), queue, limit, dropOut) })
+		for _, a := range spans {
+			for _, b := range spans {
+				overlap := a.spec.ID != b.spec.ID && a.from.Before(b.to) && b.from.Before(a.to)
+				shared := a.silent && b.silent && a.spec.Phase == harness.Timed && b.spec.Phase == harness.Timed
+				if overlap && (a.silent || a.spec.Phase == harness.Alone) && !shared {
+					rt.Fatalf("%+v overlaps %+v", a, b)
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/rollcall/rollcall/fixtures"
+	"github.com/rollcall/rollcall/results"
+)
+
+// session is one rollcall conformance, with a temporary folder of its own by which its descendants are known.
+type session struct {
+	*WithT
+	*exec.Cmd
+	temp, out string
+	stdout    bytes.Buffer
+	progress  *bufio.Scanner
+}
+
+func begin(t *testing.T, args ...string) *session {
+	s := &session{WithT: NewWithT(t), temp: t.TempDir(), out: filepath.Join(t.TempDir(), "my run")}
+	s.Cmd = command(append([]string{"conformance", "--out", s.out}, args...)...)
+	s.Env, s.Stdout = append(os.Environ(), "TMPDIR="+s.temp), &s.stdout
+	stderr, err := s.StderrPipe()
+	s.Expect(err).NotTo(HaveOccurred())
+	s.progress = bufio.NewScanner(stderr)
+	s.Expect(s.Start()).To(Succeed())
+	t.Cleanup(func() { _ = s.Process.Kill() })
+	return s
+}
+
+func (s *session) until(text string) {
+	for s.progress.Scan() {
+		if strings.Contains(s.progress.Text(), text) {
+			return
+		}
+	}
+	s.Expect(s.Wait()).To(MatchError("a line with "+text), s.stdout.String())
+}
+
+func (s *session) descendants() map[string]*process.Process {
+	all, err := process.Processes()
+	s.Expect(err).NotTo(HaveOccurred())
+	found := map[string]*process.Process{}
+	for _, p := range all {
+		if environment, _ := p.Environ(); slices.Contains(environment, "TMPDIR="+s.temp) {
+			line, _ := p.Cmdline()
+			found[line] = p
+		}
+	}
+	return found
+}
+
+// kill ends the child whose command line has the text.
+func (s *session) kill(text string) {
+	for line, p := range s.descendants() {
+		if strings.Contains(line, text) && !strings.HasPrefix(line, "rollcall-guard") {
+			s.Expect(p.Kill()).To(Succeed())
+			return
+		}
+	}
+	s.Expect(s.descendants()).To(HaveKey(ContainSubstring(text)))
+}
+
+// end waits for the run, and checks its exit code and that it left nothing but its folder.
+func (s *session) end(code int) *results.Report {
+	for s.progress.Scan() {
+		s.Expect(s.progress.Text()).NotTo(ContainSubstring("\x1b"))
+	}
+	s.Expect(codeOf(s.Wait())).To(Equal(code), s.stdout.String())
+	s.Expect(s.descendants()).To(BeEmpty())
+	s.Expect(os.ReadDir(s.temp)).To(BeEmpty())
+	report, err := results.Load(s.out)
+	s.Expect(err).NotTo(HaveOccurred())
+	return report
+}
+
+func (s *session) clean() string {
+	clean := command("clean")
+	clean.Env = s.Env
+	out, err := clean.Output()
+	s.Expect(err).NotTo(HaveOccurred())
+	return string(out)
+}
+
+func outcomes(report *results.Report) []results.Outcome {
+	var all []results.Outcome
+	for _, spec := range report.Specs {
+		all = append(all, spec.Outcome)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func wrapper(t *testing.T, body string) string {
+	g := NewWithT(t)
+	subject, err := fixtures.Resolve(t.Context(), fixtures.Choice{})
+	g.Expect(err).NotTo(HaveOccurred())
+	path := filepath.Join(t.TempDir(), "my controller")
+	text := "#!/bin/sh\nreal='" + subject.ControlPlane().ControllerManager + "'\n[ \"$1\" = --version ] && exec \"$real\" --version\n" + body + "\n"
+	g.Expect(os.WriteFile(path, []byte(text), 0o755)).To(Succeed())
+	return path
+}
+
+// twoPhases has one spec that ends at once and one that then takes seconds.
+const twoPhases = "--focus=every-node-without-selector|node-ahead-becomes-available"
+
+func TestAWrapperThatForksIsJudgedAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	s := begin(t, "--controller", wrapper(t, `setsid sleep 600 & "$real" "$@"`), "--focus", "one-pod-per-node|follows-taint-added")
+	report := s.end(0)
+	s.Expect(s.stdout.String()).To(MatchRegexp(`(?s)Known deviations\n  status/follows-taint-added.*PASS, but only a partial run: 1 passed, 1 failed as known`))
+	s.Expect(report.Subject.Version).To(Equal("v1.34.3"))
+	for _, name := range []string{"junit.xml", report.Specs[0].History, "logs/kube-apiserver.log", "logs/subject.log", "logs/specs/placement/one-pod-per-node.log"} {
+		s.Expect(filepath.Join(s.out, name)).To(BeARegularFile())
+	}
+}
+
+func TestStrictAndExpectGate(t *testing.T) {
+	t.Parallel()
+	s := begin(t, "--strict", "--focus", "long-name|required-label-removed", "--expect", "affinity/required-label-removed=keeps")
+	s.Expect(outcomes(s.end(1))).To(ConsistOf(results.Fail))
+	s.Expect(s.stdout.String()).To(ContainSubstring(`the behaviour is "evicts", but --expect pins "keeps"`))
+	s.Expect(s.stdout.String()).To(ContainSubstring(`rollcall conformance --strict --focus '^placement/long-name$'`))
+}
+
+func TestASubjectThatCrashesAtOnce(t *testing.T) {
+	t.Parallel()
+	s := begin(t, "--controller", wrapper(t, `grep token: "$KUBECONFIG"; echo out of ideas >&2; exit 9`))
+	report := s.end(1)
+	s.Expect(outcomes(report)).To(ConsistOf(results.Skipped))
+	s.Expect(report.Stop.Log).To(HaveExactElements(HaveSuffix("token: [token]"), "out of ideas"))
+	s.Expect(s.stdout.String()).To(MatchRegexp(`(?s)the subject exited with status 9.*out of ideas`))
+}
+
+func TestASubjectThatNeverReconcilesPassesNothing(t *testing.T) {
+	t.Parallel()
+	s := begin(t, "--controller", wrapper(t, `echo dozing; exec sleep 600`))
+	s.Expect(outcomes(s.end(1))).To(ConsistOf(results.Skipped))
+	s.Expect(s.stdout.String()).To(MatchRegexp(`(?s)the subject does not reconcile.*dozing`))
+}
+
+func TestWhatEndsARunInTheMiddle(t *testing.T) {
+	for name, c := range map[string]struct {
+		blow  func(*session)
+		code  int
+		cause results.Cause
+	}{
+		"Ctrl-C":         {func(s *session) { s.Expect(s.Process.Signal(syscall.SIGINT)).To(Succeed()) }, 130, results.Interrupted},
+		"the subject":    {func(s *session) { s.kill("--controllers=daemonset") }, 1, results.SubjectFailed},
+		"the API server": {func(s *session) { s.kill("--etcd-servers") }, 3, results.HarnessFailed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := begin(t, twoPhases)
+			s.until("1/2 pass")
+			c.blow(s)
+			report := s.end(c.code)
+			s.Expect(report.Stop.Cause).To(Equal(c.cause))
+			s.Expect(outcomes(report)).To(ConsistOf(results.Pass, results.Skipped))
+		})
+	}
+}
+
+func TestAWorkerThatDiesIsAnError(t *testing.T) {
+	t.Parallel()
+	s := begin(t, twoPhases)
+	s.until("1/2 pass")
+	s.Eventually(s.descendants, "1m").Should(HaveKey("rollcall-worker"))
+	s.kill("rollcall-worker")
+	s.Expect(outcomes(s.end(3))).To(ConsistOf(results.Pass, results.Error))
+}
+
+func TestKillDashNineLeavesOnlyWhatCleanRemoves(t *testing.T) {
+	t.Parallel()
+	s := begin(t, twoPhases)
+	s.until("1/2 pass")
+	s.Expect(s.clean()).To(Equal("nothing to remove\n"))
+	s.Expect(s.Process.Kill()).To(Succeed())
+	s.Expect(s.Wait()).To(HaveOccurred())
+	s.Eventually(s.descendants, "1m").Should(BeEmpty())
+
+	report, err := results.Load(s.out)
+	s.Expect(report.Stop.Cause, err).To(Equal(results.Unfinished))
+	s.Expect(outcomes(report)).To(ConsistOf(results.Pass, results.Skipped))
+	s.Expect(s.clean()).To(ContainSubstring("removed " + s.temp))
+	s.Expect(os.ReadDir(s.temp)).To(BeEmpty())
+}
