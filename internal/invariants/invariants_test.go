@@ -110,7 +110,7 @@ func TestDeletes(t *testing.T) {
 		{"one of two", served(1), func(p *planter) { p.appears("twin", "n0", "d"); p.deletes("p0") }, nil},
 		{"one on a node that no longer matches", served(1), func(p *planter) { p.node("n0", objects.Unlabel(objects.PoolLabel)); p.deletes("p0") }, nil},
 		{"an old one under OnDelete", served(1, objects.OnDelete()), func(p *planter) { p.spec(v2); p.deletes("p0") }, breaks(AvailabilityBudget)},
-		{"one after another", served(2), func(p *planter) { p.spec(v2); p.replaces("p0", "a"); p.ready("a", true); p.deletes("p1") }, nil},
+		{"one after another", served(2), func(p *planter) { p.spec(v2); p.replaces("p1", "b"); p.ready("b", true); p.deletes("p0") }, nil},
 		{"two at once", served(3), func(p *planter) { p.spec(v2); p.deletes("p0"); p.deletes("p1") }, breaks(AvailabilityBudget)},
 		{"before the new pod is Ready", served(3), func(p *planter) { p.spec(v2); p.replaces("p0", "a"); p.deletes("p1") }, breaks(AvailabilityBudget)},
 		{"an unready old pod past the budget", served(3), func(p *planter) { p.spec(v2); p.deletes("p0"); p.ready("p1", false); p.deletes("p1") }, nil},

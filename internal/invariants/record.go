@@ -218,7 +218,7 @@ func (r *record) addWrite(began time.Time, request *history.Request) {
 // podNamed finds the pod of an eviction, whose reply doesn't identify it.
 func (r *record) podNamed(name string, at time.Time) types.UID {
 	for uid, p := range r.pods {
-		if last := p.life[len(p.life)-1]; last.object.Name == name && !(last.gone && last.seen.Before(at)) {
+		if last := p.life[len(p.life)-1]; last.object.Name == name && (!last.gone || last.seen.After(at)) {
 			return uid
 		}
 	}

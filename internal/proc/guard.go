@@ -56,12 +56,11 @@ func guard(args []string) error {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
-	// Errors in sending are dropped throughout: they mean that rollcall is dead, which the lifeline shows too.
+	// Errors in sending are dropped: they mean that rollcall is dead, which the lifeline shows too.
 	news := json.NewEncoder(os.NewFile(newsFD, "news"))
 	pid, err := syscall.ForkExec(args[2], args[3:], &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
 	if err != nil {
-		_ = news.Encode(started{Error: err.Error()})
-		return nil
+		return news.Encode(started{Error: err.Error()})
 	}
 	for _, fd := range files[3:] {
 		_ = syscall.Close(int(fd))

@@ -21,7 +21,7 @@ func TestTheTap(t *testing.T) {
 	upstream, _ := testcluster.Start(t)
 	proxy, err := tap.Start(upstream, os.Stderr)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	defer proxy.Close()
+	defer func() { NewWithT(t).Expect(proxy.Close()).To(Succeed()) }()
 	connect := func(host string, ca []byte, token, encoding string) kubernetes.Interface {
 		config := &rest.Config{Host: host, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: ca}, QPS: -1}
 		config.ContentType = encoding
@@ -45,7 +45,8 @@ func TestTheTap(t *testing.T) {
 					break
 				}
 			}
-			g.Expect(pods.Create(ctx, objects.Pod(pod.Name, "nowhere"), metav1.CreateOptions{})).Error().To(MatchError(apierrors.IsAlreadyExists, "AlreadyExists"))
+			_, err = pods.Create(ctx, objects.Pod(pod.Name, "nowhere"), metav1.CreateOptions{})
+			g.Expect(err).To(MatchError(apierrors.IsAlreadyExists, "AlreadyExists"))
 			g.Expect(pods.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{})).To(Succeed())
 
 			taken, err := proxy.Take(ctx, "default")
@@ -63,7 +64,8 @@ func TestTheTap(t *testing.T) {
 			connect(access.URL, access.CA, "guess", ""),
 			connect(upstream.Host, upstream.CAData, access.Token, ""),
 		} {
-			NewWithT(t).Expect(client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})).Error().To(MatchError(apierrors.IsUnauthorized, "Unauthorized"))
+			_, err := client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
+			NewWithT(t).Expect(err).To(MatchError(apierrors.IsUnauthorized, "Unauthorized"))
 		}
 	})
 }
