@@ -21,13 +21,12 @@ import (
 const (
 	cacheVariable = "ROLLCALL_CACHE"
 	manifestName  = "checksums.json"
-	entryPrefix   = "kubernetes-"
 	entrySuffix   = "-" + runtime.GOOS + "-" + runtime.GOARCH
 )
 
 var errDamaged = errors.New("the cached copy is damaged")
 
-// Cache is a folder with one entry per release. An entry appears by a rename, whole, and is checked against
+// Cache is a folder with one entry per release and kit. An entry appears by a rename, whole, and is checked against
 // its checksums on every use. Reading needs no lock and no right to write.
 type Cache struct{ Dir string }
 
@@ -49,8 +48,8 @@ type checksum struct {
 	SHA256 string `json:"sha256"`
 }
 
-func (c Cache) entry(r Release) string {
-	return filepath.Join(c.Dir, entryPrefix+r.String()+entrySuffix)
+func (c Cache) entry(k kit, r Release) string {
+	return filepath.Join(c.Dir, k.prefix+r.String()+entrySuffix)
 }
 
 // Releases lists the cached releases, oldest first.
@@ -58,7 +57,7 @@ func (c Cache) Releases() []Release {
 	entries, _ := os.ReadDir(c.Dir) // A cache that can't be read holds nothing.
 	var versions []string
 	for _, entry := range entries {
-		if rest, ok := strings.CutPrefix(entry.Name(), entryPrefix); ok {
+		if rest, ok := strings.CutPrefix(entry.Name(), serverKit.prefix); ok {
 			versions = append(versions, strings.TrimSuffix(rest, entrySuffix))
 		}
 	}
@@ -67,14 +66,13 @@ func (c Cache) Releases() []Release {
 
 // Verify checks a cached release against its checksums.
 func (c Cache) Verify(r Release) error {
-	_, err := c.lookUp(r)
-	return err
+	return c.check(serverKit, r)
 }
 
-func (c Cache) lookUp(r Release) (Set, error) {
-	dir := c.entry(r)
+func (c Cache) check(k kit, r Release) error {
+	dir := c.entry(k, r)
 	if _, err := os.Stat(dir); err != nil || c.Dir == "" {
-		return Set{}, os.ErrNotExist
+		return os.ErrNotExist
 	}
 	var recorded []checksum
 	text, err := os.ReadFile(filepath.Join(dir, manifestName))
@@ -82,23 +80,23 @@ func (c Cache) lookUp(r Release) (Set, error) {
 		err = json.Unmarshal(text, &recorded)
 	}
 	if err != nil {
-		return Set{}, fmt.Errorf("%w: %s: %w", errDamaged, manifestName, err)
+		return fmt.Errorf("%w: %s: %w", errDamaged, manifestName, err)
 	}
-	actual, err := checksums(dir)
+	actual, err := checksums(k, dir)
 	if err != nil {
-		return Set{}, fmt.Errorf("%w: %w", errDamaged, err)
+		return fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	for _, sum := range actual {
 		if !slices.Contains(recorded, sum) {
-			return Set{}, fmt.Errorf("%w: %s doesn't match its checksum", errDamaged, filepath.Join(dir, sum.Name))
+			return fmt.Errorf("%w: %s doesn't match its checksum", errDamaged, filepath.Join(dir, sum.Name))
 		}
 	}
-	return SetIn(dir, r.String()), nil
+	return nil
 }
 
-func checksums(dir string) ([]checksum, error) {
+func checksums(k kit, dir string) ([]checksum, error) {
 	var sums []checksum
-	for _, name := range names {
+	for _, name := range k.names {
 		path := filepath.Join(dir, name)
 		if err := CheckExecutable(path); err != nil {
 			return nil, err
@@ -113,8 +111,8 @@ func checksums(dir string) ([]checksum, error) {
 }
 
 // store moves the folder bin into the cache. The caller holds the release's lock.
-func (c Cache) store(r Release, bin string) error {
-	sums, err := checksums(bin)
+func (c Cache) store(k kit, r Release, bin string) error {
+	sums, err := checksums(k, bin)
 	if err != nil {
 		return err
 	}
@@ -125,10 +123,10 @@ func (c Cache) store(r Release, bin string) error {
 	if err := os.WriteFile(filepath.Join(bin, manifestName), text, 0o644); err != nil {
 		return err
 	}
-	if err := os.RemoveAll(c.entry(r)); err != nil {
+	if err := os.RemoveAll(c.entry(k, r)); err != nil {
 		return err
 	}
-	return os.Rename(bin, c.entry(r))
+	return os.Rename(bin, c.entry(k, r))
 }
 
 // Writable makes the cache's folder, and checks that a release could be stored there.
@@ -146,14 +144,15 @@ func (c Cache) Writable() error {
 	return nil
 }
 
-func (c Cache) lock(ctx context.Context, r Release, out io.Writer) (unlock func(), err error) {
+// Lock takes the lock of the entry at path, and waits for it if need be. what names the entry for people.
+func (c Cache) Lock(ctx context.Context, path, what string, out io.Writer) (unlock func(), err error) {
 	if err := c.Writable(); err != nil {
 		return nil, err
 	}
-	lock := flock.New(c.entry(r)+".lock", flock.SetPermissions(0o644))
+	lock := flock.New(path+".lock", flock.SetPermissions(0o644))
 	held, err := lock.TryLock()
 	if err == nil && !held {
-		step := progress.Begin(out, "Waiting for another rollcall that is getting Kubernetes %v", r)
+		step := progress.Begin(out, "Waiting for another rollcall that is getting %s", what)
 		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
 		step.End(err)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/internal/proc"
 )
 
+// condaPackage stands for its siblings too in a search: one recipe builds them all.
 const condaPackage = "kubernetes-server"
 
 // conda gets conda-forge's package through the user's own client, which checks its checksum.
@@ -90,11 +91,14 @@ func (c conda) Has(ctx context.Context, release Release, work string) error {
 
 func (c conda) Fetch(ctx context.Context, o order) error {
 	prefix := filepath.Join(o.work, "env")
-	wanted := condaPackage + "==" + strings.TrimPrefix(o.release.String(), "v")
-	if _, err := c.run(ctx, o.work, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix, wanted); err != nil {
+	args := []string{"--yes", "--quiet", "--no-deps", "--prefix", prefix}
+	for _, name := range o.kit.condaPackages {
+		args = append(args, name+"=="+strings.TrimPrefix(o.release.String(), "v"))
+	}
+	if _, err := c.run(ctx, o.work, "create", args...); err != nil {
 		return err
 	}
-	for _, name := range names {
+	for _, name := range o.kit.names {
 		// The client may be set to install symbolic links into its package folder.
 		path, err := filepath.EvalSymlinks(filepath.Join(prefix, "bin", name))
 		if err != nil {

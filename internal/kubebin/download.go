@@ -60,7 +60,7 @@ func (d download) Has(ctx context.Context, release Release, _ string) error {
 }
 
 func (d download) Fetch(ctx context.Context, o order) error {
-	for _, name := range names {
+	for _, name := range o.kit.names {
 		if err := d.fetchOne(ctx, o, name); err != nil {
 			// The release exists, so a file that is missing from it must not read as errNotThere.
 			return fmt.Errorf("%s: %s", name, err.Error())

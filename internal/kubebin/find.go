@@ -1,4 +1,4 @@
-// Package kubebin finds the Kubernetes server binaries of a release: in a folder, in the cache, on conda-forge,
+// Package kubebin finds the server and node binaries of a Kubernetes release: in a folder, in the cache, on conda-forge,
 // as the official download, or by building the Go module.
 package kubebin
 
@@ -107,10 +107,10 @@ func (f *Finder) Find(ctx context.Context, want Release) (Set, error) {
 			return Set{}, err
 		}
 	}
-	if set, err := f.cache.lookUp(want); err == nil {
-		return set, nil
+	if err := f.ensure(ctx, serverKit, want); err != nil {
+		return Set{}, err
 	}
-	return f.fetch(ctx, want)
+	return SetIn(f.cache.entry(serverKit, want), want.String()), nil
 }
 
 // newestPatch takes the newest patch that is cached or ready-made. A build takes many minutes, so the module
@@ -135,37 +135,41 @@ func (f *Finder) newestPatch(ctx context.Context, series Release) (Release, erro
 		found, attempts = append(found, offered...), append(attempts, attempt{s, err})
 	}
 	if len(found) == 0 || ctx.Err() != nil {
-		return Release{}, f.giveUp(ctx, series, attempts)
+		return Release{}, f.giveUp(ctx, serverKit, series, attempts)
 	}
 	return slices.MaxFunc(found, Release.Compare), nil
 }
 
-func (f *Finder) fetch(ctx context.Context, want Release) (Set, error) {
-	unlock, err := f.cache.lock(ctx, want, f.progress)
+// ensure gets a kit into the cache, unless a sound copy is there.
+func (f *Finder) ensure(ctx context.Context, k kit, want Release) error {
+	if f.cache.check(k, want) == nil {
+		return nil
+	}
+	unlock, err := f.cache.Lock(ctx, f.cache.entry(k, want), k.title(want), f.progress)
 	if err != nil {
-		return Set{}, err
+		return err
 	}
 	defer unlock()
-	set, err := f.cache.lookUp(want)
+	err = f.cache.check(k, want)
 	if err == nil {
-		return set, nil // Another run fetched it while this one waited.
+		return nil // Another run fetched it while this one waited.
 	} else if errors.Is(err, errDamaged) {
 		progress.Note(f.progress, "getting %v again: %v", want, err)
 	}
 	var attempts []attempt
 	for _, s := range f.sources {
-		err := f.fetchFrom(ctx, s, want)
+		err := f.fetchFrom(ctx, s, k, want)
 		if err == nil {
-			return SetIn(f.cache.entry(want), want.String()), nil
+			return nil
 		}
 		if attempts = append(attempts, attempt{s, err}); ctx.Err() != nil {
 			break
 		}
 	}
-	return Set{}, f.giveUp(ctx, want, attempts)
+	return f.giveUp(ctx, k, want, attempts)
 }
 
-func (f *Finder) fetchFrom(ctx context.Context, s source, want Release) (err error) {
+func (f *Finder) fetchFrom(ctx context.Context, s source, k kit, want Release) (err error) {
 	work, err := scratch.New(f.cache.Dir)
 	if err != nil {
 		return err
@@ -174,17 +178,17 @@ func (f *Finder) fetchFrom(ctx context.Context, s source, want Release) (err err
 	if err := s.Has(ctx, want, work.Path); err != nil {
 		return err
 	}
-	step := progress.Begin(f.progress, "Getting Kubernetes %v from %s", want, s.Title())
+	step := progress.Begin(f.progress, "Getting %s from %s", k.title(want), s.Title())
 	defer func() { step.End(err) }()
 	bin := filepath.Join(work.Path, "bin")
 	if err := os.Mkdir(bin, 0o755); err != nil {
 		return err
 	}
-	if err := s.Fetch(ctx, order{want, work.Path, bin, step}); err != nil {
+	if err := s.Fetch(ctx, order{k, want, work.Path, bin, step}); err != nil {
 		return err
 	}
-	for _, name := range names {
-		version, err := AskVersion(ctx, filepath.Join(bin, name))
+	for _, name := range k.names {
+		version, err := askVersion(ctx, filepath.Join(bin, name), versionArgs(name))
 		if err != nil {
 			return err
 		}
@@ -192,7 +196,7 @@ func (f *Finder) fetchFrom(ctx context.Context, s source, want Release) (err err
 			return fmt.Errorf("its %s gives the version %q", name, version)
 		}
 	}
-	return f.cache.store(want, bin)
+	return f.cache.store(k, want, bin)
 }
 
 type attempt struct {
@@ -201,7 +205,7 @@ type attempt struct {
 }
 
 // giveUp tells a release that doesn't exist, which is wrong input, from one that is out of reach.
-func (f *Finder) giveUp(ctx context.Context, want Release, attempts []attempt) error {
+func (f *Finder) giveUp(ctx context.Context, k kit, want Release, attempts []attempt) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -217,13 +221,13 @@ func (f *Finder) giveUp(ctx context.Context, want Release, attempts []attempt) e
 		return usage.Errorf("%w %v: not to be had from %s", ErrUnknownRelease, want, strings.Join(lacking, " or "))
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "can't get Kubernetes %v for %s/%s. Tried:\n  cache: not in %s\n", want, runtime.GOOS, runtime.GOARCH, f.cache.Dir)
+	fmt.Fprintf(&text, "can't get %s for %s/%s. Tried:\n  cache: not in %s\n", k.title(want), runtime.GOOS, runtime.GOARCH, f.cache.Dir)
 	for _, a := range attempts {
 		fmt.Fprintf(&text, "  %s: %s\n", a.source.Name(), strings.ReplaceAll(a.err.Error(), "\n", "\n  "))
 	}
 	if len(f.sources) < len(allSources()) {
 		fmt.Fprintf(&text, "  (%s=%s rules out the other sources)\n", sourcesVariable, os.Getenv(sourcesVariable))
 	}
-	fmt.Fprintf(&text, "Bring one of these in reach, or pass --binaries with a folder that holds %s", strings.Join(names, ", "))
+	text.WriteString("Bring one of these in reach" + k.otherRemedy)
 	return errors.New(text.String())
 }

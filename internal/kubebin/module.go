@@ -104,8 +104,8 @@ func (m module) Fetch(ctx context.Context, o order) error {
 		stamps = append(stamps, fmt.Sprintf("-X %[1]s.gitVersion=%[2]v -X %[1]s.gitMajor=%[3]d -X %[1]s.gitMinor=%[4]d",
 			pkg, o.release, o.release.Major, o.release.Minor))
 	}
-	for i, name := range names {
-		o.step.Detail("building %s, %d of %d; all three take about 20 CPU-minutes", name, i+1, len(names))
+	for i, name := range o.kit.names {
+		o.step.Detail("building %s, %d of %d; all three take about 20 CPU-minutes", name, i+1, len(o.kit.names))
 		_, err := m.run(ctx, o.work, "build", "-buildvcs=false", "-ldflags", "-s -w "+strings.Join(stamps, " "),
 			"-o", filepath.Join(o.bin, name), kubernetesModule+"/cmd/"+name)
 		if err != nil {

@@ -80,10 +80,14 @@ const versionLimit = 10 * time.Second
 // AskVersion returns the version that an executable prints for --version, or "" if it prints none.
 // The only errors are a file that can't be run and the end of ctx.
 func AskVersion(ctx context.Context, path string) (string, error) {
+	return askVersion(ctx, path, []string{"--version"})
+}
+
+func askVersion(ctx context.Context, path string, args []string) (string, error) {
 	limited, cancel := context.WithTimeout(ctx, versionLimit)
 	defer cancel()
 	// An empty KUBECONFIG keeps a program that ignores the flag away from the user's own cluster.
-	out, err := proc.Output(limited, proc.Command{Name: path, Path: path, Args: []string{"--version"}, Env: []string{"KUBECONFIG=/dev/null"}})
+	out, err := proc.Output(limited, proc.Command{Name: path, Path: path, Args: args, Env: []string{"KUBECONFIG=/dev/null"}})
 	if errors.Is(err, proc.ErrCannotRun) || ctx.Err() != nil {
 		return "", cmp.Or(context.Cause(ctx), err)
 	}

@@ -38,8 +38,9 @@ type source interface {
 	Fetch(ctx context.Context, o order) error
 }
 
-// order asks a source to put a release's binaries into bin.
+// order asks a source to put a kit's binaries into bin.
 type order struct {
+	kit       kit
 	release   Release
 	work, bin string
 	step      *progress.Step
