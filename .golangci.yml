@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [faults]
+  build-tags: [faults, kind]
 
 formatters:
   enable: [gofmt, goimports]
@@ -42,7 +42,7 @@ linters:
           deny:
             - {pkg: github.com/rollcall/rollcall, desc: results stands above all that makes them}
         shared:
-          files: ["${base-path}/internal/**", "!**/internal/testcluster/**"]
+          files: ["${base-path}/internal/**", "!**/internal/testcluster/**", "!**/internal/upkeep/**", "!**/internal/merge/**"]
           deny:
             - {pkg: github.com/rollcall/rollcall/clusters, desc: shared code stands above clusters}
             - {pkg: github.com/rollcall/rollcall/fixtures, desc: shared code stands above fixtures}

@@ -11,7 +11,7 @@ TEST = RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true $(GO) test -count=1 -timeout=30m
 flag = $(if $(value $(2)),'--$(1)=$(subst ','\'',$(value $(2)))')
 unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP OUT
 
-.PHONY: help build conformance test test-faults lint cross clean
+.PHONY: help build conformance test test-faults test-kind image lint cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,9 +19,9 @@ help: ## Show this list
 build: ## Build bin/rollcall
 	@$(GO) build -ldflags '-X github.com/rollcall/rollcall/internal/about.version=$(VERSION)' -o $(ROLLCALL) ./tools/rollcall
 
-conformance: build ## Judge a controller [CONTROLLER= CLUSTER= KUBERNETES= FOCUS= SKIP= OUT= ARGS=]
+conformance: build ## Judge a controller [CONTROLLER= CLUSTER= KUBERNETES= FOCUS= SKIP= NODE_IMAGE= OUT= ARGS=]
 	@$(ROLLCALL) conformance $(call flag,controller,CONTROLLER) $(call flag,cluster,CLUSTER) $(call flag,kubernetes,KUBERNETES) \
-		$(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,out,OUT) $(ARGS)
+		$(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS)
 
 test: ## Run the project's tests, which need only Go and the Kubernetes binaries
 	$(TEST) ./...
@@ -29,9 +29,15 @@ test: ## Run the project's tests, which need only Go and the Kubernetes binaries
 test-faults: ## Show that every spec fails on a faulty controller
 	$(TEST) -tags=faults -parallel=4 -run='Fault|Variants' ./suites
 
+test-kind: ## Run the tests that need kind, and so Docker or podman [NODE_IMAGE=]
+	$(if $(NODE_IMAGE),ROLLCALL_NODE_IMAGE='$(NODE_IMAGE)') $(TEST) -timeout=90m -tags=kind -parallel=1 -run=Kind -v ./tools/rollcall
+
+image: build ## Write the image for sharded runs to bin/shard-image.tar [RELEASES=]
+	$(GO) run ./tools/shardimage --out bin/shard-image.tar $(RELEASES)
+
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
-	$(GO) vet -tags=faults ./...
+	$(GO) vet -tags=faults,kind ./...
 	$(GOLANGCI_LINT) run ./...
 	$(GO) mod tidy -diff
 

@@ -29,6 +29,10 @@ const (
 type probe func(context.Context) error
 
 func (l *Local) await(ctx context.Context, step *progress.Step, component string, ready probe) error {
+	return await(ctx, step, component, l.logOf(component), ready)
+}
+
+func await(ctx context.Context, step *progress.Step, component, log string, ready probe) error {
 	step.Detail("waiting up to %v for %s", readyLimit, component)
 	var reason error
 	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, readyLimit, true, func(ctx context.Context) (bool, error) {
@@ -36,7 +40,7 @@ func (l *Local) await(ctx context.Context, step *progress.Step, component string
 		return reason == nil, nil
 	})
 	if err != nil {
-		return &proc.ExitError{Name: component, How: fmt.Sprintf("was not ready after %v (%v)", readyLimit, reason), Tail: proc.Tail(l.logOf(component))}
+		return &proc.ExitError{Name: component, How: fmt.Sprintf("did not get ready within %v (%v)", readyLimit, reason), Tail: proc.Tail(log)}
 	}
 	return nil
 }

@@ -45,6 +45,11 @@ type Cluster struct {
 	Kind string `json:"kind"`
 	// Kubernetes is the API server's version.
 	Kubernetes string `json:"kubernetes"`
+	// NodeImage and Kubelets are a kind cluster's image, and how many of its nodes ran pods.
+	NodeImage string `json:"nodeImage,omitempty"`
+	Kubelets  int    `json:"kubelets,omitempty"`
+	// Unchecked names the invariants that can't be checked on this cluster.
+	Unchecked []string `json:"uncheckedInvariants,omitempty"`
 }
 
 // Machine is where rollcall ran.
@@ -120,6 +125,18 @@ const (
 	Error Outcome = "error"
 )
 
+// Nodes is a kind of node.
+type Nodes string
+
+// The kinds of node.
+const (
+	// Fleet nodes are simulated.
+	Fleet Nodes = "fleet"
+	// Kubelets are real.
+	Kubelets Nodes = "kubelet"
+	Mixed    Nodes = "mixed"
+)
+
 // Spec is the result of one spec.
 type Spec struct {
 	ID      string  `json:"id"`
@@ -131,7 +148,9 @@ type Spec struct {
 	Observed string  `json:"observed"`
 	Expected string  `json:"expected,omitempty"`
 	Seconds  float64 `json:"seconds"`
-	Promise  string  `json:"promise,omitempty"`
+	// Nodes is the kind of node that the spec ran on. It is empty if the spec had none.
+	Nodes   Nodes  `json:"nodes,omitempty"`
+	Promise string `json:"promise,omitempty"`
 	// Deviation is the reason given for a known deviation.
 	Deviation string `json:"deviation,omitempty"`
 	// Reason explains any outcome but a pass or a fail.

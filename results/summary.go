@@ -15,7 +15,7 @@ import (
 func (r *Report) WriteSummary(w io.Writer) error {
 	s := &summary{Report: r, Painter: terminal.PainterFor(w)}
 	s.failures()
-	s.printf("%s on a %s cluster, Kubernetes %s\n\n", r.Subject.title(), r.Cluster.Kind, cmp.Or(r.Cluster.Kubernetes, "not started"))
+	s.title()
 	s.areas()
 	s.list("Observed behaviour", func(spec *Spec) string { return spec.Observed })
 	s.list("Known deviations", func(spec *Spec) string {
@@ -61,6 +61,18 @@ func onlyIf(condition bool, text string) string {
 		return ""
 	}
 	return cmp.Or(text, "no reason is recorded")
+}
+
+func (s *summary) title() {
+	s.printf("%s on the %s cluster, Kubernetes %s\n", s.Subject.title(), s.Cluster.Kind, cmp.Or(s.Cluster.Kubernetes, "not started"))
+	if s.Cluster.Kubelets > 0 {
+		onKubelets := slices.DeleteFunc(slices.Clone(s.Specs), func(spec Spec) bool { return spec.Nodes != Kubelets && spec.Nodes != Mixed })
+		s.printf("%d of %d specs ran on real kubelets.\n", len(onKubelets), len(s.Specs))
+	}
+	if len(s.Cluster.Unchecked) > 0 {
+		s.printf("Invariants that can't be checked there: %s.\n", strings.Join(s.Cluster.Unchecked, ", "))
+	}
+	s.printf("\n")
 }
 
 func (s *summary) failures() {

@@ -15,7 +15,7 @@ func affinity() []spec {
 	gpu := objects.Label(role, "gpu")
 	needsGPU := objects.Requiring(objects.Term(role, in, "gpu"))
 	return []spec{{
-		ID: "affinity/operators", Level: core, Ground: affinityPage,
+		ID: "affinity/operators", Level: core, Ground: affinityPage, Kubelets: 3,
 		Promise: "In, NotIn, Exists, DoesNotExist, Gt and Lt each select the nodes that they describe.",
 		Run: func(t *test) {
 			nine, ten, none := t.Node(objects.Label(zone, "9")), t.Node(objects.Label(zone, "10")), t.Node()
@@ -45,7 +45,7 @@ func affinity() []spec {
 			}
 		},
 	}, {
-		ID: "affinity/terms-are-alternatives", Level: core, Ground: affinityPage,
+		ID: "affinity/terms-are-alternatives", Level: core, Ground: affinityPage, Kubelets: 3,
 		Promise: "A node must meet every requirement of a term, and any one term is enough.",
 		Run: func(t *test) {
 			first, second := t.Node(gpu, objects.Label(zone, "a")), t.Node(objects.Label(zone, "b"))
@@ -55,7 +55,7 @@ func affinity() []spec {
 			t.DaemonSet(objects.Requiring(both, objects.Term(zone, in, "b"))).ExpectOnly(first, second)
 		},
 	}, {
-		ID: "affinity/match-fields", Level: core, Ground: "NodeSelectorTerm.matchFields",
+		ID: "affinity/match-fields", Level: core, Ground: "NodeSelectorTerm.matchFields", Kubelets: 3,
 		Promise: "A template's own requirement on metadata.name is honoured, though pods are pinned by that field.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -64,7 +64,7 @@ func affinity() []spec {
 			}})).ExpectOnly(nodes[1:]...)
 		},
 	}, {
-		ID: "affinity/preferred-does-not-restrict", Level: core, Ground: affinityPage,
+		ID: "affinity/preferred-does-not-restrict", Level: core, Ground: affinityPage, Kubelets: 2,
 		Promise: "A preferred node affinity keeps no node from getting a pod.",
 		Run: func(t *test) {
 			nodes := []string{t.Node(gpu), t.Node()}
@@ -75,7 +75,7 @@ func affinity() []spec {
 			})).AwaitReady(nodes...)
 		},
 	}, {
-		ID: "affinity/together-with-node-selector", Level: core, Ground: affinityPage,
+		ID: "affinity/together-with-node-selector", Level: core, Ground: affinityPage, Kubelets: 3,
 		Promise: "A node must satisfy both the nodeSelector and the required affinity.",
 		Run: func(t *test) {
 			both := t.Node(gpu, objects.Label(zone, "a"))
@@ -84,7 +84,7 @@ func affinity() []spec {
 			t.DaemonSet(needsGPU, objects.Selecting(zone, "a")).ExpectOnly(both)
 		},
 	}, {
-		ID: "affinity/required-label-added", Level: core, Ground: daemonSetPage,
+		ID: "affinity/required-label-added", Level: core, Ground: daemonSetPage, Kubelets: 2,
 		Promise: "A node that comes to match the required affinity gets a pod, and had none before.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -94,7 +94,7 @@ func affinity() []spec {
 			ds.AwaitReady(nodes[0])
 		},
 	}, {
-		ID: "affinity/required-label-removed", Level: observed, Ground: "kubernetes#129315", Behaviours: []string{"evicts", "keeps"},
+		ID: "affinity/required-label-removed", Level: observed, Ground: "kubernetes#129315", Behaviours: []string{"evicts", "keeps"}, Kubelets: 3,
 		Promise: "When a node stops matching the required affinity, its pod is either deleted or kept, and no new one is made.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3, gpu)
@@ -111,7 +111,7 @@ func affinity() []spec {
 			}
 		},
 	}, {
-		ID: "affinity/no-new-pod-after-label-removed", Level: core, Ground: daemonSetPage,
+		ID: "affinity/no-new-pod-after-label-removed", Level: core, Ground: daemonSetPage, Kubelets: 2,
 		Promise: "Whether or not its pod was kept, a node outside the required affinity gets no other until it matches again.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2, gpu)
@@ -127,7 +127,7 @@ func affinity() []spec {
 			ds.AwaitReady(nodes...)
 		},
 	}, {
-		ID: "affinity/label-changed-but-still-matching", Level: core, Ground: daemonSetPage,
+		ID: "affinity/label-changed-but-still-matching", Level: core, Ground: daemonSetPage, Kubelets: 1,
 		Promise: "A pod stays when its node's label changes to another value that the affinity allows.",
 		Run: func(t *test) {
 			node := t.Node(objects.Label(zone, "a"))
@@ -137,7 +137,7 @@ func affinity() []spec {
 			t.ExpectUntouched(pods...)
 		},
 	}, {
-		ID: "affinity/node-selector-label-removed", Level: core, Ground: daemonSetPage,
+		ID: "affinity/node-selector-label-removed", Level: core, Ground: daemonSetPage, Kubelets: 3,
 		Promise: "Each node that stops matching the nodeSelector loses its pod, even while earlier ones are still terminating.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3, gpu)
@@ -150,7 +150,7 @@ func affinity() []spec {
 			t.ExpectUntouched(pods[2])
 		},
 	}, {
-		ID: "affinity/selector-changed-in-template", Level: core, Ground: daemonSetPage,
+		ID: "affinity/selector-changed-in-template", Level: core, Ground: daemonSetPage, Kubelets: 2,
 		Promise: "When the template's nodeSelector changes, pods leave the nodes that it drops and come to those that it adds.",
 		Run: func(t *test) {
 			a, b := t.Node(objects.Label(zone, "a")), t.Node(objects.Label(zone, "b"))
@@ -160,7 +160,7 @@ func affinity() []spec {
 			ds.AwaitReady(b)
 		},
 	}, {
-		ID: "affinity/unsorted-values", Level: extended, Ground: "kubernetes#66480",
+		ID: "affinity/unsorted-values", Level: extended, Ground: "kubernetes#66480", Kubelets: 2,
 		Promise: "An affinity whose values are not in sorted order restarts no pod.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2, objects.Label(zone, "b"))

@@ -2,6 +2,7 @@ package suites
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,7 @@ import (
 
 func lifecycle() []spec {
 	return []spec{{
-		ID: "lifecycle/deleted-pod-replaced", Level: core, Ground: daemonSetPage,
+		ID: "lifecycle/deleted-pod-replaced", Level: core, Ground: daemonSetPage, Kubelets: 3,
 		Promise: "A pod that is deleted is replaced, and the others are left alone.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -36,7 +37,7 @@ func lifecycle() []spec {
 		Promise: "A pod that turns Succeeded, as in a graceful node shutdown, is deleted and replaced.",
 		Run:     func(t *test) { finishedPodIsReplaced(t, script.Succeed) },
 	}, {
-		ID: "lifecycle/terminal-deleting-pod-replaced", Level: extended, Ground: "kubernetes#118716", Timers: backOff,
+		ID: "lifecycle/terminal-deleting-pod-replaced", Level: extended, Ground: "kubernetes#118716", Timers: backOff, Kubelets: 3,
 		Promise: "A Succeeded or Failed pod that is being deleted is replaced, though a finalizer keeps its object.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -48,7 +49,7 @@ func lifecycle() []spec {
 			ds.AwaitReplacement(pods[1])
 		},
 	}, {
-		ID: "lifecycle/terminating-pod-blocks-replacement", Level: core, Ground: "kubernetes#51279",
+		ID: "lifecycle/terminating-pod-blocks-replacement", Level: core, Ground: "kubernetes#51279", Kubelets: 1,
 		Promise: "A pod that is being deleted but still runs is replaced only once it has stopped.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -61,7 +62,7 @@ func lifecycle() []spec {
 			ds.AwaitReplacement(old)
 		},
 	}, {
-		ID: "lifecycle/lingering-pod-is-no-duplicate", Level: extended, Ground: "kubernetes#118716", Timers: backOff,
+		ID: "lifecycle/lingering-pod-is-no-duplicate", Level: extended, Ground: "kubernetes#118716", Timers: backOff, Kubelets: 1,
 		Promise: "A finished pod that lingers doesn't cost its replacement its place, and its removal brings no further pod.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -77,7 +78,7 @@ func lifecycle() []spec {
 			t.ExpectPods(2, "pods ever created", ds.Ever())
 		},
 	}, {
-		ID: "lifecycle/crashing-pod-left-alone", Level: core, Ground: podsPage,
+		ID: "lifecycle/crashing-pod-left-alone", Level: core, Ground: podsPage, Kubelets: 2,
 		Promise: "A pod whose container crashes or is not Ready is left to its kubelet.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -90,14 +91,14 @@ func lifecycle() []spec {
 			t.ExpectPods(2, "pods ever created", ds.Ever())
 		},
 	}, {
-		ID: "lifecycle/duplicate-removed", Level: core, Ground: daemonSetPage,
+		ID: "lifecycle/duplicate-removed", Level: core, Ground: daemonSetPage, Kubelets: 1,
 		Promise: "Of two pods on one node, one is deleted and the other stays.",
 		Run: func(t *test) {
 			node := t.Node()
 			ds := t.DaemonSet()
 			first := ds.AwaitReady(node)[0]
 			twin := objects.Pod("twin", node)
-			twin.Labels, twin.OwnerReferences = first.Labels, first.OwnerReferences
+			twin.Labels, twin.OwnerReferences = maps.Clone(first.Labels), first.OwnerReferences
 			t.Plant(twin)
 			t.AwaitPods(1, "pod left on the node", ds.Pods)
 			t.Settle()
@@ -105,7 +106,7 @@ func lifecycle() []spec {
 			t.ExpectPods(2, "pods ever on the node", ds.Ever())
 		},
 	}, {
-		ID: "lifecycle/deletion-keeps-grace-period", Level: core, Ground: podsPage,
+		ID: "lifecycle/deletion-keeps-grace-period", Level: core, Ground: podsPage, Kubelets: 1,
 		Promise: "A pod that the controller deletes gets the whole grace period in its spec.",
 		Run: func(t *test) {
 			node := t.Node()

@@ -14,7 +14,7 @@ import (
 
 func ownership() []spec {
 	return []spec{{
-		ID: "ownership/pods-name-their-owner", Level: core, Ground: ownersPage,
+		ID: "ownership/pods-name-their-owner", Level: core, Ground: ownersPage, Kubelets: 1,
 		Promise: "A pod names its DaemonSet as its controller, and holds up that DaemonSet's foreground deletion.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -24,7 +24,7 @@ func ownership() []spec {
 			t.Expect(owner.BlockOwnerDeletion).To(gomega.HaveValue(gomega.BeTrue()), "the owner reference lacks blockOwnerDeletion")
 		},
 	}, {
-		ID: "ownership/deletion-takes-everything", Level: core, Ground: gcPage,
+		ID: "ownership/deletion-takes-everything", Level: core, Ground: gcPage, Kubelets: 2,
 		Promise: "Deleting a DaemonSet, in the background or the foreground, takes its pods and revisions with it for good.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -48,7 +48,7 @@ func ownership() []spec {
 			t.Await("no pod or revision to come back", leftOver)
 		},
 	}, {
-		ID: "ownership/nothing-created-while-deleting", Level: extended, Ground: "kubernetes#64797",
+		ID: "ownership/nothing-created-while-deleting", Level: extended, Ground: "kubernetes#64797", Kubelets: 1,
 		Promise: "A DaemonSet that is being deleted gets no new pod or revision.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -67,7 +67,7 @@ func ownership() []spec {
 			t.Expect(len(ds.Revisions())).To(gomega.BeZero(), "a revision was created again")
 		},
 	}, {
-		ID: "ownership/orphans-adopted", Level: core, Ground: daemonSetPage,
+		ID: "ownership/orphans-adopted", Level: core, Ground: daemonSetPage, Kubelets: 2,
 		Promise: "Pods outlive a DaemonSet that is deleted with orphans, and a new one with the same template adopts them as they are.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -79,7 +79,7 @@ func ownership() []spec {
 			t.ExpectPods(0, "pods besides the adopted ones", heir.Ever().Except(pods...))
 		},
 	}, {
-		ID: "ownership/adopted-pods-are-rolled", Level: advisory, Ground: daemonSetPage,
+		ID: "ownership/adopted-pods-are-rolled", Level: advisory, Ground: daemonSetPage, Kubelets: 2,
 		Promise: "Pods that are adopted without their revision are updated to the adopter's template.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -90,7 +90,7 @@ func ownership() []spec {
 			t.DaemonSet(objects.Template("v2")).AwaitReady(nodes...)
 		},
 	}, {
-		ID: "ownership/relabelled-pod-released", Level: core, Ground: "DaemonSetSpec.selector",
+		ID: "ownership/relabelled-pod-released", Level: core, Ground: "DaemonSetSpec.selector", Kubelets: 1,
 		Promise: "A pod that stops matching the selector is let go, not deleted, and its node gets a new one.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -103,7 +103,7 @@ func ownership() []spec {
 			t.Expect(daemon.OwnerOf(t.Latest(pod))).To(gomega.BeEmpty(), "the relabelled pod still has a controller")
 		},
 	}, {
-		ID: "ownership/overlapping-selectors", Level: core, Ground: ownersPage,
+		ID: "ownership/overlapping-selectors", Level: core, Ground: ownersPage, Kubelets: 2,
 		Promise: "Two DaemonSets with the same selector each run their own pods, and leave the other's alone.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -115,7 +115,7 @@ func ownership() []spec {
 			t.ExpectPods(2, "pods ever owned by the first DaemonSet", first.Ever())
 		},
 	}, {
-		ID: "ownership/recreated-namesake", Level: extended, Ground: "kubernetes#91915",
+		ID: "ownership/recreated-namesake", Level: extended, Ground: "kubernetes#91915", Kubelets: 2,
 		Promise: "A DaemonSet that takes the name of a deleted one gets pods of its own at once.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)

@@ -15,7 +15,7 @@ import (
 
 func placement() []spec {
 	return []spec{{
-		ID: "placement/one-pod-per-node", Level: core, Ground: daemonSetPage,
+		ID: "placement/one-pod-per-node", Level: core, Ground: daemonSetPage, Kubelets: 3,
 		Promise: "A new DaemonSet runs exactly one pod on each eligible node.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -25,7 +25,7 @@ func placement() []spec {
 			t.ExpectPods(3, "pods ever created", ds.Ever())
 		},
 	}, {
-		ID: "placement/every-node-without-selector", Level: core, Ground: daemonSetPage, Phase: harness.Alone,
+		ID: "placement/every-node-without-selector", Level: core, Ground: daemonSetPage, Phase: harness.Alone, Kubelets: 3, Needs: harness.WholeCluster,
 		Promise: "With neither a nodeSelector nor an affinity, every node of the cluster gets a pod.",
 		Run: func(t *test) {
 			nodes := []string{t.Node(), t.Node(objects.Label(role, "gpu")), t.Node(objects.Unlabel(objects.PoolLabel))}
@@ -35,7 +35,7 @@ func placement() []spec {
 			ds.Delete(metav1.DeletePropagationBackground)
 		},
 	}, {
-		ID: "placement/node-selector", Level: core, Ground: daemonSetPage,
+		ID: "placement/node-selector", Level: core, Ground: daemonSetPage, Kubelets: 3,
 		Promise: "Only the nodes that have every label of the nodeSelector get a pod.",
 		Run: func(t *test) {
 			both := t.Node(objects.Label(role, "gpu"), objects.Label(zone, "a"))
@@ -44,7 +44,7 @@ func placement() []spec {
 			t.DaemonSet(objects.Selecting(role, "gpu"), objects.Selecting(zone, "a")).ExpectOnly(both)
 		},
 	}, {
-		ID: "placement/node-name", Level: core, Ground: "PodSpec.nodeName",
+		ID: "placement/node-name", Level: core, Ground: "PodSpec.nodeName", Kubelets: 3,
 		Promise: "A template that names a node runs on that node alone.",
 		Run: func(t *test) {
 			named := t.Nodes(3)[1]
@@ -53,7 +53,7 @@ func placement() []spec {
 			t.ExpectPods(1, "pod ever created", ds.Ever())
 		},
 	}, {
-		ID: "placement/cordoned-node", Level: core, Ground: daemonSetPage,
+		ID: "placement/cordoned-node", Level: core, Ground: daemonSetPage, Kubelets: 2,
 		Promise: "A cordoned node gets a pod like any other.",
 		Run: func(t *test) {
 			nodes := []string{t.Node(), t.Node(objects.Cordon())}
@@ -74,7 +74,7 @@ func placement() []spec {
 			t.ExpectUntouched(pods[1])
 		},
 	}, {
-		ID: "placement/template-carried-whole", Level: core, Ground: "DaemonSetSpec.template",
+		ID: "placement/template-carried-whole", Level: core, Ground: "DaemonSetSpec.template", Kubelets: 1,
 		Promise: "A pod has its template's labels, annotations, containers, volumes and other settings.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -90,7 +90,7 @@ func placement() []spec {
 			t.Expect(carried(pod.Spec)).To(gomega.BeComparableTo(carried(template.Spec)), "the pod's spec differs from its template's")
 		},
 	}, {
-		ID: "placement/long-name", Level: advisory, Ground: daemonSetPage,
+		ID: "placement/long-name", Level: advisory, Ground: daemonSetPage, Kubelets: 1,
 		Promise: "A DaemonSet whose name has 250 characters, which the API accepts, gets its pods.",
 		Run: func(t *test) {
 			node := t.Node()

@@ -28,7 +28,7 @@ func revisions() []spec {
 			awaitRevisions(t, ds, "v2=2", "v1=3")
 		},
 	}, {
-		ID: "revisions/pods-carry-their-hash", Level: core, Ground: "https://kubernetes.io/docs/reference/labels-annotations-taints/#controller-revision-hash",
+		ID: "revisions/pods-carry-their-hash", Level: core, Ground: "https://kubernetes.io/docs/reference/labels-annotations-taints/#controller-revision-hash", Kubelets: 1,
 		Promise: "A pod has the controller-revision-hash label of the revision that it was made from.",
 		Run: func(t *test) {
 			const label = appsv1.DefaultDaemonSetUniqueLabelKey
@@ -57,7 +57,7 @@ func revisions() []spec {
 			awaitRevisions(t, ds, "v3=3", "v4=4")
 		},
 	}, {
-		ID: "revisions/kept-while-in-use", Level: extended, Ground: rollbackPage,
+		ID: "revisions/kept-while-in-use", Level: extended, Ground: rollbackPage, Kubelets: 1,
 		Promise: "A revision that a running pod was made from is kept, whatever the limit.",
 		Run: func(t *test) {
 			node := t.Node()

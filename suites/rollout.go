@@ -22,7 +22,7 @@ const minReadyTimers = 2*minReady + time.Second
 
 func rollout() []spec {
 	return []spec{{
-		ID: "rollout/replaces-every-pod", Level: core, Ground: updatePage,
+		ID: "rollout/replaces-every-pod", Level: core, Ground: updatePage, Kubelets: 3,
 		Promise: "By default a new template replaces every pod, each once.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -33,7 +33,7 @@ func rollout() []spec {
 			t.ExpectPods(3, "pods of the new template ever created", ds.Ever().Of("v2"))
 		},
 	}, {
-		ID: "rollout/on-delete", Level: core, Ground: updatePage,
+		ID: "rollout/on-delete", Level: core, Ground: updatePage, Kubelets: 2,
 		Promise: "With OnDelete a new template replaces only the pods that someone deletes, until the strategy is changed.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -50,7 +50,7 @@ func rollout() []spec {
 			ds.AwaitReady(nodes...)
 		},
 	}, {
-		ID: "rollout/max-unavailable", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable",
+		ID: "rollout/max-unavailable", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 4,
 		Promise: "A rollout takes down maxUnavailable pods, and one more only when a new pod has become available.",
 		Run: func(t *test) {
 			ds := stallRollout(t, t.Nodes(4), "2", 2)
@@ -66,7 +66,7 @@ func rollout() []spec {
 		Promise: "A maxUnavailable of 25% on five nodes is a budget of two.",
 		Run:     func(t *test) { stallRollout(t, t.Nodes(5), "25%", 2) },
 	}, {
-		ID: "rollout/min-ready-seconds", Level: core, Ground: "DaemonSetSpec.minReadySeconds", Timers: minReadyTimers,
+		ID: "rollout/min-ready-seconds", Level: core, Ground: "DaemonSetSpec.minReadySeconds", Timers: minReadyTimers, Kubelets: 2,
 		Promise: "A rollout moves on only when the new pod has been Ready for minReadySeconds.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -78,7 +78,7 @@ func rollout() []spec {
 			expectMinReadyPassed(t, first, 0, minReady)
 		},
 	}, {
-		ID: "rollout/budget-across-bad-templates", Level: core, Ground: "kubernetes#123233",
+		ID: "rollout/budget-across-bad-templates", Level: core, Ground: "kubernetes#123233", Kubelets: 3,
 		Promise: "Three templates in a row that never get Ready cost one old pod between them.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -92,7 +92,7 @@ func rollout() []spec {
 			}
 		},
 	}, {
-		ID: "rollout/unready-old-pods-replaced", Level: core, Ground: updatePage,
+		ID: "rollout/unready-old-pods-replaced", Level: core, Ground: updatePage, Kubelets: 3,
 		Promise: "A rollout replaces old pods that aren't available, even when they are more than its budget.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -102,7 +102,7 @@ func rollout() []spec {
 			ds.AwaitReady(nodes...)
 		},
 	}, {
-		ID: "rollout/passes-a-dead-node", Level: extended, Ground: "kubernetes#77773",
+		ID: "rollout/passes-a-dead-node", Level: extended, Ground: "kubernetes#77773", Needs: harness.NoNodeControllers,
 		Promise: "A pod that stays terminating on a dead node takes one of the budget, and the rest goes on.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -119,7 +119,7 @@ func rollout() []spec {
 			}
 		},
 	}, {
-		ID: "rollout/passes-a-lingering-finished-pod", Level: extended, Ground: "kubernetes#118716", Timers: backOff,
+		ID: "rollout/passes-a-lingering-finished-pod", Level: extended, Ground: "kubernetes#118716", Timers: backOff, Kubelets: 2,
 		Promise: "An old pod that has stopped, but whose object lingers, doesn't hold a rollout up.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -131,7 +131,7 @@ func rollout() []spec {
 			ds.AwaitReady(nodes...)
 		},
 	}, {
-		ID: "rollout/rollback-without-restarts", Level: core, Ground: rollbackPage,
+		ID: "rollout/rollback-without-restarts", Level: core, Ground: rollbackPage, Kubelets: 3,
 		Promise: "Going back from a template that never gets Ready replaces its pod, and restarts none of the others.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -148,7 +148,7 @@ func rollout() []spec {
 			t.ExpectUntouched(survivors...)
 		},
 	}, {
-		ID: "rollout/other-changes-restart-nothing", Level: core, Ground: updatePage,
+		ID: "rollout/other-changes-restart-nothing", Level: core, Ground: updatePage, Kubelets: 2,
 		Promise: "Changes to a DaemonSet outside its template restart no pod.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)

@@ -5,6 +5,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/timeline"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -12,13 +14,13 @@ func scaledown() []spec {
 	// This is how the cluster autoscaler marks a node that it is about to remove.
 	leaving := objects.TaintValue("ToBeDeletedByClusterAutoscaler", "1700000000", noSchedule)
 	return []spec{{
-		ID: "scaledown/evicted-pod-stays-gone", Level: core, Ground: taintsPage,
+		ID: "scaledown/evicted-pod-stays-gone", Level: core, Ground: taintsPage, Kubelets: 3,
 		Promise: "A pod that is evicted from a node with an untolerated NoSchedule taint doesn't come back.",
 		Run: func(t *test) {
 			t.ExpectPods(0, "new pods for the tainted node", evictAfter(t, leaving))
 		},
 	}, {
-		ID: "scaledown/wildcard-toleration", Level: observed, Ground: taintsPage, Behaviours: []string{"recreates", "stays-gone"},
+		ID: "scaledown/wildcard-toleration", Level: observed, Ground: taintsPage, Behaviours: []string{"recreates", "stays-gone"}, Kubelets: 3,
 		Promise: "A pod that tolerates everything and is evicted from a node that is being removed either comes back once, or not at all.",
 		Run: func(t *test) {
 			returned := evictAfter(t, leaving, objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists}))
@@ -31,13 +33,13 @@ func scaledown() []spec {
 			t.Observe("recreates")
 		},
 	}, {
-		ID: "scaledown/cordon-alone-does-not-keep-pod-off", Level: core, Ground: daemonSetPage,
+		ID: "scaledown/cordon-alone-does-not-keep-pod-off", Level: core, Ground: daemonSetPage, Kubelets: 3,
 		Promise: "A pod that is evicted from a node that is only cordoned comes back.",
 		Run: func(t *test) {
 			t.ExpectPods(1, "new pod for the cordoned node", evictAfter(t, objects.Cordon()))
 		},
 	}, {
-		ID: "scaledown/many-nodes-at-once", Level: core, Ground: podsPage,
+		ID: "scaledown/many-nodes-at-once", Level: core, Ground: podsPage, Kubelets: 4,
 		Promise: "Pods that are evicted from several leaving nodes together keep their grace period, none returns, and the status follows.",
 		Run: func(t *test) {
 			going, staying := t.Nodes(4), t.Nodes(2)
@@ -56,9 +58,7 @@ func scaledown() []spec {
 			expectWholeGrace(t, evicted...)
 			t.Release(evicted...)
 			t.EnsureGone(evicted...)
-			for _, node := range going {
-				t.DeleteNode(node)
-			}
+			ensureSignalled(t, evicted)
 			t.Settle()
 			t.ExpectPods(0, "new pods", ds.Ever().Except(pods...))
 			ds.AwaitStatus(daemon.Counts{Desired: 2, Current: 2, Updated: 2, Ready: 2, Available: 2})
@@ -108,6 +108,16 @@ func evictAfter(t *test, mark objects.NodeOption, options ...objects.SetOption) 
 	t.Settle()
 	t.ExpectUntouched(pods[1:]...)
 	return ds.Ever().Except(pods...).On(nodes[0])
+}
+
+// ensureSignalled checks by the containers' own word that they got SIGTERM, and then ended by themselves.
+func ensureSignalled(t *test, pods harness.Pods) {
+	for _, pod := range pods {
+		ended := t.Latest(pod).Status.ContainerStatuses[0].State.Terminated
+		if ended == nil || ended.Message != script.Signalled || ended.ExitCode != 0 {
+			t.Errorf("%s did not end by itself after SIGTERM: %v", timeline.Pod(pod), ended)
+		}
+	}
 }
 
 // unscheduledPod names a scheduler that doesn't exist, so it needs no full node, on which a pod needn't exist.

@@ -18,7 +18,7 @@ import (
 func status() []spec {
 	const ground = "DaemonSetStatus"
 	return []spec{{
-		ID: "status/counts-nodes-and-pods", Level: core, Ground: ground,
+		ID: "status/counts-nodes-and-pods", Level: core, Ground: ground, Kubelets: 3,
 		Promise: "The counters tell how many nodes want a pod, have one, and have one that is Ready and available.",
 		Run: func(t *test) {
 			t.Nodes(2)
@@ -28,7 +28,7 @@ func status() []spec {
 			ds.AwaitStatus(daemon.Counts{Desired: 3, Current: 3, Updated: 3, Ready: 2, Available: 2, Unavailable: 1})
 		},
 	}, {
-		ID: "status/counts-updated-pods", Level: core, Ground: ground,
+		ID: "status/counts-updated-pods", Level: core, Ground: ground, Kubelets: 2,
 		Promise: "updatedNumberScheduled counts the nodes whose pod has the present template.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -40,7 +40,7 @@ func status() []spec {
 			ds.AwaitStatus(daemon.Counts{Desired: 2, Current: 2, Updated: 1, Ready: 2, Available: 2})
 		},
 	}, {
-		ID: "status/ready-is-not-yet-available", Level: core, Ground: ground,
+		ID: "status/ready-is-not-yet-available", Level: core, Ground: ground, Kubelets: 1,
 		Promise: "A pod that has been Ready for less than minReadySeconds counts as ready, and not as available.",
 		Run: func(t *test) {
 			t.Node()
@@ -69,7 +69,7 @@ func status() []spec {
 			ds.AwaitStatus(daemon.Counts{Desired: 3, Unavailable: 3})
 		},
 	}, {
-		ID: "status/keeps-others-conditions", Level: core, Ground: "DaemonSetStatus.conditions",
+		ID: "status/keeps-others-conditions", Level: core, Ground: "DaemonSetStatus.conditions", Kubelets: 1,
 		Promise: "A condition that someone else put into the status survives the controller's own status writes.",
 		Run: func(t *test) {
 			first := t.Node()
@@ -85,7 +85,7 @@ func status() []spec {
 			}
 		},
 	}, {
-		ID: "status/no-writes-when-nothing-changed", Level: extended, Ground: "https://github.com/kubernetes/community/blob/master/contributors/devel/sig-api-machinery/controllers.md",
+		ID: "status/no-writes-when-nothing-changed", Level: extended, Ground: "https://github.com/kubernetes/community/blob/master/contributors/devel/sig-api-machinery/controllers.md", Kubelets: 1, Needs: harness.Tap,
 		Promise: "Events that change no counter cause no write to the DaemonSet, its pods or its revisions.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -140,7 +140,7 @@ func status() []spec {
 			awaitMisscheduled(ds, 0)
 		},
 	}, {
-		ID: "status/follows-node-deleted", Level: advisory, Ground: ground, Phase: harness.Quiet,
+		ID: "status/follows-node-deleted", Level: advisory, Ground: ground, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
 		Promise: "desiredNumberScheduled drops when a node is deleted, without waiting for pod GC.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)

@@ -17,9 +17,9 @@ import (
 
 // Options configures Run. Each field is the flag of the same name. The zero value judges the default release.
 type Options struct {
-	// Controller is the subject: a release, or the path of a kube-controller-manager.
+	// Controller is the subject: a release, the path of a kube-controller-manager, or "reference".
 	Controller string
-	// Cluster is "local", the default.
+	// Cluster is "local", the default, "kind" or "existing".
 	Cluster string
 	// Kubernetes is the control plane's release. By default it follows the subject.
 	Kubernetes string
@@ -42,6 +42,18 @@ type Options struct {
 	Parallel int
 	// Progress, if set, shows the run as it goes.
 	Progress io.Writer
+
+	// NodeImage is kind's. It defaults to kindest/node of the control plane's release.
+	NodeImage string
+	// Kubelets is how many of kind's nodes run pods.
+	Kubelets int
+	// Keep leaves the kind cluster up.
+	Keep bool
+	// Kubeconfig and Context name the existing cluster.
+	Kubeconfig string
+	Context    string
+	// AllowForeignPods goes on even if that cluster's own DaemonSets will put pods on the run's nodes.
+	AllowForeignPods bool
 }
 
 // Run starts a cluster and the subject, runs the specs, writes the run's folder and takes all down again.

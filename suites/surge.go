@@ -12,7 +12,7 @@ import (
 func surge() []spec {
 	const ground = "RollingUpdateDaemonSet.maxSurge"
 	return []spec{{
-		ID: "surge/replaces-every-pod", Level: extended, Ground: ground,
+		ID: "surge/replaces-every-pod", Level: extended, Ground: ground, Kubelets: 3,
 		Promise: "A rollout with surge ends with one new pod on each node, each created once.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -23,7 +23,7 @@ func surge() []spec {
 			t.ExpectPods(3, "pods of the new template ever created", ds.Ever().Of("v2"))
 		},
 	}, {
-		ID: "surge/old-pod-waits-for-successor", Level: extended, Ground: ground,
+		ID: "surge/old-pod-waits-for-successor", Level: extended, Ground: ground, Kubelets: 4,
 		Promise: "maxSurge nodes get a second pod; an old pod goes, and the next node follows, only once its successor is available.",
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(4), "2", 2)
@@ -37,7 +37,7 @@ func surge() []spec {
 		Promise: "A maxSurge of 25% on five nodes is a budget of two.",
 		Run:     func(t *test) { stallSurge(t, t.Nodes(5), "25%", 2) },
 	}, {
-		ID: "surge/min-ready-seconds", Level: extended, Ground: ground, Timers: minReadyTimers,
+		ID: "surge/min-ready-seconds", Level: extended, Ground: ground, Timers: minReadyTimers, Kubelets: 1,
 		Promise: "An old pod stays until its successor has been Ready for minReadySeconds.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -47,7 +47,7 @@ func surge() []spec {
 			expectMinReadyPassed(t, ds.AwaitReady(node)[0], 0, minReady)
 		},
 	}, {
-		ID: "surge/unready-old-pod-is-outside-budget", Level: extended, Ground: ground,
+		ID: "surge/unready-old-pod-is-outside-budget", Level: extended, Ground: ground, Kubelets: 3,
 		Promise: "A node whose old pod turns unready gets its new pod at once, though the surge budget is used up.",
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(3), "1", 1)
@@ -56,7 +56,7 @@ func surge() []spec {
 			t.AwaitPods(1, "new pod on the node whose old one is unready", func() harness.Pods { return ds.Pods().Of("v2").On(daemon.NodeOf(waiting)) })
 		},
 	}, {
-		ID: "surge/survives-deleted-pods", Level: extended, Ground: ground,
+		ID: "surge/survives-deleted-pods", Level: extended, Ground: ground, Kubelets: 2,
 		Promise: "A surge pod that is deleted is made up for, and no old pod goes in the meantime.",
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(2), "1", 1)
@@ -68,7 +68,7 @@ func surge() []spec {
 			t.ExpectPods(1, "live pod of the new template", ds.Pods().Of("v2").Live())
 		},
 	}, {
-		ID: "surge/skips-untolerated-node", Level: extended, Ground: "kubernetes#119317",
+		ID: "surge/skips-untolerated-node", Level: extended, Ground: "kubernetes#119317", Kubelets: 3,
 		Promise: "When the new template drops a toleration, the tainted node gets no surge pod and the others are updated.",
 		Run: func(t *test) {
 			tainted, others := t.Node(objects.Taint(dedicated, noSchedule)), t.Nodes(2)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 
 func taints() []spec {
 	return []spec{{
-		ID: "taints/untolerated-keeps-pods-off", Level: core, Ground: taintsPage,
+		ID: "taints/untolerated-keeps-pods-off", Level: core, Ground: taintsPage, Kubelets: 3,
 		Promise: "An untolerated NoSchedule or NoExecute taint keeps a new pod off a node; PreferNoSchedule doesn't.",
 		Run: func(t *test) {
 			t.Node(objects.Taint(dedicated, noSchedule))
@@ -23,7 +24,7 @@ func taints() []spec {
 			t.DaemonSet().ExpectOnly(discouraged)
 		},
 	}, {
-		ID: "taints/toleration-must-match", Level: core, Ground: taintsPage,
+		ID: "taints/toleration-must-match", Level: core, Ground: taintsPage, Kubelets: 3,
 		Promise: "A toleration admits a pod only to nodes whose taint has its key, value and effect.",
 		Run: func(t *test) {
 			matching := t.Node(objects.TaintValue(dedicated, "logs", noSchedule))
@@ -32,7 +33,7 @@ func taints() []spec {
 			t.DaemonSet(objects.Tolerating(corev1.Toleration{Key: dedicated, Value: "logs", Effect: noSchedule})).ExpectOnly(matching)
 		},
 	}, {
-		ID: "taints/no-schedule-keeps-running-pod", Level: core, Ground: "kubernetes#48189",
+		ID: "taints/no-schedule-keeps-running-pod", Level: core, Ground: "kubernetes#48189", Kubelets: 1,
 		Promise: "A NoSchedule taint that is added later leaves the node's pod running.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -42,7 +43,7 @@ func taints() []spec {
 			t.ExpectUntouched(pods...)
 		},
 	}, {
-		ID: "taints/no-execute-removes-pod", Level: core, Ground: taintsPage,
+		ID: "taints/no-execute-removes-pod", Level: core, Ground: taintsPage, Kubelets: 2, Needs: harness.NoNodeControllers,
 		Promise: "An untolerated NoExecute taint that is added later removes the node's pod.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -52,7 +53,7 @@ func taints() []spec {
 			ds.AwaitReady(nodes[1])
 		},
 	}, {
-		ID: "taints/automatic-tolerations", Level: core, Ground: daemonSetPage,
+		ID: "taints/automatic-tolerations", Level: core, Ground: daemonSetPage, Kubelets: 2, Needs: harness.NoNodeControllers,
 		Promise: "Daemon pods run on nodes under pressure, and tolerate not-ready and unreachable for NoExecute with no time limit.",
 		Run: func(t *test) {
 			pressed := t.Node(objects.Taint(corev1.TaintNodeDiskPressure, noSchedule),
@@ -67,7 +68,7 @@ func taints() []spec {
 			}
 		},
 	}, {
-		ID: "taints/network-unavailable-needs-host-network", Level: core, Ground: "kubernetes#64954",
+		ID: "taints/network-unavailable-needs-host-network", Level: core, Ground: "kubernetes#64954", Kubelets: 1, Needs: harness.NoNodeControllers,
 		Promise: "A node whose network is unavailable gets the pods that use the host's network, and no others.",
 		Run: func(t *test) {
 			node := t.Node(objects.Taint(corev1.TaintNodeNetworkUnavailable, noSchedule))
@@ -76,7 +77,7 @@ func taints() []spec {
 			plain.ExpectOnly()
 		},
 	}, {
-		ID: "taints/unreachable-node", Level: core, Ground: daemonSetPage,
+		ID: "taints/unreachable-node", Level: core, Ground: daemonSetPage, Needs: harness.NoNodeControllers,
 		Promise: "An unreachable node, which has that taint with both effects, keeps the pod that it has and gets no new one.",
 		Run: func(t *test) {
 			served := t.Node()

@@ -46,6 +46,10 @@ func decide(pod *corev1.Pod, plan script.Pod, m *memory, now time.Time) step {
 		return step{wait: m.admitted.Add(plan.Start.Duration).Sub(now)}
 	}
 
+	if current == creating && !plan.Brisk && pod.Spec.Containers[0].ReadinessProbe != nil {
+		return step{report: unready} // The container runs before its probe has been tried.
+	}
+
 	want := ready
 	switch plan.Fate {
 	case script.NeverReady:

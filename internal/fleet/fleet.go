@@ -4,6 +4,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,11 +36,14 @@ const (
 
 // Options configures a fleet.
 type Options struct {
-	// Name is the value of Label on the fleet's nodes.
-	Name string
+	// Name is the value of Label on the fleet's nodes. Another key may take Label's place.
+	Name, Label string
 	// LeaseEvery is how often each node renews its lease. Leases matter only where the node lifecycle controller
 	// runs, so with 0 there are none.
 	LeaseEvery time.Duration
+	// Namespaces, if set, is what the namespace of each pod that the fleet plays begins with. Other pods on its
+	// nodes are left as they are.
+	Namespaces string
 	// Log gets the errors that the fleet works around.
 	Log io.Writer
 }
@@ -68,9 +72,10 @@ type job struct {
 
 // Start returns once the fleet has seen the cluster. ctx bounds only that.
 func Start(ctx context.Context, client kubernetes.Interface, options Options) (*Fleet, error) {
+	options.Label = cmp.Or(options.Label, Label)
 	api := client.CoreV1().RESTClient()
 	ownNodes := cache.NewFilteredListWatchFromClient(api, "nodes", "", func(o *metav1.ListOptions) {
-		o.LabelSelector = labels.Set{Label: options.Name}.String()
+		o.LabelSelector = labels.Set{options.Label: options.Name}.String()
 	})
 	boundPods := cache.NewListWatchFromClient(api, "pods", "", fields.OneTermNotEqualSelector("spec.nodeName", ""))
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))

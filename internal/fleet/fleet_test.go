@@ -109,24 +109,24 @@ func TestKubelets(t *testing.T) {
 		plan   script.Pod
 		states []string
 	}{
-		"healthy":     {script.Pod{}, []string{creating, "Running Ready"}},
+		"healthy":     {script.Pod{}, []string{creating, "Running", "Running Ready"}},
 		"brisk":       {script.Pod{Brisk: true}, []string{"Running Ready"}},
 		"never-ready": {script.Pod{Fate: script.NeverReady}, []string{creating, "Running"}},
-		"crash":       {script.Pod{Fate: script.Crash}, []string{creating, "Running CrashLoopBackOff"}},
-		"succeed":     {script.Pod{Fate: script.Succeed}, []string{creating, "Succeeded exit 0"}},
+		"crash":       {script.Pod{Fate: script.Crash}, []string{creating, "Running", "Running CrashLoopBackOff"}},
+		"succeed":     {script.Pod{Fate: script.Succeed}, []string{creating, "Running", "Succeeded exit 0"}},
 		"fail":        {script.Pod{Fate: script.Fail}, []string{"Failed Evicted"}},
 	} {
 		t.Run(name, func(t *testing.T) { try(t, client, name, scripted(c.plan)).goesThrough(c.states...) })
 	}
 	t.Run("graceful termination", func(t *testing.T) {
 		tr := try(t, client, "graceful", scripted(script.Pod{}))
-		tr.goesThrough(creating, "Running Ready")
+		tr.goesThrough(creating, "Running", "Running Ready")
 		tr.delete(30)
 		tr.goesThrough("Running Ready deleting", "Succeeded exit 0 deleting", "gone")
 	})
 	t.Run("killed at the end of the grace period", func(t *testing.T) {
 		tr := try(t, client, "stubborn", scripted(script.Pod{Stop: hour}))
-		tr.goesThrough(creating, "Running Ready")
+		tr.goesThrough(creating, "Running", "Running Ready")
 		began := time.Now()
 		tr.delete(1)
 		tr.goesThrough("Running Ready deleting", "Failed exit 137 deleting", "gone")
@@ -135,7 +135,7 @@ func TestKubelets(t *testing.T) {
 	t.Run("slow start", func(t *testing.T) {
 		began := time.Now()
 		tr := try(t, client, "slow", scripted(script.Pod{Start: metav1.Duration{Duration: time.Second}}))
-		tr.goesThrough(creating, "Running Ready")
+		tr.goesThrough(creating, "Running", "Running Ready")
 		tr.Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
 	})
 	t.Run("the node's script and clock", func(t *testing.T) {
@@ -154,10 +154,10 @@ func TestKubelets(t *testing.T) {
 	t.Run("a dead node does nothing until it is back", func(t *testing.T) {
 		tr := try(t, client, "dead", scripted(script.Pod{}), objects.Dead())
 		// The fleet has been past this pod once it has served a later one.
-		try(t, client, "later", scripted(script.Pod{})).goesThrough(creating, "Running Ready")
+		try(t, client, "later", scripted(script.Pod{})).goesThrough(creating, "Running", "Running Ready")
 		tr.Expect(client.CoreV1().Pods("default").Get(tr.ctx, "dead", metav1.GetOptions{})).To(HaveField("Status.Conditions", BeEmpty()))
 		tr.Expect(client.CoreV1().Nodes().Patch(tr.ctx, "dead", types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`), metav1.PatchOptions{})).Error().To(Succeed())
-		tr.goesThrough(creating, "Running Ready")
+		tr.goesThrough(creating, "Running", "Running Ready")
 	})
 	t.Run("no goroutine per node", func(t *testing.T) {
 		const nodes = 300
@@ -165,7 +165,7 @@ func TestKubelets(t *testing.T) {
 		for i := range nodes {
 			g.Expect(client.CoreV1().Nodes().Create(t.Context(), objects.Node(fmt.Sprint("many-", i), "test", "pool"), metav1.CreateOptions{})).Error().To(Succeed())
 		}
-		try(t, client, "last", scripted(script.Pod{})).goesThrough(creating, "Running Ready")
+		try(t, client, "last", scripted(script.Pod{})).goesThrough(creating, "Running", "Running Ready")
 		g.Expect(runtime.NumGoroutine() - before).To(BeNumerically("<", nodes/3))
 	})
 }

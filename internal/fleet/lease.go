@@ -19,7 +19,7 @@ func (f *Fleet) renewLease(ctx context.Context, name string) (again time.Duratio
 		return 0, err
 	}
 	lease := coordination.Lease(name, corev1.NamespaceNodeLease).
-		WithLabels(map[string]string{Label: f.options.Name}).
+		WithLabels(map[string]string{f.options.Label: f.options.Name}).
 		WithOwnerReferences(meta.OwnerReference().WithAPIVersion("v1").WithKind("Node").WithName(name).WithUID(k.node.UID)).
 		WithSpec(coordination.LeaseSpec().
 			WithHolderIdentity(name).

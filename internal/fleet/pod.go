@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"net/netip"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,7 +49,7 @@ func (f *Fleet) forget(uid types.UID) {
 // syncPod takes a pod one step further. The watch event of that step brings the pod back for the next.
 func (f *Fleet) syncPod(ctx context.Context, key string) (again time.Duration, err error) {
 	item, found, err := f.pods.GetStore().GetByKey(key)
-	if !found {
+	if !found || !strings.HasPrefix(key, f.options.Namespaces) {
 		return 0, err
 	}
 	pod := item.(*corev1.Pod)

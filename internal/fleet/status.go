@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/script"
 )
 
 // surroundings is what a status needs besides the pod. now is by the node's clock.
@@ -122,7 +124,10 @@ func containerStatuses(pod *corev1.Pod, containers []corev1.Container, before []
 		if s != creating {
 			status.ContainerID = "fleet://" + string(pod.UID) + "-" + status.Name
 		}
-		advance(&status, s, now)
+		running := status.State.Running != nil
+		if advance(&status, s, now); running && pod.DeletionTimestamp != nil && status.State.Terminated != nil {
+			status.State.Terminated.Message = script.Signalled
+		}
 		statuses = append(statuses, status)
 	}
 	return statuses

@@ -16,8 +16,10 @@ import (
 // History is the record of one spec.
 type History struct {
 	// Name is the spec's ID.
-	Name   string
-	Events []Event
+	Name string
+	// Untapped says that there was no tap, so the history has no requests.
+	Untapped bool
+	Events   []Event
 }
 
 // Sort orders the events by time. Those of one watch keep their order.
@@ -40,6 +42,8 @@ type Stimulus struct {
 	Text string `json:"text"`
 	// Deletes names the pod that the spec deleted or evicted, so that the subject is not blamed for it.
 	Deletes types.UID `json:"deletes,omitempty"`
+	// Creates names the pod that the spec created.
+	Creates string `json:"creates,omitempty"`
 }
 
 // Change is a watch event. Exactly one of its objects is set.

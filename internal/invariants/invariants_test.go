@@ -184,6 +184,27 @@ func TestStatus(t *testing.T) {
 	})
 }
 
+func TestWithoutATap(t *testing.T) {
+	untapped := func(then func(*planter)) func(*planter) {
+		return func(p *planter) {
+			then(p)
+			p.Untapped, p.Events = true, slices.DeleteFunc(p.Events, func(e history.Event) bool { return e.Request != nil })
+		}
+	}
+	judge(t, []plantedCase{
+		{"two deletions at once", served(3), untapped(func(p *planter) { p.spec(v2); p.deletes("p0"); p.deletes("p1") }), breaks(AvailabilityBudget)},
+		{"a healthy pod deleted", served(1), untapped(func(p *planter) { p.deletes("p0") }), breaks(HealthyPodsStay)},
+		{"one that the spec deleted", served(1), untapped(func(p *planter) {
+			p.add(history.Event{Stimulus: &history.Stimulus{Deletes: "p0"}})
+			p.terminates("p0")
+		}), nil},
+		{"a duplicate that the spec planted", served(1), untapped(func(p *planter) {
+			p.add(history.Event{Stimulus: &history.Stimulus{Creates: "twin"}})
+			p.appears("twin", "n0", "d")
+		}), nil},
+	})
+}
+
 // The sample is Kubernetes 1.30.3 in rollout/budget-across-bad-templates.
 func TestAStoredHistoryOfFormatVersion1(t *testing.T) {
 	h, err := history.Load("testdata/v1" + history.Extension)

@@ -91,9 +91,16 @@ func drawLaggard(t *rapid.T) *laggard {
 	return l
 }
 
+func perhapsUntapped(t *rapid.T, h history.History) *history.History {
+	if h.Untapped = rapid.Bool().Draw(t, "untapped"); h.Untapped {
+		h.Events = slices.DeleteFunc(h.Events, func(e history.Event) bool { return e.Request != nil })
+	}
+	return &h
+}
+
 func TestACorrectControllerWithAStaleViewIsNeverBlamed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		if found := Check(&drawLaggard(t).History); len(found) > 0 {
+		if found := Check(perhapsUntapped(t, drawLaggard(t).History)); len(found) > 0 {
 			t.Fatalf("%+v", found)
 		}
 	})
@@ -105,7 +112,7 @@ func TestAWrongCreateAfterABarrierIsAlwaysFound(t *testing.T) {
 		l.barrier()
 		l.creates("first", "n0")
 		l.creates("second", "n0")
-		if found := Check(&l.History); len(found) == 0 || found[len(found)-1].Node != "n0" {
+		if found := Check(perhapsUntapped(t, l.History)); len(found) == 0 || found[len(found)-1].Node != "n0" {
 			t.Fatalf("%+v", found)
 		}
 	})

@@ -118,7 +118,11 @@ func newRecord(h *history.History) *record {
 			}
 		}
 	}
-	for _, event := range h.Events {
+	requests := h.Events
+	if h.Untapped {
+		requests = r.inferRequests(h)
+	}
+	for _, event := range requests {
 		if event.Request != nil && event.Request.Applied() {
 			r.addWrite(event.At, event.Request)
 		}
@@ -190,18 +194,17 @@ func (r *record) addWrite(began time.Time, request *history.Request) {
 		r.addCollectionDelete(began, request)
 		return
 	}
-	metas := r.metas[w.UID]
-	if len(metas) == 0 {
+	if len(r.metas[w.UID]) == 0 {
 		return
 	}
 	w.pod = r.pods[w.UID]
 	if w.Verb == history.Delete {
-		i := slices.IndexFunc(metas, func(s state[metav1.Object]) bool { return s.gone || s.object.GetDeletionTimestamp() != nil })
+		deletion := r.deletionOf(w.UID)
 		// Deleting what someone else has begun to delete changes nothing that is judged.
-		if i < 0 || metas[i].seen.Before(began) || w.pod != nil && !w.pod.deletedBySpec.IsZero() && w.pod.deletedBySpec.Before(w.Answered) {
+		if deletion == nil || deletion.seen.Before(began) || w.pod != nil && !w.pod.deletedBySpec.IsZero() && w.pod.deletedBySpec.Before(w.Answered) {
 			return
 		}
-		w.version = metas[i].version
+		w.version = deletion.version
 	}
 	if owners := r.ownersOf(w.UID, w.version); len(owners) > 0 {
 		w.owner = owners[len(owners)-1]
@@ -213,6 +216,16 @@ func (r *record) addWrite(began time.Time, request *history.Request) {
 		}
 	}
 	r.writes = append(r.writes, w)
+}
+
+// deletionOf returns the first state that shows an object's deletion, or nil.
+func (r *record) deletionOf(uid types.UID) *state[metav1.Object] {
+	for i, s := range r.metas[uid] {
+		if s.gone || s.object.GetDeletionTimestamp() != nil {
+			return &r.metas[uid][i]
+		}
+	}
+	return nil
 }
 
 // podNamed finds the pod of an eviction, whose reply doesn't identify it.

@@ -20,8 +20,6 @@ const (
 	PoolLabel = "rollcall.test/pool"
 	// AppLabel is what a DaemonSet selects its pods by.
 	AppLabel = "app"
-	// Image is never pulled on a fleet node.
-	Image = "rollcall.test/agent:1"
 
 	// lingering is longer than any spec.
 	lingering = time.Hour
@@ -47,8 +45,19 @@ func DaemonSet(name, pool string, options ...SetOption) *appsv1.DaemonSet {
 func podSpec() corev1.PodSpec {
 	return corev1.PodSpec{
 		AutomountServiceAccountToken: new(false),
-		Containers:                   []corev1.Container{{Name: "agent", Image: Image}},
+		Containers: []corev1.Container{{
+			Name: "agent", Image: script.AgentImage, ImagePullPolicy: corev1.PullNever,
+			Env: []corev1.EnvVar{ownField("POD_NAMESPACE", "metadata.namespace"), ownField("POD_NAME", "metadata.name")},
+			ReadinessProbe: &corev1.Probe{
+				ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(script.AgentPort)}},
+				PeriodSeconds: 1, TimeoutSeconds: 30, FailureThreshold: 1,
+			},
+		}},
 	}
+}
+
+func ownField(name, path string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
 }
 
 // Name renames the DaemonSet, and leaves its selector alone.
@@ -66,7 +75,7 @@ func App(value string) SetOption {
 func Template(name string) SetOption {
 	return func(ds *appsv1.DaemonSet) {
 		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemon.TemplateLabel, name)
-		ds.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "TEMPLATE", Value: name}}
+		ds.Spec.Template.Spec.Containers[0].Args = []string{name}
 	}
 }
 

@@ -31,6 +31,9 @@ func Node(name, fleetName, pool string, options ...NodeOption) *corev1.Node {
 			corev1.LabelHostname:   name,
 			corev1.LabelOSStable:   "linux",
 			corev1.LabelArchStable: runtime.GOARCH,
+			// Where the node lifecycle controller runs, it would add these two at a time of its own choosing.
+			"beta.kubernetes.io/os":   "linux",
+			"beta.kubernetes.io/arch": runtime.GOARCH,
 		}},
 		Status: corev1.NodeStatus{
 			Capacity:    room,
@@ -45,6 +48,9 @@ func Node(name, fleetName, pool string, options ...NodeOption) *corev1.Node {
 	}
 	return node
 }
+
+// Guard keeps the pods of a cluster's own users off a fleet node. A spec's pods tolerate it.
+func Guard() NodeOption { return Taint(fleet.Label, corev1.TaintEffectNoSchedule) }
 
 // Label sets a label.
 func Label(key, value string) NodeOption {

@@ -33,7 +33,7 @@ type ended struct {
 
 func init() { guardRole.Serve(guard) }
 
-// guard takes the number of inherited files, the grace period, the executable and the child's argv.
+// guard takes the number of inherited files, the grace period, whether it is sparing, the executable and the child's argv.
 func guard(args []string) error {
 	inherited, err := strconv.Atoi(args[0])
 	if err != nil {
@@ -50,15 +50,18 @@ func guard(args []string) error {
 			files = append(files, uintptr(fd))
 		}
 	}
-	if err := adoptOrphans(); err != nil {
-		return err
+	sparing := args[2] == "true"
+	if !sparing {
+		if err := adoptOrphans(); err != nil {
+			return err
+		}
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
 	// Errors in sending are dropped: they mean that rollcall is dead, which the lifeline shows too.
 	news := json.NewEncoder(os.NewFile(newsFD, "news"))
-	pid, err := syscall.ForkExec(args[2], args[3:], &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
+	pid, err := syscall.ForkExec(args[3], args[4:], &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
 	if err != nil {
 		return news.Encode(started{Error: err.Error()})
 	}
@@ -78,7 +81,7 @@ func guard(args []string) error {
 	select {
 	case status = <-exited:
 	case <-stop:
-		status = terminate(pid, grace, exited)
+		status = terminate(pid, sparing, grace, exited)
 	}
 	killFamily(pid, childless)
 	_ = news.Encode(describe(status))
@@ -100,9 +103,13 @@ func reap(pid int, exited chan<- syscall.WaitStatus, childless chan<- struct{}) 
 	}
 }
 
-func terminate(pid int, grace time.Duration, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
+func terminate(pid int, sparing bool, grace time.Duration, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
 	if grace > 0 {
-		_ = syscall.Kill(-pid, syscall.SIGTERM)
+		target := -pid
+		if sparing {
+			target = pid
+		}
+		_ = syscall.Kill(target, syscall.SIGTERM)
 		select {
 		case status := <-exited:
 			return status

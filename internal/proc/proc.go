@@ -6,6 +6,7 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,6 +37,11 @@ type Command struct {
 	Files []*os.File
 	// Grace is the time between SIGTERM and SIGKILL. With none, SIGKILL comes at once.
 	Grace time.Duration
+	// Sparing is for a child that drives a container runtime, whose daemons must outlive it. Only its process
+	// group is ended, and only the child itself gets the SIGTERM.
+	Sparing bool
+	// Stdout, if set, gets the standard output in place of Log.
+	Stdout io.Writer
 }
 
 // Process is a running child.
@@ -74,7 +80,7 @@ func Start(c Command) (*Process, error) {
 		return nil, fmt.Errorf("opening the log of %s: %w", c.Name, err)
 	}
 	defer log.Close()
-	return start(c, log, log, func() []string { return Tail(c.Log) })
+	return start(c, cmp.Or(c.Stdout, io.Writer(log)), log, func() []string { return Tail(c.Log) })
 }
 
 // Output runs c to its end and returns its standard output, also when it fails.
@@ -115,7 +121,7 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 	}
 	guard := &exec.Cmd{
 		Path:       self,
-		Args:       append([]string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), path, argv0}, c.Args...),
+		Args:       append([]string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), strconv.FormatBool(c.Sparing), path, argv0}, c.Args...),
 		Env:        append(os.Environ(), c.Env...),
 		Dir:        c.Dir,
 		Stdout:     stdout,
@@ -165,6 +171,12 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 func (p *Process) Exit() *ExitError {
 	<-p.done
 	return p.exit
+}
+
+// Succeeded waits for the end of the process and reports whether its status was 0.
+func (p *Process) Succeeded() bool {
+	<-p.done
+	return p.success
 }
 
 // Stop ends the process and its descendants, and waits for that. It may be called many times.

@@ -50,6 +50,9 @@ func New(parent string) (*Dir, error) {
 // Remove deletes the folder with all that it holds.
 func (d *Dir) Remove() error { return errors.Join(os.RemoveAll(d.Path), d.lock.Unlock()) }
 
+// Abandon leaves the folder for rollcall clean.
+func (d *Dir) Abandon() error { return d.lock.Unlock() }
+
 // Abandoned lists the user's folders in parent whose owner is dead.
 func Abandoned(parent string) ([]string, error) {
 	entries, err := os.ReadDir(parent)

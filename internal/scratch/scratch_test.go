@@ -14,7 +14,7 @@ func TestSweepTakesOnlyTheFoldersOfDeadOwners(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	dead, err := New(parent)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(dead.lock.Unlock()).To(Succeed())
+	g.Expect(dead.Abandon()).To(Succeed())
 	lookalike := filepath.Join(parent, prefix+"mine")
 	g.Expect(os.Mkdir(lookalike, 0o700)).To(Succeed())
 

@@ -13,6 +13,16 @@ import (
 // Annotation holds a Pod script on pods and a Node script on nodes, as JSON.
 const Annotation = "rollcall.test/script"
 
+// What the agent, which follows a script on a real kubelet, and the fleet agree on.
+const (
+	// AgentImage is loaded into kind's nodes. Nothing pulls it.
+	AgentImage = "rollcall.test/agent:1"
+	// AgentPort answers the readiness probe.
+	AgentPort = 8099
+	// Signalled is the termination message of a container that got SIGTERM.
+	Signalled = "got SIGTERM"
+)
+
 // Fate is what a pod's containers do once started.
 type Fate string
 

@@ -2,22 +2,55 @@
 package upkeep
 
 import (
+	"context"
 	"errors"
-	"os"
+	"io"
 
+	"github.com/rollcall/rollcall/clusters"
+	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/scratch"
+	"github.com/rollcall/rollcall/internal/usage"
 )
 
-// Clean removes the folders of dead runs, and returns their paths. No process outlives a run, so there is none
-// to end.
-func Clean() ([]string, error) { return inEachParent(scratch.Sweep) }
+// Target is the flags of the same names. This machine is always cleaned; an existing cluster only if named.
+type Target struct{ Cluster, Kubeconfig, Context string }
 
-func inEachParent(do func(parent string) ([]string, error)) ([]string, error) {
-	paths, err := do(os.TempDir())
-	if cache := kubebin.UserCache().Dir; cache != "" {
-		more, cacheErr := do(cache)
-		paths, err = append(paths, more...), errors.Join(err, cacheErr)
+// Clean removes what dead runs left, and names it. No process outlives a run, so there is none to end.
+func Clean(ctx context.Context, target Target, out io.Writer) ([]string, error) {
+	guest := target.Cluster == "existing"
+	switch {
+	case !guest && target.Cluster != "local" && target.Cluster != "kind":
+		return nil, usage.Errorf("--cluster: %q is not one of local, kind and existing", target.Cluster)
+	case !guest && target.Kubeconfig+target.Context != "":
+		return nil, usage.Errorf("--kubeconfig and --context go with --cluster existing")
 	}
-	return paths, err
+	removed, err := clusters.Clean()
+	if cache := kubebin.UserCache().Dir; cache != "" {
+		more, cacheErr := scratch.Sweep(cache)
+		removed, err = append(removed, more...), errors.Join(err, cacheErr)
+	}
+	if guest {
+		more, guestErr := cleanExisting(ctx, target, out)
+		removed, err = append(removed, more...), errors.Join(err, guestErr)
+	}
+	return removed, err
+}
+
+func cleanExisting(ctx context.Context, target Target, out io.Writer) ([]string, error) {
+	cluster, err := existing.Connect(ctx, target.Kubeconfig, target.Context)
+	if err != nil {
+		return nil, err
+	}
+	step := progress.Begin(out, "Looking for runs that no longer renew their lease, and removing their objects")
+	dead, alive, err := cluster.Clean(ctx)
+	step.End(err)
+	for _, run := range alive {
+		progress.Note(out, "%s is still running, and is left alone", run)
+	}
+	for i, run := range dead {
+		dead[i] = "the objects of " + run
+	}
+	return dead, errors.Join(err, cluster.Close())
 }

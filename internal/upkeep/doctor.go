@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/about"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/scratch"
@@ -44,7 +45,7 @@ func Examine(ctx context.Context, binaries string) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings := []Finding{platform(), memory(ctx), loopback(), temporaryFolder()}
+	findings := []Finding{platform(), memory(ctx), loopback(), temporaryFolder(), containers(ctx)}
 	return append(append(findings, kubernetes(binaries, sources)...), leftovers()), nil
 }
 
@@ -91,6 +92,14 @@ func temporaryFolder() Finding {
 	return found(Fine, "temp", "%s can be written to", os.TempDir())
 }
 
+func containers(ctx context.Context) Finding {
+	runtime, err := clusters.ContainerRuntime(ctx)
+	if err != nil {
+		return found(Warning, "kind", "neither Docker nor podman answers; only --cluster kind needs one")
+	}
+	return found(Fine, "kind", "%s answers", runtime)
+}
+
 func kubernetes(binaries string, sources []kubebin.SourceState) []Finding {
 	var findings []Finding
 	cache := kubebin.UserCache()
@@ -130,12 +139,17 @@ func kubernetes(binaries string, sources []kubebin.SourceState) []Finding {
 }
 
 func leftovers() Finding {
-	paths, err := inEachParent(scratch.Abandoned)
+	paths, err := scratch.Abandoned(os.TempDir())
+	if cache := kubebin.UserCache().Dir; cache != "" && err == nil {
+		var more []string
+		more, err = scratch.Abandoned(cache)
+		paths = append(paths, more...)
+	}
 	switch {
 	case err != nil:
 		return found(Warning, "leftovers", "%v", err)
 	case len(paths) > 0:
-		return found(Warning, "leftovers", "killed runs left %d folders; rollcall clean removes them", len(paths))
+		return found(Warning, "leftovers", "runs that were killed or kept have left %d folders; rollcall clean removes them", len(paths))
 	}
 	return found(Fine, "leftovers", "none")
 }

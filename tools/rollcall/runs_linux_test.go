@@ -85,8 +85,8 @@ func (s *session) end(code int) *results.Report {
 	return report
 }
 
-func (s *session) clean() string {
-	clean := command("clean")
+func (s *session) clean(args ...string) string {
+	clean := command(append([]string{"clean"}, args...)...)
 	clean.Env = s.Env
 	out, err := clean.Output()
 	s.Expect(err).NotTo(HaveOccurred())

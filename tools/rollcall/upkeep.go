@@ -2,11 +2,13 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/about"
+	"github.com/rollcall/rollcall/internal/cli"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/internal/upkeep"
@@ -31,7 +33,7 @@ func doctorCommand() *cobra.Command {
 				case upkeep.Warning:
 					mark = paint.Paint(terminal.Yellow, "!")
 				case upkeep.Blocker:
-					mark, err = paint.Paint(terminal.Red, "✗"), exitCode(exitHarness)
+					mark, err = paint.Paint(terminal.Red, "✗"), cli.Trouble
 				case upkeep.Fine:
 				}
 				fmt.Fprintf(out, "%s %-10s %s\n", mark, f.Topic, terminal.Plain(f.Text))
@@ -44,18 +46,39 @@ func doctorCommand() *cobra.Command {
 }
 
 func cleanCommand() *cobra.Command {
-	return &cobra.Command{
+	var target upkeep.Target
+	command := &cobra.Command{
 		Use:   "clean",
 		Short: "Remove what killed runs left behind",
-		Long:  "Remove the temporary files of runs that were killed. Live runs, reports and cached binaries are left alone.",
-		Args:  cobra.NoArgs,
+		Long: `Remove the temporary files and kind clusters of runs that were killed or kept, and with --cluster existing
+their objects there. Live runs, reports and cached binaries are left alone.`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			removed, err := upkeep.Clean()
-			for _, path := range removed {
-				fmt.Fprintln(command.OutOrStdout(), "removed "+terminal.Plain(path))
+			removed, err := upkeep.Clean(command.Context(), target, command.ErrOrStderr())
+			for _, what := range removed {
+				fmt.Fprintln(command.OutOrStdout(), "removed "+terminal.Plain(what))
 			}
 			if len(removed) == 0 && err == nil {
 				fmt.Fprintln(command.OutOrStdout(), "nothing to remove")
+			}
+			return err
+		},
+	}
+	command.Flags().StringVar(&target.Cluster, "cluster", "local", "the `KIND` of cluster that the run was on")
+	addAccessFlags(command, &target.Kubeconfig, &target.Context)
+	// So that the flags of the run can be given as they were.
+	command.Flags().Bool("allow-foreign-pods", false, "has no effect here")
+	return command
+}
+
+func fetchCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "fetch [RELEASE...]",
+		Short: "Get Kubernetes releases into the cache, and print their folders",
+		RunE: func(command *cobra.Command, releases []string) error {
+			sets, err := kubebin.FetchAll(command.Context(), releases, command.ErrOrStderr())
+			for _, set := range sets {
+				fmt.Fprintln(command.OutOrStdout(), filepath.Dir(set.APIServer))
 			}
 			return err
 		},

@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -23,31 +21,12 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// Options is suites.Options, which documents it.
-type Options struct {
-	Controller string
-	Cluster    string
-	Kubernetes string
-	Binaries   string
-	Out        string
-	Focus      string
-	Skip       string
-	Shard      string
-	Expect     map[string]string
-	Strict     bool
-	Slow       bool
-	Parallel   int
-	Progress   io.Writer
-}
-
-const localCluster = "local"
-
 type run struct {
 	options Options
 	specs   []planned
 	folder  *runfolder.Folder
 	subject *fixtures.Subject
-	*stage
+	stage
 
 	// abort ends the run early. The first cause counts.
 	abort context.CancelCauseFunc
@@ -59,11 +38,9 @@ type run struct {
 // Run returns an error, and no report, for wrong usage. Whatever else goes wrong is in the report, except a
 // failure to write that.
 func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Report, error) {
-	if o.Cluster != "" && o.Cluster != localCluster {
-		return nil, usage.Errorf("--cluster: %q is not available; this rollcall has only %s", o.Cluster, localCluster)
-	}
-	if o.Parallel < 0 {
-		return nil, usage.Errorf("--parallel: %d is not a number of specs", o.Parallel)
+	o.Cluster = cmp.Or(o.Cluster, localCluster)
+	if err := o.check(); err != nil {
+		return nil, err
 	}
 	specs, err := plan(catalogue, o)
 	if err != nil {
@@ -76,15 +53,21 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 	r := &run{options: o, specs: specs, folder: folder}
 	r.report = r.blankReport(ctx, len(catalogue))
 
-	r.subject, err = fixtures.Resolve(ctx, fixtures.Choice{Controller: o.Controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress})
+	err = r.prepare(ctx)
 	if usage.Is(err) && ctx.Err() == nil {
 		folder.Release()
-		return nil, err
+		return nil, errors.Join(err, r.strike())
 	}
 	if err == nil {
 		err = r.conduct(ctx)
 	}
 	r.report.Stop = r.stopFor(ctx, err)
+	// That the stage can't be taken down must not hide why the run stopped, nor pass unnoticed.
+	if err := r.strike(); err != nil && r.report.Stop == nil {
+		r.report.Stop = &results.Stop{Cause: results.HarnessFailed, Message: err.Error()}
+	} else if err != nil {
+		r.report.Stop.Message += "\n" + err.Error()
+	}
 	if err := r.save(); err != nil {
 		return r.report, fmt.Errorf("writing the report: %w", err)
 	}
@@ -99,12 +82,11 @@ func (r *run) blankReport(ctx context.Context, catalogued int) *results.Report {
 		Rollcall:      about.Version(),
 		Started:       time.Now(),
 		Subject:       results.Subject{Name: cmp.Or(o.Controller, "kube-controller-manager")},
-		Cluster:       results.Cluster{Kind: localCluster},
+		Cluster:       results.Cluster{Kind: o.Cluster},
 		Machine:       about.Machine(ctx),
 		Settings: results.Settings{
 			Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow,
-			// A spec mostly waits, so there are several to a core. More than 16 would only queue up in the subject.
-			Parallel: cmp.Or(o.Parallel, min(16, 5*runtime.GOMAXPROCS(0))),
+			Parallel: o.parallel(),
 		},
 		Stop:        &results.Stop{Cause: results.Unfinished, Message: "rollcall is still running, or was killed"},
 		NotSelected: catalogued - len(r.specs),
@@ -123,7 +105,9 @@ func (r *run) blankReport(ctx context.Context, catalogued int) *results.Report {
 // conduct returns why the run ended early, if it did.
 func (r *run) conduct(ctx context.Context) (err error) {
 	r.report.Subject, r.report.Settings.SubjectQPS = r.subject.Describe(), r.subject.QPS()
-	r.report.Cluster.Kubernetes = r.subject.ControlPlane().Version
+	if r.options.Cluster == localCluster {
+		r.report.Cluster.Kubernetes = r.subject.ControlPlane().Version
+	}
 	for i := range r.report.Specs {
 		spec := &r.report.Specs[i]
 		spec.Deviation = r.subject.Deviation(spec.ID)
@@ -138,8 +122,6 @@ func (r *run) conduct(ctx context.Context) (err error) {
 
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
-	r.stage = &stage{}
-	defer func() { err = errors.Join(err, r.strike()) }()
 	if err = r.build(ctx); err == nil {
 		err = r.runSpecs(ctx)
 	}
@@ -177,7 +159,7 @@ func (r *run) stopFor(ctx context.Context, err error) *results.Stop {
 
 // redact takes out the token that a subject could have printed from its kubeconfig.
 func (r *run) redact(line string) string {
-	if r.stage == nil || r.tap == nil {
+	if r.tap == nil {
 		return line
 	}
 	return strings.ReplaceAll(line, r.tap.Access().Token, "[token]")

@@ -18,7 +18,11 @@ var anyCatalogue = rapid.Custom(func(t *rapid.T) []harness.Spec {
 	phases := rapid.SliceOfN(rapid.SampledFrom([]harness.Phase{harness.Shared, harness.Quiet, harness.Timed, harness.Alone}), 1, 20).Draw(t, "phases")
 	var specs []harness.Spec
 	for i, phase := range phases {
-		specs = append(specs, harness.Spec{ID: fmt.Sprint("area/", i), Phase: phase, Timers: time.Duration(rapid.IntRange(1, 9).Draw(t, "timers")) * time.Second})
+		kubelets := 0
+		if phase == harness.Shared {
+			kubelets = rapid.IntRange(0, 4).Draw(t, "kubelets")
+		}
+		specs = append(specs, harness.Spec{ID: fmt.Sprint("area/", i), Phase: phase, Kubelets: kubelets, Timers: time.Duration(rapid.IntRange(1, 9).Draw(t, "timers")) * time.Second})
 	}
 	return specs
 })
@@ -59,6 +63,7 @@ func TestASlowSpecRunsOnlyOnRequest(t *testing.T) {
 type span struct {
 	spec     harness.Spec
 	silent   bool
+	kubelets []string
 	from, to time.Time
 }
 
@@ -66,20 +71,23 @@ type span struct {
 func rehearse(ctx context.Context, queue []planned, limit int, dropOut []bool) []span {
 	var mu sync.Mutex
 	var spans []span
-	spend := func(spec harness.Spec, silent bool) {
+	spend := func(spec harness.Spec, silent bool, kubelets []string) {
 		from := time.Now()
 		time.Sleep(spec.Timers)
 		mu.Lock()
 		defer mu.Unlock()
-		spans = append(spans, span{spec, silent, from, time.Now()})
+		spans = append(spans, span{spec, silent, kubelets, from, time.Now()})
 	}
-	turns := newTurns(limit)
+	turns := newTurns(limit, []string{"a", "b", "c"})
 	var working sync.WaitGroup
-	for i, p := range queue {
-		turn, _ := turns.take(ctx, p.Phase)
+	for queue = slices.Clone(queue); len(queue) > 0; {
+		i, turn, _ := turns.take(ctx, queue)
+		p, drops := queue[i], dropOut[len(queue)-1]
+		queue = slices.Delete(queue, i, i+1)
+		spend := func(spec harness.Spec, silent bool) { spend(spec, silent, turn.kubelets) }
 		working.Go(func() {
 			defer turn.end()
-			if spend(p.Spec, false); p.Phase == harness.Shared || dropOut[i] || turn.silence(ctx) != nil {
+			if spend(p.Spec, false); p.Phase == harness.Shared || drops || turn.silence(ctx) != nil {
 				return
 			}
 			if spend(p.Spec, true); turn.endSilence(ctx) == nil {
@@ -92,7 +100,7 @@ func rehearse(ctx context.Context, queue []planned, limit int, dropOut []bool) [
 	return spans
 }
 
-func TestNothingDisturbsASilence(t *testing.T) {
+func TestNothingDisturbsASilenceOrALease(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		queue, _ := plan(anyCatalogue.Draw(rt, "catalogue"), Options{})
 		slices.SortStableFunc(queue, startOrder)
@@ -103,7 +111,8 @@ func TestNothingDisturbsASilence(t *testing.T) {
 			for _, b := range spans {
 				overlap := a.spec.ID != b.spec.ID && a.from.Before(b.to) && b.from.Before(a.to)
 				shared := a.silent && b.silent && a.spec.Phase == harness.Timed && b.spec.Phase == harness.Timed
-				if overlap && (a.silent || a.spec.Phase == harness.Alone) && !shared {
+				sameNode := slices.ContainsFunc(a.kubelets, func(node string) bool { return slices.Contains(b.kubelets, node) })
+				if overlap && (a.silent || a.spec.Phase == harness.Alone || sameNode) && !shared {
 					rt.Fatalf("%+v overlaps %+v", a, b)
 				}
 			}

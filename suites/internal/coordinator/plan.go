@@ -1,13 +1,12 @@
 package coordinator
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sharding"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
@@ -50,6 +49,8 @@ func plan(catalogue []harness.Spec, o Options) ([]planned, error) {
 		case !focus.MatchString(spec.ID):
 		case o.Skip != "" && skip.MatchString(spec.ID):
 			selected = append(selected, planned{spec, "it matches --skip"})
+		case spec.Needs != "" && o.Cluster == existingCluster:
+			selected = append(selected, planned{spec, "it needs " + string(spec.Needs)})
 		case spec.Slow && !o.Slow:
 			selected = append(selected, planned{spec, "it is slow, and runs with --slow"})
 		default:
@@ -88,11 +89,9 @@ func shard(specs []planned, which string) ([]planned, error) {
 	if which == "" {
 		return specs, nil
 	}
-	first, second, _ := strings.Cut(which, "/")
-	index, _ := strconv.Atoi(first)
-	count, _ := strconv.Atoi(second)
-	if which != fmt.Sprintf("%d/%d", index, count) || index < 1 || index > count {
-		return nil, usage.Errorf("--shard: %q is not I/N with I from 1 to N", which)
+	index, count, err := sharding.Parse(which)
+	if err != nil {
+		return nil, usage.Errorf("--shard: %w", err)
 	}
 	if count > len(specs) {
 		return nil, usage.Errorf("--shard: %d shards are too many for %d specs", count, len(specs))

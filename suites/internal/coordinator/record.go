@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/kballard/go-shellquote"
@@ -23,7 +24,7 @@ func (r *run) record(spec harness.Spec, o outcome) results.Spec {
 	defer r.mu.Unlock()
 	s := &r.report.Specs[slices.IndexFunc(r.report.Specs, func(s results.Spec) bool { return s.ID == spec.ID })]
 	s.Outcome, s.Observed, s.Reason, s.Seconds = o.Outcome, o.Observed, o.Reason, seconds(o.took)
-	s.Evidence, s.Timeline = o.Evidence, o.Timeline
+	s.Nodes, s.Evidence, s.Timeline = o.Nodes, o.Evidence, o.Timeline
 	if s.Outcome == results.Pass && s.Expected != "" && s.Expected != s.Observed {
 		s.Outcome = results.Fail
 		s.Evidence = []results.Evidence{{Message: fmt.Sprintf("the behaviour is %q, but --expect pins %q", s.Observed, s.Expected), Seconds: s.Seconds}}
@@ -49,13 +50,19 @@ func exists(path string) bool {
 func (r *run) rerun(spec harness.Spec) string {
 	o := r.options
 	words := []string{"rollcall", "conformance"}
-	for _, flag := range [][2]string{{"--controller", o.Controller}, {"--kubernetes", o.Kubernetes}, {"--binaries", o.Binaries}} {
+	for _, flag := range [][2]string{
+		{"--controller", o.Controller}, {"--kubernetes", o.Kubernetes}, {"--binaries", o.Binaries},
+		{"--cluster", strings.TrimPrefix(o.Cluster, localCluster)}, {"--node-image", o.NodeImage}, {"--kubeconfig", o.Kubeconfig}, {"--context", o.Context},
+	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)
 		}
 	}
 	if pinned := o.Expect[spec.ID]; pinned != "" {
 		words = append(words, "--expect", spec.ID+"="+pinned)
+	}
+	if o.AllowForeignPods {
+		words = append(words, "--allow-foreign-pods")
 	}
 	if o.Strict {
 		words = append(words, "--strict")

@@ -22,18 +22,23 @@ func startOrder(a, b planned) int {
 func (r *run) runSpecs(ctx context.Context) error {
 	queue := slices.DeleteFunc(slices.Clone(r.specs), func(p planned) bool { return p.skip != "" })
 	slices.SortStableFunc(queue, startOrder)
-	turns := newTurns(r.report.Settings.Parallel)
+	turns := newTurns(r.report.Settings.Parallel, r.leases.names)
 	tracker := &tracker{step: progress.Begin(r.options.Progress, "Running %s", plural(len(queue), "spec")), total: len(queue), run: r}
 
 	var working sync.WaitGroup
-	for i, spec := range queue {
-		turn, err := turns.take(ctx, spec.Phase)
+	for number := 1; len(queue) > 0; number++ {
+		i, turn, err := turns.take(ctx, queue)
 		if err != nil {
 			break
 		}
+		spec := queue[i]
+		queue = slices.Delete(queue, i, i+1)
 		working.Go(func() {
 			defer turn.end()
-			outcome := r.work(ctx, spec.Spec, i+1, turn)
+			outcome := r.work(ctx, spec.Spec, number, turn)
+			if err := r.leases.restore(ctx, r.client, turn.kubelets); err != nil {
+				r.abort(err)
+			}
 			// What a spec makes of a run that is collapsing around it says nothing.
 			if ctx.Err() != nil {
 				return

@@ -13,8 +13,8 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/proc"
@@ -30,9 +30,14 @@ const subjectLog = "subject"
 // stage is what specs run on.
 type stage struct {
 	// name is unique to the run. It names the fleet, and begins the name of each namespace and node.
-	name    string
-	cluster *clusters.Local
+	name       string
+	kubeconfig string
+	client     kubernetes.Interface
+	// Either cluster is set, with a tap, or guest.
+	cluster ownCluster
+	guest   *existing.Cluster
 	tap     *tap.Tap
+	leases  leases
 	// reaction is the canary's measure of the subject.
 	reaction time.Duration
 	// undo takes the stage down, last entry first.
@@ -51,25 +56,17 @@ func (s *stage) later(stop func()) {
 	s.undo = append(s.undo, func() error { stop(); return nil })
 }
 
-// build starts the cluster, the fleet, the tap and the subject.
+// build starts the cluster and the fleet, and the tap and the subject unless the cluster has its own.
 func (r *run) build(ctx context.Context) (err error) {
 	r.name = "rollcall-" + strings.ToLower(rand.Text()[:5])
-	r.cluster, err = clusters.StartLocal(ctx, clusters.LocalOptions{Binaries: r.subject.ControlPlane(), LogDir: r.folder.Logs(), Progress: r.options.Progress})
+	if err := r.openCluster(ctx); err != nil {
+		return err
+	}
+	config, err := credentials.Load(r.kubeconfig)
 	if err != nil {
 		return err
 	}
-	r.undo = append(r.undo, r.cluster.Stop)
-	go func() {
-		<-r.cluster.Done()
-		r.abort(r.cluster.Err())
-	}()
-
-	config, err := credentials.Load(r.cluster.Kubeconfig())
-	if err != nil {
-		return err
-	}
-	client, err := kubernetes.NewForConfig(config)
-	if err != nil {
+	if r.client, err = kubernetes.NewForConfig(config); err != nil {
 		return err
 	}
 	log, err := os.Create(r.folder.Log("fleet-and-tap"))
@@ -77,11 +74,24 @@ func (r *run) build(ctx context.Context) (err error) {
 		return err
 	}
 	r.undo = append(r.undo, log.Close)
-	kubelets, err := fleet.Start(ctx, client, fleet.Options{Name: r.name, Log: log})
+	options := fleet.Options{Name: r.name, Namespaces: r.name + "-", Log: log}
+	if r.guest != nil {
+		options.LeaseEvery = 10 * time.Second
+	}
+	kubelets, err := fleet.Start(ctx, r.client, options)
 	if err != nil {
 		return err
 	}
 	r.later(kubelets.Stop)
+	if err := r.leases.note(ctx, r.client); err != nil {
+		return err
+	}
+	if r.guest != nil {
+		step := progress.Begin(r.options.Progress, "Trying the cluster's DaemonSet controller")
+		err := r.tryCanary(ctx, step)
+		step.End(err)
+		return err
+	}
 	if r.tap, err = tap.Start(config, log); err != nil {
 		return fmt.Errorf("starting the tap: %w", err)
 	}
@@ -111,9 +121,12 @@ func (r *run) startSubject(ctx context.Context) (err error) {
 		errors.As(subject.Wait(), &exit)
 		r.abort(subjectFault{exit})
 	}()
+	return r.tryCanary(ctx, step)
+}
 
+func (r *run) tryCanary(ctx context.Context, step *progress.Step) error {
 	step.Detail("waiting up to %v for a canary DaemonSet to get a pod", harness.ResponseLimit)
-	switch canary := r.work(ctx, harness.Canary(), 0, nil); {
+	switch canary := r.work(ctx, harness.Canary(), 0, &turn{}); {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case canary.Outcome == results.Fail:

@@ -30,6 +30,9 @@ type turns struct {
 	taken   []*turn
 	// complete is true once every spec has had its turn to start.
 	complete bool
+	// allKubelets is how many real nodes there are, and free those that no spec holds.
+	allKubelets int
+	free        []string
 }
 
 // turn is one spec's place among the others.
@@ -37,9 +40,13 @@ type turn struct {
 	*turns
 	phase harness.Phase
 	doing activity
+	// kubelets is the real nodes that are leased to it.
+	kubelets []string
 }
 
-func newTurns(limit int) *turns { return &turns{limit: limit, changed: make(chan struct{})} }
+func newTurns(limit int, kubelets []string) *turns {
+	return &turns{limit: limit, changed: make(chan struct{}), allKubelets: len(kubelets), free: slices.Clone(kubelets)}
+}
 
 // when waits until may holds, and then calls do. Both run under the lock.
 func (ts *turns) when(ctx context.Context, may func() bool, do func()) error {
@@ -77,15 +84,28 @@ func (ts *turns) count(doing activity) int {
 	return n
 }
 
-// take waits until a spec may start.
-func (ts *turns) take(ctx context.Context, phase harness.Phase) (*turn, error) {
-	t := &turn{turns: ts, phase: phase}
-	return t, ts.when(ctx, func() bool {
-		if phase == harness.Alone {
+// take waits until one of the queued specs may start, and returns its index. A spec gets all its real nodes at
+// once, so two can't hold each other up; while the first waits for some, those that need fewer may go ahead.
+func (ts *turns) take(ctx context.Context, queue []planned) (index int, t *turn, err error) {
+	need := func(p planned) int {
+		if p.Phase == harness.Alone {
+			return ts.allKubelets
+		}
+		return min(p.Kubelets, ts.allKubelets)
+	}
+	err = ts.when(ctx, func() bool {
+		if queue[0].Phase == harness.Alone {
+			index = 0
 			return len(ts.taken) == 0
 		}
-		return ts.count(active) < ts.limit && !slices.ContainsFunc(ts.taken, func(other *turn) bool { return other.phase == harness.Alone })
-	}, func() { ts.taken = append(ts.taken, t) })
+		index = slices.IndexFunc(queue, func(p planned) bool { return need(p) <= len(ts.free) })
+		return index >= 0 && ts.count(active) < ts.limit && !slices.ContainsFunc(ts.taken, func(other *turn) bool { return other.phase == harness.Alone })
+	}, func() {
+		n := need(queue[index])
+		t = &turn{turns: ts, phase: queue[index].Phase, kubelets: slices.Clone(ts.free[:n])}
+		ts.taken, ts.free = append(ts.taken, t), ts.free[n:]
+	})
+	return index, t, err
 }
 
 // allTaken says that no more specs will start. No silence begins before that.
@@ -114,5 +134,7 @@ func (t *turn) endSilence(ctx context.Context) error {
 }
 
 func (t *turn) end() {
-	t.now(func() { t.taken = slices.DeleteFunc(t.taken, func(other *turn) bool { return other == t }) })
+	t.now(func() {
+		t.taken, t.free = slices.DeleteFunc(t.taken, func(other *turn) bool { return other == t }), append(t.free, t.kubelets...)
+	})
 }

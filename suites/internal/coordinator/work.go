@@ -32,7 +32,9 @@ func (r *run) work(ctx context.Context, spec harness.Spec, number int, turn *tur
 	historyPath, _ := r.folder.History(spec.ID)
 	d := &desk{ctx: ctx, tap: r.tap, turn: turn, job: link.Assignment{
 		Spec:       spec.ID,
-		Kubeconfig: r.cluster.Kubeconfig(),
+		Kubeconfig: r.kubeconfig,
+		Kubelets:   turn.kubelets,
+		Guest:      r.guest != nil,
 		Namespace:  fmt.Sprintf("%s-%d", r.name, number),
 		Fleet:      r.name,
 		History:    historyPath,
@@ -88,11 +90,23 @@ type desk struct {
 
 func (d *desk) Assignment() (link.Assignment, error) { return d.job, nil }
 
-func (d *desk) Requests() ([]history.Event, error) { return d.tap.Take(d.ctx, d.job.Namespace) }
+func (d *desk) Requests() ([]history.Event, error) {
+	if d.tap == nil {
+		return nil, nil
+	}
+	return d.tap.Take(d.ctx, d.job.Namespace)
+}
 
 func (d *desk) AwaitIdle(idle, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(d.ctx, limit)
 	defer cancel()
+	if d.tap == nil { // There is no way to see, so the time that the subject would need has to do.
+		select {
+		case <-time.After(idle):
+		case <-ctx.Done():
+		}
+		return nil
+	}
 	if err := d.tap.AwaitIdle(ctx, idle); !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}

@@ -97,7 +97,7 @@ func (t *T) close() {
 			if t.changedSince(closing.Version) {
 				return nil
 			}
-			trial := history.History{Events: append(slices.Clip(t.history.Events), event())}
+			trial := history.History{Untapped: t.history.Untapped, Events: append(slices.Clip(t.history.Events), event())}
 			if wrong := invariants.CheckStatus(&trial); len(wrong) > 0 {
 				return errors.New(wrong[0].Message)
 			}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/objects"
 )
 
@@ -34,10 +35,21 @@ func (t *T) DaemonSet(options ...objects.SetOption) *DaemonSet {
 func (t *T) createDaemonSet(object *appsv1.DaemonSet) *DaemonSet {
 	ctx, cancel := t.request()
 	defer cancel()
+	t.mark(object)
 	created, err := t.client.AppsV1().DaemonSets(t.job.Namespace).Create(ctx, object, metav1.CreateOptions{})
 	t.wrote(created, err, "creating a DaemonSet")
 	templates := map[string]corev1.PodTemplateSpec{daemon.CurrentTemplate(created): created.Spec.Template}
 	return &DaemonSet{Name: created.Name, t: t, uid: created.UID, templates: templates}
+}
+
+// mark labels a DaemonSet and its pods as the run's, and lets them past the taint that guards a guest's nodes.
+func (t *T) mark(ds *appsv1.DaemonSet) {
+	metav1.SetMetaDataLabel(&ds.ObjectMeta, fleet.Label, t.job.Fleet)
+	metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, fleet.Label, t.job.Fleet)
+	pass := corev1.Toleration{Key: fleet.Label, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
+	if spec := &ds.Spec.Template.Spec; t.job.Guest && !slices.Contains(spec.Tolerations, pass) {
+		spec.Tolerations = append(slices.Clip(spec.Tolerations), pass)
+	}
 }
 
 // Object is the DaemonSet as last seen. It must not be changed.
@@ -85,6 +97,7 @@ func (d *DaemonSet) send(options []objects.SetOption, subresource ...string) *ap
 	for _, option := range options {
 		option(after)
 	}
+	d.t.mark(after)
 	ctx, cancel := d.t.request()
 	defer cancel()
 	patched, err := d.t.client.AppsV1().DaemonSets(d.t.job.Namespace).

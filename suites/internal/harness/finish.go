@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/invariants"
 	"github.com/rollcall/rollcall/internal/timeline"
@@ -39,7 +40,7 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 		if t.silent { // Tearing down would break it for the specs that share it.
 			trouble = t.coordinator.EndSilence()
 		}
-		trouble = errors.Join(trouble, t.flush(ctx, history.Pods, history.DaemonSets, history.Revisions))
+		trouble = errors.Join(trouble, t.flush(ctx, history.Nodes, history.Pods, history.DaemonSets, history.Revisions))
 	}
 	t.history.Sort()
 	lines := timeline.Of(&t.history)
@@ -54,7 +55,10 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 		}
 		trouble = errors.Join(trouble, t.tearDown(ctx))
 	}
-	if trouble != nil && t.result.Outcome != results.Error {
+	switch {
+	case t.meddling != "":
+		return link.Result{Outcome: results.Error, Reason: t.shorten(t.meddling), Timeline: t.result.Timeline}
+	case trouble != nil && t.result.Outcome != results.Error:
 		return link.Result{Outcome: results.Error, Reason: "finishing the spec: " + trouble.Error()}
 	}
 	t.result.Reason, t.result.Reaction = t.shorten(t.result.Reason), t.reaction
@@ -114,7 +118,7 @@ func (t *T) tearDown(ctx context.Context) error {
 	core, apps, namespace := t.client.CoreV1(), t.client.AppsV1(), t.job.Namespace
 	now, all := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{}
 	errs := []error{
-		core.Nodes().DeleteCollection(ctx, now, metav1.ListOptions{LabelSelector: specLabel + "=" + namespace}),
+		core.Nodes().DeleteCollection(ctx, now, metav1.ListOptions{LabelSelector: fleet.Label + "," + specLabel + "=" + namespace}),
 		apps.DaemonSets(namespace).DeleteCollection(ctx, now, all),
 		core.Pods(namespace).DeleteCollection(ctx, now, all),
 	}
@@ -130,6 +134,9 @@ func (t *T) tearDown(ctx context.Context) error {
 			_, err = apps.DaemonSets(namespace).Patch(ctx, change.DaemonSet.Name, types.MergePatchType, release, metav1.PatchOptions{})
 		}
 		errs = append(errs, err)
+	}
+	if t.job.Guest { // On a cluster of rollcall's own, the empty namespace costs less than its removal.
+		errs = append(errs, core.Namespaces().Delete(ctx, namespace, metav1.DeleteOptions{}))
 	}
 	return errors.Join(slices.DeleteFunc(errs, apierrors.IsNotFound)...)
 }

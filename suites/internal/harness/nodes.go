@@ -12,16 +12,54 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/results"
 )
 
 // Node adds a Ready node to the spec's pool and returns its name.
 func (t *T) Node(options ...objects.NodeOption) string {
 	t.nodes++
 	name := fmt.Sprintf("%s-node-%d", t.job.Namespace, t.nodes)
-	t.AddNode(name, options...)
+	if _, scripted := objects.Node(name, "", "", options...).Annotations[script.Annotation]; scripted || len(t.spare) == 0 {
+		t.AddNode(name, options...)
+		return name
+	}
+	name, t.spare = t.spare[0], t.spare[1:]
+	t.ranOn(results.Kubelets)
+	before, after := t.enlist(name, append([]objects.NodeOption{objects.Label(objects.PoolLabel, t.job.Namespace)}, options...)...)
+	delete(after.Labels, specLabel)
+	delete(after.Labels, objects.PoolLabel)
+	t.narrate("is given %s", strings.Join(append([]string{name}, differences(before, after)...), ", "))
 	return name
+}
+
+func (t *T) ranOn(nodes results.Nodes) {
+	if t.result.Nodes != "" && t.result.Nodes != nodes {
+		nodes = results.Mixed
+	}
+	t.result.Nodes = nodes
+}
+
+// enlist brings a leased node into the spec's watch, in one write with the options. The coordinator restores it.
+func (t *T) enlist(name string, options ...objects.NodeOption) (before, after *corev1.Node) {
+	ctx, cancel := t.request()
+	defer cancel()
+	before, err := t.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	t.must(err, "reading "+name)
+	delete(before.Labels, specLabel)
+	after = changed(before, append(options, objects.Label(specLabel, t.job.Namespace)))
+	t.patchNode(before, after)
+	return before, after
+}
+
+func changed(node *corev1.Node, options []objects.NodeOption) *corev1.Node {
+	node = node.DeepCopy()
+	for _, option := range options {
+		option(node)
+	}
+	return node
 }
 
 // Nodes adds several nodes that are alike.
@@ -37,6 +75,7 @@ func (t *T) Nodes(n int, options ...objects.NodeOption) []string {
 func (t *T) AddNode(name string, options ...objects.NodeOption) {
 	node := objects.Node(name, t.job.Fleet, t.job.Namespace, options...)
 	t.narrate("adds %s", strings.Join(append([]string{name}, differences(objects.Node(name, t.job.Fleet, t.job.Namespace), node)...), ", "))
+	t.ranOn(results.Fleet)
 	t.createNode(node)
 }
 
@@ -44,20 +83,16 @@ func (t *T) createNode(node *corev1.Node) *corev1.Node {
 	ctx, cancel := t.request()
 	defer cancel()
 	node.Labels[specLabel] = t.job.Namespace
+	if t.job.Guest {
+		objects.Guard()(node)
+	}
 	created, err := t.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	t.wrote(created, err, "creating "+node.Name)
-	return created
-}
-
-// AllNodes names every node that the spec has, the sentinel's included.
-func (t *T) AllNodes() []string {
-	var names []string
-	for _, change := range t.mirror.latest {
-		if change.Node != nil && !change.Gone {
-			names = append(names, change.Node.Name)
-		}
+	if len(created.Spec.Taints) > len(node.Spec.Taints) {
+		// Admission has marked it as not ready, and the controller that would clear that may be slow or off.
+		return t.patchNode(created, changed(created, []objects.NodeOption{func(n *corev1.Node) { n.Spec.Taints = node.Spec.Taints }}))
 	}
-	return names
+	return created
 }
 
 func (t *T) node(name string) *corev1.Node {
@@ -73,20 +108,49 @@ func (t *T) node(name string) *corev1.Node {
 // Change alters a node in one write.
 func (t *T) Change(name string, options ...objects.NodeOption) {
 	before := t.node(name)
-	after := before.DeepCopy()
-	for _, option := range options {
-		option(after)
+	after := changed(before, options)
+	if after.Annotations[script.Annotation] != "" && slices.Contains(t.job.Kubelets, name) {
+		t.Errorf("%s has a real kubelet, which follows no script", name)
 	}
 	t.narrate("changes %s: %s", name, strings.Join(differences(before, after), ", "))
+	t.patchNode(before, after)
+}
+
+func (t *T) patchNode(before, after *corev1.Node) *corev1.Node {
 	ctx, cancel := t.request()
 	defer cancel()
-	patched, err := t.client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, mergePatch(t, before, after), metav1.PatchOptions{})
-	t.wrote(patched, err, "changing "+name)
+	patched, err := t.client.CoreV1().Nodes().Patch(ctx, before.Name, types.MergePatchType, mergePatch(t, before, after), metav1.PatchOptions{})
+	t.must(err, "changing "+before.Name)
+	t.ownWrites[history.VersionOf(patched)] = true
+	t.wrote(patched, nil, "changing "+before.Name)
+	return patched
+}
+
+// noteMeddling watches for what a cluster's own tools do to nodes that they don't know. The spec's expectations
+// no longer hold after that, so its outcome is an error.
+func (t *T) noteMeddling(change, replaced *history.Change) {
+	node := change.Node
+	switch {
+	case t.meddling != "" || replaced == nil:
+	case change.Gone && node.Name != t.deleting:
+		t.meddling = "someone else deleted " + node.Name
+	case !change.Gone && !t.ownWrites[history.VersionOf(node)]:
+		for _, taint := range node.Spec.Taints {
+			if !slices.ContainsFunc(replaced.Node.Spec.Taints, func(had corev1.Taint) bool { return had.MatchTaint(&taint) }) {
+				t.meddling = fmt.Sprintf("someone else put the taint %s on %s", taint.ToString(), node.Name)
+			}
+		}
+	}
 }
 
 // DeleteNode removes a node. Its pods stay, since pod GC doesn't run.
 func (t *T) DeleteNode(name string) {
 	uid := t.node(name).UID
+	if slices.Contains(t.job.Kubelets, name) {
+		t.Errorf("%s is a real node, which a spec may not delete", name)
+	}
+	t.deleting = name
+	defer func() { t.deleting = "" }()
 	t.narrate("deletes %s", name)
 	ctx, cancel := t.request()
 	defer cancel()

@@ -8,12 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/script"
@@ -27,7 +27,8 @@ func (t *T) podClient() typedcorev1.PodInterface { return t.client.CoreV1().Pods
 
 // Plant creates a pod of the spec's own.
 func (t *T) Plant(pod *corev1.Pod) *corev1.Pod {
-	t.narrate("creates %s", timeline.Pod(pod))
+	t.stimulate(history.Stimulus{Text: "creates " + timeline.Pod(pod), Creates: pod.Name})
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, fleet.Label, t.job.Fleet)
 	ctx, cancel := t.request()
 	defer cancel()
 	created, err := t.podClient().Create(ctx, pod, metav1.CreateOptions{})
@@ -35,16 +36,14 @@ func (t *T) Plant(pod *corev1.Pod) *corev1.Pod {
 	return created
 }
 
-// Fill runs an unrelated pod that takes all the CPU that a node has left.
+// Fill runs an unrelated pod that takes all of a fleet node's CPU.
 func (t *T) Fill(node string) *corev1.Pod {
 	pod := objects.Pod(fmt.Sprintf("filler-%d", len(t.history.Events)), node)
-	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: t.freeCPU(node)}
+	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *t.node(node).Status.Allocatable.Cpu()}
 	pod = t.Plant(pod)
 	t.Ensure("a running filler on "+node, func() bool { return daemon.Ready(t.Latest(pod)) })
 	return pod
 }
-
-func (t *T) freeCPU(node string) resource.Quantity { return *t.node(node).Status.Allocatable.Cpu() }
 
 // Refuses reports whether the API server would refuse the DaemonSet's pods.
 func (d *DaemonSet) Refuses() bool {

@@ -21,10 +21,26 @@ type Spec struct {
 	// Timers is the longest timer that the subject or the cluster may rightly let pass before a step, such as
 	// minReadySeconds or a back-off. Every wait is that much more patient.
 	Timers time.Duration
+	// Kubelets is how many of the spec's nodes are real where the cluster has such: the first that it adds, but for
+	// those with a script. It stays 0 if the spec deletes a node, needs silence or has a daemon pod finish.
+	Kubelets int
+	// Needs is what only a cluster of rollcall's own has.
+	Needs Need
 	// Slow specs need minutes of real time, and run only on request.
 	Slow bool
 	Run  func(*T)
 }
+
+// Need is something that a spec can't do without, worded to follow "it needs".
+type Need string
+
+// The needs.
+const (
+	Tap Need = "the tap"
+	// NoNodeControllers is for a spec whose stimulus they would undo, or whose answer they would give.
+	NoNodeControllers Need = "pod GC, taint eviction and the node lifecycle controller to be off"
+	WholeCluster      Need = "every node of the cluster"
+)
 
 // Phase says what may run beside a spec.
 type Phase int

@@ -40,8 +40,15 @@ type T struct {
 	mirror      *mirror
 	history     history.History
 
-	sets     []*DaemonSet
-	nodes    int
+	sets  []*DaemonSet
+	nodes int
+	// spare is the leased nodes that the spec has not used yet.
+	spare []string
+	// ownWrites is the versions that the spec gave its nodes, and deleting the node that it is deleting.
+	ownWrites map[history.Version]bool
+	deleting  string
+	// meddling says what someone else did to the spec's nodes.
+	meddling string
 	sentinel sentinel
 	// settled is the barrier of the last Settle, until the next stimulus.
 	settled *history.Barrier
@@ -61,7 +68,8 @@ type T struct {
 
 // New prepares a spec's run.
 func New(spec Spec, job link.Assignment, coordinator link.Coordinator) *T {
-	t := &T{spec: spec, job: job, coordinator: coordinator, history: history.History{Name: spec.ID}, reaction: job.Reaction}
+	t := &T{spec: spec, job: job, coordinator: coordinator, history: history.History{Name: spec.ID, Untapped: job.Guest}, reaction: job.Reaction}
+	t.spare, t.ownWrites = job.Kubelets, map[history.Version]bool{}
 	t.Gomega = gomega.NewGomega(func(message string, _ ...int) { t.Failf("%s", message) })
 	return t
 }
@@ -77,6 +85,11 @@ func (t *T) Run(ctx context.Context) {
 	t.mirror, err = watchAll(context.WithoutCancel(ctx), t.client, t.job.Namespace)
 	t.must(err, "starting the watches")
 
+	if t.spec.Phase == Alone { // Its pods may land on any node, so the history must know them all.
+		for _, name := range t.job.Kubelets {
+			t.enlist(name)
+		}
+	}
 	t.spec.Run(t)
 	if t.spec.Level == results.Observed && t.result.Observed == "" {
 		t.Errorf("the spec ended without naming the behaviour that it saw")
@@ -88,7 +101,11 @@ func (t *T) Run(ctx context.Context) {
 func (t *T) makeNamespace() {
 	ctx, cancel := t.request()
 	defer cancel()
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.job.Namespace, Labels: map[string]string{fleet.Label: t.job.Fleet}}}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.job.Namespace, Labels: map[string]string{
+		fleet.Label: t.job.Fleet,
+		// One spec uses the host's network. On someone else's cluster no pod really runs.
+		"pod-security.kubernetes.io/enforce": "privileged",
+	}}}
 	_, err := t.client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
 	t.must(err, "creating the namespace")
 	// Pods are refused until this account exists, so it is not left to its controller.
@@ -99,7 +116,7 @@ func (t *T) makeNamespace() {
 func (t *T) ServiceAccount(name string) {
 	ctx, cancel := t.request()
 	defer cancel()
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{fleet.Label: t.job.Fleet}}}
 	if _, err := t.client.CoreV1().ServiceAccounts(t.job.Namespace).Create(ctx, account, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		t.must(err, "creating service account "+name)
 	}

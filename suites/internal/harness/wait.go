@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/script"
 	"github.com/rollcall/rollcall/internal/timeline"
 )
 
@@ -65,13 +66,23 @@ func (t *T) follow(ctx context.Context, done func() bool, deadline func() time.T
 func (t *T) note(event *history.Event, replaced *history.Change) {
 	t.history.Events = append(t.history.Events, *event)
 	change := event.Change
-	if t.ofSentinel(change.Object()) || replaced != nil && change.Pod != nil && !change.Gone && essence(replaced.Pod) == essence(change.Pod) {
+	if change.Node != nil {
+		t.noteMeddling(change, replaced)
+	}
+	if t.ofSentinel(change.Object()) || replaced != nil && !change.Gone && idle(replaced, change) {
 		return
 	}
 	t.changedAt = event.At
 	if change.DaemonSet == nil {
 		t.changedVersion = max(t.changedVersion, history.VersionOf(change.Object()))
 	}
+}
+
+func idle(before, after *history.Change) bool {
+	if after.Node != nil {
+		return len(differences(before.Node, after.Node)) == 0
+	}
+	return after.Pod != nil && essence(before.Pod) == essence(after.Pod)
 }
 
 type podEssence struct {
@@ -84,8 +95,11 @@ func essence(pod *corev1.Pod) podEssence {
 }
 
 func (t *T) until(done func() bool, deadline func() time.Time) bool {
-	ok, err := t.follow(t.ctx, done, deadline)
+	ok, err := t.follow(t.ctx, func() bool { return t.meddling != "" || done() }, deadline)
 	t.must(err, "following the watches")
+	if t.meddling != "" {
+		t.Errorf("%s", t.meddling)
+	}
 	return ok
 }
 
@@ -96,9 +110,31 @@ func after(wait time.Duration) func() time.Time {
 
 // Await waits for something that the subject must bring about, and fails the spec if it doesn't.
 func (t *T) Await(what string, check Check) {
-	if err := t.wait(check); err != nil {
+	err := t.wait(check)
+	// The subject isn't blamed while a real kubelet still has work to do.
+	for tries := 0; err != nil && tries < busyFactor && len(t.onKubelets(inTransit)) > 0; tries++ {
+		t.Ensure("the start or end of "+timeline.Pod(t.onKubelets(inTransit)[0]), func() bool { return check() == nil || len(t.onKubelets(inTransit)) == 0 })
+		err = t.wait(check)
+	}
+	if err != nil {
 		t.Failf("expected %s, but %v", what, err)
 	}
+}
+
+func (t *T) onKubelets(keep func(*corev1.Pod) bool) Pods {
+	return t.Pods().On(t.job.Kubelets...).Except(t.Pods().Unbound()...).where(keep)
+}
+
+// inTransit reports whether a pod has yet to reach the state that its script leads to.
+func inTransit(pod *corev1.Pod) bool {
+	plan, _, _ := script.Read[script.Pod](pod.Annotations)
+	switch {
+	case daemon.Finished(pod):
+		return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds > 0
+	case pod.DeletionTimestamp != nil:
+		return plan.Stop.Duration == 0
+	}
+	return pod.Status.Phase == corev1.PodPending || (plan.Fate == "" || plan.Fate == script.Ready) && !daemon.Ready(pod)
 }
 
 // wait never blames the subject for a slow machine. When patience runs out it measures the reaction time again,

@@ -24,6 +24,10 @@ type Assignment struct {
 	History string
 	// Reaction is the canary's measured reaction time.
 	Reaction time.Duration
+	// Kubelets names the real nodes that are leased to the spec.
+	Kubelets []string
+	// Guest says that the cluster is someone else's. There is no tap, and the spec must keep to itself.
+	Guest bool
 }
 
 // Result is how a worker's spec ended.
@@ -31,6 +35,7 @@ type Result struct {
 	Outcome  results.Outcome
 	Observed string
 	Reason   string
+	Nodes    results.Nodes
 	Evidence []results.Evidence
 	Timeline []results.Moment
 	// Reaction is the subject's reaction time as last measured.

@@ -1,0 +1,178 @@
+package clusters
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rollcall/rollcall/clusters/internal/agent"
+	"github.com/rollcall/rollcall/clusters/internal/kindrun"
+	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/scratch"
+)
+
+// KindOptions configures StartKind. The zero value starts the default release with four workers.
+type KindOptions struct {
+	// NodeImage defaults to kindest/node of the release in Kubernetes, such as v1.34.3.
+	NodeImage  string
+	Kubernetes string
+	// Workers is how many nodes run pods, besides the control plane's.
+	Workers int
+	// StockControllers keeps the DaemonSet controller, pod GC, taint eviction and node lifecycle, which are
+	// otherwise off.
+	StockControllers bool
+	// LogDir gets kind's log and those of the nodes. By default they are removed with the cluster.
+	LogDir string
+	// Progress, if set, shows the steps.
+	Progress io.Writer
+}
+
+// Kind is a cluster of containers on Docker or podman, with real kubelets. Its nodes have the image that specs
+// run. Pods reach the nodes' network, but there are no Services, no DNS and no route between nodes' pods.
+type Kind struct {
+	order   kindrun.Order
+	dir     *scratch.Dir
+	logDir  string
+	version string
+	workers []string
+	life    context.Context
+	end     context.CancelCauseFunc
+}
+
+// orderFile is in the cluster's folder from before its first container until after its last.
+const orderFile = "kind-cluster.json"
+
+// ContainerRuntime names the one that StartKind would use, or says why there is none.
+func ContainerRuntime(ctx context.Context) (string, error) {
+	runtime, err := kindrun.FindRuntime(ctx)
+	return string(runtime), err
+}
+
+// StartKind returns once every node is Ready. ctx bounds only the start, which leaves nothing behind if it fails.
+// It never touches the user's kubeconfig.
+func StartKind(ctx context.Context, options KindOptions) (_ *Kind, err error) {
+	runtime, err := kindrun.FindRuntime(ctx)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	image := cmp.Or(options.NodeImage, "docker.io/kindest/node:"+cmp.Or(options.Kubernetes, kubebin.Default.String()))
+	if !runtime.Has(ctx, image) {
+		step := progress.Begin(options.Progress, "Pulling %s with %s", image, runtime)
+		err := runtime.Pull(ctx, image)
+		if step.End(err); err != nil {
+			return nil, cmp.Or(context.Cause(ctx), err)
+		}
+	}
+	dir, err := scratch.New(os.TempDir())
+	if err != nil {
+		return nil, fmt.Errorf("making the cluster's folder: %w", err)
+	}
+	k := &Kind{dir: dir, logDir: cmp.Or(options.LogDir, dir.Path), order: kindrun.Order{
+		Runtime: runtime, Name: "rollcall-" + strings.ToLower(rand.Text()[:5]), Image: image, Workers: cmp.Or(options.Workers, 4),
+		StockControllers: options.StockControllers, Kubeconfig: filepath.Join(dir.Path, "admin.kubeconfig"),
+	}}
+	k.life, k.end = context.WithCancelCause(context.Background())
+	step := progress.Begin(options.Progress, "Starting the kind cluster %s from %s, with %d workers", k.order.Name, image, k.order.Workers)
+	defer func() { step.End(err) }()
+	if err := k.create(ctx, step); err != nil {
+		step.Detail("removing it again")
+		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), k.remove())
+	}
+	return k, nil
+}
+
+func (k *Kind) create(ctx context.Context, step *progress.Step) error {
+	step.Detail("building the test agent")
+	compiled, err := agent.Compile(ctx, k.dir.Path)
+	if err != nil {
+		return err
+	}
+	order, err := json.Marshal(k.order)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(k.dir.Path, orderFile), order, 0o600); err != nil {
+		return err
+	}
+	if err := kindrun.Create(ctx, k.order, filepath.Join(k.logDir, "kind.log"), func(doing string) { step.Detail("%s", doing) }); err != nil {
+		return err
+	}
+	return k.furnish(ctx, step, compiled)
+}
+
+// Name is kind's name for the cluster.
+func (k *Kind) Name() string { return k.order.Name }
+
+// NodeImage is the image of the nodes.
+func (k *Kind) NodeImage() string { return k.order.Image }
+
+// Version is the API server's.
+func (k *Kind) Version() string { return k.version }
+
+// Workers names the nodes that run pods.
+func (k *Kind) Workers() []string { return k.workers }
+
+// Kubeconfig is the path of an administrator's kubeconfig. It is removed by Stop.
+func (k *Kind) Kubeconfig() string { return k.order.Kubeconfig }
+
+// Done is closed when a node's container has stopped, or Stop or Keep was called.
+func (k *Kind) Done() <-chan struct{} { return k.life.Done() }
+
+// Err is nil until Done is closed, and then says why.
+func (k *Kind) Err() error { return context.Cause(k.life) }
+
+// Stop saves the nodes' logs and removes the cluster.
+func (k *Kind) Stop() error {
+	k.end(errStopped)
+	k.saveLogs()
+	return k.remove()
+}
+
+// Keep leaves the cluster and its kubeconfig in place, until Clean.
+func (k *Kind) Keep() error {
+	k.end(errStopped)
+	k.saveLogs()
+	return k.dir.Abandon()
+}
+
+// remove keeps the folder if the containers can't be removed, so that Clean can find them.
+func (k *Kind) remove() error {
+	k.end(errStopped)
+	if err := k.order.Runtime.Delete(k.order.Name); err != nil {
+		return errors.Join(fmt.Errorf("%w; try rollcall clean", err), k.dir.Abandon())
+	}
+	return k.dir.Remove()
+}
+
+// Clean removes the clusters and temporary folders of runs that were killed or that kept their cluster, and
+// names them. It leaves those of live runs alone.
+func Clean() (removed []string, err error) {
+	dirs, err := scratch.Abandoned(os.TempDir())
+	for _, dir := range dirs {
+		var order kindrun.Order
+		text, failure := os.ReadFile(filepath.Join(dir, orderFile))
+		if errors.Is(failure, fs.ErrNotExist) || failure == nil && json.Unmarshal(text, &order) != nil {
+			failure = nil // No container was made before the file was whole.
+		} else if failure == nil {
+			if failure = order.Runtime.Delete(order.Name); failure == nil {
+				removed = append(removed, "the kind cluster "+order.Name)
+			}
+		}
+		if failure == nil {
+			if failure = os.RemoveAll(dir); failure == nil {
+				removed = append(removed, dir)
+			}
+		}
+		err = errors.Join(err, failure)
+	}
+	return removed, err
+}
