@@ -181,7 +181,8 @@ func replacementsSlowDown(t *test, fate script.Fate, options ...objects.SetOptio
 		if t.Promptly(func() error { return live().Number(1) }) {
 			continue
 		}
-		if t.Settle(); len(live()) == 0 {
+		// A poke could end the back-off: upstream keeps one for each generation.
+		if t.Rest(); len(live()) == 0 {
 			t.AwaitPods(1, "replacement after the pause", live)
 			return
 		}

@@ -59,6 +59,22 @@ func (t *T) CatchUp() {
 	t.must(t.flush(t.ctx, history.Pods), "completing the history")
 }
 
+// Rest is Settle without the pokes, for when a new generation would disturb what the spec looks at. For want of
+// that proof, the subject has to catch up twice in a row with nothing changing.
+func (t *T) Rest() {
+	calm := 0
+	for range maxBarriers {
+		since := t.round().proved
+		t.must(t.flush(t.ctx, history.Pods), "completing the history")
+		if calm++; t.changedSince(since) {
+			calm = 0
+		} else if calm == 2 {
+			return
+		}
+	}
+	t.Failf("the subject never comes to rest: pods or revisions kept changing through %d rounds", maxBarriers)
+}
+
 // Silence settles, waits until no other spec is active, and lets the subject finish what it had queued. From then
 // on only the spec's own stimuli can wake the subject, until EndSilence or Settle. The phase must be Quiet or Timed.
 func (t *T) Silence() {
