@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [faults, kind]
+  build-tags: [kind]
 
 formatters:
   enable: [gofmt, goimports]
@@ -42,7 +42,7 @@ linters:
           deny:
             - {pkg: github.com/rollcall/rollcall, desc: results stands above all that makes them}
         shared:
-          files: ["${base-path}/internal/**", "!**/internal/testcluster/**", "!**/internal/upkeep/**", "!**/internal/merge/**"]
+          files: ["${base-path}/internal/**", "!**/internal/testcluster/**", "!**/internal/upkeep/**", "!**/internal/merge/**", "!**/internal/selftest/**"]
           deny:
             - {pkg: github.com/rollcall/rollcall/clusters, desc: shared code stands above clusters}
             - {pkg: github.com/rollcall/rollcall/fixtures, desc: shared code stands above fixtures}
@@ -60,6 +60,7 @@ linters:
           files: ["**/fixtures/internal/reference/**"]
           deny:
             - {pkg: github.com/rollcall/rollcall/internal/daemon, desc: the reference controller shares no logic with its judges}
+            - {pkg: github.com/rollcall/rollcall/internal/workload, desc: the reference controller shares no logic with its judges}
             - {pkg: github.com/rollcall/rollcall/internal/invariants, desc: the reference controller shares no logic with its judges}
         everywhere:
           deny:

@@ -36,8 +36,8 @@ func (l *Local) boot(ctx context.Context, step *progress.Step) error {
 		return fmt.Errorf("finding a port for the API server: %w", err)
 	}
 	context.AfterFunc(l.life, release)
-	client, err := l.writeCredentials(port)
-	if err != nil {
+	l.port = port
+	if l.client, err = l.writeCredentials(port); err != nil {
 		return fmt.Errorf("writing the cluster's credentials: %w", err)
 	}
 
@@ -47,16 +47,20 @@ func (l *Local) boot(ctx context.Context, step *progress.Step) error {
 	if err := l.await(ctx, step, "etcd", l.etcdListens); err != nil {
 		return err
 	}
-	if err := l.supervise(l.apiServer(port)); err != nil {
+	return l.startServers(ctx, step)
+}
+
+func (l *Local) startServers(ctx context.Context, step *progress.Step) error {
+	if err := l.supervise(l.apiServer(l.port)); err != nil {
 		return err
 	}
-	if err := l.await(ctx, step, kubebin.APIServer, apiServerIsReady(client)); err != nil {
+	if err := l.await(ctx, step, kubebin.APIServer, apiServerIsReady(l.client)); err != nil {
 		return err
 	}
 	if err := errors.Join(l.supervise(l.scheduler()), l.supervise(l.support())); err != nil {
 		return err
 	}
-	return l.proveControllers(ctx, step, client)
+	return proveControllers(ctx, step, l.client, l.logOf)
 }
 
 func (l *Local) writeCredentials(port int) (kubernetes.Interface, error) {

@@ -50,6 +50,7 @@ func (k *Kind) furnish(ctx context.Context, step *progress.Step, compiledAgent s
 	if err != nil {
 		return err
 	}
+	k.plane, k.client = plane, client
 	address, _, err := plane.IP()
 	if err != nil {
 		return err

@@ -13,6 +13,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/kind/pkg/cluster/nodes"
+
 	"github.com/rollcall/rollcall/clusters/internal/agent"
 	"github.com/rollcall/rollcall/clusters/internal/kindrun"
 	"github.com/rollcall/rollcall/internal/kubebin"
@@ -43,6 +46,8 @@ type Kind struct {
 	dir     *scratch.Dir
 	logDir  string
 	version string
+	plane   nodes.Node
+	client  kubernetes.Interface
 	workers []string
 	life    context.Context
 	end     context.CancelCauseFunc

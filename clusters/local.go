@@ -10,6 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
+
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/proc"
@@ -39,11 +42,25 @@ type LocalOptions struct {
 // that runs only the garbage collector and the namespace and service account controllers. It has no nodes and no
 // DaemonSet controller, listens on loopback only, and needs neither root nor a container runtime.
 type Local struct {
-	options   LocalOptions
-	dir       *scratch.Dir
-	processes []*proc.Process
-	life      context.Context
-	end       context.CancelCauseFunc
+	options LocalOptions
+	dir     *scratch.Dir
+	port    int
+	client  kubernetes.Interface
+	// components begins with etcd.
+	components []component
+	life       context.Context
+	end        context.CancelCauseFunc
+}
+
+type component struct {
+	*proc.Process
+	retired *atomic.Bool
+}
+
+// retire ends a component, and not the cluster with it.
+func (c component) retire() {
+	c.retired.Store(true)
+	c.Stop()
 }
 
 var errStopped = errors.New("the cluster was stopped")
@@ -71,13 +88,21 @@ func StartLocal(ctx context.Context, options LocalOptions) (_ *Local, err error)
 	l := &Local{options: options, dir: dir}
 	l.life, l.end = context.WithCancelCause(context.Background())
 
+	if err := l.bounded(ctx, func(ctx context.Context) error { return l.boot(ctx, step) }); err != nil {
+		return nil, errors.Join(err, l.Stop())
+	}
+	return l, nil
+}
+
+// bounded cuts a start short when a component exits, and then gives that as the error.
+func (l *Local) bounded(ctx context.Context, start func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(l.life, func() { cancel(l.Err()) })()
-	if err := l.boot(ctx, step); err != nil {
-		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), l.Stop())
+	if err := start(ctx); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	return l, nil
+	return nil
 }
 
 // Kubeconfig is the path of an administrator's kubeconfig. It is removed by Stop.
@@ -92,8 +117,8 @@ func (l *Local) Err() error { return context.Cause(l.life) }
 // Stop ends every component and removes the cluster's data.
 func (l *Local) Stop() error {
 	l.end(errStopped)
-	for _, p := range slices.Backward(l.processes) {
-		p.Stop()
+	for _, c := range slices.Backward(l.components) {
+		c.Stop()
 	}
 	return l.dir.Remove()
 }
@@ -113,7 +138,12 @@ func (l *Local) supervise(c proc.Command) error {
 	if err != nil {
 		return err
 	}
-	l.processes = append(l.processes, p)
-	go func() { l.end(p.Exit()) }()
+	started := component{p, new(atomic.Bool)}
+	l.components = append(l.components, started)
+	go func() {
+		if exit := p.Exit(); !started.retired.Load() {
+			l.end(exit)
+		}
+	}()
 	return nil
 }

@@ -62,9 +62,9 @@ func apiServerIsReady(client kubernetes.Interface) probe {
 
 // proveControllers gives the service account controller, the scheduler and the garbage collector a job each.
 // If one of them were still starting, a spec could blame the subject for its silence.
-func (l *Local) proveControllers(ctx context.Context, step *progress.Step, client kubernetes.Interface) error {
+func proveControllers(ctx context.Context, step *progress.Step, client kubernetes.Interface, logOf func(component string) string) error {
 	core := client.CoreV1()
-	err := l.await(ctx, step, supportName, func(ctx context.Context) error {
+	err := await(ctx, step, supportName, logOf(supportName), func(ctx context.Context) error {
 		_, err := core.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
@@ -75,12 +75,12 @@ func (l *Local) proveControllers(ctx context.Context, step *progress.Step, clien
 	pods := core.Pods(metav1.NamespaceDefault)
 	pod, err := pods.Create(ctx, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: probeName},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "probe", Image: "none"}}},
+		Spec:       corev1.PodSpec{NodeSelector: map[string]string{probeName: "nowhere"}, Containers: []corev1.Container{{Name: "probe", Image: "none"}}},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("creating a pod to try the scheduler: %w", err)
 	}
-	err = l.await(ctx, step, kubebin.Scheduler, func(ctx context.Context) error {
+	err = await(ctx, step, kubebin.Scheduler, logOf(kubebin.Scheduler), func(ctx context.Context) error {
 		got, err := pods.Get(ctx, probeName, metav1.GetOptions{})
 		if err != nil || len(got.Status.Conditions) == 0 {
 			return errors.Join(errors.New("it has not looked at a pending pod"), err)
@@ -97,7 +97,7 @@ func (l *Local) proveControllers(ctx context.Context, step *progress.Step, clien
 	if _, err := pods.Update(ctx, pod, metav1.UpdateOptions{}); err != nil {
 		return fmt.Errorf("giving a pod a missing owner to try the garbage collector: %w", err)
 	}
-	return l.await(ctx, step, supportName, func(ctx context.Context) error {
+	return await(ctx, step, supportName, logOf(supportName), func(ctx context.Context) error {
 		if _, err := pods.Get(ctx, probeName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return errors.Join(errors.New("it has not collected a pod whose owner is missing"), err)
 		}

@@ -34,10 +34,18 @@ type Report struct {
 type Subject struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	// SHA256 is that of the executable that was started.
+	// SHA256 is that of the executable that was started, or the ID of the image.
 	SHA256 string `json:"sha256"`
-	// Args are its arguments, with $(KUBECONFIG) in place of that path.
-	Args []string `json:"args,omitempty"`
+	// Args are its arguments, with each $(NAME) as the profile has it.
+	Args  []string `json:"args,omitempty"`
+	Image string   `json:"image,omitempty"`
+	// Profile is the checksum of its profile's content.
+	Profile string `json:"profile,omitempty"`
+	// Workload is the API version and kind that it reconciles.
+	Workload     string   `json:"workload,omitempty"`
+	Capabilities []string `json:"capabilities,omitempty"`
+	// Deviations is the reason for each of its known deviations, by ID, whether or not that spec was selected.
+	Deviations map[string]string `json:"knownDeviations,omitempty"`
 }
 
 // Cluster is what the subject ran against.
@@ -68,6 +76,8 @@ type Settings struct {
 	Shard  string `json:"shard,omitempty"`
 	Strict bool   `json:"strict"`
 	Slow   bool   `json:"slow"`
+	// Debug marks a run without deadlines, which gives no verdict.
+	Debug bool `json:"debug,omitempty"`
 	// Parallel is the most specs that ran side by side.
 	Parallel int `json:"parallel"`
 	// SubjectQPS is the rate limit that the subject's API client was given, or 0 if it kept its own.
@@ -167,8 +177,10 @@ type Spec struct {
 type Evidence struct {
 	// Invariant names the guarantee that was broken. It is empty for the spec's own assertion.
 	Invariant string `json:"invariant,omitempty"`
-	Message   string `json:"message"`
-	Node      string `json:"node,omitempty"`
+	// General marks a subject that was found not to work at all, as opposed to failing this spec's assertion.
+	General bool   `json:"general,omitempty"`
+	Message string `json:"message"`
+	Node    string `json:"node,omitempty"`
 	// Seconds counts from the start of the spec's history.
 	Seconds float64 `json:"seconds"`
 }

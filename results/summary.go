@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,6 +30,7 @@ func (r *Report) WriteSummary(w io.Writer) error {
 	})
 	s.list("Failed", func(spec *Spec) string { return onlyIf(spec.Gates(r.Settings.Strict), spec.headline()) })
 	s.notRun()
+	s.deviationsToPaste()
 	s.stop()
 	s.verdict()
 	_, err := io.WriteString(w, s.text.String())
@@ -179,6 +181,26 @@ func (s *summary) notRun() {
 	}
 }
 
+// deviationsToPaste lists the old ones too, since a profile can have the key only once.
+func (s *summary) deviationsToPaste() {
+	reasons := map[string]string{}
+	for i := range s.Specs {
+		if spec := &s.Specs[i]; spec.Gates(false) && spec.Expected == "" {
+			reasons[spec.ID] = spec.headline()
+		}
+	}
+	if len(reasons) == 0 {
+		return
+	}
+	maps.Copy(reasons, s.Subject.Deviations)
+	s.heading(terminal.Bold, "# To accept these failures, put this into the subject's profile, and give the true reasons:")
+	s.printf("knownDeviations:\n")
+	for _, id := range slices.Sorted(maps.Keys(reasons)) {
+		s.printf("  %s: %q\n", id, reasons[id])
+	}
+	s.printf("\n")
+}
+
 func (s *summary) stop() {
 	if s.Stop == nil {
 		return
@@ -200,6 +222,8 @@ func (s *summary) verdict() {
 	switch verdict := s.Judge(); {
 	case s.stoppedBy(Interrupted):
 		colour, words = terminal.Yellow, "INTERRUPTED"
+	case s.Settings.Debug:
+		colour, words = terminal.Yellow, "NO VERDICT, as this was a run with --debug"
 	case verdict == Conformant:
 		colour, words = terminal.Green, "PASS, conformant"
 	case verdict == Deviates:

@@ -13,7 +13,7 @@ const (
 	Partial Verdict = "partial"
 	// Failed is a verdict against the subject.
 	Failed Verdict = "failed"
-	// NoVerdict means that rollcall or its cluster failed, or that the run was cut short.
+	// NoVerdict means that rollcall or its cluster failed, or that the run was cut short or was for debugging.
 	NoVerdict Verdict = "no-verdict"
 )
 
@@ -29,6 +29,13 @@ func (s *Spec) errored() bool {
 
 // Judge derives the verdict from the specs and from how the run ended.
 func (r *Report) Judge() Verdict {
+	if r.Settings.Debug {
+		return NoVerdict
+	}
+	return r.weigh()
+}
+
+func (r *Report) weigh() Verdict {
 	failed, errored := r.stoppedBy(SubjectFailed), r.Stop != nil
 	partial, deviates := r.NotSelected > 0 || len(r.Specs) == 0, false
 	for i := range r.Specs {
@@ -52,8 +59,9 @@ func (r *Report) Judge() Verdict {
 }
 
 // ExitCode is the command's: 130 if interrupted, 1 for a verdict against the subject, 3 for no verdict, else 0.
+// A run for debugging exits as any other would.
 func (r *Report) ExitCode() int {
-	switch verdict := r.Judge(); {
+	switch verdict := r.weigh(); {
 	case r.stoppedBy(Interrupted):
 		return 130
 	case verdict == Failed:

@@ -104,11 +104,7 @@ func affinity() []spec {
 			t.Settle()
 			t.ExpectUntouched(pods[1:]...)
 			t.ExpectPods(0, "new pods", ds.Ever().Except(pods...))
-			if len(ds.Pods().On(nodes[0]).Live()) == 0 {
-				t.Observe("evicts")
-			} else {
-				t.Observe("keeps")
-			}
+			t.Choose(len(ds.Pods().On(nodes[0]).Live()) == 0, "evicts", "keeps")
 		},
 	}, {
 		ID: "affinity/no-new-pod-after-label-removed", Level: core, Ground: daemonSetPage, Kubelets: 2,
@@ -168,6 +164,20 @@ func affinity() []spec {
 			t.AwaitPods(2, "nodes that have had a pod", func() harness.Pods { return firstOn(ds.Ever(), nodes) })
 			t.Settle()
 			t.ExpectPods(2, "pods ever created", ds.Ever())
+		},
+	}, {
+		ID: "affinity/kept-pod-holds-no-rollout-up", Level: core, Ground: updatePage, Kubelets: 2,
+		Promise: "Whether or not a pod was kept on a node outside the required affinity, a rollout updates the other nodes, and not that one.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2, gpu)
+			ds := t.DaemonSet(needsGPU)
+			ds.AwaitAvailable(nodes...)
+			t.Change(nodes[0], objects.Unlabel(role))
+			t.Settle()
+			ds.Roll("v2")
+			t.AwaitPods(1, "Ready pod of the new template", func() harness.Pods { return ds.Pods().Of("v2").On(nodes[1]).Ready() })
+			t.Settle()
+			t.ExpectPods(1, "pod of the new template ever created", ds.Ever().Of("v2"))
 		},
 	}}
 }

@@ -1,7 +1,6 @@
 package suites_test
 
 import (
-	"cmp"
 	"flag"
 	"path/filepath"
 	"slices"
@@ -34,16 +33,7 @@ func run(t *testing.T, options suites.Options) *results.Report {
 
 // TestConformance is the suite under go test, with a subtest for each spec.
 func TestConformance(t *testing.T) {
-	report := run(t, suites.Options{Controller: *controller, Focus: *focus})
-	for _, spec := range report.Specs {
-		t.Run(spec.ID, func(t *testing.T) {
-			if spec.Gates(false) || spec.Outcome == results.Error {
-				t.Errorf("%s\n%s", spec.Outcome, spec.Explain())
-			} else if spec.Outcome != results.Pass {
-				t.Logf("%s, which doesn't gate: %s", spec.Outcome, cmp.Or(spec.Deviation, spec.Reason))
-			}
-		})
-	}
+	report := suites.Test(t, suites.Options{Controller: *controller, Focus: *focus})
 	if *controller == "" {
 		expectOutcomes(t, report, append(neverPassed(), "status/follows-taint-added"))
 	}
@@ -103,5 +93,27 @@ func expectOutcomes(t *testing.T, report *results.Report, failing []string) {
 		if spec.Outcome != want || spec.Observed != seen[spec.ID] {
 			t.Errorf("%s: %s %q, want %s %q\n%s", spec.ID, spec.Outcome, spec.Observed, want, seen[spec.ID], spec.Explain())
 		}
+	}
+}
+
+// TestAllowedVariantsPass keeps the suite from demanding more than the documentation does.
+func TestAllowedVariantsPass(t *testing.T) {
+	for switches, focus := range map[string]string{
+		"keep-on-unlabel":  "^affinity/.*(removed|kept)",
+		"capacity-indexed": "capacity|filler",
+		"capacity-naive":   "capacity|filler",
+	} {
+		t.Run(switches, func(t *testing.T) {
+			t.Parallel()
+			report := run(t, suites.Options{Controller: "reference+" + switches, Focus: focus})
+			for _, spec := range report.Specs {
+				if spec.Outcome != results.Pass {
+					t.Errorf("%s: %s\n%s", spec.ID, spec.Outcome, spec.Explain())
+				}
+				if spec.ID == "affinity/required-label-removed" && spec.Observed != "keeps" {
+					t.Errorf("%s saw %q", spec.ID, spec.Observed)
+				}
+			}
+		})
 	}
 }

@@ -3,6 +3,7 @@ package suites
 import (
 	"time"
 
+	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
@@ -19,6 +20,18 @@ const (
 	advisory = results.Advisory
 	observed = results.Observed
 )
+
+// The capabilities that specs require.
+const (
+	anyBudget    = workload.Budget
+	onDelete     = workload.OnDelete
+	surging      = workload.Surge
+	minReadiness = workload.MinReady
+	keepsHistory = workload.ControllerRevisions
+	adoption     = workload.Adoption
+)
+
+func requires(capabilities ...workload.Capability) []workload.Capability { return capabilities }
 
 // The pages of Kubernetes' documentation that specs cite.
 const (

@@ -2,7 +2,6 @@ package suites
 
 import (
 	"fmt"
-	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -96,10 +95,7 @@ func lifecycle() []spec {
 		Run: func(t *test) {
 			node := t.Node()
 			ds := t.DaemonSet()
-			first := ds.AwaitReady(node)[0]
-			twin := objects.Pod("twin", node)
-			twin.Labels, twin.OwnerReferences = maps.Clone(first.Labels), first.OwnerReferences
-			t.Plant(twin)
+			t.Twin(ds.AwaitReady(node)[0])
 			t.AwaitPods(1, "pod left on the node", ds.Pods)
 			t.Settle()
 			t.ExpectPods(1, "live pod", ds.Pods().Live())
@@ -123,12 +119,28 @@ func lifecycle() []spec {
 		Run:     func(t *test) { replacementsSlowDown(t, script.Fail) },
 	}, {
 		ID: "lifecycle/failing-pod-backs-off-with-surge", Level: advisory, Ground: "kubernetes#124388", Timers: 2 * backOff,
-		Promise: "Replacements for a pod that keeps failing slow down with maxSurge too.",
-		Run:     func(t *test) { replacementsSlowDown(t, script.Fail, objects.MaxSurge("1")) },
+		Requires: requires(surging),
+		Promise:  "Replacements for a pod that keeps failing slow down with maxSurge too.",
+		Run:      func(t *test) { replacementsSlowDown(t, script.Fail, objects.MaxSurge("1")) },
 	}, {
 		ID: "lifecycle/succeeding-pod-backs-off", Level: advisory, Ground: "kubernetes#122912", Timers: 2 * backOff,
 		Promise: "Replacements for a pod that keeps turning Succeeded slow down as those for a failing one do.",
 		Run:     func(t *test) { replacementsSlowDown(t, script.Succeed) },
+	}, {
+		ID: "lifecycle/node-shutting-down", Level: observed, Ground: "kubernetes#122912", Behaviours: []string{"recreates", "waits"},
+		Needs: harness.NoNodeControllers, Timers: backOff,
+		Promise: "A pod that its node's shutdown has ended is replaced, either at once or when the node is Ready again.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet()
+			pod := ds.AwaitReady(node)[0]
+			t.Report(node, corev1.ConditionFalse, "node is shutting down")
+			t.CatchUp()
+			t.Make(pod, script.Fail)
+			t.Choose(t.Whether(func() error { return ds.Pods().Live().Number(1) }), "recreates", "waits")
+			t.Report(node, corev1.ConditionTrue, "kubelet is posting ready status")
+			ds.AwaitReplacement(pod)
+		},
 	}}
 }
 

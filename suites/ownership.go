@@ -68,7 +68,8 @@ func ownership() []spec {
 		},
 	}, {
 		ID: "ownership/orphans-adopted", Level: core, Ground: daemonSetPage, Kubelets: 2,
-		Promise: "Pods outlive a DaemonSet that is deleted with orphans, and a new one with the same template adopts them as they are.",
+		Requires: requires(adoption),
+		Promise:  "Pods outlive a DaemonSet that is deleted with orphans, and a new one with the same template adopts them as they are.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
 			pods := orphanPods(t, nodes)
@@ -80,7 +81,8 @@ func ownership() []spec {
 		},
 	}, {
 		ID: "ownership/adopted-pods-are-rolled", Level: advisory, Ground: daemonSetPage, Kubelets: 2,
-		Promise: "Pods that are adopted without their revision are updated to the adopter's template.",
+		Requires: requires(adoption),
+		Promise:  "Pods that are adopted without their revision are updated to the adopter's template.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
 			orphanPods(t, nodes)
@@ -91,7 +93,8 @@ func ownership() []spec {
 		},
 	}, {
 		ID: "ownership/relabelled-pod-released", Level: core, Ground: "DaemonSetSpec.selector", Kubelets: 1,
-		Promise: "A pod that stops matching the selector is let go, not deleted, and its node gets a new one.",
+		Requires: requires(adoption),
+		Promise:  "A pod that stops matching the selector is let go, not deleted, and its node gets a new one.",
 		Run: func(t *test) {
 			node := t.Node()
 			ds := t.DaemonSet()
@@ -123,6 +126,37 @@ func ownership() []spec {
 			first.AwaitReady(nodes...)
 			first.Delete(metav1.DeletePropagationBackground)
 			t.DaemonSet(objects.Template("v2")).AwaitReady(nodes...)
+		},
+	}, {
+		ID: "ownership/namesake-beside-terminating-pods", Level: observed, Ground: "kubernetes#131684", Behaviours: []string{"overlaps", "waits"}, Kubelets: 1,
+		Promise: "A DaemonSet that is deleted and created again gets its pod either beside the old one that is terminating, or after it.",
+		Run: func(t *test) {
+			node := t.Node()
+			first := t.DaemonSet(objects.Lingering())
+			old := first.AwaitReady(node)[0]
+			first.Delete(metav1.DeletePropagationBackground)
+			t.AwaitPods(1, "terminating pod", func() harness.Pods { return first.Pods().Deleted() })
+			namesake := t.DaemonSet(objects.Template("v2"))
+			t.Rest()
+			t.Choose(len(namesake.Pods().Of("v2")) > 0, "overlaps", "waits")
+			t.Release(old)
+			namesake.AwaitReady(node)
+		},
+	}, {
+		ID: "ownership/others-pods-left-alone", Level: core, Ground: ownersPage, Kubelets: 1,
+		Promise: "A pod that matches the selector, but has another controller, is neither adopted nor deleted, and doesn't serve its node.",
+		Run: func(t *test) {
+			node := t.Node()
+			keeper := t.Plant(objects.Pod("keeper", node))
+			theirs := objects.Pod("theirs", node)
+			theirs.Labels = objects.DaemonSet("daemon", t.Pool()).Spec.Template.Labels
+			theirs.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: keeper.Name, UID: keeper.UID, Controller: new(true)}}
+			theirs = t.Plant(theirs)
+			t.CatchUp()
+			t.DaemonSet().AwaitReady(node)
+			t.Settle()
+			t.ExpectUntouched(keeper, theirs)
+			t.Expect(t.Latest(theirs).OwnerReferences).To(gomega.Equal(theirs.OwnerReferences), "the other controller's pod has new owners")
 		},
 	}}
 }

@@ -87,7 +87,7 @@ func placement() []spec {
 				t.Expect(pod.Annotations).To(gomega.HaveKeyWithValue(key, value), "the pod lacks an annotation of its template")
 			}
 			t.Expect(pod.Spec.Tolerations).To(gomega.ContainElements(template.Spec.Tolerations), "the pod lacks a toleration of its template")
-			t.Expect(carried(pod.Spec)).To(gomega.BeComparableTo(carried(template.Spec)), "the pod's spec differs from its template's")
+			t.Expect(carried(pod.Spec)).To(gomega.BeComparableTo(carried(ds.TrialPod().Spec)), "the pod's spec differs from its template's")
 		},
 	}, {
 		ID: "placement/long-name", Level: advisory, Ground: daemonSetPage, Kubelets: 1,
@@ -95,6 +95,29 @@ func placement() []spec {
 		Run: func(t *test) {
 			node := t.Node()
 			t.DaemonSet(objects.Name(strings.Repeat("long.", 49) + "names")).AwaitReady(node)
+		},
+	}, {
+		ID: "placement/unready-node", Level: core, Ground: daemonSetPage, Needs: harness.NoNodeControllers,
+		Promise: "A node that reports that it is not Ready gets a pod, as long as no taint keeps it off.",
+		Run: func(t *test) {
+			node := t.Node()
+			t.Report(node, corev1.ConditionFalse, "the network plug-in is not ready")
+			t.CatchUp()
+			awaitCreated(t, t.DaemonSet(), node)
+		},
+	}, {
+		ID: "placement/runtime-class", Level: observed, Ground: "kubernetes#111590", Behaviours: []string{"ignores", "honours"}, Needs: harness.ClusterObjects,
+		Promise: "A node that the template's RuntimeClass rules out gets either no pod, or one that never runs.",
+		Run: func(t *test) {
+			fitting, ruledOut := t.Node(objects.Label(role, "sandbox")), t.Node()
+			class := t.RuntimeClass(role, "sandbox")
+			t.CatchUp()
+			ds := t.DaemonSet(objects.Spec(func(spec *corev1.PodSpec) { spec.RuntimeClassName = &class }))
+			t.AwaitPods(1, "Ready pod on the node that fits", func() harness.Pods { return ds.Pods().On(fitting).Ready() })
+			t.Settle()
+			t.ExpectPods(0, "running pods on the other node", ds.Ever().On(ruledOut).Running())
+			t.Choose(len(ds.Ever().On(ruledOut)) > 0, "ignores", "honours")
+			ds.Delete(metav1.DeletePropagationBackground) // The closing status would be judged by the template alone.
 		},
 	}}
 }

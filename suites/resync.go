@@ -90,6 +90,28 @@ func resync() []spec {
 			t.DeleteWithin(pod, 0)
 			awaitCreated(t, ds, node)
 		},
+	}, {
+		ID: "resync/pod-failed", Level: core, Ground: daemonSetPage, Phase: harness.Quiet, Timers: backOff,
+		Promise: "A pod that turns Failed is replaced, with no other event to help.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet()
+			pod := ds.AwaitAvailable(node)[0]
+			t.Silence()
+			t.Make(pod, script.Fail)
+			awaitCreated(t, ds, node)
+		},
+	}, {
+		ID: "resync/no-execute-taint-added", Level: core, Ground: taintsPage, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
+		Promise: "A node that gets an untolerated NoExecute taint loses its pod, with no other event to help.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet()
+			ds.AwaitAvailable(node)
+			t.Silence()
+			t.Change(node, objects.Taint(dedicated, noExecute))
+			ds.AwaitReady()
+		},
 	}}
 }
 

@@ -34,7 +34,8 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/on-delete", Level: core, Ground: updatePage, Kubelets: 2,
-		Promise: "With OnDelete a new template replaces only the pods that someone deletes, until the strategy is changed.",
+		Requires: requires(onDelete),
+		Promise:  "With OnDelete a new template replaces only the pods that someone deletes, until the strategy is changed.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
 			ds := t.DaemonSet(objects.OnDelete())
@@ -51,7 +52,8 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/max-unavailable", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 4,
-		Promise: "A rollout takes down maxUnavailable pods, and one more only when a new pod has become available.",
+		Requires: requires(anyBudget),
+		Promise:  "A rollout takes down maxUnavailable pods, and one more only when a new pod has become available.",
 		Run: func(t *test) {
 			ds := stallRollout(t, t.Nodes(4), "2", 2)
 			t.Release(ds.Pods().Deleted()...)
@@ -63,11 +65,13 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/percentage-rounds-up", Level: core, Ground: "kubernetes#101296",
-		Promise: "A maxUnavailable of 25% on five nodes is a budget of two.",
-		Run:     func(t *test) { stallRollout(t, t.Nodes(5), "25%", 2) },
+		Requires: requires(anyBudget),
+		Promise:  "A maxUnavailable of 25% on five nodes is a budget of two.",
+		Run:      func(t *test) { stallRollout(t, t.Nodes(5), "25%", 2) },
 	}, {
 		ID: "rollout/min-ready-seconds", Level: core, Ground: "DaemonSetSpec.minReadySeconds", Timers: minReadyTimers, Kubelets: 2,
-		Promise: "A rollout moves on only when the new pod has been Ready for minReadySeconds.",
+		Requires: requires(minReadiness),
+		Promise:  "A rollout moves on only when the new pod has been Ready for minReadySeconds.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
 			ds := t.DaemonSet(objects.MinReady(minReady))
@@ -86,7 +90,7 @@ func rollout() []spec {
 			ds.AwaitAvailable(nodes...)
 			for _, template := range []string{"v2", "v3", "v4"} {
 				ds.Roll(template, objects.NeverReady())
-				awaitSome(t, "a running pod of template "+template, func() harness.Pods { return ds.Pods().Of(template).Running() })
+				awaitRunning(t, ds, template)
 				t.Settle()
 				t.ExpectPods(2, "old pods still Ready after template "+template, ds.Pods().Of("v1").Live().Ready())
 			}
@@ -103,7 +107,8 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/passes-a-dead-node", Level: extended, Ground: "kubernetes#77773", Needs: harness.NoNodeControllers,
-		Promise: "A pod that stays terminating on a dead node takes one of the budget, and the rest goes on.",
+		Requires: requires(anyBudget),
+		Promise:  "A pod that stays terminating on a dead node takes one of the budget, and the rest goes on.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
 			ds := t.DaemonSet(objects.MaxUnavailable("2"))
@@ -149,7 +154,8 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/other-changes-restart-nothing", Level: core, Ground: updatePage, Kubelets: 2,
-		Promise: "Changes to a DaemonSet outside its template restart no pod.",
+		Requires: requires(anyBudget),
+		Promise:  "Changes to a DaemonSet outside its template restart no pod.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
 			ds := t.DaemonSet()
@@ -160,6 +166,100 @@ func rollout() []spec {
 			})
 			t.Settle()
 			t.ExpectUntouched(pods...)
+		},
+	}, {
+		ID: "rollout/node-joins-in-mid-rollout", Level: core, Ground: daemonSetPage, Kubelets: 3,
+		Promise: "A node that joins while a rollout stands still gets a pod of the new template.",
+		Run: func(t *test) {
+			ds := stallRollout(t, t.Nodes(2), "1", 1)
+			joined := t.Node()
+			t.AwaitPods(1, "pod of the new template on the new node", func() harness.Pods { return ds.Pods().On(joined).Of("v2") })
+		},
+	}, {
+		ID: "rollout/budget-raised-in-mid-rollout", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 3,
+		Requires: requires(anyBudget),
+		Promise:  "A rollout that stands still goes on at once when maxUnavailable is raised, as far as the new budget.",
+		Run: func(t *test) {
+			ds := stallRollout(t, t.Nodes(3), "1", 1)
+			ds.Update("maxUnavailable to 2", objects.MaxUnavailable("2"))
+			awaitDeleted(t, ds, 2)
+		},
+	}, {
+		ID: "rollout/passes-a-failing-node", Level: extended, Ground: "kubernetes#78170", Timers: backOff,
+		Requires: requires(anyBudget),
+		Promise:  "A node on which every pod fails takes one of the budget, and the other nodes are updated.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3)
+			ds := t.DaemonSet(objects.MaxUnavailable("2"))
+			pods := ds.AwaitAvailable(nodes...)
+			t.Change(nodes[0], objects.Dooming(script.Fail))
+			t.Ensure("the failure of a pod", func() bool { return daemon.Finished(t.Latest(pods[0])) })
+			t.CatchUp()
+			ds.Roll("v2")
+			t.AwaitPods(2, "Ready pods of the new template", func() harness.Pods { return ds.Pods().On(nodes[1:]...).Of("v2").Ready() })
+			ds.Delete(metav1.DeletePropagationBackground) // It would never come to rest.
+		},
+	}, {
+		ID: "rollout/after-failed-pods", Level: extended, Ground: "kruise#815", Timers: backOff,
+		Promise: "A pod that has failed, and whose replacement is backing off, doesn't keep a new template from its node.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet()
+			first := ds.AwaitReady(node)[0]
+			t.Make(first, script.Fail)
+			t.Make(ds.AwaitReplacement(first), script.Fail)
+			ds.Roll("v2")
+			ds.AwaitReady(node)
+		},
+	}, {
+		ID: "rollout/old-pods-turn-unready-together", Level: observed, Ground: "kubernetes#111073", Behaviours: []string{"all-at-once", "paced"}, Kubelets: 3,
+		Promise: "Old pods that turn unready while a rollout stands still are replaced all at once or at its pace, and a good template finishes it.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3)
+			ds := t.DaemonSet()
+			ds.AwaitAvailable(nodes...)
+			ds.Roll("v2", objects.NeverReady())
+			awaitRunning(t, ds, "v2")
+			for _, pod := range ds.Pods().Of("v1").Live() {
+				t.Make(pod, script.NeverReady)
+			}
+			t.Settle()
+			t.Choose(len(ds.Pods().Of("v1").Live()) == 0, "all-at-once", "paced")
+			ds.Roll("v3", objects.Healthy())
+			ds.AwaitReady(nodes...)
+		},
+	}, {
+		ID: "rollout/dead-node-and-default-budget", Level: observed, Ground: "kubernetes#117204", Behaviours: []string{"stops", "goes-on"}, Needs: harness.NoNodeControllers,
+		Promise: "An unreachable node either stops a rollout whose budget is one or doesn't, and the rollout finishes once that node is removed.",
+		Run: func(t *test) {
+			nodes := t.Nodes(3)
+			ds := t.DaemonSet()
+			pods := ds.AwaitAvailable(nodes...)
+			t.Make(pods[0], script.NeverReady)
+			t.Change(nodes[0], objects.Unreachable())
+			t.Settle()
+			ds.Roll("v2")
+			t.Settle()
+			t.Choose(len(ds.Pods().On(nodes[1:]...).Of("v1").Live()) > 0, "stops", "goes-on")
+			t.DeleteNode(nodes[0])
+			t.CatchUp()
+			t.DeleteWithin(pods[0], 0)
+			ds.AwaitReady(nodes[1:]...)
+		},
+	}, {
+		ID: "rollout/change-before-pods-are-available", Level: observed, Ground: "kruise#1323", Behaviours: []string{"all-at-once", "paced"}, Kubelets: 2,
+		Requires: requires(minReadiness),
+		Promise:  "Pods that are Ready but not yet available are replaced all at once or at the rollout's pace, and it finishes once they can be.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			ds := t.DaemonSet(objects.MinReady(time.Hour))
+			ds.AwaitReady(nodes...)
+			t.CatchUp()
+			ds.Roll("v2")
+			t.Settle()
+			t.Choose(len(ds.Pods().Of("v1").Live()) == 0, "all-at-once", "paced")
+			ds.Update("minReadySeconds to 0", objects.MinReady(0))
+			ds.AwaitReady(nodes...)
 		},
 	}}
 }
@@ -179,6 +279,10 @@ func awaitDeleted(t *test, ds *harness.DaemonSet, n int) {
 	t.AwaitPods(n, "deleted pods", func() harness.Pods { return ds.Ever().Deleted() })
 	t.Settle()
 	t.ExpectPods(n, "deleted pods", ds.Ever().Deleted())
+}
+
+func awaitRunning(t *test, ds *harness.DaemonSet, template string) harness.Pods {
+	return awaitSome(t, "a running pod of template "+template, func() harness.Pods { return ds.Pods().Of(template).Running() })
 }
 
 func awaitSome(t *test, what string, choose func() harness.Pods) harness.Pods {

@@ -22,7 +22,8 @@ func skew() []spec {
 	)
 	return []spec{{
 		ID: "skew/node-ahead-becomes-available", Level: core, Ground: ground, Phase: harness.Timed, Timers: ahead + minReadyTimers,
-		Promise: "A pod on a node whose clock is ahead becomes available, with no other event to help.",
+		Requires: requires(minReadiness),
+		Promise:  "A pod on a node whose clock is ahead becomes available, with no other event to help.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3, objects.Clock(ahead))
 			t.Silence()
@@ -33,7 +34,8 @@ func skew() []spec {
 		},
 	}, {
 		ID: "skew/node-behind-honours-min-ready", Level: advisory, Ground: "DaemonSetSpec.minReadySeconds", Timers: 2 * longMinReady,
-		Promise: "A rollout waits for minReadySeconds of true time, even on nodes whose clocks are behind.",
+		Requires: requires(minReadiness),
+		Promise:  "A rollout waits for minReadySeconds of true time, even on nodes whose clocks are behind.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3, objects.Clock(behind))
 			ds := t.DaemonSet(objects.MinReady(longMinReady))
@@ -48,7 +50,8 @@ func skew() []spec {
 		},
 	}, {
 		ID: "skew/rollout-with-mixed-clocks", Level: core, Ground: ground, Timers: slightly + 3*brief,
-		Promise: "A rollout with minReadySeconds finishes within its budget when one clock is ahead and another behind.",
+		Requires: requires(minReadiness),
+		Promise:  "A rollout with minReadySeconds finishes within its budget when one clock is ahead and another behind.",
 		Run: func(t *test) {
 			nodes := []string{t.Node(objects.Clock(slightly)), t.Node(objects.Clock(behind))}
 			ds := t.DaemonSet(objects.MinReady(brief))
@@ -61,7 +64,8 @@ func skew() []spec {
 		},
 	}, {
 		ID: "skew/surge-with-node-ahead", Level: extended, Ground: "RollingUpdateDaemonSet.maxSurge", Phase: harness.Timed, Timers: ahead + 3*brief,
-		Promise: "With surge, the old pod goes once its successor is available, with no other event to help, though the node's clock has jumped ahead.",
+		Requires: requires(surging, minReadiness),
+		Promise:  "With surge, the old pod goes once its successor is available, with no other event to help, though the node's clock has jumped ahead.",
 		Run: func(t *test) {
 			node := t.Node()
 			ds := t.DaemonSet(objects.MaxSurge("1"), objects.MinReady(brief))
@@ -85,7 +89,30 @@ func skew() []spec {
 			ds.Roll("v2")
 			ds.AwaitReady(nodes...)
 		},
+	}, {
+		ID: "skew/clock-steps-back", Level: core, Ground: ground, Timers: slightly + 3*brief,
+		Requires: requires(minReadiness),
+		Promise:  "A rollout finishes when a node's clock steps back between the old pod's start and the new one's.",
+		Run:      func(t *test) { rollAfterStep(t, behind, objects.MinReady(brief)) },
+	}, {
+		ID: "skew/surge-with-node-behind", Level: extended, Ground: "RollingUpdateDaemonSet.maxSurge", Timers: slightly + 3*brief,
+		Requires: requires(surging, minReadiness),
+		Promise:  "With surge, the new pod is the one that stays, though by its node's clock it turned Ready before the old one.",
+		Run:      func(t *test) { rollAfterStep(t, behind, objects.MinReady(brief), objects.MaxSurge("1")) },
 	}}
+}
+
+func rollAfterStep(t *test, clock time.Duration, options ...objects.SetOption) {
+	node := t.Node()
+	ds := t.DaemonSet(options...)
+	ds.AwaitAvailable(node)
+	t.Change(node, objects.Clock(clock))
+	t.CatchUp() // The fleet has then seen the step, too.
+	began := time.Now()
+	ds.Roll("v2")
+	ensureSkew(t, began, clock, ds.AwaitReady(node)...)
+	t.CatchUp() // So the status is about the new pod.
+	ds.AwaitAvailable(node)
 }
 
 // longMinReady can't pass by accident while a spec looks.

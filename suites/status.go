@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -29,7 +30,8 @@ func status() []spec {
 		},
 	}, {
 		ID: "status/counts-updated-pods", Level: core, Ground: ground, Kubelets: 2,
-		Promise: "updatedNumberScheduled counts the nodes whose pod has the present template.",
+		Requires: requires(onDelete, workload.Reports(workload.Updated)),
+		Promise:  "updatedNumberScheduled counts the nodes whose pod has the present template.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
 			ds := t.DaemonSet(objects.OnDelete())
@@ -41,36 +43,40 @@ func status() []spec {
 		},
 	}, {
 		ID: "status/ready-is-not-yet-available", Level: core, Ground: ground, Kubelets: 1,
-		Promise: "A pod that has been Ready for less than minReadySeconds counts as ready, and not as available.",
+		Requires: requires(minReadiness),
+		Promise:  "A pod that has been Ready for less than minReadySeconds counts as ready, and not as available.",
 		Run: func(t *test) {
 			t.Node()
 			t.DaemonSet(objects.MinReady(time.Hour)).AwaitStatus(daemon.Counts{Desired: 1, Current: 1, Updated: 1, Ready: 1, Unavailable: 1})
 		},
 	}, {
 		ID: "status/observed-generation", Level: core, Ground: ground,
-		Promise: "observedGeneration follows each change of the spec, even when no counter changes.",
+		Requires: requires(workload.Reports(workload.ObservedGeneration)),
+		Promise:  "observedGeneration follows each change of the spec, even when no counter changes.",
 		Run: func(t *test) {
 			ds := t.DaemonSet()
 			ds.AwaitObserved()
-			ds.Update("minReadySeconds", objects.MinReady(time.Second))
-			ds.AwaitObserved()
 			ds.Roll("v2")
+			ds.AwaitObserved()
+			ds.Roll("v3")
 			ds.AwaitObserved()
 		},
 	}, {
 		ID: "status/reported-when-creates-refused", Level: extended, Ground: "kubernetes#113787",
-		Promise: "The status tells how many pods are wanted and missing, even when every create is refused.",
+		Requires: requires(workload.Reports(workload.Desired)),
+		Promise:  "The status tells how many pods are wanted and missing, even when every create is refused.",
 		Run: func(t *test) {
 			t.Nodes(3)
 			ds := t.DaemonSet(objects.Spec(func(spec *corev1.PodSpec) { spec.ServiceAccountName = "missing" }))
-			if !ds.Refuses() {
+			if ds.TrialPod() != nil {
 				t.Errorf("the API server accepts pods whose service account is missing")
 			}
 			ds.AwaitStatus(daemon.Counts{Desired: 3, Unavailable: 3})
 		},
 	}, {
 		ID: "status/keeps-others-conditions", Level: core, Ground: "DaemonSetStatus.conditions", Kubelets: 1,
-		Promise: "A condition that someone else put into the status survives the controller's own status writes.",
+		Requires: requires(workload.Reports(workload.Conditions)),
+		Promise:  "A condition that someone else put into the status survives the controller's own status writes.",
 		Run: func(t *test) {
 			first := t.Node()
 			ds := t.DaemonSet()
@@ -112,49 +118,59 @@ func status() []spec {
 			pods := ds.AwaitAvailable(nodes...)
 			t.Silence()
 			t.Make(pods[0], script.NeverReady)
-			ds.AwaitCounter("numberReady", func(c daemon.Counts) int32 { return c.Ready }, 1)
+			ds.AwaitCounter(workload.Ready, 1)
 		},
 	}, {
 		ID: "status/follows-taint-added", Level: extended, Ground: "kubernetes#132477", Phase: harness.Quiet,
-		Promise: "numberMisscheduled counts a served node that gets a NoSchedule taint, with no other event to help.",
+		Requires: requires(workload.Reports(workload.Misscheduled)),
+		Promise:  "numberMisscheduled counts a served node that gets a NoSchedule taint, with no other event to help.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
 			ds := t.DaemonSet()
 			ds.AwaitAvailable(nodes...)
 			t.Silence()
 			t.Change(nodes[0], objects.Taint(dedicated, noSchedule))
-			awaitMisscheduled(ds, 1)
+			ds.AwaitCounter(workload.Misscheduled, 1)
 		},
 	}, {
 		ID: "status/follows-taint-removed", Level: extended, Ground: "kubernetes#132477", Phase: harness.Quiet,
-		Promise: "numberMisscheduled returns to 0 when the taint is removed, with no other event to help.",
+		Requires: requires(workload.Reports(workload.Misscheduled)),
+		Promise:  "numberMisscheduled returns to 0 when the taint is removed, with no other event to help.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
 			ds := t.DaemonSet()
 			ds.AwaitAvailable(nodes...)
 			t.Change(nodes[0], objects.Taint(dedicated, noSchedule))
 			t.Settle()
-			awaitMisscheduled(ds, 1)
+			ds.AwaitCounter(workload.Misscheduled, 1)
 			t.Silence()
 			t.Change(nodes[0], objects.Untaint(dedicated))
-			awaitMisscheduled(ds, 0)
+			ds.AwaitCounter(workload.Misscheduled, 0)
 		},
 	}, {
 		ID: "status/follows-node-deleted", Level: advisory, Ground: ground, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
-		Promise: "desiredNumberScheduled drops when a node is deleted, without waiting for pod GC.",
+		Requires: requires(workload.Reports(workload.Desired)),
+		Promise:  "desiredNumberScheduled drops when a node is deleted, without waiting for pod GC.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
 			ds := t.DaemonSet()
 			ds.AwaitAvailable(nodes...)
 			t.Silence()
 			t.DeleteNode(nodes[0])
-			ds.AwaitCounter("desiredNumberScheduled", func(c daemon.Counts) int32 { return c.Desired }, 1)
+			ds.AwaitCounter(workload.Desired, 1)
+		},
+	}, {
+		ID: "status/updated-count-beside-old-pod", Level: observed, Ground: "kubernetes#122527", Behaviours: []string{"counts-old-pod", "counts-new-pod"}, Timers: minReadyTimers, Kubelets: 1,
+		Requires: requires(surging, minReadiness, workload.Reports(workload.Updated)),
+		Promise:  "A node with an old pod and its successor counts as updated or not, and as updated once the old pod is gone.",
+		Run: func(t *test) {
+			ds, started := stallSurge(t, t.Nodes(1), "1", 1, distinctAges())
+			t.Choose(ds.Counts().Updated == 0, "counts-old-pod", "counts-new-pod")
+			t.Make(started[0], script.Ready)
+			t.AwaitPods(1, "pod", ds.Pods)
+			ds.AwaitCounter(workload.Updated, 1)
 		},
 	}}
-}
-
-func awaitMisscheduled(ds *harness.DaemonSet, want int32) {
-	ds.AwaitCounter("numberMisscheduled", func(c daemon.Counts) int32 { return c.Misscheduled }, want)
 }
 
 // concerns reports whether a request is for the DaemonSet, its pod or one of its revisions.

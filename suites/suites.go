@@ -17,7 +17,7 @@ import (
 
 // Options configures Run. Each field is the flag of the same name. The zero value judges the default release.
 type Options struct {
-	// Controller is the subject: a release, the path of a kube-controller-manager, or "reference".
+	// Controller is the subject: a release, the path of a profile or of a kube-controller-manager, "kruise" or "reference".
 	Controller string
 	// Cluster is "local", the default, "kind" or "existing".
 	Cluster string
@@ -43,6 +43,14 @@ type Options struct {
 	// Progress, if set, shows the run as it goes.
 	Progress io.Writer
 
+	// Debug runs one spec at a time, waits for a subject that stands still, and keeps the objects of failed specs.
+	// The run gives no verdict.
+	Debug bool
+	// Attach leaves starting the subject to the user, and shows how on Progress. It needs Debug.
+	Attach bool
+	// Pause, if set, keeps the cluster of a Debug run with failures up until a line can be read from it.
+	Pause io.Reader
+
 	// NodeImage is kind's. It defaults to kindest/node of the control plane's release.
 	NodeImage string
 	// Kubelets is how many of kind's nodes run pods.
@@ -58,7 +66,7 @@ type Options struct {
 
 // Run starts a cluster and the subject, runs the specs, writes the run's folder and takes all down again.
 //
-// An error without a report means wrong options, and nothing was started. A subject or cluster that fails, or
+// An error without a report means wrong options or a wrong profile. A subject or cluster that fails, or
 // the end of ctx, is not an error: the report says so, and its ExitCode is not 0.
 func Run(ctx context.Context, options Options) (*results.Report, error) {
 	return coordinator.Run(ctx, catalogue(), coordinator.Options(options))
@@ -74,6 +82,8 @@ type Info struct {
 	// Behaviours lists the allowed answers of an observed spec.
 	Behaviours []string `json:"behaviours,omitempty"`
 	Slow       bool     `json:"slow,omitempty"`
+	// Requires is the capabilities without which the spec is unsupported.
+	Requires []string `json:"requires,omitempty"`
 }
 
 // List describes the specs that a run with this focus and skip selects, area by area. Both may be "".
@@ -81,13 +91,18 @@ func List(focus, skip string) ([]Info, error) {
 	specs, err := coordinator.Select(catalogue(), focus, skip)
 	var infos []Info
 	for _, s := range specs {
-		infos = append(infos, Info{s.ID, s.Level, s.Promise, s.Ground, s.Behaviours, s.Slow})
+		info := Info{ID: s.ID, Level: s.Level, Promise: s.Promise, Ground: s.Ground, Behaviours: s.Behaviours, Slow: s.Slow}
+		for _, c := range s.Requires {
+			info.Requires = append(info.Requires, string(c))
+		}
+		infos = append(infos, info)
 	}
 	return infos, err
 }
 
 func catalogue() []harness.Spec {
-	return slices.Concat(placement(), affinity(), taints(), lifecycle(), ownership(), rollout(), surge(), revisions(), status(), resync(), scaledown(), skew())
+	return slices.Concat(placement(), affinity(), taints(), lifecycle(), ownership(), rollout(), surge(), revisions(), kubectl(), status(), resync(), scaledown(), skew(),
+		writeFaults(), watchFaults(), restartFaults())
 }
 
 func init() { worker.Role.Serve(func([]string) error { return worker.Work(catalogue()) }) }

@@ -1,6 +1,8 @@
 package suites
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemon"
@@ -13,7 +15,8 @@ func surge() []spec {
 	const ground = "RollingUpdateDaemonSet.maxSurge"
 	return []spec{{
 		ID: "surge/replaces-every-pod", Level: extended, Ground: ground, Kubelets: 3,
-		Promise: "A rollout with surge ends with one new pod on each node, each created once.",
+		Requires: requires(surging),
+		Promise:  "A rollout with surge ends with one new pod on each node, each created once.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
 			ds := t.DaemonSet(objects.MaxSurge("1"))
@@ -24,7 +27,8 @@ func surge() []spec {
 		},
 	}, {
 		ID: "surge/old-pod-waits-for-successor", Level: extended, Ground: ground, Kubelets: 4,
-		Promise: "maxSurge nodes get a second pod; an old pod goes, and the next node follows, only once its successor is available.",
+		Requires: requires(surging),
+		Promise:  "maxSurge nodes get a second pod; an old pod goes, and the next node follows, only once its successor is available.",
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(4), "2", 2)
 			t.Make(started[0], script.Ready)
@@ -34,11 +38,13 @@ func surge() []spec {
 		},
 	}, {
 		ID: "surge/percentage-rounds-up", Level: extended, Ground: ground,
-		Promise: "A maxSurge of 25% on five nodes is a budget of two.",
-		Run:     func(t *test) { stallSurge(t, t.Nodes(5), "25%", 2) },
+		Requires: requires(surging),
+		Promise:  "A maxSurge of 25% on five nodes is a budget of two.",
+		Run:      func(t *test) { stallSurge(t, t.Nodes(5), "25%", 2) },
 	}, {
 		ID: "surge/min-ready-seconds", Level: extended, Ground: ground, Timers: minReadyTimers, Kubelets: 1,
-		Promise: "An old pod stays until its successor has been Ready for minReadySeconds.",
+		Requires: requires(surging, minReadiness),
+		Promise:  "An old pod stays until its successor has been Ready for minReadySeconds.",
 		Run: func(t *test) {
 			node := t.Node()
 			ds := t.DaemonSet(objects.MaxSurge("1"), objects.MinReady(minReady))
@@ -48,7 +54,8 @@ func surge() []spec {
 		},
 	}, {
 		ID: "surge/unready-old-pod-is-outside-budget", Level: extended, Ground: ground, Kubelets: 3,
-		Promise: "A node whose old pod turns unready gets its new pod at once, though the surge budget is used up.",
+		Requires: requires(surging),
+		Promise:  "A node whose old pod turns unready gets its new pod at once, though the surge budget is used up.",
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(3), "1", 1)
 			waiting := ds.Pods().Of("v1").Except(ds.Pods().On(daemon.NodeOf(started[0]))...)[0]
@@ -57,7 +64,8 @@ func surge() []spec {
 		},
 	}, {
 		ID: "surge/survives-deleted-pods", Level: extended, Ground: ground, Kubelets: 2,
-		Promise: "A surge pod that is deleted is made up for, and no old pod goes in the meantime.",
+		Requires: requires(surging),
+		Promise:  "A surge pod that is deleted is made up for, and no old pod goes in the meantime.",
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(2), "1", 1)
 			old := ds.Pods().Of("v1")
@@ -69,7 +77,8 @@ func surge() []spec {
 		},
 	}, {
 		ID: "surge/skips-untolerated-node", Level: extended, Ground: "kubernetes#119317", Kubelets: 3,
-		Promise: "When the new template drops a toleration, the tainted node gets no surge pod and the others are updated.",
+		Requires: requires(surging),
+		Promise:  "When the new template drops a toleration, the tainted node gets no surge pod and the others are updated.",
 		Run: func(t *test) {
 			tainted, others := t.Node(objects.Taint(dedicated, noSchedule)), t.Nodes(2)
 			ds := t.DaemonSet(objects.MaxSurge("1"), objects.Tolerating(corev1.Toleration{Key: dedicated, Operator: corev1.TolerationOpExists}))
@@ -85,13 +94,49 @@ func surge() []spec {
 			t.Settle()
 			t.ExpectPods(0, "pods of the new template for the tainted node", misplaced())
 		},
+	}, {
+		ID: "surge/old-pod-goes-unprompted", Level: extended, Ground: "kruise#1014", Phase: harness.Timed, Timers: minReadyTimers,
+		Requires: requires(surging, minReadiness),
+		Promise:  "An old pod is deleted when its successor has been Ready for minReadySeconds, with no other event to help.",
+		Run: func(t *test) {
+			node := t.Node()
+			ds := t.DaemonSet(objects.MaxSurge("1"), objects.MinReady(minReady))
+			ds.AwaitAvailable(node)
+			t.Silence()
+			ds.Roll("v2")
+			t.AwaitPods(0, "live pods of the old template", func() harness.Pods { return ds.Pods().Of("v1").Live() })
+		},
+	}, {
+		ID: "surge/template-changed-in-mid-rollout", Level: extended, Ground: ground, Timers: minReadyTimers, Kubelets: 2,
+		Requires: requires(surging, minReadiness),
+		Promise:  "A good template takes over from one whose surge pod never gets Ready, and no node goes without an available pod.",
+		Run: func(t *test) {
+			nodes := t.Nodes(2)
+			ds, _ := stallSurge(t, nodes, "1", 1, distinctAges())
+			ds.Roll("v3", objects.Healthy(), objects.MinReady(0))
+			ds.AwaitReady(nodes...)
+		},
+	}, {
+		ID: "surge/turned-off-in-mid-rollout", Level: extended, Ground: ground, Kubelets: 1,
+		Requires: requires(surging),
+		Promise:  "When maxSurge is set to 0 while a node has two pods, the node is left with one, of the new template.",
+		Run: func(t *test) {
+			ds, _ := stallSurge(t, t.Nodes(1), "1", 1)
+			ds.Update("the strategy to no surge", objects.MaxUnavailable("1"))
+			t.AwaitPods(0, "live pods of the old template", func() harness.Pods { return ds.Pods().Of("v1").Live() })
+			t.AwaitPods(1, "live pod", func() harness.Pods { return ds.Pods().Live() })
+		},
 	}}
 }
 
+// distinctAges keeps a pod and its successor from being created within one second. Their timestamps would then be
+// equal, and a subject that goes by age would choose between them by chance.
+func distinctAges() objects.SetOption { return objects.MinReady(time.Second) }
+
 // stallSurge begins a rollout whose new pods aren't Ready, so that it stands still at exactly its budget. It
 // returns those pods.
-func stallSurge(t *test, nodes []string, maxSurge string, budget int) (*harness.DaemonSet, harness.Pods) {
-	ds := t.DaemonSet(objects.MaxSurge(maxSurge))
+func stallSurge(t *test, nodes []string, maxSurge string, budget int, options ...objects.SetOption) (*harness.DaemonSet, harness.Pods) {
+	ds := t.DaemonSet(append(options, objects.MaxSurge(maxSurge))...)
 	old := ds.AwaitAvailable(nodes...)
 	ds.Roll("v2", objects.NeverReady())
 	awaitSurged(t, ds, budget)

@@ -89,5 +89,16 @@ func taints() []spec {
 			t.ExpectUntouched(pods...)
 			t.ExpectPods(1, "pod ever created", ds.Ever())
 		},
+	}, {
+		ID: "taints/toleration-seconds", Level: core, Ground: "Toleration.tolerationSeconds", Kubelets: 1,
+		Promise: "A pod that tolerates a NoExecute taint for an hour is not removed when the taint is added.",
+		Run: func(t *test) {
+			node := t.Node()
+			forAnHour := corev1.Toleration{Key: dedicated, Operator: corev1.TolerationOpExists, Effect: noExecute, TolerationSeconds: new(int64(3600))}
+			pods := t.DaemonSet(objects.Tolerating(forAnHour)).AwaitReady(node)
+			t.Change(node, objects.Taint(dedicated, noExecute))
+			t.Settle()
+			t.ExpectUntouched(pods...)
+		},
 	}}
 }

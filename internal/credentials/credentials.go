@@ -20,8 +20,8 @@ import (
 // Serving is a self-signed certificate for loopback and its key, in PEM. Clients use Cert as their authority.
 type Serving struct{ Cert, Key []byte }
 
-// NewServing makes a certificate and key.
-func NewServing() (Serving, error) {
+// NewServing makes a certificate and key, which hold for any further addresses too.
+func NewServing(addresses ...net.IP) (Serving, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Serving{}, err
@@ -35,7 +35,7 @@ func NewServing() (Serving, error) {
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		DNSNames:              []string{"localhost"},
-		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses:           append([]net.IP{net.IPv4(127, 0, 0, 1)}, addresses...),
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
@@ -44,6 +44,9 @@ func NewServing() (Serving, error) {
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
 	return Serving{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), keyPEM}, err
 }
+
+// Context is the one context of each kubeconfig.
+const Context = "rollcall"
 
 // Access is what a client needs to reach a server with a token.
 type Access struct {
@@ -54,7 +57,7 @@ type Access struct {
 
 // WriteKubeconfig writes a kubeconfig that only the user can read.
 func (a Access) WriteKubeconfig(path string) error {
-	const name = "rollcall"
+	const name = Context
 	return clientcmd.WriteToFile(api.Config{
 		Clusters:       map[string]*api.Cluster{name: {Server: a.URL, CertificateAuthorityData: a.CA}},
 		AuthInfos:      map[string]*api.AuthInfo{name: {Token: a.Token}},

@@ -19,11 +19,24 @@ const (
 	SentinelLabel = "rollcall.test/sentinel"
 )
 
+// SentinelName begins the name of each sentinel.
+const SentinelName = "sentinel"
+
+// restartedAt is all that kubectl rollout restart changes in a template.
+const restartedAt = "kubectl.kubernetes.io/restartedAt"
+
+func templateName(meta *metav1.ObjectMeta) string {
+	if _, restarted := meta.Annotations[restartedAt]; restarted {
+		return meta.Labels[TemplateLabel] + "-restarted"
+	}
+	return meta.Labels[TemplateLabel]
+}
+
 // TemplateOf names the template that a pod was made from.
-func TemplateOf(pod *corev1.Pod) string { return pod.Labels[TemplateLabel] }
+func TemplateOf(pod *corev1.Pod) string { return templateName(&pod.ObjectMeta) }
 
 // CurrentTemplate names the template that a DaemonSet asks for.
-func CurrentTemplate(ds *appsv1.DaemonSet) string { return ds.Spec.Template.Labels[TemplateLabel] }
+func CurrentTemplate(ds *appsv1.DaemonSet) string { return templateName(&ds.Spec.Template.ObjectMeta) }
 
 // IsSentinel reports whether an object has SentinelLabel.
 func IsSentinel(object metav1.Object) bool {

@@ -21,13 +21,13 @@ type right struct{ group, resource, subresource, verbs string }
 var rights = []right{
 	{"", "namespaces", "", "create list watch delete"},
 	{"", "serviceaccounts", "", "create"},
-	{"", "nodes", "", "create list watch patch delete deletecollection"},
-	{"", "pods", "", "create list watch patch delete deletecollection"},
+	{"", "nodes", "", "create get list watch patch delete deletecollection"},
+	{"", "pods", "", "create get list watch patch delete deletecollection"},
 	{"", "pods", "status", "update"},
 	{"", "pods", "eviction", "create"},
-	{"apps", "daemonsets", "", "create list watch patch delete deletecollection"},
+	{"apps", "daemonsets", "", "create get list watch patch delete deletecollection"},
 	{"apps", "daemonsets", "status", "patch"},
-	{"apps", "controllerrevisions", "", "list watch delete"},
+	{"apps", "controllerrevisions", "", "create list watch delete"},
 	{"coordination.k8s.io", "leases", "", "create list watch patch deletecollection"},
 }
 

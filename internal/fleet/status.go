@@ -57,6 +57,11 @@ func statusFor(pod *corev1.Pod, s state, at surroundings) corev1.PodStatus {
 		unreadyReason = "PodFailed"
 	}
 	set := func(kind corev1.PodConditionType, holds bool, reason string) {
+		if holds && (kind != corev1.PodInitialized || status.Phase != corev1.PodSucceeded) {
+			reason = ""
+		} else if holds {
+			reason = unreadyReason
+		}
 		setCondition(&status, kind, holds, reason, at.now)
 	}
 	set(corev1.PodReadyToStartContainers, status.Phase == corev1.PodRunning, "")
@@ -100,7 +105,7 @@ func holds(pod *corev1.Pod, kind corev1.PodConditionType) bool {
 func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool, reason string, now metav1.Time) {
 	next := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, Reason: reason, LastTransitionTime: now}
 	if holds {
-		next.Status, next.Reason = corev1.ConditionTrue, ""
+		next.Status = corev1.ConditionTrue
 	}
 	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
 	if i < 0 {

@@ -19,11 +19,12 @@ const (
 )
 
 type header struct {
-	Format        string `json:"format"`
-	FormatVersion int    `json:"formatVersion"`
-	Name          string `json:"name"`
-	Events        int    `json:"events"`
-	Untapped      bool   `json:"untapped,omitempty"`
+	Format        string   `json:"format"`
+	FormatVersion int      `json:"formatVersion"`
+	Name          string   `json:"name"`
+	Events        int      `json:"events"`
+	Untapped      bool     `json:"untapped,omitempty"`
+	Unreported    []string `json:"unreported,omitempty"`
 }
 
 // Save writes the history to path, making its folder if needed.
@@ -44,7 +45,7 @@ func (h *History) write(w io.Writer) error {
 		return err
 	}
 	lines := json.NewEncoder(zipped)
-	if err := lines.Encode(header{format, formatVersion, h.Name, len(h.Events), h.Untapped}); err != nil {
+	if err := lines.Encode(header{format, formatVersion, h.Name, len(h.Events), h.Untapped, h.Unreported}); err != nil {
 		return err
 	}
 	for i := range h.Events {
@@ -82,7 +83,7 @@ func read(r io.Reader) (*History, error) {
 	if head.FormatVersion != formatVersion {
 		return nil, fmt.Errorf("line 1: format version %d, but this rollcall reads version %d", head.FormatVersion, formatVersion)
 	}
-	h := &History{Name: head.Name, Untapped: head.Untapped}
+	h := &History{Name: head.Name, Untapped: head.Untapped, Unreported: head.Unreported}
 	for line := 2; ; line++ {
 		var event Event
 		switch err := lines.Decode(&event); {

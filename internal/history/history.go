@@ -19,7 +19,9 @@ type History struct {
 	Name string
 	// Untapped says that there was no tap, so the history has no requests.
 	Untapped bool
-	Events   []Event
+	// Unreported names the fields of apps/v1's status that the subject's workload lacks.
+	Unreported []string
+	Events     []Event
 }
 
 // Sort orders the events by time. Those of one watch keep their order.
@@ -44,6 +46,8 @@ type Stimulus struct {
 	Deletes types.UID `json:"deletes,omitempty"`
 	// Creates names the pod that the spec created.
 	Creates string `json:"creates,omitempty"`
+	// Restarts says that the subject's process has just ended, and what it knew with it.
+	Restarts bool `json:"restarts,omitempty"`
 }
 
 // Change is a watch event. Exactly one of its objects is set.
@@ -102,10 +106,10 @@ const (
 // Writes reports whether the verb changes objects.
 func (v Verb) Writes() bool { return v != Get && v != List && v != Watch }
 
-// Resource is the plural name of a kind, as in a request's path.
+// Resource is the plural name of a kind. Those that a history doesn't follow have their group after a dot.
 type Resource string
 
-// The resources that a history follows.
+// The resources that a history follows. The subject's workload counts as DaemonSets, whatever its name.
 const (
 	Nodes      Resource = "nodes"
 	Pods       Resource = "pods"
@@ -131,6 +135,9 @@ type Request struct {
 	Items []types.UID `json:"items,omitempty"`
 	// Refusal is the API server's message for a write that failed.
 	Refusal string `json:"refusal,omitempty"`
+	// Fault is what the tap did to the request, and Unacknowledged says that the subject never got the reply.
+	Fault          string `json:"fault,omitempty"`
+	Unacknowledged bool   `json:"unacknowledged,omitempty"`
 }
 
 // Applied reports whether the request was a write that the API server carried out.

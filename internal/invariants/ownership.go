@@ -20,7 +20,7 @@ func (r *record) judgeOwnership(w *write) *Violation {
 	}
 	var proved history.Version
 	for _, b := range r.barriers {
-		if b.done.Before(w.began) {
+		if r.proves(b, w) {
 			proved = max(proved, b.Version)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // state is an object as of one change.
@@ -49,8 +50,8 @@ type pod struct {
 	life life[*corev1.Pod]
 	// createdFor is the DaemonSet that the subject made the pod for, or "" if someone else made it.
 	createdFor types.UID
-	// written is the versions that the subject's own writes gave it, in order.
-	written []history.Version
+	// written is the subject's own writes to it that were acknowledged, in order.
+	written []*write
 	// deletedBySpec is when the spec first deleted it.
 	deletedBySpec time.Time
 }
@@ -59,6 +60,8 @@ type pod struct {
 type write struct {
 	*history.Request
 	began time.Time
+	// process counts the restarts of the subject before it.
+	process int
 	// version is that of the effect. The subject decided on something older.
 	version history.Version
 	// owner is the DaemonSet that the write is for.
@@ -87,6 +90,9 @@ type record struct {
 
 	writes   []*write
 	barriers []barrier
+	restarts []time.Time
+	// unreported is the fields that the status lacks.
+	unreported []string
 	// floors holds what each status write proves, once it has been worked out.
 	floors map[*write]floor
 }
@@ -99,6 +105,7 @@ func newRecord(h *history.History) *record {
 		metas:      map[types.UID]life[metav1.Object]{},
 		podsOf:     map[types.UID][]*pod{},
 		podChanges: map[types.UID][]history.Version{},
+		unreported: h.Unreported,
 		floors:     map[*write]floor{},
 	}
 	changes := slices.DeleteFunc(slices.Clone(h.Events), func(e history.Event) bool { return e.Change == nil })
@@ -112,6 +119,8 @@ func newRecord(h *history.History) *record {
 		switch {
 		case event.Barrier != nil:
 			r.barriers = append(r.barriers, barrier{event.Barrier, event.At})
+		case event.Stimulus != nil && event.Stimulus.Restarts:
+			r.restarts = append(r.restarts, event.At)
 		case event.Stimulus != nil:
 			if p := r.pods[event.Stimulus.Deletes]; p != nil && p.deletedBySpec.IsZero() {
 				p.deletedBySpec = event.At
@@ -129,11 +138,25 @@ func newRecord(h *history.History) *record {
 	}
 	slices.SortStableFunc(r.writes, func(a, b *write) int { return cmp.Compare(a.version, b.version) })
 	for _, w := range r.writes {
-		if w.pod != nil {
-			w.pod.written = append(w.pod.written, w.version)
+		if w.pod != nil && !w.Unacknowledged {
+			w.pod.written = append(w.pod.written, w)
 		}
 	}
 	return r
+}
+
+// processAt counts the restarts before a time. A new process knows nothing of what the last one had seen.
+func (r *record) processAt(at time.Time) int {
+	return len(slices.DeleteFunc(slices.Clone(r.restarts), at.Before))
+}
+
+// proves reports whether a barrier bounds the view behind a write.
+func (r *record) proves(b barrier, w *write) bool {
+	return b.done.Before(w.began) && r.processAt(b.done) == w.process
+}
+
+func (r *record) reports(field workload.Field) bool {
+	return !slices.Contains(r.unreported, string(field))
 }
 
 func (r *record) addChange(seen time.Time, change *history.Change) {
@@ -178,7 +201,7 @@ func (r *record) ownersOf(uid types.UID, version history.Version) []types.UID {
 }
 
 func (r *record) addWrite(began time.Time, request *history.Request) {
-	w := &write{Request: request, began: began, version: request.Version}
+	w := &write{Request: request, began: began, process: r.processAt(began), version: request.Version}
 	switch {
 	case request.Resource == history.DaemonSets && request.Subresource == "status":
 		w.owner = request.UID

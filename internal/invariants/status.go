@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 func (r *record) generationsGoingBack() []Violation {
@@ -42,7 +43,7 @@ func (r *record) closingMismatches() []Violation {
 				continue
 			}
 			truth := view{record: r, set: set, nodesAt: b.Version, podsAt: b.Version, earliest: b.Poked, latest: b.done}
-			if wrong := truth.tally().mismatches(&set.Status); len(wrong) > 0 {
+			if wrong := truth.mismatches(&set.Status); len(wrong) > 0 {
 				v := breach(StatusMatchesPods, "after a closing poke, the status of %s has %s", set.Name, strings.Join(wrong, "; "))
 				v.At = b.done
 				found = append(found, *v)
@@ -103,24 +104,22 @@ func (v view) tally() tally {
 	return t
 }
 
-func (t tally) mismatches(status *appsv1.DaemonSetStatus) []string {
-	unavailable := status.DesiredNumberScheduled - status.NumberAvailable
+func (v view) mismatches(status *appsv1.DaemonSetStatus) []string {
+	t, got := v.tally(), daemon.CountsOf(status)
+	unavailable := span{t.desired.low - t.available.high, t.desired.high - t.available.low}
+	if v.reports(workload.Desired) && v.reports(workload.Available) {
+		unavailable = span{got.Desired - got.Available, got.Desired - got.Available}
+	}
 	var wrong []string
 	for _, counter := range []struct {
-		name string
-		got  int32
-		want span
+		field workload.Field
+		want  span
 	}{
-		{"desiredNumberScheduled", status.DesiredNumberScheduled, t.desired},
-		{"currentNumberScheduled", status.CurrentNumberScheduled, t.current},
-		{"numberMisscheduled", status.NumberMisscheduled, t.misscheduled},
-		{"numberReady", status.NumberReady, t.ready},
-		{"numberAvailable", status.NumberAvailable, t.available},
-		{"updatedNumberScheduled", status.UpdatedNumberScheduled, t.updated},
-		{"numberUnavailable", status.NumberUnavailable, span{unavailable, unavailable}},
+		{workload.Desired, t.desired}, {workload.Current, t.current}, {workload.Misscheduled, t.misscheduled}, {workload.Ready, t.ready},
+		{workload.Available, t.available}, {workload.Updated, t.updated}, {workload.Unavailable, unavailable},
 	} {
-		if !counter.want.holds(counter.got) {
-			wrong = append(wrong, fmt.Sprintf("%s %d instead of %v", counter.name, counter.got, counter.want))
+		if n := *got.Counter(counter.field); v.reports(counter.field) && !counter.want.holds(n) {
+			wrong = append(wrong, fmt.Sprintf("%s %d instead of %v", counter.field, n, counter.want))
 		}
 	}
 	return wrong

@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // view is what a controller may have known when it decided on a write. Its three watches lag independently, so
@@ -21,8 +22,9 @@ type view struct {
 	// set is the DaemonSet, or nil once it is gone.
 	set             *appsv1.DaemonSet
 	nodesAt, podsAt history.Version
-	// ownBefore is the version below which the subject's own writes are known.
+	// ownBefore is the version below which the subject's own writes are known, if this process made them.
 	ownBefore history.Version
+	process   int
 	// The decision was made between these times.
 	earliest, latest time.Time
 }
@@ -45,12 +47,13 @@ func (f floor) raise(other floor) floor {
 func (r *record) floorOf(w *write) floor {
 	var f floor
 	for _, b := range r.barriers {
-		if b.done.Before(w.began) {
+		if r.proves(b, w) {
 			f = f.raise(floor{b.Version, b.Version, b.Version, b.Poked})
 		}
 	}
 	for _, earlier := range slices.Backward(r.writes) {
-		if earlier.Resource == history.DaemonSets && earlier.owner == w.owner && earlier.version < w.version && earlier.Answered.Before(w.began) {
+		if earlier.Resource == history.DaemonSets && earlier.owner == w.owner && earlier.process == w.process &&
+			earlier.version < w.version && earlier.Answered.Before(w.began) {
 			return f.raise(r.provedBy(earlier))
 		}
 	}
@@ -93,7 +96,7 @@ func (v view) explains(status *appsv1.DaemonSetStatus) bool {
 	with := v.tally()
 	v.ownBefore = 0
 	without := v.tally()
-	return with.desired.holds(status.DesiredNumberScheduled) &&
+	return (!v.reports(workload.Desired) || with.desired.holds(status.DesiredNumberScheduled)) &&
 		span{min(with.ready.low, without.ready.low), max(with.ready.high, without.ready.high)}.holds(status.NumberReady)
 }
 
@@ -105,7 +108,7 @@ func (r *record) views(w *write, f floor) iter.Seq[view] {
 		for _, set := range r.specsOf(w, f.sets) {
 			for _, nodesAt := range nodeStops {
 				for _, podsAt := range podStops {
-					if !yield(view{r, set, nodesAt, podsAt, w.version, f.time, w.Answered}) {
+					if !yield(view{r, set, nodesAt, podsAt, w.version, w.process, f.time, w.Answered}) {
 						return
 					}
 				}
@@ -182,8 +185,8 @@ type seenPod struct {
 func (v view) see(p *pod) *corev1.Pod {
 	version := v.podsAt
 	for _, written := range p.written {
-		if written < v.ownBefore {
-			version = max(version, written)
+		if written.version < v.ownBefore && written.process == v.process {
+			version = max(version, written.version)
 		}
 	}
 	return p.life.at(version)

@@ -178,7 +178,7 @@ func TestBuildingFromTheModule(t *testing.T) {
 	t.Setenv("GOSUMDB", "off")
 	t.Setenv("GOMODCACHE", modules)
 	// The go command makes its cache read-only, which would keep TempDir from removing it.
-	defer func() { g.Expect(module{}.run(t.Context(), proxy, "clean", "-modcache")).Error().To(gomega.Succeed()) }()
+	defer func() { g.Expect(Go(t.Context(), proxy, "clean", "-modcache")).Error().To(gomega.Succeed()) }()
 
 	f := finder(t, moduleName, "")
 	set, err := f.Find(t.Context(), served)

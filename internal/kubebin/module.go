@@ -32,8 +32,9 @@ func (module) Through() (string, error) {
 	return path, nil
 }
 
-func (m module) run(ctx context.Context, work string, args ...string) ([]byte, error) {
-	path, err := m.Through()
+// Go runs the go command in a module that rollcall has written, and returns its output.
+func Go(ctx context.Context, work string, args ...string) ([]byte, error) {
+	path, err := module{}.Through()
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +48,7 @@ type moduleInfo struct {
 	GoMod    string
 }
 
-func (m module) list(ctx context.Context, work string, args ...string) (moduleInfo, error) {
+func (module) list(ctx context.Context, work string, args ...string) (moduleInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	var info moduleInfo
@@ -55,7 +56,7 @@ func (m module) list(ctx context.Context, work string, args ...string) (moduleIn
 	if err := os.WriteFile(filepath.Join(work, "go.mod"), []byte("module rollcall-build\n"), 0o644); err != nil {
 		return info, err
 	}
-	out, err := m.run(ctx, work, append([]string{"list", "-m", "-json"}, args...)...)
+	out, err := Go(ctx, work, append([]string{"list", "-m", "-json"}, args...)...)
 	if err != nil {
 		return info, err
 	}
@@ -92,7 +93,7 @@ func (m module) Fetch(ctx context.Context, o order) error {
 	if err != nil {
 		return err
 	}
-	ours, err := buildModule(o.release, upstream)
+	ours, err := BuildModule(kubernetesModule, o.release.String(), upstream, fmt.Sprintf("v0.%d.%d", o.release.Minor, o.release.Patch))
 	if err != nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func (m module) Fetch(ctx context.Context, o order) error {
 	}
 	for i, name := range o.kit.names {
 		o.step.Detail("building %s, %d of %d; all three take about 20 CPU-minutes", name, i+1, len(o.kit.names))
-		_, err := m.run(ctx, o.work, "build", "-buildvcs=false", "-ldflags", "-s -w "+strings.Join(stamps, " "),
+		_, err := Go(ctx, o.work, "build", "-buildvcs=false", "-ldflags", "-s -w "+strings.Join(stamps, " "),
 			"-o", filepath.Join(o.bin, name), kubernetesModule+"/cmd/"+name)
 		if err != nil {
 			return err
@@ -115,15 +116,15 @@ func (m module) Fetch(ctx context.Context, o order) error {
 	return nil
 }
 
-// buildModule writes a go.mod that can build a release. Kubernetes' own replace lines don't apply to a module that
-// requires it, so they are repeated, with the published staging modules in place of its folders.
-func buildModule(release Release, upstream []byte) ([]byte, error) {
-	theirs, err := modfile.Parse(kubernetesModule+"/go.mod", upstream, nil)
+// BuildModule writes a go.mod that can build a module's programs. The replace lines in its own go.mod, upstream,
+// don't apply to a module that requires it, so they are repeated, with the version staged in place of its folders.
+func BuildModule(path, version string, upstream []byte, staged string) ([]byte, error) {
+	theirs, err := modfile.Parse(path+"/go.mod", upstream, nil)
 	if err != nil {
 		return nil, err
 	}
 	var ours modfile.File
-	errs := []error{ours.AddModuleStmt("rollcall-build"), ours.AddRequire(kubernetesModule, release.String())}
+	errs := []error{ours.AddModuleStmt("rollcall-build"), ours.AddRequire(path, version)}
 	if theirs.Go != nil {
 		errs = append(errs, ours.AddGoStmt(theirs.Go.Version))
 	}
@@ -133,7 +134,7 @@ func buildModule(release Release, upstream []byte) ([]byte, error) {
 	for _, replace := range theirs.Replace {
 		path, version := replace.New.Path, replace.New.Version
 		if modfile.IsDirectoryPath(path) {
-			path, version = replace.Old.Path, fmt.Sprintf("v0.%d.%d", release.Minor, release.Patch)
+			path, version = replace.Old.Path, staged
 		}
 		errs = append(errs, ours.AddReplace(replace.Old.Path, replace.Old.Version, path, version))
 	}

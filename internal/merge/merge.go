@@ -88,6 +88,8 @@ func traits(r *results.Report) []trait {
 	return []trait{
 		{"subjects", strings.TrimSpace(r.Subject.Name + " " + r.Subject.Version)},
 		{"builds of the subject", r.Subject.SHA256},
+		{"profiles of the subject", r.Subject.Profile},
+		{"--debug", strconv.FormatBool(r.Settings.Debug)},
 		{"numbers of shards", count},
 		{"clusters", r.Cluster.Kind + " " + r.Cluster.Kubernetes},
 		{"versions of rollcall", r.Rollcall},

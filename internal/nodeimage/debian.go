@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/buildcache"
 	"github.com/rollcall/rollcall/internal/proc"
 )
 
@@ -16,7 +17,7 @@ var debianPackages = []string{
 }
 
 // rootFilesystem is Debian as a tar file.
-func rootFilesystem() recipe {
+func rootFilesystem() buildcache.Recipe {
 	args := []string{
 		// In a mount namespace of its own, a killed mmdebstrap leaves nothing of the machine's mounted in its folder.
 		"--mode=unshare",
@@ -29,13 +30,13 @@ func rootFilesystem() recipe {
 		`--customize-hook=rm -f "$1/etc/hostname" "$1/etc/resolv.conf"`,
 		"bookworm",
 	}
-	return recipe{
-		name:   "debian",
-		title:  "the Debian root filesystem",
-		inputs: args,
-		tool:   "mmdebstrap",
-		remedy: "install it, on Debian or Ubuntu with apt-get install mmdebstrap debian-archive-keyring",
-		make: func(ctx context.Context, tool, _, out string) error {
+	return buildcache.Recipe{
+		Name:   "node-debian",
+		Title:  "the Debian root filesystem",
+		Inputs: args,
+		Tool:   "mmdebstrap",
+		Remedy: "install it, on Debian or Ubuntu with apt-get install mmdebstrap debian-archive-keyring",
+		Make: func(ctx context.Context, tool, _, out string) error {
 			// It unpacks in TMPDIR, since subordinate users can't enter the work folder. The grace lets it tidy up there.
 			_, err := proc.Output(ctx, proc.Command{
 				Name: "mmdebstrap", Path: tool, Args: slices.Concat(args, []string{out}), Env: []string{"LC_ALL=C"}, Grace: 20 * time.Second,

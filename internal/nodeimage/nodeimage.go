@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rollcall/rollcall/internal/buildcache"
 	"github.com/rollcall/rollcall/internal/imagefile"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/progress"
@@ -98,9 +99,9 @@ func gather(ctx context.Context, release kubebin.Release, out io.Writer) (p part
 	if err != nil {
 		return p, err
 	}
-	cache := store{kubebin.UserCache(), out}
+	cache := buildcache.Store{Cache: kubebin.UserCache(), Progress: out}
 	// A missing tool is reported before minutes go into the other parts.
-	if err := cache.canMake(rootFilesystem(), etcdProgram(), pauseProgram()); err != nil {
+	if err := cache.CanMake(rootFilesystem(), etcdProgram(), pauseProgram()); err != nil {
 		return p, err
 	}
 	if p.servers, err = finder.Find(ctx, release); err != nil {
@@ -112,13 +113,13 @@ func gather(ctx context.Context, release kubebin.Release, out io.Writer) (p part
 	if p.names, err = expectedImages(ctx, p.node.Kubeadm, p.servers.Version); err != nil {
 		return p, err
 	}
-	if p.root, err = cache.get(ctx, rootFilesystem()); err != nil {
+	if p.root, err = cache.Get(ctx, rootFilesystem()); err != nil {
 		return p, err
 	}
-	if p.etcd, err = cache.get(ctx, etcdProgram()); err != nil {
+	if p.etcd, err = cache.Get(ctx, etcdProgram()); err != nil {
 		return p, err
 	}
-	p.pause, err = cache.get(ctx, pauseProgram())
+	p.pause, err = cache.Get(ctx, pauseProgram())
 	return p, err
 }
 

@@ -127,3 +127,6 @@ func Note(out io.Writer, format string, args ...any) {
 		fmt.Fprintln(out, "note: "+terminal.Plain(fmt.Sprintf(format, args...)))
 	}
 }
+
+// Silent is a step that shows nothing, and needn't be ended.
+func Silent() *Step { return &Step{out: io.Discard, lines: io.Discard, erase: func() {}} }

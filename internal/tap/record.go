@@ -2,6 +2,8 @@ package tap
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 type Record struct {
 	mu    sync.Mutex
 	calls map[string][]*call
-	// lastWrite is when a write to a pod, DaemonSet or revision last began or was answered.
+	// lastWrite is when a write that shows work last began or was answered.
 	lastWrite time.Time
 }
 
@@ -36,11 +38,10 @@ func (r *Record) begin(request history.Request) *call {
 }
 
 func (r *Record) touch(request *history.Request) {
-	switch request.Resource {
-	case history.Pods, history.DaemonSets, history.Revisions:
-		if request.Verb.Writes() {
-			r.lastWrite = time.Now()
-		}
+	// Leases and events are written whether or not there is work.
+	name, _, _ := strings.Cut(string(request.Resource), ".")
+	if request.Verb.Writes() && request.Namespace != "" && !slices.Contains([]string{"leases", "events", "configmaps", "endpoints"}, name) {
+		r.lastWrite = time.Now()
 	}
 }
 
@@ -74,7 +75,7 @@ func (r *Record) Take(ctx context.Context, namespace string) ([]history.Event, e
 	return events, nil
 }
 
-// AwaitIdle returns once the subject has written no pod, DaemonSet or revision for the given time.
+// AwaitIdle returns once the subject has shown no work for the given time.
 func (r *Record) AwaitIdle(ctx context.Context, idle time.Duration) error {
 	for {
 		r.mu.Lock()

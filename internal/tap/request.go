@@ -5,19 +5,23 @@ import (
 	"net/url"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/rollcall/rollcall/internal/history"
 )
 
 // classify reads a request's meaning from its method and URL. It returns false for what is not about a
 // resource, such as discovery.
-func classify(method string, u *url.URL) (history.Request, bool) {
+func classify(method string, u *url.URL, workload schema.GroupResource) (history.Request, bool) {
 	var request history.Request
+	group := ""
 	parts := strings.Split(strings.Trim(u.Path, "/"), "/")
 	switch {
 	case len(parts) > 2 && parts[0] == "api":
 		parts = parts[2:]
 	case len(parts) > 3 && parts[0] == "apis":
-		parts = parts[3:]
+		group, parts = parts[1], parts[3:]
 	default:
 		return request, false
 	}
@@ -30,7 +34,7 @@ func classify(method string, u *url.URL) (history.Request, bool) {
 		request.Namespace, parts = parts[1], parts[2:]
 	}
 	parts = append(parts, "", "")
-	request.Resource, request.Name, request.Subresource = history.Resource(parts[0]), parts[1], parts[2]
+	request.Resource, request.Name, request.Subresource = recordedAs(schema.GroupResource{Group: group, Resource: parts[0]}, workload), parts[1], parts[2]
 	request.DryRun = query.Has("dryRun")
 
 	switch {
@@ -52,4 +56,15 @@ func classify(method string, u *url.URL) (history.Request, bool) {
 		request.Verb = history.Get
 	}
 	return request, true
+}
+
+// recordedAs keeps a namesake from another group apart from the resources that a history follows.
+func recordedAs(resource, workload schema.GroupResource) history.Resource {
+	switch resource {
+	case workload:
+		return history.DaemonSets
+	case appsv1.Resource(string(history.Revisions)):
+		return history.Revisions
+	}
+	return history.Resource(resource.String())
 }

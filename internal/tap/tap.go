@@ -1,7 +1,8 @@
-// Package tap is the proxy between the subject and the API server. It records every request.
+// Package tap is the proxy between the subject and the API server. It records every request, and injects faults.
 package tap
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"crypto/tls"
@@ -11,25 +12,47 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/history"
 )
 
-// Tap serves the Kubernetes API on loopback. The subject gets a token that works only here, so nothing that it
+// Tap serves the Kubernetes API on one address. The subject gets a token that works only here, so nothing that it
 // does can bypass the record.
 type Tap struct {
 	*Record
 	access credentials.Access
 	server *http.Server
 	proxy  *httputil.ReverseProxy
+	client kubernetes.Interface
+	// workload is the resource that is recorded as history.DaemonSets.
+	workload atomic.Pointer[schema.GroupResource]
+
+	faultsMu sync.Mutex
+	aimed    map[string][]*aimed
+	// hit is closed and replaced when hits grows.
+	hits    map[string]int
+	hit     chan struct{}
+	streams map[history.Resource]*streams
+	// suspended is closed when a suspension ends. It is nil if there is none.
+	suspended chan struct{}
 }
 
-// Start begins to serve. Requests are passed on with upstream's credentials; trouble is written to logTo.
-func Start(upstream *rest.Config, logTo io.Writer) (*Tap, error) {
+// Start begins to serve on host, an address of this machine. Requests are passed on with upstream's credentials; trouble is written to logTo.
+func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	target, _, err := rest.DefaultServerUrlFor(upstream)
+	if err != nil {
+		return nil, err
+	}
+	client, err := kubernetes.NewForConfig(upstream)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +63,7 @@ func Start(upstream *rest.Config, logTo io.Writer) (*Tap, error) {
 	if err != nil {
 		return nil, err
 	}
-	serving, err := credentials.NewServing()
+	serving, err := credentials.NewServing(net.ParseIP(host))
 	if err != nil {
 		return nil, err
 	}
@@ -48,15 +71,20 @@ func Start(upstream *rest.Config, logTo io.Writer) (*Tap, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		return nil, err
 	}
 
 	logger := log.New(logTo, "", log.Ltime|log.Lmicroseconds)
 	t := &Tap{
-		Record: newRecord(),
-		access: credentials.Access{URL: "https://" + listener.Addr().String(), CA: serving.Cert, Token: rand.Text()},
+		Record:  newRecord(),
+		hits:    map[string]int{},
+		hit:     make(chan struct{}),
+		client:  client,
+		aimed:   map[string][]*aimed{},
+		streams: map[history.Resource]*streams{},
+		access:  credentials.Access{URL: "https://" + listener.Addr().String(), CA: serving.Cert, Token: rand.Text()},
 		proxy: &httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {
 				r.SetURL(target)
@@ -71,6 +99,7 @@ func Start(upstream *rest.Config, logTo io.Writer) (*Tap, error) {
 			ErrorLog:       logger,
 		},
 	}
+	t.Follow(schema.GroupResource{Group: appsv1.GroupName, Resource: string(history.DaemonSets)})
 	t.server = &http.Server{
 		Handler:           http.HandlerFunc(t.serve),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
@@ -85,6 +114,9 @@ func Start(upstream *rest.Config, logTo io.Writer) (*Tap, error) {
 	return t, nil
 }
 
+// Follow names the subject's workload, if it isn't apps/v1's.
+func (t *Tap) Follow(workload schema.GroupResource) { t.workload.Store(&workload) }
+
 // Access is how the subject reaches the tap.
 func (t *Tap) Access() credentials.Access { return t.access }
 
@@ -96,10 +128,36 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Unauthorized", http.StatusUnauthorized)
 		return
 	}
-	if request, ok := classify(r.Method, r.URL); ok {
-		call := t.begin(request)
-		defer call.finish(http.StatusBadGateway) // Without effect if a reply came.
-		r = r.WithContext(withCall(r.Context(), call))
+	if !t.pass(r.Context(), &t.suspended) {
+		return
 	}
-	t.proxy.ServeHTTP(w, r)
+	request, ok := classify(r.Method, r.URL, *t.workload.Load())
+	if !ok {
+		t.proxy.ServeHTTP(w, r)
+		return
+	}
+	call := t.begin(request)
+	defer call.finish(http.StatusBadGateway) // Without effect if a reply came.
+	r = r.WithContext(withCall(r.Context(), call))
+	switch {
+	case request.Verb == history.Watch:
+		t.serveWatch(w, r, call)
+	case request.Verb == history.List:
+		t.serveList(w, r, call)
+	case request.Verb == history.Get:
+		t.proxy.ServeHTTP(w, r)
+	default:
+		t.serveWrite(w, r, call)
+	}
+}
+
+// serveWrite sees a write through even if the subject dies meanwhile, so that the record knows what became of it.
+func (t *Tap) serveWrite(w http.ResponseWriter, r *http.Request, c *call) {
+	lasting, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 2*time.Minute)
+	defer cancel()
+	if effect := t.effectOn(&c.request, r); effect != "" {
+		t.serveFaulty(w, r, c, effect)
+		return
+	}
+	t.proxy.ServeHTTP(w, r.WithContext(lasting))
 }

@@ -19,7 +19,7 @@ import (
 
 func TestTheTap(t *testing.T) {
 	upstream, _ := testcluster.Start(t)
-	proxy, err := tap.Start(upstream, os.Stderr)
+	proxy, err := tap.Start(upstream, "127.0.0.1", os.Stderr)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	defer func() { NewWithT(t).Expect(proxy.Close()).To(Succeed()) }()
 	connect := func(host string, ca []byte, token, encoding string) kubernetes.Interface {

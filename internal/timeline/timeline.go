@@ -2,6 +2,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -57,15 +58,18 @@ type teller struct {
 }
 
 func (t teller) request(r *history.Request) string {
-	if !r.Verb.Writes() || r.Resource != history.Pods && r.Resource != history.Revisions || t.sentinels[r.UID] {
+	if !r.Verb.Writes() || r.Resource != history.Pods && r.Resource != history.Revisions && r.Fault == "" || t.sentinels[r.UID] {
 		return ""
 	}
 	if !r.Applied() {
-		return fmt.Sprintf("is refused a %s of %s (%d): %.200s", r.Verb, r.Resource, r.Code, r.Refusal)
+		return fmt.Sprintf("is refused a %s of %s (%d): %.200s", r.Verb, r.Resource, r.Code, cmp.Or(r.Refusal, r.Fault+" by the tap"))
 	}
 	verb := string(r.Verb) + "s"
 	if r.Verb == history.Patch {
 		verb = "patches"
+	}
+	if r.Unacknowledged {
+		verb += ", and gets no word of it,"
 	}
 	if pod := t.pods[r.UID]; pod != nil {
 		return verb + " " + Pod(pod)
@@ -83,7 +87,7 @@ func (t teller) change(c *history.Change) string {
 		text = Pod(c.Pod) + " is " + State(c.Pod)
 	case c.DaemonSet != nil && c.Gone:
 		text = fmt.Sprintf("DaemonSet %.40s is gone", c.DaemonSet.Name)
-	case c.DaemonSet != nil && c.DaemonSet.Status.ObservedGeneration > 0:
+	case c.DaemonSet != nil && (c.DaemonSet.Status.ObservedGeneration > 0 || daemon.CountsOf(&c.DaemonSet.Status) != daemon.Counts{}):
 		text = fmt.Sprintf("status of %.40s: %v", c.DaemonSet.Name, daemon.CountsOf(&c.DaemonSet.Status))
 	}
 	if uid := c.Object().GetUID(); text != "" && text != t.told[uid] {

@@ -2,12 +2,14 @@ package main
 
 import (
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/cli"
 	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/suites"
 )
@@ -24,13 +26,16 @@ Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wron
 3 rollcall or its cluster failed; 130 interrupted.`,
 		Example: `  rollcall conformance
   rollcall conformance --controller 1.30.3 --focus '^rollout/'
+  rollcall conformance --controller my-profile.yaml
   rollcall conformance --controller _output/bin/kube-controller-manager --strict`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if options.Expect, err = parseExpectations(expectations); err != nil {
 				return err
 			}
-			options.Progress = command.ErrOrStderr()
+			if options.Progress = command.ErrOrStderr(); terminal.Is(os.Stdin) {
+				options.Pause = os.Stdin
+			}
 			report, err := suites.Run(command.Context(), options)
 			if report == nil {
 				return err
@@ -44,7 +49,7 @@ Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wron
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&options.Controller, "controller", "", "the `SUBJECT`: a release such as 1.30.3 or 1.30, the path of a kube-controller-manager, or reference (default "+kubebin.Default.String()+")")
+	flags.StringVar(&options.Controller, "controller", "", "the `SUBJECT`: a release such as 1.30.3 or 1.30, the path of a profile or of a kube-controller-manager, kruise, or reference (default "+kubebin.Default.String()+")")
 	flags.StringVar(&options.Cluster, "cluster", "local", "the `KIND` of cluster to run on: local, kind or existing")
 	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the control plane's `VERSION` (default: the subject's)")
 	flags.StringVar(&options.Binaries, "binaries", "", "a `DIR` with kube-apiserver, kube-controller-manager and kube-scheduler, looked in first")
@@ -54,6 +59,8 @@ Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wron
 	flags.StringArrayVar(&expectations, "expect", nil, "fail unless an observed spec sees that behaviour: `ID=NAME`; may be repeated")
 	flags.BoolVar(&options.Strict, "strict", false, "let advisory specs and known deviations fail the run too")
 	flags.BoolVar(&options.Slow, "slow", false, "include the specs that take minutes")
+	flags.BoolVar(&options.Debug, "debug", false, "run one spec at a time with no deadlines, and keep a failed spec's objects; gives no verdict")
+	flags.BoolVar(&options.Attach, "attach", false, "with --debug: print the kubeconfig, and wait for a controller that you start yourself")
 	flags.StringVar(&options.Shard, "shard", "", "run one of several even parts of the specs: `I/N`, counting from 1")
 	flags.IntVar(&options.Parallel, "parallel", 0, "run at most `N` specs side by side (default: 5 a core, up to 16)")
 	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")

@@ -97,7 +97,9 @@ func (h *host) inventory() []string {
 		names = append(names, "node "+item.Name)
 	}
 	for _, item := range leases.Items {
-		names = append(names, "lease "+item.Name)
+		if !slices.Contains(names, "node "+item.Name) { // A kubelet may take its time over its own.
+			names = append(names, "lease "+item.Name)
+		}
 	}
 	for _, item := range pods.Items {
 		names = append(names, "pod "+item.Name+" "+item.ResourceVersion)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/rollcall/rollcall/clusters"
+	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/script"
@@ -55,9 +56,11 @@ func containerState(pod *corev1.Pod) string {
 	return "running"
 }
 
-// behaviour is a script, and the states of the container at which the pod is deleted and at which it ends.
+// behaviour is a script, a fate that follows once the pod is Ready, and the states of the container at which the
+// pod is deleted and at which it ends.
 type behaviour struct {
 	plan      script.Pod
+	then      script.Fate
 	restart   corev1.RestartPolicy
 	deleteAt  string
 	grace     int64
@@ -82,9 +85,13 @@ func (h *host) states(name, node string, b behaviour) []string {
 		switch now := containerState(pod); {
 		case b.deleteAt != "" && now == b.deleteAt && pod.DeletionTimestamp == nil:
 			h.Expect(pods.Delete(ctx, name, *metav1.NewDeleteOptions(b.grace))).To(Succeed())
+		case b.then != "" && now == "ready":
+			script.Write(&pod.ObjectMeta, script.Pod{Fate: b.then})
+			pod.ResourceVersion, b.then = "", ""
+			h.Expect(pods.Update(ctx, pod, metav1.UpdateOptions{})).Error().To(Succeed())
 		case event.Type == watch.Deleted:
 			return append(states, now)
-		case b.deleteAt == "" && now == b.lastState && (b.restart != corev1.RestartPolicyNever || pod.Status.Phase != corev1.PodRunning):
+		case b.deleteAt == "" && now == b.lastState && (b.restart != corev1.RestartPolicyNever || daemon.Finished(pod)):
 			return append(states, now)
 		}
 	}
@@ -105,7 +112,7 @@ func TestKindKubeletAndFleetReportTheSame(t *testing.T) {
 		"ready":         {deleteAt: "ready", grace: 30, lastState: "exit 0 " + script.Signalled},
 		"never-ready":   {plan: script.Pod{Fate: script.NeverReady}, deleteAt: "running", grace: 30, lastState: "exit 0 " + script.Signalled},
 		"crash":         {plan: script.Pod{Fate: script.Crash}, lastState: "CrashLoopBackOff"},
-		"succeed":       {plan: script.Pod{Fate: script.Succeed}, restart: corev1.RestartPolicyNever, lastState: "exit 0"},
+		"succeed":       {then: script.Succeed, restart: corev1.RestartPolicyNever, lastState: "exit 0"},
 		"stop-slowly":   {plan: stop(3 * time.Second), deleteAt: "ready", grace: 30, lastState: "exit 0 " + script.Signalled},
 		"stop-too-late": {plan: stop(time.Hour), deleteAt: "ready", grace: 3, lastState: "exit 137 " + script.Signalled},
 	} {

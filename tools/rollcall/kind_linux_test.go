@@ -76,9 +76,15 @@ func TestKindGivesTheOutcomesOfLocal(t *testing.T) {
 			t.Setenv("KUBECONFIG", home)
 			onReal := begin(t, onKind("--controller", subject)...).end(code)
 			expectSameOutcomes(t, onReal, begin(t, "--controller", subject).end(code))
-			simulated := slices.DeleteFunc(slices.Clone(onReal.Specs), func(s results.Spec) bool { return s.Nodes == results.Kubelets })
-			g.Expect(len(simulated)).To(BeNumerically("<=", len(onReal.Specs)/2))
-			g.Expect(simulated).NotTo(ContainElement(HaveField("ID", "scaledown/many-nodes-at-once")))
+			var onKubelets []string
+			for _, spec := range onReal.Specs {
+				if spec.Nodes == results.Kubelets || spec.Nodes == results.Mixed {
+					onKubelets = append(onKubelets, spec.ID)
+				}
+			}
+			t.Logf("%d of %d specs ran on real kubelets, in %.0f s", len(onKubelets), len(onReal.Specs), onReal.Seconds)
+			g.Expect(2 * len(onKubelets)).To(BeNumerically(">=", len(onReal.Specs)))
+			g.Expect(onKubelets).To(ContainElement("scaledown/many-nodes-at-once"))
 			g.Expect(containersAndVolumes(t)).To(Equal(before))
 			g.Expect(home).NotTo(BeAnExistingFile())
 		})

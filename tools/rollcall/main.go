@@ -9,6 +9,6 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "rollcall", Short: "rollcall tells whether a Kubernetes DaemonSet controller is correct"}
-	root.AddCommand(conformanceCommand(), reportCommand(), listCommand(), fetchCommand(), doctorCommand(), cleanCommand(), versionCommand())
+	root.AddCommand(conformanceCommand(), reportCommand(), selftestCommand(), listCommand(), fetchCommand(), doctorCommand(), cleanCommand(), versionCommand())
 	cli.Main(root)
 }

@@ -1,50 +1,68 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/cli"
 	"github.com/rollcall/rollcall/internal/merge"
+	"github.com/rollcall/rollcall/internal/rejudge"
+	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/results"
 )
 
 func reportCommand() *cobra.Command {
-	var merging bool
+	var merging, rejudging bool
 	var out string
 	command := &cobra.Command{
 		Use:   "report RUN...",
-		Short: "Show stored runs, or join the runs of shards",
-		Long: `Show stored runs. With --merge, join the runs of all shards into one, and exit as that run would have.
-A RUN is a run's folder or its report.json.`,
+		Short: "Show stored runs, judge them again, or join the runs of shards",
+		Long: `Show stored runs. With --merge, join the runs of all shards into one. With --rejudge, check the invariants
+over their histories again. Both exit as such a run would have. A RUN is a run's folder or its report.json.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, runs []string) error {
 			if merging {
-				report, err := merge.Runs(runs, out)
-				if err == nil {
-					err = report.WriteSummary(command.OutOrStdout())
-				}
+				merged, err := merge.Runs(runs, out)
 				if err != nil {
 					return err
 				}
-				return cli.Exit(report.ExitCode())
-			}
-			if out != "" {
+				runs = []string{merged.Dir}
+			} else if out != "" {
 				return usage.Errorf("--out goes with --merge")
 			}
+			code := 0
 			for _, run := range runs {
-				report, err := results.Load(run)
+				report, err := loadRun(command, run, rejudging)
 				if err == nil {
 					err = report.WriteSummary(command.OutOrStdout())
 				}
 				if err != nil {
 					return err
 				}
+				if (merging || rejudging) && code != 1 { // A verdict against a subject comes first.
+					code = cmp.Or(report.ExitCode(), code)
+				}
 			}
-			return nil
+			return cli.Exit(code)
 		},
 	}
 	command.Flags().BoolVar(&merging, "merge", false, "join the runs of all shards into one")
+	command.Flags().BoolVar(&rejudging, "rejudge", false, "check the invariants over the stored histories, with no cluster; changes no file")
 	command.Flags().StringVar(&out, "out", "", "the `DIR` to write the joined run to (default: a new one under results/runs)")
 	return command
+}
+
+func loadRun(command *cobra.Command, run string, rejudging bool) (*results.Report, error) {
+	if !rejudging {
+		return results.Load(run)
+	}
+	report, changed, err := rejudge.Run(run)
+	if err == nil {
+		fmt.Fprintln(command.OutOrStdout(), terminal.Plain(fmt.Sprintf("Outcomes that change when judged again: %s\n", cmp.Or(strings.Join(changed, "; "), "none"))))
+	}
+	return report, err
 }

@@ -8,10 +8,10 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 )
 
-// controllers are those that joining nodes, specs and Jobs need. The list leaves out the DaemonSet controller, and
+// controllers are those that joining nodes, specs, webhooks and Jobs need. The list leaves out the DaemonSet controller, and
 // pod GC, taint eviction and node lifecycle, which could do a subject's work for it. Unlike a list of those to
 // switch off, it has the same names in every release.
-const controllers = "bootstrapsigner,clusterrole-aggregation,csrapproving,csrsigning,deployment,garbagecollector,job," +
+const controllers = "bootstrapsigner,clusterrole-aggregation,csrapproving,csrsigning,deployment,endpoint,endpointslice,garbagecollector,job," +
 	"namespace,persistentvolume-binder,pv-protection,pvc-protection,replicaset,root-ca-cert-publisher,serviceaccount,serviceaccount-token"
 
 // configFor leaves out kindnet and kube-proxy, which are DaemonSets themselves. So the cluster comes up without a
@@ -31,7 +31,8 @@ func configFor(order Order) *v1alpha4.Cluster {
 	scheduler := flags{"kube-api-qps": "5000", "kube-api-burst": "5000", "leader-elect": "false"}
 	manager := maps.Clone(scheduler)
 	manager["controllers"] = controllers
-	server := flags{"disable-admission-plugins": "TaintNodesByCondition"}
+	// With no kube-proxy, the API server has to call a webhook's pod directly.
+	server := flags{"disable-admission-plugins": "TaintNodesByCondition", "enable-aggregator-routing": "true"}
 	// kind applies the patch whose version it uses for the image's release.
 	config.KubeadmConfigPatches = []string{
 		patch("v1beta2", server, manager, scheduler),

@@ -81,6 +81,17 @@ func (r Runtime) Pull(ctx context.Context, image string) error {
 	return nil
 }
 
+// Save writes an image to a file, and pulls it first if it is not on the machine.
+func (r Runtime) Save(ctx context.Context, image, to string) error {
+	if !r.Has(ctx, image) {
+		if _, err := r.run(ctx, "pull", "--", image); err != nil {
+			return fmt.Errorf("the image %s is not on this machine, and can't be pulled: %s\nBuild it, or give it to %s load", image, cause(err), r)
+		}
+	}
+	_, err := r.run(ctx, "save", "--output", to, "--", image)
+	return err
+}
+
 // Wait returns nil once a container has stopped.
 func (r Runtime) Wait(ctx context.Context, container string) error {
 	wait := []string{"wait", container}

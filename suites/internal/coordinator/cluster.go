@@ -19,6 +19,7 @@ type ownCluster interface {
 	Kubeconfig() string
 	Done() <-chan struct{}
 	Err() error
+	Restart(context.Context) error
 }
 
 // prepare does all that can still show the options to be wrong. It starts and creates nothing.
@@ -27,14 +28,20 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if o.Cluster != existingCluster {
 		r.subject, err = fixtures.Resolve(ctx, fixtures.Choice{
 			Controller: o.Controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, VersionOnly: o.Cluster == kindCluster, Progress: o.Progress,
+			ByHand: o.Attach, Specs: r.catalogued,
 		})
+		if err == nil && r.subject.Profile().Image != "" && (o.Cluster != kindCluster || o.Attach) {
+			return usage.Errorf("%s is an image, which rollcall runs on kind: pass --cluster kind, and no --attach", o.Controller)
+		}
 		return err
 	}
 	if r.guest, err = existing.Connect(ctx, o.Kubeconfig, o.Context); err != nil {
 		return err
 	}
 	r.undo = append(r.undo, r.guest.Close)
-	r.subject = fixtures.Resident(r.guest.Version)
+	if r.subject, err = fixtures.Resident(r.guest.Version); err != nil {
+		return err
+	}
 	r.report.Cluster.Kubernetes, r.report.Cluster.Unchecked = r.guest.Version, invariants.NeedTap()
 	if err := r.guest.CheckRights(ctx); err != nil {
 		return err

@@ -3,10 +3,12 @@
 package coordinator
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/runfolder"
 	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
@@ -24,8 +27,10 @@ import (
 type run struct {
 	options Options
 	specs   []planned
-	folder  *runfolder.Folder
-	subject *fixtures.Subject
+	// catalogued is the ID of every spec, selected or not.
+	catalogued []string
+	folder     *runfolder.Folder
+	subject    *fixtures.Subject
 	stage
 
 	// abort ends the run early. The first cause counts.
@@ -51,7 +56,10 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 		return nil, err
 	}
 	r := &run{options: o, specs: specs, folder: folder}
-	r.report = r.blankReport(ctx, len(catalogue))
+	for _, spec := range catalogue {
+		r.catalogued = append(r.catalogued, spec.ID)
+	}
+	r.report = r.blankReport(ctx)
 
 	err = r.prepare(ctx)
 	if usage.Is(err) && ctx.Err() == nil {
@@ -62,6 +70,9 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 		err = r.conduct(ctx)
 	}
 	r.report.Stop = r.stopFor(ctx, err)
+	if err == nil {
+		r.pause(ctx)
+	}
 	// That the stage can't be taken down must not hide why the run stopped, nor pass unnoticed.
 	if err := r.strike(); err != nil && r.report.Stop == nil {
 		r.report.Stop = &results.Stop{Cause: results.HarnessFailed, Message: err.Error()}
@@ -71,11 +82,14 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 	if err := r.save(); err != nil {
 		return r.report, fmt.Errorf("writing the report: %w", err)
 	}
+	if usage.Is(err) && ctx.Err() == nil { // Only the API server could tell that the profile is wrong.
+		return nil, err
+	}
 	return r.report, nil
 }
 
 // blankReport is what stands if nothing more happens: an unfinished run in which no spec ran.
-func (r *run) blankReport(ctx context.Context, catalogued int) *results.Report {
+func (r *run) blankReport(ctx context.Context) *results.Report {
 	o := r.options
 	report := &results.Report{
 		FormatVersion: results.FormatVersion,
@@ -86,10 +100,10 @@ func (r *run) blankReport(ctx context.Context, catalogued int) *results.Report {
 		Machine:       about.Machine(ctx),
 		Settings: results.Settings{
 			Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow,
-			Parallel: o.parallel(),
+			Debug: o.Debug,
 		},
 		Stop:        &results.Stop{Cause: results.Unfinished, Message: "rollcall is still running, or was killed"},
-		NotSelected: catalogued - len(r.specs),
+		NotSelected: len(r.catalogued) - len(r.specs),
 		Benchmarks:  []results.Benchmark{},
 		Dir:         r.folder.Dir,
 	}
@@ -104,14 +118,19 @@ func (r *run) blankReport(ctx context.Context, catalogued int) *results.Report {
 
 // conduct returns why the run ended early, if it did.
 func (r *run) conduct(ctx context.Context) (err error) {
-	r.report.Subject, r.report.Settings.SubjectQPS = r.subject.Describe(), r.subject.QPS()
+	p := r.subject.Profile()
+	r.mapping, r.report.Subject = p.Mapping, r.subject.Describe()
+	r.report.Settings.SubjectQPS, r.report.Settings.Parallel = p.QPS, r.options.parallel(p.QPS)
 	if r.options.Cluster == localCluster {
 		r.report.Cluster.Kubernetes = r.subject.ControlPlane().Version
 	}
 	for i := range r.report.Specs {
 		spec := &r.report.Specs[i]
-		spec.Deviation = r.subject.Deviation(spec.ID)
-		spec.Known = spec.Deviation != ""
+		spec.Deviation, spec.Known = p.KnownDeviations[spec.ID]
+		if missing := slices.IndexFunc(r.specs[i].Requires, func(c workload.Capability) bool { return !r.mapping.Can(c) }); missing >= 0 && r.specs[i].skip == "" {
+			r.specs[i].skip = "the subject lacks the capability " + string(r.specs[i].Requires[missing])
+			spec.Outcome, spec.Reason = results.Unsupported, r.specs[i].skip
+		}
 	}
 	if err := r.save(); err != nil {
 		return fmt.Errorf("writing the report: %w", err)
@@ -121,7 +140,7 @@ func (r *run) conduct(ctx context.Context) (err error) {
 	}
 
 	ctx, r.abort = context.WithCancelCause(ctx)
-	defer r.abort(nil)
+	r.later(func() { r.abort(nil) })
 	if err = r.build(ctx); err == nil {
 		err = r.runSpecs(ctx)
 	}
@@ -130,6 +149,24 @@ func (r *run) conduct(ctx context.Context) (err error) {
 		return r.cluster.Err()
 	}
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+// pause keeps the cluster, with the objects of the specs that failed under --debug, until the user is done with it.
+func (r *run) pause(ctx context.Context) {
+	o := r.options
+	if !o.Debug || o.Pause == nil || !slices.ContainsFunc(r.report.Specs, func(s results.Spec) bool { return s.Rerun != "" }) {
+		return
+	}
+	progress.Note(o.Progress, "the cluster stays up until you press Enter")
+	entered := make(chan struct{})
+	go func() {
+		_, _ = bufio.NewReader(o.Pause).ReadString('\n') // The end of the input counts too.
+		close(entered)
+	}()
+	select {
+	case <-entered:
+	case <-ctx.Done():
+	}
 }
 
 // subjectFault is a verdict against the subject as a whole.

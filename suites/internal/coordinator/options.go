@@ -24,6 +24,10 @@ type Options struct {
 	Parallel   int
 	Progress   io.Writer
 
+	Debug  bool
+	Attach bool
+	Pause  io.Reader
+
 	NodeImage        string
 	Kubelets         int
 	Keep             bool
@@ -62,6 +66,10 @@ func (o Options) check() error {
 	switch {
 	case o.Cluster == existingCluster && o.Controller+o.Kubernetes+o.Binaries != "":
 		return usage.Errorf("--cluster existing judges the controller that runs there, so it takes no --controller, --kubernetes or --binaries")
+	case o.Attach && (!o.Debug || o.Cluster == existingCluster):
+		return usage.Errorf("--attach goes with --debug, on a cluster that rollcall starts")
+	case o.Debug && o.Parallel > 1:
+		return usage.Errorf("--debug runs one spec at a time, so it takes no --parallel")
 	case o.Parallel < 0:
 		return usage.Errorf("--parallel: %d is not a number of specs", o.Parallel)
 	case o.Kubelets < 0 || o.Kubelets > 100:
@@ -70,8 +78,14 @@ func (o Options) check() error {
 	return nil
 }
 
-func (o Options) parallel() int {
-	if o.Cluster == existingCluster { // The subject's client has a rate limit there, which all specs share.
+// ampleQPS is a rate limit that doesn't slow specs that run side by side.
+const ampleQPS = 200
+
+// parallel is given the rate limit of the subject's client, which all specs share. 0 means that it is unknown.
+func (o Options) parallel(qps int) int {
+	if o.Debug {
+		return 1
+	} else if qps < ampleQPS {
 		return cmp.Or(o.Parallel, 4)
 	}
 	// A spec mostly waits, so there are several to a core. More than 16 would only queue up in the subject.

@@ -49,7 +49,7 @@ func plan(catalogue []harness.Spec, o Options) ([]planned, error) {
 		case !focus.MatchString(spec.ID):
 		case o.Skip != "" && skip.MatchString(spec.ID):
 			selected = append(selected, planned{spec, "it matches --skip"})
-		case spec.Needs != "" && o.Cluster == existingCluster:
+		case spec.Needs != "" && o.Cluster == existingCluster, spec.Needs == harness.SubjectProcess && o.Attach:
 			selected = append(selected, planned{spec, "it needs " + string(spec.Needs)})
 		case spec.Slow && !o.Slow:
 			selected = append(selected, planned{spec, "it is slow, and runs with --slow"})

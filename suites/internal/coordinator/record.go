@@ -64,6 +64,12 @@ func (r *run) rerun(spec harness.Spec) string {
 	if o.AllowForeignPods {
 		words = append(words, "--allow-foreign-pods")
 	}
+	if o.Debug {
+		words = append(words, "--debug")
+	}
+	if o.Attach {
+		words = append(words, "--attach")
+	}
 	if o.Strict {
 		words = append(words, "--strict")
 	}

@@ -8,25 +8,44 @@ import (
 	"sync"
 
 	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// startOrder puts first the specs that need an empty cluster, and last those that will wait for silence. Within a
+// startOrder puts first the specs that need an empty cluster, then the others, with those last that will wait for silence or disturb the subject. Within a
 // phase, specs with long timers go first, so that the run doesn't end on them.
 func startOrder(a, b planned) int {
-	phases := []harness.Phase{harness.Alone, harness.Shared, harness.Timed, harness.Quiet}
+	phases := []harness.Phase{harness.Alone, harness.Shared, harness.Timed, harness.Quiet, harness.Disruptive}
+	if a.Phase == harness.Disruptive && b.Phase == a.Phase {
+		return 0
+	}
 	return cmp.Or(cmp.Compare(slices.Index(phases, a.Phase), slices.Index(phases, b.Phase)), cmp.Compare(b.Timers, a.Timers))
 }
 
 func (r *run) runSpecs(ctx context.Context) error {
 	queue := slices.DeleteFunc(slices.Clone(r.specs), func(p planned) bool { return p.skip != "" })
 	slices.SortStableFunc(queue, startOrder)
-	turns := newTurns(r.report.Settings.Parallel, r.leases.names)
 	tracker := &tracker{step: progress.Begin(r.options.Progress, "Running %s", plural(len(queue), "spec")), total: len(queue), run: r}
+	together := slices.IndexFunc(queue, func(p planned) bool { return r.options.Debug || p.Phase == harness.Disruptive })
+	if together < 0 {
+		together = len(queue)
+	}
+	r.runTogether(ctx, slices.Clone(queue[:together]), tracker)
+	if ctx.Err() == nil && !r.options.Debug { // A restart of the subject would lose them.
+		r.saveMetrics(ctx)
+	}
+	for _, spec := range queue[together:] {
+		r.runTogether(ctx, []planned{spec}, tracker)
+	}
+	tracker.step.End(context.Cause(ctx))
+	return context.Cause(ctx)
+}
 
+func (r *run) runTogether(ctx context.Context, queue []planned, tracker *tracker) {
+	turns := newTurns(r.report.Settings.Parallel, r.leases.names)
 	var working sync.WaitGroup
-	for number := 1; len(queue) > 0; number++ {
+	for len(queue) > 0 {
 		i, turn, err := turns.take(ctx, queue)
 		if err != nil {
 			break
@@ -35,24 +54,37 @@ func (r *run) runSpecs(ctx context.Context) error {
 		queue = slices.Delete(queue, i, i+1)
 		working.Go(func() {
 			defer turn.end()
-			outcome := r.work(ctx, spec.Spec, number, turn)
-			if err := r.leases.restore(ctx, r.client, turn.kubelets); err != nil {
-				r.abort(err)
-			}
-			// What a spec makes of a run that is collapsing around it says nothing.
-			if ctx.Err() != nil {
-				return
-			}
-			tracker.finished(r.record(spec.Spec, outcome))
-			if outcome.Unresponsive && outcome.Outcome == results.Fail {
-				r.abort(r.unresponsive("stopped reconciling", outcome.Evidence))
-			}
+			r.runSpec(ctx, spec.Spec, turn, tracker)
 		})
 	}
 	turns.allTaken()
 	working.Wait()
-	tracker.step.End(context.Cause(ctx))
-	return context.Cause(ctx)
+}
+
+func (r *run) runSpec(ctx context.Context, spec harness.Spec, turn *turn, tracker *tracker) {
+	if r.options.Debug {
+		tracker.step.Detail("%s", spec.ID)
+	}
+	outcome := r.work(ctx, spec, turn)
+	if err := r.leases.restore(ctx, r.client, turn.kubelets); err != nil {
+		r.abort(err)
+	}
+	// What a spec makes of a run that is collapsing around it says nothing.
+	if ctx.Err() != nil {
+		return
+	}
+	tracker.finished(r.record(spec, outcome))
+	if r.options.Debug && outcome.Outcome != results.Pass {
+		tracker.step.Println(terminal.Plain(fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.job.Namespace, outcome.job.Objects)))
+	}
+	switch {
+	case spec.Phase == harness.Disruptive:
+		if err := r.recover(ctx, outcome.Outcome != results.Pass); err != nil {
+			r.abort(err)
+		}
+	case outcome.Unresponsive && outcome.Outcome == results.Fail:
+		r.abort(r.unresponsive("stopped reconciling", outcome.Evidence[0].Message))
+	}
 }
 
 func plural(n int, noun string) string {

@@ -4,35 +4,42 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/kballard/go-shellquote"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/proc"
 	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/scratch"
 	"github.com/rollcall/rollcall/internal/tap"
-	"github.com/rollcall/rollcall/results"
-	"github.com/rollcall/rollcall/suites/internal/harness"
+	"github.com/rollcall/rollcall/internal/workload"
 )
-
-const subjectLog = "subject"
 
 // stage is what specs run on.
 type stage struct {
 	// name is unique to the run. It names the fleet, and begins the name of each namespace and node.
 	name       string
 	kubeconfig string
+	config     *rest.Config
 	client     kubernetes.Interface
+	dynamic    dynamic.Interface
+	// life lasts as long as the run.
+	life         context.Context
+	fleet        *fleet.Fleet
+	fleetOptions fleet.Options
+	copies       copies
+	mapping      workload.Mapping
+	// namespaces counts those that were handed out.
+	namespaces atomic.Int32
 	// Either cluster is set, with a tap, or guest.
 	cluster ownCluster
 	guest   *existing.Cluster
@@ -62,27 +69,31 @@ func (r *run) build(ctx context.Context) (err error) {
 	if err := r.openCluster(ctx); err != nil {
 		return err
 	}
-	config, err := credentials.Load(r.kubeconfig)
-	if err != nil {
+	if r.config, err = credentials.Load(r.kubeconfig); err != nil {
 		return err
 	}
-	if r.client, err = kubernetes.NewForConfig(config); err != nil {
+	if r.client, err = kubernetes.NewForConfig(r.config); err != nil {
 		return err
+	}
+	if r.dynamic, err = dynamic.NewForConfig(r.config); err != nil {
+		return err
+	}
+	if r.options.Debug {
+		progress.Note(r.options.Progress, "look at the cluster with %s", shellquote.Join("kubectl", "--kubeconfig", r.kubeconfig, "get", "pods", "--all-namespaces"))
 	}
 	log, err := os.Create(r.folder.Log("fleet-and-tap"))
 	if err != nil {
 		return err
 	}
 	r.undo = append(r.undo, log.Close)
-	options := fleet.Options{Name: r.name, Namespaces: r.name + "-", Log: log}
+	r.life, r.fleetOptions = ctx, fleet.Options{Name: r.name, Namespaces: r.name + "-", Log: log}
 	if r.guest != nil {
-		options.LeaseEvery = 10 * time.Second
+		r.fleetOptions.LeaseEvery = 10 * time.Second
 	}
-	kubelets, err := fleet.Start(ctx, r.client, options)
-	if err != nil {
+	if r.fleet, err = fleet.Start(ctx, r.client, r.fleetOptions); err != nil {
 		return err
 	}
-	r.later(kubelets.Stop)
+	r.later(func() { r.fleet.Stop() })
 	if err := r.leases.note(ctx, r.client); err != nil {
 		return err
 	}
@@ -92,55 +103,20 @@ func (r *run) build(ctx context.Context) (err error) {
 		step.End(err)
 		return err
 	}
-	if r.tap, err = tap.Start(config, log); err != nil {
-		return fmt.Errorf("starting the tap: %w", err)
-	}
-	r.undo = append(r.undo, r.saveClusterWide, r.tap.Close)
-	return r.startSubject(ctx)
+	return r.startSubject(ctx, log)
 }
 
-func (r *run) startSubject(ctx context.Context) (err error) {
-	step := progress.Begin(r.options.Progress, "Starting the subject, %s", strings.TrimSpace(r.report.Subject.Name+" "+r.report.Subject.Version))
-	defer func() { step.End(err) }()
-	dir, err := scratch.New(os.TempDir())
-	if err != nil {
+// restartControlPlane starts the fleet afresh too, which would otherwise back off for seconds.
+func (r *run) restartControlPlane(ctx context.Context) (err error) {
+	r.fleet.Stop()
+	if err := r.cluster.Restart(ctx); err != nil {
 		return err
 	}
-	r.undo = append(r.undo, dir.Remove)
-	kubeconfig := filepath.Join(dir.Path, "subject.kubeconfig")
-	if err := r.tap.Access().WriteKubeconfig(kubeconfig); err != nil {
-		return err
+	restarted, err := fleet.Start(r.life, r.client, r.fleetOptions)
+	if err == nil {
+		r.fleet = restarted
 	}
-	subject, err := r.subject.Start(kubeconfig, r.folder.Log(subjectLog))
-	if err != nil {
-		return err
-	}
-	r.later(subject.Stop)
-	go func() {
-		exit := new(proc.ExitError)
-		errors.As(subject.Wait(), &exit)
-		r.abort(subjectFault{exit})
-	}()
-	return r.tryCanary(ctx, step)
-}
-
-func (r *run) tryCanary(ctx context.Context, step *progress.Step) error {
-	step.Detail("waiting up to %v for a canary DaemonSet to get a pod", harness.ResponseLimit)
-	switch canary := r.work(ctx, harness.Canary(), 0, &turn{}); {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case canary.Outcome == results.Fail:
-		return r.unresponsive("does not reconcile", canary.Evidence)
-	case canary.Outcome != results.Pass:
-		return fmt.Errorf("the canary ended in error: %s", canary.Reason)
-	default:
-		r.reaction = canary.Reaction
-		return nil
-	}
-}
-
-func (r *run) unresponsive(how string, evidence []results.Evidence) error {
-	return subjectFault{&proc.ExitError{Name: "the subject", How: how + ": " + evidence[0].Message, Tail: proc.Tail(r.folder.Log(subjectLog))}}
+	return err
 }
 
 // saveClusterWide keeps the subject's requests that belong to no spec, such as its lists and watches.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/proc"
-	"github.com/rollcall/rollcall/internal/tap"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/link"
@@ -22,31 +21,38 @@ import (
 type outcome struct {
 	link.Result
 	took time.Duration
+	job  link.Assignment
 }
 
-// work runs one spec in a worker process. The number makes its namespace unique.
-func (r *run) work(ctx context.Context, spec harness.Spec, number int, turn *turn) outcome {
+// work runs one spec in a worker process.
+func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn) outcome {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	began := time.Now()
 	historyPath, _ := r.folder.History(spec.ID)
-	d := &desk{ctx: ctx, tap: r.tap, turn: turn, job: link.Assignment{
+	d := &desk{ctx: ctx, run: r, turn: turn, job: link.Assignment{
 		Spec:       spec.ID,
 		Kubeconfig: r.kubeconfig,
 		Kubelets:   turn.kubelets,
 		Guest:      r.guest != nil,
-		Namespace:  fmt.Sprintf("%s-%d", r.name, number),
+		Namespace:  fmt.Sprintf("%s-%d", r.name, r.namespaces.Add(1)-1),
 		Fleet:      r.name,
 		History:    historyPath,
 		Reaction:   r.reaction,
+		Workload:   r.mapping,
+		Debug:      r.options.Debug,
+		Objects:    filepath.Join(r.folder.Logs(), "specs", spec.ID+".yaml"),
 	}}
 	err := runWorker(ctx, d, r.folder.Log(filepath.Join("specs", spec.ID)))
+	if r.tap != nil {
+		r.tap.Lift(d.job.Namespace)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.result.Outcome == "" {
 		d.result = link.Result{Outcome: results.Error, Reason: "there is no result: " + err.Error()}
 	}
-	return outcome{d.result, time.Since(began) - d.parked}
+	return outcome{d.result, time.Since(began) - d.parked, d.job}
 }
 
 // runWorker always returns an error, which says how the worker ended.
@@ -77,9 +83,9 @@ func runWorker(ctx context.Context, d *desk, log string) error {
 
 // desk is the coordinator as one worker sees it.
 type desk struct {
-	ctx  context.Context
-	job  link.Assignment
-	tap  *tap.Tap
+	ctx context.Context
+	job link.Assignment
+	*run
 	turn *turn
 
 	mu     sync.Mutex

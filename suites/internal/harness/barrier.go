@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/invariants"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // maxBarriers bounds Settle. A rollout that runs by itself must be awaited, not settled.
@@ -16,6 +17,7 @@ const maxBarriers = 20
 // Settle returns once the subject has proved that it has seen everything, and has nothing more to do short of a
 // timer. After it, what the history lacks did not happen. It pokes every DaemonSet, so it hides missed wake-ups.
 func (t *T) Settle() {
+	defer t.prove()()
 	t.EndSilence()
 	for range maxBarriers {
 		if t.settled = t.barrier(); !t.changedSince(t.settled.Version) {
@@ -36,19 +38,29 @@ func (t *T) stillSettled() history.Barrier {
 // barrier first has the subject catch up with the cluster, and then makes it look at each DaemonSet.
 func (t *T) barrier() *history.Barrier {
 	barrier := &history.Barrier{Version: t.round().proved, Poked: time.Now()}
-	var poked []*DaemonSet
-	for _, set := range t.sets {
-		if !t.mirror.showsDeleted(set.uid) {
-			set.poke()
-			poked, barrier.DaemonSets = append(poked, set), append(barrier.DaemonSets, set.uid)
+	poked := t.pokeAll()
+	for _, set := range poked {
+		if barrier.DaemonSets = append(barrier.DaemonSets, set.uid); t.job.Workload.Has(workload.ObservedGeneration) {
+			set.AwaitObserved()
 		}
 	}
-	for _, set := range poked {
-		set.AwaitObserved()
+	if !t.job.Workload.Has(workload.ObservedGeneration) || !t.job.Workload.Has(workload.RevisionHistoryLimit) {
+		// The subject can't say that it has looked. A new sentinel queues up behind the pokes, and so shows it.
+		t.renewSentinel()
+		t.round()
+		t.round()
 	}
 	t.must(t.flush(t.ctx, history.Pods), "completing the history")
 	t.history.Events = append(t.history.Events, history.Event{At: time.Now(), Barrier: barrier})
 	return barrier
+}
+
+func (t *T) pokeAll() []*DaemonSet {
+	poked := slices.DeleteFunc(slices.Clone(t.sets), func(set *DaemonSet) bool { return t.mirror.showsDeleted(set.uid) })
+	for _, set := range poked {
+		set.poke()
+	}
+	return poked
 }
 
 func (t *T) changedSince(version history.Version) bool { return t.changedVersion > version }
@@ -62,6 +74,7 @@ func (t *T) CatchUp() {
 // Rest is Settle without the pokes, for when a new generation would disturb what the spec looks at. For want of
 // that proof, the subject has to catch up twice in a row with nothing changing.
 func (t *T) Rest() {
+	defer t.prove()()
 	calm := 0
 	for range maxBarriers {
 		since := t.round().proved
@@ -76,7 +89,7 @@ func (t *T) Rest() {
 }
 
 // Silence settles, waits until no other spec is active, and lets the subject finish what it had queued. From then
-// on only the spec's own stimuli can wake the subject, until EndSilence or Settle. The phase must be Quiet or Timed.
+// on only the spec's own stimuli can wake the subject, until EndSilence or Settle. The phase can't be Shared.
 func (t *T) Silence() {
 	if t.spec.Phase == Shared {
 		t.Errorf("the spec calls Silence, but its phase is Shared")
@@ -102,6 +115,7 @@ func (t *T) EndSilence() {
 // close gives the closing poke, and the subject time to bring each status in line with the pods. Whether it did
 // is for the invariants to say.
 func (t *T) close() {
+	defer t.prove()()
 	if len(t.sets) == 0 {
 		return
 	}
@@ -113,7 +127,8 @@ func (t *T) close() {
 			if t.changedSince(closing.Version) {
 				return nil
 			}
-			trial := history.History{Untapped: t.history.Untapped, Events: append(slices.Clip(t.history.Events), event())}
+			trial := t.history
+			trial.Events = append(slices.Clip(trial.Events), event())
 			if wrong := invariants.CheckStatus(&trial); len(wrong) > 0 {
 				return errors.New(wrong[0].Message)
 			}

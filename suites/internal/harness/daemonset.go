@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/objects"
 )
 
@@ -36,7 +37,9 @@ func (t *T) createDaemonSet(object *appsv1.DaemonSet) *DaemonSet {
 	ctx, cancel := t.request()
 	defer cancel()
 	t.mark(object)
-	created, err := t.client.AppsV1().DaemonSets(t.job.Namespace).Create(ctx, object, metav1.CreateOptions{})
+	t.usesWhatItSets(object)
+	created, err := t.workloads.Create(ctx, object)
+	t.accepted(err)
 	t.wrote(created, err, "creating a DaemonSet")
 	templates := map[string]corev1.PodTemplateSpec{daemon.CurrentTemplate(created): created.Spec.Template}
 	return &DaemonSet{Name: created.Name, t: t, uid: created.UID, templates: templates}
@@ -79,8 +82,16 @@ func (d *DaemonSet) Update(what string, options ...objects.SetOption) {
 	d.patch(options...)
 }
 
-// poke raises the generation, by a change that asks nothing of the subject but a new look.
-func (d *DaemonSet) poke() { d.patch(objects.HistoryLimit(*d.Object().Spec.RevisionHistoryLimit + 1)) }
+// poke asks nothing of the subject but a new look. It raises the generation if the workload has a field for that.
+func (d *DaemonSet) poke() {
+	if limit := d.Object().Spec.RevisionHistoryLimit; limit != nil {
+		d.patch(objects.HistoryLimit(*limit + 1))
+		return
+	}
+	d.patch(func(ds *appsv1.DaemonSet) {
+		metav1.SetMetaDataAnnotation(&ds.ObjectMeta, "rollcall.test/poked", ds.ResourceVersion)
+	})
+}
 
 func (d *DaemonSet) patch(options ...objects.SetOption) {
 	patched := d.send(options)
@@ -100,8 +111,9 @@ func (d *DaemonSet) send(options []objects.SetOption, subresource ...string) *ap
 	d.t.mark(after)
 	ctx, cancel := d.t.request()
 	defer cancel()
-	patched, err := d.t.client.AppsV1().DaemonSets(d.t.job.Namespace).
-		Patch(ctx, d.Name, types.MergePatchType, mergePatch(d.t, d.Object(), after), metav1.PatchOptions{}, subresource...)
+	d.t.usesWhatItSets(after)
+	patched, err := d.t.workloads.Patch(ctx, d.Object(), after, subresource...)
+	d.t.accepted(err)
 	d.t.wrote(patched, err, "changing a DaemonSet")
 	return patched
 }
@@ -117,7 +129,7 @@ func (d *DaemonSet) Delete(propagation metav1.DeletionPropagation) {
 	d.t.narrate("deletes DaemonSet %s (%s)", d.Name, propagation)
 	ctx, cancel := d.t.request()
 	defer cancel()
-	err := d.t.client.AppsV1().DaemonSets(d.t.job.Namespace).Delete(ctx, d.Name, metav1.DeleteOptions{PropagationPolicy: &propagation})
+	err := d.t.workloads.Raw().Delete(ctx, d.Name, metav1.DeleteOptions{PropagationPolicy: &propagation})
 	d.t.must(err, "deleting a DaemonSet")
 	d.t.Ensure("the deletion of "+d.Name, func() bool { return d.t.mirror.showsDeleted(d.uid) })
 }
@@ -153,6 +165,17 @@ func (t *T) Revisions() []*appsv1.ControllerRevision {
 		}
 	}
 	return revisions
+}
+
+// PlantRevision creates a ControllerRevision of the spec's own.
+func (t *T) PlantRevision(revision *appsv1.ControllerRevision) *appsv1.ControllerRevision {
+	t.stimulate(history.Stimulus{Text: "creates revision " + revision.Name, Creates: revision.Name})
+	metav1.SetMetaDataLabel(&revision.ObjectMeta, fleet.Label, t.job.Fleet)
+	ctx, cancel := t.request()
+	defer cancel()
+	created, err := t.client.AppsV1().ControllerRevisions(t.job.Namespace).Create(ctx, revision, metav1.CreateOptions{})
+	t.wrote(created, err, "creating a revision")
+	return created
 }
 
 // DeleteRevision removes a ControllerRevision.

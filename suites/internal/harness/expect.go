@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
 // AwaitReady waits until each of the nodes has exactly one live pod, Ready and of the present template, and no
@@ -39,7 +40,11 @@ func (d *DaemonSet) AwaitReady(nodes ...string) Pods {
 // AwaitAvailable is AwaitReady, and then waits for the status to count those pods as available.
 func (d *DaemonSet) AwaitAvailable(nodes ...string) Pods {
 	pods := d.AwaitReady(nodes...)
-	d.AwaitCounter("numberAvailable", func(c daemon.Counts) int32 { return c.Available }, int32(len(nodes)))
+	counter := workload.Available
+	if !d.t.job.Workload.Has(counter) { // Then it has no minReadySeconds either.
+		counter = workload.Ready
+	}
+	d.awaitCounter(counter, int32(len(nodes)))
 	return pods
 }
 
@@ -62,8 +67,9 @@ func (d *DaemonSet) AwaitReplacement(old *corev1.Pod) *corev1.Pod {
 	return successors()[0]
 }
 
-// AwaitStatus waits for every counter at once.
+// AwaitStatus waits for every counter that the workload has, at once.
 func (d *DaemonSet) AwaitStatus(want daemon.Counts) {
+	want = want.Without(d.t.history.Unreported)
 	d.t.Await(fmt.Sprintf("the status to read [%v]", want), func() error {
 		if got := d.Counts(); got != want {
 			return fmt.Errorf("it reads [%v]", got)
@@ -73,9 +79,16 @@ func (d *DaemonSet) AwaitStatus(want daemon.Counts) {
 }
 
 // AwaitCounter waits for one counter.
-func (d *DaemonSet) AwaitCounter(name string, read func(daemon.Counts) int32, want int32) {
-	d.t.Await(fmt.Sprintf("%s to be %d", name, want), func() error {
-		if got := read(d.Counts()); got != want {
+func (d *DaemonSet) AwaitCounter(field workload.Field, want int32) {
+	if field != workload.Ready {
+		d.t.uses(workload.Reports(field))
+	}
+	d.awaitCounter(field, want)
+}
+
+func (d *DaemonSet) awaitCounter(field workload.Field, want int32) {
+	d.t.Await(fmt.Sprintf("%s to be %d", field, want), func() error {
+		if got := *new(d.Counts()).Counter(field); got != want {
 			return fmt.Errorf("it is %d", got)
 		}
 		return nil

@@ -14,13 +14,13 @@ import (
 // flush brings the history up to now: the subject's requests, and every change that the API server has made to
 // the given resources.
 func (t *T) flush(ctx context.Context, resources ...history.Resource) error {
-	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
-	defer cancel()
 	requests, err := t.coordinator.Requests()
 	if err != nil {
 		return fmt.Errorf("asking the tap: %w", err)
 	}
 	t.history.Events = append(t.history.Events, requests...)
+	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
+	defer cancel()
 	var pending []func() bool
 	for _, event := range requests {
 		// These catch the objects that came and went before the lists below.
@@ -30,7 +30,7 @@ func (t *T) flush(ctx context.Context, resources ...history.Resource) error {
 	}
 	existing := map[types.UID]bool{}
 	for _, resource := range resources {
-		objects, err := list(ctx, t.mirror.sources[resource])
+		objects, _, err := list(ctx, t.mirror.sources[resource])
 		if err != nil {
 			return err
 		}

@@ -12,24 +12,32 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	retry "k8s.io/client-go/tools/watch"
 
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/workload"
 )
 
-// mirror is the spec's objects as its own watches show them. Unlike an informer it never lists again, since that
-// could skip a state: a watch that can't be resumed is an error.
+// mirror is the spec's objects as its own watches show them. Unlike an informer it never lists again by itself, since
+// that could skip a state: a watch that can't be resumed is an error.
 type mirror struct {
 	// latest is the last change of each object, in the order of first sight. Only the spec's goroutine uses it.
 	latest []*history.Change
 	byUID  map[types.UID]int
 
 	sources map[history.Resource]*cache.ListWatch
-	stop    context.CancelFunc
+	mapping workload.Mapping
+	// through and its source are nil if workloads own their pods themselves.
+	through       *intermediates
+	throughSource *cache.ListWatch
+	stop          context.CancelFunc
 
 	mu      sync.Mutex
 	inbox   []history.Event
@@ -37,76 +45,107 @@ type mirror struct {
 	arrived chan struct{}
 }
 
-func watchAll(ctx context.Context, client kubernetes.Interface, namespace string) (*mirror, error) {
-	ctx, stop := context.WithCancel(ctx)
-	m := &mirror{byUID: map[types.UID]int{}, stop: stop, arrived: make(chan struct{}, 1)}
+func newMirror(client kubernetes.Interface, anyKind dynamic.Interface, mapping workload.Mapping, namespace string) *mirror {
+	m := &mirror{byUID: map[types.UID]int{}, mapping: mapping, arrived: make(chan struct{}, 1)}
+	sourceOf := func(kind workload.Kind) *cache.ListWatch {
+		objects := anyKind.Resource(kind.GVR()).Namespace(namespace)
+		return &cache.ListWatch{
+			ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (kruntime.Object, error) { return objects.List(ctx, o) },
+			WatchFuncWithContext: objects.Watch,
+		}
+	}
+	if mapping.Through != nil {
+		m.through = &intermediates{kind: *mapping.Through, controllers: map[types.UID]*metav1.OwnerReference{}, grown: make(chan struct{})}
+		m.throughSource = sourceOf(*mapping.Through)
+	}
 	core, apps := client.CoreV1().RESTClient(), client.AppsV1().RESTClient()
 	everything := func(*metav1.ListOptions) {}
 	m.sources = map[history.Resource]*cache.ListWatch{
 		history.Nodes:      cache.NewFilteredListWatchFromClient(core, string(history.Nodes), "", func(o *metav1.ListOptions) { o.LabelSelector = specLabel + "=" + namespace }),
 		history.Pods:       cache.NewFilteredListWatchFromClient(core, string(history.Pods), namespace, everything),
-		history.DaemonSets: cache.NewFilteredListWatchFromClient(apps, string(history.DaemonSets), namespace, everything),
+		history.DaemonSets: sourceOf(mapping.Kind),
 		history.Revisions:  cache.NewFilteredListWatchFromClient(apps, string(history.Revisions), namespace, everything),
 	}
-	for _, source := range m.sources {
-		if err := m.follow(ctx, source); err != nil {
-			stop()
-			return nil, err
-		}
-	}
-	return m, nil
+	return m
 }
 
-func list(ctx context.Context, source *cache.ListWatch) ([]metav1.Object, error) {
+// start watches from now on. It may follow stop, if nothing was removed meanwhile.
+func (m *mirror) start(ctx context.Context) error {
+	ctx, m.stop = context.WithCancel(ctx)
+	if m.through != nil {
+		if err := m.follow(ctx, m.throughSource, func(object metav1.Object, _ bool) { m.through.note(object) }); err != nil {
+			return err
+		}
+	}
+	for _, source := range m.sources {
+		if err := m.follow(ctx, source, func(object metav1.Object, gone bool) { m.deliver(m.changeOf(ctx, object, gone)) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func list(ctx context.Context, source *cache.ListWatch) (_ []metav1.Object, version string, _ error) {
 	listed, err := source.ListWithContext(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	items, err := meta.ExtractList(listed)
 	objects := make([]metav1.Object, len(items))
 	for i, item := range items {
 		objects[i] = item.(metav1.Object)
 	}
-	return objects, err
+	return objects, listed.(metav1.ListInterface).GetResourceVersion(), err
 }
 
-// follow watches from now on. The spec has made nothing yet, so the list is empty and serves only for its version.
-func (m *mirror) follow(ctx context.Context, source *cache.ListWatch) error {
+func (m *mirror) follow(ctx context.Context, source *cache.ListWatch, take func(_ metav1.Object, gone bool)) error {
 	limited, cancel := context.WithTimeout(ctx, clusterLimit)
 	defer cancel()
-	listed, err := source.ListWithContext(limited, metav1.ListOptions{})
+	objects, version, err := list(limited, source)
 	if err != nil {
 		return err
 	}
-	watcher, err := retry.NewRetryWatcherWithContext(ctx, listed.(metav1.ListInterface).GetResourceVersion(), source)
+	for _, object := range objects {
+		if !m.shows(object.GetUID(), history.VersionOf(object)) {
+			take(object, false)
+		}
+	}
+	watcher, err := retry.NewRetryWatcherWithContext(ctx, version, source)
 	if err != nil {
 		return err
 	}
 	go func() {
+		ending := errors.New("a watch ended")
 		for event := range watcher.ResultChan() {
-			m.deliver(changeOf(event))
+			if event.Type == watch.Error {
+				ending = fmt.Errorf("a watch failed: %w", apierrors.FromObject(event.Object))
+			} else {
+				take(event.Object.(metav1.Object), event.Type == watch.Deleted)
+			}
 		}
-		m.deliver(nil, errors.New("a watch ended"))
+		if ctx.Err() == nil {
+			m.deliver(nil, ending)
+		}
 	}()
 	return nil
 }
 
-func changeOf(event watch.Event) (*history.Change, error) {
-	change := &history.Change{Gone: event.Type == watch.Deleted}
-	switch object := event.Object.(type) {
+func (m *mirror) changeOf(ctx context.Context, object metav1.Object, gone bool) (change *history.Change, err error) {
+	change = &history.Change{Gone: gone}
+	switch object := object.(type) {
 	case *corev1.Node:
 		change.Node = object
 	case *corev1.Pod:
 		change.Pod = object
-	case *appsv1.DaemonSet:
-		change.DaemonSet = object
 	case *appsv1.ControllerRevision:
 		change.Revision = object
-	default:
-		return nil, fmt.Errorf("a watch failed: %w", apierrors.FromObject(object))
+	case *unstructured.Unstructured:
+		change.DaemonSet, err = m.mapping.Decode(object)
 	}
-	change.Object().SetManagedFields(nil)
-	return change, nil
+	if object.SetManagedFields(nil); m.through != nil {
+		m.through.shortCut(ctx, object)
+	}
+	return change, err
 }
 
 func (m *mirror) deliver(change *history.Change, err error) {

@@ -9,6 +9,7 @@ import (
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -116,14 +117,37 @@ func (t *T) Change(name string, options ...objects.NodeOption) {
 	t.patchNode(before, after)
 }
 
-func (t *T) patchNode(before, after *corev1.Node) *corev1.Node {
+func (t *T) patchNode(before, after *corev1.Node, subresource ...string) *corev1.Node {
 	ctx, cancel := t.request()
 	defer cancel()
-	patched, err := t.client.CoreV1().Nodes().Patch(ctx, before.Name, types.MergePatchType, mergePatch(t, before, after), metav1.PatchOptions{})
+	patched, err := t.client.CoreV1().Nodes().Patch(ctx, before.Name, types.MergePatchType, mergePatch(t, before, after), metav1.PatchOptions{}, subresource...)
 	t.must(err, "changing "+before.Name)
 	t.ownWrites[history.VersionOf(patched)] = true
 	t.wrote(patched, nil, "changing "+before.Name)
 	return patched
+}
+
+// Report gives a fleet node's Ready condition another status, as its kubelet would. No taint follows.
+func (t *T) Report(name string, ready corev1.ConditionStatus, message string) {
+	t.needs(NoNodeControllers)
+	t.narrate("has %s report Ready=%s: %s", name, ready, message)
+	before := t.node(name)
+	after := before.DeepCopy()
+	after.Status.Conditions[0].Status, after.Status.Conditions[0].Message = ready, message
+	t.patchNode(before, after, "status")
+}
+
+// RuntimeClass creates one whose pods need a node label, and returns its name.
+func (t *T) RuntimeClass(key, value string) string {
+	t.needs(ClusterObjects)
+	t.narrate("creates a RuntimeClass for nodes with %s=%s", key, value)
+	ctx, cancel := t.request()
+	defer cancel()
+	class, err := t.client.NodeV1().RuntimeClasses().Create(ctx, &nodev1.RuntimeClass{
+		ObjectMeta: metav1.ObjectMeta{Name: t.job.Namespace}, Handler: "runc", Scheduling: &nodev1.Scheduling{NodeSelector: map[string]string{key: value}},
+	}, metav1.CreateOptions{})
+	t.must(err, "creating a RuntimeClass")
+	return class.Name
 }
 
 // noteMeddling watches for what a cluster's own tools do to nodes that they don't know. The spec's expectations

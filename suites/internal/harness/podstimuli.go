@@ -45,18 +45,30 @@ func (t *T) Fill(node string) *corev1.Pod {
 	return pod
 }
 
-// Refuses reports whether the API server would refuse the DaemonSet's pods.
-func (d *DaemonSet) Refuses() bool {
+// Twin plants a pod with the labels and owners of another, on the same node.
+func (t *T) Twin(of *corev1.Pod) *corev1.Pod {
+	ctx, cancel := t.request()
+	defer cancel()
+	stored, err := t.podClient().Get(ctx, of.Name, metav1.GetOptions{}) // The mirror's copy may name other owners.
+	t.present(of, err)
+	t.must(err, "reading a pod")
+	twin := objects.Pod("twin", daemon.NodeOf(of))
+	twin.Labels, twin.OwnerReferences = stored.Labels, stored.OwnerReferences
+	return t.Plant(twin)
+}
+
+// TrialPod is what the API server would make of the DaemonSet's template, or nil if it would refuse such a pod.
+func (d *DaemonSet) TrialPod() *corev1.Pod {
 	template := d.Object().Spec.Template.DeepCopy()
 	template.Name = "trial"
 	ctx, cancel := d.t.request()
 	defer cancel()
-	_, err := d.t.podClient().Create(ctx, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	pod, err := d.t.podClient().Create(ctx, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	if apierrors.IsForbidden(err) {
-		return true
+		return nil
 	}
 	d.t.must(err, "trying a pod")
-	return false
+	return pod
 }
 
 // Edit changes a pod's metadata.

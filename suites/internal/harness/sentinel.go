@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
@@ -24,16 +25,33 @@ const ResponseLimit = 30 * time.Second
 type sentinel struct {
 	set   *DaemonSet
 	nodes int32
+	// all has each sentinel that the spec has had.
+	all []types.UID
 }
 
 type round struct {
 	// proved is the version up to which the subject has seen nodes, pods and DaemonSets.
 	proved history.Version
 	took   time.Duration
+	// held is how long a subject under --debug stood still first.
+	held time.Duration
 }
 
 // round asks as little of the subject as it can, so that a defect fails the specs that are about it and no others.
 func (t *T) round() round {
+	r := t.oneRound()
+	// A subject that was held in a debugger shows its reaction time only afterwards.
+	for t.job.Debug && r.took > ResponseLimit/3 {
+		held := r.took
+		if r = t.oneRound(); r.took <= ResponseLimit/3 {
+			r.held = held
+		}
+	}
+	return r
+}
+
+func (t *T) oneRound() round {
+	defer t.prove()()
 	t.EndSilence()
 	began := time.Now()
 	node := t.awaitSentinelPod()
@@ -51,32 +69,50 @@ func (t *T) round() round {
 	took := time.Since(began)
 	// A round holds two reactions: to the node, and to the pod.
 	t.reaction = took / 2
-	return round{history.VersionOf(node), took}
+	return round{proved: history.VersionOf(node), took: took}
+}
+
+// renewSentinel has the next round make a new one.
+func (t *T) renewSentinel() { t.sentinel.set, t.sentinel.nodes = nil, 0 }
+
+func (t *T) addSentinelNode() *corev1.Node {
+	s := &t.sentinel
+	number := len(s.all)
+	if s.set == nil {
+		number++
+	}
+	name := fmt.Sprintf("%s-%d", daemon.SentinelName, number)
+	pool := t.job.Namespace + "-" + name
+	s.nodes++
+	node := t.createNode(objects.Node(fmt.Sprintf("%s-%d", pool, s.nodes), t.job.Fleet, pool, objects.Label(daemon.SentinelLabel, "")))
+	if s.set != nil {
+		s.set.poke() // So the round covers the watch of DaemonSets too.
+		return node
+	}
+	s.set = t.createDaemonSet(objects.DaemonSet(name, pool, objects.Pods(script.Pod{Brisk: true}), func(ds *appsv1.DaemonSet) {
+		metav1.SetMetaDataLabel(&ds.ObjectMeta, daemon.SentinelLabel, "")
+		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemon.SentinelLabel, "")
+	}))
+	s.all = append(s.all, s.set.uid)
+	return node
+}
+
+func (t *T) sentinelServes(node *corev1.Node) bool {
+	return slices.ContainsFunc(t.mirror.latest, func(c *history.Change) bool {
+		return c.Pod != nil && daemon.IsSentinel(c.Pod) && daemon.NodeOf(c.Pod) == node.Name
+	})
 }
 
 func (t *T) awaitSentinelPod() *corev1.Node {
-	s, pool := &t.sentinel, t.job.Namespace+"-sentinel"
-	s.nodes++
-	node := t.createNode(objects.Node(fmt.Sprintf("%s-%d", pool, s.nodes), t.job.Fleet, pool, objects.Label(daemon.SentinelLabel, "")))
-	if s.set == nil {
-		s.set = t.createDaemonSet(objects.DaemonSet("sentinel", pool, objects.Pods(script.Pod{Brisk: true}), func(ds *appsv1.DaemonSet) {
-			metav1.SetMetaDataLabel(&ds.ObjectMeta, daemon.SentinelLabel, "")
-			metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemon.SentinelLabel, "")
-		}))
-	} else {
-		s.set.poke() // So the round covers the watch of DaemonSets too.
-	}
-	served := func() bool {
-		return slices.ContainsFunc(t.mirror.latest, func(c *history.Change) bool {
-			return c.Pod != nil && daemon.IsSentinel(c.Pod) && daemon.NodeOf(c.Pod) == node.Name
-		})
-	}
+	s, node := &t.sentinel, t.addSentinelNode()
+	served := func() bool { return t.sentinelServes(node) }
 	if !t.prod(served, ResponseLimit) {
 		t.result.Unresponsive = true
 		t.Failf("a plain DaemonSet got no pod for an eligible node within %v", ResponseLimit)
 	}
 	if len(s.set.Ever().On(node.Name)) == 0 && t.spec.Level != "" {
-		t.Failf("the subject created a pod that its DaemonSet doesn't control: %s", timeline.Pod(t.Pods().On(node.Name)[0]))
+		t.result.Unresponsive = true // No other spec could find its pods either.
+		t.Failf("the subject created a pod that its DaemonSet doesn't control (a profile's workload.through names a kind between them): %s", timeline.Pod(t.Pods().On(node.Name)[0]))
 	}
 	return node
 }
@@ -99,8 +135,14 @@ func (t *T) awaitSentinelStart(node string) {
 // prod waits for the sentinel, and pokes it now and then in case the subject slept through the event. That is a
 // defect, but for the spec about it to find.
 func (t *T) prod(done func() bool, limit time.Duration) bool {
+	if t.disrupted {
+		limit = max(limit, t.spec.Timers)
+	}
+	if t.job.Debug {
+		limit = Forever
+	}
 	deadline := time.Now().Add(limit)
-	for pause := max(500*time.Millisecond, 2*t.reaction); !t.until(done, after(min(pause, time.Until(deadline)))); pause *= 2 {
+	for pause := max(500*time.Millisecond, 2*t.reaction); !t.until(done, after(min(pause, time.Until(deadline)))); pause = min(2*pause, time.Minute) {
 		t.sentinel.set.poke()
 		if time.Now().After(deadline) {
 			// The poke has come back, so the machine isn't frozen now, even if it was.
@@ -112,5 +154,5 @@ func (t *T) prod(done func() bool, limit time.Duration) bool {
 
 // ofSentinel goes by the owner too, since a subject needn't copy the template's labels to its revisions.
 func (t *T) ofSentinel(object metav1.Object) bool {
-	return daemon.IsSentinel(object) || t.sentinel.set != nil && daemon.OwnerOf(object) == t.sentinel.set.uid
+	return daemon.IsSentinel(object) || slices.Contains(t.sentinel.all, daemon.OwnerOf(object))
 }

@@ -5,6 +5,7 @@ package harness
 import (
 	"time"
 
+	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -26,6 +27,8 @@ type Spec struct {
 	Kubelets int
 	// Needs is what only a cluster of rollcall's own has.
 	Needs Need
+	// Requires is the capabilities without which the spec is unsupported.
+	Requires []workload.Capability
 	// Slow specs need minutes of real time, and run only on request.
 	Slow bool
 	Run  func(*T)
@@ -37,9 +40,12 @@ type Need string
 // The needs.
 const (
 	Tap Need = "the tap"
+	// SubjectProcess includes the tap.
+	SubjectProcess Need = "to start and stop the subject or its API server"
 	// NoNodeControllers is for a spec whose stimulus they would undo, or whose answer they would give.
 	NoNodeControllers Need = "pod GC, taint eviction and the node lifecycle controller to be off"
 	WholeCluster      Need = "every node of the cluster"
+	ClusterObjects    Need = "to create objects that belong to the whole cluster"
 )
 
 // Phase says what may run beside a spec.
@@ -56,6 +62,8 @@ const (
 	Timed
 	// Alone specs have the cluster to themselves: no other spec's node exists.
 	Alone
+	// Disruptive specs disturb the whole subject. They run last, one at a time.
+	Disruptive
 )
 
 // Canary proves that the subject reconciles at all, and measures how fast. It runs before any spec.

@@ -11,11 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/link"
 )
@@ -25,6 +28,9 @@ const specLabel = "rollcall.test/spec"
 
 // clusterLimit bounds each thing that the cluster does for a spec, as opposed to the subject.
 const clusterLimit = time.Minute
+
+// Forever stands in for a limit that is lifted.
+const Forever = 10 * 365 * 24 * time.Hour
 
 // T is one run of one spec. It belongs to the spec's goroutine. What it shows of the cluster changes only inside
 // its own methods, so a spec never reads a state that is moving under it.
@@ -36,7 +42,9 @@ type T struct {
 	spec        Spec
 	job         link.Assignment
 	coordinator link.Coordinator
+	config      *rest.Config
 	client      kubernetes.Interface
+	workloads   workload.Client
 	mirror      *mirror
 	history     history.History
 
@@ -59,16 +67,23 @@ type T struct {
 	// changedVersion is that of the last such change to anything but a DaemonSet.
 	changedVersion history.Version
 	silent         bool
+	// injected is true once the spec has set a fault, which must then be hit.
+	injected bool
+	// proving is true while the subject is asked only to show that it works.
+	proving bool
+	// disrupted is true once the spec has disturbed the whole subject. That it still works is then the spec's point.
+	disrupted bool
 
 	result link.Result
 	// failure is the spec's own assertion that failed.
-	failure  string
-	failedAt time.Time
+	failure       string
+	failedAt      time.Time
+	failedProving bool
 }
 
 // New prepares a spec's run.
 func New(spec Spec, job link.Assignment, coordinator link.Coordinator) *T {
-	t := &T{spec: spec, job: job, coordinator: coordinator, history: history.History{Name: spec.ID, Untapped: job.Guest}, reaction: job.Reaction}
+	t := &T{spec: spec, job: job, coordinator: coordinator, history: history.History{Name: spec.ID, Untapped: job.Guest, Unreported: job.Workload.Unreported()}, reaction: job.Reaction}
 	t.spare, t.ownWrites = job.Kubelets, map[history.Version]bool{}
 	t.Gomega = gomega.NewGomega(func(message string, _ ...int) { t.Failf("%s", message) })
 	return t
@@ -81,9 +96,12 @@ func (t *T) Run(ctx context.Context) {
 	t.must(err, "reading the kubeconfig")
 	t.client, err = kubernetes.NewForConfig(config)
 	t.must(err, "making a client")
+	anyKind, err := dynamic.NewForConfig(config)
+	t.must(err, "making a client")
+	t.config, t.workloads = config, t.job.Workload.Client(anyKind, t.job.Namespace)
 	t.makeNamespace()
-	t.mirror, err = watchAll(context.WithoutCancel(ctx), t.client, t.job.Namespace)
-	t.must(err, "starting the watches")
+	t.mirror = newMirror(t.client, anyKind, t.job.Workload, t.job.Namespace)
+	t.must(t.mirror.start(context.WithoutCancel(ctx)), "starting the watches")
 
 	if t.spec.Phase == Alone { // Its pods may land on any node, so the history must know them all.
 		for _, name := range t.job.Kubelets {
@@ -93,6 +111,9 @@ func (t *T) Run(ctx context.Context) {
 	t.spec.Run(t)
 	if t.spec.Level == results.Observed && t.result.Observed == "" {
 		t.Errorf("the spec ended without naming the behaviour that it saw")
+	}
+	if t.injected && t.Hits() == 0 {
+		t.Errorf("no write of the subject's met the fault")
 	}
 	t.close()
 	t.result.Outcome = results.Pass
@@ -129,9 +150,16 @@ func (t *T) request() (context.Context, context.CancelFunc) {
 
 // Failf ends the spec with a verdict against the subject.
 func (t *T) Failf(format string, args ...any) {
-	t.failure, t.failedAt = fmt.Sprintf(format, args...), time.Now()
+	t.failure, t.failedAt, t.failedProving = fmt.Sprintf(format, args...), time.Now(), t.proving && !t.disrupted
 	t.result.Outcome = results.Fail
 	ginkgo.Fail(t.failure, 1)
+}
+
+// prove marks the failures until done is called as those of a subject that doesn't work at all.
+func (t *T) prove() (done func()) {
+	was := t.proving
+	t.proving = true
+	return func() { t.proving = was }
 }
 
 // Errorf ends the spec with no verdict, because a stimulus didn't take effect or the cluster failed.
@@ -152,6 +180,15 @@ func (t *T) Observe(behaviour string) {
 		t.Errorf("%q is not among the spec's declared behaviours", behaviour)
 	}
 	t.result.Observed = behaviour
+}
+
+// Choose observes the first behaviour if seen is true, and otherwise the second.
+func (t *T) Choose(seen bool, first, second string) {
+	if seen {
+		t.Observe(first)
+	} else {
+		t.Observe(second)
+	}
 }
 
 // stimulate records what the spec is about to do.

@@ -110,15 +110,22 @@ func after(wait time.Duration) func() time.Time {
 
 // Await waits for something that the subject must bring about, and fails the spec if it doesn't.
 func (t *T) Await(what string, check Check) {
+	if err := t.await(check); err != nil {
+		t.Failf("expected %s, but %v", what, err)
+	}
+}
+
+// Whether is Await for an observed spec, which allows both answers.
+func (t *T) Whether(check Check) bool { return t.await(check) == nil }
+
+func (t *T) await(check Check) error {
 	err := t.wait(check)
 	// The subject isn't blamed while a real kubelet still has work to do.
 	for tries := 0; err != nil && tries < busyFactor && len(t.onKubelets(inTransit)) > 0; tries++ {
 		t.Ensure("the start or end of "+timeline.Pod(t.onKubelets(inTransit)[0]), func() bool { return check() == nil || len(t.onKubelets(inTransit)) == 0 })
 		err = t.wait(check)
 	}
-	if err != nil {
-		t.Failf("expected %s, but %v", what, err)
-	}
+	return err
 }
 
 func (t *T) onKubelets(keep func(*corev1.Pod) bool) Pods {
@@ -152,7 +159,11 @@ func (t *T) wait(check Check) error {
 		}
 		state, waited, patience := check(), time.Since(began), t.patience()
 		silent := t.silent
-		took := t.round().took
+		r := t.round()
+		took := r.took
+		if t.job.Debug && (r.held > 0 || took > patience) { // The subject stood still, so its time starts again.
+			return t.wait(check)
+		}
 		if silent {
 			// The round broke the silence, so whatever happened during it doesn't count.
 			if holds() && took > patience {

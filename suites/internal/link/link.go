@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/tap"
+	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -27,7 +30,11 @@ type Assignment struct {
 	// Kubelets names the real nodes that are leased to the spec.
 	Kubelets []string
 	// Guest says that the cluster is someone else's. There is no tap, and the spec must keep to itself.
-	Guest bool
+	Guest    bool
+	Workload workload.Mapping
+	// Debug lifts the subject's deadlines. A failed spec then keeps its objects, and writes them to the file Objects.
+	Debug   bool
+	Objects string
 }
 
 // Result is how a worker's spec ended.
@@ -56,6 +63,18 @@ type Coordinator interface {
 	// EndSilence returns once all that share the silence have ended it.
 	EndSilence() error
 	Finish(Result) error
+
+	// Aim, Lift and AwaitHits are the tap's, for the spec's namespace.
+	Aim(tap.WriteFault) error
+	Lift() error
+	AwaitHits(n int, limit time.Duration) (int, error)
+	// The rest is for disruptive specs.
+	Disturb(tap.StreamFault) (watches int, _ error)
+	KillSubject() error
+	StartSubject(launch.Copy) error
+	// RestartAPIServer keeps the subject's requests waiting until Heal.
+	RestartAPIServer() error
+	Heal() error
 }
 
 type pipes struct{ in, out *os.File }

@@ -56,6 +56,7 @@ func run(spec harness.Spec, job link.Assignment, coordinator link.Coordinator) l
 		t.Run(ctx)
 	})
 	suite, reporter := types.NewDefaultSuiteConfig(), types.NewDefaultReporterConfig()
+	suite.Timeout = harness.Forever // Each wait has a limit of its own.
 	reporter.NoColor, reporter.Succinct = true, true
 	ginkgo.RunSpecs(ignored{}, "rollcall", suite, reporter)
 	return result

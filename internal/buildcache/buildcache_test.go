@@ -1,4 +1,4 @@
-package nodeimage
+package buildcache
 
 import (
 	"context"
@@ -15,15 +15,15 @@ import (
 )
 
 // counted is a recipe that writes text and then returns failure.
-func counted(text string, failure error) (recipe, *atomic.Int32) {
+func counted(text string, failure error) (Recipe, *atomic.Int32) {
 	runs := new(atomic.Int32)
-	return recipe{name: "test", inputs: []string{text}, tool: "sh", make: func(_ context.Context, _, _, out string) error {
+	return Recipe{Name: "test", Inputs: []string{text}, Tool: "sh", Make: func(_ context.Context, _, _, out string) error {
 		runs.Add(1)
 		return errors.Join(os.WriteFile(out, []byte(text), 0o644), failure)
 	}}, runs
 }
 
-func emptyStore(t *testing.T) store { return store{cache: kubebin.Cache{Dir: t.TempDir()}} }
+func emptyStore(t *testing.T) Store { return Store{Cache: kubebin.Cache{Dir: t.TempDir()}} }
 
 func TestRunsAtOnceShareOneBuild(t *testing.T) {
 	g, s := gomega.NewWithT(t), emptyStore(t)
@@ -31,7 +31,7 @@ func TestRunsAtOnceShareOneBuild(t *testing.T) {
 	errs := make([]error, 4)
 	var group sync.WaitGroup
 	for i := range errs {
-		group.Go(func() { _, errs[i] = s.get(t.Context(), r) })
+		group.Go(func() { _, errs[i] = s.Get(t.Context(), r) })
 	}
 	group.Wait()
 	g.Expect(errors.Join(errs...)).To(gomega.Succeed())
@@ -42,7 +42,7 @@ func TestDamageOrOtherInputsMeanAnotherBuild(t *testing.T) {
 	g, s := gomega.NewWithT(t), emptyStore(t)
 	for _, text := range []string{"one", "two", "two"} {
 		r, runs := counted(text, nil)
-		path, err := s.get(t.Context(), r)
+		path, err := s.Get(t.Context(), r)
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		g.Expect(runs.Load()).To(gomega.BeEquivalentTo(1))
 		g.Expect(os.ReadFile(path)).To(gomega.BeEquivalentTo(text))
@@ -55,15 +55,15 @@ func TestDamageOrOtherInputsMeanAnotherBuild(t *testing.T) {
 func TestAFailedBuildLeavesNoEntry(t *testing.T) {
 	g, s := gomega.NewWithT(t), emptyStore(t)
 	r, _ := counted("half", os.ErrClosed)
-	g.Expect(s.get(t.Context(), r)).Error().To(gomega.MatchError(os.ErrClosed))
-	g.Expect(filepath.Glob(filepath.Join(s.cache.Dir, "*"))).To(gomega.ConsistOf(gomega.HaveSuffix(".lock")))
+	g.Expect(s.Get(t.Context(), r)).Error().To(gomega.MatchError(os.ErrClosed))
+	g.Expect(filepath.Glob(filepath.Join(s.Cache.Dir, "*"))).To(gomega.ConsistOf(gomega.HaveSuffix(".lock")))
 }
 
 func TestAToolIsNeededOnlyForWhatIsNotCached(t *testing.T) {
 	g, s := gomega.NewWithT(t), emptyStore(t)
 	r, _ := counted("one", nil)
-	g.Expect(s.get(t.Context(), r)).Error().NotTo(gomega.HaveOccurred())
+	g.Expect(s.Get(t.Context(), r)).Error().NotTo(gomega.HaveOccurred())
 	t.Setenv("PATH", t.TempDir())
-	g.Expect(s.canMake(r)).To(gomega.Succeed())
-	g.Expect(s.canMake(r, rootFilesystem())).To(gomega.MatchError(gomega.ContainSubstring("apt-get install mmdebstrap")))
+	g.Expect(s.CanMake(r)).To(gomega.Succeed())
+	g.Expect(s.CanMake(r, Recipe{Name: "other", Tool: "sh", Remedy: "get a shell"})).To(gomega.MatchError(gomega.ContainSubstring("get a shell")))
 }

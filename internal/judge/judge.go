@@ -1,0 +1,65 @@
+// Package judge turns a history into a spec's evidence and timeline.
+package judge
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/invariants"
+	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/results"
+)
+
+// How much a failure shows. The spec's log has the whole timeline.
+const (
+	maxViolations = 5
+	maxMoments    = 14
+)
+
+var uniquePrefix = regexp.MustCompile(`\brollcall-[a-z2-7]{5}-\d+-`)
+
+// Shorten drops the prefix that makes a spec's node names unique in the cluster.
+func Shorten(text string) string { return uniquePrefix.ReplaceAllString(text, "") }
+
+// Seconds counts from the start of a sorted history.
+func Seconds(h *history.History, at time.Time) float64 {
+	if len(h.Events) == 0 {
+		return 0
+	}
+	return float64(at.Sub(h.Events[0].At).Milliseconds()) / 1000
+}
+
+// Violations is the first breaches of the invariants in a sorted history.
+func Violations(h *history.History) []results.Evidence {
+	var evidence []results.Evidence
+	violations := invariants.Check(h)
+	for _, v := range violations[:min(len(violations), maxViolations)] {
+		evidence = append(evidence, results.Evidence{Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At)})
+	}
+	return evidence
+}
+
+// Moments is the whole timeline of a sorted history.
+func Moments(h *history.History) []results.Moment {
+	var moments []results.Moment
+	for _, line := range timeline.Of(h) {
+		moments = append(moments, results.Moment{Seconds: Seconds(h, line.At), Who: line.Who, Text: Shorten(line.Text)})
+	}
+	return moments
+}
+
+// LeadUp is the part of the timeline before the first thing that went wrong, or else its end.
+func LeadUp(h *history.History, evidence []results.Evidence) []results.Moment {
+	moments := Moments(h)
+	if len(evidence) > 0 {
+		first := slices.MinFunc(evidence, func(a, b results.Evidence) int { return cmp.Compare(a.Seconds, b.Seconds) })
+		moments = slices.DeleteFunc(moments, func(m results.Moment) bool { return m.Seconds > first.Seconds })
+		for i := range moments {
+			moments[i].Violation = first.Invariant != "" && moments[i].Seconds == first.Seconds && moments[i].Who == "subject"
+		}
+	}
+	return moments[max(0, len(moments)-maxMoments):]
+}

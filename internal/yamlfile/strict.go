@@ -1,0 +1,159 @@
+package yamlfile
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v3"
+
+	"github.com/rollcall/rollcall/internal/spelling"
+)
+
+// Entry is a key of a mapping, and its value.
+type Entry struct{ Key, Value Value }
+
+// Entries lists a mapping in the file's order. A key may stand only once.
+func (v Value) Entries() ([]Entry, error) {
+	if v.Kind != yaml.MappingNode {
+		return nil, v.Errorf("expected keys with values, but found %s", v.describe())
+	}
+	var entries, merged []Entry
+	lines := map[string]int{}
+	for pair := range slices.Chunk(v.Content, 2) {
+		key, value := v.at(pair[0]), v.at(pair[1])
+		if key.ShortTag() == "!!merge" {
+			more, err := value.Entries()
+			if err != nil {
+				return nil, err
+			}
+			merged = append(merged, more...)
+			continue
+		}
+		if line := lines[key.Node.Value]; line > 0 {
+			return nil, key.Errorf("the key %.80q is on line %d already", key.Node.Value, line)
+		}
+		lines[key.Node.Value], entries = key.Line, append(entries, Entry{key, value})
+	}
+	return append(entries, slices.DeleteFunc(merged, func(e Entry) bool { return lines[e.Key.Node.Value] > 0 })...), nil
+}
+
+// Get follows keys and list positions. Where they lead nowhere, it returns the last value that it reached.
+func (v Value) Get(path ...string) Value {
+	if len(path) == 0 {
+		return v
+	}
+	if i, err := strconv.Atoi(path[0]); err == nil && v.Kind == yaml.SequenceNode && i < len(v.Content) {
+		return v.at(v.Content[i]).Get(path[1:]...)
+	}
+	entries, _ := v.Entries()
+	for _, e := range entries {
+		if e.Key.Node.Value == path[0] && len(path) == 1 {
+			return e.Key
+		} else if e.Key.Node.Value == path[0] {
+			return e.Value.Get(path[1:]...)
+		}
+	}
+	return v
+}
+
+// Unknown is the error for a name that is not among the valid ones.
+func (v Value) Unknown(what, name string, valid []string) error {
+	return v.Errorf("there is no %s %.80q; the nearest is %q", what, name, spelling.Nearest(name, valid))
+}
+
+func (v Value) describe() string {
+	switch {
+	case v.Kind == yaml.MappingNode:
+		return "keys with values"
+	case v.Kind == yaml.SequenceNode:
+		return "a list"
+	case v.IsNull():
+		return "nothing"
+	}
+	return fmt.Sprintf("%.80q", v.Node.Value)
+}
+
+// Into fills the struct that target points to, by its json tags. Unlike YAML's own decoder it names the nearest
+// key for one that is unknown, and takes a number or a boolean for a text exactly as it was typed.
+func (v Value) Into(target any) error { return v.into(reflect.ValueOf(target).Elem(), "the file") }
+
+func (v Value) into(target reflect.Value, name string) error {
+	wrong := func(want string) error { return v.Errorf("%s must be %s, but is %s", name, want, v.describe()) }
+	switch kind := target.Kind(); {
+	case v.IsNull():
+	case target.Type() == reflect.TypeFor[json.RawMessage]():
+		if v.Kind != yaml.MappingNode {
+			return wrong("keys with values")
+		}
+		text, err := v.JSON()
+		target.SetBytes(text)
+		return err
+	case kind == reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		return v.into(target.Elem(), name)
+	case kind == reflect.String && v.Kind == yaml.ScalarNode:
+		target.SetString(v.Node.Value)
+	case kind == reflect.String:
+		return wrong("a text")
+	case kind == reflect.Int:
+		if v.ShortTag() != "!!int" || v.Decode(target.Addr().Interface()) != nil {
+			return wrong("a whole number")
+		}
+	case kind == reflect.Slice && v.Kind == yaml.SequenceNode:
+		target.Set(reflect.MakeSlice(target.Type(), len(v.Content), len(v.Content)))
+		for i, item := range v.Content {
+			if v.at(item).IsNull() {
+				return v.at(item).Errorf("an item of %s is empty", name)
+			}
+			if err := v.at(item).into(target.Index(i), "an item of "+name); err != nil {
+				return err
+			}
+		}
+	case kind == reflect.Slice:
+		return wrong("a list, such as [one, two]")
+	case v.Kind == yaml.MappingNode:
+		return v.entriesInto(target)
+	default:
+		return wrong("keys with values")
+	}
+	return nil
+}
+
+func (v Value) entriesInto(target reflect.Value) error {
+	entries, err := v.Entries()
+	if err != nil {
+		return err
+	}
+	if target.Kind() == reflect.Map {
+		target.Set(reflect.MakeMap(target.Type()))
+		for _, e := range entries {
+			value := reflect.New(target.Type().Elem()).Elem()
+			if err := e.Value.into(value, e.Key.Node.Value); err != nil {
+				return err
+			}
+			target.SetMapIndex(reflect.ValueOf(e.Key.Node.Value).Convert(target.Type().Key()), value)
+		}
+		return nil
+	}
+	fields := map[string][]int{}
+	for _, field := range reflect.VisibleFields(target.Type()) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+			fields[key] = field.Index
+		}
+	}
+	for _, e := range entries {
+		key := e.Key.Node.Value
+		if fields[key] == nil {
+			return e.Key.Unknown("key", key, slices.Sorted(maps.Keys(fields)))
+		}
+		if err := e.Value.into(target.FieldByIndex(fields[key]), key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

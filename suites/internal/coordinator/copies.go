@@ -1,0 +1,93 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/proc"
+)
+
+// copies is the subject's processes. There is one, except while a disruptive spec has its way.
+type copies struct {
+	installation *launch.Installation
+	// crashed is told of an exit that nobody asked for.
+	crashed func(*proc.ExitError)
+
+	mu sync.Mutex
+	// running is in the order of their start.
+	running []*running
+	// lenient is true while the API server is away. A controller may rightly exit then, as it may when it loses an
+	// election, and rely on being started again.
+	lenient bool
+}
+
+type running struct {
+	launch.Copy
+	launch.Instance
+}
+
+// maxComebacks tells a subject that starts again from one that can't.
+const maxComebacks = 5
+
+func (c *copies) start(ctx context.Context, which launch.Copy) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	instance, err := c.installation.Start(ctx, which)
+	if err == nil {
+		started := &running{which, instance}
+		c.running = append(c.running, started)
+		go c.supervise(context.WithoutCancel(ctx), started, instance)
+	}
+	return err
+}
+
+func (c *copies) supervise(ctx context.Context, r *running, instance launch.Instance) {
+	for comebacks := 0; instance != nil; comebacks++ {
+		exit := instance.Exit()
+		instance = nil
+		c.mu.Lock()
+		wanted := slices.Contains(c.running, r)
+		if wanted && (r.Electing || c.lenient) && comebacks < maxComebacks {
+			instance, _ = c.installation.Start(ctx, r.Copy) // If that fails, the exit is what gets reported.
+			r.Instance = cmp.Or(instance, r.Instance)
+		}
+		c.mu.Unlock()
+		if wanted && instance == nil {
+			c.crashed(exit)
+		}
+	}
+}
+
+func (c *copies) killOldest() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.running) == 0 {
+		return false
+	}
+	c.running[0].Stop()
+	c.running = c.running[1:]
+	return true
+}
+
+func (c *copies) killAll() {
+	for c.killOldest() {
+		continue
+	}
+}
+
+func (c *copies) beLenient() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lenient = true
+}
+
+// asAtFirst ends any leniency, and reports whether the one plain copy is all that runs.
+func (c *copies) asAtFirst() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lenient = false
+	return len(c.running) == 1 && c.running[0].Copy == launch.Copy{}
+}

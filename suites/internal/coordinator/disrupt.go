@@ -1,0 +1,62 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/tap"
+)
+
+func (d *desk) Aim(fault tap.WriteFault) error {
+	d.tap.Aim(d.job.Namespace, fault)
+	return nil
+}
+
+func (d *desk) Lift() error {
+	d.tap.Lift(d.job.Namespace)
+	return nil
+}
+
+func (d *desk) AwaitHits(n int, limit time.Duration) (int, error) {
+	ctx, cancel := context.WithTimeout(d.ctx, limit)
+	defer cancel()
+	return d.tap.AwaitHits(ctx, d.job.Namespace, n), context.Cause(d.ctx)
+}
+
+func (d *desk) Disturb(fault tap.StreamFault) (int, error) { return d.tap.Disturb(fault), nil }
+
+func (d *desk) KillSubject() error {
+	if !d.copies.killOldest() {
+		return errors.New("none is running")
+	}
+	return nil
+}
+
+func (d *desk) StartSubject(which launch.Copy) error {
+	err := d.copies.start(d.ctx, which)
+	if err == nil {
+		if err = d.awaitAdmission(d.ctx, progress.Silent()); errors.As(err, new(subjectFault)) {
+			d.abort(err)
+		}
+	}
+	return err
+}
+
+func (d *desk) RestartAPIServer() error {
+	d.copies.beLenient()
+	d.tap.Suspend()
+	err := d.restartControlPlane(d.ctx)
+	if err != nil {
+		d.abort(fmt.Errorf("restarting the API server: %w", err))
+	}
+	return err
+}
+
+func (d *desk) Heal() error {
+	d.tap.Heal()
+	return d.awaitAdmission(d.ctx, progress.Silent())
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/cli"
+	"github.com/rollcall/rollcall/internal/selftest"
+)
+
+func selftestCommand() *cobra.Command {
+	var options selftest.Options
+	command := &cobra.Command{
+		Use:   "selftest",
+		Short: "Show that the specs catch defects planted in the reference controller",
+		Long:  "Plant defects in the reference controller, and show which specs catch each. It exits 1 if a defect survives, or if no defect fails a spec.",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			options.Progress = command.ErrOrStderr()
+			result, err := selftest.Run(command.Context(), options)
+			if err == nil {
+				err = result.WriteSummary(command.OutOrStdout())
+			}
+			if err != nil {
+				return err
+			}
+			return cli.Exit(result.ExitCode())
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVar(&options.Quick, "quick", false, "plant only a few defects")
+	flags.BoolVar(&options.Matrix, "matrix", false, "run every spec against each defect, not only those aimed at it; takes hours")
+	flags.StringVar(&options.Focus, "focus", "", "prove only the specs whose ID matches `REGEXP`")
+	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the control plane's `VERSION`")
+	flags.StringVar(&options.Binaries, "binaries", "", "a `DIR` of Kubernetes binaries, looked in first")
+	flags.StringVar(&options.Out, "out", "", "the `DIR` to write the runs to (default: a new one under results/runs)")
+	return command
+}
