@@ -51,7 +51,7 @@ func (p *Profile) checkStart() error {
 	return nil
 }
 
-func (k *Kind) check(at yamlfile.Value) (workload.Kind, error) {
+func (k *Type) check(at yamlfile.Value) (workload.Kind, error) {
 	if k.Group == "" || k.Version == "" || k.Kind == "" || strings.Contains(k.Group+k.Version, "/") {
 		return workload.Kind{}, at.Errorf("this needs a group, a version and a kind, such as apps, v1 and DaemonSet")
 	}

@@ -43,8 +43,8 @@ type File struct {
 	KnownDeviations map[string]string     `json:"knownDeviations,omitempty" jsonschema:"The specs that the subject is known to fail, by ID, each with a reason."`
 }
 
-// Kind names a kind of object.
-type Kind struct {
+// Type names a kind of object.
+type Type struct {
 	Group   string `json:"group"`
 	Version string `json:"version"`
 	Kind    string `json:"kind"`
@@ -52,10 +52,10 @@ type Kind struct {
 
 // Workload says how a subject's kind differs from apps/v1's DaemonSet.
 type Workload struct {
-	Kind
+	Type
 	Fields  map[workload.Field]workload.Path `json:"fields,omitempty" jsonschema:"The path of each field of the spec that is elsewhere than in apps/v1, or null if there is none."`
 	Status  map[workload.Field]workload.Path `json:"status,omitempty" jsonschema:"The same for the status."`
-	Through *Kind                            `json:"through,omitempty" jsonschema:"The kind that the workload owns, and that owns its pods."`
+	Through *Type                            `json:"through,omitempty" jsonschema:"The kind that the workload owns, and that owns its pods."`
 	Base    json.RawMessage                  `json:"base,omitempty" jsonschema:"Content that every workload gets, such as a required field."`
 }
 
@@ -68,6 +68,8 @@ type Profile struct {
 	Mapping workload.Mapping
 	// Role, if set, runs a copy of this executable in place of the command's program.
 	Role proc.Role
+	// SelfContained is true if copies of the subject are known to share no port or file.
+	SelfContained bool
 
 	root yamlfile.Value
 	// documents is those of all manifests.

@@ -79,7 +79,7 @@ func (r *run) openCluster(ctx context.Context) error {
 }
 
 func (r *run) startLocal(ctx context.Context) error {
-	local, err := clusters.StartLocal(ctx, clusters.LocalOptions{Binaries: r.subject.ControlPlane(), LogDir: r.folder.Logs(), Progress: r.options.Progress})
+	local, err := clusters.StartLocal(ctx, clusters.LocalOptions{Binaries: r.subject.ControlPlane(), LogDir: r.logs(), Progress: r.options.Progress})
 	if err == nil {
 		r.cluster, r.undo = local, append(r.undo, local.Stop)
 	}
@@ -89,7 +89,7 @@ func (r *run) startLocal(ctx context.Context) error {
 func (r *run) startKind(ctx context.Context) error {
 	o := r.options
 	kind, err := clusters.StartKind(ctx, clusters.KindOptions{
-		NodeImage: o.NodeImage, Kubernetes: r.subject.ControlPlane().Version, Workers: o.Kubelets, LogDir: r.folder.Logs(), Progress: o.Progress,
+		NodeImage: o.NodeImage, Kubernetes: r.subject.ControlPlane().Version, Workers: o.Kubelets, LogDir: r.logs(), Progress: o.Progress,
 	})
 	if err != nil {
 		return err

@@ -25,13 +25,21 @@ import (
 )
 
 type run struct {
+	*common
 	options Options
-	specs   []planned
+	stage
+	// place is the subfolder for the stage's logs, and second the run's annex.
+	place  string
+	second *run
+}
+
+// common is what a run shares with its annex.
+type common struct {
+	specs []planned
 	// catalogued is the ID of every spec, selected or not.
 	catalogued []string
 	folder     *runfolder.Folder
 	subject    *fixtures.Subject
-	stage
 
 	// abort ends the run early. The first cause counts.
 	abort context.CancelCauseFunc
@@ -55,7 +63,7 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 	if err != nil {
 		return nil, err
 	}
-	r := &run{options: o, specs: specs, folder: folder}
+	r := &run{options: o, common: &common{specs: specs, folder: folder}}
 	for _, spec := range catalogue {
 		r.catalogued = append(r.catalogued, spec.ID)
 	}
@@ -145,8 +153,10 @@ func (r *run) conduct(ctx context.Context) (err error) {
 		err = r.runSpecs(ctx)
 	}
 	// A subject may well die of losing its cluster, so the cluster's failure comes first.
-	if r.cluster != nil && r.cluster.Err() != nil {
-		return r.cluster.Err()
+	for _, s := range r.stages() {
+		if s.cluster != nil && s.cluster.Err() != nil {
+			return s.cluster.Err()
+		}
 	}
 	return cmp.Or(context.Cause(ctx), err)
 }
@@ -196,10 +206,12 @@ func (r *run) stopFor(ctx context.Context, err error) *results.Stop {
 
 // redact takes out the token that a subject could have printed from its kubeconfig.
 func (r *run) redact(line string) string {
-	if r.tap == nil {
-		return line
+	for _, s := range r.stages() {
+		if s.tap != nil {
+			line = strings.ReplaceAll(line, s.tap.Access().Token, "[token]")
+		}
 	}
-	return strings.ReplaceAll(line, r.tap.Access().Token, "[token]")
+	return line
 }
 
 func (r *run) save() error {

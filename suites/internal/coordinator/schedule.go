@@ -31,18 +31,30 @@ func (r *run) runSpecs(ctx context.Context) error {
 	if together < 0 {
 		together = len(queue)
 	}
-	r.runTogether(ctx, slices.Clone(queue[:together]), tracker)
+	inTurn, begun := queue[together:], func() {}
+	var apart sync.WaitGroup
+	if r.wantsAnnex(together, len(inTurn)) {
+		annex, disruptive := r.annex(), inTurn
+		inTurn, begun = nil, func() { apart.Go(func() { annex.runApart(ctx, disruptive, tracker) }) }
+	}
+	r.runTogether(ctx, slices.Clone(queue[:together]), tracker, begun)
 	if ctx.Err() == nil && !r.options.Debug { // A restart of the subject would lose them.
 		r.saveMetrics(ctx)
 	}
-	for _, spec := range queue[together:] {
-		r.runTogether(ctx, []planned{spec}, tracker)
-	}
+	r.runInTurn(ctx, inTurn, tracker)
+	apart.Wait()
 	tracker.step.End(context.Cause(ctx))
 	return context.Cause(ctx)
 }
 
-func (r *run) runTogether(ctx context.Context, queue []planned, tracker *tracker) {
+func (r *run) runInTurn(ctx context.Context, specs []planned, tracker *tracker) {
+	for _, spec := range specs {
+		r.runTogether(ctx, []planned{spec}, tracker, func() {})
+	}
+}
+
+// runTogether calls begun once the last spec has started.
+func (r *run) runTogether(ctx context.Context, queue []planned, tracker *tracker, begun func()) {
 	turns := newTurns(r.report.Settings.Parallel, r.leases.names)
 	var working sync.WaitGroup
 	for len(queue) > 0 {
@@ -58,6 +70,7 @@ func (r *run) runTogether(ctx context.Context, queue []planned, tracker *tracker
 		})
 	}
 	turns.allTaken()
+	begun()
 	working.Wait()
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -81,7 +82,7 @@ func (r *run) build(ctx context.Context) (err error) {
 	if r.options.Debug {
 		progress.Note(r.options.Progress, "look at the cluster with %s", shellquote.Join("kubectl", "--kubeconfig", r.kubeconfig, "get", "pods", "--all-namespaces"))
 	}
-	log, err := os.Create(r.folder.Log("fleet-and-tap"))
+	log, err := os.Create(r.log("fleet-and-tap"))
 	if err != nil {
 		return err
 	}
@@ -126,6 +127,6 @@ func (r *run) saveClusterWide() error {
 	if err != nil {
 		return err
 	}
-	path, _ := r.folder.History(name)
+	path, _ := r.folder.History(filepath.Join(r.place, name))
 	return (&history.History{Name: name, Events: events}).Save(path)
 }

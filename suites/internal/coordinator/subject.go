@@ -43,7 +43,7 @@ const (
 // installSubject starts the tap, and creates what the subject needs.
 func (r *run) installSubject(ctx context.Context, log io.Writer) (err error) {
 	p := r.subject.Profile()
-	site := launch.Site{Admin: r.config, Host: "127.0.0.1", Log: r.folder.Log(subjectLog), AfterCRDs: r.restartControlPlane}
+	site := launch.Site{Admin: r.config, Host: "127.0.0.1", Log: r.log(subjectLog), AfterCRDs: r.restartControlPlane}
 	tapHost := site.Host
 	if kind, is := r.cluster.(*clusters.Kind); is {
 		address, err := kind.HostAddress()
@@ -200,7 +200,7 @@ func (r *run) tryCanary(ctx context.Context, step *progress.Step) error {
 }
 
 func (r *run) unresponsive(how, evidence string) error {
-	return subjectFault{&proc.ExitError{Name: "the subject", How: how + ": " + evidence, Tail: proc.Tail(r.folder.Log(subjectLog))}}
+	return subjectFault{&proc.ExitError{Name: "the subject", How: how + ": " + evidence, Tail: proc.Tail(r.log(subjectLog))}}
 }
 
 // recover undoes what a disruptive spec has left, however it ended. A subject that the spec has stuck starts afresh.

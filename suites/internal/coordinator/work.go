@@ -29,7 +29,11 @@ func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn) outcome {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	began := time.Now()
-	historyPath, _ := r.folder.History(spec.ID)
+	file := spec.ID
+	if spec.Level == "" { // Each stage has its canary.
+		file = filepath.Join(r.place, file)
+	}
+	historyPath, _ := r.folder.History(file)
 	d := &desk{ctx: ctx, run: r, turn: turn, job: link.Assignment{
 		Spec:       spec.ID,
 		Kubeconfig: r.kubeconfig,
@@ -43,7 +47,7 @@ func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn) outcome {
 		Debug:      r.options.Debug,
 		Objects:    filepath.Join(r.folder.Logs(), "specs", spec.ID+".yaml"),
 	}}
-	err := runWorker(ctx, d, r.folder.Log(filepath.Join("specs", spec.ID)))
+	err := runWorker(ctx, d, r.folder.Log(filepath.Join("specs", file)))
 	if r.tap != nil {
 		r.tap.Lift(d.job.Namespace)
 	}
