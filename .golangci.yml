@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [kind]
+  build-tags: [kind, kruise]
 
 formatters:
   enable: [gofmt, goimports]

@@ -5,13 +5,14 @@ VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 
 # Property tests are seeded. Use another SEED to search further.
 SEED ?= 1
+RUN ?= Kind
 TEST = RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true $(GO) test -count=1 -timeout=30m
 
 # flag turns a variable that is set into one argument, whatever characters it holds.
 flag = $(if $(value $(2)),'--$(1)=$(subst ','\'',$(value $(2)))')
-unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP OUT
+unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT
 
-.PHONY: help build conformance test test-faults test-kind image lint cross clean
+.PHONY: help build conformance selftest test test-kruise test-kind generate image lint cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,22 +25,29 @@ conformance: build ## Judge a controller [CONTROLLER= CLUSTER= KUBERNETES= FOCUS
 		$(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS)
 
 test: ## Run the project's tests, which need only Go and the Kubernetes binaries
-	$(TEST) ./...
+	$(TEST) -parallel=4 ./...
 
-test-faults: ## Show that every spec fails on a faulty controller
-	$(TEST) -tags=faults -parallel=4 -run='Fault|Variants' ./suites
+selftest: build ## Show that the specs catch planted defects [FOCUS= OUT= ARGS=]
+	@$(ROLLCALL) selftest $(call flag,focus,FOCUS) $(call flag,out,OUT) $(ARGS)
 
-test-kind: ## Run the tests that need kind, and so Docker or podman [NODE_IMAGE=]
-	$(if $(NODE_IMAGE),ROLLCALL_NODE_IMAGE='$(NODE_IMAGE)') $(TEST) -timeout=90m -tags=kind -parallel=1 -run=Kind -v ./tools/rollcall
+test-kruise: ## Build OpenKruise, and check that it fails only its known deviations
+	$(TEST) -tags=kruise -run=Kruise ./suites
+
+test-kind: ## Run the tests that need kind, and so Docker or podman [NODE_IMAGE= RUN=]
+	$(if $(NODE_IMAGE),ROLLCALL_NODE_IMAGE='$(NODE_IMAGE)') $(TEST) -timeout=90m -tags=kind -parallel=1 -run='$(RUN)' -v ./tools/rollcall
 
 image: build ## Write the image for sharded runs to bin/shard-image.tar [RELEASES=]
 	$(GO) run ./tools/shardimage --out bin/shard-image.tar $(RELEASES)
 
+generate: ## Write the catalogue and the profile schema in docs/
+	$(GO) test ./internal/selftest ./internal/profile -run=IsCurrent -update
+
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
-	$(GO) vet -tags=faults,kind ./...
+	$(GO) vet -tags=kind,kruise ./...
 	$(GOLANGCI_LINT) run ./...
 	$(GO) mod tidy -diff
+	cd docs/examples && $(GO) vet ./... && $(GOLANGCI_LINT) run ./... && $(GO) mod tidy -diff
 
 cross: ## Check that everything compiles for linux/arm64 and darwin/arm64
 	GOOS=linux GOARCH=arm64 $(GO) build ./...

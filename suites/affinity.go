@@ -162,6 +162,8 @@ func affinity() []spec {
 			nodes := t.Nodes(2, objects.Label(zone, "b"))
 			ds := t.DaemonSet(objects.Requiring(objects.Term(zone, in, "c", "a", "b")))
 			t.AwaitPods(2, "nodes that have had a pod", func() harness.Pods { return firstOn(ds.Ever(), nodes) })
+			t.CatchUp()
+			t.ExpectUntouched(ds.Ever()...)
 			t.Settle()
 			t.ExpectPods(2, "pods ever created", ds.Ever())
 		},

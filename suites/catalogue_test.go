@@ -23,7 +23,7 @@ func TestSpecsAreDeclaredInFull(t *testing.T) {
 			t.Errorf("%s has no level", s.ID)
 		case (s.Level == observed) != (len(s.Behaviours) > 1):
 			t.Errorf("%s: an observed spec, and only that, lists its behaviours", s.ID)
-		case s.Kubelets > 0 && s.Phase != harness.Shared && s.Phase != harness.Alone:
+		case s.Kubelets > 0 && (s.Phase == harness.Quiet || s.Phase == harness.Timed):
 			t.Errorf("%s would hold real nodes while it waits for the specs that need them", s.ID)
 		case s.Slow && s.Level == core:
 			t.Errorf("%s is slow, so it can't be core", s.ID)

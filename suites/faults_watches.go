@@ -123,13 +123,13 @@ func watchFaults() []spec {
 	}}
 }
 
-// createUnseen has the subject create a pod for each of n nodes, and keeps it from seeing them.
+// createUnseen has the subject begin to serve n nodes, and keeps it from seeing the pods.
 func createUnseen(t *test, n int, options ...objects.SetOption) (*harness.DaemonSet, []string) {
 	nodes := t.Nodes(n)
 	t.CatchUp() // It must know all the nodes, since it may rightly wait after its first creates.
 	t.Disturb(tap.Delay, history.Pods)
 	ds := t.DaemonSet(options...)
-	t.AwaitPods(n, "nodes that have had a pod", func() harness.Pods { return firstOn(ds.Ever(), nodes) })
+	awaitSome(t, "a pod", ds.Ever)
 	return ds, nodes
 }
 

@@ -49,7 +49,10 @@ func placement() []spec {
 		Run: func(t *test) {
 			named := t.Nodes(3)[1]
 			ds := t.DaemonSet(objects.Spec(func(spec *corev1.PodSpec) { spec.NodeName = named }))
-			ds.ExpectOnly(named)
+			ds.AwaitReady(named)
+			t.CatchUp()
+			t.ExpectPods(1, "pod so far", ds.Ever())
+			t.Settle()
 			t.ExpectPods(1, "pod ever created", ds.Ever())
 		},
 	}, {

@@ -187,10 +187,10 @@ func rollout() []spec {
 	}, {
 		ID: "rollout/passes-a-failing-node", Level: extended, Ground: "kubernetes#78170", Timers: backOff,
 		Requires: requires(anyBudget),
-		Promise:  "A node on which every pod fails takes one of the budget, and the other nodes are updated.",
+		Promise:  "A node on which every pod fails doesn't keep a rollout with budget to spare from the other nodes.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
-			ds := t.DaemonSet(objects.MaxUnavailable("2"))
+			ds := t.DaemonSet(objects.MaxUnavailable("3"))
 			pods := ds.AwaitAvailable(nodes...)
 			t.Change(nodes[0], objects.Dooming(script.Fail))
 			t.Ensure("the failure of a pod", func() bool { return daemon.Finished(t.Latest(pods[0])) })

@@ -149,6 +149,20 @@ func TestDeletes(t *testing.T) {
 	})
 }
 
+func TestWhatTheSubjectCannotKnow(t *testing.T) {
+	restarts := func(p *planter) { p.add(history.Event{Stimulus: &history.Stimulus{Restarts: true}}) }
+	judge(t, []plantedCase{
+		{"its create whose reply was lost", plant(1), func(p *planter) {
+			p.creates("a", "n0")
+			p.Events[slices.IndexFunc(p.Events, func(e history.Event) bool { return e.Request != nil })].Request.Unacknowledged = true
+			p.creates("b", "n0")
+		}, nil},
+		{"what its last process had seen", served(1), func(p *planter) { p.barrier(); restarts(p); p.creates("a", "n0") }, nil},
+		{"but it knows the writes of this one", plant(1), func(p *planter) { restarts(p); p.creates("a", "n0"); p.creates("b", "n0") }, breaks(OnePodPerNode)},
+		{"and all before a new barrier", served(1), func(p *planter) { restarts(p); p.barrier(); p.creates("a", "n0") }, breaks(OnePodPerNode)},
+	})
+}
+
 func TestAdoption(t *testing.T) {
 	adopts := func(p *planter) {
 		p.request(history.Patch, history.Pods, "", "a")

@@ -130,11 +130,17 @@ func TestKindAsAnExistingCluster(t *testing.T) {
 	expectSameOutcomes(t, report, local)
 }
 
-func TestKindRunsShardsAsAnIndexedJob(t *testing.T) {
-	g, ctx, dir := NewWithT(t), t.Context(), t.TempDir()
+func buildShardImage(t *testing.T) (archive string) {
+	g, dir := NewWithT(t), t.TempDir()
 	rollcall, archive := filepath.Join(dir, "rollcall"), filepath.Join(dir, "image.tar")
 	g.Expect(exec.Command("go", "build", "-o", rollcall, ".").CombinedOutput()).To(BeEmpty())
-	g.Expect(shardimage.Build(ctx, shardimage.Order{Rollcall: rollcall, Tag: shardimage.DefaultTag, Out: archive})).To(Succeed())
+	g.Expect(shardimage.Build(t.Context(), shardimage.Order{Rollcall: rollcall, Tag: shardimage.DefaultTag, Out: archive})).To(Succeed())
+	return archive
+}
+
+func TestKindRunsShardsAsAnIndexedJob(t *testing.T) {
+	g, ctx, dir := NewWithT(t), t.Context(), t.TempDir()
+	archive := buildShardImage(t)
 	whole := begin(t).end(0)
 
 	kind := startKind(t, clusters.KindOptions{Workers: 1})

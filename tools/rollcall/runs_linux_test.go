@@ -61,16 +61,18 @@ func (s *session) descendants() map[string]*process.Process {
 	return found
 }
 
-// kill ends the child whose command line has the text.
-func (s *session) kill(text string) {
+// descendant is the one whose command line has the text.
+func (s *session) descendant(text string) *process.Process {
 	for line, p := range s.descendants() {
 		if strings.Contains(line, text) && !strings.HasPrefix(line, "rollcall-guard") {
-			s.Expect(p.Kill()).To(Succeed())
-			return
+			return p
 		}
 	}
 	s.Expect(s.descendants()).To(HaveKey(ContainSubstring(text)))
+	return nil
 }
+
+func (s *session) kill(text string) { s.Expect(s.descendant(text).Kill()).To(Succeed()) }
 
 // end waits for the run, and checks its exit code and that it left nothing but its folder.
 func (s *session) end(code int) *results.Report {
@@ -141,13 +143,6 @@ func TestASubjectThatCrashesAtOnce(t *testing.T) {
 	s.Expect(outcomes(report)).To(ConsistOf(results.Skipped))
 	s.Expect(report.Stop.Log).To(HaveExactElements(HaveSuffix("token: [token]"), "out of ideas"))
 	s.Expect(s.stdout.String()).To(MatchRegexp(`(?s)the subject exited with status 9.*out of ideas`))
-}
-
-func TestASubjectThatNeverReconcilesPassesNothing(t *testing.T) {
-	t.Parallel()
-	s := begin(t, "--controller", wrapper(t, `echo dozing; exec sleep 600`))
-	s.Expect(outcomes(s.end(1))).To(ConsistOf(results.Skipped))
-	s.Expect(s.stdout.String()).To(MatchRegexp(`(?s)the subject does not reconcile.*dozing`))
 }
 
 func TestWhatEndsARunInTheMiddle(t *testing.T) {

@@ -105,10 +105,13 @@ func (t *T) Rewind(before *corev1.Pod) {
 // Stir stands in for Settle while the subject's watch of pods is delayed. It gives the subject a reason to look at
 // each DaemonSet, and time to do so. It asks nothing of the subject, which may rightly wait for its watch.
 func (t *T) Stir() {
-	t.pokeAll()
-	t.renewSentinel()
-	began, node := time.Now(), t.addSentinelNode()
-	t.until(func() bool { return t.sentinelServes(node) }, after(ResponseLimit))
+	began := time.Now()
+	for range 2 { // The first poke may merge with work that is under way.
+		t.pokeAll()
+		t.renewSentinel()
+		node := t.addSentinelNode()
+		t.until(func() bool { return t.sentinelServes(node) }, after(ResponseLimit))
+	}
 	t.must(t.coordinator.AwaitIdle(min(max(100*time.Millisecond, time.Since(began)), 2*t.reaction+100*time.Millisecond), t.patience()), "waiting for the subject to rest")
 	// In this order, the pods are no older than the status.
 	t.must(errors.Join(t.flush(t.ctx, history.DaemonSets), t.flush(t.ctx, history.Pods)), "completing the history")
