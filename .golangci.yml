@@ -19,6 +19,7 @@ linters:
         # Closing what was only read, and printing to a terminal or a log.
         - (*os.File).Close
         - (io.Closer).Close
+        - (*io.PipeWriter).Close
         - (io.ReadCloser).Close
         - (net.Conn).Close
         - (net.Listener).Close

@@ -149,8 +149,8 @@ func writeFleetwideProfile(t *testing.T, behind string, changes ...string) strin
 }
 
 func TestAWorkloadWithOtherNamesAndAnIntermediateOwner(t *testing.T) {
-	const focus = "one-pod-per-node|carried-whole|max-unavailable|bad-templates|duplicate-removed|name-their-owner|takes-everything|counts-nodes|resync/node-added|" +
-		"rollout/on-delete|surge/replaces|follows-taint-added|observed-generation|orphans-adopted"
+	const unsupported = "rollout/on-delete|surge/replaces|follows-taint-added|observed-generation|orphans-adopted"
+	const focus = "one-pod-per-node|carried-whole|max-unavailable|bad-templates|duplicate-removed|name-their-owner|takes-everything|counts-nodes|resync/node-added|" + unsupported
 	for behind, failing := range map[string][]string{"reference": nil, "reference+budget-one-over": {"rollout/max-unavailable", "rollout/budget-across-bad-templates"}} {
 		t.Run(behind, func(t *testing.T) {
 			t.Parallel()
@@ -160,7 +160,7 @@ func TestAWorkloadWithOtherNamesAndAnIntermediateOwner(t *testing.T) {
 				if slices.Contains(failing, spec.ID) {
 					want = results.Fail
 					g.Expect(spec.Evidence).To(ContainElement(HaveField("Invariant", "availability-budget")))
-				} else if regexp.MustCompile(focus[strings.Index(focus, "rollout/on-delete"):]).MatchString(spec.ID) {
+				} else if regexp.MustCompile(unsupported).MatchString(spec.ID) {
 					want = results.Unsupported
 				}
 				g.Expect(spec.Outcome).To(Equal(want), spec.ID+"\n"+spec.Explain())

@@ -1,7 +1,9 @@
 package existing
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -120,7 +122,7 @@ func (c *Cluster) living(ctx context.Context, runs []string) ([]string, error) {
 		case event := <-beats.ResultChan():
 			lease, ok := event.Object.(*coordinationv1.Lease)
 			if !ok {
-				return nil, fmt.Errorf("can't tell live runs from dead ones: the watch of leases ended (%v)", context.Cause(ctx))
+				return nil, cmp.Or(context.Cause(ctx), errors.New("can't tell live runs from dead ones: the watch of leases ended"))
 			}
 			if run := lease.Namespace; event.Type != watch.Deleted && slices.Contains(runs, run) && !slices.Contains(alive, run) {
 				alive = append(alive, run)

@@ -44,7 +44,7 @@ func Run(path string) (report *results.Report, changed []string, err error) {
 func again(spec *results.Spec, h *history.History) {
 	h.Sort()
 	own := slices.DeleteFunc(spec.Evidence, func(e results.Evidence) bool { return e.Invariant != "" })
-	spec.Evidence, spec.Timeline = append(own, judge.Violations(h)...), nil
+	spec.Evidence, spec.Timeline = slices.Concat(own, judge.Violations(h)), nil
 	switch {
 	case len(spec.Evidence) > 0:
 		spec.Outcome, spec.Timeline = results.Fail, judge.LeadUp(h, spec.Evidence)

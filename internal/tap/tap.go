@@ -139,12 +139,12 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 	call := t.begin(request)
 	defer call.finish(http.StatusBadGateway) // Without effect if a reply came.
 	r = r.WithContext(withCall(r.Context(), call))
-	switch {
-	case request.Verb == history.Watch:
+	switch request.Verb {
+	case history.Watch:
 		t.serveWatch(w, r, call)
-	case request.Verb == history.List:
+	case history.List:
 		t.serveList(w, r, call)
-	case request.Verb == history.Get:
+	case history.Get:
 		t.proxy.ServeHTTP(w, r)
 	default:
 		t.serveWrite(w, r, call)

@@ -34,12 +34,12 @@ func (v Value) Entries() ([]Entry, error) {
 			merged = append(merged, more...)
 			continue
 		}
-		if line := lines[key.Node.Value]; line > 0 {
-			return nil, key.Errorf("the key %.80q is on line %d already", key.Node.Value, line)
+		if line := lines[key.Value]; line > 0 {
+			return nil, key.Errorf("the key %.80q is on line %d already", key.Value, line)
 		}
-		lines[key.Node.Value], entries = key.Line, append(entries, Entry{key, value})
+		lines[key.Value], entries = key.Line, append(entries, Entry{key, value})
 	}
-	return append(entries, slices.DeleteFunc(merged, func(e Entry) bool { return lines[e.Key.Node.Value] > 0 })...), nil
+	return append(entries, slices.DeleteFunc(merged, func(e Entry) bool { return lines[e.Key.Value] > 0 })...), nil
 }
 
 // Get follows keys and list positions. Where they lead nowhere, it returns the last value that it reached.
@@ -52,9 +52,9 @@ func (v Value) Get(path ...string) Value {
 	}
 	entries, _ := v.Entries()
 	for _, e := range entries {
-		if e.Key.Node.Value == path[0] && len(path) == 1 {
+		if e.Key.Value == path[0] && len(path) == 1 {
 			return e.Key
-		} else if e.Key.Node.Value == path[0] {
+		} else if e.Key.Value == path[0] {
 			return e.Value.Get(path[1:]...)
 		}
 	}
@@ -75,7 +75,7 @@ func (v Value) describe() string {
 	case v.IsNull():
 		return "nothing"
 	}
-	return fmt.Sprintf("%.80q", v.Node.Value)
+	return fmt.Sprintf("%.80q", v.Value)
 }
 
 // Into fills the struct that target points to, by its json tags. Unlike YAML's own decoder it names the nearest
@@ -97,7 +97,7 @@ func (v Value) into(target reflect.Value, name string) error {
 		target.Set(reflect.New(target.Type().Elem()))
 		return v.into(target.Elem(), name)
 	case kind == reflect.String && v.Kind == yaml.ScalarNode:
-		target.SetString(v.Node.Value)
+		target.SetString(v.Value)
 	case kind == reflect.String:
 		return wrong("a text")
 	case kind == reflect.Int:
@@ -133,10 +133,10 @@ func (v Value) entriesInto(target reflect.Value) error {
 		target.Set(reflect.MakeMap(target.Type()))
 		for _, e := range entries {
 			value := reflect.New(target.Type().Elem()).Elem()
-			if err := e.Value.into(value, e.Key.Node.Value); err != nil {
+			if err := e.Value.into(value, e.Key.Value); err != nil {
 				return err
 			}
-			target.SetMapIndex(reflect.ValueOf(e.Key.Node.Value).Convert(target.Type().Key()), value)
+			target.SetMapIndex(reflect.ValueOf(e.Key.Value).Convert(target.Type().Key()), value)
 		}
 		return nil
 	}
@@ -147,7 +147,7 @@ func (v Value) entriesInto(target reflect.Value) error {
 		}
 	}
 	for _, e := range entries {
-		key := e.Key.Node.Value
+		key := e.Key.Value
 		if fields[key] == nil {
 			return e.Key.Unknown("key", key, slices.Sorted(maps.Keys(fields)))
 		}

@@ -130,7 +130,7 @@ func (v Value) measure(depth int, left *int) error {
 	if depth > MaxDepth {
 		return v.Errorf("the nesting is deeper than the limit of %d", MaxDepth)
 	}
-	if *left -= len(v.Node.Value) + 1; *left < 0 {
+	if *left -= len(v.Value) + 1; *left < 0 {
 		return v.Errorf("the aliases expand past the limit of %d MiB", MaxBytes>>20)
 	}
 	for _, child := range v.Content {
@@ -151,7 +151,7 @@ func (v Value) IsNull() bool { return v.ShortTag() == "!!null" }
 func (v Value) JSON() ([]byte, error) {
 	v.datesAsText()
 	var content any
-	if err := v.Node.Decode(&content); err != nil {
+	if err := v.Decode(&content); err != nil {
 		return nil, v.Errorf("%s", strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	text, err := json.Marshal(content)
