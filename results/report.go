@@ -76,6 +76,8 @@ type Settings struct {
 	Shard  string `json:"shard,omitempty"`
 	Strict bool   `json:"strict"`
 	Slow   bool   `json:"slow"`
+	// Expect is the behaviour that was pinned for each spec, by ID.
+	Expect map[string]string `json:"expect,omitempty"`
 	// Debug marks a run without deadlines, which gives no verdict.
 	Debug bool `json:"debug,omitempty"`
 	// Parallel is the most specs that ran side by side.

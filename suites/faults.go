@@ -12,7 +12,7 @@ import (
 
 const controllersPage = "https://kubernetes.io/docs/concepts/architecture/controller/"
 
-// retryPause is the longest that a subject may take before it repeats a write that has failed a few times.
+// retryPause is the longest that a subject may take before it repeats a write that has failed.
 const retryPause = 5 * time.Second
 
 // writeFaults are aimed at one spec's objects, so these specs run beside the others.
@@ -24,7 +24,7 @@ func writeFaults() []spec {
 		return tap.WriteFault{Effect: effect, Resource: history.Pods, Verb: history.Delete, Times: 1}
 	}
 	return []spec{{
-		ID: "faults/refused-create-retried", Level: extended, Ground: controllersPage, Needs: harness.Tap, Phase: harness.Quiet, Timers: retryPause,
+		ID: "faults/refused-create-retried", Level: extended, Ground: controllersPage, Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,
 		Promise: "A create that is refused three times is tried until it works, with no other event to help.",
 		Run: func(t *test) {
 			ds := t.DaemonSet()
@@ -34,7 +34,7 @@ func writeFaults() []spec {
 		},
 	}, {
 		ID: "faults/create-timed-out", Level: observed, Ground: "kubernetes#72155", Behaviours: []string{"retries", "waits-for-an-event"},
-		Needs: harness.Tap, Phase: harness.Quiet, Timers: retryPause,
+		Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,
 		Promise: "A create that times out and stores nothing is tried again, by itself or at the next event.",
 		Run: func(t *test) {
 			ds := t.DaemonSet()
@@ -81,7 +81,7 @@ func writeFaults() []spec {
 			ds.AwaitReady(node, t.Node())
 		},
 	}, {
-		ID: "faults/revision-refused", Level: extended, Ground: rollbackPage, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
+		ID: "faults/revision-refused", Level: extended, Ground: rollbackPage, Needs: harness.Tap, Timers: 2 * retryPause, Kubelets: 1,
 		Requires: requires(keepsHistory),
 		Promise:  "A ControllerRevision that is refused at first is stored later, and its rollout goes ahead.",
 		Run: func(t *test) {
@@ -89,7 +89,7 @@ func writeFaults() []spec {
 			awaitRevisions(t, ds, "v1=1", "v2=2")
 		},
 	}, {
-		ID: "faults/status-conflict-retried", Level: extended, Ground: "kubernetes#99398", Needs: harness.Tap, Phase: harness.Quiet, Timers: retryPause,
+		ID: "faults/status-conflict-retried", Level: extended, Ground: "kubernetes#99398", Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,
 		Promise: "A status write that meets a conflict is repeated, with no other event to help.",
 		Run: func(t *test) {
 			node := t.Node()

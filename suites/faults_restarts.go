@@ -98,18 +98,25 @@ func restartFaults() []spec {
 	}, {
 		ID: "faults/leader-failover", Level: extended, Ground: "https://kubernetes.io/docs/concepts/architecture/leases/#leader-election", Needs: process, Phase: alone, Timers: starting,
 		Requires: requires(workload.LeaderElection),
-		Promise:  "When the leader of two copies is killed, the other takes over, and no node gets two pods.",
+		Promise:  "Of two copies only the leader acts, and when it is killed the other takes over.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
+			nodes := t.Nodes(1)
 			t.Kill()
 			t.Start(launch.Copy{Electing: true})
 			ds := t.DaemonSet()
 			ds.AwaitReady(nodes...)
 			t.Start(launch.Copy{Electing: true, Second: true})
+			t.CatchUp()
+			for range 6 {
+				nodes = append(nodes, t.Node())
+				awaitSome(t, "a pod for the new node", func() harness.Pods { return ds.Ever().On(nodes[len(nodes)-1]) })
+			}
+			t.CatchUp()
+			t.ExpectPods(len(nodes), "pods while both copies run", ds.Ever())
 			t.Kill()
 			ds.AwaitReady(append(nodes, t.Node())...)
 			t.Settle()
-			t.ExpectPods(3, "pods ever created", ds.Ever())
+			t.ExpectPods(len(nodes)+1, "pods ever created", ds.Ever())
 		},
 	}}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/script"
 	"github.com/rollcall/rollcall/internal/tap"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/suites/internal/harness"
@@ -63,12 +64,13 @@ func watchFaults() []spec {
 			ds := t.DaemonSet()
 			ds.AwaitAvailable(nodes...)
 			t.Disturb(tap.Delay, history.Pods)
-			ds.Roll("v2")
+			ds.Roll("v2", objects.NeverReady())
 			awaitSome(t, "a deleted pod", func() harness.Pods { return ds.Ever().Deleted() })
 			t.Stir()
 			t.ExpectPods(1, "deleted pod", ds.Ever().Deleted())
 			t.Disturb(tap.Resume, history.Pods)
-			ds.AwaitReady(nodes...)
+			t.Make(awaitRunning(t, ds, "v2")[0], script.Ready)
+			awaitDeleted(t, ds, 2)
 		},
 	}, {
 		ID: "faults/generation-observed-once-acted-on", Level: extended, Ground: "kubernetes#67251", Needs: harness.Tap, Phase: alone,

@@ -3,6 +3,7 @@ package judge
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"time"
@@ -62,4 +63,12 @@ func LeadUp(h *history.History, evidence []results.Evidence) []results.Moment {
 		}
 	}
 	return moments[max(0, len(moments)-maxMoments):]
+}
+
+// Pin fails a spec that has passed with another behaviour than the one that the user expects.
+func Pin(s *results.Spec) {
+	if s.Outcome == results.Pass && s.Expected != "" && s.Expected != s.Observed {
+		s.Outcome = results.Fail
+		s.Evidence = []results.Evidence{{Message: fmt.Sprintf("the behaviour is %q, but --expect pins %q", s.Observed, s.Expected), Seconds: s.Seconds}}
+	}
 }

@@ -89,6 +89,7 @@ func traits(r *results.Report) []trait {
 		{"subjects", strings.TrimSpace(r.Subject.Name + " " + r.Subject.Version)},
 		{"builds of the subject", r.Subject.SHA256},
 		{"profiles of the subject", r.Subject.Profile},
+		{"--expect", fmt.Sprint(r.Settings.Expect)},
 		{"--debug", strconv.FormatBool(r.Settings.Debug)},
 		{"numbers of shards", count},
 		{"clusters", r.Cluster.Kind + " " + r.Cluster.Kubernetes},

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"os"
 	"regexp"
@@ -33,12 +34,16 @@ func Expand(text string, variables Variables) string {
 	})
 }
 
-// Environment is the given variables, and the profile's own, which may refer to them.
+// Environment is the given variables, and the profile's own, each of which may refer to those before it.
 func (p *Profile) Environment(given Variables) Variables {
 	all := Variables{}
 	maps.Copy(all, given)
-	for name, value := range p.Env {
-		all[name] = Expand(value, given)
+	inFileOrder := func(a, b string) int {
+		first, second := p.root.Get("env", a), p.root.Get("env", b)
+		return cmp.Or(cmp.Compare(first.Line, second.Line), cmp.Compare(first.Column, second.Column))
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(p.Env), inFileOrder) {
+		all[name] = Expand(p.Env[name], all)
 	}
 	return all
 }

@@ -52,5 +52,6 @@ func again(spec *results.Spec, h *history.History) {
 		spec.Outcome = results.Error
 	default:
 		spec.Outcome = results.Pass
+		judge.Pin(spec)
 	}
 }

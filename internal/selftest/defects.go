@@ -125,6 +125,7 @@ func Defects() []Defect {
 		quick("skip-cache-sync", "faults/killed-between-creates", "faults/changes-while-down"),
 		defect("skip-cache-sync+keep-duplicates", "faults/stale-list-after-restart"),
 		defect("budget-in-memory", "faults/killed-in-rollout"),
+		defect("standby-acts", "faults/leader-failover"),
 		defect("never-take-over", "faults/leader-failover"),
 	}
 }

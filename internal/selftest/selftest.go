@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -55,8 +54,8 @@ type Result struct {
 	Dir      string   `json:"-"`
 }
 
-// sideBySide runs mostly wait for a spec's patience to run out.
-const sideBySide = 2
+// sideBySide runs, each with a cluster, mostly wait for a spec's patience to run out.
+const sideBySide = 4
 
 // Run writes each defect's run to a folder of its own.
 func Run(ctx context.Context, o Options) (*Result, error) {
@@ -79,7 +78,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	step := progress.Begin(o.Progress, "Planting %d defects", len(chosen))
 	var done atomic.Int32
 	group, failed := errgroup.WithContext(ctx)
-	group.SetLimit(sideBySide * runtime.GOMAXPROCS(0))
+	group.SetLimit(sideBySide)
 	if o.Matrix {
 		group.SetLimit(1)
 	}

@@ -38,10 +38,11 @@ type Tap struct {
 
 	faultsMu sync.Mutex
 	aimed    map[string][]*aimed
-	// hit is closed and replaced when hits grows.
-	hits    map[string]int
-	hit     chan struct{}
-	streams map[history.Resource]*streams
+	// grown is closed and replaced when hits or connections grows.
+	hits        map[string]int
+	connections int
+	grown       chan struct{}
+	streams     map[history.Resource]*streams
 	// suspended is closed when a suspension ends. It is nil if there is none.
 	suspended chan struct{}
 }
@@ -80,7 +81,7 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	t := &Tap{
 		Record:  newRecord(),
 		hits:    map[string]int{},
-		hit:     make(chan struct{}),
+		grown:   make(chan struct{}),
 		client:  client,
 		aimed:   map[string][]*aimed{},
 		streams: map[history.Resource]*streams{},
@@ -103,6 +104,7 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	t.server = &http.Server{
 		Handler:           http.HandlerFunc(t.serve),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
+		ConnState:         t.noteConnection,
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          logger,
 	}

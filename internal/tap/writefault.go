@@ -76,18 +76,7 @@ func (t *Tap) Lift(namespace string) {
 
 // AwaitHits returns how many writes in a namespace have met a fault, once that is n or ctx has ended.
 func (t *Tap) AwaitHits(ctx context.Context, namespace string, n int) int {
-	for {
-		t.faultsMu.Lock()
-		hits, hit := t.hits[namespace], t.hit
-		t.faultsMu.Unlock()
-		if hits >= n || ctx.Err() != nil {
-			return hits
-		}
-		select {
-		case <-hit:
-		case <-ctx.Done():
-		}
-	}
+	return t.awaitCount(ctx, n, func() int { return t.hits[namespace] })
 }
 
 // effectOn returns "" for a write that is to pass.
@@ -106,8 +95,7 @@ func (t *Tap) effectOn(request *history.Request, r *http.Request) Effect {
 		}
 		if f.seen++; f.seen > f.After {
 			t.hits[request.Namespace]++
-			close(t.hit)
-			t.hit = make(chan struct{})
+			t.counted()
 			return f.Effect
 		}
 		break

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -9,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rollcall/rollcall/internal/usage"
 )
 
 // Encode gives a DaemonSet the workload's shape. Fields that the workload lacks are dropped.
@@ -34,7 +35,7 @@ func (m Mapping) Encode(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error
 			continue
 		}
 		if err := unstructured.SetNestedField(to.Object, value, m.Path(f).keys()...); err != nil {
-			return nil, fmt.Errorf("setting %s: %w", m.Path(f), err)
+			return nil, usage.Errorf("setting %s: %w", m.Path(f), err)
 		}
 	}
 	return to, nil
@@ -53,7 +54,7 @@ func (m Mapping) Decode(object *unstructured.Unstructured) (*appsv1.DaemonSet, e
 	}
 	ds := &appsv1.DaemonSet{}
 	if err := kruntime.DefaultUnstructuredConverter.FromUnstructured(to.Object, ds); err != nil {
-		return nil, fmt.Errorf("a field of %v has another type than in apps/v1: %w", m.Kind, err)
+		return nil, usage.Errorf("a field of %v has another type than in apps/v1: %w", m.Kind, err)
 	}
 	return ds, nil
 }

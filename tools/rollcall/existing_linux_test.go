@@ -134,7 +134,7 @@ func TestAnExistingCluster(t *testing.T) {
 	h.inhabit(4)
 	before := h.inventory()
 
-	report := h.visit("--focus=one-pod-per-node|without-selector|bad-templates|follows-taint|wildcard|terminal-deleting|duplicate-removed|no-execute")
+	report := h.visit("--focus=one-pod-per-node|without-selector|bad-templates|follows-taint|wildcard|terminal-deleting|duplicate-removed|no-execute-removes")
 	for _, spec := range report.Specs {
 		want := results.Pass
 		switch spec.ID {

@@ -108,7 +108,7 @@ func (r *run) blankReport(ctx context.Context) *results.Report {
 		Machine:       about.Machine(ctx),
 		Settings: results.Settings{
 			Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow,
-			Debug: o.Debug,
+			Expect: o.Expect, Debug: o.Debug,
 		},
 		Stop:        &results.Stop{Cause: results.Unfinished, Message: "rollcall is still running, or was killed"},
 		NotSelected: len(r.catalogued) - len(r.specs),

@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/launch"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/tap"
+	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
 func (d *desk) Aim(fault tap.WriteFault) error {
@@ -37,11 +38,22 @@ func (d *desk) KillSubject() error {
 }
 
 func (d *desk) StartSubject(which launch.Copy) error {
-	err := d.copies.start(d.ctx, which)
-	if err == nil {
-		if err = d.awaitAdmission(d.ctx, progress.Silent()); errors.As(err, new(subjectFault)) {
-			d.abort(err)
-		}
+	known := d.tap.Connections()
+	if err := d.copies.start(d.ctx, which); err != nil {
+		return err
+	}
+	if which.Second {
+		ctx, cancel := context.WithTimeout(d.ctx, harness.ResponseLimit)
+		defer cancel()
+		d.tap.AwaitConnections(ctx, known+1) // One that never comes won't take over, either.
+	}
+	return d.readmit()
+}
+
+func (d *desk) readmit() error {
+	err := d.awaitAdmission(d.ctx, progress.Silent())
+	if errors.As(err, new(subjectFault)) {
+		d.abort(err)
 	}
 	return err
 }
@@ -58,5 +70,5 @@ func (d *desk) RestartAPIServer() error {
 
 func (d *desk) Heal() error {
 	d.tap.Heal()
-	return d.awaitAdmission(d.ctx, progress.Silent())
+	return d.readmit()
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/rollcall/rollcall/internal/judge"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/results"
@@ -25,10 +26,7 @@ func (r *run) record(spec harness.Spec, o outcome) results.Spec {
 	s := &r.report.Specs[slices.IndexFunc(r.report.Specs, func(s results.Spec) bool { return s.ID == spec.ID })]
 	s.Outcome, s.Observed, s.Reason, s.Seconds = o.Outcome, o.Observed, o.Reason, seconds(o.took)
 	s.Nodes, s.Evidence, s.Timeline = o.Nodes, o.Evidence, o.Timeline
-	if s.Outcome == results.Pass && s.Expected != "" && s.Expected != s.Observed {
-		s.Outcome = results.Fail
-		s.Evidence = []results.Evidence{{Message: fmt.Sprintf("the behaviour is %q, but --expect pins %q", s.Observed, s.Expected), Seconds: s.Seconds}}
-	}
+	judge.Pin(s)
 	if path, relative := r.folder.History(spec.ID); exists(path) {
 		s.History = filepath.ToSlash(relative)
 	}

@@ -39,6 +39,8 @@ type stage struct {
 	fleetOptions fleet.Options
 	copies       copies
 	mapping      workload.Mapping
+	// admitted is true once the API server has accepted a workload.
+	admitted bool
 	// namespaces counts those that were handed out.
 	namespaces atomic.Int32
 	// Either cluster is set, with a tap, or guest.

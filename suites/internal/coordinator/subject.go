@@ -128,19 +128,26 @@ func (r *run) awaitAdmission(ctx context.Context, step *progress.Step) error {
 		limited = ctx
 	}
 	var refusal error
-	err := wait.PollUntilContextCancel(limited, 100*time.Millisecond, true, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextCancel(limited, 100*time.Millisecond, true, func(context.Context) (bool, error) {
 		refusal = r.admit(ctx)
-		return refusal == nil || usage.Is(refusal) || apierrors.IsInvalid(refusal) || apierrors.IsBadRequest(refusal) || apierrors.IsForbidden(refusal), nil
+		// A webhook may deny everything until it has started.
+		return refusal == nil || misfit(refusal) && !strings.Contains(refusal.Error(), "admission webhook"), nil
 	})
 	switch {
 	case refusal == nil || ctx.Err() != nil:
+		r.admitted = true
 		return context.Cause(ctx)
+	case r.admitted: // The profile has been seen to be right.
 	case meta.IsNoMatchError(refusal):
 		return usage.Errorf("the profile's workload is not served (%w): list its CRD under manifests", refusal)
-	case err == nil:
+	case misfit(refusal):
 		return usage.Errorf("the profile's workload doesn't fit %v; check its fields and base: %w", r.mapping.Kind, refusal)
 	}
 	return r.unresponsive("does not admit a workload", refusal.Error())
+}
+
+func misfit(err error) bool {
+	return usage.Is(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
 }
 
 func (r *run) admit(ctx context.Context) error {
@@ -191,6 +198,8 @@ func (r *run) tryCanary(ctx context.Context, step *progress.Step) error {
 		return context.Cause(ctx)
 	case canary.Outcome == results.Fail:
 		return r.unresponsive("does not reconcile", canary.Evidence[0].Message)
+	case canary.WrongInput:
+		return usage.Errorf("the profile's workload is wrong: %s", canary.Reason)
 	case canary.Outcome != results.Pass:
 		return fmt.Errorf("the canary ended in error: %s", canary.Reason)
 	default:

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,8 +34,12 @@ func (t *T) usesWhatItSets(ds *appsv1.DaemonSet) {
 	}
 }
 
-// accepted fails the spec if the subject's own schema or webhook refuses what apps/v1 allows.
+// accepted fails the spec if the subject's own schema or webhook refuses what apps/v1 allows, or is down.
 func (t *T) accepted(err error) {
+	if !t.job.Guest && apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
+		t.result.Unresponsive = true
+		t.Failf("the subject's webhook doesn't answer: %v", err)
+	}
 	if !t.job.Workload.Native() && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)) {
 		t.Failf("expected the workload to be accepted, as it is in apps/v1, but: %v", err)
 	}

@@ -53,10 +53,7 @@ func (t *T) Hits() int {
 
 // AwaitHits waits until the subject has sent n writes that met a fault.
 func (t *T) AwaitHits(n int) {
-	limit := t.spec.Timers + ResponseLimit
-	if t.job.Debug {
-		limit = Forever
-	}
+	limit := t.unlessDebugging(t.spec.Timers + ResponseLimit)
 	hits, err := t.coordinator.AwaitHits(n, limit)
 	if t.must(err, "waiting for a fault to be hit"); hits < n {
 		t.Errorf("only %d of the subject's writes met the fault within %v", hits, limit)
@@ -74,6 +71,9 @@ func (t *T) Disturb(how tap.Disturbance, resources ...history.Resource) {
 		t.narrate("%s the subject's watch of %s", how, resource)
 		watches, err := t.coordinator.Disturb(fault)
 		t.must(err, "disturbing a watch")
+		if resource == history.Pods {
+			t.podsDelayed = how == tap.Delay
+		}
 		if watches == 0 && how == tap.Delay {
 			t.Errorf("the subject has no watch of %s to delay", resource)
 		}
@@ -100,6 +100,7 @@ func (t *T) Rewind(before *corev1.Pod) {
 		Disturbance: tap.Rewind, Resource: history.Pods, Version: history.VersionOf(t.history.Events[first].Change.Pod) - 1,
 	})
 	t.must(err, "rewinding lists")
+	t.podsDelayed = true
 }
 
 // Stir stands in for Settle while the subject's watch of pods is delayed. It gives the subject a reason to look at
@@ -110,7 +111,7 @@ func (t *T) Stir() {
 		t.pokeAll()
 		t.renewSentinel()
 		node := t.addSentinelNode()
-		t.until(func() bool { return t.sentinelServes(node) }, after(ResponseLimit))
+		t.until(func() bool { return t.sentinelServes(node) }, after(t.unlessDebugging(ResponseLimit)))
 	}
 	t.must(t.coordinator.AwaitIdle(min(max(100*time.Millisecond, time.Since(began)), 2*t.reaction+100*time.Millisecond), t.patience()), "waiting for the subject to rest")
 	// In this order, the pods are no older than the status.
@@ -132,7 +133,8 @@ func (t *T) Kill() {
 	t.stimulate(history.Stimulus{Text: "has killed the subject", Restarts: true})
 }
 
-// Start starts a copy of the subject. It doesn't wait for it to reconcile.
+// Start starts a copy of the subject. It doesn't wait for it to reconcile; for a second copy it waits until that
+// has reached the API server.
 func (t *T) Start(which launch.Copy) {
 	t.disrupts(SubjectProcess)
 	if which.Electing {

@@ -42,9 +42,7 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 	}
 	trouble = errors.Join(trouble, t.history.Save(t.job.History))
 	if !cutShort {
-		if trouble == nil {
-			t.judge()
-		}
+		t.judge(trouble == nil)
 		if t.job.Debug && t.result.Outcome != results.Pass {
 			trouble = errors.Join(trouble, t.keep(ctx))
 		} else {
@@ -54,19 +52,19 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 	switch {
 	case t.meddling != "":
 		return link.Result{Outcome: results.Error, Reason: judge.Shorten(t.meddling), Timeline: t.result.Timeline}
-	case trouble != nil && t.result.Outcome != results.Error:
+	case trouble != nil && t.result.Outcome != results.Error && !t.result.Unresponsive:
 		return link.Result{Outcome: results.Error, Reason: "finishing the spec: " + trouble.Error()}
 	}
 	t.result.Reason, t.result.Reaction = judge.Shorten(t.result.Reason), t.reaction
 	return t.result
 }
 
-// judge adds the invariants' verdict. A violation stands even if the spec then ended in error.
-func (t *T) judge() {
+// judge adds the invariants' verdict on a history that is whole. A violation stands even if the spec then ended in error.
+func (t *T) judge(whole bool) {
 	if t.failure != "" {
 		t.result.Evidence = []results.Evidence{{General: t.failedProving, Message: judge.Shorten(t.failure), Seconds: judge.Seconds(&t.history, t.failedAt)}}
 	}
-	if t.spec.Level != "" { // The canary asks only for a sign of life.
+	if whole && t.spec.Level != "" { // The canary asks only for a sign of life.
 		t.result.Evidence = append(t.result.Evidence, judge.Violations(&t.history)...)
 	}
 	if len(t.result.Evidence) > 0 {

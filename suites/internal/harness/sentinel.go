@@ -54,6 +54,11 @@ func (t *T) oneRound() round {
 	defer t.prove()()
 	t.EndSilence()
 	began := time.Now()
+	if t.podsDelayed { // Only a new sentinel can get a pod then, and nothing is proved but a sign of life.
+		t.renewSentinel()
+		t.awaitSentinelPod()
+		return round{took: time.Since(began)}
+	}
 	node := t.awaitSentinelPod()
 	set := t.sentinel.set
 	t.awaitSentinelStart(node.Name)
@@ -132,16 +137,20 @@ func (t *T) awaitSentinelStart(node string) {
 	t.Ensure("a Ready pod on a sentinel node", started)
 }
 
+func (t *T) unlessDebugging(limit time.Duration) time.Duration {
+	if t.job.Debug {
+		return Forever
+	}
+	return limit
+}
+
 // prod waits for the sentinel, and pokes it now and then in case the subject slept through the event. That is a
 // defect, but for the spec about it to find.
 func (t *T) prod(done func() bool, limit time.Duration) bool {
 	if t.disrupted {
 		limit = max(limit, t.spec.Timers)
 	}
-	if t.job.Debug {
-		limit = Forever
-	}
-	deadline := time.Now().Add(limit)
+	deadline := time.Now().Add(t.unlessDebugging(limit))
 	for pause := max(500*time.Millisecond, 2*t.reaction); !t.until(done, after(min(pause, time.Until(deadline)))); pause = min(2*pause, time.Minute) {
 		t.sentinel.set.poke()
 		if time.Now().After(deadline) {

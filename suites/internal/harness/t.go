@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/link"
@@ -73,6 +74,8 @@ type T struct {
 	proving bool
 	// disrupted is true once the spec has disturbed the whole subject. That it still works is then the spec's point.
 	disrupted bool
+	// podsDelayed is true while the subject's watch of pods is.
+	podsDelayed bool
 
 	result link.Result
 	// failure is the spec's own assertion that failed.
@@ -170,6 +173,7 @@ func (t *T) Errorf(format string, args ...any) {
 
 func (t *T) must(err error, doing string) {
 	if err != nil {
+		t.result.WrongInput = usage.Is(err)
 		t.Errorf("%s: %v", doing, err)
 	}
 }

@@ -19,7 +19,7 @@ const (
 	// A wait gives up when nothing has happened for this many reaction times, or for minPatience if that is longer.
 	reactionsOfPatience = 10
 	minPatience         = 3 * time.Second
-	// In silence nothing competes for the subject or the machine.
+	// In silence nothing competes for the subject.
 	minSilentPatience = 2 * time.Second
 	// busyFactor ends a wait in which things keep happening, but never the right one.
 	busyFactor = 5
@@ -161,12 +161,13 @@ func (t *T) wait(check Check) error {
 		silent := t.silent
 		r := t.round()
 		took := r.took
-		if t.job.Debug && (r.held > 0 || took > patience) { // The subject stood still, so its time starts again.
+		stalled := took > patience/2
+		if t.job.Debug && (r.held > 0 || stalled) { // The subject stood still, so its time starts again.
 			return t.wait(check)
 		}
 		if silent {
 			// The round broke the silence, so whatever happened during it doesn't count.
-			if holds() && took > patience {
+			if holds() && stalled {
 				t.Errorf("the machine or the subject stalled for %v, so a missed wake-up can't be told from a late one", took.Round(time.Millisecond))
 			}
 			return fmt.Errorf("after %v with no other event to wake the subject, %w", waited.Round(100*time.Millisecond), state)

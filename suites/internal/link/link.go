@@ -49,6 +49,8 @@ type Result struct {
 	Reaction time.Duration
 	// Unresponsive says that the subject did nothing for a fresh DaemonSet, so other specs needn't try.
 	Unresponsive bool
+	// WrongInput says that an error is the profile's.
+	WrongInput bool
 }
 
 // Coordinator is what the coordinator does for one worker.

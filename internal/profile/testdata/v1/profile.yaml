@@ -2,7 +2,8 @@ name: fleetwide
 version: 1.10
 command: [sleep, 600, --kubeconfig=$(KUBECONFIG), "--note=a/b 😀"]
 env:
-  CERTS: $(SCRATCH)/certs
+  DIR: $(SCRATCH)
+  CERTS: $(DIR)/certs
 ports: [METRICS_PORT]
 manifests: [objects.yaml]
 leaderElection: [--elect]
