@@ -41,6 +41,7 @@ import (
 const fleetwideProfile = `name: fleetwide
 command: [%q, fleetwide, %s]
 manifests: [%q]
+env: {TMPDIR: $(SCRATCH)}
 qps: 5000
 workload:
   group: example.com

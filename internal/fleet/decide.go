@@ -17,6 +17,8 @@ const (
 	ready
 	unready
 	crashed
+	// completed containers have exited by themselves, and the pod's sandbox is still there.
+	completed
 	// The last three are final.
 	exited
 	killed
@@ -36,6 +38,8 @@ func decide(pod *corev1.Pod, plan script.Pod, m *memory, now time.Time) step {
 	case current >= exited:
 		// A grace period of 0 means that the kubelet has let go, and only finalizers hold the object.
 		return step{remove: pod.DeletionTimestamp != nil && gracePeriod(pod) > 0}
+	case current == completed:
+		return step{report: exited}
 	case pod.DeletionTimestamp != nil:
 		return terminate(pod, current, plan, m, now)
 	case current == nothing && plan.Fate == script.Fail:
@@ -55,7 +59,9 @@ func decide(pod *corev1.Pod, plan script.Pod, m *memory, now time.Time) step {
 	case script.NeverReady:
 		want = unready
 	case script.Succeed:
-		want = exited
+		if want = completed; pod.Spec.RestartPolicy == corev1.RestartPolicyAlways { // Only the kubelet ends such a pod.
+			want = exited
+		}
 	case script.Fail:
 		want = evicted
 	case script.Crash:
@@ -107,6 +113,8 @@ func reported(pod *corev1.Pod) state {
 		return nothing
 	case pod.Status.Phase == corev1.PodPending:
 		return creating
+	case statuses[0].State.Terminated != nil:
+		return completed
 	case statuses[0].State.Running == nil:
 		return crashed
 	case statuses[0].Ready:

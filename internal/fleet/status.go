@@ -50,14 +50,14 @@ func statusFor(pod *corev1.Pod, s state, at surroundings) corev1.PodStatus {
 	status.ContainerStatuses = containerStatuses(pod, pod.Spec.Containers, status.ContainerStatuses, at.now, func(*corev1.Container) state { return s })
 
 	unreadyReason := "ContainersNotReady"
-	switch status.Phase {
-	case corev1.PodSucceeded:
+	switch s {
+	case completed, exited:
 		unreadyReason = "PodCompleted"
-	case corev1.PodFailed:
+	case killed, evicted:
 		unreadyReason = "PodFailed"
 	}
 	set := func(kind corev1.PodConditionType, holds bool, reason string) {
-		if holds && (kind != corev1.PodInitialized || status.Phase != corev1.PodSucceeded) {
+		if holds && (kind != corev1.PodInitialized || unreadyReason != "PodCompleted") {
 			reason = ""
 		} else if holds {
 			reason = unreadyReason
@@ -146,7 +146,7 @@ func advance(c *corev1.ContainerStatus, s state, now metav1.Time) {
 	started := now
 	if c.State.Running != nil {
 		started = c.State.Running.StartedAt
-	} else if c.LastTerminationState.Terminated != nil && s < exited {
+	} else if c.LastTerminationState.Terminated != nil && s < completed {
 		c.RestartCount++
 	}
 	ended := func(code int32, reason string) corev1.ContainerState {
@@ -160,7 +160,7 @@ func advance(c *corev1.ContainerStatus, s state, now metav1.Time) {
 	case crashed:
 		c.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
 		c.LastTerminationState = ended(1, "Error")
-	case exited:
+	case completed, exited:
 		c.State = ended(0, "Completed")
 	case killed, evicted:
 		c.State = ended(137, "Error")

@@ -117,6 +117,8 @@ func syntaxError(name string, text []byte, err error) error {
 	line, cause := cmp.Or(match[1], "1"), strings.TrimPrefix(err.Error(), match[0])
 	if strings.Contains(cause, "exceeded max depth") {
 		cause = fmt.Sprintf("the nesting is deeper than the limit of %d", MaxDepth)
+	} else if strings.Contains(cause, "cannot start any token") {
+		cause += "; indent with spaces, not tabs, and put a text that begins with ` or @ in quotes"
 	} else if anchor, unknown := strings.CutPrefix(cause, "unknown anchor '"); unknown {
 		anchor, _, _ = strings.Cut(anchor, "'")
 		before, _, _ := bytes.Cut(text, []byte("*"+anchor))

@@ -81,6 +81,9 @@ func (h *host) states(name, node string, b behaviour) []string {
 	var states []string
 	for event := range events.ResultChan() {
 		h.Expect(event.Object).To(BeAssignableToTypeOf(pod), "%s on %s went through %q", name, node, states)
+		if containerState(pod) == "ready" && containerState(event.Object.(*corev1.Pod)) == "running" {
+			continue // By chance a probe fell between the container's exit and the kubelet's noticing it.
+		}
 		pod, states = event.Object.(*corev1.Pod), slices.Compact(append(states, podState(event)))
 		switch now := containerState(pod); {
 		case b.deleteAt != "" && now == b.deleteAt && pod.DeletionTimestamp == nil:
