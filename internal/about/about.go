@@ -45,7 +45,7 @@ func Machine(ctx context.Context) results.Machine {
 }
 
 // MemoryNeeded is about what a conformance run on the local cluster takes at its peak.
-const MemoryNeeded = 2 << 30
+const MemoryNeeded = 3 << 30
 
 // FreeMemory is how much memory a new process could get, if the system tells.
 func FreeMemory(ctx context.Context) (bytes uint64, known bool) {
