@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 
 	"github.com/rollcall/rollcall/clusters/internal/agent"
+	"github.com/rollcall/rollcall/internal/controlplane"
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/progress"
 )
@@ -88,7 +89,7 @@ func (k *Kind) furnish(ctx context.Context, step *progress.Step, compiledAgent s
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("furnishing the nodes: %w", err)
 	}
-	if err := await(ctx, step, "the nodes", "", nodesAreReady(client, len(all))); err != nil {
+	if err := controlplane.Await(ctx, step, "the nodes", "", nodesAreReady(client, len(all))); err != nil {
 		return err
 	}
 	version, err := client.Discovery().ServerVersionWithContext(ctx)
@@ -124,7 +125,7 @@ func admitAgent(ctx context.Context, client kubernetes.Interface) (string, error
 	return token.Status.Token, errors.Join(accountErr, roleErr, bindingErr, err)
 }
 
-func nodesAreReady(client kubernetes.Interface, want int) probe {
+func nodesAreReady(client kubernetes.Interface, want int) controlplane.Probe {
 	return func(ctx context.Context) error {
 		list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if err != nil {

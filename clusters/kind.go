@@ -18,6 +18,7 @@ import (
 
 	"github.com/rollcall/rollcall/clusters/internal/agent"
 	"github.com/rollcall/rollcall/clusters/internal/kindrun"
+	"github.com/rollcall/rollcall/internal/controlplane"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/scratch"
@@ -137,21 +138,21 @@ func (k *Kind) Err() error { return context.Cause(k.life) }
 
 // Stop saves the nodes' logs and removes the cluster.
 func (k *Kind) Stop() error {
-	k.end(errStopped)
+	k.end(controlplane.ErrStopped)
 	k.saveLogs()
 	return k.remove()
 }
 
 // Keep leaves the cluster and its kubeconfig in place, until Clean.
 func (k *Kind) Keep() error {
-	k.end(errStopped)
+	k.end(controlplane.ErrStopped)
 	k.saveLogs()
 	return k.dir.Abandon()
 }
 
 // remove keeps the folder if the containers can't be removed, so that Clean can find them.
 func (k *Kind) remove() error {
-	k.end(errStopped)
+	k.end(controlplane.ErrStopped)
 	if err := k.order.Runtime.Delete(k.order.Name); err != nil {
 		return errors.Join(fmt.Errorf("%w; try rollcall clean", err), k.dir.Abandon())
 	}

@@ -76,10 +76,15 @@ func Load(kubeconfig string) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Tuned(config), nil
+}
+
+// Tuned gives a configuration those settings.
+func Tuned(config *rest.Config) *rest.Config {
 	config.QPS = -1
 	config.UserAgent = "rollcall"
 	config.ContentType = "application/vnd.kubernetes.protobuf"
 	config.DisableCompression = true
 	config.WarningHandler = rest.NoWarnings{}
-	return config, nil
+	return config
 }

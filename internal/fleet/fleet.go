@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,11 +24,15 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/script"
 )
 
 // Label marks a node as simulated. Its value says which fleet plays it.
 const Label = "rollcall.test/fleet"
+
+// Scheduler is the schedulerName of the pods that a fleet binds itself.
+const Scheduler = "rollcall-fleet"
 
 const (
 	workers = 16
@@ -44,8 +49,12 @@ type Options struct {
 	// Namespaces, if set, is what the namespace of each pod that the fleet plays begins with. Other pods on its
 	// nodes are left as they are.
 	Namespaces string
+	// Nodes, if set, is what the name of each node that the fleet plays begins with. The others are another shard's.
+	Nodes string
+	// Binds has the fleet bind each pod of Scheduler to the node that it is pinned to.
+	Binds bool
 	// Log gets the errors that the fleet works around.
-	Log io.Writer
+	Log io.Writer `json:"-"`
 }
 
 // Fleet is a running set of kubelets.
@@ -77,15 +86,19 @@ func Start(ctx context.Context, client kubernetes.Interface, options Options) (*
 	ownNodes := cache.NewFilteredListWatchFromClient(api, "nodes", "", func(o *metav1.ListOptions) {
 		o.LabelSelector = labels.Set{options.Label: options.Name}.String()
 	})
-	boundPods := cache.NewListWatchFromClient(api, "pods", "", fields.OneTermNotEqualSelector("spec.nodeName", ""))
+	watched := fields.OneTermNotEqualSelector("spec.nodeName", "")
+	if options.Binds {
+		watched = fields.Everything()
+	}
+	ownPods := cache.NewListWatchFromClient(api, "pods", "", watched)
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	f := &Fleet{
 		options: options,
 		client:  client,
 		log:     log.New(options.Log, "", log.Ltime|log.Lmicroseconds),
 		nodes:   cache.NewSharedIndexInformer(ownNodes, &corev1.Node{}, 0, nil),
-		pods: cache.NewSharedIndexInformer(boundPods, &corev1.Pod{}, 0, cache.Indexers{byNode: func(pod any) ([]string, error) {
-			return []string{pod.(*corev1.Pod).Spec.NodeName}, nil
+		pods: cache.NewSharedIndexInformer(ownPods, &corev1.Pod{}, 0, cache.Indexers{byNode: func(pod any) ([]string, error) {
+			return []string{daemon.NodeOf(pod.(*corev1.Pod))}, nil
 		}}),
 		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[job](5*time.Millisecond, time.Second)),
 		stop:     stop,
@@ -135,15 +148,28 @@ func (f *Fleet) listen() error {
 			f.forget(pod.(*corev1.Pod).UID)
 		},
 	})
-	return errors.Join(nodeErr, podErr, f.nodes.SetTransform(dropManagedFields), f.pods.SetTransform(dropManagedFields))
+	return errors.Join(nodeErr, podErr, f.nodes.SetTransform(f.trim), f.pods.SetTransform(f.trim))
 }
 
-func dropManagedFields(object any) (any, error) {
-	if meta, ok := object.(metav1.Object); ok {
-		meta.SetManagedFields(nil)
+// trim keeps of an object only what the fleet reads: of those that it doesn't play, little more than the name.
+func (f *Fleet) trim(object any) (any, error) {
+	identity := func(o *metav1.ObjectMeta) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion}
+	}
+	switch o := object.(type) {
+	case *corev1.Node:
+		if o.ManagedFields = nil; !f.plays(o.Name) {
+			return &corev1.Node{ObjectMeta: identity(&o.ObjectMeta)}, nil
+		}
+	case *corev1.Pod:
+		if o.ManagedFields = nil; !f.plays(daemon.NodeOf(o)) {
+			return &corev1.Pod{ObjectMeta: identity(&o.ObjectMeta)}, nil
+		}
 	}
 	return object, nil
 }
+
+func (f *Fleet) plays(node string) bool { return strings.HasPrefix(node, f.options.Nodes) }
 
 // wake looks again at all that a node's kubelet does.
 func (f *Fleet) wake(node *corev1.Node) {
@@ -193,7 +219,7 @@ type kubelet struct {
 // kubeletOf returns nil for a node that is dead, gone or not the fleet's.
 func (f *Fleet) kubeletOf(name string) (*kubelet, error) {
 	item, found, err := f.nodes.GetStore().GetByKey(name)
-	if !found {
+	if !found || !f.plays(name) {
 		return nil, err
 	}
 	k := &kubelet{node: item.(*corev1.Node)}

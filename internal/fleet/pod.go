@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/script"
 )
 
@@ -53,9 +54,11 @@ func (f *Fleet) syncPod(ctx context.Context, key string) (again time.Duration, e
 		return 0, err
 	}
 	pod := item.(*corev1.Pod)
-	k, err := f.kubeletOf(pod.Spec.NodeName)
+	k, err := f.kubeletOf(daemon.NodeOf(pod))
 	if k == nil {
 		return 0, err
+	} else if pod.Spec.NodeName == "" {
+		return 0, f.bind(ctx, pod, k.node.Name)
 	}
 	plan, own, err := script.Read[script.Pod](pod.Annotations)
 	if err != nil {
@@ -86,7 +89,7 @@ func (f *Fleet) syncPod(ctx context.Context, key string) (again time.Duration, e
 		if short != "" {
 			updated.Status.Reason = "OutOf" + string(short)
 		}
-		if _, err = pods.UpdateStatus(ctx, &updated, metav1.UpdateOptions{}); err == nil && next.report == crashed {
+		if err = f.report(ctx, &updated); err == nil && next.report == crashed {
 			m.restartAt = now.Add(backOff(restarts(pod)))
 		}
 	default:
@@ -99,4 +102,21 @@ func (f *Fleet) syncPod(ctx context.Context, key string) (again time.Duration, e
 		m.superseded = pod.ResourceVersion
 	}
 	return 0, err
+}
+
+// report leaves out the spec, which the API server would convert only to ignore it, and doesn't decode the reply.
+func (f *Fleet) report(ctx context.Context, pod *corev1.Pod) error {
+	return f.client.CoreV1().RESTClient().Put().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("status").
+		Body(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Status: pod.Status}).Do(ctx).Error()
+}
+
+// bind stands in for the scheduler. It checks nothing: whether the node should have the pod is for the invariants to say.
+func (f *Fleet) bind(ctx context.Context, pod *corev1.Pod, node string) error {
+	if pod.Spec.SchedulerName != Scheduler || pod.DeletionTimestamp != nil {
+		return nil
+	}
+	return f.client.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
+	}, metav1.CreateOptions{})
 }

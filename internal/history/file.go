@@ -25,6 +25,7 @@ type header struct {
 	Events        int      `json:"events"`
 	Untapped      bool     `json:"untapped,omitempty"`
 	Unreported    []string `json:"unreported,omitempty"`
+	Condensed     bool     `json:"condensed,omitempty"`
 }
 
 // Save writes the history to path, making its folder if needed.
@@ -45,7 +46,7 @@ func (h *History) write(w io.Writer) error {
 		return err
 	}
 	lines := json.NewEncoder(zipped)
-	if err := lines.Encode(header{format, formatVersion, h.Name, len(h.Events), h.Untapped, h.Unreported}); err != nil {
+	if err := lines.Encode(header{format, formatVersion, h.Name, len(h.Events), h.Untapped, h.Unreported, h.Condensed}); err != nil {
 		return err
 	}
 	for i := range h.Events {
@@ -83,7 +84,7 @@ func read(r io.Reader) (*History, error) {
 	if head.FormatVersion != formatVersion {
 		return nil, fmt.Errorf("line 1: format version %d, but this rollcall reads version %d", head.FormatVersion, formatVersion)
 	}
-	h := &History{Name: head.Name, Untapped: head.Untapped, Unreported: head.Unreported}
+	h := &History{Name: head.Name, Untapped: head.Untapped, Unreported: head.Unreported, Condensed: head.Condensed}
 	for line := 2; ; line++ {
 		var event Event
 		switch err := lines.Decode(&event); {

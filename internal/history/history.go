@@ -21,7 +21,10 @@ type History struct {
 	Untapped bool
 	// Unreported names the fields of apps/v1's status that the subject's workload lacks.
 	Unreported []string
-	Events     []Event
+	// Condensed marks the history of a benchmark or an upgrade. Its objects have only the fields that are judged, and
+	// rollcall's own changes stand where they were sent, not where they were seen.
+	Condensed bool
+	Events    []Event
 }
 
 // Sort orders the events by time. Those of one watch keep their order.

@@ -128,7 +128,7 @@ func (i *Installation) extraArgs(c Copy) []string {
 	if c.Electing {
 		return i.profile.LeaderElection
 	}
-	return nil
+	return i.profile.ExtraArgs
 }
 
 // Instance is a subject that has been started.

@@ -12,18 +12,27 @@ import (
 	"github.com/rollcall/rollcall/internal/profile"
 )
 
-const maxMetrics = 64 << 20
+const maxAnswer = 64 << 20
 
 // Metrics scrapes the first copy, at the address in its profile.
 func (i *Installation) Metrics(ctx context.Context) ([]byte, error) {
+	return i.Get(ctx, i.profile.Metrics)
+}
+
+// Get asks the first copy for a URL in which the profile's variables may stand.
+func (i *Installation) Get(ctx context.Context, location string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	address, err := url.Parse(profile.Expand(i.profile.Metrics, i.profile.Environment(i.seats[0])))
+	address, err := url.Parse(profile.Expand(location, i.profile.Environment(i.seats[0])))
 	if err != nil {
 		return nil, err
 	}
 	if i.pod != nil {
-		return i.client.CoreV1().Pods(i.pod.Namespace).ProxyGet(address.Scheme, i.newestPod, address.Port(), address.Path, nil).DoRaw(ctx)
+		query := map[string]string{}
+		for key := range address.Query() {
+			query[key] = address.Query().Get(key)
+		}
+		return i.client.CoreV1().Pods(i.pod.Namespace).ProxyGet(address.Scheme, i.newestPod, address.Port(), address.Path, query).DoRaw(ctx)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
@@ -39,5 +48,5 @@ func (i *Installation) Metrics(ctx context.Context) ([]byte, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s answers %s", address.Redacted(), response.Status)
 	}
-	return io.ReadAll(io.LimitReader(response.Body, maxMetrics))
+	return io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 }

@@ -110,11 +110,12 @@ func Selecting(key, value string) SetOption {
 
 // Requiring sets the required node affinity.
 func Requiring(terms ...corev1.NodeSelectorTerm) SetOption {
-	return Spec(func(spec *corev1.PodSpec) {
-		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms},
-		}}
-	})
+	return Spec(func(spec *corev1.PodSpec) { spec.Affinity = Required(terms...) })
+}
+
+// Required is an affinity that is nothing but those terms.
+func Required(terms ...corev1.NodeSelectorTerm) *corev1.Affinity {
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms}}}
 }
 
 // Term is a node selector term with one requirement on a label.

@@ -109,6 +109,14 @@ func Dooming(fate script.Fate) NodeOption {
 	return kubelet(func(plan *script.Node) { plan.Pods.Fate = fate })
 }
 
+// Brisk has each pod that has no script of its own turn Ready with a single report.
+func Brisk() NodeOption { return kubelet(func(plan *script.Node) { plan.Pods.Brisk = true }) }
+
+// Slow gives those pods a time to start, and one to stop.
+func Slow(start, stop time.Duration) NodeOption {
+	return kubelet(func(plan *script.Node) { plan.Pods.Start.Duration, plan.Pods.Stop.Duration = start, stop })
+}
+
 func kubelet(change func(*script.Node)) NodeOption {
 	return func(node *corev1.Node) {
 		plan, _, _ := script.Read[script.Node](node.Annotations) // Only this function writes the annotation.

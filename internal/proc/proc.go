@@ -47,6 +47,7 @@ type Command struct {
 // Process is a running child.
 type Process struct {
 	lifeline *os.File
+	guard    int
 	done     chan struct{}
 	exit     *ExitError
 	success  bool
@@ -138,7 +139,7 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		return nil, errors.Join(fmt.Errorf("starting %s: %w", c.Name, err), lifeW.Close(), newsR.Close())
 	}
 
-	p := &Process{lifeline: lifeW, done: make(chan struct{})}
+	p := &Process{lifeline: lifeW, guard: guard.Process.Pid, done: make(chan struct{})}
 	news := json.NewDecoder(newsR)
 	var began started
 	err = news.Decode(&began)
@@ -162,6 +163,9 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 	}
 	return p, nil
 }
+
+// Head is the ID of the guard, which all the process's family descends from.
+func (p *Process) Head() int { return p.guard }
 
 // Done is closed once the process and all its descendants are gone.
 func (p *Process) Done() <-chan struct{} { return p.done }

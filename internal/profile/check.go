@@ -25,7 +25,11 @@ func (p *Profile) checkStart() error {
 		return p.root.Get("command").Errorf("the profile needs a command, such as [./manager, --kubeconfig=$(KUBECONFIG)], or an image")
 	case p.QPS < 0:
 		return p.root.Get("qps").Errorf("qps can't be negative")
-	case p.Metrics != "" && !strings.HasPrefix(p.Metrics, "http://") && !strings.HasPrefix(p.Metrics, "https://"):
+	case p.Bench != nil && notURL(p.Bench.Metrics):
+		return p.root.Get("bench", "metrics").Errorf("metrics must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/metrics")
+	case p.Bench != nil && notURL(p.Bench.Pprof):
+		return p.root.Get("bench", "pprof").Errorf("pprof must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/debug/pprof")
+	case notURL(p.Metrics):
 		return p.root.Get("metrics").Errorf("metrics must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/metrics")
 	}
 	taken := []string{Kubeconfig, Scratch, Host}
@@ -49,6 +53,10 @@ func (p *Profile) checkStart() error {
 		taken = append(taken, name)
 	}
 	return nil
+}
+
+func notURL(text string) bool {
+	return text != "" && !strings.HasPrefix(text, "http://") && !strings.HasPrefix(text, "https://")
 }
 
 func (k *Type) check(at yamlfile.Value) (workload.Kind, error) {

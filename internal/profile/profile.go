@@ -37,10 +37,18 @@ type File struct {
 	LeaderElection []string `json:"leaderElection,omitempty" jsonschema:"Arguments to add so that two copies of the subject elect a leader."`
 	Metrics        string   `json:"metrics,omitempty" jsonschema:"The URL of the subject's Prometheus metrics."`
 	QPS            int      `json:"qps,omitempty" jsonschema:"The rate limit of the subject's API client, in requests a second."`
+	Bench          *Bench   `json:"bench,omitempty" jsonschema:"What only benchmarks need."`
 
 	Workload        *Workload             `json:"workload,omitempty" jsonschema:"The kind that the subject reconciles. By default it is apps/v1's DaemonSet."`
 	Capabilities    []workload.Capability `json:"capabilities,omitempty" jsonschema:"What the subject promises. By default, all that its workload has fields for."`
 	KnownDeviations map[string]string     `json:"knownDeviations,omitempty" jsonschema:"The specs that the subject is known to fail, by ID, each with a reason."`
+}
+
+// Bench is how a subject is started for benchmarks.
+type Bench struct {
+	Args    []string `json:"args,omitempty" jsonschema:"Arguments to add. They may name $(SUBJECT_QPS) and $(SUBJECT_BURST)."`
+	Metrics string   `json:"metrics,omitempty" jsonschema:"The URL of the metrics, if only these arguments open it."`
+	Pprof   string   `json:"pprof,omitempty" jsonschema:"The URL of Go's profiles, which ends in /debug/pprof."`
 }
 
 // Type names a kind of object.
@@ -68,6 +76,8 @@ type Profile struct {
 	Mapping workload.Mapping
 	// Role, if set, runs a copy of this executable in place of the command's program.
 	Role proc.Role
+	// ExtraArgs follow those of the command, or of the image's container.
+	ExtraArgs []string
 	// SelfContained is true if copies of the subject are known to share no port or file.
 	SelfContained bool
 

@@ -130,3 +130,11 @@ func Note(out io.Writer, format string, args ...any) {
 
 // Silent is a step that shows nothing, and needn't be ended.
 func Silent() *Step { return &Step{out: io.Discard, lines: io.Discard, erase: func() {}} }
+
+// Do runs a function as one step.
+func Do(out io.Writer, title string, do func() error) error {
+	step := Begin(out, "%s", title)
+	err := do()
+	step.End(err)
+	return err
+}

@@ -2,6 +2,7 @@ package tap
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -73,6 +74,20 @@ func (r *Record) Take(ctx context.Context, namespace string) ([]history.Event, e
 		}
 	}
 	return events, nil
+}
+
+// TakeAll is Take for every namespace, one after the other.
+func (r *Record) TakeAll(ctx context.Context) (all []history.Event, _ error) {
+	r.mu.Lock()
+	namespaces := slices.Collect(maps.Keys(r.calls))
+	r.mu.Unlock()
+	for _, namespace := range namespaces {
+		events, err := r.Take(ctx, namespace)
+		if all = append(all, events...); err != nil {
+			return all, err
+		}
+	}
+	return all, nil
 }
 
 // AwaitIdle returns once the subject has shown no work for the given time.

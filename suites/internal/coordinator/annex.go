@@ -2,8 +2,9 @@ package coordinator
 
 import (
 	"context"
-	"os"
 	"path/filepath"
+
+	"github.com/rollcall/rollcall/internal/stage"
 )
 
 const annexName = "second-cluster"
@@ -13,23 +14,20 @@ const annexName = "second-cluster"
 func (r *run) wantsAnnex(others, disruptive int) bool {
 	const worthIt = 5
 	o := r.options
-	return r.subject.Profile().SelfContained && o.Cluster == localCluster && !o.Debug && o.Parallel != 1 && min(others, disruptive) >= worthIt
+	return r.plan.Subject.Profile().SelfContained && o.Cluster == stage.Local && !o.Debug && o.Parallel != 1 && min(others, disruptive) >= worthIt
 }
 
 // annex is the same run on a stage of its own, which is taken down with this one.
 func (r *run) annex() *run {
 	a := &run{common: r.common, options: r.options, place: annexName}
-	a.options.Progress, a.mapping = nil, r.mapping
-	r.second, r.undo = a, append(r.undo, a.strike)
+	a.options.Progress, r.second = nil, a
+	a.setStage()
+	r.Later(a.Strike)
 	return a
 }
 
 func (r *run) runApart(ctx context.Context, specs []planned, tracker *tracker) {
-	err := os.MkdirAll(r.logs(), 0o755)
-	if err == nil {
-		err = r.build(ctx)
-	}
-	if err != nil {
+	if err := r.build(ctx); err != nil {
 		r.abort(err)
 		return
 	}
@@ -38,12 +36,13 @@ func (r *run) runApart(ctx context.Context, specs []planned, tracker *tracker) {
 
 func (r *run) logs() string { return filepath.Join(r.folder.Logs(), r.place) }
 
-func (r *run) log(name string) string { return r.folder.Log(filepath.Join(r.place, name)) }
-
-// stages is the run's own, and its annex if it has one.
-func (r *run) stages() []*run {
-	if r.second == nil {
-		return []*run{r}
+// stages is the run's own, and its annex's, as far as they exist.
+func (r *run) stages() []*stage.Stage {
+	switch {
+	case r.Stage == nil:
+		return nil
+	case r.second == nil:
+		return []*stage.Stage{r.Stage}
 	}
-	return []*run{r, r.second}
+	return []*stage.Stage{r.Stage, r.second.Stage}
 }

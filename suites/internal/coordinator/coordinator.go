@@ -9,15 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/about"
-	"github.com/rollcall/rollcall/internal/proc"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/runfolder"
+	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
@@ -27,7 +25,7 @@ import (
 type run struct {
 	*common
 	options Options
-	stage
+	venue
 	// place is the subfolder for the stage's logs, and second the run's annex.
 	place  string
 	second *run
@@ -39,7 +37,7 @@ type common struct {
 	// catalogued is the ID of every spec, selected or not.
 	catalogued []string
 	folder     *runfolder.Folder
-	subject    *fixtures.Subject
+	plan       *stage.Plan
 
 	// abort ends the run early. The first cause counts.
 	abort context.CancelCauseFunc
@@ -51,7 +49,7 @@ type common struct {
 // Run returns an error, and no report, for wrong usage. Whatever else goes wrong is in the report, except a
 // failure to write that.
 func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Report, error) {
-	o.Cluster = cmp.Or(o.Cluster, localCluster)
+	o.Cluster = cmp.Or(o.Cluster, stage.Local)
 	if err := o.check(); err != nil {
 		return nil, err
 	}
@@ -77,16 +75,11 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 	if err == nil {
 		err = r.conduct(ctx)
 	}
-	r.report.Stop = r.stopFor(ctx, err)
+	r.report.Stop = stage.StopFor(ctx, err, r.stages()...)
 	if err == nil {
 		r.pause(ctx)
 	}
-	// That the stage can't be taken down must not hide why the run stopped, nor pass unnoticed.
-	if err := r.strike(); err != nil && r.report.Stop == nil {
-		r.report.Stop = &results.Stop{Cause: results.HarnessFailed, Message: err.Error()}
-	} else if err != nil {
-		r.report.Stop.Message += "\n" + err.Error()
-	}
+	r.report.Stop = stage.AfterStrike(r.report.Stop, r.strike())
 	if err := r.save(); err != nil {
 		return r.report, fmt.Errorf("writing the report: %w", err)
 	}
@@ -126,16 +119,13 @@ func (r *run) blankReport(ctx context.Context) *results.Report {
 
 // conduct returns why the run ended early, if it did.
 func (r *run) conduct(ctx context.Context) (err error) {
-	p := r.subject.Profile()
-	r.mapping, r.report.Subject = p.Mapping, r.subject.Describe()
+	p := r.plan.Subject.Profile()
+	r.report.Subject, r.report.Cluster = r.plan.Subject.Describe(), r.plan.Describe()
 	r.report.Settings.SubjectQPS, r.report.Settings.Parallel = p.QPS, r.options.parallel(p.QPS)
-	if r.options.Cluster == localCluster {
-		r.report.Cluster.Kubernetes = r.subject.ControlPlane().Version
-	}
 	for i := range r.report.Specs {
 		spec := &r.report.Specs[i]
 		spec.Deviation, spec.Known = p.KnownDeviations[spec.ID]
-		if missing := slices.IndexFunc(r.specs[i].Requires, func(c workload.Capability) bool { return !r.mapping.Can(c) }); missing >= 0 && r.specs[i].skip == "" {
+		if missing := slices.IndexFunc(r.specs[i].Requires, func(c workload.Capability) bool { return !p.Mapping.Can(c) }); missing >= 0 && r.specs[i].skip == "" {
 			r.specs[i].skip = "the subject lacks the capability " + string(r.specs[i].Requires[missing])
 			spec.Outcome, spec.Reason = results.Unsupported, r.specs[i].skip
 		}
@@ -148,17 +138,20 @@ func (r *run) conduct(ctx context.Context) (err error) {
 	}
 
 	ctx, r.abort = context.WithCancelCause(ctx)
-	r.later(func() { r.abort(nil) })
+	r.setStage()
+	r.Later(func() error { r.abort(nil); return nil })
 	if err = r.build(ctx); err == nil {
 		err = r.runSpecs(ctx)
 	}
-	// A subject may well die of losing its cluster, so the cluster's failure comes first.
-	for _, s := range r.stages() {
-		if s.cluster != nil && s.cluster.Err() != nil {
-			return s.cluster.Err()
-		}
+	return stage.Cause(ctx, err, r.stages()...)
+}
+
+// strike takes down whatever was set up.
+func (r *run) strike() (err error) {
+	if r.Stage != nil {
+		err = r.Strike()
 	}
-	return cmp.Or(context.Cause(ctx), err)
+	return errors.Join(err, r.plan.Close())
 }
 
 // pause keeps the cluster, with the objects of the specs that failed under --debug, until the user is done with it.
@@ -177,41 +170,6 @@ func (r *run) pause(ctx context.Context) {
 	case <-entered:
 	case <-ctx.Done():
 	}
-}
-
-// subjectFault is a verdict against the subject as a whole.
-type subjectFault struct{ *proc.ExitError }
-
-func (f subjectFault) Unwrap() error { return f.ExitError }
-
-func (r *run) stopFor(ctx context.Context, err error) *results.Stop {
-	if err == nil {
-		return nil
-	}
-	if ctx.Err() != nil {
-		return &results.Stop{Cause: results.Interrupted, Message: "it was interrupted"}
-	}
-	stop := &results.Stop{Cause: results.HarnessFailed, Message: err.Error()}
-	if errors.As(err, new(subjectFault)) {
-		stop.Cause = results.SubjectFailed
-	}
-	if exit := new(proc.ExitError); errors.As(err, &exit) {
-		stop.Message = strings.Replace(stop.Message, exit.Error(), exit.Summary(), 1)
-		for _, line := range exit.Tail {
-			stop.Log = append(stop.Log, r.redact(line))
-		}
-	}
-	return stop
-}
-
-// redact takes out the token that a subject could have printed from its kubeconfig.
-func (r *run) redact(line string) string {
-	for _, s := range r.stages() {
-		if s.tap != nil {
-			line = strings.ReplaceAll(line, s.tap.Access().Token, "[token]")
-		}
-	}
-	return line
 }
 
 func (r *run) save() error {

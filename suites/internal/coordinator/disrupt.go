@@ -8,59 +8,60 @@ import (
 
 	"github.com/rollcall/rollcall/internal/launch"
 	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/internal/tap"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
 func (d *desk) Aim(fault tap.WriteFault) error {
-	d.tap.Aim(d.job.Namespace, fault)
+	d.Tap.Aim(d.job.Namespace, fault)
 	return nil
 }
 
 func (d *desk) Lift() error {
-	d.tap.Lift(d.job.Namespace)
+	d.Tap.Lift(d.job.Namespace)
 	return nil
 }
 
 func (d *desk) AwaitHits(n int, limit time.Duration) (int, error) {
 	ctx, cancel := context.WithTimeout(d.ctx, limit)
 	defer cancel()
-	return d.tap.AwaitHits(ctx, d.job.Namespace, n), context.Cause(d.ctx)
+	return d.Tap.AwaitHits(ctx, d.job.Namespace, n), context.Cause(d.ctx)
 }
 
-func (d *desk) Disturb(fault tap.StreamFault) (int, error) { return d.tap.Disturb(fault), nil }
+func (d *desk) Disturb(fault tap.StreamFault) (int, error) { return d.Tap.Disturb(fault), nil }
 
 func (d *desk) KillSubject() error {
-	if !d.copies.killOldest() {
+	if !d.Copies.KillOldest() {
 		return errors.New("none is running")
 	}
 	return nil
 }
 
 func (d *desk) StartSubject(which launch.Copy) error {
-	known := d.tap.Connections()
-	if err := d.copies.start(d.ctx, which); err != nil {
+	known := d.Tap.Connections()
+	if err := d.Copies.Start(d.ctx, which); err != nil {
 		return err
 	}
 	if which.Second {
 		ctx, cancel := context.WithTimeout(d.ctx, harness.ResponseLimit)
 		defer cancel()
-		d.tap.AwaitConnections(ctx, known+1) // One that never comes won't take over, either.
+		d.Tap.AwaitConnections(ctx, known+1) // One that never comes won't take over, either.
 	}
 	return d.readmit()
 }
 
 func (d *desk) readmit() error {
-	err := d.awaitAdmission(d.ctx, progress.Silent())
-	if errors.As(err, new(subjectFault)) {
+	err := d.AwaitAdmission(d.ctx, progress.Silent())
+	if errors.As(err, new(stage.SubjectFault)) {
 		d.abort(err)
 	}
 	return err
 }
 
 func (d *desk) RestartAPIServer() error {
-	d.copies.beLenient()
-	d.tap.Suspend()
+	d.Copies.BeLenient()
+	d.Tap.Suspend()
 	err := d.restartControlPlane(d.ctx)
 	if err != nil {
 		d.abort(fmt.Errorf("restarting the API server: %w", err))
@@ -69,6 +70,6 @@ func (d *desk) RestartAPIServer() error {
 }
 
 func (d *desk) Heal() error {
-	d.tap.Heal()
+	d.Tap.Heal()
 	return d.readmit()
 }

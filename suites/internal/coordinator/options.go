@@ -5,6 +5,7 @@ import (
 	"io"
 	"runtime"
 
+	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/internal/usage"
 )
 
@@ -36,44 +37,21 @@ type Options struct {
 	AllowForeignPods bool
 }
 
-// The kinds of cluster.
-const (
-	localCluster    = "local"
-	kindCluster     = "kind"
-	existingCluster = "existing"
-)
+func (o Options) place() stage.Place {
+	return stage.Place{Cluster: o.Cluster, NodeImage: o.NodeImage, Kubelets: o.Kubelets, Keep: o.Keep, Kubeconfig: o.Kubeconfig, Context: o.Context, AllowForeignPods: o.AllowForeignPods}
+}
 
 // check refuses a flag that would have no effect, since whoever gave it expects one.
 func (o Options) check() error {
-	if o.Cluster != localCluster && o.Cluster != kindCluster && o.Cluster != existingCluster {
-		return usage.Errorf("--cluster: %q is not one of %s, %s and %s", o.Cluster, localCluster, kindCluster, existingCluster)
-	}
-	for _, flag := range []struct {
-		name, only string
-		given      bool
-	}{
-		{"--node-image", kindCluster, o.NodeImage != ""},
-		{"--kubelets", kindCluster, o.Kubelets != 0},
-		{"--keep", kindCluster, o.Keep},
-		{"--kubeconfig", existingCluster, o.Kubeconfig != ""},
-		{"--context", existingCluster, o.Context != ""},
-		{"--allow-foreign-pods", existingCluster, o.AllowForeignPods},
-	} {
-		if flag.given && o.Cluster != flag.only {
-			return usage.Errorf("%s goes with --cluster %s", flag.name, flag.only)
-		}
-	}
-	switch {
-	case o.Cluster == existingCluster && o.Controller+o.Kubernetes+o.Binaries != "":
-		return usage.Errorf("--cluster existing judges the controller that runs there, so it takes no --controller, --kubernetes or --binaries")
-	case o.Attach && (!o.Debug || o.Cluster == existingCluster):
+	switch err := o.place().Check(); {
+	case err != nil:
+		return err
+	case o.Attach && (!o.Debug || o.Cluster == stage.Existing):
 		return usage.Errorf("--attach goes with --debug, on a cluster that rollcall starts")
 	case o.Debug && o.Parallel > 1:
 		return usage.Errorf("--debug runs one spec at a time, so it takes no --parallel")
 	case o.Parallel < 0:
 		return usage.Errorf("--parallel: %d is not a number of specs", o.Parallel)
-	case o.Kubelets < 0 || o.Kubelets > 100:
-		return usage.Errorf("--kubelets: %d is not from 1 to 100", o.Kubelets)
 	}
 	return nil
 }

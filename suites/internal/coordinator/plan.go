@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/sharding"
+	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
@@ -49,7 +50,7 @@ func plan(catalogue []harness.Spec, o Options) ([]planned, error) {
 		case !focus.MatchString(spec.ID):
 		case o.Skip != "" && skip.MatchString(spec.ID):
 			selected = append(selected, planned{spec, "it matches --skip"})
-		case spec.Needs != "" && o.Cluster == existingCluster, spec.Needs == harness.SubjectProcess && o.Attach:
+		case spec.Needs != "" && o.Cluster == stage.Existing, spec.Needs == harness.SubjectProcess && o.Attach:
 			selected = append(selected, planned{spec, "it needs " + string(spec.Needs)})
 		case spec.Slow && !o.Slow:
 			selected = append(selected, planned{spec, "it is slow, and runs with --slow"})

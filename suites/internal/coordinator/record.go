@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/judge"
 	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
@@ -50,7 +51,7 @@ func (r *run) rerun(spec harness.Spec) string {
 	words := []string{"rollcall", "conformance"}
 	for _, flag := range [][2]string{
 		{"--controller", o.Controller}, {"--kubernetes", o.Kubernetes}, {"--binaries", o.Binaries},
-		{"--cluster", strings.TrimPrefix(o.Cluster, localCluster)}, {"--node-image", o.NodeImage}, {"--kubeconfig", o.Kubeconfig}, {"--context", o.Context},
+		{"--cluster", strings.TrimPrefix(o.Cluster, stage.Local)}, {"--node-image", o.NodeImage}, {"--kubeconfig", o.Kubeconfig}, {"--context", o.Context},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)

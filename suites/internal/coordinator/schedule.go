@@ -79,7 +79,7 @@ func (r *run) runSpec(ctx context.Context, spec harness.Spec, turn *turn, tracke
 		tracker.step.Detail("%s", spec.ID)
 	}
 	outcome := r.work(ctx, spec, turn)
-	if err := r.leases.restore(ctx, r.client, turn.kubelets); err != nil {
+	if err := r.leases.restore(ctx, r.Client, turn.kubelets); err != nil {
 		r.abort(err)
 	}
 	// What a spec makes of a run that is collapsing around it says nothing.
@@ -96,7 +96,7 @@ func (r *run) runSpec(ctx context.Context, spec harness.Spec, turn *turn, tracke
 			r.abort(err)
 		}
 	case outcome.Unresponsive && outcome.Outcome == results.Fail:
-		r.abort(r.unresponsive("stopped reconciling", outcome.Evidence[0].Message))
+		r.abort(r.Unresponsive("stopped reconciling", outcome.Evidence[0].Message))
 	}
 }
 

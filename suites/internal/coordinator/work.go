@@ -36,20 +36,20 @@ func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn) outcome {
 	historyPath, _ := r.folder.History(file)
 	d := &desk{ctx: ctx, run: r, turn: turn, job: link.Assignment{
 		Spec:       spec.ID,
-		Kubeconfig: r.kubeconfig,
+		Kubeconfig: r.Kubeconfig,
 		Kubelets:   turn.kubelets,
-		Guest:      r.guest != nil,
-		Namespace:  fmt.Sprintf("%s-%d", r.name, r.namespaces.Add(1)-1),
-		Fleet:      r.name,
+		Guest:      r.plan.Guest != nil,
+		Namespace:  fmt.Sprintf("%s-%d", r.Name, r.namespaces.Add(1)-1),
+		Fleet:      r.Name,
 		History:    historyPath,
 		Reaction:   r.reaction,
-		Workload:   r.mapping,
+		Workload:   r.Mapping,
 		Debug:      r.options.Debug,
 		Objects:    filepath.Join(r.folder.Logs(), "specs", spec.ID+".yaml"),
 	}}
 	err := runWorker(ctx, d, r.folder.Log(filepath.Join("specs", file)))
-	if r.tap != nil {
-		r.tap.Lift(d.job.Namespace)
+	if r.Tap != nil {
+		r.Tap.Lift(d.job.Namespace)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -101,23 +101,23 @@ type desk struct {
 func (d *desk) Assignment() (link.Assignment, error) { return d.job, nil }
 
 func (d *desk) Requests() ([]history.Event, error) {
-	if d.tap == nil {
+	if d.Tap == nil {
 		return nil, nil
 	}
-	return d.tap.Take(d.ctx, d.job.Namespace)
+	return d.Tap.Take(d.ctx, d.job.Namespace)
 }
 
 func (d *desk) AwaitIdle(idle, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(d.ctx, limit)
 	defer cancel()
-	if d.tap == nil { // There is no way to see, so the time that the subject would need has to do.
+	if d.Tap == nil { // There is no way to see, so the time that the subject would need has to do.
 		select {
 		case <-time.After(idle):
 		case <-ctx.Done():
 		}
 		return nil
 	}
-	if err := d.tap.AwaitIdle(ctx, idle); !errors.Is(err, context.DeadlineExceeded) {
+	if err := d.Tap.AwaitIdle(ctx, idle); !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	return nil // A subject that never rests is judged as it is.

@@ -40,7 +40,7 @@ func (t *T) accepted(err error) {
 		t.result.Unresponsive = true
 		t.Failf("the subject's webhook doesn't answer: %v", err)
 	}
-	if !t.job.Workload.Native() && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)) {
+	if !t.job.Workload.Native() && workload.Refused(err) {
 		t.Failf("expected the workload to be accepted, as it is in apps/v1, but: %v", err)
 	}
 }

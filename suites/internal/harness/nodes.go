@@ -1,13 +1,11 @@
 package harness
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -185,11 +183,7 @@ func (t *T) DeleteNode(name string) {
 // mergePatch is how a spec writes: it can't conflict with the subject's or a kubelet's writes to other fields.
 // A stimulus that changes nothing would let a spec pass for no reason, so it is an error.
 func mergePatch[O metav1.Object](t *T, before, after O) []byte {
-	from, err := json.Marshal(before)
-	t.must(err, "encoding "+before.GetName())
-	to, err := json.Marshal(after)
-	t.must(err, "encoding "+before.GetName())
-	patch, err := jsonpatch.CreateMergePatch(from, to)
+	patch, err := objects.MergePatch(before, after)
 	t.must(err, "making a patch for "+before.GetName())
 	if string(patch) == "{}" {
 		t.Errorf("the spec's change to %s changes nothing", before.GetName())

@@ -14,11 +14,12 @@ import (
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/internal/timeline"
 )
 
 // ResponseLimit is how long the subject may take to give a plain DaemonSet a pod before it counts as dead.
-const ResponseLimit = 30 * time.Second
+const ResponseLimit = stage.ResponseLimit
 
 // sentinel is a DaemonSet with a pool of its own, beside the spec's. Each round adds a node to that pool. The
 // subject's answer proves that its watches have come that far, and measures its reaction time.

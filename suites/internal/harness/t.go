@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
@@ -125,12 +126,7 @@ func (t *T) Run(ctx context.Context) {
 func (t *T) makeNamespace() {
 	ctx, cancel := t.request()
 	defer cancel()
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.job.Namespace, Labels: map[string]string{
-		fleet.Label: t.job.Fleet,
-		// One spec uses the host's network. On someone else's cluster no pod really runs.
-		"pod-security.kubernetes.io/enforce": "privileged",
-	}}}
-	_, err := t.client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+	_, err := t.client.CoreV1().Namespaces().Create(ctx, objects.Namespace(t.job.Namespace, t.job.Fleet), metav1.CreateOptions{})
 	t.must(err, "creating the namespace")
 	// Pods are refused until this account exists, so it is not left to its controller.
 	t.ServiceAccount("default")

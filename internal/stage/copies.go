@@ -1,4 +1,4 @@
-package coordinator
+package stage
 
 import (
 	"cmp"
@@ -10,9 +10,9 @@ import (
 	"github.com/rollcall/rollcall/internal/proc"
 )
 
-// copies is the subject's processes. There is one, except while a disruptive spec has its way.
-type copies struct {
-	installation *launch.Installation
+// Copies is the subject's processes. There is one, except while a disruptive spec has its way.
+type Copies struct {
+	Installation *launch.Installation
 	// crashed is told of an exit that nobody asked for.
 	crashed func(*proc.ExitError)
 
@@ -32,10 +32,11 @@ type running struct {
 // maxComebacks tells a subject that starts again from one that can't.
 const maxComebacks = 5
 
-func (c *copies) start(ctx context.Context, which launch.Copy) error {
+// Start starts one more.
+func (c *Copies) Start(ctx context.Context, which launch.Copy) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	instance, err := c.installation.Start(ctx, which)
+	instance, err := c.Installation.Start(ctx, which)
 	if err == nil {
 		started := &running{which, instance}
 		c.running = append(c.running, started)
@@ -44,14 +45,14 @@ func (c *copies) start(ctx context.Context, which launch.Copy) error {
 	return err
 }
 
-func (c *copies) supervise(ctx context.Context, r *running, instance launch.Instance) {
+func (c *Copies) supervise(ctx context.Context, r *running, instance launch.Instance) {
 	for comebacks := 0; instance != nil; comebacks++ {
 		exit := instance.Exit()
 		instance = nil
 		c.mu.Lock()
 		wanted := slices.Contains(c.running, r)
 		if wanted && (r.Electing || c.lenient) && comebacks < maxComebacks {
-			instance, _ = c.installation.Start(ctx, r.Copy) // If that fails, the exit is what gets reported.
+			instance, _ = c.Installation.Start(ctx, r.Copy) // If that fails, the exit is what gets reported.
 			r.Instance = cmp.Or(instance, r.Instance)
 		}
 		c.mu.Unlock()
@@ -61,7 +62,8 @@ func (c *copies) supervise(ctx context.Context, r *running, instance launch.Inst
 	}
 }
 
-func (c *copies) killOldest() bool {
+// KillOldest reports whether there was one.
+func (c *Copies) KillOldest() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.running) == 0 {
@@ -72,22 +74,36 @@ func (c *copies) killOldest() bool {
 	return true
 }
 
-func (c *copies) killAll() {
-	for c.killOldest() {
+// KillAll waits for their end.
+func (c *Copies) KillAll() {
+	for c.KillOldest() {
 		continue
 	}
 }
 
-func (c *copies) beLenient() {
+// BeLenient has a copy that exits started again, until AsAtFirst.
+func (c *Copies) BeLenient() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lenient = true
 }
 
-// asAtFirst ends any leniency, and reports whether the one plain copy is all that runs.
-func (c *copies) asAtFirst() bool {
+// AsAtFirst ends any leniency, and reports whether the one plain copy is all that runs.
+func (c *Copies) AsAtFirst() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lenient = false
 	return len(c.running) == 1 && c.running[0].Copy == launch.Copy{}
+}
+
+// Head is the process that heads the oldest copy's family, or 0 if that doesn't run on this machine.
+func (c *Copies) Head() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.running) > 0 {
+		if process, is := c.running[0].Instance.(*proc.Process); is {
+			return process.Head()
+		}
+	}
+	return 0
 }

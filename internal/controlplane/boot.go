@@ -1,4 +1,4 @@
-package clusters
+package controlplane
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/rollcall/rollcall/clusters/internal/etcd"
+	"github.com/rollcall/rollcall/internal/controlplane/internal/etcd"
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/proc"
@@ -30,40 +30,47 @@ const (
 	signingKeyFile = "service-accounts.key"
 )
 
-func (l *Local) boot(ctx context.Context, step *progress.Step) error {
+func (p *Plane) boot(ctx context.Context, step *progress.Step) error {
 	port, release, err := proc.ReservePort()
 	if err != nil {
 		return fmt.Errorf("finding a port for the API server: %w", err)
 	}
-	context.AfterFunc(l.life, release)
-	l.port = port
-	if l.client, err = l.writeCredentials(port); err != nil {
+	context.AfterFunc(p.life, release)
+	p.port = port
+	if p.client, err = p.writeCredentials(port); err != nil {
 		return fmt.Errorf("writing the cluster's credentials: %w", err)
 	}
 
-	if err := l.supervise(etcd.Command(l.dir.Path)); err != nil {
+	if err := p.supervise(etcd.Command(p.dir.Path)); err != nil {
 		return err
 	}
-	if err := l.await(ctx, step, "etcd", l.etcdListens); err != nil {
+	if err := p.await(ctx, step, "etcd", p.etcdListens); err != nil {
 		return err
 	}
-	return l.startServers(ctx, step)
+	return p.startServers(ctx, step)
 }
 
-func (l *Local) startServers(ctx context.Context, step *progress.Step) error {
-	if err := l.supervise(l.apiServer(l.port)); err != nil {
+func (p *Plane) startServers(ctx context.Context, step *progress.Step) error {
+	if err := p.supervise(p.apiServer(p.port)); err != nil {
 		return err
 	}
-	if err := l.await(ctx, step, kubebin.APIServer, apiServerIsReady(l.client)); err != nil {
+	if err := p.await(ctx, step, kubebin.APIServer, APIServerIsReady(p.client)); err != nil {
 		return err
 	}
-	if err := errors.Join(l.supervise(l.scheduler()), l.supervise(l.support())); err != nil {
-		return err
+	if !p.options.NoScheduler {
+		if err := p.supervise(p.scheduler()); err != nil {
+			return err
+		}
 	}
-	return proveControllers(ctx, step, l.client, l.logOf)
+	if !p.options.NoSupport {
+		if err := p.supervise(p.support()); err != nil {
+			return err
+		}
+	}
+	return ProveControllers(ctx, step, p.client, p.options.Build, p.logOf)
 }
 
-func (l *Local) writeCredentials(port int) (kubernetes.Interface, error) {
+func (p *Plane) writeCredentials(port int) (kubernetes.Interface, error) {
 	serving, err := credentials.NewServing()
 	if err != nil {
 		return nil, err
@@ -74,24 +81,24 @@ func (l *Local) writeCredentials(port int) (kubernetes.Interface, error) {
 	}
 	admin := credentials.Access{URL: "https://127.0.0.1:" + strconv.Itoa(port), CA: serving.Cert, Token: rand.Text()}
 	err = errors.Join(
-		os.WriteFile(l.path(certFile), serving.Cert, 0o600),
-		os.WriteFile(l.path(keyFile), serving.Key, 0o600),
-		os.WriteFile(l.path(signingKeyFile), signingKey, 0o600),
-		os.WriteFile(l.path(tokenFile), []byte(admin.Token+",rollcall,rollcall,system:masters\n"), 0o600),
-		admin.WriteKubeconfig(l.Kubeconfig()),
+		os.WriteFile(p.path(certFile), serving.Cert, 0o600),
+		os.WriteFile(p.path(keyFile), serving.Key, 0o600),
+		os.WriteFile(p.path(signingKeyFile), signingKey, 0o600),
+		os.WriteFile(p.path(tokenFile), []byte(admin.Token+",rollcall,rollcall,system:masters\n"), 0o600),
+		admin.WriteKubeconfig(p.Kubeconfig()),
 	)
 	if err != nil {
 		return nil, err
 	}
-	config, err := credentials.Load(l.Kubeconfig())
+	config, err := credentials.Load(p.Kubeconfig())
 	if err != nil {
 		return nil, err
 	}
 	return kubernetes.NewForConfig(config)
 }
 
-func (l *Local) apiServer(port int) proc.Command {
-	return proc.Command{Name: kubebin.APIServer, Path: l.options.Binaries.APIServer, Args: []string{
+func (p *Plane) apiServer(port int) proc.Command {
+	return proc.Command{Name: kubebin.APIServer, Path: p.options.Binaries.APIServer, Args: append([]string{
 		"--etcd-servers=" + etcd.Endpoint,
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
@@ -110,25 +117,25 @@ func (l *Local) apiServer(port int) proc.Command {
 		// The plug-in taints every new node for the node lifecycle controller to clear, and that doesn't run.
 		"--disable-admission-plugins=TaintNodesByCondition",
 		"--enable-priority-and-fairness=false",
-	}}
+	}, p.options.Tuning.apiServerArgs()...)}
 }
 
 // clientArgs are the flags that the scheduler and the controller manager share. Neither opens a port.
-func (l *Local) clientArgs() []string {
-	return []string{"--kubeconfig=" + l.Kubeconfig(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000"}
+func (p *Plane) clientArgs() []string {
+	return []string{"--kubeconfig=" + p.Kubeconfig(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000"}
 }
 
-func (l *Local) scheduler() proc.Command {
-	args := l.clientArgs()
+func (p *Plane) scheduler() proc.Command {
+	args := p.clientArgs()
 	// Until 1.23 the scheduler also served plain HTTP on every interface.
-	if v, err := version.ParseGeneric(l.options.Binaries.Version); err == nil && v.Major() == 1 && v.Minor() < 23 {
+	if v, err := version.ParseGeneric(p.options.Binaries.Version); err == nil && v.Major() == 1 && v.Minor() < 23 {
 		args = append(args, "--port=0")
 	}
-	return proc.Command{Name: kubebin.Scheduler, Path: l.options.Binaries.Scheduler, Args: args}
+	return proc.Command{Name: kubebin.Scheduler, Path: p.options.Binaries.Scheduler, Args: args}
 }
 
 // support leaves out pod GC, taint eviction and node lifecycle, which could do the subject's work for it.
-func (l *Local) support() proc.Command {
-	args := append(l.clientArgs(), "--controllers=garbagecollector,namespace,serviceaccount")
-	return proc.Command{Name: supportName, Path: l.options.Binaries.ControllerManager, Args: args}
+func (p *Plane) support() proc.Command {
+	args := append(p.clientArgs(), "--controllers=garbagecollector,namespace,serviceaccount")
+	return proc.Command{Name: supportName, Path: p.options.Binaries.ControllerManager, Args: args}
 }

@@ -1,4 +1,4 @@
-package clusters
+package controlplane
 
 import (
 	"os"
@@ -15,7 +15,7 @@ import (
 )
 
 // components finds the processes that work in the cluster's folder, guards left out.
-func components(t *testing.T, l *Local) map[string]*process.Process {
+func components(t *testing.T, l *Plane) map[string]*process.Process {
 	all, err := process.Processes()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	found := map[string]*process.Process{}
@@ -30,7 +30,9 @@ func components(t *testing.T, l *Local) map[string]*process.Process {
 
 func TestTheClusterIsPrivateAndSupervised(t *testing.T) {
 	g := NewWithT(t)
-	l, err := StartLocal(t.Context(), LocalOptions{})
+	sets, err := kubebin.FetchAll(t.Context(), nil, nil)
+	g.Expect(err).NotTo(HaveOccurred())
+	l, err := Start(t.Context(), Options{Binaries: sets[0]})
 	g.Expect(err).NotTo(HaveOccurred())
 	running := components(t, l)
 	g.Expect(running).To(HaveLen(4))
@@ -67,7 +69,7 @@ func TestAnEarlyExitIsReportedWithItsLastLines(t *testing.T) {
 	server := filepath.Join(t.TempDir(), "server")
 	g.Expect(os.WriteFile(server, []byte("#!/bin/sh\necho unknown flag >&2\nexit 4\n"), 0o755)).To(Succeed())
 	t.Setenv("TMPDIR", temp)
-	_, err := StartLocal(t.Context(), LocalOptions{Binaries: Binaries{APIServer: server}})
+	_, err := Start(t.Context(), Options{Binaries: kubebin.Set{APIServer: server}})
 	g.Expect(err).To(MatchError("kube-apiserver exited with status 4; its last log lines:\n  unknown flag"))
 	g.Expect(os.ReadDir(temp)).To(BeEmpty())
 }

@@ -1,0 +1,127 @@
+// Package stage sets up what specs, benchmarks and upgrades run on: a cluster, the tap and the subject.
+package stage
+
+import (
+	"context"
+	"strings"
+
+	"github.com/rollcall/rollcall/fixtures"
+	"github.com/rollcall/rollcall/internal/existing"
+	"github.com/rollcall/rollcall/internal/invariants"
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/results"
+)
+
+// The kinds of cluster.
+const (
+	Local    = "local"
+	Kind     = "kind"
+	Existing = "existing"
+)
+
+// Place is the cluster that the user asked for. Each field is the flag of the same name.
+type Place struct {
+	Cluster          string
+	NodeImage        string
+	Kubelets         int
+	Keep             bool
+	Kubeconfig       string
+	Context          string
+	AllowForeignPods bool
+}
+
+// Check refuses a flag that would have no effect, since whoever gave it expects one.
+func (p Place) Check() error {
+	if p.Cluster != Local && p.Cluster != Kind && p.Cluster != Existing {
+		return usage.Errorf("--cluster: %q is not one of %s, %s and %s", p.Cluster, Local, Kind, Existing)
+	}
+	for _, flag := range []struct {
+		name, only string
+		given      bool
+	}{
+		{"--node-image", Kind, p.NodeImage != ""},
+		{"--kubelets", Kind, p.Kubelets != 0},
+		{"--keep", Kind, p.Keep},
+		{"--kubeconfig", Existing, p.Kubeconfig != ""},
+		{"--context", Existing, p.Context != ""},
+		{"--allow-foreign-pods", Existing, p.AllowForeignPods},
+	} {
+		if flag.given && p.Cluster != flag.only {
+			return usage.Errorf("%s goes with --cluster %s", flag.name, flag.only)
+		}
+	}
+	if p.Kubelets < 0 || p.Kubelets > 100 {
+		return usage.Errorf("--kubelets: %d is not from 1 to 100", p.Kubelets)
+	}
+	return nil
+}
+
+// Plan is a subject and a place that have been checked. Any number of stages can be made from it.
+type Plan struct {
+	Place
+	Subject *fixtures.Subject
+	// Guest is set on an existing cluster.
+	Guest *existing.Cluster
+}
+
+// Prepare does all that can still show the user's choice to be wrong. It starts and creates nothing. The plan is
+// never nil, and must be closed.
+func Prepare(ctx context.Context, place Place, choice fixtures.Choice) (p *Plan, err error) {
+	p = &Plan{Place: place}
+	if place.Cluster == Existing {
+		return p, p.visit(ctx, choice)
+	}
+	choice.VersionOnly = place.Cluster == Kind
+	p.Subject, err = fixtures.Resolve(ctx, choice)
+	if err == nil && p.Subject.Profile().Image != "" && (place.Cluster != Kind || choice.ByHand) {
+		err = usage.Errorf("%s is an image, which rollcall runs on kind: pass --cluster kind, and no --attach", choice.Controller)
+	}
+	return p, err
+}
+
+func (p *Plan) visit(ctx context.Context, choice fixtures.Choice) (err error) {
+	if choice.Controller+choice.Kubernetes+choice.Binaries != "" {
+		return usage.Errorf("--cluster existing judges the controller that runs there, so it takes no --controller, --kubernetes or --binaries")
+	}
+	if p.Guest, err = existing.Connect(ctx, p.Kubeconfig, p.Context); err != nil {
+		return err
+	}
+	if p.Subject, err = fixtures.Resident(p.Guest.Version); err != nil {
+		return err
+	}
+	if err := p.Guest.CheckRights(ctx); err != nil {
+		return err
+	}
+	intruders, err := p.Guest.Intruders(ctx)
+	if len(intruders) == 0 {
+		return err
+	}
+	warning := "these DaemonSets tolerate the taint of rollcall's simulated nodes, so they will get pods there that never start, " +
+		"and show as unavailable until the run ends: " + strings.Join(intruders, ", ")
+	if !p.AllowForeignPods {
+		return usage.Errorf("%s; pass --allow-foreign-pods to accept that", warning)
+	}
+	progress.Note(choice.Progress, "%s", warning)
+	return nil
+}
+
+// Describe is what a report can say of the cluster before it is up.
+func (p *Plan) Describe() results.Cluster {
+	described := results.Cluster{Kind: p.Cluster}
+	switch p.Cluster {
+	case Local:
+		described.Kubernetes = p.Subject.ControlPlane().Version
+	case Existing:
+		described.Kubernetes, described.Unchecked = p.Guest.Version, invariants.NeedTap()
+	}
+	return described
+}
+
+// Close forgets the access to an existing cluster.
+func (p *Plan) Close() error {
+	if p.Guest == nil {
+		return nil
+	}
+	return p.Guest.Close()
+}

@@ -1,0 +1,75 @@
+package stage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/controlplane"
+	"github.com/rollcall/rollcall/internal/proc"
+	"github.com/rollcall/rollcall/results"
+)
+
+// SubjectFault is a verdict against the subject as a whole.
+type SubjectFault struct{ *proc.ExitError }
+
+func (f SubjectFault) Unwrap() error { return f.ExitError }
+
+// Cause is why work on the stages has ended with err, where ctx is the one that their Abort ends. A subject may well
+// die of losing its cluster, so the cluster's failure comes first.
+func Cause(ctx context.Context, err error, stages ...*Stage) error {
+	for _, s := range stages {
+		if s.Cluster != nil && s.Cluster.Err() != nil && !errors.Is(s.Cluster.Err(), controlplane.ErrStopped) {
+			return s.Cluster.Err()
+		}
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// StopFor puts that cause as a report does, or is nil if there is none. ctx is the user's.
+func StopFor(ctx context.Context, err error, stages ...*Stage) *results.Stop {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return &results.Stop{Cause: results.Interrupted, Message: "it was interrupted"}
+	}
+	stop := &results.Stop{Cause: results.HarnessFailed, Message: err.Error()}
+	if errors.As(err, new(SubjectFault)) {
+		stop.Cause = results.SubjectFailed
+	}
+	if exit := new(proc.ExitError); errors.As(err, &exit) {
+		stop.Message = strings.Replace(stop.Message, exit.Error(), exit.Summary(), 1)
+		for _, line := range exit.Tail {
+			for _, s := range stages {
+				line = s.redact(line)
+			}
+			stop.Log = append(stop.Log, line)
+		}
+	}
+	return stop
+}
+
+// redact takes out the token that a subject could have printed from its kubeconfig.
+func (s *Stage) redact(line string) string {
+	switch {
+	case s.Tap != nil:
+		return strings.ReplaceAll(line, s.Tap.Access().Token, "[token]")
+	case s.Config != nil && s.Config.BearerToken != "":
+		return strings.ReplaceAll(line, s.Config.BearerToken, "[token]")
+	}
+	return line
+}
+
+// AfterStrike adds that a stage can't be taken down. That must not hide why the run stopped, nor pass unnoticed.
+func AfterStrike(stop *results.Stop, err error) *results.Stop {
+	switch {
+	case err == nil:
+	case stop == nil:
+		return &results.Stop{Cause: results.HarnessFailed, Message: err.Error()}
+	default:
+		stop.Message += "\n" + err.Error()
+	}
+	return stop
+}
