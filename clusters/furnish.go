@@ -77,12 +77,7 @@ func (k *Kind) furnish(ctx context.Context, step *progress.Step, compiledAgent s
 			k.workers = append(k.workers, node.String())
 		}
 		group.Go(func() error {
-			archive, err := os.Open(image)
-			if err != nil {
-				return err
-			}
-			defer archive.Close()
-			return errors.Join(nodeutils.WriteFile(node, "/etc/cni/net.d/10-rollcall.conflist", fmt.Sprintf(network, i)), nodeutils.LoadImageArchive(node, archive))
+			return errors.Join(nodeutils.WriteFile(node, "/etc/cni/net.d/10-rollcall.conflist", fmt.Sprintf(network, i)), loadArchive(node, image))
 		})
 	}
 	slices.Sort(k.workers)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"sigs.k8s.io/kind/pkg/cluster/nodes"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 )
 
@@ -53,10 +54,23 @@ func (k *Kind) LoadImage(ctx context.Context, image, as string) (id string, _ er
 	if err := tarball.WriteToFile(renamed, tag, content); err != nil {
 		return "", err
 	}
-	archive, err := os.Open(renamed)
+	return digest.Hex, errors.Join(loadArchive(k.plane, renamed), os.Remove(saved), os.Remove(renamed))
+}
+
+// LoadArchive gives every node the images in a file that docker save could have written.
+func (k *Kind) LoadArchive(path string) error {
+	all, err := k.nodes()
+	for _, node := range all {
+		err = errors.Join(err, loadArchive(node, path))
+	}
+	return err
+}
+
+func loadArchive(node nodes.Node, path string) error {
+	archive, err := os.Open(path)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer archive.Close()
-	return digest.Hex, errors.Join(nodeutils.LoadImageArchive(k.plane, archive), os.Remove(saved), os.Remove(renamed))
+	return nodeutils.LoadImageArchive(node, archive)
 }

@@ -25,6 +25,8 @@ type Report struct {
 	NotSelected int         `json:"notSelected"`
 	Specs       []Spec      `json:"specs"`
 	Benchmarks  []Benchmark `json:"benchmarks"`
+	Trials      []Trial     `json:"trials,omitempty"`
+	Growth      []Growth    `json:"growth,omitempty"`
 
 	// Dir is the run's folder.
 	Dir string `json:"-"`
@@ -84,6 +86,8 @@ type Settings struct {
 	Parallel int `json:"parallel"`
 	// SubjectQPS is the rate limit that the subject's API client was given, or 0 if it kept its own.
 	SubjectQPS int `json:"subjectQPS"`
+	// Bench is set for a run of benchmarks.
+	Bench *BenchSettings `json:"bench,omitempty"`
 }
 
 // Cause is why a run ended early.
@@ -195,14 +199,4 @@ type Moment struct {
 	Text string `json:"text"`
 	// Violation marks the write that broke an invariant.
 	Violation bool `json:"violation,omitempty"`
-}
-
-// Benchmark is the samples of one metric.
-type Benchmark struct {
-	Scenario string    `json:"scenario"`
-	Variant  string    `json:"variant"`
-	Nodes    int       `json:"nodes"`
-	Metric   string    `json:"metric"`
-	Unit     string    `json:"unit"`
-	Samples  []float64 `json:"samples"`
 }

@@ -31,8 +31,12 @@ func (r *Report) WriteSummary(w io.Writer) error {
 	s.list("Failed", func(spec *Spec) string { return onlyIf(spec.Gates(r.Settings.Strict), spec.headline()) })
 	s.notRun()
 	s.deviationsToPaste()
-	s.stop()
-	s.verdict()
+	s.benchmarks()
+	if s.stop(); s.Settings.Bench != nil && len(s.Specs) == 0 {
+		s.benchVerdict()
+	} else {
+		s.verdict()
+	}
 	_, err := io.WriteString(w, s.text.String())
 	return err
 }
@@ -67,7 +71,7 @@ func onlyIf(condition bool, text string) string {
 
 func (s *summary) title() {
 	s.printf("%s on the %s cluster, Kubernetes %s\n", s.Subject.title(), s.Cluster.Kind, cmp.Or(s.Cluster.Kubernetes, "not started"))
-	if s.Cluster.Kubelets > 0 {
+	if s.Cluster.Kubelets > 0 && len(s.Specs) > 0 {
 		onKubelets := slices.DeleteFunc(slices.Clone(s.Specs), func(spec Spec) bool { return spec.Nodes != Kubelets && spec.Nodes != Mixed })
 		s.printf("%d of %d specs ran on real kubelets.\n", len(onKubelets), len(s.Specs))
 	}
@@ -213,6 +217,12 @@ func (s *summary) stop() {
 	s.printf("\n")
 }
 
+func (s *summary) where() {
+	if s.Dir != "" {
+		s.printf("Report, histories and logs: %s\n", s.Dir)
+	}
+}
+
 func (s *summary) verdict() {
 	var all counts
 	for i := range s.Specs {
@@ -233,9 +243,7 @@ func (s *summary) verdict() {
 	case verdict == Failed:
 		words = "FAIL"
 	}
-	if s.Dir != "" {
-		s.printf("Report, histories and logs: %s\n", s.Dir)
-	}
+	s.where()
 	s.text.WriteString(s.Paint(colour, words))
 	s.printf(": %v", all)
 	if s.NotSelected > 0 {

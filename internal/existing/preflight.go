@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/daemon"
@@ -32,7 +33,22 @@ var rights = []right{
 }
 
 // CheckRights names all that the user lacks. It stores nothing on the cluster.
-func (c *Cluster) CheckRights(ctx context.Context) error {
+func (c *Cluster) CheckRights(ctx context.Context) error { return c.check(ctx, rights) }
+
+// CheckBenchRights does so for what benchmarks need besides.
+func (c *Cluster) CheckBenchRights(ctx context.Context, workload, shards bool) error {
+	needed := []right{{"", "pods", "binding", "create"}, {"", "pods", "status", "patch"}, {"", "nodes", "status", "patch"}, {"apps", "controllerrevisions", "", "deletecollection"}}
+	if workload {
+		needed = append(needed, right{"scheduling.k8s.io", "priorityclasses", "", "get create list deletecollection"})
+	}
+	if shards {
+		needed = append(needed, right{"", "pods", "log", "get"},
+			right{rbacv1.GroupName, "clusterroles", "", "create list deletecollection"}, right{rbacv1.GroupName, "clusterrolebindings", "", "create list deletecollection"})
+	}
+	return c.check(ctx, needed)
+}
+
+func (c *Cluster) check(ctx context.Context, rights []right) error {
 	var missing []string
 	for _, r := range rights {
 		var denied []string

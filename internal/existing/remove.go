@@ -52,6 +52,15 @@ func (c *Cluster) sweep(ctx context.Context, run string) (found []string, _ erro
 		core.Nodes().DeleteCollection(ctx, atOnce, own),
 		c.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).DeleteCollection(ctx, atOnce, own),
 	}
+	for _, err := range []error{
+		c.client.SchedulingV1().PriorityClasses().DeleteCollection(ctx, atOnce, own),
+		c.client.RbacV1().ClusterRoleBindings().DeleteCollection(ctx, atOnce, own),
+		c.client.RbacV1().ClusterRoles().DeleteCollection(ctx, atOnce, own),
+	} {
+		if !apierrors.IsForbidden(err) { // A benchmark makes these only for a user who may remove them.
+			errs = append(errs, err)
+		}
+	}
 	joined := func() error { return errors.Join(slices.DeleteFunc(errs, apierrors.IsNotFound)...) }
 
 	sets, err := apps.DaemonSets("").List(ctx, own)

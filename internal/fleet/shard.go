@@ -32,6 +32,9 @@ func (s Shard) Args() []string {
 	return []string{string(text)}
 }
 
+// Environment trades a shard's memory for CPU.
+func Environment() []string { return []string{"GOGC=200"} }
+
 // PulseFormat is the line that a shard in a pod prints again and again once it is at work: its CPU time in
 // nanoseconds, and its memory in bytes.
 const PulseFormat = "pulse %d %d\n"

@@ -44,6 +44,9 @@ func breach(guarantee Guarantee, format string, args ...any) *Violation {
 
 // Check returns every violation in a history, oldest first.
 func Check(h *history.History) []Violation {
+	if h.Condensed {
+		return scan(h)
+	}
 	r := newRecord(h)
 	var found []Violation
 	for _, w := range r.writes {

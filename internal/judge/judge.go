@@ -38,9 +38,30 @@ func Violations(h *history.History) []results.Evidence {
 	var evidence []results.Evidence
 	violations := invariants.Check(h)
 	for _, v := range violations[:min(len(violations), maxViolations)] {
-		evidence = append(evidence, results.Evidence{Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At)})
+		evidence = append(evidence, evidenceOf(h, v))
 	}
 	return evidence
+}
+
+// EachGuarantee is the first breach of each guarantee, and says how many more there are.
+func EachGuarantee(h *history.History) []results.Evidence {
+	var evidence []results.Evidence
+	more := map[string]int{}
+	for _, v := range invariants.Check(h) {
+		if more[string(v.Guarantee)]++; more[string(v.Guarantee)] == 1 {
+			evidence = append(evidence, evidenceOf(h, v))
+		}
+	}
+	for i := range evidence {
+		if n := more[evidence[i].Invariant] - 1; n > 0 {
+			evidence[i].Message += fmt.Sprintf(" (and %d more like it)", n)
+		}
+	}
+	return evidence
+}
+
+func evidenceOf(h *history.History, v invariants.Violation) results.Evidence {
+	return results.Evidence{Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At)}
 }
 
 // Moments is the whole timeline of a sorted history.

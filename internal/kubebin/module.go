@@ -43,6 +43,11 @@ func Go(ctx context.Context, work string, args ...string) ([]byte, error) {
 	return proc.Output(ctx, proc.Command{Name: "go " + args[0], Path: path, Args: args, Dir: work, Env: env})
 }
 
+// EmptyModule keeps go from using a module that happens to lie above the work folder.
+func EmptyModule(work string) error {
+	return os.WriteFile(filepath.Join(work, "go.mod"), []byte("module rollcall-build\n"), 0o644)
+}
+
 type moduleInfo struct {
 	Versions []string
 	GoMod    string
@@ -52,8 +57,7 @@ func (module) list(ctx context.Context, work string, args ...string) (moduleInfo
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	var info moduleInfo
-	// A module of its own keeps go from using one that happens to lie above the work folder.
-	if err := os.WriteFile(filepath.Join(work, "go.mod"), []byte("module rollcall-build\n"), 0o644); err != nil {
+	if err := EmptyModule(work); err != nil {
 		return info, err
 	}
 	out, err := Go(ctx, work, append([]string{"list", "-m", "-json"}, args...)...)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/rollcall/rollcall/internal/meter"
 	"github.com/rollcall/rollcall/internal/proc"
 	"github.com/rollcall/rollcall/internal/profile"
 	"github.com/rollcall/rollcall/internal/scratch"
@@ -137,7 +138,13 @@ type Instance interface {
 	Exit() *proc.ExitError
 	// Stop kills it and all its descendants.
 	Stop()
+	// In finds its processes, if they are on this machine.
+	In(meter.Table) meter.Group
 }
+
+type processInstance struct{ *proc.Process }
+
+func (p processInstance) In(table meter.Table) meter.Group { return table.Family(p.Head()) }
 
 // Start starts one copy.
 func (i *Installation) Start(ctx context.Context, c Copy) (Instance, error) {
@@ -154,7 +161,7 @@ func (i *Installation) Start(ctx context.Context, c Copy) (Instance, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return process, nil
+	return processInstance{process}, nil
 }
 
 // Command is what Start runs for a subject that is no image.

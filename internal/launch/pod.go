@@ -11,8 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/rollcall/rollcall/internal/meter"
 	"github.com/rollcall/rollcall/internal/proc"
 	"github.com/rollcall/rollcall/internal/usage"
 )
@@ -23,6 +25,7 @@ const podLimit = 2 * time.Minute
 type podInstance struct {
 	of   *Installation
 	name string
+	uid  types.UID
 	done chan struct{}
 	exit *proc.ExitError
 	end  context.CancelFunc
@@ -35,7 +38,7 @@ func (i *Installation) startPod(ctx context.Context, c Copy) (Instance, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("creating the subject's pod: %w", err)
 	}
-	p := &podInstance{of: i, name: pod.Name, done: make(chan struct{})}
+	p := &podInstance{of: i, name: pod.Name, uid: pod.UID, done: make(chan struct{})}
 	state, err := p.await(ctx, func(s corev1.ContainerState) bool { return s.Running != nil || s.Terminated != nil })
 	if err != nil {
 		return nil, fmt.Errorf("the subject's pod did not start (%v): %w", state.Waiting, err)
@@ -99,6 +102,8 @@ func (p *podInstance) copyLog(ctx context.Context, options *corev1.PodLogOptions
 	_, err = io.Copy(log, stream)
 	return err
 }
+
+func (p *podInstance) In(table meter.Table) meter.Group { return table.Pod(string(p.uid)) }
 
 func (p *podInstance) Exit() *proc.ExitError {
 	<-p.done

@@ -2,8 +2,10 @@
 package meter
 
 import (
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
@@ -14,10 +16,14 @@ type Group struct {
 	members []*process.Process
 	// head, if set, counts only with the CPU time of the children that it has reaped.
 	head int32
+	// childless leaves out the children that the members have reaped.
+	childless bool
 }
 
 // Self is this process, without its children.
-func Self() Group { return Group{members: []*process.Process{{Pid: int32(os.Getpid())}}} }
+func Self() Group {
+	return Group{members: []*process.Process{{Pid: int32(os.Getpid())}}, childless: true}
+}
 
 // Table is the machine's processes at one moment, by parent.
 type Table map[int32][]*process.Process
@@ -44,9 +50,25 @@ func (t Table) Family(head int) Group {
 	return g
 }
 
+// Pod is the processes of a pod whose node shares this machine's kernel.
+func (t Table) Pod(uid string) (g Group) {
+	for _, children := range t {
+		for _, p := range children {
+			// systemd's names for control groups have underscores.
+			if groups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", p.Pid)); strings.Contains(strings.ReplaceAll(string(groups), "_", "-"), "pod"+uid) {
+				g.members = append(g.members, p)
+			}
+		}
+	}
+	return g
+}
+
+// Empty reports whether there is nothing to read.
+func (g Group) Empty() bool { return len(g.members) == 0 }
+
 // CPU is the time that the group has used, with that of the children which have ended.
 func (g Group) CPU() time.Duration {
-	if g.head == 0 {
+	if g.childless {
 		return ownCPU(g.members[0])
 	}
 	sum := reapedCPU(g.head)

@@ -49,6 +49,15 @@ func Node(name, fleetName, pool string, options ...NodeOption) *corev1.Node {
 	return node
 }
 
+// Changed is a changed copy.
+func Changed(node *corev1.Node, options ...NodeOption) *corev1.Node {
+	node = node.DeepCopy()
+	for _, option := range options {
+		option(node)
+	}
+	return node
+}
+
 // Guard keeps the pods of a cluster's own users off a fleet node. A spec's pods tolerate it.
 func Guard() NodeOption { return Taint(fleet.Label, corev1.TaintEffectNoSchedule) }
 

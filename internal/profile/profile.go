@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/kubebin"
@@ -98,13 +97,9 @@ const (
 
 var looksLikeOne = regexp.MustCompile(`(?m)^\W*(name|command|image)"?\s*:`)
 
-func hasExtension(path string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
-}
-
 // Is tells the path of a profile from that of an executable.
 func Is(path string) bool {
-	if hasExtension(path) {
+	if yamlfile.HasExtension(path) {
 		return true
 	}
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {

@@ -4,6 +4,7 @@ package progress
 import (
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +28,8 @@ type Step struct {
 
 	mu     sync.Mutex
 	detail string
+	// gauge, if set, is asked for the detail and the bar.
+	gauge func() Reading
 
 	writing sync.Mutex
 	spoke   time.Time
@@ -89,6 +92,9 @@ func (s *Step) status() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	text := s.title
+	if s.gauge != nil {
+		return text + " " + s.gauge().text(terminal.Is(s.out))
+	}
 	if s.detail != "" {
 		text += ": " + s.detail
 	}
@@ -102,12 +108,45 @@ func (s *Step) Detail(format string, args ...any) {
 	s.detail = fmt.Sprintf(format, args...)
 }
 
+// Reading is how far a long step has come.
+type Reading struct {
+	Share float64
+	Left  time.Duration
+	Phase string
+}
+
+func (r Reading) text(drawn bool) string {
+	const width = 20
+	text := fmt.Sprintf("%.0f%%, about %v left: %s", 100*r.Share, r.Left.Round(time.Second), terminal.Plain(r.Phase))
+	if full := min(width, max(0, int(r.Share*width))); drawn {
+		return "[" + strings.Repeat("=", full) + strings.Repeat(" ", width-full) + "] " + text
+	}
+	return text
+}
+
+// Track gives the step a bar, which reads the gauge whenever it is drawn.
+func (s *Step) Track(gauge func() Reading) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.gauge = gauge
+}
+
 // Println writes a line that stays.
 func (s *Step) Println(line string) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.spoke = time.Now()
 	fmt.Fprintln(s.lines, line)
+}
+
+// Lines is a writer for steps within this one, whose lines stay.
+func (s *Step) Lines() io.Writer { return lineWriter{s} }
+
+type lineWriter struct{ *Step }
+
+func (w lineWriter) Write(line []byte) (int, error) {
+	w.Println("  " + strings.TrimSuffix(string(line), "\n"))
+	return len(line), nil
 }
 
 // End closes the step with a tick, or with a cross if err is not nil.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,12 +14,15 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/telemetry"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/results"
 )
 
 const (
 	junitFile    = "junit.xml"
+	metricsFile  = "metrics.openmetrics"
+	goBenchFile  = "benchmarks.txt"
 	logsDir      = "logs"
 	historiesDir = "histories"
 )
@@ -57,7 +61,7 @@ func claim(dir string) (*Folder, error) {
 	taken := func(name string) error {
 		return usage.Errorf("%s %w (it has %s): give --out a new folder", dir, errTaken, name)
 	}
-	for _, name := range []string{results.ReportFile, junitFile, historiesDir, logsDir} {
+	for _, name := range []string{results.ReportFile, junitFile, metricsFile, goBenchFile, historiesDir, logsDir} {
 		if _, err := os.Lstat(f.path(name)); err == nil {
 			return nil, taken(name)
 		}
@@ -103,17 +107,35 @@ func (f *Folder) History(name string) (path, relative string) {
 	return f.path(relative), relative
 }
 
-// Save writes the report in both its forms. A reader never sees half a file.
+// Save writes the report in all its forms. A reader never sees half a file.
 func (f *Folder) Save(report *results.Report) error {
 	report.Verdict = report.Judge()
-	var text, junit bytes.Buffer
-	encoder := json.NewEncoder(&text)
+	errs := []error{
+		f.Write(results.ReportFile, func(w io.Writer) error { return WriteJSON(w, report) }),
+		f.Write(junitFile, report.WriteJUnit),
+		f.Write(metricsFile, func(w io.Writer) error { return telemetry.WriteOpenMetrics(w, report) }),
+	}
+	if len(report.Benchmarks) > 0 {
+		errs = append(errs, f.Write(goBenchFile, report.WriteGoBench))
+	}
+	return errors.Join(errs...)
+}
+
+// WriteJSON indents.
+func WriteJSON[Document any](w io.Writer, document *Document) error {
+	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	if err := errors.Join(encoder.Encode(report), report.WriteJUnit(&junit)); err != nil {
-		return err
+	return encoder.Encode(document)
+}
+
+// Write replaces one of the folder's files, as a whole.
+func (f *Folder) Write(name string, fill func(io.Writer) error) error {
+	var content bytes.Buffer
+	if err := fill(&content); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	return errors.Join(replace(f.path(results.ReportFile), text.Bytes()), replace(f.path(junitFile), junit.Bytes()))
+	return replace(f.path(name), content.Bytes())
 }
 
 func replace(path string, content []byte) error {

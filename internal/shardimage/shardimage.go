@@ -1,5 +1,5 @@
 // Package shardimage packs rollcall and Kubernetes binaries into an image whose container can do a run on the
-// local cluster. It needs no base image, no container runtime and no registry.
+// local cluster, or play a shard of the fleet. It needs no base image, no container runtime and no registry.
 package shardimage
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/imagefile"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/proc"
@@ -35,8 +36,10 @@ type Order struct {
 	Rollcall string
 	// Releases go into the image's cache. With none, the default release does.
 	Releases []string
-	Tag, Out string
-	Progress io.Writer
+	// FleetOnly leaves them all out.
+	FleetOnly bool
+	Tag, Out  string
+	Progress  io.Writer
 }
 
 // Build writes an archive for docker load, podman load or kind load image-archive.
@@ -50,9 +53,13 @@ func Build(ctx context.Context, order Order) (err error) {
 	if err != nil {
 		return usage.Errorf("--rollcall: %w; make build writes bin/rollcall", err)
 	}
-	sets, err := kubebin.FetchAll(ctx, order.Releases, order.Progress)
-	if err != nil {
-		return err
+	// Under this name it plays a shard of the fleet.
+	files = append(files, imagefile.File{Path: path.Join(path.Dir(rollcall.Path), string(fleet.Role)), Link: path.Base(rollcall.Path)})
+	var sets []kubebin.Set
+	if !order.FleetOnly {
+		if sets, err = kubebin.FetchAll(ctx, order.Releases, order.Progress); err != nil {
+			return err
+		}
 	}
 	for _, set := range sets {
 		dir := filepath.Dir(set.APIServer)

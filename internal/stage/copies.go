@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/meter"
 	"github.com/rollcall/rollcall/internal/proc"
 )
 
@@ -96,14 +97,12 @@ func (c *Copies) AsAtFirst() bool {
 	return len(c.running) == 1 && c.running[0].Copy == launch.Copy{}
 }
 
-// Head is the process that heads the oldest copy's family, or 0 if that doesn't run on this machine.
-func (c *Copies) Head() int {
+// In finds the processes of the oldest copy.
+func (c *Copies) In(table meter.Table) meter.Group {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.running) > 0 {
-		if process, is := c.running[0].Instance.(*proc.Process); is {
-			return process.Head()
-		}
+	if len(c.running) == 0 {
+		return meter.Group{}
 	}
-	return 0
+	return c.running[0].In(table)
 }

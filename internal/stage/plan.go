@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/invariants"
@@ -61,6 +62,8 @@ func (p Place) Check() error {
 type Plan struct {
 	Place
 	Subject *fixtures.Subject
+	// Plane is the subject's, unless it is to share another's.
+	Plane clusters.Binaries
 	// Guest is set on an existing cluster.
 	Guest *existing.Cluster
 }
@@ -73,8 +76,10 @@ func Prepare(ctx context.Context, place Place, choice fixtures.Choice) (p *Plan,
 		return p, p.visit(ctx, choice)
 	}
 	choice.VersionOnly = place.Cluster == Kind
-	p.Subject, err = fixtures.Resolve(ctx, choice)
-	if err == nil && p.Subject.Profile().Image != "" && (place.Cluster != Kind || choice.ByHand) {
+	if p.Subject, err = fixtures.Resolve(ctx, choice); err != nil {
+		return p, err
+	}
+	if p.Plane = p.Subject.ControlPlane(); p.Subject.Profile().Image != "" && (place.Cluster != Kind || choice.ByHand) {
 		err = usage.Errorf("%s is an image, which rollcall runs on kind: pass --cluster kind, and no --attach", choice.Controller)
 	}
 	return p, err
@@ -111,7 +116,7 @@ func (p *Plan) Describe() results.Cluster {
 	described := results.Cluster{Kind: p.Cluster}
 	switch p.Cluster {
 	case Local:
-		described.Kubernetes = p.Subject.ControlPlane().Version
+		described.Kubernetes = p.Plane.Version
 	case Existing:
 		described.Kubernetes, described.Unchecked = p.Guest.Version, invariants.NeedTap()
 	}

@@ -148,7 +148,7 @@ func (s *Stage) FleetOptions() fleet.Options {
 
 func (s *Stage) startLocal(ctx context.Context) (err error) {
 	o := s.options
-	s.Local, err = controlplane.Start(ctx, controlplane.Options{Binaries: kubebin.Set(s.plan.Subject.ControlPlane()), LogDir: o.Logs, Progress: o.Progress, Build: o.Build})
+	s.Local, err = controlplane.Start(ctx, controlplane.Options{Binaries: kubebin.Set(s.plan.Plane), LogDir: o.Logs, Progress: o.Progress, Build: o.Build})
 	if err == nil {
 		s.Cluster = s.Local
 		s.Later(s.Local.Stop)
@@ -159,7 +159,7 @@ func (s *Stage) startLocal(ctx context.Context) (err error) {
 func (s *Stage) startKind(ctx context.Context) (err error) {
 	p, out := s.plan, s.options.Progress
 	s.Kind, err = clusters.StartKind(ctx, clusters.KindOptions{
-		NodeImage: p.NodeImage, Kubernetes: p.Subject.ControlPlane().Version, Workers: p.Kubelets, LogDir: s.options.Logs, Progress: out,
+		NodeImage: p.NodeImage, Kubernetes: p.Plane.Version, Workers: p.Kubelets, LogDir: s.options.Logs, Progress: out,
 	})
 	if err != nil {
 		return err

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
+	"github.com/rollcall/rollcall/internal/about"
 	"github.com/rollcall/rollcall/internal/controlplane"
+	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/proc"
 	"github.com/rollcall/rollcall/results"
 )
@@ -15,6 +18,22 @@ import (
 type SubjectFault struct{ *proc.ExitError }
 
 func (f SubjectFault) Unwrap() error { return f.ExitError }
+
+// BlankReport is what stands if nothing more happens: an unfinished run that has found nothing.
+func BlankReport(ctx context.Context, controller, cluster, dir string) *results.Report {
+	return &results.Report{
+		FormatVersion: results.FormatVersion,
+		Rollcall:      about.Version(),
+		Started:       time.Now(),
+		Subject:       results.Subject{Name: cmp.Or(controller, kubebin.ControllerManager)},
+		Cluster:       results.Cluster{Kind: cluster},
+		Machine:       about.Machine(ctx),
+		Stop:          &results.Stop{Cause: results.Unfinished, Message: "rollcall is still running, or was killed"},
+		Specs:         []results.Spec{},
+		Benchmarks:    []results.Benchmark{},
+		Dir:           dir,
+	}
+}
 
 // Cause is why work on the stages has ended with err, where ctx is the one that their Abort ends. A subject may well
 // die of losing its cluster, so the cluster's failure comes first.

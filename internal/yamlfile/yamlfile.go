@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -40,6 +41,11 @@ func (v Value) Errorf(format string, args ...any) error {
 	return usage.Errorf("%s:%d: %s", v.File, v.Line, fmt.Sprintf(format, args...))
 }
 
+// HasExtension reports whether a file's name says YAML or JSON.
+func HasExtension(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+}
+
 // Read returns the documents of a file that aren't empty.
 func Read(path string) ([]Value, error) {
 	file, err := os.Open(path)
@@ -57,7 +63,7 @@ func Read(path string) ([]Value, error) {
 // Parse is Read for a text at hand.
 func Parse(name string, text []byte) ([]Value, error) {
 	if len(text) > MaxBytes {
-		return nil, usage.Errorf("%s: the file is larger than the limit of %d MiB", name, MaxBytes>>20)
+		return nil, TooLarge(name, MaxBytes)
 	}
 	text, err := plain(name, text)
 	if err != nil {

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/cli"
-	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/suites"
@@ -37,23 +34,12 @@ Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wron
 				options.Pause = os.Stdin
 			}
 			report, err := suites.Run(command.Context(), options)
-			if report == nil {
-				return err
-			}
-			command.PrintErrln()
-			if err := errors.Join(err, report.WriteSummary(command.OutOrStdout())); err != nil {
-				return err
-			}
-			return cli.Exit(report.ExitCode())
+			return finish(command, report, err)
 		},
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&options.Controller, "controller", "", "the `SUBJECT`: a release such as 1.30.3 or 1.30, the path of a profile or of a kube-controller-manager, kruise, or reference (default "+kubebin.Default.String()+")")
-	flags.StringVar(&options.Cluster, "cluster", "local", "the `KIND` of cluster to run on: local, kind or existing")
-	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the control plane's `VERSION` (default: the subject's)")
-	flags.StringVar(&options.Binaries, "binaries", "", "a `DIR` with kube-apiserver, kube-controller-manager and kube-scheduler, looked in first")
-	flags.StringVar(&options.Out, "out", "", "the `DIR` to write the run to (default: a new one under results/runs)")
+	addSubjectFlags(command, &options.Controller, &options.Cluster, &options.Kubernetes, &options.Binaries, &options.Out)
 	flags.StringVar(&options.Focus, "focus", "", "run only the specs whose ID matches `REGEXP`")
 	flags.StringVar(&options.Skip, "skip", "", "skip the specs whose ID matches `REGEXP`")
 	flags.StringArrayVar(&expectations, "expect", nil, "fail unless an observed spec sees that behaviour: `ID=NAME`; may be repeated")
@@ -63,17 +49,9 @@ Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wron
 	flags.BoolVar(&options.Attach, "attach", false, "with --debug: print the kubeconfig, and wait for a controller that you start yourself")
 	flags.StringVar(&options.Shard, "shard", "", "run one of several even parts of the specs: `I/N`, counting from 1")
 	flags.IntVar(&options.Parallel, "parallel", 0, "run at most `N` specs side by side (default: 5 a core, up to 16)")
-	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")
 	flags.IntVar(&options.Kubelets, "kubelets", 0, "kind: `N` nodes run pods (default 4)")
-	flags.BoolVar(&options.Keep, "keep", false, "kind: leave the cluster up, until rollcall clean")
-	addAccessFlags(command, &options.Kubeconfig, &options.Context)
-	flags.BoolVar(&options.AllowForeignPods, "allow-foreign-pods", false, "existing: go on even if the cluster's own DaemonSets will put pods on the run's nodes")
+	addClusterFlags(command, &options.NodeImage, &options.Keep, &options.Kubeconfig, &options.Context, &options.AllowForeignPods)
 	return command
-}
-
-func addAccessFlags(command *cobra.Command, kubeconfig, context *string) {
-	command.Flags().StringVar(kubeconfig, "kubeconfig", "", "existing: the `FILE` that names the cluster; the ambient one is never used")
-	command.Flags().StringVar(context, "context", "", "existing: the `NAME` of the context in that file (default: its current one)")
 }
 
 func parseExpectations(pairs []string) (map[string]string, error) {

@@ -92,22 +92,9 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 // blankReport is what stands if nothing more happens: an unfinished run in which no spec ran.
 func (r *run) blankReport(ctx context.Context) *results.Report {
 	o := r.options
-	report := &results.Report{
-		FormatVersion: results.FormatVersion,
-		Rollcall:      about.Version(),
-		Started:       time.Now(),
-		Subject:       results.Subject{Name: cmp.Or(o.Controller, "kube-controller-manager")},
-		Cluster:       results.Cluster{Kind: o.Cluster},
-		Machine:       about.Machine(ctx),
-		Settings: results.Settings{
-			Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow,
-			Expect: o.Expect, Debug: o.Debug,
-		},
-		Stop:        &results.Stop{Cause: results.Unfinished, Message: "rollcall is still running, or was killed"},
-		NotSelected: len(r.catalogued) - len(r.specs),
-		Benchmarks:  []results.Benchmark{},
-		Dir:         r.folder.Dir,
-	}
+	report := stage.BlankReport(ctx, o.Controller, o.Cluster, r.folder.Dir)
+	report.Settings = results.Settings{Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow, Expect: o.Expect, Debug: o.Debug}
+	report.NotSelected = len(r.catalogued) - len(r.specs)
 	for _, spec := range r.specs {
 		report.Specs = append(report.Specs, results.Spec{
 			ID: spec.ID, Level: spec.Level, Promise: spec.Promise, Expected: o.Expect[spec.ID],

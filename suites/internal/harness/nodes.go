@@ -48,17 +48,9 @@ func (t *T) enlist(name string, options ...objects.NodeOption) (before, after *c
 	before, err := t.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	t.must(err, "reading "+name)
 	delete(before.Labels, specLabel)
-	after = changed(before, append(options, objects.Label(specLabel, t.job.Namespace)))
+	after = objects.Changed(before, append(options, objects.Label(specLabel, t.job.Namespace))...)
 	t.patchNode(before, after)
 	return before, after
-}
-
-func changed(node *corev1.Node, options []objects.NodeOption) *corev1.Node {
-	node = node.DeepCopy()
-	for _, option := range options {
-		option(node)
-	}
-	return node
 }
 
 // Nodes adds several nodes that are alike.
@@ -89,7 +81,7 @@ func (t *T) createNode(node *corev1.Node) *corev1.Node {
 	t.wrote(created, err, "creating "+node.Name)
 	if len(created.Spec.Taints) > len(node.Spec.Taints) {
 		// Admission has marked it as not ready, and the controller that would clear that may be slow or off.
-		return t.patchNode(created, changed(created, []objects.NodeOption{func(n *corev1.Node) { n.Spec.Taints = node.Spec.Taints }}))
+		return t.patchNode(created, objects.Changed(created, func(n *corev1.Node) { n.Spec.Taints = node.Spec.Taints }))
 	}
 	return created
 }
@@ -107,7 +99,7 @@ func (t *T) node(name string) *corev1.Node {
 // Change alters a node in one write.
 func (t *T) Change(name string, options ...objects.NodeOption) {
 	before := t.node(name)
-	after := changed(before, options)
+	after := objects.Changed(before, options...)
 	if after.Annotations[script.Annotation] != "" && slices.Contains(t.job.Kubelets, name) {
 		t.Errorf("%s has a real kubelet, which follows no script", name)
 	}

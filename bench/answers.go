@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/census"
+)
+
+// expectation is something that the subject owes a node, for one DaemonSet, since an event was due.
+type expectation struct {
+	set, node string
+	since     time.Time
+}
+
+// answer says when a pod met an expectation, or is zero.
+type answer func(*census.Pod) time.Time
+
+func created(p *census.Pod) time.Time { return p.Created }
+
+// met is the first answer since the event.
+func (e expectation) met(c *census.Census, by answer) (first time.Time) {
+	for _, pod := range c.Sets[e.set].On(e.node).Ever {
+		if at := by(pod); at.After(e.since) && (first.IsZero() || at.Before(first)) {
+			first = at
+		}
+	}
+	return first
+}
+
+// awaitAnswers returns once all have come, or none has for as long as the limit.
+func awaitAnswers(t *trial.T, awaited []expectation, by answer, limit time.Duration) {
+	open := slices.Clone(awaited)
+	t.Until(limit, func(c *census.Census) int {
+		open = slices.DeleteFunc(open, func(e expectation) bool { return !e.met(c, by).IsZero() })
+		return len(open)
+	})
+}
+
+// answerTimes has a sample for every expectation. One that wasn't met in time stands at the limit.
+func answerTimes(t *trial.T, awaited []expectation, by answer, limit time.Duration) (samples []trial.Sample) {
+	t.Look(func(c *census.Census) {
+		for _, e := range awaited {
+			sample := trial.Sample{Set: e.set, Value: limit.Seconds(), AtLeast: true}
+			if at := e.met(c, by); !at.IsZero() && at.Sub(e.since) < limit {
+				sample.Value, sample.AtLeast = at.Sub(e.since).Seconds(), false
+			}
+			samples = append(samples, sample)
+		}
+	})
+	return samples
+}
+
+func reportMissed(t *trial.T, times []trial.Sample) {
+	var misses []trial.Sample
+	for _, s := range times {
+		misses = append(misses, trial.Sample{Set: s.Set, Value: trial.One(s.AtLeast)})
+	}
+	t.Missed(misses)
+}
+
+// newlyWanted is what a change of a node from one state to another, due at a time, makes the subject owe it.
+func newlyWanted(sets []*appsv1.DaemonSet, from, to *corev1.Node, due time.Time) (awaited []expectation) {
+	for _, ds := range sets {
+		if trial.Wants(ds, to) && !trial.Wants(ds, from) {
+			awaited = append(awaited, expectation{ds.Name, to.Name, due})
+		}
+	}
+	return awaited
+}

@@ -1,0 +1,156 @@
+// Package runner takes subjects through the trials of a benchmark run, and keeps their reports.
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/about"
+	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/runfolder"
+	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/telemetry"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/results"
+)
+
+type run struct {
+	Options
+	inputs
+	scenarios []trial.Scenario
+	sides     []*side
+	gauge     *gauge
+	live      *telemetry.Live
+	step      *progress.Step
+	// abort ends the run early. The first cause counts.
+	abort context.CancelCauseFunc
+}
+
+// Run returns an error, and no report, for wrong usage. Whatever else goes wrong is in the reports, except a failure
+// to write or push them.
+func Run(ctx context.Context, catalogue []trial.Scenario, o Options, sides []Side) (_ []*results.Report, err error) {
+	r := &run{Options: o}
+	if err := r.settle(len(sides)); err != nil {
+		return nil, err
+	}
+	gateway, err := telemetry.ParseGateway(o.Pushgateway)
+	if err != nil {
+		return nil, err
+	}
+	if r.scenarios, err = r.choose(catalogue); err != nil {
+		return nil, err
+	}
+	if r.inputs, err = readInputs(r.Options, r.scenarios); err != nil {
+		return nil, err
+	}
+	r.gauge = newGauge(r.scenarios, r.Options, len(sides))
+	if r.live, err = telemetry.Serve(o.MetricsAddr, r.gauge.status); err != nil {
+		return nil, err
+	}
+	defer r.live.Close()
+
+	err = r.prepare(ctx, sides)
+	defer func() {
+		for _, s := range r.sides {
+			err = errors.Join(err, s.plan.Close())
+		}
+	}()
+	if usage.Is(err) && ctx.Err() == nil {
+		for _, s := range slices.Backward(r.sides) {
+			s.folder.Release()
+		}
+		return nil, err
+	}
+	var culprit *side
+	if err == nil {
+		culprit, err = r.conduct(ctx)
+	}
+	return r.conclude(ctx, culprit, err, gateway)
+}
+
+// prepare claims the folders, and finds the subjects and the one control plane for all.
+func (r *run) prepare(ctx context.Context, sides []Side) error {
+	for _, given := range sides {
+		folder, err := runfolder.Claim(given.Out)
+		if err != nil {
+			return err
+		}
+		r.sides = append(r.sides, newSide(ctx, r, given.Controller, folder))
+	}
+	var newest *side
+	for _, s := range r.sides {
+		if err := s.prepare(ctx); err != nil {
+			return err
+		}
+		if newest == nil || kubebin.Newer(s.plan.Plane.Version, newest.plan.Plane.Version) {
+			newest = s
+		}
+	}
+	for _, s := range r.sides {
+		s.plan.Plane = newest.plan.Plane
+		s.report.Cluster = s.plan.Describe()
+		if skew := kubebin.Skew(s.report.Subject.Name, s.report.Subject.Version, s.report.Cluster.Kubernetes); skew != "" {
+			progress.Note(r.Progress, "%s", skew)
+		}
+	}
+	return nil
+}
+
+// conduct returns why the run ended early, if it did, and in whose turn.
+func (r *run) conduct(ctx context.Context) (_ *side, err error) {
+	if free, known := about.FreeMemory(ctx); known && free < r.memoryNeeded(r.Options) {
+		progress.Note(r.Progress, "only %d MiB of memory are free, and this run needs about %d; fewer --nodes need less", free>>20, r.memoryNeeded(r.Options)>>20)
+	}
+	if r.live != nil {
+		progress.Note(r.Progress, "live metrics are at %s", r.live.URL)
+	}
+	for _, s := range r.sides {
+		if err := errors.Join(s.save(), s.fetchKwok(ctx)); err != nil {
+			return nil, err
+		}
+	}
+	ctx, r.abort = context.WithCancelCause(ctx)
+	defer r.abort(nil)
+	r.step = progress.Begin(r.Progress, "Measuring")
+	r.step.Track(r.gauge.reading)
+	defer func() { r.step.End(err) }()
+	for _, nodes := range r.Nodes {
+		for _, scenario := range r.scenarios {
+			for repeat := 1; repeat <= r.Repeat; repeat++ {
+				turns := slices.Clone(r.sides)
+				if repeat%2 == 0 { // So that none always comes first.
+					slices.Reverse(turns)
+				}
+				for _, s := range turns {
+					if err := s.takeTurn(ctx, scenario, nodes, repeat); err != nil {
+						return s, stage.Cause(ctx, err, s.stages()...)
+					}
+				}
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (r *run) conclude(ctx context.Context, culprit *side, cause error, gateway telemetry.Gateway) (reports []*results.Report, err error) {
+	for _, s := range r.sides {
+		s.report.Stop = stage.StopFor(ctx, cause, s.stages()...)
+		if culprit != nil && s != culprit && s.report.Stop.Cause == results.SubjectFailed {
+			s.report.Stop = &results.Stop{Cause: results.HarnessFailed, Message: "the subject that it took turns with has failed"}
+		}
+		s.report.Stop = stage.AfterStrike(s.report.Stop, s.leave())
+		if failure := s.save(); failure != nil {
+			err = errors.Join(err, failure)
+		} else if ctx.Err() == nil {
+			err = errors.Join(err, gateway.Push(ctx, s.report))
+		}
+		reports = append(reports, s.report)
+	}
+	if usage.Is(cause) && ctx.Err() == nil { // Only the API server could tell that the input is wrong.
+		return nil, cause
+	}
+	return reports, err
+}

@@ -1,0 +1,189 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/bench/internal/kwok"
+	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/fixtures"
+	"github.com/rollcall/rollcall/internal/profile"
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/runfolder"
+	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/results"
+)
+
+// side is one subject's part in a run.
+type side struct {
+	run        *run
+	controller string
+	folder     *runfolder.Folder
+	report     *results.Report
+	plan       *stage.Plan
+	profile    *profile.Profile
+	// venue is nil between clusters.
+	venue *venue
+	// kwok is the path of its executable, and then of its stages, if a variant needs them.
+	kwok, kwokStages string
+}
+
+func newSide(ctx context.Context, r *run, controller string, folder *runfolder.Folder) *side {
+	report := stage.BlankReport(ctx, controller, r.Cluster, folder.Dir)
+	report.Settings.Parallel, report.Settings.Bench = 1, &r.settings
+	return &side{run: r, controller: controller, folder: folder, report: report, plan: &stage.Plan{}}
+}
+
+func (s *side) prepare(ctx context.Context) (err error) {
+	o := s.run.Options
+	if s.plan, err = stage.Prepare(ctx, o.place(), fixtures.Choice{Controller: s.controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress}); err != nil {
+		return err
+	}
+	if s.profile, err = s.plan.Subject.Profile().ForBench(o.SubjectQPS); err != nil {
+		return err
+	}
+	s.report.Subject, s.report.Settings.SubjectQPS = s.plan.Subject.Describe(), s.profile.QPS
+	s.report.Subject.Args = slices.Concat(s.report.Subject.Args, s.profile.ExtraArgs)
+	switch {
+	case o.Pprof && s.profile.Bench.Pprof == "":
+		return usage.Errorf("--pprof: the profile of %s has no bench.pprof, the URL of its profiles", s.profile.Name)
+	case o.NoTap && s.profile.Image != "":
+		return usage.Errorf("--no-tap: a subject that is an image reaches the API server only through the tap")
+	case s.plan.Guest != nil:
+		return s.plan.Guest.CheckBenchRights(ctx, o.Workload != "", o.FleetShards > 0)
+	case s.profile.QPS == 0:
+		progress.Note(o.Progress, "the profile of %s doesn't say what its client's rate limit is; if it has one, that may be all that is measured", s.profile.Name)
+	}
+	return nil
+}
+
+func (s *side) fetchKwok(ctx context.Context) (err error) {
+	for _, scenario := range s.run.scenarios {
+		if slices.ContainsFunc(scenario.Variants, func(v trial.Variant) bool { return v.Kwok }) {
+			s.kwok, s.kwokStages, err = kwok.Get(ctx, s.run.Progress)
+		}
+	}
+	return err
+}
+
+func (s *side) stages() []*stage.Stage {
+	if s.venue == nil {
+		return nil
+	}
+	return []*stage.Stage{s.venue.Stage}
+}
+
+// leave takes the cluster down.
+func (s *side) leave() error {
+	v := s.venue
+	if s.venue = nil; v == nil {
+		return nil
+	}
+	return v.Strike()
+}
+
+func (s *side) save() error {
+	s.report.Seconds, s.report.Growth = time.Since(s.report.Started).Round(time.Millisecond).Seconds(), growth(s.report.Benchmarks)
+	if err := s.folder.Save(s.report); err != nil {
+		return fmt.Errorf("writing the report: %w", err)
+	}
+	s.run.live.Show(s.report)
+	return nil
+}
+
+// takeTurn runs one repeat of a scenario's variants. A local cluster is fresh for each turn.
+func (s *side) takeTurn(ctx context.Context, scenario trial.Scenario, nodes, repeat int) error {
+	r := s.run
+	var figures []results.Benchmark
+	for _, variant := range scenario.Variants {
+		name := fmt.Sprintf("%s/%s-%d-%d", scenario.Name, variant.Name, nodes, repeat)
+		began := time.Now()
+		r.gauge.begin(scenario.Name, variant, nodes)
+		outcome, err := s.try(ctx, name, trial.Order{
+			Scenario: scenario.Name, Variant: variant, Events: r.Events, Model: r.models[nodes], Workload: r.workload, Pprof: r.Pprof,
+			Files: filepath.Join(s.folder.Logs(), name),
+		})
+		// What a trial makes of a run that is collapsing around it says nothing.
+		if ctx.Err() == nil && outcome.History != nil {
+			outcome.Repeat, outcome.Seconds, figures = repeat, time.Since(began).Round(time.Millisecond).Seconds(), append(figures, outcome.Figures...)
+			err = cmp.Or(err, s.record(name, outcome))
+		}
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+		r.gauge.end()
+		r.step.Println(terminal.Plain(s.finished(outcome)))
+	}
+	if scenario.Conclude != nil {
+		for _, derived := range scenario.Conclude(lookUp(figures)) {
+			derived.Scenario, derived.Nodes = scenario.Name, nodes
+			s.report.Benchmarks = absorb(s.report.Benchmarks, derived, repeat)
+		}
+	}
+	if r.Cluster == stage.Local || len(r.sides) > 1 {
+		return s.leave()
+	}
+	return nil
+}
+
+func (s *side) finished(o trial.Outcome) string {
+	line := fmt.Sprintf("  %s/%s, %d nodes", o.Scenario, o.Variant, o.Nodes)
+	if len(s.run.sides) > 1 {
+		line += ", " + strings.TrimSpace(s.report.Subject.Name+" "+s.report.Subject.Version)
+	}
+	if s.run.Repeat > 1 {
+		line += fmt.Sprintf(", repeat %d", o.Repeat)
+	}
+	if o.Skipped != "" {
+		return line + ": skipped"
+	}
+	return fmt.Sprintf("%s (%.1fs)", line, o.Seconds)
+}
+
+// try gives the trial a fresh process of the subject, on a cluster that has no pods of earlier trials.
+func (s *side) try(ctx context.Context, name string, order trial.Order) (outcome trial.Outcome, err error) {
+	setting := order.Variant.Setting
+	setting.Scheduler, setting.Untapped = setting.Scheduler || s.run.Scheduler, setting.Untapped || s.run.NoTap
+	if s.venue != nil && s.venue.Local != nil && s.venue.setting != setting {
+		err = s.leave()
+	}
+	switch {
+	case err != nil:
+	case s.venue == nil:
+		err = s.open(ctx, name, setting)
+	default:
+		err = s.venue.reset(ctx)
+	}
+	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(order.Files), 0o755)); err != nil {
+		return outcome, err
+	}
+	v := s.venue
+	v.Scheduler, order.NodeName = setting.Scheduler, func(i int) string { return v.nodeName(i, len(order.Model.Shapes), s.run.FleetShards) }
+	t, err := trial.New(ctx, &v.Venue, order)
+	if err != nil {
+		return outcome, err
+	}
+	v.rig = t.Rig
+	s.run.gauge.follow(t)
+	return t.Run()
+}
+
+func (s *side) record(name string, outcome trial.Outcome) error {
+	path, relative := s.folder.History(name)
+	outcome.Trial.History = filepath.ToSlash(relative)
+	s.report.Trials = append(s.report.Trials, outcome.Trial)
+	for _, figure := range outcome.Figures {
+		s.report.Benchmarks = absorb(s.report.Benchmarks, figure, outcome.Repeat)
+	}
+	padRequests(s.report.Benchmarks, outcome.Trial)
+	return errors.Join(outcome.History.Save(path), s.save())
+}

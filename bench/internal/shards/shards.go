@@ -1,0 +1,175 @@
+// Package shards runs the fleet as pods in the cluster under test, each playing a range of its nodes.
+package shards
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/clusters"
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/scratch"
+	"github.com/rollcall/rollcall/internal/shardimage"
+	"github.com/rollcall/rollcall/internal/stage"
+)
+
+// kindImage is the name under which this executable is on kind's nodes.
+const kindImage = "rollcall.test/fleet:1"
+
+const startLimit = 5 * time.Minute
+
+// Prefix begins the names of a shard's nodes.
+func Prefix(run string, shard int) string { return fmt.Sprintf("%s-%d-", run, shard) }
+
+// Shards is the running pods. They go with the cluster, or with the run's other objects.
+type Shards struct {
+	client    kubernetes.Interface
+	namespace string
+	pods      []string
+}
+
+// Start returns once each shard is at work. On kind it makes the image itself.
+func Start(ctx context.Context, on *stage.Stage, options fleet.Options, count int, image string) (*Shards, error) {
+	s := &Shards{client: on.Client, namespace: on.Name + "-fleet"}
+	if on.Kind != nil {
+		if err := loadSelf(ctx, on.Kind); err != nil {
+			return nil, fmt.Errorf("making the shards' image: %w", err)
+		}
+		image = kindImage
+	}
+	if err := s.admit(ctx, on.Name); err != nil {
+		return nil, fmt.Errorf("giving the fleet's shards their access: %w", err)
+	}
+	server := s.serverAddress(ctx)
+	for i := range count {
+		options.Nodes = Prefix(on.Name, i)
+		pod, err := s.client.CoreV1().Pods(s.namespace).Create(ctx, podFor(i, image, fleet.Shard{Options: options, Server: server}), metav1.CreateOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("creating a shard of the fleet: %w", err)
+		}
+		s.pods = append(s.pods, pod.Name)
+	}
+	var reason error
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, startLimit, true, func(ctx context.Context) (bool, error) {
+		if _, reason = s.Read(ctx); errors.Is(reason, errEnded) {
+			return false, reason
+		}
+		return reason == nil, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("waiting up to %v for the fleet's shards: %w", startLimit, cmp.Or(reason, err))
+	}
+	return s, nil
+}
+
+func loadSelf(ctx context.Context, kind *clusters.Kind) (err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	work, err := scratch.New(os.TempDir())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, work.Remove()) }()
+	archive := filepath.Join(work.Path, "fleet.tar")
+	if err := shardimage.Build(ctx, shardimage.Order{Rollcall: self, FleetOnly: true, Tag: kindImage, Out: archive}); err != nil {
+		return err
+	}
+	return kind.LoadArchive(archive)
+}
+
+func (s *Shards) admit(ctx context.Context, run string) error {
+	create, own := metav1.CreateOptions{}, metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{fleet.Label: run}}
+	if _, err := s.client.CoreV1().Namespaces().Create(ctx, objects.Namespace(s.namespace, run), create); err != nil {
+		return err
+	}
+	rule := func(group, resource string, verbs ...string) rbacv1.PolicyRule {
+		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
+	}
+	_, accountErr := s.client.CoreV1().ServiceAccounts(s.namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "fleet"}}, create)
+	_, roleErr := s.client.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: own, Rules: []rbacv1.PolicyRule{
+		rule("", "nodes", "list", "watch"), rule("", "pods", "list", "watch", "delete"), rule("", "pods/status", "update"), rule("", "pods/binding", "create"),
+		rule("coordination.k8s.io", "leases", "create", "patch"),
+	}}, create)
+	_, bindingErr := s.client.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: own,
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: own.Name},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: s.namespace, Name: "fleet"}},
+	}, create)
+	return errors.Join(accountErr, roleErr, bindingErr)
+}
+
+// serverAddress is that of an API server itself, since the cluster may have no kube-proxy. With "" the Service has to do.
+func (s *Shards) serverAddress(ctx context.Context) string {
+	slice, err := s.client.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
+	if err != nil || len(slice.Endpoints) != 1 || slice.AddressType == discoveryv1.AddressTypeFQDN || len(slice.Ports) == 0 || slice.Ports[0].Port == nil {
+		return ""
+	}
+	return "https://" + net.JoinHostPort(slice.Endpoints[0].Addresses[0], strconv.Itoa(int(*slice.Ports[0].Port)))
+}
+
+func podFor(index int, image string, shard fleet.Shard) *corev1.Pod {
+	container := corev1.Container{Name: "fleet", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Command: []string{string(fleet.Role)}, Args: shard.Args()}
+	for _, pair := range fleet.Environment() {
+		name, value, _ := strings.Cut(pair, "=")
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
+	}
+	labels := map[string]string{fleet.Label: shard.Name}
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("shard-%d", index), Labels: labels},
+		Spec: corev1.PodSpec{
+			Containers: []corev1.Container{container}, ServiceAccountName: "fleet", RestartPolicy: corev1.RestartPolicyNever,
+			Affinity: objects.Required(objects.Term(fleet.Label, corev1.NodeSelectorOpDoesNotExist)),
+			TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
+				MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: &metav1.LabelSelector{MatchLabels: labels},
+			}},
+		},
+	}
+}
+
+var errEnded = errors.New("has ended")
+
+// Read sums what the shards last said of themselves. It fails if one isn't at work.
+func (s *Shards) Read(ctx context.Context) (sum trial.Reading, _ error) {
+	pods := s.client.CoreV1().Pods(s.namespace)
+	for _, name := range s.pods {
+		pod, err := pods.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return sum, err
+		}
+		text, err := pods.GetLogs(name, &corev1.PodLogOptions{TailLines: new(int64(50))}).DoRaw(ctx)
+		if daemon.Finished(pod) {
+			return sum, fmt.Errorf("the fleet's %s %w: %s %s", name, errEnded, pod.Status.Message, text)
+		}
+		var one trial.Reading
+		pulsed := false
+		for line := range strings.Lines(string(text)) {
+			if _, err := fmt.Sscanf(line, fleet.PulseFormat, &one.CPU, &one.Memory); err == nil {
+				pulsed = true
+			}
+		}
+		if !pulsed {
+			return sum, errors.Join(fmt.Errorf("the fleet's %s is not at work, but %s: %.500s", name, pod.Status.Phase, text), err)
+		}
+		sum.CPU, sum.Memory = sum.CPU+one.CPU, sum.Memory+one.Memory
+	}
+	return sum, nil
+}

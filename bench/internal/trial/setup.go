@@ -1,0 +1,170 @@
+package trial
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/rollcall/rollcall/internal/census"
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/rig"
+	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// BuiltIn is the DaemonSet that is measured unless the user brings some.
+func BuiltIn(name string) *appsv1.DaemonSet {
+	ds := objects.DaemonSet(name, "", objects.Requesting(resource.MustParse("100m")))
+	ds.Spec.Template.Spec.NodeSelector = nil
+	return ds
+}
+
+// Sets is the workload, fit for this trial and not yet created.
+func (t *T) Sets(options ...objects.SetOption) []*appsv1.DaemonSet {
+	given := []*appsv1.DaemonSet{BuiltIn("agent")}
+	if t.order.Workload != nil {
+		given = t.order.Workload.Sets
+	}
+	var sets []*appsv1.DaemonSet
+	for _, ds := range given {
+		sets = append(sets, t.Set(ds, options...))
+	}
+	return sets
+}
+
+// Set does the same for any DaemonSet.
+func (t *T) Set(ds *appsv1.DaemonSet, options ...objects.SetOption) *appsv1.DaemonSet {
+	binder := objects.Spec(func(spec *corev1.PodSpec) {
+		if !t.Scheduled() {
+			spec.SchedulerName = fleet.Scheduler
+		}
+	})
+	ds = t.Adopt(ds, append([]objects.SetOption{binder}, options...)...)
+	err := t.Provide(t.ctx, ds)
+	if w := t.order.Workload; w != nil && w.Places[ds.Name] != "" && workload.Refused(err) {
+		err = usage.Errorf("%s: the API server refuses %s: %w", w.Places[ds.Name], ds.Name, err)
+	}
+	t.Must(err)
+	return ds
+}
+
+// Change replaces one of the Fleet by a changed copy, and returns that. It writes nothing.
+func (t *T) Change(index int, options ...objects.NodeOption) *corev1.Node {
+	t.Fleet[index] = objects.Changed(t.Fleet[index], options...)
+	return t.Fleet[index]
+}
+
+// Populate makes the cluster's nodes those of the Fleet that aren't nil, and has the subject and the fleet prove that
+// they have seen them: a canary's pod turns Ready on a node that comes last.
+func (t *T) Populate() {
+	t.enter("writing the nodes")
+	t.Must(t.Arrange(t.ctx, slices.DeleteFunc(slices.Clone(t.Fleet), func(node *corev1.Node) bool { return node == nil })))
+	t.enter("waiting for a canary")
+	node := t.Node(t.order.NodeName(0) + "-canary")
+	t.Must(t.PutNode(t.ctx, node))
+	canary := t.Set(BuiltIn("rollcall-canary"), objects.Selecting(corev1.LabelHostname, node.Name))
+	t.Must(t.PutSet(t.ctx, canary))
+	if _, up := t.Until(max(stage.ResponseLimit, t.Patience()), func(c *census.Census) int { return 1 - c.Sets[canary.Name].Up }); !up {
+		t.Blame("does not reconcile")
+	}
+	t.Must(t.RemoveSets(t.ctx, canary.Name))
+	t.Must(t.RemoveNode(t.ctx, node.Name))
+}
+
+// Put creates or changes DaemonSets, all at once.
+func (t *T) Put(sets []*appsv1.DaemonSet) { t.Must(rig.Each(t.ctx, sets, t.PutSet)) }
+
+// Deploy creates DaemonSets, and waits until they are at rest.
+func (t *T) Deploy(sets []*appsv1.DaemonSet) {
+	t.enter("bringing the DaemonSets up")
+	t.Put(sets)
+	if _, settled := t.Until(t.PatienceFor(sets), t.Unsettled); !settled {
+		t.Blame("does not converge")
+	}
+}
+
+// PatienceFor allows for minReadySeconds, and for the pauses between a scheduler's tries.
+func (t *T) PatienceFor(sets []*appsv1.DaemonSet) time.Duration {
+	var longest int32
+	for _, ds := range sets {
+		longest = max(longest, ds.Spec.MinReadySeconds)
+	}
+	return t.Patience() + stage.ResponseLimit + 2*time.Duration(longest)*time.Second
+}
+
+// Blame ends the run, with a verdict against the subject if it is the subject that has left the DaemonSets unfinished.
+func (t *T) Blame(how string) {
+	why, subjects := t.Shortfall()
+	if !subjects {
+		t.Must(fmt.Errorf("the cluster failed: %s", why))
+	}
+	t.Must(t.venue.Unresponsive(how, why))
+}
+
+// Target is a node of the Fleet, by index and by name, and a DaemonSet that wants it.
+type Target struct {
+	Set   string
+	Index int
+	Node  string
+}
+
+// Pick draws up to n different nodes, for each DaemonSet in turn. Every subject gets the same.
+func (t *T) Pick(sets []*appsv1.DaemonSet, n int) []Target {
+	order, taken, cursors := t.random.Perm(len(t.Fleet)), map[int]bool{}, make([]int, len(sets))
+	var picked []Target
+	for before := -1; before < len(picked); {
+		before = len(picked)
+		for i, ds := range sets {
+			for ; cursors[i] < len(order) && len(picked) < n; cursors[i]++ {
+				if index := order[cursors[i]]; !taken[index] && Wants(ds, t.Fleet[index]) {
+					taken[index], picked = true, append(picked, Target{ds.Name, index, t.Fleet[index].Name})
+					break
+				}
+			}
+		}
+	}
+	return picked
+}
+
+// Wants reports whether a node, which may be nil, should have a DaemonSet's pod.
+func Wants(ds *appsv1.DaemonSet, node *corev1.Node) bool {
+	fit, _ := daemon.FitOf(&ds.Spec.Template.Spec, node)
+	return fit == daemon.Eligible
+}
+
+// PodOf returns a target's pod.
+func (t *T) PodOf(target Target) (pod *corev1.Pod) {
+	t.Look(func(c *census.Census) {
+		for _, p := range c.Sets[target.Set].On(target.Node).Ever {
+			pod = p.Pod
+		}
+	})
+	return pod
+}
+
+// Lodge creates a pod of no DaemonSet on each of the nodes, and waits until they run.
+func (t *T) Lodge(prefix string, nodes []string, change func(*corev1.Pod)) []*corev1.Pod {
+	pods, indexes := make([]*corev1.Pod, len(nodes)), make([]int, len(nodes))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	t.Must(rig.Each(t.ctx, indexes, func(ctx context.Context, i int) (err error) {
+		pod := objects.Pod(fmt.Sprintf("%s-%d", prefix, i), nodes[i])
+		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		change(pod)
+		pods[i], err = t.CreatePod(ctx, pod)
+		return err
+	}))
+	if _, up := t.Until(t.Patience(), rig.Remaining(pods, (*census.Pod).Up)); !up {
+		t.Must(fmt.Errorf("the fleet did not start the %s pods", prefix))
+	}
+	return pods
+}

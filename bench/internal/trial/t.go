@@ -1,0 +1,164 @@
+package trial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/census"
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/judge"
+	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/rig"
+	"github.com/rollcall/rollcall/results"
+)
+
+// T is one trial. Its methods end it, by a panic that Run recovers, when they fail.
+type T struct {
+	*rig.Rig
+	// Fleet is the trial's nodes, as they are unless the variant says otherwise.
+	Fleet []*corev1.Node
+
+	ctx   context.Context
+	venue *Venue
+	order Order
+	// random is seeded alike for every subject.
+	random  *rand.Rand
+	outcome Outcome
+	flaws   []string
+	phase   atomic.Pointer[string]
+	// idle is the share of a core that the subject uses when nothing happens.
+	idle float64
+	// carried is the CPU time of the subject's earlier processes.
+	carried time.Duration
+	// requests is the subject's that concern the trial's namespace.
+	requests []history.Event
+}
+
+// New opens the trial's namespace. The rig must be closed.
+func New(ctx context.Context, venue *Venue, order Order) (_ *T, err error) {
+	t := &T{ctx: ctx, venue: venue, order: order, random: rand.New(rand.NewPCG(1, 2))}
+	t.outcome.Trial = results.Trial{Scenario: order.Scenario, Variant: order.Variant.Name, Nodes: len(order.Model.Shapes)}
+	t.enter("starting")
+	for i, shape := range order.Model.Shapes {
+		t.Fleet = append(t.Fleet, venue.Site.Node(order.NodeName(i), shape.On))
+	}
+	t.Rig, err = venue.Site.Open(ctx, order.Scenario+"/"+order.Variant.Name)
+	return t, err
+}
+
+// ending is the panic that ends a trial. With no error, it is skipped.
+type ending struct{ err error }
+
+// Run returns what was found, also if the trial failed after it had measured.
+func (t *T) Run() (_ Outcome, err error) {
+	func() {
+		defer func() {
+			if caught := recover(); caught != nil {
+				end, is := caught.(ending)
+				if !is {
+					panic(caught)
+				}
+				err = end.err
+			}
+		}()
+		for _, c := range t.order.Variant.Requires {
+			if !t.Mapping.Can(c) {
+				t.Skip("the subject lacks the capability %s", c)
+			}
+		}
+		t.order.Variant.Run(t)
+		if t.enter("waiting for the status"); !slices.Contains(t.flaws, stalled) {
+			t.Until(t.Patience(), t.Misreported)
+			t.Conclude()
+		}
+	}()
+	t.judge()
+	return t.outcome, err
+}
+
+// judge marks every figure if the history breaks an invariant.
+func (t *T) judge() {
+	t.enter("judging the history")
+	h := t.History()
+	if t.venue.Tap != nil {
+		h.Events, h.Untapped = slices.Concat(h.Events, t.requests), false
+		h.Sort()
+	}
+	t.outcome.History, t.outcome.Evidence = h, judge.EachGuarantee(h)
+	for _, e := range t.outcome.Evidence {
+		t.Flaw(e.Invariant)
+	}
+	for i := range t.outcome.Figures {
+		t.outcome.Figures[i].Flaws = t.flaws
+	}
+}
+
+// Must ends the trial if there is an error.
+func (t *T) Must(err error) {
+	if err != nil {
+		panic(ending{err})
+	}
+}
+
+// Skip ends a trial that makes no sense here.
+func (t *T) Skip(format string, args ...any) {
+	t.outcome.Skipped = fmt.Sprintf(format, args...)
+	panic(ending{})
+}
+
+// Context ends with the run.
+func (t *T) Context() context.Context { return t.ctx }
+
+// Phase says what the trial is doing. Any goroutine may ask.
+func (t *T) Phase() string { return *t.phase.Load() }
+
+func (t *T) enter(phase string) { t.phase.Store(&phase) }
+
+// Events is how many a stream should have that needs a node for each, and leaves half of the nodes alone.
+func (t *T) Events() int { return max(1, min(t.order.Events, len(t.Fleet)/2)) }
+
+// Scheduled reports whether the real scheduler binds the pods.
+func (t *T) Scheduled() bool { return t.venue.Scheduler }
+
+// Patience is how long the subject may make no headway.
+func (t *T) Patience() time.Duration {
+	// A client with a rate limit may send a whole batch before any of it shows as progress.
+	limited := 500 * time.Second / time.Duration(max(20, t.venue.Profile.QPS))
+	return 10*time.Second + limited + time.Duration(len(t.Fleet))*2*time.Millisecond
+}
+
+// Until returns when left came to 0, or when it gave up and false.
+func (t *T) Until(patience time.Duration, left func(*census.Census) int) (at time.Time, reached bool) {
+	at, err := t.Await(t.ctx, patience, left)
+	if !errors.Is(err, rig.ErrStalled) {
+		t.Must(err)
+	}
+	return at, err == nil
+}
+
+// Pause lets time pass that is part of what is simulated or measured.
+func (t *T) Pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-t.ctx.Done():
+		t.Must(context.Cause(t.ctx))
+	}
+}
+
+// Restart kills the subject, lets something happen, and starts it again. It returns when it began to do that.
+func (t *T) Restart(meanwhile func()) time.Time {
+	t.carried, _ = t.subjectCPU()
+	t.venue.Copies.KillAll()
+	t.Narrate(history.Stimulus{Text: "kills the subject", Restarts: true})
+	meanwhile()
+	began := time.Now()
+	t.Must(t.venue.Copies.Start(t.ctx, launch.Copy{}))
+	return began
+}

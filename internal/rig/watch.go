@@ -1,0 +1,131 @@
+package rig
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	retry "k8s.io/client-go/tools/watch"
+
+	"github.com/rollcall/rollcall/internal/census"
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/objects"
+)
+
+// Watch follows the namespace from now on. After Close it takes up again, and records what has changed meanwhile.
+func (r *Rig) Watch(ctx context.Context) error {
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	r.unwatch = func() { stop(); running.Wait() }
+	pods := r.Client.CoreV1().Pods(r.Namespace)
+	podList, podErr := pods.List(ctx, metav1.ListOptions{})
+	setList, setErr := r.workloads.Raw().List(ctx, metav1.ListOptions{})
+	if err := cmp.Or(podErr, setErr); err != nil {
+		return fmt.Errorf("listing the namespace: %w", err)
+	}
+	r.catchUp(podList.Items)
+	for i := range setList.Items {
+		if err := r.see(&setList.Items[i], false); err != nil {
+			return err
+		}
+	}
+	for _, source := range []struct {
+		version string
+		watch   cache.WatchFuncWithContext
+	}{{podList.ResourceVersion, pods.Watch}, {setList.GetResourceVersion(), r.workloads.Raw().Watch}} {
+		watcher, err := retry.NewRetryWatcherWithContext(life, source.version, &cache.ListWatch{WatchFuncWithContext: source.watch})
+		if err != nil {
+			r.unwatch()
+			return err
+		}
+		running.Go(func() { r.follow(life, watcher) })
+	}
+	return nil
+}
+
+func (r *Rig) catchUp(listed []corev1.Pod) {
+	vanished := map[types.UID]*corev1.Pod{}
+	for _, pod := range r.present() {
+		vanished[pod.UID] = pod
+	}
+	for i := range listed {
+		delete(vanished, listed[i].UID)
+	}
+	for _, pod := range vanished {
+		r.record(history.Event{Change: &history.Change{Pod: pod, Gone: true}})
+	}
+	for i := range listed {
+		r.record(history.Event{Change: &history.Change{Pod: condense(&listed[i])}})
+	}
+}
+
+// follow never lists again, which could skip a state: a watch that can't be resumed ends the work.
+func (r *Rig) follow(life context.Context, watcher watch.Interface) {
+	err := errors.New("it ended")
+	for event := range watcher.ResultChan() {
+		if event.Type == watch.Error {
+			err = apierrors.FromObject(event.Object)
+		} else if wrong := r.see(event.Object, event.Type == watch.Deleted); wrong != nil {
+			err = wrong
+			watcher.Stop()
+		}
+	}
+	r.Look(func(*census.Census) {
+		if life.Err() == nil && r.breakage == nil {
+			r.breakage = fmt.Errorf("a watch of rollcall's failed: %w", err)
+			close(r.broken)
+		}
+	})
+}
+
+func (r *Rig) see(object kruntime.Object, gone bool) error {
+	change := &history.Change{Gone: gone}
+	switch object := object.(type) {
+	case *corev1.Pod:
+		change.Pod = condense(object)
+	case *unstructured.Unstructured:
+		ds, err := r.Mapping.Decode(object)
+		if err != nil {
+			return err
+		}
+		// The spec and its generation were recorded when they were sent.
+		change.DaemonSet = &appsv1.DaemonSet{ObjectMeta: identity(&ds.ObjectMeta), Status: ds.Status}
+	}
+	r.record(history.Event{Change: change})
+	return nil
+}
+
+func identity(m *metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion, DeletionTimestamp: m.DeletionTimestamp}
+}
+
+// condense keeps what a census reads.
+func condense(pod *corev1.Pod) *corev1.Pod {
+	small := &corev1.Pod{ObjectMeta: identity(&pod.ObjectMeta), Spec: corev1.PodSpec{NodeName: pod.Spec.NodeName}, Status: corev1.PodStatus{Phase: pod.Status.Phase}}
+	if set, has := pod.Labels[census.SetLabel]; has {
+		small.Labels = map[string]string{census.SetLabel: set, daemon.TemplateLabel: pod.Labels[daemon.TemplateLabel]}
+	}
+	if node := daemon.NodeOf(pod); pod.Spec.NodeName == "" && node != "" {
+		small.Spec.Affinity = objects.Required(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{
+			{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
+		}})
+	}
+	if since, ready := daemon.ReadySince(pod); ready {
+		small.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(since)}}
+	} else if daemon.Unschedulable(pod) {
+		small.Status.Conditions = []corev1.PodCondition{pod.Status.Conditions[0]}
+	}
+	return small
+}

@@ -1,0 +1,101 @@
+package results
+
+import "github.com/rollcall/rollcall/internal/stats"
+
+// Benchmark is the samples of one metric.
+type Benchmark struct {
+	Scenario string `json:"scenario"`
+	Variant  string `json:"variant"`
+	Nodes    int    `json:"nodes"`
+	Metric   string `json:"metric"`
+	// Part names the DaemonSet, the kind of request or the process, for a metric that breaks another down.
+	Part string `json:"part,omitempty"`
+	// Unit is "s", "B", "count" or "ratio".
+	Unit string `json:"unit"`
+	// Samples has one value for each repeat, unless Repeats is set.
+	Samples []float64 `json:"samples"`
+	// Repeats marks a distribution, which has a sample for each event or node. It says how many each repeat gave.
+	Repeats []int `json:"repeats,omitempty"`
+	// AtLeast lists, by index, the samples of what never ended. Each is the time at which rollcall gave up.
+	AtLeast []int `json:"atLeast,omitempty"`
+	// Unavailable says why there are no samples.
+	Unavailable string `json:"unavailable,omitempty"`
+	// Flaws names what the subject got wrong or left undone while it was measured. Such a figure is never a gain.
+	Flaws []string `json:"flaws,omitempty"`
+	// HigherIsBetter is false for a cost.
+	HigherIsBetter bool `json:"higherIsBetter,omitempty"`
+	// Informative figures describe the harness or the set-up, or follow from others. Subjects are not compared by them.
+	Informative bool `json:"informative,omitempty"`
+}
+
+func (b *Benchmark) series() stats.Series {
+	return stats.Series{Samples: b.Samples, Repeats: b.Repeats, AtLeast: b.AtLeast}
+}
+
+// Trial is one repeat of one variant at one size.
+type Trial struct {
+	Scenario string `json:"scenario"`
+	Variant  string `json:"variant"`
+	Nodes    int    `json:"nodes"`
+	// Repeat counts from 1.
+	Repeat int `json:"repeat"`
+	// Seconds includes the set-up.
+	Seconds float64 `json:"seconds"`
+	// Skipped says why it could not be run.
+	Skipped string `json:"skipped,omitempty"`
+	// Bottleneck names the busiest process, or is "none" if nothing was short of CPU, or "unknown".
+	Bottleneck string   `json:"bottleneck,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+	// Evidence is the first breaches of each invariant.
+	Evidence []Evidence `json:"evidence,omitempty"`
+	Rollouts []Rollout  `json:"rollouts,omitempty"`
+	// History is the path of the trial's history inside the run's folder.
+	History string `json:"history,omitempty"`
+}
+
+// Rollout is the course of one DaemonSet's update.
+type Rollout struct {
+	DaemonSet string `json:"daemonSet"`
+	Nodes     int    `json:"nodes"`
+	// Budget is how many nodes may be unavailable.
+	Budget int            `json:"budget"`
+	Steps  []RolloutState `json:"steps"`
+}
+
+// RolloutState counts nodes, by the true time.
+type RolloutState struct {
+	Seconds float64 `json:"seconds"`
+	// Updated nodes have a Ready pod of the new template, and no other.
+	Updated int `json:"updated"`
+	// Unavailable is the most that there were since the step before.
+	Unavailable int `json:"unavailable"`
+}
+
+// Growth says that over a sweep a metric was about proportional to the number of nodes to the power of Exponent.
+type Growth struct {
+	Scenario string  `json:"scenario"`
+	Variant  string  `json:"variant"`
+	Metric   string  `json:"metric"`
+	Exponent float64 `json:"exponent"`
+}
+
+// BenchSettings is all that was chosen for benchmarks and could change a figure.
+type BenchSettings struct {
+	// Variants lists each as SCENARIO/VARIANT.
+	Variants []string `json:"variants"`
+	Nodes    []int    `json:"nodes"`
+	Repeat   int      `json:"repeat"`
+	Events   int      `json:"events"`
+	// Scheduler is true if the real one bound all pods.
+	Scheduler bool `json:"scheduler"`
+	Tap       bool `json:"tap"`
+	Pprof     bool `json:"pprof"`
+	// FleetShards is 0 for a fleet on rollcall's machine.
+	FleetShards int `json:"fleetShards"`
+	// Workload and NodeMix are checksums of what was taken from the user's files, and DaemonSets names the workload's.
+	Workload   string   `json:"workload,omitempty"`
+	DaemonSets []string `json:"daemonSets,omitempty"`
+	NodeMix    string   `json:"nodeMix,omitempty"`
+	// Environment is the Go runtime's settings that the subject inherited, as NAME=VALUE.
+	Environment []string `json:"environment,omitempty"`
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/cli"
+	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/results"
+)
+
+func addSubjectFlags(command *cobra.Command, controller, cluster, kubernetes, binaries, out *string) {
+	flags := command.Flags()
+	flags.StringVar(controller, "controller", "", "the `SUBJECT`: a release such as 1.30.3 or 1.30, the path of a profile or of a kube-controller-manager, kruise, or reference (default "+kubebin.Default.String()+")")
+	flags.StringVar(cluster, "cluster", "local", "the `KIND` of cluster to run on: local, kind or existing")
+	addPlaneFlags(command, kubernetes, binaries, out)
+}
+
+func addPlaneFlags(command *cobra.Command, kubernetes, binaries, out *string) {
+	flags := command.Flags()
+	flags.StringVar(kubernetes, "kubernetes", "", "the control plane's `VERSION` (default: the subject's)")
+	flags.StringVar(binaries, "binaries", "", "a `DIR` with kube-apiserver, kube-controller-manager and kube-scheduler, looked in first")
+	flags.StringVar(out, "out", "", "the `DIR` to write the run to (default: a new one under results/runs)")
+}
+
+func addClusterFlags(command *cobra.Command, nodeImage *string, keep *bool, kubeconfig, context *string, allowForeignPods *bool) {
+	flags := command.Flags()
+	flags.StringVar(nodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")
+	flags.BoolVar(keep, "keep", false, "kind: leave the cluster up, until rollcall clean")
+	addAccessFlags(command, kubeconfig, context)
+	flags.BoolVar(allowForeignPods, "allow-foreign-pods", false, "existing: go on even if the cluster's own DaemonSets will put pods on the run's nodes")
+}
+
+func addAccessFlags(command *cobra.Command, kubeconfig, context *string) {
+	command.Flags().StringVar(kubeconfig, "kubeconfig", "", "existing: the `FILE` that names the cluster; the ambient one is never used")
+	command.Flags().StringVar(context, "context", "", "existing: the `NAME` of the context in that file (default: its current one)")
+}
+
+// refuseZero is for the numbers whose 0 the Go API takes for the default.
+func refuseZero(command *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "0" {
+			return usage.Errorf("--%s: 0 is too few; it takes 1 or more", name)
+		}
+	}
+	return nil
+}
+
+// finish prints a run's summary, and ends the command as the run says.
+func finish(command *cobra.Command, report *results.Report, err error) error {
+	if report == nil {
+		return err
+	}
+	command.PrintErrln()
+	if err := errors.Join(err, report.WriteSummary(command.OutOrStdout())); err != nil {
+		return err
+	}
+	return cli.Exit(report.ExitCode())
+}
