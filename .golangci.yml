@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [kind, kruise]
+  build-tags: [kind, kruise, prometheus]
 
 formatters:
   enable: [gofmt, goimports]
@@ -39,24 +39,27 @@ linters:
         results:
           list-mode: lax
           files: ["${base-path}/results/**"]
-          allow: [github.com/rollcall/rollcall/internal/history, github.com/rollcall/rollcall/internal/terminal, github.com/rollcall/rollcall/internal/usage]
+          allow: [github.com/rollcall/rollcall/internal/history, github.com/rollcall/rollcall/internal/stats, github.com/rollcall/rollcall/internal/terminal, github.com/rollcall/rollcall/internal/usage]
           deny:
             - {pkg: github.com/rollcall/rollcall, desc: results stands above all that makes them}
         shared:
-          files: ["${base-path}/internal/**", "!**/internal/testcluster/**", "!**/internal/upkeep/**", "!**/internal/merge/**", "!**/internal/selftest/**"]
+          files: ["${base-path}/internal/**", "!**/internal/testcluster/**", "!**/internal/upkeep/**", "!**/internal/merge/**", "!**/internal/selftest/**", "!**/internal/stage/**", "!**/internal/compare/**", "!**/internal/bisect/**", "!**/internal/upgrade/**"]
           deny:
             - {pkg: github.com/rollcall/rollcall/clusters, desc: shared code stands above clusters}
             - {pkg: github.com/rollcall/rollcall/fixtures, desc: shared code stands above fixtures}
             - {pkg: github.com/rollcall/rollcall/suites, desc: shared code stands above suites}
+            - {pkg: github.com/rollcall/rollcall/bench, desc: shared code stands above bench}
         clusters:
           files: ["${base-path}/clusters/**"]
           deny:
             - {pkg: github.com/rollcall/rollcall/fixtures, desc: clusters stands above fixtures}
             - {pkg: github.com/rollcall/rollcall/suites, desc: clusters stands above suites}
+            - {pkg: github.com/rollcall/rollcall/bench, desc: clusters stands above bench}
         fixtures:
           files: ["${base-path}/fixtures/**"]
           deny:
             - {pkg: github.com/rollcall/rollcall/suites, desc: fixtures stands above suites}
+            - {pkg: github.com/rollcall/rollcall/bench, desc: fixtures stands above bench}
         reference:
           files: ["**/fixtures/internal/reference/**"]
           deny:

@@ -8,14 +8,16 @@ SEED ?= 1
 RUN ?= Kind
 TEST = RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true $(GO) test -count=1 -timeout=30m
 
-# flag turns a variable that is set into one argument, whatever characters it holds.
-flag = $(if $(value $(2)),'--$(1)=$(subst ','\'',$(value $(2)))')
-unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT
+# quote turns a variable into one argument, whatever characters it holds. flag does so if it is set.
+quote = '$(subst ','\'',$(value $(1)))'
+flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
+BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
+unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH
 
-.PHONY: help build conformance selftest test test-kruise test-kind generate image lint cross clean
+.PHONY: help build conformance bench bench-peer compare selftest test test-prometheus test-kruise test-kind generate image lint cross clean
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/rollcall
 	@$(GO) build -ldflags '-X github.com/rollcall/rollcall/internal/about.version=$(VERSION)' -o $(ROLLCALL) ./tools/rollcall
@@ -24,11 +26,26 @@ conformance: build ## Judge a controller [CONTROLLER= CLUSTER= KUBERNETES= FOCUS
 	@$(ROLLCALL) conformance $(call flag,controller,CONTROLLER) $(call flag,cluster,CLUSTER) $(call flag,kubernetes,KUBERNETES) \
 		$(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS)
 
+bench: build ## Measure a controller [SCENARIOS= NODES= REPEAT= WORKLOAD= NODES_FROM= CONTROLLER= CLUSTER= KUBERNETES= OUT= ARGS=]
+	@$(ROLLCALL) bench $(call flag,controller,CONTROLLER) $(call flag,cluster,CLUSTER) $(call flag,kubernetes,KUBERNETES) $(BENCH_FLAGS) \
+		$(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS) $(foreach scenario,$(value SCENARIOS),$(call quote,scenario))
+
+bench-peer: NODES ?= 5000
+bench-peer: build ## Measure the fleet against kwok, which is built first [NODES= REPEAT= OUT=]
+	@$(ROLLCALL) bench peer $(BENCH_FLAGS) $(call flag,out,OUT) $(ARGS)
+
+compare: build ## Say what changed between two subjects or runs: OLD= NEW= [FOCUS= SKIP= BENCH= NODES= REPEAT= WORKLOAD= NODES_FROM= OUT= ARGS=]
+	@$(ROLLCALL) compare $(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,bench,BENCH) $(BENCH_FLAGS) $(call flag,cluster,CLUSTER) \
+		$(call flag,kubernetes,KUBERNETES) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS) -- $(call quote,OLD) $(call quote,NEW)
+
 test: ## Run the project's tests, which need only Go and the Kubernetes binaries
 	$(TEST) -parallel=4 ./...
 
 selftest: build ## Show that the specs catch planted defects [FOCUS= OUT= ARGS=]
 	@$(ROLLCALL) selftest $(call flag,focus,FOCUS) $(call flag,out,OUT) $(ARGS)
+
+test-prometheus: ## Run the tests that need Prometheus and its Pushgateway on PATH
+	$(TEST) -tags=prometheus -run=Prometheus ./tools/rollcall
 
 test-kruise: ## Build OpenKruise, and check that it fails only its known deviations
 	$(TEST) -tags=kruise -run=Kruise ./suites
@@ -44,7 +61,7 @@ generate: ## Write the catalogue and the profile schema in docs/
 
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
-	$(GO) vet -tags=kind,kruise ./...
+	$(GO) vet -tags=kind,kruise,prometheus ./...
 	$(GOLANGCI_LINT) run ./...
 	$(GO) mod tidy -diff
 	cd docs/examples && $(GO) vet ./... && $(GOLANGCI_LINT) run ./... && $(GO) mod tidy -diff

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/census"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/stats"
 )
 
@@ -89,7 +90,7 @@ func affinityChurn(t *trial.T, choice objects.SetOption) {
 		for i, target := range targets {
 			awaited = append(awaited, newlyWanted(sets, t.Fleet[target.Index], changed[i], due[i])...)
 		}
-		ended, settled = t.Until(t.Patience()+time.Duration(slices.MaxFunc(sets, byMinReady).Spec.MinReadySeconds)*2*time.Second, t.Unsettled)
+		ended, settled = t.Until(t.Patience()+2*rig.LongestWait(sets), t.Unsettled)
 	})
 	if settled {
 		ended = spent.Ended // Evictions under required affinity aren't waited for, and may have come later.
@@ -104,10 +105,6 @@ func affinityChurn(t *trial.T, choice objects.SetOption) {
 	reportChurn(t, sets, spent.Began)
 	reportMissed(t, answerTimes(t, awaited, created, t.Patience()))
 	finish(len(targets))
-}
-
-func byMinReady(a, b *appsv1.DaemonSet) int {
-	return cmp.Compare(a.Spec.MinReadySeconds, b.Spec.MinReadySeconds)
 }
 
 // affinityNoise changes nodes in a way that calls for nothing.

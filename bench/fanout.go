@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/stats"
 )
 
@@ -66,7 +67,7 @@ func (c *cramped) addWaiting(n int) {
 	var sets []*appsv1.DaemonSet
 	for range n {
 		c.waiting++
-		sets = append(sets, c.Set(trial.BuiltIn(fmt.Sprintf("rollcall-waiting-%d", c.waiting)), objects.Selecting(crampedLabel, ""), objects.Requesting(c.room),
+		sets = append(sets, c.Set(rig.Plain(fmt.Sprintf("rollcall-waiting-%d", c.waiting)), objects.Selecting(crampedLabel, ""), objects.Requesting(c.room),
 			objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists}), objects.Spec(func(spec *corev1.PodSpec) {
 				if !c.Scheduled() {
 					spec.SchedulerName = "nobody" // The fleet would bind them regardless.

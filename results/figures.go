@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/rollcall/rollcall/internal/stats"
 	"github.com/rollcall/rollcall/internal/terminal"
@@ -61,19 +60,17 @@ func (g *grid) set(row, column, text string) {
 }
 
 func (s *summary) grid(title string, g *grid) {
-	s.heading(terminal.Bold, title)
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\t"+strings.Join(g.columns, "\t"))
-	for _, row := range g.rows {
-		fmt.Fprint(table, row)
+	s.Heading(terminal.Bold, title)
+	rows := [][]string{append([]string{""}, g.columns...)}
+	for _, name := range g.rows {
+		row := []string{name}
 		for _, column := range g.columns {
-			fmt.Fprint(table, "\t"+cmp.Or(g.cells[[2]string{row, column}], "-"))
+			row = append(row, cmp.Or(g.cells[[2]string{name, column}], "-"))
 		}
-		fmt.Fprintln(table)
+		rows = append(rows, row)
 	}
-	_ = table.Flush() // A builder takes everything.
-	s.indented(text.String() + "\n")
+	s.Table(rows)
+	s.Printf("\n")
 }
 
 func (s *summary) figures(scenario string, nodes int) {
@@ -81,7 +78,15 @@ func (s *summary) figures(scenario string, nodes int) {
 	var metrics []string
 	for i := range s.Benchmarks {
 		if b := &s.Benchmarks[i]; b.Scenario == scenario && b.Nodes == nodes && b.Metric != "process_cpu" {
-			shown, metrics = append(shown, b), append(metrics, b.Metric)
+			// A metric that only a later variant has stands behind the one that it follows there.
+			if !slices.Contains(metrics, b.Metric) {
+				at := 0
+				if len(shown) > 0 && shown[len(shown)-1].Variant == b.Variant {
+					at = slices.Index(metrics, shown[len(shown)-1].Metric) + 1
+				}
+				metrics = slices.Insert(metrics, at, b.Metric)
+			}
+			shown = append(shown, b)
 		}
 	}
 	var g grid
@@ -179,11 +184,11 @@ func (s *summary) trialRemarks(title string, remarks func(*Trial) []string) {
 	if len(order) == 0 {
 		return
 	}
-	s.heading(terminal.Yellow, title)
+	s.Heading(terminal.Yellow, title)
 	for _, remark := range order {
-		s.printf("  %s\n      in %s\n", remark, strings.Join(trials[remark], ", "))
+		s.Printf("  %s\n      in %s\n", remark, strings.Join(trials[remark], ", "))
 	}
-	s.printf("\n")
+	s.Printf("\n")
 }
 
 func (s *summary) legend() {
@@ -200,17 +205,17 @@ func (s *summary) legend() {
 	}
 	switch {
 	case repeats <= 1:
-		s.printf("Each figure is from one repeat, so its noise is unknown; --repeat 6 gives 95%% intervals.\n")
+		s.Printf("Each figure is from one repeat, so its noise is unknown; --repeat 6 gives 95%% intervals.\n")
 	case repeats < 6:
-		s.printf("Each figure is the median of %d repeats, and ± covers them all; --repeat 6 gives 95%% intervals.\n", repeats)
+		s.Printf("Each figure is the median of %d repeats, and ± covers them all; --repeat 6 gives 95%% intervals.\n", repeats)
 	default:
-		s.printf("Each figure is the median of %d repeats, and ± covers its 95%% interval.\n", repeats)
+		s.Printf("Each figure is the median of %d repeats, and ± covers its 95%% interval.\n", repeats)
 	}
 	if cut {
-		s.printf("> marks what had not ended when rollcall gave up.\n")
+		s.Printf("> marks what had not ended when rollcall gave up.\n")
 	}
 	for _, reason := range reasons {
-		s.printf("n/a: %s.\n", reason)
+		s.Printf("n/a: %s.\n", reason)
 	}
 }
 
@@ -235,9 +240,9 @@ func (s *summary) benchVerdict() {
 	case s.Stop != nil:
 		colour, words = terminal.Red, "NO VERDICT"
 	case len(flawed) > 0:
-		colour, words = terminal.Yellow, "MEASURED, with flaws in "+terminal.Plain(strings.Join(slices.Sorted(maps.Keys(flawed)), ", "))
+		colour, words = terminal.Yellow, "MEASURED, with flaws in "+strings.Join(slices.Sorted(maps.Keys(flawed)), ", ")
 	}
 	s.where()
-	s.text.WriteString(s.Paint(colour, words))
-	s.printf(": %d of %d trials ran (%.0fs)\n", measured, len(s.Trials), s.Seconds)
+	s.Coloured(colour, words)
+	s.Printf(": %d of %d trials ran (%.0fs)\n", measured, len(s.Trials), s.Seconds)
 }

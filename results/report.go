@@ -86,6 +86,8 @@ type Settings struct {
 	Parallel int `json:"parallel"`
 	// SubjectQPS is the rate limit that the subject's API client was given, or 0 if it kept its own.
 	SubjectQPS int `json:"subjectQPS"`
+	// Upgrade lists the subjects of a rehearsed one. Its specs are the verdicts on each step.
+	Upgrade []string `json:"upgrade,omitempty"`
 	// Bench is set for a run of benchmarks.
 	Bench *BenchSettings `json:"bench,omitempty"`
 }

@@ -14,7 +14,7 @@ import (
 // WriteSummary writes the result for a person to read, with the verdict last. It uses colour only if w is a
 // terminal and NO_COLOR is not set.
 func (r *Report) WriteSummary(w io.Writer) error {
-	s := &summary{Report: r, Painter: terminal.PainterFor(w)}
+	s := &summary{Report: r, Page: terminal.NewPage(w)}
 	s.failures()
 	s.title()
 	s.areas()
@@ -37,29 +37,12 @@ func (r *Report) WriteSummary(w io.Writer) error {
 	} else {
 		s.verdict()
 	}
-	_, err := io.WriteString(w, s.text.String())
-	return err
+	return s.Flush()
 }
 
 type summary struct {
 	*Report
-	terminal.Painter
-	text strings.Builder
-}
-
-// printf is for text that may hold a subject's own words.
-func (s *summary) printf(format string, args ...any) {
-	s.text.WriteString(terminal.Plain(fmt.Sprintf(format, args...)))
-}
-
-func (s *summary) heading(colour terminal.Colour, text string) {
-	s.text.WriteString(s.Paint(colour, terminal.Plain(text)) + "\n")
-}
-
-func (s *summary) indented(text string) {
-	for line := range strings.Lines(text) {
-		s.printf("%s\n", strings.TrimRight("  "+line, " \n"))
-	}
+	*terminal.Page
 }
 
 func onlyIf(condition bool, text string) string {
@@ -70,22 +53,22 @@ func onlyIf(condition bool, text string) string {
 }
 
 func (s *summary) title() {
-	s.printf("%s on the %s cluster, Kubernetes %s\n", s.Subject.title(), s.Cluster.Kind, cmp.Or(s.Cluster.Kubernetes, "not started"))
+	s.Printf("%s on the %s cluster, Kubernetes %s\n", s.Subject.title(), s.Cluster.Kind, cmp.Or(s.Cluster.Kubernetes, "not started"))
 	if s.Cluster.Kubelets > 0 && len(s.Specs) > 0 {
 		onKubelets := slices.DeleteFunc(slices.Clone(s.Specs), func(spec Spec) bool { return spec.Nodes != Kubelets && spec.Nodes != Mixed })
-		s.printf("%d of %d specs ran on real kubelets.\n", len(onKubelets), len(s.Specs))
+		s.Printf("%d of %d specs ran on real kubelets.\n", len(onKubelets), len(s.Specs))
 	}
 	if len(s.Cluster.Unchecked) > 0 {
-		s.printf("Invariants that can't be checked there: %s.\n", strings.Join(s.Cluster.Unchecked, ", "))
+		s.Printf("Invariants that can't be checked there: %s.\n", strings.Join(s.Cluster.Unchecked, ", "))
 	}
-	s.printf("\n")
+	s.Printf("\n")
 }
 
 func (s *summary) failures() {
 	for i := range s.Specs {
 		if spec := &s.Specs[i]; spec.Gates(s.Settings.Strict) || spec.errored() {
-			s.heading(terminal.Red, fmt.Sprintf("%s %s (%s)", strings.ToUpper(string(cmp.Or(spec.Outcome, Error))), spec.ID, spec.Level))
-			s.indented(spec.Explain() + "\n")
+			s.Heading(terminal.Red, fmt.Sprintf("%s %s (%s)", strings.ToUpper(string(cmp.Or(spec.Outcome, Error))), spec.ID, spec.Level))
+			s.Indented(spec.Explain() + "\n")
 		}
 	}
 }
@@ -139,19 +122,20 @@ func (s *summary) areas() {
 		return
 	}
 	for _, area := range order {
-		c, mark := byArea[area], s.Paint(terminal.Green, "✓")
-		switch {
+		c := byArea[area]
+		switch s.Printf("  "); {
 		case c.failed+c.errored > 0:
-			mark = s.Paint(terminal.Red, "✗")
+			s.Coloured(terminal.Red, "✗")
 		case c.known+c.advisory > 0:
-			mark = s.Paint(terminal.Yellow, "!")
+			s.Coloured(terminal.Yellow, "!")
 		case c.passed == 0:
-			mark = "-"
+			s.Printf("-")
+		default:
+			s.Coloured(terminal.Green, "✓")
 		}
-		s.text.WriteString("  " + mark)
-		s.printf(" %-10s %v\n", area, *c)
+		s.Printf(" %-10s %v\n", area, *c)
 	}
-	s.printf("\n")
+	s.Printf("\n")
 }
 
 // list writes a section of the specs that have a remark.
@@ -166,15 +150,15 @@ func (s *summary) list(title string, remark func(*Spec) string) {
 	if len(remarked) == 0 {
 		return
 	}
-	s.heading(terminal.Bold, title)
+	s.Heading(terminal.Bold, title)
 	for _, spec := range remarked {
 		if text := remark(spec); width+len(text) < 96 {
-			s.printf("  %-*s  %s\n", width, spec.ID, text)
+			s.Printf("  %-*s  %s\n", width, spec.ID, text)
 		} else {
-			s.printf("  %s\n      %s\n", spec.ID, text)
+			s.Printf("  %s\n      %s\n", spec.ID, text)
 		}
 	}
-	s.printf("\n")
+	s.Printf("\n")
 }
 
 func (s *summary) notRun() {
@@ -193,33 +177,33 @@ func (s *summary) deviationsToPaste() {
 			reasons[spec.ID] = spec.headline()
 		}
 	}
-	if len(reasons) == 0 {
+	if len(reasons) == 0 || len(s.Settings.Upgrade) > 0 {
 		return
 	}
 	maps.Copy(reasons, s.Subject.Deviations)
-	s.heading(terminal.Bold, "# To accept these failures, put this into the subject's profile, and give the true reasons:")
-	s.printf("knownDeviations:\n")
+	s.Heading(terminal.Bold, "# To accept these failures, put this into the subject's profile, and give the true reasons:")
+	s.Printf("knownDeviations:\n")
 	for _, id := range slices.Sorted(maps.Keys(reasons)) {
-		s.printf("  %s: %q\n", id, reasons[id])
+		s.Printf("  %s: %q\n", id, reasons[id])
 	}
-	s.printf("\n")
+	s.Printf("\n")
 }
 
 func (s *summary) stop() {
 	if s.Stop == nil {
 		return
 	}
-	s.heading(terminal.Red, "The run stopped early")
-	s.indented(s.Stop.Message)
+	s.Heading(terminal.Red, "The run stopped early")
+	s.Indented(s.Stop.Message)
 	if len(s.Stop.Log) > 0 {
-		s.indented("Its last log lines:\n  " + strings.Join(s.Stop.Log, "\n  "))
+		s.Indented("Its last log lines:\n  " + strings.Join(s.Stop.Log, "\n  "))
 	}
-	s.printf("\n")
+	s.Printf("\n")
 }
 
 func (s *summary) where() {
 	if s.Dir != "" {
-		s.printf("Report, histories and logs: %s\n", s.Dir)
+		s.Printf("Report, histories and logs: %s\n", s.Dir)
 	}
 }
 
@@ -244,10 +228,10 @@ func (s *summary) verdict() {
 		words = "FAIL"
 	}
 	s.where()
-	s.text.WriteString(s.Paint(colour, words))
-	s.printf(": %v", all)
+	s.Coloured(colour, words)
+	s.Printf(": %v", all)
 	if s.NotSelected > 0 {
-		s.printf(", %d not selected", s.NotSelected)
+		s.Printf(", %d not selected", s.NotSelected)
 	}
-	s.printf(" (%.0fs)\n", s.Seconds)
+	s.Printf(" (%.0fs)\n", s.Seconds)
 }

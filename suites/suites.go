@@ -72,6 +72,11 @@ func Run(ctx context.Context, options Options) (*results.Report, error) {
 	return coordinator.Run(ctx, catalogue(), coordinator.Options(options))
 }
 
+// Check returns the error that Run would for wrong options, as far as that shows without looking for the subject.
+func Check(options Options) error {
+	return coordinator.Check(catalogue(), coordinator.Options(options))
+}
+
 // Info describes a spec.
 type Info struct {
 	ID    string        `json:"id"`

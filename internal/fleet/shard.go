@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,8 +33,10 @@ func (s Shard) Args() []string {
 	return []string{string(text)}
 }
 
-// Environment trades a shard's memory for CPU.
-func Environment() []string { return []string{"GOGC=200"} }
+// Environment trades a shard's memory for CPU, and keeps it from spinning on threads that it has no work for.
+func Environment(threads int) []string {
+	return []string{"GOGC=200", "GOMAXPROCS=" + strconv.Itoa(threads)}
+}
 
 // PulseFormat is the line that a shard in a pod prints again and again once it is at work: its CPU time in
 // nanoseconds, and its memory in bytes.

@@ -86,10 +86,13 @@ func LeadUp(h *history.History, evidence []results.Evidence) []results.Moment {
 	return moments[max(0, len(moments)-maxMoments):]
 }
 
+// Pinned stands in the evidence that Pin gives.
+const Pinned = "--expect pins"
+
 // Pin fails a spec that has passed with another behaviour than the one that the user expects.
 func Pin(s *results.Spec) {
 	if s.Outcome == results.Pass && s.Expected != "" && s.Expected != s.Observed {
 		s.Outcome = results.Fail
-		s.Evidence = []results.Evidence{{Message: fmt.Sprintf("the behaviour is %q, but --expect pins %q", s.Observed, s.Expected), Seconds: s.Seconds}}
+		s.Evidence = []results.Evidence{{Message: fmt.Sprintf("the behaviour is %q, but %s %q", s.Observed, Pinned, s.Expected), Seconds: s.Seconds}}
 	}
 }

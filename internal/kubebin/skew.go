@@ -16,12 +16,20 @@ func Newer(a, b string) bool {
 	return err != nil || first.GreaterThan(second)
 }
 
+// MinorsApart is how many minor releases the second version is ahead of the first, or 0 if one can't be read.
+func MinorsApart(a, b string) int {
+	first, firstErr := version.ParseGeneric(a)
+	second, secondErr := version.ParseGeneric(b)
+	if firstErr != nil || secondErr != nil {
+		return 0
+	}
+	return int(second.Minor()) - int(first.Minor())
+}
+
 // Skew says so if Kubernetes doesn't support a subject on an API server, and is "" otherwise. Its policy is about
 // kube-controller-manager, which may be one minor release older and never newer.
 func Skew(name, subject, server string) string {
-	own, ownErr := version.ParseGeneric(subject)
-	theirs, theirErr := version.ParseGeneric(server)
-	if name != ControllerManager || ownErr != nil || theirErr != nil || own.Minor() == theirs.Minor() || own.Minor()+1 == theirs.Minor() {
+	if apart := MinorsApart(subject, server); name != ControllerManager || apart == 0 || apart == 1 {
 		return ""
 	}
 	return fmt.Sprintf("%s %s runs on the API server %s, a version skew that Kubernetes doesn't support", name, subject, server)

@@ -23,22 +23,65 @@ func Run(path string) (report *results.Report, changed []string, err error) {
 		if spec.Outcome != results.Pass && spec.Outcome != results.Fail {
 			continue // It has no whole history.
 		}
-		if !filepath.IsLocal(spec.History) {
-			return nil, nil, usage.Errorf("%s: the report names no history inside the run's folder for %s", path, spec.ID)
-		}
-		h, err := history.Load(filepath.Join(report.Dir, spec.History))
+		h, err := historyOf(report, spec.ID, spec.History)
 		if err != nil {
-			return nil, nil, usage.Errorf("%s can't be judged again: %w", spec.ID, err)
-		} else if h.Name != spec.ID {
-			return nil, nil, usage.Errorf("%s is the history of %.80s, not of %s", filepath.Join(report.Dir, spec.History), h.Name, spec.ID)
+			return nil, nil, err
 		}
 		before := spec.Outcome
 		if again(spec, h); spec.Outcome != before {
 			changed = append(changed, fmt.Sprintf("%s: %s, where it was %s", spec.ID, spec.Outcome, before))
 		}
 	}
+	more, err := trials(report)
 	report.Verdict = report.Judge()
-	return report, changed, nil
+	return report, append(changed, more...), err
+}
+
+func historyOf(report *results.Report, name, relative string) (*history.History, error) {
+	if !filepath.IsLocal(relative) {
+		return nil, usage.Errorf("%s: the report names no history inside the run's folder for %s", report.Dir, name)
+	}
+	h, err := history.Load(filepath.Join(report.Dir, relative))
+	if err != nil {
+		return nil, usage.Errorf("%s can't be judged again: %w", name, err)
+	} else if h.Name != name {
+		return nil, usage.Errorf("%s is the history of %.80s, not of %s", filepath.Join(report.Dir, relative), h.Name, name)
+	}
+	return h, nil
+}
+
+// trials marks the figures of benchmarks anew. The flaws that aren't invariants stay.
+func trials(report *results.Report) (changed []string, _ error) {
+	type key struct {
+		scenario, variant string
+		nodes             int
+	}
+	was, is := map[key][]string{}, map[key][]string{}
+	names := func(evidence []results.Evidence) (names []string) {
+		for _, e := range evidence {
+			names = append(names, e.Invariant)
+		}
+		return names
+	}
+	for i := range report.Trials {
+		t := &report.Trials[i]
+		h, err := historyOf(report, t.Scenario+"/"+t.Variant, t.History)
+		if err != nil {
+			return nil, err
+		}
+		k, before := key{t.Scenario, t.Variant, t.Nodes}, names(t.Evidence)
+		t.Evidence = judge.EachGuarantee(h)
+		if was[k], is[k] = append(was[k], before...), append(is[k], names(t.Evidence)...); !slices.Equal(before, names(t.Evidence)) {
+			changed = append(changed, fmt.Sprintf("%s: breaks %v, where it broke %v", h.Name, names(t.Evidence), before))
+		}
+	}
+	for i := range report.Benchmarks {
+		b := &report.Benchmarks[i]
+		k := key{b.Scenario, b.Variant, b.Nodes}
+		kept := slices.DeleteFunc(b.Flaws, func(flaw string) bool { return slices.Contains(was[k], flaw) })
+		b.Flaws = slices.Compact(slices.Sorted(slices.Values(append(kept, is[k]...))))
+	}
+	return changed, nil
 }
 
 func again(spec *results.Spec, h *history.History) {

@@ -47,7 +47,8 @@ type Rig struct {
 	Namespace string
 	workloads workload.Client
 	// unwatch ends the watches.
-	unwatch func()
+	unwatch  func()
+	canaries int
 
 	mu      sync.Mutex
 	history history.History

@@ -3,9 +3,9 @@ package rig
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
-	retry "k8s.io/client-go/tools/watch"
 
 	"github.com/rollcall/rollcall/internal/census"
 	"github.com/rollcall/rollcall/internal/daemon"
@@ -41,17 +40,8 @@ func (r *Rig) Watch(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, source := range []struct {
-		version string
-		watch   cache.WatchFuncWithContext
-	}{{podList.ResourceVersion, pods.Watch}, {setList.GetResourceVersion(), r.workloads.Raw().Watch}} {
-		watcher, err := retry.NewRetryWatcherWithContext(life, source.version, &cache.ListWatch{WatchFuncWithContext: source.watch})
-		if err != nil {
-			r.unwatch()
-			return err
-		}
-		running.Go(func() { r.follow(life, watcher) })
-	}
+	running.Go(func() { r.follow(life, pods.Watch, podList.ResourceVersion) })
+	running.Go(func() { r.follow(life, r.workloads.Raw().Watch, setList.GetResourceVersion()) })
 	return nil
 }
 
@@ -71,15 +61,15 @@ func (r *Rig) catchUp(listed []corev1.Pod) {
 	}
 }
 
-// follow never lists again, which could skip a state: a watch that can't be resumed ends the work.
-func (r *Rig) follow(life context.Context, watcher watch.Interface) {
-	err := errors.New("it ended")
-	for event := range watcher.ResultChan() {
-		if event.Type == watch.Error {
-			err = apierrors.FromObject(event.Object)
-		} else if wrong := r.see(event.Object, event.Type == watch.Deleted); wrong != nil {
-			err = wrong
-			watcher.Stop()
+// follow never lists again, which could skip a state: a watch that can't be resumed ends the work. It resumes at once,
+// unlike client-go's own, since the API server ends a watch that falls a few events behind in a burst, and any pause
+// would count as the subject's.
+func (r *Rig) follow(life context.Context, begin cache.WatchFuncWithContext, version string) {
+	var err error
+	for err == nil && life.Err() == nil {
+		var watcher watch.Interface
+		if watcher, err = begin(life, metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true}); err == nil {
+			err = r.drink(watcher, &version)
 		}
 	}
 	r.Look(func(*census.Census) {
@@ -88,6 +78,27 @@ func (r *Rig) follow(life context.Context, watcher watch.Interface) {
 			close(r.broken)
 		}
 	})
+}
+
+// drink takes a watch's events until it ends, and keeps version at the last.
+func (r *Rig) drink(watcher watch.Interface, version *string) error {
+	defer watcher.Stop()
+	seen := false
+	for event := range watcher.ResultChan() {
+		if event.Type == watch.Error {
+			return apierrors.FromObject(event.Object)
+		}
+		if *version, seen = event.Object.(metav1.Object).GetResourceVersion(), true; event.Type == watch.Bookmark {
+			continue
+		}
+		if err := r.see(event.Object, event.Type == watch.Deleted); err != nil {
+			return err
+		}
+	}
+	if !seen { // A server that is going away ends each watch at once.
+		time.Sleep(10 * time.Millisecond)
+	}
+	return nil
 }
 
 func (r *Rig) see(object kruntime.Object, gone bool) error {

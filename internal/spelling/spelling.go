@@ -3,6 +3,7 @@ package spelling
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,4 +15,12 @@ func Nearest(given string, valid []string) string {
 	given = strings.ToLower(given[:min(len(given), 200)])
 	distance := func(name string) int { return levenshtein.ComputeDistance(given, strings.ToLower(name)) }
 	return slices.MinFunc(valid, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+}
+
+// Plural counts a noun that takes an s.
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

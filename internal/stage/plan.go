@@ -2,6 +2,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -83,6 +84,12 @@ func Prepare(ctx context.Context, place Place, choice fixtures.Choice) (p *Plan,
 		err = usage.Errorf("%s is an image, which rollcall runs on kind: pass --cluster kind, and no --attach", choice.Controller)
 	}
 	return p, err
+}
+
+// Vet finds a subject for a cluster that rollcall starts, so that a mistake shows before another has run for minutes.
+func Vet(ctx context.Context, cluster string, choice fixtures.Choice) error {
+	_, err := Prepare(ctx, Place{Cluster: cmp.Or(cluster, Local)}, choice)
+	return err
 }
 
 func (p *Plan) visit(ctx context.Context, choice fixtures.Choice) (err error) {

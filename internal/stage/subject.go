@@ -12,13 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 
+	"github.com/rollcall/rollcall/internal/controlplane"
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/launch"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/proc"
 	"github.com/rollcall/rollcall/internal/profile"
 	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/scratch"
 	"github.com/rollcall/rollcall/internal/tap"
 	"github.com/rollcall/rollcall/internal/usage"
@@ -66,7 +69,11 @@ func (s *Stage) prepareSite(ctx context.Context, p *profile.Profile) (err error)
 	if s.options.Untapped {
 		return nil
 	}
-	if s.Tap, err = tap.Start(s.Config, tapHost, s.log); err != nil {
+	upstream := rest.CopyConfig(s.Config)
+	if s.options.Build.Tuning == controlplane.Fast {
+		upstream.NextProtos = []string{"http/1.1"}
+	}
+	if s.Tap, err = tap.Start(upstream, tapHost, s.log); err != nil {
 		return fmt.Errorf("starting the tap: %w", err)
 	}
 	s.Later(s.Tap.Close)
@@ -138,4 +145,18 @@ func (s *Stage) admit(ctx context.Context) error {
 // Unresponsive is the verdict on a subject that runs, and doesn't work.
 func (s *Stage) Unresponsive(how, evidence string) error {
 	return SubjectFault{&proc.ExitError{Name: "the subject", How: how + ": " + evidence, Tail: proc.Tail(s.Log(subjectLog))}}
+}
+
+// Site is the stage for a rig, once a workload has been admitted.
+func (s *Stage) Site() *rig.Site {
+	return &rig.Site{Name: s.Name, Client: s.Client, Dynamic: s.Dynamic, Mapping: s.Mapping, Guest: s.plan.Guest != nil}
+}
+
+// Blame is a verdict against the subject, unless it is the cluster that has left the rig's DaemonSets unfinished.
+func (s *Stage) Blame(how string, r *rig.Rig) error {
+	why, subjects := r.Shortfall()
+	if !subjects {
+		return fmt.Errorf("the cluster failed: %s", why)
+	}
+	return s.Unresponsive(how, why)
 }

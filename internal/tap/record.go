@@ -90,6 +90,14 @@ func (r *Record) TakeAll(ctx context.Context) (all []history.Event, _ error) {
 	return all, nil
 }
 
+// AwaitIdleWithin gives up, with no error, on a subject that never rests.
+func (r *Record) AwaitIdleWithin(ctx context.Context, idle, limit time.Duration) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	_ = r.AwaitIdle(limited, idle) // It fails only when a context has ended.
+	return context.Cause(ctx)
+}
+
 // AwaitIdle returns once the subject has shown no work for the given time.
 func (r *Record) AwaitIdle(ctx context.Context, idle time.Duration) error {
 	for {

@@ -57,10 +57,7 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A dialer of its own gives the subject its own connection, so rollcall's traffic can't hold it up.
-	upstream = rest.CopyConfig(upstream)
-	upstream.Dial = new(net.Dialer).DialContext
-	transport, err := rest.TransportFor(upstream)
+	transport, err := transportTo(upstream)
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +111,21 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 		}
 	}()
 	return t, nil
+}
+
+// transportTo gives the subject connections of its own, so rollcall's traffic can't hold it up. With NextProtos set to
+// HTTP/1.1, which costs both ends less, it keeps enough of them for a controller's largest batch.
+func transportTo(upstream *rest.Config) (http.RoundTripper, error) {
+	if len(upstream.NextProtos) == 0 {
+		upstream = rest.CopyConfig(upstream)
+		upstream.Dial = new(net.Dialer).DialContext
+		return rest.TransportFor(upstream)
+	}
+	secure, err := rest.TLSConfigFor(upstream)
+	if err != nil {
+		return nil, err
+	}
+	return rest.HTTPWrappersForConfig(upstream, &http.Transport{TLSClientConfig: secure, MaxIdleConnsPerHost: 512, IdleConnTimeout: time.Minute, DisableCompression: true})
 }
 
 // Follow names the subject's workload, if it isn't apps/v1's.

@@ -2,13 +2,13 @@ package main
 
 import (
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/cli"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/usage"
-	"github.com/rollcall/rollcall/results"
 )
 
 func addSubjectFlags(command *cobra.Command, controller, cluster, kubernetes, binaries, out *string) {
@@ -48,14 +48,22 @@ func refuseZero(command *cobra.Command, names ...string) error {
 	return nil
 }
 
-// finish prints a run's summary, and ends the command as the run says.
-func finish(command *cobra.Command, report *results.Report, err error) error {
-	if report == nil {
+// outcome is what a command has found. It is nil if the command was used wrongly.
+type outcome interface {
+	comparable
+	WriteSummary(io.Writer) error
+	ExitCode() int
+}
+
+// finish prints the summary, and ends the command as that says.
+func finish[Outcome outcome](command *cobra.Command, found Outcome, err error) error {
+	var none Outcome
+	if found == none {
 		return err
 	}
 	command.PrintErrln()
-	if err := errors.Join(err, report.WriteSummary(command.OutOrStdout())); err != nil {
+	if err := errors.Join(err, found.WriteSummary(command.OutOrStdout())); err != nil {
 		return err
 	}
-	return cli.Exit(report.ExitCode())
+	return cli.Exit(found.ExitCode())
 }

@@ -130,6 +130,16 @@ func TestKindAsAnExistingCluster(t *testing.T) {
 	expectSameOutcomes(t, report, local)
 }
 
+func TestKindRunsBenchmarksWithTwoFleetShards(t *testing.T) {
+	before := containersAndVolumes(t)
+	s := beginBench(t, onKind("--fleet-shards=2", "converge/1-daemonset", "rollout/clocks-mixed")...)
+	report := s.end(0)
+	s.samples(report, "1-daemonset time_to_available").To(HaveLen(12))
+	s.samples(report, "clocks-mixed fleet_cpu").To(some)
+	s.samples(report, "clocks-mixed stalled").To(none)
+	s.Expect(containersAndVolumes(t)).To(Equal(before))
+}
+
 func buildShardImage(t *testing.T) (archive string) {
 	g, dir := NewWithT(t), t.TempDir()
 	rollcall, archive := filepath.Join(dir, "rollcall"), filepath.Join(dir, "image.tar")

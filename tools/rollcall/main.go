@@ -9,6 +9,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "rollcall", Short: "rollcall tells whether a Kubernetes DaemonSet controller is correct, and what it costs"}
-	root.AddCommand(conformanceCommand(), benchCommand(), reportCommand(), selftestCommand(), listCommand(), fetchCommand(), doctorCommand(), cleanCommand(), versionCommand())
+	root.AddCommand(conformanceCommand(), benchCommand(), compareCommand(), upgradeCommand(), bisectCommand(),
+		reportCommand(), selftestCommand(), listCommand(), fetchCommand(), doctorCommand(), cleanCommand(), versionCommand())
 	cli.Main(root)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// session is one rollcall conformance, with a temporary folder of its own by which its descendants are known.
+// session is one run of rollcall, with a temporary folder of its own by which its descendants are known.
 type session struct {
 	*WithT
 	*exec.Cmd
@@ -27,9 +27,11 @@ type session struct {
 	progress  *bufio.Scanner
 }
 
-func begin(t *testing.T, args ...string) *session {
+func begin(t *testing.T, args ...string) *session { return beginCommand(t, "conformance", args...) }
+
+func beginCommand(t *testing.T, name string, args ...string) *session {
 	s := &session{WithT: NewWithT(t), temp: t.TempDir(), out: filepath.Join(t.TempDir(), "my run")}
-	s.Cmd = command(append([]string{"conformance", "--out", s.out}, args...)...)
+	s.Cmd = command(append([]string{name, "--out", s.out}, args...)...)
 	s.Env, s.Stdout = append(os.Environ(), "TMPDIR="+s.temp), &s.stdout
 	stderr, err := s.StderrPipe()
 	s.Expect(err).NotTo(HaveOccurred())

@@ -1,8 +1,6 @@
 package runner
 
 import (
-	"cmp"
-	"fmt"
 	"os"
 	"slices"
 
@@ -10,16 +8,14 @@ import (
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/miniature"
-	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/results"
 )
 
 // inputs is the user's files, read once for all sides and sizes.
 type inputs struct {
-	// workload is nil for the built-in one.
-	workload *miniature.Workload
-	models   map[int]miniature.Model
+	mini     *miniature.Cluster
 	settings results.BenchSettings
 }
 
@@ -37,32 +33,14 @@ func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 			in.settings.Environment = append(in.settings.Environment, name+"="+value)
 		}
 	}
-	sets := []*appsv1.DaemonSet{trial.BuiltIn("agent")}
-	var notes []string
-	if o.Workload != "" {
-		if in.workload, err = miniature.ReadWorkload(o.Workload, o.Stdin); err != nil {
-			return in, err
-		}
-		sets, notes, in.settings.Workload = in.workload.Sets, in.workload.Notes, miniature.Checksum(in.workload.Sets)
-		for _, ds := range sets {
+	if in.mini, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{rig.Plain("agent")}, o.Nodes, o.Progress); err != nil {
+		return in, err
+	}
+	if in.settings.NodeMix = in.mini.NodeMix; in.mini.Workload != nil {
+		in.settings.Workload = miniature.Checksum(in.mini.Sets)
+		for _, ds := range in.mini.Sets {
 			in.settings.DaemonSets = append(in.settings.DaemonSets, ds.Name)
 		}
-	}
-	var shapes []miniature.Shape
-	if o.NodesFrom != "" {
-		if shapes, err = miniature.ReadNodes(o.NodesFrom, o.Stdin); err != nil {
-			return in, err
-		}
-		in.settings.NodeMix = miniature.Checksum(shapes)
-	}
-	in.models = map[int]miniature.Model{}
-	for _, n := range o.Nodes {
-		if in.models[n], err = miniature.Scale(shapes, sets, n); err != nil {
-			return in, fmt.Errorf("%s: %w", cmp.Or(o.Workload, o.NodesFrom), err)
-		}
-	}
-	for _, note := range slices.Concat(notes, in.models[o.Nodes[0]].Notes) {
-		progress.Note(o.Progress, "%s", note)
 	}
 	return in, nil
 }

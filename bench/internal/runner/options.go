@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/miniature"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/spelling"
 	"github.com/rollcall/rollcall/internal/stage"
@@ -82,8 +81,6 @@ func (o *Options) settle(sides int) error {
 		return usage.Errorf("on an existing cluster, and only there, --fleet-shards and --fleet-image go together; make image builds the image")
 	case o.Cluster == stage.Existing && (o.NoTap || o.Pprof || o.SubjectQPS > 0):
 		return usage.Errorf("--cluster existing measures the controller as it runs there, so it takes no --no-tap, --pprof or --subject-qps")
-	case o.Workload == miniature.Stdin && o.NodesFrom == miniature.Stdin:
-		return usage.Errorf("only one of --workload and --nodes-from can be the standard input")
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"slices"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
@@ -112,6 +113,7 @@ func (r *run) conduct(ctx context.Context) (_ *side, err error) {
 			return nil, err
 		}
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(200))
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 	r.step = progress.Begin(r.Progress, "Measuring")

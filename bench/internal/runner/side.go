@@ -109,7 +109,7 @@ func (s *side) takeTurn(ctx context.Context, scenario trial.Scenario, nodes, rep
 		began := time.Now()
 		r.gauge.begin(scenario.Name, variant, nodes)
 		outcome, err := s.try(ctx, name, trial.Order{
-			Scenario: scenario.Name, Variant: variant, Events: r.Events, Model: r.models[nodes], Workload: r.workload, Pprof: r.Pprof,
+			Scenario: scenario.Name, Variant: variant, Events: r.Events, Nodes: nodes, Cluster: r.mini, Pprof: r.Pprof,
 			Files: filepath.Join(s.folder.Logs(), name),
 		})
 		// What a trial makes of a run that is collapsing around it says nothing.
@@ -125,7 +125,7 @@ func (s *side) takeTurn(ctx context.Context, scenario trial.Scenario, nodes, rep
 	}
 	if scenario.Conclude != nil {
 		for _, derived := range scenario.Conclude(lookUp(figures)) {
-			derived.Scenario, derived.Nodes = scenario.Name, nodes
+			derived.Scenario, derived.Nodes = scenario.Name+"-ratios", nodes
 			s.report.Benchmarks = absorb(s.report.Benchmarks, derived, repeat)
 		}
 	}
@@ -167,7 +167,7 @@ func (s *side) try(ctx context.Context, name string, order trial.Order) (outcome
 		return outcome, err
 	}
 	v := s.venue
-	v.Scheduler, order.NodeName = setting.Scheduler, func(i int) string { return v.nodeName(i, len(order.Model.Shapes), s.run.FleetShards) }
+	v.Scheduler, order.NodeName = setting.Scheduler, func(i int) string { return v.nodeName(i, order.Nodes, s.run.FleetShards) }
 	t, err := trial.New(ctx, &v.Venue, order)
 	if err != nil {
 		return outcome, err

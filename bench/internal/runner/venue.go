@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -70,7 +71,7 @@ func (s *side) open(ctx context.Context, name string, setting trial.Setting) err
 	if err := v.startSubject(ctx); err != nil {
 		return err
 	}
-	v.Site = &rig.Site{Name: v.Name, Client: v.Client, Dynamic: v.Dynamic, Mapping: v.Mapping, Guest: s.plan.Guest != nil}
+	v.Site = v.Stage.Site()
 	v.Later(func() error { v.dropRig(); return nil })
 	return nil
 }
@@ -121,9 +122,12 @@ func (s *side) startFleet(ctx context.Context) (err error) {
 		v.shards, err = shards.Start(ctx, v.Stage, options, r.FleetShards, r.FleetImage)
 		return err
 	}
-	command := proc.Command{Name: "the fleet", Role: fleet.Role, Args: fleet.Shard{Options: options, Kubeconfig: v.Kubeconfig}.Args(), Env: fleet.Environment()}
+	command := proc.Command{Name: "the fleet", Role: fleet.Role, Args: fleet.Shard{Options: options, Kubeconfig: v.Kubeconfig}.Args()}
 	if v.setting.Kwok {
 		command = kwok.Command(s.kwok, s.kwokStages, v.Kubeconfig)
+	}
+	if !v.setting.Stock {
+		command.Env = append(command.Env, fleet.Environment(max(1, runtime.GOMAXPROCS(0)/4))...)
 	}
 	command.Log = v.Log("fleet")
 	if v.simulator, err = proc.Start(command); err != nil {

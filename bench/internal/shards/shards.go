@@ -128,7 +128,7 @@ func (s *Shards) serverAddress(ctx context.Context) string {
 
 func podFor(index int, image string, shard fleet.Shard) *corev1.Pod {
 	container := corev1.Container{Name: "fleet", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Command: []string{string(fleet.Role)}, Args: shard.Args()}
-	for _, pair := range fleet.Environment() {
+	for _, pair := range fleet.Environment(1) {
 		name, value, _ := strings.Cut(pair, "=")
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
 	}

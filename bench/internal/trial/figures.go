@@ -66,10 +66,10 @@ func (t *T) Unavailable(m Metric, reason string) { t.add(m).Unavailable = reason
 
 // bySet calls report for each DaemonSet of the user's that has samples.
 func (t *T) bySet(samples []Sample, report func(set string, own []Sample)) {
-	if t.order.Workload == nil {
+	if t.order.Cluster.Workload == nil {
 		return
 	}
-	for _, ds := range t.order.Workload.Sets {
+	for _, ds := range t.order.Cluster.Workload.Sets {
 		if own := slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return s.Set != ds.Name }); len(own) > 0 {
 			report(ds.Name, own)
 		}

@@ -73,12 +73,11 @@ type Order struct {
 	Scenario string
 	Variant  Variant
 	// Events is how many a stream of them has, at most.
-	Events int
-	Model  miniature.Model
+	Events  int
+	Nodes   int
+	Cluster *miniature.Cluster
 	// NodeName names the node of an index.
 	NodeName func(int) string
-	// Workload is the user's, or nil.
-	Workload *miniature.Workload
 	// Files is what the path of each file that the trial leaves begins with.
 	Files string
 	Pprof bool

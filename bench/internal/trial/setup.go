@@ -2,39 +2,25 @@ package trial
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rollcall/rollcall/internal/census"
 	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/usage"
-	"github.com/rollcall/rollcall/internal/workload"
 )
-
-// BuiltIn is the DaemonSet that is measured unless the user brings some.
-func BuiltIn(name string) *appsv1.DaemonSet {
-	ds := objects.DaemonSet(name, "", objects.Requesting(resource.MustParse("100m")))
-	ds.Spec.Template.Spec.NodeSelector = nil
-	return ds
-}
 
 // Sets is the workload, fit for this trial and not yet created.
 func (t *T) Sets(options ...objects.SetOption) []*appsv1.DaemonSet {
-	given := []*appsv1.DaemonSet{BuiltIn("agent")}
-	if t.order.Workload != nil {
-		given = t.order.Workload.Sets
-	}
 	var sets []*appsv1.DaemonSet
-	for _, ds := range given {
+	for _, ds := range t.order.Cluster.Sets {
 		sets = append(sets, t.Set(ds, options...))
 	}
 	return sets
@@ -42,18 +28,16 @@ func (t *T) Sets(options ...objects.SetOption) []*appsv1.DaemonSet {
 
 // Set does the same for any DaemonSet.
 func (t *T) Set(ds *appsv1.DaemonSet, options ...objects.SetOption) *appsv1.DaemonSet {
-	binder := objects.Spec(func(spec *corev1.PodSpec) {
-		if !t.Scheduled() {
-			spec.SchedulerName = fleet.Scheduler
-		}
-	})
-	ds = t.Adopt(ds, append([]objects.SetOption{binder}, options...)...)
-	err := t.Provide(t.ctx, ds)
-	if w := t.order.Workload; w != nil && w.Places[ds.Name] != "" && workload.Refused(err) {
-		err = usage.Errorf("%s: the API server refuses %s: %w", w.Places[ds.Name], ds.Name, err)
-	}
-	t.Must(err)
+	ds = t.Adopt(ds, append(t.binding(), options...)...)
+	t.Must(t.order.Cluster.Blame(ds.Name, t.Provide(t.ctx, ds)))
 	return ds
+}
+
+func (t *T) binding() []objects.SetOption {
+	if t.Scheduled() {
+		return nil
+	}
+	return []objects.SetOption{rig.BoundByFleet()}
 }
 
 // Change replaces one of the Fleet by a changed copy, and returns that. It writes nothing.
@@ -63,20 +47,16 @@ func (t *T) Change(index int, options ...objects.NodeOption) *corev1.Node {
 }
 
 // Populate makes the cluster's nodes those of the Fleet that aren't nil, and has the subject and the fleet prove that
-// they have seen them: a canary's pod turns Ready on a node that comes last.
+// they have seen them.
 func (t *T) Populate() {
 	t.enter("writing the nodes")
 	t.Must(t.Arrange(t.ctx, slices.DeleteFunc(slices.Clone(t.Fleet), func(node *corev1.Node) bool { return node == nil })))
 	t.enter("waiting for a canary")
-	node := t.Node(t.order.NodeName(0) + "-canary")
-	t.Must(t.PutNode(t.ctx, node))
-	canary := t.Set(BuiltIn("rollcall-canary"), objects.Selecting(corev1.LabelHostname, node.Name))
-	t.Must(t.PutSet(t.ctx, canary))
-	if _, up := t.Until(max(stage.ResponseLimit, t.Patience()), func(c *census.Census) int { return 1 - c.Sets[canary.Name].Up }); !up {
+	err := t.Canary(t.ctx, max(stage.ResponseLimit, t.Patience()), t.binding()...)
+	if errors.Is(err, rig.ErrStalled) {
 		t.Blame("does not reconcile")
 	}
-	t.Must(t.RemoveSets(t.ctx, canary.Name))
-	t.Must(t.RemoveNode(t.ctx, node.Name))
+	t.Must(err)
 }
 
 // Put creates or changes DaemonSets, all at once.
@@ -93,21 +73,11 @@ func (t *T) Deploy(sets []*appsv1.DaemonSet) {
 
 // PatienceFor allows for minReadySeconds, and for the pauses between a scheduler's tries.
 func (t *T) PatienceFor(sets []*appsv1.DaemonSet) time.Duration {
-	var longest int32
-	for _, ds := range sets {
-		longest = max(longest, ds.Spec.MinReadySeconds)
-	}
-	return t.Patience() + stage.ResponseLimit + 2*time.Duration(longest)*time.Second
+	return t.Patience() + stage.ResponseLimit + 2*rig.LongestWait(sets)
 }
 
 // Blame ends the run, with a verdict against the subject if it is the subject that has left the DaemonSets unfinished.
-func (t *T) Blame(how string) {
-	why, subjects := t.Shortfall()
-	if !subjects {
-		t.Must(fmt.Errorf("the cluster failed: %s", why))
-	}
-	t.Must(t.venue.Unresponsive(how, why))
-}
+func (t *T) Blame(how string) { t.Must(t.venue.Blame(how, t.Rig)) }
 
 // Target is a node of the Fleet, by index and by name, and a DaemonSet that wants it.
 type Target struct {

@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/judge"
 	"github.com/rollcall/rollcall/internal/launch"
 	"github.com/rollcall/rollcall/internal/rig"
+	"github.com/rollcall/rollcall/internal/stats"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -44,9 +45,9 @@ type T struct {
 // New opens the trial's namespace. The rig must be closed.
 func New(ctx context.Context, venue *Venue, order Order) (_ *T, err error) {
 	t := &T{ctx: ctx, venue: venue, order: order, random: rand.New(rand.NewPCG(1, 2))}
-	t.outcome.Trial = results.Trial{Scenario: order.Scenario, Variant: order.Variant.Name, Nodes: len(order.Model.Shapes)}
+	t.outcome.Trial = results.Trial{Scenario: order.Scenario, Variant: order.Variant.Name, Nodes: order.Nodes}
 	t.enter("starting")
-	for i, shape := range order.Model.Shapes {
+	for i, shape := range order.Cluster.Models[order.Nodes].Shapes {
 		t.Fleet = append(t.Fleet, venue.Site.Node(order.NodeName(i), shape.On))
 	}
 	t.Rig, err = venue.Site.Open(ctx, order.Scenario+"/"+order.Variant.Name)
@@ -92,6 +93,9 @@ func (t *T) judge() {
 		h.Sort()
 	}
 	t.outcome.History, t.outcome.Evidence = h, judge.EachGuarantee(h)
+	if len(t.outcome.Figures) > 0 {
+		t.Report(Cost("invariants_broken", stats.Count), float64(len(t.outcome.Evidence)))
+	}
 	for _, e := range t.outcome.Evidence {
 		t.Flaw(e.Invariant)
 	}

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -28,6 +29,13 @@ func Select(catalogue []harness.Spec, focus, skip string) ([]harness.Spec, error
 		}
 	}
 	return specs, err
+}
+
+// Check refuses what Run would, before it has looked for the subject.
+func Check(catalogue []harness.Spec, o Options) error {
+	o.Cluster = cmp.Or(o.Cluster, stage.Local)
+	_, err := plan(catalogue, o)
+	return cmp.Or(o.check(), err)
 }
 
 // plan selects specs, in the catalogue's order. All its errors are wrong usage.

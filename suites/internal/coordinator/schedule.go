@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/spelling"
 	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
@@ -26,7 +27,7 @@ func startOrder(a, b planned) int {
 func (r *run) runSpecs(ctx context.Context) error {
 	queue := slices.DeleteFunc(slices.Clone(r.specs), func(p planned) bool { return p.skip != "" })
 	slices.SortStableFunc(queue, startOrder)
-	tracker := &tracker{step: progress.Begin(r.options.Progress, "Running %s", plural(len(queue), "spec")), total: len(queue), run: r}
+	tracker := &tracker{step: progress.Begin(r.options.Progress, "Running %s", spelling.Plural(len(queue), "spec")), total: len(queue), run: r}
 	together := slices.IndexFunc(queue, func(p planned) bool { return r.options.Debug || p.Phase == harness.Disruptive })
 	if together < 0 {
 		together = len(queue)
@@ -98,11 +99,4 @@ func (r *run) runSpec(ctx context.Context, spec harness.Spec, turn *turn, tracke
 	case outcome.Unresponsive && outcome.Outcome == results.Fail:
 		r.abort(r.Unresponsive("stopped reconciling", outcome.Evidence[0].Message))
 	}
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -108,19 +107,14 @@ func (d *desk) Requests() ([]history.Event, error) {
 }
 
 func (d *desk) AwaitIdle(idle, limit time.Duration) error {
-	ctx, cancel := context.WithTimeout(d.ctx, limit)
-	defer cancel()
-	if d.Tap == nil { // There is no way to see, so the time that the subject would need has to do.
-		select {
-		case <-time.After(idle):
-		case <-ctx.Done():
-		}
-		return nil
+	if d.Tap != nil {
+		return d.Tap.AwaitIdleWithin(d.ctx, idle, limit)
 	}
-	if err := d.Tap.AwaitIdle(ctx, idle); !errors.Is(err, context.DeadlineExceeded) {
-		return err
+	select { // There is no way to see, so the time that the subject would need has to do.
+	case <-time.After(min(idle, limit)):
+	case <-d.ctx.Done():
 	}
-	return nil // A subject that never rests is judged as it is.
+	return nil
 }
 
 func (d *desk) Silence() error { return d.park(d.turn.silence) }

@@ -36,7 +36,7 @@ func serve([]string) error {
 	config.ListenPeerUrls, config.AdvertisePeerUrls = peers, peers
 	config.InitialCluster = config.InitialClusterFromName(config.Name)
 	config.UnsafeNoFsync = true
-	config.QuotaBackendBytes = 32 << 30 // A large benchmark writes more than the default 2 GiB between two compactions.
+	config.QuotaBackendBytes = 8 << 30 // A large benchmark writes more than the default 2 GiB between two compactions.
 	config.EnableGRPCGateway = false
 	config.LogLevel = "warn"
 	// A lone member still waits for an election time-out before it leads.

@@ -1,0 +1,192 @@
+// Package bisect finds the first of several subjects that behaves differently from the oldest.
+package bisect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/fixtures"
+	"github.com/rollcall/rollcall/internal/compare"
+	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/runfolder"
+	"github.com/rollcall/rollcall/internal/spelling"
+	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites"
+)
+
+// File is the result's name in its folder.
+const File = "bisect.json"
+
+// Result is the content of bisect.json.
+type Result struct {
+	FormatVersion int `json:"formatVersion"`
+	// Steps are in the order in which they ran.
+	Steps []Step `json:"runs"`
+	// Changes is how First differs from Last, the subject before it. All three are empty if the two ends agree.
+	Changes []compare.Change `json:"changes"`
+	Last    string           `json:"lastWithout,omitempty"`
+	First   string           `json:"firstWith,omitempty"`
+	// Others is the IDs in which the two ends differ, and those two don't: there is more than one change.
+	Others []string `json:"otherChanges,omitempty"`
+	Dir    string   `json:"-"`
+}
+
+// Step is one run.
+type Step struct {
+	Subject string `json:"subject"`
+	Dir     string `json:"run"`
+	// Changed says that it differs from the oldest subject.
+	Changed bool `json:"changed"`
+}
+
+// conduct is what a subject did, by spec.
+type conduct map[string]string
+
+// whole stands for the subject itself, which works or doesn't.
+const whole = "subject"
+
+// differences passes over the specs that either didn't come to.
+func (c conduct) differences(other conduct) (ids []string) {
+	for _, id := range slices.Sorted(maps.Keys(c)) {
+		if other[id] != "" && other[id] != c[id] {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Run tries the subjects, oldest first, on the specs of the options.
+func Run(ctx context.Context, subjects []string, o suites.Options) (*Result, error) {
+	if err := suites.Check(o); err != nil {
+		return nil, err
+	}
+	if o.Cluster == stage.Existing || slices.Contains(subjects, "") {
+		return nil, usage.Errorf("bisect starts each subject itself, so each needs a name, and it takes no --cluster existing")
+	}
+	// A release is fetched only if its turn comes. Any other subject may be a typing error, which should show at once.
+	for _, subject := range subjects {
+		if _, isRelease := kubebin.ParseRelease(subject); !isRelease {
+			if err := stage.Vet(ctx, o.Cluster, fixtures.Choice{Controller: subject, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	folder, err := runfolder.Claim(o.Out)
+	if err != nil {
+		return nil, err
+	}
+	result, err := search(subjects, func(index int, only []string) (conduct, string, error) {
+		run := o
+		run.Controller, run.Out = subjects[index], filepath.Join(folder.Dir, fmt.Sprintf("subject-%d", index+1))
+		if len(only) > 0 && !slices.Contains(only, whole) {
+			run.Focus = "^(" + strings.Join(only, "|") + ")$" // IDs hold nothing that needs quoting.
+		}
+		progress.Note(o.Progress, "subject %d of %d, %s", index+1, len(subjects), run.Controller)
+		did, err := try(ctx, run)
+		return did, run.Out, err
+	})
+	if err != nil {
+		folder.Release()
+		return nil, err
+	}
+	result.Dir = folder.Dir
+	return result, folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, result) })
+}
+
+func try(ctx context.Context, o suites.Options) (conduct, error) {
+	report, err := suites.Run(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	did := conduct{whole: "works"}
+	if stop := report.Stop; stop != nil && stop.Cause != results.SubjectFailed {
+		return nil, fmt.Errorf("the run of %s in %s says nothing about it: %s", o.Controller, o.Out, stop.Message)
+	} else if stop != nil {
+		did[whole] = "crashes or doesn't reconcile"
+	}
+	for i := range report.Specs {
+		switch outcome, observed := compare.Behaviour(&report.Specs[i]); outcome {
+		case results.Error:
+			return nil, fmt.Errorf("%s ended in error in the run of %s in %s: %s", report.Specs[i].ID, o.Controller, o.Out, report.Specs[i].Reason)
+		case results.Skipped:
+		default:
+			did[report.Specs[i].ID] = cmp.Or(observed, string(outcome))
+		}
+	}
+	return did, nil
+}
+
+// search runs the two ends, and then halves the range between them, with only the specs in which they differ.
+func search(subjects []string, run func(index int, only []string) (_ conduct, dir string, _ error)) (*Result, error) {
+	result, seen := &Result{FormatVersion: 1, Changes: []compare.Change{}}, map[int]conduct{}
+	var differing []string
+	changed := func(index int) (bool, error) {
+		did, dir, err := run(index, differing)
+		seen[index] = did
+		result.Steps = append(result.Steps, Step{subjects[index], dir, len(seen[0].differences(did)) > 0})
+		return result.Steps[len(result.Steps)-1].Changed, err
+	}
+	low, high := 0, len(subjects)-1
+	if _, err := changed(low); err != nil {
+		return nil, err
+	}
+	if differ, err := changed(high); err != nil || !differ {
+		return result, err
+	}
+	differing = seen[low].differences(seen[high])
+	for high-low > 1 {
+		middle := (low + high) / 2
+		has, err := changed(middle)
+		if err != nil {
+			return nil, err
+		} else if has {
+			high = middle
+		} else {
+			low = middle
+		}
+	}
+	result.Last, result.First = subjects[low], subjects[high]
+	found := seen[0].differences(seen[high])
+	for _, id := range found {
+		result.Changes = append(result.Changes, compare.Change{ID: id, Kind: "spec", Old: seen[0][id], New: seen[high][id]})
+	}
+	result.Others = slices.DeleteFunc(differing, func(id string) bool { return slices.Contains(found, id) })
+	return result, nil
+}
+
+// ExitCode is 0 whatever was found: a change may as well be a fix.
+func (*Result) ExitCode() int { return 0 }
+
+// WriteSummary ends with a line that is nothing but the subject that was found.
+func (r *Result) WriteSummary(w io.Writer) error {
+	p := terminal.NewPage(w)
+	if p.Printf("%s, in %s\n", spelling.Plural(len(r.Steps), "run"), r.Dir); r.First == "" {
+		p.Printf("The two ends agree, so there is no change to find.\n")
+		return p.Flush()
+	}
+	var rows [][]string
+	for _, step := range r.Steps {
+		rows = append(rows, []string{step.Subject, map[bool]string{false: "as the oldest", true: "changed"}[step.Changed]})
+	}
+	p.Table(rows)
+	p.Heading(terminal.Bold, "\nThe change, after "+r.Last)
+	for _, change := range r.Changes {
+		p.Printf("  %s: %s → %s\n", change.ID, change.Old, change.New)
+	}
+	if len(r.Others) > 0 {
+		p.Printf("\nThere is more than one change. To find a later one, focus on:\n")
+		p.Indented(strings.Join(r.Others, "\n"))
+	}
+	p.Printf("\nThe first subject that has it:\n%s\n", r.First)
+	return p.Flush()
+}

@@ -1,0 +1,37 @@
+package bisect
+
+import (
+	"fmt"
+	"math/bits"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+)
+
+func TestTheOneChangeIsFoundInTheFewestRuns(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		g, n := NewWithT(t), rapid.IntRange(2, 40).Draw(t, "subjects")
+		first, after := rapid.IntRange(1, n).Draw(t, "first"), rapid.SampledFrom([]conduct{{whole: "works", "a": "fail", "b": "pass"}, {whole: "crashes"}}).Draw(t, "after")
+		var subjects []string
+		for i := range n {
+			subjects = append(subjects, fmt.Sprint("s", i))
+		}
+		result, err := search(subjects, func(index int, _ []string) (conduct, string, error) {
+			if index >= first {
+				return after, "", nil
+			}
+			return conduct{whole: "works", "a": "pass", "b": "pass"}, "", nil
+		})
+		g.Expect(len(result.Steps), err).To(BeNumerically("<=", 2+bits.Len(uint(n-2))))
+		var text strings.Builder
+		g.Expect(result.WriteSummary(&text)).To(Succeed())
+		if first == n {
+			g.Expect(text.String()).To(And(ContainSubstring("two ends agree"), Not(MatchRegexp(`s\d`))))
+		} else {
+			g.Expect(text.String()).To(HaveSuffix("\n" + subjects[first] + "\n"))
+			g.Expect(result.Changes).To(HaveLen(1))
+		}
+	})
+}

@@ -1,0 +1,37 @@
+package meter
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+)
+
+// The shell's own count of its CPU time, with that of its children, is the measure.
+func TestAFamilyCountsItsLivingAndItsEndedMembers(t *testing.T) {
+	g := NewWithT(t)
+	const work = `i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done`
+	shell := exec.Command("sh", "-c", `sh -c '`+work+`; (`+work+`); times; read x'; true`)
+	in, err := shell.StdinPipe()
+	g.Expect(err).NotTo(HaveOccurred())
+	out, err := shell.StdoutPipe()
+	g.Expect(errors.Join(err, shell.Start())).To(Succeed())
+	var told time.Duration
+	for range 4 {
+		var word string
+		g.Expect(fmt.Fscan(out, &word)).To(Equal(1))
+		part, err := time.ParseDuration(word)
+		g.Expect(err).NotTo(HaveOccurred())
+		told += part
+	}
+	table, err := Look()
+	g.Expect(err).NotTo(HaveOccurred())
+	family := table.Family(shell.Process.Pid)
+	g.Expect(family.CPU()).To(BeNumerically("~", told, 40*time.Millisecond)) // The shell counts in ticks.
+	g.Expect(family.Memory()).NotTo(BeZero())
+	g.Expect(errors.Join(in.Close(), shell.Wait())).To(Succeed())
+	g.Expect(family.Memory()).To(BeZero())
+}

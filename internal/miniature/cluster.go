@@ -1,0 +1,64 @@
+package miniature
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// Cluster is the user's own in miniature, as far as they have handed it over.
+type Cluster struct {
+	// Sets are the user's if Workload is set.
+	Sets     []*appsv1.DaemonSet
+	Workload *Workload
+	// NodeMix is the checksum of the user's nodes, or "".
+	NodeMix string
+	// Models has one for each size.
+	Models map[int]Model
+}
+
+// Read takes the paths of --workload and --nodes-from, either of which may be "". Its notes go to out.
+func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.DaemonSet, sizes []int, out io.Writer) (c *Cluster, err error) {
+	if workloadPath == Stdin && nodesPath == Stdin {
+		return nil, usage.Errorf("only one of --workload and --nodes-from can be the standard input")
+	}
+	c = &Cluster{Sets: builtIn, Models: map[int]Model{}}
+	var notes []string
+	if workloadPath != "" {
+		if c.Workload, err = ReadWorkload(workloadPath, stdin); err != nil {
+			return nil, err
+		}
+		c.Sets, notes = c.Workload.Sets, c.Workload.Notes
+	}
+	var shapes []Shape
+	if nodesPath != "" {
+		if shapes, err = ReadNodes(nodesPath, stdin); err != nil {
+			return nil, err
+		}
+		c.NodeMix = Checksum(shapes)
+	}
+	for _, n := range sizes {
+		if c.Models[n], err = Scale(shapes, c.Sets, n); err != nil {
+			return nil, fmt.Errorf("%s: %w", title(cmp.Or(workloadPath, nodesPath)), err)
+		}
+	}
+	for _, note := range slices.Concat(notes, c.Models[sizes[0]].Notes) {
+		progress.Note(out, "%s", note)
+	}
+	return c, nil
+}
+
+// Blame makes the API server's refusal of one of the user's DaemonSets a mistake at its place. Other errors stay.
+func (c *Cluster) Blame(name string, err error) error {
+	if c.Workload != nil && c.Workload.Places[name] != "" && workload.Refused(err) {
+		return usage.Errorf("%s: the API server refuses %s: %w", c.Workload.Places[name], name, err)
+	}
+	return err
+}

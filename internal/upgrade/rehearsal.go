@@ -1,0 +1,198 @@
+package upgrade
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/census"
+	"github.com/rollcall/rollcall/internal/controlplane"
+	"github.com/rollcall/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/miniature"
+	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/rig"
+	"github.com/rollcall/rollcall/internal/runfolder"
+	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/results"
+)
+
+// patience is how long the subject may make no headway.
+const patience = stage.ResponseLimit
+
+type rehearsal struct {
+	*stage.Stage
+	options Options
+	cluster *miniature.Cluster
+	plans   []*stage.Plan
+	folder  *runfolder.Folder
+	result  *Result
+
+	fleet *fleet.Fleet
+	rig   *rig.Rig
+	// sets is the workload, as it was last sent.
+	sets []*appsv1.DaemonSet
+}
+
+func (r *rehearsal) stages() []*stage.Stage {
+	if r.Stage == nil {
+		return nil
+	}
+	return []*stage.Stage{r.Stage}
+}
+
+func (r *rehearsal) conduct(ctx context.Context) (err error) {
+	ctx, abort := context.WithCancelCause(ctx)
+	build := controlplane.Build{NoScheduler: true, NoSupport: r.plans[0].Subject.Profile().Mapping.Through == nil}
+	r.Stage = r.plans[0].NewStage(stage.Options{Logs: r.folder.Logs(), Progress: r.options.Progress, Abort: abort, Build: build})
+	r.Later(func() error { abort(nil); return nil })
+	if err = cmp.Or(r.save(), r.Open(ctx)); err == nil {
+		err = progress.Do(r.options.Progress, "Bringing the workload up on "+r.options.Subjects[0], func() error { return r.begin(ctx) })
+	}
+	for i := 1; i < len(r.plans) && err == nil; i++ {
+		err = cmp.Or(r.step(ctx, i), r.save())
+	}
+	return stage.Cause(ctx, err, r.Stage)
+}
+
+func (r *rehearsal) startFleet(ctx context.Context) error {
+	options := r.FleetOptions()
+	options.Binds = true
+	started, err := fleet.Start(ctx, r.Client, options)
+	if err == nil {
+		r.fleet = started
+	}
+	return err
+}
+
+func (r *rehearsal) startSubject(ctx context.Context, plan *stage.Plan) error {
+	r.Copies.KillAll()
+	if err := r.Install(ctx, plan.Subject.Profile(), nil); err != nil {
+		return err
+	}
+	if err := r.Copies.Start(ctx, launch.Copy{}); err != nil {
+		return err
+	}
+	return r.AwaitAdmission(ctx, progress.Silent())
+}
+
+func (r *rehearsal) begin(ctx context.Context) (err error) {
+	if err := r.startFleet(ctx); err != nil {
+		return err
+	}
+	r.Later(func() error { r.fleet.Stop(); return nil })
+	if err := r.startSubject(ctx, r.plans[0]); err != nil {
+		return err
+	}
+	if r.rig, err = r.Site().Open(ctx, "upgrade"); err != nil {
+		return err
+	}
+	r.Later(r.closeRig)
+	var nodes []*corev1.Node
+	for i, shape := range r.cluster.Models[r.options.Nodes].Shapes {
+		nodes = append(nodes, r.rig.Node(fmt.Sprintf("%s-0-node-%d", r.Name, i), shape.On))
+	}
+	if err := r.rig.Arrange(ctx, nodes); err != nil {
+		return err
+	}
+	for _, given := range r.cluster.Sets {
+		ds := r.rig.Adopt(given, rig.BoundByFleet())
+		if err := r.cluster.Blame(ds.Name, r.rig.Provide(ctx, ds)); err != nil {
+			return err
+		}
+		r.sets = append(r.sets, ds)
+	}
+	if err := rig.Each(ctx, r.sets, r.rig.PutSet); err != nil {
+		return err
+	}
+	return r.await(ctx, "does not converge", r.rig.Unsettled)
+}
+
+func (r *rehearsal) closeRig() error {
+	r.rig.Close()
+	path, _ := r.folder.History("upgrade")
+	return r.rig.History().Save(path)
+}
+
+// await ends the rehearsal if the subject gets nowhere.
+func (r *rehearsal) await(ctx context.Context, how string, left func(*census.Census) int) error {
+	_, err := r.rig.Await(ctx, patience+2*rig.LongestWait(r.sets), left)
+	if errors.Is(err, rig.ErrStalled) {
+		return r.Blame(how, r.rig)
+	}
+	return err
+}
+
+func (r *rehearsal) step(ctx context.Context, number int) error {
+	from, to := r.plans[number-1], r.plans[number]
+	r.result.Steps = append(r.result.Steps, Step{From: from.Subject.Describe(), To: to.Subject.Describe(), Swaps: []Swap{}})
+	step, began := &r.result.Steps[number-1], time.Now()
+	held, err := r.holdRollout(ctx, number)
+	if err != nil {
+		return err
+	}
+	swap := func(what, was, now string, do func() error) error {
+		return progress.Do(r.options.Progress, fmt.Sprintf("Swapping the %s, from %s to %s", what, was, now), func() error {
+			effects, err := r.observe(ctx, do)
+			if err == nil {
+				step.Swaps = append(step.Swaps, Swap{what, was, now, effects})
+			}
+			return err
+		})
+	}
+	if from.Plane != to.Plane {
+		if err := swap("API server", from.Plane.Version, to.Plane.Version, func() error { return r.swapAPIServer(ctx, kubebin.Set(to.Plane)) }); err != nil {
+			return err
+		}
+	}
+	if err := swap("subject", r.options.Subjects[number-1], r.options.Subjects[number], func() error { return r.startSubject(ctx, to) }); err != nil {
+		return err
+	}
+	r.record(number, "no-needless-restart", "The upgrade itself replaces no daemon pod.", began, restarts(step))
+	evidence, err := held.finish(ctx, step)
+	if err == nil && held != nil {
+		r.record(number, "rollout-finishes", "A rollout that is under way finishes, within its budget.", began, evidence)
+	}
+	return err
+}
+
+// swapAPIServer holds the subject's requests back meanwhile, so that it can do nothing that isn't seen.
+func (r *rehearsal) swapAPIServer(ctx context.Context, binaries kubebin.Set) error {
+	r.Copies.BeLenient()
+	r.Tap.Suspend()
+	defer r.Tap.Heal()
+	r.fleet.Stop()
+	r.rig.Close()
+	if err := r.Local.Swap(ctx, binaries); err != nil {
+		return err
+	}
+	return cmp.Or(r.startFleet(ctx), r.rig.Watch(ctx))
+}
+
+func restarts(step *Step) (evidence []results.Evidence) {
+	for _, swap := range step.Swaps {
+		for _, e := range swap.DaemonSets {
+			if e.Replaced > 0 {
+				evidence = append(evidence, results.Evidence{Message: fmt.Sprintf("swapping the %s replaced %d of the %d pods of %s", swap.What, e.Replaced, e.Pods, e.Name)})
+			}
+		}
+	}
+	return evidence
+}
+
+func (r *rehearsal) record(number int, name, promise string, began time.Time, evidence []results.Evidence) {
+	spec := results.Spec{
+		ID: fmt.Sprintf("upgrade/%d/%s", number, name), Level: results.Core, Outcome: results.Pass, Promise: promise,
+		Seconds: time.Since(began).Round(time.Millisecond).Seconds(), Nodes: results.Fleet, Evidence: evidence,
+	}
+	if len(evidence) > 0 {
+		spec.Outcome = results.Fail
+	}
+	r.result.Report.Specs = append(r.result.Report.Specs, spec)
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/internal/bisect"
+	"github.com/rollcall/rollcall/internal/compare"
+	"github.com/rollcall/rollcall/internal/upgrade"
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/suites"
+)
+
+// percent takes 10 and 10% alike.
+type percent float64
+
+func (p *percent) String() string { return strconv.FormatFloat(float64(*p), 'g', -1, 64) }
+func (*percent) Type() string     { return "percent" }
+
+func (p *percent) Set(text string) error {
+	value, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+	if *p = percent(value); err != nil {
+		return errors.New("it is not a percentage")
+	}
+	return nil
+}
+
+// addRunsFlags adds those of a command that runs the specs on several subjects.
+func addRunsFlags(command *cobra.Command, options *suites.Options) {
+	flags := command.Flags()
+	flags.StringVar(&options.Focus, "focus", "", "take only the specs whose ID matches `REGEXP`")
+	flags.StringVar(&options.Skip, "skip", "", "skip the specs whose ID matches `REGEXP`")
+	flags.BoolVar(&options.Slow, "slow", false, "include the specs that take minutes")
+	flags.StringVar(&options.Cluster, "cluster", "local", "the `KIND` of cluster to run on: local or kind")
+	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")
+	addPlaneFlags(command, &options.Kubernetes, &options.Binaries, &options.Out)
+}
+
+func compareCommand() *cobra.Command {
+	options := compare.Options{Threshold: 10}
+	var expectations []string
+	command := &cobra.Command{
+		Use:   "compare OLD NEW",
+		Short: "Say what changed between two subjects, or two stored runs",
+		Long: `Say what changed between two subjects, or two stored runs. Each side is a SUBJECT, as --controller takes it, or a
+run's folder. It exits 1 for a regression: a spec that broke, even as a known deviation, or a metric that is both
+significantly worse and past the threshold.`,
+		Example: `  rollcall compare 1.30.3 1.34.3
+  rollcall compare 1.34.3 _output/bin/kube-controller-manager --no-specs --bench fanout --nodes 2000
+  rollcall compare results/runs/monday results/runs/tuesday`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			if options.Specs.Expect, err = parseExpectations(expectations); err != nil {
+				return err
+			}
+			if err := refuseZero(command, "repeat", "events", "subject-qps"); err != nil {
+				return err
+			}
+			options.Old, options.New, options.Specs.Progress, options.Bench.Stdin = args[0], args[1], command.ErrOrStderr(), command.InOrStdin()
+			comparison, err := compare.Run(command.Context(), options)
+			return finish(command, comparison, err)
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVar(&options.Bench.Scenarios, "bench", nil, "compare benchmarks too: `SCENARIO[/VARIANT]`, several with commas, or all")
+	flags.Var((*percent)(&options.Threshold), "threshold", "a metric must be worse by more than `PERCENT` to be a regression")
+	flags.IntVar(&options.Bench.Repeat, "repeat", 0, fmt.Sprintf("measure each subject `N` times (default %d)", compare.DefaultRepeat))
+	addBenchFlags(command, &options.Bench)
+	flags.BoolVar(&options.NoSpecs, "no-specs", false, "compare only benchmarks")
+	flags.StringArrayVar(&expectations, "expect", nil, "make it a regression if an observed spec leaves that behaviour: `ID=NAME`; may be repeated")
+	addRunsFlags(command, &options.Specs)
+	return command
+}
+
+func bisectCommand() *cobra.Command {
+	var options suites.Options
+	command := &cobra.Command{
+		Use:   "bisect SUBJECT SUBJECT...",
+		Short: "Find the first subject that behaves differently from the oldest",
+		Long: `Find the first subject that behaves differently from the oldest, in the specs of --focus. Give them oldest first.
+It assumes one change, and prints the subject as its last line. If the two ends agree, it says so and names none.`,
+		Example: `  rollcall bisect 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3 --focus status/follows-taint-added`,
+		Args:    cobra.MinimumNArgs(2),
+		RunE: func(command *cobra.Command, subjects []string) error {
+			options.Progress = command.ErrOrStderr()
+			result, err := bisect.Run(command.Context(), subjects, options)
+			return finish(command, result, err)
+		},
+	}
+	command.Flags().SortFlags = false
+	addRunsFlags(command, &options)
+	return command
+}
+
+func upgradeCommand() *cobra.Command {
+	var options upgrade.Options
+	var cluster string
+	command := &cobra.Command{
+		Use:   "upgrade SUBJECT SUBJECT...",
+		Short: "Rehearse an upgrade, and see whether it restarts daemon pods",
+		Long: `Rehearse an upgrade on the local cluster. Give the subjects oldest first. Each step keeps etcd, and swaps the API server
+and then the subject. It exits 1 if that replaces a pod, or if a rollout that is under way doesn't finish within its budget.`,
+		Example: `  rollcall upgrade 1.32.3 1.33.4 1.34.3
+  kubectl get daemonsets -A -o yaml | rollcall upgrade 1.33.4 1.34.3 --workload - --nodes-from nodes.yaml`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(command *cobra.Command, subjects []string) error {
+			if cluster != "local" {
+				return usage.Errorf("--cluster: only the local cluster's API server can be swapped")
+			} else if err := refuseZero(command, "nodes"); err != nil {
+				return err
+			}
+			options.Subjects, options.Stdin, options.Progress = subjects, command.InOrStdin(), command.ErrOrStderr()
+			result, err := upgrade.Run(command.Context(), options)
+			return finish(command, result, err)
+		},
+	}
+	command.Flags().SortFlags = false
+	addWorkloadFlags(command, &options.Workload, &options.NodesFrom)
+	command.Flags().IntVar(&options.Nodes, "nodes", 0, "the cluster has `N` nodes (default 6)")
+	command.Flags().StringVar(&cluster, "cluster", "local", "the `KIND` of cluster to run on: only local")
+	addPlaneFlags(command, &options.Kubernetes, &options.Binaries, &options.Out)
+	return command
+}
