@@ -22,7 +22,7 @@ const (
 type scanner struct {
 	*census.Census
 	unreported []string
-	// moved has the nodes that have been both eligible and not.
+	// moved has the nodes that have at some time stopped being eligible.
 	moved map[place]bool
 }
 
@@ -94,7 +94,7 @@ func (s scanner) moveNode(e history.Event) {
 	}
 	s.Apply(e)
 	for set, eligible := range was {
-		if eligible != (set.On(name).Fit == daemon.Eligible) {
+		if eligible && set.On(name).Fit != daemon.Eligible {
 			s.moved[place{set, name}] = true
 		}
 	}

@@ -53,10 +53,12 @@ func ReadNodes(path string, stdin io.Reader) ([]Shape, error) {
 		shapes = append(shapes, shape)
 		return shape.check(object)
 	})
-	if err == nil && len(shapes) == 0 {
-		err = usage.Errorf("%s has no Node%s; make it with kubectl get nodes -o yaml, or -o json", title(path), counted(others, ", only "))
+	if err != nil {
+		return nil, err
+	} else if len(shapes) == 0 {
+		return nil, usage.Errorf("%s has no Node%s; make it with kubectl get nodes -o yaml, or -o json", title(path), counted(others, ", only "))
 	}
-	return shapes, err
+	return shapes, nil
 }
 
 // shapeOf leaves out the taints of a node's passing conditions, such as being cordoned or not ready.

@@ -63,7 +63,7 @@ func Scale(shapes []Shape, sets []*appsv1.DaemonSet, n int) (Model, error) {
 		reasons = append(reasons, whyNot(ds, shapes))
 	}
 	if len(unplaced) == len(sets) {
-		return model, usage.Errorf("the workload fits no node: %s; --nodes-from gives the nodes your labels, taints and sizes", strings.Join(reasons[:min(len(reasons), 3)], "; "))
+		return Model{}, usage.Errorf("the workload fits no node: %s; --nodes-from gives the nodes your labels, taints and sizes", strings.Join(reasons[:min(len(reasons), 3)], "; "))
 	}
 	for _, reason := range reasons {
 		model.Notes = append(model.Notes, "fits no node as given: "+reason)

@@ -24,7 +24,10 @@ func objectsIn(text string) (found []string, err error) {
 		found = append(found, fmt.Sprintf("%s %s:%d", o.Kind, object.Name, o.Line))
 		return nil
 	})
-	return found, err
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
 }
 
 func TestAllThatKubectlAndHelmPrint(t *testing.T) {

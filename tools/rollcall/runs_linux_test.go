@@ -76,14 +76,19 @@ func (s *session) descendant(text string) *process.Process {
 
 func (s *session) kill(text string) { s.Expect(s.descendant(text).Kill()).To(Succeed()) }
 
-// end waits for the run, and checks its exit code and that it left nothing but its folder.
-func (s *session) end(code int) *results.Report {
+// exits waits for the run, and checks its exit code and that it left nothing but its folder.
+func (s *session) exits(code int) {
 	for s.progress.Scan() {
 		s.Expect(s.progress.Text()).NotTo(ContainSubstring("\x1b"))
 	}
 	s.Expect(codeOf(s.Wait())).To(Equal(code), s.stdout.String())
 	s.Expect(s.descendants()).To(BeEmpty())
 	s.Expect(os.ReadDir(s.temp)).To(BeEmpty())
+}
+
+// end returns its report too.
+func (s *session) end(code int) *results.Report {
+	s.exits(code)
 	report, err := results.Load(s.out)
 	s.Expect(err).NotTo(HaveOccurred())
 	return report
