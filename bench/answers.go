@@ -32,13 +32,14 @@ func (e expectation) met(c *census.Census, by answer) (first time.Time) {
 	return first
 }
 
-// awaitAnswers returns once all have come, or none has for as long as the limit.
-func awaitAnswers(t *trial.T, awaited []expectation, by answer, limit time.Duration) {
+// awaitAnswers reports whether all have come. It gives up when none has for as long as the limit.
+func awaitAnswers(t *trial.T, awaited []expectation, by answer, limit time.Duration) bool {
 	open := slices.Clone(awaited)
-	t.Until(limit, func(c *census.Census) int {
+	_, answered := t.Until(limit, func(c *census.Census) int {
 		open = slices.DeleteFunc(open, func(e expectation) bool { return !e.met(c, by).IsZero() })
 		return len(open)
 	})
+	return answered
 }
 
 // answerTimes has a sample for every expectation. One that wasn't met in time stands at the limit.

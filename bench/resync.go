@@ -48,7 +48,12 @@ func measureLatency(t *trial.T, by answer, limit time.Duration, send func() []ex
 	var awaited []expectation
 	_, finish := t.Measure(func() {
 		awaited = send()
-		awaitAnswers(t, awaited, by, limit)
+		// A first write is not the whole job, which the costs must cover.
+		if awaitAnswers(t, awaited, by, limit) {
+			if _, settled := t.Until(limit+2*rig.LongestWait(t.Given()), t.Unsettled); !settled {
+				t.Stalled()
+			}
+		}
 	})
 	times := answerTimes(t, awaited, by, limit)
 	t.Distribution(trial.Cost("latency", stats.Seconds), times)

@@ -126,6 +126,9 @@ func ideal(t *trial.T, ds *appsv1.DaemonSet, takes map[string]time.Duration) tim
 			all, sum = append(all, takes[node.Name]), sum+takes[node.Name]
 		}
 	}
+	if len(all) == 0 { // It has pods only where it shouldn't, which the invariants tell.
+		return minReady
+	}
 	b := daemon.BudgetOf(ds, len(all))
 	width := b.Unavailable + b.Surge
 	return max(time.Duration((len(all)+width-1)/width)*slices.Min(all), sum/time.Duration(width), slices.Max(all))

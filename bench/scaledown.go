@@ -2,6 +2,7 @@ package bench
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -43,11 +44,13 @@ func scaleDown(t *trial.T, sets []*appsv1.DaemonSet, draining bool) {
 	t.Populate()
 	t.Deploy(sets)
 
-	var ended time.Time
+	var removed, ended time.Time
+	var owed []expectation
 	spent, finish := t.Measure(func() {
 		if draining {
-			drain(t, sets, leaving)
+			owed = drain(t, sets, leaving)
 		}
+		removed = time.Now()
 		t.Must(rig.Each(t.Context(), names, t.RemoveNode))
 		t.Pause(collection)
 		t.Must(t.RemovePods(t.Context(), onLeaving))
@@ -55,10 +58,21 @@ func scaleDown(t *trial.T, sets []*appsv1.DaemonSet, draining bool) {
 	})
 	unreported := t.Mapping.Unreported()
 	times := t.EachSet(sets, func(set *census.Set) trial.Sample {
-		if set.Gap(unreported) > 0 {
-			return trial.Sample{Value: ended.Sub(spent.Began).Seconds(), AtLeast: true}
+		// The clock starts with the last step that changes the truth: the nodes' deletion, or before it the end of
+		// the evicted pods, if the DaemonSet is owed no others.
+		since := removed
+		if draining && !slices.ContainsFunc(owed, func(e expectation) bool { return e.set == set.Name }) {
+			since = spent.Began
+			for _, node := range names {
+				for _, pod := range set.On(node).Ever {
+					since = slices.MaxFunc([]time.Time{since, pod.Gone}, time.Time.Compare)
+				}
+			}
 		}
-		return trial.Sample{Value: max(0, set.Reported.Sub(spent.Began).Seconds())}
+		if set.Gap(unreported) > 0 {
+			return trial.Sample{Value: ended.Sub(since).Seconds(), AtLeast: true}
+		}
+		return trial.Sample{Value: max(0, set.Reported.Sub(since).Seconds())}
 	})
 	graceful := trial.Metric{Name: "graceful_share", Unit: stats.Ratio, HigherIsBetter: true}
 	t.Folded(graceful, trial.Mean, t.EachPod(sets, func(p *census.Pod) (float64, bool) {
@@ -68,13 +82,13 @@ func scaleDown(t *trial.T, sets []*appsv1.DaemonSet, draining bool) {
 		return trial.One(p.Created.After(spent.Began)), onLeaving(p)
 	}))
 	t.Folded(trial.Cost("time_to_status", stats.Seconds), trial.Most, times)
+	reportMissed(t, answerTimes(t, owed, created, ended.Sub(spent.Began)))
 	finish(0)
 }
 
 // drain does what an autoscaler does before it deletes nodes, and waits for the pods that are owed to them again.
-func drain(t *trial.T, sets []*appsv1.DaemonSet, leaving map[string]*corev1.Node) {
+func drain(t *trial.T, sets []*appsv1.DaemonSet, leaving map[string]*corev1.Node) (owed []expectation) {
 	var tainted []*corev1.Node
-	var owed []expectation
 	var pods []*corev1.Pod
 	for _, node := range leaving {
 		tainted = append(tainted, objects.Changed(node, objects.Taint(leavingTaint, corev1.TaintEffectNoSchedule)))
@@ -90,4 +104,5 @@ func drain(t *trial.T, sets []*appsv1.DaemonSet, leaving map[string]*corev1.Node
 	}
 	awaitAnswers(t, owed, func(p *census.Pod) time.Time { return p.Ready }, t.Patience())
 	t.Pause(shutdown / 2) // A node takes a moment to go, in which a pod that isn't owed can come too.
+	return owed
 }

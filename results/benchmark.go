@@ -22,6 +22,8 @@ type Benchmark struct {
 	Unavailable string `json:"unavailable,omitempty"`
 	// Flaws names what the subject got wrong or left undone while it was measured. Such a figure is never a gain.
 	Flaws []string `json:"flaws,omitempty"`
+	// FlawedRepeats is how many repeats had any.
+	FlawedRepeats int `json:"flawedRepeats,omitempty"`
 	// HigherIsBetter is false for a cost.
 	HigherIsBetter bool `json:"higherIsBetter,omitempty"`
 	// Informative figures describe the harness or the set-up, or follow from others. Subjects are not compared by them.
@@ -90,6 +92,8 @@ type BenchSettings struct {
 	Scheduler bool `json:"scheduler"`
 	Tap       bool `json:"tap"`
 	Pprof     bool `json:"pprof"`
+	// SubjectQPS is the limit that the user chose, or 0.
+	SubjectQPS int `json:"subjectQPS,omitempty"`
 	// FleetShards is 0 for a fleet on rollcall's machine.
 	FleetShards int `json:"fleetShards"`
 	// Workload and NodeMix are checksums of what was taken from the user's files, and DaemonSets names the workload's.

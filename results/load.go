@@ -55,6 +55,8 @@ func parse(text []byte) (*Report, error) {
 		return nil, fmt.Errorf("format version %d is newer than this rollcall, which reads up to %d", report.FormatVersion, FormatVersion)
 	case report.FormatVersion < 1:
 		return nil, errors.New("not a rollcall report: it has no formatVersion")
+	case err == nil && report.Specs == nil && report.Benchmarks == nil && report.Rollcall == "":
+		return nil, errors.New("not a rollcall report: it has neither specs nor benchmarks")
 	case errors.As(err, &mistyped):
 		return nil, fmt.Errorf("line %d: %s can't be a JSON %s", lineOf(mistyped.Offset), mistyped.Field, mistyped.Value)
 	}

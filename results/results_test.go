@@ -52,7 +52,7 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 
 var anyReport = rapid.Custom(func(t *rapid.T) *Report {
 	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"]]></failure>", "\x1b[2J", "<b a=\"&\">\x00"}))
-	report := &Report{FormatVersion: FormatVersion, Subject: Subject{Name: text.Draw(t, "name")}, Settings: Settings{Strict: rapid.Bool().Draw(t, "strict")}}
+	report := &Report{FormatVersion: FormatVersion, Rollcall: "test", Subject: Subject{Name: text.Draw(t, "name")}, Settings: Settings{Strict: rapid.Bool().Draw(t, "strict")}}
 	report.Specs = rapid.SliceOf(rapid.Custom(func(t *rapid.T) Spec {
 		return Spec{
 			ID:       "area/" + text.Draw(t, "id"),

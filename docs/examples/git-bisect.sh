@@ -17,7 +17,10 @@ out=$(mktemp -d "${TMPDIR:-/tmp}/git-bisect.XXXXXX") || exit 128
 # Without --strict, a failure that is a known deviation would pass for a good commit.
 "${ROLLCALL:-rollcall}" conformance --strict --controller "$subject" --focus "$focus" --out "$out" "$@"
 case $? in
-  0) rm -r "$out" ;;
+  0)
+    grep -q '"outcome": "pass"' "$out/report.json" || exit 125 # The spec was skipped or unsupported.
+    rm -r "$out"
+    ;;
   1) exit 1 ;;
   2 | 3) exit 125 ;; # This commit can't be judged.
   *) exit 128 ;;     # It was interrupted, or there is no rollcall.

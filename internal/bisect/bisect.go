@@ -38,7 +38,11 @@ type Result struct {
 	First   string           `json:"firstWith,omitempty"`
 	// Others is the IDs in which the two ends differ, and those two don't: there is more than one change.
 	Others []string `json:"otherChanges,omitempty"`
-	Dir    string   `json:"-"`
+	// Passed is the subjects between Last and First that crashed, though the two ends work. The change may be in any.
+	Passed []string `json:"passedOver,omitempty"`
+	// Broken says that both ends crashed.
+	Broken bool   `json:"bothEndsCrash,omitempty"`
+	Dir    string `json:"-"`
 }
 
 // Step is one run.
@@ -53,7 +57,7 @@ type Step struct {
 type conduct map[string]string
 
 // whole stands for the subject itself, which works or doesn't.
-const whole = "subject"
+const whole, works = "subject", "works"
 
 // differences passes over the specs that either didn't come to.
 func (c conduct) differences(other conduct) (ids []string) {
@@ -108,7 +112,7 @@ func try(ctx context.Context, o suites.Options) (conduct, error) {
 	if err != nil {
 		return nil, err
 	}
-	did := conduct{whole: "works"}
+	did := conduct{whole: works}
 	if stop := report.Stop; stop != nil && stop.Cause != results.SubjectFailed {
 		return nil, fmt.Errorf("the run of %s in %s says nothing about it: %s", o.Controller, o.Out, stop.Message)
 	} else if stop != nil {
@@ -140,21 +144,31 @@ func search(subjects []string, run func(index int, only []string) (_ conduct, di
 	if _, err := changed(low); err != nil {
 		return nil, err
 	}
-	if differ, err := changed(high); err != nil || !differ {
-		return result, err
+	if differ, err := changed(high); err != nil {
+		return nil, err
+	} else if result.Broken = seen[low][whole] != works && seen[high][whole] != works; !differ || result.Broken {
+		return result, nil
 	}
 	differing = seen[low].differences(seen[high])
-	for high-low > 1 {
-		middle := (low + high) / 2
-		has, err := changed(middle)
-		if err != nil {
+	var open []int
+	for i := low + 1; i < high; i++ {
+		open = append(open, i)
+	}
+	for len(open) > 0 {
+		at := (len(open) - 1) / 2
+		middle := open[at]
+		switch has, err := changed(middle); {
+		case err != nil:
 			return nil, err
-		} else if has {
-			high = middle
-		} else {
-			low = middle
+		case seen[middle][whole] != works && !slices.Contains(differing, whole): // That is not the change that is looked for.
+			open = slices.Delete(open, at, at+1)
+		case has:
+			high, open = middle, open[:at]
+		default:
+			low, open = middle, open[at+1:]
 		}
 	}
+	result.Passed = subjects[low+1 : high]
 	result.Last, result.First = subjects[low], subjects[high]
 	found := seen[0].differences(seen[high])
 	for _, id := range found {
@@ -164,13 +178,21 @@ func search(subjects []string, run func(index int, only []string) (_ conduct, di
 	return result, nil
 }
 
-// ExitCode is 0 whatever was found: a change may as well be a fix.
-func (*Result) ExitCode() int { return 0 }
+// ExitCode is 0 whatever change was found, which may as well be a fix.
+func (r *Result) ExitCode() int {
+	if r.Broken {
+		return 1
+	}
+	return 0
+}
 
 // WriteSummary ends with a line that is nothing but the subject that was found.
 func (r *Result) WriteSummary(w io.Writer) error {
 	p := terminal.NewPage(w)
-	if p.Printf("%s, in %s\n", spelling.Plural(len(r.Steps), "run"), r.Dir); r.First == "" {
+	if p.Printf("%s, in %s\n", spelling.Plural(len(r.Steps), "run"), r.Dir); r.Broken {
+		p.Printf("Both ends crash or don't reconcile, so there is nothing to compare.\n")
+		return p.Flush()
+	} else if r.First == "" {
 		p.Printf("The two ends agree, so there is no change to find.\n")
 		return p.Flush()
 	}
@@ -186,6 +208,9 @@ func (r *Result) WriteSummary(w io.Writer) error {
 	if len(r.Others) > 0 {
 		p.Printf("\nThere is more than one change. To find a later one, focus on:\n")
 		p.Indented(strings.Join(r.Others, "\n"))
+	}
+	if len(r.Passed) > 0 {
+		p.Printf("\nThese crash, and may have the change too: %s\n", strings.Join(r.Passed, ", "))
 	}
 	p.Printf("\nThe first subject that has it:\n%s\n", r.First)
 	return p.Flush()

@@ -35,3 +35,13 @@ func TestTheOneChangeIsFoundInTheFewestRuns(t *testing.T) {
 		}
 	})
 }
+
+func TestASubjectThatCrashesIsNotTheChange(t *testing.T) {
+	g, did := NewWithT(t), map[string]conduct{"good": {whole: works, "a": "pass"}, "crashes": {whole: "crashes"}, "bad": {whole: works, "a": "fail"}}
+	among := func(subjects ...string) (*Result, error) {
+		return search(subjects, func(index int, _ []string) (conduct, string, error) { return did[subjects[index]], "", nil })
+	}
+	g.Expect(among("good", "good", "crashes", "good", "bad")).To(And(HaveField("First", "bad"), HaveField("Passed", BeEmpty())))
+	g.Expect(among("good", "crashes", "bad")).To(And(HaveField("First", "bad"), HaveField("Passed", ConsistOf("crashes"))))
+	g.Expect(among("crashes", "good", "crashes")).To(And(HaveField("First", ""), HaveField("ExitCode()", 1)))
+}

@@ -31,6 +31,8 @@ type Counts struct {
 	// Wanted nodes are eligible. Of those, Served ones have a live pod, Updated ones a live one of the current
 	// template, Up ones a Ready one, and Done ones a single pod that is all three.
 	Wanted, Served, Updated, Up, Done int
+	// Old ones have a live pod of another template.
+	Old int
 	// Kept nodes have a pod and fail only the required affinity, which a controller may or may not act on. Stray
 	// ones have a pod and don't want it for another reason, and on Overdue ones it ought to have been deleted.
 	Kept, Stray, Overdue int
@@ -42,6 +44,7 @@ func (c *Counts) add(other Counts, sign int) {
 	c.Updated += sign * other.Updated
 	c.Up += sign * other.Up
 	c.Done += sign * other.Done
+	c.Old += sign * other.Old
 	c.Kept += sign * other.Kept
 	c.Stray += sign * other.Stray
 	c.Overdue += sign * other.Overdue
@@ -161,6 +164,7 @@ func (slot *Slot) count(exists bool) (c Counts) {
 	case slot.Fit == daemon.Eligible:
 		c.Wanted, c.Served, c.Up = 1, live, some((*Pod).Up)
 		c.Updated = some(func(p *Pod) bool { return daemon.Live(p.Pod) && p.Current() })
+		c.Old = some(func(p *Pod) bool { return daemon.Live(p.Pod) && !p.Current() })
 		c.Done = some(func(p *Pod) bool { return len(slot.Pods) == 1 && p.Up() && p.Current() })
 	case slot.Fit == daemon.OutsideAffinity:
 		c.Kept = present
@@ -194,5 +198,5 @@ func (s *Set) Gap(unreported []string) int {
 // step of every pod lowers it.
 func (s *Set) Left(unreported []string) int {
 	// What the pods lack weighs more than what the status then has to catch up on.
-	return 4*(3*s.Wanted-s.Updated-s.Up-s.Done+s.Overdue) + s.Gap(unreported)
+	return 4*(2*s.Wanted-s.Updated-s.Done+s.Old+s.Overdue) + s.Gap(unreported)
 }

@@ -104,6 +104,7 @@ func TestWhatAMetricsChangeCountsAs(t *testing.T) {
 		"faster":                        {measured(1, 6), measured(0.5, 6), Better},
 		"faster by doing less":          {measured(1, 6), measured(0.5, 6, flawed), Flawed},
 		"slower than one that did less": {measured(1, 6, flawed), measured(2, 6), Flawed},
+		"slower than one that once did": {measured(1, 6, flawed, func(_ *results.Report, b *results.Benchmark) { b.FlawedRepeats = 1 }), measured(2, 6), Worse},
 		"slower, and flawed too":        {measured(1, 6), measured(2, 6, flawed), Worse},
 		"from none to some":             {measured(0, 6), measured(3, 6), Worse},
 		"a smaller share":               {measured(1, 6, share), measured(0.5, 6, share), Worse},
@@ -111,6 +112,7 @@ func TestWhatAMetricsChangeCountsAs(t *testing.T) {
 		g, got := NewWithT(t), judged(c.old, c.current)
 		g.Expect(got.Metrics[0].Finding).To(Equal(c.want), name)
 		g.Expect(got.ExitCode() == 1).To(Equal(c.want == Worse), name)
+		g.Expect(got.Verdict == Inconclusive).To(Equal(c.want == TooFew || c.want == Flawed), name)
 		g.Expect(len(got.Improvements) > 0).To(Equal(c.want == Better), name)
 		g.Expect(json.Marshal(got)).NotTo(BeEmpty())
 	}

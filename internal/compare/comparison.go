@@ -100,8 +100,8 @@ type Terms struct {
 	// Spec and Metric say what is to be compared.
 	Spec   func(id string) bool
 	Metric func(scenario, variant string) bool
-	// Alternated says that the benchmarks were measured in turns.
-	Alternated bool
+	// WantsMetrics says that benchmarks were asked for, and Alternated that they were measured in turns.
+	WantsMetrics, Alternated bool
 }
 
 // Judge compares what is at hand. Each side must have a run.

@@ -79,6 +79,15 @@ func (c *Comparison) metrics(old, current *results.Report, terms Terms) {
 			fewest = min(fewest, m.OldRepeats, m.NewRepeats)
 		case Same, Unclear, Flawed:
 		}
+		variant := p.now.Scenario + "/" + p.now.Variant
+		if fresh := onlyIn(p.now, p.was); len(fresh) > 0 {
+			c.doubt(Inconclusive, "in %s only the new subject's figures are flawed: %s", variant, strings.Join(fresh, ", "))
+		} else if m.Finding == Flawed && *cmp.Or(m.Ratio, new(math.Inf(1))) > 1 {
+			c.doubt(Inconclusive, "in %s the new subject costs more, but the old one's figures are flawed: %s", variant, strings.Join(onlyIn(p.was, p.now), ", "))
+		}
+	}
+	if terms.WantsMetrics && len(pairs) == 0 {
+		c.doubt(Inconclusive, "the two have no benchmark that can be compared")
 	}
 	if fewest < math.MaxInt {
 		c.doubt(Inconclusive, "too few samples: with %d metrics each side needs at least %d repeats, and has %d; pass --repeat %d",
@@ -151,6 +160,11 @@ func ranksOf(id string, was, now *results.Benchmark) (pairs []pair) {
 	return pairs
 }
 
+// onlyIn is the flaws that one figure has and the other doesn't.
+func onlyIn(one, other *results.Benchmark) []string {
+	return slices.DeleteFunc(slices.Clone(one.Flaws), func(flaw string) bool { return slices.Contains(other.Flaws, flaw) })
+}
+
 func weigh(p pair, tests int, limit float64) Metric {
 	m := Metric{ID: p.id, Unit: p.now.Unit, OldRepeats: len(p.old), NewRepeats: len(p.current)}
 	m.Old, _, _ = stats.Median(p.old)
@@ -169,9 +183,9 @@ func weigh(p pair, tests int, limit float64) Metric {
 	if m.Ratio = finite(shift.Ratio); shift.Enough {
 		m.Low, m.High = finite(shift.Low), finite(shift.High)
 	}
-	// A subject that did less is no measure for one that does it all, except in what it had none of.
-	cutCorners := slices.ContainsFunc(p.was.Flaws, func(flaw string) bool { return !slices.Contains(p.now.Flaws, flaw) }) && m.Old > 0
-	worse, better := shift.Low > 1 && shift.Ratio > limit, shift.High < 1 && shift.Ratio < 1/limit
+	// A subject that mostly did less is no measure for one that does it all, except in what it had none of.
+	cutCorners := len(onlyIn(p.was, p.now)) > 0 && 2*cmp.Or(p.was.FlawedRepeats, len(p.old)) >= len(p.old) && m.Old > 0
+	worse, better := shift.Up && shift.Ratio > limit, shift.Down && shift.Ratio < 1/limit
 	switch {
 	case !shift.Enough:
 		m.Finding = TooFew

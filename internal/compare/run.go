@@ -89,7 +89,7 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 }
 
 func (o Options) terms() (Terms, error) {
-	terms := Terms{Threshold: o.Threshold, Expect: o.Specs.Expect}
+	terms := Terms{Threshold: o.Threshold, Expect: o.Specs.Expect, WantsMetrics: len(o.Bench.Scenarios) > 0}
 	if !(o.Threshold >= 0 && o.Threshold <= 1e6) { // So that NaN is refused too.
 		return terms, usage.Errorf("--threshold: %v is not a percentage from 0 on", o.Threshold)
 	}
@@ -170,6 +170,11 @@ func (o Options) check(sides, live []*contender) error {
 	}
 	if err := cmp.Or(suites.Check(suites.Options{Expect: o.Specs.Expect}), checkScenarios(b.Scenarios)); err != nil {
 		return err
+	}
+	for _, side := range sides {
+		if len(live) == 1 && len(b.Scenarios) > 0 && side.Bench != nil && len(side.Bench.Benchmarks) == 0 {
+			return usage.Errorf("--bench: %s has no benchmarks; name its subject instead, and the two are measured in turns", side.Bench.Dir)
+		}
 	}
 	if len(live) > 0 {
 		return suites.Check(o.Specs)

@@ -43,16 +43,13 @@ func obstacleBetween(old, current *results.Report) (o obstacle) {
 	differ(&o.pace, "--pprof", func(_ report, s settings) string { return strconv.FormatBool(s.Pprof) })
 	differ(&o.pace, "--fleet-shards", func(_ report, s settings) string { return strconv.Itoa(s.FleetShards) })
 	differ(&o.pace, "Go's settings", func(_ report, s settings) string { return strings.Join(s.Environment, " ") })
-	// A limit that two different profiles bring along is part of their subjects.
-	if a, b := old.Settings.SubjectQPS, current.Settings.SubjectQPS; a != b && old.Subject.Profile == current.Subject.Profile {
-		o.pace = append(o.pace, fmt.Sprintf("--subject-qps (%d and %d)", a, b))
-	}
+	differ(&o.pace, "--subject-qps", func(_ report, s settings) string { return strconv.Itoa(s.SubjectQPS) })
 	return o
 }
 
 // bars lets through, at another pace, only the counts of what went wrong. Requests follow the pace, by batching.
 func (o obstacle) bars(b *results.Benchmark) bool {
-	return len(o.work) > 0 || len(o.pace) > 0 && (b.Unit != stats.Count && b.Unit != stats.Ratio || b.Metric == "requests")
+	return len(o.work) > 0 || len(o.pace) > 0 && (b.Unit != stats.Count && b.Unit != stats.Ratio || strings.HasPrefix(b.Metric, "requests") || b.Metric == "subject_idle")
 }
 
 func (o obstacle) String() string {

@@ -111,7 +111,7 @@ func (c *Comparison) table(p *terminal.Page) {
 		if len(m.Flaws) > 0 {
 			finding += " (" + strings.Join(m.Flaws, ", ") + ")"
 		}
-		if m.Old != 0 || m.New != 0 || m.Finding == Worse {
+		if m.Old != 0 || m.New != 0 || m.Finding != Same && m.Finding != TooFew {
 			rows = append(rows, []string{m.ID, stats.Format(m.Old, m.Unit), stats.Format(m.New, m.Unit), m.interval(), m.bound(), finding})
 		}
 	}

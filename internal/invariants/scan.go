@@ -74,6 +74,8 @@ func (s scanner) step(e history.Event) (v *Violation) {
 		return s.moveSet(e)
 	}
 	switch move := s.Apply(e); {
+	case move.Removes() && move.Labels[census.SetLabel] == "" && s.Nodes[move.Node] != nil:
+		v = breach(OwnObjectsOnly, "pod %s was deleted, which no DaemonSet owned or could adopt", move.Name)
 	case move.Pod == nil || move.Set == nil || move.Set.Gone:
 	case move.Before == nil:
 		if v = s.created(move.Pod, e.At); v != nil {

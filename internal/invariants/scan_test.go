@@ -108,6 +108,11 @@ func TestAScan(t *testing.T) {
 			c.Events = append(c.Events, history.Event{Stimulus: &history.Stimulus{Deletes: "p0"}})
 			c.deletes("p0")
 		}, ""},
+		"another's pod": {func(c *condenser) {
+			c.pods["x"] = objects.Pod("x", "n0")
+			c.add(history.Change{Pod: c.pods["x"]})
+			c.deletes("x")
+		}, OwnObjectsOnly},
 		"two old pods at once":        {func(c *condenser) { c.spec(v2); c.deletes("p0"); c.deletes("p1") }, AvailabilityBudget},
 		"the next too early":          {func(c *condenser) { c.replaces(0, 9*time.Second) }, AvailabilityBudget},
 		"the next in time":            {func(c *condenser) { c.replaces(0, 10*time.Second) }, ""},

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
@@ -96,4 +97,13 @@ func coarseCPU(p *process.Process) time.Duration {
 		return 0
 	}
 	return time.Duration((times.User + times.System) * float64(time.Second))
+}
+
+// OwnPeak is the most that this process has had resident, in bytes.
+func OwnPeak() uint64 {
+	var usage syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) != nil {
+		return Self().Memory()
+	}
+	return uint64(usage.Maxrss) * maxRSSUnit
 }

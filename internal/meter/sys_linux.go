@@ -33,3 +33,5 @@ func reapedCPU(pid int32) time.Duration {
 	}
 	return sum
 }
+
+const maxRSSUnit = 1024

@@ -91,8 +91,8 @@ func (r *Rig) Shortfall() (why string, subjects bool) {
 			switch set := c.Sets[name]; {
 			case set.Gone || set.Left(r.history.Unreported) == 0:
 				continue
-			case set.Up < set.Served:
-				why, subjects = fmt.Sprintf("%d pods of %s were not scheduled or started", set.Served-set.Up, name), false
+			case stuck(c, set, set.Gap(r.history.Unreported) == 0) > 0:
+				why, subjects = fmt.Sprintf("%d pods of %s were not scheduled or started", stuck(c, set, true), name), false
 				return
 			case set.Done < set.Wanted || set.Overdue > 0:
 				why = fmt.Sprintf("%s has its one current pod on %d of %d nodes, and pods on %d that exclude it", name, set.Done, set.Wanted, set.Overdue)
@@ -103,4 +103,14 @@ func (r *Rig) Shortfall() (why string, subjects bool) {
 		}
 	})
 	return why, subjects
+}
+
+// stuck counts the pods that have waited long to turn Ready. One without room may be meant to, and counts only if asked.
+func stuck(c *census.Census, set *census.Set, withoutRoom bool) (n int) {
+	for _, pod := range c.Pods {
+		if pod.Set == set && pod.Deleted.IsZero() && daemon.Live(pod.Pod) && !pod.Up() && time.Since(pod.Created) > 5*time.Second && (withoutRoom || !daemon.Unschedulable(pod.Pod)) {
+			n++
+		}
+	}
+	return n
 }

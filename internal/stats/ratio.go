@@ -3,6 +3,7 @@ package stats
 import (
 	"math"
 	"slices"
+	"sort"
 )
 
 // Alpha is the chance that noise alone makes any metric of a comparison look worse. It is the same for better, so
@@ -14,6 +15,8 @@ const Alpha = 0.025
 // It needs the values of a sample to be independent, and none negative. A ratio to 0 is infinite.
 type Shift struct {
 	Ratio, Low, High float64
+	// Up and Down say that the test is significant. With ties it can be, though the interval reaches 1.
+	Up, Down bool
 	// Enough is false if the samples are too few for any interval. Low and High then say nothing.
 	Enough bool
 }
@@ -36,10 +39,49 @@ func ShiftOf(old, current []float64, tests int) Shift {
 	if mean := math.Sqrt(ratios[(n-1)/2] * ratios[n/2]); !math.IsNaN(mean) {
 		shift.Ratio = mean
 	}
-	if k := critical(len(old), len(current), Alpha/float64(max(1, tests))); k >= 0 {
+	p := Alpha / float64(max(1, tests))
+	if k := critical(len(old), len(current), p); k >= 0 {
 		shift.Low, shift.High, shift.Enough = ratios[k], ratios[n-1-k], true
+		shift.Up, shift.Down = shift.Low > 1 || tiedChance(old, current) <= p, shift.High < 1 || tiedChance(current, old) <= p
 	}
 	return shift
+}
+
+// tiedChance is that of the second sample ranking as high as it does by luck, over every way to deal the values out.
+// It is for counts, which are mostly tied: without ties, or with too many values, it gives 1.
+func tiedChance(low, high []float64) float64 {
+	all := slices.Sorted(slices.Values(slices.Concat(low, high)))
+	if len(all) > 100 || len(slices.Compact(slices.Clone(all))) == len(all) {
+		return 1
+	}
+	// Tied values share the mean of their ranks, which is whole when doubled.
+	rank := func(value float64) int {
+		first, _ := slices.BinarySearch(all, value)
+		return first + sort.Search(len(all), func(i int) bool { return all[i] > value })
+	}
+	ways := make([][]float64, len(high)+1) // By how many values are dealt, and the sum of their ranks.
+	for dealt := range ways {
+		ways[dealt] = make([]float64, 2*len(all)*len(high)+1)
+	}
+	ways[0][0] = 1
+	for _, value := range all {
+		r := rank(value)
+		for dealt := len(high); dealt > 0; dealt-- {
+			for sum := r; sum < len(ways[dealt]); sum++ {
+				ways[dealt][sum] += ways[dealt-1][sum-r]
+			}
+		}
+	}
+	seen, asHigh, total := 0, 0.0, 0.0
+	for _, value := range high {
+		seen += rank(value)
+	}
+	for sum, n := range ways[len(high)] {
+		if total += n; sum >= seen {
+			asHigh += n
+		}
+	}
+	return asHigh / total
 }
 
 // critical is the most pairs that may be out of order with a chance of at most p, if both samples are of one

@@ -50,10 +50,17 @@ func TestAShiftTurnsOverAndScales(t *testing.T) {
 
 func TestZerosAndTooFewValues(t *testing.T) {
 	g, zeros, ones := NewWithT(t), make([]float64, 5), []float64{1, 1, 1, 1, 1}
-	g.Expect(ShiftOf(zeros, zeros, 1)).To(Equal(Shift{1, 1, 1, true}))
+	g.Expect(ShiftOf(zeros, zeros, 1)).To(Equal(Shift{Ratio: 1, Low: 1, High: 1, Enough: true}))
 	g.Expect(ShiftOf(zeros, ones, 1).Low).To(Equal(math.Inf(1)))
 	g.Expect(ShiftOf(ones, zeros, 1).High).To(BeZero())
 	g.Expect(ShiftOf(zeros, ones, 7).Enough).To(BeFalse())
+}
+
+// Eight of ten against none of ten is 45 of the 125,970 ways to place eight among twenty.
+func TestCountsThatAreMostlyTied(t *testing.T) {
+	g, never, mostly := NewWithT(t), make([]float64, 10), []float64{1, 1, 1, 0, 1, 1, 1, 0, 1, 1}
+	g.Expect(tiedChance(never, mostly)).To(BeNumerically("~", 45.0/125970, 1e-12))
+	g.Expect(ShiftOf(never, mostly, 20)).To(And(HaveField("Up", true), HaveField("Down", false)))
 }
 
 // The noise has a spread of 8%, and one value in twenty is doubled.

@@ -57,11 +57,7 @@ func (r *rehearsal) snapshots(ctx context.Context) ([]snapshot, error) {
 
 // observe makes a swap, has the subject prove that it has looked at every DaemonSet since, and lets it finish
 // whatever that has set off.
-func (r *rehearsal) observe(ctx context.Context, swap func() error) (effects []Effect, _ error) {
-	before, err := r.snapshots(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (r *rehearsal) observe(ctx context.Context, swap func() error) ([]Effect, error) {
 	if err := swap(); err != nil {
 		return nil, err
 	}
@@ -75,11 +71,20 @@ func (r *rehearsal) observe(ctx context.Context, swap func() error) (effects []E
 		}
 	}
 	r.Copies.AsAtFirst()
-	after, err := r.snapshots(ctx)
-	for i := range after {
-		effects = append(effects, effectOf(before[i], after[i]))
+	return r.sinceLast(ctx)
+}
+
+// sinceLast is what has become of the DaemonSets since it was last called, so that no moment goes unwatched.
+func (r *rehearsal) sinceLast(ctx context.Context) (effects []Effect, _ error) {
+	now, err := r.snapshots(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return effects, err
+	for i := range r.last {
+		effects = append(effects, effectOf(r.last[i], now[i]))
+	}
+	r.last = now
+	return effects, nil
 }
 
 // poke changes each DaemonSet's generation and nothing that is in its template.

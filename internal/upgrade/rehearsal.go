@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -38,6 +39,7 @@ type rehearsal struct {
 	rig   *rig.Rig
 	// sets is the workload, as it was last sent.
 	sets []*appsv1.DaemonSet
+	last []snapshot
 }
 
 func (r *rehearsal) stages() []*stage.Stage {
@@ -48,6 +50,7 @@ func (r *rehearsal) stages() []*stage.Stage {
 }
 
 func (r *rehearsal) conduct(ctx context.Context) (err error) {
+	stage.WarnOfMemory(ctx, r.options.Progress, stage.Local, r.options.Nodes*len(r.cluster.Sets))
 	ctx, abort := context.WithCancelCause(ctx)
 	build := controlplane.Build{NoScheduler: true, NoSupport: r.plans[0].Subject.Profile().Mapping.Through == nil}
 	r.Stage = r.plans[0].NewStage(stage.Options{Logs: r.folder.Logs(), Progress: r.options.Progress, Abort: abort, Build: build})
@@ -111,7 +114,11 @@ func (r *rehearsal) begin(ctx context.Context) (err error) {
 	if err := rig.Each(ctx, r.sets, r.rig.PutSet); err != nil {
 		return err
 	}
-	return r.await(ctx, "does not converge", r.rig.Unsettled)
+	if err := r.await(ctx, "does not converge", r.rig.Unsettled); err != nil {
+		return err
+	}
+	_, err = r.sinceLast(ctx)
+	return err
 }
 
 func (r *rehearsal) closeRig() error {
@@ -154,8 +161,17 @@ func (r *rehearsal) step(ctx context.Context, number int) error {
 	if err := swap("subject", r.options.Subjects[number-1], r.options.Subjects[number], func() error { return r.startSubject(ctx, to) }); err != nil {
 		return err
 	}
-	r.record(number, "no-needless-restart", "The upgrade itself replaces no daemon pod.", began, restarts(step))
 	evidence, err := held.finish(ctx, step)
+	var late []Effect
+	if err == nil {
+		late, err = r.sinceLast(ctx)
+	}
+	if slices.ContainsFunc(late, func(e Effect) bool { return e.Replaced+len(e.Revisions) > 0 }) {
+		step.Swaps = append(step.Swaps, Swap{"subject (a little later)", r.options.Subjects[number-1], r.options.Subjects[number], late})
+	}
+	if needless := restarts(step); err == nil || len(needless) > 0 {
+		r.record(number, "no-needless-restart", "The upgrade itself replaces no daemon pod.", began, needless)
+	}
 	if err == nil && held != nil {
 		r.record(number, "rollout-finishes", "A rollout that is under way finishes, within its budget.", began, evidence)
 	}

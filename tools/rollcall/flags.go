@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/cli"
 	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/internal/usage"
 )
 
@@ -62,8 +63,10 @@ func finish[Outcome outcome](command *cobra.Command, found Outcome, err error) e
 		return err
 	}
 	command.PrintErrln()
-	if err := errors.Join(err, found.WriteSummary(command.OutOrStdout())); err != nil {
+	if err = errors.Join(err, found.WriteSummary(command.OutOrStdout())); err != nil && found.ExitCode() != 1 {
 		return err
+	} else if err != nil { // A verdict against the subject comes first.
+		command.PrintErrln(command.Root().Name() + ": " + terminal.Plain(err.Error()))
 	}
 	return cli.Exit(found.ExitCode())
 }

@@ -25,6 +25,7 @@ func absorb(all []results.Benchmark, one results.Benchmark, repeat int) []result
 	for _, index := range one.AtLeast {
 		b.AtLeast = append(b.AtLeast, len(b.Samples)+index)
 	}
+	b.FlawedRepeats += one.FlawedRepeats
 	b.Samples, b.Repeats = append(b.Samples, one.Samples...), append(b.Repeats, one.Repeats...)
 	if b.Flaws = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Flaws, one.Flaws)))); len(b.Samples) > 0 {
 		b.Unavailable = ""

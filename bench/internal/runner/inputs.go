@@ -2,7 +2,6 @@ package runner
 
 import (
 	"os"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -22,6 +21,7 @@ type inputs struct {
 func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 	in.settings = results.BenchSettings{
 		Nodes: o.Nodes, Repeat: o.Repeat, Events: o.Events, Scheduler: o.Scheduler, Tap: !o.NoTap && o.Cluster != stage.Existing, Pprof: o.Pprof, FleetShards: o.FleetShards,
+		SubjectQPS: o.SubjectQPS,
 	}
 	for _, s := range scenarios {
 		for _, v := range s.Variants {
@@ -43,14 +43,4 @@ func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 		}
 	}
 	return in, nil
-}
-
-// memoryNeeded is about what a run on this machine takes at its peak.
-func (in inputs) memoryNeeded(o Options) uint64 {
-	const base, perPod, ownPerPod = 1 << 30, 400 << 10, 50 << 10
-	pods := uint64(slices.Max(o.Nodes) * max(1, len(in.settings.DaemonSets)))
-	if o.Cluster == stage.Existing {
-		return pods * ownPerPod
-	}
-	return base + pods*perPod
 }

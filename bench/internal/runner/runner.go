@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/about"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/runfolder"
@@ -102,9 +101,7 @@ func (r *run) prepare(ctx context.Context, sides []Side) error {
 
 // conduct returns why the run ended early, if it did, and in whose turn.
 func (r *run) conduct(ctx context.Context) (_ *side, err error) {
-	if free, known := about.FreeMemory(ctx); known && free < r.memoryNeeded(r.Options) {
-		progress.Note(r.Progress, "only %d MiB of memory are free, and this run needs about %d; fewer --nodes need less", free>>20, r.memoryNeeded(r.Options)>>20)
-	}
+	stage.WarnOfMemory(ctx, r.Progress, r.Cluster, slices.Max(r.Nodes)*len(r.mini.Sets))
 	if r.live != nil {
 		progress.Note(r.Progress, "live metrics are at %s", r.live.URL)
 	}

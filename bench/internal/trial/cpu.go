@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/meter"
+	"github.com/rollcall/rollcall/internal/stats"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 	calm = 0.05
 	// quiet is how long nothing must have changed.
 	quiet = 200 * time.Millisecond
-	// restLimit bounds each wait for a subject that never rests. It is then measured as it is.
+	// restLimit bounds the search for the idle rate of a subject that is never calm.
 	restLimit = 10 * time.Second
 	noProcess = "the subject's process is not on this machine"
 )
@@ -42,12 +43,20 @@ func (t *T) load(over time.Duration) float64 {
 	return max(0, float64(after-before)/float64(time.Since(began)))
 }
 
-// drain waits until nothing changes, and the subject is back at about its idle rate.
-func (t *T) drain() {
-	for began := time.Now(); time.Since(began) < restLimit; {
+// drain waits until nothing changes, and the subject is back at about its idle rate. It reports whether that came.
+func (t *T) drain() bool {
+	for began := time.Now(); time.Since(began) < t.Patience(); {
 		if t.load(quiet/2) < 1.5*t.idle+calm && time.Since(t.Changed()) >= quiet {
-			return
+			return true
 		}
+	}
+	return false
+}
+
+// reportIdle keeps a subject that spins from looking cheap. What is below calm is noise, and counts as 0.
+func (t *T) reportIdle(m Spending) {
+	if t.ReportCPU(Cost("subject_idle", stats.Ratio), m, t.idle*One(t.idle >= calm)); t.idle >= calm {
+		t.Warn("the subject uses CPU when nothing happens; subject_idle is that share of a core, and is taken off its other figures")
 	}
 }
 
@@ -79,8 +88,9 @@ type Spending struct {
 func (t *T) Spend(do func()) (s Spending) {
 	before, _ := t.subjectCPU()
 	s.Began = time.Now()
-	do()
-	t.drain()
+	if do(); !t.drain() {
+		t.Flaw("never rests") // What it has still to do is missing from the figures.
+	}
 	after, known := t.subjectCPU()
 	s.Ended = time.Now()
 	s.CPU, s.Known = max(0, (after-before).Seconds()-t.idle*s.Ended.Sub(s.Began).Seconds()), known

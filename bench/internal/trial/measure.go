@@ -41,10 +41,12 @@ func (t *T) Measure(do func()) (m Spending, finish func(events int)) {
 		if events > 0 {
 			t.reportPerEvent(m, float64(events), len(requests), own)
 		}
-		t.ReportCPU(Cost("subject_cpu", stats.Seconds), m, m.CPU)
+		// Subjects may get different numbers of events, so only the costs of one can be compared then.
+		t.ReportCPU(Metric{Name: "subject_cpu", Unit: stats.Seconds, Informative: events > 0}, m, m.CPU)
+		t.reportIdle(m)
 		t.ReportCPU(Cost("subject_memory", stats.Bytes), m, float64(memory))
 		t.reportOwn(own)
-		t.reportRequests(requests)
+		t.reportRequests(Metric{Name: "requests", Unit: stats.Count, Informative: events > 0}, requests)
 		t.reportOthers(m, busy, before, after)
 	}
 }
@@ -53,7 +55,7 @@ const noTap = "there is no tap to count the subject's requests"
 
 func (t *T) reportPerEvent(m Spending, events float64, requests int, own *ownMetrics) {
 	t.ReportCPU(Cost("subject_cpu_per_event", stats.Seconds), m, m.CPU/events)
-	if perEvent := Fact("requests_per_event", stats.Count); t.venue.Tap != nil {
+	if perEvent := Cost("requests_per_event", stats.Count); t.venue.Tap != nil {
 		t.Report(perEvent, float64(requests)/events)
 	} else {
 		t.Unavailable(perEvent, noTap)
@@ -80,8 +82,7 @@ func (t *T) takeRequests() []history.Event {
 	return requests
 }
 
-func (t *T) reportRequests(requests []history.Event) {
-	total := Cost("requests", stats.Count)
+func (t *T) reportRequests(total Metric, requests []history.Event) {
 	if t.venue.Tap == nil {
 		t.Unavailable(total, noTap)
 		return
@@ -103,7 +104,7 @@ const RequestsByKind = "requests_by_kind"
 func (t *T) readOthers() map[string]Reading {
 	readings, err := t.venue.Others(t.ctx)
 	t.Must(err)
-	readings[Rollcall] = Reading{meter.Self().CPU(), meter.Self().Memory()}
+	readings[Rollcall] = Reading{CPU: meter.Self().CPU()}
 	return readings
 }
 
@@ -117,7 +118,7 @@ func (t *T) reportOthers(m Spending, busy time.Duration, before, after map[strin
 	t.Report(Fact("harness_cpu", stats.Seconds), used[Rollcall]+used[Fleet])
 	t.Report(Fact("fleet_cpu", stats.Seconds), used[Fleet])
 	t.Report(Fact("rollcall_cpu", stats.Seconds), used[Rollcall])
-	t.Report(Fact("harness_memory", stats.Bytes), float64(after[Rollcall].Memory+after[Fleet].Memory))
+	t.fleetMemory = after[Fleet].Memory
 	if planeCPU := Fact("control_plane_cpu", stats.Seconds); t.Guest {
 		t.Unavailable(planeCPU, "the control plane's processes are not on this machine")
 	} else {
@@ -127,7 +128,7 @@ func (t *T) reportOthers(m Spending, busy time.Duration, before, after map[strin
 		t.Report(Metric{Name: "process_cpu", Part: name, Unit: stats.Seconds, Informative: true}, used[name])
 	}
 	if m.Known {
-		used[Subject] = m.CPU
+		used[Subject] = m.CPU + t.idle*busy.Seconds()
 	}
 	switch t.outcome.Bottleneck = bottleneck(used, busy.Seconds(), runtime.GOMAXPROCS(0), m.Known); t.outcome.Bottleneck {
 	case Subject, noBottleneck, unknownBottleneck:

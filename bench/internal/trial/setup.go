@@ -17,10 +17,13 @@ import (
 	"github.com/rollcall/rollcall/internal/stage"
 )
 
+// Given is the workload as it came.
+func (t *T) Given() []*appsv1.DaemonSet { return t.order.Cluster.Sets }
+
 // Sets is the workload, fit for this trial and not yet created.
 func (t *T) Sets(options ...objects.SetOption) []*appsv1.DaemonSet {
 	var sets []*appsv1.DaemonSet
-	for _, ds := range t.order.Cluster.Sets {
+	for _, ds := range t.Given() {
 		sets = append(sets, t.Set(ds, options...))
 	}
 	return sets

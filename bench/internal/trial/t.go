@@ -1,10 +1,12 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/judge"
 	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/meter"
 	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/stats"
 	"github.com/rollcall/rollcall/results"
@@ -37,7 +40,8 @@ type T struct {
 	// idle is the share of a core that the subject uses when nothing happens.
 	idle float64
 	// carried is the CPU time of the subject's earlier processes.
-	carried time.Duration
+	carried     time.Duration
+	fleetMemory uint64
 	// requests is the subject's that concern the trial's namespace.
 	requests []history.Event
 }
@@ -63,8 +67,8 @@ func (t *T) Run() (_ Outcome, err error) {
 		defer func() {
 			if caught := recover(); caught != nil {
 				end, is := caught.(ending)
-				if !is {
-					panic(caught)
+				if !is { // The cluster must still be taken down, and Go's own exit code means wrong usage.
+					end.err = fmt.Errorf("a bug in rollcall: %v\n%s", caught, debug.Stack())
 				}
 				err = end.err
 			}
@@ -95,12 +99,13 @@ func (t *T) judge() {
 	t.outcome.History, t.outcome.Evidence = h, judge.EachGuarantee(h)
 	if len(t.outcome.Figures) > 0 {
 		t.Report(Cost("invariants_broken", stats.Count), float64(len(t.outcome.Evidence)))
+		t.Report(Fact("harness_memory", stats.Bytes), float64(meter.OwnPeak()+t.fleetMemory))
 	}
 	for _, e := range t.outcome.Evidence {
 		t.Flaw(e.Invariant)
 	}
 	for i := range t.outcome.Figures {
-		t.outcome.Figures[i].Flaws = t.flaws
+		t.outcome.Figures[i].Flaws, t.outcome.Figures[i].FlawedRepeats = t.flaws, min(1, len(t.flaws))
 	}
 }
 
@@ -134,7 +139,7 @@ func (t *T) Scheduled() bool { return t.venue.Scheduler }
 // Patience is how long the subject may make no headway.
 func (t *T) Patience() time.Duration {
 	// A client with a rate limit may send a whole batch before any of it shows as progress.
-	limited := 500 * time.Second / time.Duration(max(20, t.venue.Profile.QPS))
+	limited := 500 * time.Second / time.Duration(cmp.Or(t.venue.Profile.QPS, 20))
 	return 10*time.Second + limited + time.Duration(len(t.Fleet))*2*time.Millisecond
 }
 
