@@ -14,7 +14,7 @@ flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
 unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH
 
-.PHONY: help build conformance bench bench-peer compare selftest test test-prometheus test-kruise test-kind generate image lint cross clean
+.PHONY: help build conformance bench bench-peer compare selftest test test-prometheus test-chromium test-kruise test-kind generate image lint cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,6 +47,9 @@ selftest: build ## Show that the specs catch planted defects [FOCUS= OUT= ARGS=]
 test-prometheus: ## Run the tests that need Prometheus and its Pushgateway on PATH
 	$(TEST) -tags=prometheus -run=Prometheus ./tools/rollcall
 
+test-chromium: ## Test the HTML page in Chromium [CHROMIUM=]
+	$(TEST) -tags=chromium -run=Chromium ./internal/page
+
 test-kruise: ## Build OpenKruise, and check that it fails only its known deviations
 	$(TEST) -tags=kruise -run=Kruise ./suites
 
@@ -61,7 +64,7 @@ generate: ## Write the catalogue and the profile schema in docs/
 
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
-	$(GO) vet -tags=kind,kruise,prometheus ./...
+	$(GO) vet -tags=kind,kruise,prometheus,chromium ./...
 	$(GOLANGCI_LINT) run ./...
 	$(GO) mod tidy -diff
 	cd docs/examples && $(GO) vet ./... && $(GOLANGCI_LINT) run ./... && $(GO) mod tidy -diff

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -121,35 +120,15 @@ func (b *Benchmark) fill(g *grid) {
 	case len(b.Samples) == 0:
 		g.set(name, b.Variant, "n/a")
 	case len(b.Repeats) == 0:
-		g.set(name, b.Variant, b.cell(0.5))
+		g.set(name, b.Variant, b.series().Describe(0.5, b.Unit))
 	default:
 		for _, rank := range ranks {
-			g.set(name+" "+rank.Name, b.Variant, b.cell(rank.Q))
+			g.set(name+" "+rank.Name, b.Variant, b.series().Describe(rank.Q, b.Unit))
 		}
 		if b.Part == "" {
 			g.set(name+" samples", b.Variant, strconv.Itoa(len(b.Samples)))
 		}
 	}
-}
-
-// cell is the median of the repeats, with how far its interval reaches.
-func (b *Benchmark) cell(q float64) string {
-	series := b.series()
-	values := series.PerRepeat(q)
-	if len(values) == 0 {
-		return "n/a"
-	}
-	median, low, high := stats.Median(values)
-	text := stats.Format(median, b.Unit)
-	switch {
-	case series.Exceeded(median):
-		return ">" + text
-	case low == high:
-		return text
-	case median == 0:
-		return text + " (to " + stats.Format(high, b.Unit) + ")"
-	}
-	return fmt.Sprintf("%s ±%.0f%%", text, 100*max(high-median, median-low)/math.Abs(median))
 }
 
 func (s *summary) growth() {

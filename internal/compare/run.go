@@ -3,6 +3,7 @@ package compare
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/bench"
 	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/page"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/runfolder"
 	"github.com/rollcall/rollcall/internal/spelling"
@@ -85,7 +87,10 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	if c.Dir = folder.Dir; ctx.Err() != nil {
 		c.Verdict = Interrupted
 	}
-	return c, folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, c) })
+	return c, errors.Join(
+		folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, c) }),
+		folder.WritePages(page.Of(c.lead(), slices.Concat(sides[0].all(), sides[1].all())...)),
+	)
 }
 
 func (o Options) terms() (Terms, error) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -45,7 +44,7 @@ func (c *Comparison) WriteSummary(w io.Writer) error {
 		p.Printf("Note: %s.\n", note)
 	}
 	if c.Dir != "" {
-		p.Printf("The comparison: %s\n", filepath.Join(c.Dir, File))
+		p.Printf("The comparison and its page: %s\n", c.Dir)
 	}
 	return p.Flush()
 }
@@ -97,11 +96,8 @@ func only(p *terminal.Page, title string, ids []string) {
 	p.Printf("\n")
 }
 
-// table leaves out the counts that are 0 on both sides.
-func (c *Comparison) table(p *terminal.Page) {
-	if len(c.Metrics) == 0 {
-		return
-	}
+// rows leaves out the counts that are 0 on both sides.
+func (c *Comparison) rows() [][]string {
 	rows := [][]string{{"metric", "old", "new", "new/old [interval]", "bound", "finding"}}
 	for _, m := range c.Metrics {
 		finding := string(m.Finding)
@@ -115,8 +111,15 @@ func (c *Comparison) table(p *terminal.Page) {
 			rows = append(rows, []string{m.ID, stats.Format(m.Old, m.Unit), stats.Format(m.New, m.Unit), m.interval(), m.bound(), finding})
 		}
 	}
+	return rows
+}
+
+func (c *Comparison) table(p *terminal.Page) {
+	if len(c.Metrics) == 0 {
+		return
+	}
 	p.Heading(terminal.Bold, "Benchmarks")
-	p.Table(rows)
+	p.Table(c.rows())
 	p.Printf("  Medians of %d and %d repeats. The intervals hold all together with 95%%. Worse is significant, and more than +%g%%.\n\n",
 		c.Metrics[0].OldRepeats, c.Metrics[0].NewRepeats, c.Threshold)
 }

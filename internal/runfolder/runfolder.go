@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/page"
 	"github.com/rollcall/rollcall/internal/telemetry"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/results"
@@ -107,7 +108,7 @@ func (f *Folder) History(name string) (path, relative string) {
 	return f.path(relative), relative
 }
 
-// Save writes the report in all its forms. A reader never sees half a file.
+// Save writes the report in all its forms, and its pages once the run has ended. A reader never sees half a file.
 func (f *Folder) Save(report *results.Report) error {
 	report.Verdict = report.Judge()
 	errs := []error{
@@ -117,6 +118,9 @@ func (f *Folder) Save(report *results.Report) error {
 	}
 	if len(report.Benchmarks) > 0 {
 		errs = append(errs, f.Write(goBenchFile, report.WriteGoBench))
+	}
+	if report.Stop == nil || report.Stop.Cause != results.Unfinished {
+		errs = append(errs, f.WritePages(page.Of(nil, report)))
 	}
 	return errors.Join(errs...)
 }

@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 )
@@ -32,6 +33,25 @@ func Format(value float64, unit string) string {
 		return digits(value)
 	}
 	return digits(value) + " " + unit
+}
+
+// Describe writes the median of the repeats, with how far its interval reaches.
+func (s Series) Describe(q float64, unit string) string {
+	values := s.PerRepeat(q)
+	if len(values) == 0 {
+		return "n/a"
+	}
+	median, low, high := Median(values)
+	text := Format(median, unit)
+	switch {
+	case s.Exceeded(median):
+		return ">" + text
+	case low == high:
+		return text
+	case median == 0:
+		return text + " (to " + Format(high, unit) + ")"
+	}
+	return fmt.Sprintf("%s ±%.0f%%", text, 100*max(high-median, median-low)/math.Abs(median))
 }
 
 func digits(value float64) string {

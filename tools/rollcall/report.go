@@ -3,15 +3,18 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/cli"
 	"github.com/rollcall/rollcall/internal/merge"
+	"github.com/rollcall/rollcall/internal/page"
+	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/rejudge"
+	"github.com/rollcall/rollcall/internal/runfolder"
 	"github.com/rollcall/rollcall/internal/terminal"
-	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -21,7 +24,8 @@ func reportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report RUN...",
 		Short: "Show stored runs, judge them again, or join the runs of shards",
-		Long: `Show stored runs. With --merge, join the runs of all shards into one. With --rejudge, check the invariants
+		Long: `Show stored runs, and write them as report.html and report.md.
+With --merge, join the runs of all shards into one. With --rejudge, check the invariants
 over their histories again. Both exit as such a run would have. A RUN is a run's folder or its report.json.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, runs []string) error {
@@ -31,10 +35,9 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 					return err
 				}
 				runs = []string{merged.Dir}
-			} else if out != "" {
-				return usage.Errorf("--out goes with --merge")
 			}
 			code := 0
+			var reports []*results.Report
 			for _, run := range runs {
 				report, err := loadRun(command, run, rejudging)
 				if err == nil {
@@ -43,17 +46,37 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 				if err != nil {
 					return err
 				}
-				if (merging || rejudging) && code != 1 { // A verdict against a subject comes first.
+				if reports = append(reports, report); (merging || rejudging) && code != 1 { // A verdict against a subject comes first.
 					code = cmp.Or(report.ExitCode(), code)
+				}
+			}
+			if !merging && (!rejudging || out != "") {
+				if err := writePages(command, out, reports); err != nil {
+					return err
 				}
 			}
 			return cli.Exit(code)
 		},
 	}
 	command.Flags().BoolVar(&merging, "merge", false, "join the runs of all shards into one")
-	command.Flags().BoolVar(&rejudging, "rejudge", false, "check the invariants over the stored histories, with no cluster; changes no file")
-	command.Flags().StringVar(&out, "out", "", "the `DIR` to write the joined run to (default: a new one under results/runs)")
+	command.Flags().BoolVar(&rejudging, "rejudge", false, "check the invariants over the stored histories, with no cluster; changes no run")
+	command.Flags().StringVar(&out, "out", "", "the `DIR` to write the pages or the joined run to (default: a single run's own, else a new one under results/runs)")
 	return command
+}
+
+// writePages only notes a failure in a folder that the user didn't name: a run that is read-only can still be shown.
+func writePages(command *cobra.Command, out string, reports []*results.Report) error {
+	folder, err := runfolder.ForPages(out, reports)
+	if err == nil {
+		err = folder.WritePages(page.Of(nil, reports...))
+	}
+	if err == nil {
+		progress.Note(command.ErrOrStderr(), "the page is %s", filepath.Join(folder.Dir, page.HTMLFile))
+	} else if out == "" {
+		progress.Note(command.ErrOrStderr(), "the page can't be written: %v", err)
+		return nil
+	}
+	return err
 }
 
 func loadRun(command *cobra.Command, run string, rejudging bool) (*results.Report, error) {
