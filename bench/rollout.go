@@ -35,8 +35,8 @@ type conditions struct {
 }
 
 func rollout() trial.Scenario {
-	variant := func(name string, lasts time.Duration, c conditions, requires ...workload.Capability) trial.Variant {
-		return trial.Variant{Name: name, Lasts: lasts * time.Second, Requires: append(requires, workload.Budget), Run: c.roll}
+	variant := func(name string, seconds int, c conditions, requires ...workload.Capability) trial.Variant {
+		return trial.Variant{Name: name, Lasts: time.Duration(seconds) * time.Second, Requires: append(requires, workload.Budget), Run: c.roll}
 	}
 	return trial.Scenario{Name: "rollout", Question: "How long does an update take under skew, and does it stay safe?", Variants: []trial.Variant{
 		variant("clocks-true", 9, conditions{}),

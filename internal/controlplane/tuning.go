@@ -21,11 +21,12 @@ const (
 )
 
 func (t Tuning) environment(component string) []string {
-	switch {
-	case t == Stock:
+	switch t {
+	case Stock:
 		return nil
-	case t == Brisk:
+	case Brisk:
 		return []string{"GOGC=400"}
+	case Fast:
 	}
 	// Each request runs on a new, deep stack, and memory that is given back has to be faulted in again.
 	settings := []string{"GOGC=400", "GODEBUG=gcshrinkstackoff=1,madvdontneed=0"}

@@ -41,9 +41,10 @@ func (r Row) Troubled() bool {
 // Differs reports whether the runs that have it disagree. A failure is the same whether or not it is known.
 func (r Row) Differs() bool {
 	essence := func(c Cell) string {
-		if c.Word == "known" || c.Word == "advisory" {
+		switch c.Word {
+		case "known", "advisory":
 			return "fail"
-		} else if c.Word == "pass" {
+		case "pass":
 			return "pass " + c.Detail
 		}
 		return c.Word

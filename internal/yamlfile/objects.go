@@ -71,7 +71,7 @@ func (v Value) shift(lines int) {
 // eachObject gives an item that names no kind that of its list, as the API server means it.
 func (v Value) eachObject(implied Object, visit func(Object) error) error {
 	object, items := Object{v, implied.APIVersion, implied.Kind}, v
-	if v.Node.Kind == yaml.MappingNode {
+	if v.Kind == yaml.MappingNode {
 		entries, err := v.Entries()
 		if err != nil {
 			return err
@@ -91,7 +91,7 @@ func (v Value) eachObject(implied Object, visit func(Object) error) error {
 			return visit(object)
 		}
 		implied = Object{APIVersion: object.APIVersion, Kind: kind}
-	} else if v.Node.Kind != yaml.SequenceNode {
+	} else if v.Kind != yaml.SequenceNode {
 		return visit(Object{Value: v})
 	}
 	for _, item := range items.Content {
@@ -122,7 +122,7 @@ func (o Object) Decode(into kruntime.Object) (unknown []string, err error) {
 
 // find follows a path that leaves out the positions in lists, as far as that is unambiguous.
 func (v Value) find(path []string) Value {
-	if v.Node.Kind == yaml.SequenceNode && len(v.Content) == 1 {
+	if v.Kind == yaml.SequenceNode && len(v.Content) == 1 {
 		return v.at(v.Content[0]).find(path)
 	}
 	entries, _ := v.Entries()

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -58,11 +59,16 @@ func TestPrometheusScrapesTheRunTheGatewayAndTheFile(t *testing.T) {
 	}
 	g.Expect(os.WriteFile(filepath.Join(dir, "config.yml"), []byte(config), 0o644)).To(Succeed())
 	server := serve(t, []string{"prometheus"}, "--config.file="+filepath.Join(dir, "config.yml"), "--storage.tsdb.path="+filepath.Join(dir, "data"))
-	query := func(expression string) (*http.Response, error) {
-		return http.Get("http://" + server + "/api/v1/query?query=" + url.QueryEscape(expression))
+	query := func(expression string) ([]byte, error) {
+		response, err := http.Get("http://" + server + "/api/v1/query?query=" + url.QueryEscape(expression))
+		if err != nil {
+			return nil, err
+		}
+		defer response.Body.Close()
+		return io.ReadAll(response.Body)
 	}
 	// Prometheus takes seconds to begin, which the run must not have to outlast.
-	g.Eventually(query, "1m").WithArguments(`up{job="live"}`).Should(HaveHTTPBody(ContainSubstring(live)))
+	g.Eventually(query, "1m").WithArguments(`up{job="live"}`).Should(ContainSubstring(live))
 
 	profile := fmt.Sprintf("name: %q\ncommand: [%q, --kubeconfig=$(KUBECONFIG), --controllers=daemonset, --leader-elect=false, --secure-port=0]\n", name, wrapper(t, `exec "$real" "$@"`))
 	g.Expect(os.WriteFile(filepath.Join(dir, "profile.yaml"), []byte(profile), 0o644)).To(Succeed())
@@ -74,8 +80,8 @@ func TestPrometheusScrapesTheRunTheGatewayAndTheFile(t *testing.T) {
 
 	for _, job := range []string{"live", "gateway", "file"} {
 		expression := fmt.Sprintf(`last_over_time(rollcall_bench_wall_seconds{job=%q, subject=%q, variant="1-daemonset"}[10m])`, job, name)
-		g.Eventually(query, "1m").WithArguments(expression).Should(HaveHTTPBody(ContainSubstring(`"`+wall+`"`)), job)
+		g.Eventually(query, "1m").WithArguments(expression).Should(ContainSubstring(`"`+wall+`"`), job)
 	}
-	g.Expect(query(`rollcall_bench_latency_seconds_count{job="file"}`)).To(HaveHTTPBody(ContainSubstring(`"4"]`)))
-	g.Expect(query(`last_over_time(rollcall_trial_info{scenario="resync"}[10m])`)).To(HaveHTTPBody(ContainSubstring("pod-deleted")))
+	g.Expect(query(`rollcall_bench_latency_seconds_count{job="file"}`)).To(ContainSubstring(`"4"]`))
+	g.Expect(query(`last_over_time(rollcall_trial_info{scenario="resync"}[10m])`)).To(ContainSubstring("pod-deleted"))
 }
