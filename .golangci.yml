@@ -43,7 +43,7 @@ linters:
           deny:
             - {pkg: github.com/rollcall/rollcall, desc: results stands above all that makes them}
         shared:
-          files: ["${base-path}/internal/**", "!**/internal/testcluster/**", "!**/internal/upkeep/**", "!**/internal/merge/**", "!**/internal/selftest/**", "!**/internal/stage/**", "!**/internal/compare/**", "!**/internal/bisect/**", "!**/internal/upgrade/**"]
+          files: ["${base-path}/internal/**", "!**/internal/testcluster/**", "!**/internal/upkeep/**", "!**/internal/merge/**", "!**/internal/selftest/**", "!**/internal/stage/**", "!**/internal/compare/**", "!**/internal/bisect/**", "!**/internal/upgrade/**", "!**/internal/nightly/**"]
           deny:
             - {pkg: github.com/rollcall/rollcall/clusters, desc: shared code stands above clusters}
             - {pkg: github.com/rollcall/rollcall/fixtures, desc: shared code stands above fixtures}

@@ -12,9 +12,9 @@ TEST = RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true $(GO) test -count=1 -timeout=30m
 quote = '$(subst ','\'',$(value $(1)))'
 flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
-unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH
+unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT
 
-.PHONY: help build conformance bench bench-peer compare selftest test test-prometheus test-chromium test-kruise test-kind generate image lint cross clean
+.PHONY: help build conformance bench bench-peer compare nightly accept snapshot selftest test test-prometheus test-chromium test-kruise test-kind generate image lint lint-ci cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,6 +37,13 @@ bench-peer: build ## Measure the fleet against kwok, which is built first [NODES
 compare: build ## Say what changed between two subjects or runs: OLD= NEW= [FOCUS= SKIP= BENCH= NODES= REPEAT= WORKLOAD= NODES_FROM= OUT= ARGS=]
 	@$(ROLLCALL) compare $(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,bench,BENCH) $(BENCH_FLAGS) $(call flag,cluster,CLUSTER) \
 		$(call flag,kubernetes,KUBERNETES) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS) -- $(call quote,OLD) $(call quote,NEW)
+
+nightly: build ## Run .ci/nightly.yaml, and compare with results/published [ONLY= WITHOUT= REPLACE= FOCUS= NODE_IMAGE= OUT= ARGS=]
+	@$(ROLLCALL) nightly $(call flag,only,ONLY) $(call flag,without,WITHOUT) $(call flag,replace,REPLACE) $(call flag,focus,FOCUS) \
+		$(or $(call flag,node-image,NODE_IMAGE),$(call flag,node-image,ROLLCALL_NODE_IMAGE)) $(call flag,out,OUT) $(ARGS)
+
+accept: build ## Make the newest night's runs the baselines in results/published [NIGHT= ONLY=]
+	@$(ROLLCALL) accept $(call flag,only,ONLY) $(if $(value NIGHT),-- $(call quote,NIGHT))
 
 test: ## Run the project's tests, which need only Go and the Kubernetes binaries
 	$(TEST) -parallel=4 ./...
@@ -69,9 +76,17 @@ lint: ## Lint and vet all code
 	$(GO) mod tidy -diff
 	cd docs/examples && $(GO) vet ./... && $(GOLANGCI_LINT) run ./... && $(GO) mod tidy -diff
 
+lint-ci: ## Check the workflows, the scripts and the release configuration, with actionlint, shellcheck and goreleaser
+	actionlint
+	shellcheck --external-sources .ci/run .ci/nightly .ci/kind .ci/offline .ci/tools .github/actions/conformance/run.sh docs/examples/git-bisect.sh
+	goreleaser check
+
 cross: ## Check that everything compiles for linux/arm64 and darwin/arm64
 	GOOS=linux GOARCH=arm64 $(GO) build ./...
 	GOOS=darwin GOARCH=arm64 $(GO) build ./...
+
+snapshot: ## Build the release archives in bin/dist, with goreleaser, and publish nothing
+	goreleaser release --snapshot --clean
 
 clean: ## Remove bin/ and the runs under results/runs
 	rm -rf bin results/runs

@@ -79,9 +79,9 @@ type Change struct {
 
 // The kinds of change.
 const (
-	ofSpec   = "spec"
-	ofMetric = "metric"
-	ofRun    = "run"
+	OfSpec   = "spec"
+	OfMetric = "metric"
+	OfRun    = "run"
 )
 
 // Runs is what one side has: either may be nil, and both may be one report.
@@ -148,7 +148,7 @@ func (c *Comparison) stops(runs Runs, isNew bool) {
 		switch stop := r.Stop; {
 		case stop == nil:
 		case stop.Cause == results.SubjectFailed && isNew:
-			c.Regressions = append(c.Regressions, Change{ID: "subject", Kind: ofRun, New: "failed", Why: stop.Message})
+			c.Regressions = append(c.Regressions, Change{ID: "subject", Kind: OfRun, New: "failed", Why: stop.Message})
 		default:
 			c.doubt(NoVerdict, "the run in %s stopped early: %s", r.Dir, stop.Message)
 		}

@@ -69,7 +69,7 @@ func (c *Comparison) metrics(old, current *results.Report, terms Terms) {
 	fewest := math.MaxInt
 	for _, p := range pairs {
 		m := weigh(p, tests, 1+c.Threshold/100)
-		change := Change{ID: m.ID, Kind: ofMetric, Old: stats.Format(m.Old, m.Unit), New: stats.Format(m.New, m.Unit), Why: m.interval()}
+		change := Change{ID: m.ID, Kind: OfMetric, Old: stats.Format(m.Old, m.Unit), New: stats.Format(m.New, m.Unit), Why: m.interval()}
 		switch c.Metrics = append(c.Metrics, m); m.Finding {
 		case Worse:
 			c.Regressions = append(c.Regressions, change)
@@ -116,10 +116,10 @@ func (c *Comparison) pairs(old, current *results.Report, terms Terms) (pairs []p
 		case was == nil:
 			c.OnlyNew = append(c.OnlyNew, id)
 		case unsound.bars(now):
-			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: ofMetric, Why: unsound.String()})
+			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: OfMetric, Why: unsound.String()})
 			c.doubt(Inconclusive, "%s", unsound)
 		case unfit(was, now) != "":
-			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: ofMetric, Why: unfit(was, now)})
+			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: OfMetric, Why: unfit(was, now)})
 		default:
 			pairs = append(pairs, ranksOf(id, was, now)...)
 		}

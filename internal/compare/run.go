@@ -25,8 +25,11 @@ import (
 	"github.com/rollcall/rollcall/suites"
 )
 
-// DefaultRepeat is enough for 4,000 metrics.
-const DefaultRepeat = 10
+// The defaults. That many repeats are enough for 4,000 metrics.
+const (
+	DefaultRepeat    = 10
+	DefaultThreshold = 10
+)
 
 // Options is the command's flags.
 type Options struct {
@@ -173,7 +176,7 @@ func (o Options) check(sides, live []*contender) error {
 	case o.Specs.Cluster == stage.Existing:
 		return usage.Errorf("an existing cluster has one controller: store a run of it before and after, and compare those")
 	}
-	if err := cmp.Or(suites.Check(suites.Options{Expect: o.Specs.Expect}), checkScenarios(b.Scenarios)); err != nil {
+	if err := cmp.Or(suites.Check(suites.Options{Expect: o.Specs.Expect}), CheckScenarios(b.Scenarios)); err != nil {
 		return err
 	}
 	for _, side := range sides {
@@ -191,7 +194,8 @@ func (o Options) check(sides, live []*contender) error {
 	return nil
 }
 
-func checkScenarios(names []string) error {
+// CheckScenarios refuses a name that is neither a scenario nor a variant.
+func CheckScenarios(names []string) error {
 	known := []string{"all"}
 	for _, s := range bench.List() {
 		known = append(known, s.Name)
@@ -200,7 +204,7 @@ func checkScenarios(names []string) error {
 		}
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(known, name) }); i >= 0 {
-		return usage.Errorf("--bench: there is no scenario or variant %.80q; the nearest is %q", names[i], spelling.Nearest(names[i], known))
+		return usage.Errorf("there is no scenario or variant %.80q; the nearest is %q", names[i], spelling.Nearest(names[i], known))
 	}
 	return nil
 }

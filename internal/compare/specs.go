@@ -55,11 +55,11 @@ func (c *Comparison) specs(old, current *results.Report, terms Terms) {
 func (c *Comparison) spec(was, now *results.Spec, pin string, stopped bool) {
 	oldOutcome, oldSeen := Behaviour(was)
 	newOutcome, newSeen := Behaviour(now)
-	change := Change{ID: now.ID, Kind: ofSpec, Old: cmp.Or(oldSeen, string(oldOutcome)), New: cmp.Or(newSeen, string(newOutcome))}
+	change := Change{ID: now.ID, Kind: OfSpec, Old: cmp.Or(oldSeen, string(oldOutcome)), New: cmp.Or(newSeen, string(newOutcome))}
 	judged := []results.Outcome{results.Pass, results.Fail, results.Unsupported}
 	if !slices.Contains(judged, oldOutcome) || !slices.Contains(judged, newOutcome) {
 		change.Why = cmp.Or(now.Reason, was.Reason)
-		onlySkipped := append(judged, results.Skipped)
+		onlySkipped := append(slices.Clone(judged), results.Skipped)
 		if !slices.Contains(onlySkipped, oldOutcome) || !slices.Contains(onlySkipped, newOutcome) {
 			c.doubt(NoVerdict, "a spec ended in error, which says nothing about the subject")
 		} else if oldOutcome == newOutcome || stopped {

@@ -25,16 +25,16 @@ func (c *Comparison) WriteSummary(w io.Writer) error {
 	ofKind := func(changes []Change, kind string) []Change {
 		return slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return change.Kind != kind })
 	}
-	list(p, terminal.Red, "The new subject failed", ofKind(c.Regressions, ofRun))
-	list(p, terminal.Red, "Broken", ofKind(c.Regressions, ofSpec))
-	list(p, terminal.Green, "Fixed", ofKind(c.Improvements, ofSpec))
+	list(p, terminal.Red, "The new subject failed", ofKind(c.Regressions, OfRun))
+	list(p, terminal.Red, "Broken", ofKind(c.Regressions, OfSpec))
+	list(p, terminal.Green, "Fixed", ofKind(c.Improvements, OfSpec))
 	list(p, terminal.Yellow, "Changed", c.Changed)
 	c.table(p)
 	only(p, "Only in the old run", c.OnlyOld)
 	only(p, "Only in the new run", c.OnlyNew)
-	list(p, terminal.Yellow, "Not compared", ofKind(c.NotCompared, ofSpec))
+	list(p, terminal.Yellow, "Not compared", ofKind(c.NotCompared, OfSpec))
 	byReason := map[string][]string{}
-	for _, change := range ofKind(c.NotCompared, ofMetric) {
+	for _, change := range ofKind(c.NotCompared, OfMetric) {
 		byReason[change.Why] = append(byReason[change.Why], change.ID)
 	}
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {

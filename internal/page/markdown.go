@@ -57,6 +57,9 @@ func (p *Page) WriteMarkdown(w io.Writer) error {
 		for _, t := range lead.Tables {
 			m.table(t)
 		}
+		for _, line := range lead.Footnotes {
+			m.add("- %s", plain(line))
+		}
 	} else {
 		m.add("## %s", plain(p.Title()))
 	}

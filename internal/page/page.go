@@ -49,6 +49,8 @@ type Lead struct {
 	Headline string
 	Lines    []string
 	Tables   []Table
+	// Footnotes follow the tables.
+	Footnotes []string
 }
 
 // Table is text in cells. Its first row is the heading.

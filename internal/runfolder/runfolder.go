@@ -20,6 +20,9 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
+// Home is where runs go by default.
+const Home = "results/runs"
+
 const (
 	junitFile    = "junit.xml"
 	metricsFile  = "metrics.openmetrics"
@@ -43,7 +46,7 @@ func Claim(dir string) (*Folder, error) {
 	if dir != "" {
 		return claim(dir)
 	}
-	stamp := filepath.Join("results", "runs", time.Now().UTC().Format("2006-01-02T15-04-05Z"))
+	stamp := filepath.Join(Home, time.Now().UTC().Format("2006-01-02T15-04-05Z"))
 	f, err := claim(stamp)
 	for n := 2; errors.Is(err, errTaken); n++ {
 		f, err = claim(fmt.Sprintf("%s-%d", stamp, n))

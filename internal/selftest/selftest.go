@@ -86,7 +86,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 		group.Go(func() (err error) {
 			if failed.Err() == nil {
 				result.Findings[i], err = try(failed, defect, o, filepath.Join(result.Dir, defect.Switches))
-				step.Println(fmt.Sprintf("  %3d/%d %s: %s", done.Add(1), len(chosen), defect.Switches, result.Findings[i].summary()))
+				step.Println(fmt.Sprintf("  %3d/%d %s: %s", done.Add(1), len(chosen), defect.Switches, result.Findings[i].Summary()))
 			}
 			return err
 		})

@@ -10,9 +10,11 @@ import (
 	"github.com/rollcall/rollcall/internal/terminal"
 )
 
-func (f Finding) sound() bool { return len(f.Caught) > 0 && len(f.Missed) == 0 }
+// Sound reports whether all specs that are aimed at the defect caught it.
+func (f Finding) Sound() bool { return len(f.Caught) > 0 && len(f.Missed) == 0 }
 
-func (f Finding) summary() string {
+// Summary is one line.
+func (f Finding) Summary() string {
 	switch {
 	case f.Void != "":
 		return terminal.Plain("VOID: " + f.Void)
@@ -27,7 +29,7 @@ func (f Finding) summary() string {
 // ExitCode is 1 if a defect survived or a spec is unproven, and 3 if only rollcall's own trouble left that open.
 func (r *Result) ExitCode() int {
 	switch {
-	case slices.ContainsFunc(r.Findings, func(f Finding) bool { return !f.sound() && !f.Trouble }):
+	case slices.ContainsFunc(r.Findings, func(f Finding) bool { return !f.Sound() && !f.Trouble }):
 		return 1
 	case slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Trouble }):
 		return 3
@@ -43,7 +45,7 @@ func (r *Result) WriteSummary(w io.Writer) error {
 	fmt.Fprintln(table, "defect\tcaught by")
 	caught, specs := 0, map[string]bool{}
 	for _, f := range r.Findings {
-		fmt.Fprintf(table, "%s\t%s\n", f.Defect, f.summary())
+		fmt.Fprintf(table, "%s\t%s\n", f.Defect, f.Summary())
 		if len(f.Caught) > 0 {
 			caught++
 		}

@@ -104,6 +104,10 @@ func (v Value) into(target reflect.Value, name string) error {
 		if v.ShortTag() != "!!int" || v.Decode(target.Addr().Interface()) != nil {
 			return wrong("a whole number")
 		}
+	case kind == reflect.Bool:
+		if v.Kind != yaml.ScalarNode || v.Decode(target.Addr().Interface()) != nil {
+			return wrong("true or false")
+		}
 	case kind == reflect.Slice && v.Kind == yaml.SequenceNode:
 		target.Set(reflect.MakeSlice(target.Type(), len(v.Content), len(v.Content)))
 		for i, item := range v.Content {

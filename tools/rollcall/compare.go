@@ -41,7 +41,7 @@ func addRunsFlags(command *cobra.Command, options *suites.Options) {
 }
 
 func compareCommand() *cobra.Command {
-	options := compare.Options{Threshold: 10}
+	options := compare.Options{Threshold: compare.DefaultThreshold}
 	var expectations []string
 	command := &cobra.Command{
 		Use:   "compare OLD NEW",

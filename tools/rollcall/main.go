@@ -10,6 +10,6 @@ import (
 func main() {
 	root := &cobra.Command{Use: "rollcall", Short: "rollcall tells whether a Kubernetes DaemonSet controller is correct, and what it costs"}
 	root.AddCommand(conformanceCommand(), benchCommand(), compareCommand(), upgradeCommand(), bisectCommand(),
-		reportCommand(), selftestCommand(), listCommand(), fetchCommand(), doctorCommand(), cleanCommand(), versionCommand())
+		reportCommand(), nightlyCommand(), acceptCommand(), selftestCommand(), listCommand(), fetchCommand(), doctorCommand(), cleanCommand(), versionCommand())
 	cli.Main(root)
 }
