@@ -27,6 +27,8 @@ type Report struct {
 	Benchmarks  []Benchmark `json:"benchmarks"`
 	Trials      []Trial     `json:"trials,omitempty"`
 	Growth      []Growth    `json:"growth,omitempty"`
+	// Exploration is set if the specs are findings.
+	Exploration *Exploration `json:"exploration,omitempty"`
 
 	// Dir is the run's folder.
 	Dir string `json:"-"`

@@ -15,6 +15,10 @@ import (
 // terminal and NO_COLOR is not set.
 func (r *Report) WriteSummary(w io.Writer) error {
 	s := &summary{Report: r, Page: terminal.NewPage(w)}
+	if r.Exploration != nil {
+		s.exploration()
+		return s.Flush()
+	}
 	s.failures()
 	s.title()
 	s.areas()

@@ -37,7 +37,7 @@ func (r *Report) Judge() Verdict {
 
 func (r *Report) weigh() Verdict {
 	failed, errored := r.stoppedBy(SubjectFailed), r.Stop != nil
-	partial, deviates := r.NotSelected > 0 || len(r.Specs) == 0 || len(r.Settings.Upgrade) > 0, false
+	partial, deviates := r.NotSelected > 0 || len(r.Specs) == 0 || len(r.Settings.Upgrade) > 0 || r.Exploration != nil, false
 	for i := range r.Specs {
 		s := &r.Specs[i]
 		failed = failed || s.Gates(r.Settings.Strict)

@@ -2,7 +2,6 @@ package suites
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -45,7 +44,7 @@ func revisions() []spec {
 			t.Await("two revisions", func() error { return countRevisions(ds, 2) })
 			hashes := map[string]string{}
 			for _, revision := range ds.Revisions() {
-				hashes[templateIn(revision)] = revision.Labels[label]
+				hashes[daemon.TemplateIn(revision)] = revision.Labels[label]
 			}
 			t.Expect(old.Labels).To(gomega.HaveKeyWithValue(label, hashes["v1"]), "the old pod lacks its revision's hash")
 			t.Expect(updated.Labels).To(gomega.HaveKeyWithValue(label, hashes["v2"]), "the new pod lacks its revision's hash")
@@ -177,24 +176,15 @@ func listRevisions(ds *harness.DaemonSet) []string {
 	slices.SortStableFunc(all, func(a, b *appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
 	var list []string
 	for _, revision := range all {
-		list = append(list, fmt.Sprintf("%s=%d", templateIn(revision), revision.Revision))
+		list = append(list, fmt.Sprintf("%s=%d", daemon.TemplateIn(revision), revision.Revision))
 	}
 	return list
-}
-
-// templateIn reads a revision's data as kubectl rollout does: as a patch of the DaemonSet.
-func templateIn(revision *appsv1.ControllerRevision) string {
-	var patch appsv1.DaemonSet
-	if err := json.Unmarshal(revision.Data.Raw, &patch); err != nil {
-		return "unreadable"
-	}
-	return cmp.Or(daemon.CurrentTemplate(&patch), "no template")
 }
 
 // revisionOf is for a revision that has been awaited.
 func revisionOf(ds *harness.DaemonSet, template string) *appsv1.ControllerRevision {
 	all := ds.Revisions()
-	return all[slices.IndexFunc(all, func(r *appsv1.ControllerRevision) bool { return templateIn(r) == template })]
+	return all[slices.IndexFunc(all, func(r *appsv1.ControllerRevision) bool { return daemon.TemplateIn(r) == template })]
 }
 
 func plantCopy(t *test, of *appsv1.ControllerRevision, number int64) {

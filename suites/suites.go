@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/coordinator"
+	"github.com/rollcall/rollcall/suites/internal/explore"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/worker"
 )
@@ -110,4 +111,6 @@ func catalogue() []harness.Spec {
 		writeFaults(), watchFaults(), restartFaults())
 }
 
-func init() { worker.Role.Serve(func([]string) error { return worker.Work(catalogue()) }) }
+func init() {
+	worker.Role.Serve(func([]string) error { return worker.Work(catalogue(), explore.SpecOf) })
+}

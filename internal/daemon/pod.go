@@ -3,6 +3,8 @@
 package daemon
 
 import (
+	"cmp"
+	"encoding/json"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -22,11 +24,11 @@ const (
 // SentinelName begins the name of each sentinel.
 const SentinelName = "sentinel"
 
-// restartedAt is all that kubectl rollout restart changes in a template.
-const restartedAt = "kubectl.kubernetes.io/restartedAt"
+// RestartedAt is all that kubectl rollout restart changes in a template.
+const RestartedAt = "kubectl.kubernetes.io/restartedAt"
 
 func templateName(meta *metav1.ObjectMeta) string {
-	if _, restarted := meta.Annotations[restartedAt]; restarted {
+	if _, restarted := meta.Annotations[RestartedAt]; restarted {
 		return meta.Labels[TemplateLabel] + "-restarted"
 	}
 	return meta.Labels[TemplateLabel]
@@ -37,6 +39,15 @@ func TemplateOf(pod *corev1.Pod) string { return templateName(&pod.ObjectMeta) }
 
 // CurrentTemplate names the template that a DaemonSet asks for.
 func CurrentTemplate(ds *appsv1.DaemonSet) string { return templateName(&ds.Spec.Template.ObjectMeta) }
+
+// TemplateIn reads a revision's data as kubectl rollout does: as a patch of the DaemonSet.
+func TemplateIn(revision *appsv1.ControllerRevision) string {
+	var patch appsv1.DaemonSet
+	if err := json.Unmarshal(revision.Data.Raw, &patch); err != nil {
+		return "unreadable"
+	}
+	return cmp.Or(CurrentTemplate(&patch), "no template")
+}
 
 // IsSentinel reports whether an object has SentinelLabel.
 func IsSentinel(object metav1.Object) bool {

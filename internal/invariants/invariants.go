@@ -28,6 +28,13 @@ const (
 	StatusMatchesPods    Guarantee = "status-matches-pods"
 )
 
+// Guarantees lists them all.
+func Guarantees() []Guarantee {
+	return []Guarantee{
+		EligibleNodesOnly, OnePodPerNode, HealthyPodsStay, AvailabilityBudget, SurgeBudget, OwnObjectsOnly, NothingWhileDeleting, GenerationNeverBack, StatusMatchesPods,
+	}
+}
+
 // Violation is one breach of a guarantee.
 type Violation struct {
 	Guarantee Guarantee

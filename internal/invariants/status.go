@@ -26,6 +26,9 @@ func (r *record) generationsGoingBack() []Violation {
 	return found
 }
 
+// AfterClosing begins the message of a status that is wrong.
+const AfterClosing = "after a closing poke, "
+
 func (r *record) closingMismatches() []Violation {
 	var found []Violation
 	for _, b := range r.barriers {
@@ -44,7 +47,7 @@ func (r *record) closingMismatches() []Violation {
 			}
 			truth := view{record: r, set: set, nodesAt: b.Version, podsAt: b.Version, earliest: b.Poked, latest: b.done}
 			if wrong := truth.mismatches(&set.Status); len(wrong) > 0 {
-				v := breach(StatusMatchesPods, "after a closing poke, the status of %s has %s", set.Name, strings.Join(wrong, "; "))
+				v := breach(StatusMatchesPods, AfterClosing+"the status of %s has %s", set.Name, strings.Join(wrong, "; "))
 				v.At = b.done
 				found = append(found, *v)
 			}

@@ -108,6 +108,9 @@ func Unreachable() NodeOption {
 // Dead stops the kubelet.
 func Dead() NodeOption { return kubelet(func(plan *script.Node) { plan.Dead = true }) }
 
+// Alive starts it again.
+func Alive() NodeOption { return kubelet(func(plan *script.Node) { plan.Dead = false }) }
+
 // Clock puts the node's clock ahead of the true time, or behind it if the offset is negative.
 func Clock(offset time.Duration) NodeOption {
 	return kubelet(func(plan *script.Node) { plan.Clock.Duration = offset })

@@ -122,6 +122,8 @@ func introduce(r *results.Report) *Run {
 		run.Tone, run.Words = Bad, "fail"
 	case verdict == results.NoVerdict:
 		run.Tone, run.Words = Doubt, "no verdict"
+	case r.Exploration != nil:
+		run.Tone, run.Words = Good, "nothing new found"
 	case len(r.Specs) == 0 && slices.ContainsFunc(r.Benchmarks, func(b results.Benchmark) bool { return len(b.Flaws) > 0 }):
 		run.Tone, run.Words = Doubt, "measured, with flaws"
 	case len(r.Specs) == 0:
@@ -146,6 +148,9 @@ func introduce(r *results.Report) *Run {
 	}
 	if len(r.Trials) > 0 {
 		parts = append(parts, spelling.Plural(len(r.Trials), "trial"))
+	}
+	if x := r.Exploration; x != nil && x.Replay == "" {
+		parts = append(parts, fmt.Sprintf("%s with the seed %d", spelling.Plural(x.Scenarios, "scenario"), x.Seed))
 	}
 	run.Tally = strings.Join(parts, ", ")
 	run.Missing = slices.DeleteFunc(histories, func(path string) bool {

@@ -9,7 +9,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "rollcall", Short: "rollcall tells whether a Kubernetes DaemonSet controller is correct, and what it costs"}
-	root.AddCommand(conformanceCommand(), benchCommand(), compareCommand(), upgradeCommand(), bisectCommand(),
+	root.AddCommand(conformanceCommand(), benchCommand(), compareCommand(), upgradeCommand(), bisectCommand(), exploreCommand(),
 		reportCommand(), nightlyCommand(), acceptCommand(), selftestCommand(), listCommand(), fetchCommand(), doctorCommand(), cleanCommand(), versionCommand())
 	cli.Main(root)
 }

@@ -49,12 +49,17 @@ type common struct {
 // Run returns an error, and no report, for wrong usage. Whatever else goes wrong is in the report, except a
 // failure to write that.
 func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Report, error) {
-	o.Cluster = cmp.Or(o.Cluster, stage.Local)
-	if err := o.check(); err != nil {
+	if err := Check(catalogue, o); err != nil {
 		return nil, err
 	}
-	specs, err := plan(catalogue, o)
-	if err != nil {
+	specs, _ := plan(catalogue, o) // Check has done the same.
+	return host(ctx, catalogue, specs, o, func(*results.Report) {}, (*run).runSpecs)
+}
+
+// host sets the stage for a job, and takes it down again.
+func host(ctx context.Context, catalogue []harness.Spec, specs []planned, o Options, prime func(*results.Report), job func(*run, context.Context) error) (*results.Report, error) {
+	o.Cluster = cmp.Or(o.Cluster, stage.Local)
+	if err := o.check(); err != nil {
 		return nil, err
 	}
 	folder, err := runfolder.Claim(o.Out)
@@ -66,6 +71,7 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 		r.catalogued = append(r.catalogued, spec.ID)
 	}
 	r.report = r.blankReport(ctx)
+	prime(r.report)
 
 	err = r.prepare(ctx)
 	if usage.Is(err) && ctx.Err() == nil {
@@ -73,7 +79,7 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 		return nil, errors.Join(err, r.strike())
 	}
 	if err == nil {
-		err = r.conduct(ctx)
+		err = r.conduct(ctx, job)
 	}
 	r.report.Stop = stage.StopFor(ctx, err, r.stages()...)
 	if err == nil {
@@ -105,7 +111,7 @@ func (r *run) blankReport(ctx context.Context) *results.Report {
 }
 
 // conduct returns why the run ended early, if it did.
-func (r *run) conduct(ctx context.Context) (err error) {
+func (r *run) conduct(ctx context.Context, job func(*run, context.Context) error) (err error) {
 	p := r.plan.Subject.Profile()
 	r.report.Subject, r.report.Cluster = r.plan.Subject.Describe(), r.plan.Describe()
 	r.report.Settings.SubjectQPS, r.report.Settings.Parallel = p.QPS, r.options.parallel(p.QPS)
@@ -128,7 +134,7 @@ func (r *run) conduct(ctx context.Context) (err error) {
 	r.setStage()
 	r.Later(func() error { r.abort(nil); return nil })
 	if err = r.build(ctx); err == nil {
-		err = r.runSpecs(ctx)
+		err = job(r, ctx)
 	}
 	return stage.Cause(ctx, err, r.stages()...)
 }

@@ -45,10 +45,10 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// rerun is the command that runs one spec again as this run did.
-func (r *run) rerun(spec harness.Spec) string {
+// commandLike has the flags that chose this run's subject and cluster.
+func (r *run) commandLike(command string) []string {
 	o := r.options
-	words := []string{"rollcall", "conformance"}
+	words := []string{"rollcall", command}
 	for _, flag := range [][2]string{
 		{"--controller", o.Controller}, {"--kubernetes", o.Kubernetes}, {"--binaries", o.Binaries},
 		{"--cluster", strings.TrimPrefix(o.Cluster, stage.Local)}, {"--node-image", o.NodeImage}, {"--kubeconfig", o.Kubeconfig}, {"--context", o.Context},
@@ -57,6 +57,12 @@ func (r *run) rerun(spec harness.Spec) string {
 			words = append(words, flag[:]...)
 		}
 	}
+	return words
+}
+
+// rerun is the command that runs one spec again as this run did.
+func (r *run) rerun(spec harness.Spec) string {
+	o, words := r.options, r.commandLike("conformance")
 	if pinned := o.Expect[spec.ID]; pinned != "" {
 		words = append(words, "--expect", spec.ID+"="+pinned)
 	}

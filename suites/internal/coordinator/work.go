@@ -24,7 +24,7 @@ type outcome struct {
 }
 
 // work runs one spec in a worker process.
-func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn) outcome {
+func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn, script []byte) outcome {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	began := time.Now()
@@ -35,6 +35,7 @@ func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn) outcome {
 	historyPath, _ := r.folder.History(file)
 	d := &desk{ctx: ctx, run: r, turn: turn, job: link.Assignment{
 		Spec:       spec.ID,
+		Script:     script,
 		Kubeconfig: r.Kubeconfig,
 		Kubelets:   turn.kubelets,
 		Guest:      r.plan.Guest != nil,

@@ -17,7 +17,7 @@ import (
 )
 
 func (t *T) needs(needs ...Need) {
-	if !slices.Contains(needs, t.spec.Needs) {
+	if !slices.Contains(needs, t.spec.Needs) && !t.spec.Generated {
 		t.Errorf("the spec must declare that it needs %s", needs[0])
 	}
 }
@@ -74,7 +74,7 @@ func (t *T) Disturb(how tap.Disturbance, resources ...history.Resource) {
 		if resource == history.Pods {
 			t.podsDelayed = how == tap.Delay
 		}
-		if watches == 0 && how == tap.Delay {
+		if watches == 0 && how == tap.Delay && !t.spec.Generated {
 			t.Errorf("the subject has no watch of %s to delay", resource)
 		}
 	}

@@ -42,7 +42,11 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 	}
 	trouble = errors.Join(trouble, t.history.Save(t.job.History))
 	if !cutShort {
-		t.judge(trouble == nil)
+		if t.spec.Generated {
+			t.diagnose(trouble == nil)
+		} else {
+			t.judge(trouble == nil)
+		}
 		if t.job.Debug && t.result.Outcome != results.Pass {
 			trouble = errors.Join(trouble, t.keep(ctx))
 		} else {
@@ -55,7 +59,7 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 	case trouble != nil && t.result.Outcome != results.Error && !t.result.Unresponsive:
 		return link.Result{Outcome: results.Error, Reason: "finishing the spec: " + trouble.Error()}
 	}
-	t.result.Reason, t.result.Reaction = judge.Shorten(t.result.Reason), t.reaction
+	t.result.Reason, t.result.Reaction, t.result.Disrupted = judge.Shorten(t.result.Reason), t.reaction, t.disrupted
 	return t.result
 }
 

@@ -20,7 +20,7 @@ import (
 // Node adds a Ready node to the spec's pool and returns its name.
 func (t *T) Node(options ...objects.NodeOption) string {
 	t.nodes++
-	name := fmt.Sprintf("%s-node-%d", t.job.Namespace, t.nodes)
+	name := t.NodeName(t.nodes)
 	if _, scripted := objects.Node(name, "", "", options...).Annotations[script.Annotation]; scripted || len(t.spare) == 0 {
 		t.AddNode(name, options...)
 		return name

@@ -53,6 +53,9 @@ func (t *T) Twin(of *corev1.Pod) *corev1.Pod {
 	t.present(of, err)
 	t.must(err, "reading a pod")
 	twin := objects.Pod("twin", daemon.NodeOf(of))
+	if t.spec.Generated {
+		twin.Name += fmt.Sprint("-", len(t.story.steps))
+	}
 	twin.Labels, twin.OwnerReferences = stored.Labels, stored.OwnerReferences
 	return t.Plant(twin)
 }
@@ -86,7 +89,9 @@ func (t *T) Edit(pod *corev1.Pod, what string, change func(*metav1.ObjectMeta)) 
 
 // present fails the spec if a pod was deleted under its hands. Nothing but the subject does that.
 func (t *T) present(pod *corev1.Pod, err error) {
-	if apierrors.IsNotFound(err) {
+	if t.story.attempting && (apierrors.IsNotFound(err) || apierrors.IsInvalid(err)) { // One that is being deleted takes no finalizer.
+		panic(vanished{})
+	} else if apierrors.IsNotFound(err) {
 		t.Failf("expected %s to stay, but it is gone", timeline.Pod(pod))
 	}
 }

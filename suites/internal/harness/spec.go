@@ -31,7 +31,9 @@ type Spec struct {
 	Requires []workload.Capability
 	// Slow specs need minutes of real time, and run only on request.
 	Slow bool
-	Run  func(*T)
+	// Generated specs come from a scenario. They declare no needs, and their faults may meet nothing.
+	Generated bool
+	Run       func(*T)
 }
 
 // Need is something that a spec can't do without, worded to follow "it needs".

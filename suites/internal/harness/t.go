@@ -78,6 +78,7 @@ type T struct {
 	// podsDelayed is true while the subject's watch of pods is.
 	podsDelayed bool
 
+	story  story
 	result link.Result
 	// failure is the spec's own assertion that failed.
 	failure       string
@@ -116,7 +117,7 @@ func (t *T) Run(ctx context.Context) {
 	if t.spec.Level == results.Observed && t.result.Observed == "" {
 		t.Errorf("the spec ended without naming the behaviour that it saw")
 	}
-	if t.injected && t.Hits() == 0 {
+	if t.injected && !t.spec.Generated && t.Hits() == 0 {
 		t.Errorf("no write of the subject's met the fault")
 	}
 	t.close()

@@ -18,7 +18,9 @@ import (
 
 // Assignment is what a worker is to do.
 type Assignment struct {
-	Spec       string
+	Spec string
+	// Script is what a generated spec is made from.
+	Script     []byte
 	Kubeconfig string
 	// Namespace is for the worker to create. It also names the spec's pool of nodes.
 	Namespace string
@@ -51,6 +53,20 @@ type Result struct {
 	Unresponsive bool
 	// WrongInput says that an error is the profile's.
 	WrongInput bool
+	// Disrupted says that the spec has disturbed the whole subject.
+	Disrupted bool
+	// Symptoms is the evidence of a generated spec, with more about each piece.
+	Symptoms []Symptom
+}
+
+// Symptom is a guarantee that a generated spec has seen broken. It has no name if the subject stopped working.
+type Symptom struct {
+	Guarantee string
+	// WakeUp says that a poke put it right.
+	WakeUp bool
+	// Steps is how many the spec had begun.
+	Steps    int
+	Evidence results.Evidence
 }
 
 // Coordinator is what the coordinator does for one worker.

@@ -23,14 +23,21 @@ import (
 // Role is what a copy of this executable is started as, to be a worker.
 const Role proc.Role = "rollcall-worker"
 
-// Work runs the spec that the coordinator assigns, out of a catalogue.
-func Work(catalogue []harness.Spec) error {
+// Work runs the spec that the coordinator assigns, out of a catalogue or generated from a script.
+func Work(catalogue []harness.Spec, generate func(id string, script []byte) (harness.Spec, error)) error {
 	coordinator := link.Dial()
 	job, err := coordinator.Assignment()
 	if err != nil {
 		return err
 	}
 	catalogue = append(slices.Clip(catalogue), harness.Canary())
+	if job.Script != nil {
+		generated, err := generate(job.Spec, job.Script)
+		if err != nil {
+			return err
+		}
+		catalogue = append(catalogue, generated)
+	}
 	i := slices.IndexFunc(catalogue, func(s harness.Spec) bool { return s.ID == job.Spec })
 	if i < 0 {
 		return fmt.Errorf("there is no spec %q", job.Spec)

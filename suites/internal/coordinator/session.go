@@ -1,0 +1,112 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/rollcall/rollcall/internal/profile"
+	"github.com/rollcall/rollcall/internal/runfolder"
+	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+	"github.com/rollcall/rollcall/suites/internal/link"
+)
+
+// Session is a run whose specs are made up as it goes. Its methods may be called from any goroutine.
+type Session struct {
+	Profile *profile.Profile
+	Folder  *runfolder.Folder
+	// Parallel is how many specs run side by side. Apart says that disruptive ones hold none of those up.
+	Parallel int
+	Apart    bool
+
+	ctx  context.Context
+	main *run
+	// shared has a place for each spec on the main stage, and alone the one on the annex.
+	shared, alone *semaphore.Weighted
+	annex         func() *run
+}
+
+// Host is Run with job in place of the catalogue's specs. prime is given the report before anything can fail.
+func Host(ctx context.Context, catalogue []harness.Spec, o Options, prime func(*results.Report), job func(context.Context, *Session) error) (*results.Report, error) {
+	return host(ctx, catalogue, nil, o, prime, func(r *run, ctx context.Context) error {
+		p, parallel := r.plan.Subject.Profile(), r.report.Settings.Parallel
+		s := &Session{
+			Profile: p, Folder: r.folder, Parallel: parallel, Apart: p.SelfContained && r.options.Cluster == stage.Local && parallel > 1,
+			ctx: ctx, main: r, shared: semaphore.NewWeighted(int64(parallel)), alone: semaphore.NewWeighted(1),
+		}
+		s.annex = sync.OnceValue(func() *run {
+			a := r.annex()
+			if err := a.build(ctx); err != nil {
+				r.abort(err)
+			}
+			return a
+		})
+		return job(ctx, s)
+	})
+}
+
+// Play runs a generated spec, whose worker gets the script. It returns an error if wanted ends before the spec's turn
+// has come, or if the run is ending.
+func (s *Session) Play(wanted context.Context, spec harness.Spec, script []byte) (link.Result, error) {
+	r, places, need := s.main, s.shared, int64(1)
+	solo := spec.Phase == harness.Disruptive
+	if solo && s.Apart {
+		places = s.alone
+	} else if solo {
+		need = int64(s.Parallel)
+	}
+	if err := places.Acquire(wanted, need); err != nil {
+		return link.Result{}, err
+	}
+	defer places.Release(need)
+	if solo && s.Apart {
+		r = s.annex()
+	}
+	turns := newTurns(1, nil)
+	_, turn, err := turns.take(s.ctx, []planned{{Spec: spec}})
+	if err != nil {
+		return link.Result{}, err
+	}
+	turns.allTaken()
+	outcome := r.work(s.ctx, spec, turn, script)
+	switch {
+	case s.ctx.Err() != nil:
+	case solo: // Each broken watch would lengthen the subject's pause before it watches again.
+		err = r.recover(s.ctx, outcome.Outcome != results.Pass || outcome.Disrupted)
+	case outcome.Unresponsive && outcome.Outcome == results.Fail:
+		err = r.Unresponsive("stopped reconciling", outcome.Evidence[len(outcome.Evidence)-1].Message)
+	}
+	if err != nil {
+		r.abort(err)
+	}
+	return outcome.Result, context.Cause(s.ctx)
+}
+
+// Forget removes the history and the log of a spec that has been played.
+func (s *Session) Forget(id string) error {
+	history, _ := s.Folder.History(id)
+	for _, path := range []string{history, s.Folder.Log(filepath.Join("specs", id))} {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Update changes the report, and saves it.
+func (s *Session) Update(change func(*results.Report)) error {
+	s.main.mu.Lock()
+	defer s.main.mu.Unlock()
+	change(s.main.report)
+	return s.main.save()
+}
+
+// Rerun is the command's words with the flags that chose this run's subject and cluster.
+func (s *Session) Rerun(command string) []string { return s.main.commandLike(command) }

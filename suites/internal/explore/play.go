@@ -1,0 +1,250 @@
+package explore
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+	"github.com/rollcall/rollcall/suites/internal/model"
+	"github.com/rollcall/rollcall/suites/internal/scenario"
+)
+
+// What a subject may rightly take, on top of its reaction time.
+const (
+	retryPause   = 5 * time.Second
+	reconnecting = 15 * time.Second
+	// extraPatience rules out a timer that the model doesn't know of, before anything is reported.
+	extraPatience = 8 * time.Second
+	// schedulerLimit allows for a scheduler that pauses for up to ten seconds between tries.
+	schedulerLimit = 30 * time.Second
+)
+
+// order is what a worker is to play.
+type order struct {
+	Scenario *scenario.Scenario
+	Patient  bool
+}
+
+func (o order) spec(id string) harness.Spec {
+	spec := harness.Spec{ID: id, Level: results.Extended, Generated: true, Requires: o.Scenario.Requires(), Run: o.play}
+	if o.Scenario.Solo() {
+		spec.Phase, spec.Timers = harness.Disruptive, reconnecting
+	} else if slices.Contains(o.Scenario.Features(), string(scenario.Fault)) {
+		spec.Timers = retryPause
+	}
+	return spec
+}
+
+// SpecOf is for the worker.
+func SpecOf(id string, script []byte) (harness.Spec, error) {
+	var o order
+	if err := json.Unmarshal(script, &o); err != nil {
+		return harness.Spec{}, err
+	}
+	return o.spec(id), nil
+}
+
+// player is one scenario under way.
+type player struct {
+	*harness.T
+	order
+	set *harness.DaemonSet
+	// templates counts those so far, and previous names the one that roll-back returns to.
+	templates int
+	previous  string
+	// kept has, by node, the pod that nothing has given the subject a reason to delete since things were last quiet.
+	kept map[string]*corev1.Pod
+	// forced is the pods that the scenario, as pod GC, has removed outright.
+	forced  map[types.UID]bool
+	delayed []history.Resource
+
+	// The rest is what the subject's timers follow from.
+	ahead              time.Duration
+	failures           map[int]int
+	faulted, lostPlace bool
+}
+
+func (o order) play(t *harness.T) {
+	p := &player{T: t, order: o, templates: 1, kept: map[string]*corev1.Pod{}, forced: map[types.UID]bool{}, failures: map[int]int{}}
+	if o.Scenario.Solo() { // The subject may have just been started.
+		t.CatchUp()
+	}
+	for n := range o.Scenario.Nodes {
+		t.AddNode(t.NodeName(n+1), labelled)
+	}
+	p.set = t.DaemonSet(slices.Concat(baseTemplate, p.template(o.Scenario.DaemonSet), strategy(o.Scenario.DaemonSet))...)
+	for _, step := range o.Scenario.Steps {
+		switch step.When {
+		case scenario.Quiet:
+			if p.judge(); o.Scenario.Alone {
+				t.Silence()
+			}
+		case scenario.Busy:
+			p.awaitReaction()
+		case scenario.Now:
+		}
+		took := false
+		if !t.Attempt(func() { took = p.take(step) }) || !took {
+			t.Say("finds nothing to do for %v", step)
+		}
+	}
+	p.judge()
+	p.lift()
+}
+
+func (p *player) world() model.World {
+	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemon.IsSentinel(pod) })
+	return model.World{Workload: p.Workload(), Set: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.set.Revisions()}
+}
+
+// reactions counts the pods that have been created, and those that have been deleted.
+func (p *player) reactions() int { return len(p.set.Ever()) + len(p.set.Ever().Deleted()) }
+
+var errWaiting = errors.New("the cluster is still at work")
+
+func (p *player) awaitReaction() {
+	before := p.reactions()
+	p.Promptly(func() error {
+		if p.reactions() == before {
+			return errWaiting
+		}
+		return nil
+	})
+}
+
+func (p *player) timers() (sum time.Duration) {
+	if wait := p.set.Object().Spec.MinReadySeconds; wait > 0 {
+		sum += time.Duration(wait+1)*time.Second + p.ahead
+	}
+	if len(p.failures) > 0 { // The back-off doubles.
+		sum += time.Second << min(slices.Max(slices.Collect(maps.Values(p.failures)))-1, 6)
+	}
+	for timer, runs := range map[time.Duration]bool{retryPause: p.faulted, reconnecting: p.lostPlace, extraPatience: p.Patient} {
+		if runs {
+			sum += timer
+		}
+	}
+	return sum
+}
+
+// reach waits for a state that the model allows, and returns what is wrong if none comes. It plays pod GC meanwhile.
+func (p *player) reach() *model.Breach {
+	for range 50 {
+		var wrong *model.Breach
+		err := p.Reaches(p.timers(), func() error {
+			if w := p.world(); len(w.Stranded()) > 0 {
+				return nil
+			} else if w.InTransit() != nil {
+				return errWaiting
+			} else if b := w.Check(); b != nil {
+				return b
+			}
+			return nil
+		})
+		switch w := p.world(); {
+		case errors.As(err, &wrong):
+			return wrong
+		case len(w.Stranded()) > 0:
+			p.collect()
+		case err == nil:
+			return nil
+		case !p.Within(schedulerLimit, func() bool { return p.world().InTransit() == nil }):
+			pod := p.world().InTransit()
+			if wrong = p.world().Check(); wrong != nil && wrong.Guarantee == model.PodsFollowTemplate {
+				return wrong
+			}
+			p.Errorf("the cluster has left %s %s for %v", timeline.Pod(pod), timeline.State(pod), schedulerLimit)
+		}
+	}
+	p.Failf("the subject never comes to rest: its pods keep changing")
+	return nil
+}
+
+func (p *player) collect() {
+	for _, pod := range p.world().Stranded() {
+		p.forced[pod.UID] = true
+		p.DeleteWithin(pod, 0)
+		p.Ensure("the removal of "+timeline.Pod(pod), func() bool {
+			return !slices.ContainsFunc(p.world().Stranded(), func(other *corev1.Pod) bool { return other.UID == pod.UID })
+		})
+	}
+}
+
+// judge waits until things are quiet. The model may allow the state before the subject has even seen the last step, so
+// the subject must catch up, and the model allow it again.
+func (p *player) judge() {
+	if len(p.delayed) > 0 {
+		p.awaitReaction()
+		p.resume()
+	}
+	wrong := p.reach()
+	if wrong == nil {
+		p.CatchUp()
+		wrong = p.reach()
+	}
+	if wrong != nil {
+		p.poke(wrong)
+	}
+	p.judgeTheWay()
+	p.lostPlace = false
+}
+
+// poke tells a missed wake-up from a state that is wrong for good. One poke may only get the subject as far as the next
+// wake-up that it misses.
+func (p *player) poke(wrong *model.Breach) {
+	symptom := p.Find(harness.Symptom{Guarantee: wrong.Guarantee, Node: wrong.Node, Message: wrong.Message + ", and a poke doesn't help"})
+	p.lift()
+	for range scenario.MaxNodes {
+		before := p.reactions()
+		p.Say("pokes the DaemonSet")
+		p.Settle()
+		still := p.reach()
+		if still == nil {
+			symptom.WakeUp, symptom.Message = true, wrong.Message+", until a poke wakes the subject"
+			return
+		}
+		if symptom.Guarantee, symptom.Node, symptom.Message = still.Guarantee, still.Node, still.Message+", and a poke doesn't help"; p.reactions() == before {
+			break
+		}
+	}
+	p.Halt()
+}
+
+// judgeTheWay looks at what has happened since things were last quiet, and notes what must stay from now on.
+func (p *player) judgeTheWay() {
+	found := func(guarantee string, pod *corev1.Pod, what string) {
+		p.Find(harness.Symptom{Guarantee: guarantee, Node: daemon.NodeOf(pod), Message: fmt.Sprintf("%s was %s", timeline.Pod(pod), what)})
+		p.Halt()
+	}
+	for _, node := range slices.Sorted(maps.Keys(p.kept)) {
+		if pod := p.kept[node]; p.Gone(pod) || p.Latest(pod).DeletionTimestamp != nil {
+			found(model.UndisturbedPodsStay, pod, "deleted, though it was current and nothing ruled its node out")
+		}
+	}
+	overtaken := slices.Contains(p.Scenario.Features(), "fault:delete-pod:overtake")
+	for _, pod := range p.set.Ever() {
+		last := p.Latest(pod)
+		outright := p.Gone(pod) || last.DeletionGracePeriodSeconds != nil && *last.DeletionGracePeriodSeconds == 0
+		if outright && last.Status.Phase == corev1.PodRunning && !p.forced[pod.UID] && !overtaken {
+			found(model.DeletionsGraceful, pod, "removed while it ran, without its grace period")
+		}
+	}
+	w := p.world()
+	clear(p.kept)
+	for node := range w.Nodes {
+		if pods := p.set.Pods().On(node); len(pods) == 1 && len(pods.Live().Running()) == 1 && w.Current(pods[0]) && (w.Fit(node) == daemon.Eligible || w.Fit(node) == daemon.Tainted) {
+			p.kept[node] = pods[0]
+		}
+	}
+}

@@ -1,0 +1,286 @@
+package explore
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/tap"
+	"github.com/rollcall/rollcall/suites/internal/harness"
+	"github.com/rollcall/rollcall/suites/internal/scenario"
+)
+
+const (
+	roleLabel = "role"
+	taintKey  = "dedicated"
+	// lingering is longer than any scenario, and shorter than the grace period.
+	lingering = time.Hour
+)
+
+var (
+	labelled     = objects.Label(roleLabel, "agent")
+	baseTemplate = []objects.SetOption{objects.Lingering(), objects.Healthy(), objects.Spec(func(spec *corev1.PodSpec) {
+		spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000))}
+	})}
+)
+
+func (p *player) template(s scenario.Settings) (options []objects.SetOption) {
+	if option := map[string]objects.SetOption{"ready": objects.Healthy(), "never-ready": objects.NeverReady(), "lingering": objects.Lingering()}[s.Pods]; option != nil {
+		options = append(options, option)
+	}
+	if s.Select != "" {
+		term := objects.Term(roleLabel, corev1.NodeSelectorOpIn, "worker", "agent")
+		options = append(options, objects.Spec(func(spec *corev1.PodSpec) {
+			delete(spec.NodeSelector, roleLabel)
+			switch spec.Affinity, spec.NodeName = nil, ""; s.Select {
+			case "selector":
+				spec.NodeSelector[roleLabel] = "agent"
+			case "affinity":
+				spec.Affinity = objects.Required(term)
+			case "preferred":
+				spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+					PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: term}},
+				}}
+			case "node-name":
+				spec.NodeName = p.NodeName(1)
+			}
+		}))
+	}
+	if s.Tolerate != "" {
+		options = append(options, objects.Tolerating(map[string][]corev1.Toleration{
+			"always": {{Key: taintKey, Operator: corev1.TolerationOpExists}},
+			"timed":  {{Key: taintKey, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(lingering.Seconds()))}},
+		}[s.Tolerate]...))
+	}
+	return options
+}
+
+func strategy(s scenario.Settings) (options []objects.SetOption) {
+	switch {
+	case s.MaxUnavailable != "":
+		options = append(options, objects.MaxUnavailable(s.MaxUnavailable))
+	case s.MaxSurge != "":
+		options = append(options, objects.MaxSurge(s.MaxSurge))
+	case s.OnDelete:
+		options = append(options, objects.OnDelete())
+	}
+	if s.MinReadySeconds != nil {
+		options = append(options, objects.MinReady(time.Duration(*s.MinReadySeconds)*time.Second))
+	}
+	if s.HistoryLimit != nil {
+		options = append(options, objects.HistoryLimit(int32(*s.HistoryLimit)))
+	}
+	return options
+}
+
+// take reports whether the step changed anything.
+func (p *player) take(step scenario.Step) bool {
+	switch {
+	case step.Do == scenario.Fault:
+		p.inject(step)
+	case step.Disturbs():
+		p.disturb(step)
+	case step.Node == 0:
+		return p.changeSet(step)
+	default:
+		return p.changeNode(step, p.NodeName(step.Node))
+	}
+	return true
+}
+
+func (p *player) changeSet(step scenario.Step) bool {
+	current := daemon.CurrentTemplate(p.set.Object())
+	switch step.Do {
+	case scenario.Strategy:
+		p.set.Update("the strategy, as in "+step.String()+",", strategy(step.Settings)...)
+		return true
+	case scenario.Touch:
+		p.set.Update("a label", func(ds *appsv1.DaemonSet) { metav1.SetMetaDataLabel(&ds.ObjectMeta, "touched", ds.ResourceVersion) })
+		return true
+	case scenario.Recreate:
+		p.recreate(step.How)
+		current = ""
+	case scenario.RollBack:
+		if p.previous == "" {
+			return false
+		}
+		p.set.RollBack(p.previous)
+	case scenario.Restart:
+		if p.set.Object().Spec.Template.Annotations[daemon.RestartedAt] != "" {
+			return false
+		}
+		p.set.Update("the annotation of kubectl rollout restart", func(ds *appsv1.DaemonSet) {
+			metav1.SetMetaDataAnnotation(&ds.Spec.Template.ObjectMeta, daemon.RestartedAt, "2000-01-01T00:00:00Z")
+		})
+	default:
+		p.templates++
+		p.set.Roll("v"+strconv.Itoa(p.templates), append(p.template(step.Settings), func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Annotations, daemon.RestartedAt) })...)
+	}
+	p.previous = current
+	clear(p.kept)
+	return true
+}
+
+// recreate deletes the DaemonSet, and creates it again as it was.
+func (p *player) recreate(how string) {
+	old := p.set
+	spec := *old.Object().Spec.DeepCopy()
+	old.Delete(map[string]metav1.DeletionPropagation{
+		"background": metav1.DeletePropagationBackground, "foreground": metav1.DeletePropagationForeground, "orphan": metav1.DeletePropagationOrphan,
+	}[cmp.Or(how, "background")])
+	if how == "foreground" && !p.Within(2*time.Second, old.Gone) { // A pod that lingers holds it up.
+		old.Delete(metav1.DeletePropagationBackground)
+	}
+	p.Ensure("the removal of the DaemonSet", old.Gone)
+	p.set = p.DaemonSet(func(ds *appsv1.DaemonSet) { ds.Spec = spec })
+}
+
+// harmless has the steps for a node that give no reason to delete its pod.
+var harmless = []scenario.Kind{
+	scenario.Label, scenario.Relabel, scenario.Untaint, scenario.Cordon, scenario.Uncordon, scenario.NotReady, scenario.StopKubelet, scenario.StartKubelet,
+	scenario.Clock, scenario.BreakPod, scenario.CrashPod, scenario.HealPod, scenario.LingerPod, scenario.HoldPod, scenario.ReleasePods,
+}
+
+func (p *player) changeNode(step scenario.Step, name string) bool {
+	node := p.NodesByName()[name]
+	if (node == nil) != (step.Do == scenario.AddNode) {
+		return false
+	}
+	if !slices.Contains(harmless, step.Do) && step.Effect != string(corev1.TaintEffectNoSchedule) {
+		delete(p.kept, name)
+	}
+	taint := objects.Taint(taintKey, corev1.TaintEffect(step.Effect))
+	uncordon := []objects.NodeOption{objects.Untaint(corev1.TaintNodeUnschedulable), func(n *corev1.Node) { n.Spec.Unschedulable = false }}
+	options := map[scenario.Kind][]objects.NodeOption{
+		scenario.Label: {labelled}, scenario.Unlabel: {objects.Unlabel(roleLabel)},
+		scenario.Relabel: {func(n *corev1.Node) { n.Labels["rack"] = n.ResourceVersion }},
+		scenario.Taint:   {objects.Untaint(taintKey), taint}, scenario.Untaint: {objects.Untaint(taintKey)},
+		scenario.Cordon: append(slices.Clip(uncordon), objects.Cordon()), scenario.Uncordon: uncordon,
+		scenario.StopKubelet: {objects.Dead()}, scenario.StartKubelet: {objects.Alive()}, scenario.Clock: {objects.Clock(step.Skew())},
+	}[step.Do]
+	switch p.ahead = max(p.ahead, step.Skew()); {
+	case step.Do == scenario.AddNode && step.Effect != "":
+		p.AddNode(name, labelled, taint)
+	case step.Do == scenario.AddNode:
+		p.AddNode(name, labelled)
+	case step.Do == scenario.RemoveNode:
+		p.DeleteNode(name)
+		p.collect()
+	case step.Do == scenario.NotReady && node.Status.Conditions[0].Status == corev1.ConditionTrue:
+		p.Report(name, corev1.ConditionFalse, "the container runtime is down")
+	case step.Do == scenario.NotReady, options != nil && equality.Semantic.DeepEqual(node, objects.Changed(node, options...)):
+		return false
+	case options != nil:
+		p.Change(name, options...)
+	case step.Do == scenario.ReleasePods:
+		return p.release(name)
+	default:
+		return p.changePod(step, p.set.Pods().On(name).Live())
+	}
+	return true
+}
+
+func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
+	if len(live) == 0 {
+		return false
+	}
+	pod := live[len(live)-1]
+	fate := map[scenario.Kind]script.Fate{
+		scenario.FailPod: script.Fail, scenario.FinishPod: script.Succeed, scenario.BreakPod: script.NeverReady, scenario.CrashPod: script.Crash, scenario.HealPod: script.Ready,
+	}[step.Do]
+	switch step.Do {
+	case scenario.DeletePod:
+		p.Delete(pod)
+	case scenario.CopyPod:
+		p.Twin(pod)
+	case scenario.DisownPod:
+		p.Edit(pod, "takes the selected label off", func(meta *metav1.ObjectMeta) { delete(meta.Labels, objects.AppLabel) })
+	case scenario.HoldPod:
+		if len(pod.Finalizers) > 0 {
+			return false
+		}
+		p.Hold(pod)
+	case scenario.LingerPod:
+		return p.rescript(pod, "has a deletion take an hour for", func(plan *script.Pod) { plan.Stop.Duration = lingering })
+	default:
+		if fate == script.Fail || fate == script.Succeed {
+			p.failures[step.Node]++
+		}
+		return p.rescript(pod, fmt.Sprintf("gives the fate %q to", fate), func(plan *script.Pod) { plan.Fate = fate })
+	}
+	return true
+}
+
+func (p *player) rescript(pod *corev1.Pod, what string, change func(*script.Pod)) bool {
+	before, _, _ := script.Read[script.Pod](p.Latest(pod).Annotations) // Only rollcall writes it.
+	after := before
+	if change(&after); after != before {
+		p.Script(pod, what, after)
+	}
+	return after != before
+}
+
+func (p *player) release(node string) (changed bool) {
+	for _, pod := range p.Pods().On(node) {
+		changed = p.rescript(pod, "releases", func(plan *script.Pod) { plan.Stop.Duration = 0 }) || changed
+		if len(p.Latest(pod).Finalizers) > 0 {
+			p.Edit(pod, "takes the finalizer off", func(meta *metav1.ObjectMeta) { meta.Finalizers = nil })
+			changed = true
+		}
+	}
+	return changed
+}
+
+func (p *player) inject(step scenario.Step) {
+	fault := map[string]tap.WriteFault{
+		"create-pod": {Resource: history.Pods, Verb: history.Create}, "delete-pod": {Resource: history.Pods, Verb: history.Delete},
+		"status": {Resource: history.DaemonSets}, "revision": {Resource: history.Revisions, Verb: history.Create},
+	}[step.Write]
+	fault.Times, fault.Effect = max(1, step.Times), map[string]tap.Effect{
+		"refuse": tap.Refuse, "throttle": tap.Throttle, "time-out": tap.TimeOut, "lose-reply": tap.LoseReply, "conflict": tap.Conflict, "overtake": tap.Overtake,
+	}[step.Effect]
+	p.Inject(fault)
+	p.faulted = true
+}
+
+// lift keeps a fault that no write has met from meeting the answer to a poke.
+func (p *player) lift() {
+	if p.faulted {
+		p.Lift()
+	}
+}
+
+func (p *player) disturb(step scenario.Step) {
+	resource := history.Resource(step.Of)
+	p.delayed = slices.DeleteFunc(p.delayed, func(r history.Resource) bool { return r == resource })
+	switch p.lostPlace = p.lostPlace || step.Do != scenario.DelayWatch; step.Do {
+	case scenario.DelayWatch:
+		p.delayed = append(p.delayed, resource)
+		p.Disturb(tap.Delay, resource)
+	case scenario.CloseWatch:
+		p.Disturb(tap.Cut, resource)
+	case scenario.ExpireWatch:
+		p.Disturb(tap.Expire, resource)
+	default:
+		p.Kill()
+		p.resume()
+		p.Start(launch.Copy{})
+	}
+}
+
+func (p *player) resume() {
+	p.Disturb(tap.Resume, p.delayed...)
+	p.delayed = nil
+}

@@ -1,0 +1,154 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/coordinator"
+	"github.com/rollcall/rollcall/suites/internal/link"
+	"github.com/rollcall/rollcall/suites/internal/model"
+	"github.com/rollcall/rollcall/suites/internal/scenario"
+)
+
+// tries is how often a scenario is played before it is reported.
+const tries = 5
+
+// trial is one play of a scenario, on a fresh pool.
+type trial struct {
+	id       string
+	scenario *scenario.Scenario
+	link.Result
+}
+
+// sighting is one symptom of a trial.
+type sighting struct {
+	symptom
+	*trial
+	evidence results.Evidence
+	// cause is the trial's scenario, as far as it had come.
+	cause *scenario.Scenario
+}
+
+// sightings has the first of each symptom. A nil trial has none.
+func (t *trial) sightings() (all []*sighting) {
+	if t == nil {
+		return nil
+	}
+	for _, s := range t.Symptoms {
+		seen := symptom{cmp.Or(s.Guarantee, model.KeepsWorking), s.WakeUp}
+		if !slices.ContainsFunc(all, func(other *sighting) bool { return other.symptom == seen }) {
+			cause := t.scenario.Clone()
+			cause.Steps = cause.Steps[:s.Steps]
+			all = append(all, &sighting{seen, t, s.Evidence, cause})
+		}
+	}
+	return all
+}
+
+func (t *trial) shows(want symptom) *sighting {
+	for _, s := range t.sightings() {
+		if s.symptom == want {
+			return s
+		}
+	}
+	return nil
+}
+
+// proven reports whether the history alone shows it. All else rests on a wait that ran out, and must happen again.
+func (s *sighting) proven() bool { return s.evidence.Invariant != "" }
+
+// lab plays scenarios.
+type lab struct {
+	*coordinator.Session
+	played atomic.Int64
+
+	mu sync.Mutex
+	// cutShort is the scenarios that were under way when the run had to stop.
+	cutShort []*scenario.Scenario
+}
+
+// play returns nil if the trial didn't take place, or says nothing since the run is ending.
+func (l *lab) play(wanted context.Context, o order) *trial {
+	script, _ := json.Marshal(o) // It has only numbers, texts and booleans.
+	t := &trial{id: fmt.Sprintf("trials/%d", l.played.Add(1)), scenario: o.Scenario}
+	var err error
+	if t.Result, err = l.Play(wanted, o.spec(t.id), script); err == nil {
+		if t.Outcome == results.Pass {
+			_ = l.Forget(t.id) // What stays only takes room.
+		}
+		return t
+	}
+	if t.Outcome != "" {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.cutShort = append(l.cutShort, o.Scenario)
+	}
+	return nil
+}
+
+// playAll plays side by side, as far as there is room.
+func (l *lab) playAll(wanted context.Context, patient bool, scenarios ...*scenario.Scenario) []*trial {
+	trials := make([]*trial, len(scenarios))
+	var playing sync.WaitGroup
+	for i, s := range scenarios {
+		playing.Go(func() { trials[i] = l.play(wanted, order{s, patient}) })
+	}
+	playing.Wait()
+	return trials
+}
+
+// firstToShow plays scenarios a few at a time, and returns the sighting of the first that shows the symptom.
+func (l *lab) firstToShow(wanted context.Context, want symptom, scenarios []*scenario.Scenario) (_ *sighting, tried int) {
+	for tried < len(scenarios) && wanted.Err() == nil {
+		batch := scenarios[tried:min(len(scenarios), tried+max(1, l.Parallel/2))]
+		if solo := slices.IndexFunc(batch, (*scenario.Scenario).Solo); solo >= 0 { // Those take turns.
+			batch = batch[:solo+1]
+		}
+		for _, t := range l.playAll(wanted, false, batch...) {
+			if s := t.shows(want); s != nil {
+				return s, tried
+			}
+			tried++
+		}
+	}
+	return nil, tried
+}
+
+// shrink cuts until no cut shows the symptom any more, or wanted ends. It returns each sighting on the way, the smallest last.
+func (l *lab) shrink(wanted context.Context, first *sighting) []*sighting {
+	way, failed := []*sighting{first}, map[string]bool{}
+	for {
+		cuts := slices.Collect(way[len(way)-1].cause.Smaller())
+		cuts = slices.DeleteFunc(cuts, func(cut *scenario.Scenario) bool { return failed[cut.String()] })
+		smaller, tried := l.firstToShow(wanted, first.symptom, cuts)
+		if smaller == nil {
+			return way
+		}
+		for _, cut := range cuts[:tried] {
+			failed[cut.String()] = true
+		}
+		way = append(way, smaller)
+	}
+}
+
+// confirm plays a sighting's cause again, with more patience. It returns how often it showed, and one such sighting.
+func (l *lab) confirm(ctx context.Context, s *sighting) (again *sighting, shown, of int) {
+	times := tries
+	if s.cause.Solo() {
+		times = 3
+	}
+	for _, t := range l.playAll(ctx, true, slices.Repeat([]*scenario.Scenario{s.cause}, times)...) {
+		if seen := t.shows(s.symptom); seen != nil {
+			again, shown, of = seen, shown+1, of+1
+		} else if t != nil && t.Outcome != results.Error {
+			of++
+		}
+	}
+	return again, shown, of
+}

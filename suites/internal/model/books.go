@@ -1,0 +1,74 @@
+package model
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/invariants"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+func (w World) revisions() *Breach {
+	if !w.Workload.Can(workload.ControllerRevisions) {
+		return nil
+	}
+	byTemplate, current := map[string]*appsv1.ControllerRevision{}, daemon.CurrentTemplate(w.Set)
+	for _, revision := range w.Revisions {
+		template := daemon.TemplateIn(revision)
+		if byTemplate[template] != nil {
+			return Broken(RevisionsKept, "", "the template %s has two revisions", template)
+		}
+		byTemplate[template] = revision
+	}
+	if byTemplate[current] == nil {
+		return Broken(RevisionsKept, "", "the present template, %s, has no revision", current)
+	}
+	for _, revision := range w.Revisions {
+		if revision.Revision > byTemplate[current].Revision {
+			return Broken(RevisionsKept, "", "the revision of the present template, %s, has a lower number than that of %s", current, daemon.TemplateIn(revision))
+		}
+	}
+	inUse := map[string]bool{current: true}
+	for _, pod := range w.owned() {
+		const hash = appsv1.DefaultDaemonSetUniqueLabelKey
+		revision := byTemplate[daemon.TemplateOf(pod)]
+		if inUse[daemon.TemplateOf(pod)] = true; daemon.Live(pod) && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
+			return Broken(RevisionsKept, daemon.NodeOf(pod), "%s has no revision of its template with its hash", tell(pod))
+		}
+	}
+	for template := range inUse {
+		delete(byTemplate, template)
+	}
+	if limit := w.Set.Spec.RevisionHistoryLimit; limit != nil && len(byTemplate) > int(*limit) {
+		return Broken(RevisionsKept, "", "%d old revisions that no pod uses are kept; revisionHistoryLimit is %d", len(byTemplate), *limit)
+	}
+	return nil
+}
+
+// status asks the invariant about a history that is nothing but this world, long after its last pod turned Ready.
+func (w World) status() *Breach {
+	if got := w.Set.Status.ObservedGeneration; w.Workload.Has(workload.ObservedGeneration) && got != w.Set.Generation {
+		return Broken(GenerationObserved, "", "observedGeneration is %d, and the generation %d", got, w.Set.Generation)
+	}
+	h := &history.History{Unreported: w.Workload.Unreported(), Events: []history.Event{{Change: &history.Change{DaemonSet: w.Set}}}}
+	for _, node := range w.Nodes {
+		h.Events = append(h.Events, history.Event{Change: &history.Change{Node: node}})
+	}
+	for _, pod := range w.owned() {
+		creation := &history.Request{Verb: history.Create, Resource: history.Pods, Code: http.StatusCreated, UID: pod.UID, Version: history.VersionOf(pod)}
+		h.Events = append(h.Events, history.Event{Change: &history.Change{Pod: pod}}, history.Event{Request: creation})
+	}
+	later := time.Now().AddDate(1, 0, 0)
+	closing := &history.Barrier{Version: 1 << 62, Poked: later, Closing: true}
+	closing.DaemonSets = append(closing.DaemonSets, w.Set.UID)
+	h.Events = append(h.Events, history.Event{At: later, Barrier: closing})
+	if wrong := invariants.CheckStatus(h); len(wrong) > 0 {
+		return Broken(string(wrong[0].Guarantee), "", "%s", strings.TrimPrefix(wrong[0].Message, invariants.AfterClosing))
+	}
+	return nil
+}

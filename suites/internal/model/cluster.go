@@ -1,0 +1,59 @@
+package model
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/script"
+)
+
+// Stranded is the pods that pod GC would remove: those bound to a node that is gone.
+func (w World) Stranded() []*corev1.Pod {
+	return where(w.Pods, func(pod *corev1.Pod) bool {
+		return pod.Spec.NodeName != "" && w.Nodes[pod.Spec.NodeName] == nil && !letGo(pod)
+	})
+}
+
+// letGo reports whether only finalizers hold the object.
+func letGo(pod *corev1.Pod) bool {
+	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
+}
+
+// InTransit is a pod that the scheduler or a kubelet still has to move, or nil. Until then things aren't quiet, and
+// that is no fault of the subject's.
+func (w World) InTransit() *corev1.Pod {
+	if i := slices.IndexFunc(w.Pods, w.moves); i >= 0 {
+		return w.Pods[i]
+	}
+	return nil
+}
+
+func (w World) moves(pod *corev1.Pod) bool {
+	node := w.Nodes[daemon.NodeOf(pod)]
+	if letGo(pod) {
+		return len(pod.Finalizers) == 0
+	} else if node == nil {
+		return false
+	} else if pod.Spec.NodeName == "" {
+		fit, _ := daemon.FitOf(&pod.Spec, node)
+		return fit == daemon.Eligible
+	}
+	// Only rollcall writes these.
+	kubelet, _, _ := script.Read[script.Node](node.Annotations)
+	plan, _, _ := script.Read[script.Pod](pod.Annotations)
+	running := pod.Status.Phase == corev1.PodRunning
+	switch {
+	case kubelet.Dead:
+		return false
+	case pod.DeletionTimestamp != nil:
+		crashed := len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Running == nil
+		return !running || crashed || plan.Stop.Duration == 0 || plan.Fate == script.Fail
+	case daemon.Finished(pod):
+		return false
+	case plan.Fate == script.NeverReady, plan.Fate == script.Crash:
+		return !running || daemon.Ready(pod)
+	}
+	return plan.Fate == script.Fail || plan.Fate == script.Succeed || !daemon.Ready(pod)
+}

@@ -1,0 +1,228 @@
+package scenario
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// Source makes up scenarios. The same seed and number give the same one, for subjects with the same capabilities.
+type Source struct {
+	Seed uint64
+	Can  func(workload.Capability) bool
+}
+
+// A scenario draws on two or three themes. Fewer kinds of step meet more often, and undo each other less.
+type theme struct {
+	weight int
+	steps  []Kind
+}
+
+var themes = []theme{
+	{8, []Kind{Roll, Roll, Roll, Roll, Roll, RollBack, Restart, Strategy, Strategy, Touch}},
+	{3, []Kind{AddNode, AddNode, RemoveNode}},
+	{3, []Kind{Unlabel, Unlabel, Label, Relabel}},
+	{3, []Kind{Taint, Taint, Untaint, DeletePod}},
+	{1, []Kind{Cordon, Cordon, Uncordon, NotReady, DeletePod, Roll}},
+	{3, []Kind{DeletePod, FailPod, FailPod, FinishPod}},
+	{2, []Kind{BreakPod, BreakPod, CrashPod, HealPod}},
+	{3, []Kind{LingerPod, HoldPod, StopKubelet, DeletePod, DeletePod, ReleasePods, StartKubelet}},
+	{2, []Kind{Clock, Clock, Roll}},
+	{2, []Kind{Recreate, Recreate, CopyPod, DisownPod}},
+	{3, []Kind{Fault}},
+}
+
+// author is a scenario in the making, and roughly what its steps will have done.
+type author struct {
+	*rand.Rand
+	can func(workload.Capability) bool
+	*Scenario
+	kinds []Kind
+	// present is the nodes that exist, and done the nodes that each kind of step was last done to.
+	present []int
+	done    map[Kind][]int
+	// waits allows minReadySeconds, and so rules out a clock that is far ahead.
+	waits bool
+}
+
+// Make gives a solo scenario watch faults and restarts, and now and then only silence.
+func (src Source) Make(number uint64, solo bool) *Scenario {
+	stream := 2 * number
+	if solo {
+		stream++
+	}
+	a := &author{Rand: rand.New(rand.NewPCG(src.Seed, stream)), can: src.Can, Scenario: &Scenario{FormatVersion: FormatVersion}, done: map[Kind][]int{}}
+	a.Nodes, a.waits = pick(a, 1, 2, 2, 2, 3, 3, 3, 4, 5), a.can(workload.MinReady) && a.one(4)
+	for node := range a.Nodes {
+		a.present = append(a.present, node+1)
+	}
+	var hat []theme
+	for _, t := range themes {
+		hat = append(hat, slices.Repeat([]theme{t}, t.weight)...)
+	}
+	for range 2 + a.IntN(2) {
+		a.kinds = append(a.kinds, pick(a, hat...).steps...)
+	}
+	a.waits = a.waits || a.can(workload.MinReady) && slices.Contains(a.kinds, Clock) && a.one(2)
+	a.begin()
+	length := 3 + a.IntN(7)
+	if a.Alone = solo && a.one(4); solo && !a.Alone {
+		length = a.IntN(3)
+	}
+	for len(a.Steps) < length {
+		a.add(pick(a, a.kinds...), pick(a, Quiet, Quiet, Quiet, Busy, Busy, Now))
+	}
+	if solo && !a.Alone {
+		a.disturb()
+	}
+	return a.Scenario
+}
+
+func pick[T any](a *author, among ...T) T { return among[a.IntN(len(among))] }
+
+func (a *author) one(in int) bool { return a.IntN(in) == 0 }
+
+func (a *author) begin() {
+	if a.DaemonSet = a.template(); a.DaemonSet.Pods == "never-ready" && !a.one(3) {
+		a.DaemonSet.Pods = ""
+	}
+	if slices.Contains(a.kinds, Unlabel) {
+		a.DaemonSet.Select = pick(a, "selector", "selector", "affinity", "affinity", "preferred")
+	}
+	if !a.one(4) {
+		a.DaemonSet = a.DaemonSet.then(a.strategy())
+	}
+	if a.waits {
+		a.DaemonSet.MinReadySeconds = new(pick(a, 1, 1, 2))
+	}
+	if a.can(workload.ControllerRevisions) && a.one(5) {
+		a.DaemonSet.HistoryLimit = new(a.IntN(2))
+	}
+}
+
+func (a *author) template() (s Settings) {
+	s.Pods = pick(a, "", "", "ready", "ready", "ready", "never-ready", "never-ready", "never-ready", "lingering")
+	if a.one(6) {
+		s.Select = pick(a, choices["select"]...)
+	}
+	if slices.Contains(a.kinds, Taint) && a.one(3) {
+		s.Tolerate = pick(a, choices["tolerate"]...)
+	}
+	return s
+}
+
+// strategy is empty if the subject lacks what was drawn.
+func (a *author) strategy() (s Settings) {
+	switch budget, way := pick(a, "1", "1", "2", "2", "50%", "34%"), a.IntN(8); {
+	case way == 0 && a.can(workload.OnDelete):
+		s.OnDelete = true
+	case way <= 3 && a.can(workload.Surge):
+		s.MaxSurge = budget
+	case a.can(workload.Budget):
+		s.MaxUnavailable = budget
+	}
+	return s
+}
+
+// follows has the steps that mean most on a node which another step has been done to.
+var follows = map[Kind][]Kind{
+	Label: {Unlabel}, Untaint: {Taint}, Uncordon: {Cordon}, StartKubelet: {StopKubelet}, HealPod: {BreakPod, CrashPod}, ReleasePods: {LingerPod, HoldPod, DeletePod},
+	DeletePod: {LingerPod, HoldPod, StopKubelet, Taint, Cordon, NotReady, Clock}, FailPod: {HoldPod, FailPod}, FinishPod: {HoldPod},
+}
+
+func (a *author) add(kind Kind, when Pace) {
+	step := Step{Do: kind, When: when}
+	if slices.Contains(forms[kind].needs, "node") {
+		step.Node = a.nodeFor(kind)
+	}
+	switch kind {
+	case AddNode:
+		if a.present = append(a.present, step.Node); slices.Contains(a.kinds, Taint) && a.one(3) {
+			step.Effect = pick(a, taintEffects...)
+		}
+	case RemoveNode:
+		a.present = slices.DeleteFunc(a.present, func(node int) bool { return node == step.Node })
+	case Taint:
+		step.Effect = pick(a, "NoSchedule", "NoSchedule", "NoExecute")
+	case Clock:
+		if step.Offset = pick(a, "1h", "-1m"); a.waits {
+			step.Offset = pick(a, "2s", "2s", "-1m")
+		}
+	case Roll:
+		step.Settings = a.template()
+	case Strategy:
+		if step.Settings = a.strategy(); step.Settings == (Settings{}) {
+			step.Do = Touch
+		}
+	case Recreate:
+		if step.How = pick(a, "", "foreground", "orphan"); step.How == "orphan" && !a.can(workload.Adoption) {
+			step.How = ""
+		}
+	case DisownPod:
+		if !a.can(workload.Adoption) {
+			step.Do = DeletePod
+		}
+	case Fault:
+		a.fault(step)
+		return
+	}
+	a.Steps, a.done[kind] = append(a.Steps, step), append(a.done[kind], step.Node)
+}
+
+// nodeFor gives add-node a node that has left, or a new one.
+func (a *author) nodeFor(kind Kind) int {
+	if kind == AddNode {
+		node := 1
+		for slices.Contains(a.present, node) {
+			node++
+		}
+		return node
+	}
+	var apt []int
+	for _, earlier := range follows[kind] {
+		apt = append(apt, a.done[earlier]...)
+	}
+	switch {
+	case len(apt) > 0 && !a.one(5):
+		return pick(a, apt...)
+	case len(a.present) > 0:
+		return pick(a, a.present...)
+	}
+	return 1
+}
+
+// fault is followed by a step that calls for the write.
+func (a *author) fault(step Step) {
+	if step.Write = pick(a, "create-pod", "create-pod", "delete-pod", "delete-pod", "status", "revision"); step.Write == "revision" && !a.can(workload.ControllerRevisions) {
+		step.Write = "status"
+	}
+	step.Effect, step.Times = pick(a, faultEffects[step.Write]...), pick(a, 0, 2, 3)
+	a.Steps = append(a.Steps, step)
+	next := Roll
+	if step.Write == "create-pod" || step.Write == "status" {
+		next = pick(a, Roll, AddNode, DeletePod)
+	}
+	a.add(next, Now)
+}
+
+// disturb has changes happen that the subject can't see yet, or only after it has lost its place.
+func (a *author) disturb() {
+	change := func(when Pace) {
+		a.add(pick(a, pick(a, a.kinds...), pick(a, Roll, Roll, AddNode, DeletePod, DeletePod, Strategy)), when)
+	}
+	if a.one(3) {
+		change(Quiet)
+		a.Steps = append(a.Steps, Step{Do: RestartSubject, When: pick(a, Quiet, Busy, Now)})
+		change(pick(a, Quiet, Now))
+		return
+	}
+	watch := pick(a, "pods", "pods", "pods", "nodes", "daemonsets")
+	a.Steps = append(a.Steps, Step{Do: DelayWatch, Of: watch, When: pick(a, Quiet, Quiet, Busy)})
+	for range 1 + a.IntN(3) {
+		change(Busy)
+	}
+	if a.one(2) {
+		a.Steps = append(a.Steps, Step{Do: pick(a, CloseWatch, ExpireWatch, ExpireWatch), Of: watch, When: Busy})
+	}
+}

@@ -1,0 +1,151 @@
+package scenario
+
+import (
+	"slices"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+
+	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/yamlfile"
+)
+
+var guarantees = []string{"availability-budget"}
+
+func parse(text string) (*Scenario, error) {
+	documents, err := yamlfile.Parse("s.yaml", []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	return fromDocuments("s.yaml", documents, guarantees)
+}
+
+func everything(workload.Capability) bool { return true }
+
+func drawn(t *rapid.T, can func(workload.Capability) bool) *Scenario {
+	return Source{rapid.Uint64().Draw(t, "seed"), can}.Make(rapid.Uint64Range(0, 1e6).Draw(t, "number"), rapid.Bool().Draw(t, "solo"))
+}
+
+func TestAScenarioComesBackFromItsFile(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := drawn(t, everything)
+		s.Finding = &Finding{guarantees[0], rapid.Bool().Draw(t, "wakeUp"), rapid.String().Draw(t, "message"), rapid.String().Draw(t, "subject"), "1 of 5"}
+		NewWithT(t).Expect(parse(s.String())).To(Equal(s))
+	})
+}
+
+func TestScenariosKeepToTheCapabilities(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		has := rapid.SliceOf(rapid.SampledFrom(workload.Capabilities())).Draw(t, "capabilities")
+		s := drawn(t, func(c workload.Capability) bool { return slices.Contains(has, c) })
+		g := NewWithT(t)
+		g.Expect(s.check()).To(BeNil())
+		g.Expect(slices.DeleteFunc(s.Requires(), func(c workload.Capability) bool { return slices.Contains(has, c) })).To(BeEmpty())
+	})
+}
+
+func TestASeedGivesTheSameScenariosWithEveryKindOfStep(t *testing.T) {
+	g := NewWithT(t)
+	seen := map[Kind]bool{}
+	for number := range uint64(400) {
+		s := Source{7, everything}.Make(number, number%4 == 0)
+		g.Expect(Source{7, everything}.Make(number, number%4 == 0)).To(Equal(s))
+		g.Expect(Source{8, everything}.Make(number, number%4 == 0)).NotTo(Equal(s))
+		g.Expect(s.Solo()).To(Equal(number%4 == 0))
+		for _, step := range s.Steps {
+			seen[step.Do] = true
+		}
+	}
+	g.Expect(seen).To(HaveLen(len(forms)))
+}
+
+func TestEveryCutIsSmallerAndValid(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		g, s := NewWithT(t), drawn(t, everything)
+		before := s.String()
+		for cut := range s.Smaller() {
+			g.Expect(cut.Size()).To(BeNumerically("<", s.Size()), cut.String())
+			g.Expect(parse(cut.String())).Error().NotTo(HaveOccurred())
+		}
+		g.Expect(s.String()).To(Equal(before))
+	})
+}
+
+func TestCuttingLeavesOnlyTheStepThatMatters(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := drawn(t, everything)
+		s.Steps = slices.Insert(s.Steps, rapid.IntRange(0, len(s.Steps)).Draw(t, "place"), Step{Do: Cordon, Node: s.Nodes, When: Busy})
+		for again := true; again; {
+			again = false
+			for cut := range s.Smaller() {
+				if again = cut.Nodes > 0 && slices.Contains(cut.Features(), "cordon"); again {
+					s = cut
+					break
+				}
+			}
+		}
+		g := NewWithT(t)
+		g.Expect(s.Nodes).To(Equal(1))
+		g.Expect(slices.DeleteFunc(s.Features(), func(f string) bool { return f == "add-node" })).To(ConsistOf("cordon"))
+	})
+}
+
+func TestAMalformedFileGetsItsLineAndCause(t *testing.T) {
+	const start = "nodes: 2\nsteps:\n  - {do: roll}\n"
+	for text, want := range map[string]string{
+		"# nothing\n":                  "s.yaml:1: the file is empty",
+		"{}":                           "s.yaml:1: the scenario has neither",
+		"nodes: 1\n---\nnodes: 2":      "s.yaml:3: a second document",
+		"later: key\nformatVersion: 2": "s.yaml:2: format version 2",
+		"nodes: 21":                    "s.yaml:1: nodes must be from 0 to 20",
+		"nodes: 1\nfinding:\n  guarantee: budget":                                       `s.yaml:3: there is no guarantee "budget"`,
+		"nodes: 1\ndaemonSet:\n  maxSurge: 0":                                           "s.yaml:3: maxSurge must be a number from 1",
+		"nodes: 1\ndaemonSet:\n  maxSurge: 1\n  onDelete: true":                         "s.yaml:4: onDelete can't stand beside maxSurge",
+		start + "  - {do: tiant}":                                                       `s.yaml:4: there is no step "tiant"; the nearest is "taint"`,
+		start + "  - {node: 1}":                                                         "s.yaml:4: the step doesn't say what to do",
+		start + "  - roll":                                                              "s.yaml:4: an item of steps must be keys with values",
+		start + "  - {do: taint, node: 1}":                                              "s.yaml:4: taint needs effect",
+		start + "  - do: cordon\n    node: 3":                                           "s.yaml:5: there is no node 3",
+		start + "  - {do: cordon, node: 0}":                                             "s.yaml:4: cordon needs a node, counting from 1",
+		start + "  - {do: cordon, node: 1, pods: ready}":                                "s.yaml:4: cordon takes no pods",
+		start + "  - {do: clock, node: 1, offset: 5}":                                   "s.yaml:4: offset must be a time",
+		start + "  - {do: fault, write: status, effect: overtake}":                      "s.yaml:4: effect must be one of conflict",
+		start + "  - {do: roll, when: later}":                                           "s.yaml:4: when must be one of quiet, busy, now",
+		start + "  - {do: strategy, minReadySeconds: 11}":                               "s.yaml:4: minReadySeconds must be from 0 to 10",
+		start + "  - {do: roll, pod: ready}":                                            `s.yaml:4: there is no key "pod"; the nearest is "pods"`,
+		start + "  - {do: fault, write: everything, effect: time-out}":                  "s.yaml:4: write must be one of",
+		start + "  - {do: clock, node: 1, offset: 1h}\ndaemonSet: {minReadySeconds: 1}": "s.yaml:4: with minReadySeconds",
+	} {
+		_, err := parse(text)
+		NewWithT(t).Expect(err).To(And(MatchError(HavePrefix(want)), Satisfy(usage.Is)), text)
+	}
+}
+
+func TestADamagedFileIsRefusedOrValid(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := drawn(t, everything).String()
+		from := rapid.IntRange(0, len(text)).Draw(t, "from")
+		text = text[:from] + rapid.StringMatching(`[-0-9a-z:{},%\[\]\n ]{0,4}`).Draw(t, "noise") + text[min(len(text), from+rapid.IntRange(0, 8).Draw(t, "lost")):]
+		if s, err := parse(text); err != nil {
+			NewWithT(t).Expect(err).To(And(MatchError(MatchRegexp(`^s\.yaml:\d+: `)), Satisfy(usage.Is)))
+		} else {
+			NewWithT(t).Expect(parse(s.String())).To(HaveField("Steps", HaveExactElements(s.Steps)))
+		}
+	})
+}
+
+func TestVersion1StillOpens(t *testing.T) {
+	g := NewWithT(t)
+	s, err := Load("testdata/v1.yaml", guarantees)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(s.Finding).To(HaveField("Reproduced", "5 of 5"))
+	g.Expect(s.DaemonSet).To(Equal(Settings{Select: "affinity", MaxUnavailable: "50%", MinReadySeconds: new(1)}))
+	g.Expect(s.Steps).To(HaveExactElements(
+		Step{Do: Clock, Node: 2, Offset: "-1m"},
+		Step{Do: Fault, Write: "delete-pod", Effect: "lose-reply", Times: 2},
+		Step{Do: Roll, Settings: Settings{Pods: "never-ready"}, When: Now},
+		Step{Do: DelayWatch, Of: "pods", When: Busy},
+	))
+}
