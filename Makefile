@@ -12,9 +12,9 @@ TEST = RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true $(GO) test -count=1 -timeout=30m
 quote = '$(subst ','\'',$(value $(1)))'
 flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
-unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT
+unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT DURATION REPLAY
 
-.PHONY: help build conformance bench bench-peer compare nightly accept snapshot selftest test test-prometheus test-chromium test-kruise test-kind generate image lint lint-ci cross clean
+.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest test test-prometheus test-chromium test-kruise test-kind generate image lint lint-ci cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,6 +37,9 @@ bench-peer: build ## Measure the fleet against kwok, which is built first [NODES
 compare: build ## Say what changed between two subjects or runs: OLD= NEW= [FOCUS= SKIP= BENCH= NODES= REPEAT= WORKLOAD= NODES_FROM= OUT= ARGS=]
 	@$(ROLLCALL) compare $(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,bench,BENCH) $(BENCH_FLAGS) $(call flag,cluster,CLUSTER) \
 		$(call flag,kubernetes,KUBERNETES) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS) -- $(call quote,OLD) $(call quote,NEW)
+
+explore: build ## Look for bugs with generated scenarios [CONTROLLER= DURATION= REPLAY= OUT= ARGS=]
+	@$(ROLLCALL) explore $(call flag,controller,CONTROLLER) $(call flag,duration,DURATION) $(call flag,replay,REPLAY) $(call flag,out,OUT) $(ARGS)
 
 nightly: build ## Run .ci/nightly.yaml, and compare with results/published [ONLY= WITHOUT= REPLACE= FOCUS= NODE_IMAGE= OUT= ARGS=]
 	@$(ROLLCALL) nightly $(call flag,only,ONLY) $(call flag,without,WITHOUT) $(call flag,replace,REPLACE) $(call flag,focus,FOCUS) \

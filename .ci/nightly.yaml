@@ -13,8 +13,11 @@ specs:
     cluster: kind
     baseline: 1.34.3
 selftest: all
+explore:
+  - controller: reference
+    duration: 3m
 benchmarks:
-  - baseline: 1.34.3
-    controller: 1.37.2
+  - baseline: 1.33.4
+    controller: 1.34.3
     scenarios: [converge/1-daemonset, resync/pod-deleted, fanout/own-pod]
     repeat: 7

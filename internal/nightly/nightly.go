@@ -28,6 +28,8 @@ type Options struct {
 	// Replace has, for controllers of the plan, the subjects that run in their place.
 	Replace          map[string]string
 	Focus, NodeImage string
+	// Seed is that of every exploration.
+	Seed uint64
 	// StepLimit is how long one step may take.
 	StepLimit time.Duration
 	Progress  io.Writer

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/compare"
 	"github.com/rollcall/rollcall/internal/stage"
@@ -17,9 +18,10 @@ import (
 
 // plan is the file that says what a night runs.
 type plan struct {
-	Specs      []specsStep `json:"specs"`
-	Selftest   string      `json:"selftest"`
-	Benchmarks []benchStep `json:"benchmarks"`
+	Specs      []specsStep   `json:"specs"`
+	Selftest   string        `json:"selftest"`
+	Explore    []exploreStep `json:"explore"`
+	Benchmarks []benchStep   `json:"benchmarks"`
 }
 
 // subject is what every step but selftest has.
@@ -35,6 +37,13 @@ type specsStep struct {
 	Cluster    string `json:"cluster"`
 	Kubernetes string `json:"kubernetes"`
 	Slow       bool   `json:"slow"`
+}
+
+type exploreStep struct {
+	subject
+	Duration string `json:"duration"`
+
+	duration time.Duration
 }
 
 type benchStep struct {
@@ -57,7 +66,7 @@ func loadPlan(path string) (*plan, error) {
 	case err != nil:
 		return nil, err
 	case len(documents) == 0:
-		return nil, usage.Errorf("%s:1: the file is empty; a plan needs specs, selftest or benchmarks", path)
+		return nil, usage.Errorf("%s:1: the file is empty; a plan needs specs, selftest, explore or benchmarks", path)
 	case len(documents) > 1:
 		return nil, documents[1].Errorf("a second document begins here, but a plan is only one")
 	}
@@ -87,6 +96,12 @@ func loadPlan(path string) (*plan, error) {
 			return nil, err
 		}
 	}
+	for i := range p.Explore {
+		e, at := &p.Explore[i], root.Get("explore", strconv.Itoa(i))
+		if err := cmp.Or(settle(&e.subject, "explore-"+e.Controller, at), e.settle(at)); err != nil {
+			return nil, err
+		}
+	}
 	for i := range p.Benchmarks {
 		b, at := &p.Benchmarks[i], root.Get("benchmarks", strconv.Itoa(i))
 		if err := cmp.Or(settle(&b.subject, "bench", at), b.check(at)); err != nil {
@@ -94,7 +109,7 @@ func loadPlan(path string) (*plan, error) {
 		}
 	}
 	if len(p.steps()) == 0 {
-		return nil, root.Errorf("the plan has no step; it needs specs, selftest or benchmarks")
+		return nil, root.Errorf("the plan has no step; it needs specs, selftest, explore or benchmarks")
 	}
 	return p, nil
 }
@@ -105,6 +120,13 @@ func (s *specsStep) settle(at yamlfile.Value) error {
 	}
 	if s.Cluster = cmp.Or(s.Cluster, stage.Local); s.Cluster != stage.Local && s.Cluster != stage.Kind {
 		return at.Get("cluster").Errorf("cluster is local or kind, not %.80q", s.Cluster)
+	}
+	return nil
+}
+
+func (e *exploreStep) settle(at yamlfile.Value) (err error) {
+	if e.duration, err = time.ParseDuration(e.Duration); err != nil || e.duration <= 0 {
+		return at.Get("duration").Errorf("duration must be a time such as 10m, but is %.80q", e.Duration)
 	}
 	return nil
 }
@@ -128,6 +150,9 @@ func (p *plan) steps() (all []step) {
 	}
 	if p.Selftest != "" {
 		all = append(all, &selftestStep{subject{Name: selftestName}, p.Selftest == "quick"})
+	}
+	for i := range p.Explore {
+		all = append(all, &p.Explore[i])
 	}
 	for i := range p.Benchmarks {
 		all = append(all, &p.Benchmarks[i])

@@ -118,3 +118,32 @@ func (p *selftestStep) run(ctx context.Context, o Options, out string, s *Step) 
 	}
 	return nil
 }
+
+func (p *exploreStep) rerun(o Options) []string {
+	return flags("explore", "--controller", o.controller(p), "--seed", strconv.FormatUint(o.Seed, 10), "--duration", p.Duration)
+}
+
+func (p *exploreStep) fetch(ctx context.Context, o Options) error { return o.get(ctx, o.controller(p)) }
+
+// run has no baseline but the subject's known deviations.
+func (p *exploreStep) run(ctx context.Context, o Options, out string, s *Step) error {
+	run, err := suites.Explore(ctx, suites.ExploreOptions{Controller: o.controller(p), Seed: &o.Seed, Duration: p.duration, Out: out, Progress: o.Progress})
+	if run == nil {
+		return err
+	} else if err != nil {
+		s.trouble("not saved", err.Error())
+	}
+	for _, finding := range run.Specs {
+		if finding.Gates(false) {
+			s.Regressions = append(s.Regressions, compare.Change{ID: finding.ID, Kind: compare.OfSpec, New: "found", Why: finding.Evidence[0].Message, Rerun: finding.Rerun})
+		}
+	}
+	s.runs = []*results.Report{run}
+	s.Tally = fmt.Sprintf("%s with the seed %d; %d known", spelling.Plural(run.Exploration.Scenarios, "scenario"), o.Seed, len(run.Specs)-len(s.Regressions))
+	if stop := run.Stop; stop != nil && stop.Cause == results.SubjectFailed {
+		s.Regressions = append(s.Regressions, compare.Change{ID: "subject", Kind: compare.OfRun, New: "failed", Why: stop.Message})
+	} else if stop != nil {
+		s.trouble("stopped early", stop.Message)
+	}
+	return nil
+}

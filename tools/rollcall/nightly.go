@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -29,6 +30,9 @@ The first line is GREEN, REGRESSION or INFRASTRUCTURE, and the exit code 0, 1 or
 				planned, instead, _ := strings.Cut(pair, "=")
 				options.Replace[planned] = instead
 			}
+			if !command.Flags().Changed("seed") {
+				options.Seed = rand.Uint64N(1e9)
+			}
 			if fetchOnly {
 				return nightly.Fetch(command.Context(), options)
 			}
@@ -45,6 +49,7 @@ The first line is GREEN, REGRESSION or INFRASTRUCTURE, and the exit code 0, 1 or
 	flags.StringArrayVar(&replacements, "replace", nil, "run another subject in place of one of the plan's controllers: `CONTROLLER=SUBJECT`; may be repeated")
 	flags.StringVar(&options.Focus, "focus", "", "run only the specs whose ID matches `REGEXP`")
 	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")
+	flags.Uint64Var(&options.Seed, "seed", 0, "the number `N` that decides the scenarios to explore (default: a random one, which is printed)")
 	flags.DurationVar(&options.StepLimit, "step-limit", 90*time.Minute, "end a step that takes longer than `DURATION`")
 	flags.BoolVar(&fetchOnly, "fetch-only", false, "only download and build what the steps need")
 	flags.StringVar(&options.Out, "out", "", "the `DIR` to write the night to (default: a new one under results/runs)")

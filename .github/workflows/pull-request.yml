@@ -1,0 +1,45 @@
+name: Pull request
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  ROLLCALL_SOURCES: conda,download,module
+
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - name: Put conda on PATH
+        run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
+      - name: Cache the Kubernetes binaries
+        uses: actions/cache@v4
+        with:
+          path: ~/.cache/rollcall
+          key: kubernetes-tests-${{ hashFiles('internal/kubebin/release.go') }}
+      - name: Lint, test and selftest
+        run: .ci/run
+      - run: make conformance OUT=results/runs/conformance
+        if: ${{ !cancelled() }}
+      - name: Write the summary
+        if: ${{ !cancelled() }}
+        run: cat results/runs/conformance/report.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: runs
+          path: results/runs
