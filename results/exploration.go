@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/terminal"
 )
@@ -19,6 +20,8 @@ type Exploration struct {
 	Errors    int       `json:"errors"`
 	Trials    int       `json:"trials"`
 	Findings  []Finding `json:"findings"`
+	// FirstErrors has the reasons of a few, each after the name of its log and history.
+	FirstErrors []string `json:"firstErrors,omitempty"`
 	// Unconfirmed is the files, in the run's folder, of scenarios that seemed to fail once and never again.
 	Unconfirmed []string `json:"unconfirmed,omitempty"`
 	// Replay is the file that was played instead, and Shown how many of the trials failed.
@@ -72,6 +75,10 @@ func (s *summary) exploration() {
 	}
 	if len(x.Unconfirmed) > 0 {
 		s.Printf("Scenarios that seemed to fail once, and don't count: %d, in %s\n\n", len(x.Unconfirmed), filepath.Join(s.Dir, filepath.Dir(x.Unconfirmed[0])))
+	}
+	if len(x.FirstErrors) > 0 {
+		s.Heading(terminal.Bold, "Scenarios that gave no verdict")
+		s.Indented(strings.Join(x.FirstErrors, "\n") + "\n\n")
 	}
 	s.notRun()
 	s.stop()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/explore"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -49,6 +50,14 @@ func TestFixedIDsKeepTheirLevels(t *testing.T) {
 			if !slices.ContainsFunc(catalogue(), func(s spec) bool { return s.ID == id && s.Level == level }) {
 				t.Errorf("there is no %s spec %s", level, id)
 			}
+		}
+	}
+}
+
+func TestSignaturesNameSpecs(t *testing.T) {
+	for _, id := range explore.Signed() {
+		if _, err := List("^"+id+"$", ""); err != nil {
+			t.Error(err)
 		}
 	}
 }

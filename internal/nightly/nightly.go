@@ -121,8 +121,8 @@ func within(folder, path string) bool {
 	outer, err := os.Stat(folder)
 	folder, _ = filepath.Abs(folder)
 	for path, _ = filepath.Abs(path); path != filepath.Dir(path); path = filepath.Dir(path) {
-		if real, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
-			path = real
+		if resolved, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
+			path = resolved
 		}
 		if info, statErr := os.Stat(path); path == folder || err == nil && statErr == nil && os.SameFile(outer, info) {
 			return true

@@ -255,6 +255,9 @@ func (e *explorer) shelve(s *sighting) {
 func (e *explorer) report() error {
 	return e.publish(e.findings, func(x *results.Exploration) {
 		x.Scenarios, x.Errors, x.Trials, x.Unconfirmed = e.scenarios, e.errored, int(e.played.Load()), slices.Clone(e.unconfirmed)
+		for _, t := range e.errors[len(x.FirstErrors):] {
+			x.FirstErrors = append(x.FirstErrors, t.id+": "+t.Reason)
+		}
 	})
 }
 

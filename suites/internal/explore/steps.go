@@ -104,7 +104,14 @@ func (p *player) changeSet(step scenario.Step) bool {
 	current := daemon.CurrentTemplate(p.set.Object())
 	switch step.Do {
 	case scenario.Strategy:
-		p.set.Update("the strategy, as in "+step.String()+",", strategy(step.Settings)...)
+		after := p.set.Object().DeepCopy()
+		for _, option := range strategy(step.Settings) {
+			option(after)
+		}
+		if equality.Semantic.DeepEqual(after, p.set.Object()) {
+			return false
+		}
+		p.set.Update("the strategy "+step.Settings.String(), strategy(step.Settings)...)
 		return true
 	case scenario.Touch:
 		p.set.Update("a label", func(ds *appsv1.DaemonSet) { metav1.SetMetaDataLabel(&ds.ObjectMeta, "touched", ds.ResourceVersion) })

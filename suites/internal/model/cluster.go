@@ -32,11 +32,12 @@ func (w World) InTransit() *corev1.Pod {
 
 func (w World) moves(pod *corev1.Pod) bool {
 	node := w.Nodes[daemon.NodeOf(pod)]
-	if letGo(pod) {
+	switch {
+	case letGo(pod):
 		return len(pod.Finalizers) == 0
-	} else if node == nil {
+	case node == nil:
 		return false
-	} else if pod.Spec.NodeName == "" {
+	case pod.Spec.NodeName == "":
 		fit, _ := daemon.FitOf(&pod.Spec, node)
 		return fit == daemon.Eligible
 	}

@@ -115,10 +115,10 @@ func (w World) byNode() (names []string, pods map[string][]*corev1.Pod) {
 func tell(pod *corev1.Pod) string { return timeline.Pod(pod) + ", " + timeline.State(pod) + "," }
 
 func (w World) claims() *Breach {
-	selector, err := metav1.LabelSelectorAsSelector(w.Set.Spec.Selector)
-	if err != nil || !w.Workload.Can(workload.Adoption) {
+	if !w.Workload.Can(workload.Adoption) {
 		return nil
 	}
+	selector := labels.SelectorFromSet(w.Set.Spec.Selector.MatchLabels) // A scenario's has no expressions.
 	for _, pod := range where(w.Pods, daemon.Live) {
 		switch owner, selected := daemon.OwnerOf(pod), selector.Matches(labels.Set(pod.Labels)); {
 		case owner == "" && selected:

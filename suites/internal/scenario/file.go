@@ -84,6 +84,8 @@ func (s *Scenario) String() string {
 	return text.String() + "\n"
 }
 
+func (s Settings) String() string { return inLine(fieldsOf(&s)) }
+
 func (s Step) String() string { return inLine(fieldsOf(&s)) }
 
 // inLine quotes nothing: check allows no value that would need it.

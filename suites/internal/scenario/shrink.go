@@ -10,7 +10,8 @@ import (
 func (s *Scenario) Smaller() iter.Seq[*Scenario] {
 	return func(yield func(*Scenario) bool) {
 		seen := map[string]bool{s.String(): true}
-		for _, cut := range slices.Concat(s.withoutSteps(), s.withoutNodes(), s.withoutDetails()) {
+		company := []*Scenario{s.changed(func(c *Scenario) { c.Alone = false })} // The other cuts can then be tried side by side.
+		for _, cut := range slices.Concat(company, s.withoutSteps(), s.withoutNodes(), s.withoutDetails()) {
 			if text := cut.String(); !seen[text] && cut.check() == nil && cut.Nodes+len(cut.Steps) > 0 {
 				if seen[text] = true; !yield(cut) {
 					return
@@ -116,7 +117,6 @@ func (s *Scenario) withoutNodes() (cuts []*Scenario) {
 
 func (s *Scenario) withoutDetails() []*Scenario {
 	cuts := []*Scenario{
-		s.changed(func(c *Scenario) { c.Alone = false }),
 		s.changed(func(c *Scenario) { c.DaemonSet = Settings{} }),
 		s.changed(func(c *Scenario) {
 			for i := range c.Steps {

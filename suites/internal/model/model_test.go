@@ -1,0 +1,117 @@
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/workload"
+)
+
+// worldOf takes a text for each node: its traits and pods, with commas between. The present template is v2.
+func worldOf(options []objects.SetOption, nodes ...string) World {
+	set := objects.DaemonSet("daemon", "pool", append(options, objects.Template("v2"))...)
+	set.UID, set.ResourceVersion = "set", "1"
+	w := World{Workload: workload.AppsV1(), Set: set, Nodes: map[string]*corev1.Node{}}
+	for number, template := range []string{"v1", "v2"} {
+		revision := &appsv1.ControllerRevision{Revision: int64(number + 1)}
+		revision.Data.Raw, _ = json.Marshal(objects.DaemonSet("daemon", "pool", objects.Template(template)))
+		w.Revisions = append(w.Revisions, revision)
+	}
+	for i, text := range nodes {
+		name := fmt.Sprint("node-", i+1)
+		w.Nodes[name] = objects.Node(name, "fleet", "pool")
+		w.Nodes[name].ResourceVersion = "1"
+		for part := range strings.SplitSeq(text, ", ") {
+			switch part {
+			case "":
+			case "NoSchedule", "NoExecute":
+				objects.Taint("dedicated", corev1.TaintEffect(part))(w.Nodes[name])
+			case "gone":
+				delete(w.Nodes, name)
+			default:
+				w.Pods = append(w.Pods, podOf(len(w.Pods), name, part))
+			}
+		}
+	}
+	return w
+}
+
+func podOf(number int, node, words string) *corev1.Pod {
+	has := func(word string) bool { return strings.Contains(words, word) }
+	pod := objects.Pod(fmt.Sprint("pod-", number), node)
+	pod.UID, pod.ResourceVersion = types.UID(pod.Name), strconv.Itoa(2+number)
+	pod.Labels = objects.DaemonSet("daemon", "pool", objects.Template(words[:2])).Spec.Template.Labels
+	if !has("orphan") {
+		pod.OwnerReferences = []metav1.OwnerReference{{UID: "set", Controller: new(true)}}
+	}
+	switch pod.Status.Phase = corev1.PodRunning; {
+	case has("succeeded"):
+		pod.Status.Phase = corev1.PodSucceeded
+	case !has("unready"):
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
+	}
+	if has("deleted") {
+		pod.DeletionTimestamp = new(metav1.Now())
+	}
+	return pod
+}
+
+func TestWhatMayStayAsItIs(t *testing.T) {
+	const allowed = "status-matches-pods" // No world here has a status, which is judged last.
+	one, two, surge := []objects.SetOption{}, []objects.SetOption{objects.MaxUnavailable("34%")}, []objects.SetOption{objects.MaxSurge("1")}
+	for _, c := range []struct {
+		options []objects.SetOption
+		nodes   []string
+		want    string
+	}{
+		{one, []string{"v2", "v2 unready", "NoSchedule", "NoSchedule, v1", "gone, v2"}, allowed},
+		{one, []string{"v2", ""}, EveryNodeServed},
+		{one, []string{"v2 deleted"}, allowed},
+		{one, []string{"v2 deleted succeeded"}, EveryNodeServed},
+		{one, []string{"v2 succeeded"}, FinishedPodsReplaced},
+		{one, []string{"v2, v2"}, NoDuplicates},
+		{one, []string{"v1, v2 unready"}, NoDuplicates},
+		{one, []string{"v2", "NoExecute, v2"}, ExcludedNodesEmptied},
+		{one, []string{"v2, v2 orphan"}, ClaimsFollowSelector},
+		{one, []string{"v2", "v1"}, RolloutGoesOn},
+		{one, []string{"v2 unready", "v1"}, allowed},
+		{one, []string{"v1 deleted", "v1"}, allowed},
+		{one, []string{"v2 unready", "v1 unready"}, RolloutGoesOn},
+		{two, []string{"v2 unready", "v1", "v1"}, RolloutGoesOn},
+		{two, []string{"v2 unready", "v2 unready", "v1"}, allowed},
+		{surge, []string{"v1, v2 unready", "v1"}, allowed},
+		{surge, []string{"v1, v2"}, RolloutGoesOn},
+		{surge, []string{"v1, v1"}, NoDuplicates},
+		{[]objects.SetOption{objects.OnDelete()}, []string{"v1", "v1 unready"}, allowed},
+		{[]objects.SetOption{objects.OnDelete()}, []string{"v0"}, RevisionsKept},
+		{[]objects.SetOption{objects.HistoryLimit(0)}, []string{"v2"}, RevisionsKept},
+		{[]objects.SetOption{objects.HistoryLimit(0)}, []string{"v1 deleted"}, allowed},
+	} {
+		if got := worldOf(c.options, c.nodes...).Check(); got == nil || got.Guarantee != c.want {
+			t.Errorf("%q: got %+v, want %s", c.nodes, got, c.want)
+		}
+	}
+}
+
+func TestAReadyPodMustCountAsAvailableInTheEnd(t *testing.T) {
+	w := worldOf(nil, "v2", "v2 unready", "NoSchedule, v2")
+	w.Set.Spec.MinReadySeconds = 10
+	w.Set.Status = appsv1.DaemonSetStatus{DesiredNumberScheduled: 2, CurrentNumberScheduled: 2, UpdatedNumberScheduled: 2, NumberReady: 1, NumberUnavailable: 2, NumberMisscheduled: 1}
+	if got := w.Check(); got == nil || !strings.Contains(got.Message, "numberAvailable 0 instead of 1") {
+		t.Errorf("with %v: got %+v", daemon.CountsOf(&w.Set.Status), got)
+	}
+	w.Set.Status.NumberAvailable, w.Set.Status.NumberUnavailable = 1, 1
+	if got := w.Check(); got != nil {
+		t.Errorf("got %+v", got)
+	}
+}
