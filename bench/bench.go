@@ -38,6 +38,9 @@ type Options struct {
 	FleetImage  string
 	// MetricsAddr is a loopback address to serve live metrics on, and Pushgateway a URL to push the results to.
 	MetricsAddr, Pushgateway string
+	// Again, if set, is given the reports once all has been measured. The variants of the figures that it returns
+	// get as many repeats again.
+	Again func(soFar []*results.Report) []*results.Benchmark
 	// Progress, if set, shows the run as it goes.
 	Progress io.Writer
 

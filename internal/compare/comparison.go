@@ -102,6 +102,8 @@ type Terms struct {
 	Metric func(scenario, variant string) bool
 	// WantsMetrics says that benchmarks were asked for, and Alternated that they were measured in turns.
 	WantsMetrics, Alternated bool
+	// TwoLooks says that what is suspect at first is measured on. Noise then gets two chances, and each has half of alpha.
+	TwoLooks bool
 }
 
 // Judge compares what is at hand. Each side must have a run.

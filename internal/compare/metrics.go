@@ -63,9 +63,30 @@ func idOf(b *results.Benchmark) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s/%s/nodes=%d/%s/%s", b.Scenario, b.Variant, b.Nodes, b.Metric, b.Part), "/")
 }
 
+// tests is how many share alpha.
+func (terms Terms) tests(pairs []pair) int {
+	tests := len(slices.DeleteFunc(slices.Clone(pairs), func(p pair) bool { return !p.varies() }))
+	if terms.TwoLooks {
+		return 2 * tests
+	}
+	return tests
+}
+
+// suspects is the figures that look worse than the threshold allows, with too much noise to be sure.
+func (terms Terms) suspects(soFar []*results.Report) (figures []*results.Benchmark) {
+	pairs, limit := new(Comparison).pairs(soFar[0], soFar[1], terms), 1+terms.Threshold/100
+	tests := terms.tests(pairs)
+	for _, p := range pairs {
+		if m := weigh(p, tests, limit); m.Finding == Unclear && (m.Ratio == nil || *m.Ratio > limit) {
+			figures = append(figures, p.now)
+		}
+	}
+	return figures
+}
+
 func (c *Comparison) metrics(old, current *results.Report, terms Terms) {
 	pairs := c.pairs(old, current, terms)
-	tests := len(slices.DeleteFunc(slices.Clone(pairs), func(p pair) bool { return !p.varies() }))
+	tests := terms.tests(pairs)
 	fewest := math.MaxInt
 	for _, p := range pairs {
 		m := weigh(p, tests, 1+c.Threshold/100)

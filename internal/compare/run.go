@@ -25,7 +25,7 @@ import (
 	"github.com/rollcall/rollcall/suites"
 )
 
-// The defaults. That many repeats are enough for 4,000 metrics.
+// The defaults. That many repeats are enough for 2,000 metrics.
 const (
 	DefaultRepeat    = 10
 	DefaultThreshold = 10
@@ -76,11 +76,14 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
+	terms.Alternated = len(live) == 2
+	if terms.TwoLooks = terms.Alternated && o.Bench.Repeat == 0; terms.TwoLooks {
+		o.Bench.Again = terms.suspects
+	}
 	if err := o.measure(ctx, sides, live, folder.Dir); err != nil {
 		folder.Release()
 		return nil, err
 	}
-	terms.Alternated = len(live) == 2
 	c := Judge(sides[0].Runs, sides[1].Runs, terms)
 	for _, side := range sides {
 		if r := side.Bench; r != nil && len(r.Benchmarks) > 0 && kubebin.Skew(r.Subject.Name, r.Subject.Version, r.Cluster.Kubernetes) != "" {

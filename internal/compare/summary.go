@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/spelling"
@@ -120,6 +121,13 @@ func (c *Comparison) table(p *terminal.Page) {
 	}
 	p.Heading(terminal.Bold, "Benchmarks")
 	p.Table(c.rows())
-	p.Printf("  Medians of %d and %d repeats. The intervals hold all together with 95%%. Worse is significant, and more than +%g%%.\n\n",
-		c.Metrics[0].OldRepeats, c.Metrics[0].NewRepeats, c.Threshold)
+	var repeats []int
+	for _, m := range c.Metrics {
+		repeats = append(repeats, m.OldRepeats, m.NewRepeats)
+	}
+	span := strconv.Itoa(slices.Min(repeats))
+	if most := slices.Max(repeats); most > slices.Min(repeats) {
+		span += " to " + strconv.Itoa(most)
+	}
+	p.Printf("  Medians of %s repeats a side. The intervals hold all together with 95%%. Worse is significant, and more than +%g%%.\n\n", span, c.Threshold)
 }

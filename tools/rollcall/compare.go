@@ -69,7 +69,7 @@ significantly worse and past the threshold.`,
 	flags.SortFlags = false
 	flags.StringSliceVar(&options.Bench.Scenarios, "bench", nil, "compare benchmarks too: `SCENARIO[/VARIANT]`, several with commas, or all")
 	flags.Var((*percent)(&options.Threshold), "threshold", "a metric must be worse by more than `PERCENT` to be a regression")
-	flags.IntVar(&options.Bench.Repeat, "repeat", 0, fmt.Sprintf("measure each subject `N` times (default %d)", compare.DefaultRepeat))
+	flags.IntVar(&options.Bench.Repeat, "repeat", 0, fmt.Sprintf("measure each subject `N` times (default %d, and as often again where noise may hide a regression)", compare.DefaultRepeat))
 	addBenchFlags(command, &options.Bench)
 	flags.BoolVar(&options.NoSpecs, "no-specs", false, "compare only benchmarks")
 	flags.StringArrayVar(&expectations, "expect", nil, "make it a regression if an observed spec leaves that behaviour: `ID=NAME`; may be repeated")

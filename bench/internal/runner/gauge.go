@@ -25,16 +25,15 @@ func guess(v trial.Variant, nodes int) time.Duration {
 	return 4*time.Second + v.Lasts + time.Duration(nodes)*6*time.Millisecond
 }
 
-func newGauge(scenarios []trial.Scenario, o Options, sides int) *gauge {
-	g := &gauge{began: time.Now()}
-	for _, nodes := range o.Nodes {
-		for _, s := range scenarios {
-			for _, v := range s.Variants {
-				g.total += guess(v, nodes) * time.Duration(o.Repeat*sides)
-			}
+// expect adds that many turns at each round to what is still to come.
+func (g *gauge) expect(rounds []round, turns int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, r := range rounds {
+		for _, v := range r.scenario.Variants {
+			g.total += guess(v, r.nodes) * time.Duration(turns)
 		}
 	}
-	return g
 }
 
 func (g *gauge) begin(scenario string, v trial.Variant, nodes int) {

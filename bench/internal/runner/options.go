@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/spelling"
 	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/results"
 )
 
 // Options is bench.Options, which documents it.
@@ -27,6 +28,7 @@ type Options struct {
 	FleetShards                                    int
 	FleetImage                                     string
 	MetricsAddr, Pushgateway                       string
+	Again                                          func(soFar []*results.Report) []*results.Benchmark
 	Progress                                       io.Writer
 	Controller, Cluster, Kubernetes, Binaries, Out string
 	NodeImage                                      string

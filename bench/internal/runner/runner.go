@@ -6,6 +6,7 @@ import (
 	"errors"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/kubebin"
@@ -46,7 +47,7 @@ func Run(ctx context.Context, catalogue []trial.Scenario, o Options, sides []Sid
 	if r.inputs, err = readInputs(r.Options, r.scenarios); err != nil {
 		return nil, err
 	}
-	r.gauge = newGauge(r.scenarios, r.Options, len(sides))
+	r.gauge = &gauge{began: time.Now()}
 	if r.live, err = telemetry.Serve(o.MetricsAddr, r.gauge.status); err != nil {
 		return nil, err
 	}
@@ -116,17 +117,52 @@ func (r *run) conduct(ctx context.Context) (_ *side, err error) {
 	r.step = progress.Begin(r.Progress, "Measuring")
 	r.step.Track(r.gauge.reading)
 	defer func() { r.step.End(err) }()
+	if culprit, err := r.measure(ctx, r.rounds(nil), 1); err != nil || r.Again == nil {
+		return culprit, err
+	}
+	var soFar []*results.Report
+	for _, s := range r.sides {
+		soFar = append(soFar, s.report)
+	}
+	figures := r.Again(soFar)
+	return r.measure(ctx, r.rounds(func(scenario, variant string, nodes int) bool {
+		return !slices.ContainsFunc(figures, func(b *results.Benchmark) bool {
+			return b.Scenario == scenario && b.Variant == variant && b.Nodes == nodes
+		})
+	}), r.Repeat+1)
+}
+
+// round is what the sides take turns at.
+type round struct {
+	scenario trial.Scenario
+	nodes    int
+}
+
+// rounds leaves out the variants that are done, if that is set.
+func (r *run) rounds(done func(scenario, variant string, nodes int) bool) (rounds []round) {
 	for _, nodes := range r.Nodes {
-		for _, scenario := range r.scenarios {
-			for repeat := 1; repeat <= r.Repeat; repeat++ {
-				turns := slices.Clone(r.sides)
-				if repeat%2 == 0 { // So that none always comes first.
-					slices.Reverse(turns)
-				}
-				for _, s := range turns {
-					if err := s.takeTurn(ctx, scenario, nodes, repeat); err != nil {
-						return s, stage.Cause(ctx, err, s.stages()...)
-					}
+		for _, s := range r.scenarios {
+			s.Variants = slices.DeleteFunc(slices.Clone(s.Variants), func(v trial.Variant) bool { return done != nil && done(s.Name, v.Name, nodes) })
+			if len(s.Variants) > 0 {
+				rounds = append(rounds, round{s, nodes})
+			}
+		}
+	}
+	return rounds
+}
+
+// measure numbers the repeats from first on.
+func (r *run) measure(ctx context.Context, rounds []round, first int) (culprit *side, _ error) {
+	r.gauge.expect(rounds, r.Repeat*len(r.sides))
+	for _, round := range rounds {
+		for repeat := first; repeat < first+r.Repeat; repeat++ {
+			turns := slices.Clone(r.sides)
+			if repeat%2 == 0 { // So that none always comes first.
+				slices.Reverse(turns)
+			}
+			for _, s := range turns {
+				if err := s.takeTurn(ctx, round.scenario, round.nodes, repeat); err != nil {
+					return s, stage.Cause(ctx, err, s.stages()...)
 				}
 			}
 		}
