@@ -110,13 +110,16 @@ func TestForeignReportsAreNamedAsSuch(t *testing.T) {
 }
 
 func TestAStoredReportOfFormatVersion1OpensWhole(t *testing.T) {
-	g := NewWithT(t)
-	stored, err := os.ReadFile("testdata/v1/report.json")
-	g.Expect(err).NotTo(HaveOccurred())
-	report, err := Load("testdata/v1")
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(json.Marshal(report)).To(MatchJSON(stored))
-	g.Expect(report.Judge()).To(Equal(report.Verdict))
-	windows, err := parse(append([]byte("\ufeff"), bytes.ReplaceAll(stored, []byte("\n"), []byte("\r\n"))...))
-	g.Expect(windows.Specs, err).To(Equal(report.Specs))
+	for _, path := range []string{"testdata/v1/report.json", "testdata/v1/bench.json", "testdata/v1/explore.json"} {
+		g := NewWithT(t)
+		stored, err := os.ReadFile(path)
+		g.Expect(err).NotTo(HaveOccurred())
+		report, err := Load(path)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(json.Marshal(report)).To(MatchJSON(stored), path)
+		g.Expect(report.Judge()).To(Equal(report.Verdict), path)
+		windows, err := parse(append([]byte("\ufeff"), bytes.ReplaceAll(stored, []byte("\n"), []byte("\r\n"))...))
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(json.Marshal(windows)).To(MatchJSON(stored), path)
+	}
 }

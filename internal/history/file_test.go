@@ -3,6 +3,10 @@ package history
 import (
 	"bytes"
 	"compress/gzip"
+	"io"
+	"os"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,6 +53,28 @@ func TestAHistoryIsReadAsItWasWritten(t *testing.T) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 	})
+}
+
+// The sample is resync/pod-deleted on four nodes.
+func TestAStoredCondensedHistoryOfFormatVersion1OpensWhole(t *testing.T) {
+	g := NewWithT(t)
+	lines := func(zipped []byte) []string {
+		r, err := gzip.NewReader(bytes.NewReader(zipped))
+		g.Expect(err).NotTo(HaveOccurred())
+		text, err := io.ReadAll(r)
+		g.Expect(err).NotTo(HaveOccurred())
+		return slices.Collect(strings.Lines(string(text)))
+	}
+	stored, err := os.ReadFile("testdata/v1-condensed" + Extension)
+	g.Expect(err).NotTo(HaveOccurred())
+	h, err := read(bytes.NewReader(stored))
+	g.Expect(h, err).To(HaveField("Condensed", true))
+	var again bytes.Buffer
+	g.Expect(h.write(&again)).To(Succeed())
+	rewritten := lines(again.Bytes())
+	for i, line := range lines(stored) {
+		g.Expect(rewritten[i]).To(MatchJSON(line))
+	}
 }
 
 func TestACutFileIsNeverAShorterHistory(t *testing.T) {
