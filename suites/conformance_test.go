@@ -45,7 +45,7 @@ func neverPassed() []string {
 	return []string{
 		"placement/long-name", "lifecycle/failing-pod-backs-off-with-surge", "lifecycle/succeeding-pod-backs-off",
 		"ownership/adopted-pods-are-rolled", "status/follows-node-deleted", "scaledown/pending-pod-removed-unprompted",
-		"skew/node-behind-honours-min-ready", "skew/surge-with-node-ahead",
+		"skew/node-behind-honours-min-ready", "skew/surge-with-node-ahead", "faults/namesake-during-slow-write",
 	}
 }
 

@@ -3,7 +3,10 @@ package suites
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/script"
 	"github.com/rollcall/rollcall/internal/tap"
 	"github.com/rollcall/rollcall/internal/workload"
@@ -15,7 +18,7 @@ const controllersPage = "https://kubernetes.io/docs/concepts/architecture/contro
 // retryPause is the longest that a subject may take before it repeats a write that has failed.
 const retryPause = 5 * time.Second
 
-// writeFaults are aimed at one spec's objects, so these specs run beside the others.
+// writeFaults are aimed at one spec's objects, so these specs run beside the others, unless they hold the subject up.
 func writeFaults() []spec {
 	creates := func(effect tap.Effect, times int) tap.WriteFault {
 		return tap.WriteFault{Effect: effect, Resource: history.Pods, Verb: history.Create, Times: times}
@@ -87,6 +90,22 @@ func writeFaults() []spec {
 		Run: func(t *test) {
 			ds, _ := rollsDespite(t, tap.WriteFault{Effect: tap.Refuse, Resource: history.Revisions, Verb: history.Create, Times: 2})
 			awaitRevisions(t, ds, "v1=1", "v2=2")
+		},
+	}, {
+		ID: "faults/namesake-during-slow-write", Level: advisory, Ground: "kubernetes#91915", Needs: harness.Tap, Phase: harness.Disruptive, Timers: retryPause,
+		Requires: requires(keepsHistory),
+		Promise:  "A DaemonSet gets its pods though the controller was still at work on a deleted one with the same name.",
+		Run: func(t *test) {
+			node := t.Node()
+			t.CatchUp()
+			t.Inject(tap.WriteFault{Effect: tap.Throttle, Resource: history.Revisions, Verb: history.Create})
+			first := t.DaemonSet()
+			t.AwaitHits(1)
+			first.Delete(metav1.DeletePropagationBackground)
+			namesake := t.DaemonSet(objects.Template("v2"))
+			t.AwaitHits(t.Hits() + 2) // The pause between them lets it see the deletion while its write is still open.
+			t.Lift()
+			namesake.AwaitReady(node)
 		},
 	}, {
 		ID: "faults/status-conflict-retried", Level: extended, Ground: "kubernetes#99398", Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,

@@ -189,7 +189,7 @@ func (e *explorer) cut(ctx, cutting context.Context) {
 	}
 }
 
-// follow falls back on a longer scenario if the shortest showed the symptom only by chance.
+// follow falls back on longer scenarios if the shortest showed the symptom only by chance.
 func (e *explorer) follow(ctx, cutting context.Context, lead *sighting) *finding {
 	way := []*sighting{lead}
 	if cutting.Err() == nil {
@@ -198,12 +198,11 @@ func (e *explorer) follow(ctx, cutting context.Context, lead *sighting) *finding
 		}
 	}
 	f := &finding{sighting: way[len(way)-1], seen: 1}
-	for _, s := range slices.Compact([]*sighting{way[len(way)-1], way[0]}) {
+	fallbacks := slices.Concat(way[:1], way[max(1, len(way)-3):])
+	for _, s := range slices.Backward(fallbacks) {
 		again, shown, of := e.confirm(ctx, s)
 		if f.of = cmp.Or(f.of, of); again != nil {
 			f.sighting, f.shown, f.of = again, shown, of
-		}
-		if again != nil || s.proven() {
 			break
 		}
 	}

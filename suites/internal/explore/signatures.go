@@ -55,6 +55,7 @@ var signatures = []signature{
 	{spec: "lifecycle/terminal-deleting-pod-replaced", guarantees: anyOf(model.EveryNodeServed), needs: needs(ended)},
 	{spec: "surge/skips-untolerated-node", guarantees: anyOf(string(invariants.EligibleNodesOnly)), needs: needs(anyOf("surge"), newTemplate)},
 	{spec: "ownership/adopted-pods-are-rolled", guarantees: anyOf(model.RolloutGoesOn, status), needs: needs(anyOf("recreate:orphan"), newTemplate)},
+	{spec: "faults/namesake-during-slow-write", guarantees: anyOf(model.EveryNodeServed), needs: needs(anyOf("recreate:early"))},
 	{spec: "faults/create-timed-out", guarantees: unserved, wakeUp: true, needs: needs(anyOf("fault:create-pod:time-out")), allowed: true},
 	{spec: "faults/new-pod-first-seen-terminating", guarantees: unserved, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod")), allowed: true},
 }

@@ -173,7 +173,7 @@ func (s *Scenario) Features() []string {
 		}
 		for feature, has := range map[string]bool{
 			"clock:ahead": step.Skew() > 0, "clock:behind": step.Skew() < 0, "surge": step.MaxSurge != "", "on-delete": step.OnDelete,
-			"min-ready": step.MinReadySeconds != nil, "history-limit": step.HistoryLimit != nil,
+			"min-ready": step.MinReadySeconds != nil, "history-limit": step.HistoryLimit != nil, "recreate:early": step.Do == Recreate && step.When != Quiet,
 			"pods:" + step.Pods: true, "select:" + step.Select: true, "tolerate:" + step.Tolerate: true,
 		} {
 			if has {
