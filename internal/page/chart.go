@@ -39,19 +39,35 @@ type series struct {
 
 // scale maps one axis.
 type scale struct {
-	log    bool
+	log  bool
+	unit string
+	// format, if set, replaces the unit's.
 	format func(float64) string
 	// ticks, if set, replaces round numbers, and gives the range.
 	ticks     []float64
 	low, high float64
 }
 
-func inUnit(unit string) func(float64) string {
-	return func(value float64) string { return stats.Format(value, unit) }
+// roundTicks is logTicks, in the unit that the labels have.
+func (s *scale) roundTicks(low, high float64) []float64 {
+	one := 1.0
+	if s.unit == stats.Bytes {
+		if one = 1 << 20; high > 500<<20 {
+			one = 1 << 30
+		}
+	}
+	ticks := logTicks(low/one, high/one)
+	for i := range ticks {
+		ticks[i] *= one
+	}
+	return ticks
 }
 
 // fit gives a linear scale its 0, and a logarithmic one its least positive value.
 func (s *scale) fit(values []float64) {
+	if s.format == nil {
+		s.format = func(value float64) string { return stats.Format(value, s.unit) }
+	}
 	if s.log {
 		values = slices.DeleteFunc(values, func(v float64) bool { return v <= 0 })
 	}
@@ -60,9 +76,9 @@ func (s *scale) fit(values []float64) {
 	case len(values) == 0 || slices.Max(values) <= 0:
 		s.log, s.ticks = false, []float64{0, 1}
 	case s.log:
-		s.ticks = logTicks(slices.Min(values), slices.Max(values))
+		s.ticks = s.roundTicks(slices.Min(values), slices.Max(values))
 	default:
-		step := logTicks(slices.Max(values)/4, slices.Max(values)/4)[1]
+		step := s.roundTicks(slices.Max(values)/4, slices.Max(values)/4)[1]
 		for i := 0.0; i < 2 || (i-1)*step < slices.Max(values); i++ {
 			s.ticks = append(s.ticks, i*step)
 		}

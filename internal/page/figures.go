@@ -131,7 +131,7 @@ func distributions(runs []*Run) Section {
 	}
 	for _, title := range charts.keys {
 		share := scale{ticks: []float64{0, 0.25, 0.5, 0.75, 1}, format: func(v float64) string { return fmt.Sprintf("%.0f%%", 100*v) }}
-		section.Charts = append(section.Charts, chartOf(title, scale{log: true, format: inUnit(stats.Seconds)}, share, charts.values[title]))
+		section.Charts = append(section.Charts, chartOf(title, scale{log: true, unit: stats.Seconds}, share, charts.values[title]))
 	}
 	return section
 }
@@ -165,8 +165,8 @@ func sweeps(runs []*Run) Section {
 		}
 	}
 	for _, title := range charts.keys {
-		nodes := scale{log: true, format: inUnit(stats.Count), ticks: slices.Compact(slices.Sorted(slices.Values(sizes[title])))}
-		section.Charts = append(section.Charts, chartOf(title, nodes, scale{log: true, format: inUnit(units[title])}, charts.values[title]))
+		nodes := scale{log: true, unit: stats.Count, ticks: slices.Compact(slices.Sorted(slices.Values(sizes[title])))}
+		section.Charts = append(section.Charts, chartOf(title, nodes, scale{log: true, unit: units[title]}, charts.values[title]))
 	}
 	return section
 }
@@ -187,7 +187,7 @@ func rollouts(runs []*Run) Section {
 				}
 				last := r.Steps[len(r.Steps)-1]
 				budget := series{name: fmt.Sprint("budget of ", r.Budget), points: []point{{0, float64(r.Budget)}, {last.Seconds, float64(r.Budget)}}}
-				chart := chartOf(fmt.Sprintf("%s: %s on %d nodes", t.Variant, r.DaemonSet, r.Nodes), scale{format: inUnit(stats.Seconds)}, scale{format: inUnit(stats.Count)}, []series{updated, down, budget})
+				chart := chartOf(fmt.Sprintf("%s: %s on %d nodes", t.Variant, r.DaemonSet, r.Nodes), scale{unit: stats.Seconds}, scale{unit: stats.Count}, []series{updated, down, budget})
 				chart.Note = run.Label
 				if peak := slices.MaxFunc(r.Steps, func(a, b results.RolloutState) int { return a.Unavailable - b.Unavailable }); peak.Unavailable > r.Budget {
 					chart.Note += fmt.Sprintf(". ✗ %d were unavailable at %.2f s", peak.Unavailable, peak.Seconds)

@@ -43,7 +43,7 @@ func trends(runs []*Run) Section {
 			if len(lines[0].points) < 2 || !slices.ContainsFunc(lines, func(s series) bool { return slices.ContainsFunc(s.points, func(p point) bool { return p.y > 0 }) }) {
 				return
 			}
-			chart := chartOf(title, dates, scale{format: inUnit(unit)}, lines)
+			chart := chartOf(title, dates, scale{unit: unit}, lines)
 			if chart.Note = name; slices.ContainsFunc(own, func(r *Run) bool { return r.Machine != own[0].Machine }) {
 				chart.Note += ", on different machines"
 			}
