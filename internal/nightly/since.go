@@ -39,7 +39,12 @@ func since(baseline, run *results.Report) *Since {
 			m := r.Machine
 			return fmt.Sprintf("%s/%s with %d cores of %s and %.0f GiB", m.OS, m.Arch, m.Cores, cmp.Or(m.CPU, "an unknown CPU"), float64(m.MemoryBytes)/(1<<30))
 		}),
-		Cluster: differ(func(r *results.Report) string { return strings.TrimSpace(r.Cluster.Kind + " " + r.Cluster.Kubernetes) }),
+		Cluster: differ(func(r *results.Report) string {
+			if r.Cluster.Kubernetes == "" {
+				return ""
+			}
+			return r.Cluster.Kind + " " + r.Cluster.Kubernetes
+		}),
 	}
 	if run.Subject.Profile != "" && run.Subject.Profile != baseline.Subject.Profile {
 		s.Subject += "; its profile has changed"
