@@ -39,7 +39,7 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 	}
 	var shapes []Shape
 	if nodesPath != "" {
-		if shapes, err = ReadNodes(nodesPath, stdin); err != nil {
+		if shapes, err = ReadNodes(nodesPath, stdin, out); err != nil {
 			return nil, err
 		}
 		c.NodeMix = Checksum(shapes)

@@ -27,7 +27,7 @@ const examples = "../../docs/examples/"
 func example(g Gomega) (*Workload, []Shape) {
 	workload, err := ReadWorkload(examples+"daemonsets.yaml", nil)
 	g.Expect(err).NotTo(HaveOccurred())
-	shapes, err := ReadNodes(examples+"nodes.yaml", nil)
+	shapes, err := ReadNodes(examples+"nodes.yaml", nil, nil)
 	g.Expect(err).NotTo(HaveOccurred())
 	return workload, shapes
 }
@@ -85,8 +85,15 @@ func TestWrongFilesSayWhereAndWhy(t *testing.T) {
 		"kind: Node\nmetadata:\n  labels: {a: 'b c'}":         `:3: "a"="b c" is not a valid label`,
 		"kind: Node\nspec:\n  taints: [{key: a, effect: No}]": `:3: "a:No" is not a valid taint`,
 	} {
-		NewWithT(t).Expect(ReadNodes(Stdin, strings.NewReader(text))).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring(want))))
+		NewWithT(t).Expect(ReadNodes(Stdin, strings.NewReader(text), nil)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring(want))))
 	}
+}
+
+func TestWhatIsNoNodeIsPassedOverWithANote(t *testing.T) {
+	g := NewWithT(t)
+	var notes strings.Builder
+	g.Expect(ReadNodes(Stdin, strings.NewReader("kind: Node\n---\nkind: node\n"), &notes)).To(HaveLen(1))
+	g.Expect(notes.String()).To(ContainSubstring("passed over 1 node"))
 }
 
 func TestNamesAreUniqueAndFitALabel(t *testing.T) {

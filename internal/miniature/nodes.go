@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/internal/yamlfile"
 )
@@ -36,8 +37,8 @@ func (s Shape) On(node *corev1.Node) {
 	node.Status.Capacity = node.Status.Allocatable
 }
 
-// ReadNodes reads what kubectl get nodes prints with -o yaml or -o json.
-func ReadNodes(path string, stdin io.Reader) ([]Shape, error) {
+// ReadNodes reads what kubectl get nodes prints with -o yaml or -o json. Its note goes to out.
+func ReadNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 	var shapes []Shape
 	others := map[string]int{}
 	_, err := each(path, stdin, maxNodeList, func(object yamlfile.Object) error {
@@ -57,6 +58,8 @@ func ReadNodes(path string, stdin io.Reader) ([]Shape, error) {
 		return nil, err
 	} else if len(shapes) == 0 {
 		return nil, usage.Errorf("%s has no Node%s; make it with kubectl get nodes -o yaml, or -o json", title(path), counted(others, ", only "))
+	} else if len(others) > 0 {
+		progress.Note(out, "%s: passed over%s", title(path), counted(others, " "))
 	}
 	return shapes, nil
 }
