@@ -54,11 +54,12 @@ func ReadNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 		shapes = append(shapes, shape)
 		return shape.check(object)
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if len(shapes) == 0 {
+	case len(shapes) == 0:
 		return nil, usage.Errorf("%s has no Node%s; make it with kubectl get nodes -o yaml, or -o json", title(path), counted(others, ", only "))
-	} else if len(others) > 0 {
+	case len(others) > 0:
 		progress.Note(out, "%s: passed over%s", title(path), counted(others, " "))
 	}
 	return shapes, nil
