@@ -74,10 +74,10 @@ generate: ## Write the catalogue and the profile schema in docs/
 
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
-	$(GO) vet -tags=kind,kruise,prometheus,chromium ./...
-	$(GOLANGCI_LINT) run ./...
+	GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium ./... ./docs/examples/...
+	GOWORK="$$PWD/.ci/go.work" $(GOLANGCI_LINT) run ./... ./docs/examples/...
 	$(GO) mod tidy -diff
-	cd docs/examples && $(GO) vet ./... && $(GOLANGCI_LINT) run ./... && $(GO) mod tidy -diff
+	$(GO) -C docs/examples mod tidy -diff
 
 lint-ci: ## Check the workflows, the scripts and the release configuration, with actionlint, shellcheck and goreleaser
 	actionlint

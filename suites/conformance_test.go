@@ -5,6 +5,7 @@ import (
 	"flag"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rollcall/rollcall/internal/history"
@@ -50,11 +51,17 @@ func neverPassed() []string {
 }
 
 func TestOldReleaseFailsWhatUpstreamHasFixedSince(t *testing.T) {
-	report := run(t, suites.Options{Controller: "1.25.3"})
-	expectOutcomes(t, report, append(neverPassed(),
+	fixed := []string{
 		"lifecycle/succeeded-pod-replaced", "lifecycle/terminal-deleting-pod-replaced", "lifecycle/lingering-pod-is-no-duplicate",
 		"rollout/budget-across-bad-templates", "rollout/passes-a-lingering-finished-pod", "surge/skips-untolerated-node",
-		"status/reported-when-creates-refused"))
+		"status/reported-when-creates-refused",
+	}
+	// The night runs the whole suite on it.
+	report := run(t, suites.Options{Controller: "1.25.3", Focus: strings.Join(fixed, "|") + "|^rollout/|^status/follows-taint"})
+	expectOutcomes(t, report, fixed)
+	if ran := slices.DeleteFunc(slices.Clone(report.Specs), func(s results.Spec) bool { return !slices.Contains(fixed, s.ID) }); len(ran) != len(fixed) {
+		t.Errorf("only %d of the %d specs ran", len(ran), len(fixed))
+	}
 	if report.ExitCode() != 1 {
 		t.Errorf("the exit code is %d", report.ExitCode())
 	}
