@@ -36,8 +36,10 @@ func TestReplayingTellsAMissedWakeUp(t *testing.T) {
 	s.Expect(s.ends(1)).To(MatchRegexp(`status-matches-pods: .*numberMisscheduled 0 instead of 1.*, until a poke wakes the subject`))
 }
 
-func TestTheReferenceReplacesAPodThatItsWatchNeverShowed(t *testing.T) {
+func TestTheReferencePassesWhatExploringFoundInIt(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "explore", "--controller=reference", "--replay=testdata/lost-pod.yaml")
-	s.Expect(s.ends(0)).To(ContainSubstring("failed in 0 of 5 tries"))
+	for _, name := range []string{"lost-pod", "unreleased-pod"} {
+		s := beginCommand(t, "explore", "--controller=reference", "--replay=testdata/findings/"+name+".yaml")
+		s.Expect(s.ends(0)).To(ContainSubstring("failed in 0 of 5 tries"))
+	}
 }

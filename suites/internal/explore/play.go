@@ -60,6 +60,8 @@ type player struct {
 	*harness.T
 	order
 	set *harness.DaemonSet
+	// inherited is the pods that were there when the DaemonSet was created again.
+	inherited map[types.UID]bool
 	// templates counts those so far, and previous names the one that roll-back returns to.
 	templates int
 	previous  string
@@ -105,7 +107,7 @@ func (o order) play(t *harness.T) {
 
 func (p *player) world() model.World {
 	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemon.IsSentinel(pod) })
-	return model.World{Workload: p.Workload(), Set: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.set.Revisions()}
+	return model.World{Workload: p.Workload(), Set: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.set.Revisions(), Inherited: p.inherited}
 }
 
 // reactions counts the pods that have been created, and those that have been deleted.

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
@@ -151,6 +152,10 @@ func (p *player) recreate(how string) {
 		old.Delete(metav1.DeletePropagationBackground)
 	}
 	p.Ensure("the removal of the DaemonSet", old.Gone)
+	p.inherited = map[types.UID]bool{}
+	for _, pod := range p.Pods() {
+		p.inherited[pod.UID] = true
+	}
 	p.set = p.DaemonSet(func(ds *appsv1.DaemonSet) { ds.Spec = spec })
 }
 
@@ -213,6 +218,9 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 	case scenario.CopyPod:
 		p.Twin(pod)
 	case scenario.DisownPod:
+		if _, selected := pod.Labels[objects.AppLabel]; !selected {
+			return false
+		}
 		p.Edit(pod, "takes the selected label off", func(meta *metav1.ObjectMeta) { delete(meta.Labels, objects.AppLabel) })
 	case scenario.HoldPod:
 		if len(pod.Finalizers) > 0 {

@@ -37,7 +37,7 @@ func (w World) revisions() *Breach {
 	for _, pod := range w.owned() {
 		const hash = appsv1.DefaultDaemonSetUniqueLabelKey
 		revision := byTemplate[daemon.TemplateOf(pod)]
-		if inUse[daemon.TemplateOf(pod)] = true; daemon.Live(pod) && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
+		if inUse[daemon.TemplateOf(pod)] = true; daemon.Live(pod) && !w.Inherited[pod.UID] && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
 			return Broken(RevisionsKept, daemon.NodeOf(pod), "%s has no revision of its template with its hash", tell(pod))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/invariants"
@@ -58,6 +59,8 @@ type World struct {
 	// Pods is all in the namespace, whoever owns them, and Revisions only the DaemonSet's.
 	Pods      []*corev1.Pod
 	Revisions []*appsv1.ControllerRevision
+	// Inherited is the pods of earlier DaemonSets, whose revisions may have gone with them.
+	Inherited map[types.UID]bool
 }
 
 // Breach is a guarantee that doesn't hold.

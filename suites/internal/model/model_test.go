@@ -115,3 +115,11 @@ func TestAReadyPodMustCountAsAvailableInTheEnd(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAnInheritedPodNeedsNoRevision(t *testing.T) {
+	w := worldOf([]objects.SetOption{objects.OnDelete()}, "v0")
+	w.Inherited = map[types.UID]bool{w.Pods[0].UID: true}
+	if got := w.revisions(); got != nil {
+		t.Error(got)
+	}
+}
