@@ -16,7 +16,6 @@ import (
 
 // kubectl has the real kubectl's code read what the subject wrote.
 func kubectl() []spec {
-	const changeCause = "kubernetes.io/change-cause"
 	return []spec{{
 		ID: "revisions/kubectl-rollout-status", Level: extended, Ground: updatePage, Kubelets: 1,
 		Requires: requires(workload.Kubectl),
@@ -45,7 +44,7 @@ func kubectl() []spec {
 		Promise:  "kubectl rollout history lists each revision with its change cause, and shows its template.",
 		Run: func(t *test) {
 			because := func(cause string) objects.SetOption {
-				return func(ds *appsv1.DaemonSet) { metav1.SetMetaDataAnnotation(&ds.ObjectMeta, changeCause, cause) }
+				return func(ds *appsv1.DaemonSet) { metav1.SetMetaDataAnnotation(&ds.ObjectMeta, daemon.ChangeCause, cause) }
 			}
 			ds := t.DaemonSet(because("first cause"))
 			awaitRevisions(t, ds, "v1=1")

@@ -27,6 +27,9 @@ const SentinelName = "sentinel"
 // RestartedAt is all that kubectl rollout restart changes in a template.
 const RestartedAt = "kubectl.kubernetes.io/restartedAt"
 
+// ChangeCause is what kubectl rollout history shows of a revision, which has it from its DaemonSet.
+const ChangeCause = "kubernetes.io/change-cause"
+
 func templateName(meta *metav1.ObjectMeta) string {
 	if _, restarted := meta.Annotations[RestartedAt]; restarted {
 		return meta.Labels[TemplateLabel] + "-restarted"

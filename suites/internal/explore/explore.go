@@ -98,6 +98,7 @@ func (e *explorer) make(making context.Context) {
 	source := scenario.Source{Seed: e.Seed, Can: e.Profile.Mapping.Can}
 	var shared, solo atomic.Uint64
 	try := func(counter *atomic.Uint64) (number uint64) {
+		e.giveWay()
 		number = counter.Add(1)
 		if t := e.play(making, order{Scenario: source.Make(number, counter == &solo)}); t != nil {
 			e.locked(func() { e.note(t) })
@@ -118,6 +119,15 @@ func (e *explorer) make(making context.Context) {
 		try(&solo)
 	}
 	makers.Wait()
+}
+
+// giveWay leaves the places to the cutters while they may be about to end the run.
+func (e *explorer) giveWay() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for e.FailFast && len(e.cutting) > 0 {
+		e.changed.Wait()
+	}
 }
 
 func (e *explorer) note(t *trial) {

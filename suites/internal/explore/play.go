@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -62,6 +63,8 @@ type player struct {
 	set *harness.DaemonSet
 	// inherited is the pods that were there when the DaemonSet was created again.
 	inherited map[types.UID]bool
+	// conditions is those that the scenario has put into its status.
+	conditions []appsv1.DaemonSetConditionType
 	// templates counts those so far, and previous names the one that roll-back returns to.
 	templates int
 	previous  string
@@ -107,7 +110,9 @@ func (o order) play(t *harness.T) {
 
 func (p *player) world() model.World {
 	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemon.IsSentinel(pod) })
-	return model.World{Workload: p.Workload(), Set: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.set.Revisions(), Inherited: p.inherited}
+	return model.World{
+		Workload: p.Workload(), Set: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.Revisions(), Inherited: p.inherited, Conditions: p.conditions,
+	}
 }
 
 // reactions counts the pods that have been created, and those that have been deleted.
@@ -132,7 +137,7 @@ func (p *player) timers() (sum time.Duration) {
 	if len(p.failures) > 0 { // The back-off doubles.
 		sum += time.Second << min(slices.Max(slices.Collect(maps.Values(p.failures)))-1, 6)
 	}
-	for timer, runs := range map[time.Duration]bool{retryPause: p.faulted, reconnecting: p.lostPlace, extraPatience: p.Patient} {
+	for timer, runs := range map[time.Duration]bool{retryPause: p.faulted, extraPatience: p.Patient} {
 		if runs {
 			sum += timer
 		}
@@ -190,6 +195,9 @@ func (p *player) judge() {
 		p.awaitReaction()
 		p.resume()
 	}
+	if p.lostPlace { // This waits out its pause before it watches again.
+		p.CatchUp()
+	}
 	wrong := p.reach()
 	if wrong == nil {
 		p.CatchUp()
@@ -207,6 +215,8 @@ func (p *player) judge() {
 func (p *player) poke(wrong *model.Breach) {
 	symptom := p.Find(harness.Symptom{Guarantee: wrong.Guarantee, Node: wrong.Node, Message: wrong.Message + ", and a poke doesn't help"})
 	p.lift()
+	defer func(was bool) { p.Patient = was }(p.Patient)
+	p.Patient = false // Settle proves that the subject has looked.
 	for range scenario.MaxNodes {
 		before := p.reactions()
 		p.Say("pokes the DaemonSet")

@@ -38,8 +38,8 @@ func needs(sets ...[]string) [][]string { return sets }
 
 var (
 	ended       = anyOf("hold-pod")
-	unavailable = anyOf("pods:never-ready", "break-pod", "crash-pod", "stop-kubelet", "min-ready")
-	newTemplate = anyOf("roll", "roll-back", "restart")
+	unavailable = anyOf("pods:never-ready", "break-pod", "crash-pod", "stop-kubelet", "min-ready", "pods:large")
+	newTemplate = anyOf("roll", "roll-back", "restart", "recreate:changed")
 	// unserved is what a node that waits for its pod breaks.
 	unserved = anyOf(model.EveryNodeServed, model.FinishedPodsReplaced, model.RolloutGoesOn)
 )

@@ -3,6 +3,7 @@ package explore
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -10,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/rollcall/rollcall/internal/script"
 	"github.com/rollcall/rollcall/internal/tap"
 	"github.com/rollcall/rollcall/suites/internal/harness"
+	"github.com/rollcall/rollcall/suites/internal/model"
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )
 
@@ -34,13 +37,17 @@ var (
 	labelled     = objects.Label(roleLabel, "agent")
 	baseTemplate = []objects.SetOption{objects.Lingering(), objects.Healthy(), objects.Spec(func(spec *corev1.PodSpec) {
 		spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000))}
-	})}
+	}), func(ds *appsv1.DaemonSet) {
+		metav1.SetMetaDataAnnotation(&ds.ObjectMeta, daemon.ChangeCause, "exploring")
+	}}
 )
 
 func (p *player) template(s scenario.Settings) (options []objects.SetOption) {
-	if option := map[string]objects.SetOption{"ready": objects.Healthy(), "never-ready": objects.NeverReady(), "lingering": objects.Lingering()}[s.Pods]; option != nil {
-		options = append(options, option)
-	}
+	small := objects.Spec(func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Requests = nil })
+	options = map[string][]objects.SetOption{
+		"ready": {objects.Healthy(), small}, "never-ready": {objects.NeverReady(), small}, "lingering": {objects.Lingering(), small},
+		"large": {objects.Healthy(), objects.Requesting(resource.MustParse("100m"))},
+	}[s.Pods]
 	if s.Select != "" {
 		term := objects.Term(roleLabel, corev1.NodeSelectorOpIn, "worker", "agent")
 		options = append(options, objects.Spec(func(spec *corev1.PodSpec) {
@@ -65,7 +72,11 @@ func (p *player) template(s scenario.Settings) (options []objects.SetOption) {
 			"timed":  {{Key: taintKey, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(lingering.Seconds()))}},
 		}[s.Tolerate]...))
 	}
-	return options
+	return append(options, func(ds *appsv1.DaemonSet) {
+		if ds.Spec.Template.Spec.NodeName != "" { // A full node's kubelet would refuse one pod after another, for ever.
+			small(ds)
+		}
+	})
 }
 
 func strategy(s scenario.Settings) (options []objects.SetOption) {
@@ -117,8 +128,15 @@ func (p *player) changeSet(step scenario.Step) bool {
 	case scenario.Touch:
 		p.set.Update("a label", func(ds *appsv1.DaemonSet) { metav1.SetMetaDataLabel(&ds.ObjectMeta, "touched", ds.ResourceVersion) })
 		return true
+	case scenario.AddCondition:
+		theirs := appsv1.DaemonSetConditionType(fmt.Sprint("Audited", len(p.conditions)+1))
+		p.set.WriteStatus("a condition", func(status *appsv1.DaemonSetStatus) {
+			status.Conditions = append(status.Conditions, appsv1.DaemonSetCondition{Type: theirs, Status: corev1.ConditionTrue})
+		})
+		p.conditions = append(p.conditions, theirs)
+		return true
 	case scenario.Recreate:
-		p.recreate(step.How)
+		p.recreate(step)
 		current = ""
 	case scenario.RollBack:
 		if p.previous == "" {
@@ -133,17 +151,22 @@ func (p *player) changeSet(step scenario.Step) bool {
 			metav1.SetMetaDataAnnotation(&ds.Spec.Template.ObjectMeta, daemon.RestartedAt, "2000-01-01T00:00:00Z")
 		})
 	default:
-		p.templates++
-		p.set.Roll("v"+strconv.Itoa(p.templates), append(p.template(step.Settings), func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Annotations, daemon.RestartedAt) })...)
+		name, options := p.newTemplate(step.Settings)
+		p.set.Roll(name, options...)
 	}
 	p.previous = current
 	clear(p.kept)
 	return true
 }
 
-// recreate deletes the DaemonSet, and creates it again as it was.
-func (p *player) recreate(how string) {
-	old := p.set
+func (p *player) newTemplate(s scenario.Settings) (name string, options []objects.SetOption) {
+	p.templates++
+	return "v" + strconv.Itoa(p.templates), append(p.template(s), func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Annotations, daemon.RestartedAt) })
+}
+
+// recreate deletes the DaemonSet, and creates it again: as it was, or with a new template.
+func (p *player) recreate(step scenario.Step) {
+	old, how := p.set, step.How
 	spec := *old.Object().Spec.DeepCopy()
 	old.Delete(map[string]metav1.DeletionPropagation{
 		"background": metav1.DeletePropagationBackground, "foreground": metav1.DeletePropagationForeground, "orphan": metav1.DeletePropagationOrphan,
@@ -152,17 +175,23 @@ func (p *player) recreate(how string) {
 		old.Delete(metav1.DeletePropagationBackground)
 	}
 	p.Ensure("the removal of the DaemonSet", old.Gone)
-	p.inherited = map[types.UID]bool{}
+	p.inherited, p.conditions = map[types.UID]bool{}, nil
 	for _, pod := range p.Pods() {
 		p.inherited[pod.UID] = true
 	}
-	p.set = p.DaemonSet(func(ds *appsv1.DaemonSet) { ds.Spec = spec })
+	options := append(slices.Clip(baseTemplate), func(ds *appsv1.DaemonSet) { ds.Spec = spec })
+	if step.Settings != (scenario.Settings{}) {
+		name, changes := p.newTemplate(step.Settings)
+		options = append(append(options, changes...), objects.Template(name))
+	}
+	p.set = p.DaemonSet(options...)
 }
 
 // harmless has the steps for a node that give no reason to delete its pod.
 var harmless = []scenario.Kind{
 	scenario.Label, scenario.Relabel, scenario.Untaint, scenario.Cordon, scenario.Uncordon, scenario.NotReady, scenario.StopKubelet, scenario.StartKubelet,
 	scenario.Clock, scenario.BreakPod, scenario.CrashPod, scenario.HealPod, scenario.LingerPod, scenario.HoldPod, scenario.ReleasePods,
+	scenario.FillNode, scenario.FreeNode, scenario.ForeignPod,
 }
 
 func (p *player) changeNode(step scenario.Step, name string) bool {
@@ -198,8 +227,32 @@ func (p *player) changeNode(step scenario.Step, name string) bool {
 		p.Change(name, options...)
 	case step.Do == scenario.ReleasePods:
 		return p.release(name)
+	case step.Do == scenario.FillNode, step.Do == scenario.FreeNode, step.Do == scenario.ForeignPod:
+		return p.changeNeighbours(step.Do, node)
 	default:
 		return p.changePod(step, p.set.Pods().On(name).Live())
+	}
+	return true
+}
+
+// changeNeighbours is for the pods that aren't the DaemonSet's.
+func (p *player) changeNeighbours(kind scenario.Kind, node *corev1.Node) bool {
+	pod := objects.Pod(model.FillerName(node.Name), node.Name)
+	if kind == scenario.ForeignPod {
+		pod.Name, pod.Labels = "foreign-"+node.Name, maps.Clone(p.set.Object().Spec.Selector.MatchLabels)
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)}}
+	} else {
+		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *node.Status.Allocatable.Cpu()}
+	}
+	pods := p.Pods()
+	switch i := slices.IndexFunc(pods, func(other *corev1.Pod) bool { return other.Name == pod.Name }); {
+	case (i >= 0) != (kind == scenario.FreeNode):
+		return false
+	case i >= 0:
+		p.DeleteWithin(pods[i], 0)
+		p.EnsureGone(pods[i])
+	default:
+		p.Plant(pod)
 	}
 	return true
 }

@@ -1,11 +1,14 @@
 package model
 
 import (
+	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
@@ -13,12 +16,16 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
+func (w World) ownRevisions() []*appsv1.ControllerRevision {
+	return slices.DeleteFunc(slices.Clone(w.Revisions), func(r *appsv1.ControllerRevision) bool { return daemon.OwnerOf(r) != w.Set.UID })
+}
+
 func (w World) revisions() *Breach {
 	if !w.Workload.Can(workload.ControllerRevisions) {
 		return nil
 	}
 	byTemplate, current := map[string]*appsv1.ControllerRevision{}, daemon.CurrentTemplate(w.Set)
-	for _, revision := range w.Revisions {
+	for _, revision := range w.ownRevisions() {
 		template := daemon.TemplateIn(revision)
 		if byTemplate[template] != nil {
 			return Broken(RevisionsKept, "", "the template %s has two revisions", template)
@@ -28,7 +35,7 @@ func (w World) revisions() *Breach {
 	if byTemplate[current] == nil {
 		return Broken(RevisionsKept, "", "the present template, %s, has no revision", current)
 	}
-	for _, revision := range w.Revisions {
+	for _, revision := range w.ownRevisions() {
 		if revision.Revision > byTemplate[current].Revision {
 			return Broken(RevisionsKept, "", "the revision of the present template, %s, has a lower number than that of %s", current, daemon.TemplateIn(revision))
 		}
@@ -46,6 +53,40 @@ func (w World) revisions() *Breach {
 	}
 	if limit := w.Set.Spec.RevisionHistoryLimit; limit != nil && len(byTemplate) > int(*limit) {
 		return Broken(RevisionsKept, "", "%d old revisions that no pod uses are kept; revisionHistoryLimit is %d", len(byTemplate), *limit)
+	}
+	return nil
+}
+
+// records looks at what others need of revisions: the garbage collector, and kubectl rollout.
+func (w World) records() *Breach {
+	for _, revision := range w.Revisions {
+		template, owner := daemon.TemplateIn(revision), daemon.OwnerOf(revision)
+		switch {
+		case !w.Workload.Can(workload.ControllerRevisions), owner == "":
+		case owner != w.Set.UID:
+			return Broken(RevisionsKept, "", "the revision of %s outlives the DaemonSet that it was made for", template)
+		case !w.Workload.Can(workload.Kubectl):
+		case revision.Annotations[daemon.ChangeCause] != w.Set.Annotations[daemon.ChangeCause]:
+			return Broken(RevisionsKept, "", "the revision of %s lacks the DaemonSet's change cause", template)
+		case !w.restores(revision):
+			return Broken(RevisionsKept, "", "going back to the revision of %s would keep parts of a later template", template)
+		}
+	}
+	return nil
+}
+
+// restores applies a revision as kubectl rollout undo does, to a template with a field that none of a scenario's has.
+func (w World) restores(revision *appsv1.ControllerRevision) bool {
+	patched, err := strategicpatch.StrategicMergePatch([]byte(`{"spec":{"template":{"spec":{"subdomain":"later"}}}}`), revision.Data.Raw, appsv1.DaemonSet{})
+	var set appsv1.DaemonSet
+	return err == nil && json.Unmarshal(patched, &set) == nil && set.Spec.Template.Spec.Subdomain == ""
+}
+
+func (w World) conditions() *Breach {
+	for _, theirs := range w.Conditions {
+		if !slices.ContainsFunc(w.Set.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return c.Type == theirs }) {
+			return Broken(ConditionsKept, "", "the condition %s, which someone else put into the status, is gone", theirs)
+		}
 	}
 	return nil
 }

@@ -16,6 +16,17 @@ func (w World) Stranded() []*corev1.Pod {
 	})
 }
 
+// FillerName is that of the unrelated pod which takes all of a node's CPU.
+func FillerName(node string) string { return "filler-" + node }
+
+func (w World) lacksRoom(node string, spec *corev1.PodSpec) bool {
+	return !spec.Containers[0].Resources.Requests.Cpu().IsZero() &&
+		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.Name == FillerName(node) && !daemon.Finished(pod) })
+}
+
+// full reports whether a node has no room for a new pod.
+func (w World) full(node string) bool { return w.lacksRoom(node, &w.Set.Spec.Template.Spec) }
+
 // letGo reports whether only finalizers hold the object.
 func letGo(pod *corev1.Pod) bool {
 	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
@@ -39,7 +50,7 @@ func (w World) moves(pod *corev1.Pod) bool {
 		return false
 	case pod.Spec.NodeName == "":
 		fit, _ := daemon.FitOf(&pod.Spec, node)
-		return fit == daemon.Eligible
+		return fit == daemon.Eligible && !w.lacksRoom(node.Name, &pod.Spec)
 	}
 	// Only rollcall writes these.
 	kubelet, _, _ := script.Read[script.Node](node.Annotations)

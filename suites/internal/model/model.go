@@ -32,6 +32,7 @@ const (
 	ClaimsFollowSelector = "claims-follow-selector"
 	RevisionsKept        = "revisions-kept"
 	GenerationObserved   = "generation-observed"
+	ConditionsKept       = "conditions-kept"
 	// These two are about the way to a quiet state.
 	UndisturbedPodsStay = "undisturbed-pods-stay"
 	DeletionsGraceful   = "deletions-graceful"
@@ -43,7 +44,7 @@ const (
 func Guarantees() []string {
 	all := []string{
 		EveryNodeServed, NoDuplicates, ExcludedNodesEmptied, FinishedPodsReplaced, RolloutGoesOn, PodsFollowTemplate, ClaimsFollowSelector,
-		RevisionsKept, GenerationObserved, UndisturbedPodsStay, DeletionsGraceful, KeepsWorking,
+		RevisionsKept, GenerationObserved, ConditionsKept, UndisturbedPodsStay, DeletionsGraceful, KeepsWorking,
 	}
 	for _, invariant := range invariants.Guarantees() {
 		all = append(all, string(invariant))
@@ -56,11 +57,13 @@ type World struct {
 	Workload workload.Mapping
 	Set      *appsv1.DaemonSet
 	Nodes    map[string]*corev1.Node
-	// Pods is all in the namespace, whoever owns them, and Revisions only the DaemonSet's.
+	// Pods and Revisions are all in the namespace, whoever owns them.
 	Pods      []*corev1.Pod
 	Revisions []*appsv1.ControllerRevision
 	// Inherited is the pods of earlier DaemonSets, whose revisions may have gone with them.
 	Inherited map[types.UID]bool
+	// Conditions is those that others have put into the status.
+	Conditions []appsv1.DaemonSetConditionType
 }
 
 // Breach is a guarantee that doesn't hold.
@@ -76,7 +79,7 @@ func Broken(guarantee, node, format string, args ...any) *Breach {
 // Check returns nil if the world may stay as it is, once every Ready pod has become available. What is wrong with the
 // pods comes before what is wrong with the books.
 func (w World) Check() *Breach {
-	for _, rule := range []func() *Breach{w.claims, w.placement, w.shapes, w.rollout, w.revisions, w.status} {
+	for _, rule := range []func() *Breach{w.claims, w.placement, w.shapes, w.rollout, w.revisions, w.records, w.conditions, w.status} {
 		if b := rule(); b != nil {
 			return b
 		}
@@ -156,6 +159,7 @@ func (w World) serving(node string, pods, live []*corev1.Pod) *Breach {
 	stillRuns := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !daemon.Finished(pod) })
 	surging := len(live) == 2 && daemon.Surges(w.Set) && w.Current(live[0]) != w.Current(live[1])
 	switch {
+	case len(live) == 0 && w.full(node): // A subject may hold the pod back until there is room.
 	case len(live) == 0 && !stillRuns && len(finished) > 0:
 		return Broken(FinishedPodsReplaced, node, "%s isn't replaced", tell(finished[0]))
 	case len(live) == 0 && !stillRuns && len(pods) > 0:
@@ -197,7 +201,7 @@ func (w World) rollout() *Breach {
 	names, pods := w.byNode()
 	for _, node := range names {
 		live, wanted := where(pods[node], daemon.Live), w.Fit(node) == daemon.Eligible
-		if len(pods[node]) > 1 || len(where(live, daemon.Ready)) < len(pods[node]) || w.Nodes[node] == nil {
+		if len(pods[node]) > 1 || len(where(live, daemon.Ready)) < len(pods[node]) || w.Nodes[node] == nil || w.full(node) {
 			spent++
 		}
 		if !wanted {
@@ -209,7 +213,7 @@ func (w World) rollout() *Breach {
 		case len(old) == 0:
 		case len(current) > 0 && daemon.Ready(current[0]):
 			return Broken(RolloutGoesOn, node, "the old %s stays beside its Ready successor", tell(old[0]))
-		case len(current) > 0:
+		case len(current) > 0, w.full(node):
 		case !daemon.Ready(old[0]) && len(pods[node]) == 1:
 			return Broken(RolloutGoesOn, node, "the old %s isn't available and isn't replaced", tell(old[0]))
 		case len(pods[node]) == 1:

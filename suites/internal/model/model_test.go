@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,6 +19,8 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
+const replace = `"$patch":"replace",`
+
 // worldOf takes a text for each node: its traits and pods, with commas between. The present template is v2.
 func worldOf(options []objects.SetOption, nodes ...string) World {
 	set := objects.DaemonSet("daemon", "pool", append(options, objects.Template("v2"))...)
@@ -24,7 +28,9 @@ func worldOf(options []objects.SetOption, nodes ...string) World {
 	w := World{Workload: workload.AppsV1(), Set: set, Nodes: map[string]*corev1.Node{}}
 	for number, template := range []string{"v1", "v2"} {
 		revision := &appsv1.ControllerRevision{Revision: int64(number + 1)}
+		revision.OwnerReferences = []metav1.OwnerReference{{UID: "set", Controller: new(true)}}
 		revision.Data.Raw, _ = json.Marshal(objects.DaemonSet("daemon", "pool", objects.Template(template)))
+		revision.Data.Raw = bytes.Replace(revision.Data.Raw, []byte(`"template":{`), []byte(`"template":{`+replace), 1)
 		w.Revisions = append(w.Revisions, revision)
 	}
 	for i, text := range nodes {
@@ -36,6 +42,8 @@ func worldOf(options []objects.SetOption, nodes ...string) World {
 			case "":
 			case "NoSchedule", "NoExecute":
 				objects.Taint("dedicated", corev1.TaintEffect(part))(w.Nodes[name])
+			case "full":
+				w.Pods = append(w.Pods, objects.Pod(FillerName(name), name))
 			case "gone":
 				delete(w.Nodes, name)
 			default:
@@ -69,6 +77,7 @@ func podOf(number int, node, words string) *corev1.Pod {
 func TestWhatMayStayAsItIs(t *testing.T) {
 	const allowed = "status-matches-pods" // No world here has a status, which is judged last.
 	one, two, surge := []objects.SetOption{}, []objects.SetOption{objects.MaxUnavailable("34%")}, []objects.SetOption{objects.MaxSurge("1")}
+	large := []objects.SetOption{objects.Requesting(resource.MustParse("1"))}
 	for _, c := range []struct {
 		options []objects.SetOption
 		nodes   []string
@@ -76,6 +85,10 @@ func TestWhatMayStayAsItIs(t *testing.T) {
 	}{
 		{one, []string{"v2", "v2 unready", "NoSchedule", "NoSchedule, v1", "gone, v2"}, allowed},
 		{one, []string{"v2", ""}, EveryNodeServed},
+		{large, []string{"full", "v1"}, allowed},
+		{large, []string{"full, v2, v2"}, NoDuplicates},
+		{large, []string{""}, EveryNodeServed},
+		{one, []string{"full"}, EveryNodeServed},
 		{one, []string{"v2 deleted"}, allowed},
 		{one, []string{"v2 deleted succeeded"}, EveryNodeServed},
 		{one, []string{"v2 succeeded"}, FinishedPodsReplaced},
@@ -121,5 +134,21 @@ func TestAnInheritedPodNeedsNoRevision(t *testing.T) {
 	w.Inherited = map[types.UID]bool{w.Pods[0].UID: true}
 	if got := w.revisions(); got != nil {
 		t.Error(got)
+	}
+}
+
+func TestWhatOthersNeedOfTheBooks(t *testing.T) {
+	for want, spoil := range map[string]func(*World){
+		"outlives the DaemonSet": func(w *World) { w.Revisions[0].OwnerReferences[0].UID = "earlier" },
+		"lacks the DaemonSet's":  func(w *World) { w.Set.Annotations = map[string]string{daemon.ChangeCause: "a fix"} },
+		"would keep parts": func(w *World) {
+			w.Revisions[0].Data.Raw = bytes.Replace(w.Revisions[0].Data.Raw, []byte(replace), nil, 1)
+		},
+		"the condition Audited": func(w *World) { w.Conditions = append(w.Conditions, "Audited") },
+	} {
+		w := worldOf(nil, "v2")
+		if spoil(&w); !strings.Contains(w.Check().Message, want) {
+			t.Errorf("got %q, want %q in it", w.Check(), want)
+		}
 	}
 }

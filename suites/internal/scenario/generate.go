@@ -20,17 +20,30 @@ type theme struct {
 }
 
 var themes = []theme{
-	{8, []Kind{Roll, Roll, Roll, Roll, Roll, RollBack, Restart, Strategy, Strategy, Touch}},
-	{3, []Kind{AddNode, AddNode, RemoveNode}},
-	{3, []Kind{Unlabel, Unlabel, Label, Relabel}},
-	{3, []Kind{Taint, Taint, Untaint, DeletePod}},
-	{1, []Kind{Cordon, Cordon, Uncordon, NotReady, DeletePod, Roll}},
+	{8, []Kind{Roll, Roll, Roll, Roll, Roll, Restart, Strategy, Touch}},
+	{3, []Kind{AddNode, RemoveNode}},
+	{3, []Kind{Unlabel, Unlabel, Relabel}},
+	{3, []Kind{Taint}},
+	{2, []Kind{Cordon, NotReady}},
+	{2, []Kind{FillNode}},
 	{3, []Kind{DeletePod, FailPod, FailPod, FinishPod}},
-	{2, []Kind{BreakPod, BreakPod, CrashPod, HealPod}},
-	{3, []Kind{LingerPod, HoldPod, StopKubelet, DeletePod, DeletePod, ReleasePods, StartKubelet}},
-	{2, []Kind{Clock, Clock, Roll}},
-	{2, []Kind{Recreate, Recreate, CopyPod, DisownPod}},
-	{3, []Kind{Fault}},
+	{2, []Kind{BreakPod, CrashPod}},
+	{3, []Kind{LingerPod, HoldPod, StopKubelet}},
+	{3, []Kind{Clock}},
+	{3, []Kind{Recreate, Recreate}},
+	{3, []Kind{CopyPod, DisownPod, ForeignPod, AddCondition}},
+	{4, []Kind{Fault}},
+}
+
+// sequels has, for a kind of step, those that test the state which it leaves or end that state. They are done to the same node.
+var sequels = map[Kind][]Kind{
+	Roll: {Roll, RollBack, Strategy, AddNode}, Recreate: {Roll},
+	AddNode: {RemoveNode}, RemoveNode: {AddNode, Roll}, Unlabel: {Label, Roll},
+	Taint: {DeletePod, Roll, Untaint}, Cordon: {DeletePod, Roll, Uncordon}, NotReady: {DeletePod, Roll},
+	FillNode: {Roll, Roll, FreeNode, RemoveNode}, StopKubelet: {DeletePod, Roll, StartKubelet, RemoveNode}, Clock: {DeletePod, Roll, Roll},
+	FailPod: {FailPod, Roll}, FinishPod: {FinishPod}, BreakPod: {Roll, HealPod}, CrashPod: {Roll, HealPod},
+	LingerPod: {DeletePod, Roll, ReleasePods}, HoldPod: {DeletePod, FailPod, FinishPod, Roll, ReleasePods},
+	ForeignPod: {DeletePod, Recreate}, AddCondition: {Roll},
 }
 
 // author is a scenario in the making, and roughly what its steps will have done.
@@ -39,9 +52,9 @@ type author struct {
 	can func(workload.Capability) bool
 	*Scenario
 	kinds []Kind
-	// present is the nodes that exist, and done the nodes that each kind of step was last done to.
+	// present is the nodes that exist, and open the sequels that haven't come yet.
 	present []int
-	done    map[Kind][]int
+	open    []Step
 	// waits allows minReadySeconds, and so rules out a clock that is far ahead.
 	waits bool
 }
@@ -52,7 +65,7 @@ func (src Source) Make(number uint64, solo bool) *Scenario {
 	if solo {
 		stream++
 	}
-	a := &author{Rand: rand.New(rand.NewPCG(src.Seed, stream)), can: src.Can, Scenario: &Scenario{FormatVersion: FormatVersion}, done: map[Kind][]int{}}
+	a := &author{Rand: rand.New(rand.NewPCG(src.Seed, stream)), can: src.Can, Scenario: &Scenario{FormatVersion: FormatVersion}}
 	a.Nodes, a.waits = pick(a, 1, 2, 2, 2, 3, 3, 3, 4, 5), a.can(workload.MinReady) && a.one(4)
 	for node := range a.Nodes {
 		a.present = append(a.present, node+1)
@@ -66,14 +79,15 @@ func (src Source) Make(number uint64, solo bool) *Scenario {
 	}
 	a.waits = a.waits || a.can(workload.MinReady) && slices.Contains(a.kinds, Clock) && a.one(2)
 	a.begin()
-	length := 3 + a.IntN(7)
+	length := 5 + a.IntN(7)
 	if a.Alone = solo && a.one(4); solo && !a.Alone {
 		length = a.IntN(3)
 	}
 	for len(a.Steps) < length {
-		a.add(pick(a, a.kinds...), pick(a, Quiet, Quiet, Quiet, Busy, Busy, Now))
+		a.add(a.next(), pick(a, Quiet, Quiet, Quiet, Busy, Busy, Now))
 	}
 	if solo && !a.Alone {
+		a.disturb()
 		a.disturb()
 	}
 	return a.Scenario
@@ -102,7 +116,7 @@ func (a *author) begin() {
 }
 
 func (a *author) template() (s Settings) {
-	s.Pods = pick(a, "", "", "ready", "ready", "ready", "never-ready", "never-ready", "never-ready", "lingering")
+	s.Pods = pick(a, "", "", "ready", "ready", "ready", "never-ready", "never-ready", "never-ready", "lingering", "lingering")
 	if a.one(6) {
 		s.Select = pick(a, choices["select"]...)
 	}
@@ -125,18 +139,21 @@ func (a *author) strategy() (s Settings) {
 	return s
 }
 
-// follows has the steps that mean most on a node which another step has been done to.
-var follows = map[Kind][]Kind{
-	Label: {Unlabel}, Untaint: {Taint}, Uncordon: {Cordon}, StartKubelet: {StopKubelet}, HealPod: {BreakPod, CrashPod}, ReleasePods: {LingerPod, HoldPod, DeletePod},
-	DeletePod: {LingerPod, HoldPod, StopKubelet, Taint, Cordon, NotReady, Clock}, FailPod: {HoldPod, FailPod}, FinishPod: {HoldPod},
+// next takes up a sequel about as often as it draws on the themes, and a recent one rather than an old one.
+func (a *author) next() Step {
+	if len(a.open) == 0 || a.IntN(5) < 2 {
+		return Step{Do: pick(a, a.kinds...)}
+	}
+	i := max(a.IntN(len(a.open)), a.IntN(len(a.open)))
+	step := a.open[i]
+	a.open = slices.Delete(a.open, i, i+1)
+	return step
 }
 
-func (a *author) add(kind Kind, when Pace) {
-	step := Step{Do: kind, When: when}
-	if slices.Contains(forms[kind].needs, "node") {
-		step.Node = a.nodeFor(kind)
-	}
-	switch kind {
+// add fills in the details of a step, which may have its node already.
+func (a *author) add(step Step, when Pace) {
+	step.When, step.Node = when, a.nodeFor(step)
+	switch step.Do {
 	case AddNode:
 		if a.present = append(a.present, step.Node); slices.Contains(a.kinds, Taint) && a.one(3) {
 			step.Effect = pick(a, taintEffects...)
@@ -150,7 +167,9 @@ func (a *author) add(kind Kind, when Pace) {
 			step.Offset = pick(a, "2s", "2s", "-1m")
 		}
 	case Roll:
-		step.Settings = a.template()
+		if step.Settings = a.template(); slices.Contains(a.Features(), string(FillNode)) && !a.one(4) {
+			step.Pods = "large"
+		}
 	case Strategy:
 		if step.Settings = a.strategy(); step.Settings == (Settings{}) {
 			step.Do = Touch
@@ -158,6 +177,13 @@ func (a *author) add(kind Kind, when Pace) {
 	case Recreate:
 		if step.How = pick(a, "", "foreground", "orphan"); step.How == "orphan" && !a.can(workload.Adoption) {
 			step.How = ""
+		}
+		if a.one(2) {
+			step.Settings = a.template()
+		}
+	case AddCondition:
+		if !a.can(conditions) {
+			step.Do = Touch
 		}
 	case DisownPod:
 		if !a.can(workload.Adoption) {
@@ -167,25 +193,25 @@ func (a *author) add(kind Kind, when Pace) {
 		a.fault(step)
 		return
 	}
-	a.Steps, a.done[kind] = append(a.Steps, step), append(a.done[kind], step.Node)
+	a.Steps = append(a.Steps, step)
+	for _, i := range a.Perm(len(sequels[step.Do])) {
+		a.open = append(a.open, Step{Do: sequels[step.Do][i], Node: step.Node})
+	}
 }
 
 // nodeFor gives add-node a node that has left, or a new one.
-func (a *author) nodeFor(kind Kind) int {
-	if kind == AddNode {
+func (a *author) nodeFor(step Step) int {
+	switch {
+	case !slices.Contains(forms[step.Do].needs, "node"):
+		return 0
+	case step.Do == AddNode:
 		node := 1
 		for slices.Contains(a.present, node) {
 			node++
 		}
 		return node
-	}
-	var apt []int
-	for _, earlier := range follows[kind] {
-		apt = append(apt, a.done[earlier]...)
-	}
-	switch {
-	case len(apt) > 0 && !a.one(5):
-		return pick(a, apt...)
+	case slices.Contains(a.present, step.Node):
+		return step.Node
 	case len(a.present) > 0:
 		return pick(a, a.present...)
 	}
@@ -203,13 +229,17 @@ func (a *author) fault(step Step) {
 	if step.Write == "create-pod" || step.Write == "status" {
 		next = pick(a, Roll, AddNode, DeletePod)
 	}
-	a.add(next, Now)
+	a.add(Step{Do: next}, Now)
 }
 
 // disturb has changes happen that the subject can't see yet, or only after it has lost its place.
 func (a *author) disturb() {
 	change := func(when Pace) {
-		a.add(pick(a, pick(a, a.kinds...), pick(a, Roll, Roll, AddNode, DeletePod, DeletePod, Strategy)), when)
+		if a.one(3) {
+			a.add(a.next(), when)
+		} else {
+			a.add(Step{Do: pick(a, Roll, Roll, Roll, AddNode, DeletePod, DeletePod, Strategy)}, when)
+		}
 	}
 	if a.one(3) {
 		change(Quiet)
@@ -219,7 +249,7 @@ func (a *author) disturb() {
 	}
 	watch := pick(a, "pods", "pods", "pods", "nodes", "daemonsets")
 	a.Steps = append(a.Steps, Step{Do: DelayWatch, Of: watch, When: pick(a, Quiet, Quiet, Busy)})
-	for range 1 + a.IntN(3) {
+	for range 2 + a.IntN(2) {
 		change(Busy)
 	}
 	if a.one(2) {

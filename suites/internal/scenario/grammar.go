@@ -33,10 +33,11 @@ var (
 	forms  = map[Kind]form{
 		AddNode: {[]string{"node"}, []string{"effect"}}, RemoveNode: onNode, Label: onNode, Unlabel: onNode, Relabel: onNode,
 		Taint: {needs: []string{"node", "effect"}}, Untaint: onNode, Cordon: onNode, Uncordon: onNode, NotReady: onNode,
-		StopKubelet: onNode, StartKubelet: onNode, Clock: {needs: []string{"node", "offset"}},
-		Roll: {takes: templateKeys}, RollBack: {}, Restart: {}, Strategy: {takes: strategyKeys}, Touch: {}, Recreate: {takes: []string{"how"}},
+		StopKubelet: onNode, StartKubelet: onNode, Clock: {needs: []string{"node", "offset"}}, FillNode: onNode, FreeNode: onNode,
+		Roll: {takes: templateKeys}, RollBack: {}, Restart: {}, Strategy: {takes: strategyKeys}, Touch: {}, AddCondition: {},
+		Recreate:  {takes: append([]string{"how"}, templateKeys...)},
 		DeletePod: onNode, FailPod: onNode, FinishPod: onNode, BreakPod: onNode, CrashPod: onNode, HealPod: onNode,
-		LingerPod: onNode, HoldPod: onNode, ReleasePods: onNode, CopyPod: onNode, DisownPod: onNode,
+		LingerPod: onNode, HoldPod: onNode, ReleasePods: onNode, CopyPod: onNode, DisownPod: onNode, ForeignPod: onNode,
 		Fault:      {[]string{"write", "effect"}, []string{"times"}},
 		DelayWatch: {needs: []string{"of"}}, CloseWatch: {needs: []string{"of"}}, ExpireWatch: {needs: []string{"of"}}, RestartSubject: {},
 	}
@@ -50,7 +51,7 @@ var (
 		"revision":   {"refuse", "time-out", "lose-reply"},
 	}
 	choices = map[string][]string{
-		"pods":     {"ready", "never-ready", "lingering"},
+		"pods":     {"ready", "never-ready", "lingering", "large"},
 		"select":   {"all", "selector", "affinity", "preferred", "node-name"},
 		"tolerate": {"nothing", "always", "timed"},
 		"how":      {"background", "foreground", "orphan"},

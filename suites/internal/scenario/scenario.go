@@ -89,6 +89,8 @@ const (
 	StopKubelet  Kind = "stop-kubelet"
 	StartKubelet Kind = "start-kubelet"
 	Clock        Kind = "clock"
+	FillNode     Kind = "fill-node"
+	FreeNode     Kind = "free-node"
 
 	Roll     Kind = "roll"
 	RollBack Kind = "roll-back"
@@ -96,6 +98,8 @@ const (
 	Strategy Kind = "strategy"
 	Touch    Kind = "touch"
 	Recreate Kind = "recreate"
+
+	AddCondition Kind = "add-condition"
 
 	DeletePod   Kind = "delete-pod"
 	FailPod     Kind = "fail-pod"
@@ -108,6 +112,7 @@ const (
 	ReleasePods Kind = "release-pods"
 	CopyPod     Kind = "copy-pod"
 	DisownPod   Kind = "disown-pod"
+	ForeignPod  Kind = "foreign-pod"
 
 	Fault          Kind = "fault"
 	DelayWatch     Kind = "delay-watch"
@@ -138,6 +143,8 @@ func (s *Scenario) Trigger() Kind {
 	return s.Steps[len(s.Steps)-1].Do
 }
 
+var conditions = workload.Reports(workload.Conditions)
+
 // Requires lists what the subject must have promised.
 func (s *Scenario) Requires() []workload.Capability {
 	var needed []workload.Capability
@@ -149,6 +156,7 @@ func (s *Scenario) Requires() []workload.Capability {
 			workload.MinReady:            step.MinReadySeconds != nil,
 			workload.ControllerRevisions: step.HistoryLimit != nil || step.Write == "revision",
 			workload.Adoption:            step.Do == DisownPod || step.How == "orphan",
+			conditions:                   step.Do == AddCondition,
 		} {
 			if uses {
 				needed = append(needed, capability)
@@ -174,6 +182,7 @@ func (s *Scenario) Features() []string {
 		for feature, has := range map[string]bool{
 			"clock:ahead": step.Skew() > 0, "clock:behind": step.Skew() < 0, "surge": step.MaxSurge != "", "on-delete": step.OnDelete,
 			"min-ready": step.MinReadySeconds != nil, "history-limit": step.HistoryLimit != nil, "recreate:early": step.Do == Recreate && step.When != Quiet,
+			"recreate:changed":  step.Do == Recreate && step.Settings != Settings{},
 			"pods:" + step.Pods: true, "select:" + step.Select: true, "tolerate:" + step.Tolerate: true,
 		} {
 			if has {
