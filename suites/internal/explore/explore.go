@@ -25,7 +25,7 @@ const (
 	// overtime is how long cutting may go on after the last scenario has been made up.
 	overtime = 2 * time.Minute
 	// cutters is how many findings are cut down at a time.
-	cutters = 2
+	cutters = 3
 	// sharedPerSolo paces the solo scenarios where they hold all others up.
 	sharedPerSolo = 25
 	maxKeptErrors = 5
@@ -98,7 +98,6 @@ func (e *explorer) make(making context.Context) {
 	source := scenario.Source{Seed: e.Seed, Can: e.Profile.Mapping.Can}
 	var shared, solo atomic.Uint64
 	try := func(counter *atomic.Uint64) (number uint64) {
-		e.giveWay()
 		number = counter.Add(1)
 		if t := e.play(making, order{Scenario: source.Make(number, counter == &solo)}); t != nil {
 			e.locked(func() { e.note(t) })
@@ -106,26 +105,27 @@ func (e *explorer) make(making context.Context) {
 		return number
 	}
 	var makers sync.WaitGroup
-	for range e.Parallel {
+	for maker := range e.Parallel {
 		makers.Go(func() {
 			for making.Err() == nil {
-				if try(&shared)%sharedPerSolo == 0 && !e.Apart {
+				if e.giveWay(maker); try(&shared)%sharedPerSolo == 0 && !e.Apart {
 					try(&solo)
 				}
 			}
 		})
 	}
 	for e.Apart && making.Err() == nil {
+		e.giveWay(0)
 		try(&solo)
 	}
 	makers.Wait()
 }
 
-// giveWay leaves the places to the cutters while they may be about to end the run.
-func (e *explorer) giveWay() {
+// giveWay leaves most places to the cutters, each of whose tries waits for the one before, and all if they may be about to end the run.
+func (e *explorer) giveWay(maker int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for e.FailFast && len(e.cutting) > 0 {
+	for len(e.cutting) > 0 && (e.FailFast || maker > e.Parallel/3) {
 		e.changed.Wait()
 	}
 }

@@ -129,6 +129,9 @@ func (p *player) changeSet(step scenario.Step) bool {
 		p.set.Update("a label", func(ds *appsv1.DaemonSet) { metav1.SetMetaDataLabel(&ds.ObjectMeta, "touched", ds.ResourceVersion) })
 		return true
 	case scenario.AddCondition:
+		if equality.Semantic.DeepEqual(p.set.Object().Status, appsv1.DaemonSetStatus{}) { // A CRD may refuse a status without counters.
+			return false
+		}
 		theirs := appsv1.DaemonSetConditionType(fmt.Sprint("Audited", len(p.conditions)+1))
 		p.set.WriteStatus("a condition", func(status *appsv1.DaemonSetStatus) {
 			status.Conditions = append(status.Conditions, appsv1.DaemonSetCondition{Type: theirs, Status: corev1.ConditionTrue})

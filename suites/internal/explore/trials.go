@@ -123,15 +123,22 @@ func (l *lab) firstToShow(wanted context.Context, want symptom, scenarios []*sce
 // shrink cuts until no cut shows the symptom any more, or wanted ends. It returns each sighting on the way, the smallest last.
 func (l *lab) shrink(wanted context.Context, first *sighting) []*sighting {
 	way, failed := []*sighting{first}, map[string]bool{}
-	for {
-		cuts := slices.Collect(way[len(way)-1].cause.Smaller())
-		cuts = slices.DeleteFunc(cuts, func(cut *scenario.Scenario) bool { return failed[cut.String()] })
+	for from := 0; ; {
+		// Until a step goes, the kinds of cut that have just failed come last.
+		all := slices.Collect(way[len(way)-1].cause.Smaller())
+		from = min(from, len(all))
+		cuts := slices.DeleteFunc(slices.Concat(all[from:], all[:from]), func(cut *scenario.Scenario) bool { return failed[cut.String()] })
 		smaller, tried := l.firstToShow(wanted, first.symptom, cuts)
 		if smaller == nil {
 			return way
 		}
 		for _, cut := range cuts[:tried] {
 			failed[cut.String()] = true
+		}
+		if len(smaller.cause.Steps) < len(way[len(way)-1].cause.Steps) {
+			from = 0
+		} else {
+			from = slices.Index(all, smaller.scenario)
 		}
 		way = append(way, smaller)
 	}
