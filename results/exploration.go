@@ -22,7 +22,7 @@ type Exploration struct {
 	Findings  []Finding `json:"findings"`
 	// FirstErrors has the reasons of a few, each after the name of its log and history.
 	FirstErrors []string `json:"firstErrors,omitempty"`
-	// Unconfirmed is the files, in the run's folder, of scenarios that seemed to fail once and never again.
+	// Unconfirmed is the files, in the run's folder, of scenarios that failed once, and then never or weren't tried again.
 	Unconfirmed []string `json:"unconfirmed,omitempty"`
 	// Replay is the file that was played instead, and Shown how many of the trials failed.
 	Replay string `json:"replay,omitempty"`
@@ -74,7 +74,7 @@ func (s *summary) exploration() {
 		}
 	}
 	if len(x.Unconfirmed) > 0 {
-		s.Printf("Scenarios that seemed to fail once, and don't count: %d, in %s\n\n", len(x.Unconfirmed), filepath.Join(s.Dir, filepath.Dir(x.Unconfirmed[0])))
+		s.Printf("Scenarios that failed once and weren't confirmed, which don't count: %d, in %s\n\n", len(x.Unconfirmed), filepath.Join(s.Dir, filepath.Dir(x.Unconfirmed[0])))
 	}
 	if len(x.FirstErrors) > 0 {
 		s.Heading(terminal.Bold, "Scenarios that gave no verdict")

@@ -192,8 +192,10 @@ func (e *explorer) cut(ctx, cutting context.Context) {
 				explained.seen++
 			} else if f.shown > 0 || f.proven() && !skip {
 				e.file(f)
+			} else if skip {
+				e.shelve(lead, "not tried")
 			} else {
-				e.shelve(lead)
+				e.shelve(lead, "never")
 			}
 		})
 	}
@@ -256,8 +258,8 @@ func (e *explorer) file(f *finding) {
 }
 
 // shelve keeps a sighting that is no finding, in case someone wants to try it again.
-func (e *explorer) shelve(s *sighting) {
-	file, err := e.writeScenario(unconfirmedDir, fmt.Sprintf("%d-%s", len(e.unconfirmed)+1, s.title()), e.annotated(s, "never"))
+func (e *explorer) shelve(s *sighting, reproduced string) {
+	file, err := e.writeScenario(unconfirmedDir, fmt.Sprintf("%d-%s", len(e.unconfirmed)+1, s.title()), e.annotated(s, reproduced))
 	e.unconfirmed, e.trouble = append(e.unconfirmed, file), cmp.Or(e.trouble, err)
 }
 
