@@ -47,6 +47,7 @@ func neverPassed() []string {
 		"placement/long-name", "lifecycle/failing-pod-backs-off-with-surge", "lifecycle/succeeding-pod-backs-off",
 		"ownership/adopted-pods-are-rolled", "status/follows-node-deleted", "scaledown/pending-pod-removed-unprompted",
 		"skew/node-behind-honours-min-ready", "skew/surge-with-node-ahead", "faults/namesake-during-slow-write",
+		"surge/staggered-successors", "surge/available-one-of-two-old-pods-stays", "faults/namesake-keeps-own-status",
 	}
 }
 

@@ -108,6 +108,27 @@ func writeFaults() []spec {
 			namesake.AwaitReady(node)
 		},
 	}, {
+		ID: "faults/namesake-keeps-own-status", Level: advisory, Ground: "DaemonSetStatus.observedGeneration", Needs: harness.Tap, Timers: retryPause,
+		Requires: requires(workload.Reports(workload.ObservedGeneration)),
+		Promise:  "A status write for a DaemonSet that has since been deleted doesn't land on a new one with the same name.",
+		Run: func(t *test) {
+			first := t.DaemonSet()
+			first.AwaitObserved()
+			t.Inject(tap.WriteFault{Effect: tap.Throttle, Resource: history.DaemonSets})
+			first.Roll("v2")
+			t.AwaitHits(1)
+			first.Delete(metav1.DeletePropagationBackground)
+			namesake := t.DaemonSet()
+			t.Lift()
+			foreign := func() bool { return namesake.Object().Status.ObservedGeneration > namesake.Object().Generation }
+			// Nothing shows whether a subject has given the write up, so its time to come again must pass.
+			if t.Within(retryPause, foreign) {
+				t.Failf("expected the new DaemonSet, at generation %d, to have a status of its own, but it says that generation %d was observed",
+					namesake.Object().Generation, namesake.Object().Status.ObservedGeneration)
+			}
+			namesake.AwaitObserved()
+		},
+	}, {
 		ID: "faults/status-conflict-retried", Level: extended, Ground: "kubernetes#99398", Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,
 		Promise: "A status write that meets a conflict is repeated, with no other event to help.",
 		Run: func(t *test) {

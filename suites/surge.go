@@ -107,6 +107,42 @@ func surge() []spec {
 			t.AwaitPods(0, "live pods of the old template", func() harness.Pods { return ds.Pods().Of("v1").Live() })
 		},
 	}, {
+		ID: "surge/staggered-successors", Level: extended, Ground: ground, Phase: harness.Timed, Timers: 2 * minReady,
+		Requires: requires(surging, minReadiness),
+		Promise:  "Both old pods go, with no other event to help, when one successor turns Ready while the other is waiting out minReadySeconds.",
+		Run: func(t *test) {
+			// The late one turns Ready well before the early one is available, and is available well after that.
+			const wait, lag = minReady + time.Second, minReady + time.Second/2
+			nodes := t.Nodes(2)
+			ds := t.DaemonSet(objects.MaxSurge("2"), objects.MinReady(wait))
+			ds.AwaitAvailable(nodes...)
+			t.Change(nodes[1], objects.Slow(lag, 0))
+			t.Silence()
+			ds.Roll("v2")
+			t.AwaitPods(0, "live pods of the old template", func() harness.Pods { return ds.Pods().Of("v1").Live() })
+		},
+	}, {
+		ID: "surge/available-one-of-two-old-pods-stays", Level: advisory, Ground: ground, Kubelets: 1,
+		Requires: requires(surging, adoption),
+		Promise:  "A node with two old pods keeps the one that is available until the new pod is, though the other is older.",
+		Run: func(t *test) {
+			node := t.Node()
+			orphan := func(name string, fate script.Fate) *corev1.Pod {
+				pod := objects.Pod(name, node)
+				pod.Labels = objects.DaemonSet("daemon", t.Pool()).Spec.Template.Labels
+				pod = t.Plant(pod)
+				t.Make(pod, fate)
+				return pod
+			}
+			orphan("older", script.NeverReady) // Within one second, its name makes it the first as well.
+			available := orphan("younger", script.Ready)
+			t.CatchUp()
+			ds := t.DaemonSet(objects.MaxSurge("1"), objects.NeverReady())
+			awaitRunning(t, ds, "v1")
+			t.Settle()
+			t.ExpectUntouched(available)
+		},
+	}, {
 		ID: "surge/template-changed-in-mid-rollout", Level: extended, Ground: ground, Timers: minReadyTimers, Kubelets: 2,
 		Requires: requires(surging, minReadiness),
 		Promise:  "A good template takes over from one whose surge pod never gets Ready, and no node goes without an available pod.",

@@ -38,7 +38,7 @@ func needs(sets ...[]string) [][]string { return sets }
 
 var (
 	ended       = anyOf("hold-pod")
-	unavailable = anyOf("pods:never-ready", "break-pod", "crash-pod", "stop-kubelet", "min-ready", "pods:large")
+	unavailable = anyOf("pods:never-ready", "break-pod", "crash-pod", "fail-pod", "finish-pod", "stop-kubelet", "min-ready", "pods:large")
 	newTemplate = anyOf("roll", "roll-back", "restart", "recreate:changed")
 	// unserved is what a node that waits for its pod breaks.
 	unserved = anyOf(model.EveryNodeServed, model.FinishedPodsReplaced, model.RolloutGoesOn)
@@ -50,12 +50,16 @@ var signatures = []signature{
 	{spec: "status/follows-node-deleted", guarantees: anyOf(status, model.RolloutGoesOn), wakeUp: true, needs: needs(anyOf("remove-node"))},
 	{spec: "scaledown/pending-pod-removed-unprompted", guarantees: anyOf(model.ExcludedNodesEmptied), wakeUp: true, needs: needs(anyOf("remove-node"))},
 	{spec: "skew/surge-with-node-ahead", guarantees: anyOf(model.RolloutGoesOn), wakeUp: true, needs: needs(anyOf("surge"), anyOf("clock:ahead"))},
+	{spec: "surge/staggered-successors", guarantees: anyOf(model.RolloutGoesOn), wakeUp: true, needs: needs(anyOf("surge"), anyOf("min-ready"))},
 	{spec: "rollout/budget-across-bad-templates", guarantees: anyOf(budget), needs: needs(newTemplate, unavailable), without: anyOf("surge")},
+	{spec: "rollout/budget-across-bad-templates", guarantees: anyOf(string(invariants.HealthyPodsStay)), needs: needs(anyOf("roll-back"), unavailable), without: anyOf("surge")},
+	{spec: "surge/available-one-of-two-old-pods-stays", guarantees: anyOf(budget), needs: needs(anyOf("surge"), anyOf("third-template"), unavailable)},
 	{spec: "lifecycle/succeeded-pod-replaced", guarantees: anyOf(model.FinishedPodsReplaced), needs: needs(anyOf("finish-pod"))},
 	{spec: "lifecycle/terminal-deleting-pod-replaced", guarantees: anyOf(model.EveryNodeServed), needs: needs(ended)},
 	{spec: "surge/skips-untolerated-node", guarantees: anyOf(string(invariants.EligibleNodesOnly)), needs: needs(anyOf("surge"), newTemplate)},
 	{spec: "ownership/adopted-pods-are-rolled", guarantees: anyOf(model.RolloutGoesOn, status), needs: needs(anyOf("recreate:orphan"), newTemplate)},
 	{spec: "faults/namesake-during-slow-write", guarantees: anyOf(model.EveryNodeServed), needs: needs(anyOf("recreate:early"))},
+	{spec: "faults/namesake-keeps-own-status", guarantees: anyOf(string(invariants.GenerationNeverBack)), needs: needs(anyOf("recreate"))},
 	{spec: "faults/create-timed-out", guarantees: unserved, wakeUp: true, needs: needs(anyOf("fault:create-pod:time-out")), allowed: true},
 	{spec: "faults/new-pod-first-seen-terminating", guarantees: unserved, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod")), allowed: true},
 }

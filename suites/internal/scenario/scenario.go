@@ -170,7 +170,11 @@ func (s *Scenario) Requires() []workload.Capability {
 // Features names what a scenario is made of, without the order and the amounts: "taint", "taint:NoSchedule", "surge".
 func (s *Scenario) Features() []string {
 	var all []string
+	templates := 1
 	for _, step := range append([]Step{{Settings: s.DaemonSet}}, s.Steps...) {
+		if slices.Contains([]Kind{Roll, RollBack, Restart, Recreate}, step.Do) {
+			templates++
+		}
 		name := string(step.Do)
 		all = append(all, name)
 		for _, detail := range []string{step.Of, step.Write, step.Effect, step.How} {
@@ -182,7 +186,7 @@ func (s *Scenario) Features() []string {
 		for feature, has := range map[string]bool{
 			"clock:ahead": step.Skew() > 0, "clock:behind": step.Skew() < 0, "surge": step.MaxSurge != "", "on-delete": step.OnDelete,
 			"min-ready": step.MinReadySeconds != nil, "history-limit": step.HistoryLimit != nil, "recreate:early": step.Do == Recreate && step.When != Quiet,
-			"recreate:changed":  step.Do == Recreate && step.Settings != Settings{},
+			"recreate:changed": step.Do == Recreate && step.Settings != Settings{}, "third-template": templates > 2,
 			"pods:" + step.Pods: true, "select:" + step.Select: true, "tolerate:" + step.Tolerate: true,
 		} {
 			if has {
