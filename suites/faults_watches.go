@@ -1,6 +1,8 @@
 package suites
 
 import (
+	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,6 +73,35 @@ func watchFaults() []spec {
 			t.Disturb(tap.Resume, history.Pods)
 			t.Make(awaitRunning(t, ds, "v2")[0], script.Ready)
 			awaitDeleted(t, ds, 2)
+		},
+	}, {
+		ID: "faults/other-deletions-keep-budget", Level: advisory, Ground: "RollingUpdateDaemonSet.maxUnavailable", Needs: harness.Tap, Phase: alone, Timers: retryPause,
+		Requires: requires(anyBudget),
+		Promise:  "A rollout that waits to see its deletions doesn't take those of other pods for them, and spend its budget again.",
+		Run: func(t *test) {
+			// With this many to choose from, a subject that chooses at random doesn't choose the same pods twice.
+			const budget = 4
+			going, staying := t.Nodes(2), t.Nodes(38)
+			ds := t.DaemonSet(objects.MaxUnavailable(strconv.Itoa(budget)))
+			stranded := ds.AwaitAvailable(slices.Concat(going, staying)...).On(going...)
+			t.Inject(tap.WriteFault{Effect: tap.Throttle, Resource: history.Pods, Verb: history.Delete})
+			ds.Roll("v2", objects.NeverReady())
+			t.AwaitHits(1)
+			for _, pod := range stranded {
+				t.DeleteNode(pod.Spec.NodeName)
+				t.DeleteWithin(pod, 0)
+			}
+			t.EnsureGone(stranded...)
+			t.Stir()
+			t.Disturb(tap.Delay, history.Pods)
+			t.Lift()
+			deleted := func() harness.Pods { return ds.Ever().On(staying...).Deleted() }
+			awaitSome(t, "a deleted pod", deleted)
+			if t.Stir(); len(deleted()) > budget {
+				t.Failf("expected at most %d pods to be deleted from the nodes that stay, but %d were", budget, len(deleted()))
+			}
+			t.Disturb(tap.Resume, history.Pods)
+			t.AwaitPods(budget, "deleted pods", deleted)
 		},
 	}, {
 		ID: "faults/generation-observed-once-acted-on", Level: extended, Ground: "kubernetes#67251", Needs: harness.Tap, Phase: alone,

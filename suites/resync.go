@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/script"
 	"github.com/rollcall/rollcall/suites/internal/harness"
@@ -65,6 +66,22 @@ func resync() []spec {
 			t.Silence()
 			t.Change(node, objects.Unlabel(role))
 			ds.AwaitReady()
+		},
+	}, {
+		ID: "resync/label-returns-beside-finished-pod", Level: extended, Ground: "kubernetes#118716", Phase: harness.Quiet, Timers: backOff,
+		Promise: "A node that matches the nodeSelector again gets a pod, with no other event to help, though a finalizer keeps its finished one.",
+		Run: func(t *test) {
+			node := t.Node(objects.Label(role, "gpu"))
+			ds := t.DaemonSet(objects.Selecting(role, "gpu"))
+			old := ds.AwaitAvailable(node)[0]
+			t.Hold(old)
+			t.Change(node, objects.Unlabel(role))
+			t.Settle()
+			t.AwaitPods(0, "live pods on the node that no longer matches", func() harness.Pods { return ds.Pods().Live() })
+			t.Ensure("the end of the old pod", func() bool { return daemon.Finished(t.Latest(old)) })
+			t.Silence()
+			t.Change(node, objects.Label(role, "gpu"))
+			awaitCreated(t, ds, node)
 		},
 	}, {
 		ID: "resync/taint-removed", Level: core, Ground: taintsPage, Phase: harness.Quiet,

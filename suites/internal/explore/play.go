@@ -70,7 +70,7 @@ type player struct {
 	previous  string
 	// kept has, by node, the pod that nothing has given the subject a reason to delete since things were last quiet.
 	kept map[string]*corev1.Pod
-	// forced is the pods that the scenario, as pod GC, has removed outright.
+	// forced is the pods that the scenario has removed outright.
 	forced  map[types.UID]bool
 	delayed []history.Resource
 

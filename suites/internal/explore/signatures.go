@@ -38,6 +38,7 @@ func needs(sets ...[]string) [][]string { return sets }
 
 var (
 	ended       = anyOf("hold-pod")
+	surging     = anyOf("surge:to-the-end")
 	unavailable = anyOf("pods:never-ready", "break-pod", "crash-pod", "fail-pod", "finish-pod", "stop-kubelet", "min-ready", "pods:large")
 	newTemplate = anyOf("roll", "roll-back", "restart", "recreate:changed")
 	// unserved is what a node that waits for its pod breaks.
@@ -51,9 +52,11 @@ var signatures = []signature{
 	{spec: "scaledown/pending-pod-removed-unprompted", guarantees: anyOf(model.ExcludedNodesEmptied), wakeUp: true, needs: needs(anyOf("remove-node"))},
 	{spec: "skew/surge-with-node-ahead", guarantees: anyOf(model.RolloutGoesOn), wakeUp: true, needs: needs(anyOf("surge"), anyOf("clock:ahead"))},
 	{spec: "surge/staggered-successors", guarantees: anyOf(model.RolloutGoesOn), wakeUp: true, needs: needs(anyOf("surge"), anyOf("min-ready"))},
-	{spec: "rollout/budget-across-bad-templates", guarantees: anyOf(budget), needs: needs(newTemplate, unavailable), without: anyOf("surge")},
-	{spec: "rollout/budget-across-bad-templates", guarantees: anyOf(string(invariants.HealthyPodsStay)), needs: needs(anyOf("roll-back"), unavailable), without: anyOf("surge")},
+	{spec: "rollout/budget-across-bad-templates", guarantees: anyOf(budget), needs: needs(newTemplate, unavailable), without: surging},
+	{spec: "rollout/budget-across-bad-templates", guarantees: anyOf(string(invariants.HealthyPodsStay)), needs: needs(anyOf("roll-back"), unavailable), without: surging},
 	{spec: "surge/available-one-of-two-old-pods-stays", guarantees: anyOf(budget), needs: needs(anyOf("surge"), anyOf("third-template"), unavailable)},
+	{spec: "faults/other-deletions-keep-budget", guarantees: anyOf(budget), needs: needs(anyOf("surge"), newTemplate), without: surging},
+	{spec: "resync/label-returns-beside-finished-pod", guarantees: anyOf(model.EveryNodeServed), wakeUp: true, needs: needs(ended, anyOf("label", "untaint"))},
 	{spec: "lifecycle/succeeded-pod-replaced", guarantees: anyOf(model.FinishedPodsReplaced), needs: needs(anyOf("finish-pod"))},
 	{spec: "lifecycle/terminal-deleting-pod-replaced", guarantees: anyOf(model.EveryNodeServed), needs: needs(ended)},
 	{spec: "surge/skips-untolerated-node", guarantees: anyOf(string(invariants.EligibleNodesOnly)), needs: needs(anyOf("surge"), newTemplate)},

@@ -23,3 +23,16 @@ func TestAFindingIsKnownOnlyByItsSignatureAndTheSubjectsList(t *testing.T) {
 	g.Expect(known(symptom{budget, true}, taint, listed)).To(BeZero())
 	g.Expect(known(symptom{status, true}, scenario.Step{Do: scenario.Taint, Node: 1, Effect: "NoExecute"}, listed)).To(BeZero())
 }
+
+func TestABudgetFindingGoesByTheLastStrategy(t *testing.T) {
+	g := NewWithT(t)
+	like := func(steps ...scenario.Step) string {
+		spec, _ := recognise(symptom{guarantee: budget}, &scenario.Scenario{Nodes: 3, DaemonSet: scenario.Settings{MaxSurge: "1"}, Steps: steps}, nil)
+		return spec
+	}
+	roll, finish := scenario.Step{Do: scenario.Roll}, scenario.Step{Do: scenario.FinishPod, Node: 1}
+	noSurge := scenario.Step{Do: scenario.Strategy, Settings: scenario.Settings{MaxUnavailable: "2"}}
+	g.Expect(like(roll, finish)).To(BeEmpty())
+	g.Expect(like(roll, noSurge, finish)).To(Equal("rollout/budget-across-bad-templates"))
+	g.Expect(like(roll, noSurge)).To(Equal("faults/other-deletions-keep-budget"))
+}

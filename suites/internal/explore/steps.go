@@ -270,6 +270,7 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 	}[step.Do]
 	switch step.Do {
 	case scenario.DeletePod:
+		p.forced[pod.UID] = pod.Spec.NodeName == "" // It gets no grace, even if it starts before the deletion lands.
 		p.Delete(pod)
 	case scenario.CopyPod:
 		p.Twin(pod)

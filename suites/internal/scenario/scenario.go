@@ -170,11 +170,12 @@ func (s *Scenario) Requires() []workload.Capability {
 // Features names what a scenario is made of, without the order and the amounts: "taint", "taint:NoSchedule", "surge".
 func (s *Scenario) Features() []string {
 	var all []string
-	templates := 1
+	templates, settings := 1, Settings{}
 	for _, step := range append([]Step{{Settings: s.DaemonSet}}, s.Steps...) {
 		if slices.Contains([]Kind{Roll, RollBack, Restart, Recreate}, step.Do) {
 			templates++
 		}
+		settings = settings.then(step.Settings)
 		name := string(step.Do)
 		all = append(all, name)
 		for _, detail := range []string{step.Of, step.Write, step.Effect, step.How} {
@@ -193,6 +194,9 @@ func (s *Scenario) Features() []string {
 				all = append(all, feature)
 			}
 		}
+	}
+	if settings.MaxSurge != "" {
+		all = append(all, "surge:to-the-end")
 	}
 	slices.Sort(all)
 	return slices.DeleteFunc(slices.Compact(all), func(feature string) bool { return feature == "" || strings.HasSuffix(feature, ":") })
