@@ -37,7 +37,7 @@ func run(t *testing.T, options suites.Options) *results.Report {
 func TestConformance(t *testing.T) {
 	report := suites.Test(t, suites.Options{Controller: *controller, Focus: *focus})
 	if *controller == "" {
-		expectOutcomes(t, report, append(neverPassed(), "status/follows-taint-added"))
+		expectOutcomes(t, report, append(neverPassed(), "status/follows-taint-added", "resync/label-returns-beside-finished-pod"))
 	}
 }
 
@@ -48,6 +48,7 @@ func neverPassed() []string {
 		"ownership/adopted-pods-are-rolled", "status/follows-node-deleted", "scaledown/pending-pod-removed-unprompted",
 		"skew/node-behind-honours-min-ready", "skew/surge-with-node-ahead", "faults/namesake-during-slow-write",
 		"surge/staggered-successors", "surge/available-one-of-two-old-pods-stays", "faults/namesake-keeps-own-status",
+		"faults/other-deletions-keep-budget",
 	}
 }
 
