@@ -153,14 +153,18 @@ func (e *explorer) explanation(s *sighting) *finding {
 	return nil
 }
 
-// nextLead waits for one whose symptom nobody is working on. What nothing explains comes first, and then the smallest.
+// nextLead waits for one whose symptom nobody is working on. A new symptom comes first, then what nothing explains, and
+// among those the smallest.
 func (e *explorer) nextLead() *sighting {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for e.making || len(e.leads) > 0 {
 		rank := func(s *sighting) int {
-			if e.explanation(s) != nil {
+			switch {
+			case e.explanation(s) != nil:
 				return 1 << 30
+			case slices.ContainsFunc(e.findings, func(f *finding) bool { return f.symptom == s.symptom }):
+				return 1<<29 + s.cause.Size()
 			}
 			return s.cause.Size()
 		}
@@ -227,6 +231,7 @@ func (e *explorer) follow(ctx, cutting context.Context, lead *sighting) *finding
 func (e *explorer) file(f *finding) {
 	if i := slices.IndexFunc(e.findings, f.sameCause); i >= 0 {
 		earlier := e.findings[i]
+		earlier.forms = append(earlier.forms, earlier.cause, f.cause)
 		if earlier.seen++; f.cause.Size() < earlier.cause.Size() && f.shown >= earlier.shown || f.shown > 0 && earlier.shown == 0 {
 			earlier.sighting, earlier.shown, earlier.of = f.sighting, f.shown, f.of
 		}
@@ -246,9 +251,6 @@ func (e *explorer) file(f *finding) {
 	}
 	e.leads = slices.DeleteFunc(e.leads, func(lead *sighting) bool {
 		explained := e.explanation(lead)
-		if explained == nil && f.explains(lead) {
-			explained = e.findings[slices.IndexFunc(e.findings, f.sameCause)]
-		}
 		if explained != nil {
 			explained.seen++
 		}

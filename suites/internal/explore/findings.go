@@ -27,6 +27,8 @@ const (
 type finding struct {
 	*sighting
 	name string
+	// forms is the other scenarios that were cut down to the same cause.
+	forms []*scenario.Scenario
 	// seen counts the generated scenarios that were put down to it. Its own showed it so many times out of so many.
 	seen, shown, of int
 	seconds         float64
@@ -41,9 +43,10 @@ func includes(all, some []string) bool {
 	return !slices.ContainsFunc(some, func(feature string) bool { return !slices.Contains(all, feature) })
 }
 
-// explains reports whether a scenario that hasn't been cut down has all that this finding needs.
+// explains reports whether a scenario that hasn't been cut down has all that this finding needs, in one of its forms.
 func (f *finding) explains(s *sighting) bool {
-	return f.symptom == s.symptom && includes(s.cause.Features(), f.cause.Features())
+	within := func(form *scenario.Scenario) bool { return includes(s.cause.Features(), form.Features()) }
+	return f.symptom == s.symptom && (within(f.cause) || slices.ContainsFunc(f.forms, within))
 }
 
 // sameCause is for two that have been cut down.
