@@ -48,7 +48,7 @@ func neverPassed() []string {
 		"ownership/adopted-pods-are-rolled", "status/follows-node-deleted", "scaledown/pending-pod-removed-unprompted",
 		"skew/node-behind-honours-min-ready", "skew/surge-with-node-ahead", "faults/namesake-during-slow-write",
 		"surge/staggered-successors", "surge/available-one-of-two-old-pods-stays", "faults/namesake-keeps-own-status",
-		"faults/other-deletions-keep-budget",
+		"faults/other-deletions-keep-budget", "faults/new-pod-never-seen",
 	}
 }
 

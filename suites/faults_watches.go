@@ -153,6 +153,19 @@ func watchFaults() []spec {
 			t.Choose(len(ds.Pods()) > 0, "replaces", "stalls")
 			ds.Delete(metav1.DeletePropagationBackground) // One that has stalled would answer no closing poke.
 		},
+	}, {
+		ID: "faults/new-pod-never-seen", Level: advisory, Ground: watchesPage, Needs: harness.Tap, Phase: alone, Timers: reconnecting,
+		Promise: "A new pod that is gone again before the controller has seen it is replaced, once the controller has listed the pods anew.",
+		Run: func(t *test) {
+			ds, nodes := createUnseen(t, 1)
+			pod := ds.AwaitReady(nodes...)[0]
+			t.DeleteWithin(pod, 0)
+			t.EnsureGone(pod)
+			t.Disturb(tap.Expire, history.Pods)
+			t.Rest()
+			t.Within(retryPause, func() bool { return len(ds.Ever()) > 1 }) // It may give the pod a moment to appear.
+			t.ExpectPods(1, "replacement", ds.Ever().Except(pod))
+		},
 	}}
 }
 

@@ -43,7 +43,7 @@ func Defects() []Defect {
 			"taints/network-unavailable-needs-host-network", "taints/unreachable-node", "surge/skips-untolerated-node"),
 		defect("evict-on-no-schedule", "taints/no-schedule-keeps-running-pod"),
 		defect("no-automatic-tolerations", "taints/automatic-tolerations"),
-		defect("create-once", "lifecycle/deleted-pod-replaced", "surge/survives-deleted-pods"),
+		defect("create-once", "lifecycle/deleted-pod-replaced", "surge/survives-deleted-pods", "faults/new-pod-never-seen"),
 		defect("ignore-failed", "lifecycle/failed-pod-replaced", "lifecycle/node-shutting-down"),
 		quick("ignore-succeeded", "lifecycle/succeeded-pod-replaced"),
 		defect("replace-terminating", "lifecycle/terminating-pod-blocks-replacement", "faults/new-pod-first-seen-terminating"),

@@ -192,13 +192,14 @@ func (e *explorer) cut(ctx, cutting context.Context) {
 		}
 		e.locked(func() {
 			e.cutting = slices.DeleteFunc(e.cutting, func(s symptom) bool { return s == lead.symptom })
-			if explained := e.explanation(lead); f.shown == 0 && explained != nil {
+			switch explained := e.explanation(lead); {
+			case f.shown == 0 && explained != nil:
 				explained.seen++
-			} else if f.shown > 0 || f.proven() && !skip {
-				e.file(f)
-			} else if skip {
+			case skip:
 				e.shelve(lead, "not tried")
-			} else {
+			case f.shown > 0 || f.proven():
+				e.file(f)
+			default:
 				e.shelve(lead, "never")
 			}
 		})

@@ -38,6 +38,7 @@ func needs(sets ...[]string) [][]string { return sets }
 
 var (
 	ended       = anyOf("hold-pod")
+	lingers     = anyOf("pods:lingering", "linger-pod", "hold-pod", "stop-kubelet")
 	surging     = anyOf("surge:to-the-end")
 	unavailable = anyOf("pods:never-ready", "break-pod", "crash-pod", "fail-pod", "finish-pod", "stop-kubelet", "min-ready", "pods:large")
 	newTemplate = anyOf("roll", "roll-back", "restart", "recreate:changed")
@@ -64,7 +65,8 @@ var signatures = []signature{
 	{spec: "faults/namesake-during-slow-write", guarantees: anyOf(model.EveryNodeServed), needs: needs(anyOf("recreate:early"))},
 	{spec: "faults/namesake-keeps-own-status", guarantees: anyOf(string(invariants.GenerationNeverBack)), needs: needs(anyOf("recreate"))},
 	{spec: "faults/create-timed-out", guarantees: unserved, wakeUp: true, needs: needs(anyOf("fault:create-pod:time-out")), allowed: true},
-	{spec: "faults/new-pod-first-seen-terminating", guarantees: unserved, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod")), allowed: true},
+	{spec: "faults/new-pod-never-seen", guarantees: unserved, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod", "remove-node"))},
+	{spec: "faults/new-pod-first-seen-terminating", guarantees: unserved, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod"), lingers), allowed: true},
 }
 
 func (s signature) matches(seen symptom, in *scenario.Scenario) bool {
