@@ -79,7 +79,7 @@ func (r *run) runSpec(ctx context.Context, spec harness.Spec, turn *turn, tracke
 	if r.options.Debug {
 		tracker.step.Detail("%s", spec.ID)
 	}
-	outcome := r.work(ctx, spec, turn, nil)
+	outcome := r.work(ctx, spec, turn, script{})
 	if err := r.leases.restore(ctx, r.Client, turn.kubelets); err != nil {
 		r.abort(err)
 	}

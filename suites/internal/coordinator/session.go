@@ -52,9 +52,9 @@ func Host(ctx context.Context, catalogue []harness.Spec, o Options, prime func(*
 	})
 }
 
-// Play runs a generated spec, whose worker gets the script. It returns an error if wanted ends before the spec's turn
-// has come, or if the run is ending.
-func (s *Session) Play(wanted context.Context, spec harness.Spec, script []byte) (link.Result, error) {
+// Play runs a generated spec, whose worker gets the text. It returns an error if wanted ends before the spec's turn
+// has come, or if the run is ending. If wanted ends later, the spec stops at its next wait and cleans up.
+func (s *Session) Play(wanted context.Context, spec harness.Spec, text []byte) (link.Result, error) {
 	r, places, need := s.main, s.shared, int64(1)
 	solo := spec.Phase == harness.Disruptive
 	if solo && s.Apart {
@@ -75,7 +75,7 @@ func (s *Session) Play(wanted context.Context, spec harness.Spec, script []byte)
 		return link.Result{}, err
 	}
 	turns.allTaken()
-	outcome := r.work(s.ctx, spec, turn, script)
+	outcome := r.work(s.ctx, spec, turn, script{text, wanted.Done()})
 	switch {
 	case s.ctx.Err() != nil:
 	case solo: // Each broken watch would lengthen the subject's pause before it watches again.

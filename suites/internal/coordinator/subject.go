@@ -89,7 +89,7 @@ func (r *run) tryCanary(ctx context.Context, step *progress.Step) error {
 	if step.Detail("waiting for a canary DaemonSet to get a pod"); !r.options.Debug {
 		step.Detail("waiting up to %v for a canary DaemonSet to get a pod", harness.ResponseLimit)
 	}
-	switch canary := r.work(ctx, harness.Canary(), &turn{}, nil); {
+	switch canary := r.work(ctx, harness.Canary(), &turn{}, script{}); {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case canary.Outcome == results.Fail:

@@ -23,8 +23,14 @@ type outcome struct {
 	job  link.Assignment
 }
 
+// script is what a generated spec is made from, and a channel that is closed to call it off.
+type script struct {
+	text    []byte
+	callOff <-chan struct{}
+}
+
 // work runs one spec in a worker process.
-func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn, script []byte) outcome {
+func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn, script script) outcome {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	began := time.Now()
@@ -33,9 +39,9 @@ func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn, script []
 		file = filepath.Join(r.place, file)
 	}
 	historyPath, _ := r.folder.History(file)
-	d := &desk{ctx: ctx, run: r, turn: turn, job: link.Assignment{
+	d := &desk{ctx: ctx, run: r, turn: turn, callOff: script.callOff, job: link.Assignment{
 		Spec:       spec.ID,
-		Script:     script,
+		Script:     script.text,
 		Kubeconfig: r.Kubeconfig,
 		Kubelets:   turn.kubelets,
 		Guest:      r.plan.Guest != nil,
@@ -90,7 +96,8 @@ type desk struct {
 	ctx context.Context
 	job link.Assignment
 	*run
-	turn *turn
+	turn    *turn
+	callOff <-chan struct{}
 
 	mu     sync.Mutex
 	result link.Result
@@ -136,4 +143,13 @@ func (d *desk) Finish(result link.Result) error {
 	defer d.mu.Unlock()
 	d.result = result
 	return nil
+}
+
+func (d *desk) AwaitCallOff() error {
+	select {
+	case <-d.callOff:
+		return nil
+	case <-d.ctx.Done():
+		return context.Cause(d.ctx)
+	}
 }

@@ -45,8 +45,8 @@ type explorer struct {
 	*lab
 	step  *progress.Step
 	began time.Time
-	// enough ends the making of scenarios, and giveUp all cutting.
-	enough, giveUp context.CancelFunc
+	// giveUp calls everything off.
+	giveUp context.CancelFunc
 
 	mu                 sync.Mutex
 	changed            *sync.Cond
@@ -67,17 +67,19 @@ func (search Search) Run(ctx context.Context, session *coordinator.Session) erro
 	e := &explorer{Search: search, lab: &lab{Session: session}, began: time.Now(), making: true}
 	e.changed = sync.NewCond(&e.mu)
 	e.step = progress.Begin(e.Progress, "Exploring for %v with the seed %d", e.Duration, e.Seed)
-	var making, cutting context.Context
-	cutting, e.giveUp = context.WithTimeout(ctx, e.Duration+overtime)
+	var wanted context.Context
+	wanted, e.giveUp = context.WithCancel(ctx)
 	defer e.giveUp()
-	making, e.enough = context.WithTimeout(cutting, e.Duration)
-	defer e.enough()
+	making, stopMaking := context.WithTimeout(wanted, e.Duration)
+	defer stopMaking()
+	cutting, stopCutting := context.WithTimeout(wanted, e.Duration+overtime)
+	defer stopCutting()
 
 	var cut sync.WaitGroup
 	for range cutters {
-		cut.Go(func() { e.cut(ctx, cutting) })
+		cut.Go(func() { e.cut(wanted, cutting) })
 	}
-	e.make(making)
+	e.make(wanted, making)
 	e.locked(func() { e.making = false })
 	cut.Wait()
 	err := cmp.Or(context.Cause(ctx), e.trouble, e.tooManyErrors())
@@ -94,12 +96,15 @@ func (e *explorer) locked(do func()) {
 }
 
 // make keeps every place busy with new scenarios.
-func (e *explorer) make(making context.Context) {
+func (e *explorer) make(wanted, making context.Context) {
 	source := scenario.Source{Seed: e.Seed, Can: e.Profile.Mapping.Can}
 	var shared, solo atomic.Uint64
 	try := func(counter *atomic.Uint64) (number uint64) {
 		number = counter.Add(1)
-		if t := e.play(making, order{Scenario: source.Make(number, counter == &solo)}); t != nil {
+		if making.Err() != nil {
+			return number
+		}
+		if t := e.play(wanted, order{Scenario: source.Make(number, counter == &solo)}); t != nil {
 			e.locked(func() { e.note(t) })
 		}
 		return number
@@ -154,19 +159,23 @@ func (e *explorer) explanation(s *sighting) *finding {
 }
 
 // nextLead waits for one whose symptom nobody is working on. A new symptom comes first, then what nothing explains, and
-// among those the smallest.
+// among those the smallest, with the solo ones last.
 func (e *explorer) nextLead() *sighting {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for e.making || len(e.leads) > 0 {
 		rank := func(s *sighting) int {
+			size := s.cause.Size()
+			if s.cause.Solo() {
+				size += 1 << 28
+			}
 			switch {
 			case e.explanation(s) != nil:
 				return 1 << 30
 			case slices.ContainsFunc(e.findings, func(f *finding) bool { return f.symptom == s.symptom }):
-				return 1<<29 + s.cause.Size()
+				return 1<<29 + size
 			}
-			return s.cause.Size()
+			return size
 		}
 		slices.SortStableFunc(e.leads, func(a, b *sighting) int { return cmp.Compare(rank(a), rank(b)) })
 		if i := slices.IndexFunc(e.leads, func(s *sighting) bool { return !slices.Contains(e.cutting, s.symptom) }); i >= 0 {
@@ -180,22 +189,18 @@ func (e *explorer) nextLead() *sighting {
 }
 
 // cut follows leads. Once cutting has ended they are only confirmed, so that none is lost.
-func (e *explorer) cut(ctx, cutting context.Context) {
+func (e *explorer) cut(wanted, cutting context.Context) {
 	for lead := e.nextLead(); lead != nil; lead = e.nextLead() {
-		var skip bool
-		e.locked(func() {
-			skip = ctx.Err() != nil || e.FailFast && slices.ContainsFunc(e.findings, func(f *finding) bool { return f.reason == "" })
-		})
 		f := &finding{sighting: lead}
-		if !skip {
-			f = e.follow(ctx, cutting, lead)
+		if wanted.Err() == nil {
+			f = e.follow(wanted, cutting, lead)
 		}
 		e.locked(func() {
 			e.cutting = slices.DeleteFunc(e.cutting, func(s symptom) bool { return s == lead.symptom })
 			switch explained := e.explanation(lead); {
 			case f.shown == 0 && explained != nil:
 				explained.seen++
-			case skip:
+			case f.shown == 0 && wanted.Err() != nil:
 				e.shelve(lead, "not tried")
 			case f.shown > 0 || f.proven():
 				e.file(f)
@@ -207,17 +212,12 @@ func (e *explorer) cut(ctx, cutting context.Context) {
 }
 
 // follow falls back on longer scenarios if the shortest showed the symptom only by chance.
-func (e *explorer) follow(ctx, cutting context.Context, lead *sighting) *finding {
-	way := []*sighting{lead}
-	if cutting.Err() == nil {
-		if again, _ := e.firstToShow(cutting, lead.symptom, slices.Repeat([]*scenario.Scenario{lead.cause}, 3)); again != nil {
-			way = e.shrink(cutting, again)
-		}
-	}
+func (e *explorer) follow(wanted, cutting context.Context, lead *sighting) *finding {
+	way := e.cutter(lead.symptom).shrink(cutting, lead)
 	f := &finding{sighting: way[len(way)-1], seen: 1}
 	fallbacks := slices.Concat(way[:1], way[max(1, len(way)-3):])
 	for _, s := range slices.Backward(fallbacks) {
-		again, shown, of := e.confirm(ctx, s)
+		again, shown, of := e.confirm(wanted, s)
 		if f.of = cmp.Or(f.of, of); again != nil {
 			f.sighting, f.shown, f.of = again, shown, of
 			break

@@ -115,8 +115,15 @@ func (p *player) world() model.World {
 	}
 }
 
-// reactions counts the pods that have been created, and those that have been deleted.
-func (p *player) reactions() int { return len(p.set.Ever()) + len(p.set.Ever().Deleted()) }
+// reactions counts the pods that have been created for the scenario's own nodes, and those that have been deleted.
+func (p *player) reactions() int {
+	own := make([]string, scenario.MaxNodes)
+	for n := range own {
+		own[n] = p.NodeName(n + 1)
+	}
+	pods := p.set.Ever().On(own...)
+	return len(pods) + len(pods.Deleted())
+}
 
 var errWaiting = errors.New("the cluster is still at work")
 

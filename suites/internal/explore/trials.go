@@ -73,7 +73,7 @@ type lab struct {
 	cutShort []*scenario.Scenario
 }
 
-// play returns nil if the trial didn't take place, or says nothing since the run is ending.
+// play returns nil if the trial didn't take place, or says nothing since it was called off or the run is ending.
 func (l *lab) play(wanted context.Context, o order) *trial {
 	script, _ := json.Marshal(o) // It has only numbers, texts and booleans.
 	t := &trial{id: fmt.Sprintf("trials/%d", l.played.Add(1)), scenario: o.Scenario}
@@ -81,6 +81,8 @@ func (l *lab) play(wanted context.Context, o order) *trial {
 	if t.Result, err = l.Play(wanted, o.spec(t.id), script); err == nil {
 		if t.Outcome == results.Pass {
 			_ = l.Forget(t.id) // What stays only takes room.
+		} else if wanted.Err() != nil {
+			return nil
 		}
 		return t
 	}
@@ -103,54 +105,13 @@ func (l *lab) playAll(wanted context.Context, patient bool, scenarios ...*scenar
 	return trials
 }
 
-// firstToShow plays scenarios a few at a time, and returns the sighting of the first that shows the symptom.
-func (l *lab) firstToShow(wanted context.Context, want symptom, scenarios []*scenario.Scenario) (_ *sighting, tried int) {
-	for tried < len(scenarios) && wanted.Err() == nil {
-		batch := scenarios[tried:min(len(scenarios), tried+max(1, l.Parallel/2))]
-		if solo := slices.IndexFunc(batch, (*scenario.Scenario).Solo); solo >= 0 { // Those take turns.
-			batch = batch[:solo+1]
-		}
-		for _, t := range l.playAll(wanted, false, batch...) {
-			if s := t.shows(want); s != nil {
-				return s, tried
-			}
-			tried++
-		}
-	}
-	return nil, tried
-}
-
-// shrink cuts until no cut shows the symptom any more, or wanted ends. It returns each sighting on the way, the smallest last.
-func (l *lab) shrink(wanted context.Context, first *sighting) []*sighting {
-	way, failed := []*sighting{first}, map[string]bool{}
-	for from := 0; ; {
-		// Until a step goes, the kinds of cut that have just failed come last.
-		all := slices.Collect(way[len(way)-1].cause.Smaller())
-		from = min(from, len(all))
-		cuts := slices.DeleteFunc(slices.Concat(all[from:], all[:from]), func(cut *scenario.Scenario) bool { return failed[cut.String()] })
-		smaller, tried := l.firstToShow(wanted, first.symptom, cuts)
-		if smaller == nil {
-			return way
-		}
-		for _, cut := range cuts[:tried] {
-			failed[cut.String()] = true
-		}
-		if len(smaller.cause.Steps) < len(way[len(way)-1].cause.Steps) {
-			from = 0
-		} else {
-			from = slices.Index(all, smaller.scenario)
-		}
-		way = append(way, smaller)
-	}
-}
-
-// confirm plays a sighting's cause again, with more patience. It returns how often it showed, and one such sighting.
+// confirm plays a sighting's cause again, with more patience if it rests on a wait. It returns how often it showed, and one such sighting.
 func (l *lab) confirm(ctx context.Context, s *sighting) (again *sighting, shown, of int) {
 	times := tries
 	if s.cause.Solo() {
 		times = 3
 	}
-	for _, t := range l.playAll(ctx, true, slices.Repeat([]*scenario.Scenario{s.cause}, times)...) {
+	for _, t := range l.playAll(ctx, !s.proven(), slices.Repeat([]*scenario.Scenario{s.cause}, times)...) {
 		if seen := t.shows(s.symptom); seen != nil {
 			again, shown, of = seen, shown+1, of+1
 		} else if t != nil && t.Outcome != results.Error {

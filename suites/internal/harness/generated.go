@@ -1,6 +1,9 @@
 package harness
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -43,6 +46,15 @@ func (t *T) Attempt(step func()) (done bool) {
 	}()
 	step()
 	return true
+}
+
+func (t *T) untilCalledOff(ctx context.Context) context.Context {
+	if !t.spec.Generated {
+		return ctx
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() { cancel(cmp.Or(t.coordinator.AwaitCallOff(), errors.New("the spec was called off"))) }()
+	return ctx
 }
 
 // Say adds to the timeline.

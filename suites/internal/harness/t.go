@@ -57,6 +57,8 @@ type T struct {
 	// ownWrites is the versions that the spec gave its nodes, and deleting the node that it is deleting.
 	ownWrites map[history.Version]bool
 	deleting  string
+	// wanted bounds the spec's waits. Its requests go by ctx, so that none is left in flight.
+	wanted context.Context
 	// meddling says what someone else did to the spec's nodes.
 	meddling string
 	sentinel sentinel
@@ -96,7 +98,7 @@ func New(spec Spec, job link.Assignment, coordinator link.Coordinator) *T {
 
 // Run is the body of the Ginkgo spec.
 func (t *T) Run(ctx context.Context) {
-	t.ctx = ctx
+	t.ctx, t.wanted = ctx, t.untilCalledOff(ctx)
 	config, err := credentials.Load(t.job.Kubeconfig)
 	t.must(err, "reading the kubeconfig")
 	t.client, err = kubernetes.NewForConfig(config)

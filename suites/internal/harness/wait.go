@@ -95,7 +95,7 @@ func essence(pod *corev1.Pod) podEssence {
 }
 
 func (t *T) until(done func() bool, deadline func() time.Time) bool {
-	ok, err := t.follow(t.ctx, func() bool { return t.meddling != "" || done() }, deadline)
+	ok, err := t.follow(t.wanted, func() bool { return t.meddling != "" || done() }, deadline)
 	t.must(err, "following the watches")
 	if t.meddling != "" {
 		t.Errorf("%s", t.meddling)

@@ -81,6 +81,8 @@ type Coordinator interface {
 	// EndSilence returns once all that share the silence have ended it.
 	EndSilence() error
 	Finish(Result) error
+	// AwaitCallOff returns nil once nobody needs the result any more.
+	AwaitCallOff() error
 
 	// Aim, Lift and AwaitHits are the tap's, for the spec's namespace.
 	Aim(tap.WriteFault) error

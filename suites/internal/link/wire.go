@@ -49,6 +49,9 @@ func (s *Service) EndSilence(None, *None) error { return s.c.EndSilence() }
 // Finish serves Coordinator.Finish.
 func (s *Service) Finish(result Result, _ *None) error { return s.c.Finish(result) }
 
+// AwaitCallOff serves Coordinator.AwaitCallOff.
+func (s *Service) AwaitCallOff(None, *None) error { return s.c.AwaitCallOff() }
+
 // Aim serves Coordinator.Aim.
 func (s *Service) Aim(args tap.WriteFault, _ *None) error { return s.c.Aim(args) }
 
@@ -106,6 +109,8 @@ func (c client) Silence() error { return tell(c, "Silence", None{}) }
 func (c client) EndSilence() error { return tell(c, "EndSilence", None{}) }
 
 func (c client) Finish(result Result) error { return tell(c, "Finish", result) }
+
+func (c client) AwaitCallOff() error { return tell(c, "AwaitCallOff", None{}) }
 
 func (c client) Aim(args tap.WriteFault) error { return tell(c, "Aim", args) }
 

@@ -65,7 +65,7 @@ func TestEveryCutIsSmallerAndValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g, s := NewWithT(t), drawn(t, everything)
 		before := s.String()
-		for cut := range s.Smaller() {
+		for _, cut := range slices.Concat(s.Smaller(), s.Guesses()) {
 			g.Expect(cut.Size()).To(BeNumerically("<", s.Size()), cut.String())
 			g.Expect(parse(cut.String())).Error().NotTo(HaveOccurred())
 		}
@@ -79,7 +79,7 @@ func TestCuttingLeavesOnlyTheStepThatMatters(t *testing.T) {
 		s.Steps = slices.Insert(s.Steps, rapid.IntRange(0, len(s.Steps)).Draw(t, "place"), Step{Do: Cordon, Node: s.Nodes, When: Busy})
 		for again := true; again; {
 			again = false
-			for cut := range s.Smaller() {
+			for _, cut := range s.Smaller() {
 				if again = cut.Nodes > 0 && slices.Contains(cut.Features(), "cordon"); again {
 					s = cut
 					break
