@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/invariants"
 	"github.com/rollcall/rollcall/internal/timeline"
@@ -64,10 +65,21 @@ func evidenceOf(h *history.History, v invariants.Violation) results.Evidence {
 	return results.Evidence{Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At)}
 }
 
+// Blames reports whether some of the evidence is about a node, given by its shortened name.
+func Blames(evidence []results.Evidence, node string) bool {
+	return node != "" && slices.ContainsFunc(evidence, func(e results.Evidence) bool { return e.Node == node })
+}
+
+// Aside reports whether a change only distracts from the evidence. The sentinel's do, but for its pods on a node
+// where the subject broke a guarantee.
+func Aside(c *history.Change, evidence []results.Evidence) bool {
+	return daemon.IsSentinel(c.Object()) && (c.Pod == nil || !Blames(evidence, Shorten(daemon.NodeOf(c.Pod))))
+}
+
 // Moments is the whole timeline of a sorted history.
-func Moments(h *history.History) []results.Moment {
+func Moments(h *history.History, evidence []results.Evidence) []results.Moment {
 	var moments []results.Moment
-	for _, line := range timeline.Of(h) {
+	for _, line := range timeline.Of(h, func(c *history.Change) bool { return Aside(c, evidence) }) {
 		moments = append(moments, results.Moment{Seconds: Seconds(h, line.At), Who: line.Who, Text: Shorten(line.Text)})
 	}
 	return moments
@@ -75,7 +87,7 @@ func Moments(h *history.History) []results.Moment {
 
 // LeadUp is the part of the timeline before the first thing that went wrong, or else its end.
 func LeadUp(h *history.History, evidence []results.Evidence) []results.Moment {
-	moments := Moments(h)
+	moments := Moments(h, evidence)
 	if len(evidence) > 0 {
 		first := slices.MinFunc(evidence, func(a, b results.Evidence) int { return cmp.Compare(a.Seconds, b.Seconds) })
 		moments = slices.DeleteFunc(moments, func(m results.Moment) bool { return m.Seconds > first.Seconds })

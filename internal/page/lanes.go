@@ -84,8 +84,8 @@ func stateOf(c *history.Change) string {
 	return "unready"
 }
 
-// livesOf groups the pods by node, and lists the spec's steps. It leaves out the sentinel's.
-func livesOf(h *history.History) (byNode map[string][]*life, steps []stretch) {
+// livesOf groups the pods by node, and lists the spec's steps.
+func livesOf(h *history.History, evidence []results.Evidence) (byNode map[string][]*life, steps []stretch) {
 	byNode = map[string][]*life{}
 	byUID := map[types.UID]*life{}
 	for _, e := range h.Events {
@@ -93,7 +93,7 @@ func livesOf(h *history.History) (byNode map[string][]*life, steps []stretch) {
 		switch c := e.Change; {
 		case e.Stimulus != nil:
 			steps = append(steps, stretch{at, judge.Shorten(e.Stimulus.Text)})
-		case c == nil || daemon.IsSentinel(c.Object()):
+		case c == nil || judge.Aside(c, evidence):
 		case c.Node != nil:
 			name := judge.Shorten(c.Node.Name)
 			byNode[name] = slices.Clip(byNode[name]) // A node without pods has a lane too.
@@ -132,14 +132,11 @@ func (a axis) x(moment float64) float64 {
 func round(x float64) float64 { return math.Round(x*10) / 10 }
 
 func lanesOf(h *history.History, evidence []results.Evidence) *Lanes {
-	byNode, steps := livesOf(h)
-	blamed := func(node string) bool {
-		return slices.ContainsFunc(evidence, func(e results.Evidence) bool { return e.Node == node })
-	}
+	byNode, steps := livesOf(h, evidence)
 	nodes := slices.SortedFunc(maps.Keys(byNode), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	l := &Lanes{Omitted: max(0, len(nodes)-maxLanes), Height: lanesTop}
 	for i := len(nodes) - 1; i >= 0 && len(nodes) > maxLanes; i-- {
-		if !blamed(nodes[i]) {
+		if !judge.Blames(evidence, nodes[i]) {
 			nodes = slices.Delete(nodes, i, i+1)
 		}
 	}
@@ -160,7 +157,7 @@ func lanesOf(h *history.History, evidence []results.Evidence) *Lanes {
 	end := slices.Max(moments) + 0.1 // So that the last state shows.
 	a := axisOf(append(moments, end))
 	for _, node := range nodes {
-		l.addLane(Lane{Node: node, Y: l.Height, Blamed: blamed(node)}, byNode[node], a, end)
+		l.addLane(Lane{Node: node, Y: l.Height, Blamed: judge.Blames(evidence, node)}, byNode[node], a, end)
 	}
 	for _, moment := range a.moments {
 		if n := len(l.Ticks); n == 0 || a.x(moment)-l.Ticks[n-1].X >= 70 {

@@ -2,6 +2,7 @@ package page
 
 import (
 	"errors"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,8 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/judge"
 	"github.com/rollcall/rollcall/internal/stats"
 	"github.com/rollcall/rollcall/results"
 )
@@ -53,6 +56,22 @@ func TestThePictureSaysWhichNodeBrokeTheBudgetAndWhen(t *testing.T) {
 	g.Expect(lanes.Faults).To(ContainElement(And(HaveField("Label", "✗ availability-budget broken on node-2 at 1.37 s"), HaveField("Y", lanes.Lanes[1].Middle))))
 	html, markdown := forms(g, p)
 	g.Expect([]string{html, markdown}).To(HaveEach(And(ContainSubstring("Histories are missing"), ContainSubstring("from node-2 left 2 without an available pod"))))
+}
+
+func TestTheSentinelShowsOnlyWhereItIsBlamed(t *testing.T) {
+	g := NewWithT(t)
+	report := stored(g)
+	h, err := history.Load(filepath.Join("testdata/1.30.3", report.Specs[0].History))
+	g.Expect(err).NotTo(HaveOccurred())
+	sentinel := ContainSubstring("sentinel")
+	g.Expect(judge.Moments(h, report.Specs[0].Evidence)).NotTo(ContainElement(HaveField("Text", sentinel)))
+
+	evidence := []results.Evidence{{Invariant: "one-pod-per-node", Node: "sentinel-1-2"}}
+	g.Expect(judge.Moments(h, evidence)).To(ContainElement(HaveField("Text", MatchRegexp(`^creates pod .* on sentinel-1-2$`))))
+	g.Expect(judge.Moments(h, evidence)).NotTo(ContainElement(HaveField("Text", ContainSubstring("sentinel-1-1"))))
+	var lanes []Lane
+	g.Expect(lanesOf(h, evidence).Lanes).To(ContainElement(HaveField("Node", sentinel), &lanes))
+	g.Expect(lanes).To(HaveExactElements(And(HaveField("Node", "sentinel-1-2"), HaveField("Blamed", true))))
 }
 
 func TestAFailureWithoutItsHistoryStillShows(t *testing.T) {

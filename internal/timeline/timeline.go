@@ -20,13 +20,13 @@ type Line struct {
 	Who, Text string
 }
 
-// Of tells a sorted history. It leaves out the sentinel, reads, and changes that don't show in a summary.
-func Of(h *history.History) []Line {
-	t := teller{pods: map[types.UID]*corev1.Pod{}, sentinels: map[types.UID]bool{}, told: map[types.UID]string{}}
+// Of tells a sorted history. It leaves out reads, changes that don't show in a summary, and the objects that hide picks.
+func Of(h *history.History, hide func(*history.Change) bool) []Line {
+	t := teller{pods: map[types.UID]*corev1.Pod{}, hidden: map[types.UID]bool{}, told: map[types.UID]string{}}
 	for _, event := range h.Events {
 		if event.Change != nil {
 			object := event.Change.Object()
-			t.sentinels[object.GetUID()] = daemon.IsSentinel(object)
+			t.hidden[object.GetUID()] = hide(event.Change)
 			t.pods[object.GetUID()] = event.Change.Pod
 		}
 	}
@@ -51,14 +51,14 @@ func Of(h *history.History) []Line {
 }
 
 type teller struct {
-	pods      map[types.UID]*corev1.Pod
-	sentinels map[types.UID]bool
+	pods   map[types.UID]*corev1.Pod
+	hidden map[types.UID]bool
 	// told is the last summary of each object.
 	told map[types.UID]string
 }
 
 func (t teller) request(r *history.Request) string {
-	if !r.Verb.Writes() || r.Resource != history.Pods && r.Resource != history.Revisions && r.Fault == "" || t.sentinels[r.UID] {
+	if !r.Verb.Writes() || r.Resource != history.Pods && r.Resource != history.Revisions && r.Fault == "" || t.hidden[r.UID] {
 		return ""
 	}
 	if !r.Applied() {
@@ -80,7 +80,7 @@ func (t teller) request(r *history.Request) string {
 func (t teller) change(c *history.Change) string {
 	var text string
 	switch {
-	case t.sentinels[c.Object().GetUID()]:
+	case t.hidden[c.Object().GetUID()]:
 	case c.Pod != nil && c.Gone:
 		text = Pod(c.Pod) + " is gone"
 	case c.Pod != nil && (c.Pod.Status.Phase != corev1.PodPending || c.Pod.DeletionTimestamp != nil || daemon.Unschedulable(c.Pod)):

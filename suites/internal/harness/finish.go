@@ -36,17 +36,19 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 		trouble = errors.Join(trouble, t.flush(ctx, history.Nodes, history.Pods, history.DaemonSets, history.Revisions))
 	}
 	t.history.Sort()
+	trouble = errors.Join(trouble, t.history.Save(t.job.History))
+	switch {
+	case cutShort:
+	case t.spec.Generated:
+		t.diagnose(trouble == nil)
+	default:
+		t.judge(trouble == nil)
+	}
 	fmt.Fprintln(log)
-	for _, moment := range judge.Moments(&t.history) {
+	for _, moment := range judge.Moments(&t.history, t.result.Evidence) {
 		fmt.Fprintln(log, moment)
 	}
-	trouble = errors.Join(trouble, t.history.Save(t.job.History))
 	if !cutShort {
-		if t.spec.Generated {
-			t.diagnose(trouble == nil)
-		} else {
-			t.judge(trouble == nil)
-		}
 		if t.job.Debug && t.result.Outcome != results.Pass {
 			trouble = errors.Join(trouble, t.keep(ctx))
 		} else {
