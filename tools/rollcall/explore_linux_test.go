@@ -36,6 +36,14 @@ func TestReplayingTellsAMissedWakeUp(t *testing.T) {
 	s.Expect(s.ends(1)).To(MatchRegexp(`status-matches-pods: .*numberMisscheduled 0 instead of 1.*, until a poke wakes the subject`))
 }
 
+func TestASubjectThatCreatesPodsWithoutEndIsStopped(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "runaway.yaml")
+	NewWithT(t).Expect(os.WriteFile(file, []byte("nodes: 3\ndaemonSet: {select: node-name}\nsteps: []\n"), 0o644)).To(Succeed())
+	s := beginCommand(t, "explore", "--controller=reference+ignore-node-name", "--replay", file)
+	s.Expect(s.ends(1)).To(And(ContainSubstring("it has created 31 pods for 3 nodes"), ContainSubstring("failed in 5 of 5 tries")))
+}
+
 func TestTheReferencePassesWhatExploringFoundInIt(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"lost-pod", "unreleased-pod"} {

@@ -11,11 +11,15 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/judge"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/link"
 )
+
+// podsPerStep is how many pods a generated spec allows for each node and step. A rollout takes one.
+const podsPerStep = 10
 
 // story is what only a generated spec has.
 type story struct {
@@ -23,6 +27,21 @@ type story struct {
 	steps      []time.Time
 	symptoms   []*Symptom
 	attempting bool
+	// nodes and pods count those that have been created, but for the sentinel's.
+	nodes, pods int
+}
+
+func (s *story) count(created *history.Change) {
+	if created.Node != nil {
+		s.nodes++
+	} else if created.Pod != nil {
+		s.pods++
+	}
+}
+
+// runaway reports whether the subject creates pods without end. No wait would notice, since each pod looks like progress.
+func (t *T) runaway() bool {
+	return t.spec.Generated && t.story.pods > podsPerStep*max(1, t.story.nodes)*(len(t.story.steps)+1)
 }
 
 // Symptom is a broken guarantee that a generated spec has seen for itself. It may be changed until the spec ends.

@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/spelling"
 	"github.com/rollcall/rollcall/internal/timeline"
 )
 
@@ -72,6 +73,9 @@ func (t *T) note(event *history.Event, replaced *history.Change) {
 	if t.ofSentinel(change.Object()) || replaced != nil && !change.Gone && idle(replaced, change) {
 		return
 	}
+	if replaced == nil {
+		t.story.count(change)
+	}
 	t.changedAt = event.At
 	if change.DaemonSet == nil {
 		t.changedVersion = max(t.changedVersion, history.VersionOf(change.Object()))
@@ -95,10 +99,13 @@ func essence(pod *corev1.Pod) podEssence {
 }
 
 func (t *T) until(done func() bool, deadline func() time.Time) bool {
-	ok, err := t.follow(t.wanted, func() bool { return t.meddling != "" || done() }, deadline)
+	ok, err := t.follow(t.wanted, func() bool { return t.meddling != "" || t.runaway() || done() }, deadline)
 	t.must(err, "following the watches")
 	if t.meddling != "" {
 		t.Errorf("%s", t.meddling)
+	}
+	if t.runaway() {
+		t.Failf("the subject never comes to rest: it has created %d pods for %s", t.story.pods, spelling.Plural(t.story.nodes, "node"))
 	}
 	return ok
 }
