@@ -166,6 +166,8 @@ func status() []spec {
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(1), "1", 1, distinctAges())
 			t.Choose(ds.Counts().Updated == 0, "counts-old-pod", "counts-new-pod")
+			// Otherwise the old pod's end would hang on a timer, and surge/staggered-successors shows how one gets lost.
+			ds.Update("minReadySeconds to 0", objects.MinReady(0))
 			t.Make(started[0], script.Ready)
 			t.AwaitPods(1, "pod", ds.Pods)
 			ds.AwaitCounter(workload.Updated, 1)
