@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -130,7 +131,9 @@ func (d *DaemonSet) Delete(propagation metav1.DeletionPropagation) {
 	ctx, cancel := d.t.request()
 	defer cancel()
 	err := d.t.workloads.Raw().Delete(ctx, d.Name, metav1.DeleteOptions{PropagationPolicy: &propagation})
-	d.t.must(err, "deleting a DaemonSet")
+	if !apierrors.IsNotFound(err) || !d.t.mirror.showsDeleted(d.uid) { // An earlier deletion may just have come to its end.
+		d.t.must(err, "deleting a DaemonSet")
+	}
 	d.t.Ensure("the deletion of "+d.Name, func() bool { return d.t.mirror.showsDeleted(d.uid) })
 }
 
