@@ -46,7 +46,7 @@ func TestASubjectThatCreatesPodsWithoutEndIsStopped(t *testing.T) {
 
 func TestTheReferencePassesWhatExploringFoundInIt(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"lost-pod", "unreleased-pod"} {
+	for _, name := range []string{"lost-pod", "lost-pod-frees-budget", "unreleased-pod"} {
 		s := beginCommand(t, "explore", "--controller=reference", "--replay=testdata/findings/"+name+".yaml")
 		s.Expect(s.ends(0)).To(ContainSubstring("failed in 0 of 5 tries"))
 	}
