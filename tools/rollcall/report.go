@@ -2,7 +2,10 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -35,6 +38,8 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 					return err
 				}
 				runs = []string{merged.Dir}
+			} else if !rejudging {
+				runs = withReports(command, runs)
 			}
 			code := 0
 			var reports []*results.Report
@@ -62,6 +67,27 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 	command.Flags().BoolVar(&rejudging, "rejudge", false, "check the invariants over the stored histories, with no cluster; changes no run")
 	command.Flags().StringVar(&out, "out", "", "the `DIR` to write the pages or the joined run to (default: a single run's own, else a new one under results/runs)")
 	return command
+}
+
+// withReports passes over what else results/runs/* matches, such as a comparison's folder. If that leaves nothing,
+// it keeps all, so that loading them says what is wrong.
+func withReports(command *cobra.Command, runs []string) []string {
+	var kept, passed []string
+	for _, run := range runs {
+		_, err := os.Stat(run)
+		if _, within := os.Stat(filepath.Join(run, results.ReportFile)); err == nil && errors.Is(within, fs.ErrNotExist) {
+			passed = append(passed, run)
+		} else {
+			kept = append(kept, run)
+		}
+	}
+	if len(kept) == 0 {
+		return runs
+	}
+	for _, run := range passed {
+		progress.Note(command.ErrOrStderr(), "%s is left out, since it has no %s", run, results.ReportFile)
+	}
+	return kept
 }
 
 // writePages only notes a failure in a folder that the user didn't name: a run that is read-only can still be shown.
