@@ -30,9 +30,9 @@ bench: build ## Measure a controller [SCENARIOS= NODES= REPEAT= WORKLOAD= NODES_
 	@$(ROLLCALL) bench $(call flag,controller,CONTROLLER) $(call flag,cluster,CLUSTER) $(call flag,kubernetes,KUBERNETES) $(BENCH_FLAGS) \
 		$(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS) $(foreach scenario,$(value SCENARIOS),$(call quote,scenario))
 
-bench-peer: NODES ?= 5000
+# NODES ?= would do nothing, since unexport has defined it.
 bench-peer: build ## Measure the fleet against kwok, which is built first [NODES= REPEAT= OUT=]
-	@$(ROLLCALL) bench peer $(BENCH_FLAGS) $(call flag,out,OUT) $(ARGS)
+	@$(ROLLCALL) bench peer $(if $(value NODES),,--nodes=5000) $(BENCH_FLAGS) $(call flag,out,OUT) $(ARGS)
 
 compare: build ## Say what changed between two subjects or runs: OLD= NEW= [FOCUS= SKIP= BENCH= NODES= REPEAT= WORKLOAD= NODES_FROM= OUT= ARGS=]
 	@$(ROLLCALL) compare $(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,bench,BENCH) $(BENCH_FLAGS) $(call flag,cluster,CLUSTER) \
