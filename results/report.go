@@ -50,6 +50,8 @@ type Subject struct {
 	Capabilities []string `json:"capabilities,omitempty"`
 	// Deviations is the reason for each of its known deviations, by ID, whether or not that spec was selected.
 	Deviations map[string]string `json:"knownDeviations,omitempty"`
+	// Notes says what a reader must know about how the subject was chosen, built or run, such as a change to its source.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Cluster is what the subject ran against.
