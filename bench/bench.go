@@ -49,7 +49,7 @@ type Options struct {
 	NodeImage                                      string
 	Keep                                           bool
 	Kubeconfig, Context                            string
-	AllowForeignPods                               bool
+	AllowForeignPods, AllowDisturbance             bool
 }
 
 // Run starts a cluster and the subject, measures, writes the run's folder and takes all down again.

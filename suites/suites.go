@@ -61,8 +61,10 @@ type Options struct {
 	// Kubeconfig and Context name the existing cluster.
 	Kubeconfig string
 	Context    string
-	// AllowForeignPods goes on even if that cluster's own DaemonSets will put pods on the run's nodes.
+	// AllowForeignPods goes on even if that cluster's own workloads will put pods on the run's nodes.
 	AllowForeignPods bool
+	// AllowDisturbance goes on whatever the run's nodes may disturb on that cluster. It includes AllowForeignPods.
+	AllowDisturbance bool
 }
 
 // Run starts a cluster and the subject, runs the specs, writes the run's folder and takes all down again.

@@ -31,6 +31,7 @@ type Place struct {
 	Kubeconfig       string
 	Context          string
 	AllowForeignPods bool
+	AllowDisturbance bool
 }
 
 // Check refuses a flag that would have no effect, since whoever gave it expects one.
@@ -48,6 +49,7 @@ func (p Place) Check() error {
 		{"--kubeconfig", Existing, p.Kubeconfig != ""},
 		{"--context", Existing, p.Context != ""},
 		{"--allow-foreign-pods", Existing, p.AllowForeignPods},
+		{"--allow-disturbance", Existing, p.AllowDisturbance},
 	} {
 		if flag.given && p.Cluster != flag.only {
 			return usage.Errorf("%s goes with --cluster %s", flag.name, flag.only)
@@ -111,7 +113,7 @@ func (p *Plan) visit(ctx context.Context, choice fixtures.Choice) (err error) {
 	}
 	warning := "these DaemonSets tolerate the taint of rollcall's simulated nodes, so they will get pods there that never start, " +
 		"and show as unavailable until the run ends: " + strings.Join(intruders, ", ")
-	if !p.AllowForeignPods {
+	if !p.AllowForeignPods && !p.AllowDisturbance {
 		return usage.Errorf("%s; pass --allow-foreign-pods to accept that", warning)
 	}
 	progress.Note(choice.Progress, "%s", warning)

@@ -45,7 +45,8 @@ It exits 1 if the subject crashes or doesn't converge. Missed events, a stall or
 	flags.StringVar(&options.Pushgateway, "pushgateway", "", "push the results to the Pushgateway at `URL`")
 	flags.IntVar(&options.FleetShards, "fleet-shards", 0, "kind, existing: run the fleet as `N` pods in the cluster")
 	flags.StringVar(&options.FleetImage, "fleet-image", "", "existing: the `IMAGE` of those pods, which make image builds")
-	addClusterFlags(command, &options.NodeImage, &options.Keep, &options.Kubeconfig, &options.Context, &options.AllowForeignPods)
+	addClusterFlags(command, &options.NodeImage, &options.Keep, &options.Kubeconfig, &options.Context)
+	addConsentFlags(command, &options.AllowForeignPods, &options.AllowDisturbance)
 	return command
 }
 

@@ -50,7 +50,8 @@ Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wron
 	flags.StringVar(&options.Shard, "shard", "", "run one of several even parts of the specs: `I/N`, counting from 1")
 	flags.IntVar(&options.Parallel, "parallel", 0, "run at most `N` specs side by side (default: 5 a core, up to 16)")
 	flags.IntVar(&options.Kubelets, "kubelets", 0, "kind: `N` nodes run pods (default 4)")
-	addClusterFlags(command, &options.NodeImage, &options.Keep, &options.Kubeconfig, &options.Context, &options.AllowForeignPods)
+	addClusterFlags(command, &options.NodeImage, &options.Keep, &options.Kubeconfig, &options.Context)
+	addConsentFlags(command, &options.AllowForeignPods, &options.AllowDisturbance)
 	return command
 }
 

@@ -26,12 +26,18 @@ func addPlaneFlags(command *cobra.Command, kubernetes, binaries, out *string) {
 	flags.StringVar(out, "out", "", "the `DIR` to write the run to (default: a new one under results/runs)")
 }
 
-func addClusterFlags(command *cobra.Command, nodeImage *string, keep *bool, kubeconfig, context *string, allowForeignPods *bool) {
+func addClusterFlags(command *cobra.Command, nodeImage *string, keep *bool, kubeconfig, context *string) {
 	flags := command.Flags()
 	flags.StringVar(nodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")
 	flags.BoolVar(keep, "keep", false, "kind: leave the cluster up, until rollcall clean")
 	addAccessFlags(command, kubeconfig, context)
-	flags.BoolVar(allowForeignPods, "allow-foreign-pods", false, "existing: go on even if the cluster's own DaemonSets will put pods on the run's nodes")
+}
+
+// addConsentFlags adds the flags by which the user accepts what a run does to an existing cluster.
+func addConsentFlags(command *cobra.Command, allowForeignPods, allowDisturbance *bool) {
+	flags := command.Flags()
+	flags.BoolVar(allowForeignPods, "allow-foreign-pods", false, "existing: go on even if the cluster's own workloads will put pods on the run's nodes")
+	flags.BoolVar(allowDisturbance, "allow-disturbance", false, "existing: this cluster may be disturbed, so go on whatever the check before the run finds")
 }
 
 func addAccessFlags(command *cobra.Command, kubeconfig, context *string) {

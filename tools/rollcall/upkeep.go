@@ -68,6 +68,7 @@ their objects there. Live runs, reports and cached binaries are left alone.`,
 	addAccessFlags(command, &target.Kubeconfig, &target.Context)
 	// So that the flags of the run can be given as they were.
 	command.Flags().Bool("allow-foreign-pods", false, "has no effect here")
+	command.Flags().Bool("allow-disturbance", false, "has no effect here")
 	return command
 }
 

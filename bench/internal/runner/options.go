@@ -34,7 +34,7 @@ type Options struct {
 	NodeImage                                      string
 	Keep                                           bool
 	Kubeconfig, Context                            string
-	AllowForeignPods                               bool
+	AllowForeignPods, AllowDisturbance             bool
 }
 
 // Side is bench.Side.
@@ -47,7 +47,10 @@ const (
 )
 
 func (o Options) place() stage.Place {
-	place := stage.Place{Cluster: o.Cluster, NodeImage: o.NodeImage, Keep: o.Keep, Kubeconfig: o.Kubeconfig, Context: o.Context, AllowForeignPods: o.AllowForeignPods}
+	place := stage.Place{
+		Cluster: o.Cluster, NodeImage: o.NodeImage, Keep: o.Keep,
+		Kubeconfig: o.Kubeconfig, Context: o.Context, AllowForeignPods: o.AllowForeignPods, AllowDisturbance: o.AllowDisturbance,
+	}
 	if o.Cluster == stage.Kind {
 		place.Kubelets = 1 // Only shards run there.
 	}

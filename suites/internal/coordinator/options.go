@@ -35,10 +35,14 @@ type Options struct {
 	Kubeconfig       string
 	Context          string
 	AllowForeignPods bool
+	AllowDisturbance bool
 }
 
 func (o Options) place() stage.Place {
-	return stage.Place{Cluster: o.Cluster, NodeImage: o.NodeImage, Kubelets: o.Kubelets, Keep: o.Keep, Kubeconfig: o.Kubeconfig, Context: o.Context, AllowForeignPods: o.AllowForeignPods}
+	return stage.Place{
+		Cluster: o.Cluster, NodeImage: o.NodeImage, Kubelets: o.Kubelets, Keep: o.Keep,
+		Kubeconfig: o.Kubeconfig, Context: o.Context, AllowForeignPods: o.AllowForeignPods, AllowDisturbance: o.AllowDisturbance,
+	}
 }
 
 // check refuses a flag that would have no effect, since whoever gave it expects one.
