@@ -168,7 +168,7 @@ func affinity() []spec {
 			t.ExpectPods(2, "pods ever created", ds.Ever())
 		},
 	}, {
-		ID: "affinity/kept-pod-holds-no-rollout-up", Level: core, Ground: updatePage, Kubelets: 2,
+		ID: "affinity/kept-pod-holds-no-rollout-up", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 2,
 		Promise: "Whether or not a pod was kept on a node outside the required affinity, a rollout updates the other nodes, and not that one.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2, gpu)

@@ -37,11 +37,12 @@ func TestFixedIDsKeepTheirLevels(t *testing.T) {
 	for level, ids := range map[results.Level][]string{
 		core: {
 			"placement/one-pod-per-node", "resync/runs-after-capacity-freed", "scaledown/evicted-pod-stays-gone",
-			"skew/node-ahead-becomes-available", "rollout/budget-across-bad-templates",
+			"rollout/budget-across-bad-templates",
 		},
 		extended: {
 			"lifecycle/succeeded-pod-replaced", "lifecycle/terminal-deleting-pod-replaced", "surge/skips-untolerated-node",
 			"status/reported-when-creates-refused", "status/follows-taint-added", "status/follows-taint-removed",
+			"skew/node-ahead-becomes-available",
 		},
 		advisory: {"skew/node-behind-honours-min-ready"},
 		observed: {"scaledown/wildcard-toleration", "affinity/required-label-removed"},

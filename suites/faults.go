@@ -13,8 +13,6 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-const controllersPage = "https://kubernetes.io/docs/concepts/architecture/controller/"
-
 // retryPause is the longest that a subject may take before it repeats a write that has failed.
 const retryPause = 5 * time.Second
 
@@ -27,7 +25,7 @@ func writeFaults() []spec {
 		return tap.WriteFault{Effect: effect, Resource: history.Pods, Verb: history.Delete, Times: 1}
 	}
 	return []spec{{
-		ID: "faults/refused-create-retried", Level: extended, Ground: controllersPage, Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,
+		ID: "faults/refused-create-retried", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,
 		Promise: "A create that is refused three times is tried until it works, with no other event to help.",
 		Run: func(t *test) {
 			ds := t.DaemonSet()
@@ -54,7 +52,7 @@ func writeFaults() []spec {
 			ds.AwaitReady(node)
 		},
 	}, {
-		ID: "faults/create-reply-lost", Level: extended, Ground: controllersPage, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
+		ID: "faults/create-reply-lost", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
 		Promise: "A create that is stored, but answered with a time-out, leaves the node with one pod in the end.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -65,11 +63,11 @@ func writeFaults() []spec {
 			ds.AwaitReady(node)
 		},
 	}, {
-		ID: "faults/delete-reply-lost", Level: extended, Ground: controllersPage, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
+		ID: "faults/delete-reply-lost", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
 		Promise: "A rollout goes on after a delete that was carried out, but answered with a time-out.",
 		Run:     func(t *test) { rollsDespite(t, firstDelete(tap.LoseReply)) },
 	}, {
-		ID: "faults/delete-timed-out", Level: extended, Ground: controllersPage, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
+		ID: "faults/delete-timed-out", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
 		Promise: "A delete that times out and changes nothing is not taken for done.",
 		Run:     func(t *test) { rollsDespite(t, firstDelete(tap.TimeOut)) },
 	}, {

@@ -17,7 +17,7 @@ const starting = harness.ResponseLimit
 func restartFaults() []spec {
 	const alone, process = harness.Disruptive, harness.SubjectProcess
 	return []spec{{
-		ID: "faults/killed-between-creates", Level: extended, Ground: controllersPage, Needs: process, Phase: alone, Timers: starting,
+		ID: "faults/killed-between-creates", Level: extended, Ground: controllerGuidelines, Needs: process, Phase: alone, Timers: starting,
 		Promise: "A controller that is killed between two creates serves the remaining nodes when it is back, and no node twice.",
 		Run: func(t *test) {
 			nodes := t.Nodes(4)
@@ -47,7 +47,7 @@ func restartFaults() []spec {
 			ds.AwaitReady(nodes...)
 		},
 	}, {
-		ID: "faults/changes-while-down", Level: extended, Ground: controllersPage, Needs: process, Phase: alone, Timers: starting,
+		ID: "faults/changes-while-down", Level: extended, Ground: controllerGuidelines, Needs: process, Phase: alone, Timers: starting,
 		Promise: "A controller that starts acts on all that changed while it was down, and restarts no other pod.",
 		Run: func(t *test) {
 			gpu := objects.Label(role, "gpu")

@@ -45,6 +45,12 @@ const (
 	podsPage      = "https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/"
 )
 
+// The documents for those who write Kubernetes' own APIs and controllers. They can't be the ground of a core spec.
+const (
+	apiConventions       = "https://github.com/kubernetes/community/blob/master/contributors/devel/sig-architecture/api-conventions.md"
+	controllerGuidelines = "https://github.com/kubernetes/community/blob/master/contributors/devel/sig-api-machinery/controllers.md#guidelines"
+)
+
 // backOff is the longest first pause that a subject may take before it replaces a finished pod, and the longest
 // that the scheduler takes before it tries a pod again.
 const backOff = 10 * time.Second

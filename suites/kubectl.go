@@ -57,17 +57,20 @@ func kubectl() []spec {
 	}, {
 		ID: "revisions/kubectl-rollout-undo", Level: extended, Ground: rollbackPage, Kubelets: 1,
 		Requires: requires(workload.Kubectl, keepsHistory),
-		Promise:  "kubectl rollout undo restores the previous template exactly, and the pods follow.",
+		Promise:  "kubectl rollout undo restores the previous template exactly, even with a revisionHistoryLimit of 1, and the pods follow.",
 		Run: func(t *test) {
+			ds := rollThrough(t, t.DaemonSet(), "v2")
+			t.CatchUp() // No pod is made from the oldest revision, so none keeps it from being pruned.
 			node := t.Node()
-			ds := t.DaemonSet()
 			ds.AwaitAvailable(node)
-			first := ds.Object().Spec.Template
-			ds.Roll("v2", objects.Tolerating(corev1.Toleration{Key: dedicated, Operator: corev1.TolerationOpExists}))
+			previous := ds.Object().Spec.Template
+			ds.Roll("v3", objects.Tolerating(corev1.Toleration{Key: dedicated, Operator: corev1.TolerationOpExists}))
 			ds.AwaitAvailable(node)
-			awaitRevisions(t, ds, "v1=1", "v2=2")
+			t.Settle() // Until the old pod is gone, it could be what keeps its revision.
+			ds.Update("revisionHistoryLimit to 1", objects.HistoryLimit(1))
+			awaitRevisions(t, ds, "v2=2", "v3=3")
 			ds.Kubectl().Undo()
-			t.Expect(ds.Object().Spec.Template).To(gomega.BeComparableTo(first), "kubectl rollout undo gave another template than the first")
+			t.Expect(ds.Object().Spec.Template).To(gomega.BeComparableTo(previous), "kubectl rollout undo gave another template than the previous one")
 			ds.AwaitReady(node)
 		},
 	}, {

@@ -15,7 +15,7 @@ import (
 
 func lifecycle() []spec {
 	return []spec{{
-		ID: "lifecycle/deleted-pod-replaced", Level: core, Ground: daemonSetPage, Kubelets: 3,
+		ID: "lifecycle/deleted-pod-replaced", Level: core, Ground: daemonSetPage + "#bare-pods", Kubelets: 3,
 		Promise: "A pod that is deleted is replaced, and the others are left alone.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -28,7 +28,8 @@ func lifecycle() []spec {
 			t.ExpectUntouched(pods[2])
 		},
 	}, {
-		ID: "lifecycle/failed-pod-replaced", Level: core, Ground: daemonSetPage, Timers: backOff,
+		// The DaemonSet page promises only the replacement, which resync/pod-failed checks at core level.
+		ID: "lifecycle/failed-pod-replaced", Level: extended, Ground: "kubernetes#40330", Timers: backOff,
 		Promise: "A pod that turns Failed is deleted and replaced.",
 		Run:     func(t *test) { finishedPodIsReplaced(t, script.Fail) },
 	}, {
@@ -48,7 +49,7 @@ func lifecycle() []spec {
 			ds.AwaitReplacement(pods[1])
 		},
 	}, {
-		ID: "lifecycle/terminating-pod-blocks-replacement", Level: core, Ground: "kubernetes#51279", Kubelets: 1,
+		ID: "lifecycle/terminating-pod-blocks-replacement", Level: extended, Ground: "kubernetes#51279", Kubelets: 1,
 		Promise: "A pod that is being deleted but still runs is replaced only once it has stopped.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -90,7 +91,7 @@ func lifecycle() []spec {
 			t.ExpectPods(2, "pods ever created", ds.Ever())
 		},
 	}, {
-		ID: "lifecycle/duplicate-removed", Level: core, Ground: daemonSetPage, Kubelets: 1,
+		ID: "lifecycle/duplicate-removed", Level: core, Ground: "DaemonSetSpec.template", Kubelets: 1,
 		Promise: "Of two pods on one node, one is deleted and the other stays.",
 		Run: func(t *test) {
 			node := t.Node()

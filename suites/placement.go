@@ -44,7 +44,8 @@ func placement() []spec {
 			t.DaemonSet(objects.Selecting(role, "gpu"), objects.Selecting(zone, "a")).ExpectOnly(both)
 		},
 	}, {
-		ID: "placement/node-name", Level: core, Ground: "PodSpec.nodeName", Kubelets: 3,
+		// The design of DaemonSets promises this. The API's reference advises against setting nodeName.
+		ID: "placement/node-name", Level: extended, Ground: "kubernetes#14326", Kubelets: 3,
 		Promise: "A template that names a node runs on that node alone.",
 		Run: func(t *test) {
 			named := t.Nodes(3)[1]

@@ -13,7 +13,7 @@ import (
 // Each of these specs gives the subject one event in silence, since any other could wake it and hide the bug.
 func resync() []spec {
 	return []spec{{
-		ID: "resync/runs-after-capacity-freed", Level: core, Ground: "kubernetes#46935", Phase: harness.Quiet, Timers: backOff,
+		ID: "resync/runs-after-capacity-freed", Level: core, Ground: updatePage + "#some-nodes-run-out-of-resources", Phase: harness.Quiet, Timers: backOff,
 		Promise: "A pod that doesn't fit runs once an unrelated pod on its node is deleted, with no other event to help.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -95,7 +95,7 @@ func resync() []spec {
 			awaitCreated(t, ds, node)
 		},
 	}, {
-		ID: "resync/pod-removed", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
+		ID: "resync/pod-removed", Level: core, Ground: daemonSetPage + "#bare-pods", Phase: harness.Quiet,
 		Promise: "A pod whose object is removed at once is replaced, with no other event to help.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -108,7 +108,7 @@ func resync() []spec {
 			awaitCreated(t, ds, node)
 		},
 	}, {
-		ID: "resync/pod-failed", Level: core, Ground: daemonSetPage, Phase: harness.Quiet, Timers: backOff,
+		ID: "resync/pod-failed", Level: core, Ground: daemonSetPage + "#bare-pods", Phase: harness.Quiet, Timers: backOff,
 		Promise: "A pod that turns Failed is replaced, with no other event to help.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -119,7 +119,7 @@ func resync() []spec {
 			awaitCreated(t, ds, node)
 		},
 	}, {
-		ID: "resync/no-execute-taint-added", Level: core, Ground: taintsPage, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
+		ID: "resync/no-execute-taint-added", Level: extended, Ground: taintsPage, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
 		Promise: "A node that gets an untolerated NoExecute taint loses its pod, with no other event to help.",
 		Run: func(t *test) {
 			node := t.Node()

@@ -18,7 +18,7 @@ import (
 
 func revisions() []spec {
 	return []spec{{
-		ID: "revisions/one-per-template", Level: core, Ground: rollbackPage,
+		ID: "revisions/one-per-template", Level: core, Ground: rollbackPage + "#understanding-daemonset-revisions",
 		Requires: requires(keepsHistory),
 		Promise:  "Each template is stored in a ControllerRevision with the next number; one that returns keeps its revision and gets the next number.",
 		Run: func(t *test) {
@@ -31,7 +31,7 @@ func revisions() []spec {
 			awaitRevisions(t, ds, "v2=2", "v1=3")
 		},
 	}, {
-		ID: "revisions/pods-carry-their-hash", Level: core, Ground: "https://kubernetes.io/docs/reference/labels-annotations-taints/#controller-revision-hash", Kubelets: 1,
+		ID: "revisions/pods-carry-their-hash", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
 		Requires: requires(keepsHistory),
 		Promise:  "A pod has the controller-revision-hash label of the revision that it was made from.",
 		Run: func(t *test) {
@@ -51,18 +51,25 @@ func revisions() []spec {
 			t.Expect(hashes["v1"]).NotTo(gomega.Equal(hashes["v2"]), "two templates have the same hash")
 		},
 	}, {
+		// The API doesn't say which ones stay. revisions/kubectl-rollout-undo needs the newest.
 		ID: "revisions/history-limit", Level: core, Ground: "DaemonSetSpec.revisionHistoryLimit",
 		Requires: requires(keepsHistory),
-		Promise:  "Old revisions past revisionHistoryLimit are deleted, oldest first.",
+		Promise:  "No more old revisions are kept than revisionHistoryLimit, and no fewer.",
 		Run: func(t *test) {
 			ds := rollThrough(t, t.DaemonSet(), "v2", "v3", "v4")
 			ds.Update("revisionHistoryLimit to 1", objects.HistoryLimit(1))
-			awaitRevisions(t, ds, "v3=3", "v4=4")
+			pruned := func() error {
+				if got := listRevisions(ds); len(got) != 2 || got[1] != "v4=4" {
+					return fmt.Errorf("the revisions are %v", got)
+				}
+				return nil
+			}
+			t.Await("the present revision and one old one", pruned)
 			t.Settle()
-			awaitRevisions(t, ds, "v3=3", "v4=4")
+			t.Await("the present revision and one old one to stay", pruned)
 		},
 	}, {
-		ID: "revisions/kept-while-in-use", Level: extended, Ground: rollbackPage, Kubelets: 1,
+		ID: "revisions/kept-while-in-use", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
 		Requires: requires(keepsHistory, onDelete),
 		Promise:  "A revision that a running pod was made from is kept, whatever the limit.",
 		Run: func(t *test) {
@@ -109,7 +116,7 @@ func revisions() []spec {
 			awaitRevisions(t, ds, "v1=3", "v2=4")
 		},
 	}, {
-		ID: "revisions/duplicate-restarts-nothing", Level: extended, Ground: rollbackPage, Kubelets: 1,
+		ID: "revisions/duplicate-restarts-nothing", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
 		Requires: requires(keepsHistory),
 		Promise:  "A second revision with the present template, under another name and hash, restarts no pod.",
 		Run: func(t *test) {

@@ -53,21 +53,33 @@ func rollout() []spec {
 	}, {
 		ID: "rollout/max-unavailable", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 4,
 		Requires: requires(anyBudget),
-		Promise:  "A rollout takes down maxUnavailable pods, and one more only when a new pod has become available.",
+		Promise:  "A rollout takes down no more than maxUnavailable pods, and goes on when their replacements are available.",
 		Run: func(t *test) {
-			ds := stallRollout(t, t.Nodes(4), "2", 2)
-			t.Release(ds.Pods().Deleted()...)
-			started := t.AwaitPods(2, "running pods of the new template", func() harness.Pods { return ds.Pods().Of("v2").Running() })
-			t.Settle()
-			t.ExpectPods(2, "old pods deleted while no new one is Ready", ds.Ever().Deleted())
-			t.Make(started[0], script.Ready)
-			awaitDeleted(t, ds, 3)
+			nodes := t.Nodes(4)
+			ds := t.DaemonSet(objects.MaxUnavailable("2"), objects.Lingering())
+			ds.AwaitAvailable(nodes...)
+			ds.Roll("v2", objects.NeverReady())
+			first := awaitDeletedAtMost(t, ds, 2)
+			t.Release(first...)
+			started := t.AwaitPods(len(first), "running pods of the new template", func() harness.Pods { return ds.Pods().Of("v2").Running() })
+			awaitDeletedAtMost(t, ds, 2)
+			for i, pod := range started {
+				t.Make(pod, script.Ready)
+				awaitDeletedAtMost(t, ds, 2+i+1)
+			}
+			awaitSome(t, "the deletion of a further old pod", func() harness.Pods { return ds.Ever().Deleted().Except(first...) })
 		},
 	}, {
-		ID: "rollout/percentage-rounds-up", Level: core, Ground: "kubernetes#101296",
+		// The API promises only an upper bound. That the budget is used in full is the promise of the capability.
+		ID: "rollout/percentage-rounds-up", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable",
 		Requires: requires(anyBudget),
-		Promise:  "A maxUnavailable of 25% on five nodes is a budget of two.",
-		Run:      func(t *test) { stallRollout(t, t.Nodes(5), "25%", 2) },
+		Promise:  "A maxUnavailable of 25% on five nodes is a budget of two, and each new pod that becomes available frees one of it.",
+		Run: func(t *test) {
+			ds := stallRollout(t, t.Nodes(5), "25%", 2)
+			t.Release(ds.Pods().Deleted()[0])
+			t.Make(awaitRunning(t, ds, "v2")[0], script.Ready)
+			awaitDeleted(t, ds, 3)
+		},
 	}, {
 		ID: "rollout/min-ready-seconds", Level: core, Ground: "DaemonSetSpec.minReadySeconds", Timers: minReadyTimers, Kubelets: 2,
 		Requires: requires(minReadiness),
@@ -82,7 +94,7 @@ func rollout() []spec {
 			expectMinReadyPassed(t, first, 0, minReady)
 		},
 	}, {
-		ID: "rollout/budget-across-bad-templates", Level: core, Ground: "kubernetes#123233", Kubelets: 3,
+		ID: "rollout/budget-across-bad-templates", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 3,
 		Promise: "Three templates in a row that never get Ready cost one old pod between them.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -96,7 +108,7 @@ func rollout() []spec {
 			}
 		},
 	}, {
-		ID: "rollout/unready-old-pods-replaced", Level: core, Ground: updatePage, Kubelets: 3,
+		ID: "rollout/unready-old-pods-replaced", Level: core, Ground: updatePage + "#broken-rollout", Kubelets: 3,
 		Promise: "A rollout replaces old pods that aren't available, even when they are more than its budget.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -176,7 +188,7 @@ func rollout() []spec {
 			t.AwaitPods(1, "pod of the new template on the new node", func() harness.Pods { return ds.Pods().On(joined).Of("v2") })
 		},
 	}, {
-		ID: "rollout/budget-raised-in-mid-rollout", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 3,
+		ID: "rollout/budget-raised-in-mid-rollout", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 3,
 		Requires: requires(anyBudget),
 		Promise:  "A rollout that stands still goes on at once when maxUnavailable is raised, as far as the new budget.",
 		Run: func(t *test) {
@@ -279,6 +291,17 @@ func awaitDeleted(t *test, ds *harness.DaemonSet, n int) {
 	t.AwaitPods(n, "deleted pods", func() harness.Pods { return ds.Ever().Deleted() })
 	t.Settle()
 	t.ExpectPods(n, "deleted pods", ds.Ever().Deleted())
+}
+
+// awaitDeletedAtMost expects a rollout to delete some pods, but no more than n, and returns them.
+func awaitDeletedAtMost(t *test, ds *harness.DaemonSet, n int) harness.Pods {
+	awaitSome(t, "a deleted pod", func() harness.Pods { return ds.Ever().Deleted() })
+	t.Settle()
+	deleted := ds.Ever().Deleted()
+	if len(deleted) > n {
+		t.Failf("expected at most %d deleted pods, but %v", n, deleted.Number(n))
+	}
+	return deleted
 }
 
 func awaitRunning(t *test, ds *harness.DaemonSet, template string) harness.Pods {

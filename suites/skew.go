@@ -11,7 +11,8 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// Ready's transition time comes from the node's clock, which these specs set wrong.
+// skew lists the specs that set a node's clock wrong, and with it the transition time of Ready. The page on rolling
+// updates promises nothing for minReadySeconds under clock skew, so no spec that sets that field is core.
 func skew() []spec {
 	const (
 		ground = "kubernetes#77208"
@@ -21,7 +22,7 @@ func skew() []spec {
 		slightly, brief = 2 * time.Second, time.Second
 	)
 	return []spec{{
-		ID: "skew/node-ahead-becomes-available", Level: core, Ground: ground, Phase: harness.Timed, Timers: ahead + minReadyTimers,
+		ID: "skew/node-ahead-becomes-available", Level: extended, Ground: ground, Phase: harness.Timed, Timers: ahead + minReadyTimers,
 		Requires: requires(minReadiness),
 		Promise:  "A pod on a node whose clock is ahead becomes available, with no other event to help.",
 		Run: func(t *test) {
@@ -49,7 +50,7 @@ func skew() []spec {
 			}
 		},
 	}, {
-		ID: "skew/rollout-with-mixed-clocks", Level: core, Ground: ground, Timers: slightly + 3*brief,
+		ID: "skew/rollout-with-mixed-clocks", Level: extended, Ground: ground, Timers: slightly + 3*brief,
 		Requires: requires(minReadiness),
 		Promise:  "A rollout with minReadySeconds finishes within its budget when one clock is ahead and another behind.",
 		Run: func(t *test) {
@@ -90,7 +91,7 @@ func skew() []spec {
 			ds.AwaitReady(nodes...)
 		},
 	}, {
-		ID: "skew/clock-steps-back", Level: core, Ground: ground, Timers: slightly + 3*brief,
+		ID: "skew/clock-steps-back", Level: extended, Ground: "DaemonSetSpec.minReadySeconds", Timers: slightly + 3*brief,
 		Requires: requires(minReadiness),
 		Promise:  "A rollout finishes when a node's clock steps back between the old pod's start and the new one's.",
 		Run:      func(t *test) { rollAfterStep(t, behind, objects.MinReady(brief)) },

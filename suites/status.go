@@ -74,7 +74,7 @@ func status() []spec {
 			ds.AwaitStatus(daemon.Counts{Desired: 3, Unavailable: 3})
 		},
 	}, {
-		ID: "status/keeps-others-conditions", Level: core, Ground: "DaemonSetStatus.conditions", Kubelets: 1,
+		ID: "status/keeps-others-conditions", Level: extended, Ground: apiConventions + "#typical-status-properties", Kubelets: 1,
 		Requires: requires(workload.Reports(workload.Conditions)),
 		Promise:  "A condition that someone else put into the status survives the controller's own status writes.",
 		Run: func(t *test) {
@@ -91,7 +91,7 @@ func status() []spec {
 			}
 		},
 	}, {
-		ID: "status/no-writes-when-nothing-changed", Level: extended, Ground: "https://github.com/kubernetes/community/blob/master/contributors/devel/sig-api-machinery/controllers.md", Kubelets: 1, Needs: harness.Tap,
+		ID: "status/no-writes-when-nothing-changed", Level: extended, Ground: "kubernetes#26931", Kubelets: 1, Needs: harness.Tap,
 		Promise: "Events that change no counter cause no write to the DaemonSet, its pods or its revisions.",
 		Run: func(t *test) {
 			node := t.Node()

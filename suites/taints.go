@@ -33,7 +33,7 @@ func taints() []spec {
 			t.DaemonSet(objects.Tolerating(corev1.Toleration{Key: dedicated, Value: "logs", Effect: noSchedule})).ExpectOnly(matching)
 		},
 	}, {
-		ID: "taints/no-schedule-keeps-running-pod", Level: core, Ground: "kubernetes#48189", Kubelets: 1,
+		ID: "taints/no-schedule-keeps-running-pod", Level: core, Ground: taintsPage, Kubelets: 1,
 		Promise: "A NoSchedule taint that is added later leaves the node's pod running.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -43,7 +43,8 @@ func taints() []spec {
 			t.ExpectUntouched(pods...)
 		},
 	}, {
-		ID: "taints/no-execute-removes-pod", Level: core, Ground: taintsPage, Kubelets: 2, Needs: harness.NoNodeControllers,
+		// The page promises the eviction, but a controller could leave it to taint eviction, which is off here.
+		ID: "taints/no-execute-removes-pod", Level: extended, Ground: taintsPage, Kubelets: 2, Needs: harness.NoNodeControllers,
 		Promise: "An untolerated NoExecute taint that is added later removes the node's pod.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -53,7 +54,7 @@ func taints() []spec {
 			ds.AwaitReady(nodes[1])
 		},
 	}, {
-		ID: "taints/automatic-tolerations", Level: core, Ground: daemonSetPage, Kubelets: 2, Needs: harness.NoNodeControllers,
+		ID: "taints/automatic-tolerations", Level: core, Ground: daemonSetPage + "#taints-and-tolerations", Kubelets: 2, Needs: harness.NoNodeControllers,
 		Promise: "Daemon pods run on nodes under pressure, and tolerate not-ready and unreachable for NoExecute with no time limit.",
 		Run: func(t *test) {
 			pressed := t.Node(objects.Taint(corev1.TaintNodeDiskPressure, noSchedule),
@@ -68,7 +69,7 @@ func taints() []spec {
 			}
 		},
 	}, {
-		ID: "taints/network-unavailable-needs-host-network", Level: core, Ground: "kubernetes#64954", Kubelets: 1, Needs: harness.NoNodeControllers,
+		ID: "taints/network-unavailable-needs-host-network", Level: core, Ground: daemonSetPage + "#taints-and-tolerations", Kubelets: 1, Needs: harness.NoNodeControllers,
 		Promise: "A node whose network is unavailable gets the pods that use the host's network, and no others.",
 		Run: func(t *test) {
 			node := t.Node(objects.Taint(corev1.TaintNodeNetworkUnavailable, noSchedule))
@@ -77,7 +78,9 @@ func taints() []spec {
 			plain.ExpectOnly()
 		},
 	}, {
-		ID: "taints/unreachable-node", Level: core, Ground: daemonSetPage, Needs: harness.NoNodeControllers,
+		// The page on taints lists no automatic toleration for this taint's NoSchedule effect. The DaemonSet page
+		// says that such a node can get a pod, so the spec isn't core.
+		ID: "taints/unreachable-node", Level: extended, Ground: taintsPage + "#taint-nodes-by-condition", Needs: harness.NoNodeControllers,
 		Promise: "An unreachable node, which has that taint with both effects, keeps the pod that it has and gets no new one.",
 		Run: func(t *test) {
 			served := t.Node()
