@@ -16,6 +16,7 @@ func affinity() []spec {
 	needsGPU := objects.Requiring(objects.Term(role, in, "gpu"))
 	return []spec{{
 		ID: "affinity/operators", Level: core, Ground: affinityPage, Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "In, NotIn, Exists, DoesNotExist, Gt and Lt each select the nodes that they describe.",
 		Run: func(t *test) {
 			nine, ten, none := t.Node(objects.Label(zone, "9")), t.Node(objects.Label(zone, "10")), t.Node()
@@ -46,6 +47,7 @@ func affinity() []spec {
 		},
 	}, {
 		ID: "affinity/terms-are-alternatives", Level: core, Ground: affinityPage, Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "A node must meet every requirement of a term, and any one term is enough.",
 		Run: func(t *test) {
 			first, second := t.Node(gpu, objects.Label(zone, "a")), t.Node(objects.Label(zone, "b"))
@@ -56,6 +58,7 @@ func affinity() []spec {
 		},
 	}, {
 		ID: "affinity/match-fields", Level: core, Ground: "NodeSelectorTerm.matchFields", Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "A template's own requirement on metadata.name is honoured, though pods are pinned by that field.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -76,6 +79,7 @@ func affinity() []spec {
 		},
 	}, {
 		ID: "affinity/together-with-node-selector", Level: core, Ground: affinityPage, Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "A node must satisfy both the nodeSelector and the required affinity.",
 		Run: func(t *test) {
 			both := t.Node(gpu, objects.Label(zone, "a"))
@@ -85,6 +89,7 @@ func affinity() []spec {
 		},
 	}, {
 		ID: "affinity/required-label-added", Level: core, Ground: daemonSetPage, Kubelets: 2,
+		About:   about(eligibleNodesOnly),
 		Promise: "A node that comes to match the required affinity gets a pod, and had none before.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -95,6 +100,7 @@ func affinity() []spec {
 		},
 	}, {
 		ID: "affinity/required-label-removed", Level: observed, Ground: "kubernetes#129315", Behaviours: []string{"evicts", "keeps"}, Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "When a node stops matching the required affinity, its pod is either deleted or kept, and no new one is made.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3, gpu)
@@ -108,6 +114,7 @@ func affinity() []spec {
 		},
 	}, {
 		ID: "affinity/no-new-pod-after-label-removed", Level: core, Ground: daemonSetPage, Kubelets: 2,
+		About:   about(eligibleNodesOnly),
 		Promise: "Whether or not its pod was kept, a node outside the required affinity gets no other until it matches again.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2, gpu)
@@ -124,6 +131,7 @@ func affinity() []spec {
 		},
 	}, {
 		ID: "affinity/label-changed-but-still-matching", Level: core, Ground: daemonSetPage, Kubelets: 1,
+		About:   about(healthyPodsStay),
 		Promise: "A pod stays when its node's label changes to another value that the affinity allows.",
 		Run: func(t *test) {
 			node := t.Node(objects.Label(zone, "a"))
@@ -157,6 +165,7 @@ func affinity() []spec {
 		},
 	}, {
 		ID: "affinity/unsorted-values", Level: extended, Ground: "kubernetes#66480", Kubelets: 2,
+		About:   about(healthyPodsStay),
 		Promise: "An affinity whose values are not in sorted order restarts no pod.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2, objects.Label(zone, "b"))
@@ -169,6 +178,7 @@ func affinity() []spec {
 		},
 	}, {
 		ID: "affinity/kept-pod-holds-no-rollout-up", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 2,
+		About:   about(eligibleNodesOnly),
 		Promise: "Whether or not a pod was kept on a node outside the required affinity, a rollout updates the other nodes, and not that one.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2, gpu)

@@ -108,6 +108,7 @@ func writeFaults() []spec {
 	}, {
 		ID: "faults/namesake-keeps-own-status", Level: advisory, Ground: "DaemonSetStatus.observedGeneration", Needs: harness.Tap, Timers: retryPause,
 		Requires: requires(workload.Reports(workload.ObservedGeneration)),
+		About:    about(generationNeverBack),
 		Promise:  "A status write for a DaemonSet that has since been deleted doesn't land on a new one with the same name.",
 		Run: func(t *test) {
 			first := t.DaemonSet()

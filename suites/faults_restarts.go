@@ -18,6 +18,7 @@ func restartFaults() []spec {
 	const alone, process = harness.Disruptive, harness.SubjectProcess
 	return []spec{{
 		ID: "faults/killed-between-creates", Level: extended, Ground: controllerGuidelines, Needs: process, Phase: alone, Timers: starting,
+		About:   about(onePodPerNode),
 		Promise: "A controller that is killed between two creates serves the remaining nodes when it is back, and no node twice.",
 		Run: func(t *test) {
 			nodes := t.Nodes(4)
@@ -33,6 +34,7 @@ func restartFaults() []spec {
 		},
 	}, {
 		ID: "faults/killed-in-rollout", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable", Needs: process, Phase: alone, Timers: starting, Kubelets: 2,
+		About:   about(availabilityBudget),
 		Promise: "A controller that is killed in the middle of a delete keeps to the rollout's budget when it is back, and finishes.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -48,6 +50,7 @@ func restartFaults() []spec {
 		},
 	}, {
 		ID: "faults/changes-while-down", Level: extended, Ground: controllerGuidelines, Needs: process, Phase: alone, Timers: starting,
+		About:   about(healthyPodsStay),
 		Promise: "A controller that starts acts on all that changed while it was down, and restarts no other pod.",
 		Run: func(t *test) {
 			gpu := objects.Label(role, "gpu")
@@ -83,6 +86,7 @@ func restartFaults() []spec {
 		},
 	}, {
 		ID: "faults/api-server-restarted", Level: extended, Ground: watchesPage, Needs: process, Phase: alone, Timers: starting,
+		About:   about(healthyPodsStay),
 		Promise: "After the API server's restart the controller goes on serving nodes, and restarts no pod.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -98,6 +102,7 @@ func restartFaults() []spec {
 	}, {
 		ID: "faults/leader-failover", Level: extended, Ground: "https://kubernetes.io/docs/concepts/architecture/leases/#leader-election", Needs: process, Phase: alone, Timers: starting,
 		Requires: requires(workload.LeaderElection),
+		About:    about(onePodPerNode),
 		Promise:  "Of two copies only the leader acts, and when it is killed the other takes over.",
 		Run: func(t *test) {
 			nodes := t.Nodes(1)

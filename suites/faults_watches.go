@@ -26,6 +26,7 @@ func watchFaults() []spec {
 	const alone = harness.Disruptive
 	return []spec{{
 		ID: "faults/pod-watch-delayed", Level: extended, Ground: "kubernetes#134937", Needs: harness.Tap, Phase: alone,
+		About:   about(onePodPerNode),
 		Promise: "A controller that has not yet seen the pods that it created doesn't create them again.",
 		Run: func(t *test) {
 			ds, nodes := createUnseen(t, 3)
@@ -34,6 +35,7 @@ func watchFaults() []spec {
 		},
 	}, {
 		ID: "faults/pod-watch-delayed-for-minutes", Level: extended, Ground: "kubernetes#134937", Needs: harness.Tap, Phase: alone, Slow: true, Timers: reconnecting,
+		About:   about(onePodPerNode),
 		Promise: "It doesn't create them again when its watch of pods is more than five minutes behind, either.",
 		Run: func(t *test) {
 			ds, nodes := createUnseen(t, 3)
@@ -47,6 +49,7 @@ func watchFaults() []spec {
 		},
 	}, {
 		ID: "faults/create-refused-in-later-batch", Level: extended, Ground: "kubernetes#74856", Needs: harness.Tap, Phase: alone, Timers: retryPause,
+		About:   about(onePodPerNode),
 		Promise: "When one of many creates is refused while the others are still unseen, its node is served later, and no node twice.",
 		Run: func(t *test) {
 			nodes := t.Nodes(8)
@@ -60,6 +63,7 @@ func watchFaults() []spec {
 		},
 	}, {
 		ID: "faults/unseen-deletes-keep-budget", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable", Needs: harness.Tap, Phase: alone, Kubelets: 2,
+		About:   about(availabilityBudget),
 		Promise: "A rollout counts the pod that it deleted against its budget before it has seen the deletion.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -77,6 +81,7 @@ func watchFaults() []spec {
 	}, {
 		ID: "faults/other-deletions-keep-budget", Level: advisory, Ground: "RollingUpdateDaemonSet.maxUnavailable", Needs: harness.Tap, Phase: alone, Timers: retryPause,
 		Requires: requires(anyBudget),
+		About:    about(availabilityBudget),
 		Promise:  "A rollout that waits to see its deletions doesn't take those of other pods for them, and spend its budget again.",
 		Run: func(t *test) {
 			// With this many to choose from, a subject that chooses at random doesn't choose the same pods twice.

@@ -3,6 +3,7 @@ package suites
 import (
 	"time"
 
+	"github.com/rollcall/rollcall/internal/invariants"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
@@ -32,6 +33,21 @@ const (
 )
 
 func requires(capabilities ...workload.Capability) []workload.Capability { return capabilities }
+
+// The invariants that specs are about.
+const (
+	eligibleNodesOnly    = invariants.EligibleNodesOnly
+	onePodPerNode        = invariants.OnePodPerNode
+	healthyPodsStay      = invariants.HealthyPodsStay
+	availabilityBudget   = invariants.AvailabilityBudget
+	surgeBudget          = invariants.SurgeBudget
+	ownObjectsOnly       = invariants.OwnObjectsOnly
+	nothingWhileDeleting = invariants.NothingWhileDeleting
+	generationNeverBack  = invariants.GenerationNeverBack
+	statusMatchesPods    = invariants.StatusMatchesPods
+)
+
+func about(guarantees ...invariants.Guarantee) []invariants.Guarantee { return guarantees }
 
 // The pages of Kubernetes' documentation that specs cite.
 const (

@@ -87,6 +87,7 @@ func kubectl() []spec {
 	}, {
 		ID: "scaledown/kubectl-drain", Level: extended, Ground: "https://kubernetes.io/docs/tasks/administer-cluster/safely-drain-node/", Kubelets: 1,
 		Requires: requires(workload.Kubectl),
+		About:    about(healthyPodsStay),
 		Promise:  "kubectl drain knows a daemon pod for one, and it keeps running while the node's other pods are evicted.",
 		Run: func(t *test) {
 			node := t.Node()

@@ -50,6 +50,7 @@ func lifecycle() []spec {
 		},
 	}, {
 		ID: "lifecycle/terminating-pod-blocks-replacement", Level: extended, Ground: "kubernetes#51279", Kubelets: 1,
+		About:   about(onePodPerNode),
 		Promise: "A pod that is being deleted but still runs is replaced only once it has stopped.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -63,6 +64,7 @@ func lifecycle() []spec {
 		},
 	}, {
 		ID: "lifecycle/lingering-pod-is-no-duplicate", Level: extended, Ground: "kubernetes#118716", Timers: backOff, Kubelets: 1,
+		About:   about(healthyPodsStay),
 		Promise: "A finished pod that lingers doesn't cost its replacement its place, and its removal brings no further pod.",
 		Run: func(t *test) {
 			node := t.Node()

@@ -15,6 +15,7 @@ import (
 func ownership() []spec {
 	return []spec{{
 		ID: "ownership/pods-name-their-owner", Level: core, Ground: ownersPage, Kubelets: 1,
+		About:   about(ownObjectsOnly),
 		Promise: "A pod names its DaemonSet as its controller, and holds up that DaemonSet's foreground deletion.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -49,6 +50,7 @@ func ownership() []spec {
 		},
 	}, {
 		ID: "ownership/nothing-created-while-deleting", Level: extended, Ground: "kubernetes#64797", Kubelets: 1,
+		About:   about(nothingWhileDeleting),
 		Promise: "A DaemonSet that is being deleted gets no new pod or revision.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -107,6 +109,7 @@ func ownership() []spec {
 		},
 	}, {
 		ID: "ownership/overlapping-selectors", Level: core, Ground: ownersPage, Kubelets: 2,
+		About:   about(healthyPodsStay),
 		Promise: "Two DaemonSets with the same selector each run their own pods, and leave the other's alone.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -144,6 +147,7 @@ func ownership() []spec {
 		},
 	}, {
 		ID: "ownership/others-pods-left-alone", Level: core, Ground: ownersPage, Kubelets: 1,
+		About:   about(ownObjectsOnly),
 		Promise: "A pod that matches the selector, but has another controller, is neither adopted nor deleted, and doesn't serve its node.",
 		Run: func(t *test) {
 			node := t.Node()

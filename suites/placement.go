@@ -16,6 +16,7 @@ import (
 func placement() []spec {
 	return []spec{{
 		ID: "placement/one-pod-per-node", Level: core, Ground: daemonSetPage, Kubelets: 3,
+		About:   about(onePodPerNode),
 		Promise: "A new DaemonSet runs exactly one pod on each eligible node.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -36,6 +37,7 @@ func placement() []spec {
 		},
 	}, {
 		ID: "placement/node-selector", Level: core, Ground: daemonSetPage, Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "Only the nodes that have every label of the nodeSelector get a pod.",
 		Run: func(t *test) {
 			both := t.Node(objects.Label(role, "gpu"), objects.Label(zone, "a"))
@@ -46,6 +48,7 @@ func placement() []spec {
 	}, {
 		// The design of DaemonSets promises this. The API's reference advises against setting nodeName.
 		ID: "placement/node-name", Level: extended, Ground: "kubernetes#14326", Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "A template that names a node runs on that node alone.",
 		Run: func(t *test) {
 			named := t.Nodes(3)[1]

@@ -118,6 +118,7 @@ func revisions() []spec {
 	}, {
 		ID: "revisions/duplicate-restarts-nothing", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
 		Requires: requires(keepsHistory),
+		About:    about(healthyPodsStay),
 		Promise:  "A second revision with the present template, under another name and hash, restarts no pod.",
 		Run: func(t *test) {
 			node := t.Node()

@@ -35,6 +35,7 @@ func rollout() []spec {
 	}, {
 		ID: "rollout/on-delete", Level: core, Ground: updatePage, Kubelets: 2,
 		Requires: requires(onDelete),
+		About:    about(availabilityBudget),
 		Promise:  "With OnDelete a new template replaces only the pods that someone deletes, until the strategy is changed.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -53,6 +54,7 @@ func rollout() []spec {
 	}, {
 		ID: "rollout/max-unavailable", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 4,
 		Requires: requires(anyBudget),
+		About:    about(availabilityBudget),
 		Promise:  "A rollout takes down no more than maxUnavailable pods, and goes on when their replacements are available.",
 		Run: func(t *test) {
 			nodes := t.Nodes(4)
@@ -73,6 +75,7 @@ func rollout() []spec {
 		// The API promises only an upper bound. That the budget is used in full is the promise of the capability.
 		ID: "rollout/percentage-rounds-up", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable",
 		Requires: requires(anyBudget),
+		About:    about(availabilityBudget),
 		Promise:  "A maxUnavailable of 25% on five nodes is a budget of two, and each new pod that becomes available frees one of it.",
 		Run: func(t *test) {
 			ds := stallRollout(t, t.Nodes(5), "25%", 2)
@@ -83,6 +86,7 @@ func rollout() []spec {
 	}, {
 		ID: "rollout/min-ready-seconds", Level: core, Ground: "DaemonSetSpec.minReadySeconds", Timers: minReadyTimers, Kubelets: 2,
 		Requires: requires(minReadiness),
+		About:    about(availabilityBudget),
 		Promise:  "A rollout moves on only when the new pod has been Ready for minReadySeconds.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -95,6 +99,7 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/budget-across-bad-templates", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 3,
+		About:   about(availabilityBudget),
 		Promise: "Three templates in a row that never get Ready cost one old pod between them.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -149,6 +154,7 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/rollback-without-restarts", Level: core, Ground: rollbackPage, Kubelets: 3,
+		About:   about(healthyPodsStay),
 		Promise: "Going back from a template that never gets Ready replaces its pod, and restarts none of the others.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)
@@ -167,6 +173,7 @@ func rollout() []spec {
 	}, {
 		ID: "rollout/other-changes-restart-nothing", Level: core, Ground: updatePage, Kubelets: 2,
 		Requires: requires(anyBudget),
+		About:    about(healthyPodsStay),
 		Promise:  "Changes to a DaemonSet outside its template restart no pod.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -190,6 +197,7 @@ func rollout() []spec {
 	}, {
 		ID: "rollout/budget-raised-in-mid-rollout", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 3,
 		Requires: requires(anyBudget),
+		About:    about(availabilityBudget),
 		Promise:  "A rollout that stands still goes on at once when maxUnavailable is raised, as far as the new budget.",
 		Run: func(t *test) {
 			ds := stallRollout(t, t.Nodes(3), "1", 1)

@@ -15,6 +15,7 @@ func scaledown() []spec {
 	leaving := objects.TaintValue("ToBeDeletedByClusterAutoscaler", "1700000000", noSchedule)
 	return []spec{{
 		ID: "scaledown/evicted-pod-stays-gone", Level: core, Ground: taintsPage, Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "A pod that is evicted from a node with an untolerated NoSchedule taint doesn't come back.",
 		Run: func(t *test) {
 			t.ExpectPods(0, "new pods for the tainted node", evictAfter(t, leaving))
@@ -40,6 +41,7 @@ func scaledown() []spec {
 		},
 	}, {
 		ID: "scaledown/many-nodes-at-once", Level: core, Ground: podsPage, Kubelets: 4,
+		About:   about(eligibleNodesOnly),
 		Promise: "Pods that are evicted from several leaving nodes together keep their grace period, none returns, and the status follows.",
 		Run: func(t *test) {
 			going, staying := t.Nodes(4), t.Nodes(2)

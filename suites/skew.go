@@ -52,6 +52,7 @@ func skew() []spec {
 	}, {
 		ID: "skew/rollout-with-mixed-clocks", Level: extended, Ground: ground, Timers: slightly + 3*brief,
 		Requires: requires(minReadiness),
+		About:    about(availabilityBudget),
 		Promise:  "A rollout with minReadySeconds finishes within its budget when one clock is ahead and another behind.",
 		Run: func(t *test) {
 			nodes := []string{t.Node(objects.Clock(slightly)), t.Node(objects.Clock(behind))}

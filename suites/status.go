@@ -20,6 +20,7 @@ func status() []spec {
 	const ground = "DaemonSetStatus"
 	return []spec{{
 		ID: "status/counts-nodes-and-pods", Level: core, Ground: ground, Kubelets: 3,
+		About:   about(statusMatchesPods),
 		Promise: "The counters tell how many nodes want a pod, have one, and have one that is Ready and available.",
 		Run: func(t *test) {
 			t.Nodes(2)
@@ -31,6 +32,7 @@ func status() []spec {
 	}, {
 		ID: "status/counts-updated-pods", Level: core, Ground: ground, Kubelets: 2,
 		Requires: requires(onDelete, workload.Reports(workload.Updated)),
+		About:    about(statusMatchesPods),
 		Promise:  "updatedNumberScheduled counts the nodes whose pod has the present template.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)
@@ -44,6 +46,7 @@ func status() []spec {
 	}, {
 		ID: "status/ready-is-not-yet-available", Level: core, Ground: ground, Kubelets: 1,
 		Requires: requires(minReadiness),
+		About:    about(statusMatchesPods),
 		Promise:  "A pod that has been Ready for less than minReadySeconds counts as ready, and not as available.",
 		Run: func(t *test) {
 			t.Node()
@@ -64,6 +67,7 @@ func status() []spec {
 	}, {
 		ID: "status/reported-when-creates-refused", Level: extended, Ground: "kubernetes#113787",
 		Requires: requires(workload.Reports(workload.Desired)),
+		About:    about(statusMatchesPods),
 		Promise:  "The status tells how many pods are wanted and missing, even when every create is refused.",
 		Run: func(t *test) {
 			t.Nodes(3)

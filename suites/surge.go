@@ -28,6 +28,7 @@ func surge() []spec {
 	}, {
 		ID: "surge/old-pod-waits-for-successor", Level: extended, Ground: ground, Kubelets: 4,
 		Requires: requires(surging),
+		About:    about(availabilityBudget, surgeBudget),
 		Promise:  "maxSurge nodes get a second pod; an old pod goes, and the next node follows, only once its successor is available.",
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(4), "2", 2)
@@ -39,11 +40,13 @@ func surge() []spec {
 	}, {
 		ID: "surge/percentage-rounds-up", Level: extended, Ground: ground,
 		Requires: requires(surging),
+		About:    about(surgeBudget),
 		Promise:  "A maxSurge of 25% on five nodes is a budget of two.",
 		Run:      func(t *test) { stallSurge(t, t.Nodes(5), "25%", 2) },
 	}, {
 		ID: "surge/min-ready-seconds", Level: extended, Ground: ground, Timers: minReadyTimers, Kubelets: 1,
 		Requires: requires(surging, minReadiness),
+		About:    about(availabilityBudget),
 		Promise:  "An old pod stays until its successor has been Ready for minReadySeconds.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -65,6 +68,7 @@ func surge() []spec {
 	}, {
 		ID: "surge/survives-deleted-pods", Level: extended, Ground: ground, Kubelets: 2,
 		Requires: requires(surging),
+		About:    about(availabilityBudget),
 		Promise:  "A surge pod that is deleted is made up for, and no old pod goes in the meantime.",
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(2), "1", 1)
@@ -78,6 +82,7 @@ func surge() []spec {
 	}, {
 		ID: "surge/skips-untolerated-node", Level: extended, Ground: "kubernetes#119317", Kubelets: 3,
 		Requires: requires(surging),
+		About:    about(eligibleNodesOnly),
 		Promise:  "When the new template drops a toleration, the tainted node gets no surge pod and the others are updated.",
 		Run: func(t *test) {
 			tainted, others := t.Node(objects.Taint(dedicated, noSchedule)), t.Nodes(2)
@@ -124,6 +129,7 @@ func surge() []spec {
 	}, {
 		ID: "surge/available-one-of-two-old-pods-stays", Level: advisory, Ground: ground, Kubelets: 1,
 		Requires: requires(surging, adoption),
+		About:    about(availabilityBudget),
 		Promise:  "A node with two old pods keeps the one that is available until the new pod is, though the other is older.",
 		Run: func(t *test) {
 			node := t.Node()
@@ -145,6 +151,7 @@ func surge() []spec {
 	}, {
 		ID: "surge/template-changed-in-mid-rollout", Level: extended, Ground: ground, Timers: minReadyTimers, Kubelets: 2,
 		Requires: requires(surging, minReadiness),
+		About:    about(availabilityBudget),
 		Promise:  "A good template takes over from one whose surge pod never gets Ready, and no node goes without an available pod.",
 		Run: func(t *test) {
 			nodes := t.Nodes(2)

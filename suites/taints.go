@@ -16,6 +16,7 @@ const (
 func taints() []spec {
 	return []spec{{
 		ID: "taints/untolerated-keeps-pods-off", Level: core, Ground: taintsPage, Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "An untolerated NoSchedule or NoExecute taint keeps a new pod off a node; PreferNoSchedule doesn't.",
 		Run: func(t *test) {
 			t.Node(objects.Taint(dedicated, noSchedule))
@@ -25,6 +26,7 @@ func taints() []spec {
 		},
 	}, {
 		ID: "taints/toleration-must-match", Level: core, Ground: taintsPage, Kubelets: 3,
+		About:   about(eligibleNodesOnly),
 		Promise: "A toleration admits a pod only to nodes whose taint has its key, value and effect.",
 		Run: func(t *test) {
 			matching := t.Node(objects.TaintValue(dedicated, "logs", noSchedule))
@@ -70,6 +72,7 @@ func taints() []spec {
 		},
 	}, {
 		ID: "taints/network-unavailable-needs-host-network", Level: core, Ground: daemonSetPage + "#taints-and-tolerations", Kubelets: 1, Needs: harness.NoNodeControllers,
+		About:   about(eligibleNodesOnly),
 		Promise: "A node whose network is unavailable gets the pods that use the host's network, and no others.",
 		Run: func(t *test) {
 			node := t.Node(objects.Taint(corev1.TaintNodeNetworkUnavailable, noSchedule))
@@ -81,6 +84,7 @@ func taints() []spec {
 		// The page on taints lists no automatic toleration for this taint's NoSchedule effect. The DaemonSet page
 		// says that such a node can get a pod, so the spec isn't core.
 		ID: "taints/unreachable-node", Level: extended, Ground: taintsPage + "#taint-nodes-by-condition", Needs: harness.NoNodeControllers,
+		About:   about(eligibleNodesOnly),
 		Promise: "An unreachable node, which has that taint with both effects, keeps the pod that it has and gets no new one.",
 		Run: func(t *test) {
 			served := t.Node()
@@ -94,6 +98,7 @@ func taints() []spec {
 		},
 	}, {
 		ID: "taints/toleration-seconds", Level: core, Ground: "Toleration.tolerationSeconds", Kubelets: 1,
+		About:   about(healthyPodsStay),
 		Promise: "A pod that tolerates a NoExecute taint for an hour is not removed when the taint is added.",
 		Run: func(t *test) {
 			node := t.Node()

@@ -5,6 +5,7 @@ package harness
 import (
 	"time"
 
+	"github.com/rollcall/rollcall/internal/invariants"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
 )
@@ -16,6 +17,9 @@ type Spec struct {
 	Level results.Level
 	// Promise says in a sentence what the subject must do, and Ground who promises that.
 	Promise, Ground string
+	// About lists the invariants that the promise restates. A known deviation or the advisory level excuses the
+	// spec's own assertion and these. Any other invariant that is broken in the spec's history fails the run.
+	About []invariants.Guarantee
 	// Behaviours lists the allowed answers of an observed spec.
 	Behaviours []string
 	Phase      Phase
