@@ -1,6 +1,7 @@
 package buildcache
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,20 +32,49 @@ func (m Module) Recipe(name, title string, build func(ctx context.Context, sourc
 // Program builds one of its commands. folder is "" or begins with a slash.
 func (m Module) Program(name, title, folder string) Recipe {
 	return m.Recipe(name, title, func(ctx context.Context, source, work, out string) error {
-		theirs, err := os.ReadFile(filepath.Join(source, "go.mod"))
-		if err != nil {
-			return err
-		}
-		ours, err := kubebin.BuildModule(m.Path, m.Version, theirs, m.Version)
-		if err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(work, "go.mod"), ours, 0o644); err != nil {
-			return err
-		}
-		_, err = kubebin.Go(ctx, work, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", out, m.Path+folder)
-		return err
+		return m.build(ctx, source, work, out, m.Path+folder)
 	})
+}
+
+// Edit is a change to a source file: Old, which must occur exactly once, becomes New.
+type Edit struct{ Old, New string }
+
+// EditedProgram builds a command that consists of one file, such as main.go, with an edit to that file.
+func (m Module) EditedProgram(name, title, file string, edit Edit) Recipe {
+	recipe := m.Recipe(name, title, func(ctx context.Context, source, work, out string) error {
+		text, err := os.ReadFile(filepath.Join(source, file))
+		if err != nil {
+			return err
+		}
+		if n := bytes.Count(text, []byte(edit.Old)); n != 1 {
+			return fmt.Errorf("%s of %s@%s has %q %d times, but the build expects it once", file, m.Path, m.Version, edit.Old, n)
+		}
+		// The go command allows no overlay in the module cache, so a copy becomes the main package.
+		edited := bytes.Replace(text, []byte(edit.Old), []byte(edit.New), 1)
+		if err := os.WriteFile(filepath.Join(work, "main.go"), edited, 0o644); err != nil {
+			return err
+		}
+		return m.build(ctx, source, work, out, ".")
+	})
+	recipe.Inputs = append(recipe.Inputs, file, edit.Old, edit.New)
+	return recipe
+}
+
+// build compiles a package with the dependencies that the module in source asks for.
+func (m Module) build(ctx context.Context, source, work, out, pkg string) error {
+	theirs, err := os.ReadFile(filepath.Join(source, "go.mod"))
+	if err != nil {
+		return err
+	}
+	ours, err := kubebin.BuildModule(m.Path, m.Version, theirs, m.Version)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(work, "go.mod"), ours, 0o644); err != nil {
+		return err
+	}
+	_, err = kubebin.Go(ctx, work, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", out, pkg)
+	return err
 }
 
 func (m Module) download(ctx context.Context, work string) (dir string, _ error) {
