@@ -41,6 +41,7 @@ type File struct {
 	Workload        *Workload             `json:"workload,omitempty" jsonschema:"The kind that the subject reconciles. By default it is apps/v1's DaemonSet."`
 	Capabilities    []workload.Capability `json:"capabilities,omitempty" jsonschema:"What the subject promises. By default, all that its workload has fields for."`
 	KnownDeviations map[string]string     `json:"knownDeviations,omitempty" jsonschema:"The specs that the subject is known to fail, by ID, each with a reason."`
+	Writes          []Write               `json:"writes,omitempty" jsonschema:"What else the subject may write to, beyond a DaemonSet controller's own business."`
 }
 
 // Bench is how a subject is started for benchmarks.
@@ -150,7 +151,7 @@ func fromDocuments(name string, documents []yamlfile.Value, specs []string) (*Pr
 	if err := p.root.Into(&p.File); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(p.checkStart(), p.checkWorkload(), p.checkPromises(specs)); err != nil {
+	if err := cmp.Or(p.checkStart(), p.checkWorkload(), p.checkPromises(specs), p.checkWrites()); err != nil {
 		return nil, err
 	}
 	// The same content has the same checksum, however it was saved.
