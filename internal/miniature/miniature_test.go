@@ -81,9 +81,9 @@ func TestWrongFilesSayWhereAndWhy(t *testing.T) {
 		NewWithT(t).Expect(ReadWorkload(Stdin, strings.NewReader(text))).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring(want))))
 	}
 	for text, want := range map[string]string{
-		"NAME   STATUS\nn1   Ready":                           "has no Node, only 1 without a kind; make it with kubectl get nodes -o yaml",
-		"kind: Node\nmetadata:\n  labels: {a: 'b c'}":         `:3: "a"="b c" is not a valid label`,
-		"kind: Node\nspec:\n  taints: [{key: a, effect: No}]": `:3: "a:No" is not a valid taint`,
+		"NAME   STATUS\nn1   Ready":                            "has no Node, only 1 without a kind; make it with kubectl get nodes -o yaml",
+		"kind: Node\nmetadata:\n  labels: {a: 'b c'}":          `:3: "a"="b c" is not a valid label`,
+		"kind: Node\nspec:\n  taints: [{key: a, effect: Not}]": `:3: "a:Not" is not a valid taint`,
 	} {
 		NewWithT(t).Expect(ReadNodes(Stdin, strings.NewReader(text), nil)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring(want))))
 	}

@@ -14,8 +14,10 @@ import (
 	"github.com/rollcall/rollcall/internal/yamlfile"
 )
 
-// maxNodeList is in bytes.
-const maxNodeList = 1 << 30
+// nodeListLimit holds 5,000 real nodes in YAML.
+var nodeListLimit = yamlfile.Limit{YAML: 128 << 20, JSON: 1 << 30}
+
+const maxListedNodes = 100_000
 
 // Shape is what a node has that matters to a DaemonSet.
 type Shape struct {
@@ -41,10 +43,13 @@ func (s Shape) On(node *corev1.Node) {
 func ReadNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 	var shapes []Shape
 	others := map[string]int{}
-	_, err := each(path, stdin, maxNodeList, func(object yamlfile.Object) error {
+	err := each(&yamlfile.Reader{Limit: nodeListLimit}, path, stdin, func(object yamlfile.Object) error {
 		if object.Kind != "Node" {
 			others[object.Kind]++
 			return nil
+		}
+		if len(shapes) == maxListedNodes {
+			return usage.Errorf("%s has more than the limit of 100,000 nodes", title(path))
 		}
 		var node corev1.Node
 		if _, err := object.Decode(&node); err != nil {

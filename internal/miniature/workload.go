@@ -7,11 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rollcall/rollcall/internal/kustomization"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/internal/yamlfile"
 )
@@ -39,23 +38,30 @@ type reader struct {
 	Workload
 	// others counts what is no DaemonSet, by kind.
 	others map[string]int
-	// left is the bytes that may still be read.
-	left int
+	// file is the one that is being read.
+	file string
 }
 
-// ReadWorkload reads a file, a folder with its subfolders, or stdin.
+// maxWorkload is in bytes, for all files together.
+const maxWorkload = 64 << 20
+
+// ReadWorkload reads a file, a folder with its subfolders, a kustomization, or stdin. The values in the templates
+// that could be secret are masked.
 func ReadWorkload(path string, stdin io.Reader) (*Workload, error) {
-	r := &reader{Workload: Workload{Places: map[string]string{}}, others: map[string]int{}, left: yamlfile.MaxBytes}
+	r := &reader{Workload: Workload{Places: map[string]string{}}, others: map[string]int{}}
 	files, err := filesAt(path)
 	if err != nil {
-		return nil, usage.Errorf("--workload: %w", err)
+		return nil, fmt.Errorf("--workload: %w", err)
 	}
-	for _, file := range files {
-		size, err := each(file, stdin, yamlfile.MaxBytes, r.take)
-		if err != nil {
+	objects := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxWorkload, JSON: maxWorkload}}
+	if path != Stdin {
+		if err := objects.CheckFiles(files); err != nil {
 			return nil, err
-		} else if r.left -= size; r.left < 0 {
-			return nil, usage.Errorf("%s: the files are together larger than the limit of %d MiB", path, yamlfile.MaxBytes>>20)
+		}
+	}
+	for _, r.file = range files {
+		if err := each(objects, r.file, stdin, r.take); err != nil {
+			return nil, err
 		}
 	}
 	if len(r.Sets) == 0 {
@@ -90,47 +96,6 @@ func counted(kinds map[string]int, lead string) string {
 	return lead + strings.Join(parts, ", ")
 }
 
-func filesAt(path string) (files []string, _ error) {
-	if info, err := os.Stat(path); path == Stdin || err == nil && !info.IsDir() {
-		return []string{path}, nil
-	} else if err != nil {
-		return nil, err
-	}
-	// The separator makes a link to a folder count as that folder.
-	root := path + string(filepath.Separator)
-	err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && file != root && strings.HasPrefix(entry.Name(), ".")
-		if hidden && entry.IsDir() {
-			return fs.SkipDir
-		} else if err == nil && !hidden && !entry.IsDir() && yamlfile.HasExtension(file) {
-			files = append(files, file)
-		}
-		return err
-	})
-	return files, err
-}
-
-// each visits a file's objects, and returns its size.
-func each(path string, stdin io.Reader, limit int, visit func(yamlfile.Object) error) (size int, _ error) {
-	if path == Stdin {
-		if stdin == nil {
-			return 0, usage.Errorf("there is no standard input to read")
-		}
-		return 0, yamlfile.EachObject(title(path), stdin, limit, visit)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return 0, usage.Errorf("%w", err)
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil {
-		if size = int(info.Size()); size > limit {
-			return 0, yamlfile.TooLarge(path, limit)
-		}
-	}
-	return size, yamlfile.EachObject(path, file, limit, visit)
-}
-
 func (r *reader) take(object yamlfile.Object) error {
 	group, _, _ := strings.Cut(object.APIVersion, "/")
 	switch {
@@ -155,15 +120,22 @@ func (r *reader) take(object yamlfile.Object) error {
 	} else if len(given.Spec.Template.Spec.Containers) == 0 {
 		return object.Get("spec", "template", "spec").Errorf("the DaemonSet %s has no spec.template.spec.containers", given.Name)
 	}
-	place := fmt.Sprintf("%s:%d", object.File, object.Line)
+	place := object.Place.String()
 	if len(unknown) > 0 {
+		for i, field := range unknown {
+			unknown[i] = strconv.Quote(maskField(field))
+		}
 		r.note("%s: %s has fields that rollcall doesn't know, and leaves out: %s", place, given.Name, strings.Join(unknown, ", "))
 	}
 	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: given.Namespace, Name: given.Name, Labels: given.Labels}, Spec: given.Spec}
+	maskSecrets(&ds.Spec.Template)
 	if dropped := detach(&ds.Spec.Template); len(dropped) > 0 {
 		r.note("%s: %s runs without its %s, which would wait for something that isn't there", place, ds.Name, strings.Join(dropped, ", "))
 	}
 	if earlier := r.Places[key(ds)]; earlier != "" {
+		if kustomization.Is(r.file) {
+			return object.Errorf("this builds the DaemonSet %s, which is at %s too; give --workload the folder of one kustomization", ds.Name, earlier)
+		}
 		r.note("%s: this %s replaces the one at %s", place, ds.Name, earlier)
 		r.Sets = slices.DeleteFunc(r.Sets, func(other *appsv1.DaemonSet) bool { return key(other) == key(ds) })
 	}

@@ -77,17 +77,18 @@ func loadPlan(path string) (*plan, error) {
 	if !slices.Contains([]string{"", "all", "quick"}, p.Selftest) {
 		return nil, root.Get("selftest").Errorf("selftest is all or quick, not %.80q", p.Selftest)
 	}
-	taken := []string{selftestName, "logs", "histories"}
+	taken := map[string]bool{selftestName: true, "logs": true, "histories": true}
 	settle := func(s *subject, fallback string, at yamlfile.Value) error {
-		switch s.Name = cmp.Or(s.Name, fallback); {
+		s.Name = cmp.Or(s.Name, fallback)
+		switch {
 		case s.Controller == "":
 			return at.Errorf("this step has no controller")
 		case !soundName.MatchString(s.Name) || slices.Contains([]string{".json", ".html", ".md", ".txt"}, filepath.Ext(s.Name)):
 			return at.Errorf("%.80q can't name a step's folder: give it a name of letters, digits and . + _ -", s.Name)
-		case slices.Contains(taken, strings.ToLower(s.Name)):
+		case taken[strings.ToLower(s.Name)]:
 			return at.Errorf("the name %q is taken: give this step another", s.Name)
 		}
-		taken = append(taken, strings.ToLower(s.Name))
+		taken[strings.ToLower(s.Name)] = true
 		return nil
 	}
 	for i := range p.Specs {

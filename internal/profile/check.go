@@ -32,11 +32,11 @@ func (p *Profile) checkStart() error {
 	case notURL(p.Metrics):
 		return p.root.Get("metrics").Errorf("metrics must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/metrics")
 	}
-	taken := []string{Kubeconfig, Scratch, Host}
+	taken := map[string]bool{Kubeconfig: true, Scratch: true, Host: true}
 	declare := func(name string, at yamlfile.Value) error {
 		if !variableName.MatchString(name) {
 			return at.Errorf("%.80q is not the name of a variable, such as METRICS_PORT", name)
-		} else if slices.Contains(taken, name) {
+		} else if taken[name] {
 			return at.Errorf("the variable %s is set already", name)
 		}
 		return nil
@@ -50,7 +50,7 @@ func (p *Profile) checkStart() error {
 		if err := declare(name, p.root.Get("ports", strconv.Itoa(i))); err != nil {
 			return err
 		}
-		taken = append(taken, name)
+		taken[name] = true
 	}
 	return nil
 }

@@ -1,45 +1,78 @@
 package profile
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
+	yaml "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/rollcall/rollcall/internal/kustomization"
 	"github.com/rollcall/rollcall/internal/yamlfile"
 )
+
+// maxManifests is in bytes, for all of a profile's manifests together.
+const maxManifests = 64 << 20
 
 // Object is one of a manifest's, with its place there.
 type Object struct {
 	*unstructured.Unstructured
-	At yamlfile.Value
+	At yamlfile.Place
 }
 
 func (p *Profile) readManifests() error {
+	var files []string
 	for i, given := range p.Manifests {
-		files, err := filesIn(p.path(given))
+		more, err := filesIn(p.path(given))
 		if err != nil {
 			return p.root.Get("manifests", strconv.Itoa(i)).Errorf("%v", err)
 		}
-		for _, file := range files {
-			documents, err := yamlfile.Read(file)
-			if err != nil {
-				return err
-			}
-			p.documents = append(p.documents, documents...)
+		files = append(files, more...)
+	}
+	reader := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxManifests, JSON: maxManifests}}
+	if err := reader.CheckFiles(files); err != nil {
+		return err
+	}
+	for _, file := range files {
+		var err error
+		if kustomization.Is(file) {
+			err = kustomization.Each(file, reader, p.addObject)
+		} else {
+			err = reader.EachInFile(file, p.addObject)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	_, err := p.Render(nil)
-	return err
+	return nil
 }
 
-// filesIn leaves out kustomize's own files, which often lie beside CRDs.
+func (p *Profile) addObject(object yamlfile.Object) error {
+	if _, err := decodeObject(object, nil); err != nil {
+		return err
+	}
+	p.objects = append(p.objects, object)
+	for _, text := range reference.FindAllString(string(object.JSON), -1) {
+		p.documents = append(p.documents, yamlfile.Value{Node: &yaml.Node{Kind: yaml.ScalarNode, Value: text}})
+	}
+	return nil
+}
+
+var reference = regexp.MustCompile(`\$\(\w+\)`)
+
+// filesIn lists what is to be read at a path. A folder with a kustomization stands for that kustomization alone.
 func filesIn(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
+	}
+	if found := kustomization.In(path); found != "" {
+		return []string{found}, nil
 	}
 	entries, err := os.ReadDir(path)
 	var files []string
@@ -57,47 +90,37 @@ func filesIn(path string) ([]string, error) {
 // Render returns the manifests' objects, with $(NAME) replaced for the given variables only: the others may be
 // meant for a pod.
 func (p *Profile) Render(variables Variables) ([]Object, error) {
-	var pairs []string
-	for name, value := range variables {
-		pairs = append(pairs, "$("+name+")", value)
-	}
 	var objects []Object
-	for _, document := range p.documents {
-		text, err := document.JSON()
+	for _, given := range p.objects {
+		object, err := decodeObject(given, variables)
 		if err != nil {
 			return nil, err
 		}
-		more, err := decodeObjects([]byte(strings.NewReplacer(pairs...).Replace(string(text))), document)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, more...)
+		objects = append(objects, object)
 	}
 	return objects, nil
 }
 
-func decodeObjects(text []byte, at yamlfile.Value) ([]Object, error) {
-	decoded, _, err := unstructured.UnstructuredJSONScheme.Decode(text, nil, nil)
-	if err != nil {
-		return nil, at.Errorf("this is not a Kubernetes object with an apiVersion and a kind")
+func decodeObject(given yamlfile.Object, variables Variables) (Object, error) {
+	var pairs []string
+	for name, value := range variables {
+		quoted, _ := json.Marshal(value) // A text always marshals.
+		pairs = append(pairs, "$("+name+")", string(quoted[1:len(quoted)-1]))
 	}
-	var objects []Object
-	if list, is := decoded.(*unstructured.UnstructuredList); is {
-		for i := range list.Items {
-			objects = append(objects, Object{&list.Items[i], at.Get("items", strconv.Itoa(i))})
-		}
-	} else {
-		objects = []Object{{decoded.(*unstructured.Unstructured), at}}
+	text := strings.NewReplacer(pairs...).Replace(string(given.JSON))
+	object := Object{&unstructured.Unstructured{}, given.Place}
+	if err := utiljson.Unmarshal([]byte(text), &object.Object); err != nil || given.Kind == "" {
+		return Object{}, given.Errorf("this is not a Kubernetes object with an apiVersion and a kind")
 	}
-	for _, object := range objects {
-		if object.GetAPIVersion() == "" || object.GetName() == "" {
-			return nil, object.At.Errorf("this %s needs an apiVersion and a metadata.name", object.GetKind())
-		}
-		// What kubectl get adds would make the object's creation fail.
-		object.SetManagedFields(nil)
-		object.SetResourceVersion("")
-		object.SetUID("")
-		delete(object.Object, "status")
+	if given.APIVersion == "" || object.GetName() == "" {
+		return Object{}, given.Errorf("this %s needs an apiVersion and a metadata.name", given.Kind)
 	}
-	return objects, nil
+	object.SetAPIVersion(given.APIVersion)
+	object.SetKind(given.Kind)
+	// What kubectl get adds would make the object's creation fail.
+	object.SetManagedFields(nil)
+	object.SetResourceVersion("")
+	object.SetUID("")
+	delete(object.Object, "status")
+	return object, nil
 }

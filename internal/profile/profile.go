@@ -80,9 +80,13 @@ type Profile struct {
 	ExtraArgs []string
 	// SelfContained is true if copies of the subject are known to share no port or file.
 	SelfContained bool
+	// Notes is what a report must say about how the subject was chosen or built.
+	Notes []string
 
 	root yamlfile.Value
-	// documents is those of all manifests.
+	// objects is those of all manifests.
+	objects []yamlfile.Object
+	// documents is each $(NAME) in the objects.
 	documents []yamlfile.Value
 }
 

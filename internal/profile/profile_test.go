@@ -70,6 +70,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"":                                           `:1: the file is empty`,
 		"- a":                                        `:1: the file must be keys with values, but is a list`,
 		"name: a\ncomand: [b]":                       `:2: there is no key "comand"; the nearest is "command"`,
+		start + "namespace: b":                       `:3: there is no key "namespace"; the choices are \$schema, bench, capabilities, command, `,
 		"name: a\ncommand: b -c":                     `:2: command must be a list`,
 		"name: a\ncommand: [b -c]":                   `:2: the program "b -c" is neither on PATH nor in`,
 		"name: a\ncommand:\n- ./b":                   `:3: .*/b doesn't exist`,
@@ -98,8 +99,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		custom + "  fields: {maxSurge: ~}\ncapabilities: [surge]":             `:8: surge needs the field maxSurge`,
 		start + "env: " + strings.Repeat("[", 101) + strings.Repeat("]", 101): `:3: .* limit of 100`,
 		start + "env: &a [*a]":                                                `:3: .* limit of 100`,
-		bomb:                                                                  `expand past the limit of 64 MiB`,
-		strings.Repeat("#", yamlfile.MaxBytes+1):                              `larger than the limit of 64 MiB`,
+		bomb:                                                                  `expand past the limit of 1 MiB`,
+		strings.Repeat("#", yamlfile.MaxBytes+1):                              `larger than the limit of 1 MiB`,
 	} {
 		g, path := NewWithT(t), filepath.Join(t.TempDir(), "my profile.yaml")
 		g.Expect(os.WriteFile(path, []byte(text), 0o644)).To(Succeed())
@@ -110,7 +111,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 
 func TestHowAProfileIsSavedChangesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		g, word := NewGomega(func(message string, _ ...int) { t.Fatal(message) }), rapid.StringOf(rapid.RuneFrom([]rune("aZ9 #:/\\\"'$(){}[]*&!é😀\t")))
+		g, word := NewGomega(func(message string, _ ...int) { t.Fatal(message) }), rapid.StringOf(rapid.RuneFrom([]rune("aZ9 #:/\\\"'$(){}[]*&!é😀\t\x7f\u0085")))
 		want := File{Name: "n" + word.Draw(t, "name"), Command: rapid.SliceOfN(word, 1, 4).Draw(t, "command"), QPS: rapid.IntRange(0, 9999).Draw(t, "qps")}
 		text, err := json.MarshalIndent(want, "", "\t")
 		g.Expect(err).NotTo(HaveOccurred())

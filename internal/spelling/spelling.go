@@ -10,11 +10,39 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Nearest returns the valid name that is the fewest edits away. There must be at least one.
-func Nearest(given string, valid []string) string {
-	given = strings.ToLower(given[:min(len(given), 200)])
-	distance := func(name string) int { return levenshtein.ComputeDistance(given, strings.ToLower(name)) }
-	return slices.MinFunc(valid, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+// maxListed is how many names Hint lists.
+const maxListed = 40
+
+// Hint ends a message about an unknown name. It suggests a valid name if one is near, and lists them otherwise.
+func Hint(given string, valid []string) string {
+	if len(valid) == 0 {
+		return "there are none"
+	}
+	ranked := byDistance(given, valid)
+	// A slip changes at most about a third of a name.
+	if distance(given, ranked[0]) <= max(1, (min(len(given), len(ranked[0]))+1)/3) {
+		return fmt.Sprintf("the nearest is %q", ranked[0])
+	}
+	for _, name := range ranked {
+		if len(given) >= 3 && strings.Contains(strings.ToLower(name), strings.ToLower(given)) {
+			return fmt.Sprintf("the nearest is %q", name)
+		}
+	}
+	if len(valid) > maxListed {
+		return fmt.Sprintf("the %d choices include %s", len(valid), strings.Join(ranked[:5], ", "))
+	}
+	return "the choices are " + strings.Join(valid, ", ")
+}
+
+// Nearest returns the valid name that is the fewest edits away, however many. There must be at least one.
+func Nearest(given string, valid []string) string { return byDistance(given, valid)[0] }
+
+func byDistance(given string, valid []string) []string {
+	return slices.SortedStableFunc(slices.Values(valid), func(a, b string) int { return cmp.Compare(distance(given, a), distance(given, b)) })
+}
+
+func distance(given, name string) int {
+	return levenshtein.ComputeDistance(strings.ToLower(given[:min(len(given), 200)]), strings.ToLower(name))
 }
 
 // Plural counts a noun that takes an s.

@@ -1,101 +1,65 @@
 package yamlfile
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
-	"io"
+	"reflect"
+	"strconv"
 	"strings"
 
-	yaml "go.yaml.in/yaml/v3"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	strictjson "sigs.k8s.io/json"
-
-	"github.com/rollcall/rollcall/internal/usage"
 )
 
 // Object is a Kubernetes object in a file. Anything else that stands there has no kind.
 type Object struct {
-	Value
+	Place
 	APIVersion, Kind string
+	// JSON is the object. It lacks the apiVersion and kind of an item that takes them from its list.
+	JSON []byte
 }
 
-// large is the size from which a list is parsed an item at a time, since a parsed file takes thirty times its size.
-const large = 4 << 20
+// maxLists is how many lists may stand inside each other.
+const maxLists = 10
 
-// EachObject reads all that kubectl and helm print: documents, lists, and JSON values one after another. limit is in
-// bytes.
-func EachObject(name string, from io.Reader, limit int, visit func(Object) error) error {
-	text, err := io.ReadAll(io.LimitReader(from, int64(limit)+1))
-	if err != nil {
-		return usage.Errorf("%s: %w", name, err)
-	} else if len(text) > limit {
-		return TooLarge(name, limit)
-	}
-	if text, err = plain(name, text); err != nil {
-		return err
-	}
-	line, counted := 0, 0
-	for _, piece := range pieces(text) {
-		line, counted = line+bytes.Count(text[counted:piece.from], []byte("\n")), piece.from
-		documents, err := Parse(name, text[piece.from:piece.to])
-		if err != nil { // Only now is it worth making the parser count lines as the file does.
-			_, err = Parse(name, append(bytes.Repeat([]byte("\n"), line), text[piece.from:piece.to]...))
-			return err
-		}
-		for _, document := range documents {
-			document.shift(line)
-			if err := document.eachObject(Object{}, visit); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+// header is what says whether a value is an object or a list of them.
+type header struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	// Items is null or an array in a list.
+	Items json.RawMessage `json:"items"`
 }
 
-// TooLarge is the refusal of a file past its limit.
-func TooLarge(name string, limit int) error {
-	if limit >= 1<<30 {
-		return usage.Errorf("%s: the file is larger than the limit of %d GiB", name, limit>>30)
-	}
-	return usage.Errorf("%s: the file is larger than the limit of %d MiB", name, limit>>20)
+// list reports whether the value is one, and what its items are unless they say so themselves.
+func (h header) list() (item header, isList bool) {
+	kind, isList := strings.CutSuffix(h.Kind, "List")
+	return header{APIVersion: h.APIVersion, Kind: kind}, isList && len(h.Items) > 0 && (h.Items[0] == '[' || h.Items[0] == 'n')
 }
 
-func (v Value) shift(lines int) {
-	v.Line += lines
-	for _, child := range v.Content {
-		Value{v.File, child}.shift(lines)
+// flatten visits a JSON value, or the items of one that is a list or an array. depth counts the lists around it.
+func flatten(at Place, text []byte, implied header, depth int, visit func(Object) error) error {
+	if depth > maxLists {
+		return at.Errorf("lists are nested deeper than the limit of %d", maxLists)
 	}
-}
-
-// eachObject gives an item that names no kind that of its list, as the API server means it.
-func (v Value) eachObject(implied Object, visit func(Object) error) error {
-	object, items := Object{v, implied.APIVersion, implied.Kind}, v
-	if v.Kind == yaml.MappingNode {
-		entries, err := v.Entries()
-		if err != nil {
-			return err
-		}
-		for _, e := range entries {
-			switch e.Key.Value {
-			case "apiVersion":
-				object.APIVersion = e.Value.Value
-			case "kind":
-				object.Kind = e.Value.Value
-			case "items":
-				items = e.Value
-			}
-		}
-		kind, isList := strings.CutSuffix(object.Kind, "List")
-		if !isList || items == v {
-			return visit(object)
-		}
-		implied = Object{APIVersion: object.APIVersion, Kind: kind}
-	} else if v.Kind != yaml.SequenceNode {
-		return visit(Object{Value: v})
+	var own header
+	if text[0] == '{' {
+		_ = strictjson.UnmarshalCaseSensitivePreserveInts(text, &own) // A kind that is no text counts as none.
+		own.APIVersion, own.Kind = cmp.Or(own.APIVersion, implied.APIVersion), cmp.Or(own.Kind, implied.Kind)
 	}
-	for _, item := range items.Content {
-		if err := v.at(item).eachObject(implied, visit); err != nil {
+	item, isList := own.list()
+	switch {
+	case isList:
+		at, text, implied = at.Get("items"), own.Items, item
+	case text[0] != '[':
+		return visit(Object{Place: at, APIVersion: own.APIVersion, Kind: own.Kind, JSON: text})
+	}
+	var items []json.RawMessage
+	if err := json.Unmarshal(text, &items); err != nil {
+		return at.Errorf("%v", err)
+	}
+	for i, item := range items {
+		if err := flatten(at.Get(strconv.Itoa(i)), item, implied, depth+1, visit); err != nil {
 			return err
 		}
 	}
@@ -104,32 +68,20 @@ func (v Value) eachObject(implied Object, visit func(Object) error) error {
 
 // Decode fills an API type, and names the fields that it doesn't have.
 func (o Object) Decode(into kruntime.Object) (unknown []string, err error) {
-	text, err := o.JSON()
-	if err != nil {
-		return nil, err
-	}
-	strict, err := strictjson.UnmarshalStrict(text, into, strictjson.DisallowUnknownFields)
+	strict, err := strictjson.UnmarshalStrict(o.JSON, into, strictjson.DisallowUnknownFields)
 	if mistyped := new(json.UnmarshalTypeError); errors.As(err, &mistyped) {
-		return nil, o.find(strings.Split(mistyped.Field, ".")).Errorf("%s must be of type %v, but is a %s", mistyped.Field, mistyped.Type, mistyped.Value)
+		found, _, _ := strings.Cut(mistyped.Value, " ") // The value itself may follow its type.
+		if mistyped.Type.Kind() == reflect.String && (found == "bool" || found == "number") {
+			found += "; put it in quotes"
+		}
+		return nil, o.Get(strings.Split(mistyped.Field, ".")...).Errorf("%s must be of type %v, but is a %s", mistyped.Field, mistyped.Type, found)
 	} else if err != nil {
 		return nil, o.Errorf("this %s is not valid: %v", o.Kind, err)
 	}
 	for _, problem := range strict {
-		unknown = append(unknown, strings.TrimPrefix(problem.Error(), "unknown field "))
-	}
-	return unknown, nil
-}
-
-// find follows a path that leaves out the positions in lists, as far as that is unambiguous.
-func (v Value) find(path []string) Value {
-	if v.Kind == yaml.SequenceNode && len(v.Content) == 1 {
-		return v.at(v.Content[0]).find(path)
-	}
-	entries, _ := v.Entries()
-	for _, e := range entries {
-		if len(path) > 0 && e.Key.Value == path[0] {
-			return e.Value.find(path[1:])
+		if field := strictjson.FieldError(nil); errors.As(problem, &field) {
+			unknown = append(unknown, field.FieldPath())
 		}
 	}
-	return v
+	return unknown, nil
 }

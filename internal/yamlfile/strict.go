@@ -27,7 +27,7 @@ func (v Value) Entries() ([]Entry, error) {
 	for pair := range slices.Chunk(v.Content, 2) {
 		key, value := v.at(pair[0]), v.at(pair[1])
 		if key.ShortTag() == "!!merge" {
-			more, err := value.Entries()
+			more, err := value.mergedEntries()
 			if err != nil {
 				return nil, err
 			}
@@ -39,31 +39,69 @@ func (v Value) Entries() ([]Entry, error) {
 		}
 		lines[key.Value], entries = key.Line, append(entries, Entry{key, value})
 	}
-	return append(entries, slices.DeleteFunc(merged, func(e Entry) bool { return lines[e.Key.Value] > 0 })...), nil
+	for _, e := range merged {
+		if lines[e.Key.Value] == 0 {
+			lines[e.Key.Value], entries = e.Key.Line, append(entries, e)
+		}
+	}
+	return entries, nil
 }
 
-// Get follows keys and list positions. Where they lead nowhere, it returns the last value that it reached.
+// mergedEntries lists the value of <<, which is a mapping or a list of them.
+func (v Value) mergedEntries() (all []Entry, _ error) {
+	if v.Kind != yaml.SequenceNode {
+		return v.Entries()
+	}
+	for _, item := range v.Content {
+		entries, err := v.at(item).Entries()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, entries...)
+	}
+	return all, nil
+}
+
+// Get follows keys and list positions, and steps into a list of one item unasked. Where the path leads nowhere, it
+// returns the last value that it reached. For a path that ends in a key it returns the key, whose line is the entry's.
 func (v Value) Get(path ...string) Value {
 	if len(path) == 0 {
 		return v
 	}
-	if i, err := strconv.Atoi(path[0]); err == nil && v.Kind == yaml.SequenceNode && i < len(v.Content) {
-		return v.at(v.Content[i]).Get(path[1:]...)
-	}
-	entries, _ := v.Entries()
-	for _, e := range entries {
-		if e.Key.Value == path[0] && len(path) == 1 {
-			return e.Key
-		} else if e.Key.Value == path[0] {
-			return e.Value.Get(path[1:]...)
+	if v.Kind == yaml.SequenceNode {
+		if i, err := strconv.Atoi(path[0]); err == nil && i >= 0 && i < len(v.Content) {
+			return v.at(v.Content[i]).Get(path[1:]...)
+		} else if len(v.Content) == 1 {
+			return v.at(v.Content[0]).Get(path...)
 		}
 	}
-	return v
+	entry, found := v.index()[path[0]]
+	switch {
+	case !found:
+		return v
+	case len(path) == 1:
+		return entry.Key
+	}
+	return entry.Value.Get(path[1:]...)
+}
+
+// index has a mapping's entries by their keys. It is empty for any other value.
+func (v Value) index() map[string]Entry {
+	if known, found := v.indexes.Load(v.Node); found {
+		return known.(map[string]Entry)
+	}
+	entries, _ := v.Entries()
+	index := make(map[string]Entry, len(entries))
+	for _, e := range entries {
+		index[e.Key.Value] = e
+	}
+	v.indexes.Store(v.Node, index)
+	return index
 }
 
 // Unknown is the error for a name that is not among the valid ones.
 func (v Value) Unknown(what, name string, valid []string) error {
-	return v.Errorf("there is no %s %.80q; the nearest is %q", what, name, spelling.Nearest(name, valid))
+	return v.Errorf("there is no %s %.80q; %s", what, name, spelling.Hint(name, valid))
 }
 
 func (v Value) describe() string {
@@ -78,7 +116,7 @@ func (v Value) describe() string {
 	return fmt.Sprintf("%.80q", v.Value)
 }
 
-// Into fills the struct that target points to, by its json tags. Unlike YAML's own decoder it names the nearest
+// Into fills the struct that target points to, by its json tags. Unlike YAML's own decoder it suggests a
 // key for one that is unknown, and takes a number or a boolean for a text exactly as it was typed.
 func (v Value) Into(target any) error { return v.into(reflect.ValueOf(target).Elem(), "the file") }
 
