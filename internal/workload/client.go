@@ -37,7 +37,7 @@ func (c Client) decoded(object *unstructured.Unstructured, err error) (*appsv1.D
 // drop is an error.
 func (c Client) Create(ctx context.Context, ds *appsv1.DaemonSet, dryRun ...string) (*appsv1.DaemonSet, error) {
 	ds = ds.DeepCopy()
-	if ds.Spec.UpdateStrategy.Type == "" {
+	if ds.Spec.UpdateStrategy == (appsv1.DaemonSetUpdateStrategy{}) {
 		ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{
 			Type:          appsv1.RollingUpdateDaemonSetStrategyType,
 			RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromInt32(1))},
@@ -60,11 +60,11 @@ func Refused(err error) bool {
 // ErrNoChange is the error of a patch that would change nothing.
 var ErrNoChange = errors.New("the change changes nothing")
 
-// Patch sends only the difference, so it can't conflict with the subject's writes to other fields.
-func (c Client) Patch(ctx context.Context, before, after *appsv1.DaemonSet, subresource ...string) (*appsv1.DaemonSet, error) {
+// difference is the merge patch between two states of a workload, or ErrNoChange.
+func (m Mapping) difference(before, after *appsv1.DaemonSet) ([]byte, error) {
 	var texts [2][]byte
 	for i, ds := range []*appsv1.DaemonSet{before, after} {
-		object, err := c.mapping.Encode(ds)
+		object, err := m.Encode(ds)
 		if err == nil {
 			texts[i], err = object.MarshalJSON()
 		}
@@ -73,11 +73,23 @@ func (c Client) Patch(ctx context.Context, before, after *appsv1.DaemonSet, subr
 		}
 	}
 	patch, err := jsonpatch.CreateMergePatch(texts[0], texts[1])
+	if err == nil && string(patch) == "{}" {
+		return nil, ErrNoChange
+	}
+	return patch, err
+}
+
+// Same reports whether two DaemonSets differ at most in fields that the workload lacks.
+func (m Mapping) Same(a, b *appsv1.DaemonSet) bool {
+	_, err := m.difference(a, b)
+	return errors.Is(err, ErrNoChange)
+}
+
+// Patch sends only the difference, so it can't conflict with the subject's writes to other fields.
+func (c Client) Patch(ctx context.Context, before, after *appsv1.DaemonSet, subresource ...string) (*appsv1.DaemonSet, error) {
+	patch, err := c.mapping.difference(before, after)
 	if err != nil {
 		return nil, err
-	}
-	if string(patch) == "{}" {
-		return nil, ErrNoChange
 	}
 	return c.decoded(c.resource.Patch(ctx, before.Name, types.MergePatchType, patch, metav1.PatchOptions{}, subresource...))
 }

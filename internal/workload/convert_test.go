@@ -40,3 +40,18 @@ func TestAMappingLosesOnlyWhatTheWorkloadLacks(t *testing.T) {
 		}
 	})
 }
+
+func TestDaemonSetsAreTheSameIfTheWorkloadLacksWhatDiffers(t *testing.T) {
+	before := &appsv1.DaemonSet{}
+	before.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromInt32(1))}
+	after := before.DeepCopy()
+	after.Spec.UpdateStrategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(0))
+	m := AppsV1()
+	if m.Same(before, after) {
+		t.Error("apps/v1 has maxSurge")
+	}
+	m.Moved = map[Field]Path{MaxSurge: ""}
+	if !m.Same(before, after) {
+		t.Error("this workload has no maxSurge")
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/internal/terminal"
@@ -68,7 +69,11 @@ func (r *run) invite(step *progress.Step) error {
 
 // awaitCollector keeps specs from blaming the subject for a garbage collector that doesn't know its kind yet.
 func (r *run) awaitCollector(ctx context.Context) error {
-	client := r.Mapping.Client(r.Dynamic, metav1.NamespaceDefault)
+	namespace := objects.Namespace(r.Name+"-trial", r.Name)
+	if _, err := r.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
+		return fmt.Errorf("creating a namespace: %w", err)
+	}
+	client := r.Mapping.Client(r.Dynamic, namespace.Name)
 	created, err := client.Create(ctx, stage.Trial())
 	if err == nil {
 		err = client.Raw().Delete(ctx, created.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
