@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemon"
@@ -71,8 +72,13 @@ type player struct {
 	// kept has, by node, the pod that nothing has given the subject a reason to delete since things were last quiet.
 	kept map[string]*corev1.Pod
 	// forced is the pods that the scenario has removed outright.
-	forced  map[types.UID]bool
-	delayed []history.Resource
+	forced map[types.UID]bool
+	// planted is the pods that the scenario has given the DaemonSet, and ended those that it has made fail or succeed.
+	planted, ended map[types.UID]bool
+	delayed        []history.Resource
+	// timeOuts counts the subject's creates that had timed out when things were last quiet.
+	timeOuts int
+	stall    stall
 
 	// The rest is what the subject's timers follow from.
 	ahead              time.Duration
@@ -82,6 +88,7 @@ type player struct {
 
 func (o order) play(t *harness.T) {
 	p := &player{T: t, order: o, templates: 1, kept: map[string]*corev1.Pod{}, forced: map[types.UID]bool{}, failures: map[int]int{}}
+	p.planted, p.ended = map[types.UID]bool{}, map[types.UID]bool{}
 	if o.Scenario.Solo() { // The subject may have just been started.
 		t.CatchUp()
 	}
@@ -89,29 +96,44 @@ func (o order) play(t *harness.T) {
 		t.AddNode(t.NodeName(n+1), labelled)
 	}
 	p.set = t.DaemonSet(slices.Concat(baseTemplate, p.template(o.Scenario.DaemonSet), strategy(o.Scenario.DaemonSet))...)
-	for _, step := range o.Scenario.Steps {
+	p.takeSteps()
+	p.lift()
+	if p.mayHaveStalled() { // It would answer no closing poke.
+		p.set.Delete(metav1.DeletePropagationBackground)
+	}
+}
+
+func (p *player) takeSteps() {
+	for _, step := range p.Scenario.Steps {
 		switch step.When {
 		case scenario.Quiet:
-			if p.judge(); o.Scenario.Alone {
-				t.Silence()
+			if !p.judge() {
+				return
+			}
+			if p.Scenario.Alone && !p.mayHaveStalled() { // Silence begins with a poke.
+				p.Silence()
 			}
 		case scenario.Busy:
 			p.awaitReaction()
 		case scenario.Now:
 		}
 		took := false
-		if !t.Attempt(func() { took = p.take(step) }) || !took {
-			t.Say("finds nothing to do for %v", step)
+		if !p.Attempt(func() { took = p.take(step) }) || !took {
+			p.Say("finds nothing to do for %v", step)
 		}
 	}
 	p.judge()
-	p.lift()
 }
 
 func (p *player) world() model.World {
 	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemon.IsSentinel(pod) })
+	ended := map[string]bool{}
+	for _, pod := range p.set.Ever() { // The newest comes last.
+		ended[daemon.NodeOf(pod)] = p.ended[pod.UID]
+	}
 	return model.World{
-		Workload: p.Workload(), Set: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.Revisions(), Inherited: p.inherited, Conditions: p.conditions,
+		Workload: p.Workload(), Set: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.Revisions(),
+		Inherited: p.inherited, Ended: ended, Conditions: p.conditions,
 	}
 }
 
@@ -144,7 +166,7 @@ func (p *player) timers() (sum time.Duration) {
 	if len(p.failures) > 0 { // The back-off doubles.
 		sum += time.Second << min(slices.Max(slices.Collect(maps.Values(p.failures)))-1, 6)
 	}
-	for timer, runs := range map[time.Duration]bool{retryPause: p.faulted, extraPatience: p.Patient} {
+	for timer, runs := range map[time.Duration]bool{retryPause: p.faulted, extraPatience: p.Patient && !p.mayHaveStalled()} {
 		if runs {
 			sum += timer
 		}
@@ -156,7 +178,11 @@ func (p *player) timers() (sum time.Duration) {
 func (p *player) reach() *model.Breach {
 	for range 50 {
 		var wrong *model.Breach
+		reactions, reactedAt := p.reactions(), time.Time{}
 		err := p.Reaches(p.timers(), func() error {
+			if now := p.reactions(); now != reactions {
+				reactions, reactedAt = now, time.Now()
+			}
 			if w := p.world(); len(w.Stranded()) > 0 {
 				return nil
 			} else if w.InTransit() != nil {
@@ -167,6 +193,7 @@ func (p *player) reach() *model.Breach {
 			return nil
 		})
 		switch w := p.world(); {
+		case errors.As(err, &wrong) && time.Since(reactedAt) < p.timers(): // A slow rollout has outlasted the wait.
 		case errors.As(err, &wrong):
 			return wrong
 		case len(w.Stranded()) > 0:
@@ -196,8 +223,8 @@ func (p *player) collect() {
 }
 
 // judge waits until things are quiet. The model may allow the state before the subject has even seen the last step, so
-// the subject must catch up, and the model allow it again.
-func (p *player) judge() {
+// the subject must catch up, and the model allow it again. It reports whether the scenario can go on.
+func (p *player) judge() bool {
 	if len(p.delayed) > 0 {
 		p.awaitReaction()
 		p.resume()
@@ -205,16 +232,30 @@ func (p *player) judge() {
 	if p.lostPlace { // This waits out its pause before it watches again.
 		p.CatchUp()
 	}
+	p.noteUnseenPods()
 	wrong := p.reach()
 	if wrong == nil {
 		p.CatchUp()
+		wrong = p.reach()
+	}
+	if wrong != nil && p.mayHaveStalled() {
+		p.Say("ends the scenario: the subject has stalled on a new pod that it first saw terminating, which is allowed")
+		p.judgeTheWay()
+		return false
+	}
+	if wrong != nil && p.mayAwaitEvent() {
+		p.Say("pokes the DaemonSet, since a create that has timed out may wait for the next event")
+		p.lift()
+		p.Settle()
 		wrong = p.reach()
 	}
 	if wrong != nil {
 		p.poke(wrong)
 	}
 	p.judgeTheWay()
-	p.lostPlace = false
+	p.lostPlace, p.timeOuts = false, p.createsTimedOut()
+	p.stall.markSeen(p.set.Ever())
+	return true
 }
 
 // poke tells a missed wake-up from a state that is wrong for good. One poke may only get the subject as far as the next

@@ -23,8 +23,6 @@ type signature struct {
 	// needs has sets of features, of each of which one must be there. None of without may be.
 	needs   [][]string
 	without []string
-	// allowed marks a behaviour of an observed spec, which is no defect in any subject.
-	allowed bool
 }
 
 const (
@@ -38,7 +36,6 @@ func needs(sets ...[]string) [][]string { return sets }
 
 var (
 	ended       = anyOf("hold-pod")
-	lingers     = anyOf("pods:lingering", "linger-pod", "hold-pod", "stop-kubelet")
 	surging     = anyOf("surge:to-the-end")
 	unavailable = anyOf("pods:never-ready", "break-pod", "crash-pod", "fail-pod", "finish-pod", "stop-kubelet", "min-ready", "pods:large")
 	newTemplate = anyOf("roll", "roll-back", "restart", "recreate:changed")
@@ -64,9 +61,7 @@ var signatures = []signature{
 	{spec: "ownership/adopted-pods-are-rolled", guarantees: anyOf(model.RolloutGoesOn, status), needs: needs(anyOf("recreate:orphan"), newTemplate)},
 	{spec: "faults/namesake-during-slow-write", guarantees: anyOf(model.EveryNodeServed), needs: needs(anyOf("recreate:early"))},
 	{spec: "faults/namesake-keeps-own-status", guarantees: anyOf(string(invariants.GenerationNeverBack)), needs: needs(anyOf("recreate"))},
-	{spec: "faults/create-timed-out", guarantees: unserved, wakeUp: true, needs: needs(anyOf("fault:create-pod:time-out")), allowed: true},
 	{spec: "faults/new-pod-never-seen", guarantees: unserved, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod", "remove-node"))},
-	{spec: "faults/new-pod-first-seen-terminating", guarantees: unserved, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod"), lingers), allowed: true},
 }
 
 func (s signature) matches(seen symptom, in *scenario.Scenario) bool {
@@ -78,13 +73,11 @@ func (s signature) matches(seen symptom, in *scenario.Scenario) bool {
 		!slices.ContainsFunc(s.needs, func(set []string) bool { return !hasOneOf(set) })
 }
 
-// recognise returns the spec that a finding looks like, and why it is known, if the subject's deviations or the spec allow it.
+// recognise returns the spec that a finding looks like, and why it is known, if it is among the subject's deviations.
 func recognise(seen symptom, in *scenario.Scenario, deviations map[string]string) (spec, reason string) {
 	for _, s := range signatures {
 		switch why, listed := deviations[s.spec]; {
 		case !s.matches(seen, in):
-		case s.allowed:
-			return s.spec, "The spec allows this behaviour."
 		case listed:
 			return s.spec, why
 		case spec == "":

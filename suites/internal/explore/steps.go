@@ -3,7 +3,6 @@ package explore
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -120,7 +119,7 @@ func (p *player) changeSet(step scenario.Step) bool {
 		for _, option := range strategy(step.Settings) {
 			option(after)
 		}
-		if equality.Semantic.DeepEqual(after, p.set.Object()) {
+		if p.Workload().Same(p.set.Object(), after) {
 			return false
 		}
 		p.set.Update("the strategy "+step.Settings.String(), strategy(step.Settings)...)
@@ -178,7 +177,7 @@ func (p *player) recreate(step scenario.Step) {
 		old.Delete(metav1.DeletePropagationBackground)
 	}
 	p.Ensure("the removal of the DaemonSet", old.Gone)
-	p.inherited, p.conditions = map[types.UID]bool{}, nil
+	p.inherited, p.conditions, p.stall.created = map[types.UID]bool{}, nil, 0
 	for _, pod := range p.Pods() {
 		p.inherited[pod.UID] = true
 	}
@@ -242,7 +241,8 @@ func (p *player) changeNode(step scenario.Step, name string) bool {
 func (p *player) changeNeighbours(kind scenario.Kind, node *corev1.Node) bool {
 	pod := objects.Pod(model.FillerName(node.Name), node.Name)
 	if kind == scenario.ForeignPod {
-		pod.Name, pod.Labels = "foreign-"+node.Name, maps.Clone(p.set.Object().Spec.Selector.MatchLabels)
+		// The stored workload may have no selector to copy.
+		pod.Name, pod.Labels = "foreign-"+node.Name, objects.DaemonSet(p.set.Name, p.Pool()).Spec.Selector.MatchLabels
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)}}
 	} else {
 		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *node.Status.Allocatable.Cpu()}
@@ -273,7 +273,7 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 		p.forced[pod.UID] = pod.Spec.NodeName == "" // It gets no grace, even if it starts before the deletion lands.
 		p.Delete(pod)
 	case scenario.CopyPod:
-		p.Twin(pod)
+		p.planted[p.Twin(pod).UID] = true
 	case scenario.DisownPod:
 		if _, selected := pod.Labels[objects.AppLabel]; !selected {
 			return false
@@ -289,6 +289,7 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 	default:
 		if fate == script.Fail || fate == script.Succeed {
 			p.failures[step.Node]++
+			p.ended[pod.UID] = true
 		}
 		return p.rescript(pod, fmt.Sprintf("gives the fate %q to", fate), func(plan *script.Pod) { plan.Fate = fate })
 	}
@@ -344,6 +345,9 @@ func (p *player) disturb(step scenario.Step) {
 	case scenario.CloseWatch:
 		p.Disturb(tap.Cut, resource)
 	case scenario.ExpireWatch:
+		if resource == history.Pods {
+			p.notePodWatchExpiring()
+		}
 		p.Disturb(tap.Expire, resource)
 	default:
 		p.Kill()

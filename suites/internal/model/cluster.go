@@ -27,6 +27,23 @@ func (w World) lacksRoom(node string, spec *corev1.PodSpec) bool {
 // full reports whether a node has no room for a new pod.
 func (w World) full(node string) bool { return w.lacksRoom(node, &w.Set.Spec.Template.Spec) }
 
+// notReady reports whether a node exists, and says that it isn't Ready.
+func (w World) notReady(node string) bool {
+	return w.Nodes[node] != nil && slices.ContainsFunc(w.Nodes[node].Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	})
+}
+
+// mayHoldBack reports whether a subject may leave an eligible node without a new pod for now. It may wait for room,
+// for a node whose pod has ended to be Ready again (lifecycle/node-shutting-down), and for an earlier DaemonSet's
+// terminating pod to go (ownership/namesake-beside-terminating-pods).
+func (w World) mayHoldBack(node string) bool {
+	predecessor := func(pod *corev1.Pod) bool {
+		return w.Inherited[pod.UID] && daemon.OwnerOf(pod) != w.Set.UID && pod.DeletionTimestamp != nil && daemon.NodeOf(pod) == node
+	}
+	return w.full(node) || w.Ended[node] && w.notReady(node) || slices.ContainsFunc(w.Pods, predecessor)
+}
+
 // letGo reports whether only finalizers hold the object.
 func letGo(pod *corev1.Pod) bool {
 	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0

@@ -1,5 +1,5 @@
 // Package model says what must hold of a DaemonSet once things are quiet. It is written from Kubernetes' documentation,
-// and shares nothing with a controller. Where that allows several states, it allows them all.
+// and shares nothing with a controller. Where that allows several states, or an observed spec does, it allows them all.
 package model
 
 import (
@@ -62,6 +62,8 @@ type World struct {
 	Revisions []*appsv1.ControllerRevision
 	// Inherited is the pods of earlier DaemonSets, whose revisions may have gone with them.
 	Inherited map[types.UID]bool
+	// Ended is the nodes whose newest pod has failed or succeeded by itself, whether or not its object is still there.
+	Ended map[string]bool
 	// Conditions is those that others have put into the status.
 	Conditions []appsv1.DaemonSetConditionType
 }
@@ -159,7 +161,7 @@ func (w World) serving(node string, pods, live []*corev1.Pod) *Breach {
 	stillRuns := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !daemon.Finished(pod) })
 	surging := len(live) == 2 && daemon.Surges(w.Set) && w.Current(live[0]) != w.Current(live[1])
 	switch {
-	case len(live) == 0 && w.full(node): // A subject may hold the pod back until there is room.
+	case len(live) == 0 && w.mayHoldBack(node):
 	case len(live) == 0 && !stillRuns && len(finished) > 0:
 		return Broken(FinishedPodsReplaced, node, "%s isn't replaced", tell(finished[0]))
 	case len(live) == 0 && !stillRuns && len(pods) > 0:
@@ -191,38 +193,44 @@ func (w World) shapes() *Breach {
 	return nil
 }
 
-// rollout lets it stand still only if the budget is used up, by the most cautious count.
+// rollout lets a rolling update stand still only if its budget is used up, by the most cautious count.
 func (w World) rollout() *Breach {
 	if w.Set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		return nil
 	}
-	var next *corev1.Pod
+	// These are the old pods that have their nodes to themselves, and wait to be replaced.
+	var ready, unready []*corev1.Pod
+	// spent counts all other nodes that a subject may charge to the budget.
 	eligible, spent := 0, 0
 	names, pods := w.byNode()
 	for _, node := range names {
 		live, wanted := where(pods[node], daemon.Live), w.Fit(node) == daemon.Eligible
-		if len(pods[node]) > 1 || len(where(live, daemon.Ready)) < len(pods[node]) || w.Nodes[node] == nil || w.full(node) {
-			spent++
-		}
-		if !wanted {
-			continue
-		}
-		eligible++
 		current, old := where(live, w.Current), where(live, func(pod *corev1.Pod) bool { return !w.Current(pod) })
+		if wanted {
+			eligible++
+		}
+		// A subject may stop at a node that isn't Ready, or pass it by: rollout/dead-node-and-default-budget.
+		blocked := w.Nodes[node] == nil || w.full(node) || w.notReady(node) || len(current) == 0 && w.mayHoldBack(node)
+		waits := wanted && !blocked && len(old) == 1 && len(pods[node]) == 1
 		switch {
-		case len(old) == 0:
-		case len(current) > 0 && daemon.Ready(current[0]):
+		case wanted && len(old) > 0 && len(current) > 0 && daemon.Ready(current[0]):
 			return Broken(RolloutGoesOn, node, "the old %s stays beside its Ready successor", tell(old[0]))
-		case len(current) > 0, w.full(node):
-		case !daemon.Ready(old[0]) && len(pods[node]) == 1:
-			return Broken(RolloutGoesOn, node, "the old %s isn't available and isn't replaced", tell(old[0]))
-		case len(pods[node]) == 1:
-			next = cmp.Or(next, old[0])
+		case waits && daemon.Ready(old[0]):
+			ready = append(ready, old[0])
+		case waits:
+			unready = append(unready, old[0])
+		case blocked || len(pods[node]) > 1 || len(where(live, daemon.Ready)) < len(pods[node]):
+			spent++
 		}
 	}
 	budget := daemon.BudgetOf(w.Set, eligible)
-	if allowed := cmp.Or(budget.Surge, budget.Unavailable); next != nil && spent < allowed {
-		return Broken(RolloutGoesOn, daemon.NodeOf(next), "the old %s waits though only %d of a budget of %d is in use", tell(next), spent, allowed)
+	allowed := cmp.Or(budget.Surge, budget.Unavailable)
+	switch {
+	// Without surge, old pods that aren't Ready may take turns: rollout/old-pods-turn-unready-together.
+	case len(unready) > 0 && (budget.Surge > 0 || spent < allowed):
+		return Broken(RolloutGoesOn, daemon.NodeOf(unready[0]), "the old %s isn't available and isn't replaced", tell(unready[0]))
+	case len(ready) > 0 && spent < allowed:
+		return Broken(RolloutGoesOn, daemon.NodeOf(ready[0]), "the old %s waits though only %d of a budget of %d is in use", tell(ready[0]), spent, allowed)
 	}
 	return nil
 }

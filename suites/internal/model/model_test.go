@@ -25,7 +25,7 @@ const replace = `"$patch":"replace",`
 func worldOf(options []objects.SetOption, nodes ...string) World {
 	set := objects.DaemonSet("daemon", "pool", append(options, objects.Template("v2"))...)
 	set.UID, set.ResourceVersion = "set", "1"
-	w := World{Workload: workload.AppsV1(), Set: set, Nodes: map[string]*corev1.Node{}}
+	w := World{Workload: workload.AppsV1(), Set: set, Nodes: map[string]*corev1.Node{}, Inherited: map[types.UID]bool{}, Ended: map[string]bool{}}
 	for number, template := range []string{"v1", "v2"} {
 		revision := &appsv1.ControllerRevision{Revision: int64(number + 1)}
 		revision.OwnerReferences = []metav1.OwnerReference{{UID: "set", Controller: new(true)}}
@@ -46,8 +46,18 @@ func worldOf(options []objects.SetOption, nodes ...string) World {
 				w.Pods = append(w.Pods, objects.Pod(FillerName(name), name))
 			case "gone":
 				delete(w.Nodes, name)
+			case "unlabelled":
+				delete(w.Nodes[name].Labels, objects.PoolLabel)
+			case "not Ready":
+				w.Nodes[name].Status.Conditions[0].Status = corev1.ConditionFalse
+			case "ended":
+				w.Ended[name] = true
 			default:
-				w.Pods = append(w.Pods, podOf(len(w.Pods), name, part))
+				pod := podOf(len(w.Pods), name, part)
+				if strings.Contains(part, "namesake's") {
+					pod.OwnerReferences[0].UID, w.Inherited[pod.UID] = "earlier", true
+				}
+				w.Pods = append(w.Pods, pod)
 			}
 		}
 	}
@@ -99,7 +109,15 @@ func TestWhatMayStayAsItIs(t *testing.T) {
 		{one, []string{"v2", "v1"}, RolloutGoesOn},
 		{one, []string{"v2 unready", "v1"}, allowed},
 		{one, []string{"v1 deleted", "v1"}, allowed},
-		{one, []string{"v2 unready", "v1 unready"}, RolloutGoesOn},
+		{one, []string{"v2", "v1 unready"}, RolloutGoesOn},
+		{one, []string{"v1 unready", "v1 unready", "v1"}, RolloutGoesOn},
+		{two, []string{"v2 unready", "v1 unready", "v1 unready"}, RolloutGoesOn},
+		{surge, []string{"v1, v2 unready", "v1 unready"}, RolloutGoesOn},
+		{two, []string{"not Ready, v1", "v1", "v1"}, RolloutGoesOn},
+		{one, []string{"not Ready"}, EveryNodeServed},
+		{one, []string{"ended, v2 succeeded"}, FinishedPodsReplaced},
+		{one, []string{"v1 deleted namesake's", ""}, EveryNodeServed},
+		{one, []string{"v1 namesake's"}, EveryNodeServed},
 		{two, []string{"v2 unready", "v1", "v1"}, RolloutGoesOn},
 		{two, []string{"v2 unready", "v2 unready", "v1"}, allowed},
 		{surge, []string{"v1, v2 unready", "v1"}, allowed},

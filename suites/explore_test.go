@@ -1,0 +1,68 @@
+package suites_test
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites"
+)
+
+func replay(t *testing.T, controller, scenario string) results.Spec {
+	t.Helper()
+	g := NewWithT(t)
+	report, err := suites.Explore(t.Context(), suites.ExploreOptions{
+		Controller: controller, Replay: filepath.Join("testdata", "scenarios", scenario+".yaml"), Out: filepath.Join(t.ArtifactDir(), "run"), Parallel: 5,
+	})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(report.Stop).To(BeNil())
+	return report.Specs[0]
+}
+
+// patient has the behaviours of observed specs that leave a node waiting.
+const patient = "reference+pace-unavailable+wait-for-ready-node+wait-for-namesake+no-retry"
+
+func TestObservedSpecsAllowThePatientController(t *testing.T) {
+	t.Parallel()
+	expect := map[string]string{
+		"rollout/old-pods-turn-unready-together":     "paced",
+		"rollout/change-before-pods-are-available":   "paced",
+		"lifecycle/node-shutting-down":               "waits",
+		"ownership/namesake-beside-terminating-pods": "waits",
+		"faults/create-timed-out":                    "waits-for-an-event",
+	}
+	ids := append(slices.Collect(maps.Keys(expect)), "rollout/unready-old-pods-replaced", "rollout/budget-across-bad-templates", "placement/unready-node")
+	report := run(t, suites.Options{Controller: patient, Focus: strings.Join(ids, "|"), Expect: expect})
+	NewWithT(t).Expect(report.Specs).To(HaveLen(len(ids)))
+	expectOutcomes(t, report, nil)
+}
+
+func TestExploringAllowsWhatObservedSpecsAllow(t *testing.T) {
+	t.Parallel()
+	for scenario, controller := range map[string]string{
+		"paced-replacement": patient, "nodes-left-waiting": patient, "create-timed-out": patient, "first-seen-terminating": "1.34.3",
+	} {
+		t.Run(scenario, func(t *testing.T) {
+			t.Parallel()
+			spec := replay(t, controller, scenario)
+			NewWithT(t).Expect(spec.Outcome).To(Equal(results.Pass), spec.Explain())
+		})
+	}
+}
+
+func TestExploringStillFindsWhatNoObservedSpecAllows(t *testing.T) {
+	t.Parallel()
+	spec := replay(t, "reference+assume-created", "create-timed-out")
+	NewWithT(t).Expect(spec.Evidence).To(ConsistOf(HaveField("Message", MatchRegexp(`^every-node-served: .*a poke doesn't help`))))
+}
+
+func TestAStepWithoutEffectOnAMappedWorkload(t *testing.T) {
+	t.Parallel()
+	spec := replay(t, writeFleetwideProfile(t, "reference"), "step-without-effect")
+	NewWithT(t).Expect(spec.Outcome).To(Equal(results.Pass), spec.Explain())
+}
