@@ -1,0 +1,124 @@
+package secret
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"strings"
+)
+
+// identifiers are the fields, in lower case, that programs read from rollcall's documents and from Kubernetes objects.
+// A password such as "pass" or "node" must not change them.
+var identifiers = map[string]bool{}
+
+func init() {
+	for _, name := range strings.Fields(`
+		id name namespace generatename node nodename values creates kind apiversion resourceversion subresource key finalizers
+		rollcall kubernetes os arch sha256 profile shard history file capabilities unchecked unreported
+		observed expected expect invariant who old new onlyold onlynew guarantee trigger like
+		scenario variant variants metric part unit flaws`) {
+		identifiers[name] = true
+	}
+}
+
+// Masked returns a deep copy of a document with the secrets masked in its strings, so that whatever is made from the
+// copy is free of them, however it escapes or shortens a text. Identifiers, the keys of maps and strings of a named
+// type, such as an outcome, change only for a secret that is too long to be there by chance. A field called Dir
+// and unexported fields stay as they are. The document must have no cycle.
+func Masked[Document any](document Document) Document {
+	maskIn(reflect.ValueOf(&document).Elem(), 0)
+	return document
+}
+
+// maskIn changes v, which can be set, and nothing that v shares with the original.
+func maskIn(v reflect.Value, minLength int) {
+	switch v.Kind() {
+	case reflect.String:
+		if v.Type() != reflect.TypeFor[string]() {
+			minLength = minUnique
+		}
+		v.SetString(known.mask(v.String(), minLength))
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if field := v.Type().Field(i); field.IsExported() && field.Name != "Dir" {
+				maskIn(v.Field(i), minLengthIn(field.Name))
+			}
+		}
+	case reflect.Pointer:
+		if !v.IsNil() {
+			v.Set(maskedCopy(v.Elem(), minLength).Addr())
+		}
+	case reflect.Interface:
+		if !v.IsNil() {
+			v.Set(maskedCopy(v.Elem(), minLength))
+		}
+	case reflect.Slice:
+		maskSlice(v, minLength)
+	case reflect.Map:
+		maskMap(v, minLength)
+	}
+}
+
+func minLengthIn(field string) int {
+	if identifiers[strings.ToLower(field)] {
+		return minUnique
+	}
+	return 0
+}
+
+func maskedCopy(v reflect.Value, minLength int) reflect.Value {
+	clone := reflect.New(v.Type()).Elem()
+	clone.Set(v)
+	maskIn(clone, minLength)
+	return clone
+}
+
+func maskSlice(v reflect.Value, minLength int) {
+	switch kind := v.Type().Elem().Kind(); {
+	case kind == reflect.Uint8:
+		v.SetBytes(maskJSON(v.Bytes()))
+		return
+	case v.Len() == 0 || kind <= reflect.Complex128:
+		return
+	}
+	original := v.Interface()
+	v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
+	args, _ := original.([]string)
+	for i := range v.Len() {
+		maskIn(v.Index(i), minLength)
+		if args != nil && followsSecretFlag(args, i) && len(args[i]) < minWord && !harmless(args[i]) {
+			v.Index(i).SetString(Placeholder)
+		}
+	}
+}
+
+func maskMap(v reflect.Value, minLength int) {
+	if v.IsNil() {
+		return
+	}
+	// A map of values of any type stands for an object, so its keys are names of fields.
+	isObject := v.Type().Key().Kind() == reflect.String && v.Type().Elem().Kind() == reflect.Interface
+	clone := reflect.MakeMapWithSize(v.Type(), v.Len())
+	for key, value := range v.Seq2() {
+		if isObject {
+			minLength = minLengthIn(key.String())
+		}
+		clone.SetMapIndex(maskedCopy(key, minUnique), maskedCopy(value, minLength))
+	}
+	v.Set(clone)
+}
+
+// maskJSON is for a document within a document, such as the data of a ControllerRevision.
+func maskJSON(text []byte) []byte {
+	if !MayBeIn(string(text)) {
+		return text
+	}
+	var document any
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if decoder.Decode(&document) != nil {
+		return []byte(Mask(string(text)))
+	}
+	masked, _ := json.Marshal(Masked(document)) // What was decoded can be encoded.
+	return masked
+}

@@ -1,0 +1,138 @@
+package secret
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+var (
+	flag = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
+	// assignment is a whole argument of the form NAME=VALUE or --name=value.
+	assignment = regexp.MustCompile(`(?s)^(-{0,2}[A-Za-z_][\w.-]*)=(.*)$`)
+	// introduction is what comes before a value within a text: NAME=, "name": or --name and a space.
+	introduction = regexp.MustCompile(`(-{0,2}[A-Za-z_][\w.-]*)\\?["']?[=:][ \t]*|(--?[A-Za-z][\w.-]*)[ \t]+`)
+	// leadingValue is the value that a text begins with: in double quotes, in single quotes or bare.
+	leadingValue = regexp.MustCompile(`^(?:(?i:bearer|basic|token) +)?(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s;&|"']+))`)
+	bearer       = regexp.MustCompile(`\b(?:Bearer|Basic) +([\w.~+/=-]{8,})`)
+	userinfo     = regexp.MustCompile(`://([^\s/?#"']+)@`)
+	// reference is a value that only says where the real one comes from.
+	reference = regexp.MustCompile(`^(\$\(\w+\)|\$\{\w+\}|\$[A-Z_][A-Z0-9_]*|\$\([a-z]+( .*)?)$`)
+)
+
+// harmless reports whether a value is no secret whatever its name: a switch, a reference, or the path of a file.
+// Masking those would spoil messages and rerun commands, and hide nothing.
+func harmless(value string) bool {
+	if slices.Contains([]string{"", Placeholder, "true", "false", "yes", "no", "on", "off", "0", "1", "none", "null"}, strings.ToLower(value)) || reference.MatchString(value) {
+		return true
+	}
+	if !filepath.IsAbs(value) {
+		return false
+	}
+	_, err := os.Stat(value)
+	return err == nil
+}
+
+// addAfter adds a value, and the value behind its introduction, which masks even one that is too short by itself.
+func addAfter(introduction, value string) {
+	if harmless(value) {
+		return
+	}
+	Add(value)
+	if len(value) < minWord {
+		known.add(Pattern{introduction + value, introduction + Placeholder, len(value)})
+	}
+}
+
+// AddVariable adds the value of a variable that is named like a secret, and any secret within the value.
+func AddVariable(name, value string) {
+	if Named(name) {
+		addAfter(name+"=", value)
+	}
+	AddWithin(value)
+}
+
+// AddValue is Add for a value that may also be a switch or the path of a file, which it leaves out.
+func AddValue(value string) {
+	if !harmless(value) {
+		Add(value)
+	}
+}
+
+// AddInherited adds a value that a user's file has taken from rollcall's own environment, whatever its name.
+func AddInherited(name, value string) {
+	if !slices.Contains([]string{"HOME", "PATH", "PWD", "TMPDIR", "USER"}, name) {
+		AddValue(value)
+	}
+	AddVariable(name, value)
+}
+
+// scanned has the variables that AddEnvironment has seen.
+var scanned sync.Map
+
+// AddEnvironment adds the secrets among rollcall's own environment variables, which every child inherits.
+func AddEnvironment() {
+	for _, pair := range os.Environ() {
+		if _, seen := scanned.Load(pair); !seen {
+			name, value, _ := strings.Cut(pair, "=")
+			AddVariable(name, value)
+			scanned.Store(pair, true)
+		}
+	}
+}
+
+// AddArgs adds the secrets of a command line.
+func AddArgs(args []string) {
+	for i, arg := range args {
+		if followsSecretFlag(args, i) {
+			addAfter(args[i-1]+" ", arg)
+		}
+		if parts := assignment.FindStringSubmatch(arg); parts != nil && Named(parts[1]) {
+			addAfter(parts[1]+"=", parts[2])
+		}
+		AddWithin(arg)
+	}
+}
+
+func followsSecretFlag(args []string, i int) bool {
+	return i > 0 && flag.MatchString(args[i-1]) && Named(args[i-1]) && !strings.HasPrefix(args[i], "-")
+}
+
+// AddWithin adds the secrets within a text such as a shell script, a URL or a header.
+func AddWithin(text string) {
+	for _, at := range introduction.FindAllStringSubmatchIndex(text, -1) {
+		name, rest := text[at[0]:max(at[3], at[5])], text[at[1]:]
+		hostOrImage := at[0] > 0 && strings.ContainsRune("/@", rune(text[at[0]-1]))
+		if hostOrImage || !Named(name) || at[5] >= 0 && strings.HasPrefix(rest, "-") {
+			continue
+		}
+		if value := leadingValue.FindStringSubmatchIndex(rest); value != nil {
+			from, to := max(value[2], value[4], value[6]), max(value[3], value[5], value[7])
+			addAfter(text[at[0]:at[1]+from], rest[from:to])
+			if first, _, isList := strings.Cut(rest[from:to], ","); isList && value[6] >= 0 {
+				addAfter(text[at[0]:at[1]+from], first)
+			}
+		}
+	}
+	for _, parts := range bearer.FindAllStringSubmatch(text, -1) {
+		Add(parts[1])
+	}
+	for _, parts := range userinfo.FindAllStringSubmatch(text, -1) {
+		addUserinfo(parts[1])
+	}
+}
+
+func addUserinfo(text string) {
+	user, password, hasPassword := strings.Cut(text, ":")
+	if len(user) >= minUnique || !hasPassword && len(user) >= minPart { // A token may stand in for the user.
+		addAfter("://", user)
+	}
+	addAfter(user+":", password)
+	if decoded, err := url.PathUnescape(password); err == nil {
+		addAfter(user+":", decoded)
+	}
+}

@@ -1,0 +1,205 @@
+// Package secret keeps the values that rollcall must never write, and masks them in texts, logs and documents.
+//
+// There is one set of secrets for the whole process. Code that comes across a secret adds it, and code that writes
+// output masks it, so neither needs to know of the other.
+package secret
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Placeholder stands where a secret was.
+const Placeholder = "***"
+
+const tokenPlaceholder = "[token]"
+
+// The shorter a value is, the likelier it is to turn up by chance, so the fewer places it is masked in.
+const (
+	// minWord is the length from which a value is masked where it stands as a word. A shorter one is masked only
+	// behind its name.
+	minWord = 4
+	// minPart is the length from which a value is masked inside other words too.
+	minPart = 8
+	// minUnique is the length from which a value is masked even in identifiers.
+	minUnique = 16
+)
+
+// Pattern is one spelling of a secret.
+type Pattern struct {
+	Text, Replacement string
+	// Length is that of the secret itself.
+	Length int
+}
+
+// set finds any number of patterns in one pass over a text.
+type set struct {
+	mu  sync.RWMutex
+	all []Pattern
+	// byStart has the patterns that begin with the same minWord bytes, longest first.
+	byStart map[string][]Pattern
+	// starts has the first two bytes of each, which spares most lookups.
+	starts  [1 << 16]bool
+	longest int
+}
+
+var known = &set{}
+
+var endsInEscape = regexp.MustCompile(`(\\[nrt]|%[0-9A-F]{2}|\x1b\[[0-9;]*m)$`)
+
+// Add makes a value a secret, as it is and in its usual encodings.
+func Add(value string) { add(value, Placeholder) }
+
+// AddToken is Add for a token that gives access to the run's cluster. It is masked as [token].
+func AddToken(token string) { add(token, tokenPlaceholder) }
+
+func add(value, replacement string) {
+	value = strings.TrimSpace(value)
+	if len(value) < minWord {
+		return
+	}
+	for _, text := range spellings(value) {
+		known.add(Pattern{text, replacement, len(value)})
+	}
+	if strings.Contains(value, "\n") { // Logs are masked line by line.
+		for line := range strings.Lines(value) {
+			if len(strings.TrimSpace(line)) >= minPart {
+				add(line, replacement)
+			}
+		}
+	}
+}
+
+// spellings returns a value as JSON, Go, a shell, a URL and base64 write it.
+func spellings(value string) []string {
+	inner := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	encoded, _ := json.Marshal(value) // A string can always be encoded.
+	all := []string{
+		value, inner(string(encoded)), inner(strconv.Quote(value)), strings.ReplaceAll(value, "'", `'\''`),
+		url.QueryEscape(value), url.PathEscape(value), url.User(value).String(), base64.StdEncoding.EncodeToString([]byte(value)),
+	}
+	// Within a longer text in base64, a value starts at one of three offsets. The characters at its edges also depend
+	// on its neighbours, and are left out.
+	for offset := 0; offset < 3 && len(value) >= minPart; offset++ {
+		padded := append(make([]byte, offset), value...)
+		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+			all = append(all, encoding.EncodeToString(padded)[(offset*8+5)/6:len(padded)*8/6])
+		}
+	}
+	return all
+}
+
+// Export returns all secrets, for a copy of this executable that writes files of its own.
+func Export() []Pattern {
+	known.mu.RLock()
+	defer known.mu.RUnlock()
+	return slices.Clone(known.all)
+}
+
+// Import adds the secrets that another process has exported.
+func Import(patterns []Pattern) {
+	for _, p := range patterns {
+		known.add(p)
+	}
+}
+
+// Mask replaces every secret in a text.
+func Mask(text string) string { return known.mask(text, 0) }
+
+// MayBeIn reports whether a text, or a document in JSON, may have a secret. It is much quicker than Masked.
+func MayBeIn(text string) bool {
+	known.mu.RLock()
+	defer known.mu.RUnlock()
+	at, _ := known.find(text, 0, func(int, Pattern) bool { return true })
+	return at >= 0
+}
+
+func (s *set) add(p Pattern) {
+	if len(p.Text) < minWord {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	start := p.Text[:minWord]
+	if slices.ContainsFunc(s.byStart[start], func(other Pattern) bool { return other.Text == p.Text }) {
+		return
+	}
+	if s.byStart == nil {
+		s.byStart = map[string][]Pattern{}
+	}
+	s.all, s.byStart[start] = append(s.all, p), append(s.byStart[start], p)
+	slices.SortFunc(s.byStart[start], func(a, b Pattern) int { return len(b.Text) - len(a.Text) })
+	s.starts[firstTwo(start)], s.longest = true, max(s.longest, len(p.Text))
+}
+
+func firstTwo(text string) uint16 { return uint16(text[0])<<8 | uint16(text[1]) }
+
+// find returns the first place, from an offset on, that has a pattern which accept takes. It is -1 if there is none.
+func (s *set) find(text string, from int, accept func(at int, p Pattern) bool) (int, Pattern) {
+	for at := from; at+minWord <= len(text); at++ {
+		if !s.starts[firstTwo(text[at:])] {
+			continue
+		}
+		for _, p := range s.byStart[text[at:at+minWord]] {
+			if strings.HasPrefix(text[at:], p.Text) && accept(at, p) {
+				return at, p
+			}
+		}
+	}
+	return -1, Pattern{}
+}
+
+// mask replaces the secrets of at least a length. Secrets that overlap get one replacement.
+func (s *set) mask(text string, minLength int) string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	accept := func(at int, p Pattern) bool {
+		return p.Length >= minLength && (p.Length >= minPart || !inWord(text, at) && !inWord(text, at+len(p.Text)))
+	}
+	var out strings.Builder
+	done := 0
+	for at, p := s.find(text, 0, accept); at >= 0; at, p = s.find(text, at+1, accept) {
+		if at >= done {
+			out.WriteString(text[done:at])
+			out.WriteString(p.Replacement)
+		}
+		done = max(done, at+len(p.Text))
+	}
+	if done == 0 {
+		return text
+	}
+	return out.String() + text[done:]
+}
+
+// safeCut returns a place near the end of an unfinished text that no secret spans, however the text goes on.
+func (s *set) safeCut(text string) int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	cut := max(0, len(text)-s.longest)
+	for {
+		at, _ := s.find(text, max(0, cut-s.longest), func(at int, p Pattern) bool { return at < cut && at+len(p.Text) > cut })
+		if at < 0 {
+			return cut
+		}
+		cut = at
+	}
+}
+
+// inWord reports whether a place has a letter or a digit on both sides. The last letter of an escape, such as \n or
+// that of a colour, doesn't count.
+func inWord(text string, at int) bool {
+	if at == 0 || at == len(text) || !alphanumeric(text[at-1]) || !alphanumeric(text[at]) {
+		return false
+	}
+	return !endsInEscape.MatchString(text[max(0, at-16):at])
+}
+
+func alphanumeric(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+}
