@@ -118,7 +118,7 @@ func (p *Plane) logOf(component string) string {
 
 // supervise starts a component whose exit is the end of the cluster.
 func (p *Plane) supervise(c proc.Command) error {
-	c.Dir, c.Log = p.dir.Path, p.logOf(c.Name)
+	c.Dir, c.Owner, c.Log = p.dir.Path, p.dir.Path, p.logOf(c.Name)
 	c.Env = p.options.Tuning.environment(c.Name)
 	process, err := proc.Start(c)
 	if err != nil {

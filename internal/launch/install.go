@@ -19,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/internal/proc"
 	"github.com/rollcall/rollcall/internal/profile"
 	"github.com/rollcall/rollcall/internal/scratch"
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/usage"
 )
 
@@ -50,11 +51,16 @@ type Installation struct {
 	pod       *corev1.Pod
 	newestPod string
 	release   []func()
+	races     races
 }
 
 // Install creates the profile's objects. Close must be called if the error is nil.
 func Install(ctx context.Context, p *profile.Profile, site Site) (_ *Installation, err error) {
 	i := &Installation{profile: p, site: site}
+	p.AddSecrets()
+	if err := addAccessSecrets(site); err != nil {
+		return nil, err
+	}
 	if i.client, err = kubernetes.NewForConfig(site.Admin); err != nil {
 		return nil, err
 	}
@@ -78,6 +84,7 @@ func Install(ctx context.Context, p *profile.Profile, site Site) (_ *Installatio
 	if err != nil {
 		return nil, err
 	}
+	addObjectSecrets(objects)
 	if p.Image != "" {
 		if i.pod, objects, err = takePod(p, objects); err != nil {
 			return nil, err
@@ -155,6 +162,12 @@ func (i *Installation) Start(ctx context.Context, c Copy) (Instance, error) {
 	if err != nil {
 		return nil, err
 	}
+	command.Owner, command.Watch = i.dir.Path, &raceScanner{found: &i.races}
+	given, has := i.profile.Environment(i.variables(c))["GORACE"]
+	if !has {
+		given = os.Getenv("GORACE")
+	}
+	command.Env = append(command.Env, "GORACE="+raceOptions(given))
 	process, err := proc.Start(command)
 	if errors.Is(err, proc.ErrCannotRun) {
 		return nil, usage.Errorf("%w (a script needs a #! line that names an interpreter)", err)
@@ -176,6 +189,7 @@ func (i *Installation) Command(c Copy) (proc.Command, error) {
 	for _, arg := range slices.Concat(i.profile.Command[1:], i.extraArgs(c)) {
 		command.Args = append(command.Args, profile.Expand(arg, environment))
 	}
+	secret.AddArgs(command.Args)
 	var err error
 	command.Path, err = i.profile.Program()
 	return command, err

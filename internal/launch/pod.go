@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/rollcall/rollcall/internal/logfile"
 	"github.com/rollcall/rollcall/internal/meter"
 	"github.com/rollcall/rollcall/internal/proc"
 	"github.com/rollcall/rollcall/internal/usage"
@@ -32,7 +33,10 @@ type podInstance struct {
 }
 
 func (i *Installation) startPod(ctx context.Context, c Copy) (Instance, error) {
-	pod, err := i.client.CoreV1().Pods(i.pod.Namespace).Create(ctx, i.podFor(c), metav1.CreateOptions{})
+	pod := i.podFor(c)
+	addPodSecrets(pod)
+	showRaces(&pod.Spec.Containers[0])
+	pod, err := i.client.CoreV1().Pods(i.pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
 		return nil, usage.Errorf("the API server refuses the subject's pod: %w", err)
 	} else if err != nil {
@@ -52,6 +56,15 @@ func (i *Installation) startPod(ctx context.Context, c Copy) (Instance, error) {
 		p.exit = &proc.ExitError{Name: "the subject", How: how, Tail: proc.Tail(i.site.Log)}
 	}()
 	return p, nil
+}
+
+// showRaces sends the race detector's reports to the container's output. Of two variables of one name, the last counts.
+func showRaces(container *corev1.Container) {
+	given := ""
+	if slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == "GORACE" }) {
+		given = "$(GORACE)"
+	}
+	container.Env = append(container.Env, corev1.EnvVar{Name: "GORACE", Value: raceOptions(given)})
 }
 
 // await waits for a state of the subject's container. A pod that is gone counts as terminated.
@@ -75,8 +88,15 @@ func (p *podInstance) await(ctx context.Context, reached func(corev1.ContainerSt
 // follow copies the container's output to the log until it ends, and says how it did.
 func (p *podInstance) follow(ctx context.Context) string {
 	options := &corev1.PodLogOptions{Container: p.of.pod.Spec.Containers[0].Name, Follow: true}
+	scanner := &raceScanner{found: &p.of.races}
+	defer scanner.Close() //nolint:errcheck // It can't fail.
+	out := io.Writer(scanner)
+	if log, err := logfile.Open(p.of.site.Log); err == nil {
+		defer log.Close() //nolint:errcheck // A log that can't be written doesn't end the run.
+		out = io.MultiWriter(scanner, lossy{log})
+	}
 	for ctx.Err() == nil {
-		_ = p.copyLog(ctx, options) // The stream breaks when the API server restarts, and is then taken up again.
+		_ = p.copyLog(ctx, options, out) // The stream breaks when the API server restarts, and is then taken up again.
 		options.SinceTime = new(metav1.Now())
 		brief, cancel := context.WithTimeout(ctx, time.Second)
 		state, _ := p.await(brief, func(s corev1.ContainerState) bool { return s.Terminated != nil })
@@ -88,18 +108,21 @@ func (p *podInstance) follow(ctx context.Context) string {
 	return "was stopped"
 }
 
-func (p *podInstance) copyLog(ctx context.Context, options *corev1.PodLogOptions) error {
-	log, err := os.OpenFile(p.of.site.Log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
+// lossy drops what it can't write, so that a full disk hides no race.
+type lossy struct{ to io.Writer }
+
+func (l lossy) Write(p []byte) (int, error) {
+	_, _ = l.to.Write(p)
+	return len(p), nil
+}
+
+func (p *podInstance) copyLog(ctx context.Context, options *corev1.PodLogOptions, out io.Writer) error {
 	stream, err := p.of.client.CoreV1().Pods(p.of.pod.Namespace).GetLogs(p.name, options).Stream(ctx)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	_, err = io.Copy(log, stream)
+	_, err = io.Copy(out, stream)
 	return err
 }
 

@@ -20,6 +20,9 @@ const (
 	newsFD     = 4
 )
 
+// hurry tells a guard to cut its child's grace short.
+const hurry = syscall.SIGUSR1
+
 // started and ended are the two messages that a guard sends.
 type started struct {
 	PID   int
@@ -58,6 +61,8 @@ func guard(args []string) error {
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	hurried := make(chan os.Signal, 1)
+	signal.Notify(hurried, hurry)
 
 	// Errors in sending are dropped: they mean that rollcall is dead, which the lifeline shows too.
 	news := json.NewEncoder(os.NewFile(newsFD, "news"))
@@ -81,7 +86,7 @@ func guard(args []string) error {
 	select {
 	case status = <-exited:
 	case <-stop:
-		status = terminate(pid, sparing, grace, exited)
+		status = terminate(pid, sparing, grace, hurried, exited)
 	}
 	killFamily(pid, childless)
 	_ = news.Encode(describe(status))
@@ -103,7 +108,7 @@ func reap(pid int, exited chan<- syscall.WaitStatus, childless chan<- struct{}) 
 	}
 }
 
-func terminate(pid int, sparing bool, grace time.Duration, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
+func terminate(pid int, sparing bool, grace time.Duration, hurried <-chan os.Signal, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
 	if grace > 0 {
 		target := -pid
 		if sparing {
@@ -114,6 +119,7 @@ func terminate(pid int, sparing bool, grace time.Duration, exited <-chan syscall
 		case status := <-exited:
 			return status
 		case <-time.After(grace):
+		case <-hurried:
 		}
 	}
 	_ = syscall.Kill(pid, syscall.SIGKILL)

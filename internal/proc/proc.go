@@ -14,10 +14,15 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/interrupt"
+	"github.com/rollcall/rollcall/internal/secret"
 )
 
 // Command describes a child process. It runs without a shell.
@@ -31,8 +36,12 @@ type Command struct {
 	// Env is added to rollcall's own environment.
 	Env []string
 	Dir string
-	// Log is the file that the process's output is appended to.
+	// Log is the file that the process's output is appended to, with its secrets masked and within logfile.Cap.
 	Log string
+	// Watch, if set, gets all of that output as it is. It is closed before Done.
+	Watch io.WriteCloser
+	// Owner, if set, is a scratch folder. The process and its descendants are marked with it, for EndStrays.
+	Owner string
 	// Files become the descriptors from 3 on.
 	Files []*os.File
 	// Grace is the time between SIGTERM and SIGKILL. With none, SIGKILL comes at once.
@@ -47,7 +56,8 @@ type Command struct {
 // Process is a running child.
 type Process struct {
 	lifeline *os.File
-	guard    int
+	sparing  bool
+	guard    *os.Process
 	done     chan struct{}
 	exit     *ExitError
 	success  bool
@@ -76,18 +86,26 @@ var ErrCannotRun = errors.New("cannot be run")
 
 // Start runs c in the background, with its output going to c.Log.
 func Start(c Command) (*Process, error) {
-	log, err := os.OpenFile(c.Log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	out, finish, err := openOutput(c)
 	if err != nil {
 		return nil, fmt.Errorf("opening the log of %s: %w", c.Name, err)
 	}
-	defer log.Close()
-	return start(c, cmp.Or(c.Stdout, io.Writer(log)), log, func() []string { return Tail(c.Log) })
+	defer out.Close()
+	finish = sync.OnceFunc(finish)
+	p, err := start(c, cmp.Or(c.Stdout, io.Writer(out)), out, func() []string {
+		finish()
+		return Tail(c.Log)
+	})
+	if err != nil {
+		finish()
+	}
+	return p, err
 }
 
 // Output runs c to its end and returns its standard output, also when it fails.
 func Output(ctx context.Context, c Command) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
-	p, err := start(c, &stdout, &stderr, func() []string { return lastLines(stderr.Bytes()) })
+	p, err := start(c, &stdout, &stderr, func() []string { return lastLines([]byte(secret.MaskOutput(stderr.String()))) })
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +121,10 @@ func Output(ctx context.Context, c Command) ([]byte, error) {
 	return stdout.Bytes(), nil
 }
 
+// start calls tail once the process and its descendants are gone.
 func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process, error) {
+	defer interrupt.Shield()()
+	secret.AddEnvironment()
 	self, err := executable()
 	if err != nil {
 		return nil, fmt.Errorf("finding rollcall's own executable: %w", err)
@@ -111,6 +132,14 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 	path, argv0 := c.Path, c.Path
 	if c.Role != "" {
 		path, argv0 = self, string(c.Role)
+	}
+	var mark *os.File
+	if c.Owner != "" {
+		if mark, err = newMark(c.Owner); err != nil {
+			return nil, fmt.Errorf("starting %s: %w", c.Name, err)
+		}
+		defer mark.Close()
+		c.Env, c.Files = append(slices.Clip(c.Env), markVariable+"="+mark.Name()), append(slices.Clip(c.Files), mark)
 	}
 	lifeR, lifeW, err := os.Pipe()
 	if err != nil {
@@ -139,16 +168,21 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		return nil, errors.Join(fmt.Errorf("starting %s: %w", c.Name, err), lifeW.Close(), newsR.Close())
 	}
 
-	p := &Process{lifeline: lifeW, guard: guard.Process.Pid, done: make(chan struct{})}
+	p := &Process{lifeline: lifeW, sparing: c.Sparing, guard: guard.Process, done: make(chan struct{})}
+	alive.Store(p, true)
 	news := json.NewDecoder(newsR)
 	var began started
 	err = news.Decode(&began)
 	go func() {
 		defer close(p.done)
+		defer alive.Delete(p)
 		defer newsR.Close()
 		end := ended{How: "lost its guard process"}
 		if news.Decode(&end) != nil && began.PID > 0 {
 			_ = syscall.Kill(-began.PID, syscall.SIGKILL) // Someone killed the guard; the group may be gone already.
+			if mark != nil {
+				_, _ = endMarked(func(found string) bool { return found == mark.Name() }) // There is no more to try.
+			}
 		}
 		_ = guard.Wait() // The child's fate is in end; the guard's own status adds nothing.
 		p.exit, p.success = &ExitError{Name: c.Name, How: end.How, Tail: tail()}, end.Success
@@ -165,7 +199,7 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 }
 
 // Head is the ID of the guard, which all the process's family descends from.
-func (p *Process) Head() int { return p.guard }
+func (p *Process) Head() int { return p.guard.Pid }
 
 // Done is closed once the process and all its descendants are gone.
 func (p *Process) Done() <-chan struct{} { return p.done }
@@ -187,4 +221,24 @@ func (p *Process) Succeeded() bool {
 func (p *Process) Stop() {
 	p.lifeline.Close()
 	<-p.done
+}
+
+// alive has each *Process that isn't done.
+var alive sync.Map
+
+func init() { interrupt.OnAbort(killAll) }
+
+// killAll ends every process with no grace, and waits for that. A sparing one keeps its grace, since a container
+// runtime that is cut off leaves what rollcall clean can't find.
+func killAll() {
+	for p := range alive.Range {
+		if p := p.(*Process); !p.sparing {
+			_ = p.guard.Signal(hurry) // It may have ended just now.
+		}
+	}
+	for p := range alive.Range {
+		if p := p.(*Process); !p.sparing {
+			p.Stop()
+		}
+	}
 }

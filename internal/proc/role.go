@@ -3,6 +3,8 @@ package proc
 import (
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 )
 
 // Role names a job that a copy of this executable can be started for. It travels as argv[0]: unlike an
@@ -15,6 +17,8 @@ func (r Role) Serve(main func(args []string) error) {
 	if len(os.Args) == 0 || os.Args[0] != string(r) {
 		return
 	}
+	// The output is a pipe to rollcall. If that is killed, the role still gets its grace to finish.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if err := main(os.Args[1:]); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", r, err)
 		os.Exit(1)

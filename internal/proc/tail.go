@@ -1,10 +1,10 @@
 package proc
 
 import (
-	"io"
-	"os"
 	"slices"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/logfile"
 )
 
 const (
@@ -15,15 +15,7 @@ const (
 
 // Tail returns the last lines of a log, or none if it can't be read.
 func Tail(path string) []string {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > tailBytes {
-		_, _ = file.Seek(-tailBytes, io.SeekEnd)
-	}
-	text, _ := io.ReadAll(io.LimitReader(file, tailBytes))
+	text, _ := logfile.End(path, tailBytes)
 	return lastLines(text)
 }
 

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/rollcall/rollcall/internal/interrupt"
 )
 
 const (
@@ -30,6 +32,7 @@ func New(parent string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer interrupt.Shield()()
 	// The folder gets the name that Sweep looks for only once it is locked.
 	unnamed, err := os.MkdirTemp(parent, "."+prefix)
 	if err != nil {

@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/existing"
+	"github.com/rollcall/rollcall/internal/interrupt"
 	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/proc"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/scratch"
 	"github.com/rollcall/rollcall/internal/usage"
@@ -17,7 +20,8 @@ import (
 // Target is the flags of the same names. This machine is always cleaned; an existing cluster only if named.
 type Target struct{ Cluster, Kubeconfig, Context string }
 
-// Clean removes what dead runs left, and names it. No process outlives a run, so there is none to end.
+// Clean removes what dead runs left, and names it. That includes the processes of a run that was killed together
+// with its guards.
 func Clean(ctx context.Context, target Target, out io.Writer) ([]string, error) {
 	guest := target.Cluster == "existing"
 	switch {
@@ -26,7 +30,13 @@ func Clean(ctx context.Context, target Target, out io.Writer) ([]string, error) 
 	case !guest && target.Kubeconfig+target.Context != "":
 		return nil, usage.Errorf("--kubeconfig and --context go with --cluster existing")
 	}
-	removed, err := clusters.Clean()
+	interrupt.Commit()
+	removed, err := endStrays()
+	if err != nil {
+		return removed, err // The folders stay, since the processes are found by them.
+	}
+	swept, err := clusters.Clean()
+	removed = append(removed, swept...)
 	if cache := kubebin.UserCache().Dir; cache != "" {
 		more, cacheErr := scratch.Sweep(cache)
 		removed, err = append(removed, more...), errors.Join(err, cacheErr)
@@ -36,6 +46,14 @@ func Clean(ctx context.Context, target Target, out io.Writer) ([]string, error) 
 		removed, err = append(removed, more...), errors.Join(err, guestErr)
 	}
 	return removed, err
+}
+
+func endStrays() ([]string, error) {
+	abandoned, err := scratch.Abandoned(os.TempDir())
+	if err != nil {
+		return nil, err
+	}
+	return proc.EndStrays(abandoned)
 }
 
 func cleanExisting(ctx context.Context, target Target, out io.Writer) ([]string, error) {

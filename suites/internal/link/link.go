@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/tap"
 	"github.com/rollcall/rollcall/internal/workload"
 	"github.com/rollcall/rollcall/results"
@@ -37,6 +38,8 @@ type Assignment struct {
 	// Debug lifts the subject's deadlines. A failed spec then keeps its objects, and writes them to the file Objects.
 	Debug   bool
 	Objects string
+	// Secrets are the coordinator's. The link carries them over, so that the worker masks them in its files.
+	Secrets []secret.Pattern
 }
 
 // Result is how a worker's spec ended.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/tap"
 )
 
@@ -27,6 +28,7 @@ type Service struct{ c Coordinator }
 // Assignment serves Coordinator.Assignment.
 func (s *Service) Assignment(_ None, reply *Assignment) (err error) {
 	*reply, err = s.c.Assignment()
+	reply.Secrets = secret.Export()
 	return err
 }
 
@@ -89,7 +91,11 @@ func call[Reply, Args any](c client, method string, args Args) (reply Reply, err
 	return reply, err
 }
 
-func (c client) Assignment() (Assignment, error) { return call[Assignment](c, "Assignment", None{}) }
+func (c client) Assignment() (Assignment, error) {
+	job, err := call[Assignment](c, "Assignment", None{})
+	secret.Import(job.Secrets)
+	return job, err
+}
 
 func (c client) Requests() ([]history.Event, error) {
 	return call[[]history.Event](c, "Requests", None{})
