@@ -8,14 +8,13 @@ import (
 	"io"
 	"log"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/terminal"
 	"github.com/rollcall/rollcall/internal/usage"
 )
@@ -37,12 +36,10 @@ func Main(root *cobra.Command) {
 	// client-go's complaints about a cluster that is going down would only bury the real cause.
 	klog.SetLogger(logr.Discard())
 	log.SetOutput(io.Discard)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// With this, a reader that goes away makes writes fail, and the run still cleans up and writes its report.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	code := Run(ctx, root)
-	stop()
-	os.Exit(int(code))
+	secret.AddEnvironment()
+	root.SetOut(terminal.Stream{File: os.Stdout})
+	root.SetErr(terminal.Stream{File: os.Stderr})
+	exit(Run(watchSignals(), root))
 }
 
 // Run runs a command, prints its error, and returns its exit code.
@@ -63,7 +60,7 @@ func Run(ctx context.Context, root *cobra.Command) Exit {
 		err = usage.Errorf("%w; see %s --help", err, command.CommandPath())
 	}
 	if usage.Is(err) {
-		fmt.Fprintln(root.ErrOrStderr(), root.Name()+": "+terminal.Plain(strings.Join(strings.Fields(err.Error()), " ")))
+		fmt.Fprintln(root.ErrOrStderr(), root.Name()+": "+terminal.Plain(strings.Join(strings.Fields(secret.Mask(err.Error())), " ")))
 		return Usage
 	}
 	fmt.Fprintln(root.ErrOrStderr(), root.Name()+": "+terminal.Plain(err.Error()))

@@ -11,6 +11,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/terminal"
 )
 
@@ -51,7 +52,7 @@ func Begin(out io.Writer, format string, args ...any) *Step {
 }
 
 func (s *Step) spin() {
-	screen := mpb.New(mpb.WithOutput(s.out))
+	screen := mpb.New(mpb.WithOutput(terminal.Bare(s.out)))
 	bar := screen.New(0, mpb.NopStyle(), mpb.BarRemoveOnComplete(), mpb.PrependDecorators(
 		decor.Spinner(nil),
 		decor.Any(func(decor.Statistics) string { return " " + s.status() }),
@@ -105,7 +106,7 @@ func (s *Step) status() string {
 func (s *Step) Detail(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.detail = fmt.Sprintf(format, args...)
+	s.detail = terminal.Plain(fmt.Sprintf(format, args...))
 }
 
 // Reading is how far a long step has come.
@@ -136,7 +137,7 @@ func (s *Step) Println(line string) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.spoke = time.Now()
-	fmt.Fprintln(s.lines, line)
+	fmt.Fprintln(s.lines, secret.Mask(line))
 }
 
 // Lines is a writer for steps within this one, whose lines stay.

@@ -8,11 +8,13 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/rollcall/rollcall/internal/secret"
 )
 
 // Is reports whether w is a terminal that can redraw a line.
 func Is(w io.Writer) bool {
-	file, ok := w.(*os.File)
+	file, ok := Bare(w).(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
@@ -42,12 +44,12 @@ func (p Painter) Paint(c Colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// Plain replaces the control characters in someone else's text, so that it can't drive the terminal.
+// Plain replaces the control characters in someone else's text, so that it can't drive the terminal, and masks its secrets.
 func Plain(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r
-	}, text)
+	}, secret.Mask(text))
 }
