@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -140,7 +141,7 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 	}
 	defer from.Close() //nolint:errcheck // It was only read.
 	for _, spec := range shard.Specs {
-		if spec.History == "" {
+		if !runfolder.IsHistoryPath(spec.History) {
 			continue
 		}
 		content, err := from.ReadFile(spec.History)
@@ -149,8 +150,11 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 		} else if err != nil {
 			return err
 		}
-		path := filepath.Join(to.Dir, spec.History)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
+		err = to.Write(spec.History, func(w io.Writer) error {
+			_, err := w.Write(content)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}

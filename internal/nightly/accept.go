@@ -3,10 +3,8 @@ package nightly
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,10 +74,14 @@ func Accept(dir, published string, only []string, out io.Writer) error {
 			return usage.Errorf("%s can't be a baseline, since %s; nothing was published, and --only picks the others", runs[i].Dir, flaw)
 		}
 	}
+	names := make([]string, len(steps))
 	for i, s := range steps {
-		if err := publish(runs[i], filepath.Join(published, s.Name)); err != nil {
-			return err
-		}
+		names[i] = s.Name
+	}
+	if err := publish(runs, names, published); err != nil {
+		return err
+	}
+	for i, s := range steps {
 		fmt.Fprintln(out, terminal.Plain(fmt.Sprintf("published %s from %s: %d worse, %d better, %d changed, %d new",
 			filepath.Join(published, s.Name), runs[i].Dir, len(s.Regressions), len(s.Improvements), len(s.Changed), len(s.New))))
 	}
@@ -97,36 +99,4 @@ func unfit(run *results.Report) string {
 		return run.Specs[errored].ID + " ended in error"
 	}
 	return ""
-}
-
-// publish keeps only the histories of failures, which the page draws. The old baseline stays until the new one is whole.
-func publish(run *results.Report, target string) error {
-	next := filepath.Join(filepath.Dir(target), "."+filepath.Base(target)+".new")
-	if err := errors.Join(os.RemoveAll(next), os.MkdirAll(next, 0o755)); err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(next) }() // It is gone, unless something failed.
-	for i := range run.Specs {
-		spec := &run.Specs[i]
-		if spec.Outcome != results.Fail || !filepath.IsLocal(spec.History) {
-			spec.History = ""
-			continue
-		}
-		content, err := os.ReadFile(filepath.Join(run.Dir, spec.History))
-		if errors.Is(err, fs.ErrNotExist) {
-			continue // The page says that it is missing.
-		}
-		path := filepath.Join(next, spec.History)
-		if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
-			return err
-		}
-	}
-	var text bytes.Buffer
-	if err := errors.Join(runfolder.WriteJSON(&text, run), os.WriteFile(filepath.Join(next, results.ReportFile), text.Bytes(), 0o644)); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(target); err != nil {
-		return err
-	}
-	return os.Rename(next, target)
 }

@@ -1,17 +1,40 @@
 package runfolder
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 
 	"github.com/rollcall/rollcall/internal/page"
 	"github.com/rollcall/rollcall/results"
 )
 
-// WritePages writes report.html and report.md.
+// WritePages writes report.html and report.md, or neither if one is in the way.
 func (f *Folder) WritePages(p *page.Page) error {
-	return errors.Join(f.Write(page.HTMLFile, p.WriteHTML), f.Write(page.MarkdownFile, p.WriteMarkdown))
+	if err := f.checkPages(); err != nil {
+		return err
+	}
+	return errors.Join(f.writePage(page.HTMLFile, p.WriteHTML), f.writePage(page.MarkdownFile, p.WriteMarkdown))
+}
+
+func (f *Folder) writePage(name string, fill func(io.Writer) error) error {
+	var content bytes.Buffer
+	if err := fill(&content); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return replace(f.path(name), []byte(sealed(content.String())))
+}
+
+func (f *Folder) checkPages() error {
+	for _, name := range []string{page.MarkdownFile, page.HTMLFile} {
+		if _, err := os.Lstat(f.path(name)); err == nil && !IsOwnPage(f.path(name)) {
+			return f.inTheWay(name)
+		}
+	}
+	return nil
 }
 
 // ForPages is where the pages of stored runs go: dir, or else the folder of the one run, or else a new one. The pages

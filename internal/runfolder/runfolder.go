@@ -1,8 +1,8 @@
-// Package runfolder owns the folder that a run writes to.
+// Package runfolder owns the folder that a run writes to. It masks secrets in what it writes, and replaces no file that
+// rollcall didn't write.
 package runfolder
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,10 +11,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/interrupt"
 	"github.com/rollcall/rollcall/internal/page"
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/telemetry"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/results"
@@ -38,13 +42,17 @@ type Folder struct {
 	absolute string
 	// made is what Claim created, outermost first.
 	made []string
+	// written has the name of each file that the folder has written, and may replace.
+	written sync.Map
 }
 
 // Claim takes dir for a new run, or a new folder under results/runs if dir is "". Of two runs that want the same
-// folder, one gets it.
-func Claim(dir string) (*Folder, error) {
+// folder, one gets it. A folder is refused if it has anything where the run would write. own is the names that the
+// caller will write beside those of every run.
+func Claim(dir string, own ...string) (*Folder, error) {
+	interrupt.Commit()
 	if dir != "" {
-		return claim(dir)
+		return claim(dir, own...)
 	}
 	stamp := filepath.Join(Home, time.Now().UTC().Format("2006-01-02T15-04-05Z"))
 	f, err := claim(stamp)
@@ -56,7 +64,7 @@ func Claim(dir string) (*Folder, error) {
 
 var errTaken = errors.New("already holds a run")
 
-func claim(dir string) (*Folder, error) {
+func claim(dir string, own ...string) (*Folder, error) {
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -69,6 +77,14 @@ func claim(dir string) (*Folder, error) {
 		if _, err := os.Lstat(f.path(name)); err == nil {
 			return nil, taken(name)
 		}
+	}
+	for _, name := range own {
+		if _, err := os.Lstat(f.path(name)); err == nil {
+			return nil, f.inTheWay(name)
+		}
+	}
+	if err := f.checkPages(); err != nil {
+		return nil, err
 	}
 	for missing := absolute; ; missing = filepath.Dir(missing) {
 		if _, err := os.Lstat(missing); !errors.Is(err, fs.ErrNotExist) {
@@ -111,9 +127,16 @@ func (f *Folder) History(name string) (path, relative string) {
 	return f.path(relative), relative
 }
 
+// IsHistoryPath reports whether a path from a run's folder is, or lies in, the folder of its histories.
+func IsHistoryPath(relative string) bool {
+	first, _, _ := strings.Cut(filepath.ToSlash(filepath.Clean(relative)), "/")
+	return first == historiesDir
+}
+
 // Save writes the report in all its forms, and its pages once the run has ended. A reader never sees half a file.
 func (f *Folder) Save(report *results.Report) error {
 	report.Verdict = report.Judge()
+	report = Masked(report)
 	errs := []error{
 		f.Write(results.ReportFile, func(w io.Writer) error { return WriteJSON(w, report) }),
 		f.Write(junitFile, report.WriteJUnit),
@@ -128,27 +151,17 @@ func (f *Folder) Save(report *results.Report) error {
 	return errors.Join(errs...)
 }
 
-// WriteJSON indents.
+// Masked returns a copy of a report that has no secrets. A report that an earlier release stored may have some in the
+// subject's arguments that this process has seen nowhere else.
+func Masked(report *results.Report) *results.Report {
+	secret.AddArgs(report.Subject.Args)
+	return secret.Masked(report)
+}
+
+// WriteJSON indents, and masks the secrets in the document's strings.
 func WriteJSON[Document any](w io.Writer, document *Document) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
-}
-
-// Write replaces one of the folder's files, as a whole.
-func (f *Folder) Write(name string, fill func(io.Writer) error) error {
-	var content bytes.Buffer
-	if err := fill(&content); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return replace(f.path(name), content.Bytes())
-}
-
-func replace(path string, content []byte) error {
-	next := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
-	if err := os.WriteFile(next, content, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(next, path)
+	return encoder.Encode(secret.Masked(document))
 }

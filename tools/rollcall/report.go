@@ -46,6 +46,7 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 			for _, run := range runs {
 				report, err := loadRun(command, run, rejudging)
 				if err == nil {
+					report = runfolder.Masked(report)
 					err = report.WriteSummary(command.OutOrStdout())
 				}
 				if err != nil {
@@ -91,6 +92,7 @@ func withReports(command *cobra.Command, runs []string) []string {
 }
 
 // writePages only notes a failure in a folder that the user didn't name: a run that is read-only can still be shown.
+// A file of the user's that is in the way is an error there too.
 func writePages(command *cobra.Command, out string, reports []*results.Report) error {
 	folder, err := runfolder.ForPages(out, reports)
 	if err == nil {
@@ -98,7 +100,7 @@ func writePages(command *cobra.Command, out string, reports []*results.Report) e
 	}
 	if err == nil {
 		progress.Note(command.ErrOrStderr(), "the page is %s", filepath.Join(folder.Dir, page.HTMLFile))
-	} else if out == "" {
+	} else if out == "" && !errors.Is(err, runfolder.ErrInTheWay) {
 		progress.Note(command.ErrOrStderr(), "the page can't be written: %v", err)
 		return nil
 	}
