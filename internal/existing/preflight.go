@@ -3,92 +3,75 @@ package existing
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/usage"
 )
 
-// right is some verbs on a resource, in every namespace: a run makes its own namespaces.
-type right struct{ group, resource, subresource, verbs string }
-
-var rights = []right{
-	{"", "namespaces", "", "create list watch delete"},
-	{"", "serviceaccounts", "", "create"},
-	{"", "nodes", "", "create get list watch patch delete deletecollection"},
-	{"", "pods", "", "create get list watch patch delete deletecollection"},
-	{"", "pods", "status", "update"},
-	{"", "pods", "eviction", "create"},
-	{"apps", "daemonsets", "", "create get list watch patch delete deletecollection"},
-	{"apps", "daemonsets", "status", "patch"},
-	{"apps", "controllerrevisions", "", "create list watch delete"},
-	{"coordination.k8s.io", "leases", "", "create list watch patch deletecollection"},
+// Footprint is what a run will put on the cluster. The zero value is that of a conformance run.
+type Footprint struct {
+	// Benchmarks, Workload and Shards each need further permissions.
+	Benchmarks, Workload, Shards bool
+	// Shapes each turn a plain fleet node into one that the run will make. Every run makes plain ones too.
+	Shapes []objects.NodeOption
+	// Topology is the topology labels that the nodes keep, since the run's own pods need them.
+	Topology []string
 }
 
-// CheckRights names all that the user lacks. It stores nothing on the cluster.
-func (c *Cluster) CheckRights(ctx context.Context) error { return c.check(ctx, rights) }
+// Consent is what the user accepts. Each field is the flag --allow-NAME.
+type Consent struct{ ForeignPods, Disturbance bool }
 
-// CheckBenchRights does so for what benchmarks need besides.
-func (c *Cluster) CheckBenchRights(ctx context.Context, workload, shards bool) error {
-	needed := []right{{"", "pods", "binding", "create"}, {"", "pods", "status", "patch"}, {"", "nodes", "status", "patch"}, {"apps", "controllerrevisions", "", "deletecollection"}}
-	if workload {
-		needed = append(needed, right{"scheduling.k8s.io", "priorityclasses", "", "get create list deletecollection"})
+// coversForeignPods reports whether others' pods may land on the run's nodes.
+func (c Consent) coversForeignPods() bool { return c.ForeignPods || c.Disturbance }
+
+// nodes returns one node of each shape, as the run will create it.
+func (f Footprint) nodes() (nodes []*corev1.Node) {
+	seen := map[string]bool{}
+	for _, shape := range slices.Concat([]objects.NodeOption{func(*corev1.Node) {}}, f.Shapes) {
+		node := objects.Node("rollcall-node", "rollcall", "rollcall", shape, objects.Guard(f.Topology...))
+		key := fmt.Sprint(node.Labels, node.Spec.Taints)
+		if seen[key] {
+			continue
+		}
+		seen[key] = true
+		nodes = append(nodes, node)
+		if f.Benchmarks { // Some scenarios take nodes out of the pool.
+			nodes = append(nodes, objects.Changed(node, objects.Unlabel(objects.PoolLabel)))
+		}
 	}
-	if shards {
-		needed = append(needed, right{"", "pods", "log", "get"},
-			right{rbacv1.GroupName, "clusterroles", "", "create list deletecollection"}, right{rbacv1.GroupName, "clusterrolebindings", "", "create list deletecollection"})
-	}
-	return c.check(ctx, needed)
+	return nodes
 }
 
-func (c *Cluster) check(ctx context.Context, rights []right) error {
-	var missing []string
-	for _, r := range rights {
-		var denied []string
-		for verb := range strings.FieldsSeq(r.verbs) {
-			review, err := c.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-					Group: r.group, Resource: r.resource, Subresource: r.subresource, Verb: verb,
-				}},
-			}, metav1.CreateOptions{})
-			if err != nil {
-				return fmt.Errorf("asking the cluster what this user may do: %w", err)
-			}
-			if !review.Status.Allowed {
-				denied = append(denied, verb)
-			}
-		}
-		if len(denied) > 0 {
-			name := strings.TrimSuffix(strings.TrimSuffix(r.resource+"."+r.group, ".")+"/"+r.subresource, "/")
-			missing = append(missing, fmt.Sprintf("%s (%s)", name, strings.Join(denied, ", ")))
-		}
+// Preflight refuses a run that lacks a permission, or that would disturb something without the user's consent. What
+// the user has accepted is noted on out. It stores nothing on the cluster.
+func (c *Cluster) Preflight(ctx context.Context, footprint Footprint, consent Consent, out io.Writer) error {
+	if err := c.checkRights(ctx, footprint, consent); err != nil {
+		return err
 	}
-	if len(missing) > 0 {
-		return usage.Errorf("the kubeconfig's user lacks permissions that a run needs in all namespaces: %s; grant them with a ClusterRole", strings.Join(missing, ", "))
+	found, err := c.survey(ctx, consent.Disturbance)
+	if err != nil {
+		return fmt.Errorf("looking for what a run would disturb: %w", err)
+	}
+	all := found.disturbances(footprint.nodes())
+	refused := slices.DeleteFunc(slices.Clone(all), func(d disturbance) bool { return consent.Disturbance || consent.ForeignPods && d.foreignPods })
+	switch {
+	case len(refused) == 1 && refused[0].foreignPods:
+		return usage.Errorf("%s; pass --allow-foreign-pods to accept that", refused[0])
+	case len(refused) > 0:
+		var lines strings.Builder
+		for _, d := range refused {
+			fmt.Fprintf(&lines, "  - %s\n", d)
+		}
+		return usage.Errorf("a run would disturb this cluster, so nothing was created:\n%spass --allow-disturbance if this cluster may be disturbed", lines.String())
+	}
+	for _, d := range all {
+		progress.Note(out, "%s", d)
 	}
 	return nil
-}
-
-// Intruders names the cluster's own DaemonSets that would get pods on fleet nodes despite their taint.
-func (c *Cluster) Intruders(ctx context.Context) ([]string, error) {
-	sets, err := c.client.AppsV1().DaemonSets("").List(ctx, metav1.ListOptions{LabelSelector: "!" + fleet.Label})
-	if err != nil {
-		return nil, fmt.Errorf("listing the cluster's DaemonSets: %w", err)
-	}
-	node := objects.Node("fleet-node", "fleet", "pool", objects.Guard())
-	var names []string
-	for i := range sets.Items {
-		if fit, _ := daemon.FitOf(&sets.Items[i].Spec.Template.Spec, node); fit == daemon.Eligible {
-			names = append(names, sets.Items[i].Namespace+"/"+sets.Items[i].Name)
-		}
-	}
-	slices.Sort(names)
-	return names, nil
 }

@@ -1,19 +1,20 @@
 package existing
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"io"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	coordination "k8s.io/client-go/applyconfigurations/coordination/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/rollcall/rollcall/internal/fleet"
 )
@@ -21,113 +22,95 @@ import (
 // A run shows that it is alive by renewing a lease, since it may be on another machine than rollcall clean.
 // That goes by whether the lease moves, not by its timestamp, so the two clocks needn't agree.
 const (
-	beatEvery    = time.Second
+	renewEvery   = time.Second
 	silenceLimit = 8 * time.Second
-	presenceName = "rollcall-run"
+	leaseName    = "rollcall-run"
 )
 
-// Enter announces a run. leave removes all that carries its name, and must be called if the error is nil.
-func (c *Cluster) Enter(ctx context.Context, run string) (leave func() error, err error) {
+// consentAnnotation, on a run's namespace, tells rollcall clean that the user has accepted foreign pods.
+const consentAnnotation = "rollcall.test/allow-foreign-pods"
+
+// ErrLost is wrapped by the errors which say that someone else has removed a run's lease or objects.
+var ErrLost = errors.New("so the run can't judge the subject")
+
+// Presence is a run's namespace and lease. Clean deletes the lease before anything else, and the run never creates it
+// again, so a run that still holds it has had nothing removed by Clean.
+type Presence struct {
+	cluster *Cluster
+	run     string
+	consent Consent
+	stop    context.CancelFunc
+	leaving atomic.Bool
+}
+
+// Enter announces a run, and renews its lease until Leave, which must be called if the error is nil. lost is called
+// if the lease is found to be gone.
+func (c *Cluster) Enter(ctx context.Context, run string, consent Consent, lost func(error)) (*Presence, error) {
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	p := &Presence{cluster: c, run: run, consent: consent, stop: stop}
 	labels := map[string]string{fleet.Label: run}
-	beat := func(ctx context.Context) error {
-		lease := coordination.Lease(presenceName, run).WithLabels(labels).WithSpec(coordination.LeaseSpec().WithRenewTime(metav1.NowMicro()))
-		_, err := c.client.CoordinationV1().Leases(run).Apply(ctx, lease, metav1.ApplyOptions{FieldManager: "rollcall"})
-		return err
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: run, Labels: labels}}
+	if consent.coversForeignPods() {
+		metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, consentAnnotation, "true")
 	}
-	alive, stop := context.WithCancel(context.WithoutCancel(ctx))
-	_, err = c.client.CoreV1().Namespaces().Create(alive, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: run, Labels: labels}}, metav1.CreateOptions{})
-	if err != nil {
+	if _, err := c.client.CoreV1().Namespaces().Create(life, namespace, metav1.CreateOptions{}); err != nil {
 		stop()
 		return nil, fmt.Errorf("creating the run's namespace: %w", err)
 	}
-	go func() {
-		for alive.Err() == nil {
-			_ = beat(alive) // The specs report a cluster that is failing, and the next beat tries again.
-			select {
-			case <-alive.Done():
-			case <-time.After(beatEvery):
-			}
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leaseName, Labels: labels}}
+	if _, err := c.client.CoordinationV1().Leases(run).Create(life, lease, metav1.CreateOptions{}); err != nil {
+		return nil, errors.Join(fmt.Errorf("creating the run's lease: %w", err), p.Leave(nil))
+	}
+	go wait.UntilWithContext(life, func(ctx context.Context) {
+		// Any other failure is left to the next renewal, and to Confirm.
+		if err := p.renew(ctx); errors.Is(err, ErrLost) && !p.leaving.Load() {
+			lost(err)
 		}
-	}()
-	return func() error {
-		defer stop()
-		if err := c.remove(alive, run); err != nil {
-			return fmt.Errorf("%w; finish with rollcall clean and the same --cluster, --kubeconfig and --context", err)
-		}
-		return nil
-	}, nil
+	}, renewEvery)
+	return p, nil
 }
 
-// Clean removes what dead runs left, and returns their names and those of the runs that are alive.
-func (c *Cluster) Clean(ctx context.Context) (removed, alive []string, err error) {
-	runs, err := c.runs(ctx)
-	if err != nil || len(runs) == 0 {
-		return nil, nil, err
+func (p *Presence) renew(ctx context.Context) error {
+	patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
+	_, err := p.cluster.client.CoordinationV1().Leases(p.run).Patch(ctx, leaseName, types.MergePatchType, patch, metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("the lease of %s is gone, %w: rollcall clean removes the objects of a run that has stood still for %v", p.run, ErrLost, silenceLimit)
 	}
-	if alive, err = c.living(ctx, runs); err != nil {
-		return nil, nil, err
-	}
-	for _, run := range runs {
-		if slices.Contains(alive, run) {
-			continue
-		}
-		if err := c.remove(ctx, run); err != nil {
-			return removed, alive, err
-		}
-		removed = append(removed, run)
-	}
-	return removed, alive, nil
+	return err
 }
 
-var anyRun = metav1.ListOptions{LabelSelector: fleet.Label}
-
-func (c *Cluster) runs(ctx context.Context) ([]string, error) {
-	namespaces, err := c.client.CoreV1().Namespaces().List(ctx, anyRun)
+// Confirm returns nil only if the run still has its lease and its namespace. What the run saw before the call was then
+// none of Clean's doing.
+func (p *Presence) Confirm(ctx context.Context) error {
+	var failure error
+	err := wait.PollUntilContextTimeout(ctx, renewEvery, reachLimit, true, func(ctx context.Context) (bool, error) {
+		failure = p.renew(ctx)
+		if failure == nil {
+			failure = ConfirmNamespace(ctx, p.cluster.client, p.run)
+		}
+		return failure == nil || errors.Is(failure, ErrLost), nil
+	})
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("can't tell whether the run still has its objects: %w", errors.Join(failure, err))
 	}
-	nodes, err := c.client.CoreV1().Nodes().List(ctx, anyRun)
-	if err != nil {
-		return nil, err
-	}
-	found := map[string]bool{}
-	for i := range namespaces.Items {
-		found[namespaces.Items[i].Labels[fleet.Label]] = true
-	}
-	for i := range nodes.Items {
-		found[nodes.Items[i].Labels[fleet.Label]] = true
-	}
-	return slices.Sorted(maps.Keys(found)), nil
+	return failure
 }
 
-// living watches until each run has shown a sign of life, or has been silent for too long.
-func (c *Cluster) living(ctx context.Context, runs []string) ([]string, error) {
-	leases, options := c.client.CoordinationV1().Leases(""), anyRun
-	options.FieldSelector = "metadata.name=" + presenceName
-	now, err := leases.List(ctx, options)
-	if err != nil {
-		return nil, err
+// ConfirmNamespace returns nil only if one of a run's namespaces is there, and isn't being deleted.
+func ConfirmNamespace(ctx context.Context, client kubernetes.Interface, name string) error {
+	found, err := client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	if err == nil && (len(found.Items) == 0 || found.Items[0].DeletionTimestamp != nil) {
+		return fmt.Errorf("someone else deleted the namespace %s, %w", name, ErrLost)
 	}
-	options.ResourceVersion = now.ResourceVersion
-	beats, err := leases.Watch(ctx, options)
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// Leave removes all that carries the run's name. Others' pods that remain on its nodes are noted on out.
+func (p *Presence) Leave(out io.Writer) error {
+	p.leaving.Store(true)
+	defer p.stop()
+	if err := p.cluster.remove(context.Background(), p.run, p.consent, out); err != nil {
+		return fmt.Errorf("%w; finish with rollcall clean and the same --cluster, --kubeconfig and --context", err)
 	}
-	defer beats.Stop()
-	var alive []string
-	for limit := time.After(silenceLimit); len(alive) < len(runs); {
-		select {
-		case <-limit:
-			return alive, nil
-		case event := <-beats.ResultChan():
-			lease, ok := event.Object.(*coordinationv1.Lease)
-			if !ok {
-				return nil, cmp.Or(context.Cause(ctx), errors.New("can't tell live runs from dead ones: the watch of leases ended"))
-			}
-			if run := lease.Namespace; event.Type != watch.Deleted && slices.Contains(runs, run) && !slices.Contains(alive, run) {
-				alive = append(alive, run)
-			}
-		}
-	}
-	return alive, nil
+	return nil
 }

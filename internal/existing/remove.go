@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -14,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/progress"
 )
 
 const removalLimit = 5 * time.Minute
@@ -27,12 +28,22 @@ var (
 	noFinalizers = []byte(`{"metadata":{"finalizers":null}}`)
 )
 
+// removal is that of one run's objects.
+type removal struct {
+	*Cluster
+	run     string
+	consent Consent
+	// stranded names the pods of others that the last sweep left on the run's nodes.
+	stranded []string
+}
+
 // remove goes over a run's objects again and again, since controllers are still reacting, until it finds none.
-func (c *Cluster) remove(ctx context.Context, run string) error {
+func (c *Cluster) remove(ctx context.Context, run string, consent Consent, out io.Writer) error {
+	r := &removal{Cluster: c, run: run, consent: consent}
 	var left []string
 	var failure error
 	err := wait.PollUntilContextTimeout(ctx, time.Second, removalLimit, true, func(ctx context.Context) (bool, error) {
-		left, failure = c.sweep(ctx, run)
+		left, failure = r.sweep(ctx)
 		if errors.As(failure, new(*apierrors.StatusError)) && !apierrors.IsForbidden(failure) && !apierrors.IsUnauthorized(failure) {
 			return false, nil // The cluster is there, and only busy.
 		}
@@ -41,12 +52,16 @@ func (c *Cluster) remove(ctx context.Context, run string) error {
 	if err != nil {
 		return fmt.Errorf("removing the objects of %s (%d were left, such as %v): %w", run, len(left), left[:min(len(left), 3)], errors.Join(failure, err))
 	}
+	if len(r.stranded) > 0 {
+		progress.Note(out, "%s", disturbance{effect: "these pods of others were on the run's nodes, and are left to the cluster's pod garbage collector", objects: r.stranded})
+	}
 	return nil
 }
 
 // sweep deletes what there is, and names it. The run's own namespace goes last, so that a sweep which is cut
 // short leaves something for rollcall clean to find the run by.
-func (c *Cluster) sweep(ctx context.Context, run string) (found []string, _ error) {
+func (r *removal) sweep(ctx context.Context) (found []string, _ error) {
+	c, run := r.Cluster, r.run
 	core, apps, own := c.client.CoreV1(), c.client.AppsV1(), metav1.ListOptions{LabelSelector: fleet.Label + "=" + run}
 	errs := []error{
 		core.Nodes().DeleteCollection(ctx, atOnce, own),
@@ -73,22 +88,30 @@ func (c *Cluster) sweep(ctx context.Context, run string) (found []string, _ erro
 		found = append(found, "DaemonSet "+ds.Namespace+"/"+ds.Name)
 	}
 
-	// No kubelet will ever let go of these. The pods that the cluster's own DaemonSets made for fleet nodes exist
-	// only because of the run, so they go too.
-	pods := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-		return core.Pods("").List(ctx, o)
-	})
-	err = pods.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+	r.stranded = nil
+	err = paged(core.Pods("").List).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 		pod := item.(*corev1.Pod)
-		ours := pod.Labels[fleet.Label] == run
-		if ours && len(pod.Finalizers) > 0 {
-			_, err := core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, noFinalizers, metav1.PatchOptions{})
-			errs = append(errs, err)
+		name, owner := pod.Namespace+"/"+pod.Name, metav1.GetControllerOfNoCopy(pod)
+		// By its UID, since a StatefulSet gives the same name to the pod's successor on a real node.
+		options := *metav1.NewPreconditionDeleteOptions(string(pod.UID))
+		switch {
+		case pod.Labels[fleet.Label] == run:
+			if len(pod.Finalizers) > 0 {
+				_, err := core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, noFinalizers, metav1.PatchOptions{})
+				errs = append(errs, err)
+			}
+			options, found = atOnce, append(found, "pod "+name)
+		case !strings.HasPrefix(daemon.NodeOf(pod), run+"-"):
+			return nil
+		case !r.consent.coversForeignPods() || pod.DeletionTimestamp != nil && len(pod.Finalizers) > 0:
+			r.stranded = append(r.stranded, name)
+			return nil
+		case owner != nil && owner.Kind == "DaemonSet": // It exists only because of the run's node, and never started.
+			options.GracePeriodSeconds, found = atOnce.GracePeriodSeconds, append(found, "pod "+name)
+		default: // An ordinary deletion, so that its controller replaces it.
+			r.stranded = append(r.stranded, name)
 		}
-		if ours || strings.HasPrefix(daemon.NodeOf(pod), run+"-") {
-			errs = append(errs, core.Pods(pod.Namespace).Delete(ctx, pod.Name, atOnce))
-			found = append(found, "pod "+pod.Namespace+"/"+pod.Name)
-		}
+		errs = append(errs, core.Pods(pod.Namespace).Delete(ctx, pod.Name, options))
 		return nil
 	})
 	if err != nil {

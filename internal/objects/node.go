@@ -58,9 +58,6 @@ func Changed(node *corev1.Node, options ...NodeOption) *corev1.Node {
 	return node
 }
 
-// Guard keeps the pods of a cluster's own users off a fleet node. A spec's pods tolerate it.
-func Guard() NodeOption { return Taint(fleet.Label, corev1.TaintEffectNoSchedule) }
-
 // Label sets a label.
 func Label(key, value string) NodeOption {
 	return func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, key, value) }

@@ -4,13 +4,11 @@ package stage
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/invariants"
-	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/results"
 )
@@ -32,6 +30,8 @@ type Place struct {
 	Context          string
 	AllowForeignPods bool
 	AllowDisturbance bool
+	// Footprint is no flag: it is what the run will put on an existing cluster.
+	Footprint existing.Footprint
 }
 
 // Check refuses a flag that would have no effect, since whoever gave it expects one.
@@ -92,32 +92,6 @@ func Prepare(ctx context.Context, place Place, choice fixtures.Choice) (p *Plan,
 func Vet(ctx context.Context, cluster string, choice fixtures.Choice) error {
 	_, err := Prepare(ctx, Place{Cluster: cmp.Or(cluster, Local)}, choice)
 	return err
-}
-
-func (p *Plan) visit(ctx context.Context, choice fixtures.Choice) (err error) {
-	if choice.Controller+choice.Kubernetes+choice.Binaries != "" {
-		return usage.Errorf("--cluster existing judges the controller that runs there, so it takes no --controller, --kubernetes or --binaries")
-	}
-	if p.Guest, err = existing.Connect(ctx, p.Kubeconfig, p.Context); err != nil {
-		return err
-	}
-	if p.Subject, err = fixtures.Resident(p.Guest.Version); err != nil {
-		return err
-	}
-	if err := p.Guest.CheckRights(ctx); err != nil {
-		return err
-	}
-	intruders, err := p.Guest.Intruders(ctx)
-	if len(intruders) == 0 {
-		return err
-	}
-	warning := "these DaemonSets tolerate the taint of rollcall's simulated nodes, so they will get pods there that never start, " +
-		"and show as unavailable until the run ends: " + strings.Join(intruders, ", ")
-	if !p.AllowForeignPods && !p.AllowDisturbance {
-		return usage.Errorf("%s; pass --allow-foreign-pods to accept that", warning)
-	}
-	progress.Note(choice.Progress, "%s", warning)
-	return nil
 }
 
 // Describe is what a report can say of the cluster before it is up.

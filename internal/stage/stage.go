@@ -19,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/controlplane"
 	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/launch"
@@ -33,7 +34,7 @@ type Options struct {
 	// Logs is the folder for the components' logs.
 	Logs     string
 	Progress io.Writer
-	// Abort is told when the cluster or the subject has ended by itself.
+	// Abort is told when the cluster or the subject has ended by itself, or the run has lost its objects.
 	Abort func(error)
 	// Patient waits for the subject without a limit.
 	Patient bool
@@ -73,6 +74,8 @@ type Stage struct {
 
 	plan    *Plan
 	options Options
+	// presence is set on an existing cluster.
+	presence *existing.Presence
 	// log is for the trouble that the fleet and the tap work around.
 	log  io.Writer
 	site launch.Site
@@ -179,13 +182,4 @@ func (s *Stage) startKind(ctx context.Context) (err error) {
 // DescribeKind adds what only a kind cluster that is up can tell.
 func (s *Stage) DescribeKind(c *results.Cluster) {
 	c.Kubernetes, c.NodeImage, c.Kubelets = s.Kind.Version(), s.Kind.NodeImage(), len(s.Kind.Workers())
-}
-
-func (s *Stage) enterExisting(ctx context.Context) error {
-	leave, err := s.plan.Guest.Enter(ctx, s.Name)
-	if err == nil {
-		s.Kubeconfig = s.plan.Guest.Kubeconfig()
-		s.Later(func() error { return progress.Do(s.options.Progress, "Removing the objects of "+s.Name, leave) })
-	}
-	return err
 }

@@ -45,7 +45,9 @@ func newSide(ctx context.Context, r *run, controller string, folder *runfolder.F
 
 func (s *side) prepare(ctx context.Context) (err error) {
 	o := s.run.Options
-	if s.plan, err = stage.Prepare(ctx, o.place(), fixtures.Choice{Controller: s.controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress}); err != nil {
+	place := o.place()
+	place.Footprint = s.run.footprint()
+	if s.plan, err = stage.Prepare(ctx, place, fixtures.Choice{Controller: s.controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress}); err != nil {
 		return err
 	}
 	if s.profile, err = s.plan.Subject.Profile().ForBench(o.SubjectQPS); err != nil {
@@ -58,9 +60,7 @@ func (s *side) prepare(ctx context.Context) (err error) {
 		return usage.Errorf("--pprof: the profile of %s has no bench.pprof, the URL of its profiles", s.profile.Name)
 	case o.NoTap && s.profile.Image != "":
 		return usage.Errorf("--no-tap: a subject that is an image reaches the API server only through the tap")
-	case s.plan.Guest != nil:
-		return s.plan.Guest.CheckBenchRights(ctx, o.Workload != "", o.FleetShards > 0)
-	case s.profile.QPS == 0:
+	case s.plan.Guest == nil && s.profile.QPS == 0:
 		progress.Note(o.Progress, "the profile of %s doesn't say what its client's rate limit is; if it has one, that may be all that is measured", s.profile.Name)
 	}
 	return nil
@@ -112,6 +112,7 @@ func (s *side) takeTurn(ctx context.Context, scenario trial.Scenario, nodes, rep
 			Scenario: scenario.Name, Variant: variant, Events: r.Events, Nodes: nodes, Cluster: r.mini, Pprof: r.Pprof,
 			Files: filepath.Join(s.folder.Logs(), name),
 		})
+		s.confirm(ctx, err)
 		// What a trial makes of a run that is collapsing around it says nothing.
 		if ctx.Err() == nil && outcome.History != nil {
 			outcome.Repeat, outcome.Seconds, figures = repeat, time.Since(began).Round(time.Millisecond).Seconds(), append(figures, outcome.Figures...)

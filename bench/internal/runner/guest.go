@@ -1,0 +1,39 @@
+package runner
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rollcall/rollcall/internal/existing"
+	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/stage"
+)
+
+// footprint is what the run would put on an existing cluster.
+func (r *run) footprint() existing.Footprint {
+	f := existing.Footprint{Benchmarks: true, Workload: r.Workload != "", Shards: r.FleetShards > 0, Topology: objects.TopologyKeys(r.mini.Sets)}
+	for _, model := range r.mini.Models {
+		for _, shape := range model.Shapes {
+			f.Shapes = append(f.Shapes, shape.On)
+		}
+	}
+	return f
+}
+
+// confirm aborts the run if it has lost its lease or its objects on an existing cluster. It comes between a trial,
+// which ended with trialErr, and the recording of its outcome.
+func (s *side) confirm(ctx context.Context, trialErr error) {
+	v := s.venue
+	if s.plan.Guest == nil || v == nil {
+		return
+	}
+	if err := v.Confirm(ctx); err != nil {
+		return
+	}
+	if v.rig == nil || trialErr != nil && !errors.As(trialErr, new(stage.SubjectFault)) {
+		return // There is no verdict as it is, and a write that failed would look like a loss.
+	}
+	if err := v.rig.ConfirmObjects(ctx); err != nil {
+		s.run.abort(err)
+	}
+}
