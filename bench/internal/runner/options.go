@@ -101,7 +101,7 @@ func (o *Options) choose(catalogue []trial.Scenario) (chosen []trial.Scenario, _
 	}
 	for _, name := range o.Scenarios {
 		if !slices.Contains(known, name) && name != "all" {
-			return nil, usage.Errorf("there is no scenario or variant %.80q; the nearest is %q, and rollcall bench --help lists them", name, spelling.Nearest(name, known))
+			return nil, usage.Errorf("there is no scenario or variant %.80q; %s", name, spelling.Hint(name, known))
 		}
 	}
 	all := len(o.Scenarios) == 0 || slices.Contains(o.Scenarios, "all")
