@@ -2,6 +2,7 @@ package results
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,9 @@ func (s *Spec) Explain() string {
 		}
 	}
 	field("known", s.Deviation)
+	if beyond := s.result(false).beyondScope(); len(beyond) > 0 && (s.Known || s.Level == Advisory) {
+		field("gates", "what the spec is not about is never excused: "+strings.Join(beyond, ", "))
+	}
 	var moments []string
 	for _, m := range s.Timeline {
 		moments = append(moments, m.String())
@@ -44,7 +48,9 @@ func (s *Spec) headline() string {
 	if len(s.Evidence) == 0 {
 		return s.Promise
 	}
-	line, _, _ := strings.Cut(s.Evidence[0].Message, "\n")
+	// What can't be excused comes first.
+	shown := max(0, slices.IndexFunc(s.Evidence, func(e Evidence) bool { return !s.isAbout(e) && (s.Known || s.Level == Advisory) }))
+	line, _, _ := strings.Cut(s.Evidence[shown].Message, "\n")
 	return line
 }
 

@@ -89,8 +89,6 @@ func (s *summary) exploration() {
 		colour, words = terminal.Yellow, "INTERRUPTED"
 	case code != 0:
 		colour, words = terminal.Red, map[int]string{1: "FAIL", 3: "NO VERDICT"}[code]
-	case x.Replay != "" && x.Scenarios == 0:
-		colour, words = terminal.Yellow, "NOT PLAYED"
 	}
 	if s.Coloured(colour, words); x.Replay != "" {
 		s.Printf(": %s failed in %d of %d tries", x.Replay, x.Shown, x.Scenarios)

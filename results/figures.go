@@ -32,7 +32,7 @@ func (s *summary) benchmarks() {
 	s.trialRemarks("Warnings", func(t *Trial) []string { return t.Warnings })
 	s.trialRemarks("Broken invariants", func(t *Trial) (lines []string) {
 		for _, e := range t.Evidence {
-			lines = append(lines, e.Invariant+": "+e.Message)
+			lines = append(lines, e.String())
 		}
 		return lines
 	})
@@ -214,9 +214,9 @@ func (s *summary) benchVerdict() {
 	switch {
 	case s.stoppedBy(Interrupted):
 		colour, words = terminal.Yellow, "INTERRUPTED"
-	case s.stoppedBy(SubjectFailed):
+	case s.weigh() == Failed:
 		colour, words = terminal.Red, "FAIL"
-	case s.Stop != nil:
+	case s.weigh() == NoVerdict:
 		colour, words = terminal.Red, "NO VERDICT"
 	case len(flawed) > 0:
 		colour, words = terminal.Yellow, "MEASURED, with flaws in "+strings.Join(slices.Sorted(maps.Keys(flawed)), ", ")

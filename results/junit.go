@@ -3,6 +3,7 @@ package results
 import (
 	"cmp"
 	"encoding/xml"
+	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -46,6 +47,18 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	for i := range r.Specs {
 		suite.add(r.Specs[i].junit(r.Settings.Strict))
 	}
+	for i := range r.Trials {
+		if t := &r.Trials[i]; t.Decide() == Gates {
+			name := fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
+			suite.add(junitCase{Name: name, Class: "rollcall.bench", Time: t.Seconds, Failure: noteOf(t.Evidence)})
+		}
+	}
+	if len(r.Evidence) > 0 {
+		suite.add(junitCase{Name: "subject", Class: "rollcall", Failure: noteOf(r.Evidence)})
+	}
+	if why := r.Unanswered(); why != "" {
+		suite.add(junitCase{Name: "run", Class: "rollcall", Error: &junitNote{Message: why}})
+	}
 	if r.Stop != nil {
 		c, note := junitCase{Name: "run", Class: "rollcall"}, &junitNote{r.Stop.Message, strings.Join(r.Stop.Log, "\n")}
 		if r.Stop.Cause == SubjectFailed {
@@ -61,6 +74,15 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	}
 	_, err = io.WriteString(w, xml.Header+string(text)+"\n")
 	return err
+}
+
+func noteOf(evidence []Evidence) *junitNote {
+	var lines []string
+	for _, e := range evidence {
+		lines = append(lines, e.String())
+	}
+	first, _, _ := strings.Cut(lines[0], "\n")
+	return &junitNote{first, strings.Join(lines, "\n")}
 }
 
 func (s *junitSuite) add(c junitCase) {

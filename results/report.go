@@ -21,6 +21,8 @@ type Report struct {
 	Settings Settings `json:"settings"`
 	// Stop says why the run ended early. It is nil for a run that came to its end.
 	Stop *Stop `json:"stop,omitempty"`
+	// Evidence is what the subject did wrong outside any spec or trial. All of it gates.
+	Evidence []Evidence `json:"evidence,omitempty"`
 	// NotSelected counts the specs that a focus or shard left out of Specs.
 	NotSelected int         `json:"notSelected"`
 	Specs       []Spec      `json:"specs"`
@@ -173,6 +175,8 @@ type Spec struct {
 	// Nodes is the kind of node that the spec ran on. It is empty if the spec had none.
 	Nodes   Nodes  `json:"nodes,omitempty"`
 	Promise string `json:"promise,omitempty"`
+	// About is the invariants that the spec is about. A known deviation or the advisory level excuses no others.
+	About []string `json:"about,omitempty"`
 	// Deviation is the reason given for a known deviation.
 	Deviation string `json:"deviation,omitempty"`
 	// Reason explains any outcome but a pass or a fail.
@@ -195,6 +199,14 @@ type Evidence struct {
 	Node    string `json:"node,omitempty"`
 	// Seconds counts from the start of the spec's history.
 	Seconds float64 `json:"seconds"`
+}
+
+// String is the message, after the invariant's name if there is one.
+func (e Evidence) String() string {
+	if e.Invariant == "" {
+		return e.Message
+	}
+	return e.Invariant + ": " + e.Message
 }
 
 // Moment is a line of a timeline.

@@ -19,6 +19,7 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 	strict := func(r Report) Report { r.Settings.Strict = true; return r }
 	stopped := func(r Report, cause Cause) Report { r.Stop = &Stop{Cause: cause}; return r }
 	failed, known := Spec{Level: Extended, Outcome: Fail}, Spec{Level: Core, Outcome: Fail, Known: true}
+	duplicates := []Evidence{{Invariant: "one-pod-per-node"}}
 	for name, c := range map[string]struct {
 		report  Report
 		verdict Verdict
@@ -38,7 +39,17 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 		"core unsupported":     {of(Spec{Level: Core, Outcome: Unsupported}), Partial, 0},
 		"extended unsupported": {of(Spec{Level: Extended, Outcome: Unsupported}), Conformant, 0},
 		"focused":              {Report{Specs: []Spec{passed}, NotSelected: 1}, Partial, 0},
-		"no spec":              {Report{}, Partial, 0},
+		"no spec":              {Report{}, NoVerdict, 3},
+		"nothing supported":    {strict(Report{Specs: []Spec{{Level: Extended, Outcome: Unsupported}}, NotSelected: 1}), NoVerdict, 3},
+		"extended left out":    {Report{Specs: []Spec{passed, {Level: Extended, Outcome: Skipped}}, Settings: Settings{Skip: "x"}}, Partial, 0},
+		"a pin that never ran": {of(Spec{Level: Observed, Outcome: Unsupported, Expected: "keeps"}), NoVerdict, 3},
+		"known, and more":      {of(Spec{Level: Core, Outcome: Fail, Known: true, Evidence: duplicates}), Failed, 1},
+		"known, and about it":  {of(Spec{Level: Core, Outcome: Fail, Known: true, Evidence: duplicates, About: []string{"one-pod-per-node"}}), Deviates, 0},
+		"advisory, and more":   {of(Spec{Level: Advisory, Outcome: Fail, Evidence: duplicates}), Failed, 1},
+		"outside the specs":    {Report{Specs: []Spec{passed}, Evidence: duplicates}, Failed, 1},
+		"a clean trial":        {Report{Trials: []Trial{{}}}, Partial, 0},
+		"a trial that breaks":  {Report{Trials: []Trial{{}, {Evidence: duplicates}}}, Failed, 1},
+		"only skipped trials":  {Report{Trials: []Trial{{Skipped: "why"}}}, NoVerdict, 3},
 		"the subject crashed":  {stopped(of(), SubjectFailed), Failed, 1},
 		"the cluster failed":   {stopped(of(), HarnessFailed), NoVerdict, 3},
 		"killed":               {stopped(of(), Unfinished), NoVerdict, 3},
@@ -59,9 +70,11 @@ var anyReport = rapid.Custom(func(t *rapid.T) *Report {
 			Level:    rapid.SampledFrom([]Level{Core, Extended, Advisory, Observed}).Draw(t, "level"),
 			Outcome:  rapid.SampledFrom([]Outcome{Pass, Pass, Pass, Fail, Skipped, Unsupported, Error, ""}).Draw(t, "outcome"),
 			Known:    rapid.Bool().Draw(t, "known"),
-			Evidence: []Evidence{{Message: text.Draw(t, "evidence")}},
+			Evidence: []Evidence{{Message: text.Draw(t, "evidence"), Invariant: rapid.SampledFrom([]string{"", "", "", "a", "b"}).Draw(t, "invariant")}},
+			About:    []string{"a"},
 		}
 	})).Draw(t, "specs")
+	report.Evidence = rapid.SliceOfN(rapid.Just(Evidence{Invariant: "a", Message: text.Draw(t, "outside")}), 0, 1).Draw(t, "outside the specs")
 	if cause := rapid.SampledFrom([]Cause{"", "", "", SubjectFailed, HarnessFailed, Interrupted}).Draw(t, "cause"); cause != "" {
 		report.Stop = &Stop{Cause: cause, Log: []string{text.Draw(t, "log")}}
 	}

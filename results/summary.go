@@ -65,6 +65,9 @@ func (s *summary) title() {
 	if len(s.Cluster.Unchecked) > 0 {
 		s.Printf("Invariants that can't be checked there: %s.\n", strings.Join(s.Cluster.Unchecked, ", "))
 	}
+	for _, note := range s.Subject.Notes {
+		s.Printf("Note: %s\n", note)
+	}
 	s.Printf("\n")
 }
 
@@ -177,7 +180,10 @@ func (s *summary) notRun() {
 func (s *summary) deviationsToPaste() {
 	reasons := map[string]string{}
 	for i := range s.Specs {
-		if spec := &s.Specs[i]; spec.Gates(false) && spec.Expected == "" {
+		spec := &s.Specs[i]
+		ifListed := spec.result(false)
+		ifListed.Known = true
+		if spec.Gates(false) && ifListed.Decide() == Excused {
 			reasons[spec.ID] = spec.headline()
 		}
 	}
@@ -193,7 +199,18 @@ func (s *summary) deviationsToPaste() {
 	s.Printf("\n")
 }
 
+// stop tells what concerns the whole run.
 func (s *summary) stop() {
+	if len(s.Evidence) > 0 {
+		s.Heading(terminal.Red, "FAIL, outside any spec or trial")
+		for _, e := range s.Evidence {
+			s.Indented(e.String())
+		}
+		s.Printf("\n")
+	}
+	if why := s.Unanswered(); why != "" {
+		s.Printf("There is no verdict: %s.\n", why)
+	}
 	if s.Stop == nil {
 		return
 	}
@@ -234,6 +251,9 @@ func (s *summary) verdict() {
 	s.where()
 	s.Coloured(colour, words)
 	s.Printf(": %v", all)
+	for _, invariant := range (Result{}).withEvidence(s.Evidence).Broken {
+		s.Printf(", %s broken", invariant)
+	}
 	if s.NotSelected > 0 {
 		s.Printf(", %d not selected", s.NotSelected)
 	}

@@ -1,5 +1,7 @@
 package results
 
+import "slices"
+
 // Verdict is a whole run in a word.
 type Verdict string
 
@@ -9,19 +11,13 @@ const (
 	Conformant Verdict = "conformant"
 	// Deviates is the same, except that some of those specs failed as known deviations.
 	Deviates Verdict = "known-deviations"
-	// Partial means that nothing which gates failed, but not every core spec ran.
+	// Partial means that nothing which gates failed, but that specs were left out or not every core spec ran.
 	Partial Verdict = "partial"
 	// Failed is a verdict against the subject.
 	Failed Verdict = "failed"
-	// NoVerdict means that rollcall or its cluster failed, or that the run was cut short or was for debugging.
+	// NoVerdict means that rollcall or its cluster failed, or that the run was cut short, judged nothing or was for debugging.
 	NoVerdict Verdict = "no-verdict"
 )
-
-// Gates reports whether the spec's result is a verdict against the subject.
-func (s *Spec) Gates(strict bool) bool {
-	pinned := s.Expected != ""
-	return s.Outcome == Fail && (strict || pinned || !s.Known && s.Level != Advisory)
-}
 
 func (s *Spec) errored() bool {
 	return s.Outcome != Pass && s.Outcome != Fail && s.Outcome != Unsupported && s.Outcome != Skipped
@@ -36,26 +32,45 @@ func (r *Report) Judge() Verdict {
 }
 
 func (r *Report) weigh() Verdict {
-	failed, errored := r.stoppedBy(SubjectFailed), r.Stop != nil
-	partial, deviates := r.NotSelected > 0 || len(r.Specs) == 0 || len(r.Settings.Upgrade) > 0 || r.Exploration != nil, false
-	for i := range r.Specs {
-		s := &r.Specs[i]
-		failed = failed || s.Gates(r.Settings.Strict)
-		errored = errored || s.errored()
-		partial = partial || s.Level == Core && (s.Outcome == Skipped || s.Outcome == Unsupported)
-		deviates = deviates || s.Outcome == Fail && s.Level != Advisory
-	}
+	decisions := r.Decisions()
 	switch {
-	case failed:
+	case r.stoppedBy(SubjectFailed) || slices.Contains(decisions, Gates):
 		return Failed
-	case errored:
+	case r.Stop != nil || slices.Contains(decisions, Undecided) || r.judgedNothing():
 		return NoVerdict
-	case partial:
+	case r.partial():
 		return Partial
-	case deviates:
+	case slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.Outcome == Fail && s.Level != Advisory }):
 		return Deviates
 	}
 	return Conformant
+}
+
+// judgedNothing reports whether the run could not have failed.
+func (r *Report) judgedNothing() bool {
+	if r.Exploration != nil && r.Exploration.Scenarios > 0 {
+		return false // A scenario that breaks nothing leaves no spec.
+	}
+	return !slices.ContainsFunc(r.Decisions(), func(d Decision) bool { return d == Held || d == Excused || d == Gates })
+}
+
+// partial reports whether the run did less than the suite, or something else.
+func (r *Report) partial() bool {
+	coreLeftOut := slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.Level == Core && s.Decide(false) == NotJudged })
+	return coreLeftOut || r.NotSelected > 0 || r.Settings.Skip != "" || len(r.Specs) == 0 || len(r.Settings.Upgrade) > 0 || r.Exploration != nil
+}
+
+// Unanswered says why a run that came to its end, with no spec in error, has no verdict. It is "" for any other run.
+func (r *Report) Unanswered() string {
+	if r.weigh() != NoVerdict || r.Stop != nil || slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.errored() }) {
+		return ""
+	}
+	for _, s := range r.Specs {
+		if s.Decide(false) == Undecided {
+			return "--expect pins " + s.ID + ", which did not run"
+		}
+	}
+	return "nothing was judged, so the run could not have failed"
 }
 
 // ExitCode is the command's: 130 if interrupted, 1 for a verdict against the subject, 3 for no verdict, else 0.

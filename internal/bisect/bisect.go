@@ -4,6 +4,7 @@ package bisect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -59,6 +60,9 @@ type conduct map[string]string
 // whole stands for the subject itself, which works or doesn't.
 const whole, works = "subject", "works"
 
+// outside stands for what the subject does outside any spec.
+const outside = "outside the specs"
+
 // differences passes over the specs that either didn't come to.
 func (c conduct) differences(other conduct) (ids []string) {
 	for _, id := range slices.Sorted(maps.Keys(c)) {
@@ -92,7 +96,7 @@ func Run(ctx context.Context, subjects []string, o suites.Options) (*Result, err
 	result, err := search(subjects, func(index int, only []string) (conduct, string, error) {
 		run := o
 		run.Controller, run.Out = subjects[index], filepath.Join(folder.Dir, fmt.Sprintf("subject-%d", index+1))
-		if len(only) > 0 && !slices.Contains(only, whole) {
+		if len(only) > 0 && !slices.Contains(only, whole) && !slices.Contains(only, outside) {
 			run.Focus = "^(" + strings.Join(only, "|") + ")$" // IDs hold nothing that needs quoting.
 		}
 		progress.Note(o.Progress, "subject %d of %d, %s", index+1, len(subjects), run.Controller)
@@ -112,22 +116,52 @@ func try(ctx context.Context, o suites.Options) (conduct, error) {
 	if err != nil {
 		return nil, err
 	}
-	did := conduct{whole: works}
+	did, err := conductOf(report)
+	if err != nil {
+		return nil, fmt.Errorf("the run of %s in %s says nothing about it: %w", o.Controller, o.Out, err)
+	}
+	return did, nil
+}
+
+// conductOf tells failures apart by their ways, so that failing in a new way is a change.
+func conductOf(report *results.Report) (conduct, error) {
+	did := conduct{whole: works, outside: "keeps the invariants"}
 	if stop := report.Stop; stop != nil && stop.Cause != results.SubjectFailed {
-		return nil, fmt.Errorf("the run of %s in %s says nothing about it: %s", o.Controller, o.Out, stop.Message)
+		return nil, errors.New(stop.Message)
 	} else if stop != nil {
-		did[whole] = "crashes or doesn't reconcile"
+		did = conduct{whole: "crashes or doesn't reconcile"}
+	}
+	var broken []string
+	for _, e := range report.Evidence {
+		broken = append(broken, e.Invariant)
+	}
+	if len(broken) > 0 {
+		slices.Sort(broken)
+		did[outside] = "breaks " + strings.Join(slices.Compact(broken), " and ")
 	}
 	for i := range report.Specs {
-		switch outcome, observed := compare.Behaviour(&report.Specs[i]); outcome {
-		case results.Error:
-			return nil, fmt.Errorf("%s ended in error in the run of %s in %s: %s", report.Specs[i].ID, o.Controller, o.Out, report.Specs[i].Reason)
-		case results.Skipped:
+		spec := &report.Specs[i]
+		switch outcome, observed := compare.Behaviour(spec); {
+		case outcome == results.Error:
+			return nil, fmt.Errorf("%s ended in error: %s", spec.ID, spec.Reason)
+		case outcome == results.Skipped:
+		case outcome == results.Fail && !slices.Equal(spec.Ways(), []string{results.OwnAssertion}):
+			did[spec.ID] = "fail, by " + strings.Join(spec.Ways(), " and ")
 		default:
-			did[report.Specs[i].ID] = cmp.Or(observed, string(outcome))
+			did[spec.ID] = cmp.Or(observed, string(outcome))
 		}
 	}
 	return did, nil
+}
+
+// judged reports whether any spec passed or failed.
+func (c conduct) judged() bool {
+	for id, did := range c {
+		if id != whole && id != outside && did != string(results.Unsupported) {
+			return true
+		}
+	}
+	return false
 }
 
 // search runs the two ends, and then halves the range between them, with only the specs in which they differ.
@@ -144,9 +178,14 @@ func search(subjects []string, run func(index int, only []string) (_ conduct, di
 	if _, err := changed(low); err != nil {
 		return nil, err
 	}
-	if differ, err := changed(high); err != nil {
+	differ, err := changed(high)
+	result.Broken = seen[low][whole] != works && seen[high][whole] != works
+	switch {
+	case err != nil:
 		return nil, err
-	} else if result.Broken = seen[low][whole] != works && seen[high][whole] != works; !differ || result.Broken {
+	case !differ && !result.Broken && !seen[low].judged():
+		return nil, errors.New("neither end supports any of the selected specs, so no change could have shown")
+	case !differ || result.Broken:
 		return result, nil
 	}
 	differing = seen[low].differences(seen[high])

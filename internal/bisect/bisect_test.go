@@ -8,6 +8,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
+
+	"github.com/rollcall/rollcall/results"
 )
 
 func TestTheOneChangeIsFoundInTheFewestRuns(t *testing.T) {
@@ -34,6 +36,24 @@ func TestTheOneChangeIsFoundInTheFewestRuns(t *testing.T) {
 			g.Expect(result.Changes).To(HaveLen(1))
 		}
 	})
+}
+
+func TestFailingInANewWayIsAChange(t *testing.T) {
+	g := NewWithT(t)
+	failing := func(invariant string) conduct {
+		did, err := conductOf(&results.Report{Specs: []results.Spec{{ID: "a", Outcome: results.Fail, Evidence: []results.Evidence{{Invariant: invariant}}}}})
+		g.Expect(err).NotTo(HaveOccurred())
+		return did
+	}
+	g.Expect(failing("").differences(failing("one-pod-per-node"))).To(ConsistOf("a"))
+	g.Expect(failing("").differences(failing(""))).To(BeEmpty())
+}
+
+func TestEndsThatSupportNoSpecHaveNoAnswer(t *testing.T) {
+	_, err := search([]string{"old", "new"}, func(int, []string) (conduct, string, error) {
+		return conduct{whole: works, "a": "unsupported"}, "", nil
+	})
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("no change could have shown")))
 }
 
 func TestASubjectThatCrashesIsNotTheChange(t *testing.T) {

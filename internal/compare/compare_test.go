@@ -33,6 +33,7 @@ func TestWhatASpecsChangeCountsAs(t *testing.T) {
 		judge.Pin(&s)
 		return s
 	}
+	duplicates := results.Spec{Outcome: results.Fail, Known: true, Evidence: []results.Evidence{{Invariant: "one-pod-per-node"}}}
 	type counts struct{ worse, better, changed, code int }
 	for name, c := range map[string]struct {
 		old, current results.Spec
@@ -42,6 +43,9 @@ func TestWhatASpecsChangeCountsAs(t *testing.T) {
 		"broke":                        {pass, fail, counts{worse: 1, code: 1}},
 		"broke, as known and advisory": {pass, results.Spec{Outcome: results.Fail, Known: true, Level: results.Advisory}, counts{worse: 1, code: 1}},
 		"lost a capability":            {pass, results.Spec{Outcome: results.Unsupported}, counts{worse: 1, code: 1}},
+		"fails in a new way":           {fail, duplicates, counts{worse: 1, code: 1}},
+		"fails in the same other way":  {duplicates, duplicates, counts{}},
+		"never supported":              {results.Spec{Outcome: results.Unsupported}, results.Spec{Outcome: results.Unsupported}, counts{code: 3}},
 		"fixed":                        {fail, pass, counts{better: 1}},
 		"hid a failure":                {fail, results.Spec{Outcome: results.Unsupported}, counts{changed: 1}},
 		"another behaviour":            {sees("a", ""), sees("b", ""), counts{changed: 1}},
@@ -68,8 +72,13 @@ func TestSpecsOfOneSideAndRunsThatStopped(t *testing.T) {
 		}
 		return r
 	}
-	g.Expect(judged(of("", "a", "b"), of("", "b", "c"))).To(And(HaveField("OnlyOld", ConsistOf("a")), HaveField("OnlyNew", ConsistOf("c")), HaveField("Verdict", NoRegression)))
-	g.Expect(judged(of("", "a"), of("", "b")).Verdict).To(Equal(Inconclusive))
+	g.Expect(judged(of("", "a", "b"), of("", "b", "c"))).To(And(HaveField("OnlyOld", ConsistOf("a")), HaveField("OnlyNew", ConsistOf("c")), HaveField("Verdict", Inconclusive)))
+	g.Expect(judged(of("", "a"), of("", "b")).ExitCode()).To(Equal(3))
+	skipping := of("", "a", "b")
+	skipping.Specs[1].Outcome = results.Skipped
+	g.Expect(judged(of("", "a", "b"), skipping).ExitCode()).To(Equal(3))
+	g.Expect(judged(skipping, of("", "a", "b")).ExitCode()).To(Equal(3))
+	g.Expect(judged(skipping, skipping).ExitCode()).To(Equal(0))
 	g.Expect(judged(of("", "a"), of(results.SubjectFailed, "a")).ExitCode()).To(Equal(1))
 	g.Expect(judged(of(results.SubjectFailed, "a"), of("", "a")).ExitCode()).To(Equal(3))
 	g.Expect(judged(of("", "a"), of(results.Unfinished, "a")).ExitCode()).To(Equal(3))
@@ -115,6 +124,18 @@ func TestWhatAMetricsChangeCountsAs(t *testing.T) {
 		g.Expect(got.Verdict == Inconclusive).To(Equal(c.want == TooFew || c.want == Flawed), name)
 		g.Expect(len(got.Improvements) > 0).To(Equal(c.want == Better), name)
 		g.Expect(json.Marshal(got)).NotTo(BeEmpty())
+	}
+}
+
+func TestAnInvariantThatOnlyTheNewSubjectBreaksIsARegression(t *testing.T) {
+	evidence := []results.Evidence{{Invariant: "availability-budget"}}
+	for name, breaks := range map[string]func(*results.Report, *results.Benchmark){
+		"in a trial": func(r *results.Report, _ *results.Benchmark) { r.Trials = []results.Trial{{Evidence: evidence}} },
+		"in the run": func(r *results.Report, _ *results.Benchmark) { r.Evidence = evidence },
+	} {
+		g := NewWithT(t)
+		g.Expect(judged(measured(1, 1), measured(1, 1, breaks)).ExitCode()).To(Equal(1), name)
+		g.Expect(judged(measured(1, 6, breaks), measured(1, 6)).Regressions).To(BeEmpty(), name)
 	}
 }
 

@@ -115,6 +115,7 @@ func Judge(old, current Runs, terms Terms) *Comparison {
 	blank := &results.Report{}
 	c.specs(cmp.Or(old.Specs, blank), cmp.Or(current.Specs, blank), terms)
 	c.metrics(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), terms)
+	c.invariants(old, current, terms)
 	if c.Specs+len(c.Metrics) == 0 {
 		c.doubt(Inconclusive, "the two have nothing that can be compared")
 	}
@@ -157,7 +158,7 @@ func (c *Comparison) stops(runs Runs, isNew bool) {
 	}
 }
 
-// ExitCode is the command's.
+// ExitCode is the command's. A comparison that could not have failed doesn't pass.
 func (c *Comparison) ExitCode() int {
-	return map[Verdict]int{Regression: 1, NoVerdict: 3, Interrupted: 130}[c.Verdict]
+	return map[Verdict]int{Regression: 1, Inconclusive: 3, NoVerdict: 3, Interrupted: 130}[c.Verdict]
 }

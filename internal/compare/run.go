@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -114,6 +115,11 @@ func (o Options) terms() (Terms, error) {
 	}
 	terms.Spec = func(id string) bool {
 		return !o.NoSpecs && focus.MatchString(id) && (o.Specs.Skip == "" || !skip.MatchString(id))
+	}
+	for _, id := range slices.Sorted(maps.Keys(terms.Expect)) {
+		if !terms.Spec(id) {
+			return terms, usage.Errorf("--expect: %s is not among the specs that are compared, so the pin could never fail", id)
+		}
 	}
 	names := o.Bench.Scenarios
 	terms.Metric = func(scenario, variant string) bool {

@@ -43,6 +43,7 @@ func (c *Comparison) specs(old, current *results.Report, terms Terms) {
 			c.OnlyOld = append(c.OnlyOld, spec.ID)
 		}
 	}
+	c.coverage(old, current, terms)
 	if c.Specs > 0 && old.Cluster.Kind != current.Cluster.Kind {
 		c.Notes = append(c.Notes, fmt.Sprintf("the specs ran on different kinds of cluster, %s and %s; outcomes don't depend on that", old.Cluster.Kind, current.Cluster.Kind))
 	}
@@ -68,13 +69,18 @@ func (c *Comparison) spec(was, now *results.Spec, pin string, stopped bool) {
 		c.NotCompared = append(c.NotCompared, change)
 		return
 	}
+	if oldOutcome == results.Unsupported && newOutcome == results.Unsupported {
+		return
+	}
 	c.Specs++
+	fresh := without(now.Ways(), was.Ways())
 	switch {
+	case oldOutcome == results.Fail && newOutcome == results.Fail && len(fresh) > 0:
+		change.New, change.Why, change.Rerun = "fail in a new way", "it now fails by "+strings.Join(fresh, " and ")+": "+Why(now, fresh), now.Rerun
+		c.Regressions = append(c.Regressions, change)
 	case change.Old == change.New:
-	case oldOutcome == results.Pass && newOutcome != results.Pass:
-		if change.Why, change.Rerun = now.Reason, now.Rerun; len(now.Evidence) > 0 {
-			change.Why, _, _ = strings.Cut(now.Evidence[0].Message, "\n")
-		}
+	case oldOutcome == results.Pass && newOutcome != results.Pass, oldOutcome == results.Unsupported && now.Gates(false):
+		change.Why, change.Rerun = Why(now, nil), now.Rerun
 		c.Regressions = append(c.Regressions, change)
 	case newOutcome == results.Pass && (oldOutcome != results.Pass || pin != "" && newSeen == pin):
 		c.Improvements = append(c.Improvements, change)
@@ -84,4 +90,18 @@ func (c *Comparison) spec(was, now *results.Spec, pin string, stopped bool) {
 	default:
 		c.Changed = append(c.Changed, change)
 	}
+}
+
+// Why is the first line of a spec's evidence, by preference that of one of the given invariants.
+func Why(s *results.Spec, invariants []string) string {
+	if len(s.Evidence) == 0 {
+		return s.Reason
+	}
+	shown := max(0, slices.IndexFunc(s.Evidence, func(e results.Evidence) bool { return slices.Contains(invariants, e.Invariant) }))
+	line, _, _ := strings.Cut(s.Evidence[shown].Message, "\n")
+	return line
+}
+
+func without(all, some []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(one string) bool { return slices.Contains(some, one) })
 }

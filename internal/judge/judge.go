@@ -34,12 +34,16 @@ func Seconds(h *history.History, at time.Time) float64 {
 	return float64(at.Sub(h.Events[0].At).Milliseconds()) / 1000
 }
 
-// Violations is the first breaches of the invariants in a sorted history.
+// Violations is the first few breaches of the invariants in a sorted history, and the first of every other invariant
+// that was broken: a flood of breaches that are excused must not hide one that isn't.
 func Violations(h *history.History) []results.Evidence {
 	var evidence []results.Evidence
-	violations := invariants.Check(h)
-	for _, v := range violations[:min(len(violations), maxViolations)] {
-		evidence = append(evidence, evidenceOf(h, v))
+	shown := map[invariants.Guarantee]bool{}
+	for i, v := range invariants.Check(h) {
+		if i < maxViolations || !shown[v.Guarantee] {
+			evidence = append(evidence, evidenceOf(h, v))
+			shown[v.Guarantee] = true
+		}
 	}
 	return evidence
 }

@@ -105,7 +105,7 @@ func traits(r *results.Report) []trait {
 
 func join(shards []*results.Report) (*results.Report, error) {
 	merged := *shards[0]
-	merged.Settings.Shard, merged.Stop, merged.Specs = "", nil, nil
+	merged.Settings.Shard, merged.Stop, merged.Specs, merged.Evidence = "", nil, nil, nil
 	ended := merged.Started
 	for i, shard := range shards {
 		for _, spec := range shard.Specs {
@@ -114,6 +114,7 @@ func join(shards []*results.Report) (*results.Report, error) {
 			}
 			merged.Specs = append(merged.Specs, spec)
 		}
+		merged.Evidence = append(merged.Evidence, shard.Evidence...)
 		// A verdict against the subject stands, whatever became of the other shards.
 		if stop := shard.Stop; stop != nil && (merged.Stop == nil || stop.Cause == results.SubjectFailed) {
 			merged.Stop = &results.Stop{Cause: stop.Cause, Message: fmt.Sprintf("shard %d/%d: %s", i+1, len(shards), stop.Message), Log: stop.Log}

@@ -36,7 +36,8 @@ func TestANightIsGreenOnlyIfEveryPassIsStillOne(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		before, after := rapid.SliceOfN(outcomes, 1, 4).Draw(t, "before"), rapid.SliceOfN(outcomes, 1, 4).Draw(t, "after")
 		want := Green
-		if len(after) < len(before) || slices.Contains(after, results.Error) {
+		judgesNothing := !slices.Contains(after, results.Pass) && !slices.Contains(after, results.Fail)
+		if len(after) < len(before) || slices.Contains(after, results.Error) || judgesNothing {
 			want = Infrastructure
 		}
 		for i := range min(len(before), len(after)) {
@@ -51,6 +52,21 @@ func TestANightIsGreenOnlyIfEveryPassIsStillOne(t *testing.T) {
 		g.Expect(n.headline()).To(HavePrefix(strings.ToUpper(string(want))))
 		g.Expect(n.Steps[0].New).To(HaveLen(max(0, len(after)-len(before))))
 	})
+}
+
+func TestAKnownDeviationThatFailsInANewWayIsRed(t *testing.T) {
+	run := runOf(results.Pass, results.Fail)
+	run.Specs[1].Evidence = []results.Evidence{{Invariant: "one-pod-per-node"}}
+	for _, baseline := range []*results.Report{runOf(results.Pass, results.Fail), runOf(results.Pass, results.Skipped), runOf(results.Pass)} {
+		NewWithT(t).Expect(nightOf(baseline, run).headline()).To(HavePrefix("REGRESSION: mine: area/b"))
+	}
+}
+
+func TestARerunCommandAddsNoRepeats(t *testing.T) {
+	g, step := NewWithT(t), benchStep{Scenarios: []string{"converge"}}
+	g.Expect(step.rerun(Options{})).NotTo(ContainElement("--repeat"))
+	step.Repeat = 7
+	g.Expect(step.rerun(Options{})).To(ContainElements("--repeat", "7"))
 }
 
 func TestARunThatStoppedIsRedByItsCause(t *testing.T) {

@@ -72,7 +72,7 @@ func (s *Step) against(baseline, run *results.Report) {
 	known := baseline != nil
 	baseline = cmp.Or(baseline, &results.Report{})
 	selected := regexp.MustCompile(run.Settings.Focus).MatchString // The run has checked it.
-	c := compare.Judge(compare.Runs{Specs: baseline}, compare.Runs{Specs: run}, compare.Terms{Spec: selected})
+	c := compare.Judge(compare.Runs{Specs: baseline}, compare.Runs{Specs: run}, compare.Terms{Spec: selected, Metric: func(_, _ string) bool { return true }})
 	s.Regressions, s.Improvements, s.Changed, s.Tally = c.Regressions, c.Improvements, c.Changed, spelling.Plural(c.Specs, "spec")+" compared"
 	if stop := run.Stop; stop != nil && stop.Cause != results.SubjectFailed {
 		what := "stopped early"
@@ -97,9 +97,16 @@ func (s *Step) against(baseline, run *results.Report) {
 		switch was := before[spec.ID]; {
 		case spec.Outcome == results.Error, skipped && was == results.Pass:
 			s.Troubles = append(s.Troubles, change)
-		case spec.Outcome == results.Fail && (was == results.Skipped || was == results.Error):
+		case spec.Outcome != results.Fail || was != "" && was != results.Skipped && was != results.Error:
+		case known && spec.Gates(false): // The baseline has not accepted this failure.
+			change.Why = compare.Why(&spec, nil)
+			s.Regressions = append(s.Regressions, change)
+		case was != "":
 			s.Changed = append(s.Changed, change)
 		}
+	}
+	if why := run.Unanswered(); why != "" {
+		s.trouble("no verdict", why)
 	}
 	for _, id := range c.OnlyOld {
 		s.Troubles = append(s.Troubles, compare.Change{ID: id, Kind: compare.OfSpec, Old: string(before[id]), New: "absent", Why: fmt.Sprintf("rollcall %s has no such spec", run.Rollcall)})

@@ -47,7 +47,10 @@ func (p *benchStep) rerun(o Options) []string {
 	for _, n := range p.Nodes {
 		nodes = append(nodes, strconv.Itoa(n))
 	}
-	words := flags("compare", "--bench", strings.Join(p.Scenarios, ","), "--nodes", strings.Join(nodes, ","), "--repeat", strconv.Itoa(cmp.Or(p.Repeat, compare.DefaultRepeat)))
+	words := flags("compare", "--bench", strings.Join(p.Scenarios, ","), "--nodes", strings.Join(nodes, ","))
+	if p.Repeat != 0 { // Without the flag, what is unclear gets a second look.
+		words = append(words, "--repeat", strconv.Itoa(p.Repeat))
+	}
 	return append(words, "--no-specs", p.Baseline, o.controller(p))
 }
 
@@ -140,6 +143,9 @@ func (p *exploreStep) run(ctx context.Context, o Options, out string, s *Step) e
 	}
 	s.runs = []*results.Report{run}
 	s.Tally = fmt.Sprintf("%s with the seed %d; %d known", spelling.Plural(run.Exploration.Scenarios, "scenario"), o.Seed, len(run.Specs)-len(s.Regressions))
+	for _, e := range run.Evidence {
+		s.Regressions = append(s.Regressions, compare.Change{ID: "subject", Kind: compare.OfRun, New: "breaks " + e.Invariant, Why: e.Message})
+	}
 	if stop := run.Stop; stop != nil && stop.Cause == results.SubjectFailed {
 		s.Regressions = append(s.Regressions, compare.Change{ID: "subject", Kind: compare.OfRun, New: "failed", Why: stop.Message})
 	} else if stop != nil {

@@ -89,6 +89,12 @@ func (p *Page) runsInMarkdown(m *markdown) {
 		if r.Stop != nil {
 			m.add("**Stopped early:** %s: %s", plain(r.Label), plain(strings.Join(append([]string{r.Stop.Message}, r.Stop.Log...), " / ")))
 		}
+		for _, note := range r.Subject.Notes {
+			m.add("**Note:** %s: %s", plain(r.Label), plain(note))
+		}
+		if why := r.Unanswered(); why != "" {
+			m.add("**No verdict:** %s: %s", plain(r.Label), plain(why))
+		}
 		if r.Lacks() != "" {
 			m.add("**Incomplete:** %s: %s", plain(r.Label), plain(r.Lacks()))
 		}
@@ -121,7 +127,7 @@ func (p *Page) specsInMarkdown(m *markdown) {
 		}
 		lines := []string{"- Promised: " + plain(f.Promise)}
 		for _, e := range f.Evidence {
-			lines = append(lines, fmt.Sprintf("- At %.2f s: %s", e.Seconds, plain(strings.TrimPrefix(e.Invariant+": "+e.Message, ": "))))
+			lines = append(lines, fmt.Sprintf("- At %.2f s: %s", e.Seconds, plain(e.String())))
 		}
 		if f.Reason != "" {
 			lines = append(lines, "- Reason: "+plain(f.Reason))

@@ -126,14 +126,19 @@ func lanesFor(f *Failure) (*Lanes, string) {
 	return lanesOf(h, f.Evidence), ""
 }
 
-// trialFailures are told without a picture: their histories can have a million events.
-func trialFailures(runs []*Run) (failures []*Failure) {
+// otherFailures is what the subjects did wrong outside the specs. It is told without a picture: a trial's history can
+// have a million events.
+func otherFailures(runs []*Run) (failures []*Failure) {
+	add := func(run *Run, spec results.Spec) {
+		if len(spec.Evidence) > 0 {
+			failures = append(failures, &Failure{Spec: spec, Cell: Cell{Tone: Bad, Word: "fail", Anchor: fmt.Sprint("trial-", len(failures)+1)}, Run: run})
+		}
+	}
 	for _, run := range runs {
+		add(run, results.Spec{ID: "the run as a whole", Promise: "The subject keeps to its own business, and has no data race.", Evidence: run.Evidence})
 		for _, t := range run.Trials {
-			if len(t.Evidence) > 0 {
-				spec := results.Spec{ID: fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat), Promise: "The invariants hold while a subject is measured.", Evidence: t.Evidence}
-				failures = append(failures, &Failure{Spec: spec, Cell: Cell{Tone: Doubt, Word: "flawed", Anchor: fmt.Sprint("trial-", len(failures)+1)}, Run: run})
-			}
+			name := fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
+			add(run, results.Spec{ID: name, Promise: "The invariants hold while a subject is measured.", Evidence: t.Evidence})
 		}
 	}
 	return failures

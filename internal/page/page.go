@@ -97,7 +97,7 @@ func Of(lead *Lead, reports ...*results.Report) *Page {
 	}
 	label(p.Runs)
 	p.Matrix, p.Failures = matrixOf(p.Runs)
-	p.Failures, p.Figures = append(p.Failures, trialFailures(p.Runs)...), figureTables(p.Runs)
+	p.Failures, p.Figures = append(otherFailures(p.Runs), p.Failures...), figureTables(p.Runs)
 	for _, s := range []Section{distributions(p.Runs), sweeps(p.Runs), rollouts(p.Runs), trends(p.Runs)} {
 		const most = 60
 		if s.Omitted, s.Charts = max(0, len(s.Charts)-most), s.Charts[:min(most, len(s.Charts))]; len(s.Charts) > 0 {

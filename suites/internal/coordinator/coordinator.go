@@ -102,8 +102,12 @@ func (r *run) blankReport(ctx context.Context) *results.Report {
 	report.Settings = results.Settings{Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow, Expect: o.Expect, Debug: o.Debug}
 	report.NotSelected = len(r.catalogued) - len(r.specs)
 	for _, spec := range r.specs {
+		var about []string
+		for _, invariant := range spec.About {
+			about = append(about, string(invariant))
+		}
 		report.Specs = append(report.Specs, results.Spec{
-			ID: spec.ID, Level: spec.Level, Promise: spec.Promise, Expected: o.Expect[spec.ID],
+			ID: spec.ID, Level: spec.Level, Promise: spec.Promise, About: about, Expected: o.Expect[spec.ID],
 			Outcome: results.Skipped, Reason: cmp.Or(spec.skip, "the run stopped before it finished"),
 		})
 	}

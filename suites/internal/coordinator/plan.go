@@ -72,6 +72,14 @@ func plan(catalogue []harness.Spec, o Options) ([]planned, error) {
 	case runnable == 0:
 		return nil, usage.Errorf("no spec is left to run: %s is skipped because %s, and so are all others selected", selected[0].ID, selected[0].skip)
 	}
+	for _, id := range slices.Sorted(maps.Keys(o.Expect)) {
+		i := slices.IndexFunc(selected, func(p planned) bool { return p.ID == id })
+		if i < 0 {
+			return nil, usage.Errorf("--expect: %s is outside --focus %q, so the pin could never fail", id, o.Focus)
+		} else if selected[i].skip != "" {
+			return nil, usage.Errorf("--expect: %s is skipped because %s, so the pin could never fail", id, selected[i].skip)
+		}
+	}
 	return shard(selected, o.Shard)
 }
 

@@ -31,7 +31,7 @@ func (r *run) record(spec harness.Spec, o outcome) results.Spec {
 	if path, relative := r.folder.History(spec.ID); exists(path) {
 		s.History = filepath.ToSlash(relative)
 	}
-	if s.Outcome != results.Pass {
+	if s.Outcome != results.Pass && s.Outcome != results.Skipped {
 		s.Rerun = r.rerun(spec)
 	}
 	if err := r.save(); err != nil {
@@ -57,6 +57,9 @@ func (r *run) commandLike(command string) []string {
 			words = append(words, flag[:]...)
 		}
 	}
+	if o.Parallel != 0 {
+		words = append(words, "--parallel", strconv.Itoa(o.Parallel))
+	}
 	return words
 }
 
@@ -65,6 +68,12 @@ func (r *run) rerun(spec harness.Spec) string {
 	o, words := r.options, r.commandLike("conformance")
 	if pinned := o.Expect[spec.ID]; pinned != "" {
 		words = append(words, "--expect", spec.ID+"="+pinned)
+	}
+	if o.Kubelets != 0 {
+		words = append(words, "--kubelets", strconv.Itoa(o.Kubelets))
+	}
+	if o.AllowDisturbance {
+		words = append(words, "--allow-disturbance")
 	}
 	if o.AllowForeignPods {
 		words = append(words, "--allow-foreign-pods")
@@ -104,6 +113,8 @@ func (t *tracker) finished(s results.Spec) {
 	switch {
 	case s.Outcome == results.Pass:
 		colour = terminal.Green
+	case s.Outcome == results.Skipped:
+		colour = terminal.Yellow
 	case s.Outcome == results.Fail && !s.Gates(t.run.options.Strict) && s.Known:
 		colour, remark = terminal.Yellow, "known"
 	case s.Outcome == results.Fail && !s.Gates(t.run.options.Strict):

@@ -93,6 +93,9 @@ func (l *lab) save(f *finding) error {
 	}
 	f.spec, err = l.specOf(f.trial, "explore/"+f.name, []results.Evidence{f.evidence}, filepath.Join(l.Folder.Dir, file))
 	f.spec.Promise, f.spec.Known, f.spec.Deviation, f.saved = "The guarantee "+f.guarantee+" holds, unprompted.", f.reason != "", f.reason, f.sighting
+	if f.evidence.Invariant != "" { // A finding is about its one guarantee. Another that the scenario breaks is a finding of its own.
+		f.spec.About = []string{f.evidence.Invariant}
+	}
 	return err
 }
 
