@@ -66,10 +66,17 @@ linters:
             - {pkg: github.com/rollcall/rollcall/internal/daemon, desc: the reference controller shares no logic with its judges}
             - {pkg: github.com/rollcall/rollcall/internal/workload, desc: the reference controller shares no logic with its judges}
             - {pkg: github.com/rollcall/rollcall/internal/invariants, desc: the reference controller shares no logic with its judges}
+        helpers:
+          files: ["$all", "!**/internal/placement/**"]
+          deny:
+            - {pkg: k8s.io/component-helpers, desc: expectations never come from the subject's code; only the simulated scheduler may use it}
+        judges:
+          files: ["${base-path}/suites/**", "${base-path}/results/**", "${base-path}/fixtures/**", "**/internal/daemon/**", "**/internal/census/**", "**/internal/invariants/**", "**/internal/judge/**"]
+          deny:
+            - {pkg: github.com/rollcall/rollcall/internal/placement, desc: what judges a subject shares no code with the scheduler}
         everywhere:
           deny:
             - {pkg: k8s.io/kubernetes, desc: expectations never come from the subject's code}
-            - {pkg: k8s.io/component-helpers, desc: expectations never come from the subject's code}
             - {pkg: k8s.io/client-go/kubernetes/fake, desc: test on a real API server}
   exclusions:
     rules:

@@ -90,14 +90,14 @@ func affinityChurn(t *trial.T, choice objects.SetOption) {
 		for i, target := range targets {
 			awaited = append(awaited, newlyWanted(sets, t.Fleet[target.Index], changed[i], due[i])...)
 		}
-		ended, settled = t.Until(t.Patience()+2*rig.LongestWait(sets), t.Unsettled)
+		ended, settled = t.Settle(t.Patience() + 2*rig.LongestWait(sets))
 	})
 	if settled {
 		ended = spent.Ended // Evictions under required affinity aren't waited for, and may have come later.
 	} else {
 		t.Stalled()
 	}
-	times := restTimes(t, sets, due[len(due)-1], ended)
+	times := restTimes(t, sets, allFrom(due[len(due)-1]), ended)
 	for i := range times {
 		times[i].Value = max(0, times[i].Value)
 	}

@@ -32,22 +32,33 @@ func (e expectation) met(c *census.Census, by answer) (first time.Time) {
 	return first
 }
 
-// awaitAnswers reports whether all have come. It gives up when none has for as long as the limit.
+// blocked reports whether the pod can't be scheduled there. No answer is owed then.
+func (e expectation) blocked(c *census.Census) bool { return c.Sets[e.set].On(e.node).Blocked > 0 }
+
+// awaitAnswers reports whether all have come that can. It gives up when none has for as long as the limit.
 func awaitAnswers(t *trial.T, awaited []expectation, by answer, limit time.Duration) bool {
 	open := slices.Clone(awaited)
 	_, answered := t.Until(limit, func(c *census.Census) int {
 		open = slices.DeleteFunc(open, func(e expectation) bool { return !e.met(c, by).IsZero() })
+		// A pod that can't be scheduled now may be once other pods have come or gone.
+		if len(open) > 0 && !slices.ContainsFunc(open, func(e expectation) bool { return !e.blocked(c) }) && t.Unsettled(c) == 0 {
+			return 0
+		}
 		return len(open)
 	})
 	return answered
 }
 
-// answerTimes has a sample for every expectation. One that wasn't met in time stands at the limit.
+// answerTimes has a sample for every expectation that could be met. One that wasn't in time stands at the limit.
 func answerTimes(t *trial.T, awaited []expectation, by answer, limit time.Duration) (samples []trial.Sample) {
 	t.Look(func(c *census.Census) {
 		for _, e := range awaited {
 			sample := trial.Sample{Set: e.set, Value: limit.Seconds(), AtLeast: true}
-			if at := e.met(c, by); !at.IsZero() && at.Sub(e.since) < limit {
+			at := e.met(c, by)
+			if at.IsZero() && e.blocked(c) {
+				continue
+			}
+			if !at.IsZero() && at.Sub(e.since) < limit {
 				sample.Value, sample.AtLeast = at.Sub(e.since).Seconds(), false
 			}
 			samples = append(samples, sample)

@@ -39,13 +39,14 @@ func convergeTwenty(t *trial.T) {
 
 func measureConvergence(t *trial.T, sets []*appsv1.DaemonSet) {
 	t.Populate()
+	waves := t.Predict(sets).Waves()
+	var began map[string]time.Time
 	var ended time.Time
 	var settled bool
-	spent, finish := t.Measure(func() {
-		t.Put(sets)
-		ended, settled = t.Until(t.PatienceFor(sets), t.Unsettled)
-	})
-	t.Folded(wall, trial.Most, restTimes(t, sets, spent.Began, ended))
+	spent, finish := t.Measure(func() { began, ended, settled = t.PutWaves(waves, t.PatienceFor(sets)) })
+	t.Overall(wall, trial.Most, restTimes(t, sets, allFrom(spent.Began), ended))
+	t.Parts(wall, trial.Most, restTimes(t, sets, func(set string) time.Time { return began[set] }, ended))
+	t.Folded(trial.Fact("pods_running", stats.Count), trial.Sum, t.EachSet(sets, func(set *census.Set) trial.Sample { return trial.Sample{Value: float64(set.Up)} }))
 	for _, step := range []struct {
 		metric string
 		at     func(*census.Pod) time.Time
@@ -62,13 +63,14 @@ func measureConvergence(t *trial.T, sets []*appsv1.DaemonSet) {
 		for _, ds := range sets {
 			for _, node := range t.Fleet {
 				if trial.Wants(ds, node) {
-					awaited = append(awaited, expectation{ds.Name, node.Name, spent.Began})
+					awaited = append(awaited, expectation{ds.Name, node.Name, began[ds.Name]})
 				}
 			}
 		}
 		t.Distribution(trial.Fact(step.metric, stats.Seconds), answerTimes(t, awaited, step.at, ended.Sub(spent.Began)+time.Second))
 	}
-	if finish(0); !settled {
+	finish(0)
+	if !settled {
 		t.Stalled()
 		t.Blame("does not converge")
 	}
@@ -76,13 +78,17 @@ func measureConvergence(t *trial.T, sets []*appsv1.DaemonSet) {
 
 var wall = trial.Cost("wall", stats.Seconds)
 
-// restTimes is how long each DaemonSet took until its pods and its status were right.
-func restTimes(t *trial.T, sets []*appsv1.DaemonSet, began, ended time.Time) []trial.Sample {
+func allFrom(at time.Time) func(set string) time.Time { return func(string) time.Time { return at } }
+
+// restTimes is how long each DaemonSet took until its pods and its status were right, as far as its pods can be scheduled.
+// An update that is held up for good has not ended.
+func restTimes(t *trial.T, sets []*appsv1.DaemonSet, began func(set string) time.Time, ended time.Time) []trial.Sample {
 	unreported := t.Mapping.Unreported()
 	return t.EachSet(sets, func(set *census.Set) trial.Sample {
-		if set.Left(unreported) > 0 || set.Changed.After(ended) {
-			return trial.Sample{Value: ended.Sub(began).Seconds(), AtLeast: set.Left(unreported) > 0}
+		unfinished := !set.Settled(unreported) || set.Old > 0
+		if unfinished || set.Changed.After(ended) {
+			return trial.Sample{Value: ended.Sub(began(set.Name)).Seconds(), AtLeast: unfinished}
 		}
-		return trial.Sample{Value: set.Changed.Sub(began).Seconds()}
+		return trial.Sample{Value: set.Changed.Sub(began(set.Name)).Seconds()}
 	})
 }

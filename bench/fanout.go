@@ -3,6 +3,8 @@ package bench
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -10,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/placement"
 	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/stats"
 )
@@ -37,19 +41,41 @@ type cramped struct {
 	waiting int
 }
 
-// newCramped populates the cluster and brings the workload up.
-func newCramped(t *trial.T, sets []*appsv1.DaemonSet) *cramped {
-	c := &cramped{T: t}
-	for _, target := range t.Pick(sets, 3) {
-		if room := *t.Change(target.Index, objects.Label(crampedLabel, "")).Status.Allocatable.Cpu(); room.Cmp(c.room) > 0 {
+// newCramped populates the cluster and brings the workload up. The nodes get room for so many small pods besides, and
+// for a resident. A node on which that would let a Pending daemon pod run is not used.
+func newCramped(t *trial.T, sets []*appsv1.DaemonSet, lodgers int) *cramped {
+	c, forecast := &cramped{T: t}, t.Predict(sets)
+	// The one pod more keeps the DaemonSets that wait short of nothing but CPU.
+	extra := corev1.ResourceList{
+		corev1.ResourcePods: *resource.NewQuantity(int64(lodgers+2), resource.DecimalSI),
+		corev1.ResourceCPU:  *resource.NewMilliQuantity(int64(lodgers+1), resource.DecimalSI),
+	}
+	for _, target := range t.Pick(sets, len(t.Fleet)) {
+		holds := forecast.Holds(target.Node, extra)
+		if len(c.nodes) == 3 || !holds && slices.ContainsFunc(slices.Collect(maps.Values(forecast.Pending[target.Node])), shortOfRoom) {
+			continue
+		}
+		node := t.Change(target.Index, objects.Label(crampedLabel, ""))
+		if !holds {
+			node.Status.Allocatable = daemon.Sum(node.Status.Allocatable, extra)
+			node.Status.Capacity = node.Status.Allocatable
+		}
+		if room := *node.Status.Allocatable.Cpu(); room.Cmp(c.room) > 0 {
 			c.room = room
 		}
 		c.nodes = append(c.nodes, target.Node)
+	}
+	if len(c.nodes) == 0 {
+		t.Skip("it needs a node with room for %d more pods, and daemon pods already wait for room on all", lodgers+2)
 	}
 	t.Populate()
 	t.Deploy(sets)
 	c.lodge("resident", len(c.nodes))
 	return c
+}
+
+func shortOfRoom(reason placement.Reason) bool {
+	return reason == placement.TooManyPods || reason == placement.Insufficient(corev1.ResourceCPU)
 }
 
 func (c *cramped) lodge(prefix string, n int) []*corev1.Pod {
@@ -68,29 +94,28 @@ func (c *cramped) addWaiting(n int) {
 	for range n {
 		c.waiting++
 		sets = append(sets, c.Set(rig.Plain(fmt.Sprintf("rollcall-waiting-%d", c.waiting)), objects.Selecting(crampedLabel, ""), objects.Requesting(c.room),
-			objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists}), objects.Spec(func(spec *corev1.PodSpec) {
-				if !c.Scheduled() {
-					spec.SchedulerName = "nobody" // The fleet would bind them regardless.
-				}
-			})))
+			objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})))
 	}
 	c.Put(sets)
-	c.Until(c.Patience(), c.Misreported)
+	c.Settle(c.Patience())
 }
 
 // spacing keeps events so far apart that the subject finishes with each, going by what one has cost it. Closer events
 // would share a sync, and look cheaper than they are. A costly subject gets fewer of them.
 func spacing(t *trial.T, one trial.Spending) (interval time.Duration, events int) {
-	interval = max(t.Pace(), time.Duration(3*one.CPU*float64(time.Second)))
+	interval = max(t.Pace(), time.Duration(3*one.AboveIdle*float64(time.Second)))
 	return interval, min(t.Events(), max(t.Events()/3, int(time.Duration(t.Events())*4*t.Pace()/interval), 1))
 }
 
-// reportGrowth fits the cost per event to the number of DaemonSets, before and after the crowd came.
+// reportGrowth fits the cost per event to the number of DaemonSets, before and after the crowd came. The idle rate
+// would flatten that, so it is taken off.
 func reportGrowth(t *trial.T, sets int, alone, crowded trial.Spending, aloneEvents, crowdedEvents int) {
-	costs := []float64{alone.CPU / float64(aloneEvents), crowded.CPU / float64(crowdedEvents)}
-	t.ReportCPU(trial.Fact("crowded_cpu_per_event", stats.Seconds), crowded, costs[1])
-	if exponent, fitted := stats.Exponent([]float64{float64(sets), float64(sets + crowd)}, costs); fitted || !alone.Known {
+	t.ReportCPU(trial.Fact("crowded_cpu_per_event", stats.Seconds), crowded, crowded.CPU/float64(crowdedEvents))
+	costs := []float64{alone.AboveIdle / float64(aloneEvents), crowded.AboveIdle / float64(crowdedEvents)}
+	if exponent, fitted := stats.Exponent([]float64{float64(sets), float64(sets + crowd)}, costs); fitted && alone.Distinct && crowded.Distinct || !alone.Known {
 		t.ReportCPU(trial.Fact("growth_with_daemonsets", stats.Ratio), alone, exponent)
+	} else {
+		t.Warn("there is no growth_with_daemonsets, since the cost of the events is lost in the noise of the subject's idle rate")
 	}
 	if alone.CPU > 0.6*alone.Ended.Sub(alone.Began).Seconds() {
 		t.Warn("the subject was busy most of the time, so events shared its work, and the cost per event is understated")
@@ -99,7 +124,7 @@ func reportGrowth(t *trial.T, sets int, alone, crowded trial.Spending, aloneEven
 
 func fanoutOwn(t *trial.T) {
 	sets := t.Sets()
-	c := newCramped(t, sets)
+	c := newCramped(t, sets, 0)
 	var awaited []expectation
 	replace := func(targets []trial.Target, interval time.Duration) trial.Spending {
 		return t.Spend(func() {
@@ -135,8 +160,9 @@ func fanoutOwn(t *trial.T) {
 
 func fanoutOther(t *trial.T) {
 	sets := t.Sets()
-	c := newCramped(t, sets)
-	unrelated := c.lodge("unrelated", 2+t.Events()*3/2)
+	lodgers := 2 + t.Events()*3/2
+	c := newCramped(t, sets, lodgers)
+	unrelated := c.lodge("unrelated", lodgers)
 	remove := func(n int, interval time.Duration) func() {
 		doomed := unrelated[:n]
 		unrelated = unrelated[n:]
@@ -154,7 +180,7 @@ func fanoutOther(t *trial.T) {
 	c.addWaiting(crowd)
 	t.Rest()
 	// The cost may grow as the DaemonSets do.
-	interval = max(interval, time.Duration(3*spent.CPU/float64(events)*float64(time.Second)*(crowd+waiters)/waiters))
+	interval = max(interval, time.Duration(3*spent.AboveIdle/float64(events)*float64(time.Second)*(crowd+waiters)/waiters))
 	again := max(1, events/2)
 	reportGrowth(t, len(sets)+waiters, spent, t.Spend(remove(again, interval)), events, again)
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,8 +12,8 @@ import (
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/placement"
 	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/stats"
 )
@@ -50,7 +51,7 @@ func measureLatency(t *trial.T, by answer, limit time.Duration, send func() []ex
 		awaited = send()
 		// A first write is not the whole job, which the costs must cover.
 		if awaitAnswers(t, awaited, by, limit) {
-			if _, settled := t.Until(limit+2*rig.LongestWait(t.Given()), t.Unsettled); !settled {
+			if _, settled := t.Settle(limit + 2*rig.LongestWait(t.Given())); !settled {
 				t.Stalled()
 			}
 		}
@@ -70,10 +71,18 @@ func resyncPods(t *trial.T, strike func(context.Context, *corev1.Pod) error, by 
 }
 
 func strikePods(t *trial.T, targets []trial.Target, interval time.Duration, strike func(context.Context, *corev1.Pod) error) (awaited []expectation) {
-	for i, due := range t.Schedule(len(targets), interval, func(ctx context.Context, i int) error { return strike(ctx, t.PodOf(targets[i])) }) {
+	for i, due := range t.Schedule(len(targets), interval, func(ctx context.Context, i int) error { return strikePod(ctx, t, targets[i], strike) }) {
 		awaited = append(awaited, expectation{targets[i].Set, targets[i].Node, due})
 	}
 	return awaited
+}
+
+// strikePod does nothing where the subject has created no pod, as it may if the pod wouldn't be scheduled.
+func strikePod(ctx context.Context, t *trial.T, target trial.Target, strike func(context.Context, *corev1.Pod) error) error {
+	if pod := t.PodOf(target); pod != nil {
+		return strike(ctx, pod)
+	}
+	return nil
 }
 
 // resyncNodes starts some nodes in a state that keeps pods off, or missing, and then sets them right.
@@ -85,7 +94,7 @@ func resyncNodes(t *trial.T, spoil func(*corev1.Node) *corev1.Node) {
 	})
 	targets := t.Pick(affected, t.Events())
 	if len(targets) == 0 {
-		t.Skip("every DaemonSet tolerates the taint")
+		t.Skip("every DaemonSet that runs tolerates the taint")
 	}
 	for _, target := range targets {
 		t.Fleet[target.Index] = spoil(right[target.Index])
@@ -114,13 +123,13 @@ func resyncRestart(t *trial.T) {
 		for range restarts {
 			targets := t.Pick(sets, len(sets))
 			began := t.Restart(func() {
-				t.Must(rig.Each(t.Context(), targets, func(ctx context.Context, target trial.Target) error { return t.DeletePod(ctx, t.PodOf(target)) }))
+				t.Must(rig.Each(t.Context(), targets, func(ctx context.Context, target trial.Target) error { return strikePod(ctx, t, target, t.DeletePod) }))
 			})
 			for _, target := range targets {
 				awaited = append(awaited, expectation{target.Set, target.Node, began})
 			}
 			if _, settled := t.Until(limit, func(c *census.Census) int {
-				return t.Unsettled(c) + len(slices.DeleteFunc(slices.Clone(awaited), func(e expectation) bool { return !e.met(c, created).IsZero() }))
+				return t.Unsettled(c) + len(slices.DeleteFunc(slices.Clone(awaited), func(e expectation) bool { return !e.met(c, created).IsZero() || e.blocked(c) }))
 			}); !settled {
 				break
 			}
@@ -133,12 +142,12 @@ func resyncRestart(t *trial.T) {
 func resyncCapacity(t *trial.T) {
 	sets := t.Sets()
 	hungry := slices.DeleteFunc(slices.Clone(sets), func(ds *appsv1.DaemonSet) bool {
-		asked := daemon.Requests(&ds.Spec.Template.Spec)
+		asked := placement.TemplateRequests(ds)
 		return asked.Cpu().IsZero()
 	})
 	targets := t.Pick(hungry, t.Events())
 	if len(targets) == 0 {
-		t.Skip("no DaemonSet requests CPU, so none can be short of it")
+		t.Skip("no DaemonSet that runs requests CPU, so none can be short of it")
 	}
 	t.Populate()
 	var full []string
@@ -152,14 +161,7 @@ func resyncCapacity(t *trial.T) {
 			pod.Spec.PriorityClassName = "system-node-critical" // No daemon pod can preempt it.
 		}
 	})
-	var blocked []expectation
-	for _, target := range targets {
-		blocked = append(blocked, newlyWanted(hungry, nil, t.Fleet[target.Index], time.Time{})...)
-	}
-	t.Put(sets)
-	if _, placed := t.Until(t.PatienceFor(sets), func(c *census.Census) int { return unplaced(c, sets, blocked) + t.Misreported(c) }); !placed {
-		t.Blame("does not converge")
-	}
+	t.Deploy(sets)
 	t.Pause(time.Second) // The scheduler's back-off after a first try.
 
 	// Older schedulers try every waiting pod at each deletion, and so back off for up to ten seconds.
@@ -167,19 +169,10 @@ func resyncCapacity(t *trial.T) {
 		for i, due := range t.Schedule(len(fillers), t.Pace(), func(ctx context.Context, i int) error { return t.DeletePod(ctx, fillers[i]) }) {
 			awaited = append(awaited, newlyWanted(hungry, nil, t.Fleet[targets[i].Index], due)...)
 		}
+		// Until then the pods still count as such that can't be scheduled.
+		if _, gone := t.Until(t.Patience(), rig.Remaining(fillers, func(p *census.Pod) bool { return !p.Gone.IsZero() })); !gone {
+			t.Must(errors.New("the pods that filled the nodes did not go"))
+		}
 		return awaited
 	})
-}
-
-// unplaced counts the pods that have room and aren't Ready yet, and those without room that the scheduler has yet to try.
-func unplaced(c *census.Census, sets []*appsv1.DaemonSet, blocked []expectation) (left int) {
-	for _, ds := range sets {
-		left += c.Sets[ds.Name].Wanted - c.Sets[ds.Name].Up
-	}
-	for _, e := range blocked {
-		if !slices.ContainsFunc(c.Sets[e.set].On(e.node).Pods, func(p *census.Pod) bool { return p.Bound.IsZero() && !daemon.Unschedulable(p.Pod) }) {
-			left--
-		}
-	}
-	return max(0, left)
 }

@@ -12,12 +12,13 @@ import (
 	"github.com/rollcall/rollcall/internal/census"
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/stats"
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
 const (
-	// budget makes three waves.
+	// budget, which makes three waves, and minReady are the built-in DaemonSet's. A user's keep their own.
 	budget   = "34%"
 	minReady = 2 * time.Second
 	// ahead is enough that a pod's timestamp, rounded down, is still too young when minReady has truly passed.
@@ -49,87 +50,114 @@ func rollout() trial.Scenario {
 }
 
 func (c conditions) roll(t *trial.T) {
-	strategy, wait := objects.MaxUnavailable(budget), minReady
+	strategy, start := objects.MaxUnavailable(budget), time.Duration(0)
 	if c.surge {
 		strategy = objects.MaxSurge(budget)
 	}
-	if !t.Mapping.Can(workload.MinReady) {
-		wait = 0 // The pods take that long to start instead.
+	var sets []*appsv1.DaemonSet
+	switch {
+	case t.Own():
+		sets = t.Sets()
+	case t.Mapping.Can(workload.MinReady):
+		sets = t.Sets(strategy, objects.MinReady(minReady))
+	default:
+		sets, start = t.Sets(strategy), minReady // The pods take that long to start instead.
 	}
-	sets := t.Sets(strategy, objects.MinReady(wait))
-	if c.surge && t.Scheduled() && slices.ContainsFunc(sets, holdsHostPort) {
-		t.Skip("the scheduler puts no two pods with one host port on a node")
+	starts := map[string]time.Duration{}
+	for i, node := range t.Fleet {
+		starts[node.Name] = start
+		if c.stragglers && i%20 == 0 {
+			starts[node.Name] += straggle
+		}
+	}
+	rolled := sets
+	if t.Own() {
+		rolled = c.choose(t, sets, starts)
 	}
 	t.Populate()
 	t.Deploy(sets)
 
 	// The old pods have true timestamps, so they all count as available.
-	takes := map[string]time.Duration{}
 	for i, node := range t.Fleet {
-		start, clock := minReady-wait, time.Duration(0)
-		if c.stragglers && i%20 == 0 {
-			start += straggle
-		}
-		if len(c.clocks) > 0 {
-			clock = c.clocks[i%len(c.clocks)]
-		}
-		takes[node.Name] = start + wait
-		t.Change(i, objects.Slow(start, 0), objects.Clock(clock))
+		t.Change(i, objects.Slow(starts[node.Name], 0), objects.Clock(c.clockOf(i)))
 	}
 	t.Populate()
-	var updated []*appsv1.DaemonSet
+	waves := t.Predict(sets).UpdateWaves(updated(rolled))
+
+	var began map[string]time.Time
+	var ended time.Time
+	var settled bool
+	spent, finish := t.Measure(func() {
+		began, ended, settled = t.PutWaves(waves, t.Patience()+2*max(minReady, rig.LongestWait(sets))+ahead)
+	})
+	times := restTimes(t, rolled, func(set string) time.Time { return began[set] }, ended)
+	t.Overall(wall, trial.Most, restTimes(t, rolled, allFrom(spent.Began), ended))
+	t.Parts(wall, trial.Most, times)
+	reportIdeal(t, rolled, times, starts)
+	t.Report(trial.Cost("stalled", stats.Count), trial.One(!settled || trial.Most(times).AtLeast))
+	if settled {
+		warnOfHeld(t, rolled)
+	} else {
+		t.Stalled()
+	}
+	checkClocks(t, sets, spent.Began)
+	reportSafety(t, rolled, spent.Began)
+	finish(0)
+}
+
+func (c conditions) clockOf(index int) time.Duration {
+	if len(c.clocks) == 0 {
+		return 0
+	}
+	return c.clocks[index%len(c.clocks)]
+}
+
+// updated gives copies of DaemonSets their next template.
+func updated(sets []*appsv1.DaemonSet) (next []*appsv1.DaemonSet) {
 	for _, ds := range sets {
 		ds = ds.DeepCopy()
 		ds.Spec.Template.Labels[daemon.TemplateLabel] = "v2"
 		// A controller that updates in place takes a new label for no reason to restart a pod.
 		ds.Spec.Template.Spec.Containers[0].Env = append(ds.Spec.Template.Spec.Containers[0].Env, corev1.EnvVar{Name: "ROLLCALL_TEMPLATE", Value: "v2"})
-		updated = append(updated, ds)
+		next = append(next, ds)
 	}
-
-	var ended time.Time
-	var settled bool
-	spent, finish := t.Measure(func() {
-		t.Put(updated)
-		ended, settled = t.Until(t.Patience()+2*minReady+ahead, t.Unsettled)
-	})
-	times := restTimes(t, sets, spent.Began, ended)
-	t.Folded(wall, trial.Most, times)
-	for i := range times {
-		times[i].Value /= ideal(t, sets[slices.IndexFunc(sets, func(ds *appsv1.DaemonSet) bool { return ds.Name == times[i].Set })], takes).Seconds()
-	}
-	t.Folded(trial.Fact("wall_to_ideal", stats.Ratio), trial.Most, times)
-	if t.Report(trial.Cost("stalled", stats.Count), trial.One(!settled)); !settled {
-		if _, subjects := t.Shortfall(); !subjects {
-			t.Blame("")
-		}
-		t.Stalled()
-	}
-	checkClocks(t, sets, spent.Began)
-	reportSafety(t, sets, spent.Began)
-	finish(0)
+	return next
 }
 
-func holdsHostPort(ds *appsv1.DaemonSet) bool {
-	spec := &ds.Spec.Template.Spec
-	return slices.ContainsFunc(spec.Containers, func(c corev1.Container) bool {
-		return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return spec.HostNetwork || p.HostPort != 0 })
-	})
+// reportIdeal leaves out a DaemonSet whose pods are available as soon as they are created: its ideal is no time at all.
+func reportIdeal(t *trial.T, sets []*appsv1.DaemonSet, times []trial.Sample, starts map[string]time.Duration) {
+	var ratios []trial.Sample
+	for _, took := range times {
+		ds := sets[slices.IndexFunc(sets, func(ds *appsv1.DaemonSet) bool { return ds.Name == took.Set })]
+		if best := ideal(t, ds, starts); best > 0 {
+			took.Value /= best.Seconds()
+			ratios = append(ratios, took)
+		}
+	}
+	if len(ratios) > 0 {
+		t.Folded(trial.Fact("wall_to_ideal", stats.Ratio), trial.Most, ratios)
+	}
 }
 
 // ideal is a time that no rollout within the budget can beat by the true clock: that of the waves, of all the work
-// spread evenly over the budget, or of the slowest node.
-func ideal(t *trial.T, ds *appsv1.DaemonSet, takes map[string]time.Duration) time.Duration {
+// spread evenly over the budget, or of the slowest node. starts says how long a pod takes to start on each node.
+func ideal(t *trial.T, ds *appsv1.DaemonSet, starts map[string]time.Duration) time.Duration {
 	var all []time.Duration
 	var sum time.Duration
+	wanted := 0
 	for _, node := range t.Fleet {
 		if trial.Wants(ds, node) {
-			all, sum = append(all, takes[node.Name]), sum+takes[node.Name]
+			wanted++
+		}
+		if t.Runs(ds, node) {
+			takes := starts[node.Name] + time.Duration(ds.Spec.MinReadySeconds)*time.Second
+			all, sum = append(all, takes), sum+takes
 		}
 	}
-	if len(all) == 0 { // It has pods only where it shouldn't, which the invariants tell.
-		return minReady
+	if len(all) == 0 {
+		return 0
 	}
-	b := daemon.BudgetOf(ds, len(all))
+	b := daemon.BudgetOf(ds, wanted)
 	width := b.Unavailable + b.Surge
 	return max(time.Duration((len(all)+width-1)/width)*slices.Min(all), sum/time.Duration(width), slices.Max(all))
 }

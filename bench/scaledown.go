@@ -90,13 +90,18 @@ func scaleDown(t *trial.T, sets []*appsv1.DaemonSet, draining bool) {
 func drain(t *trial.T, sets []*appsv1.DaemonSet, leaving map[string]*corev1.Node) (owed []expectation) {
 	var tainted []*corev1.Node
 	var pods []*corev1.Pod
+	evicted := map[[2]string]bool{}
 	for _, node := range leaving {
 		tainted = append(tainted, objects.Changed(node, objects.Taint(leavingTaint, corev1.TaintEffectNoSchedule)))
-		owed = append(owed, newlyWanted(sets, nil, tainted[len(tainted)-1], time.Now())...)
 		for _, e := range newlyWanted(sets, nil, node, time.Time{}) {
-			pods = append(pods, t.PodOf(trial.Target{Set: e.set, Node: e.node}))
+			if pod := t.PodOf(trial.Target{Set: e.set, Node: e.node}); pod != nil && pod.Spec.NodeName != "" { // A drain sees only the pods that are bound.
+				pods = append(pods, pod)
+				evicted[[2]string{e.set, e.node}] = true
+			}
 		}
+		owed = append(owed, newlyWanted(sets, nil, tainted[len(tainted)-1], time.Now())...)
 	}
+	owed = slices.DeleteFunc(owed, func(e expectation) bool { return !evicted[[2]string{e.set, e.node}] })
 	t.Must(rig.Each(t.Context(), tainted, t.PutNode))
 	t.Must(rig.Each(t.Context(), pods, t.EvictPod))
 	if _, gone := t.Until(t.Patience(), rig.Remaining(pods, func(p *census.Pod) bool { return !p.Gone.IsZero() })); !gone {
@@ -104,5 +109,8 @@ func drain(t *trial.T, sets []*appsv1.DaemonSet, leaving map[string]*corev1.Node
 	}
 	awaitAnswers(t, owed, func(p *census.Pod) time.Time { return p.Ready }, t.Patience())
 	t.Pause(shutdown / 2) // A node takes a moment to go, in which a pod that isn't owed can come too.
+	t.Look(func(c *census.Census) {
+		owed = slices.DeleteFunc(owed, func(e expectation) bool { return e.blocked(c) && e.met(c, created).IsZero() })
+	})
 	return owed
 }

@@ -1,6 +1,10 @@
 package results
 
-import "github.com/rollcall/rollcall/internal/stats"
+import (
+	"fmt"
+
+	"github.com/rollcall/rollcall/internal/stats"
+)
 
 // Benchmark is the samples of one metric.
 type Benchmark struct {
@@ -45,6 +49,11 @@ type Trial struct {
 	Seconds float64 `json:"seconds"`
 	// Skipped says why it could not be run.
 	Skipped string `json:"skipped,omitempty"`
+	// ClusterFailed marks a trial that was skipped because the cluster didn't schedule or start pods that fit. The run
+	// goes on, and has no verdict.
+	ClusterFailed bool `json:"clusterFailed,omitempty"`
+	// Pending is the workload's pods that could not be scheduled when the trial ended.
+	Pending []Pending `json:"pending,omitempty"`
 	// Bottleneck names the busiest process, or is "none" if nothing was short of CPU, or "unknown".
 	Bottleneck string   `json:"bottleneck,omitempty"`
 	Warnings   []string `json:"warnings,omitempty"`
@@ -53,6 +62,23 @@ type Trial struct {
 	Rollouts []Rollout  `json:"rollouts,omitempty"`
 	// History is the path of the trial's history inside the run's folder.
 	History string `json:"history,omitempty"`
+}
+
+// Pending is the pods of one DaemonSet that can't be scheduled for one reason.
+type Pending struct {
+	DaemonSet string `json:"daemonSet"`
+	// Reason is in kube-scheduler's words.
+	Reason string `json:"reason"`
+	// Pods includes those that the subject doesn't create, because they wouldn't be scheduled.
+	Pods int `json:"pods"`
+}
+
+// String says it in a sentence.
+func (p Pending) String() string {
+	if p.Pods == 1 {
+		return fmt.Sprintf("1 pod of %s stays Pending: %s", p.DaemonSet, p.Reason)
+	}
+	return fmt.Sprintf("%d pods of %s stay Pending: %s", p.Pods, p.DaemonSet, p.Reason)
 }
 
 // Rollout is the course of one DaemonSet's update.

@@ -36,6 +36,9 @@ type Counts struct {
 	// Kept nodes have a pod and fail only the required affinity, which a controller may or may not act on. Stray
 	// ones have a pod and don't want it for another reason, and on Overdue ones it ought to have been deleted.
 	Kept, Stray, Overdue int
+	// Blocked ones want a pod that can't be scheduled there, and BlockedOld is those of them that are Old too. Queued
+	// ones have nothing but a Ready pod of another template.
+	Blocked, BlockedOld, Queued int
 }
 
 func (c *Counts) add(other Counts, sign int) {
@@ -48,6 +51,9 @@ func (c *Counts) add(other Counts, sign int) {
 	c.Kept += sign * other.Kept
 	c.Stray += sign * other.Stray
 	c.Overdue += sign * other.Overdue
+	c.Blocked += sign * other.Blocked
+	c.BlockedOld += sign * other.BlockedOld
+	c.Queued += sign * other.Queued
 }
 
 // Slot is one node, for one DaemonSet.
@@ -55,6 +61,8 @@ type Slot struct {
 	Fit daemon.Fit
 	// Pods are those that aren't gone, and Ever all that were seen, both oldest first.
 	Pods, Ever []*Pod
+	// Reason is what Block has said of the node.
+	Reason string
 	// Counts is what the node adds to the set's.
 	Counts
 	until []time.Time
@@ -166,6 +174,7 @@ func (slot *Slot) count(exists bool) (c Counts) {
 		c.Updated = some(func(p *Pod) bool { return daemon.Live(p.Pod) && p.Current() })
 		c.Old = some(func(p *Pod) bool { return daemon.Live(p.Pod) && !p.Current() })
 		c.Done = some(func(p *Pod) bool { return len(slot.Pods) == 1 && p.Up() && p.Current() })
+		slot.countBlocked(&c)
 	case slot.Fit == daemon.OutsideAffinity:
 		c.Kept = present
 	case slot.Fit == daemon.Excluded && exists:

@@ -1,34 +1,28 @@
 package fleet
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollcall/rollcall/internal/placement"
+)
 
 // shortage names the resource that the node has too little of for the pod, or "" if it fits. Only a pod that
-// bypassed the scheduler can be short.
+// bypassed the scheduler can be short. A kubelet ignores the resources that its node doesn't list.
 func (f *Fleet) shortage(pod *corev1.Pod, node *corev1.Node) corev1.ResourceName {
-	neighbours, _ := f.pods.GetIndexer().ByIndex(byNode, node.Name) // It fails only for an unknown index.
-	for _, resource := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		need := request(pod, resource)
-		if need == 0 {
-			continue
+	if pod.Spec.SchedulerName == Scheduler && holds(pod, corev1.PodScheduled) {
+		return ""
+	}
+	items, _ := f.pods.GetIndexer().ByIndex(byNode, node.Name) // It fails only for an unknown index.
+	var running []*corev1.Pod
+	for _, item := range items {
+		if other := item.(*corev1.Pod); reported(other) != nothing && reported(other) < exited {
+			running = append(running, other)
 		}
-		for _, item := range neighbours {
-			if other := item.(*corev1.Pod); reported(other) != nothing && reported(other) < exited {
-				need += request(other, resource)
-			}
-		}
-		if room := node.Status.Allocatable[resource]; need > room.MilliValue() {
-			return resource
+	}
+	for _, name := range placement.Shortages(pod, node, running) {
+		if _, listed := node.Status.Allocatable[name]; listed {
+			return name
 		}
 	}
 	return ""
-}
-
-// request is in thousandths.
-func request(pod *corev1.Pod, resource corev1.ResourceName) int64 {
-	var sum int64
-	for i := range pod.Spec.Containers {
-		quantity := pod.Spec.Containers[i].Resources.Requests[resource]
-		sum += quantity.MilliValue()
-	}
-	return sum
 }

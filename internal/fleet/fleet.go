@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/placement"
 	"github.com/rollcall/rollcall/internal/script"
 )
 
@@ -51,7 +52,7 @@ type Options struct {
 	Namespaces string
 	// Nodes, if set, is what the name of each node that the fleet plays begins with. The others are another shard's.
 	Nodes string
-	// Binds has the fleet bind each pod of Scheduler to the node that it is pinned to.
+	// Binds has the fleet schedule each pod of Scheduler that is pinned to a node, as kube-scheduler would.
 	Binds bool
 	// Log gets the errors that the fleet works around.
 	Log io.Writer `json:"-"`
@@ -71,6 +72,10 @@ type Fleet struct {
 	memories map[types.UID]*memory
 	// addresses counts the pod IPs handed out.
 	addresses uint32
+
+	viewMu sync.Mutex
+	// view is kept only by a fleet that binds pods.
+	view *placement.Cluster
 }
 
 // job is a pod to look at, or a node whose lease is due.
@@ -103,19 +108,22 @@ func Start(ctx context.Context, client kubernetes.Interface, options Options) (*
 		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[job](5*time.Millisecond, time.Second)),
 		stop:     stop,
 		memories: map[types.UID]*memory{},
+		view:     placement.NewCluster(),
 	}
-	if err := f.listen(); err != nil {
+	heard, err := f.listen()
+	if err != nil {
 		f.Stop()
 		return nil, err
 	}
 	f.running.Go(func() { f.nodes.RunWithContext(life) })
 	f.running.Go(func() { f.pods.RunWithContext(life) })
-	for range workers {
-		f.running.Go(func() { f.work(life) })
-	}
-	if !cache.WaitForCacheSync(ctx.Done(), f.nodes.HasSynced, f.pods.HasSynced) {
+	// No pod is bound before all that hold room already are known.
+	if !cache.WaitForCacheSync(ctx.Done(), heard...) {
 		f.Stop()
 		return nil, fmt.Errorf("starting the fleet: %w", context.Cause(ctx))
+	}
+	for range workers {
+		f.running.Go(func() { f.work(life) })
 	}
 	return f, nil
 }
@@ -127,28 +135,53 @@ func (f *Fleet) Stop() {
 	f.running.Wait()
 }
 
-func (f *Fleet) listen() error {
-	_, nodeErr := f.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: func(node any) { f.wake(node.(*corev1.Node)) },
+// listen returns what says that the handlers have had the objects which were there at the start.
+func (f *Fleet) listen() ([]cache.InformerSynced, error) {
+	nodes, nodeErr := f.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: func(node any) {
+			f.seeNode(node.(*corev1.Node), false)
+			f.wake(node.(*corev1.Node))
+		},
 		UpdateFunc: func(before, after any) {
 			old, node := before.(*corev1.Node), after.(*corev1.Node)
+			f.seeNode(node, false)
 			if old.UID != node.UID || old.Annotations[script.Annotation] != node.Annotations[script.Annotation] {
 				f.wake(node)
 			}
 		},
+		DeleteFunc: func(node any) { f.seeNode(lastState(node).(*corev1.Node), true) },
 	})
-	enqueue := func(pod any) { f.queue.Add(job{key: cache.MetaObjectToName(pod.(*corev1.Pod)).String()}) }
-	_, podErr := f.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    enqueue,
-		UpdateFunc: func(_, pod any) { enqueue(pod) },
-		DeleteFunc: func(pod any) {
-			if missed, ok := pod.(cache.DeletedFinalStateUnknown); ok {
-				pod = missed.Obj
+	changed := func(pod *corev1.Pod) {
+		f.seePod(pod, false)
+		f.queue.Add(job{key: cache.MetaObjectToName(pod).String()})
+	}
+	gone := func(pod *corev1.Pod) {
+		f.seePod(pod, true)
+		f.forget(pod.UID)
+	}
+	pods, podErr := f.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: func(pod any) { changed(pod.(*corev1.Pod)) },
+		UpdateFunc: func(before, after any) {
+			old, pod := before.(*corev1.Pod), after.(*corev1.Pod)
+			if old.UID != pod.UID {
+				gone(old)
 			}
-			f.forget(pod.(*corev1.Pod).UID)
+			changed(pod)
 		},
+		DeleteFunc: func(pod any) { gone(lastState(pod).(*corev1.Pod)) },
 	})
-	return errors.Join(nodeErr, podErr, f.nodes.SetTransform(f.trim), f.pods.SetTransform(f.trim))
+	if err := errors.Join(nodeErr, podErr, f.nodes.SetTransform(f.trim), f.pods.SetTransform(f.trim)); err != nil {
+		return nil, err
+	}
+	return []cache.InformerSynced{nodes.HasSynced, pods.HasSynced}, nil
+}
+
+// lastState unwraps an object whose deletion the watch has missed.
+func lastState(object any) any {
+	if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		return missed.Obj
+	}
+	return object
 }
 
 // trim keeps of an object only what the fleet reads: of those that it doesn't play, little more than the name.
@@ -170,6 +203,9 @@ func (f *Fleet) trim(object any) (any, error) {
 }
 
 func (f *Fleet) plays(node string) bool { return strings.HasPrefix(node, f.options.Nodes) }
+
+// owns reports whether the pod with that key is in one of the fleet's namespaces.
+func (f *Fleet) owns(key string) bool { return strings.HasPrefix(key, f.options.Namespaces) }
 
 // wake looks again at all that a node's kubelet does.
 func (f *Fleet) wake(node *corev1.Node) {

@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"net/netip"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/script"
 )
 
@@ -50,15 +48,16 @@ func (f *Fleet) forget(uid types.UID) {
 // syncPod takes a pod one step further. The watch event of that step brings the pod back for the next.
 func (f *Fleet) syncPod(ctx context.Context, key string) (again time.Duration, err error) {
 	item, found, err := f.pods.GetStore().GetByKey(key)
-	if !found || !strings.HasPrefix(key, f.options.Namespaces) {
+	if !found || !f.owns(key) {
 		return 0, err
 	}
 	pod := item.(*corev1.Pod)
-	k, err := f.kubeletOf(daemon.NodeOf(pod))
+	if pod.Spec.NodeName == "" {
+		return 0, f.schedule(ctx, key, pod)
+	}
+	k, err := f.kubeletOf(pod.Spec.NodeName)
 	if k == nil {
 		return 0, err
-	} else if pod.Spec.NodeName == "" {
-		return 0, f.bind(ctx, pod, k.node.Name)
 	}
 	plan, own, err := script.Read[script.Pod](pod.Annotations)
 	if err != nil {
@@ -108,15 +107,4 @@ func (f *Fleet) syncPod(ctx context.Context, key string) (again time.Duration, e
 func (f *Fleet) report(ctx context.Context, pod *corev1.Pod) error {
 	return f.client.CoreV1().RESTClient().Put().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("status").
 		Body(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Status: pod.Status}).Do(ctx).Error()
-}
-
-// bind stands in for the scheduler. It checks nothing: whether the node should have the pod is for the invariants to say.
-func (f *Fleet) bind(ctx context.Context, pod *corev1.Pod, node string) error {
-	if pod.Spec.SchedulerName != Scheduler || pod.DeletionTimestamp != nil {
-		return nil
-	}
-	return f.client.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
-	}, metav1.CreateOptions{})
 }

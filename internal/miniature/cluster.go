@@ -20,8 +20,13 @@ type Cluster struct {
 	Workload *Workload
 	// NodeMix is the checksum of the user's nodes, or "".
 	NodeMix string
-	// Models has one for each size.
+	// Sizes are the numbers of nodes that the models have, in order and each once. One is larger than was asked for if
+	// it takes that to keep every kind of node.
+	Sizes []int
+	// Models has one for each size that was asked for, and for each of Sizes.
 	Models map[int]Model
+	// Notes say what was passed over or changed.
+	Notes []string
 }
 
 // Read takes the paths of --workload and --nodes-from, either of which may be "". Its notes go to out.
@@ -48,8 +53,12 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 		if c.Models[n], err = Scale(shapes, c.Sets, n); err != nil {
 			return nil, fmt.Errorf("%s: %w", title(cmp.Or(workloadPath, nodesPath)), err)
 		}
+		c.Sizes = append(c.Sizes, len(c.Models[n].Shapes))
+		c.Models[len(c.Models[n].Shapes)] = c.Models[n]
 	}
-	for _, note := range slices.Concat(notes, c.Models[sizes[0]].Notes) {
+	c.Sizes = slices.Compact(slices.Sorted(slices.Values(c.Sizes)))
+	c.Notes = slices.Concat(notes, c.Models[slices.Min(sizes)].Notes)
+	for _, note := range c.Notes {
 		progress.Note(out, "%s", note)
 	}
 	return c, nil

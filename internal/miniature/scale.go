@@ -9,72 +9,100 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/placement"
 	"github.com/rollcall/rollcall/internal/usage"
 )
 
 // Model is a cluster in miniature.
 type Model struct {
-	// Shapes has one for each node.
+	// Shapes has one for each node. There are more than were asked for, if it takes more to keep every kind of node.
 	Shapes []Shape
-	// Notes say what fits nowhere, and where room had to be made.
+	// Notes say what fits nowhere, and why there are more nodes.
 	Notes []string
 }
 
 // node is a fleet node of the shape.
 func (s Shape) node() *corev1.Node { return objects.Node("fleet-node", "fleet", "pool", s.On) }
 
-// Scale gives n nodes the mix of the shapes, or plain ones if there are none. Each combination of DaemonSets that some
-// shape has keeps at least one node, as far as n allows, so a rare kind of node doesn't vanish with its DaemonSet.
+// Scale gives n nodes the mix of the shapes, or plain ones if there are none. Nodes are of one kind if the same
+// DaemonSets want them, and the same pods fit there. Each kind keeps at least one node, even if that takes more than
+// n, so a rare kind doesn't vanish with its DaemonSet. What a shape has allocatable is never changed.
 func Scale(shapes []Shape, sets []*appsv1.DaemonSet, n int) (Model, error) {
 	var model Model
-	given := len(shapes) > 0
-	if !given {
+	if len(shapes) == 0 {
 		shapes = []Shape{{}}
 	}
-	classes, placed, enlarged := map[string][]Shape{}, map[string]bool{}, 0
-	for _, shape := range shapes {
-		node := shape.node()
-		var names []string
-		need := corev1.ResourceList{}
-		for _, ds := range sets {
-			if fit, _ := daemon.FitOf(&ds.Spec.Template.Spec, node); fit == daemon.Eligible {
-				asked := daemon.Requests(&ds.Spec.Template.Spec)
-				names, placed[ds.Name] = append(names, ds.Name), placed[ds.Name] || lack(asked, node) == ""
-				// Twice, for a rollout with surge.
-				need = daemon.Sum(need, asked, asked)
-			}
-		}
-		if shape.makeRoom(node, need) {
-			enlarged++
-		}
-		class := strings.Join(names, " ")
-		classes[class] = append(classes[class], shape)
+	shapes = slices.Clone(shapes)
+	workload, requests := placement.NewWorkload(sets), map[string]corev1.ResourceList{}
+	for _, ds := range sets {
+		requests[ds.Name] = placement.TemplateRequests(ds)
 	}
-	if given && enlarged > 0 {
-		model.Notes = append(model.Notes, fmt.Sprintf("%d of the %d nodes were given more room, so that each can hold its daemon pods twice", enlarged, len(shapes)))
+	kinds, wanted := map[string][]Shape{}, map[string]int{}
+	// fitting has the DaemonSets that some node wants and is large enough for, and pending the reasons of those that wait.
+	fitting, pending, runs := map[string]bool{}, map[string]placement.Reason{}, false
+	for i := range shapes {
+		node := shapes[i].node()
+		eligible := slices.DeleteFunc(slices.Clone(sets), func(ds *appsv1.DaemonSet) bool {
+			fit, _ := daemon.FitOf(&ds.Spec.Template.Spec, node)
+			return fit != daemon.Eligible
+		})
+		var asked []corev1.ResourceList
+		for _, ds := range eligible {
+			asked = append(asked, requests[ds.Name])
+		}
+		shapes[i].fillRoom(node, daemon.Sum(asked...))
+		node = shapes[i].node()
+		forecast := workload.Predict([]*corev1.Node{node})
+		for _, ds := range eligible {
+			fitting[ds.Name] = fitting[ds.Name] || lack(requests[ds.Name], node) == ""
+		}
+		maps.Copy(pending, forecast.Pending[node.Name])
+		runs = runs || len(forecast.Pending[node.Name]) < len(eligible)
+		kind := kindOf(forecast, node.Name, eligible)
+		kinds[kind], wanted[kind] = append(kinds[kind], shapes[i]), len(eligible)
 	}
-	unplaced := slices.DeleteFunc(slices.Clone(sets), func(ds *appsv1.DaemonSet) bool { return placed[ds.Name] })
 	var reasons []string
-	for _, ds := range unplaced {
-		reasons = append(reasons, whyNot(ds, shapes))
+	for _, ds := range sets {
+		if !fitting[ds.Name] {
+			reasons = append(reasons, whyNot(ds, shapes))
+		} else if !runs {
+			reasons = append(reasons, fmt.Sprintf("every pod of %s stays Pending: %s", ds.Name, pending[ds.Name]))
+		}
 	}
-	if len(unplaced) == len(sets) {
+	if !runs {
 		return Model{}, usage.Errorf("the workload fits no node: %s; --nodes-from gives the nodes your labels, taints and sizes", strings.Join(reasons[:min(len(reasons), 3)], "; "))
 	}
 	for _, reason := range reasons {
 		model.Notes = append(model.Notes, "fits no node as given: "+reason)
 	}
-	model.Shapes = apportion(classes, len(shapes), n)
+	if len(kinds) > n {
+		model.Notes = append(model.Notes, fmt.Sprintf("the cluster has %d nodes instead of %d, one for each combination of DaemonSets that your nodes have", len(kinds), n))
+	}
+	model.Shapes = apportion(kinds, wanted, len(shapes), max(n, len(kinds)))
 	return model, nil
+}
+
+// kindOf names the DaemonSets that want a node, each with what keeps its pod, or a surge's second pod, Pending there.
+func kindOf(forecast *placement.Forecast, node string, eligible []*appsv1.DaemonSet) string {
+	var parts []string
+	for _, ds := range eligible {
+		part := ds.Name
+		if reason := forecast.Pending[node][ds.Name]; reason != "" {
+			part += ":" + string(reason)
+		} else if daemon.Surges(ds) && forecast.Surge(ds.Name, node) != "" {
+			part += ":no surge"
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, " ")
 }
 
 // lack names a resource of which a pod asks more than an empty node has.
 func lack(asked corev1.ResourceList, node *corev1.Node) corev1.ResourceName {
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+	for _, name := range slices.Sorted(maps.Keys(asked)) {
 		if quantity := asked[name]; quantity.Cmp(node.Status.Allocatable[name]) > 0 {
 			return name
 		}
@@ -86,30 +114,36 @@ func whyNot(ds *appsv1.DaemonSet, shapes []Shape) string {
 	var reason string
 	best := daemon.Excluded + 1
 	for _, shape := range shapes {
-		if fit, why := daemon.FitOf(&ds.Spec.Template.Spec, shape.node()); fit < best {
-			best, reason = fit, cmp.Or(why, "has too little "+string(lack(daemon.Requests(&ds.Spec.Template.Spec), shape.node())))
+		node := shape.node()
+		if fit, why := daemon.FitOf(&ds.Spec.Template.Spec, node); fit < best {
+			short := lack(placement.TemplateRequests(ds), node)
+			best, reason = fit, cmp.Or(why, fmt.Sprintf("has too little %s, so the pod stays Pending: %s", short, placement.Insufficient(short)))
 		}
 	}
 	return fmt.Sprintf("for %s, the nearest node %s", ds.Name, reason)
 }
 
-// makeRoom reports whether the shape had too little. The little extra is for the pods that scenarios add.
-func (s *Shape) makeRoom(node *corev1.Node, need corev1.ResourceList) (enlarged bool) {
-	for name, quantity := range daemon.Sum(need, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}) {
-		if quantity.Cmp(node.Status.Allocatable[name]) > 0 {
-			s.Room, enlarged = daemon.Sum(s.Room), true
-			s.Room[name] = quantity
+// fillRoom gives a shape enough of what the user hasn't said how much it has, so that no pod is Pending for a size
+// that rollcall made up. Every real node has the standard resources, so a list without one of them was cut down.
+// A node that lists its resources, and not a device, lacks the device.
+func (s *Shape) fillRoom(node *corev1.Node, asked corev1.ResourceList) {
+	standard := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods, corev1.ResourceEphemeralStorage}
+	need := daemon.Sum(asked, asked) // Twice, for a rollout with surge.
+	given := s.Room
+	for name, quantity := range need {
+		_, stated := given[name]
+		if !stated && (len(given) == 0 || slices.Contains(standard, name)) && quantity.Cmp(node.Status.Allocatable[name]) > 0 {
+			s.Room = daemon.Sum(s.Room, corev1.ResourceList{name: quantity})
 		}
 	}
-	return enlarged
 }
 
 // apportion gives each class a node, and each further node to the class that is furthest below its share. Within a
 // class it takes shapes at even steps, from an order that keeps like with like.
-func apportion(classes map[string][]Shape, total, n int) []Shape {
-	// Those with the most DaemonSets come first, in case that n is too small for all.
+func apportion(classes map[string][]Shape, daemonSets map[string]int, total, n int) []Shape {
+	// Those with the most DaemonSets come first.
 	names := slices.SortedFunc(maps.Keys(classes), func(a, b string) int {
-		return cmp.Or(len(strings.Fields(b))-len(strings.Fields(a)), len(classes[b])-len(classes[a]), cmp.Compare(a, b))
+		return cmp.Or(daemonSets[b]-daemonSets[a], len(classes[b])-len(classes[a]), cmp.Compare(a, b))
 	})
 	seats := map[string]int{}
 	for i := range n {

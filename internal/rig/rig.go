@@ -50,9 +50,10 @@ type Rig struct {
 	unwatch  func()
 	canaries int
 
-	mu      sync.Mutex
-	history history.History
-	census  *census.Census
+	mu       sync.Mutex
+	history  history.History
+	census   *census.Census
+	blocking *blocking
 	// changed is when a watch last showed something.
 	changed time.Time
 	waiter  *waiter
@@ -65,6 +66,7 @@ type Rig struct {
 func (s *Site) Open(ctx context.Context, name string) (*Rig, error) {
 	s.namespaces++
 	r := &Rig{Site: s, Namespace: fmt.Sprintf("%s-%d", s.Name, s.namespaces), census: census.New(), broken: make(chan struct{})}
+	r.blocking = newBlocking(r.census)
 	r.history = history.History{Name: name, Condensed: true, Untapped: true, Unreported: s.Mapping.Unreported()}
 	r.workloads = s.Mapping.Client(s.Dynamic, r.Namespace)
 	if _, err := s.Client.CoreV1().Namespaces().Create(ctx, objects.Namespace(r.Namespace, s.Name), metav1.CreateOptions{}); err != nil {
@@ -86,10 +88,28 @@ func (r *Rig) Close() { r.unwatch() }
 func (r *Rig) record(e history.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.apply(e, nil)
+}
+
+// recordPod records a pod's state, condensed.
+func (r *Rig) recordPod(pod *corev1.Pod, gone bool) {
+	change := &history.Change{Pod: condense(pod), Gone: gone}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.blocking.preempted(pod, gone) {
+		r.apply(history.Event{Stimulus: &history.Stimulus{Text: "lets the scheduler preempt pod " + pod.Name, Deletes: pod.UID}}, nil)
+	}
+	r.apply(history.Event{Change: change}, pod)
+}
+
+// apply needs the lock. For a pod's change, full is the pod before it was condensed.
+func (r *Rig) apply(e history.Event, full *corev1.Pod) {
 	e.At = time.Now()
 	r.history.Events = append(r.history.Events, e)
-	if r.census.Apply(e); e.Change != nil {
+	r.census.Apply(e)
+	if e.Change != nil {
 		r.changed = e.At
+		r.blocking.apply(e.Change, full, r.Namespace)
 	}
 	if r.waiter != nil {
 		r.waiter.look(r.census, e.At)

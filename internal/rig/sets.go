@@ -3,6 +3,7 @@ package rig
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,17 +49,21 @@ func (s *Site) Adopt(given *appsv1.DaemonSet, options ...objects.SetOption) *app
 }
 
 // Provide creates the service account and the priority class that a DaemonSet names, and has the API server try it
-// and its pod. A class that is missing gets a name of the site's own, since classes have no namespace.
+// and its pod. A class that is missing gets a name of the site's own, since classes have no namespace,
+// and the template's priority as its value.
 func (r *Rig) Provide(ctx context.Context, ds *appsv1.DaemonSet) error {
 	spec := &ds.Spec.Template.Spec
 	if err := r.provideAccount(ctx, cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")); err != nil {
 		return err
 	}
 	if classes := r.Client.SchedulingV1().PriorityClasses(); spec.PriorityClassName != "" {
-		_, err := classes.Get(ctx, spec.PriorityClassName, metav1.GetOptions{})
+		found, err := classes.Get(ctx, spec.PriorityClassName, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			spec.PriorityClassName = r.Name + "-" + spec.PriorityClassName
-			_, err = classes.Create(ctx, &schedulingv1.PriorityClass{ObjectMeta: r.own(spec.PriorityClassName)}, metav1.CreateOptions{})
+			class := &schedulingv1.PriorityClass{ObjectMeta: r.own(spec.PriorityClassName), Value: *cmp.Or(spec.Priority, new(int32)), PreemptionPolicy: spec.PreemptionPolicy}
+			_, err = classes.Create(ctx, class, metav1.CreateOptions{})
+		} else if err == nil && spec.Priority != nil {
+			spec.Priority, spec.PreemptionPolicy = &found.Value, found.PreemptionPolicy
 		}
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("providing the priority class %s: %w", spec.PriorityClassName, err)
@@ -110,6 +115,25 @@ func (r *Rig) PutSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
 		return fmt.Errorf("writing the DaemonSet %s: %w", ds.Name, err)
 	}
 	return nil
+}
+
+// PutWaves creates or changes DaemonSets, those of one wave at once, and lets each wave come to rest. It returns when
+// each DaemonSet's wave began, and when the last one ended. After a wave that stalls, the others are still sent.
+func (r *Rig) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, patience time.Duration) (began map[string]time.Time, ended time.Time, err error) {
+	began = map[string]time.Time{}
+	for _, wave := range waves {
+		for _, ds := range wave {
+			began[ds.Name] = time.Now()
+		}
+		if err := Each(ctx, wave, r.PutSet); err != nil {
+			return began, ended, err
+		}
+		ended, err = r.Await(ctx, patience, r.Unsettled)
+		if err != nil && !errors.Is(err, ErrStalled) {
+			break
+		}
+	}
+	return began, ended, err
 }
 
 // Stored is a DaemonSet as the API server has it.

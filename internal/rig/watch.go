@@ -54,10 +54,10 @@ func (r *Rig) catchUp(listed []corev1.Pod) {
 		delete(vanished, listed[i].UID)
 	}
 	for _, pod := range vanished {
-		r.record(history.Event{Change: &history.Change{Pod: pod, Gone: true}})
+		r.recordPod(pod, true)
 	}
 	for i := range listed {
-		r.record(history.Event{Change: &history.Change{Pod: condense(&listed[i])}})
+		r.recordPod(&listed[i], false)
 	}
 }
 
@@ -102,19 +102,17 @@ func (r *Rig) drink(watcher watch.Interface, version *string) error {
 }
 
 func (r *Rig) see(object kruntime.Object, gone bool) error {
-	change := &history.Change{Gone: gone}
 	switch object := object.(type) {
 	case *corev1.Pod:
-		change.Pod = condense(object)
+		r.recordPod(object, gone)
 	case *unstructured.Unstructured:
 		ds, err := r.Mapping.Decode(object)
 		if err != nil {
 			return err
 		}
 		// The spec and its generation were recorded when they were sent.
-		change.DaemonSet = &appsv1.DaemonSet{ObjectMeta: identity(&ds.ObjectMeta), Status: ds.Status}
+		r.record(history.Event{Change: &history.Change{DaemonSet: &appsv1.DaemonSet{ObjectMeta: identity(&ds.ObjectMeta), Status: ds.Status}, Gone: gone}})
 	}
-	r.record(history.Event{Change: change})
 	return nil
 }
 

@@ -27,6 +27,8 @@ func Format(value float64, unit string) string {
 		return digits(value/(1<<30)) + " GiB"
 	case unit == Bytes:
 		return digits(value/(1<<20)) + " MiB"
+	case unit == Ratio && size < 0.01 && size > 0: // Two decimals would show it as nothing.
+		return strconv.FormatFloat(value, 'f', 1-int(math.Floor(math.Log10(size))), 64)
 	case unit == Ratio:
 		return strconv.FormatFloat(value, 'f', 2, 64)
 	case unit == Count:

@@ -23,7 +23,7 @@ import (
 // snapshot is one DaemonSet as the API server has it.
 type snapshot struct {
 	set *appsv1.DaemonSet
-	// pods are by node, and revisions oldest first.
+	// pods are those that are bound, by node, and revisions oldest first.
 	pods      map[string]*corev1.Pod
 	revisions []appsv1.ControllerRevision
 }
@@ -46,7 +46,7 @@ func (r *rehearsal) snapshots(ctx context.Context) ([]snapshot, error) {
 		}
 		s.pods = map[string]*corev1.Pod{}
 		for j := range pods.Items {
-			if pod := &pods.Items[j]; daemon.Live(pod) {
+			if pod := &pods.Items[j]; daemon.Live(pod) && pod.Spec.NodeName != "" {
 				s.pods[daemon.NodeOf(pod)] = pod
 			}
 		}
@@ -105,16 +105,13 @@ func (r *rehearsal) poke(ctx context.Context) error {
 	}
 	// Under OnDelete, pods that the subject takes for outdated stay as they are.
 	unreported := r.Mapping.Unreported()
-	err := r.await(ctx, "does not come to rest after the swap", func(c *census.Census) (left int) {
-		for _, ds := range r.sets {
-			if ds.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-				left += c.Sets[ds.Name].Left(append(slices.Clip(unreported), string(workload.Updated)))
-			} else {
-				left += c.Sets[ds.Name].Left(unreported)
-			}
+	ignored := func(set *census.Set) []string {
+		if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+			return append(slices.Clip(unreported), string(workload.Updated))
 		}
-		return left
-	})
+		return unreported
+	}
+	err := r.await(ctx, "does not come to rest after the swap", func(c *census.Census) int { return rig.Unsettled(c, r.sets, ignored) })
 	return cmp.Or(err, r.Tap.AwaitIdleWithin(ctx, 300*time.Millisecond, 5*time.Second))
 }
 

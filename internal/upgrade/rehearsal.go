@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/launch"
 	"github.com/rollcall/rollcall/internal/miniature"
+	"github.com/rollcall/rollcall/internal/placement"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/runfolder"
@@ -50,7 +51,7 @@ func (r *rehearsal) stages() []*stage.Stage {
 }
 
 func (r *rehearsal) conduct(ctx context.Context) (err error) {
-	stage.WarnOfMemory(ctx, r.options.Progress, stage.Local, r.options.Nodes*len(r.cluster.Sets))
+	stage.WarnOfMemory(ctx, r.options.Progress, stage.Local, len(r.cluster.Models[r.options.Nodes].Shapes)*len(r.cluster.Sets))
 	ctx, abort := context.WithCancelCause(ctx)
 	build := controlplane.Build{NoScheduler: true, NoSupport: r.plans[0].Subject.Profile().Mapping.Through == nil}
 	r.Stage = r.plans[0].NewStage(stage.Options{Logs: r.folder.Logs(), Progress: r.options.Progress, Abort: abort, Build: build})
@@ -111,11 +112,14 @@ func (r *rehearsal) begin(ctx context.Context) (err error) {
 		}
 		r.sets = append(r.sets, ds)
 	}
-	if err := rig.Each(ctx, r.sets, r.rig.PutSet); err != nil {
+	_, _, err = r.rig.PutWaves(ctx, placement.NewWorkload(r.sets).Predict(nodes).Waves(), patience+2*rig.LongestWait(r.sets))
+	if errors.Is(err, rig.ErrStalled) {
+		return r.Blame("does not converge", r.rig)
+	} else if err != nil {
 		return err
 	}
-	if err := r.await(ctx, "does not converge", r.rig.Unsettled); err != nil {
-		return err
+	for _, ds := range r.sets {
+		r.result.Pending = append(r.result.Pending, r.rig.Pending(ds.Name)...)
 	}
 	_, err = r.sinceLast(ctx)
 	return err

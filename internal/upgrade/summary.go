@@ -24,13 +24,24 @@ func (r *Result) WriteSummary(w io.Writer) error {
 			rows := [][]string{{"  DaemonSet", "pods replaced", "revisions created"}}
 			for _, e := range swap.DaemonSets {
 				replaced, revisions = replaced+e.Replaced, revisions+len(e.Revisions)
-				rows = append(rows, []string{"  " + e.Name, fmt.Sprintf("%d of %d", e.Replaced, e.Pods), cmp.Or(strings.Join(e.Revisions, ", "), "none")})
+				pods := fmt.Sprintf("%d of %d", e.Replaced, e.Pods)
+				if e.Pods == 0 {
+					pods = "not judged: no pod runs"
+				}
+				rows = append(rows, []string{"  " + e.Name, pods, cmp.Or(strings.Join(e.Revisions, ", "), "none")})
 			}
 			p.Table(rows)
 			explain(p, swap.DaemonSets)
 		}
 		if step.Rollout != "" {
 			p.Printf("  The rollout under way: %s\n", step.Rollout)
+		}
+		p.Printf("\n")
+	}
+	if len(r.Pending) > 0 {
+		p.Heading(terminal.Yellow, "Pods that a scheduler leaves Pending")
+		for _, pending := range r.Pending {
+			p.Printf("  %s\n", pending)
 		}
 		p.Printf("\n")
 	}

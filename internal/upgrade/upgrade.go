@@ -36,6 +36,8 @@ type Options struct {
 type Result struct {
 	FormatVersion int    `json:"formatVersion"`
 	Steps         []Step `json:"steps"`
+	// Pending is the pods that could not be scheduled before the first step. Steps count only the pods that run.
+	Pending []results.Pending `json:"pending,omitempty"`
 	// Report has two specs for each step.
 	Report *results.Report `json:"-"`
 }

@@ -36,7 +36,8 @@ func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 	if in.mini, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{rig.Plain("agent")}, o.Nodes, o.Progress); err != nil {
 		return in, err
 	}
-	if in.settings.NodeMix = in.mini.NodeMix; in.mini.Workload != nil {
+	in.settings.Nodes, in.settings.NodeMix = in.mini.Sizes, in.mini.NodeMix
+	if in.mini.Workload != nil {
 		in.settings.Workload = miniature.Checksum(in.mini.Sets)
 		for _, ds := range in.mini.Sets {
 			in.settings.DaemonSets = append(in.settings.DaemonSets, ds.Name)

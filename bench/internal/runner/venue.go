@@ -47,7 +47,7 @@ func (s *side) open(ctx context.Context, name string, setting trial.Setting) err
 	if r.Cluster != stage.Local {
 		options.Progress = r.step.Lines()
 	}
-	v := &venue{Venue: trial.Venue{Stage: s.plan.NewStage(options), Profile: s.profile}, setting: setting}
+	v := &venue{Venue: trial.Venue{Stage: s.plan.NewStage(options), Profile: s.profile, Sharded: r.FleetShards > 1}, setting: setting}
 	s.venue, v.Others = v, v.readOthers
 	if err := v.Open(ctx); err != nil {
 		return err
@@ -110,7 +110,7 @@ func (v *venue) reset(ctx context.Context) error {
 
 // nodeName gives each shard a range of the nodes.
 func (v *venue) nodeName(index, nodes, count int) string {
-	return fmt.Sprintf("%snode-%05d", shards.Prefix(v.Name, index*count/nodes), index)
+	return fmt.Sprintf("%snode-%05d", shards.Prefix(v.Name, min(index, nodes-1)*count/nodes), index)
 }
 
 func (s *side) startFleet(ctx context.Context) (err error) {

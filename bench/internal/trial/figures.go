@@ -113,12 +113,15 @@ func Most(samples []Sample) (most Sample) {
 
 // Folded reports one value for all samples, and one for each DaemonSet of the user's. It returns the first.
 func (t *T) Folded(m Metric, fold Fold, samples []Sample) float64 {
-	t.add(m, fold(samples))
+	t.Overall(m, fold, samples)
 	t.Parts(m, fold, samples)
 	return fold(samples).Value
 }
 
-// Parts reports only the latter.
+// Overall reports one value for all samples.
+func (t *T) Overall(m Metric, fold Fold, samples []Sample) { t.add(m, fold(samples)) }
+
+// Parts reports one value for each DaemonSet of the user's.
 func (t *T) Parts(m Metric, fold Fold, samples []Sample) {
 	t.bySet(samples, func(set string, own []Sample) { t.add(m.Of(set), fold(own)) })
 }

@@ -60,8 +60,9 @@ func (t *T) reportPerEvent(m Spending, events float64, requests int, own *ownMet
 	} else {
 		t.Unavailable(perEvent, noTap)
 	}
-	if perEvent := Fact("syncs_per_event", stats.Count); own != nil && own.hasSyncs {
-		t.Report(perEvent, own.syncs/events)
+	syncs, hasSyncs := own.syncs()
+	if perEvent := Fact("syncs_per_event", stats.Count); hasSyncs {
+		t.Report(perEvent, syncs.items/events)
 	} else {
 		t.Unavailable(perEvent, "the subject has no metrics of its work queue that rollcall can read")
 	}
@@ -128,7 +129,7 @@ func (t *T) reportOthers(m Spending, busy time.Duration, before, after map[strin
 		t.Report(Metric{Name: "process_cpu", Part: name, Unit: stats.Seconds, Informative: true}, used[name])
 	}
 	if m.Known {
-		used[Subject] = m.CPU + t.idle*busy.Seconds()
+		used[Subject] = min(m.CPU, m.AboveIdle+t.idle.share*busy.Seconds())
 	}
 	switch t.outcome.Bottleneck = bottleneck(used, busy.Seconds(), runtime.GOMAXPROCS(0), m.Known); t.outcome.Bottleneck {
 	case Subject, noBottleneck, unknownBottleneck:

@@ -66,6 +66,8 @@ type Venue struct {
 	Others func(context.Context) (map[string]Reading, error)
 	// Scheduler is true if the real one binds the pods.
 	Scheduler bool
+	// Sharded is true if several fleets share the nodes.
+	Sharded bool
 }
 
 // Order is one trial to run.

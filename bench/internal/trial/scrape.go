@@ -5,14 +5,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	pprof "github.com/google/pprof/profile"
-	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
@@ -21,11 +22,16 @@ import (
 
 // ownMetrics is what the subject says of itself, in client-go's terms.
 type ownMetrics struct {
-	hasSyncs, hasClient bool
-	syncs, syncSeconds  float64
+	// queues has, by name, the work queues of its DaemonSet controller, and syncQueue names the one that holds DaemonSets.
+	queues    map[string]queueWork
+	syncQueue string
+	hasClient bool
 	// throttled is the time that its requests waited for its own rate limit.
 	throttled float64
 }
+
+// queueWork is how many items a work queue's workers have finished, and how long they took.
+type queueWork struct{ items, seconds float64 }
 
 // scrape is nil if the subject has no metrics. It keeps the text beside the logs.
 func (t *T) scrape(when string) *ownMetrics {
@@ -33,42 +39,84 @@ func (t *T) scrape(when string) *ownMetrics {
 		return nil
 	}
 	text, err := t.venue.Copies.Installation.Metrics(t.ctx)
-	var families map[string]*dto.MetricFamily
+	var own *ownMetrics
 	if err == nil {
 		t.Must(os.WriteFile(t.order.Files+"-metrics-"+when+".txt", text, 0o644))
-		parser := expfmt.NewTextParser(model.UTF8Validation)
-		families, err = parser.TextToMetricFamilies(bytes.NewReader(text))
+		own, err = parseOwnMetrics(text)
 	}
 	if err != nil {
 		t.Warn("the subject's metrics can't be read")
 		t.Must(os.WriteFile(t.order.Files+"-metrics-"+when+".err", []byte(err.Error()+"\n"), 0o644))
-		return nil
 	}
-	own := &ownMetrics{}
+	return own
+}
+
+func parseOwnMetrics(text []byte) (*ownMetrics, error) {
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	own := &ownMetrics{queues: map[string]queueWork{}}
 	for _, m := range families["workqueue_work_duration_seconds"].GetMetric() {
-		if slices.ContainsFunc(m.GetLabel(), func(l *dto.LabelPair) bool { return strings.Contains(strings.ToLower(l.GetValue()), "daemonset") }) {
-			own.hasSyncs, own.syncs, own.syncSeconds = true, own.syncs+float64(m.GetHistogram().GetSampleCount()), own.syncSeconds+m.GetHistogram().GetSampleSum()
+		for _, label := range m.GetLabel() {
+			if name := label.GetValue(); label.GetName() == "name" && daemonSetQueue.MatchString(name) {
+				work := own.queues[name]
+				own.queues[name] = queueWork{work.items + float64(m.GetHistogram().GetSampleCount()), work.seconds + m.GetHistogram().GetSampleSum()}
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(own.queues)) {
+		if !sideQueue.MatchString(name) && (own.syncQueue == "" || len(name) < len(own.syncQueue)) {
+			own.syncQueue = name
 		}
 	}
 	for _, m := range families["rest_client_rate_limiter_duration_seconds"].GetMetric() {
 		own.hasClient, own.throttled = true, own.throttled+m.GetHistogram().GetSampleSum()
 	}
-	return own
+	return own, nil
 }
+
+// A controller names its work queues after itself, and adds to the name of each that holds something else than
+// DaemonSets. From 1.33 on, upstream's has daemonset and daemonset-node-updates.
+var (
+	daemonSetQueue = regexp.MustCompile(`(?i)daemon[-_]?set`)
+	sideQueue      = regexp.MustCompile(`(?i)daemon[-_]?set.*(node|pod)`)
+)
 
 func (o *ownMetrics) since(before *ownMetrics) *ownMetrics {
 	if o == nil || before == nil {
 		return nil
 	}
-	return &ownMetrics{o.hasSyncs, o.hasClient, o.syncs - before.syncs, o.syncSeconds - before.syncSeconds, o.throttled - before.throttled}
+	added := &ownMetrics{queues: map[string]queueWork{}, syncQueue: o.syncQueue, hasClient: o.hasClient, throttled: o.throttled - before.throttled}
+	for name, work := range o.queues {
+		added.queues[name] = queueWork{work.items - before.queues[name].items, work.seconds - before.queues[name].seconds}
+	}
+	return added
+}
+
+// syncs is false if the subject has no metrics of the queue that holds DaemonSets.
+func (o *ownMetrics) syncs() (queueWork, bool) {
+	if o == nil || o.syncQueue == "" {
+		return queueWork{}, false
+	}
+	return o.queues[o.syncQueue], true
 }
 
 func (t *T) reportOwn(own *ownMetrics) {
-	if own != nil && own.hasSyncs {
-		t.Report(Fact("syncs", stats.Count), own.syncs)
-		t.Report(Fact("sync_time", stats.Seconds), own.syncSeconds)
+	if own == nil {
+		return
 	}
-	if own != nil && own.hasClient {
+	if syncs, has := own.syncs(); has {
+		t.Report(Fact("syncs", stats.Count), syncs.items)
+		t.Report(Fact("sync_time", stats.Seconds), syncs.seconds)
+	}
+	for _, name := range slices.Sorted(maps.Keys(own.queues)) {
+		if name != own.syncQueue {
+			t.Report(Metric{Name: "queue_items", Part: name, Unit: stats.Count, Informative: true}, own.queues[name].items)
+		}
+	}
+	if own.hasClient {
 		t.Report(Fact("client_throttled", stats.Seconds), own.throttled)
 	}
 }

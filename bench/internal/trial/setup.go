@@ -20,6 +20,9 @@ import (
 // Given is the workload as it came.
 func (t *T) Given() []*appsv1.DaemonSet { return t.order.Cluster.Sets }
 
+// Own reports whether the workload is the user's.
+func (t *T) Own() bool { return t.order.Cluster.Workload != nil }
+
 // Sets is the workload, fit for this trial and not yet created.
 func (t *T) Sets(options ...objects.SetOption) []*appsv1.DaemonSet {
 	var sets []*appsv1.DaemonSet
@@ -49,11 +52,16 @@ func (t *T) Change(index int, options ...objects.NodeOption) *corev1.Node {
 	return t.Fleet[index]
 }
 
+// present is the nodes of the Fleet that aren't nil.
+func (t *T) present() []*corev1.Node {
+	return slices.DeleteFunc(slices.Clone(t.Fleet), func(node *corev1.Node) bool { return node == nil })
+}
+
 // Populate makes the cluster's nodes those of the Fleet that aren't nil, and has the subject and the fleet prove that
 // they have seen them.
 func (t *T) Populate() {
 	t.enter("writing the nodes")
-	t.Must(t.Arrange(t.ctx, slices.DeleteFunc(slices.Clone(t.Fleet), func(node *corev1.Node) bool { return node == nil })))
+	t.Must(t.Arrange(t.ctx, t.present()))
 	t.enter("waiting for a canary")
 	err := t.Canary(t.ctx, max(stage.ResponseLimit, t.Patience()), t.binding()...)
 	if errors.Is(err, rig.ErrStalled) {
@@ -68,8 +76,7 @@ func (t *T) Put(sets []*appsv1.DaemonSet) { t.Must(rig.Each(t.ctx, sets, t.PutSe
 // Deploy creates DaemonSets, and waits until they are at rest.
 func (t *T) Deploy(sets []*appsv1.DaemonSet) {
 	t.enter("bringing the DaemonSets up")
-	t.Put(sets)
-	if _, settled := t.Until(t.PatienceFor(sets), t.Unsettled); !settled {
+	if _, _, settled := t.PutWaves(t.Predict(sets).Waves(), t.PatienceFor(sets)); !settled {
 		t.Blame("does not converge")
 	}
 }
@@ -79,8 +86,19 @@ func (t *T) PatienceFor(sets []*appsv1.DaemonSet) time.Duration {
 	return t.Patience() + stage.ResponseLimit + 2*rig.LongestWait(sets)
 }
 
-// Blame ends the run, with a verdict against the subject if it is the subject that has left the DaemonSets unfinished.
-func (t *T) Blame(how string) { t.Must(t.venue.Blame(how, t.Rig)) }
+// Blame ends the run with a verdict against the subject, if it is the subject that has left the DaemonSets unfinished.
+// Otherwise it ends only the trial.
+func (t *T) Blame(how string) {
+	t.skipIfClusterFailed()
+	t.Must(t.venue.Blame(how, t.Rig))
+}
+
+func (t *T) skipIfClusterFailed() {
+	if why, subjects := t.Shortfall(); !subjects && why != "" {
+		t.outcome.ClusterFailed = true
+		t.Skip("the cluster failed: %s", why)
+	}
+}
 
 // Target is a node of the Fleet, by index and by name, and a DaemonSet that wants it.
 type Target struct {
@@ -89,7 +107,7 @@ type Target struct {
 	Node  string
 }
 
-// Pick draws up to n different nodes, for each DaemonSet in turn. Every subject gets the same.
+// Pick draws up to n different nodes, for each DaemonSet in turn one on which its pod can run. Every subject gets the same.
 func (t *T) Pick(sets []*appsv1.DaemonSet, n int) []Target {
 	order, taken, cursors := t.random.Perm(len(t.Fleet)), map[int]bool{}, make([]int, len(sets))
 	var picked []Target
@@ -97,7 +115,7 @@ func (t *T) Pick(sets []*appsv1.DaemonSet, n int) []Target {
 		before = len(picked)
 		for i, ds := range sets {
 			for ; cursors[i] < len(order) && len(picked) < n; cursors[i]++ {
-				if index := order[cursors[i]]; !taken[index] && Wants(ds, t.Fleet[index]) {
+				if index := order[cursors[i]]; !taken[index] && t.Runs(ds, t.Fleet[index]) {
 					taken[index], picked = true, append(picked, Target{ds.Name, index, t.Fleet[index].Name})
 					break
 				}
@@ -113,7 +131,7 @@ func Wants(ds *appsv1.DaemonSet, node *corev1.Node) bool {
 	return fit == daemon.Eligible
 }
 
-// PodOf returns a target's pod.
+// PodOf returns a target's latest pod, or nil if it has had none.
 func (t *T) PodOf(target Target) (pod *corev1.Pod) {
 	t.Look(func(c *census.Census) {
 		for _, p := range c.Sets[target.Set].On(target.Node).Ever {

@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/judge"
 	"github.com/rollcall/rollcall/internal/launch"
 	"github.com/rollcall/rollcall/internal/meter"
+	"github.com/rollcall/rollcall/internal/placement"
 	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/stats"
 	"github.com/rollcall/rollcall/results"
@@ -37,8 +38,11 @@ type T struct {
 	outcome Outcome
 	flaws   []string
 	phase   atomic.Pointer[string]
-	// idle is the share of a core that the subject uses when nothing happens.
-	idle float64
+	// forecast is of the workload on the Fleet as it was at first.
+	forecast *placement.Forecast
+	// spansShards is true if the fleet's shards can't schedule the workload, since each knows only its own nodes.
+	spansShards bool
+	idle        idleRate
 	// carried is the CPU time of the subject's earlier processes.
 	carried     time.Duration
 	fleetMemory uint64
@@ -49,11 +53,13 @@ type T struct {
 // New opens the trial's namespace. The rig must be closed.
 func New(ctx context.Context, venue *Venue, order Order) (_ *T, err error) {
 	t := &T{ctx: ctx, venue: venue, order: order, random: rand.New(rand.NewPCG(1, 2))}
-	t.outcome.Trial = results.Trial{Scenario: order.Scenario, Variant: order.Variant.Name, Nodes: order.Nodes}
 	t.enter("starting")
 	for i, shape := range order.Cluster.Models[order.Nodes].Shapes {
 		t.Fleet = append(t.Fleet, venue.Site.Node(order.NodeName(i), shape.On))
 	}
+	t.outcome.Trial = results.Trial{Scenario: order.Scenario, Variant: order.Variant.Name, Nodes: len(t.Fleet)}
+	workload := placement.NewWorkload(t.Given())
+	t.forecast, t.spansShards = workload.Predict(t.Fleet), venue.Sharded && workload.SpansNodes()
 	t.Rig, err = venue.Site.Open(ctx, order.Scenario+"/"+order.Variant.Name)
 	return t, err
 }
@@ -83,6 +89,7 @@ func (t *T) Run() (_ Outcome, err error) {
 			t.Until(t.Patience(), t.Misreported)
 			t.Conclude()
 		}
+		t.reportPending()
 	}()
 	t.judge()
 	return t.outcome, err
@@ -118,6 +125,7 @@ func (t *T) Must(err error) {
 
 // Skip ends a trial that makes no sense here.
 func (t *T) Skip(format string, args ...any) {
+	t.outcome.Figures, t.outcome.Rollouts = nil, nil
 	t.outcome.Skipped = fmt.Sprintf(format, args...)
 	panic(ending{})
 }
@@ -134,7 +142,7 @@ func (t *T) enter(phase string) { t.phase.Store(&phase) }
 func (t *T) Events() int { return max(1, min(t.order.Events, len(t.Fleet)/2)) }
 
 // Scheduled reports whether the real scheduler binds the pods.
-func (t *T) Scheduled() bool { return t.venue.Scheduler }
+func (t *T) Scheduled() bool { return t.venue.Scheduler || t.spansShards }
 
 // Patience is how long the subject may make no headway.
 func (t *T) Patience() time.Duration {
