@@ -33,7 +33,9 @@ linters:
     depguard:
       rules:
         history:
+          list-mode: lax
           files: ["**/internal/history/**"]
+          allow: [github.com/rollcall/rollcall/internal/secret]
           deny:
             - {pkg: github.com/rollcall/rollcall, desc: the record depends on nothing else}
         results:

@@ -23,7 +23,7 @@ func (s *Site) Node(name string, options ...objects.NodeOption) *corev1.Node {
 		option(node)
 	}
 	if s.Guest {
-		objects.Guard()(node)
+		objects.Guard(s.Topology...)(node)
 	}
 	return node
 }

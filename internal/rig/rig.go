@@ -35,6 +35,8 @@ type Site struct {
 	Mapping workload.Mapping
 	// Guest is true on someone else's cluster.
 	Guest bool
+	// Topology is the topology labels that a guest's nodes keep.
+	Topology []string
 
 	mu         sync.Mutex
 	nodes      map[string]*corev1.Node

@@ -90,7 +90,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	if r.cluster, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, builtIn(), []int{o.Nodes}, o.Progress); err != nil {
 		return nil, err
 	}
-	folder, err := runfolder.Claim(o.Out)
+	folder, err := runfolder.Claim(o.Out, File)
 	if err != nil {
 		return nil, err
 	}

@@ -72,6 +72,7 @@ func (s *side) open(ctx context.Context, name string, setting trial.Setting) err
 		return err
 	}
 	v.Site = v.Stage.Site()
+	v.Site.Topology = s.plan.Footprint.Topology
 	v.Later(func() error { v.dropRig(); return nil })
 	return nil
 }

@@ -107,7 +107,7 @@ func (s *Shards) admit(ctx context.Context, run string) error {
 	_, accountErr := s.client.CoreV1().ServiceAccounts(s.namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "fleet"}}, create)
 	_, roleErr := s.client.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: own, Rules: []rbacv1.PolicyRule{
 		rule("", "nodes", "list", "watch"), rule("", "pods", "list", "watch", "delete"), rule("", "pods/status", "update"), rule("", "pods/binding", "create"),
-		rule("coordination.k8s.io", "leases", "create", "patch"),
+		rule("coordination.k8s.io", "leases", "create", "patch", "delete"),
 	}}, create)
 	_, bindingErr := s.client.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: own,

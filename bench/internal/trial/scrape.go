@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"github.com/rollcall/rollcall/internal/logfile"
 	"github.com/rollcall/rollcall/internal/stats"
 )
 
@@ -41,12 +42,12 @@ func (t *T) scrape(when string) *ownMetrics {
 	text, err := t.venue.Copies.Installation.Metrics(t.ctx)
 	var own *ownMetrics
 	if err == nil {
-		t.Must(os.WriteFile(t.order.Files+"-metrics-"+when+".txt", text, 0o644))
+		t.Must(logfile.Save(t.order.Files+"-metrics-"+when+".txt", text))
 		own, err = parseOwnMetrics(text)
 	}
 	if err != nil {
 		t.Warn("the subject's metrics can't be read")
-		t.Must(os.WriteFile(t.order.Files+"-metrics-"+when+".err", []byte(err.Error()+"\n"), 0o644))
+		t.Must(logfile.Save(t.order.Files+"-metrics-"+when+".err", []byte(err.Error()+"\n")))
 	}
 	return own
 }
