@@ -1,4 +1,4 @@
-// Package credentials makes the fresh keys and kubeconfigs of one run.
+// Package credentials makes the fresh keys and kubeconfigs of one run, and loads kubeconfigs.
 package credentials
 
 import (
@@ -66,13 +66,17 @@ func (a Access) WriteKubeconfig(path string) error {
 	}, path)
 }
 
-// Load reads a kubeconfig, and only that file, for rollcall's own clients: protobuf, and no rate limit.
+// Load reads a kubeconfig, and only that file, for rollcall's own clients: protobuf, and no rate limit. The tokens
+// of an auth-provider are renewed in that file.
 func Load(kubeconfig string) (*rest.Config, error) {
 	file, err := clientcmd.LoadFromFile(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
 	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+	if err == nil && config.AuthProvider != nil {
+		err = shareLogin(config, kubeconfig)
+	}
 	if err != nil {
 		return nil, err
 	}

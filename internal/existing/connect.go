@@ -31,9 +31,11 @@ type Cluster struct {
 	Version string
 	client  kubernetes.Interface
 	dir     *scratch.Dir
+	// source is the user's kubeconfig, and refreshToken that of its auth-provider, if it has one.
+	source, refreshToken string
 }
 
-// Connect reads one kubeconfig, never the ambient one, and never writes to it. context may be "" for its current one.
+// Connect reads one kubeconfig, never the ambient one, and works on a copy. context may be "" for its current one.
 func Connect(ctx context.Context, kubeconfig, context string) (_ *Cluster, err error) {
 	if kubeconfig == "" {
 		return nil, usage.Errorf("--cluster existing needs --kubeconfig FILE; KUBECONFIG and ~/.kube/config are never used unasked")
@@ -42,7 +44,10 @@ func Connect(ctx context.Context, kubeconfig, context string) (_ *Cluster, err e
 	if err != nil {
 		return nil, usage.Errorf("--kubeconfig: %s: %w", kubeconfig, err)
 	}
-	c := &Cluster{}
+	c := &Cluster{source: kubeconfig}
+	if provider := credentials.AuthProvider(file); provider != nil {
+		c.refreshToken = provider.Config[credentials.RefreshToken]
+	}
 	if c.dir, err = scratch.New(os.TempDir()); err != nil {
 		return nil, err
 	}
@@ -61,12 +66,48 @@ func Connect(ctx context.Context, kubeconfig, context string) (_ *Cluster, err e
 	if err != nil {
 		return nil, usage.Errorf("--kubeconfig: %s: %w", kubeconfig, err)
 	}
-	if err := c.reach(ctx); apierrors.IsUnauthorized(err) {
+	var login credentials.LoginError
+	err = c.reach(ctx)
+	switch {
+	case apierrors.IsUnauthorized(err):
 		return nil, fmt.Errorf("the cluster at %s refuses the credentials in %s; log in again", config.Host, kubeconfig)
-	} else if err != nil {
+	case errors.As(err, &login):
+		return nil, fmt.Errorf("the login in %s can't be renewed: %w; log in again", kubeconfig, login.Cause)
+	case err != nil:
 		return nil, fmt.Errorf("can't reach the cluster at %s: %w; check that it is up, and that --kubeconfig and --context name the right one", config.Host, err)
 	}
+	if err := c.returnLogin(); err != nil {
+		return nil, err
+	}
 	return c, nil
+}
+
+// returnLogin stores renewed tokens in the user's kubeconfig, as kubectl does, but only if the issuer has replaced the
+// refresh token there: the user would otherwise be logged out.
+func (c *Cluster) returnLogin() error {
+	if c.refreshToken == "" {
+		return nil
+	}
+	own, err := clientcmd.LoadFromFile(c.Kubeconfig())
+	if err != nil {
+		return err
+	}
+	user, tokens, spent := own.Contexts[own.CurrentContext].AuthInfo, credentials.AuthProvider(own).Config, c.refreshToken
+	c.refreshToken = tokens[credentials.RefreshToken]
+	if c.refreshToken == spent {
+		return nil
+	}
+	theirs, err := clientcmd.LoadFromFile(c.source)
+	if err == nil {
+		if now := theirs.AuthInfos[user]; now == nil || now.AuthProvider == nil || now.AuthProvider.Config[credentials.RefreshToken] != spent {
+			return nil // The user has logged in again meanwhile.
+		}
+		err = clientcmd.PersisterForUser(&clientcmd.ClientConfigLoadingRules{ExplicitPath: c.source}, user).Persist(tokens)
+	}
+	if err != nil {
+		return fmt.Errorf("storing the renewed login in %s, whose refresh token is spent: %w", c.source, err)
+	}
+	return nil
 }
 
 // oneContext returns a kubeconfig that stands alone.
@@ -104,4 +145,4 @@ func (c *Cluster) reach(ctx context.Context) error {
 func (c *Cluster) Kubeconfig() string { return filepath.Join(c.dir.Path, "guest.kubeconfig") }
 
 // Close removes that copy.
-func (c *Cluster) Close() error { return c.dir.Remove() }
+func (c *Cluster) Close() error { return errors.Join(c.returnLogin(), c.dir.Remove()) }
