@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/rollcall/rollcall/internal/secret"
 )
 
 // RefreshToken is the key of that token in the configuration of an auth-provider.
@@ -97,12 +99,14 @@ func (l *sharedLogin) provider() (rest.AuthProvider, error) {
 		return nil, err
 	}
 	config := AuthProvider(file)
+	addSecrets(config.Config)
 	// The plug-in uses the address only to find an instance that it made before, which would have older tokens.
 	return rest.GetAuthProvider(fmt.Sprint(l.kubeconfig, config.Config), &api.AuthProviderConfig{Name: config.Name, Config: maps.Clone(config.Config)}, l)
 }
 
 // Persist stores renewed tokens. It replaces the file in one step, since Load takes no lock.
 func (l *sharedLogin) Persist(tokens map[string]string) error {
+	addSecrets(tokens)
 	file, err := clientcmd.LoadFromFile(l.kubeconfig)
 	if err != nil {
 		return err
@@ -112,6 +116,12 @@ func (l *sharedLogin) Persist(tokens map[string]string) error {
 		return err
 	}
 	return os.Rename(l.kubeconfig+".new", l.kubeconfig)
+}
+
+func addSecrets(config map[string]string) {
+	for _, key := range []string{"id-token", RefreshToken, "client-secret"} {
+		secret.AddToken(config[key])
+	}
 }
 
 // AuthProvider is that of a kubeconfig's current context, or nil.

@@ -19,7 +19,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/interrupt"
 	"github.com/rollcall/rollcall/internal/scratch"
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/usage"
 )
 
@@ -40,8 +42,10 @@ func Connect(ctx context.Context, kubeconfig, context string) (_ *Cluster, err e
 	if kubeconfig == "" {
 		return nil, usage.Errorf("--cluster existing needs --kubeconfig FILE; KUBECONFIG and ~/.kube/config are never used unasked")
 	}
-	file, err := oneContext(kubeconfig, context)
-	if err != nil {
+	file, err := interrupt.Read(ctx, func() (*api.Config, error) { return oneContext(kubeconfig, context) })
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
 		return nil, usage.Errorf("--kubeconfig: %s: %w", kubeconfig, err)
 	}
 	c := &Cluster{source: kubeconfig}
@@ -61,6 +65,9 @@ func Connect(ctx context.Context, kubeconfig, context string) (_ *Cluster, err e
 	}
 	config, err := credentials.Load(c.Kubeconfig())
 	if err == nil {
+		secret.AddToken(config.BearerToken)
+		secret.Add(config.Password)
+		secret.AddWithin(config.Host)
 		c.client, err = kubernetes.NewForConfig(config)
 	}
 	if err != nil {
@@ -96,6 +103,9 @@ func (c *Cluster) returnLogin() error {
 	c.refreshToken = tokens[credentials.RefreshToken]
 	if c.refreshToken == spent {
 		return nil
+	}
+	if info, err := os.Stat(c.source); err == nil && !info.Mode().IsRegular() {
+		return nil // A pipe can't take it back.
 	}
 	theirs, err := clientcmd.LoadFromFile(c.source)
 	if err == nil {

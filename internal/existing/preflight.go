@@ -64,11 +64,11 @@ func (c *Cluster) Preflight(ctx context.Context, footprint Footprint, consent Co
 	case len(refused) == 1 && refused[0].foreignPods:
 		return usage.Errorf("%s; pass --allow-foreign-pods to accept that", refused[0])
 	case len(refused) > 0:
-		var lines strings.Builder
-		for _, d := range refused {
-			fmt.Fprintf(&lines, "  - %s\n", d)
+		var numbered []string
+		for i, d := range refused {
+			numbered = append(numbered, fmt.Sprintf("(%d) %s", i+1, d))
 		}
-		return usage.Errorf("a run would disturb this cluster, so nothing was created:\n%spass --allow-disturbance if this cluster may be disturbed", lines.String())
+		return usage.Errorf("a run would disturb this cluster: %s; pass --allow-disturbance if it may be disturbed", strings.Join(numbered, "; "))
 	}
 	for _, d := range all {
 		progress.Note(out, "%s", d)

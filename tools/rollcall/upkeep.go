@@ -50,8 +50,9 @@ func cleanCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "clean",
 		Short: "Remove what killed runs left behind",
-		Long: `Remove the temporary files and kind clusters of runs that were killed or kept, and with --cluster existing
-their objects there. Live runs, reports and cached binaries are left alone.`,
+		Long: `Remove the temporary files, processes and kind clusters of runs that were killed or kept, and with
+--cluster existing their objects there. Live runs, reports and cached binaries are left alone. On an existing cluster,
+a run that is suspended counts as dead, and stops with no verdict if it continues.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			removed, err := upkeep.Clean(command.Context(), target, command.ErrOrStderr())
