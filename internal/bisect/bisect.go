@@ -89,13 +89,17 @@ func Run(ctx context.Context, subjects []string, o suites.Options) (*Result, err
 			}
 		}
 	}
-	folder, err := runfolder.Claim(o.Out)
+	own := []string{File}
+	for i := range subjects {
+		own = append(own, fmt.Sprintf("subject-%d", i+1))
+	}
+	folder, err := runfolder.Claim(o.Out, own...)
 	if err != nil {
 		return nil, err
 	}
 	result, err := search(subjects, func(index int, only []string) (conduct, string, error) {
 		run := o
-		run.Controller, run.Out = subjects[index], filepath.Join(folder.Dir, fmt.Sprintf("subject-%d", index+1))
+		run.Controller, run.Out = subjects[index], filepath.Join(folder.Dir, own[index+1])
 		if len(only) > 0 && !slices.Contains(only, whole) && !slices.Contains(only, outside) {
 			run.Focus = "^(" + strings.Join(only, "|") + ")$" // IDs hold nothing that needs quoting.
 		}

@@ -73,7 +73,11 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 			return nil, err
 		}
 	}
-	folder, err := runfolder.Claim(o.Specs.Out)
+	own := []string{File}
+	for _, side := range live {
+		own = append(own, side.name, side.name+"-bench")
+	}
+	folder, err := runfolder.Claim(o.Specs.Out, own...)
 	if err != nil {
 		return nil, err
 	}

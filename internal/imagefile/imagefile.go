@@ -137,18 +137,22 @@ func (l plainLayer) Compressed() (io.ReadCloser, error)   { return os.Open(l.pat
 func (l plainLayer) Uncompressed() (io.ReadCloser, error) { return os.Open(l.path) }
 func (l plainLayer) MediaType() (types.MediaType, error)  { return types.DockerUncompressedLayer, nil }
 
-// create fills a new file through a writer that fails once ctx has ended.
+// create fills a new file through a writer that fails once ctx has ended. It leaves no half of one.
 func create(ctx context.Context, path string, fill func(io.Writer) error) error {
 	out, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(fill(writerFunc(func(p []byte) (int, error) {
+	err = errors.Join(fill(writerFunc(func(p []byte) (int, error) {
 		if ctx.Err() != nil {
 			return 0, context.Cause(ctx)
 		}
 		return out.Write(p)
 	})), out.Close())
+	if info, statErr := os.Lstat(path); err != nil && statErr == nil && info.Mode().IsRegular() {
+		return errors.Join(err, os.Remove(path))
+	}
+	return err
 }
 
 type writerFunc func([]byte) (int, error)

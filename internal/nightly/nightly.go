@@ -62,7 +62,11 @@ func Run(ctx context.Context, o Options) (*Night, error) {
 	} else if o.Out != "" && within(o.Published, o.Out) {
 		return nil, usage.Errorf("--out: a night never writes to %s; rollcall accept does", o.Published)
 	}
-	folder, err := runfolder.Claim(o.Out)
+	own := []string{File, summaryFile}
+	for _, s := range steps {
+		own = append(own, s.who().Name)
+	}
+	folder, err := runfolder.Claim(o.Out, own...)
 	if err != nil {
 		return nil, err
 	}

@@ -137,6 +137,7 @@ func TestAcceptPublishesAllOrNothing(t *testing.T) {
 		write(t, filepath.Join(night, name, "histories/a"), "a")
 		write(t, filepath.Join(night, name, "histories/b"), "b")
 	}
+	write(t, filepath.Join(published, "good", results.ReportFile), `{"formatVersion": 1, "specs": [{"history": "histories/stale"}]}`)
 	stale := write(t, filepath.Join(published, "good", "histories", "stale"), "")
 
 	g.Expect(Accept(night, published, nil, io.Discard)).To(MatchError(ContainSubstring("area/a ended in error")))

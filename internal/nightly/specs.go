@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/compare"
+	"github.com/rollcall/rollcall/internal/interrupt"
 	"github.com/rollcall/rollcall/internal/spelling"
 	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/results"
@@ -42,7 +43,7 @@ func (p *specsStep) fetch(ctx context.Context, o Options) error {
 }
 
 func (p *specsStep) run(ctx context.Context, o Options, out string, s *Step) error {
-	baseline, baselineErr := results.Load(filepath.Join(o.Published, p.Baseline))
+	baseline, baselineErr := interrupt.Read(ctx, func() (*results.Report, error) { return results.Load(filepath.Join(o.Published, p.Baseline)) })
 	options := p.options(o)
 	options.Out = out
 	run, err := suites.Run(ctx, options)

@@ -91,7 +91,7 @@ func (o Options) check() (kubebin.Release, error) {
 	if _, err := name.NewTag(o.Tag); o.Tag != "" && err != nil {
 		return release, usage.Errorf("--tag: %q is not an image name such as %s:%v", o.Tag, Repository, kubebin.Default)
 	}
-	return release, nil
+	return release, imagefile.CheckOut(o.Out)
 }
 
 func gather(ctx context.Context, release kubebin.Release, out io.Writer) (p parts, err error) {

@@ -46,7 +46,7 @@ func (f *Folder) Write(name string, fill func(io.Writer) error) error {
 func replace(path string, content []byte) error {
 	defer interrupt.Shield()()
 	next := filepath.Join(filepath.Dir(path), "."+rand.Text()+".tmp")
-	err := os.WriteFile(next, content, 0o644)
+	err := create(next, content)
 	if err == nil {
 		err = os.Rename(next, path)
 	}

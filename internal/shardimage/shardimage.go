@@ -48,6 +48,9 @@ func Build(ctx context.Context, order Order) (err error) {
 	if err != nil {
 		return usage.Errorf("--tag: %w", err)
 	}
+	if err := imagefile.CheckOut(order.Out); err != nil {
+		return err
+	}
 	rollcall := imagefile.Program("rollcall", order.Rollcall)
 	files, err := withLibraries(ctx, nil, rollcall)
 	if err != nil {

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+// filesWith names the files under dir that have a text, also when they are gzipped.
+func filesWith(g Gomega, dir, text string) (found []string) {
+	g.Expect(fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := os.ReadFile(filepath.Join(dir, name))
+		if strings.HasSuffix(name, ".gz") {
+			unzipped, zipErr := gzip.NewReader(bytes.NewReader(content))
+			g.Expect(zipErr).NotTo(HaveOccurred())
+			content, err = io.ReadAll(unzipped)
+		}
+		if bytes.Contains(content, []byte(text)) {
+			found = append(found, name)
+		}
+		return err
+	})).To(Succeed())
+	return found
+}
+
+func TestTheSecretsOfASubjectThatCrashesAreInNoOutput(t *testing.T) {
+	t.Parallel()
+	script := `set -x; OWN_TOKEN=PLANTED_1; env; cat "$KUBECONFIG"; echo "$@" "$API_KEY" "$AMBIENT_PASSWORD" visible; printf %s "$API_KEY" | base64; exit 9`
+	profile, err := json.Marshal(map[string]any{
+		"name":    "leaky",
+		"command": []string{wrapper(t, script), "--token=PLANTED_2", "--password", `PLANTED<&"3`, "--region=$(FROM_CI)", "https://me:PLANTED_4@example.com", "--qps=77"},
+		"env":     map[string]string{"API_KEY": "PLANTED_5"},
+	})
+	path := filepath.Join(t.TempDir(), "profile.json")
+	s := prepare(t, "conformance", "--controller", path)
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(os.WriteFile(path, profile, 0o644)).To(Succeed())
+	s.Env, s.Stderr = append(s.Env, "FROM_CI=PLANTED_6", "AMBIENT_PASSWORD=PLANTED_7"), &s.stdout
+	s.start(t)
+	report := s.end(1)
+	s.Expect(report.Subject.Args).To(HaveExactElements("--token=***", "--password", "***", "--region=$(FROM_CI)", "https://me:***@example.com", "--qps=77"))
+	s.Expect(filesWith(s, s.out, "visible")).To(ContainElements("report.json", "report.md", "report.html", "junit.xml", "logs/subject.log"))
+	for _, planted := range []string{"PLANTED", "UExBTlRFRF81"} { // The second is the key in base64.
+		s.Expect(filesWith(s, s.out, planted)).To(BeEmpty())
+		s.Expect(s.stdout.String()).NotTo(ContainSubstring(planted))
+	}
+}
+
+// Every node of the fleet has the label kubernetes.io/hostname, and every pod's affinity has a key metadata.name. The
+// value here is that of the specs' image, so it is in each pod of the history that the worker writes.
+func TestASecretInAnObjectIsInNoHistory(t *testing.T) {
+	t.Parallel()
+	s := prepare(t, "conformance", "--controller=reference", "--focus=^placement/node-name$")
+	s.Env = append(s.Env, "SOME_PASSWORD=IMAGE", "OTHER_PASSWORD=pass")
+	s.start(t)
+	s.Expect(s.end(0).Specs).To(HaveExactElements(HaveField("Outcome", BeEquivalentTo("pass"))))
+	s.Expect(filesWith(s, s.out, `"image":"***`)).NotTo(BeEmpty())
+	s.Expect(filesWith(s, s.out, "IMAGE")).To(BeEmpty())
+	s.Expect(command("report", "--rejudge", s.out).Run()).To(Succeed())
+}
