@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/rollcall/rollcall/internal/secret"
 )
 
 // Extension ends the name of a history file: gzipped JSON lines, a header and then one event a line.
@@ -28,7 +30,7 @@ type header struct {
 	Condensed     bool     `json:"condensed,omitempty"`
 }
 
-// Save writes the history to path, making its folder if needed.
+// Save writes the history to path, making its folder if needed. The file has its secrets masked.
 func (h *History) Save(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
@@ -37,7 +39,10 @@ func (h *History) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(h.write(file), file.Close())
+	if err := errors.Join(h.write(file), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }
 
 func (h *History) write(w io.Writer) error {
@@ -50,7 +55,14 @@ func (h *History) write(w io.Writer) error {
 		return err
 	}
 	for i := range h.Events {
-		if err := lines.Encode(&h.Events[i]); err != nil {
+		line, err := json.Marshal(&h.Events[i])
+		if err == nil && secret.MayBeIn(string(line)) {
+			line, err = json.Marshal(secret.Masked(&h.Events[i]))
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := zipped.Write(append(line, '\n')); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/spelling"
 	"github.com/rollcall/rollcall/results"
 )
@@ -89,11 +90,11 @@ type Run struct {
 	Missing []string
 }
 
-// Of reads the histories of the failures. lead may be nil.
+// Of reads the histories of the failures, and masks secrets before any text is escaped or shortened. lead may be nil.
 func Of(lead *Lead, reports ...*results.Report) *Page {
-	p := &Page{Lead: lead}
+	p := &Page{Lead: secret.Masked(lead)}
 	for _, report := range reports {
-		p.Runs = append(p.Runs, introduce(report))
+		p.Runs = append(p.Runs, introduce(secret.Masked(report)))
 	}
 	label(p.Runs)
 	p.Matrix, p.Failures = matrixOf(p.Runs)

@@ -15,7 +15,7 @@ var (
 	// assignment is a whole argument of the form NAME=VALUE or --name=value.
 	assignment = regexp.MustCompile(`(?s)^(-{0,2}[A-Za-z_][\w.-]*)=(.*)$`)
 	// introduction is what comes before a value within a text: NAME=, "name": or --name and a space.
-	introduction = regexp.MustCompile(`(-{0,2}[A-Za-z_][\w.-]*)\\?["']?[=:][ \t]*|(--?[A-Za-z][\w.-]*)[ \t]+`)
+	introduction = regexp.MustCompile(`(-{0,2}[A-Za-z_][\w.-]*)\\?["']?(?:=|:[ \t]*)|(--?[A-Za-z][\w.-]*)[ \t]+`)
 	// leadingValue is the value that a text begins with: in double quotes, in single quotes or bare.
 	leadingValue = regexp.MustCompile(`^(?:(?i:bearer|basic|token) +)?(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s;&|"']+))`)
 	bearer       = regexp.MustCompile(`\b(?:Bearer|Basic) +([\w.~+/=-]{8,})`)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/push"
 
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/usage"
 	"github.com/rollcall/rollcall/results"
 )
@@ -37,7 +38,7 @@ func (g Gateway) Push(ctx context.Context, r *results.Report) error {
 	defer cancel()
 	bare := *g.address
 	bare.User = nil
-	instance := strings.ToValidUTF8(strings.TrimSpace(r.Subject.Name+" "+r.Subject.Version), "\ufffd")
+	instance := strings.ToValidUTF8(secret.Mask(strings.TrimSpace(r.Subject.Name+" "+r.Subject.Version)), "\ufffd")
 	pusher := push.New(bare.String(), "rollcall").Grouping("instance", instance).Gatherer(snapshotOf(r))
 	if user := g.address.User; user != nil {
 		password, _ := user.Password()

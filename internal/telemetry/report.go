@@ -11,6 +11,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/rollcall/rollcall/internal/secret"
 	"github.com/rollcall/rollcall/internal/stats"
 	"github.com/rollcall/rollcall/results"
 )
@@ -56,6 +57,7 @@ func gauge(name, help string, value float64, labels prometheus.Labels) prometheu
 }
 
 func snapshotOf(r *results.Report) snapshot {
+	r = secret.Masked(r)
 	subject := r.Subject.Name
 	s := snapshot{
 		gauge("run_info", "What was run.", 1, prometheus.Labels{
