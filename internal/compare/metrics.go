@@ -53,9 +53,27 @@ type pair struct {
 	old, current []float64
 }
 
+// idleFloor is the share of a core below which idle rates count as equal. A Go runtime's own timers take about half of it.
+const idleFloor = 0.002
+
+// ranked is the values as the test takes them.
+func (p pair) ranked() (old, current []float64) {
+	floored := func(values []float64) []float64 {
+		if p.now.Metric != "subject_idle" {
+			return values
+		}
+		raised := make([]float64, len(values))
+		for i, value := range values {
+			raised[i] = max(value, idleFloor)
+		}
+		return raised
+	}
+	return floored(p.old), floored(p.current)
+}
+
 // varies is false for a pair that no test could tell apart, which then needn't be corrected for.
 func (p pair) varies() bool {
-	all := slices.Concat(p.old, p.current)
+	all := slices.Concat(p.ranked())
 	return slices.Min(all) < slices.Max(all)
 }
 
@@ -191,9 +209,10 @@ func weigh(p pair, tests int, limit float64) Metric {
 	m.Old, _, _ = stats.Median(p.old)
 	m.New, _, _ = stats.Median(p.current)
 	m.Flaws = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.was.Flaws, p.now.Flaws))))
-	shift := stats.ShiftOf(p.old, p.current, tests)
+	old, current := p.ranked()
+	shift := stats.ShiftOf(old, current, tests)
 	if p.now.HigherIsBetter {
-		shift = stats.ShiftOf(p.current, p.old, tests)
+		shift = stats.ShiftOf(current, old, tests)
 	}
 	finite := func(x float64) *float64 {
 		if math.IsInf(x, 0) {
