@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -25,10 +27,16 @@ type download struct {
 	base string
 	// stall is how long a transfer may go without a byte.
 	stall time.Duration
+	// pauses are the waits between tries. The next source may be a long build, so a passing failure must not lead there.
+	pauses []time.Duration
 }
 
 func newDownload() download {
-	return download{strings.TrimRight(cmp.Or(os.Getenv(mirrorVariable), officialURL), "/"), 30 * time.Second}
+	return download{
+		base:   strings.TrimRight(cmp.Or(os.Getenv(mirrorVariable), officialURL), "/"),
+		stall:  30 * time.Second,
+		pauses: []time.Duration{time.Second / 2, time.Second, 2 * time.Second, 4 * time.Second},
+	}
 }
 
 func (download) Name() string  { return downloadName }
@@ -75,15 +83,18 @@ func (d download) fetchOne(ctx context.Context, o order, name string) error {
 		return err
 	}
 	path := filepath.Join(o.bin, name)
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o755)
-	if err != nil {
-		return err
-	}
-	err = d.get(ctx, binaryPath(o.release, name), file, func(done, total int64) error {
-		o.step.Detail("%s, %d of %d MiB", name, done>>20, max(done, total)>>20)
-		return nil
+	err = d.retry(ctx, func() error {
+		file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o755)
+		if err != nil {
+			return err
+		}
+		err = d.get(ctx, binaryPath(o.release, name), file, func(done, total int64) error {
+			o.step.Detail("%s, %d of %d MiB", name, done>>20, max(done, total)>>20)
+			return nil
+		})
+		return errors.Join(err, file.Close())
 	})
-	if err := errors.Join(err, file.Close()); err != nil {
+	if err != nil {
 		return err
 	}
 	got, err := SHA256(path)
@@ -96,11 +107,14 @@ func (d download) fetchOne(ctx context.Context, o order, name string) error {
 // word returns the first word of a small text file.
 func (d download) word(ctx context.Context, path string) (string, error) {
 	var text strings.Builder
-	err := d.get(ctx, path, &text, func(done, _ int64) error {
-		if done > 4096 {
-			return fmt.Errorf("%s is not the short text file that was expected", path)
-		}
-		return nil
+	err := d.retry(ctx, func() error {
+		text.Reset()
+		return d.get(ctx, path, &text, func(done, _ int64) error {
+			if done > 4096 {
+				return fmt.Errorf("%s is not the short text file that was expected", path)
+			}
+			return nil
+		})
 	})
 	if err != nil {
 		return "", err
@@ -109,6 +123,48 @@ func (d download) word(ctx context.Context, path string) (string, error) {
 		return word, nil
 	}
 	return "", fmt.Errorf("%s is empty", path)
+}
+
+// transient marks a failure that another try may not meet.
+type transient struct {
+	error
+	// retryAfter is how long the server asks its clients to wait.
+	retryAfter time.Duration
+}
+
+// maxRetryAfter bounds the wait that a server may ask for.
+const maxRetryAfter = time.Minute
+
+// retry calls try again after each transient failure, until the pauses are used up.
+func (d download) retry(ctx context.Context, try func() error) error {
+	for _, pause := range d.pauses {
+		err := try()
+		var failure transient
+		if !errors.As(err, &failure) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(max(pause, min(failure.retryAfter, maxRetryAfter))):
+		}
+	}
+	return try()
+}
+
+// statusError is nil for a response that has the file.
+func statusError(response *http.Response, address string) error {
+	err := fmt.Errorf("%s: %s", address, response.Status)
+	switch code := response.StatusCode; {
+	case code == http.StatusOK:
+		return nil
+	case code == http.StatusNotFound:
+		return errNotThere
+	case code == http.StatusRequestTimeout || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
+		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // Without a number, the usual pause applies.
+		return transient{err, time.Duration(seconds) * time.Second}
+	}
+	return err
 }
 
 func (d download) get(ctx context.Context, path string, to io.Writer, advanced func(done, total int64) error) error {
@@ -125,14 +181,14 @@ func (d download) get(ctx context.Context, path string, to io.Writer, advanced f
 		return err
 	}
 	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+	if lookup := new(net.DNSError); errors.As(err, &lookup) && lookup.IsNotFound {
+		return err
+	} else if err != nil {
+		return transient{error: cmp.Or(context.Cause(ctx), err)}
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusNotFound {
-		return errNotThere
-	} else if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s%s: %s", shown, path, response.Status)
+	if err := statusError(response, shown+path); err != nil {
+		return err
 	}
 	buffer := make([]byte, 256<<10)
 	for done := int64(0); ; {
@@ -146,7 +202,7 @@ func (d download) get(ctx context.Context, path string, to io.Writer, advanced f
 			return err
 		}
 		if readErr != nil {
-			return fmt.Errorf("cut off after %d bytes: %w", done, cmp.Or(context.Cause(ctx), readErr))
+			return transient{error: fmt.Errorf("cut off after %d bytes: %w", done, cmp.Or(context.Cause(ctx), readErr))}
 		}
 	}
 }

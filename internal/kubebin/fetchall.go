@@ -4,23 +4,27 @@ import (
 	"context"
 	"io"
 
+	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/usage"
 )
 
 // FetchAll gets releases, as a user wrote them, into the cache. With none it gets the default one.
-func FetchAll(ctx context.Context, releases []string, progress io.Writer) ([]Set, error) {
+func FetchAll(ctx context.Context, releases []string, out io.Writer) ([]Set, error) {
 	var wanted []Release
 	for _, text := range releases {
 		release, ok := ParseRelease(text)
 		if !ok {
 			return nil, usage.Errorf("%q is not a release such as 1.34.3 or 1.34", text)
 		}
+		if note := VendorNote(text); note != "" {
+			progress.Note(out, "%s", note)
+		}
 		wanted = append(wanted, release)
 	}
 	if len(wanted) == 0 {
 		wanted = []Release{Default}
 	}
-	finder, err := NewFinder(ctx, "", progress)
+	finder, err := NewFinder(ctx, "", out)
 	if err != nil {
 		return nil, err
 	}

@@ -162,7 +162,8 @@ func (f *Finder) ensure(ctx context.Context, k kit, want Release) error {
 		if err == nil {
 			return nil
 		}
-		if attempts = append(attempts, attempt{s, err}); ctx.Err() != nil {
+		attempts = append(attempts, attempt{s, err})
+		if ctx.Err() != nil {
 			break
 		}
 	}
@@ -218,7 +219,7 @@ func (f *Finder) giveUp(ctx context.Context, k kit, want Release, attempts []att
 		}
 	}
 	if certain || len(lacking) > 0 && len(lacking) == len(attempts) {
-		return usage.Errorf("%w %v: not to be had from %s", ErrUnknownRelease, want, strings.Join(lacking, " or "))
+		return usage.Errorf("%w %v: not to be had from %s%s", ErrUnknownRelease, want, strings.Join(lacking, " or "), f.nearest(ctx, want, attempts))
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "can't get %s for %s/%s. Tried:\n  cache: not in %s\n", k.title(want), runtime.GOOS, runtime.GOARCH, f.cache.Dir)
@@ -228,6 +229,28 @@ func (f *Finder) giveUp(ctx context.Context, k kit, want Release, attempts []att
 	if len(f.sources) < len(allSources()) {
 		fmt.Fprintf(&text, "  (%s=%s rules out the other sources)\n", sourcesVariable, os.Getenv(sourcesVariable))
 	}
-	text.WriteString("Bring one of these in reach" + k.otherRemedy)
+	text.WriteString("Bring one of these in reach" + k.otherRemedy + f.nearest(ctx, want, attempts))
 	return errors.New(text.String())
+}
+
+// nearest ends a message about a release that can't be had with the nearest that can, if there is one. It asks only
+// the sources that have answered.
+func (f *Finder) nearest(ctx context.Context, want Release, attempts []attempt) string {
+	work, err := scratch.New(os.TempDir())
+	if err != nil {
+		return ""
+	}
+	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
+	offered := f.cache.Releases()
+	for _, a := range attempts {
+		if errors.Is(a.err, errNotThere) {
+			more, _ := a.source.Offers(ctx, want, work.Path) // The other sources' offers will do.
+			offered = append(offered, more...)
+		}
+	}
+	offered = slices.DeleteFunc(offered, func(r Release) bool { return r == want || !r.supported() })
+	if len(offered) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; the nearest that can be had is %v", want.ByNearness(offered)[0])
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/rollcall/rollcall/internal/usage"
 )
 
-var served = Release{1, 40, 2}
+var served = Release{1, 40, 2, ""}
 
 func stand(version string) string { return "#!/bin/sh\necho Kubernetes " + version + "\n" }
 
@@ -52,6 +52,11 @@ func finder(t *testing.T, sources, folder string) *Finder {
 	t.Setenv(sourcesVariable, sources)
 	f, err := NewFinder(t.Context(), folder, nil)
 	gomega.NewWithT(t).Expect(err).NotTo(gomega.HaveOccurred())
+	for _, s := range f.sources {
+		if d, ok := s.(download); ok {
+			clear(d.pauses)
+		}
+	}
 	return f
 }
 
@@ -90,10 +95,28 @@ func TestABadDownloadIsNeverUsed(t *testing.T) {
 	}
 }
 
+func TestADownloadIsTriedAgainAfterAPassingFailure(t *testing.T) {
+	var requests atomic.Int32
+	f, _ := mirror(t, func(w http.ResponseWriter, _ *http.Request, body string) {
+		switch requests.Add(1) {
+		case 1:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case 2:
+			w.Header().Set("Content-Length", "1000")
+			fmt.Fprint(w, body+"# longer than the whole")
+		case 3:
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			fmt.Fprint(w, body)
+		}
+	})
+	gomega.NewWithT(t).Expect(f.Find(t.Context(), served)).To(gomega.HaveField("Version", served.String()))
+}
+
 func TestAStalledDownloadEnds(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer server.Close()
-	err := download{server.URL, 10 * time.Millisecond}.Has(t.Context(), served, "")
+	err := download{base: server.URL, stall: 10 * time.Millisecond}.Has(t.Context(), served, "")
 	gomega.NewWithT(t).Expect(err).To(gomega.MatchError(gomega.ContainSubstring("no data from")))
 }
 
@@ -109,16 +132,17 @@ func TestADamagedCacheEntryIsFetchedAgain(t *testing.T) {
 
 func TestASeriesMeansItsNewestPatch(t *testing.T) {
 	f, _ := mirror(t, whole)
-	gomega.NewWithT(t).Expect(f.Find(t.Context(), Release{1, 40, AnyPatch})).To(gomega.HaveField("Version", served.String()))
+	gomega.NewWithT(t).Expect(f.Find(t.Context(), Release{1, 40, AnyPatch, ""})).To(gomega.HaveField("Version", served.String()))
 }
 
 func TestAnUnknownReleaseIsWrongUsage(t *testing.T) {
 	f, _ := mirror(t, whole)
-	for _, release := range []Release{{1, 40, 9}, {1, 41, AnyPatch}, {1, 21, 0}} {
+	for _, release := range []Release{{1, 40, 9, ""}, {1, 41, AnyPatch, ""}, {1, 21, 0, ""}} {
 		if _, err := f.Find(t.Context(), release); !usage.Is(err) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%v: %v", release, err)
 		}
 	}
+	gomega.NewWithT(t).Expect(f.Find(t.Context(), Release{1, 40, 9, ""})).Error().To(gomega.MatchError(gomega.HaveSuffix("the nearest that can be had is v1.40.2")))
 }
 
 func TestWithNoSourceInReachTheErrorSaysWhatWasTried(t *testing.T) {
@@ -140,7 +164,7 @@ func TestAFolderComesFirstAndOnlyForItsOwnRelease(t *testing.T) {
 	mirror(t, whole)
 	f := finder(t, downloadName, folder)
 	g.Expect(f.FindDefault(t.Context())).To(gomega.Equal(SetIn(folder, "v1.39.0")))
-	g.Expect(f.Find(t.Context(), Release{1, 39, AnyPatch})).To(gomega.Equal(SetIn(folder, "v1.39.0")))
+	g.Expect(f.Find(t.Context(), Release{1, 39, AnyPatch, ""})).To(gomega.Equal(SetIn(folder, "v1.39.0")))
 	g.Expect(f.Find(t.Context(), served)).To(gomega.HaveField("Version", served.String()))
 }
 
@@ -165,7 +189,8 @@ func publish(t *testing.T, proxy, module, version string, files map[string]strin
 // The modules are tiny, but laid out as Kubernetes' are: the staging one is required at v0.0.0 and replaced by a folder.
 func TestBuildingFromTheModule(t *testing.T) {
 	g, proxy, modules := gomega.NewWithT(t), t.TempDir(), t.TempDir()
-	publish(t, proxy, "k8s.io/component-base", "v0.40.2", map[string]string{
+	candidate := Release{1, 40, 0, "-rc.1"}
+	publish(t, proxy, "k8s.io/component-base", "v0.40.0-rc.1", map[string]string{
 		"go.mod":       "module k8s.io/component-base\n",
 		"version/v.go": "package version\nvar gitVersion = \"v0.0.0-master\"\nfunc Get() string { return gitVersion }\n",
 	})
@@ -173,7 +198,7 @@ func TestBuildingFromTheModule(t *testing.T) {
 	for _, name := range names {
 		files["cmd/"+name+"/main.go"] = "package main\nimport (\"os\"; \"k8s.io/component-base/version\")\nfunc main() { os.Stdout.WriteString(version.Get()) }\n"
 	}
-	publish(t, proxy, kubernetesModule, served.String(), files)
+	publish(t, proxy, kubernetesModule, candidate.String(), files)
 	t.Setenv("GOPROXY", "file://"+proxy)
 	t.Setenv("GOSUMDB", "off")
 	t.Setenv("GOMODCACHE", modules)
@@ -181,8 +206,10 @@ func TestBuildingFromTheModule(t *testing.T) {
 	defer func() { g.Expect(Go(t.Context(), proxy, "clean", "-modcache")).Error().To(gomega.Succeed()) }()
 
 	f := finder(t, moduleName, "")
-	set, err := f.Find(t.Context(), served)
+	set, err := f.Find(t.Context(), candidate)
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	g.Expect(AskVersion(t.Context(), set.Scheduler)).To(gomega.Equal(served.String()))
-	g.Expect(f.Find(t.Context(), Release{1, 40, 9})).Error().To(gomega.MatchError(ErrUnknownRelease))
+	g.Expect(AskVersion(t.Context(), set.Scheduler)).To(gomega.Equal(candidate.String()))
+	g.Expect(f.cache.Releases()).To(gomega.HaveExactElements(candidate))
+	g.Expect(f.Find(t.Context(), Release{1, 40, AnyPatch, ""})).Error().To(gomega.MatchError(gomega.HaveSuffix("is v1.40.0-rc.1")))
+	g.Expect(f.Find(t.Context(), Release{1, 40, 9, ""})).Error().To(gomega.MatchError(ErrUnknownRelease))
 }

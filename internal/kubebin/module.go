@@ -97,7 +97,7 @@ func (m module) Fetch(ctx context.Context, o order) error {
 	if err != nil {
 		return err
 	}
-	ours, err := BuildModule(kubernetesModule, o.release.String(), upstream, fmt.Sprintf("v0.%d.%d", o.release.Minor, o.release.Patch))
+	ours, err := BuildModule(kubernetesModule, o.release.String(), upstream, fmt.Sprintf("v0.%d.%d%s", o.release.Minor, o.release.Patch, o.release.Pre))
 	if err != nil {
 		return err
 	}

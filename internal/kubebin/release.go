@@ -6,70 +6,102 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
+
+	"golang.org/x/mod/semver"
 
 	"github.com/rollcall/rollcall/internal/proc"
 )
 
 // Release is a Kubernetes release, or a whole minor series if Patch is AnyPatch.
-type Release struct{ Major, Minor, Patch int }
+type Release struct {
+	Major, Minor, Patch int
+	// Pre marks a pre-release, as in "-rc.1".
+	Pre string
+}
 
 // AnyPatch stands for the newest patch to be had.
 const AnyPatch = -1
 
 var (
 	// Default is the release used when none is named.
-	Default = Release{1, 34, 3}
+	Default = Release{Major: 1, Minor: 34, Patch: 3}
 	// oldest is the first release with maxSurge on by default.
-	oldest = Release{1, 22, AnyPatch}
+	oldest = Release{Major: 1, Minor: 22, Patch: AnyPatch}
 
-	releasePattern = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?$`)
+	releasePattern = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4})(-(?:alpha|beta|rc)\.\d{1,4})?([-+][-+.\w]+)?)?$`)
+	// noVendorSuffix matches the suffix of a build between two pre-releases, and that of a file's name.
+	noVendorSuffix = regexp.MustCompile(`(?i)^-(?:alpha|beta|rc)\b|^-rc\d|\.(?:ya?ml|json|sh|diff|patch)$`)
 	versionPattern = regexp.MustCompile(`\bv\d+\.\d+\.\d+[-+.\w]*`)
-	// A build's version may carry a suffix. One that marks a pre-release names no release.
-	basePattern = regexp.MustCompile(`^(v\d+\.\d+\.\d+)(-(?:alpha|beta|rc))?`)
 )
 
-// ParseRelease reads 1.30.3, v1.30.3 or 1.30.
+// ParseRelease reads 1.30.3, v1.30.3, 1.30 or 1.35.0-rc.1. A vendor's version, such as v1.33.4-eks-b9364f6, gives the
+// upstream release that it is built from.
 func ParseRelease(text string) (Release, bool) {
 	match := releasePattern.FindStringSubmatch(text)
-	if match == nil {
+	if match == nil || noVendorSuffix.MatchString(match[5]) {
 		return Release{}, false
 	}
 	numbers := [3]int{0, 0, AnyPatch}
-	for i, digits := range match[1:] {
+	for i, digits := range match[1:4] {
 		if n, err := strconv.Atoi(digits); err == nil {
 			numbers[i] = n
 		}
 	}
-	return Release{numbers[0], numbers[1], numbers[2]}, true
+	return Release{numbers[0], numbers[1], numbers[2], match[4]}, true
+}
+
+// VendorNote says which release stands in for a vendor's version. It is "" for any other text.
+func VendorNote(text string) string {
+	release, ok := ParseRelease(text)
+	if !ok || releasePattern.FindStringSubmatch(text)[5] == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s is taken for a vendor's version: its upstream release %v is used, which lacks the vendor's patches", text, release)
 }
 
 // ReleaseOf returns the supported release that a binary's version, such as v1.30.3-dirty, is a build of.
 func ReleaseOf(version string) (Release, bool) {
-	match := basePattern.FindStringSubmatch(version)
-	if match == nil || match[2] != "" {
-		return Release{}, false
-	}
-	release, ok := ParseRelease(match[1])
-	return release, ok && release.supported()
+	release, ok := ParseRelease(version)
+	return release, ok && release.Patch != AnyPatch && release.supported()
 }
 
 func (r Release) String() string {
 	if r.Patch == AnyPatch {
 		return fmt.Sprintf("v%d.%d", r.Major, r.Minor)
 	}
-	return fmt.Sprintf("v%d.%d.%d", r.Major, r.Minor, r.Patch)
+	return fmt.Sprintf("v%d.%d.%d%s", r.Major, r.Minor, r.Patch, r.Pre)
 }
 
 // Compare orders releases by age.
 func (r Release) Compare(other Release) int {
-	return cmp.Or(cmp.Compare(r.Major, other.Major), cmp.Compare(r.Minor, other.Minor), cmp.Compare(r.Patch, other.Patch))
+	return cmp.Or(
+		cmp.Compare(r.Major, other.Major), cmp.Compare(r.Minor, other.Minor), cmp.Compare(r.Patch, other.Patch),
+		semver.Compare("v1.0.0"+r.Pre, "v1.0.0"+other.Pre),
+	)
 }
 
-// Covers reports whether exact is r, or one of r's series.
+// Covers reports whether exact is r, or one of r's series. A series has no pre-releases.
 func (r Release) Covers(exact Release) bool {
-	return r.Major == exact.Major && r.Minor == exact.Minor && (r.Patch == AnyPatch || r.Patch == exact.Patch)
+	return r == exact || r.Patch == AnyPatch && r.Major == exact.Major && r.Minor == exact.Minor && exact.Pre == ""
+}
+
+// ByNearness returns the releases in order of their distance from r. Of two that are as near, a final release comes
+// before a pre-release, and then the newer one first.
+func (r Release) ByNearness(releases []Release) []Release {
+	apart := func(a, b int) int { return max(a-b, b-a) }
+	distance := func(other Release) []int {
+		patches := 0
+		if other.Minor == r.Minor && r.Patch != AnyPatch {
+			patches = apart(r.Patch, other.Patch)
+		}
+		return []int{apart(r.Major, other.Major), apart(r.Minor, other.Minor), patches, min(len(other.Pre), 1)}
+	}
+	return slices.SortedFunc(slices.Values(releases), func(a, b Release) int {
+		return cmp.Or(slices.Compare(distance(a), distance(b)), b.Compare(a))
+	})
 }
 
 func (r Release) supported() bool { return r.Compare(oldest) >= 0 }

@@ -2,6 +2,7 @@ package kubebin
 
 import (
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 )
@@ -29,8 +30,12 @@ func MinorsApart(a, b string) int {
 // Skew says so if Kubernetes doesn't support a subject on an API server, and is "" otherwise. Its policy is about
 // kube-controller-manager, which may be one minor release older and never newer.
 func Skew(name, subject, server string) string {
-	if apart := MinorsApart(subject, server); name != ControllerManager || apart == 0 || apart == 1 {
+	apart := MinorsApart(subject, server)
+	switch {
+	case name != ControllerManager || apart == 0 || apart == 1:
 		return ""
+	case strings.HasPrefix(subject, "v0.0.0"): // What go build gives.
+		return fmt.Sprintf("%s %s names no release, so its version skew from the API server %s is unknown; choose that with --kubernetes", name, subject, server)
 	}
 	return fmt.Sprintf("%s %s runs on the API server %s, a version skew that Kubernetes doesn't support", name, subject, server)
 }

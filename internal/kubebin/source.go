@@ -83,7 +83,7 @@ func Sources() ([]SourceState, error) {
 func exactReleases(versions []string) []Release {
 	var releases []Release
 	for _, version := range versions {
-		if release, ok := ParseRelease(version); ok && release.Patch != AnyPatch {
+		if release, ok := ParseRelease(version); ok && release.Patch != AnyPatch && VendorNote(version) == "" {
 			releases = append(releases, release)
 		}
 	}
