@@ -26,7 +26,8 @@ import (
 
 // KindOptions configures StartKind. The zero value starts the default release with four workers.
 type KindOptions struct {
-	// NodeImage defaults to kindest/node of the release in Kubernetes, such as v1.34.3.
+	// NodeImage defaults to kindest/node of the release in Kubernetes, such as v1.34.3, or of the nearest patch
+	// that has one.
 	NodeImage  string
 	Kubernetes string
 	// Workers is how many nodes run pods, besides the control plane's.
@@ -50,6 +51,7 @@ type Kind struct {
 	plane   nodes.Node
 	client  kubernetes.Interface
 	workers []string
+	notes   []string
 	life    context.Context
 	end     context.CancelCauseFunc
 }
@@ -70,19 +72,20 @@ func StartKind(ctx context.Context, options KindOptions) (_ *Kind, err error) {
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	image := cmp.Or(options.NodeImage, "docker.io/kindest/node:"+cmp.Or(options.Kubernetes, kubebin.Default.String()))
-	if !runtime.Has(ctx, image) {
-		step := progress.Begin(options.Progress, "Pulling %s with %s", image, runtime)
-		err := runtime.Pull(ctx, image)
-		if step.End(err); err != nil {
-			return nil, cmp.Or(context.Cause(ctx), err)
-		}
+	image, note, err := runtime.NodeImage(ctx, options.NodeImage, cmp.Or(options.Kubernetes, kubebin.Default.String()), options.Progress)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	var notes []string
+	if note != "" {
+		notes = []string{note}
+		progress.Note(options.Progress, "%s", note)
 	}
 	dir, err := scratch.New(os.TempDir())
 	if err != nil {
 		return nil, fmt.Errorf("making the cluster's folder: %w", err)
 	}
-	k := &Kind{dir: dir, logDir: cmp.Or(options.LogDir, dir.Path), order: kindrun.Order{
+	k := &Kind{dir: dir, notes: notes, logDir: cmp.Or(options.LogDir, dir.Path), order: kindrun.Order{
 		Runtime: runtime, Name: "rollcall-" + strings.ToLower(rand.Text()[:5]), Image: image, Workers: cmp.Or(options.Workers, 4),
 		StockControllers: options.StockControllers, Kubeconfig: filepath.Join(dir.Path, "admin.kubeconfig"),
 	}}
@@ -120,6 +123,9 @@ func (k *Kind) Name() string { return k.order.Name }
 
 // NodeImage is the image of the nodes.
 func (k *Kind) NodeImage() string { return k.order.Image }
+
+// Notes says how the cluster differs from the one that was asked for.
+func (k *Kind) Notes() []string { return k.notes }
 
 // Version is the API server's.
 func (k *Kind) Version() string { return k.version }

@@ -28,10 +28,13 @@ const (
 	answerLimit      = time.Minute
 )
 
-// FindRuntime returns the first that answers. A client that is installed without its daemon doesn't.
+// versionPrefixes is how kind tells a runtime from another's stand-in, such as the docker command of podman-docker.
+var versionPrefixes = map[Runtime]string{docker: "Docker version", podman: "podman version"}
+
+// FindRuntime chooses as kind does, and passes over a client that is installed without its daemon.
 func FindRuntime(ctx context.Context) (Runtime, error) {
-	candidates := []Runtime{docker, podman}
-	switch chosen := Runtime(os.Getenv(providerVariable)); chosen {
+	candidates, chosen := []Runtime{docker, podman}, Runtime(os.Getenv(providerVariable))
+	switch chosen {
 	case "":
 	case docker, podman:
 		candidates = []Runtime{chosen}
@@ -40,14 +43,28 @@ func FindRuntime(ctx context.Context) (Runtime, error) {
 	}
 	var tried []string
 	for _, r := range candidates {
-		limited, cancel := context.WithTimeout(ctx, answerLimit)
-		_, err := r.run(limited, "ps", "--quiet")
-		if cancel(); err == nil {
+		err := r.probe(ctx, r == chosen)
+		if err == nil {
 			return r, nil
 		}
 		tried = append(tried, fmt.Sprintf("%s: %s", r, cause(err)))
 	}
 	return "", fmt.Errorf("kind needs a container runtime, and none works here.\n  %s\nInstall and start Docker or podman, or use --cluster local, which needs neither", strings.Join(tried, "\n  "))
+}
+
+// probe returns nil if the runtime works. One that the user chose is taken at its name.
+func (r Runtime) probe(ctx context.Context, chosen bool) error {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	version, err := r.run(ctx, "-v")
+	if err != nil {
+		return err
+	}
+	if !chosen && !strings.HasPrefix(version, versionPrefixes[r]) {
+		return fmt.Errorf("it stands in for another program, since -v prints %.80q", strings.TrimSpace(version))
+	}
+	_, err = r.run(ctx, "ps", "--quiet")
+	return err
 }
 
 // cause is a command's last word.
@@ -71,14 +88,6 @@ func (r Runtime) run(ctx context.Context, args ...string) (string, error) {
 func (r Runtime) Has(ctx context.Context, image string) bool {
 	_, err := r.run(ctx, "image", "inspect", "--", image)
 	return err == nil
-}
-
-// Pull gets an image from its registry.
-func (r Runtime) Pull(ctx context.Context, image string) error {
-	if _, err := r.run(ctx, "pull", "--", image); err != nil {
-		return fmt.Errorf("the node image %s is not on this machine, and can't be pulled: %s\nName another with --node-image, or build one without a registry: go run github.com/rollcall/rollcall/tools/nodeimage", image, cause(err))
-	}
-	return nil
 }
 
 // Save writes an image to a file, and pulls it first if it is not on the machine.
