@@ -11,7 +11,7 @@ builds:
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:
-  - files: [README.md, docs/**/*]
+  - files: [README.md, docs]
 
 checksum:
   name_template: checksums.txt

@@ -9,22 +9,20 @@ permissions:
   contents: read
 
 env:
-  ROLLCALL_SOURCES: conda,download,module
+  ROLLCALL_SOURCES: download,module
 
 jobs:
   night:
     runs-on: ubuntu-24.04
     timeout-minutes: 240
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
-      - name: Put conda on PATH
-        run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
       - name: Restore the Kubernetes binaries and Kruise
         id: cache
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: ~/.cache/rollcall
           key: kubernetes-night-${{ hashFiles('.ci/nightly.yaml', 'fixtures/profiles/*') }}
@@ -36,7 +34,7 @@ jobs:
           if ! cat results/runs/night/report.md >> "$GITHUB_STEP_SUMMARY"; then
             echo "## ✗ INFRASTRUCTURE: the night never began; the log of make nightly says why" >> "$GITHUB_STEP_SUMMARY"
           fi
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: night
@@ -44,7 +42,7 @@ jobs:
       # A red night has fetched them all the same.
       - name: Save the Kubernetes binaries and Kruise
         if: ${{ !cancelled() && steps.cache.outputs.cache-hit != 'true' }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           path: ~/.cache/rollcall
           key: ${{ steps.cache.outputs.cache-primary-key }}
@@ -58,12 +56,12 @@ jobs:
       matrix:
         target: [cross, test-chromium, test-kind, test-kruise, bench]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
       - name: Cache the Kubernetes binaries
-        uses: actions/cache@v4
+        uses: actions/cache@v6
         with:
           path: ~/.cache/rollcall
           key: kubernetes-${{ matrix.target }}-${{ hashFiles('internal/kubebin/release.go', 'fixtures/profiles/*') }}
@@ -71,7 +69,7 @@ jobs:
         env:
           TARGET: ${{ matrix.target }}
           CHROMIUM: google-chrome
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: runs-${{ matrix.target }}

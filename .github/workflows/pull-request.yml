@@ -13,21 +13,21 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  ROLLCALL_SOURCES: conda,download,module
+  ROLLCALL_SOURCES: download,module
 
 jobs:
   check:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
-      - name: Put conda on PATH
+      - name: Put conda on PATH, for the linters
         run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
       - name: Cache the Kubernetes binaries
-        uses: actions/cache@v4
+        uses: actions/cache@v6
         with:
           path: ~/.cache/rollcall
           key: kubernetes-tests-${{ hashFiles('internal/kubebin/release.go') }}
@@ -38,7 +38,7 @@ jobs:
       - name: Write the summary
         if: ${{ !cancelled() }}
         run: cat results/runs/conformance/report.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: runs

@@ -27,6 +27,9 @@ done <<<"${INPUT_ARGS:-}"
 env -u GOFLAGS -u GOOS -u GOARCH GOWORK=off GOTOOLCHAIN=auto \
   go -C "$(dirname "$0")/../../.." build -buildvcs=false -o "$temporary/rollcall" ./tools/rollcall || without_a_run 3 "it could not be built"
 
+# GitHub's runners have conda on PATH, which rollcall would ask before the official download.
+export ROLLCALL_SOURCES=${ROLLCALL_SOURCES:-download,module}
+
 code=0
 "$temporary/rollcall" conformance --controller="$INPUT_CONTROLLER" --out="$out" ${flags[@]+"${flags[@]}"} || code=$?
 if [ "$code" -eq 2 ] || [ ! -f "$out/report.md" ]; then
