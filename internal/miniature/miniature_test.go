@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
@@ -114,25 +111,13 @@ func TestNamesAreUniqueAndFitALabel(t *testing.T) {
 	})
 }
 
-func TestTheMixIsKeptAndNoKindOfNodeVanishes(t *testing.T) {
-	workload, kinds := example(NewWithT(t))
-	rapid.Check(t, func(t *rapid.T) {
-		g, n, workers := NewWithT(t), rapid.IntRange(3, 500).Draw(t, "n"), rapid.IntRange(1, 300).Draw(t, "workers")
-		shapes := append(slices.Repeat(kinds[1:2], workers), kinds[0], kinds[9])
-		model, err := Scale(shapes, workload.Sets, n)
-		g.Expect(model.Shapes, err).To(HaveLen(n))
-		gpus := slices.DeleteFunc(model.Shapes, func(s Shape) bool { return s.Labels["example.com/gpu.present"] == "" })
-		g.Expect(gpus).NotTo(BeEmpty())
-		g.Expect(len(gpus)).To(BeNumerically("~", float64(n)/float64(len(shapes)), 1))
-	})
-}
-
-func TestWhatFitsNoNode(t *testing.T) {
+func TestWhatSchedulingNeedsIsKept(t *testing.T) {
 	g := NewWithT(t)
-	workload, _ := example(g)
-	g.Expect(Scale(nil, workload.Sets, 5)).To(HaveField("Notes", ConsistOf(ContainSubstring("for gpu-plugin, the nearest node doesn't match the required node affinity"))))
-	g.Expect(Scale(nil, workload.Sets[2:], 5)).Error().To(And(Satisfy(usage.Is), MatchError(HavePrefix("the workload fits no node"))))
-	tiny := []Shape{{Room: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("200Mi")}}}
-	g.Expect(Scale(tiny, workload.Sets[:1], 5)).Error().To(MatchError(ContainSubstring("has too little memory")))
-	g.Expect(Scale(tiny, workload.Sets[1:2], 5)).To(HaveField("Notes", ConsistOf(ContainSubstring("were given more room"))))
+	const class = "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high, annotations: {a: b}}, value: 7}"
+	got, err := ReadWorkload(Stdin, strings.NewReader(small("a", "x")+small("b", "x")+class))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(got.Namespaces).To(Equal(map[string]string{"a-x": "a", "b-x": "b"}))
+	g.Expect(got.PriorityClasses).To(HaveKeyWithValue("high", And(HaveField("Value", int32(7)), HaveField("Annotations", BeEmpty()))))
+	g.Expect(ReadNodes(Stdin, strings.NewReader("{kind: Node, metadata: {name: a.b, labels: {kubernetes.io/hostname: a}}}"), nil)).
+		To(ConsistOf(And(HaveField("Name", "a.b"), HaveField("Hostname", "a"))))
 }

@@ -21,6 +21,9 @@ const maxListedNodes = 100_000
 
 // Shape is what a node has that matters to a DaemonSet.
 type Shape struct {
+	// Name and Hostname are the node's name and its host name label, by which a DaemonSet may pick it.
+	Name, Hostname string `json:"-"`
+
 	Labels map[string]string
 	Taints []corev1.Taint
 	Room   corev1.ResourceList
@@ -72,7 +75,7 @@ func ReadNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 
 // shapeOf leaves out the taints of a node's passing conditions, such as being cordoned or not ready.
 func shapeOf(node *corev1.Node) Shape {
-	shape := Shape{Labels: node.Labels, Room: node.Status.Allocatable}
+	shape := Shape{Name: node.Name, Hostname: node.Labels[corev1.LabelHostname], Labels: node.Labels, Room: node.Status.Allocatable}
 	if len(shape.Room) == 0 {
 		shape.Room = node.Status.Capacity
 	}
@@ -80,7 +83,8 @@ func shapeOf(node *corev1.Node) Shape {
 		return key == corev1.LabelHostname || strings.HasPrefix(key, "rollcall.test/")
 	})
 	for _, taint := range node.Spec.Taints {
-		if taint.TimeAdded = nil; !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
+		taint.TimeAdded = nil
+		if !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
 			shape.Taints = append(shape.Taints, taint)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -30,6 +31,10 @@ type Workload struct {
 	Sets []*appsv1.DaemonSet
 	// Places says where each stands, by name.
 	Places map[string]string
+	// Namespaces has the one that each was in, by name.
+	Namespaces map[string]string
+	// PriorityClasses has those of the input, by name.
+	PriorityClasses map[string]*schedulingv1.PriorityClass
 	// Notes say what was passed over or changed.
 	Notes []string
 }
@@ -48,7 +53,7 @@ const maxWorkload = 64 << 20
 // ReadWorkload reads a file, a folder with its subfolders, a kustomization, or stdin. The values in the templates
 // that could be secret are masked.
 func ReadWorkload(path string, stdin io.Reader) (*Workload, error) {
-	r := &reader{Workload: Workload{Places: map[string]string{}}, others: map[string]int{}}
+	r := &reader{Workload: Workload{Places: map[string]string{}, PriorityClasses: map[string]*schedulingv1.PriorityClass{}}, others: map[string]int{}}
 	files, err := filesAt(path)
 	if err != nil {
 		return nil, fmt.Errorf("--workload: %w", err)
@@ -99,6 +104,8 @@ func counted(kinds map[string]int, lead string) string {
 func (r *reader) take(object yamlfile.Object) error {
 	group, _, _ := strings.Cut(object.APIVersion, "/")
 	switch {
+	case object.Kind == "PriorityClass" && group == schedulingv1.GroupName:
+		return r.takePriorityClass(object)
 	case object.Kind != "DaemonSet":
 		r.others[object.Kind]++
 		return nil
@@ -143,6 +150,18 @@ func (r *reader) take(object yamlfile.Object) error {
 	return nil
 }
 
+// takePriorityClass keeps only what the scheduler acts on.
+func (r *reader) takePriorityClass(object yamlfile.Object) error {
+	var given schedulingv1.PriorityClass
+	if _, err := object.Decode(&given); err != nil {
+		return err
+	}
+	r.PriorityClasses[given.Name] = &schedulingv1.PriorityClass{
+		ObjectMeta: metav1.ObjectMeta{Name: given.Name}, Value: given.Value, GlobalDefault: given.GlobalDefault, PreemptionPolicy: given.PreemptionPolicy,
+	}
+	return nil
+}
+
 func key(ds *appsv1.DaemonSet) string { return ds.Namespace + "/" + ds.Name }
 
 // detach takes out of a template what only the user's own cluster could satisfy, and names it.
@@ -176,11 +195,11 @@ func detach(template *corev1.PodTemplateSpec) (dropped []string) {
 
 // rename makes the names unique in one namespace, and short enough for a label.
 func (r *reader) rename() {
-	uses, places := map[string]int{}, r.Places
+	uses, clashes, places := map[string]int{}, map[string]int{}, r.Places
 	for _, ds := range r.Sets {
 		uses[ds.Name]++
 	}
-	r.Places = map[string]string{}
+	r.Places, r.Namespaces = map[string]string{}, map[string]string{}
 	for _, ds := range r.Sets {
 		name := ds.Name
 		if uses[name] > 1 && len(validation.IsDNS1123Label(ds.Namespace)) == 0 {
@@ -188,10 +207,12 @@ func (r *reader) rename() {
 		}
 		stem := strings.TrimRight(name[:min(len(name), 50)], ".-")
 		name = stem
-		for n := 2; r.Places[name] != ""; n++ {
-			name = fmt.Sprintf("%s-%d", stem, n)
+		for r.Places[name] != "" {
+			clashes[stem]++
+			name = fmt.Sprintf("%s-%d", stem, clashes[stem]+1)
 		}
-		if r.Places[name] = places[key(ds)]; name != ds.Name {
+		r.Places[name], r.Namespaces[name] = places[key(ds)], ds.Namespace
+		if name != ds.Name {
 			r.note("%s: %s is called %s here", r.Places[name], ds.Name, name)
 		}
 		ds.Namespace, ds.Name = "", name
