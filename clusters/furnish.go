@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/rollcall/rollcall/clusters/internal/agent"
 	"github.com/rollcall/rollcall/internal/controlplane"
 	"github.com/rollcall/rollcall/internal/credentials"
+	"github.com/rollcall/rollcall/internal/logfile"
 	"github.com/rollcall/rollcall/internal/progress"
 )
 
@@ -144,11 +144,11 @@ func (k *Kind) saveLogs() {
 	defer cancel()
 	all, _ := k.nodes()
 	for _, node := range all {
-		log, err := os.Create(filepath.Join(k.logDir, node.String()+".log"))
+		log, err := logfile.Open(filepath.Join(k.logDir, node.String()+".log"))
 		if err != nil {
 			return
 		}
 		_ = node.CommandContext(ctx, "sh", "-c", "journalctl --no-pager --unit kubelet; tail -n +1 /var/log/containers/kube-*.log").SetStdout(log).Run()
-		log.Close()
+		_ = log.Close()
 	}
 }

@@ -166,6 +166,7 @@ func fromDocuments(name string, documents []yamlfile.Value, specs []string) (*Pr
 
 // Settle gives the profile its folder, and checks the files that it names.
 func (p *Profile) Settle(dir string) error {
+	p.AddSecrets()
 	p.Dir = dir
 	if p.Image == "" {
 		if _, err := p.Program(); err != nil {
