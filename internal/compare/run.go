@@ -217,7 +217,7 @@ func CheckScenarios(names []string) error {
 		}
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(known, name) }); i >= 0 {
-		return usage.Errorf("there is no scenario or variant %.80q; the nearest is %q", names[i], spelling.Nearest(names[i], known))
+		return usage.Errorf("there is no scenario or variant %.80q; %s", names[i], spelling.Hint(names[i], known))
 	}
 	return nil
 }

@@ -34,9 +34,6 @@ func Hint(given string, valid []string) string {
 	return "the choices are " + strings.Join(valid, ", ")
 }
 
-// Nearest returns the valid name that is the fewest edits away, however many. There must be at least one.
-func Nearest(given string, valid []string) string { return byDistance(given, valid)[0] }
-
 func byDistance(given string, valid []string) []string {
 	return slices.SortedStableFunc(slices.Values(valid), func(a, b string) int { return cmp.Compare(distance(given, a), distance(given, b)) })
 }

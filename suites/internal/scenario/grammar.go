@@ -132,7 +132,7 @@ func (s Step) check() *flaw {
 		for _, kind := range slices.Sorted(maps.Keys(forms)) {
 			kinds = append(kinds, string(kind))
 		}
-		return flawAt("do", "there is no step %.80q; the nearest is %q", s.Do, spelling.Nearest(string(s.Do), kinds))
+		return flawAt("do", "there is no step %.80q; %s", s.Do, spelling.Hint(string(s.Do), kinds))
 	}
 	fields, allowed := fieldsOf(&s), slices.Concat(form.needs, form.takes, []string{"when"})
 	for _, f := range fields[1:] {
