@@ -65,7 +65,8 @@ type raceScanner struct {
 }
 
 func (s *raceScanner) Write(p []byte) (int, error) {
-	rest := append(s.pending, p...) //nolint:gocritic // The result is stored below.
+	s.pending = append(s.pending, p...)
+	rest := s.pending
 	for {
 		start := bytes.Index(rest, []byte(raceStart))
 		if start < 0 {

@@ -19,7 +19,8 @@ func create(path string, content []byte) error {
 	if _, err := file.Write(content); err != nil {
 		return err
 	}
-	if unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", file.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW) != nil {
+	err = unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", file.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+	if err != nil {
 		return os.WriteFile(path, content, 0o644)
 	}
 	return nil

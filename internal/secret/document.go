@@ -116,7 +116,7 @@ func maskJSON(text []byte) []byte {
 	var document any
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	if decoder.Decode(&document) != nil {
+	if err := decoder.Decode(&document); err != nil {
 		return []byte(Mask(string(text)))
 	}
 	masked, _ := json.Marshal(Masked(document)) // What was decoded can be encoded.

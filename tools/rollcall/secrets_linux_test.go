@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/rollcall/rollcall/internal/script"
 )
 
 // filesWith names the files under dir that have a text, also when they are gzipped.
@@ -36,10 +38,10 @@ func filesWith(g Gomega, dir, text string) (found []string) {
 
 func TestTheSecretsOfASubjectThatCrashesAreInNoOutput(t *testing.T) {
 	t.Parallel()
-	script := `set -x; OWN_TOKEN=PLANTED_1; env; cat "$KUBECONFIG"; echo "$@" "$API_KEY" "$AMBIENT_PASSWORD" visible; printf %s "$API_KEY" | base64; exit 9`
+	body := `set -x; OWN_TOKEN=PLANTED_1; env; cat "$KUBECONFIG"; echo "$@" "$API_KEY" "$AMBIENT_PASSWORD" visible; printf %s "$API_KEY" | base64; exit 9`
 	profile, err := json.Marshal(map[string]any{
 		"name":    "leaky",
-		"command": []string{wrapper(t, script), "--token=PLANTED_2", "--password", `PLANTED<&"3`, "--region=$(FROM_CI)", "https://me:PLANTED_4@example.com", "--qps=77"},
+		"command": []string{wrapper(t, body), "--token=PLANTED_2", "--password", `PLANTED<&"3`, "--region=$(FROM_CI)", "https://me:PLANTED_4@example.com", "--qps=77"},
 		"env":     map[string]string{"API_KEY": "PLANTED_5"},
 	})
 	path := filepath.Join(t.TempDir(), "profile.json")
@@ -57,15 +59,14 @@ func TestTheSecretsOfASubjectThatCrashesAreInNoOutput(t *testing.T) {
 	}
 }
 
-// Every node of the fleet has the label kubernetes.io/hostname, and every pod's affinity has a key metadata.name. The
-// value here is that of the specs' image, so it is in each pod of the history that the worker writes.
+// One password is the image of the specs' pods, so it is in the history that a worker writes. The other is an outcome.
 func TestASecretInAnObjectIsInNoHistory(t *testing.T) {
 	t.Parallel()
 	s := prepare(t, "conformance", "--controller=reference", "--focus=^placement/node-name$")
-	s.Env = append(s.Env, "SOME_PASSWORD=IMAGE", "OTHER_PASSWORD=pass")
+	s.Env = append(s.Env, "SOME_PASSWORD="+script.AgentImage, "OTHER_PASSWORD=pass")
 	s.start(t)
 	s.Expect(s.end(0).Specs).To(HaveExactElements(HaveField("Outcome", BeEquivalentTo("pass"))))
 	s.Expect(filesWith(s, s.out, `"image":"***`)).NotTo(BeEmpty())
-	s.Expect(filesWith(s, s.out, "IMAGE")).To(BeEmpty())
+	s.Expect(filesWith(s, s.out, script.AgentImage)).To(BeEmpty())
 	s.Expect(command("report", "--rejudge", s.out).Run()).To(Succeed())
 }

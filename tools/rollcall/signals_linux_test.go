@@ -84,8 +84,13 @@ func TestASignalEndsTheReadingOfAnyInput(t *testing.T) {
 			pipe, err := os.OpenFile(input, os.O_RDWR, 0)
 			s.Expect(err).NotTo(HaveOccurred())
 			defer pipe.Close()
-			s.Stdin = pipe
+			stdin, err := os.Open(input)
+			s.Expect(err).NotTo(HaveOccurred())
+			defer stdin.Close()
+			s.Stdin = stdin
 			s.start(t)
+			giveUp := time.AfterFunc(2*time.Minute, func() { _, _ = s.Process.Kill(), pipe.Close() })
+			defer giveUp.Stop()
 			// This is more than a pipe holds, so the write ends only once rollcall is reading.
 			_, err = pipe.WriteString(strings.Repeat(" ", 200<<10))
 			s.Expect(err).NotTo(HaveOccurred())
