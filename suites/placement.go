@@ -1,11 +1,13 @@
 package suites
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -94,6 +96,10 @@ func placement() []spec {
 				t.Expect(pod.Annotations).To(gomega.HaveKeyWithValue(key, value), "the pod lacks an annotation of its template")
 			}
 			t.Expect(pod.Spec.Tolerations).To(gomega.ContainElements(template.Spec.Tolerations), "the pod lacks a toleration of its template")
+			// Admission may add to a pod, and on someone else's cluster it may treat the subject's otherwise than the trial's.
+			if t.Guest() && includes(carried(pod.Spec), carried(template.Spec)) {
+				return
+			}
 			t.Expect(carried(pod.Spec)).To(gomega.BeComparableTo(carried(ds.TrialPod().Spec)), "the pod's spec differs from its template's")
 		},
 	}, {
@@ -140,7 +146,8 @@ func richTemplate(ds *appsv1.DaemonSet) {
 	template.Spec.Volumes = append(template.Spec.Volumes, corev1.Volume{Name: "state", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 	template.Spec.Tolerations = []corev1.Toleration{{Key: dedicated, Operator: corev1.TolerationOpExists}}
 	template.Spec.TerminationGracePeriodSeconds = new(int64(17))
-	template.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1234))}
+	// No user or group is named, since OpenShift gives each namespace a range of its own, and refuses others.
+	template.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch)}
 	template.Spec.HostAliases = []corev1.HostAlias{{IP: "127.0.0.2", Hostnames: []string{"peer"}}}
 	template.Spec.DNSPolicy = corev1.DNSDefault
 }
@@ -151,4 +158,15 @@ func carried(spec corev1.PodSpec) corev1.PodSpec {
 	spec.ServiceAccountName, spec.DeprecatedServiceAccount = "", ""
 	spec.Priority, spec.PreemptionPolicy, spec.EnableServiceLinks = nil, nil, nil
 	return spec
+}
+
+// includes reports whether a pod's spec has all that a template sets. Its further containers and volumes may stand anywhere.
+func includes(pod, template corev1.PodSpec) bool {
+	pod.Containers = slices.DeleteFunc(slices.Clone(pod.Containers), func(c corev1.Container) bool {
+		return !slices.ContainsFunc(template.Containers, func(own corev1.Container) bool { return own.Name == c.Name })
+	})
+	pod.Volumes = slices.DeleteFunc(slices.Clone(pod.Volumes), func(v corev1.Volume) bool {
+		return !slices.ContainsFunc(template.Volumes, func(own corev1.Volume) bool { return own.Name == v.Name })
+	})
+	return equality.Semantic.DeepDerivative(template, pod)
 }

@@ -72,9 +72,7 @@ func status() []spec {
 		Run: func(t *test) {
 			t.Nodes(3)
 			ds := t.DaemonSet(objects.Spec(func(spec *corev1.PodSpec) { spec.ServiceAccountName = "missing" }))
-			if ds.TrialPod() != nil {
-				t.Errorf("the API server accepts pods whose service account is missing")
-			}
+			ds.RequireRefusal("pods whose service account is missing")
 			ds.AwaitStatus(daemon.Counts{Desired: 3, Unavailable: 3})
 		},
 	}, {

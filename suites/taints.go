@@ -65,7 +65,8 @@ func taints() []spec {
 			pod := t.DaemonSet().AwaitReady(pressed, troubled)[1]
 			// Admission gives five minutes to a pod that doesn't tolerate these two itself.
 			for _, toleration := range pod.Spec.Tolerations {
-				if toleration.TolerationSeconds != nil {
+				automatic := toleration.Key == corev1.TaintNodeNotReady || toleration.Key == corev1.TaintNodeUnreachable
+				if automatic && toleration.TolerationSeconds != nil {
 					t.Failf("%s tolerates %s for only %d s", timeline.Pod(pod), toleration.Key, *toleration.TolerationSeconds)
 				}
 			}

@@ -158,5 +158,8 @@ func (s *Stage) Blame(how string, r *rig.Rig) error {
 	if !subjects {
 		return fmt.Errorf("the cluster failed: %s", why)
 	}
+	if err := s.obstruction(r); err != nil {
+		return fmt.Errorf("%s, since %w", why, err)
+	}
 	return s.Unresponsive(how, why)
 }

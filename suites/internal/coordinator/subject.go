@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/logfile"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/stage"
@@ -99,6 +99,8 @@ func (r *run) tryCanary(ctx context.Context, step *progress.Step) error {
 		return context.Cause(ctx)
 	case canary.Outcome == results.Fail:
 		return r.Unresponsive("does not reconcile", canary.Evidence[0].Message)
+	case canary.Outcome == results.Skipped:
+		return fmt.Errorf("no spec can run here: %s", canary.Reason)
 	case canary.WrongInput:
 		return usage.Errorf("the profile's workload is wrong: %s", canary.Reason)
 	case canary.Outcome != results.Pass:
@@ -128,7 +130,7 @@ func (r *run) saveMetrics(ctx context.Context) {
 	}
 	text, err := r.Copies.Installation.Metrics(ctx)
 	if err == nil {
-		err = os.WriteFile(filepath.Join(r.folder.Logs(), "subject-metrics.txt"), text, 0o644)
+		err = logfile.Save(filepath.Join(r.folder.Logs(), "subject-metrics.txt"), text)
 	}
 	if err != nil {
 		progress.Note(r.options.Progress, "the subject's metrics can't be saved: %v", err)

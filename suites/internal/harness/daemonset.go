@@ -23,6 +23,8 @@ type DaemonSet struct {
 	uid  types.UID
 	// templates holds each template that the DaemonSet has had, by name.
 	templates map[string]corev1.PodTemplateSpec
+	// refusedOnPurpose is true if the spec wants admission to refuse its pods.
+	refusedOnPurpose bool
 }
 
 // DaemonSet creates one called "daemon" that runs template "v1" on the spec's pool.

@@ -76,7 +76,7 @@ func (t *T) judge(whole bool) {
 	if len(t.result.Evidence) > 0 {
 		t.result.Outcome = results.Fail
 	}
-	if t.result.Outcome != results.Pass {
+	if t.result.Outcome != results.Pass && t.result.Outcome != results.Skipped {
 		t.result.Timeline = judge.LeadUp(&t.history, t.result.Evidence)
 	}
 }

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"os"
 	"slices"
 
 	kruntime "k8s.io/apimachinery/pkg/runtime"
@@ -10,6 +9,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/logfile"
+	"github.com/rollcall/rollcall/internal/secret"
 )
 
 // keep writes the objects of a spec that failed under --debug, since they stay on the cluster only until the run ends.
@@ -28,12 +29,12 @@ func (t *T) keep(ctx context.Context) error {
 				typed.GetObjectKind().SetGroupVersionKind(kinds[0])
 			}
 			object.SetManagedFields(nil)
-			document, err := yaml.Marshal(object)
+			document, err := yaml.Marshal(secret.Masked(object))
 			if err != nil {
 				return err
 			}
 			text = slices.Concat(text, []byte("---\n"), document)
 		}
 	}
-	return os.WriteFile(t.job.Objects, text, 0o644)
+	return logfile.Save(t.job.Objects, text)
 }

@@ -46,7 +46,9 @@ func (k Kubectl) History(revision int64) string {
 
 // worked blames the subject for what kubectl can't make sense of, and not for a request that failed.
 func (k Kubectl) worked(command string, err error) {
-	if k.t.must(k.t.flush(k.t.ctx, history.DaemonSets), "completing the history"); err != nil {
+	k.t.must(k.t.flush(k.t.ctx, history.DaemonSets), "completing the history")
+	if err != nil {
+		k.t.skipIfRefused(err)
 		k.t.Failf("expected %s to work, but: %v", command, err)
 	}
 }

@@ -60,20 +60,6 @@ func (t *T) Twin(of *corev1.Pod) *corev1.Pod {
 	return t.Plant(twin)
 }
 
-// TrialPod is what the API server would make of the DaemonSet's template, or nil if it would refuse such a pod.
-func (d *DaemonSet) TrialPod() *corev1.Pod {
-	template := d.Object().Spec.Template.DeepCopy()
-	template.Name = "trial"
-	ctx, cancel := d.t.request()
-	defer cancel()
-	pod, err := d.t.podClient().Create(ctx, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if apierrors.IsForbidden(err) {
-		return nil
-	}
-	d.t.must(err, "trying a pod")
-	return pod
-}
-
 // Edit changes a pod's metadata.
 func (t *T) Edit(pod *corev1.Pod, what string, change func(*metav1.ObjectMeta)) {
 	t.narrate("%s %s", what, timeline.Pod(pod))

@@ -150,9 +150,11 @@ func (t *T) request() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(t.ctx, clusterLimit)
 }
 
-// Failf ends the spec with a verdict against the subject.
+// Failf ends the spec with a verdict against the subject, unless the admission control of someone else's cluster was in its way.
 func (t *T) Failf(format string, args ...any) {
-	t.failure, t.failedAt, t.failedProving = fmt.Sprintf(format, args...), time.Now(), t.proving && !t.disrupted
+	failedAt := time.Now()
+	t.skipIfObstructed()
+	t.failure, t.failedAt, t.failedProving = fmt.Sprintf(format, args...), failedAt, t.proving && !t.disrupted
 	t.result.Outcome = results.Fail
 	ginkgo.Fail(t.failure, 1)
 }
@@ -170,8 +172,15 @@ func (t *T) Errorf(format string, args ...any) {
 	ginkgo.Fail(t.result.Reason, 1)
 }
 
+// Skipf ends a spec that this cluster can't stage.
+func (t *T) Skipf(format string, args ...any) {
+	t.result.Outcome, t.result.Reason, t.result.Unresponsive = results.Skipped, fmt.Sprintf(format, args...), false
+	ginkgo.Skip(t.result.Reason, 1)
+}
+
 func (t *T) must(err error, doing string) {
 	if err != nil {
+		t.skipIfRefused(err)
 		t.result.WrongInput = usage.Is(err)
 		t.Errorf("%s: %v", doing, err)
 	}
