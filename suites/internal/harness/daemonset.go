@@ -130,6 +130,7 @@ func (d *DaemonSet) WriteStatus(what string, change func(*appsv1.DaemonSetStatus
 // Delete begins the DaemonSet's deletion.
 func (d *DaemonSet) Delete(propagation metav1.DeletionPropagation) {
 	d.t.narrate("deletes DaemonSet %s (%s)", d.Name, propagation)
+	d.t.deleted[d.uid] = true
 	ctx, cancel := d.t.request()
 	defer cancel()
 	err := d.t.workloads.Raw().Delete(ctx, d.Name, metav1.DeleteOptions{PropagationPolicy: &propagation})

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/judge"
@@ -34,6 +35,7 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 			trouble = errors.Join(trouble, t.coordinator.EndSilence())
 		}
 		trouble = errors.Join(trouble, t.flush(ctx, history.Nodes, history.Pods, history.DaemonSets, history.Revisions))
+		trouble = errors.Join(trouble, t.noteLoss(ctx))
 	}
 	t.history.Sort()
 	trouble = errors.Join(trouble, t.history.Save(t.job.History))
@@ -63,6 +65,27 @@ func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Resul
 	}
 	t.result.Reason, t.result.Reaction, t.result.Disrupted = judge.Shorten(t.result.Reason), t.reaction, t.disrupted
 	return t.result
+}
+
+// noteLoss finds out whether someone else has deleted the spec's namespace, or one of its DaemonSets, on an existing
+// cluster. The spec's expectations no longer hold after that, so its outcome is an error.
+func (t *T) noteLoss(ctx context.Context) error {
+	if !t.job.Guest || t.meddling != "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
+	defer cancel()
+	err := existing.ConfirmNamespace(ctx, t.client, t.job.Namespace)
+	if errors.Is(err, existing.ErrLost) {
+		t.meddling = "someone else deleted the spec's namespace"
+		return nil
+	}
+	for _, change := range t.mirror.latest {
+		if ds := change.DaemonSet; ds != nil && (change.Gone || ds.DeletionTimestamp != nil) && !t.deleted[ds.UID] {
+			t.meddling = "someone else deleted the DaemonSet " + ds.Name
+		}
+	}
+	return err
 }
 
 // judge adds the invariants' verdict on a history that is whole. A violation stands even if the spec then ended in error.

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -57,9 +58,11 @@ type T struct {
 	// ownWrites is the versions that the spec gave its nodes, and deleting the node that it is deleting.
 	ownWrites map[history.Version]bool
 	deleting  string
+	// deleted is the DaemonSets that the spec has deleted.
+	deleted map[types.UID]bool
 	// wanted bounds the spec's waits. Its requests go by ctx, so that none is left in flight.
 	wanted context.Context
-	// meddling says what someone else did to the spec's nodes.
+	// meddling says what someone else did to the spec's objects.
 	meddling string
 	sentinel sentinel
 	// settled is the barrier of the last Settle, until the next stimulus.
@@ -91,7 +94,7 @@ type T struct {
 // New prepares a spec's run.
 func New(spec Spec, job link.Assignment, coordinator link.Coordinator) *T {
 	t := &T{spec: spec, job: job, coordinator: coordinator, history: history.History{Name: spec.ID, Untapped: job.Guest, Unreported: job.Workload.Unreported()}, reaction: job.Reaction}
-	t.spare, t.ownWrites = job.Kubelets, map[history.Version]bool{}
+	t.spare, t.ownWrites, t.deleted = job.Kubelets, map[history.Version]bool{}, map[types.UID]bool{}
 	t.Gomega = gomega.NewGomega(func(message string, _ ...int) { t.Failf("%s", message) })
 	return t
 }
