@@ -23,6 +23,7 @@ var (
 		{"", "pods", "", "create get list watch patch delete deletecollection"},
 		{"", "pods", "status", "update"},
 		{"", "pods", "eviction", "create"},
+		{"", "events", "", "list"}, // They tell a pod that admission refused from one that the subject never sent.
 		{"apps", "daemonsets", "", "create get list watch patch delete deletecollection"},
 		{"apps", "daemonsets", "status", "patch"},
 		{"apps", "controllerrevisions", "", "create list watch delete"},

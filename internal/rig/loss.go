@@ -16,7 +16,7 @@ import (
 )
 
 // ConfirmObjects returns an error if the namespace, a node or a DaemonSet that the rig has written and not removed is
-// missing. The census goes by what was sent, so it would blame the subject for that. All writes must have succeeded.
+// missing. The census goes by what was sent, so it would blame the subject for that.
 func (r *Rig) ConfirmObjects(ctx context.Context) error {
 	if err := existing.ConfirmNamespace(ctx, r.Client, r.Namespace); err != nil {
 		return err
@@ -54,7 +54,7 @@ func (r *Rig) ConfirmObjects(ctx context.Context) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
 		if missing[name] {
-			return fmt.Errorf("someone else deleted the %s, %w", name, existing.ErrLost)
+			return fmt.Errorf("the run's %s is missing, %w", name, existing.ErrLost)
 		}
 	}
 	return nil

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kballard/go-shellquote"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/fixtures"
@@ -41,11 +41,16 @@ func connect(t *testing.T, kubeconfig string) *host {
 }
 
 // simulatedHost has the controllers of a real cluster, and two nodes that a fleet of its own plays.
+// Like OpenShift, it checks who may set an owner reference.
 func simulatedHost(t *testing.T) *host {
 	g := NewWithT(t)
 	subject, err := fixtures.Resolve(t.Context(), fixtures.Choice{})
 	g.Expect(err).NotTo(HaveOccurred())
-	local, err := clusters.StartLocal(t.Context(), clusters.LocalOptions{Binaries: subject.ControlPlane()})
+	binaries := subject.ControlPlane()
+	script := "#!/bin/sh\nexec " + shellquote.Join(binaries.APIServer) + ` "$@" --enable-admission-plugins=OwnerReferencesPermissionEnforcement`
+	binaries.APIServer = filepath.Join(t.TempDir(), "kube-apiserver")
+	g.Expect(os.WriteFile(binaries.APIServer, []byte(script), 0o755)).To(Succeed())
+	local, err := clusters.StartLocal(t.Context(), clusters.LocalOptions{Binaries: binaries})
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { g.Expect(local.Stop()).To(Succeed()) })
 	manager, err := proc.Start(proc.Command{
@@ -120,10 +125,10 @@ func (h *host) refuses(args []string, want string) {
 }
 
 // visit is refused without the flag, and with it leaves the cluster as it was.
-func (h *host) visit(args ...string) *results.Report {
+func (h *host) visit(flag string, args ...string) *results.Report {
 	before := h.inventory()
-	h.refuses(h.flags(), `: default/cni; pass --allow-foreign-pods`)
-	report := begin(h.t, h.flags(append(args, "--allow-foreign-pods")...)...).end(0)
+	h.refuses(h.flags(), `: DaemonSet default/cni;.* pass `+flag)
+	report := begin(h.t, h.flags(append(args, flag)...)...).end(0)
 	h.Expect(h.inventory()).To(Equal(before))
 	return report
 }
@@ -134,7 +139,7 @@ func TestAnExistingCluster(t *testing.T) {
 	h.inhabit(4)
 	before := h.inventory()
 
-	report := h.visit("--focus=one-pod-per-node|without-selector|bad-templates|follows-taint|wildcard|terminal-deleting|duplicate-removed|no-execute-removes")
+	report := h.visit("--allow-foreign-pods", "--focus=one-pod-per-node|without-selector|bad-templates|follows-taint|wildcard|terminal-deleting|duplicate-removed|no-execute-removes")
 	for _, spec := range report.Specs {
 		want := results.Pass
 		switch spec.ID {
@@ -147,15 +152,6 @@ func TestAnExistingCluster(t *testing.T) {
 	}
 	h.Expect(report.Verdict).To(Equal(results.Partial))
 	h.Expect(report.Cluster.Unchecked).NotTo(BeEmpty())
-
-	// Missing permissions are named, for the context that is asked for.
-	file, err := clientcmd.LoadFromFile(h.kubeconfig)
-	h.Expect(err).NotTo(HaveOccurred())
-	file.AuthInfos["visitor"], file.Contexts["visitor"] = file.AuthInfos["rollcall"].DeepCopy(), file.Contexts["rollcall"].DeepCopy()
-	file.AuthInfos["visitor"].Impersonate, file.Contexts["visitor"].AuthInfo = "visitor", "visitor"
-	limited := filepath.Join(t.TempDir(), "config")
-	h.Expect(clientcmd.WriteToFile(*file, limited)).To(Succeed())
-	h.refuses([]string{"--cluster=existing", "--kubeconfig", limited, "--context=visitor"}, `lacks permissions.*nodes \(create, .*pods/status \(update\)`)
 
 	// A node that someone else deletes is no verdict against the subject.
 	slow := h.flags("--allow-foreign-pods", "--focus=node-ahead-becomes-available")

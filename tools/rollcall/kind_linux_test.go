@@ -120,7 +120,7 @@ func TestKindIsKeptUntilClean(t *testing.T) {
 func TestKindAsAnExistingCluster(t *testing.T) {
 	h := connect(t, startKind(t, clusters.KindOptions{Workers: 2, StockControllers: true}).Kubeconfig())
 	h.inhabit(5)
-	report := h.visit()
+	report := h.visit("--allow-disturbance") // Its nodes get pod CIDRs.
 	local := begin(t).end(0)
 	for i, spec := range report.Specs {
 		if spec.Outcome == results.Skipped && strings.HasPrefix(spec.Reason, "it needs") {

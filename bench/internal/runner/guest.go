@@ -3,10 +3,12 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/usage"
 )
 
 // footprint is what the run would put on an existing cluster.
@@ -30,10 +32,15 @@ func (s *side) confirm(ctx context.Context, trialErr error) {
 	if err := v.Confirm(ctx); err != nil {
 		return
 	}
-	if v.rig == nil || trialErr != nil && !errors.As(trialErr, new(stage.SubjectFault)) {
-		return // There is no verdict as it is, and a write that failed would look like a loss.
+	if v.rig == nil || usage.Is(trialErr) {
+		return
 	}
-	if err := v.rig.ConfirmObjects(ctx); err != nil {
-		s.run.abort(err)
+	err := v.rig.ConfirmObjects(ctx)
+	if err == nil {
+		return
 	}
+	if trialErr != nil && !errors.As(trialErr, new(stage.SubjectFault)) { // It may be a write that failed, and the cause.
+		err = fmt.Errorf("%w; %w", trialErr, err)
+	}
+	s.run.abort(err)
 }
