@@ -60,6 +60,8 @@ func TestEveryScenarioOnTheDefaultRelease(t *testing.T) {
 	s.samples(report, "capacity-freed latency").To(HaveLen(4))
 	s.samples(report, "own-pod syncs_per_event").To(some)
 	s.samples(report, "one-term pods_evicted").To(ConsistOf(2.0))
+	s.samples(report, "irrelevant-labels syncs").To(none)
+	s.samples(report, "irrelevant-labels queue_items daemonset-node-updates").To(ConsistOf(4.0))
 	s.samples(report, "heartbeats pods_created").To(none)
 	s.samples(report, "clocks-behind early_passes").To(some)
 	s.samples(report, "surge peak_unavailable").To(none)
@@ -104,6 +106,18 @@ func TestPlantedCostsAndBrokenInvariantsShow(t *testing.T) {
 
 	again, err := command("report", "--rejudge", s.out).Output()
 	s.Expect(string(again), err).To(And(ContainSubstring("judged again: none"), ContainSubstring("Broken invariants\n  one-pod-per-node")))
+}
+
+// The poller works whether or not anything happens, so the events add nothing to its idle rate.
+func TestPollingIsNeverFree(t *testing.T) {
+	t.Parallel()
+	poller := wrapper(t, `while sleep 0.05; do :; done & exec "$real" "$@"`)
+	s := beginBench(t, "--controller="+poller, "affinity/heartbeats")
+	report := s.end(0)
+	for _, metric := range []string{"subject_cpu", "subject_cpu_per_event", "subject_idle"} {
+		s.samples(report, "heartbeats "+metric).To(some, metric)
+	}
+	s.samples(report, "heartbeats subject_cpu_above_idle").To(ConsistOf(BeNumerically("<", s.figure(report, "heartbeats subject_cpu").Samples[0])))
 }
 
 func TestASweepOfTheUsersCluster(t *testing.T) {
