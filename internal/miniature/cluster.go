@@ -40,7 +40,9 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 		if c.Workload, err = ReadWorkload(workloadPath, stdin); err != nil {
 			return nil, err
 		}
-		c.Sets, notes = c.Workload.Sets, c.Workload.Notes
+		c.Sets = c.Workload.Sets
+		notes = slices.Concat(c.Workload.Notes, keepNamespacesApart(c.Sets, c.Workload.Namespaces))
+		givePriorities(c.Sets, c.Workload.PriorityClasses)
 	}
 	var shapes []Shape
 	if nodesPath != "" {
@@ -48,6 +50,7 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 			return nil, err
 		}
 		c.NodeMix = Checksum(shapes)
+		notes = append(notes, keepNamedNodes(c.Sets, shapes)...)
 	}
 	for _, n := range sizes {
 		if c.Models[n], err = Scale(shapes, c.Sets, n); err != nil {

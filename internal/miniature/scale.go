@@ -28,8 +28,9 @@ type Model struct {
 func (s Shape) node() *corev1.Node { return objects.Node("fleet-node", "fleet", "pool", s.On) }
 
 // Scale gives n nodes the mix of the shapes, or plain ones if there are none. Nodes are of one kind if the same
-// DaemonSets want them, and the same pods fit there. Each kind keeps at least one node, even if that takes more than
-// n, so a rare kind doesn't vanish with its DaemonSet. What a shape has allocatable is never changed.
+// DaemonSets want them, the same pods fit there, and no rule of a pod's tells their zones or the like apart. Each kind
+// keeps at least one node, even if that takes more than n, so a rare kind doesn't vanish with its DaemonSet. What a
+// shape has allocatable is never changed.
 func Scale(shapes []Shape, sets []*appsv1.DaemonSet, n int) (Model, error) {
 	var model Model
 	if len(shapes) == 0 {
@@ -40,6 +41,7 @@ func Scale(shapes []Shape, sets []*appsv1.DaemonSet, n int) (Model, error) {
 	for _, ds := range sets {
 		requests[ds.Name] = placement.TemplateRequests(ds)
 	}
+	domains := workload.DomainKeys()
 	kinds, wanted := map[string][]Shape{}, map[string]int{}
 	// fitting has the DaemonSets that some node wants and is large enough for, and pending the reasons of those that wait.
 	fitting, pending, runs := map[string]bool{}, map[string]placement.Reason{}, false
@@ -62,6 +64,9 @@ func Scale(shapes []Shape, sets []*appsv1.DaemonSet, n int) (Model, error) {
 		maps.Copy(pending, forecast.Pending[node.Name])
 		runs = runs || len(forecast.Pending[node.Name]) < len(eligible)
 		kind := kindOf(forecast, node.Name, eligible)
+		for _, key := range domains {
+			kind += fmt.Sprintf(" %s=%s", key, node.Labels[key])
+		}
 		kinds[kind], wanted[kind] = append(kinds[kind], shapes[i]), len(eligible)
 	}
 	var reasons []string
@@ -77,6 +82,9 @@ func Scale(shapes []Shape, sets []*appsv1.DaemonSet, n int) (Model, error) {
 	}
 	for _, reason := range reasons {
 		model.Notes = append(model.Notes, "fits no node as given: "+reason)
+	}
+	if len(pending) > 0 {
+		model.Notes = append(model.Notes, unknownPriorities(sets)...)
 	}
 	if len(kinds) > n {
 		model.Notes = append(model.Notes, fmt.Sprintf("the cluster has %d nodes instead of %d, one for each combination of DaemonSets that your nodes have", len(kinds), n))

@@ -32,6 +32,23 @@ func (w *Workload) SpansNodes() bool {
 	return slices.ContainsFunc(w.sets, func(ds *appsv1.DaemonSet) bool { return w.templates[ds.Name].spansNodes() })
 }
 
+// DomainKeys returns, in order, the node labels other than the host name by which required rules count pods.
+func (w *Workload) DomainKeys() []string {
+	keys := map[string]bool{}
+	for _, p := range w.templates {
+		for _, t := range slices.Concat(p.affinity, p.antiAffinity) {
+			keys[t.topologyKey] = true
+		}
+		for _, rule := range p.spread {
+			if rule.allNodes {
+				keys[rule.topologyKey] = true
+			}
+		}
+	}
+	delete(keys, corev1.LabelHostname)
+	return slices.Sorted(maps.Keys(keys))
+}
+
 // Forecast says which daemon pods will stay Pending. Where pods compete for a node, the higher priority wins, and
 // then the DaemonSet that is given first.
 type Forecast struct {

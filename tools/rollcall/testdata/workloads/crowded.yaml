@@ -40,7 +40,7 @@ spec:
   template:
     metadata: {labels: {app: critical}}
     spec:
-      priorityClassName: system-node-critical
+      priorityClassName: important
       containers: [{name: c, image: example.com/c:1, resources: {requests: {cpu: 1500m}}}]
 ---
 apiVersion: apps/v1
@@ -65,13 +65,13 @@ spec:
 ---
 apiVersion: apps/v1
 kind: DaemonSet
-metadata: {name: follower}
+metadata: {name: follower, namespace: elsewhere}
 spec:
   selector: {matchLabels: {app: follower}}
   template:
     metadata: {labels: {app: follower}}
     spec:
-      affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {app: humble}}, topologyKey: kubernetes.io/hostname}]}}
+      affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {app: humble}}, namespaces: [default], topologyKey: kubernetes.io/hostname}]}}
       containers: [{name: c, image: example.com/c:1}]
 ---
 apiVersion: apps/v1
@@ -95,3 +95,5 @@ spec:
     spec:
       topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, nodeAffinityPolicy: Ignore, labelSelector: {matchLabels: {app: spread}}}]
       containers: [{name: c, image: example.com/c:1}]
+---
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: important}, value: 1000}
