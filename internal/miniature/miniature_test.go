@@ -73,12 +73,14 @@ func TestWrongFilesSayWhereAndWhy(t *testing.T) {
 		strings.Replace(good, "apps/v1", "apps/v2", 1):            `:2: a DaemonSet's apiVersion is apps/v1, not "apps/v2"`,
 		good + "      hostNetwork: [1]":                           ":9: spec.template.spec.hostNetwork must be of type bool",
 		strings.Replace(good, "containers", "container", 1):       ":7: the DaemonSet a has no spec.template.spec.containers",
+		good + strings.Replace(good, "DaemonSet", "Daemonset", 1): `:11: there is no kind "Daemonset"`,
 		small("", "<b>"): ":4: the DaemonSet needs a metadata.name",
 	} {
 		NewWithT(t).Expect(ReadWorkload(Stdin, strings.NewReader(text))).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring(want))))
 	}
 	for text, want := range map[string]string{
 		"NAME   STATUS\nn1   Ready":                            "has no Node, only 1 without a kind; make it with kubectl get nodes -o yaml",
+		"kind: Node\n---\nkind: node":                          `:3: there is no kind "node"`,
 		"kind: Node\nmetadata:\n  labels: {a: 'b c'}":          `:3: "a"="b c" is not a valid label`,
 		"kind: Node\nspec:\n  taints: [{key: a, effect: Not}]": `:3: "a:Not" is not a valid taint`,
 	} {
@@ -89,8 +91,8 @@ func TestWrongFilesSayWhereAndWhy(t *testing.T) {
 func TestWhatIsNoNodeIsPassedOverWithANote(t *testing.T) {
 	g := NewWithT(t)
 	var notes strings.Builder
-	g.Expect(ReadNodes(Stdin, strings.NewReader("kind: Node\n---\nkind: node\n"), &notes)).To(HaveLen(1))
-	g.Expect(notes.String()).To(ContainSubstring("passed over 1 node"))
+	g.Expect(ReadNodes(Stdin, strings.NewReader("kind: Node\n---\nkind: Pod\n"), &notes)).To(HaveLen(1))
+	g.Expect(notes.String()).To(ContainSubstring("passed over 1 Pod"))
 }
 
 func TestNamesAreUniqueAndFitALabel(t *testing.T) {

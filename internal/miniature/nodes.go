@@ -49,7 +49,7 @@ func ReadNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 	err := each(&yamlfile.Reader{Limit: nodeListLimit}, path, stdin, func(object yamlfile.Object) error {
 		if object.Kind != "Node" {
 			others[object.Kind]++
-			return nil
+			return object.CheckKind("Node")
 		}
 		if len(shapes) == maxListedNodes {
 			return usage.Errorf("%s has more than the limit of 100,000 nodes", title(path))

@@ -108,7 +108,7 @@ func (r *reader) take(object yamlfile.Object) error {
 		return r.takePriorityClass(object)
 	case object.Kind != "DaemonSet":
 		r.others[object.Kind]++
-		return nil
+		return object.CheckKind("DaemonSet")
 	case strings.Contains(group, "."):
 		r.others[object.Kind+" of "+group]++
 		return nil

@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
 )
 
@@ -68,7 +70,7 @@ func flatten(at Place, text []byte, implied header, depth int, visit func(Object
 
 // Decode fills an API type, and names the fields that it doesn't have.
 func (o Object) Decode(into kruntime.Object) (unknown []string, err error) {
-	strict, err := strictjson.UnmarshalStrict(o.JSON, into, strictjson.DisallowUnknownFields)
+	strict, err := strictjson.UnmarshalStrict(asKubectlSends(o.JSON), into, strictjson.DisallowUnknownFields)
 	if mistyped := new(json.UnmarshalTypeError); errors.As(err, &mistyped) {
 		found, _, _ := strings.Cut(mistyped.Value, " ") // The value itself may follow its type.
 		if mistyped.Type.Kind() == reflect.String && (found == "bool" || found == "number") {
@@ -84,4 +86,23 @@ func (o Object) Decode(into kruntime.Object) (unknown []string, err error) {
 		}
 	}
 	return unknown, nil
+}
+
+// asKubectlSends decodes and encodes an object, as kubectl does, so that 1.0 becomes a whole number.
+func asKubectlSends(text []byte) []byte {
+	var object unstructured.Unstructured
+	if utiljson.Unmarshal(text, &object.Object) != nil {
+		return text // Decoding it into its type says why.
+	}
+	sent, _ := json.Marshal(object.Object) // What was JSON marshals.
+	return sent
+}
+
+// CheckKind refuses an object whose kind is the wanted one in other letters, such as Daemonset. kubectl does too, and
+// passing over it would lose it.
+func (o Object) CheckKind(want string) error {
+	if o.Kind != want && strings.EqualFold(strings.Trim(o.Kind, " ."), want) {
+		return o.Get("kind").Errorf("there is no kind %q; the nearest is %q", o.Kind, want)
+	}
+	return nil
 }

@@ -43,16 +43,18 @@ func TestAllThatKubectlAndHelmPrint(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("\r\n" + a + "\r\n" + b)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	for text, lineOfB := range map[string]int{
-		"# Source: x\n" + a + "\n--- # y\n" + b + "\n---\n# nothing\n---\n": 4,
-		"\ufeff\r\n" + a + "\r\n" + b:                                       3,
-		utf16:                                                               3,
-		"\n" + a + "\n---\n" + b:                                            4,
-		"\n{kind: Node, metadata: {name: a}}\n---\n" + b:                    4,
-		"[\n" + a + ",\n\t" + b + "]":                                       3,
-		"items:\n- " + a + "\n- " + b + "\nkind: List":                      3,
-		"---\nkind: Node\nmetadata: {name: z, name: a}\n---\n" + b:          5,
-		`{"kind": "NodeList", "items": [` + bare + `]}`:                     3,
-		`{"items": [` + bare + `], "kind": "NodeList"}`:                     3,
+		"# Source: x\n" + a + "\n--- # y\n" + b + "\n---\n# nothing\n---\n":                4,
+		"\ufeff\r\n" + a + "\r\n" + b:                                                      3,
+		"# x\r" + a + "\r---\r" + b:                                                        4,
+		"\n" + `{"kind": "Node", "metadata": {"name": "a", "generation": 1.0}}` + "\n" + b: 3,
+		utf16:                    3,
+		"\n" + a + "\n---\n" + b: 4,
+		"\n{kind: Node, metadata: {name: a}}\n---\n" + b:                                                                          4,
+		"[\n" + a + ",\n\t" + b + "]":                                                                                             3,
+		"items:\n- " + a + "\n- " + b + "\nkind: List":                                                                            3,
+		"---\nkind: Node\nmetadata: {name: z, name: a}\n---\n" + b:                                                                5,
+		`{"kind": "NodeList", "items": [` + bare + `]}`:                                                                           3,
+		`{"items": [` + bare + `], "kind": "NodeList"}`:                                                                           3,
 		`{"items": [{"kind": "NodeList", "items": [` + bare + `]}], "kind": "List"}{"kind": "List", "items": null}`:               3,
 		"\n" + `{"kind": "Node", "items": {"x": 1}, "metadata": {"name": "a", "uid": "\/` + "\x7f" + `\ud83d\ude00"}}` + "\n" + b: 3,
 	} {
@@ -78,6 +80,9 @@ func TestMistakesAreNamedWithTheirLineAndQuoteNoValue(t *testing.T) {
 	const start = "kind: Node\n---\nkind: Node\n"
 	for text, want := range map[string]string{
 		start + "a: b: SECRET":                            "f:4: mapping values are not allowed",
+		start + "a:\u00a0SECRET\nb: c":                    "f:4: this line has a no-break space",
+		"```yaml\n" + start:                               "f:1: this is a Markdown fence",
+		"{\n// SECRET\n\"kind\": \"Node\"}":               "f:2: neither JSON nor YAML has comments",
 		start + "a: *SECRET":                              "f:4: unknown anchor",
 		start + "a: !!int SECRET":                         "f:3: a value doesn't fit its !!tag",
 		start + "a: {{SECRET}}":                           "f:3: invalid map key",
@@ -148,4 +153,19 @@ func TestAnyTextGivesObjectsOrAnErrorWithItsFile(t *testing.T) {
 			NewWithT(t).Expect(err).To(And(Satisfy(usage.Is), MatchError(MatchRegexp(`^f:\d+: `))))
 		}
 	})
+}
+
+func TestAWholeNumberIsReadAsPeopleMeanIt(t *testing.T) {
+	g := NewWithT(t)
+	read := func(text string) (numbers []int, err error) {
+		documents, err := Parse("f", []byte(text))
+		g.Expect(err).NotTo(HaveOccurred())
+		err = documents[0].Into(&numbers)
+		return numbers, err
+	}
+	g.Expect(read(`[10, "10", 10.0, 010, 0xa, 1_0]`)).To(HaveEach(10))
+	for _, text := range []string{"[1.5]", "[1.000]", "[.nan]", "[[1]]", "[99999999999999999999]"} {
+		_, err := read(text)
+		g.Expect(err).To(MatchError(ContainSubstring("must be a whole number")), text)
+	}
 }

@@ -78,13 +78,20 @@ func (s *source) text() io.Reader {
 	return transform.NewReader(content, unicode.BOMOverride(transform.Nop))
 }
 
-// all is the whole text.
+// all is the whole text. A carriage return that ends a line alone becomes a line feed: YAML's parser takes it for one,
+// but what splits documents doesn't.
 func (s *source) all() ([]byte, error) {
 	text := bytes.NewBuffer(make([]byte, 0, s.size+bytes.MinRead))
 	if _, err := text.ReadFrom(s.text()); err != nil {
 		return nil, usage.Errorf("%s: %w", s.name, err)
 	}
-	return text.Bytes(), nil
+	all := text.Bytes()
+	for i, c := range all {
+		if c == '\r' && !bytes.HasPrefix(all[i+1:], newline) {
+			all[i] = '\n'
+		}
+	}
+	return all, nil
 }
 
 // limit chooses by how the text begins.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -139,9 +140,11 @@ func (v Value) into(target reflect.Value, name string) error {
 	case kind == reflect.String:
 		return wrong("a text")
 	case kind == reflect.Int:
-		if v.ShortTag() != "!!int" || v.Decode(target.Addr().Interface()) != nil {
+		number, isWhole := v.wholeNumber()
+		if !isWhole {
 			return wrong("a whole number")
 		}
+		target.SetInt(number)
 	case kind == reflect.Bool:
 		if v.Kind != yaml.ScalarNode || v.Decode(target.Addr().Interface()) != nil {
 			return wrong("true or false")
@@ -164,6 +167,18 @@ func (v Value) into(target reflect.Value, name string) error {
 		return wrong("keys with values")
 	}
 	return nil
+}
+
+var decimal = regexp.MustCompile(`^([-+]?\d+)(?:\.0)?$`)
+
+// wholeNumber also takes one in quotes, and 5.0. Zeros in front don't make it octal.
+func (v Value) wholeNumber() (number int64, isWhole bool) {
+	if match := decimal.FindStringSubmatch(v.Value); match != nil {
+		number, err := strconv.ParseInt(match[1], 10, 64)
+		return number, err == nil
+	}
+	err := v.Decode(&number)
+	return number, err == nil && v.ShortTag() == "!!int"
 }
 
 func (v Value) entriesInto(target reflect.Value) error {

@@ -56,8 +56,37 @@ func syntaxError(name string, text []byte, firstLine int, err error) error {
 	case strings.Contains(cause, "cannot start any token"):
 		cause += "; indent with spaces, not tabs, and put a text that begins with ` or @ in quotes"
 	}
+	if at, slip := slipBefore(text, line); slip != "" {
+		line, cause = at, slip
+	}
 	if helmAction.Match(text) {
 		cause += "; if this is a Helm template, run `helm template` on its chart and pass the output"
 	}
 	return usage.Errorf("%s:%d: %s", name, firstLine+line-1, cause)
+}
+
+// slips are what text that was copied from elsewhere brings along, and what the parser's messages don't name.
+var slips = []struct {
+	line  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile("^```"), "this is a Markdown fence; remove it"},
+	{regexp.MustCompile(`^\s*//`), "neither JSON nor YAML has comments that begin with //"},
+	{regexp.MustCompile(`^[^#"']*\x{a0}`), "this line has a no-break space; replace it with a plain one"},
+}
+
+// slipBefore looks at the line on which the parser gave up, and at the one before, where the cause often is.
+func slipBefore(text []byte, last int) (number int, cause string) {
+	for line := range bytes.Lines(text) {
+		number++
+		if number > last {
+			break
+		}
+		for _, slip := range slips {
+			if number >= last-1 && slip.line.Match(line) {
+				return number, slip.cause
+			}
+		}
+	}
+	return 0, ""
 }
