@@ -114,7 +114,12 @@ func TestNoValueThatCouldBeSecretIsKept(t *testing.T) {
 	g.Expect(Checksum(other.Sets)).To(Equal(Checksum(got.Sets)))
 }
 
-func TestANodeListHasAtMost100000Nodes(t *testing.T) {
-	text := fmt.Sprintf(`{"kind": "NodeList", "items": [%s{}]}`, strings.Repeat("{},", maxListedNodes))
-	NewWithT(t).Expect(ReadNodes(Stdin, strings.NewReader(text), nil)).Error().To(MatchError(ContainSubstring("the limit of 100,000 nodes")))
+// The first node of each list is invalid, so the limit is named only if nothing was decoded before.
+func TestTooManyNodesAreRefusedBeforeAnyIsDecoded(t *testing.T) {
+	for _, text := range []string{
+		fmt.Sprintf(`{"kind": "NodeList", "items": [{"spec": 1}%s]}`, strings.Repeat(",{}", maxListedNodes)),
+		"kind: List\nitems:\n- {kind: Node, spec: 1}\n" + strings.Repeat("- kind: Node\n", maxListedNodes),
+	} {
+		NewWithT(t).Expect(ReadNodes(Stdin, strings.NewReader(text), nil)).Error().To(MatchError(ContainSubstring("the limit of 100,000 nodes")))
+	}
 }

@@ -46,13 +46,14 @@ func (s Shape) On(node *corev1.Node) {
 func ReadNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 	var shapes []Shape
 	others := map[string]int{}
-	err := each(&yamlfile.Reader{Limit: nodeListLimit}, path, stdin, func(object yamlfile.Object) error {
+	quota := &yamlfile.Quota{Kind: "Node", Most: maxListedNodes, Exceeded: usage.Errorf("%s has more than the limit of 100,000 nodes", title(path))}
+	err := each(&yamlfile.Reader{Limit: nodeListLimit, Quota: quota}, path, stdin, func(object yamlfile.Object) error {
 		if object.Kind != "Node" {
 			others[object.Kind]++
 			return object.CheckKind("Node")
 		}
 		if len(shapes) == maxListedNodes {
-			return usage.Errorf("%s has more than the limit of 100,000 nodes", title(path))
+			return quota.Exceeded
 		}
 		var node corev1.Node
 		if _, err := object.Decode(&node); err != nil {

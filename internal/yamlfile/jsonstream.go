@@ -134,11 +134,17 @@ func (s *jsonStream) failedLine() int {
 
 // eachInJSON visits the objects of the JSON values that a text begins with, and returns what follows them, if anything.
 // One stream runs a value ahead, since a list's kind may come after its items, and since a value may turn out to be YAML.
-func eachInJSON(s *source, visit func(Object) error) (*remainder, error) {
+func eachInJSON(s *source, quota *Quota, visit func(Object) error) (*remainder, error) {
 	ahead, stream := newJSONStream(s.text()), newJSONStream(s.text())
 	for {
-		h, err := ahead.next(func([]byte, int) error { return nil })
+		items := 0
+		h, err := ahead.next(func([]byte, int) error {
+			items++
+			return quota.check(items)
+		})
 		switch {
+		case quota.check(items) != nil:
+			return nil, err
 		case errors.Is(err, io.EOF):
 			return nil, nil
 		case errors.Is(err, io.ErrUnexpectedEOF):

@@ -19,8 +19,37 @@ import (
 // either. Its limit holds for all its inputs together, with their aliases written out.
 type Reader struct {
 	Limit Limit
+	// Quota, if set, bounds how many objects an input has.
+	Quota *Quota
 
 	used int64
+}
+
+// Quota refuses an input that plainly has too many objects of a kind, before the time and memory go into decoding them.
+// It goes by the items of a JSON list, and by how often YAML names the kind, so the caller still counts what it visits.
+type Quota struct {
+	Kind string
+	Most int
+	// Exceeded is the error to return.
+	Exceeded error
+}
+
+func (q *Quota) check(objects int) error {
+	if q != nil && objects > q.Most {
+		return q.Exceeded
+	}
+	return nil
+}
+
+func (q *Quota) checkYAML(text []byte) error {
+	if q == nil {
+		return nil
+	}
+	mentions := 0
+	for _, end := range []string{"\n", "\r", ",", "}"} {
+		mentions += bytes.Count(text, []byte("kind: "+q.Kind+end))
+	}
+	return q.check(mentions)
 }
 
 // EachInFile visits the objects of a file.
@@ -44,7 +73,7 @@ func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) err
 		return err
 	}
 	// Like apimachinery's YAMLOrJSONDecoder, which can't stream a list, this reads JSON for as long as it is JSON.
-	rest, err := eachInJSON(s, visit)
+	rest, err := eachInJSON(s, r.Quota, visit)
 	if err != nil || rest == nil {
 		return err
 	}
@@ -56,6 +85,9 @@ func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) err
 		return err
 	}
 	text = text[rest.offset:]
+	if err := r.Quota.checkYAML(text); err != nil {
+		return err
+	}
 	if err := r.takeAliases(name, text, rest.line); err != nil {
 		return err
 	}
