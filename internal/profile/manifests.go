@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
-	yaml "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -58,13 +56,8 @@ func (p *Profile) addObject(object yamlfile.Object) error {
 		return err
 	}
 	p.objects = append(p.objects, object)
-	for _, text := range reference.FindAllString(string(object.JSON), -1) {
-		p.documents = append(p.documents, yamlfile.Value{Node: &yaml.Node{Kind: yaml.ScalarNode, Value: text}})
-	}
 	return nil
 }
-
-var reference = regexp.MustCompile(`\$\(\w+\)`)
 
 // filesIn lists what is to be read at a path. A folder with a kustomization stands for that kustomization alone.
 func filesIn(path string) ([]string, error) {

@@ -86,8 +86,6 @@ type Profile struct {
 	root yamlfile.Value
 	// objects is those of all manifests.
 	objects []yamlfile.Object
-	// documents is each $(NAME) in the objects.
-	documents []yamlfile.Value
 }
 
 // The variables that every profile has.

@@ -3,6 +3,7 @@ package profile
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"maps"
 	"os"
 	"regexp"
@@ -104,8 +105,7 @@ func (v Variables) Pairs() []string {
 
 // Mentions reports whether the profile or its manifests refer to a variable.
 func (p *Profile) Mentions(name string) bool {
-	return slices.ContainsFunc(append(slices.Clip(p.documents), p.root), func(v yamlfile.Value) bool {
-		text, _ := v.JSON() // Each has been converted before.
-		return bytes.Contains(text, []byte("$("+name+")"))
-	})
+	reference := []byte("$(" + name + ")")
+	own, _ := json.Marshal(p.File) // Its checksum was made of this.
+	return bytes.Contains(own, reference) || slices.ContainsFunc(p.objects, func(o yamlfile.Object) bool { return bytes.Contains(o.JSON, reference) })
 }
