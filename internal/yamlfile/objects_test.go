@@ -83,6 +83,7 @@ func TestMistakesAreNamedWithTheirLineAndQuoteNoValue(t *testing.T) {
 		start + "a:\u00a0SECRET\nb: c":                    "f:4: this line has a no-break space",
 		"```yaml\n" + start:                               "f:1: this is a Markdown fence",
 		"{\n// SECRET\n\"kind\": \"Node\"}":               "f:2: neither JSON nor YAML has comments",
+		"// SECRET\n{\n\"kind\": \"Node\"}":               "f:1: neither JSON nor YAML has comments",
 		start + "a: *SECRET":                              "f:4: unknown anchor",
 		start + "a: !!int SECRET":                         "f:3: a value doesn't fit its !!tag",
 		start + "a: {{SECRET}}":                           "f:3: invalid map key",

@@ -75,7 +75,7 @@ var slips = []struct {
 	{regexp.MustCompile(`^[^#"']*\x{a0}`), "this line has a no-break space; replace it with a plain one"},
 }
 
-// slipBefore looks at the line on which the parser gave up, and at the one before, where the cause often is.
+// slipBefore looks at the line on which the parser gave up, and at the first and the one before, where the cause often is.
 func slipBefore(text []byte, last int) (number int, cause string) {
 	for line := range bytes.Lines(text) {
 		number++
@@ -83,7 +83,7 @@ func slipBefore(text []byte, last int) (number int, cause string) {
 			break
 		}
 		for _, slip := range slips {
-			if number >= last-1 && slip.line.Match(line) {
+			if (number == 1 || number >= last-1) && slip.line.Match(line) {
 				return number, slip.cause
 			}
 		}
