@@ -100,7 +100,7 @@ func TestAGuestNeedsOnlyWhatItAsksForAndDisturbsNothing(t *testing.T) {
 	}
 	h.Expect(h.refusal(append([]string{"bench", "converge", nodesWith("example.com/disk")}, h.flags()...)...)).To(ContainSubstring(": DaemonSet default/by-disk; pass"))
 	h.Expect(h.fleetLabels(func() {
-		beginBench(t, append(h.visitor("measurer", "bench"), "converge/1-daemonset", "--nodes=3", nodesWith(zone))...).end(0)
+		beginCommand(t, "bench", append(h.visitor("measurer", "bench"), "converge/1-daemonset", "--nodes=3", nodesWith(zone))...).end(0)
 	})).To(noTopology)
 
 	// A workload that selects a zone gets it, and so would the cluster's own.
@@ -108,7 +108,7 @@ func TestAGuestNeedsOnlyWhatItAsksForAndDisturbsNothing(t *testing.T) {
   spec: {template: {spec: {nodeSelector: {`+zone+`: a}, containers: [{name: a, image: a}]}}}}`))
 	h.Expect(h.refusal(append([]string{"bench"}, zonal...)...)).To(ContainSubstring(": DaemonSet default/by-zone; pass"))
 	h.Expect(h.fleetLabels(func() {
-		beginBench(t, append(zonal, "--allow-disturbance")...).end(0)
+		beginCommand(t, "bench", append(zonal, "--allow-disturbance")...).end(0)
 	})).To(ContainElement(HaveKey(zone)))
 }
 
