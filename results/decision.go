@@ -109,7 +109,9 @@ func (s *Spec) isAbout(e Evidence) bool {
 // Decide applies Result.Decide to the trial. A trial asserts nothing of its own, so only an invariant can fail it.
 func (t *Trial) Decide() Decision {
 	r := Result{Outcome: Pass, Level: Core}
-	if t.Skipped != "" {
+	if t.ClusterFailed {
+		r.Outcome = Error
+	} else if t.Skipped != "" {
 		r.Outcome = Skipped
 	}
 	return r.withEvidence(t.Evidence).Decide()

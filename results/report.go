@@ -1,7 +1,10 @@
 // Package results holds what a run found: the report's types, its verdict, and its forms for people and for CI.
 package results
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // FormatVersion is the version of report.json that this package writes.
 const FormatVersion = 1
@@ -12,7 +15,9 @@ type Report struct {
 	// Rollcall is the version of rollcall that made the report.
 	Rollcall string    `json:"rollcall"`
 	Started  time.Time `json:"started"`
-	Seconds  float64   `json:"seconds"`
+	// Seconds leaves out PausedSeconds, for which rollcall stood still. What was under way then was run again.
+	Seconds       float64 `json:"seconds"`
+	PausedSeconds float64 `json:"pausedSeconds,omitempty"`
 	// Verdict is derived from the rest; see Judge.
 	Verdict  Verdict  `json:"verdict"`
 	Subject  Subject  `json:"subject"`
@@ -23,6 +28,8 @@ type Report struct {
 	Stop *Stop `json:"stop,omitempty"`
 	// Evidence is what the subject did wrong outside any spec or trial. All of it gates.
 	Evidence []Evidence `json:"evidence,omitempty"`
+	// OtherHistories has the paths, inside the run's folder, of the histories that Evidence was judged by.
+	OtherHistories []string `json:"otherHistories,omitempty"`
 	// NotSelected counts the specs that a focus or shard left out of Specs.
 	NotSelected int         `json:"notSelected"`
 	Specs       []Spec      `json:"specs"`
@@ -34,6 +41,20 @@ type Report struct {
 
 	// Dir is the run's folder.
 	Dir string `json:"-"`
+}
+
+// NoDataRace is the invariant that a report of Go's race detector in the subject's output breaks.
+const NoDataRace = "no-data-race"
+
+// AddEvidence adds to the report's own Evidence, up to a few pieces for each invariant.
+func (r *Report) AddEvidence(evidence ...Evidence) {
+	const most = 5
+	for _, e := range evidence {
+		alike := slices.DeleteFunc(slices.Clone(r.Evidence), func(known Evidence) bool { return known.Invariant != e.Invariant })
+		if len(alike) < most && !slices.ContainsFunc(alike, func(known Evidence) bool { return known.Message == e.Message }) {
+			r.Evidence = append(r.Evidence, e)
+		}
+	}
 }
 
 // Subject is the controller under test.

@@ -65,6 +65,9 @@ func (s *summary) title() {
 	if len(s.Cluster.Unchecked) > 0 {
 		s.Printf("Invariants that can't be checked there: %s.\n", strings.Join(s.Cluster.Unchecked, ", "))
 	}
+	if s.PausedSeconds > 0 {
+		s.Printf("rollcall stood still for %.0fs, which no outcome or figure includes.\n", s.PausedSeconds)
+	}
 	for _, note := range s.Subject.Notes {
 		s.Printf("Note: %s\n", note)
 	}

@@ -70,6 +70,11 @@ func (r *Report) Unanswered() string {
 			return "--expect pins " + s.ID + ", which did not run"
 		}
 	}
+	for _, t := range r.Trials {
+		if t.Decide() == Undecided {
+			return "in " + t.Scenario + "/" + t.Variant + " " + t.Skipped
+		}
+	}
 	return "nothing was judged, so the run could not have failed"
 }
 

@@ -166,8 +166,7 @@ func TestAWorkloadWithOtherNamesAndAnIntermediateOwner(t *testing.T) {
 				}
 				g.Expect(spec.Outcome).To(Equal(want), spec.ID+"\n"+spec.Explain())
 			}
-			_, changed, err := rejudge.Run(report.Dir)
-			g.Expect(changed, err).To(BeEmpty())
+			g.Expect(rejudge.Run(report.Dir)).To(And(HaveField("Changed", BeEmpty()), HaveField("Lacking", BeEmpty())))
 		})
 	}
 }

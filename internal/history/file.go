@@ -28,6 +28,7 @@ type header struct {
 	Untapped      bool     `json:"untapped,omitempty"`
 	Unreported    []string `json:"unreported,omitempty"`
 	Condensed     bool     `json:"condensed,omitempty"`
+	Scope         *Scope   `json:"scope,omitempty"`
 }
 
 // Save writes the history to path, making its folder if needed. The file has its secrets masked.
@@ -51,7 +52,7 @@ func (h *History) write(w io.Writer) error {
 		return err
 	}
 	lines := json.NewEncoder(zipped)
-	if err := lines.Encode(header{format, formatVersion, h.Name, len(h.Events), h.Untapped, h.Unreported, h.Condensed}); err != nil {
+	if err := lines.Encode(header{format, formatVersion, h.Name, len(h.Events), h.Untapped, h.Unreported, h.Condensed, h.Scope}); err != nil {
 		return err
 	}
 	for i := range h.Events {
@@ -96,7 +97,7 @@ func read(r io.Reader) (*History, error) {
 	if head.FormatVersion != formatVersion {
 		return nil, fmt.Errorf("line 1: format version %d, but this rollcall reads version %d", head.FormatVersion, formatVersion)
 	}
-	h := &History{Name: head.Name, Untapped: head.Untapped, Unreported: head.Unreported, Condensed: head.Condensed}
+	h := &History{Name: head.Name, Untapped: head.Untapped, Unreported: head.Unreported, Condensed: head.Condensed, Scope: head.Scope}
 	for line := 2; ; line++ {
 		var event Event
 		switch err := lines.Decode(&event); {

@@ -24,7 +24,9 @@ type History struct {
 	// Condensed marks the history of a benchmark or an upgrade. Its objects have only the fields that are judged, and
 	// rollcall's own changes stand where they were sent, not where they were seen.
 	Condensed bool
-	Events    []Event
+	// Scope is nil if there was no tap, or if the history doesn't say what the subject had business with.
+	Scope  *Scope
+	Events []Event
 }
 
 // Sort orders the events by time. Those of one watch keep their order.
@@ -90,61 +92,6 @@ func (c *Change) Resource() Resource {
 	}
 	return Revisions
 }
-
-// Verb is a request's Kubernetes verb.
-type Verb string
-
-// The verbs.
-const (
-	Get              Verb = "get"
-	List             Verb = "list"
-	Watch            Verb = "watch"
-	Create           Verb = "create"
-	Update           Verb = "update"
-	Patch            Verb = "patch"
-	Delete           Verb = "delete"
-	DeleteCollection Verb = "deletecollection"
-)
-
-// Writes reports whether the verb changes objects.
-func (v Verb) Writes() bool { return v != Get && v != List && v != Watch }
-
-// Resource is the plural name of a kind. Those that a history doesn't follow have their group after a dot.
-type Resource string
-
-// The resources that a history follows. The subject's workload counts as DaemonSets, whatever its name.
-const (
-	Nodes      Resource = "nodes"
-	Pods       Resource = "pods"
-	DaemonSets Resource = "daemonsets"
-	Revisions  Resource = "controllerrevisions"
-)
-
-// Request is one request of the subject's, as the tap saw it.
-type Request struct {
-	Verb        Verb     `json:"verb"`
-	Resource    Resource `json:"resource"`
-	Subresource string   `json:"subresource,omitempty"`
-	Namespace   string   `json:"namespace,omitempty"`
-	Name        string   `json:"name,omitempty"`
-	DryRun      bool     `json:"dryRun,omitempty"`
-	// Answered is when the reply began, and Code its HTTP status.
-	Answered time.Time `json:"answered"`
-	Code     int       `json:"code"`
-	// UID and Version are those of the object in the reply to a write, where it has them.
-	UID     types.UID `json:"uid,omitempty"`
-	Version Version   `json:"version,omitempty"`
-	// Items are the objects that a deletecollection deleted.
-	Items []types.UID `json:"items,omitempty"`
-	// Refusal is the API server's message for a write that failed.
-	Refusal string `json:"refusal,omitempty"`
-	// Fault is what the tap did to the request, and Unacknowledged says that the subject never got the reply.
-	Fault          string `json:"fault,omitempty"`
-	Unacknowledged bool   `json:"unacknowledged,omitempty"`
-}
-
-// Applied reports whether the request was a write that the API server carried out.
-func (r *Request) Applied() bool { return r.Verb.Writes() && r.Code/100 == 2 && !r.DryRun }
 
 // Barrier records that the subject proved it had seen every change up to Version.
 type Barrier struct {

@@ -3,76 +3,69 @@ package invariants
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/rollcall/rollcall/internal/daemon"
+	"github.com/rollcall/rollcall/internal/history"
 )
 
-func creatingWhileDeleting(v view, w *write) (*Violation, bool) {
-	if v.set == nil || v.set.DeletionTimestamp != nil {
-		return breach(NothingWhileDeleting, "%s/%s was created for a DaemonSet that was being deleted", w.Resource, w.Name), true
+// judgeCreate returns the first guarantee that the creation of a pod breaks. The outlook doesn't have the pod yet.
+func judgeCreate(o outlook, pod *corev1.Pod) *Violation {
+	if v := nothingWhileDeleting(o, history.Pods, pod.Name); v != nil {
+		return v
 	}
-	return nil, true
+	node := o.node(daemon.NodeOf(pod))
+	for _, guarantee := range []func(outlook, nodeState, *corev1.Pod) *Violation{eligibleNodesOnly, onePodPerNode, surgeBudget} {
+		if v := guarantee(o, node, pod); v != nil {
+			return v
+		}
+	}
+	return nil
 }
 
-func creatingPod(v view, w *write) (*Violation, bool) {
-	if violation, _ := creatingWhileDeleting(v, w); violation != nil {
-		return violation, true
+func nothingWhileDeleting(o outlook, resource history.Resource, name string) *Violation {
+	if isGoing(o) {
+		return breach(NothingWhileDeleting, "%s/%s was created for a DaemonSet that was being deleted", resource, name)
 	}
-	if w.node == "" {
-		return breach(EligibleNodesOnly, "pod %s was created without being bound or pinned to one node", w.Name), true
-	}
-	if fit, reason := v.fit(w.node); fit != daemon.Eligible {
-		return breach(EligibleNodesOnly, "pod %s was created for %s, which %s", w.Name, w.node, reason), true
-	}
-	byNode := v.podsByNode()
-	if !daemon.Surges(v.set) {
-		// A terminating pod that still runs holds the node's ports and devices too.
-		if i := slices.IndexFunc(byNode[w.node], func(p seenPod) bool { return !daemon.Finished(p.Pod) }); i >= 0 {
-			return breach(OnePodPerNode, "pod %s was created for %s, where %s had not finished", w.Name, w.node, byNode[w.node][i].Name), true
-		}
-		return nil, true
-	}
+	return nil
+}
 
-	beside := live(byNode[w.node])
+func isGoing(o outlook) bool { return o.daemonSet() == nil || o.daemonSet().DeletionTimestamp != nil }
+
+func eligibleNodesOnly(_ outlook, node nodeState, pod *corev1.Pod) *Violation {
 	switch {
-	case len(beside) == 0:
-		return nil, true
+	case daemon.NodeOf(pod) == "":
+		return breach(EligibleNodesOnly, "pod %s was created without being bound or pinned to one node", pod.Name)
+	case node.fit != daemon.Eligible:
+		return breach(EligibleNodesOnly, "pod %s was created for %s, which %s", pod.Name, daemon.NodeOf(pod), node.reason)
+	}
+	return nil
+}
+
+func onePodPerNode(o outlook, node nodeState, pod *corev1.Pod) *Violation {
+	if !daemon.Surges(o.daemonSet()) {
+		// A terminating pod that still runs holds the node's ports and devices too.
+		if i := slices.IndexFunc(node.pods, func(p podState) bool { return !daemon.Finished(p.Pod) }); i >= 0 {
+			return breach(OnePodPerNode, "pod %s was created for %s, where %s had not finished", pod.Name, daemon.NodeOf(pod), node.pods[i].Name)
+		}
+		return nil
+	}
+	switch beside := node.livePods(); {
 	case len(beside) > 1:
-		return breach(OnePodPerNode, "pod %s was created for %s, which had %d live pods already", w.Name, w.node, len(beside)), true
-	case beside[0].of.createdFor == v.uid() && daemon.TemplateOf(beside[0].Pod) == daemon.TemplateOf(w.pod.life[0].object):
-		return breach(OnePodPerNode, "pod %s was created for %s, which had %s of the same template", w.Name, w.node, beside[0].Name), true
-	case !v.surelyAvailable(beside[0]):
-		return nil, true // Replacing an unavailable pod is outside the budget.
+		return breach(OnePodPerNode, "pod %s was created for %s, which had %d live pods already", pod.Name, daemon.NodeOf(pod), len(beside))
+	case len(beside) == 1 && !beside[0].adopted && daemon.TemplateOf(beside[0].Pod) == daemon.TemplateOf(pod):
+		return breach(OnePodPerNode, "pod %s was created for %s, which had %s of the same template", pod.Name, daemon.NodeOf(pod), beside[0].Name)
 	}
-	surging := 1
-	for node, pods := range byNode {
-		if fit, _ := v.fit(node); fit == daemon.Eligible && v.awaitsSuccessor(live(pods)) {
-			surging++
-		}
-	}
-	if budget := v.budget(byNode).Surge; surging > budget {
-		return breach(SurgeBudget, "creating pod %s for %s made %d nodes surge at once; maxSurge allows %d", w.Name, w.node, surging, budget), true
-	}
-	return nil, true
+	return nil
 }
 
-// awaitsSuccessor reports whether a node uses up surge: it has an available pod, and another that isn't yet.
-func (v view) awaitsSuccessor(pods []seenPod) bool {
-	return slices.ContainsFunc(pods, v.surelyAvailable) && slices.ContainsFunc(pods, func(p seenPod) bool {
-		return daemon.TemplateOf(p.Pod) == daemon.CurrentTemplate(v.set) && !v.maybeAvailable(p)
-	})
-}
-
-// budget takes percentages of the most nodes that a controller may count as wanting a pod.
-func (v view) budget(byNode map[string][]seenPod) daemon.Budget {
-	wanting := 0
-	for node := range v.nodes {
-		if fit, _ := v.fit(node); fit == daemon.Eligible || fit == daemon.OutsideAffinity && len(byNode[node]) > 0 {
-			wanting++
-		}
+func surgeBudget(o outlook, node nodeState, pod *corev1.Pod) *Violation {
+	if !slices.ContainsFunc(node.livePods(), surelyAvailable) {
+		return nil // Replacing an unavailable pod is outside the budget.
 	}
-	return daemon.BudgetOf(v.set, wanting)
-}
-
-func live(pods []seenPod) []seenPod {
-	return slices.DeleteFunc(slices.Clone(pods), func(p seenPod) bool { return !daemon.Live(p.Pod) })
+	used := o.usage()
+	if surging, budget := used.surging+1, daemon.BudgetOf(o.daemonSet(), used.wanting).Surge; surging > budget {
+		return breach(SurgeBudget, "creating pod %s for %s made %d nodes surge at once; maxSurge allows %d", pod.Name, daemon.NodeOf(pod), surging, budget)
+	}
+	return nil
 }

@@ -5,48 +5,61 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemon"
 )
 
-func deletingPod(v view, w *write) (*Violation, bool) {
-	if v.set == nil || v.set.DeletionTimestamp != nil {
-		return nil, true
+// judgeDelete returns the guarantee that the deletion of a pod breaks. The outlook has the pod as it was before.
+func judgeDelete(o outlook, pod *corev1.Pod) *Violation {
+	if isGoing(o) {
+		return nil
 	}
-	target := seenPod{v.see(w.pod), w.pod}
-	if target.Pod == nil {
-		return nil, false
+	node := o.node(daemon.NodeOf(pod))
+	others := node.livePods()
+	i := slices.IndexFunc(others, func(p podState) bool { return p.UID == pod.UID })
+	if i < 0 || node.fit != daemon.Eligible || !daemon.Ready(pod) {
+		return nil
 	}
-	if fit, _ := v.fit(w.node); fit != daemon.Eligible || !daemon.Live(target.Pod) || !daemon.Ready(target.Pod) {
-		return nil, true
+	target := others[i]
+	others = slices.Delete(others, i, i+1)
+	duplicates := func(p podState) bool {
+		return !daemon.Surges(o.daemonSet()) || daemon.TemplateOf(p.Pod) == daemon.TemplateOf(pod)
 	}
-	byNode := v.podsByNode()
-	others := slices.DeleteFunc(live(byNode[w.node]), func(p seenPod) bool { return p.of == w.pod })
-	template := daemon.TemplateOf(target.Pod)
-	if slices.ContainsFunc(others, func(p seenPod) bool { return !daemon.Surges(v.set) || daemon.TemplateOf(p.Pod) == template }) {
-		return nil, true // It was a duplicate.
+	if slices.ContainsFunc(others, duplicates) {
+		return nil
 	}
-	// An adopted pod may lack the marks by which the subject knows its own revisions, so it may count as old.
-	if template == daemon.CurrentTemplate(v.set) && w.pod.createdFor == v.uid() {
-		return breach(HealthyPodsStay, "pod %s was deleted from %s, though it was Ready and current, and the node eligible", target.Name, w.node), true
+	if v := healthyPodsStay(target); v != nil {
+		return v
 	}
-	if v.set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
-		return breach(AvailabilityBudget, "the Ready pod %s was deleted from %s, though the update strategy is OnDelete", target.Name, w.node), true
-	}
-	if !v.surelyAvailable(target) || slices.ContainsFunc(others, v.maybeAvailable) {
-		return nil, true
-	}
+	return availabilityBudget(o, target, others)
+}
 
-	var bare []string
-	for node := range v.nodes {
-		if fit, _ := v.fit(node); fit == daemon.Eligible && (node == w.node || !slices.ContainsFunc(live(byNode[node]), v.maybeAvailable)) {
-			bare = append(bare, node)
-		}
+func healthyPodsStay(target podState) *Violation {
+	// An adopted pod may lack the marks by which the subject knows its own revisions, so it may count as old.
+	if target.current && !target.adopted {
+		return breach(HealthyPodsStay, "pod %s was deleted from %s, though it was Ready and current, and the node eligible", target.Name, daemon.NodeOf(target.Pod))
 	}
-	if budget := v.budget(byNode).Unavailable; len(bare) > budget {
-		slices.Sort(bare)
-		return breach(AvailabilityBudget, "deleting pod %s from %s left %d without an available pod (%s); maxUnavailable allows %d",
-			target.Name, w.node, len(bare), strings.Join(bare[:min(len(bare), 5)], ", "), budget), true
+	return nil
+}
+
+func availabilityBudget(o outlook, target podState, others []podState) *Violation {
+	node := daemon.NodeOf(target.Pod)
+	if o.daemonSet().Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+		return breach(AvailabilityBudget, "the Ready pod %s was deleted from %s, though the update strategy is OnDelete", target.Name, node)
 	}
-	return nil, true
+	if !target.surelyAvailable || slices.ContainsFunc(others, maybeAvailable) {
+		return nil
+	}
+	used := o.usage()
+	unavailable, budget := used.unavailable+1, daemon.BudgetOf(o.daemonSet(), used.wanting).Unavailable
+	if unavailable <= budget {
+		return nil
+	}
+	which := ""
+	if names := append(o.unavailableNodes(), node); len(names) == unavailable {
+		slices.Sort(names)
+		which = " (" + strings.Join(names[:min(len(names), 5)], ", ") + ")"
+	}
+	return breach(AvailabilityBudget, "deleting pod %s from %s left %d without an available pod%s; maxUnavailable allows %d", target.Name, node, unavailable, which, budget)
 }

@@ -1,7 +1,8 @@
 // Package invariants judges a history by the guarantees that hold whatever the spec is about.
 //
 // Only the subject's own writes are judged. A controller acts on a slightly old view, so a write is wrong only if
-// no view that it could still have held justifies it; view.go says which views those are.
+// no view that it could still have held justifies it. Each guarantee is defined once, on an outlook. For a spec,
+// view.go supplies every outlook that the subject may have had; for a benchmark, scan.go supplies one, in one pass.
 package invariants
 
 import (
@@ -23,6 +24,7 @@ const (
 	AvailabilityBudget   Guarantee = "availability-budget"
 	SurgeBudget          Guarantee = "surge-budget"
 	OwnObjectsOnly       Guarantee = "own-objects-only"
+	OwnBusinessOnly      Guarantee = "own-business-only"
 	NothingWhileDeleting Guarantee = "nothing-while-deleting"
 	GenerationNeverBack  Guarantee = "generation-never-back"
 	StatusMatchesPods    Guarantee = "status-matches-pods"
@@ -31,7 +33,8 @@ const (
 // Guarantees lists them all.
 func Guarantees() []Guarantee {
 	return []Guarantee{
-		EligibleNodesOnly, OnePodPerNode, HealthyPodsStay, AvailabilityBudget, SurgeBudget, OwnObjectsOnly, NothingWhileDeleting, GenerationNeverBack, StatusMatchesPods,
+		EligibleNodesOnly, OnePodPerNode, HealthyPodsStay, AvailabilityBudget, SurgeBudget, OwnObjectsOnly, OwnBusinessOnly,
+		NothingWhileDeleting, GenerationNeverBack, StatusMatchesPods,
 	}
 }
 
@@ -51,10 +54,20 @@ func breach(guarantee Guarantee, format string, args ...any) *Violation {
 
 // Check returns every violation in a history, oldest first.
 func Check(h *history.History) []Violation {
+	found := trespasses(h)
 	if h.Condensed {
-		return scan(h)
+		found = append(found, scan(h)...)
+	} else {
+		found = append(found, newRecord(h).violations()...)
 	}
-	r := newRecord(h)
+	slices.SortStableFunc(found, func(a, b Violation) int { return a.At.Compare(b.At) })
+	return found
+}
+
+// CheckStatus judges only StatusMatchesPods, for a spec that is waiting for it to hold.
+func CheckStatus(h *history.History) []Violation { return newRecord(h).closingMismatches() }
+
+func (r *record) violations() []Violation {
 	var found []Violation
 	for _, w := range r.writes {
 		if v := r.judge(w); v != nil {
@@ -62,14 +75,8 @@ func Check(h *history.History) []Violation {
 			found = append(found, *v)
 		}
 	}
-	found = append(found, r.generationsGoingBack()...)
-	found = append(found, r.closingMismatches()...)
-	slices.SortStableFunc(found, func(a, b Violation) int { return a.At.Compare(b.At) })
-	return found
+	return slices.Concat(found, r.generationsGoingBack(), r.closingMismatches())
 }
-
-// CheckStatus judges only StatusMatchesPods, for a spec that is waiting for it to hold.
-func CheckStatus(h *history.History) []Violation { return newRecord(h).closingMismatches() }
 
 func (r *record) judge(w *write) *Violation {
 	if w.Resource == history.DaemonSets {
@@ -79,12 +86,18 @@ func (r *record) judge(w *write) *Violation {
 		return v
 	}
 	switch {
-	case w.Verb == history.Create && w.Resource == history.Revisions:
-		return r.inEveryView(w, creatingWhileDeleting)
-	case w.Verb == history.Create:
-		return r.inEveryView(w, creatingPod)
-	case w.Verb == history.Delete && w.Resource == history.Pods:
-		return r.inEveryView(w, deletingPod)
+	case w.Effect() == history.Create && w.pod == nil:
+		return r.inEveryView(w, func(v view) (*Violation, bool) { return nothingWhileDeleting(v, w.Resource, w.Name), true })
+	case w.Effect() == history.Create:
+		return r.inEveryView(w, func(v view) (*Violation, bool) { return judgeCreate(v, w.pod.life[0].object), true })
+	case w.pod != nil && (w.Effect() == history.Delete || w.takesPodAway()):
+		return r.inEveryView(w, func(v view) (*Violation, bool) {
+			target := v.see(w.pod)
+			if target == nil || w.Effect() != history.Delete && v.set != nil && !selects(v.set, target) {
+				return nil, target != nil || v.set == nil || v.set.DeletionTimestamp != nil
+			}
+			return judgeDelete(v, target), true
+		})
 	}
 	return nil
 }

@@ -65,6 +65,13 @@ func TestCreates(t *testing.T) {
 			p.creates("a", "n0")
 		}, breaks(EligibleNodesOnly)},
 		{"twice, the second for 2 ms", plant(1), func(p *planter) { p.creates("a", "n0"); p.creates("b", "n0"); p.deletes("b") }, breaks(OnePodPerNode)},
+		{"twice, by server-side apply", plant(1), func(p *planter) {
+			for _, name := range []string{"a", "b"} {
+				p.request(history.Patch, history.Pods, "", name)
+				p.lastRequest().Code = 201
+				p.appears(name, "n0", "d")
+			}
+		}, breaks(OnePodPerNode)},
 		{"beside a pod that it may not have seen", plant(1), func(p *planter) { p.appears("a", "n0", "d"); p.creates("b", "n0") }, nil},
 		{"beside a pod that is still terminating", served(1), func(p *planter) { p.terminates("p0"); p.creates("a", "n0") }, breaks(OnePodPerNode)},
 		{"beside a finished pod", served(1), func(p *planter) { p.terminates("p0"); p.finishes("p0"); p.creates("a", "n0") }, nil},
@@ -103,6 +110,12 @@ func TestDeletes(t *testing.T) {
 			p.request(history.Create, history.Pods, "eviction", "p0")
 			p.terminates("p0")
 		}, breaks(HealthyPodsStay)},
+		{"by making it fail", served(1), func(p *planter) { p.request(history.Patch, history.Pods, "status", "p0"); p.finishes("p0") }, breaks(HealthyPodsStay)},
+		{"by releasing it", served(1), func(p *planter) { p.releases("p0") }, breaks(HealthyPodsStay)},
+		{"one that no longer matches is released", served(1), func(p *planter) {
+			p.edit("p0", func(pod *corev1.Pod) { pod.Labels = nil })
+			p.releases("p0")
+		}, nil},
 		{"one that the spec is deleting too", served(1), func(p *planter) {
 			p.add(history.Event{Stimulus: &history.Stimulus{Deletes: "p0"}})
 			p.deletes("p0")
@@ -171,6 +184,11 @@ func TestAdoption(t *testing.T) {
 	judge(t, []plantedCase{
 		{"of an orphan", plant(1), func(p *planter) { p.appears("a", "n0", ""); adopts(p) }, nil},
 		{"of someone else's pod", plant(1), func(p *planter) { p.appears("a", "n0", "other"); adopts(p) }, breaks(OwnObjectsOnly)},
+		{"binding someone else's pod", plant(1), func(p *planter) {
+			p.appears("a", "", "other")
+			p.request(history.Create, history.Pods, "binding", "a")
+			p.edit("a", func(pod *corev1.Pod) { pod.Spec.NodeName = "n0" })
+		}, breaks(OwnObjectsOnly)},
 		{"of an orphan that doesn't match", plant(1), func(p *planter) {
 			p.appears("a", "n0", "")
 			p.edit("a", func(pod *corev1.Pod) { pod.Labels = nil })

@@ -1,6 +1,7 @@
 package invariants
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -12,9 +13,9 @@ import (
 // that the subject may have seen.
 func (r *record) judgeOwnership(w *write) *Violation {
 	states := r.metas[w.UID]
-	if w.Verb == history.Create {
+	if w.Effect() == history.Create {
 		if r.sets[daemon.OwnerOf(states[0].object)] == nil {
-			return breach(OwnObjectsOnly, "%s/%s was created without a DaemonSet as its controller", w.Resource, w.Name)
+			return createdWithoutOwner(w.Resource, w.Name)
 		}
 		return nil
 	}
@@ -35,8 +36,20 @@ func (r *record) judgeOwnership(w *write) *Violation {
 			return nil
 		}
 	}
-	name := states[0].object.GetName()
-	return breach(OwnObjectsOnly, "the subject sent a %s for %s/%s, which no DaemonSet owned or could adopt", w.Verb, w.Resource, name)
+	return wroteToOthers(w.Effect(), w.Resource, states[0].object.GetName())
+}
+
+func createdWithoutOwner(resource history.Resource, name string) *Violation {
+	return breach(OwnObjectsOnly, "%s/%s was created without a DaemonSet as its controller", resource, name)
+}
+
+func wroteToOthers(effect history.Verb, resource history.Resource, name string) *Violation {
+	return breach(OwnObjectsOnly, "the subject %sd %s/%s, which no DaemonSet owned or could adopt", effect, resource, name)
+}
+
+func selects(set *appsv1.DaemonSet, object metav1.Object) bool {
+	selector, err := metav1.LabelSelectorAsSelector(set.Spec.Selector)
+	return err == nil && selector.Matches(labels.Set(object.GetLabels()))
 }
 
 func (r *record) claimable(object metav1.Object, first, last history.Version) bool {
@@ -45,8 +58,7 @@ func (r *record) claimable(object metav1.Object, first, last history.Version) bo
 	}
 	for _, set := range r.sets {
 		for _, s := range set.between(first, last) {
-			selector, err := metav1.LabelSelectorAsSelector(s.object.Spec.Selector)
-			if err == nil && !s.gone && s.object.DeletionTimestamp == nil && selector.Matches(labels.Set(object.GetLabels())) {
+			if !s.gone && s.object.DeletionTimestamp == nil && selects(s.object, object) {
 				return true
 			}
 		}

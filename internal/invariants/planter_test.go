@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollcall/rollcall/internal/census"
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/objects"
@@ -32,7 +33,8 @@ func plant(nodes int, options ...objects.SetOption) *planter {
 		p.node(fmt.Sprint("n", i))
 	}
 	p.set = objects.DaemonSet("d", "pool", options...)
-	p.set.UID = "d"
+	p.set.UID, p.Scope = "d", &history.Scope{Namespace: "run-1", RunPrefix: "run-"}
+	p.set.Spec.Template.Labels[census.SetLabel] = "d"
 	p.spec()
 	p.barrier()
 	return p
@@ -68,10 +70,13 @@ func (p *planter) change(c history.Change) {
 // request records a write of the subject's, whose effect is the next change.
 func (p *planter) request(verb history.Verb, resource history.Resource, subresource, name string) {
 	p.add(history.Event{Request: &history.Request{
-		Verb: verb, Resource: resource, Subresource: subresource, Name: name, UID: types.UID(name),
+		Namespace: "run-1", Owners: []types.UID{"d"}, Verb: verb, Resource: resource, Subresource: subresource, Name: name, UID: types.UID(name),
 		Code: 200, Version: p.version + 1, Answered: p.now.Add(1500 * time.Microsecond),
 	}})
 }
+
+// lastRequest may be changed.
+func (p *planter) lastRequest() *history.Request { return p.Events[len(p.Events)-1].Request }
 
 func (p *planter) node(name string, options ...objects.NodeOption) {
 	node := objects.Node(name, "fleet", "pool")
@@ -161,6 +166,12 @@ func (p *planter) terminates(name string) {
 func (p *planter) deletes(name string) {
 	p.request(history.Delete, history.Pods, "", name)
 	p.terminates(name)
+}
+
+func (p *planter) releases(name string) {
+	p.request(history.Patch, history.Pods, "", name)
+	p.lastRequest().Owners = nil
+	p.edit(name, func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 }
 
 func (p *planter) vanishes(name string) {

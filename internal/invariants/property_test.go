@@ -61,7 +61,8 @@ func (l *laggard) act(node string) {
 	}
 }
 
-func drawLaggard(t *rapid.T) *laggard {
+// drawLaggard changes the template only while the subject is caught up, if atRest is set, as benchmarks do.
+func drawLaggard(t *rapid.T, atRest bool) *laggard {
 	nodes, budget := rapid.IntRange(1, 4).Draw(t, "nodes"), rapid.IntRange(1, 2).Draw(t, "budget")
 	l := &laggard{planter: served(nodes, objects.MaxUnavailable(fmt.Sprint(budget))), budget: budget}
 	l.refresh()
@@ -70,6 +71,9 @@ func drawLaggard(t *rapid.T) *laggard {
 		switch step := rapid.IntRange(0, 9).Draw(t, "step"); step {
 		case 0:
 			l.spec(objects.Template(fmt.Sprint("v", l.version)))
+			if atRest {
+				l.refresh()
+			}
 		case 1:
 			l.node(node, rapid.SampledFrom([]objects.NodeOption{taint, objects.Untaint("t")}).Draw(t, "taint"))
 		case 2, 3, 4:
@@ -100,7 +104,17 @@ func perhapsUntapped(t *rapid.T, h history.History) *history.History {
 
 func TestACorrectControllerWithAStaleViewIsNeverBlamed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		if found := Check(perhapsUntapped(t, drawLaggard(t).History)); len(found) > 0 {
+		if found := Check(perhapsUntapped(t, drawLaggard(t, false).History)); len(found) > 0 {
+			t.Fatalf("%+v", found)
+		}
+	})
+}
+
+func TestAStaleViewIsNotBlamedInABenchmarkEither(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h := perhapsUntapped(t, drawLaggard(t, true).History)
+		h.Condensed = true
+		if found := Check(h); len(found) > 0 {
 			t.Fatalf("%+v", found)
 		}
 	})
@@ -108,7 +122,7 @@ func TestACorrectControllerWithAStaleViewIsNeverBlamed(t *testing.T) {
 
 func TestAWrongCreateAfterABarrierIsAlwaysFound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		l := drawLaggard(t)
+		l := drawLaggard(t, false)
 		l.barrier()
 		l.creates("first", "n0")
 		l.creates("second", "n0")
@@ -121,7 +135,7 @@ func TestAWrongCreateAfterABarrierIsAlwaysFound(t *testing.T) {
 // Watches deliver independently, so the order in which changes were seen must not matter.
 func TestTheVerdictFollowsVersionsAndNotArrival(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		l := drawLaggard(t)
+		l := drawLaggard(t, false)
 		l.creates("extra", "n0")
 		shuffled := history.History{Events: rapid.Permutation(l.Events).Draw(t, "order")}
 		if want, got := broken(&l.History), broken(&shuffled); !slices.Equal(got, want) {

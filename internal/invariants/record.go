@@ -70,6 +70,20 @@ type write struct {
 	node  string
 }
 
+// takesPodAway reports whether an update has done to a pod what a deletion does: ended it, or released it.
+func (w *write) takesPodAway() bool {
+	i := w.pod.life.index(w.version)
+	// An update that changes nothing has the version of someone else's change.
+	if i < 1 || w.pod.life[i].version != w.version || w.pod.life[i].seen.Before(w.began) {
+		return false
+	}
+	before, after := w.pod.life[i-1].object, w.pod.life[i].object
+	if w.Subresource == "status" {
+		return !daemon.Finished(before) && daemon.Finished(after)
+	}
+	return daemon.OwnerOf(before) == w.owner && daemon.OwnerOf(after) == ""
+}
+
 type barrier struct {
 	*history.Barrier
 	done time.Time
@@ -132,7 +146,7 @@ func newRecord(h *history.History) *record {
 		requests = r.inferRequests(h)
 	}
 	for _, event := range requests {
-		if event.Request != nil && event.Request.Applied() {
+		if event.Request != nil && event.Request.Applied() && follows(h, event.Request) {
 			r.addWrite(event.At, event.Request)
 		}
 	}
@@ -207,11 +221,11 @@ func (r *record) addWrite(began time.Time, request *history.Request) {
 		w.owner = request.UID
 		r.writes = append(r.writes, w)
 		return
-	case request.Resource == history.Pods && request.Subresource == "eviction":
-		deletion := *request
-		deletion.Verb, deletion.UID = history.Delete, r.podNamed(request.Name, began)
-		w.Request = &deletion
-	case request.Resource != history.Pods && request.Resource != history.Revisions, request.Subresource == "binding":
+	case request.Resource == history.Pods && (request.Subresource == "eviction" || request.Subresource == "binding"):
+		identified := *request
+		identified.UID = r.podNamed(request.Name, began)
+		w.Request = &identified
+	case request.Resource != history.Pods && request.Resource != history.Revisions:
 		return
 	case request.Verb == history.DeleteCollection:
 		r.addCollectionDelete(began, request)
@@ -221,7 +235,11 @@ func (r *record) addWrite(began time.Time, request *history.Request) {
 		return
 	}
 	w.pod = r.pods[w.UID]
-	if w.Verb == history.Delete {
+	if request.Subresource == "binding" {
+		bound := slices.IndexFunc(w.pod.life, func(s state[*corev1.Pod]) bool { return s.object.Spec.NodeName != "" })
+		w.version = w.pod.life[max(0, bound)].version
+	}
+	if w.Effect() == history.Delete {
 		deletion := r.deletionOf(w.UID)
 		// Deleting what someone else has begun to delete changes nothing that is judged.
 		if deletion == nil || deletion.seen.Before(began) || w.pod != nil && !w.pod.deletedBySpec.IsZero() && w.pod.deletedBySpec.Before(w.Answered) {
@@ -234,7 +252,7 @@ func (r *record) addWrite(began time.Time, request *history.Request) {
 	}
 	if w.pod != nil {
 		w.node = daemon.NodeOf(w.pod.life[0].object)
-		if w.Verb == history.Create {
+		if w.Effect() == history.Create {
 			w.pod.createdFor = w.owner
 		}
 	}
@@ -251,7 +269,7 @@ func (r *record) deletionOf(uid types.UID) *state[metav1.Object] {
 	return nil
 }
 
-// podNamed finds the pod of an eviction, whose reply doesn't identify it.
+// podNamed finds the pod of an eviction or a binding, whose reply doesn't identify it.
 func (r *record) podNamed(name string, at time.Time) types.UID {
 	for uid, p := range r.pods {
 		if last := p.life[len(p.life)-1]; last.object.Name == name && (!last.gone || last.seen.After(at)) {

@@ -5,154 +5,213 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/rollcall/rollcall/internal/census"
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
 )
 
-// The gauges of a scan.
-const (
-	downGauge = iota
-	surgingGauge
-)
-
-// scanner judges a condensed history in one pass, at a cost that doesn't grow with the cluster. It has no views. In
-// their place it allows for any state that a node has had since the DaemonSet came, and relies on what benchmarks keep
-// to: templates never go back, and no node changes during a rollout.
-type scanner struct {
-	*census.Census
-	unreported []string
-	// moved has the nodes that have at some time stopped being eligible.
-	moved map[place]bool
+// Scanner judges a condensed history in one pass, at a cost for each event that doesn't grow with the cluster. Its one
+// outlook is the true state, less what the subject may not have seen yet: see doubt.
+type Scanner struct {
+	census  *census.Census
+	history *history.History
+	// sent is the subject's requests, where the history has them.
+	sent sentWrites
+	sets map[*census.Set]*scannedSet
+	// planted is the names of the pods that rollcall created.
+	planted   map[string]bool
+	readiness map[types.UID]readiness
 }
 
-type place struct {
-	set  *census.Set
-	node string
+// NewScanner has yet to be given the history's events.
+func NewScanner(h *history.History) *Scanner {
+	return &Scanner{census.New(), h, indexWrites(h), map[*census.Set]*scannedSet{}, map[string]bool{}, map[types.UID]readiness{}}
 }
 
-func scan(h *history.History) []Violation {
-	s := scanner{census.New(census.Down(maybeAvailableFrom), surgingUntil), h.Unreported, map[place]bool{}}
-	var found []Violation
+func scan(h *history.History) (found []Violation) {
+	s := NewScanner(h)
 	for _, e := range h.Events {
-		if v := s.step(e); v != nil {
+		for _, v := range s.Step(e) {
 			v.At = e.At
-			found = append(found, *v)
+			found = append(found, v)
 		}
 	}
 	return found
 }
 
-// maybeAvailableFrom lets a controller go by either clock.
-func maybeAvailableFrom(p *census.Pod) time.Time {
-	byStamp, truly := p.Ripe()
-	if truly.Before(byStamp) {
-		return truly
-	}
-	return byStamp
-}
-
-func surgingUntil(slot *census.Slot) time.Time {
-	successor := slices.IndexFunc(slot.Pods, func(p *census.Pod) bool { return daemon.Live(p.Pod) && p.Current() })
+// Step takes the next event, and returns what it breaks.
+func (s *Scanner) Step(e history.Event) []Violation {
+	var v *Violation
 	switch {
-	case successor < 0 || !slices.ContainsFunc(slot.Pods, func(p *census.Pod) bool { return p.Up() && !p.Current() }):
-		return time.Time{}
-	case slot.Pods[successor].Up():
-		return maybeAvailableFrom(slot.Pods[successor])
+	case e.Barrier != nil:
+		return s.barrier(e)
+	case e.Request != nil:
+		v = s.request(e.Request)
+	case e.Stimulus != nil:
+		s.census.Apply(e)
+		s.planted[e.Stimulus.Creates] = true
+	case e.Change == nil:
+	case e.Change.Node != nil:
+		s.nodeChanged(e)
+	case e.Change.DaemonSet != nil:
+		v = s.setChanged(e)
+	case e.Change.Pod != nil:
+		v = s.podChanged(e)
 	}
-	return census.Never
-}
-
-func (s scanner) step(e history.Event) (v *Violation) {
-	switch {
-	case e.Barrier != nil && e.Barrier.Closing:
-		return s.closing()
-	case e.Change != nil && e.Change.Node != nil:
-		s.moveNode(e)
+	if v == nil {
 		return nil
-	case e.Change != nil && e.Change.DaemonSet != nil:
-		return s.moveSet(e)
 	}
-	switch move := s.Apply(e); {
-	case move.Removes() && move.Labels[census.SetLabel] == "" && s.Nodes[move.Node] != nil:
-		v = breach(OwnObjectsOnly, "pod %s was deleted, which no DaemonSet owned or could adopt", move.Name)
-	case move.Pod == nil || move.Set == nil || move.Set.Gone:
-	case move.Before == nil:
-		if v = s.created(move.Pod, e.At); v != nil {
-			v.Node = move.Node
+	return []Violation{*v}
+}
+
+// request judges the writes to others' pods and revisions that watch events don't show.
+func (s *Scanner) request(r *history.Request) *Violation {
+	if !r.Applied() || !follows(s.history, r) || r.Resource != history.Pods && r.Resource != history.Revisions {
+		return nil
+	}
+	switch pod := s.census.Pods[r.UID]; {
+	case r.Effect() == history.Create && s.history.Scope != nil && len(r.Owners) == 0:
+		return createdWithoutOwner(r.Resource, r.Name)
+	case r.Effect() == history.Update && pod != nil && pod.Labels[census.SetLabel] == "":
+		return wroteToOthers(history.Update, history.Pods, pod.Name)
+	}
+	return nil
+}
+
+func (s *Scanner) nodeChanged(e history.Event) {
+	name, was := e.Change.Node.Name, map[*scannedSet]daemon.Fit{}
+	for _, set := range s.sets {
+		was[set] = set.On(name).Fit
+	}
+	s.census.Apply(e)
+	for set, fit := range was {
+		if set.refit(name, fit) {
+			set.doubt(name, unsureOfAvailability)
 		}
-	case move.Removes() && daemon.Live(move.Before) && daemon.Ready(move.Before):
-		if v = s.deleted(move.Pod, e.At); v != nil {
-			v.Node = move.Node
+	}
+}
+
+func (s *Scanner) setChanged(e history.Event) (v *Violation) {
+	ds := e.Change.DaemonSet
+	set := s.sets[s.census.Sets[ds.Name]]
+	if set != nil && ds.Generation <= set.Generation {
+		if ds.ResourceVersion != "" { // Others are what rollcall sent.
+			v = generationNeverBack(set.DaemonSet, ds)
 		}
+		s.census.Apply(e)
+		return v
+	}
+	was := map[string]daemon.Fit{}
+	for name := range s.census.Nodes {
+		was[name] = daemon.Excluded
+		if set != nil {
+			was[name] = set.On(name).Fit
+		}
+	}
+	s.census.Apply(e)
+	if set == nil {
+		set = newScannedSet(s, s.census.Sets[ds.Name])
+		s.sets[set.Set] = set
+	}
+	// Benchmarks change a spec only when the subject is at rest, and what the subject does about it comes later.
+	set.dispel(unsureOfAvailability)
+	set.advance(interval{e.At, e.At})
+	for name, fit := range was {
+		set.refit(name, fit)
+	}
+	return nil
+}
+
+func (s *Scanner) podChanged(e history.Event) (v *Violation) {
+	pod, known := e.Change.Pod, s.census.Pods[e.Change.Pod.UID]
+	set, node := s.sets[s.census.Sets[pod.Labels[census.SetLabel]]], daemon.NodeOf(pod)
+	if known != nil {
+		set, node = s.sets[known.Set], known.Node
+	}
+	request := s.sent.behind(e.Change)
+	creates := known == nil && !s.planted[pod.Name]
+	removes := known != nil && !known.Struck && known.Deleted.IsZero() && (e.Change.Gone || pod.DeletionTimestamp != nil || s.takesAway(request, known.Pod, pod))
+	switch {
+	case set == nil && removes && known.Labels[census.SetLabel] == "" && s.census.Nodes[node] != nil:
+		v = wroteToOthers(history.Delete, history.Pods, pod.Name)
+	case set == nil:
+	case creates || removes:
+		set.advance(s.sent.decided(set.Name, request, e.At))
+		v = set.judge(node, pod, known)
+	case known == nil:
+		set.doubt(node, unsureOfNode|unsureOfAvailability)
+	case known.Up() && !isUp(e.Change) || !known.Up() && isUp(e.Change) && !known.Current():
+		set.doubt(node, unsureOfAvailability)
+	}
+	s.census.Apply(e)
+	if set != nil {
+		s.noteReadiness(e, set, node)
+		set.recount(node)
+	}
+	if v != nil {
+		v.Node = node
 	}
 	return v
 }
 
-func (s scanner) moveNode(e history.Event) {
-	name, was := e.Change.Node.Name, map[*census.Set]bool{}
-	for _, set := range s.Sets {
-		was[set] = set.On(name).Fit == daemon.Eligible
+func isUp(c *history.Change) bool { return !c.Gone && daemon.Live(c.Pod) && daemon.Ready(c.Pod) }
+
+// takesAway reports whether an update has done to a pod what a deletion does: ended it, or released it.
+func (s *Scanner) takesAway(request *history.Event, before, after *corev1.Pod) bool {
+	switch {
+	case request == nil || request.Request.Effect() != history.Update:
+		return false
+	case request.Request.Subresource == "status":
+		return !daemon.Finished(before) && daemon.Finished(after)
 	}
-	s.Apply(e)
-	for set, eligible := range was {
-		if eligible && set.On(name).Fit != daemon.Eligible {
-			s.moved[place{set, name}] = true
+	return s.history.Scope != nil && len(request.Request.Owners) == 0
+}
+
+func (s *Scanner) noteReadiness(e history.Event, set *scannedSet, node string) {
+	uid := e.Change.Pod.UID
+	stamp, ready := daemon.ReadySince(e.Change.Pod)
+	if !ready || s.readiness[uid].stamp.Equal(stamp) {
+		return
+	}
+	turned := readiness{stamp: stamp, seen: e.At}
+	if known := s.census.Nodes[node]; known != nil {
+		turned.clock = known.Clock
+	}
+	s.readiness[uid] = turned
+	set.expect(node, turned)
+}
+
+func (s *Scanner) barrier(e history.Event) []Violation {
+	for _, set := range s.sets {
+		set.dispel(unsureOfNode | unsureOfAvailability)
+		set.advance(interval{e.Barrier.Poked, e.At})
+		set.knownGone = set.Gone
+	}
+	if !e.Barrier.Closing {
+		return nil
+	} else if e.Barrier.Poked.IsZero() {
+		return s.WrongStatuses(e.At, e.At)
+	}
+	return s.WrongStatuses(e.Barrier.Poked, e.At)
+}
+
+// WrongStatuses judges the statuses as they stand, for a subject that has looked at each DaemonSet between two times.
+func (s *Scanner) WrongStatuses(from, to time.Time) (found []Violation) {
+	for _, name := range slices.Sorted(maps.Keys(s.census.Sets)) {
+		set := s.sets[s.census.Sets[name]]
+		if set.Gone {
+			continue
+		}
+		var t tally
+		for node := range set.counted {
+			t.add(set.nodeAt(node, interval{from, to}))
+		}
+		if v := statusMatchesPods(set.DaemonSet, t, s.history.Unreported); v != nil {
+			found = append(found, *v)
 		}
 	}
-}
-
-func (s scanner) moveSet(e history.Event) *Violation {
-	ds, before := e.Change.DaemonSet, int64(0)
-	if set := s.Sets[ds.Name]; set != nil && ds.ResourceVersion != "" {
-		before = set.Status.ObservedGeneration
-	}
-	if s.Apply(e); ds.Status.ObservedGeneration < before {
-		return breach(GenerationNeverBack, "observedGeneration of %s went back from %d to %d", ds.Name, before, ds.Status.ObservedGeneration)
-	}
-	return nil
-}
-
-func (s scanner) created(pod *census.Pod, at time.Time) *Violation {
-	set, slot := pod.Set, pod.Set.On(pod.Node)
-	if slot.Fit != daemon.Eligible && !s.moved[place{set, pod.Node}] {
-		_, reason := set.FitOf(pod.Node)
-		return breach(EligibleNodesOnly, "pod %s was created for %q, which %s", pod.Name, pod.Node, reason)
-	}
-	surges := daemon.Surges(set.DaemonSet)
-	for _, other := range slot.Pods {
-		sameTemplate := daemon.TemplateOf(other.Pod) == daemon.TemplateOf(pod.Pod)
-		if other != pod && !daemon.Finished(other.Pod) && (!surges || sameTemplate && daemon.Live(other.Pod)) {
-			return breach(OnePodPerNode, "pod %s was created for %s, where %s had not finished", pod.Name, pod.Node, other.Name)
-		}
-	}
-	if surging, budget := set.Gauge(surgingGauge, at), daemon.BudgetOf(set.DaemonSet, set.Wanted+set.Kept).Surge; surges && surging > budget {
-		return breach(SurgeBudget, "creating pod %s for %s made %d nodes surge at once; maxSurge allows %d", pod.Name, pod.Node, surging, budget)
-	}
-	return nil
-}
-
-func (s scanner) deleted(pod *census.Pod, at time.Time) *Violation {
-	set, slot := pod.Set, pod.Set.On(pod.Node)
-	duplicate := slices.ContainsFunc(slot.Pods, func(p *census.Pod) bool {
-		return daemon.Live(p.Pod) && daemon.TemplateOf(p.Pod) == daemon.TemplateOf(pod.Pod)
-	})
-	switch down, budget := set.Gauge(downGauge, at), daemon.BudgetOf(set.DaemonSet, set.Wanted+set.Kept).Unavailable; {
-	case slot.Fit != daemon.Eligible || s.moved[place{set, pod.Node}] || duplicate:
-	case pod.Current():
-		return breach(HealthyPodsStay, "pod %s was deleted from %s, though it was Ready and current, and the node eligible", pod.Name, pod.Node)
-	case down > budget:
-		return breach(AvailabilityBudget, "deleting pod %s from %s left %d nodes without an available pod; the budget allows %d", pod.Name, pod.Node, down, budget)
-	}
-	return nil
-}
-
-func (s scanner) closing() *Violation {
-	for _, name := range slices.Sorted(maps.Keys(s.Sets)) {
-		if set := s.Sets[name]; !set.Gone && set.Gap(s.unreported) > 0 {
-			return breach(StatusMatchesPods, "in the end %d of the %d nodes that want a pod of %s have a Ready one, but its status has %v",
-				set.Up, set.Wanted, name, daemon.CountsOf(&set.Status))
-		}
-	}
-	return nil
+	return found
 }

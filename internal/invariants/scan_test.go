@@ -1,6 +1,7 @@
 package invariants
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -51,7 +52,7 @@ func (c *condenser) spec(options ...objects.SetOption) {
 
 func (c *condenser) reports(generation int64, ready int32) {
 	c.add(history.Change{DaemonSet: &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "d", ResourceVersion: "1"}, Status: appsv1.DaemonSetStatus{
-		ObservedGeneration: generation, DesiredNumberScheduled: 3, UpdatedNumberScheduled: 3, NumberReady: ready, NumberAvailable: ready,
+		ObservedGeneration: generation, DesiredNumberScheduled: 3, CurrentNumberScheduled: 3, NumberUnavailable: 3 - ready, UpdatedNumberScheduled: 3, NumberReady: ready, NumberAvailable: ready,
 	}}})
 }
 
@@ -129,5 +130,33 @@ func TestAScan(t *testing.T) {
 			got += v.Guarantee
 		}
 		NewWithT(t).Expect(got).To(Equal(test.want), name)
+	}
+}
+
+// BenchmarkScan shows that the cost of an event doesn't grow with the cluster.
+func BenchmarkScan(b *testing.B) {
+	for _, nodes := range []int{100, 10_000} {
+		c := condensed(objects.MinReady(time.Second))
+		for i := range nodes {
+			name := strconv.Itoa(i + 3)
+			c.node("n" + name)
+			c.creates("p"+name, "n"+name)
+			c.ready("p"+name, 0)
+		}
+		c.now = c.now.Add(time.Minute)
+		c.spec(objects.Template("v2"))
+		for i := range nodes {
+			name := strconv.Itoa(i)
+			c.deletes("p" + name)
+			c.creates("q"+name, "n"+name)
+			c.ready("q"+name, 0)
+			c.now = c.now.Add(2 * time.Second)
+		}
+		b.Run(strconv.Itoa(nodes), func(b *testing.B) {
+			for b.Loop() {
+				NewWithT(b).Expect(Check(&c.History)).To(BeEmpty())
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(c.Events)), "ns/event")
+		})
 	}
 }

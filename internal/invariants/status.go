@@ -12,12 +12,18 @@ import (
 	"github.com/rollcall/rollcall/internal/workload"
 )
 
+func generationNeverBack(before, after *appsv1.DaemonSet) *Violation {
+	if was, is := before.Status.ObservedGeneration, after.Status.ObservedGeneration; is < was {
+		return breach(GenerationNeverBack, "observedGeneration of %s went back from %d to %d", after.Name, was, is)
+	}
+	return nil
+}
+
 func (r *record) generationsGoingBack() []Violation {
 	var found []Violation
 	for _, set := range r.sets {
 		for i := 1; i < len(set); i++ {
-			if before, after := set[i-1].object.Status.ObservedGeneration, set[i].object.Status.ObservedGeneration; after < before {
-				v := breach(GenerationNeverBack, "observedGeneration of %s went back from %d to %d", set[i].object.Name, before, after)
+			if v := generationNeverBack(set[i-1].object, set[i].object); v != nil {
 				v.At = set[i].seen
 				found = append(found, *v)
 			}
@@ -45,9 +51,8 @@ func (r *record) closingMismatches() []Violation {
 			if set == nil {
 				continue
 			}
-			truth := view{record: r, set: set, nodesAt: b.Version, podsAt: b.Version, earliest: b.Poked, latest: b.done}
-			if wrong := truth.mismatches(&set.Status); len(wrong) > 0 {
-				v := breach(StatusMatchesPods, AfterClosing+"the status of %s has %s", set.Name, strings.Join(wrong, "; "))
+			truth := view{record: r, set: set, nodesAt: b.Version, podsAt: b.Version, decided: interval{b.Poked, b.done}}
+			if v := statusMatchesPods(set, truth.tally(), r.unreported); v != nil {
 				v.At = b.done
 				found = append(found, *v)
 			}
@@ -79,38 +84,31 @@ func (s span) String() string {
 
 type tally struct{ desired, current, misscheduled, ready, available, updated span }
 
-// tally counts nodes. It leaves open whether a pod that is unbound, finished or being deleted counts, which of
+// add counts a node. It leaves open whether a pod that is unbound, finished or being deleted counts, which of
 // several pods speaks for its node, and whether a pod kept outside the required affinity is wanted or misscheduled.
-func (v view) tally() tally {
-	var t tally
-	byNode := v.podsByNode()
-	for node := range v.nodes {
-		pods := byNode[node]
-		fit, _ := v.fit(node)
-		sure := slices.ContainsFunc(pods, func(p seenPod) bool { return daemon.Live(p.Pod) && p.Spec.NodeName != "" })
-		wanted, mayBeWanted := fit == daemon.Eligible, fit == daemon.Eligible || fit == daemon.OutsideAffinity && len(pods) > 0
-		exists := v.nodes[node].at(v.nodesAt) != nil
-		t.desired.count(wanted, mayBeWanted)
-		t.misscheduled.count(sure && exists && !mayBeWanted, len(pods) > 0 && !wanted)
-		countPods := func(s *span, must, may func(seenPod) bool) {
-			all := !slices.ContainsFunc(pods, func(p seenPod) bool { return !must(p) })
-			s.count(wanted && sure && all, mayBeWanted && slices.ContainsFunc(pods, may))
-		}
-		anyPod := func(seenPod) bool { return true }
-		ready := func(p seenPod) bool { return daemon.Ready(p.Pod) }
-		current := func(p seenPod) bool { return daemon.TemplateOf(p.Pod) == daemon.CurrentTemplate(v.set) }
-		countPods(&t.current, anyPod, anyPod)
-		countPods(&t.ready, ready, ready)
-		countPods(&t.available, v.surelyAvailable, v.maybeAvailable)
-		countPods(&t.updated, func(p seenPod) bool { return current(p) && p.of.createdFor == v.uid() }, current)
+func (t *tally) add(n nodeState) {
+	sure := slices.ContainsFunc(n.pods, func(p podState) bool { return daemon.Live(p.Pod) && p.Spec.NodeName != "" })
+	wanted := n.fit == daemon.Eligible
+	t.desired.count(wanted, n.mayWantPod())
+	t.misscheduled.count(sure && n.exists && !n.mayWantPod(), len(n.pods) > 0 && !wanted)
+	countPods := func(s *span, must, may func(podState) bool) {
+		all := !slices.ContainsFunc(n.pods, func(p podState) bool { return !must(p) })
+		s.count(wanted && sure && all, n.mayWantPod() && slices.ContainsFunc(n.pods, may))
 	}
-	return t
+	anyPod := func(podState) bool { return true }
+	ready := func(p podState) bool { return daemon.Ready(p.Pod) }
+	countPods(&t.current, anyPod, anyPod)
+	countPods(&t.ready, ready, ready)
+	countPods(&t.available, surelyAvailable, maybeAvailable)
+	countPods(&t.updated, func(p podState) bool { return p.current && !p.adopted }, func(p podState) bool { return p.current })
 }
 
-func (v view) mismatches(status *appsv1.DaemonSetStatus) []string {
-	t, got := v.tally(), daemon.CountsOf(status)
+// statusMatchesPods passes over the unreported fields, which the subject's workload lacks.
+func statusMatchesPods(set *appsv1.DaemonSet, t tally, unreported []string) *Violation {
+	reports := func(field workload.Field) bool { return !slices.Contains(unreported, string(field)) }
+	got := daemon.CountsOf(&set.Status)
 	unavailable := span{t.desired.low - t.available.high, t.desired.high - t.available.low}
-	if v.reports(workload.Desired) && v.reports(workload.Available) {
+	if reports(workload.Desired) && reports(workload.Available) {
 		unavailable = span{got.Desired - got.Available, got.Desired - got.Available}
 	}
 	var wrong []string
@@ -121,9 +119,12 @@ func (v view) mismatches(status *appsv1.DaemonSetStatus) []string {
 		{workload.Desired, t.desired}, {workload.Current, t.current}, {workload.Misscheduled, t.misscheduled}, {workload.Ready, t.ready},
 		{workload.Available, t.available}, {workload.Updated, t.updated}, {workload.Unavailable, unavailable},
 	} {
-		if n := *got.Counter(counter.field); v.reports(counter.field) && !counter.want.holds(n) {
+		if n := *got.Counter(counter.field); reports(counter.field) && !counter.want.holds(n) {
 			wrong = append(wrong, fmt.Sprintf("%s %d instead of %v", counter.field, n, counter.want))
 		}
 	}
-	return wrong
+	if len(wrong) > 0 {
+		return breach(StatusMatchesPods, AfterClosing+"the status of %s has %s", set.Name, strings.Join(wrong, "; "))
+	}
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/history"
@@ -25,9 +24,12 @@ type view struct {
 	// ownBefore is the version below which the subject's own writes are known, if this process made them.
 	ownBefore history.Version
 	process   int
-	// The decision was made between these times.
-	earliest, latest time.Time
+	// decided is when the subject decided on the write.
+	decided interval
 }
+
+// syncTime is how long before a status a later write may have been decided on, in the same sync.
+const syncTime = time.Second
 
 // floor is the oldest that a view can be.
 type floor struct {
@@ -85,8 +87,7 @@ func (r *record) provedBy(w *write) floor {
 			f.nodes, f.pods = oldest.nodes, oldest.pods
 		}
 	}
-	// The write that follows may have been decided in the same pass as this status, a moment before it.
-	f = f.raise(floor{time: w.began.Add(-time.Second)})
+	f = f.raise(floor{time: w.began.Add(-syncTime)})
 	r.floors[w] = f
 	return f
 }
@@ -108,7 +109,7 @@ func (r *record) views(w *write, f floor) iter.Seq[view] {
 		for _, set := range r.specsOf(w, f.sets) {
 			for _, nodesAt := range nodeStops {
 				for _, podsAt := range podStops {
-					if !yield(view{r, set, nodesAt, podsAt, w.version, w.process, f.time, w.Answered}) {
+					if !yield(view{r, set, nodesAt, podsAt, w.version, w.process, interval{f.time, w.Answered}}) {
 						return
 					}
 				}
@@ -147,19 +148,19 @@ func (r *record) specsOf(w *write, first history.Version) []*appsv1.DaemonSet {
 }
 
 // rule judges a write in one view. possible is false if the write can't have come from that view at all.
-type rule func(v view, w *write) (violation *Violation, possible bool)
+type rule func(view) (violation *Violation, possible bool)
 
 // inEveryView returns nil if some view justifies the write, and otherwise what is wrong in the newest.
 func (r *record) inEveryView(w *write, judge rule) *Violation {
 	// Nearly every write is justified by the true state, which needs no floor to be worked out.
 	for v := range r.views(w, floor{w.version, w.version, w.version, w.began}) {
-		if violation, possible := judge(v, w); possible && violation == nil && !w.madeFromAnother(v.set) {
+		if violation, possible := judge(v); possible && violation == nil && !w.madeFromAnother(v.set) {
 			return nil
 		}
 	}
 	var newest *Violation
 	for v := range r.views(w, r.floorOf(w)) {
-		switch violation, possible := judge(v, w); {
+		switch violation, possible := judge(v); {
 		case !possible:
 		case violation == nil:
 			return nil
@@ -172,14 +173,8 @@ func (r *record) inEveryView(w *write, judge rule) *Violation {
 
 // madeFromAnother reports whether the write created a pod from another template than the DaemonSet's.
 func (w *write) madeFromAnother(set *appsv1.DaemonSet) bool {
-	return w.pod != nil && w.Verb == history.Create &&
+	return w.pod != nil && w.Effect() == history.Create &&
 		(set == nil || daemon.CurrentTemplate(set) != daemon.TemplateOf(w.pod.life[0].object))
-}
-
-// seenPod is a pod as it stands in a view.
-type seenPod struct {
-	*corev1.Pod
-	of *pod
 }
 
 func (v view) see(p *pod) *corev1.Pod {
@@ -192,57 +187,79 @@ func (v view) see(p *pod) *corev1.Pod {
 	return p.life.at(version)
 }
 
-// podsByNode groups the DaemonSet's pods.
-func (v view) podsByNode() map[string][]seenPod {
-	byNode := map[string][]seenPod{}
-	for _, p := range v.podsOf[v.uid()] {
-		if object := v.see(p); object != nil && daemon.OwnerOf(object) == v.uid() {
-			node := daemon.NodeOf(object)
-			byNode[node] = append(byNode[node], seenPod{object, p})
+func (v view) daemonSet() *appsv1.DaemonSet { return v.set }
+
+func (v view) node(name string) nodeState {
+	return v.nodeWith(name, v.podsByNode(func(node string) bool { return node == name })[name])
+}
+
+// allNodes yields each node that the history knows.
+func (v view) allNodes() iter.Seq2[string, nodeState] {
+	return func(yield func(string, nodeState) bool) {
+		pods := v.podsByNode(func(string) bool { return true })
+		for name := range v.nodes {
+			if !yield(name, v.nodeWith(name, pods[name])) {
+				return
+			}
+		}
+	}
+}
+
+func (v view) nodeWith(name string, pods []podState) nodeState {
+	node := v.nodes[name].at(v.nodesAt)
+	fit, reason := daemon.FitOf(&v.set.Spec.Template.Spec, node)
+	return nodeState{node != nil, fit, reason, pods}
+}
+
+// podsByNode groups the DaemonSet's pods on the nodes that are picked.
+func (v view) podsByNode(pick func(node string) bool) map[string][]podState {
+	byNode := map[string][]podState{}
+	for _, p := range v.podsOf[v.set.UID] {
+		object := v.see(p)
+		if object == nil || daemon.OwnerOf(object) != v.set.UID {
+			continue
+		}
+		if node := daemon.NodeOf(object); pick(node) {
+			state := newPodState(object, v.set, p.createdFor != v.set.UID, v.decided, func() readiness { return v.readinessOf(p, object) })
+			byNode[node] = append(byNode[node], state)
 		}
 	}
 	return byNode
 }
 
-func (v view) uid() types.UID { return v.set.UID }
-
-func (v view) fit(node string) (daemon.Fit, string) {
-	return daemon.FitOf(&v.set.Spec.Template.Spec, v.nodes[node].at(v.nodesAt))
-}
-
-// availableFrom returns the earliest and latest time from which a controller may count a Ready pod as available.
-// They differ on a node whose clock is wrong: the pod's own timestamp and the true time are both fair to go by.
-func (v view) availableFrom(p seenPod) (earliest, latest time.Time) {
-	stamp, _ := daemon.ReadySince(p.Pod)
-	earliest, latest = stamp, stamp
-	turned := slices.IndexFunc(p.of.life, func(s state[*corev1.Pod]) bool {
+func (r *record) readinessOf(p *pod, object *corev1.Pod) readiness {
+	stamp, _ := daemon.ReadySince(object)
+	turned := p.life[slices.IndexFunc(p.life, func(s state[*corev1.Pod]) bool {
 		since, ready := daemon.ReadySince(s.object)
 		return ready && since.Equal(stamp)
-	})
-	if node := v.nodes[p.Spec.NodeName].at(p.of.life[turned].version); node != nil {
-		if plan, _, err := script.Read[script.Node](node.Annotations); err == nil && plan.Clock.Duration > 0 {
-			earliest = stamp.Add(-plan.Clock.Duration)
-		} else if err == nil && plan.Clock.Duration < 0 {
-			latest = p.of.life[turned].seen.Add(time.Second)
+	})]
+	known := readiness{stamp: stamp, seen: turned.seen}
+	if node := r.nodes[object.Spec.NodeName].at(turned.version); node != nil {
+		plan, _, _ := script.Read[script.Node](node.Annotations) // The fleet reports a script that is wrong.
+		known.clock = plan.Clock.Duration
+	}
+	return known
+}
+
+func (v view) usage() (sum usage) {
+	for _, node := range v.allNodes() {
+		sum = sum.plus(node.usage(), 1)
+	}
+	return sum
+}
+
+func (v view) unavailableNodes() (names []string) {
+	for name, node := range v.allNodes() {
+		if node.usage().unavailable > 0 {
+			names = append(names, name)
 		}
 	}
-	wait := time.Duration(v.set.Spec.MinReadySeconds) * time.Second
-	return earliest.Add(wait), latest.Add(wait)
+	return names
 }
 
-// maybeAvailable and surelyAvailable give the subject the benefit of every doubt about time.
-func (v view) maybeAvailable(p seenPod) bool {
-	if !daemon.Ready(p.Pod) {
-		return false
+func (v view) tally() (t tally) {
+	for _, node := range v.allNodes() {
+		t.add(node)
 	}
-	from, _ := v.availableFrom(p)
-	return v.set.Spec.MinReadySeconds == 0 || !from.After(v.latest)
-}
-
-func (v view) surelyAvailable(p seenPod) bool {
-	if !daemon.Ready(p.Pod) {
-		return false
-	}
-	_, from := v.availableFrom(p)
-	return v.set.Spec.MinReadySeconds == 0 || from.Before(v.earliest)
+	return t
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -105,7 +106,7 @@ func traits(r *results.Report) []trait {
 
 func join(shards []*results.Report) (*results.Report, error) {
 	merged := *shards[0]
-	merged.Settings.Shard, merged.Stop, merged.Specs, merged.Evidence = "", nil, nil, nil
+	merged.Settings.Shard, merged.Stop, merged.Specs, merged.Evidence, merged.OtherHistories = "", nil, nil, nil, nil
 	ended := merged.Started
 	for i, shard := range shards {
 		for _, spec := range shard.Specs {
@@ -114,7 +115,10 @@ func join(shards []*results.Report) (*results.Report, error) {
 			}
 			merged.Specs = append(merged.Specs, spec)
 		}
-		merged.Evidence = append(merged.Evidence, shard.Evidence...)
+		merged.AddEvidence(shard.Evidence...)
+		for _, other := range shard.OtherHistories {
+			merged.OtherHistories = append(merged.OtherHistories, apart(other, i+1))
+		}
 		// A verdict against the subject stands, whatever became of the other shards.
 		if stop := shard.Stop; stop != nil && (merged.Stop == nil || stop.Cause == results.SubjectFailed) {
 			merged.Stop = &results.Stop{Cause: stop.Cause, Message: fmt.Sprintf("shard %d/%d: %s", i+1, len(shards), stop.Message), Log: stop.Log}
@@ -133,6 +137,11 @@ func join(shards []*results.Report) (*results.Report, error) {
 	return &merged, err
 }
 
+// apart renames a history that every shard has.
+func apart(history string, shard int) string {
+	return path.Join(path.Dir(history), fmt.Sprintf("shard-%d-%s", shard, path.Base(history)))
+}
+
 // copyFiles brings along what a shard's folder has, which may be no more than its report.
 func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 	// A root keeps a path in someone else's report from reaching outside its folder.
@@ -141,17 +150,24 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 		return err
 	}
 	defer from.Close() //nolint:errcheck // It was only read.
+	histories := map[string]string{}
 	for _, spec := range shard.Specs {
-		if !runfolder.IsHistoryPath(spec.History) {
+		histories[spec.History] = spec.History
+	}
+	for _, other := range shard.OtherHistories {
+		histories[other] = apart(other, index)
+	}
+	for source, target := range histories {
+		if !runfolder.IsHistoryPath(source) {
 			continue
 		}
-		content, err := from.ReadFile(spec.History)
+		content, err := from.ReadFile(source)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		err = to.Write(spec.History, func(w io.Writer) error {
+		err = to.Write(target, func(w io.Writer) error {
 			_, err := w.Write(content)
 			return err
 		})

@@ -95,6 +95,8 @@ func unfit(run *results.Report) string {
 		return "it stopped early"
 	case run.NotSelected > 0 || len(run.Specs) == 0:
 		return "it has only some of the specs"
+	case len(run.Evidence) > 0:
+		return "its subject broke " + run.Evidence[0].Invariant + " outside the specs"
 	case errored >= 0:
 		return run.Specs[errored].ID + " ended in error"
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/about"
 	"github.com/rollcall/rollcall/internal/page"
+	"github.com/rollcall/rollcall/internal/pause"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/runfolder"
 	"github.com/rollcall/rollcall/internal/usage"
@@ -94,8 +95,10 @@ func Run(ctx context.Context, o Options) (*Night, error) {
 func (o Options) blank(s step) *Step { return &Step{Name: s.who().Name, Rerun: command(s.rerun(o)...)} }
 
 func (o Options) perform(ctx context.Context, s step, out string) *Step {
-	result, began := o.blank(s), time.Now()
-	limited, cancel := context.WithTimeout(ctx, o.StepLimit)
+	clock := pause.Start()
+	defer clock.Stop()
+	result, began := o.blank(s), clock.Now()
+	limited, cancel := clock.WithTimeout(ctx, o.StepLimit)
 	defer cancel()
 	if err := s.run(limited, o, out, result); err != nil {
 		result.trouble("never ran", err.Error())
@@ -103,7 +106,7 @@ func (o Options) perform(ctx context.Context, s step, out string) *Step {
 	if ctx.Err() == nil && limited.Err() != nil {
 		result.trouble("too slow", "it was ended after "+o.StepLimit.String())
 	}
-	result.Seconds = time.Since(began).Round(time.Second).Seconds()
+	result.Seconds = clock.Since(began).Round(time.Second).Seconds()
 	return result
 }
 

@@ -100,6 +100,7 @@ func writeBaseline(run *results.Report, dir string) error {
 		return err
 	}
 	run = runfolder.Masked(run)
+	run.OtherHistories = nil
 	for i := range run.Specs {
 		spec := &run.Specs[i]
 		if spec.Outcome != results.Fail || !runfolder.IsHistoryPath(spec.History) {

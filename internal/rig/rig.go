@@ -121,9 +121,6 @@ func (r *Rig) apply(e history.Event, full *corev1.Pod) {
 // Narrate records what is about to be done.
 func (r *Rig) Narrate(stimulus history.Stimulus) { r.record(history.Event{Stimulus: &stimulus}) }
 
-// Conclude records that each status ought to be right by now.
-func (r *Rig) Conclude() { r.record(history.Event{Barrier: &history.Barrier{Closing: true}}) }
-
 // Look lends the census, which stands still meanwhile.
 func (r *Rig) Look(at func(*census.Census)) {
 	r.mu.Lock()

@@ -21,8 +21,11 @@ import (
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/launch"
+	"github.com/rollcall/rollcall/internal/logfile"
+	"github.com/rollcall/rollcall/internal/profile"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/tap"
 	"github.com/rollcall/rollcall/internal/workload"
@@ -81,6 +84,12 @@ type Stage struct {
 	site launch.Site
 	// admitted is true once the API server has accepted a workload.
 	admitted bool
+	// installations has each subject that the stage has had. scope and writes are what those have business with.
+	installations []*launch.Installation
+	scope         history.Scope
+	writes        []profile.Write
+	// leftovers is the subject's requests that belong to no spec or trial.
+	leftovers []history.Event
 	// undo takes the stage down, last entry first.
 	undo []func() error
 }
@@ -132,7 +141,7 @@ func (s *Stage) Open(ctx context.Context) (err error) {
 	if s.Dynamic, err = dynamic.NewForConfig(s.Config); err != nil {
 		return err
 	}
-	log, err := os.OpenFile(s.Log("fleet-and-tap"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	log, err := logfile.Open(s.Log("fleet-and-tap"))
 	if err == nil {
 		s.log = log
 		s.Later(log.Close)

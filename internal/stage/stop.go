@@ -47,7 +47,7 @@ func Cause(ctx context.Context, err error, stages ...*Stage) error {
 }
 
 // StopFor puts that cause as a report does, or is nil if there is none. ctx is the user's.
-func StopFor(ctx context.Context, err error, stages ...*Stage) *results.Stop {
+func StopFor(ctx context.Context, err error) *results.Stop {
 	if err == nil {
 		return nil
 	}
@@ -60,25 +60,9 @@ func StopFor(ctx context.Context, err error, stages ...*Stage) *results.Stop {
 	}
 	if exit := new(proc.ExitError); errors.As(err, &exit) {
 		stop.Message = strings.Replace(stop.Message, exit.Error(), exit.Summary(), 1)
-		for _, line := range exit.Tail {
-			for _, s := range stages {
-				line = s.redact(line)
-			}
-			stop.Log = append(stop.Log, line)
-		}
+		stop.Log = exit.Tail
 	}
 	return stop
-}
-
-// redact takes out the token that a subject could have printed from its kubeconfig.
-func (s *Stage) redact(line string) string {
-	switch {
-	case s.Tap != nil:
-		return strings.ReplaceAll(line, s.Tap.Access().Token, "[token]")
-	case s.Config != nil && s.Config.BearerToken != "":
-		return strings.ReplaceAll(line, s.Config.BearerToken, "[token]")
-	}
-	return line
 }
 
 // AfterStrike adds that a stage can't be taken down. That must not hide why the run stopped, nor pass unnoticed.

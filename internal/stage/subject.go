@@ -48,7 +48,8 @@ func (s *Stage) Install(ctx context.Context, p *profile.Profile, afterCRDs func(
 	s.Copies.crashed = func(exit *proc.ExitError) { s.options.Abort(SubjectFault{exit}) }
 	s.Later(s.Copies.Installation.Close)
 	s.Later(func() error { s.Copies.KillAll(); return nil })
-	return nil
+	s.installations = append(s.installations, s.Copies.Installation)
+	return s.widenScope(ctx, p)
 }
 
 func (s *Stage) prepareSite(ctx context.Context, p *profile.Profile) (err error) {
@@ -76,6 +77,7 @@ func (s *Stage) prepareSite(ctx context.Context, p *profile.Profile) (err error)
 	if s.Tap, err = tap.Start(upstream, tapHost, s.log); err != nil {
 		return fmt.Errorf("starting the tap: %w", err)
 	}
+	s.Later(s.keepLeftovers)
 	s.Later(s.Tap.Close)
 	dir, err := scratch.New(os.TempDir())
 	if err != nil {

@@ -2,13 +2,16 @@ package tap_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
+	"path"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -81,6 +84,58 @@ func TestFaults(t *testing.T) {
 			r.Expect(r.AwaitHits(ctx, "default", i+1)).To(Equal(i + 1))
 		}
 	})
+	t.Run("a fault goes by the effect", func(t *testing.T) {
+		r, ctx := rigFor(t)
+		apply := func(name string) error {
+			pod := objects.Pod(name, "nowhere")
+			pod.APIVersion, pod.Kind = "v1", "Pod"
+			body, _ := json.Marshal(pod)
+			_, err := r.tapped.Patch(ctx, name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: "test"})
+			return err
+		}
+		r.Expect(apply("applied")).To(Succeed())
+		r.Aim("default", tap.WriteFault{Effect: tap.Refuse, Resource: history.Pods, Verb: history.Create})
+		r.Aim("default", tap.WriteFault{Effect: tap.Refuse, Resource: history.Pods, Verb: history.Delete})
+		defer r.Lift("default")
+		r.Expect(apply("applied")).To(Succeed())
+		r.Expect(apply("new")).To(MatchError(apierrors.IsForbidden, "refused"))
+		r.Expect(r.tapped.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})).To(MatchError(apierrors.IsForbidden, "refused"))
+		effect := func(want history.Verb) OmegaMatcher { return HaveField("Request.Effect()", want) }
+		r.Expect(r.Take(ctx, "default")).To(HaveExactElements(effect(history.Create), effect(history.Update), effect(history.Create), effect(history.Delete)))
+	})
+	t.Run("a withheld write is seen through when the subject has gone", func(t *testing.T) {
+		r, ctx := rigFor(t)
+		const writes = 20
+		r.Aim("default", tap.WriteFault{Effect: tap.Withhold, Resource: history.Pods, Times: writes})
+		defer r.Lift("default")
+		hits := r.AwaitHits(ctx, "default", 0)
+		for i := range writes {
+			dying, die := context.WithCancel(ctx)
+			go func() { r.AwaitHits(ctx, "default", hits+i+1); die() }()
+			_, err := r.tapped.Create(dying, objects.Pod(fmt.Sprint("withheld-", i), "nowhere"), metav1.CreateOptions{})
+			r.Expect(err).To(MatchError(context.Canceled))
+		}
+		r.Expect(r.Take(ctx, "default")).To(And(HaveLen(writes), HaveEach(HaveField("Request.Applied()", true))))
+	})
+	for _, encoding := range []string{"application/json", "application/vnd.kubernetes.protobuf"} {
+		t.Run("a streaming list during a rewind is delayed from its end on, in "+encoding, func(t *testing.T) {
+			r, ctx := rigFor(t)
+			config := rest.CopyConfig(config)
+			config.ContentType = encoding
+			name := "streamed-" + path.Base(encoding)
+			r.Disturb(tap.StreamFault{Disturbance: tap.Rewind, Resource: history.Pods, Version: r.create(ctx, r.direct, name)})
+			defer r.Heal()
+			events, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods("default").Watch(ctx, metav1.ListOptions{
+				SendInitialEvents: new(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true, FieldSelector: "metadata.name=" + name,
+			})
+			r.Expect(err).NotTo(HaveOccurred())
+			r.Expect([]watch.Event{<-events.ResultChan(), <-events.ResultChan()}).To(HaveExactElements(named(name), HaveField("Type", watch.Bookmark)))
+			r.Expect(r.direct.Delete(ctx, name, *metav1.NewDeleteOptions(0))).To(Succeed())
+			r.Consistently(events.ResultChan()).ShouldNot(Receive())
+			r.Disturb(tap.StreamFault{Disturbance: tap.Resume, Resource: history.Pods})
+			r.Expect(<-events.ResultChan()).NotTo(BeZero())
+		})
+	}
 	t.Run("a delay keeps the order and loses nothing", func(t *testing.T) {
 		r, ctx := rigFor(t)
 		from := r.create(ctx, r.direct, "a0")

@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/rollcall/rollcall/internal/history"
 )
@@ -75,6 +76,10 @@ func note(request *history.Request, body []byte) {
 	case decode(&object):
 		request.UID, request.Version = object.UID, history.VersionOf(&object)
 		request.Name = cmp.Or(request.Name, object.Name)
+		request.LeaderLock = metav1.HasAnnotation(object.ObjectMeta, resourcelock.LeaderElectionRecordAnnotationKey) && (kind == "ConfigMap" || kind == "Endpoints")
+		for _, owner := range object.OwnerReferences {
+			request.Owners = append(request.Owners, owner.UID)
+		}
 	}
 }
 

@@ -45,6 +45,8 @@ type streams struct {
 	// delayed is closed when a delay ends. It is nil if there is none.
 	delayed                  chan struct{}
 	expiredBefore, rewoundTo history.Version
+	// disturbances counts them.
+	disturbances int
 }
 
 func (t *Tap) streamsOf(resource history.Resource) *streams {
@@ -59,6 +61,7 @@ func (t *Tap) Disturb(fault StreamFault) int {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	s := t.streamsOf(fault.Resource)
+	s.disturbances++
 	switch fault.Disturbance {
 	case Rewind, Delay:
 		if s.rewoundTo = fault.Version; s.delayed == nil {
@@ -124,15 +127,32 @@ type stream struct {
 	http.ResponseWriter
 	cut  context.CancelFunc
 	open func() bool
+	// initial is set while the watch stands in for a list, which a rewind doesn't hold back. spared reports whether
+	// that rewind is still the last disturbance.
+	initial *initialEvents
+	spared  func() bool
 }
 
 func (s *stream) Unwrap() http.ResponseWriter { return s.ResponseWriter }
 
 func (s *stream) Write(events []byte) (int, error) {
-	if !s.open() {
-		return 0, net.ErrClosed
+	free := 0
+	if s.initial != nil && s.spared() {
+		free = s.initial.take(events, s.Header().Get("Content-Type"))
 	}
-	return s.ResponseWriter.Write(events)
+	if free > 0 {
+		if n, err := s.ResponseWriter.Write(events[:free]); err != nil || free == len(events) {
+			return n, err
+		}
+		if err := http.NewResponseController(s.ResponseWriter).Flush(); err != nil {
+			return free, err
+		}
+	}
+	if !s.open() {
+		return free, net.ErrClosed
+	}
+	n, err := s.ResponseWriter.Write(events[free:])
+	return free + n, err
 }
 
 func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
@@ -144,8 +164,16 @@ func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
 	s := t.streamsOf(c.request.Resource)
 	// A watch that begins with the present state stands in for a list, which is never older than what was asked for.
 	lists := from == 0 || query.Get("sendInitialEvents") == "true"
-	expired, listing := !lists && history.Version(from) < s.expiredBefore, lists && s.rewoundTo > 0
-	own := &stream{w, cut, func() bool { return listing && ctx.Err() == nil || t.pass(ctx, &s.delayed) }}
+	expired := !lists && history.Version(from) < s.expiredBefore
+	own := &stream{ResponseWriter: w, cut: cut, open: func() bool { return t.pass(ctx, &s.delayed) }}
+	if rewind := s.disturbances; lists && s.rewoundTo > 0 {
+		r.Header.Set("Accept-Encoding", "identity")
+		own.initial, own.spared = &initialEvents{}, func() bool {
+			t.faultsMu.Lock()
+			defer t.faultsMu.Unlock()
+			return s.disturbances == rewind
+		}
+	}
 	s.open[own] = struct{}{}
 	t.faultsMu.Unlock()
 	defer func() {

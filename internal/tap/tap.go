@@ -2,6 +2,7 @@
 package tap
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -131,6 +132,11 @@ func transportTo(upstream *rest.Config) (http.RoundTripper, error) {
 // Follow names the subject's workload, if it isn't apps/v1's.
 func (t *Tap) Follow(workload schema.GroupResource) { t.workload.Store(&workload) }
 
+// RecordedAs is a resource's name in a history.
+func (t *Tap) RecordedAs(resource schema.GroupResource) history.Resource {
+	return recordedAs(resource, *t.workload.Load())
+}
+
 // Access is how the subject reaches the tap.
 func (t *Tap) Access() credentials.Access { return t.access }
 
@@ -169,9 +175,21 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 func (t *Tap) serveWrite(w http.ResponseWriter, r *http.Request, c *call) {
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 2*time.Minute)
 	defer cancel()
+	gone := r.Context().Done()
+	r = r.WithContext(lasting)
+	if c.request.Resource == history.DaemonSets && c.request.Subresource == "" && c.request.Effect() == history.Update {
+		c.request.Overwrites = t.overwrittenBy(r, c.request.Name)
+	}
 	if effect := t.effectOn(&c.request, r); effect != "" {
-		t.serveFaulty(w, r, c, effect)
+		t.serveFaulty(w, r, c, effect, gone)
 		return
 	}
-	t.proxy.ServeHTTP(w, r.WithContext(lasting))
+	t.proxy.ServeHTTP(w, r)
+}
+
+// peekBody returns a request's body, and leaves it to be read again.
+func peekBody(r *http.Request) []byte {
+	body, _ := io.ReadAll(r.Body) // The API server will refuse a body that was cut short.
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return body
 }

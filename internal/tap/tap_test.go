@@ -59,6 +59,19 @@ func TestTheTap(t *testing.T) {
 			g.Expect(proxy.Take(ctx, "default")).To(BeEmpty())
 		})
 	}
+	t.Run("records which of a workload's fields a write overwrites", func(t *testing.T) {
+		g, ctx := NewWithT(t), t.Context()
+		sets := connect(access.URL, access.CA, access.Token, "application/vnd.kubernetes.protobuf").AppsV1().DaemonSets("default")
+		ds, err := sets.Create(ctx, objects.DaemonSet("d", "pool"), metav1.CreateOptions{})
+		g.Expect(err).NotTo(HaveOccurred())
+		ds.Finalizers, ds.Spec.MinReadySeconds = []string{"example.com/mine"}, 5
+		g.Expect(sets.Update(ctx, ds, metav1.UpdateOptions{})).Error().To(Succeed())
+		for range 2 {
+			g.Expect(sets.Patch(ctx, "d", types.MergePatchType, []byte(`{"spec":{"minReadySeconds":6}}`), metav1.PatchOptions{})).Error().To(Succeed())
+		}
+		none := HaveField("Request.Overwrites", BeEmpty())
+		g.Expect(proxy.Take(ctx, "default")).To(HaveExactElements(none, none, HaveField("Request.Overwrites", ConsistOf("spec.minReadySeconds")), none))
+	})
 	t.Run("can't be bypassed or borrowed", func(t *testing.T) {
 		for _, client := range []kubernetes.Interface{
 			connect(access.URL, access.CA, "guess", ""),

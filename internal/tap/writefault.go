@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"strings"
 
@@ -41,18 +40,14 @@ const (
 type WriteFault struct {
 	Effect   Effect
 	Resource history.Resource
-	// Verb is "" for every write.
+	// Verb is the writes' effect, whichever verb they are sent with. It is "" for every write.
 	Verb history.Verb
 	// After is how many such writes pass first, and Times how many are then hit; 0 means all.
 	After, Times int
 }
 
 func (f WriteFault) fits(r *history.Request) bool {
-	verb := r.Verb
-	if r.Subresource == "eviction" {
-		verb = history.Delete
-	}
-	return r.Resource == f.Resource && (f.Verb == "" || f.Verb == verb) && !r.DryRun
+	return r.Resource == f.Resource && (f.Verb == "" || f.Verb == r.Effect()) && !r.DryRun
 }
 
 type aimed struct {
@@ -87,6 +82,7 @@ func (t *Tap) effectOn(request *history.Request, r *http.Request) Effect {
 	if len(faults) == 0 || forSentinel(request, r) {
 		return ""
 	}
+	request.WouldCreate = request.Subresource == "" && t.appliesNewObject(r)
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	for _, f := range faults {
@@ -105,19 +101,36 @@ func (t *Tap) effectOn(request *history.Request, r *http.Request) Effect {
 
 // forSentinel goes by the name, and for an object that has none yet by its label, which reads the same in every encoding.
 func forSentinel(request *history.Request, r *http.Request) bool {
-	body, _ := io.ReadAll(r.Body) // The API server will refuse a body that was cut short.
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return strings.HasPrefix(request.Name, daemon.SentinelName) || bytes.Contains(body, []byte(daemon.SentinelLabel))
+	named := strings.HasPrefix(request.Name, daemon.SentinelName) || strings.Contains(r.URL.RawQuery, daemon.SentinelName)
+	return named || bytes.Contains(peekBody(r), []byte(daemon.SentinelLabel))
 }
 
-// serveFaulty records a fault before the subject can learn of it.
-func (t *Tap) serveFaulty(w http.ResponseWriter, r *http.Request, c *call, effect Effect) {
+// appliesNewObject reports whether the request is a server-side apply of an object that doesn't exist.
+func (t *Tap) appliesNewObject(r *http.Request) bool {
+	if r.Method != http.MethodPatch || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/apply-patch") {
+		return false
+	}
+	return apierrors.IsNotFound(t.client.CoreV1().RESTClient().Get().AbsPath(r.URL.Path).Do(r.Context()).Error())
+}
+
+// overtake removes the pods that a delete is for.
+func (t *Tap) overtake(r *http.Request, request *history.Request) error {
+	pods, now := t.client.CoreV1().Pods(request.Namespace), *metav1.NewDeleteOptions(0)
+	if request.Verb != history.DeleteCollection {
+		return pods.Delete(r.Context(), request.Name, now)
+	}
+	query := r.URL.Query()
+	return pods.DeleteCollection(r.Context(), now, metav1.ListOptions{LabelSelector: query.Get("labelSelector"), FieldSelector: query.Get("fieldSelector")})
+}
+
+// serveFaulty records a fault before the subject can learn of it. gone is closed when the subject stops waiting.
+func (t *Tap) serveFaulty(w http.ResponseWriter, r *http.Request, c *call, effect Effect, gone <-chan struct{}) {
 	resource := schema.GroupResource{Resource: string(c.request.Resource)}
 	c.request.Fault = string(effect)
 	answer := apierrors.NewTimeoutError("request did not complete within the allowed duration", 0)
 	switch effect {
 	case Overtake:
-		if err := t.client.CoreV1().Pods(c.request.Namespace).Delete(r.Context(), c.request.Name, *metav1.NewDeleteOptions(0)); err != nil {
+		if err := t.overtake(r, &c.request); err != nil {
 			c.request.Fault = ""
 		}
 		t.proxy.ServeHTTP(w, r)
@@ -136,7 +149,7 @@ func (t *Tap) serveFaulty(w http.ResponseWriter, r *http.Request, c *call, effec
 	}
 	c.finish(int(answer.ErrStatus.Code))
 	if effect == Withhold || effect == Hang {
-		<-r.Context().Done()
+		<-gone
 		return
 	}
 	writeJSON(w, int(answer.ErrStatus.Code), statusOf(answer))

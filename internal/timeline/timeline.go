@@ -58,16 +58,14 @@ type teller struct {
 }
 
 func (t teller) request(r *history.Request) string {
-	if !r.Verb.Writes() || r.Resource != history.Pods && r.Resource != history.Revisions && r.Fault == "" || t.hidden[r.UID] {
+	routine := r.Resource == history.DaemonSets && r.Subresource == "status" || strings.HasPrefix(string(r.Resource), "events") || strings.HasPrefix(string(r.Resource), "leases")
+	if !r.Verb.Writes() || routine && r.Fault == "" || t.hidden[r.UID] {
 		return ""
 	}
 	if !r.Applied() {
-		return fmt.Sprintf("is refused a %s of %s (%d): %.200s", r.Verb, r.Resource, r.Code, cmp.Or(r.Refusal, r.Fault+" by the tap"))
+		return fmt.Sprintf("is refused a %s of %s (%d): %.200s", r.Effect(), r.Resource, r.Code, cmp.Or(r.Refusal, r.Fault+" by the tap"))
 	}
-	verb := string(r.Verb) + "s"
-	if r.Verb == history.Patch {
-		verb = "patches"
-	}
+	verb := string(r.Effect()) + "s"
 	if r.Unacknowledged {
 		verb += ", and gets no word of it,"
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 	"github.com/rollcall/rollcall/internal/census"
 	"github.com/rollcall/rollcall/internal/controlplane"
 	"github.com/rollcall/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/invariants"
+	"github.com/rollcall/rollcall/internal/judge"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/launch"
 	"github.com/rollcall/rollcall/internal/miniature"
@@ -30,39 +34,101 @@ const patience = stage.ResponseLimit
 
 type rehearsal struct {
 	*stage.Stage
-	options Options
-	cluster *miniature.Cluster
-	plans   []*stage.Plan
-	folder  *runfolder.Folder
-	result  *Result
+	options  Options
+	cluster  *miniature.Cluster
+	plans    []*stage.Plan
+	folder   *runfolder.Folder
+	result   *Result
+	attempts *stage.Attempts
 
-	fleet *fleet.Fleet
-	rig   *rig.Rig
+	attempt *stage.Attempt
+	fleet   *fleet.Fleet
+	rig     *rig.Rig
 	// sets is the workload, as it was last sent.
-	sets []*appsv1.DaemonSet
-	last []snapshot
+	sets     []*appsv1.DaemonSet
+	last     []snapshot
+	requests []history.Event
 }
 
-func (r *rehearsal) stages() []*stage.Stage {
-	if r.Stage == nil {
-		return nil
-	}
-	return []*stage.Stage{r.Stage}
-}
-
-func (r *rehearsal) conduct(ctx context.Context) (err error) {
+// conduct begins again if rollcall stands still, since each step builds on the cluster that the last has left.
+func (r *rehearsal) conduct(ctx context.Context) error {
 	stage.WarnOfMemory(ctx, r.options.Progress, stage.Local, len(r.cluster.Models[r.options.Nodes].Shapes)*len(r.cluster.Sets))
 	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	for {
+		var life context.Context
+		life, r.attempt = r.attempts.Begin(ctx, abort)
+		err := r.rehearse(life)
+		if ctx.Err() != nil || !r.attempt.Paused() {
+			return stage.Cause(ctx, err, r.Stage)
+		}
+		r.result.Steps, r.result.Pending, r.result.Report.Specs, r.sets, r.last, r.requests = []Step{}, nil, []results.Spec{}, nil, nil, nil
+		if err := r.attempts.Again(ctx, r.attempt, r.Stage, r.options.Progress); err != nil {
+			return err
+		}
+		if err := r.strike(); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *rehearsal) strike() error {
+	s := r.Stage
+	if s == nil {
+		return nil
+	}
+	err := s.StrikeInto(r.result.Report, r.folder, r.attempt.Folder)
+	r.attempt.End()
+	r.Stage = nil
+	return err
+}
+
+func (r *rehearsal) rehearse(ctx context.Context) (err error) {
 	build := controlplane.Build{NoScheduler: true, NoSupport: r.plans[0].Subject.Profile().Mapping.Through == nil}
-	r.Stage = r.plans[0].NewStage(stage.Options{Logs: r.folder.Logs(), Progress: r.options.Progress, Abort: abort, Build: build})
-	r.Later(func() error { abort(nil); return nil })
+	logs := filepath.Join(r.folder.Logs(), r.attempt.Folder)
+	r.Stage = r.plans[0].NewStage(stage.Options{Logs: logs, Progress: r.options.Progress, Abort: r.attempt.Abort, Build: build})
 	if err = cmp.Or(r.save(), r.Open(ctx)); err == nil {
 		err = progress.Do(r.options.Progress, "Bringing the workload up on "+r.options.Subjects[0], func() error { return r.begin(ctx) })
 	}
 	for i := 1; i < len(r.plans) && err == nil; i++ {
 		err = cmp.Or(r.step(ctx, i), r.save())
 	}
-	return stage.Cause(ctx, err, r.Stage)
+	if err == nil {
+		err = r.judgeHistory(ctx)
+	}
+	return err
+}
+
+// judgeHistory adds the broken invariants that no step has reported.
+func (r *rehearsal) judgeHistory(ctx context.Context) error {
+	var err error
+	if r.requests, err = r.Tap.TakeAll(ctx); err != nil || r.attempt.Paused() {
+		return err
+	}
+	report := r.result.Report
+	_, relative := r.folder.History(r.rig.History().Name)
+	report.OtherHistories = append(report.OtherHistories, filepath.ToSlash(relative))
+	for _, e := range judge.EachGuarantee(r.history()) {
+		reported := slices.ContainsFunc(report.Specs, func(s results.Spec) bool {
+			return slices.ContainsFunc(s.Evidence, func(known results.Evidence) bool {
+				return known.Invariant == e.Invariant || known.Invariant == "" && e.Invariant == string(invariants.HealthyPodsStay)
+			})
+		})
+		if !reported {
+			report.AddEvidence(e)
+		}
+	}
+	return nil
+}
+
+// history has the subject's requests only once the rehearsal has come to its end.
+func (r *rehearsal) history() *history.History {
+	h := r.rig.History()
+	if r.requests != nil {
+		h.Events, h.Untapped, h.Scope = slices.Concat(h.Events, r.requests), false, r.Scope(r.rig.Namespace)
+		h.Sort()
+	}
+	return h
 }
 
 func (r *rehearsal) startFleet(ctx context.Context) error {
@@ -128,7 +194,7 @@ func (r *rehearsal) begin(ctx context.Context) (err error) {
 func (r *rehearsal) closeRig() error {
 	r.rig.Close()
 	path, _ := r.folder.History("upgrade")
-	return r.rig.History().Save(path)
+	return r.history().Save(path)
 }
 
 // await ends the rehearsal if the subject gets nowhere.

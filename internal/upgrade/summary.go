@@ -45,6 +45,16 @@ func (r *Result) WriteSummary(w io.Writer) error {
 		}
 		p.Printf("\n")
 	}
+	for _, note := range r.Report.Subject.Notes {
+		p.Printf("Note: %s\n", note)
+	}
+	if len(r.Report.Evidence) > 0 {
+		p.Heading(terminal.Red, "Broken invariants")
+		for _, e := range r.Report.Evidence {
+			p.Indented(e.String())
+		}
+		p.Printf("\n")
+	}
 	if stop := r.Report.Stop; stop != nil {
 		p.Heading(terminal.Red, "The rehearsal stopped early")
 		p.Indented(strings.Join(append([]string{stop.Message}, stop.Log...), "\n") + "\n\n")

@@ -6,11 +6,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/miniature"
+	"github.com/rollcall/rollcall/internal/pause"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/runfolder"
 	"github.com/rollcall/rollcall/internal/stage"
@@ -85,7 +85,8 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	if o.Nodes = cmp.Or(o.Nodes, defaultNodes); o.Nodes < 1 || o.Nodes > maxNodes {
 		return nil, usage.Errorf("--nodes: %d is not from 1 to the limit of 100,000 nodes", o.Nodes)
 	}
-	r := &rehearsal{options: o}
+	r := &rehearsal{options: o, attempts: &stage.Attempts{Clock: pause.Start()}}
+	defer r.attempts.Clock.Stop()
 	var err error
 	if r.cluster, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, builtIn(), []int{o.Nodes}, o.Progress); err != nil {
 		return nil, err
@@ -103,11 +104,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	} else if err == nil {
 		err = r.conduct(ctx)
 	}
-	var struck error
-	if report.Stop = stage.StopFor(ctx, err, r.stages()...); r.Stage != nil {
-		struck = r.Strike()
-	}
-	report.Stop = stage.AfterStrike(report.Stop, struck)
+	report.Stop = stage.AfterStrike(stage.StopFor(ctx, err), r.strike())
 	if usage.Is(err) && ctx.Err() == nil { // Only the API server could tell that the input is wrong.
 		return nil, errors.Join(err, r.save())
 	}
@@ -147,6 +144,6 @@ func (r *rehearsal) prepare(ctx context.Context) error {
 }
 
 func (r *rehearsal) save() error {
-	r.result.Report.Seconds = time.Since(r.result.Report.Started).Round(time.Millisecond).Seconds()
+	r.attempts.SetTimes(r.result.Report)
 	return errors.Join(r.folder.Save(r.result.Report), r.folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, r.result) }))
 }

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/interrupt"
 	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/pause"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/runfolder"
 	"github.com/rollcall/rollcall/internal/stage"
@@ -26,6 +28,7 @@ type run struct {
 	gauge     *gauge
 	live      *telemetry.Live
 	step      *progress.Step
+	attempts  *stage.Attempts
 	// abort ends the run early. The first cause counts.
 	abort context.CancelCauseFunc
 }
@@ -44,9 +47,12 @@ func Run(ctx context.Context, catalogue []trial.Scenario, o Options, sides []Sid
 	if r.scenarios, err = r.choose(catalogue); err != nil {
 		return nil, err
 	}
-	if r.inputs, err = readInputs(r.Options, r.scenarios); err != nil {
+	if r.inputs, err = interrupt.Read(ctx, func() (inputs, error) { return readInputs(r.Options, r.scenarios) }); err != nil {
 		return nil, err
 	}
+	r.Nodes = r.mini.Sizes
+	r.attempts = &stage.Attempts{Clock: pause.Start()}
+	defer r.attempts.Clock.Stop()
 	r.gauge = &gauge{began: time.Now()}
 	if r.live, err = telemetry.Serve(o.MetricsAddr, r.gauge.status); err != nil {
 		return nil, err
@@ -172,7 +178,7 @@ func (r *run) measure(ctx context.Context, rounds []round, first int) (culprit *
 
 func (r *run) conclude(ctx context.Context, culprit *side, cause error, gateway telemetry.Gateway) (reports []*results.Report, err error) {
 	for _, s := range r.sides {
-		s.report.Stop = stage.StopFor(ctx, cause, s.stages()...)
+		s.report.Stop = stage.StopFor(ctx, cause)
 		if culprit != nil && s != culprit && s.report.Stop.Cause == results.SubjectFailed {
 			s.report.Stop = &results.Stop{Cause: results.HarnessFailed, Message: "the subject that it took turns with has failed"}
 		}

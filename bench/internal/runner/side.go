@@ -76,7 +76,7 @@ func (s *side) fetchKwok(ctx context.Context) (err error) {
 }
 
 func (s *side) stages() []*stage.Stage {
-	if s.venue == nil {
+	if s.venue == nil || s.venue.attempt.Paused() { // What has become of the stage since says nothing.
 		return nil
 	}
 	return []*stage.Stage{s.venue.Stage}
@@ -88,11 +88,13 @@ func (s *side) leave() error {
 	if s.venue = nil; v == nil {
 		return nil
 	}
-	return v.Strike()
+	defer v.attempt.End()
+	return v.StrikeInto(s.report, s.folder, v.folder)
 }
 
 func (s *side) save() error {
-	s.report.Seconds, s.report.Growth = time.Since(s.report.Started).Round(time.Millisecond).Seconds(), growth(s.report.Benchmarks)
+	s.run.attempts.SetTimes(s.report)
+	s.report.Growth = growth(s.report.Benchmarks)
 	if err := s.folder.Save(s.report); err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}
@@ -106,16 +108,13 @@ func (s *side) takeTurn(ctx context.Context, scenario trial.Scenario, nodes, rep
 	var figures []results.Benchmark
 	for _, variant := range scenario.Variants {
 		name := fmt.Sprintf("%s/%s-%d-%d", scenario.Name, variant.Name, nodes, repeat)
-		began := time.Now()
-		r.gauge.begin(scenario.Name, variant, nodes)
-		outcome, err := s.try(ctx, name, trial.Order{
+		outcome, err := s.tryUnpaused(ctx, name, trial.Order{
 			Scenario: scenario.Name, Variant: variant, Events: r.Events, Nodes: nodes, Cluster: r.mini, Pprof: r.Pprof,
 			Files: filepath.Join(s.folder.Logs(), name),
 		})
-		s.confirm(ctx, err)
 		// What a trial makes of a run that is collapsing around it says nothing.
 		if ctx.Err() == nil && outcome.History != nil {
-			outcome.Repeat, outcome.Seconds, figures = repeat, time.Since(began).Round(time.Millisecond).Seconds(), append(figures, outcome.Figures...)
+			outcome.Repeat, figures = repeat, append(figures, outcome.Figures...)
 			err = cmp.Or(err, s.record(name, outcome))
 		}
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
@@ -150,6 +149,31 @@ func (s *side) finished(o trial.Outcome) string {
 	return fmt.Sprintf("%s (%.1fs)", line, o.Seconds)
 }
 
+// tryUnpaused returns the outcome of a trial during which rollcall has not stood still.
+func (s *side) tryUnpaused(ctx context.Context, name string, order trial.Order) (trial.Outcome, error) {
+	r := s.run
+	for {
+		began := r.attempts.Clock.Now()
+		r.gauge.begin(order.Scenario, order.Variant, order.Nodes)
+		outcome, err := s.try(ctx, name, order)
+		outcome.Seconds = r.attempts.Clock.Since(began).Round(time.Millisecond).Seconds()
+		v := s.venue
+		if v != nil && !v.attempt.Paused() {
+			s.confirm(ctx, err)
+		}
+		if ctx.Err() != nil || v == nil || !v.attempt.Paused() {
+			r.attempts.Finished()
+			return outcome, err
+		}
+		if err := r.attempts.Again(ctx, v.attempt, v.Stage, r.step.Lines()); err != nil {
+			return trial.Outcome{}, err
+		}
+		if err := s.leave(); err != nil {
+			return trial.Outcome{}, err
+		}
+	}
+}
+
 // try gives the trial a fresh process of the subject, on a cluster that has no pods of earlier trials.
 func (s *side) try(ctx context.Context, name string, order trial.Order) (outcome trial.Outcome, err error) {
 	setting := order.Variant.Setting
@@ -162,14 +186,14 @@ func (s *side) try(ctx context.Context, name string, order trial.Order) (outcome
 	case s.venue == nil:
 		err = s.open(ctx, name, setting)
 	default:
-		err = s.venue.reset(ctx)
+		err = s.venue.reset(s.venue.life)
 	}
 	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(order.Files), 0o755)); err != nil {
 		return outcome, err
 	}
 	v := s.venue
 	v.Scheduler, order.NodeName = setting.Scheduler, func(i int) string { return v.nodeName(i, order.Nodes, s.run.FleetShards) }
-	t, err := trial.New(ctx, &v.Venue, order)
+	t, err := trial.New(v.life, &v.Venue, order)
 	if err != nil {
 		return outcome, err
 	}

@@ -28,6 +28,11 @@ import (
 type venue struct {
 	trial.Venue
 	setting trial.Setting
+	// attempt lasts until a pause, and life with it.
+	attempt *stage.Attempt
+	life    context.Context
+	// folder is the subfolder for the cluster's logs and its history.
+	folder string
 	// rig is that of the last trial, whose objects stay until another needs the cluster.
 	rig *rig.Rig
 	// simulator is the fleet's process or kwok's. shards takes its place if the fleet runs in pods.
@@ -43,11 +48,13 @@ func (s *side) open(ctx context.Context, name string, setting trial.Setting) err
 	if setting.Stock {
 		build.Tuning = controlplane.Stock
 	}
-	options := stage.Options{Logs: filepath.Join(s.folder.Logs(), name+"-cluster"), Abort: r.abort, Build: build, Untapped: setting.Untapped}
+	ctx, attempt := r.attempts.Begin(ctx, r.abort)
+	folder := filepath.Join(attempt.Folder, name+"-cluster")
+	options := stage.Options{Logs: filepath.Join(s.folder.Logs(), folder), Abort: attempt.Abort, Build: build, Untapped: setting.Untapped}
 	if r.Cluster != stage.Local {
 		options.Progress = r.step.Lines()
 	}
-	v := &venue{Venue: trial.Venue{Stage: s.plan.NewStage(options), Profile: s.profile, Sharded: r.FleetShards > 1}, setting: setting}
+	v := &venue{Venue: trial.Venue{Stage: s.plan.NewStage(options), Profile: s.profile, Sharded: r.FleetShards > 1}, setting: setting, attempt: attempt, life: ctx, folder: folder}
 	s.venue, v.Others = v, v.readOthers
 	if err := v.Open(ctx); err != nil {
 		return err
@@ -138,7 +145,7 @@ func (s *side) startFleet(ctx context.Context) (err error) {
 	v.Later(func() error { retired.Store(true); v.simulator.Stop(); return nil })
 	go func() {
 		if exit := v.simulator.Exit(); !retired.Load() {
-			r.abort(exit)
+			v.attempt.Abort(exit)
 		}
 	}()
 	return nil

@@ -14,8 +14,9 @@ import (
 
 // The flaws that aren't invariants.
 const (
-	stalled = "stalled"
-	missed  = "missed events"
+	stalled     = "stalled"
+	missed      = "missed events"
+	staleStatus = "stale status"
 )
 
 // Sample is one value. Set names the DaemonSet that it is about, if it is about one.

@@ -68,7 +68,7 @@ func (t *T) reportPerEvent(m Spending, events float64, requests int, own *ownMet
 	}
 }
 
-// takeRequests returns those since the last call, and keeps for the history the ones in the trial's namespace.
+// takeRequests returns those since the last call, and keeps those that belong in the history.
 func (t *T) takeRequests() []history.Event {
 	if t.venue.Tap == nil {
 		return nil
@@ -76,7 +76,7 @@ func (t *T) takeRequests() []history.Event {
 	requests, err := t.venue.Tap.TakeAll(t.ctx)
 	t.Must(err)
 	for _, e := range requests {
-		if e.Request.Namespace == t.Namespace {
+		if e.Request.Namespace == t.Namespace || e.Request.Verb.Writes() {
 			t.requests = append(t.requests, e)
 		}
 	}

@@ -46,7 +46,7 @@ type T struct {
 	// carried is the CPU time of the subject's earlier processes.
 	carried     time.Duration
 	fleetMemory uint64
-	// requests is the subject's that concern the trial's namespace.
+	// requests is the subject's writes, and its reads in the trial's namespace.
 	requests []history.Event
 }
 
@@ -85,14 +85,25 @@ func (t *T) Run() (_ Outcome, err error) {
 			}
 		}
 		t.order.Variant.Run(t)
-		if t.enter("waiting for the status"); !slices.Contains(t.flaws, stalled) {
-			t.Until(t.Patience(), t.Misreported)
-			t.Conclude()
+		if !slices.Contains(t.flaws, stalled) {
+			t.awaitStatus()
 		}
+		t.takeRequests()
 		t.reportPending()
 	}()
 	t.judge()
 	return t.outcome, err
+}
+
+// awaitStatus gives the subject the chance to put each status right by itself, and then after a poke.
+func (t *T) awaitStatus() {
+	t.enter("waiting for the status")
+	_, unprompted := t.Until(t.Patience(), t.Misreported)
+	poked, err := t.Conclude(t.ctx, t.Patience())
+	t.Must(err)
+	if poked && !unprompted {
+		t.Flaw(staleStatus)
+	}
 }
 
 // judge marks every figure if the history breaks an invariant.
@@ -100,7 +111,7 @@ func (t *T) judge() {
 	t.enter("judging the history")
 	h := t.History()
 	if t.venue.Tap != nil {
-		h.Events, h.Untapped = slices.Concat(h.Events, t.requests), false
+		h.Events, h.Untapped, h.Scope = slices.Concat(h.Events, t.requests), false, t.venue.Scope(t.Namespace)
 		h.Sort()
 	}
 	t.outcome.History, t.outcome.Evidence = h, judge.EachGuarantee(h)

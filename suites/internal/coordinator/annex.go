@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"context"
 	"path/filepath"
 
 	"github.com/rollcall/rollcall/internal/stage"
@@ -19,29 +18,16 @@ func (r *run) wantsAnnex(others, disruptive int) bool {
 
 // annex is the same run on a stage of its own, which is taken down with this one.
 func (r *run) annex() *run {
-	a := &run{common: r.common, options: r.options, place: annexName}
-	a.options.Progress, r.second = nil, a
-	a.setStage()
-	r.Later(a.Strike)
-	return a
-}
-
-func (r *run) runApart(ctx context.Context, specs []planned, tracker *tracker) {
-	if err := r.build(ctx); err != nil {
-		r.abort(err)
-		return
-	}
-	r.runInTurn(ctx, specs, tracker)
+	r.second = &run{common: r.common, attempt: r.attempt, life: r.life, place: filepath.Join(r.place, annexName)}
+	r.second.setStage()
+	return r.second
 }
 
 func (r *run) logs() string { return filepath.Join(r.folder.Logs(), r.place) }
 
-// stages is the run's own, and its annex's, as far as they exist.
+// stages is the run's own, and its annex's if it has one.
 func (r *run) stages() []*stage.Stage {
-	switch {
-	case r.Stage == nil:
-		return nil
-	case r.second == nil:
+	if r.second == nil {
 		return []*stage.Stage{r.Stage}
 	}
 	return []*stage.Stage{r.Stage, r.second.Stage}

@@ -8,11 +8,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/about"
+	"github.com/rollcall/rollcall/internal/pause"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/runfolder"
 	"github.com/rollcall/rollcall/internal/stage"
@@ -22,28 +24,45 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
+// run is the run on one of its stages.
 type run struct {
 	*common
-	options Options
 	venue
+	// attempt lasts until a pause, and life with it. The annex shares both.
+	attempt *stage.Attempt
+	life    context.Context
+	// progress is nil for the annex.
+	progress io.Writer
 	// place is the subfolder for the stage's logs, and second the run's annex.
 	place  string
 	second *run
+	// apart builds the annex when it is first needed.
+	apart func() *run
+	// users counts the calls of onStage that have been given this one.
+	users sync.WaitGroup
 }
 
-// common is what a run shares with its annex.
+// common is what all stages of a run share.
 type common struct {
-	specs []planned
+	options Options
+	specs   []planned
 	// catalogued is the ID of every spec, selected or not.
 	catalogued []string
 	folder     *runfolder.Folder
 	plan       *stage.Plan
+	attempts   *stage.Attempts
 
-	// abort ends the run early. The first cause counts.
-	abort context.CancelCauseFunc
+	// abortRun ends the run early. The first cause counts.
+	abortRun context.CancelCauseFunc
+
+	// current is nil before the first stage. stageMu is held while it is built or replaced.
+	stageMu sync.Mutex
+	current *run
 
 	mu     sync.Mutex
 	report *results.Report
+	// recorded has the ID of each spec that has its outcome.
+	recorded map[string]bool
 }
 
 // Run returns an error, and no report, for wrong usage. Whatever else goes wrong is in the report, except a
@@ -53,39 +72,48 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 		return nil, err
 	}
 	specs, _ := plan(catalogue, o) // Check has done the same.
-	return host(ctx, catalogue, specs, o, func(*results.Report) {}, (*run).runSpecs)
+	return host(ctx, catalogue, specs, o, func(*results.Report) {}, func(c *common, ctx context.Context) error {
+		return c.onStage(ctx, (*run).runSpecs)
+	})
 }
 
 // host sets the stage for a job, and takes it down again.
-func host(ctx context.Context, catalogue []harness.Spec, specs []planned, o Options, prime func(*results.Report), job func(*run, context.Context) error) (*results.Report, error) {
+func host(ctx context.Context, catalogue []harness.Spec, specs []planned, o Options, prime func(*results.Report), job func(*common, context.Context) error) (*results.Report, error) {
 	o.Cluster = cmp.Or(o.Cluster, stage.Local)
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	folder, err := runfolder.Claim(o.Out)
+	var own []string
+	if specs == nil {
+		own = []string{FindingsDir, UnconfirmedDir}
+	}
+	folder, err := runfolder.Claim(o.Out, own...)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{options: o, common: &common{specs: specs, folder: folder}}
+	r := &common{options: o, specs: specs, folder: folder, attempts: &stage.Attempts{Clock: pause.Start(), Disabled: o.Debug}, recorded: map[string]bool{}}
+	defer r.attempts.Clock.Stop()
 	for _, spec := range catalogue {
 		r.catalogued = append(r.catalogued, spec.ID)
 	}
-	r.report = r.blankReport(ctx)
+	running, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	r.abortRun, r.report = abort, r.blankReport(ctx)
 	prime(r.report)
 
 	err = r.prepare(ctx)
 	if usage.Is(err) && ctx.Err() == nil {
 		folder.Release()
-		return nil, errors.Join(err, r.strike())
+		return nil, errors.Join(err, r.plan.Close())
 	}
 	if err == nil {
-		err = r.conduct(ctx, job)
+		err = r.conduct(running, job)
 	}
-	r.report.Stop = stage.StopFor(ctx, err, r.stages()...)
+	r.report.Stop = stage.StopFor(ctx, err)
 	if err == nil {
-		r.pause(ctx)
+		r.awaitUser(ctx)
 	}
-	r.report.Stop = stage.AfterStrike(r.report.Stop, r.strike())
+	r.report.Stop = stage.AfterStrike(r.report.Stop, errors.Join(r.strike(), r.plan.Close()))
 	if err := r.save(); err != nil {
 		return r.report, fmt.Errorf("writing the report: %w", err)
 	}
@@ -96,7 +124,7 @@ func host(ctx context.Context, catalogue []harness.Spec, specs []planned, o Opti
 }
 
 // blankReport is what stands if nothing more happens: an unfinished run in which no spec ran.
-func (r *run) blankReport(ctx context.Context) *results.Report {
+func (r *common) blankReport(ctx context.Context) *results.Report {
 	o := r.options
 	report := stage.BlankReport(ctx, o.Controller, o.Cluster, r.folder.Dir)
 	report.Settings = results.Settings{Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow, Expect: o.Expect, Debug: o.Debug}
@@ -115,7 +143,7 @@ func (r *run) blankReport(ctx context.Context) *results.Report {
 }
 
 // conduct returns why the run ended early, if it did.
-func (r *run) conduct(ctx context.Context, job func(*run, context.Context) error) (err error) {
+func (r *common) conduct(ctx context.Context, job func(*common, context.Context) error) error {
 	p := r.plan.Subject.Profile()
 	r.report.Subject, r.report.Cluster = r.plan.Subject.Describe(), r.plan.Describe()
 	r.report.Settings.SubjectQPS, r.report.Settings.Parallel = p.QPS, r.options.parallel(p.QPS)
@@ -134,25 +162,15 @@ func (r *run) conduct(ctx context.Context, job func(*run, context.Context) error
 		progress.Note(r.options.Progress, "only %d MiB of memory are free, and a run needs about %d; a lower --parallel needs less", free>>20, about.MemoryNeeded>>20)
 	}
 
-	ctx, r.abort = context.WithCancelCause(ctx)
-	r.setStage()
-	r.Later(func() error { r.abort(nil); return nil })
-	if err = r.build(ctx); err == nil {
-		err = job(r, ctx)
+	err := job(r, ctx)
+	if r.current == nil || r.current.attempt.Paused() { // What has become of the stage since says nothing.
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	return stage.Cause(ctx, err, r.stages()...)
+	return stage.Cause(ctx, err, r.current.stages()...)
 }
 
-// strike takes down whatever was set up.
-func (r *run) strike() (err error) {
-	if r.Stage != nil {
-		err = r.Strike()
-	}
-	return errors.Join(err, r.plan.Close())
-}
-
-// pause keeps the cluster, with the objects of the specs that failed under --debug, until the user is done with it.
-func (r *run) pause(ctx context.Context) {
+// awaitUser keeps the cluster, with the objects of the specs that failed under --debug, until the user is done with it.
+func (r *common) awaitUser(ctx context.Context) {
 	o := r.options
 	if !o.Debug || o.Pause == nil || !slices.ContainsFunc(r.report.Specs, func(s results.Spec) bool { return s.Rerun != "" }) {
 		return
@@ -169,8 +187,8 @@ func (r *run) pause(ctx context.Context) {
 	}
 }
 
-func (r *run) save() error {
-	r.report.Seconds = seconds(time.Since(r.report.Started))
+func (r *common) save() error {
+	r.attempts.SetTimes(r.report)
 	return r.folder.Save(r.report)
 }
 

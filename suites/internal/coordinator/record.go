@@ -28,6 +28,7 @@ func (r *run) record(spec harness.Spec, o outcome) results.Spec {
 	s.Outcome, s.Observed, s.Reason, s.Seconds = o.Outcome, o.Observed, o.Reason, seconds(o.took)
 	s.Nodes, s.Evidence, s.Timeline = o.Nodes, o.Evidence, o.Timeline
 	judge.Pin(s)
+	r.recorded[spec.ID] = true
 	if path, relative := r.folder.History(spec.ID); exists(path) {
 		s.History = filepath.ToSlash(relative)
 	}
@@ -46,7 +47,7 @@ func exists(path string) bool {
 }
 
 // commandLike has the flags that chose this run's subject and cluster.
-func (r *run) commandLike(command string) []string {
+func (r *common) commandLike(command string) []string {
 	o := r.options
 	words := []string{"rollcall", command}
 	for _, flag := range [][2]string{

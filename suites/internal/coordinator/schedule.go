@@ -25,7 +25,10 @@ func startOrder(a, b planned) int {
 }
 
 func (r *run) runSpecs(ctx context.Context) error {
-	queue := slices.DeleteFunc(slices.Clone(r.specs), func(p planned) bool { return p.skip != "" })
+	queue := slices.DeleteFunc(slices.Clone(r.specs), func(p planned) bool { return p.skip != "" || r.recorded[p.ID] })
+	if len(queue) == 0 {
+		return nil
+	}
 	slices.SortStableFunc(queue, startOrder)
 	tracker := &tracker{step: progress.Begin(r.options.Progress, "Running %s", spelling.Plural(len(queue), "spec")), total: len(queue), run: r}
 	together := slices.IndexFunc(queue, func(p planned) bool { return r.options.Debug || p.Phase == harness.Disruptive })
@@ -35,8 +38,8 @@ func (r *run) runSpecs(ctx context.Context) error {
 	inTurn, begun := queue[together:], func() {}
 	var apart sync.WaitGroup
 	if r.wantsAnnex(together, len(inTurn)) {
-		annex, disruptive := r.annex(), inTurn
-		inTurn, begun = nil, func() { apart.Go(func() { annex.runApart(ctx, disruptive, tracker) }) }
+		disruptive := inTurn
+		inTurn, begun = nil, func() { apart.Go(func() { r.apart().runInTurn(ctx, disruptive, tracker) }) }
 	}
 	r.runTogether(ctx, slices.Clone(queue[:together]), tracker, begun)
 	if ctx.Err() == nil && !r.options.Debug { // A restart of the subject would lose them.
@@ -84,9 +87,10 @@ func (r *run) runSpec(ctx context.Context, spec harness.Spec, turn *turn, tracke
 		r.abort(err)
 	}
 	// What a spec makes of a run that is collapsing around it says nothing.
-	if ctx.Err() != nil {
+	if r.attempt.Paused() || ctx.Err() != nil {
 		return
 	}
+	r.attempts.Finished()
 	tracker.finished(r.record(spec, outcome))
 	if r.options.Debug && outcome.Outcome != results.Pass {
 		tracker.step.Println(terminal.Plain(fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.job.Namespace, outcome.job.Objects)))

@@ -6,16 +6,22 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/rollcall/rollcall/internal/pause"
 	"github.com/rollcall/rollcall/internal/profile"
 	"github.com/rollcall/rollcall/internal/runfolder"
 	"github.com/rollcall/rollcall/internal/stage"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/link"
+)
+
+// The folders that a session has beside those of every run.
+const (
+	FindingsDir    = "findings"
+	UnconfirmedDir = "unconfirmed"
 )
 
 // Session is a run whose specs are made up as it goes. Its methods may be called from any goroutine.
@@ -25,37 +31,34 @@ type Session struct {
 	// Parallel is how many specs run side by side. Apart says that disruptive ones hold none of those up.
 	Parallel int
 	Apart    bool
+	// Clock leaves out the pauses of the machine.
+	Clock *pause.Clock
 
 	ctx  context.Context
-	main *run
+	main *common
 	// shared has a place for each spec on the main stage, and alone the one on the annex.
 	shared, alone *semaphore.Weighted
-	annex         func() *run
 }
 
 // Host is Run with job in place of the catalogue's specs. prime is given the report before anything can fail.
 func Host(ctx context.Context, catalogue []harness.Spec, o Options, prime func(*results.Report), job func(context.Context, *Session) error) (*results.Report, error) {
-	return host(ctx, catalogue, nil, o, prime, func(r *run, ctx context.Context) error {
+	return host(ctx, catalogue, nil, o, prime, func(r *common, ctx context.Context) error {
+		if err := r.onStage(ctx, func(*run, context.Context) error { return nil }); err != nil {
+			return err
+		}
 		p, parallel := r.plan.Subject.Profile(), r.report.Settings.Parallel
 		s := &Session{
 			Profile: p, Folder: r.folder, Parallel: parallel, Apart: p.SelfContained && r.options.Cluster == stage.Local && parallel > 1,
-			ctx: ctx, main: r, shared: semaphore.NewWeighted(int64(parallel)), alone: semaphore.NewWeighted(1),
+			Clock: r.attempts.Clock, ctx: ctx, main: r, shared: semaphore.NewWeighted(int64(parallel)), alone: semaphore.NewWeighted(1),
 		}
-		s.annex = sync.OnceValue(func() *run {
-			a := r.annex()
-			if err := a.build(ctx); err != nil {
-				r.abort(err)
-			}
-			return a
-		})
 		return job(ctx, s)
 	})
 }
 
 // Play runs a generated spec, whose worker gets the text. It returns an error if wanted ends before the spec's turn
 // has come, or if the run is ending. If wanted ends later, the spec stops at its next wait and cleans up.
-func (s *Session) Play(wanted context.Context, spec harness.Spec, text []byte) (link.Result, error) {
-	r, places, need := s.main, s.shared, int64(1)
+func (s *Session) Play(wanted context.Context, spec harness.Spec, text []byte) (result link.Result, _ error) {
+	places, need := s.shared, int64(1)
 	solo := spec.Phase == harness.Disruptive
 	if solo && s.Apart {
 		places = s.alone
@@ -66,27 +69,37 @@ func (s *Session) Play(wanted context.Context, spec harness.Spec, text []byte) (
 		return link.Result{}, err
 	}
 	defer places.Release(need)
-	if solo && s.Apart {
-		r = s.annex()
-	}
+	err := s.main.onStage(s.ctx, func(r *run, ctx context.Context) error {
+		if solo && s.Apart {
+			r = r.apart()
+		}
+		result = r.play(ctx, spec, script{text, wanted.Done()})
+		return nil
+	})
+	return result, err
+}
+
+func (r *run) play(ctx context.Context, spec harness.Spec, script script) link.Result {
 	turns := newTurns(1, nil)
-	_, turn, err := turns.take(s.ctx, []planned{{Spec: spec}})
+	_, turn, err := turns.take(ctx, []planned{{Spec: spec}})
 	if err != nil {
-		return link.Result{}, err
+		return link.Result{}
 	}
 	turns.allTaken()
-	outcome := r.work(s.ctx, spec, turn, script{text, wanted.Done()})
-	switch {
-	case s.ctx.Err() != nil:
-	case solo: // Each broken watch would lengthen the subject's pause before it watches again.
-		err = r.recover(s.ctx, outcome.Outcome != results.Pass || outcome.Disrupted)
-	case outcome.Unresponsive && outcome.Outcome == results.Fail:
+	outcome := r.work(ctx, spec, turn, script)
+	if r.attempt.Paused() || ctx.Err() != nil {
+		return outcome.Result
+	}
+	r.attempts.Finished()
+	if spec.Phase == harness.Disruptive { // Each broken watch would lengthen the subject's pause before it watches again.
+		err = r.recover(ctx, outcome.Outcome != results.Pass || outcome.Disrupted)
+	} else if outcome.Unresponsive && outcome.Outcome == results.Fail {
 		err = r.Unresponsive("stopped reconciling", outcome.Evidence[len(outcome.Evidence)-1].Message)
 	}
 	if err != nil {
 		r.abort(err)
 	}
-	return outcome.Result, context.Cause(s.ctx)
+	return outcome.Result
 }
 
 // Forget removes the history and the log of a spec that has been played.

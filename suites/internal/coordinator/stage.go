@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/stage"
 )
@@ -18,8 +16,6 @@ import (
 // venue is what specs run on.
 type venue struct {
 	*stage.Stage
-	// life lasts as long as the run.
-	life         context.Context
 	fleet        *fleet.Fleet
 	fleetOptions fleet.Options
 	// namespaces counts those that were handed out.
@@ -30,7 +26,7 @@ type venue struct {
 }
 
 // prepare does all that can still show the options to be wrong. It starts and creates nothing.
-func (r *run) prepare(ctx context.Context) (err error) {
+func (r *common) prepare(ctx context.Context) (err error) {
 	o := r.options
 	r.plan, err = stage.Prepare(ctx, o.place(), fixtures.Choice{
 		Controller: o.Controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress, ByHand: o.Attach, Specs: r.catalogued,
@@ -40,7 +36,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 
 // setStage starts nothing yet.
 func (r *run) setStage() {
-	r.Stage = r.plan.NewStage(stage.Options{Logs: r.logs(), Progress: r.options.Progress, Patient: r.options.Debug, Abort: r.abort})
+	r.Stage = r.plan.NewStage(stage.Options{Logs: r.logs(), Progress: r.progress, Patient: r.options.Debug, Abort: r.abort})
 }
 
 // build starts the cluster and the fleet, and the tap and the subject unless the cluster has its own.
@@ -51,14 +47,16 @@ func (r *run) build(ctx context.Context) (err error) {
 	if r.options.Debug {
 		progress.Note(r.options.Progress, "look at the cluster with %s", shellquote.Join("kubectl", "--kubeconfig", r.Kubeconfig, "get", "pods", "--all-namespaces"))
 	}
-	r.life, r.fleetOptions = ctx, r.FleetOptions()
+	r.fleetOptions = r.FleetOptions()
 	if r.fleet, err = fleet.Start(ctx, r.Client, r.fleetOptions); err != nil {
 		return err
 	}
 	r.Later(func() error { r.fleet.Stop(); return nil })
 	if r.Kind != nil {
 		r.leases.names = r.Kind.Workers()
+		r.mu.Lock()
 		r.DescribeKind(&r.report.Cluster)
+		r.mu.Unlock()
 	}
 	if err := r.leases.note(ctx, r.Client); err != nil {
 		return err
@@ -83,18 +81,4 @@ func (r *run) restartControlPlane(ctx context.Context) (err error) {
 		r.fleet = restarted
 	}
 	return err
-}
-
-// saveClusterWide keeps the subject's requests that belong to no spec, such as its lists and watches.
-func (r *run) saveClusterWide() error {
-	const name = "cluster-wide"
-	if r.Tap == nil {
-		return nil
-	}
-	events, err := r.Tap.Take(context.Background(), "") // The tap is closed, so every request has its answer.
-	if err != nil {
-		return err
-	}
-	path, _ := r.folder.History(filepath.Join(r.place, name))
-	return (&history.History{Name: name, Events: events}).Save(path)
 }

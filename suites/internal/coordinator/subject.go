@@ -29,9 +29,8 @@ import (
 const collectorLimit = 2 * time.Minute
 
 func (r *run) startSubject(ctx context.Context) (err error) {
-	step := progress.Begin(r.options.Progress, "Starting the subject, %s", strings.TrimSpace(r.report.Subject.Name+" "+r.report.Subject.Version))
+	step := progress.Begin(r.progress, "Starting the subject, %s", strings.TrimSpace(r.report.Subject.Name+" "+r.report.Subject.Version))
 	defer func() { step.End(err) }()
-	r.Later(r.saveClusterWide)
 	if err := r.Install(ctx, r.plan.Subject.Profile(), r.restartControlPlane); err != nil {
 		return err
 	}

@@ -39,13 +39,15 @@ func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn, script sc
 		file = filepath.Join(r.place, file)
 	}
 	historyPath, _ := r.folder.History(file)
+	namespace := fmt.Sprintf("%s-%d", r.Name, r.namespaces.Add(1)-1)
 	d := &desk{ctx: ctx, run: r, turn: turn, callOff: script.callOff, job: link.Assignment{
 		Spec:       spec.ID,
 		Script:     script.text,
 		Kubeconfig: r.Kubeconfig,
 		Kubelets:   turn.kubelets,
 		Guest:      r.plan.Guest != nil,
-		Namespace:  fmt.Sprintf("%s-%d", r.Name, r.namespaces.Add(1)-1),
+		Namespace:  namespace,
+		Scope:      r.Scope(namespace),
 		Fleet:      r.Name,
 		History:    historyPath,
 		Reaction:   r.reaction,
@@ -54,6 +56,7 @@ func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn, script sc
 		Objects:    filepath.Join(r.folder.Logs(), "specs", spec.ID+".yaml"),
 	}}
 	err := runWorker(ctx, d, r.folder.Log(filepath.Join("specs", file)))
+	_ = r.Confirm(ctx) // It aborts the run, so that the outcome isn't recorded.
 	if r.Tap != nil {
 		r.Tap.Lift(d.job.Namespace)
 	}
@@ -62,7 +65,11 @@ func (r *run) work(ctx context.Context, spec harness.Spec, turn *turn, script sc
 	if d.result.Outcome == "" {
 		d.result = link.Result{Outcome: results.Error, Reason: "there is no result: " + err.Error()}
 	}
-	return outcome{d.result, time.Since(began) - d.parked, d.job}
+	// Under --debug a pause ends nothing.
+	if r.options.Debug && d.result.Outcome == results.Fail && r.attempts.Clock.PausedSince(began) > 0 {
+		d.result = link.Result{Outcome: results.Error, Reason: "rollcall stood still during the spec, which may be why it failed", Timeline: d.result.Timeline}
+	}
+	return outcome{d.result, max(0, r.attempts.Clock.Since(began)-d.parked), d.job}
 }
 
 // runWorker always returns an error, which says how the worker ended.
@@ -111,7 +118,11 @@ func (d *desk) Requests() ([]history.Event, error) {
 	if d.Tap == nil {
 		return nil, nil
 	}
-	return d.Tap.Take(d.ctx, d.job.Namespace)
+	requests, err := d.Tap.Take(d.ctx, d.job.Namespace)
+	if d.job.Spec == harness.Canary().ID { // Its own history isn't judged.
+		d.AddLeftovers(requests)
+	}
+	return requests, err
 }
 
 func (d *desk) AwaitIdle(idle, limit time.Duration) error {

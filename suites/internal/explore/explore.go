@@ -70,9 +70,9 @@ func (search Search) Run(ctx context.Context, session *coordinator.Session) erro
 	var wanted context.Context
 	wanted, e.giveUp = context.WithCancel(ctx)
 	defer e.giveUp()
-	making, stopMaking := context.WithTimeout(wanted, e.Duration)
+	making, stopMaking := e.Clock.WithTimeout(wanted, e.Duration)
 	defer stopMaking()
-	cutting, stopCutting := context.WithTimeout(wanted, e.Duration+overtime)
+	cutting, stopCutting := e.Clock.WithTimeout(wanted, e.Duration+overtime)
 	defer stopCutting()
 
 	var cut sync.WaitGroup
@@ -224,7 +224,7 @@ func (e *explorer) follow(wanted, cutting context.Context, lead *sighting) *find
 		}
 	}
 	f.like, f.reason = recognise(f.symptom, f.cause, e.Profile.KnownDeviations)
-	f.seconds = time.Since(e.began).Round(time.Second).Seconds()
+	f.seconds = e.Clock.Since(e.began).Round(time.Second).Seconds()
 	return f
 }
 
@@ -262,7 +262,7 @@ func (e *explorer) file(f *finding) {
 
 // shelve keeps a sighting that is no finding, in case someone wants to try it again.
 func (e *explorer) shelve(s *sighting, reproduced string) {
-	file, err := e.writeScenario(unconfirmedDir, fmt.Sprintf("%d-%s", len(e.unconfirmed)+1, s.title()), e.annotated(s, reproduced))
+	file, err := e.writeScenario(coordinator.UnconfirmedDir, fmt.Sprintf("%d-%s", len(e.unconfirmed)+1, s.title()), e.annotated(s, reproduced))
 	e.unconfirmed, e.trouble = append(e.unconfirmed, file), cmp.Or(e.trouble, err)
 }
 
@@ -293,7 +293,7 @@ func (e *explorer) finish() error {
 		keep = append(keep, t.id)
 	}
 	for i, s := range e.cutShort {
-		_, err := e.writeScenario(unconfirmedDir, fmt.Sprintf("under-way-%d", i+1), s)
+		_, err := e.writeScenario(coordinator.UnconfirmedDir, fmt.Sprintf("under-way-%d", i+1), s)
 		errs = append(errs, err)
 	}
 	return errors.Join(append(errs, e.report(), e.tidy(keep))...)

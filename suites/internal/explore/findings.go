@@ -15,12 +15,8 @@ import (
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/judge"
 	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/coordinator"
 	"github.com/rollcall/rollcall/suites/internal/scenario"
-)
-
-const (
-	findingsDir    = "findings"
-	unconfirmedDir = "unconfirmed"
 )
 
 // finding is one cause, with the smallest scenario that shows it.
@@ -87,7 +83,7 @@ func (l *lab) save(f *finding) error {
 	if f.saved == f.sighting {
 		return nil
 	}
-	file, err := l.writeScenario(findingsDir, f.name, l.annotated(f.sighting, fmt.Sprintf("%d of %d", f.shown, f.of)))
+	file, err := l.writeScenario(coordinator.FindingsDir, f.name, l.annotated(f.sighting, fmt.Sprintf("%d of %d", f.shown, f.of)))
 	if err != nil {
 		return err
 	}
@@ -129,7 +125,7 @@ func (l *lab) publish(findings []*finding, more func(*results.Exploration)) erro
 		for _, f := range findings {
 			r.Specs = append(r.Specs, f.spec)
 			r.Exploration.Findings = append(r.Exploration.Findings, results.Finding{
-				ID: f.spec.ID, File: filepath.ToSlash(filepath.Join(findingsDir, f.name+".yaml")), Guarantee: f.guarantee, MissedWakeUp: f.wakeUp,
+				ID: f.spec.ID, File: filepath.ToSlash(filepath.Join(coordinator.FindingsDir, f.name+".yaml")), Guarantee: f.guarantee, MissedWakeUp: f.wakeUp,
 				Trigger: string(f.cause.Trigger()), Steps: len(f.cause.Steps), Seen: f.seen, Reproduced: f.shown, Tries: f.of, Seconds: f.seconds, Like: f.like, Known: f.reason != "",
 			})
 		}

@@ -27,7 +27,7 @@ func (p *player) mayAwaitEvent() bool {
 
 func (p *player) createsTimedOut() (n int) {
 	for _, event := range p.Events() {
-		if r := event.Request; r != nil && r.Resource == history.Pods && r.Verb == history.Create && r.Subresource == "" && r.Fault == string(tap.TimeOut) {
+		if r := event.Request; r != nil && r.Resource == history.Pods && r.Effect() == history.Create && r.Fault == string(tap.TimeOut) {
 			n++
 		}
 	}

@@ -24,7 +24,7 @@ func (t *T) flush(ctx context.Context, resources ...history.Resource) error {
 	var pending []func() bool
 	for _, event := range requests {
 		// These catch the objects that came and went before the lists below.
-		if r := event.Request; r.Applied() && r.Verb == history.Create && r.Subresource == "" && (r.Resource == history.Pods || r.Resource == history.Revisions) {
+		if r := event.Request; r.Applied() && r.Effect() == history.Create && (r.Resource == history.Pods || r.Resource == history.Revisions) {
 			pending = append(pending, func() bool { return r.UID == "" || t.mirror.shows(r.UID, r.Version) })
 		}
 	}

@@ -93,7 +93,7 @@ type T struct {
 
 // New prepares a spec's run.
 func New(spec Spec, job link.Assignment, coordinator link.Coordinator) *T {
-	t := &T{spec: spec, job: job, coordinator: coordinator, history: history.History{Name: spec.ID, Untapped: job.Guest, Unreported: job.Workload.Unreported()}, reaction: job.Reaction}
+	t := &T{spec: spec, job: job, coordinator: coordinator, history: history.History{Name: spec.ID, Untapped: job.Guest, Unreported: job.Workload.Unreported(), Scope: job.Scope}, reaction: job.Reaction}
 	t.spare, t.ownWrites, t.deleted = job.Kubelets, map[history.Version]bool{}, map[types.UID]bool{}
 	t.Gomega = gomega.NewGomega(func(message string, _ ...int) { t.Failf("%s", message) })
 	return t

@@ -35,6 +35,8 @@ type Assignment struct {
 	// Guest says that the cluster is someone else's. There is no tap, and the spec must keep to itself.
 	Guest    bool
 	Workload workload.Mapping
+	// Scope is for the history.
+	Scope *history.Scope
 	// Debug lifts the subject's deadlines. A failed spec then keeps its objects, and writes them to the file Objects.
 	Debug   bool
 	Objects string

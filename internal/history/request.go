@@ -1,0 +1,84 @@
+package history
+
+import (
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Verb is a request's Kubernetes verb.
+type Verb string
+
+// The verbs.
+const (
+	Get              Verb = "get"
+	List             Verb = "list"
+	Watch            Verb = "watch"
+	Create           Verb = "create"
+	Update           Verb = "update"
+	Patch            Verb = "patch"
+	Delete           Verb = "delete"
+	DeleteCollection Verb = "deletecollection"
+)
+
+// Writes reports whether the verb changes objects.
+func (v Verb) Writes() bool { return v != Get && v != List && v != Watch }
+
+// Resource is the plural name of a kind. Those that a history doesn't follow have their group after a dot.
+type Resource string
+
+// The resources that a history follows. The subject's workload counts as DaemonSets, whatever its name.
+const (
+	Nodes      Resource = "nodes"
+	Pods       Resource = "pods"
+	DaemonSets Resource = "daemonsets"
+	Revisions  Resource = "controllerrevisions"
+)
+
+// Request is one request of the subject's, as the tap saw it.
+type Request struct {
+	Verb        Verb     `json:"verb"`
+	Resource    Resource `json:"resource"`
+	Subresource string   `json:"subresource,omitempty"`
+	Namespace   string   `json:"namespace,omitempty"`
+	Name        string   `json:"name,omitempty"`
+	DryRun      bool     `json:"dryRun,omitempty"`
+	// Answered is when the reply began, and Code its HTTP status.
+	Answered time.Time `json:"answered"`
+	Code     int       `json:"code"`
+	// UID, Version and Owners are those of the object in the reply to a write, where it has them.
+	UID     types.UID   `json:"uid,omitempty"`
+	Version Version     `json:"version,omitempty"`
+	Owners  []types.UID `json:"owners,omitempty"`
+	// Items are the objects that a deletecollection deleted.
+	Items []types.UID `json:"items,omitempty"`
+	// Overwrites is the fields of a workload that were set, and that the write changed or removed.
+	Overwrites []string `json:"overwrites,omitempty"`
+	// LeaderLock says that the object is a ConfigMap or Endpoints that serves as a lease.
+	LeaderLock bool `json:"leaderLock,omitempty"`
+	// WouldCreate marks a server-side apply that a fault was aimed at, and whose object didn't exist.
+	WouldCreate bool `json:"wouldCreate,omitempty"`
+	// Refusal is the API server's message for a write that failed.
+	Refusal string `json:"refusal,omitempty"`
+	// Fault is what the tap did to the request, and Unacknowledged says that the subject never got the reply.
+	Fault          string `json:"fault,omitempty"`
+	Unacknowledged bool   `json:"unacknowledged,omitempty"`
+}
+
+// Applied reports whether the request was a write that the API server carried out.
+func (r *Request) Applied() bool { return r.Verb.Writes() && r.Code/100 == 2 && !r.DryRun }
+
+// Effect is what a write does to its object, whichever verb it was sent with: Create, Update or Delete. For a read
+// it is the verb.
+func (r *Request) Effect() Verb {
+	switch {
+	case !r.Verb.Writes():
+		return r.Verb
+	case r.Verb == Delete || r.Verb == DeleteCollection || r.Subresource == "eviction":
+		return Delete
+	case r.Subresource == "" && (r.Verb == Create || r.Code == http.StatusCreated || r.WouldCreate && !r.Applied()):
+		return Create
+	}
+	return Update
+}
