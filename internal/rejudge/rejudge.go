@@ -2,7 +2,9 @@
 package rejudge
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -12,82 +14,87 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Run returns the run's report with today's invariants in place of those that it was judged by, and names the specs
-// whose outcome that changes. Their own assertions stand. Nothing is written.
-func Run(path string) (report *results.Report, changed []string, err error) {
-	if report, err = results.Load(path); err != nil {
-		return nil, nil, err
-	}
-	for i := range report.Specs {
-		spec := &report.Specs[i]
-		if spec.Outcome != results.Pass && spec.Outcome != results.Fail {
-			continue // It has no whole history.
-		}
-		h, err := historyOf(report, spec.ID, spec.History)
-		if err != nil {
-			return nil, nil, err
-		}
-		before := spec.Outcome
-		if again(spec, h); spec.Outcome != before {
-			changed = append(changed, fmt.Sprintf("%s: %s, where it was %s", spec.ID, spec.Outcome, before))
-		}
-	}
-	more, err := trials(report)
-	report.Verdict = report.Judge()
-	return report, append(changed, more...), err
+// Result is a run that has been judged again.
+type Result struct {
+	// Report has today's invariants in place of those that the run was judged by. The specs' own assertions stand.
+	Report *results.Report
+	// Judged counts the histories. Lacking names what has none, and so keeps its stored outcome.
+	Judged  int
+	Lacking []string
+	// Changed tells of each outcome that is another now.
+	Changed []string
 }
 
-func historyOf(report *results.Report, name, relative string) (*history.History, error) {
-	if !filepath.IsLocal(relative) {
-		return nil, usage.Errorf("%s: the report names no history inside the run's folder for %s", report.Dir, name)
-	}
-	h, err := history.Load(filepath.Join(report.Dir, relative))
+// Run writes nothing.
+func Run(path string) (*Result, error) {
+	report, err := results.Load(path)
 	if err != nil {
-		return nil, usage.Errorf("%s can't be judged again: %w", name, err)
-	} else if h.Name != name {
-		return nil, usage.Errorf("%s is the history of %.80s, not of %s", filepath.Join(report.Dir, relative), h.Name, name)
+		return nil, err
 	}
+	r := &Result{Report: report}
+	for _, part := range []func() error{r.specs, r.trials, r.outside} {
+		if err := part(); err != nil {
+			return nil, err
+		}
+	}
+	report.Verdict = report.Judge()
+	return r, nil
+}
+
+// load returns nil for a history that the run's folder lacks.
+func (r *Result) load(name, relative string) (*history.History, error) {
+	if relative != "" && !filepath.IsLocal(relative) {
+		return nil, usage.Errorf("%s: the report names no history inside the run's folder for %s", r.Report.Dir, name)
+	}
+	path := filepath.Join(r.Report.Dir, relative)
+	h, err := history.Load(path)
+	switch {
+	case relative == "" || errors.Is(err, fs.ErrNotExist):
+		r.Lacking = append(r.Lacking, name)
+		return nil, nil
+	case err != nil:
+		return nil, usage.Errorf("%s can't be judged again: %w", name, err)
+	case h.Name != name && name != relative:
+		return nil, usage.Errorf("%s is the history of %.80s, not of %s", path, h.Name, name)
+	}
+	r.Judged++
+	h.Sort()
 	return h, nil
 }
 
-// trials marks the figures of benchmarks anew. The flaws that aren't invariants stay.
-func trials(report *results.Report) (changed []string, _ error) {
-	type key struct {
-		scenario, variant string
-		nodes             int
-	}
-	was, is := map[key][]string{}, map[key][]string{}
-	names := func(evidence []results.Evidence) (names []string) {
-		for _, e := range evidence {
-			names = append(names, e.Invariant)
+func (r *Result) specs() error {
+	for i := range r.Report.Specs {
+		spec := &r.Report.Specs[i]
+		if spec.Outcome != results.Pass && spec.Outcome != results.Fail {
+			continue // It has no whole history.
 		}
-		return names
-	}
-	for i := range report.Trials {
-		t := &report.Trials[i]
-		h, err := historyOf(report, t.Scenario+"/"+t.Variant, t.History)
+		h, err := r.load(spec.ID, spec.History)
 		if err != nil {
-			return nil, err
+			return err
+		} else if h == nil {
+			continue
 		}
-		k, before := key{t.Scenario, t.Variant, t.Nodes}, names(t.Evidence)
-		t.Evidence = judge.EachGuarantee(h)
-		if was[k], is[k] = append(was[k], before...), append(is[k], names(t.Evidence)...); !slices.Equal(before, names(t.Evidence)) {
-			changed = append(changed, fmt.Sprintf("%s: breaks %v, where it broke %v", h.Name, names(t.Evidence), before))
+		before := spec.Outcome
+		again(spec, h, slices.DeleteFunc(judge.Violations(h), func(e results.Evidence) bool { return r.isAnotherFinding(spec.ID, e) }))
+		if spec.Outcome != before {
+			r.Changed = append(r.Changed, fmt.Sprintf("%s: %s, where it was %s", spec.ID, spec.Outcome, before))
 		}
 	}
-	for i := range report.Benchmarks {
-		b := &report.Benchmarks[i]
-		k := key{b.Scenario, b.Variant, b.Nodes}
-		kept := slices.DeleteFunc(b.Flaws, func(flaw string) bool { return slices.Contains(was[k], flaw) })
-		b.Flaws = slices.Compact(slices.Sorted(slices.Values(append(kept, is[k]...))))
-	}
-	return changed, nil
+	return nil
 }
 
-func again(spec *results.Spec, h *history.History) {
-	h.Sort()
+// isAnotherFinding reports whether an exploration has filed a breach under other findings than the one of that ID.
+func (r *Result) isAnotherFinding(id string, e results.Evidence) bool {
+	if r.Report.Exploration == nil {
+		return false
+	}
+	alike := slices.DeleteFunc(slices.Clone(r.Report.Exploration.Findings), func(f results.Finding) bool { return f.Guarantee != e.Invariant })
+	return len(alike) > 0 && !slices.ContainsFunc(alike, func(f results.Finding) bool { return f.ID == id })
+}
+
+func again(spec *results.Spec, h *history.History, violations []results.Evidence) {
 	own := slices.DeleteFunc(spec.Evidence, func(e results.Evidence) bool { return e.Invariant != "" })
-	spec.Evidence, spec.Timeline = slices.Concat(own, judge.Violations(h)), nil
+	spec.Evidence, spec.Timeline = slices.Concat(own, violations), nil
 	switch {
 	case len(spec.Evidence) > 0:
 		spec.Outcome, spec.Timeline = results.Fail, judge.LeadUp(h, spec.Evidence)
@@ -97,4 +104,42 @@ func again(spec *results.Spec, h *history.History) {
 		spec.Outcome = results.Pass
 		judge.Pin(spec)
 	}
+}
+
+// outside judges what the subject did outside the specs and trials. Its data races are in no history, so they stand.
+func (r *Result) outside() error {
+	var found []results.Evidence
+	whole := len(r.Report.OtherHistories) > 0
+	for _, path := range r.Report.OtherHistories {
+		h, err := r.load(path, path)
+		if err != nil {
+			return err
+		} else if h == nil {
+			whole = false
+			continue
+		}
+		found = append(found, judge.EachGuarantee(h)...)
+	}
+	before := invariantsOf(r.Report.Evidence)
+	if whole {
+		r.Report.Evidence = slices.DeleteFunc(r.Report.Evidence, func(e results.Evidence) bool { return e.Invariant != results.NoDataRace })
+	}
+	r.Report.AddEvidence(found...)
+	r.noteChange("the run as a whole", before, invariantsOf(r.Report.Evidence))
+	return nil
+}
+
+func (r *Result) noteChange(name string, before, now []string) {
+	if !slices.Equal(before, now) {
+		r.Changed = append(r.Changed, fmt.Sprintf("%s: breaks %v, where it broke %v", name, now, before))
+	}
+}
+
+// invariantsOf names each once, in order.
+func invariantsOf(evidence []results.Evidence) (names []string) {
+	for _, e := range evidence {
+		names = append(names, e.Invariant)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

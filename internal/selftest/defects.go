@@ -1,11 +1,15 @@
 package selftest
 
+import "github.com/rollcall/rollcall/internal/invariants"
+
 // Defect is one or more switches of the reference controller.
 type Defect struct {
 	// Switches has a plus between them.
 	Switches string
 	// Specs must each fail by their own assertion.
 	Specs []string
+	// Invariant is set instead for a defect that no spec's assertion is about. It must be broken in the control spec's run.
+	Invariant invariants.Guarantee
 	// Quick defects are those of the quick part.
 	Quick bool
 }
@@ -130,5 +134,10 @@ func Defects() []Defect {
 		defect("budget-in-memory", "faults/killed-in-rollout"),
 		defect("standby-acts", "faults/leader-failover"),
 		defect("never-take-over", "faults/leader-failover"),
+		defect("create-by-apply+assume-created", "faults/create-timed-out"),
+		{Switches: "stray-pods", Invariant: invariants.OwnBusinessOnly, Quick: true},
+		{Switches: "annotate-nodes", Invariant: invariants.OwnBusinessOnly},
+		{Switches: "unowned-config-maps", Invariant: invariants.OwnBusinessOnly},
+		{Switches: "overwrite-spec", Invariant: invariants.OwnBusinessOnly},
 	}
 }

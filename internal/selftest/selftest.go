@@ -38,7 +38,7 @@ type Options struct {
 // Finding is what became of one defect.
 type Finding struct {
 	Defect string `json:"defect"`
-	// Caught is the specs that failed by their own assertion, and Missed those that should have and didn't.
+	// Caught is the specs that failed by their own assertion, or the defect's invariant, and Missed those that should have and didn't.
 	Caught []string `json:"caught"`
 	Missed []string `json:"missed,omitempty"`
 	// Void says why the run proves nothing, if it doesn't. Trouble is true if that is rollcall's fault.
@@ -107,7 +107,8 @@ func choose(defects []Defect, specs []suites.Info, quick bool) (chosen []Defect,
 	}
 	var aimedAt []string
 	for _, d := range defects {
-		if d.Specs = slices.DeleteFunc(slices.Clone(d.Specs), func(id string) bool { return !slices.Contains(proving, id) }); len(d.Specs) > 0 && (d.Quick || !quick) {
+		d.Specs = slices.DeleteFunc(slices.Clone(d.Specs), func(id string) bool { return !slices.Contains(proving, id) })
+		if (len(d.Specs) > 0 || d.Invariant != "" && slices.Contains(proving, d.control())) && (d.Quick || !quick) {
 			chosen, aimedAt = append(chosen, d), append(aimedAt, d.Specs...)
 		}
 	}
@@ -157,6 +158,9 @@ func weigh(d Defect, report *results.Report) Finding {
 		f.Void, f.Trouble = "the run stopped: "+stop.Message, stop.Cause != results.SubjectFailed
 		return f
 	}
+	if d.Invariant != "" {
+		return weighInvariant(f, string(d.Invariant), report)
+	}
 	for _, spec := range report.Specs {
 		aimed := slices.Contains(d.Specs, spec.ID)
 		switch {
@@ -169,6 +173,19 @@ func weigh(d Defect, report *results.Report) Finding {
 		case aimed:
 			f.Missed = append(f.Missed, spec.ID)
 		}
+	}
+	return f
+}
+
+func weighInvariant(f Finding, invariant string, report *results.Report) Finding {
+	evidence := slices.Clone(report.Evidence)
+	for _, spec := range report.Specs {
+		evidence = append(evidence, spec.Evidence...)
+	}
+	if slices.ContainsFunc(evidence, func(e results.Evidence) bool { return e.Invariant == invariant }) {
+		f.Caught = []string{invariant}
+	} else {
+		f.Missed = []string{invariant}
 	}
 	return f
 }

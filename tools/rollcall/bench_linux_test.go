@@ -98,14 +98,15 @@ func TestWhatIsNeverAnsweredIsNoGoodFigure(t *testing.T) {
 func TestPlantedCostsAndBrokenInvariantsShow(t *testing.T) {
 	t.Parallel()
 	s := beginBench(t, "--controller=reference+delay=200ms+burn=20ms+create-twice", "--pprof", "resync/pod-deleted", "fanout/other-pod")
-	report := s.end(0)
+	report := s.end(1)
 	s.samples(report, "pod-deleted latency").To(HaveEach(BeNumerically(">=", 0.2)))
 	s.samples(report, "other-pod subject_cpu_per_event").To(ConsistOf(BeNumerically(">=", 0.017)))
 	s.Expect(report.Benchmarks).To(HaveEach(HaveField("Flaws", ContainElement("one-pod-per-node"))))
 	s.Expect(filepath.Glob(filepath.Join(s.out, "logs/resync/*.pprof"))).To(HaveLen(2))
 
 	again, err := command("report", "--rejudge", s.out).Output()
-	s.Expect(string(again), err).To(And(ContainSubstring("judged again: none"), ContainSubstring("Broken invariants\n  one-pod-per-node")))
+	s.Expect(codeOf(err)).To(Equal(1))
+	s.Expect(string(again)).To(And(ContainSubstring("judged again: none"), ContainSubstring("Broken invariants\n  one-pod-per-node")))
 }
 
 // The poller works whether or not anything happens, so the events add nothing to its idle rate.

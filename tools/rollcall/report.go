@@ -111,9 +111,14 @@ func loadRun(command *cobra.Command, run string, rejudging bool) (*results.Repor
 	if !rejudging {
 		return results.Load(run)
 	}
-	report, changed, err := rejudge.Run(run)
-	if err == nil {
-		fmt.Fprintln(command.OutOrStdout(), terminal.Plain(fmt.Sprintf("Outcomes that change when judged again: %s\n", cmp.Or(strings.Join(changed, "; "), "none"))))
+	again, err := rejudge.Run(run)
+	if err != nil {
+		return nil, err
 	}
-	return report, err
+	text := fmt.Sprintf("Outcomes that change when judged again: %s\nHistories judged: %d\n", cmp.Or(strings.Join(again.Changed, "; "), "none"), again.Judged)
+	if len(again.Lacking) > 0 {
+		text += fmt.Sprintf("Histories that the run lacks, whose outcomes stand as stored (%d): %s\n", len(again.Lacking), strings.Join(again.Lacking, ", "))
+	}
+	fmt.Fprintln(command.OutOrStdout(), terminal.Plain(text))
+	return again.Report, nil
 }

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/rollcall/rollcall/results"
+)
+
+func breaking(invariant string) OmegaMatcher {
+	return ContainElement(HaveField("Invariant", invariant))
+}
+
+func TestAKnownDeviationExcusesNoOtherInvariant(t *testing.T) {
+	t.Parallel()
+	// The reference controller is a copy of rollcall, which knows its role by its name.
+	profile := filepath.Join(t.TempDir(), "profile.yaml")
+	text := fmt.Sprintf("name: duplicates\ncommand: [bash, -c, 'exec -a rollcall-reference \"$0\" \"$@\"', %q, $(KUBECONFIG), create-by-apply, create-twice]\n"+
+		"knownDeviations: {status/follows-node-deleted: it sleeps}\n", command().Path)
+	NewWithT(t).Expect(os.WriteFile(profile, []byte(text), 0o644)).To(Succeed())
+	s := begin(t, "--controller", profile, "--focus", "status/follows-node-deleted")
+	s.Expect(s.end(1).Specs).To(ConsistOf(And(HaveField("Known", true), HaveField("Evidence", breaking("one-pod-per-node")))))
+	s.Expect(s.stdout.String()).NotTo(ContainSubstring("To accept these failures"))
+}
+
+func TestWritesOutsideTheSpecsGateInEveryCommand(t *testing.T) {
+	for name, args := range map[string][]string{
+		"conformance": {"--controller=reference+stray-pods", "--focus=placement/node-selector"},
+		"bench":       {"--controller=reference+annotate-nodes", "--nodes=2", "converge"},
+		"upgrade":     {"reference", "reference+stray-pods", "--nodes=2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := beginCommand(t, name, args...)
+			s.exits(1)
+			s.Expect(s.stdout.String()).To(ContainSubstring("own-business-only: the subject "))
+			again, err := command("report", "--rejudge", s.out).Output()
+			s.Expect(codeOf(err)).To(Equal(1))
+			s.Expect(string(again)).To(ContainSubstring("judged again: none"))
+		})
+	}
+}
+
+func TestAProfileMayDeclareFurtherWrites(t *testing.T) {
+	t.Parallel()
+	profile := filepath.Join(t.TempDir(), "profile.yaml")
+	text := fmt.Sprintf("name: busy\ncommand: [bash, -c, 'exec -a rollcall-reference \"$0\" \"$@\"', %q, $(KUBECONFIG), annotate-nodes, keep-notes]\nwrites: [{resource: nodes}]\n", command().Path)
+	NewWithT(t).Expect(os.WriteFile(profile, []byte(text), 0o644)).To(Succeed())
+	begin(t, "--controller", profile, "--focus", "placement/node-selector").end(0)
+}
+
+func TestADataRaceFailsTheRun(t *testing.T) {
+	t.Parallel()
+	const race = `printf '==================\\nWARNING: DATA RACE\\nWrite at 0x00c000012345 by goroutine 7:\\n  main.sync()\\n==================\\n' >&2`
+	s := begin(t, "--controller", wrapper(t, race+`; exec "$real" "$@"`), "--focus", "placement/node-selector")
+	report := s.end(1)
+	s.Expect(outcomes(report)).To(ConsistOf(results.Pass))
+	s.Expect(report.Evidence).To(ConsistOf(And(HaveField("Invariant", results.NoDataRace), HaveField("Message", ContainSubstring("main.sync()")))))
+}
+
+func TestABenchmarkThatBreaksTheBudgetFails(t *testing.T) {
+	t.Parallel()
+	s := beginCommand(t, "bench", "rollout/clocks-true", "--nodes=6", "--controller=reference+budget-one-over")
+	s.Expect(s.end(1).Trials).To(ConsistOf(HaveField("Evidence", breaking("availability-budget"))))
+}
+
+func TestAPinThatCouldNeverFailIsRefused(t *testing.T) {
+	for _, narrowing := range []string{"--focus=placement/", "--skip=affinity/"} {
+		out, err := command("conformance", narrowing, "--expect", "affinity/required-label-removed=keeps").CombinedOutput()
+		NewWithT(t).Expect(codeOf(err)).To(Equal(2))
+		NewWithT(t).Expect(string(out)).To(ContainSubstring("the pin could never fail"))
+	}
+}
