@@ -189,6 +189,8 @@ func (s *Stage) startKind(ctx context.Context) (err error) {
 }
 
 // DescribeKind adds what only a kind cluster that is up can tell.
-func (s *Stage) DescribeKind(c *results.Cluster) {
+func (s *Stage) DescribeKind(report *results.Report) {
+	report.Subject.Notes = slices.Concat(s.plan.Subject.DescribeOn(s.Kind.Version()).Notes, s.Kind.Notes())
+	c := &report.Cluster
 	c.Kubernetes, c.NodeImage, c.Kubelets = s.Kind.Version(), s.Kind.NodeImage(), len(s.Kind.Workers())
 }

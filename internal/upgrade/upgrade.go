@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/kubebin"
@@ -140,6 +141,15 @@ func (r *rehearsal) prepare(ctx context.Context) error {
 	}
 	last := r.plans[len(r.plans)-1]
 	r.result.Report.Subject, r.result.Report.Cluster = last.Subject.Describe(), last.Describe()
+	var notes []string
+	for _, plan := range r.plans {
+		for _, note := range plan.Subject.Describe().Notes {
+			if !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	r.result.Report.Subject.Notes = notes
 	return nil
 }
 

@@ -99,8 +99,12 @@ func (r *run) prepare(ctx context.Context, sides []Side) error {
 	for _, s := range r.sides {
 		s.plan.Plane = newest.plan.Plane
 		s.report.Cluster = s.plan.Describe()
-		if skew := kubebin.Skew(s.report.Subject.Name, s.report.Subject.Version, s.report.Cluster.Kubernetes); skew != "" {
-			progress.Note(r.Progress, "%s", skew)
+		noted := s.report.Subject.Notes
+		s.report.Subject.Notes = s.plan.Subject.DescribeOn(s.plan.Plane.Version).Notes
+		for _, note := range s.report.Subject.Notes {
+			if !slices.Contains(noted, note) {
+				progress.Note(r.Progress, "%s", note)
+			}
 		}
 	}
 	return nil

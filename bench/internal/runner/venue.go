@@ -60,7 +60,7 @@ func (s *side) open(ctx context.Context, name string, setting trial.Setting) err
 		return err
 	}
 	if v.Kind != nil {
-		v.DescribeKind(&s.report.Cluster)
+		v.DescribeKind(s.report)
 	}
 	if s.plan.Guest == nil {
 		var afterCRDs func(context.Context) error

@@ -55,7 +55,7 @@ func (r *run) build(ctx context.Context) (err error) {
 	if r.Kind != nil {
 		r.leases.names = r.Kind.Workers()
 		r.mu.Lock()
-		r.DescribeKind(&r.report.Cluster)
+		r.DescribeKind(r.report)
 		r.mu.Unlock()
 	}
 	if err := r.leases.note(ctx, r.Client); err != nil {
