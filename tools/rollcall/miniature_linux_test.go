@@ -53,7 +53,7 @@ func TestTheFleetLeavesPendingWhatTheSchedulerDoes(t *testing.T) {
 
 func TestARolloutKeepsTheUsersStrategy(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "bench", "rollout/clocks-true", "--nodes=4", "--workload="+workloads+"strategies.yaml")
+	s := beginCommand(t, "bench", "rollout/clocks-true", "--nodes=4", "--workload="+workloads+"strategies.yaml", "--nodes-from="+workloads+"strategies.nodes.yaml")
 	report := s.end(0)
 	s.Expect(report.Benchmarks).To(flawless)
 	s.samples(report, "clocks-true daemonset_allowed_unavailable one-at-a-time").To(ConsistOf(1.0))
