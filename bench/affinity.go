@@ -97,10 +97,7 @@ func affinityChurn(t *trial.T, choice objects.SetOption) {
 	} else {
 		t.Stalled()
 	}
-	times := restTimes(t, sets, allFrom(due[len(due)-1]), ended)
-	for i := range times {
-		times[i].Value = max(0, times[i].Value)
-	}
+	times := restTimes(t, sets, ended, func(_ string, until time.Time) time.Duration { return max(0, until.Sub(due[len(due)-1])) })
 	t.Folded(trial.Cost("settle", stats.Seconds), trial.Most, times)
 	reportChurn(t, sets, spent.Began)
 	reportMissed(t, answerTimes(t, awaited, created, t.Patience()))

@@ -39,13 +39,10 @@ func convergeTwenty(t *trial.T) {
 
 func measureConvergence(t *trial.T, sets []*appsv1.DaemonSet) {
 	t.Populate()
-	waves := t.Predict(sets).Waves()
-	var began map[string]time.Time
-	var ended time.Time
-	var settled bool
-	spent, finish := t.Measure(func() { began, ended, settled = t.PutWaves(waves, t.PatienceFor(sets)) })
-	t.Overall(wall, trial.Most, restTimes(t, sets, allFrom(spent.Began), ended))
-	t.Parts(wall, trial.Most, restTimes(t, sets, func(set string) time.Time { return began[set] }, ended))
+	order := t.Predict(sets).Waves()
+	var waves *trial.Waves
+	spent, finish := t.Measure(func() { waves = t.PutWaves(order, t.PatienceFor(sets)) })
+	reportWall(t, sets, spent.Began, waves)
 	t.Folded(trial.Fact("pods_running", stats.Count), trial.Sum, t.EachSet(sets, func(set *census.Set) trial.Sample { return trial.Sample{Value: float64(set.Up)} }))
 	for _, step := range []struct {
 		metric string
@@ -63,14 +60,14 @@ func measureConvergence(t *trial.T, sets []*appsv1.DaemonSet) {
 		for _, ds := range sets {
 			for _, node := range t.Fleet {
 				if trial.Wants(ds, node) {
-					awaited = append(awaited, expectation{ds.Name, node.Name, began[ds.Name]})
+					awaited = append(awaited, expectation{ds.Name, node.Name, waves.Began[ds.Name]})
 				}
 			}
 		}
-		t.Distribution(trial.Fact(step.metric, stats.Seconds), answerTimes(t, awaited, step.at, ended.Sub(spent.Began)+time.Second))
+		t.Distribution(trial.Fact(step.metric, stats.Seconds), answerTimes(t, awaited, step.at, waves.Ended.Sub(spent.Began)+time.Second))
 	}
 	finish(0)
-	if !settled {
+	if !waves.Settled {
 		t.Stalled()
 		t.Blame("does not converge")
 	}
@@ -78,17 +75,23 @@ func measureConvergence(t *trial.T, sets []*appsv1.DaemonSet) {
 
 var wall = trial.Cost("wall", stats.Seconds)
 
-func allFrom(at time.Time) func(set string) time.Time { return func(string) time.Time { return at } }
+// reportWall gives the time of all DaemonSets, and that of each from when it was sent. It returns the samples of the second.
+func reportWall(t *trial.T, sets []*appsv1.DaemonSet, began time.Time, waves *trial.Waves) []trial.Sample {
+	t.Overall(wall, trial.Most, restTimes(t, sets, waves.Ended, func(_ string, until time.Time) time.Duration { return waves.Elapsed(began, until) }))
+	own := restTimes(t, sets, waves.Ended, func(set string, until time.Time) time.Duration { return waves.Elapsed(waves.Began[set], until) })
+	t.Parts(wall, trial.Most, own)
+	return own
+}
 
 // restTimes is how long each DaemonSet took until its pods and its status were right, as far as its pods can be scheduled.
 // An update that is held up for good has not ended.
-func restTimes(t *trial.T, sets []*appsv1.DaemonSet, began func(set string) time.Time, ended time.Time) []trial.Sample {
+func restTimes(t *trial.T, sets []*appsv1.DaemonSet, ended time.Time, elapsed func(set string, until time.Time) time.Duration) []trial.Sample {
 	unreported := t.Mapping.Unreported()
 	return t.EachSet(sets, func(set *census.Set) trial.Sample {
 		unfinished := !set.Settled(unreported) || set.Old > 0
 		if unfinished || set.Changed.After(ended) {
-			return trial.Sample{Value: ended.Sub(began(set.Name)).Seconds(), AtLeast: unfinished}
+			return trial.Sample{Value: elapsed(set.Name, ended).Seconds(), AtLeast: unfinished}
 		}
-		return trial.Sample{Value: set.Changed.Sub(began(set.Name)).Seconds()}
+		return trial.Sample{Value: elapsed(set.Name, set.Changed).Seconds()}
 	})
 }

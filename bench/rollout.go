@@ -82,20 +82,14 @@ func (c conditions) roll(t *trial.T) {
 		t.Change(i, objects.Slow(starts[node.Name], 0), objects.Clock(c.clockOf(i)))
 	}
 	t.Populate()
-	waves := t.Predict(sets).UpdateWaves(updated(rolled))
+	order := t.Predict(sets).UpdateWaves(updated(rolled))
 
-	var began map[string]time.Time
-	var ended time.Time
-	var settled bool
-	spent, finish := t.Measure(func() {
-		began, ended, settled = t.PutWaves(waves, t.Patience()+2*max(minReady, rig.LongestWait(sets))+ahead)
-	})
-	times := restTimes(t, rolled, func(set string) time.Time { return began[set] }, ended)
-	t.Overall(wall, trial.Most, restTimes(t, rolled, allFrom(spent.Began), ended))
-	t.Parts(wall, trial.Most, times)
+	var waves *trial.Waves
+	spent, finish := t.Measure(func() { waves = t.PutWaves(order, t.Patience()+2*max(minReady, rig.LongestWait(sets))+ahead) })
+	times := reportWall(t, rolled, spent.Began, waves)
 	reportIdeal(t, rolled, times, starts)
-	t.Report(trial.Cost("stalled", stats.Count), trial.One(!settled || trial.Most(times).AtLeast))
-	if settled {
+	t.Report(trial.Cost("stalled", stats.Count), trial.One(!waves.Settled || trial.Most(times).AtLeast))
+	if waves.Settled {
 		warnOfHeld(t, rolled)
 	} else {
 		t.Stalled()

@@ -1,14 +1,12 @@
 package trial
 
 import (
-	"errors"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/placement"
-	"github.com/rollcall/rollcall/internal/rig"
 )
 
 // schedulerBackOff is the longest that kube-scheduler waits before it tries a pod again.
@@ -24,15 +22,44 @@ func (t *T) Runs(ds *appsv1.DaemonSet, node *corev1.Node) bool {
 	return Wants(ds, node) && t.forecast.Pending[node.Name][ds.Name] == ""
 }
 
-// PutWaves is the rig's, and reports whether the DaemonSets came to rest. If the cluster kept them from it, the trial ends.
-func (t *T) PutWaves(waves [][]*appsv1.DaemonSet, patience time.Duration) (began map[string]time.Time, ended time.Time, settled bool) {
-	began, ended, err := t.Rig.PutWaves(t.ctx, waves, t.withBackOff(patience))
-	if errors.Is(err, rig.ErrStalled) {
-		t.skipIfClusterFailed()
-	} else {
-		t.Must(err)
+// Waves is the course of a PutWaves.
+type Waves struct {
+	// Began is when each DaemonSet was sent, and Ended when the wait for the last wave ended.
+	Began map[string]time.Time
+	Ended time.Time
+	// Settled is false if the DaemonSets didn't come to rest.
+	Settled bool
+	// gaps are the times between a wave's last change and the next wave. They are rollcall's, not the subject's.
+	gaps [][2]time.Time
+}
+
+// Elapsed is the time between two moments, without the gaps between waves.
+func (w *Waves) Elapsed(from, to time.Time) time.Duration {
+	elapsed := to.Sub(from)
+	for _, gap := range w.gaps {
+		if gap[0].After(from) && gap[1].Before(to) {
+			elapsed -= gap[1].Sub(gap[0])
+		}
 	}
-	return began, ended, err == nil
+	return elapsed
+}
+
+// PutWaves creates or changes DaemonSets, those of one wave at once, and lets each wave come to rest. If the cluster
+// keeps one from it, the trial ends.
+func (t *T) PutWaves(waves [][]*appsv1.DaemonSet, patience time.Duration) *Waves {
+	w := &Waves{Began: map[string]time.Time{}}
+	for i, wave := range waves {
+		now := time.Now()
+		if i > 0 && w.Settled {
+			w.gaps = append(w.gaps, [2]time.Time{t.Changed(), now})
+		}
+		for _, ds := range wave {
+			w.Began[ds.Name] = now
+		}
+		t.Put(wave)
+		w.Ended, w.Settled = t.Settle(patience)
+	}
+	return w
 }
 
 // Settle waits until all DaemonSets are at rest, and reports whether that came. If the cluster kept them from it, the trial ends.

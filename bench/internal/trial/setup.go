@@ -76,7 +76,8 @@ func (t *T) Put(sets []*appsv1.DaemonSet) { t.Must(rig.Each(t.ctx, sets, t.PutSe
 // Deploy creates DaemonSets, and waits until they are at rest.
 func (t *T) Deploy(sets []*appsv1.DaemonSet) {
 	t.enter("bringing the DaemonSets up")
-	if _, _, settled := t.PutWaves(t.Predict(sets).Waves(), t.PatienceFor(sets)); !settled {
+	waves := t.PutWaves(t.Predict(sets).Waves(), t.PatienceFor(sets))
+	if !waves.Settled {
 		t.Blame("does not converge")
 	}
 }

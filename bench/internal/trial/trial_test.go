@@ -46,3 +46,11 @@ func TestOnlyTheQueueOfDaemonSetsCountsAsSyncs(t *testing.T) {
 		g.Expect(own.queues).To(HaveKey(others[0]))
 	}
 }
+
+func TestTheGapsBetweenWavesAreInNoTime(t *testing.T) {
+	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
+	g, waves := NewWithT(t), Waves{gaps: [][2]time.Time{{at(1), at(3)}, {at(4), at(6)}}}
+	g.Expect(waves.Elapsed(at(0), at(1))).To(Equal(time.Second))
+	g.Expect(waves.Elapsed(at(0), at(7))).To(Equal(3 * time.Second))
+	g.Expect(waves.Elapsed(at(3), at(7))).To(Equal(2 * time.Second))
+}
