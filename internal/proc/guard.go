@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -36,7 +37,7 @@ type ended struct {
 
 func init() { guardRole.Serve(guard) }
 
-// guard takes the number of inherited files, the grace period, whether it is sparing, the executable and the child's argv.
+// guard takes the number of inherited files, the grace period, whether it is sparing, the child's mark or "", the executable and the child's argv.
 func guard(args []string) error {
 	inherited, err := strconv.Atoi(args[0])
 	if err != nil {
@@ -66,7 +67,7 @@ func guard(args []string) error {
 
 	// Errors in sending are dropped: they mean that rollcall is dead, which the lifeline shows too.
 	news := json.NewEncoder(os.NewFile(newsFD, "news"))
-	pid, err := syscall.ForkExec(args[3], args[4:], &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
+	pid, err := syscall.ForkExec(args[4], args[5:], &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
 	if err != nil {
 		return news.Encode(started{Error: err.Error()})
 	}
@@ -89,6 +90,9 @@ func guard(args []string) error {
 		status = terminate(pid, sparing, grace, hurried, exited)
 	}
 	killFamily(pid, childless)
+	if mark := args[3]; mark != "" && runtime.GOOS != "linux" { // There a process that leaves the group isn't adopted.
+		_, _ = endMarked(func(found string) bool { return found == mark }) // There is no more to try.
+	}
 	_ = news.Encode(describe(status))
 	return nil
 }

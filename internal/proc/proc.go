@@ -133,13 +133,15 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 	if c.Role != "" {
 		path, argv0 = self, string(c.Role)
 	}
-	var mark *os.File
+	mark := ""
 	if c.Owner != "" {
-		if mark, err = newMark(c.Owner); err != nil {
+		file, err := newMark(c.Owner)
+		if err != nil {
 			return nil, fmt.Errorf("starting %s: %w", c.Name, err)
 		}
-		defer mark.Close()
-		c.Env, c.Files = append(slices.Clip(c.Env), markVariable+"="+mark.Name()), append(slices.Clip(c.Files), mark)
+		defer file.Close()
+		mark = file.Name()
+		c.Env, c.Files = append(slices.Clip(c.Env), markVariable+"="+mark), append(slices.Clip(c.Files), file)
 	}
 	lifeR, lifeW, err := os.Pipe()
 	if err != nil {
@@ -151,7 +153,7 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 	}
 	guard := &exec.Cmd{
 		Path:       self,
-		Args:       append([]string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), strconv.FormatBool(c.Sparing), path, argv0}, c.Args...),
+		Args:       append([]string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), strconv.FormatBool(c.Sparing), mark, path, argv0}, c.Args...),
 		Env:        append(os.Environ(), c.Env...),
 		Dir:        c.Dir,
 		Stdout:     stdout,
@@ -180,8 +182,8 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		end := ended{How: "lost its guard process"}
 		if news.Decode(&end) != nil && began.PID > 0 {
 			_ = syscall.Kill(-began.PID, syscall.SIGKILL) // Someone killed the guard; the group may be gone already.
-			if mark != nil {
-				_, _ = endMarked(func(found string) bool { return found == mark.Name() }) // There is no more to try.
+			if mark != "" {
+				_, _ = endMarked(func(found string) bool { return found == mark }) // There is no more to try.
 			}
 		}
 		_ = guard.Wait() // The child's fate is in end; the guard's own status adds nothing.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -36,7 +35,7 @@ func newMark(owner string) (*os.File, error) {
 }
 
 // EndStrays kills the processes that were started with one of the folders as their Owner, and their descendants. It
-// waits for their end, and names them. It needs /proc, and finds none without.
+// waits for their end, and names them.
 func EndStrays(owners []string) ([]string, error) {
 	var resolved []string
 	for _, owner := range owners {
@@ -56,9 +55,8 @@ func EndStrays(owners []string) ([]string, error) {
 func endMarked(wanted func(mark string) bool) (ended []string, _ error) {
 	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		var found []string
-		entries, _ := os.ReadDir("/proc")
-		for _, entry := range entries {
-			if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != os.Getpid() {
+		for _, pid := range processIDs() {
+			if pid != os.Getpid() {
 				found = append(found, killIfMarked(pid, wanted)...)
 			}
 		}
@@ -81,27 +79,18 @@ func killIfMarked(pid int, wanted func(string) bool) []string {
 		return nil
 	}
 	defer process.Release() //nolint:errcheck // It only closes the handle.
-	dir := filepath.Join("/proc", strconv.Itoa(pid))
-	if !slices.ContainsFunc(marksOf(dir), wanted) {
+	if !slices.ContainsFunc(marksOf(pid), wanted) {
 		return nil
 	}
-	name, _ := os.ReadFile(filepath.Join(dir, "comm"))
+	name := nameOf(pid)
 	_ = process.Kill() // If it lives on, it is found again.
-	return []string{fmt.Sprintf("the process %d (%s)", pid, strings.TrimSpace(string(name)))}
+	return []string{fmt.Sprintf("the process %d (%s)", pid, name)}
 }
 
-// marksOf has none for a process that has ended, or is another user's.
-func marksOf(dir string) (marks []string) {
-	environment, _ := os.ReadFile(filepath.Join(dir, "environ"))
+// marksIn takes a process's variables, each ended by a zero byte.
+func marksIn(environment []byte) (marks []string) {
 	for pair := range strings.SplitSeq(string(environment), "\x00") {
 		if mark, is := strings.CutPrefix(pair, markVariable+"="); is {
-			marks = append(marks, mark)
-		}
-	}
-	descriptors, _ := os.ReadDir(filepath.Join(dir, "fd"))
-	for _, descriptor := range descriptors {
-		target, _ := os.Readlink(filepath.Join(dir, "fd", descriptor.Name()))
-		if mark, is := strings.CutSuffix(target, " (deleted)"); is {
 			marks = append(marks, mark)
 		}
 	}

@@ -1,0 +1,25 @@
+package proc
+
+import "golang.org/x/sys/unix"
+
+func processIDs() (ids []int) {
+	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for i := range processes {
+		ids = append(ids, int(processes[i].Proc.P_pid))
+	}
+	return ids
+}
+
+func nameOf(pid int) string {
+	process, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return "ended"
+	}
+	return unix.ByteSliceToString(process.Proc.P_comm[:])
+}
+
+// marksOf has none for a process that has ended, or is another user's.
+func marksOf(pid int) []string {
+	argumentsAndEnvironment, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return marksIn(argumentsAndEnvironment)
+}

@@ -1,0 +1,40 @@
+//go:build !darwin
+
+package proc
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+func processIDs() (ids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			ids = append(ids, pid)
+		}
+	}
+	return ids
+}
+
+func nameOf(pid int) string {
+	name, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "comm"))
+	return strings.TrimSpace(string(name))
+}
+
+// marksOf has none for a process that has ended, or is another user's.
+func marksOf(pid int) []string {
+	dir := filepath.Join("/proc", strconv.Itoa(pid))
+	environment, _ := os.ReadFile(filepath.Join(dir, "environ"))
+	marks := marksIn(environment)
+	descriptors, _ := os.ReadDir(filepath.Join(dir, "fd"))
+	for _, descriptor := range descriptors {
+		target, _ := os.Readlink(filepath.Join(dir, "fd", descriptor.Name()))
+		if mark, is := strings.CutSuffix(target, " (deleted)"); is {
+			marks = append(marks, mark)
+		}
+	}
+	return marks
+}
