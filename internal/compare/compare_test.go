@@ -139,6 +139,45 @@ func TestAnInvariantThatOnlyTheNewSubjectBreaksIsARegression(t *testing.T) {
 	}
 }
 
+func TestAVariantThatOneRunLacksLeavesNoVerdict(t *testing.T) {
+	g := NewWithT(t)
+	more := func(r *results.Report, b *results.Benchmark) {
+		r.Benchmarks = append(r.Benchmarks, *b)
+		r.Benchmarks[1].Variant = "other"
+	}
+	cannot := func(r *results.Report, _ *results.Benchmark) {
+		r.Trials = []results.Trial{{Scenario: "s", Variant: "other", Nodes: 1, Skipped: "it lacks a capability"}}
+	}
+	g.Expect(judged(measured(1, 6, more), measured(1, 6)).ExitCode()).To(Equal(3))
+	g.Expect(judged(measured(1, 6), measured(1, 6, more)).ExitCode()).To(Equal(3))
+	g.Expect(judged(measured(1, 6, more), measured(1, 6, cannot)).ExitCode()).To(Equal(3))
+	g.Expect(judged(measured(1, 6, cannot), measured(1, 6, more)).ExitCode()).To(Equal(0))
+}
+
+func TestTheMachinesPaceBetweenStoredRunsIsNotTheSubjects(t *testing.T) {
+	at := func(cpu, pace float64) *results.Report {
+		return measured(cpu, 6, func(r *results.Report, b *results.Benchmark) {
+			b.Metric = "subject_cpu"
+			yardstick := measured(pace, 6).Benchmarks[0]
+			yardstick.Metric, yardstick.Informative = "fleet_cpu", true
+			r.Benchmarks = append(r.Benchmarks, yardstick)
+		})
+	}
+	for name, c := range map[string]struct {
+		current *results.Report
+		want    Verdict
+	}{
+		"a slower subject":                 {at(1.5, 1), Regression},
+		"a slower machine":                 {at(1.5, 1.5), Inconclusive},
+		"both":                             {at(3, 1.5), Regression},
+		"a faster machine":                 {at(0.5, 0.5), NoRegression},
+		"a slower subject on a faster one": {at(1, 0.5), Inconclusive},
+	} {
+		got := judged(at(1, 1), c.current)
+		NewWithT(t).Expect(got).To(And(HaveField("Verdict", c.want), HaveField("Improvements", BeEmpty())), name)
+	}
+}
+
 // The latencies are of a subject that is a quarter slower, on a machine that grew busy half-way.
 func TestWhatNoiseMayHideIsMeasuredOn(t *testing.T) {
 	g, terms := NewWithT(t), everything

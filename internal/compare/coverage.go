@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -61,3 +62,36 @@ func isJudged(s *results.Spec) bool {
 }
 
 func judgedIn(run *results.Report, id string) bool { return isJudged(specIn(run, id)) }
+
+// variantCoverage does the same for benchmarks. A variant that the old subject can't run leaves nothing to be worse than.
+func (c *Comparison) variantCoverage(old, current *results.Report, terms Terms) {
+	if old.Stop != nil || current.Stop != nil || len(old.Benchmarks)+len(current.Benchmarks) == 0 {
+		return
+	}
+	was, is := measuredVariants(old, terms), measuredVariants(current, terms)
+	for _, t := range old.Trials {
+		if t.Skipped != "" && !t.ClusterFailed {
+			is = without(is, without([]string{variantName(t.Scenario, t.Variant, t.Nodes)}, was))
+		}
+	}
+	for i, names := range [][]string{without(was, is), without(is, was)} {
+		if len(names) > 0 {
+			c.doubt(Inconclusive, "the %s run lacks %s that the other measured, such as %s; --bench narrows the comparison",
+				[]string{"new", "old"}[i], spelling.Plural(len(names), "variant"), names[0])
+		}
+	}
+}
+
+func measuredVariants(run *results.Report, terms Terms) (names []string) {
+	for i := range run.Benchmarks {
+		if b := &run.Benchmarks[i]; !b.Informative && terms.Metric(b.Scenario, b.Variant) {
+			names = append(names, variantName(b.Scenario, b.Variant, b.Nodes))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func variantName(scenario, variant string, nodes int) string {
+	return fmt.Sprintf("%s/%s on %d nodes", scenario, variant, nodes)
+}

@@ -108,6 +108,9 @@ func (c *Comparison) metrics(old, current *results.Report, terms Terms) {
 	fewest := math.MaxInt
 	for _, p := range pairs {
 		m := weigh(p, tests, 1+c.Threshold/100)
+		if !terms.Alternated {
+			c.allowForPace(&m, p.now, paceOf(old, current, p.now, tests))
+		}
 		change := Change{ID: m.ID, Kind: OfMetric, Old: stats.Format(m.Old, m.Unit), New: stats.Format(m.New, m.Unit), Why: m.interval()}
 		switch c.Metrics = append(c.Metrics, m); m.Finding {
 		case Worse:
@@ -132,9 +135,7 @@ func (c *Comparison) metrics(old, current *results.Report, terms Terms) {
 		c.doubt(Inconclusive, "too few samples: with %d metrics each side needs at least %d repeats, and has %d; pass --repeat %d",
 			max(1, tests), stats.Needed(tests), fewest, max(DefaultRepeat, stats.Needed(tests)))
 	}
-	if len(pairs) > 0 && !terms.Alternated {
-		c.Notes = append(c.Notes, "the benchmarks were not measured in turns, so a machine that changed its pace between the runs shows as a change; two subjects are measured in turns")
-	}
+	c.variantCoverage(old, current, terms)
 }
 
 // pairs matches the figures, and lists those that it is not sound to compare.
