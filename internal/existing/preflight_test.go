@@ -18,11 +18,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/credentials"
 	"github.com/rollcall/rollcall/internal/existing"
 	"github.com/rollcall/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/testcluster"
 	"github.com/rollcall/rollcall/internal/usage"
 )
 
@@ -38,13 +38,11 @@ func startHost(t *testing.T) *host {
 		t.Skip("it needs an API server")
 	}
 	g := NewWithT(t)
-	local, err := clusters.StartLocal(t.Context(), clusters.LocalOptions{})
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { g.Expect(local.Stop()).To(Succeed()) })
-	cluster, err := existing.Connect(t.Context(), local.Kubeconfig(), "")
+	kubeconfig := testcluster.Kubeconfig(t)
+	cluster, err := existing.Connect(t.Context(), kubeconfig, "")
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { g.Expect(cluster.Close()).To(Succeed()) })
-	config, err := credentials.Load(local.Kubeconfig())
+	config, err := credentials.Load(kubeconfig)
 	g.Expect(err).NotTo(HaveOccurred())
 	h := &host{cluster, kubernetes.NewForConfigOrDie(config), dynamic.NewForConfigOrDie(config)}
 	g.Eventually(func() (*corev1.ServiceAccount, error) {

@@ -111,10 +111,10 @@ func maskVolume(v *corev1.VolumeSource) {
 	if v.CSI != nil {
 		maskMap(v.CSI.VolumeAttributes)
 	}
-	if v.FlexVolume != nil { //nolint:staticcheck // Users' templates still have it.
-		maskMap(v.FlexVolume.Options) //nolint:staticcheck // As above.
+	if v.FlexVolume != nil {
+		maskMap(v.FlexVolume.Options)
 	}
-	if repo := v.GitRepo; repo != nil { //nolint:staticcheck // Users' templates still have it.
+	if repo := v.GitRepo; repo != nil {
 		repo.Repository = masked(repo.Repository)
 	}
 	if v.Secret != nil {

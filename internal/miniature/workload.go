@@ -127,7 +127,7 @@ func (r *reader) take(object yamlfile.Object) error {
 	} else if len(given.Spec.Template.Spec.Containers) == 0 {
 		return object.Get("spec", "template", "spec").Errorf("the DaemonSet %s has no spec.template.spec.containers", given.Name)
 	}
-	place := object.Place.String()
+	place := object.String()
 	if len(unknown) > 0 {
 		for i, field := range unknown {
 			unknown[i] = strconv.Quote(maskField(field))

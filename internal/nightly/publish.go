@@ -53,11 +53,12 @@ func publish(runs []*results.Report, names []string, published string) error {
 // checkReplaceable accepts a folder that is missing, is empty, or has only a report, histories and pages of rollcall's.
 func checkReplaceable(target string) error {
 	info, err := os.Lstat(target)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if !info.IsDir() {
+	case !info.IsDir():
 		return errors.New("it is not a folder")
 	}
 	// A damaged history is still rollcall's if the report names it.

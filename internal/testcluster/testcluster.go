@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall/rollcall/internal/credentials"
 )
 
-// Start runs a local cluster of the default release until the test ends.
-func Start(t *testing.T) (*rest.Config, kubernetes.Interface) {
+// Kubeconfig runs a local cluster of the default release until the test ends, and returns the path of its kubeconfig.
+func Kubeconfig(t *testing.T) string {
 	t.Helper()
 	cluster, err := clusters.StartLocal(t.Context(), clusters.LocalOptions{Progress: os.Stderr})
 	if err != nil {
@@ -24,7 +24,13 @@ func Start(t *testing.T) (*rest.Config, kubernetes.Interface) {
 			t.Error(err)
 		}
 	})
-	config, err := credentials.Load(cluster.Kubeconfig())
+	return cluster.Kubeconfig()
+}
+
+// Start is Kubeconfig for a test that only needs a client.
+func Start(t *testing.T) (*rest.Config, kubernetes.Interface) {
+	t.Helper()
+	config, err := credentials.Load(Kubeconfig(t))
 	if err != nil {
 		t.Fatal(err)
 	}
