@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall/rollcall/internal/history"
 	"github.com/rollcall/rollcall/internal/invariants"
 	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/explore"
 )
 
 // Otherwise a known deviation of a built-in profile, or the advisory level, would not excuse a published failure.
@@ -52,6 +53,16 @@ func TestSpecsOfMissedWakeUpsAreAboutNoInvariant(t *testing.T) {
 		s := catalogue()[slices.IndexFunc(catalogue(), func(s spec) bool { return s.ID == id })]
 		if len(s.About) > 0 {
 			t.Errorf("a known deviation of %s would excuse %v", id, s.About)
+		}
+	}
+}
+
+func TestExploringExcusesOnlyWhatAKnownSpecIsAbout(t *testing.T) {
+	for _, s := range catalogue() {
+		for _, invariant := range explore.Excused(s.ID) {
+			if !slices.Contains(s.About, invariant) {
+				t.Errorf("a signature of %s excuses %s", s.ID, invariant)
+			}
 		}
 	}
 }

@@ -83,6 +83,7 @@ func ownership() []spec {
 		},
 	}, {
 		ID: "ownership/adopted-pods-are-rolled", Level: advisory, Ground: daemonSetPage, Kubelets: 2,
+		About:    about(statusMatchesPods),
 		Requires: requires(adoption),
 		Promise:  "Pods that are adopted without their revision are updated to the adopter's template.",
 		Run: func(t *test) {

@@ -99,7 +99,7 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/budget-across-bad-templates", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 3,
-		About:   about(availabilityBudget),
+		About:   about(availabilityBudget, healthyPodsStay),
 		Promise: "Three templates in a row that never get Ready cost one old pod between them.",
 		Run: func(t *test) {
 			nodes := t.Nodes(3)

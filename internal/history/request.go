@@ -55,6 +55,8 @@ type Request struct {
 	Items []types.UID `json:"items,omitempty"`
 	// Overwrites is the fields of a workload that were set, and that the write changed or removed.
 	Overwrites []string `json:"overwrites,omitempty"`
+	// MadeByOthers marks a write to an object that the subject didn't create, if that is no pod, revision, workload or Event.
+	MadeByOthers bool `json:"madeByOthers,omitempty"`
 	// LeaderLock says that the object is a ConfigMap or Endpoints that serves as a lease.
 	LeaderLock bool `json:"leaderLock,omitempty"`
 	// WouldCreate marks a server-side apply that a fault was aimed at, and whose object didn't exist.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
 	"github.com/rollcall/rollcall/internal/daemon"
@@ -122,6 +123,11 @@ func TestBothCheckersAgreeOnASubjectThatIsCaughtUp(t *testing.T) {
 }
 
 func TestBothCheckersOnTheFinePoints(t *testing.T) {
+	unlabelled := func(name string, owner types.UID) *corev1.Pod {
+		pod := objects.Pod(name, "n0")
+		pod.UID, pod.OwnerReferences = types.UID(name), ownedBy(owner)
+		return pod
+	}
 	cases := func() []plantedCase {
 		return []plantedCase{
 			{"a wrong count of scheduled pods", served(4), func(p *planter) {
@@ -135,6 +141,15 @@ func TestBothCheckersOnTheFinePoints(t *testing.T) {
 			}, nil},
 			{"a pod that the subject makes fail", served(1), func(p *planter) { p.request(history.Patch, history.Pods, "status", "p0"); p.finishes("p0") }, breaks(HealthyPodsStay)},
 			{"one that it releases", served(1), func(p *planter) { p.releases("p0") }, breaks(HealthyPodsStay)},
+			{"a pod with another owner", served(1), func(p *planter) {
+				p.request(history.Create, history.Pods, "", "a")
+				p.lastRequest().Owners = []types.UID{"n0"}
+				p.change(history.Change{Pod: unlabelled("a", "n0")})
+			}, breaks(OwnObjectsOnly)},
+			{"a duplicate without the template's labels", served(1), func(p *planter) {
+				p.request(history.Create, history.Pods, "", "a")
+				p.change(history.Change{Pod: unlabelled("a", "d")})
+			}, breaks(OnePodPerNode)},
 			{"a pod lost during a rollout", served(3), func(p *planter) { p.spec(v2); p.ready("p0", false); p.deletes("p1") }, nil},
 			{"a third pod", served(1, surge), func(p *planter) {
 				p.spec(v2)

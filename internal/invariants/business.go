@@ -70,6 +70,9 @@ func (b business) judge(r *history.Request) *Violation {
 // noteOwnership reports whether the objects of a write belong to a workload, directly or through others. An owner
 // counts only in its own namespace, as it does for the garbage collector.
 func (b business) noteOwnership(r *history.Request) bool {
+	if r.MadeByOthers { // Only pods and revisions can be adopted.
+		return false
+	}
 	known := b.elsewhere
 	if follows(b.History, r) {
 		known = b.followed
@@ -85,9 +88,9 @@ func (b business) noteOwnership(r *history.Request) bool {
 }
 
 // isLate reports whether a write may be for a workload of a spec or trial that has ended. Nothing is known of those
-// objects any more, so only one that has no owner at all is the subject's fault.
+// workloads any more, so any owner will do.
 func (b business) isLate(r *history.Request) bool {
-	if follows(b.History, r) || !strings.HasPrefix(r.Namespace, b.Scope.RunPrefix) {
+	if r.MadeByOthers || follows(b.History, r) || !strings.HasPrefix(r.Namespace, b.Scope.RunPrefix) {
 		return false
 	}
 	releases := r.Effect() == history.Update && (r.Resource == history.Pods || r.Resource == history.Revisions)

@@ -39,6 +39,8 @@ func TestWhatIsAControllersBusiness(t *testing.T) {
 		"a node's lease":                {{Verb: Update, Resource: "leases.coordination.k8s.io", Namespace: "kube-node-lease"}},
 		"a namespace":                   {{Verb: Delete, Resource: "namespaces", Name: "run-1"}},
 		"an object without an owner":    {{Verb: Create, Resource: "configmaps", Namespace: "run-1", UID: "x"}},
+		"another's, given an owner":     {{Verb: Patch, Resource: "serviceaccounts", Namespace: "run-1", UID: "x", Owners: of("d"), MadeByOthers: true}},
+		"another's, deleted late":       {{Verb: Delete, Resource: "serviceaccounts", Namespace: "run-0", UID: "x", MadeByOthers: true}},
 		"one for an ended spec":         {{Verb: Create, Resource: "configmaps", Namespace: "run-0", UID: "x"}},
 		"a collection with another's":   {own, {Verb: DeleteCollection, Resource: "configmaps", Namespace: "run-1", Items: of("own", "x")}},
 		"more than is granted":          {{Verb: Update, Resource: "secrets", Namespace: "operator", Name: "other"}},

@@ -9,7 +9,7 @@ import (
 )
 
 // NeedTap names the guarantees that watch events can't show, since they don't say who changed an object.
-func NeedTap() []string { return []string{string(OwnObjectsOnly)} }
+func NeedTap() []string { return []string{string(OwnObjectsOnly), string(OwnBusinessOnly)} }
 
 // inferRequests stands in for the tap. The subject is taken to have created what a DaemonSet controls from birth,
 // and to have deleted the pods, unless the spec did. The garbage collectors' deletions are then put down to it too,

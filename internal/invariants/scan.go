@@ -73,7 +73,7 @@ func (s *Scanner) request(r *history.Request) *Violation {
 		return nil
 	}
 	switch pod := s.census.Pods[r.UID]; {
-	case r.Effect() == history.Create && s.history.Scope != nil && len(r.Owners) == 0:
+	case r.Effect() == history.Create && s.history.Scope != nil && s.sent.setOf[r.UID] == "":
 		return createdWithoutOwner(r.Resource, r.Name)
 	case r.Effect() == history.Update && pod != nil && pod.Labels[census.SetLabel] == "":
 		return wroteToOthers(history.Update, history.Pods, pod.Name)
@@ -126,6 +126,11 @@ func (s *Scanner) setChanged(e history.Event) (v *Violation) {
 }
 
 func (s *Scanner) podChanged(e history.Event) (v *Violation) {
+	if owner := s.sent.setOf[e.Change.Pod.UID]; owner != "" && e.Change.Pod.Labels[census.SetLabel] == "" {
+		labelled := e.Change.Pod.DeepCopy()
+		labelled.Labels = map[string]string{census.SetLabel: owner}
+		e.Change = &history.Change{Pod: labelled, Gone: e.Change.Gone}
+	}
 	pod, known := e.Change.Pod, s.census.Pods[e.Change.Pod.UID]
 	set, node := s.sets[s.census.Sets[pod.Labels[census.SetLabel]]], daemon.NodeOf(pod)
 	if known != nil {
@@ -185,17 +190,18 @@ func (s *Scanner) noteReadiness(e history.Event, set *scannedSet, node string) {
 }
 
 func (s *Scanner) barrier(e history.Event) []Violation {
+	switch {
+	case e.Barrier.Closing && e.Barrier.Poked.IsZero():
+		return s.WrongStatuses(e.At, e.At)
+	case e.Barrier.Closing: // It says that the statuses were waited for, which doesn't prove what the subject has seen.
+		return s.WrongStatuses(e.Barrier.Poked, e.At)
+	}
 	for _, set := range s.sets {
 		set.dispel(unsureOfNode | unsureOfAvailability)
 		set.advance(interval{e.Barrier.Poked, e.At})
 		set.knownGone = set.Gone
 	}
-	if !e.Barrier.Closing {
-		return nil
-	} else if e.Barrier.Poked.IsZero() {
-		return s.WrongStatuses(e.At, e.At)
-	}
-	return s.WrongStatuses(e.Barrier.Poked, e.At)
+	return nil
 }
 
 // WrongStatuses judges the statuses as they stand, for a subject that has looked at each DaemonSet between two times.

@@ -1,6 +1,7 @@
 package invariants
 
 import (
+	"cmp"
 	"sort"
 	"time"
 
@@ -14,6 +15,8 @@ type sentWrites struct {
 	pods map[podWrite]*history.Event
 	// statuses has each DaemonSet's, in order. Without a tap they are the changes that showed them.
 	statuses map[string][]interval
+	// setOf names the DaemonSet of each workload, and of each object that the subject has made one own, directly or not.
+	setOf map[types.UID]string
 }
 
 // podWrite has no version for a deletion, whose reply may have none.
@@ -23,8 +26,18 @@ type podWrite struct {
 }
 
 func indexWrites(h *history.History) sentWrites {
-	sent := sentWrites{map[podWrite]*history.Event{}, map[string][]interval{}}
+	sent := sentWrites{map[podWrite]*history.Event{}, map[string][]interval{}, map[types.UID]string{}}
+	for _, e := range h.Events {
+		if e.Change != nil && e.Change.DaemonSet != nil && e.Change.DaemonSet.UID != "" {
+			sent.setOf[e.Change.DaemonSet.UID] = e.Change.DaemonSet.Name
+		}
+	}
 	for i, e := range h.Events {
+		if r := e.Request; r != nil && r.Applied() && r.UID != "" && follows(h, r) {
+			for _, owner := range r.Owners {
+				sent.setOf[r.UID] = cmp.Or(sent.setOf[r.UID], sent.setOf[owner])
+			}
+		}
 		switch r := e.Request; {
 		case h.Untapped && e.Change != nil && e.Change.DaemonSet != nil && e.Change.DaemonSet.Status.ObservedGeneration > 0:
 			sent.statuses[e.Change.DaemonSet.Name] = append(sent.statuses[e.Change.DaemonSet.Name], interval{e.At, e.At})

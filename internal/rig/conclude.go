@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -44,7 +45,7 @@ func (r *Rig) Conclude(ctx context.Context, patience time.Duration) (poked bool,
 	if !poked {
 		return false, nil
 	}
-	if err := r.pokeAll(ctx); err != nil {
+	if err := r.Poke(ctx, func(string) bool { return true }); err != nil {
 		return true, err
 	}
 	_, err := r.Await(ctx, patience, wrong)
@@ -55,12 +56,12 @@ func (r *Rig) Conclude(ctx context.Context, patience time.Duration) (poked bool,
 	return true, err
 }
 
-// pokeAll changes each DaemonSet, and nothing that is in its template.
-func (r *Rig) pokeAll(ctx context.Context) error {
+// Poke changes each DaemonSet that is picked, and nothing that is in its template.
+func (r *Rig) Poke(ctx context.Context, pick func(name string) bool) error {
 	var sets []*appsv1.DaemonSet
 	r.Look(func(c *census.Census) {
 		for _, set := range c.Sets {
-			if !set.Gone {
+			if !set.Gone && pick(set.Name) {
 				sets = append(sets, &appsv1.DaemonSet{ObjectMeta: set.ObjectMeta, Spec: set.Spec})
 			}
 		}
@@ -71,8 +72,17 @@ func (r *Rig) pokeAll(ctx context.Context) error {
 			objects.HistoryLimit(*cmp.Or(before.Spec.RevisionHistoryLimit, new(int32(10))) + 1)(after)
 			return r.PutSet(ctx, after)
 		}
-		metav1.SetMetaDataAnnotation(&after.ObjectMeta, "rollcall.test/poked", "true")
+		metav1.SetMetaDataAnnotation(&after.ObjectMeta, "rollcall.test/poked", time.Now().Format(time.RFC3339Nano))
 		_, err := r.workloads.Patch(ctx, before, after)
 		return err
 	})
+}
+
+// Disregard leaves a field of the statuses unjudged, in the whole history.
+func (r *Rig) Disregard(field workload.Field) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.history.Unreported, string(field)) {
+		r.history.Unreported = append(slices.Clip(r.history.Unreported), string(field))
+	}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
+// keptSuffix renames a page without a seal, which the user may have edited.
+const keptSuffix = ".old"
+
 // WritePages writes report.html and report.md, or neither if one is in the way.
 func (f *Folder) WritePages(p *page.Page) error {
 	if err := f.checkPages(); err != nil {
@@ -25,13 +28,22 @@ func (f *Folder) writePage(name string, fill func(io.Writer) error) error {
 	if err := fill(&content); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	if isUnsealedPage(f.path(name)) {
+		if err := os.Rename(f.path(name), f.path(name+keptSuffix)); err != nil {
+			return err
+		}
+	}
 	return replace(f.path(name), []byte(sealed(content.String())))
 }
 
 func (f *Folder) checkPages() error {
 	for _, name := range []string{page.MarkdownFile, page.HTMLFile} {
-		if _, err := os.Lstat(f.path(name)); err == nil && !IsOwnPage(f.path(name)) {
-			return f.inTheWay(name)
+		needed := name
+		if isUnsealedPage(f.path(name)) {
+			needed += keptSuffix
+		}
+		if _, err := os.Lstat(f.path(needed)); err == nil && !IsOwnPage(f.path(needed)) {
+			return f.inTheWay(needed)
 		}
 	}
 	return nil

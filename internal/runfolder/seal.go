@@ -31,18 +31,23 @@ var unsealed = map[string]*regexp.Regexp{
 
 // IsOwnPage reports whether a file is a report.html or a report.md as rollcall wrote it.
 func IsOwnPage(path string) bool {
-	form := unsealed[filepath.Base(path)]
+	text := readPage(path)
+	end := strings.LastIndex(text, sealStart)
+	return end >= 0 && sealed(text[:end]) == text
+}
+
+// isUnsealedPage reports whether a file looks like a page without a seal. Whether it was edited can't be told.
+func isUnsealedPage(path string) bool {
+	text := readPage(path)
+	return text != "" && !strings.Contains(text, sealStart) && unsealed[filepath.Base(path)].MatchString(text)
+}
+
+// readPage returns "" for what can't be a page.
+func readPage(path string) string {
 	info, err := os.Lstat(path)
-	if form == nil || err != nil || !info.Mode().IsRegular() || info.Size() > maxPage {
-		return false
+	if unsealed[filepath.Base(path)] == nil || err != nil || !info.Mode().IsRegular() || info.Size() > maxPage {
+		return ""
 	}
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return false
-	}
-	text := strings.ReplaceAll(string(content), "\r", "")
-	if end := strings.LastIndex(text, sealStart); end >= 0 {
-		return sealed(text[:end]) == text
-	}
-	return form.MatchString(text)
+	content, _ := os.ReadFile(path)
+	return strings.ReplaceAll(string(content), "\r", "")
 }

@@ -62,7 +62,7 @@ func TestAPageIsRollcallsUntilSomeoneEditsIt(t *testing.T) {
 			own := func(content string) bool {
 				path := filepath.Join(t.TempDir(), name)
 				g.Expect(os.WriteFile(path, []byte(content), 0o644)).To(Succeed())
-				return IsOwnPage(path)
+				return IsOwnPage(path) || isUnsealedPage(path)
 			}
 			g.Expect(own(string(content))).To(BeTrue(), "%s in %s", name, from)
 			g.Expect(own(strings.ReplaceAll(string(content), "\n", "\r\n"))).To(BeTrue(), "%s in %s", name, from)
@@ -70,4 +70,15 @@ func TestAPageIsRollcallsUntilSomeoneEditsIt(t *testing.T) {
 			g.Expect(own("My notes.\n"+string(content))).To(BeFalse(), "%s in %s", name, from)
 		}
 	}
+}
+
+func TestAPageWithoutASealIsKept(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	content, err := os.ReadFile(filepath.Join("testdata/v1", page.HTMLFile))
+	edited := strings.Replace(string(content), "</html>", "<p>My notes.</p></html>", 1)
+	g.Expect(os.WriteFile(filepath.Join(dir, page.HTMLFile), []byte(edited), 0o644), err).To(Succeed())
+	folder, err := Claim(dir)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(folder.WritePages(page.Of(nil, &results.Report{}))).To(Succeed())
+	g.Expect(os.ReadFile(filepath.Join(dir, page.HTMLFile+keptSuffix))).To(BeEquivalentTo(edited))
 }

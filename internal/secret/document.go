@@ -14,7 +14,7 @@ var identifiers = map[string]bool{}
 func init() {
 	for _, name := range strings.Fields(`
 		id name namespace generatename node nodename values creates kind apiversion resourceversion subresource key finalizers
-		rollcall kubernetes os arch sha256 profile shard history otherhistories about runprefix file capabilities unchecked unreported
+		rollcall kubernetes os arch sha256 profile shard rerun history otherhistories about runprefix file capabilities unchecked unreported
 		observed expected expect invariant who old new onlyold onlynew guarantee trigger like
 		scenario variant variants metric part unit flaws`) {
 		identifiers[name] = true

@@ -65,7 +65,7 @@ func AddValue(value string) {
 
 // AddInherited adds a value that a user's file has taken from rollcall's own environment, whatever its name.
 func AddInherited(name, value string) {
-	if !slices.Contains([]string{"HOME", "PATH", "PWD", "TMPDIR", "USER"}, name) {
+	if !slices.Contains([]string{"HOME", "PATH", "PWD", "TMPDIR", "USER"}, name) && value != "rollcall" {
 		AddValue(value)
 	}
 	AddVariable(name, value)

@@ -8,6 +8,8 @@ import (
 
 var (
 	word = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	// afterAcronym finds where a word begins behind capitals, as in APIToken.
+	afterAcronym = regexp.MustCompile(`([A-Z])([A-Z][a-z]{2})`)
 	// secretEndings count at the end of a word, as in PGPASSWORD. secretWords count only as whole words.
 	secretEndings = []string{"token", "secret", "password", "passwd", "passphrase", "passcode", "credential", "apikey", "accesskey", "secretkey", "privatekey", "authkey"}
 	secretWords   = []string{"key", "pass", "pwd", "pw", "pin", "pat", "auth", "authorization", "bearer", "cred", "cookie", "dsn", "jwt", "licence", "license"}
@@ -19,7 +21,7 @@ var (
 
 // Named reports whether the name of a variable or a flag says that its value is a secret.
 func Named(name string) bool {
-	words := word.FindAllString(name, -1)
+	words := word.FindAllString(afterAcronym.ReplaceAllString(name, "$1 $2"), -1)
 	for i := range words {
 		words[i] = strings.ToLower(words[i])
 	}

@@ -173,3 +173,11 @@ func BenchmarkMaskOutput(b *testing.B) {
 		MaskOutput(text)
 	}
 }
+
+func TestANameMayBeginWithAnAcronym(t *testing.T) {
+	for name, want := range map[string]bool{"APIToken": true, "DBPassword": true, "githubAPIKey": true, "AWSSecretFile": false, "HTTPPort": false} {
+		if Named(name) != want {
+			t.Errorf("%s: want %v", name, want)
+		}
+	}
+}

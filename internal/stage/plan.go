@@ -101,7 +101,7 @@ func (p *Plan) Describe() results.Cluster {
 	case Local:
 		described.Kubernetes = p.Plane.Version
 	case Existing:
-		described.Kubernetes, described.Unchecked = p.Guest.Version, invariants.NeedTap()
+		described.Kubernetes, described.Unchecked = p.Guest.Version, append(invariants.NeedTap(), results.NoDataRace)
 	}
 	return described
 }

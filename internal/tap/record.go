@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/rollcall/rollcall/internal/history"
 )
 
@@ -17,9 +19,11 @@ type Record struct {
 	calls map[string][]*call
 	// lastWrite is when a write that shows work last began or was answered.
 	lastWrite time.Time
+	// made has the objects that the subject has created, of the kinds for which that is recorded.
+	made map[types.UID]bool
 }
 
-func newRecord() *Record { return &Record{calls: map[string][]*call{}} }
+func newRecord() *Record { return &Record{calls: map[string][]*call{}, made: map[types.UID]bool{}} }
 
 // call is a request under way. Only its handler touches request until answered is closed.
 type call struct {
@@ -54,7 +58,23 @@ func (c *call) finish(code int) {
 	c.record.mu.Lock()
 	defer c.record.mu.Unlock()
 	c.record.touch(&c.request)
+	c.record.noteMaker(&c.request)
 	close(c.answered)
+}
+
+// noteMaker leaves out the kinds that a controller may write to whoever made them.
+func (r *Record) noteMaker(request *history.Request) {
+	name, _, _ := strings.Cut(string(request.Resource), ".")
+	followed := slices.Contains([]history.Resource{history.Pods, history.Revisions, history.DaemonSets}, request.Resource)
+	switch {
+	case !request.Applied() || followed || name == "events":
+	case request.Effect() == history.Create:
+		r.made[request.UID] = true
+	case request.Verb == history.DeleteCollection:
+		request.MadeByOthers = slices.ContainsFunc(request.Items, func(uid types.UID) bool { return !r.made[uid] })
+	default:
+		request.MadeByOthers = !r.made[request.UID]
+	}
 }
 
 // Take removes and returns the requests that have begun in a namespace, in that order; "" gives those that name

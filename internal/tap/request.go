@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollcall/rollcall/internal/history"
@@ -56,6 +58,19 @@ func classify(method string, u *url.URL, workload schema.GroupResource) (history
 		request.Verb = history.Get
 	}
 	return request, true
+}
+
+// deletesDry reports whether a deletion is a dry run. Clients mostly say that in the body, which overrules the URL.
+func deletesDry(request *history.Request, body []byte) bool {
+	var options metav1.DeleteOptions
+	var eviction policyv1.Eviction
+	switch _, decode := open(body); {
+	case request.Subresource == "eviction":
+		return request.DryRun || decode(&eviction) && eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
+	case len(body) > 0:
+		return decode(&options) && len(options.DryRun) > 0
+	}
+	return request.DryRun
 }
 
 // recordedAs keeps a namesake from another group apart from the resources that a history follows.

@@ -156,6 +156,9 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 		t.proxy.ServeHTTP(w, r)
 		return
 	}
+	if request.Effect() == history.Delete {
+		request.DryRun = deletesDry(&request, peekBody(r))
+	}
 	call := t.begin(request)
 	defer call.finish(http.StatusBadGateway) // Without effect if a reply came.
 	r = r.WithContext(withCall(r.Context(), call))

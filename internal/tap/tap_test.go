@@ -1,10 +1,12 @@
 package tap_test
 
 import (
+	"errors"
 	"os"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,7 +20,7 @@ import (
 )
 
 func TestTheTap(t *testing.T) {
-	upstream, _ := testcluster.Start(t)
+	upstream, direct := testcluster.Start(t)
 	proxy, err := tap.Start(upstream, "127.0.0.1", os.Stderr)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	defer func() { NewWithT(t).Expect(proxy.Close()).To(Succeed()) }()
@@ -72,6 +74,22 @@ func TestTheTap(t *testing.T) {
 		none := HaveField("Request.Overwrites", BeEmpty())
 		g.Expect(proxy.Take(ctx, "default")).To(HaveExactElements(none, none, HaveField("Request.Overwrites", ConsistOf("spec.minReadySeconds")), none))
 	})
+	for _, encoding := range []string{"application/json", "application/vnd.kubernetes.protobuf"} {
+		t.Run("tells dry runs and others' objects apart in "+encoding, func(t *testing.T) {
+			g, ctx := NewWithT(t), t.Context()
+			object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "c-"}}
+			maps := connect(access.URL, access.CA, access.Token, encoding).CoreV1().ConfigMaps("default")
+			own, ownErr := maps.Create(ctx, object, metav1.CreateOptions{})
+			others, othersErr := direct.CoreV1().ConfigMaps("default").Create(ctx, object, metav1.CreateOptions{})
+			g.Expect(errors.Join(ownErr, othersErr)).To(Succeed())
+			g.Expect(maps.Delete(ctx, others.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})).To(Succeed())
+			g.Expect(errors.Join(maps.Delete(ctx, own.Name, metav1.DeleteOptions{}), maps.Delete(ctx, others.Name, metav1.DeleteOptions{}))).To(Succeed())
+			is := func(applied, madeByOthers bool) OmegaMatcher {
+				return HaveField("Request", And(HaveField("Applied()", applied), HaveField("MadeByOthers", madeByOthers)))
+			}
+			g.Expect(proxy.Take(ctx, "default")).To(HaveExactElements(is(true, false), is(false, false), is(true, false), is(true, true)))
+		})
+	}
 	t.Run("can't be bypassed or borrowed", func(t *testing.T) {
 		for _, client := range []kubernetes.Interface{
 			connect(access.URL, access.CA, "guess", ""),

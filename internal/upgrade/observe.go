@@ -14,7 +14,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/census"
 	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
 	"github.com/rollcall/rollcall/internal/progress"
 	"github.com/rollcall/rollcall/internal/rig"
 	"github.com/rollcall/rollcall/internal/workload"
@@ -81,7 +80,11 @@ func (r *rehearsal) sinceLast(ctx context.Context) (effects []Effect, _ error) {
 		return nil, err
 	}
 	for i := range r.last {
-		effects = append(effects, effectOf(r.last[i], now[i]))
+		effect := effectOf(r.last[i], now[i])
+		if effect.Outdated > 0 { // Under OnDelete they stay so, and the summary says that.
+			r.rig.Disregard(workload.Updated)
+		}
+		effects = append(effects, effect)
 	}
 	r.last = now
 	return effects, nil
@@ -94,14 +97,11 @@ func (r *rehearsal) poke(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if r.Mapping.Has(workload.RevisionHistoryLimit) {
-		for i, ds := range r.sets {
-			r.sets[i] = ds.DeepCopy()
-			objects.HistoryLimit(*cmp.Or(ds.Spec.RevisionHistoryLimit, new(int32(10))) + 1)(r.sets[i])
-		}
-		if err := rig.Each(ctx, r.sets, r.rig.PutSet); err != nil {
-			return err
-		}
+	ofWorkload := func(name string) bool {
+		return slices.ContainsFunc(r.sets, func(ds *appsv1.DaemonSet) bool { return ds.Name == name })
+	}
+	if err := r.rig.Poke(ctx, ofWorkload); err != nil {
+		return err
 	}
 	// Under OnDelete, pods that the subject takes for outdated stay as they are.
 	unreported := r.Mapping.Unreported()

@@ -245,6 +245,9 @@ func (r *rehearsal) step(ctx context.Context, number int) error {
 	if err == nil && held != nil {
 		r.record(number, "rollout-finishes", "A rollout that is under way finishes, within its budget.", began, evidence)
 	}
+	if err == nil {
+		_, err = r.rig.Conclude(ctx, patience)
+	}
 	return err
 }
 

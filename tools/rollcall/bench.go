@@ -21,7 +21,7 @@ func benchCommand() *cobra.Command {
 		Long: `Measure what a DaemonSet controller costs at scale. With no arguments it runs every scenario but peer.
 ` + scenarios.String() + `
 
-It exits 1 if the subject crashes or doesn't converge. Missed events, a stall or a broken invariant mark the figures.`,
+It exits 1 if the subject crashes, doesn't converge or breaks an invariant. Missed events or a stall mark the figures.`,
 		Example: `  rollcall bench
   rollcall bench converge fanout/own-pod --nodes 500,2000,5000 --repeat 6
   kubectl get daemonsets -A -o yaml | rollcall bench --workload - --nodes-from nodes.yaml --nodes 1000`,
@@ -39,7 +39,7 @@ It exits 1 if the subject crashes or doesn't converge. Missed events, a stall or
 	addSubjectFlags(command, &options.Controller, &options.Cluster, &options.Kubernetes, &options.Binaries, &options.Out)
 	flags.IntVar(&options.Repeat, "repeat", 0, "measure everything `N` times (default 1)")
 	addBenchFlags(command, &options)
-	flags.BoolVar(&options.NoTap, "no-tap", false, "let the subject talk to the API server directly; its requests are then not counted")
+	flags.BoolVar(&options.NoTap, "no-tap", false, "let the subject talk to the API server directly; its requests are then neither counted nor judged")
 	flags.BoolVar(&options.Pprof, "pprof", false, "save the subject's CPU and heap profiles beside the logs")
 	flags.StringVar(&options.MetricsAddr, "metrics-addr", "", "serve live metrics on a loopback `ADDRESS`, such as 127.0.0.1:9464")
 	flags.StringVar(&options.Pushgateway, "pushgateway", "", "push the results to the Pushgateway at `URL`")

@@ -47,8 +47,8 @@ func compareCommand() *cobra.Command {
 		Use:   "compare OLD NEW",
 		Short: "Say what changed between two subjects, or two stored runs",
 		Long: `Say what changed between two subjects, or two stored runs. Each side is a SUBJECT, as --controller takes it, or a
-run's folder. It exits 1 for a regression: a spec that broke, even as a known deviation, or a metric that is both
-significantly worse and past the threshold.`,
+run's folder. It exits 1 for a regression: a spec that broke, even as a known deviation, or fails in a new way; a newly
+broken invariant; or a metric that is both significantly worse and past the threshold. It exits 3 if one could not have shown.`,
 		Example: `  rollcall compare 1.30.3 1.34.3
   rollcall compare 1.34.3 _output/bin/kube-controller-manager --no-specs --bench fanout --nodes 2000
   rollcall compare results/runs/monday results/runs/tuesday`,
@@ -104,7 +104,7 @@ func upgradeCommand() *cobra.Command {
 		Use:   "upgrade SUBJECT SUBJECT...",
 		Short: "Rehearse an upgrade, and see whether it restarts daemon pods",
 		Long: `Rehearse an upgrade on the local cluster. Give the subjects oldest first. Each step keeps etcd, and swaps the API server
-and then the subject. It exits 1 if that replaces a pod, or if a rollout that is under way doesn't finish within its budget.`,
+and then the subject. It exits 1 if that replaces a pod, if a rollout that is under way doesn't finish, or if an invariant is broken.`,
 		Example: `  rollcall upgrade 1.32.3 1.33.4 1.34.3
   kubectl get daemonsets -A -o yaml | rollcall upgrade 1.33.4 1.34.3 --workload - --nodes-from nodes.yaml`,
 		Args: cobra.MinimumNArgs(2),

@@ -20,7 +20,7 @@ func conformanceCommand() *cobra.Command {
 		Long: `Start a cluster and judge a DaemonSet controller. Progress goes to stderr and the result to stdout.
 
 Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wrong usage;
-3 rollcall or its cluster failed; 130 interrupted.`,
+3 rollcall or its cluster failed, or nothing was judged; 130 interrupted.`,
 		Example: `  rollcall conformance
   rollcall conformance --controller 1.30.3 --focus '^rollout/'
   rollcall conformance --controller my-profile.yaml

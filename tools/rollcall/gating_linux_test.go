@@ -15,13 +15,17 @@ func breaking(invariant string) OmegaMatcher {
 	return ContainElement(HaveField("Invariant", invariant))
 }
 
+// referenceProfile runs the reference controller, which is a copy of rollcall that knows its role by its name.
+func referenceProfile(t *testing.T, switches, moreKeys string) string {
+	path := filepath.Join(t.TempDir(), "profile.yaml")
+	text := fmt.Sprintf(`{name: mine, command: [bash, -c, 'exec -a rollcall-reference "$0" "$KUBECONFIG" %s', %q], %s}`, switches, command().Path, moreKeys)
+	NewWithT(t).Expect(os.WriteFile(path, []byte(text), 0o644)).To(Succeed())
+	return path
+}
+
 func TestAKnownDeviationExcusesNoOtherInvariant(t *testing.T) {
 	t.Parallel()
-	// The reference controller is a copy of rollcall, which knows its role by its name.
-	profile := filepath.Join(t.TempDir(), "profile.yaml")
-	text := fmt.Sprintf("name: duplicates\ncommand: [bash, -c, 'exec -a rollcall-reference \"$0\" \"$@\"', %q, $(KUBECONFIG), create-by-apply, create-twice]\n"+
-		"knownDeviations: {status/follows-node-deleted: it sleeps}\n", command().Path)
-	NewWithT(t).Expect(os.WriteFile(profile, []byte(text), 0o644)).To(Succeed())
+	profile := referenceProfile(t, "create-by-apply create-twice", "knownDeviations: {status/follows-node-deleted: it sleeps}")
 	s := begin(t, "--controller", profile, "--focus", "status/follows-node-deleted")
 	s.Expect(s.end(1).Specs).To(ConsistOf(And(HaveField("Known", true), HaveField("Evidence", breaking("one-pod-per-node")))))
 	s.Expect(s.stdout.String()).NotTo(ContainSubstring("To accept these failures"))
@@ -45,11 +49,17 @@ func TestWritesOutsideTheSpecsGateInEveryCommand(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeJudgesTheStatus(t *testing.T) {
+	t.Parallel()
+	// The mapping reads a counter from a field that stays 0.
+	profile := referenceProfile(t, "", "workload: {group: apps, version: v1, kind: DaemonSet, status: {currentNumberScheduled: status.collisionCount, collisionCount: null}}")
+	s := beginCommand(t, "upgrade", profile, profile, "--nodes=2")
+	s.Expect(s.end(1).Evidence).To(breaking("status-matches-pods"))
+}
+
 func TestAProfileMayDeclareFurtherWrites(t *testing.T) {
 	t.Parallel()
-	profile := filepath.Join(t.TempDir(), "profile.yaml")
-	text := fmt.Sprintf("name: busy\ncommand: [bash, -c, 'exec -a rollcall-reference \"$0\" \"$@\"', %q, $(KUBECONFIG), annotate-nodes, keep-notes]\nwrites: [{resource: nodes}]\n", command().Path)
-	NewWithT(t).Expect(os.WriteFile(profile, []byte(text), 0o644)).To(Succeed())
+	profile := referenceProfile(t, "annotate-nodes keep-notes", "writes: [{resource: nodes}]")
 	begin(t, "--controller", profile, "--focus", "placement/node-selector").end(0)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/interrupt"
+	"github.com/rollcall/rollcall/internal/invariants"
 	"github.com/rollcall/rollcall/internal/kubebin"
 	"github.com/rollcall/rollcall/internal/pause"
 	"github.com/rollcall/rollcall/internal/progress"
@@ -99,6 +100,9 @@ func (r *run) prepare(ctx context.Context, sides []Side) error {
 	for _, s := range r.sides {
 		s.plan.Plane = newest.plan.Plane
 		s.report.Cluster = s.plan.Describe()
+		if r.NoTap {
+			s.report.Cluster.Unchecked = invariants.NeedTap()
+		}
 		noted := s.report.Subject.Notes
 		s.report.Subject.Notes = s.plan.Subject.DescribeOn(s.plan.Plane.Version).Notes
 		for _, note := range s.report.Subject.Notes {

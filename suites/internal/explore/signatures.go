@@ -87,6 +87,18 @@ func recognise(seen symptom, in *scenario.Scenario, deviations map[string]string
 	return spec, ""
 }
 
+// Excused lists the invariants that a known deviation of the spec excuses in a finding.
+func Excused(id string) (excused []invariants.Guarantee) {
+	for _, s := range signatures {
+		for _, invariant := range invariants.Guarantees() {
+			if s.spec == id && !s.wakeUp && slices.Contains(s.guarantees, string(invariant)) {
+				excused = append(excused, invariant)
+			}
+		}
+	}
+	return excused
+}
+
 // Signed lists the specs that have a signature.
 func Signed() (ids []string) {
 	for _, s := range signatures {
