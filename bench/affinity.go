@@ -100,7 +100,7 @@ func affinityChurn(t *trial.T, choice objects.SetOption) {
 	times := restTimes(t, sets, ended, func(_ string, until time.Time) time.Duration { return max(0, until.Sub(due[len(due)-1])) })
 	t.Folded(trial.Cost("settle", stats.Seconds), trial.Most, times)
 	reportChurn(t, sets, spent.Began)
-	reportMissed(t, answerTimes(t, awaited, created, t.Patience()))
+	reportMissed(t, answerTimes(t, awaited, created, answerLimit(t.Patience(), len(awaited), len(targets))))
 	finish(len(targets))
 }
 

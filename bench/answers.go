@@ -49,6 +49,12 @@ func awaitAnswers(t *trial.T, awaited []expectation, by answer, limit time.Durat
 	return answered
 }
 
+// answerLimit adds time for each pod beyond one an event. A node's event calls for a pod of every DaemonSet, and those
+// queue up behind each other in any controller.
+func answerLimit(limit time.Duration, answers, events int) time.Duration {
+	return limit + time.Duration(max(0, answers-events))*50*time.Millisecond
+}
+
 // answerTimes has a sample for every expectation that could be met. One that wasn't in time stands at the limit.
 func answerTimes(t *trial.T, awaited []expectation, by answer, limit time.Duration) (samples []trial.Sample) {
 	t.Look(func(c *census.Census) {

@@ -56,7 +56,7 @@ func measureLatency(t *trial.T, by answer, limit time.Duration, send func() []ex
 			}
 		}
 	})
-	times := answerTimes(t, awaited, by, limit)
+	times := answerTimes(t, awaited, by, answerLimit(limit, len(awaited), t.Events()))
 	t.Distribution(trial.Cost("latency", stats.Seconds), times)
 	reportMissed(t, times)
 	finish(0)
