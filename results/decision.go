@@ -114,7 +114,23 @@ func (t *Trial) Decide() Decision {
 	} else if t.Skipped != "" {
 		r.Outcome = Skipped
 	}
+	for _, e := range t.Evidence {
+		if !slices.Contains(t.Unexcused(), e.Invariant) {
+			r.Known, r.About = true, append(r.About, e.Invariant)
+		}
+	}
 	return r.withEvidence(t.Evidence).Decide()
+}
+
+// Unexcused names, in order, the invariants that the trial broke other than through a known deviation.
+func (t *Trial) Unexcused() (invariants []string) {
+	for _, e := range t.Evidence {
+		if !e.Known {
+			invariants = append(invariants, e.Invariant)
+		}
+	}
+	slices.Sort(invariants)
+	return slices.Compact(invariants)
 }
 
 // Decisions has one for each spec and trial, and one for what the subject did outside them.

@@ -220,12 +220,18 @@ type Evidence struct {
 	Node    string `json:"node,omitempty"`
 	// Seconds counts from the start of the spec's history.
 	Seconds float64 `json:"seconds"`
+	// Like is the spec whose very situation has come about in a trial, and Known says that it is a known deviation.
+	Like  string `json:"like,omitempty"`
+	Known bool   `json:"known,omitempty"`
 }
 
 // String is the message, after the invariant's name if there is one.
 func (e Evidence) String() string {
-	if e.Invariant == "" {
+	switch {
+	case e.Invariant == "":
 		return e.Message
+	case e.Known:
+		return e.Invariant + ", as in the known deviation " + e.Like + ": " + e.Message
 	}
 	return e.Invariant + ": " + e.Message
 }

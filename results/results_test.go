@@ -19,7 +19,7 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 	strict := func(r Report) Report { r.Settings.Strict = true; return r }
 	stopped := func(r Report, cause Cause) Report { r.Stop = &Stop{Cause: cause}; return r }
 	failed, known := Spec{Level: Extended, Outcome: Fail}, Spec{Level: Core, Outcome: Fail, Known: true}
-	duplicates := []Evidence{{Invariant: "one-pod-per-node"}}
+	duplicates, staged := []Evidence{{Invariant: "one-pod-per-node"}}, []Evidence{{Invariant: "one-pod-per-node", Known: true}}
 	for name, c := range map[string]struct {
 		report  Report
 		verdict Verdict
@@ -49,6 +49,8 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 		"outside the specs":     {Report{Specs: []Spec{passed}, Evidence: duplicates}, Failed, 1},
 		"a clean trial":         {Report{Trials: []Trial{{}}}, Partial, 0},
 		"a trial that breaks":   {Report{Trials: []Trial{{}, {Evidence: duplicates}}}, Failed, 1},
+		"a trial, as known":     {Report{Trials: []Trial{{Evidence: staged}}}, Partial, 0},
+		"and otherwise too":     {Report{Trials: []Trial{{Evidence: slices.Concat(staged, duplicates)}}}, Failed, 1},
 		"a cluster that failed": {Report{Trials: []Trial{{}, {Skipped: "why", ClusterFailed: true}}}, NoVerdict, 3},
 		"only skipped trials":   {Report{Trials: []Trial{{Skipped: "why"}}}, NoVerdict, 3},
 		"the subject crashed":   {stopped(of(), SubjectFailed), Failed, 1},

@@ -13,7 +13,7 @@ type breach struct{ where, invariant, message string }
 func (r Runs) breaches(terms Terms) (found []breach) {
 	add := func(where string, evidence []results.Evidence) {
 		for _, e := range evidence {
-			if b := (breach{where, e.Invariant, e.Message}); !slices.ContainsFunc(found, b.same) {
+			if b := (breach{where, e.Invariant, e.Message}); !e.Known && !slices.ContainsFunc(found, b.same) {
 				found = append(found, b)
 			}
 		}

@@ -166,3 +166,24 @@ func TestBothCheckersOnTheFinePoints(t *testing.T) {
 	}
 	judge(t, condensed)
 }
+
+func TestOnlyOverlookedDeletionsAreLikeTheSpecThatStagesThem(t *testing.T) {
+	ends := func(p *planter) { p.reports(daemon.Counts{Desired: 3, Current: 3, Ready: 3, Available: 3}) }
+	for name, c := range map[string]struct {
+		before func(*planter)
+		like   string
+	}{
+		"a deletion of the sync before": {func(p *planter) { p.deletes("p0"); ends(p) }, OtherDeletionsSpec},
+		"one of the same sync":          {func(p *planter) { p.deletes("p0") }, ""},
+		"one that it has acted on":      {func(p *planter) { p.replaces("p0", "a"); ends(p) }, ""},
+	} {
+		p := served(3)
+		p.Condensed = true
+		p.spec(v2)
+		c.before(p)
+		p.deletes("p1")
+		if found := Check(&p.History); len(found) != 1 || found[0].Like != c.like {
+			t.Errorf("%s: %+v", name, found)
+		}
+	}
+}

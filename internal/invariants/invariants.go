@@ -45,6 +45,8 @@ type Violation struct {
 	// Node is "" if the breach is not about one node.
 	Node    string
 	Message string
+	// Like is the spec whose very situation has come about in a benchmark, and explains the breach. It is mostly "".
+	Like string
 }
 
 // breach is a Violation that lacks its time and place.

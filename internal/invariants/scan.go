@@ -1,6 +1,7 @@
 package invariants
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -144,8 +145,16 @@ func (s *Scanner) podChanged(e history.Event) (v *Violation) {
 		v = wroteToOthers(history.Delete, history.Pods, pod.Name)
 	case set == nil:
 	case creates || removes:
-		set.advance(s.sent.decided(set.Name, request, e.At))
+		decided := s.sent.decided(set.Name, request, e.At)
+		set.advance(decided)
 		v = set.judge(node, pod, known)
+		if v != nil && v.Guarantee == AvailabilityBudget && set.overlooksDeletions(decided.earliest.Add(syncTime)) {
+			v.Like = OtherDeletionsSpec
+		}
+		delete(set.unreplaced, node)
+		if removes {
+			set.unreplaced[node] = cmp.Or(request, &e).At
+		}
 	case known == nil:
 		set.doubt(node, unsureOfNode|unsureOfAvailability)
 	case known.Up() && !isUp(e.Change) || !known.Up() && isUp(e.Change) && !known.Current():

@@ -34,12 +34,14 @@ type scannedSet struct {
 	counted map[string]usage
 	total   usage
 	doubts  map[string]doubt
+	// unreplaced has the time of each of the subject's deletions that it hasn't followed with a new pod on that node.
+	unreplaced map[string]time.Time
 	// The nodes are to be counted again when a pod may have become available, and when it surely has.
 	whenMaybe, whenSurely timers
 }
 
 func newScannedSet(s *Scanner, set *census.Set) *scannedSet {
-	return &scannedSet{Set: set, scanner: s, counted: map[string]usage{}, doubts: map[string]doubt{}}
+	return &scannedSet{Set: set, scanner: s, counted: map[string]usage{}, doubts: map[string]doubt{}, unreplaced: map[string]time.Time{}}
 }
 
 // judge is for the creation of a pod, or for its removal if it is known.
@@ -60,6 +62,21 @@ func (s *scannedSet) judge(node string, pod *corev1.Pod, known *census.Pod) (v *
 		return nil
 	}
 	return v
+}
+
+// OtherDeletionsSpec stages a sync that begins before the subject has seen the deletions of the one before.
+const OtherDeletionsSpec = "faults/other-deletions-keep-budget"
+
+// overlooksDeletions reports whether one more deletion would keep to the budget, but for those of earlier syncs that
+// the subject hasn't shown to have seen. A sync ends with a status.
+func (s *scannedSet) overlooksDeletions(lastStatus time.Time) bool {
+	unseen := 0
+	for node, deleted := range s.unreplaced {
+		if deleted.Before(lastStatus) {
+			unseen += s.counted[node].unavailable
+		}
+	}
+	return s.total.unavailable+1-unseen <= daemon.BudgetOf(s.DaemonSet, s.total.wanting).Unavailable
 }
 
 func (s *scannedSet) daemonSet() *appsv1.DaemonSet {

@@ -48,25 +48,36 @@ func Violations(h *history.History) []results.Evidence {
 	return evidence
 }
 
-// EachGuarantee is the first breach of each guarantee, and says how many more there are.
+// EachGuarantee is the first breach of each guarantee, and says how many more there are. Those that are like a spec stand apart.
 func EachGuarantee(h *history.History) []results.Evidence {
 	var evidence []results.Evidence
-	more := map[string]int{}
+	count := map[[2]string]int{}
 	for _, v := range invariants.Check(h) {
-		if more[string(v.Guarantee)]++; more[string(v.Guarantee)] == 1 {
+		kind := [2]string{string(v.Guarantee), v.Like}
+		count[kind]++
+		if count[kind] == 1 {
 			evidence = append(evidence, evidenceOf(h, v))
 		}
 	}
-	for i := range evidence {
-		if n := more[evidence[i].Invariant] - 1; n > 0 {
+	for i, e := range evidence {
+		if n := count[[2]string{e.Invariant, e.Like}] - 1; n > 0 {
 			evidence[i].Message += fmt.Sprintf(" (and %d more like it)", n)
 		}
 	}
 	return evidence
 }
 
+// Trial is EachGuarantee for a benchmark. It marks as known what is like one of the subject's known deviations.
+func Trial(h *history.History, deviations map[string]string) []results.Evidence {
+	evidence := EachGuarantee(h)
+	for i, e := range evidence {
+		_, evidence[i].Known = deviations[e.Like]
+	}
+	return evidence
+}
+
 func evidenceOf(h *history.History, v invariants.Violation) results.Evidence {
-	return results.Evidence{Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At)}
+	return results.Evidence{Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At), Like: v.Like}
 }
 
 // Blames reports whether some of the evidence is about a node, given by its shortened name.

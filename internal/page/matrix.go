@@ -130,8 +130,12 @@ func lanesFor(f *Failure) (*Lanes, string) {
 // have a million events.
 func otherFailures(runs []*Run) (failures []*Failure) {
 	add := func(run *Run, spec results.Spec) {
+		cell := Cell{Tone: Doubt, Word: "known", Anchor: fmt.Sprint("trial-", len(failures)+1)}
+		if slices.ContainsFunc(spec.Evidence, func(e results.Evidence) bool { return !e.Known }) {
+			cell.Tone, cell.Word = Bad, "fail"
+		}
 		if len(spec.Evidence) > 0 {
-			failures = append(failures, &Failure{Spec: spec, Cell: Cell{Tone: Bad, Word: "fail", Anchor: fmt.Sprint("trial-", len(failures)+1)}, Run: run})
+			failures = append(failures, &Failure{Spec: spec, Cell: cell, Run: run})
 		}
 	}
 	for _, run := range runs {

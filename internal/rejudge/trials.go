@@ -23,14 +23,14 @@ func (r *Result) trials() error {
 	found := map[variant]breaches{}
 	for i := range r.Report.Trials {
 		t := &r.Report.Trials[i]
-		name, before := t.Scenario+"/"+t.Variant, invariantsOf(t.Evidence)
+		name, before := t.Scenario+"/"+t.Variant, t.Unexcused()
 		h, err := r.load(name, t.History)
 		if err != nil {
 			return err
 		} else if h != nil {
-			t.Evidence = judge.EachGuarantee(h)
+			t.Evidence = judge.Trial(h, r.Report.Subject.Deviations)
 		}
-		now := invariantsOf(t.Evidence)
+		now := t.Unexcused()
 		r.noteChange(name, before, now)
 		if key := (variant{t.Scenario, t.Variant, t.Nodes}); t.Skipped == "" {
 			b := found[key]

@@ -114,13 +114,13 @@ func (t *T) judge() {
 		h.Events, h.Untapped, h.Scope = slices.Concat(h.Events, t.requests), false, t.venue.Scope(t.Namespace)
 		h.Sort()
 	}
-	t.outcome.History, t.outcome.Evidence = h, judge.EachGuarantee(h)
+	t.outcome.History, t.outcome.Evidence = h, judge.Trial(h, t.venue.Profile.KnownDeviations)
 	if len(t.outcome.Figures) > 0 {
-		t.Report(Cost("invariants_broken", stats.Count), float64(len(t.outcome.Evidence)))
+		t.Report(Cost("invariants_broken", stats.Count), float64(len(t.outcome.Unexcused())))
 		t.Report(Fact("harness_memory", stats.Bytes), float64(meter.OwnPeak()+t.fleetMemory))
 	}
-	for _, e := range t.outcome.Evidence {
-		t.Flaw(e.Invariant)
+	for _, invariant := range t.outcome.Unexcused() {
+		t.Flaw(invariant)
 	}
 	for i := range t.outcome.Figures {
 		t.outcome.Figures[i].Flaws, t.outcome.Figures[i].FlawedRepeats = t.flaws, min(1, len(t.flaws))
