@@ -50,7 +50,9 @@ func (r *Result) WriteSummary(w io.Writer) error {
 			caught++
 		}
 		for _, id := range f.Caught {
-			specs[id] = true
+			if strings.Contains(id, "/") { // An invariant's name has no area.
+				specs[id] = true
+			}
 		}
 	}
 	if len(r.Unproven) > 0 {
