@@ -16,8 +16,10 @@ import (
 // Measure runs the part of the trial that counts, after a rest. finish reports what every scenario does: what the
 // subject used, what the harness did, and which process was the bottleneck. With events, it is per event too.
 func (t *T) Measure(do func()) (m Spending, finish func(events int)) {
-	ownBefore := t.scrape("before")
 	t.Rest()
+	// Only now has the subject done the last sync of the set-up. What the scrape costs it must not be measured either.
+	ownBefore := t.scrape("before")
+	t.drain()
 	t.takeRequests()
 	t.enter("measuring")
 	carried, before := t.carried, t.readOthers()
