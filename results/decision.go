@@ -114,8 +114,9 @@ func (t *Trial) Decide() Decision {
 	} else if t.Skipped != "" {
 		r.Outcome = Skipped
 	}
+	unexcused := t.Unexcused()
 	for _, e := range t.Evidence {
-		if !slices.Contains(t.Unexcused(), e.Invariant) {
+		if !slices.Contains(unexcused, e.Invariant) {
 			r.Known, r.About = true, append(r.About, e.Invariant)
 		}
 	}
@@ -123,14 +124,17 @@ func (t *Trial) Decide() Decision {
 }
 
 // Unexcused names, in order, the invariants that the trial broke other than through a known deviation.
-func (t *Trial) Unexcused() (invariants []string) {
-	for _, e := range t.Evidence {
-		if !e.Known {
-			invariants = append(invariants, e.Invariant)
-		}
+func (t *Trial) Unexcused() []string {
+	return InvariantsOf(slices.DeleteFunc(slices.Clone(t.Evidence), func(e Evidence) bool { return e.Known }))
+}
+
+// InvariantsOf names the invariant of each piece of evidence, in order and each once.
+func InvariantsOf(evidence []Evidence) (names []string) {
+	for _, e := range evidence {
+		names = append(names, e.Invariant)
 	}
-	slices.Sort(invariants)
-	return slices.Compact(invariants)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Decisions has one for each spec and trial, and one for what the subject did outside them.

@@ -135,13 +135,8 @@ func conductOf(report *results.Report) (conduct, error) {
 	} else if stop != nil {
 		did = conduct{whole: "crashes or doesn't reconcile"}
 	}
-	var broken []string
-	for _, e := range report.Evidence {
-		broken = append(broken, e.Invariant)
-	}
-	if len(broken) > 0 {
-		slices.Sort(broken)
-		did[outside] = "breaks " + strings.Join(slices.Compact(broken), " and ")
+	if len(report.Evidence) > 0 {
+		did[outside] = "breaks " + strings.Join(results.InvariantsOf(report.Evidence), " and ")
 	}
 	for i := range report.Specs {
 		spec := &report.Specs[i]

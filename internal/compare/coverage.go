@@ -70,8 +70,9 @@ func (c *Comparison) variantCoverage(old, current *results.Report, terms Terms) 
 	}
 	was, is := measuredVariants(old, terms), measuredVariants(current, terms)
 	for _, t := range old.Trials {
-		if t.Skipped != "" && !t.ClusterFailed {
-			is = without(is, without([]string{variantName(t.Scenario, t.Variant, t.Nodes)}, was))
+		name := variantName(t.Scenario, t.Variant, t.Nodes)
+		if t.Skipped != "" && !t.ClusterFailed && !slices.Contains(was, name) {
+			is = without(is, []string{name})
 		}
 	}
 	for i, names := range [][]string{without(was, is), without(is, was)} {

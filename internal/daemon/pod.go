@@ -119,3 +119,19 @@ func Ready(pod *corev1.Pod) bool {
 func Unschedulable(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" && len(pod.Status.Conditions) > 0 && pod.Status.Conditions[0].Reason == corev1.PodReasonUnschedulable
 }
+
+// RequiredPodTerms points to the required terms of pod affinity, and then to those of pod anti-affinity.
+func RequiredPodTerms(spec *corev1.PodSpec) (terms []*corev1.PodAffinityTerm) {
+	add := func(list []corev1.PodAffinityTerm) {
+		for i := range list {
+			terms = append(terms, &list[i])
+		}
+	}
+	if spec.Affinity != nil && spec.Affinity.PodAffinity != nil {
+		add(spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	}
+	if spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil {
+		add(spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+	}
+	return terms
+}

@@ -34,6 +34,12 @@ func (h *History) Sort() {
 	slices.SortStableFunc(h.Events, func(a, b Event) int { return a.At.Compare(b.At) })
 }
 
+// AddRequests makes a history that was recorded without the tap a tapped one. It leaves the old slice of events as it is.
+func (h *History) AddRequests(requests []Event, scope *Scope) {
+	h.Events, h.Untapped, h.Scope = slices.Concat(h.Events, requests), false, scope
+	h.Sort()
+}
+
 // Event has exactly one of its pointers set.
 type Event struct {
 	// At is when a stimulus or request began, when a change was seen, or when a barrier was complete.

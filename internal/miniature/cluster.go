@@ -25,8 +25,6 @@ type Cluster struct {
 	Sizes []int
 	// Models has one for each size that was asked for, and for each of Sizes.
 	Models map[int]Model
-	// Notes say what was passed over or changed.
-	Notes []string
 }
 
 // Read takes the paths of --workload and --nodes-from, either of which may be "". Its notes go to out.
@@ -60,8 +58,7 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 		c.Models[len(c.Models[n].Shapes)] = c.Models[n]
 	}
 	c.Sizes = slices.Compact(slices.Sorted(slices.Values(c.Sizes)))
-	c.Notes = slices.Concat(notes, c.Models[slices.Min(sizes)].Notes)
-	for _, note := range c.Notes {
+	for _, note := range slices.Concat(notes, c.Models[slices.Min(sizes)].Notes) {
 		progress.Note(out, "%s", note)
 	}
 	return c, nil

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rollcall/rollcall/internal/daemon"
 )
 
 // givenNamespaceLabel carries the namespace that a pod has in the user's cluster.
@@ -43,7 +45,7 @@ func keepNamespacesApart(sets []*appsv1.DaemonSet, given map[string]string) (not
 			changed = true
 		}
 		spec := &ds.Spec.Template.Spec
-		for _, term := range requiredPodTerms(spec) {
+		for _, term := range daemon.RequiredPodTerms(spec) {
 			narrow(term.LabelSelector, namespacesOf(term, namespaceOf[ds.Name], slices.Sorted(maps.Keys(all))))
 			changed = changed || len(term.Namespaces) > 0 || term.NamespaceSelector != nil
 			term.Namespaces, term.NamespaceSelector = nil, nil
@@ -64,21 +66,6 @@ func keepNamespacesApart(sets []*appsv1.DaemonSet, given map[string]string) (not
 		}
 	}
 	return notes
-}
-
-func requiredPodTerms(spec *corev1.PodSpec) (terms []*corev1.PodAffinityTerm) {
-	add := func(list []corev1.PodAffinityTerm) {
-		for i := range list {
-			terms = append(terms, &list[i])
-		}
-	}
-	if spec.Affinity != nil && spec.Affinity.PodAffinity != nil {
-		add(spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
-	}
-	if spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil {
-		add(spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
-	}
-	return terms
 }
 
 // namespacesOf returns those of all that a term applies to. Of a namespace's labels only its name is known, so a

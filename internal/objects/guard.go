@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollcall/rollcall/internal/daemon"
 	"github.com/rollcall/rollcall/internal/fleet"
 )
 
@@ -66,14 +67,7 @@ func requiredKeys(spec *corev1.PodSpec) []string {
 			}
 		}
 	}
-	var terms []corev1.PodAffinityTerm
-	if a := spec.Affinity.PodAffinity; a != nil {
-		terms = append(terms, a.RequiredDuringSchedulingIgnoredDuringExecution...)
-	}
-	if a := spec.Affinity.PodAntiAffinity; a != nil {
-		terms = append(terms, a.RequiredDuringSchedulingIgnoredDuringExecution...)
-	}
-	for _, term := range terms {
+	for _, term := range daemon.RequiredPodTerms(spec) {
 		keys = append(keys, term.TopologyKey)
 	}
 	return keys

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollcall/rollcall/internal/daemon"
 )
 
 // Cluster is a scheduler's view: the nodes, and the pods that are bound to them. Trying, adding or removing a pod costs
@@ -97,7 +99,7 @@ func (c *Cluster) Has(uid types.UID) bool { return c.bound[uid] != nil }
 
 // Observe takes a pod's new state from a watch. node is the node that the pod is bound or pinned to.
 func (c *Cluster) Observe(pod *corev1.Pod, node string, gone bool) {
-	if gone || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if gone || daemon.Finished(pod) {
 		c.RemovePod(pod.UID, node)
 		return
 	}

@@ -120,12 +120,12 @@ func (r *Result) outside() error {
 		}
 		found = append(found, judge.EachGuarantee(h)...)
 	}
-	before := invariantsOf(r.Report.Evidence)
+	before := results.InvariantsOf(r.Report.Evidence)
 	if whole {
 		r.Report.Evidence = slices.DeleteFunc(r.Report.Evidence, func(e results.Evidence) bool { return e.Invariant != results.NoDataRace })
 	}
 	r.Report.AddEvidence(found...)
-	r.noteChange("the run as a whole", before, invariantsOf(r.Report.Evidence))
+	r.noteChange("the run as a whole", before, results.InvariantsOf(r.Report.Evidence))
 	return nil
 }
 
@@ -133,13 +133,4 @@ func (r *Result) noteChange(name string, before, now []string) {
 	if !slices.Equal(before, now) {
 		r.Changed = append(r.Changed, fmt.Sprintf("%s: breaks %v, where it broke %v", name, now, before))
 	}
-}
-
-// invariantsOf names each once, in order.
-func invariantsOf(evidence []results.Evidence) (names []string) {
-	for _, e := range evidence {
-		names = append(names, e.Invariant)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }

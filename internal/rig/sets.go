@@ -117,23 +117,19 @@ func (r *Rig) PutSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
 	return nil
 }
 
-// PutWaves creates or changes DaemonSets, those of one wave at once, and lets each wave come to rest. It returns when
-// each DaemonSet's wave began, and when the last one ended. After a wave that stalls, the others are still sent.
-func (r *Rig) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, patience time.Duration) (began map[string]time.Time, ended time.Time, err error) {
-	began = map[string]time.Time{}
+// PutWaves creates or changes DaemonSets, those of one wave at once, and lets each wave come to rest. After a wave
+// that stalls, the others are still sent.
+func (r *Rig) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, patience time.Duration) (err error) {
 	for _, wave := range waves {
-		for _, ds := range wave {
-			began[ds.Name] = time.Now()
-		}
 		if err := Each(ctx, wave, r.PutSet); err != nil {
-			return began, ended, err
+			return err
 		}
-		ended, err = r.Await(ctx, patience, r.Unsettled)
+		_, err = r.Await(ctx, patience, r.Unsettled)
 		if err != nil && !errors.Is(err, ErrStalled) {
 			break
 		}
 	}
-	return began, ended, err
+	return err
 }
 
 // Stored is a DaemonSet as the API server has it.

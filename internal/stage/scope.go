@@ -93,9 +93,6 @@ func (s *Stage) manifestGrants(p *profile.Profile) (grants []history.Grant, _ er
 
 // keepLeftovers takes the requests that no spec or trial has taken. The tap is closed, so each has its answer.
 func (s *Stage) keepLeftovers() error {
-	if s.Tap == nil {
-		return nil
-	}
 	events, err := s.Tap.TakeAll(context.Background())
 	s.AddLeftovers(events)
 	return err

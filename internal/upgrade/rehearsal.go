@@ -102,7 +102,8 @@ func (r *rehearsal) rehearse(ctx context.Context) (err error) {
 // judgeHistory adds the broken invariants that no step has reported.
 func (r *rehearsal) judgeHistory(ctx context.Context) error {
 	var err error
-	if r.requests, err = r.Tap.TakeAll(ctx); err != nil || r.attempt.Paused() {
+	r.requests, err = r.Tap.TakeAll(ctx)
+	if err != nil || r.attempt.Paused() {
 		return err
 	}
 	report := r.result.Report
@@ -125,8 +126,7 @@ func (r *rehearsal) judgeHistory(ctx context.Context) error {
 func (r *rehearsal) history() *history.History {
 	h := r.rig.History()
 	if r.requests != nil {
-		h.Events, h.Untapped, h.Scope = slices.Concat(h.Events, r.requests), false, r.Scope(r.rig.Namespace)
-		h.Sort()
+		h.AddRequests(r.requests, r.Scope(r.rig.Namespace))
 	}
 	return h
 }
@@ -178,7 +178,7 @@ func (r *rehearsal) begin(ctx context.Context) (err error) {
 		}
 		r.sets = append(r.sets, ds)
 	}
-	_, _, err = r.rig.PutWaves(ctx, placement.NewWorkload(r.sets).Predict(nodes).Waves(), patience+2*rig.LongestWait(r.sets))
+	err = r.rig.PutWaves(ctx, placement.NewWorkload(r.sets).Predict(nodes).Waves(), patience+2*rig.LongestWait(r.sets))
 	if errors.Is(err, rig.ErrStalled) {
 		return r.Blame("does not converge", r.rig)
 	} else if err != nil {

@@ -111,8 +111,7 @@ func (t *T) judge() {
 	t.enter("judging the history")
 	h := t.History()
 	if t.venue.Tap != nil {
-		h.Events, h.Untapped, h.Scope = slices.Concat(h.Events, t.requests), false, t.venue.Scope(t.Namespace)
-		h.Sort()
+		h.AddRequests(t.requests, t.venue.Scope(t.Namespace))
 	}
 	t.outcome.History, t.outcome.Evidence = h, judge.Trial(h, t.venue.Profile.KnownDeviations)
 	if len(t.outcome.Figures) > 0 {
