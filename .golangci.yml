@@ -29,53 +29,185 @@ linters:
         - fmt.Fprintln
     misspell:
       ignore-rules: [behaviour]
-    # A package imports only from the layers above its own in docs/architecture.md.
+    # Each group imports only from itself and the groups above it, here and in docs/architecture.md. Tests may import any.
     depguard:
       rules:
-        history:
+        sys:
           list-mode: lax
-          files: ["**/internal/history/**"]
-          allow: [github.com/rollcall/rollcall/internal/secret]
-          deny:
-            - {pkg: github.com/rollcall/rollcall, desc: the record depends on nothing else}
+          files: ["${base-path}/internal/sys/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: sys imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+        daemonset:
+          list-mode: lax
+          files: ["${base-path}/internal/daemonset/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: daemonset imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
         results:
           list-mode: lax
-          files: ["${base-path}/results/**"]
-          allow: [github.com/rollcall/rollcall/internal/history, github.com/rollcall/rollcall/internal/stats, github.com/rollcall/rollcall/internal/terminal, github.com/rollcall/rollcall/internal/usage]
-          deny:
-            - {pkg: github.com/rollcall/rollcall, desc: results stands above all that makes them}
-        shared:
-          files: ["${base-path}/internal/**", "!**/internal/testcluster/**", "!**/internal/upkeep/**", "!**/internal/merge/**", "!**/internal/selftest/**", "!**/internal/stage/**", "!**/internal/compare/**", "!**/internal/bisect/**", "!**/internal/upgrade/**", "!**/internal/nightly/**"]
-          deny:
-            - {pkg: github.com/rollcall/rollcall/clusters, desc: shared code stands above clusters}
-            - {pkg: github.com/rollcall/rollcall/fixtures, desc: shared code stands above fixtures}
-            - {pkg: github.com/rollcall/rollcall/suites, desc: shared code stands above suites}
-            - {pkg: github.com/rollcall/rollcall/bench, desc: shared code stands above bench}
-        clusters:
-          files: ["${base-path}/clusters/**"]
-          deny:
-            - {pkg: github.com/rollcall/rollcall/fixtures, desc: clusters stands above fixtures}
-            - {pkg: github.com/rollcall/rollcall/suites, desc: clusters stands above suites}
-            - {pkg: github.com/rollcall/rollcall/bench, desc: clusters stands above bench}
-        fixtures:
-          files: ["${base-path}/fixtures/**"]
-          deny:
-            - {pkg: github.com/rollcall/rollcall/suites, desc: fixtures stands above suites}
-            - {pkg: github.com/rollcall/rollcall/bench, desc: fixtures stands above bench}
+          files: ["${base-path}/results/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: results imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+        oracle:
+          list-mode: lax
+          files: ["${base-path}/internal/oracle/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: oracle imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+        sim:
+          list-mode: lax
+          files: ["${base-path}/internal/sim/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: sim imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+            - github.com/rollcall/rollcall/internal/sim
+        artifacts:
+          list-mode: lax
+          files: ["${base-path}/internal/artifacts/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: artifacts imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+            - github.com/rollcall/rollcall/internal/sim
+            - github.com/rollcall/rollcall/internal/artifacts
+        cluster:
+          list-mode: lax
+          files: ["${base-path}/internal/cluster/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: cluster imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+            - github.com/rollcall/rollcall/internal/sim
+            - github.com/rollcall/rollcall/internal/artifacts
+            - github.com/rollcall/rollcall/internal/cluster
+        subject:
+          list-mode: lax
+          files: ["${base-path}/internal/subject/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: subject imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+            - github.com/rollcall/rollcall/internal/sim
+            - github.com/rollcall/rollcall/internal/artifacts
+            - github.com/rollcall/rollcall/internal/cluster
+            - github.com/rollcall/rollcall/internal/subject
+        output:
+          list-mode: lax
+          files: ["${base-path}/internal/output/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: output imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+            - github.com/rollcall/rollcall/internal/sim
+            - github.com/rollcall/rollcall/internal/artifacts
+            - github.com/rollcall/rollcall/internal/cluster
+            - github.com/rollcall/rollcall/internal/subject
+            - github.com/rollcall/rollcall/internal/output
+        public:
+          list-mode: lax
+          files: ["${base-path}/clusters/**", "${base-path}/fixtures/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: public imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+            - github.com/rollcall/rollcall/internal/sim
+            - github.com/rollcall/rollcall/internal/artifacts
+            - github.com/rollcall/rollcall/internal/cluster
+            - github.com/rollcall/rollcall/internal/subject
+            - github.com/rollcall/rollcall/internal/output
+            - github.com/rollcall/rollcall/clusters
+            - github.com/rollcall/rollcall/fixtures
+        testenv:
+          list-mode: lax
+          files: ["${base-path}/internal/testenv/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: testenv imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+            - github.com/rollcall/rollcall/internal/sim
+            - github.com/rollcall/rollcall/internal/artifacts
+            - github.com/rollcall/rollcall/internal/cluster
+            - github.com/rollcall/rollcall/internal/subject
+            - github.com/rollcall/rollcall/internal/output
+            - github.com/rollcall/rollcall/clusters
+            - github.com/rollcall/rollcall/fixtures
+            - github.com/rollcall/rollcall/internal/testenv
+        suites-and-bench:
+          list-mode: lax
+          files: ["${base-path}/suites/**", "${base-path}/bench/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: suites-and-bench imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+            - github.com/rollcall/rollcall/internal/sim
+            - github.com/rollcall/rollcall/internal/artifacts
+            - github.com/rollcall/rollcall/internal/cluster
+            - github.com/rollcall/rollcall/internal/subject
+            - github.com/rollcall/rollcall/internal/output
+            - github.com/rollcall/rollcall/clusters
+            - github.com/rollcall/rollcall/fixtures
+            - github.com/rollcall/rollcall/internal/testenv
+            - github.com/rollcall/rollcall/suites
+            - github.com/rollcall/rollcall/bench
+        tools:
+          list-mode: lax
+          files: ["${base-path}/tools/**", "!$test"]
+          deny: [{pkg: github.com/rollcall/rollcall/, desc: tools imports only from itself and the groups above it}]
+          allow:
+            - github.com/rollcall/rollcall/internal/sys
+            - github.com/rollcall/rollcall/internal/daemonset
+            - github.com/rollcall/rollcall/results
+            - github.com/rollcall/rollcall/internal/oracle
+            - github.com/rollcall/rollcall/internal/sim
+            - github.com/rollcall/rollcall/internal/artifacts
+            - github.com/rollcall/rollcall/internal/cluster
+            - github.com/rollcall/rollcall/internal/subject
+            - github.com/rollcall/rollcall/internal/output
+            - github.com/rollcall/rollcall/clusters
+            - github.com/rollcall/rollcall/fixtures
+            - github.com/rollcall/rollcall/internal/testenv
+            - github.com/rollcall/rollcall/suites
+            - github.com/rollcall/rollcall/bench
+            - github.com/rollcall/rollcall/tools
+        # These keep apart what is apart on purpose.
         reference:
-          files: ["**/fixtures/internal/reference/**"]
+          files: ["${base-path}/fixtures/internal/reference/**"]
           deny:
-            - {pkg: github.com/rollcall/rollcall/internal/daemon, desc: the reference controller shares no logic with its judges}
-            - {pkg: github.com/rollcall/rollcall/internal/workload, desc: the reference controller shares no logic with its judges}
-            - {pkg: github.com/rollcall/rollcall/internal/invariants, desc: the reference controller shares no logic with its judges}
-        helpers:
-          files: ["$all", "!**/internal/placement/**"]
+            - {pkg: github.com/rollcall/rollcall/internal/daemonset, desc: the reference controller shares no logic with the oracle}
+            - {pkg: github.com/rollcall/rollcall/internal/oracle, desc: the reference controller shares no logic with the oracle}
+        scheduler-helpers:
+          files: ["$all", "!${base-path}/internal/sim/placement/**"]
           deny:
             - {pkg: k8s.io/component-helpers, desc: expectations never come from the subject's code; only the simulated scheduler may use it}
-        judges:
-          files: ["${base-path}/suites/**", "${base-path}/results/**", "${base-path}/fixtures/**", "**/internal/daemon/**", "**/internal/census/**", "**/internal/invariants/**", "**/internal/judge/**"]
+        simulated-scheduler:
+          files: ["${base-path}/suites/**", "${base-path}/fixtures/**"]
           deny:
-            - {pkg: github.com/rollcall/rollcall/internal/placement, desc: what judges a subject shares no code with the scheduler}
+            - {pkg: github.com/rollcall/rollcall/internal/sim/placement, desc: what judges a subject shares no code with the scheduler}
         everywhere:
           deny:
             - {pkg: k8s.io/kubernetes, desc: expectations never come from the subject's code}

@@ -20,7 +20,7 @@ help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/rollcall
-	@$(GO) build -ldflags '-X github.com/rollcall/rollcall/internal/about.version=$(VERSION)' -o $(ROLLCALL) ./tools/rollcall
+	@$(GO) build -ldflags '-X github.com/rollcall/rollcall/internal/sys/about.version=$(VERSION)' -o $(ROLLCALL) ./tools/rollcall
 
 conformance: build ## Judge a controller [CONTROLLER= CLUSTER= KUBERNETES= FOCUS= SKIP= NODE_IMAGE= OUT= ARGS=]
 	@$(ROLLCALL) conformance $(call flag,controller,CONTROLLER) $(call flag,cluster,CLUSTER) $(call flag,kubernetes,KUBERNETES) \
@@ -58,7 +58,7 @@ test-prometheus: ## Run the tests that need Prometheus and its Pushgateway on PA
 	$(TEST) -tags=prometheus -run=Prometheus ./tools/rollcall
 
 test-chromium: ## Test the HTML page in Chromium [CHROMIUM=]
-	$(TEST) -tags=chromium -run=Chromium ./internal/page
+	$(TEST) -tags=chromium -run=Chromium ./internal/output/page
 
 test-kruise: ## Build OpenKruise, and check that it fails only its known deviations
 	$(TEST) -tags=kruise -run=Kruise ./suites
@@ -70,7 +70,7 @@ image: build ## Write the image for sharded runs to bin/shard-image.tar [RELEASE
 	$(GO) run ./tools/shardimage --out bin/shard-image.tar $(RELEASES)
 
 generate: ## Write the catalogue and the profile schema in docs/
-	$(GO) test ./internal/selftest ./internal/profile -run=IsCurrent -update
+	$(GO) test ./tools/internal/selftest ./internal/subject/profile -run=IsCurrent -update
 
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }

@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 const roleLabel, role = "rollcall.test/role", "wanted"
@@ -90,7 +90,7 @@ func affinityChurn(t *trial.T, choice objects.SetOption) {
 		for i, target := range targets {
 			awaited = append(awaited, newlyWanted(sets, t.Fleet[target.Index], changed[i], due[i])...)
 		}
-		ended, settled = t.Settle(t.Patience() + 2*rig.LongestWait(sets))
+		ended, settled = t.Settle(t.Patience() + 2*bulk.LongestWait(sets))
 	})
 	if settled {
 		ended = spent.Ended // Evictions under required affinity aren't waited for, and may have come later.

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/census"
+	"github.com/rollcall/rollcall/internal/oracle/census"
 )
 
 // expectation is something that the subject owes a node, for one DaemonSet, since an event was due.

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 func converge() trial.Scenario {
@@ -32,7 +32,7 @@ func convergeTwenty(t *trial.T) {
 	}
 	var sets []*appsv1.DaemonSet
 	for i := range many {
-		sets = append(sets, t.Set(rig.Plain(fmt.Sprintf("agent-%02d", i+1)), objects.Selecting(label, ""), objects.Requesting(resource.MustParse("1m"))))
+		sets = append(sets, t.Set(bulk.Plain(fmt.Sprintf("agent-%02d", i+1)), objects.Selecting(label, ""), objects.Requesting(resource.MustParse("1m"))))
 	}
 	measureConvergence(t, sets)
 }

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/placement"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 func fanout() trial.Scenario {
@@ -57,7 +57,7 @@ func newCramped(t *trial.T, sets []*appsv1.DaemonSet, lodgers int) *cramped {
 		}
 		node := t.Change(target.Index, objects.Label(crampedLabel, ""))
 		if !holds {
-			node.Status.Allocatable = daemon.Sum(node.Status.Allocatable, extra)
+			node.Status.Allocatable = daemonset.Sum(node.Status.Allocatable, extra)
 			node.Status.Capacity = node.Status.Allocatable
 		}
 		if room := *node.Status.Allocatable.Cpu(); room.Cmp(c.room) > 0 {
@@ -93,7 +93,7 @@ func (c *cramped) addWaiting(n int) {
 	var sets []*appsv1.DaemonSet
 	for range n {
 		c.waiting++
-		sets = append(sets, c.Set(rig.Plain(fmt.Sprintf("rollcall-waiting-%d", c.waiting)), objects.Selecting(crampedLabel, ""), objects.Requesting(c.room),
+		sets = append(sets, c.Set(bulk.Plain(fmt.Sprintf("rollcall-waiting-%d", c.waiting)), objects.Selecting(crampedLabel, ""), objects.Requesting(c.room),
 			objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})))
 	}
 	c.Put(sets)

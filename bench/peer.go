@@ -2,7 +2,7 @@ package bench
 
 import (
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
 

@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/placement"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 func resync() trial.Scenario {
@@ -51,7 +51,7 @@ func measureLatency(t *trial.T, by answer, limit time.Duration, send func() []ex
 		awaited = send()
 		// A first write is not the whole job, which the costs must cover.
 		if awaitAnswers(t, awaited, by, limit) {
-			if _, settled := t.Settle(limit + 2*rig.LongestWait(t.Given())); !settled {
+			if _, settled := t.Settle(limit + 2*bulk.LongestWait(t.Given())); !settled {
 				t.Stalled()
 			}
 		}
@@ -123,7 +123,7 @@ func resyncRestart(t *trial.T) {
 		for range restarts {
 			targets := t.Pick(sets, len(sets))
 			began := t.Restart(func() {
-				t.Must(rig.Each(t.Context(), targets, func(ctx context.Context, target trial.Target) error { return strikePod(ctx, t, target, t.DeletePod) }))
+				t.Must(bulk.Each(t.Context(), targets, func(ctx context.Context, target trial.Target) error { return strikePod(ctx, t, target, t.DeletePod) }))
 			})
 			for _, target := range targets {
 				awaited = append(awaited, expectation{target.Set, target.Node, began})
@@ -170,7 +170,7 @@ func resyncCapacity(t *trial.T) {
 			awaited = append(awaited, newlyWanted(hungry, nil, t.Fleet[targets[i].Index], due)...)
 		}
 		// Until then the pods still count as such that can't be scheduled.
-		if _, gone := t.Until(t.Patience(), rig.Remaining(fillers, func(p *census.Pod) bool { return !p.Gone.IsZero() })); !gone {
+		if _, gone := t.Until(t.Patience(), bulk.Remaining(fillers, func(p *census.Pod) bool { return !p.Gone.IsZero() })); !gone {
 			t.Must(errors.New("the pods that filled the nodes did not go"))
 		}
 		return awaited

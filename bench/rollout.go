@@ -9,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stats"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 const (
@@ -85,7 +85,7 @@ func (c conditions) roll(t *trial.T) {
 	order := t.Predict(sets).UpdateWaves(updated(rolled))
 
 	var waves *trial.Waves
-	spent, finish := t.Measure(func() { waves = t.PutWaves(order, t.Patience()+2*max(minReady, rig.LongestWait(sets))+ahead) })
+	spent, finish := t.Measure(func() { waves = t.PutWaves(order, t.Patience()+2*max(minReady, bulk.LongestWait(sets))+ahead) })
 	times := reportWall(t, rolled, spent.Began, waves)
 	reportIdeal(t, rolled, times, starts)
 	t.Report(trial.Cost("stalled", stats.Count), trial.One(!waves.Settled || trial.Most(times).AtLeast))
@@ -110,7 +110,7 @@ func (c conditions) clockOf(index int) time.Duration {
 func updated(sets []*appsv1.DaemonSet) (next []*appsv1.DaemonSet) {
 	for _, ds := range sets {
 		ds = ds.DeepCopy()
-		ds.Spec.Template.Labels[daemon.TemplateLabel] = "v2"
+		ds.Spec.Template.Labels[daemonset.TemplateLabel] = "v2"
 		// A controller that updates in place takes a new label for no reason to restart a pod.
 		ds.Spec.Template.Spec.Containers[0].Env = append(ds.Spec.Template.Spec.Containers[0].Env, corev1.EnvVar{Name: "ROLLCALL_TEMPLATE", Value: "v2"})
 		next = append(next, ds)
@@ -151,7 +151,7 @@ func ideal(t *trial.T, ds *appsv1.DaemonSet, starts map[string]time.Duration) ti
 	if len(all) == 0 {
 		return 0
 	}
-	b := daemon.BudgetOf(ds, wanted)
+	b := daemonset.BudgetOf(ds, wanted)
 	width := b.Unavailable + b.Surge
 	return max(time.Duration((len(all)+width-1)/width)*slices.Min(all), sum/time.Duration(width), slices.Max(all))
 }
@@ -160,7 +160,7 @@ func ideal(t *trial.T, ds *appsv1.DaemonSet, starts map[string]time.Duration) ti
 // truly was, nor long after.
 func checkClocks(t *trial.T, sets []*appsv1.DaemonSet, since time.Time) {
 	if wrong := t.EachPod(sets, func(p *census.Pod) (float64, bool) {
-		stamp, ready := daemon.ReadySince(p.Pod)
+		stamp, ready := daemonset.ReadySince(p.Pod)
 		lag := p.Ready.Sub(stamp.Add(-p.Clock))
 		return 0, ready && p.Created.After(since) && (lag < -time.Second || lag > -behind/2)
 	}); len(wrong) > 0 {

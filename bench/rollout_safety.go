@@ -7,10 +7,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -41,10 +41,10 @@ func replay(h *history.History, began time.Time) map[string]*course {
 		}
 		set := move.Set
 		if courses[set.Name] == nil {
-			courses[set.Name] = &course{Rollout: results.Rollout{DaemonSet: set.Name, Nodes: set.Wanted, Budget: daemon.BudgetOf(set.DaemonSet, set.Wanted).Unavailable}}
+			courses[set.Name] = &course{Rollout: results.Rollout{DaemonSet: set.Name, Nodes: set.Wanted, Budget: daemonset.BudgetOf(set.DaemonSet, set.Wanted).Unavailable}}
 		}
 		own, down := courses[set.Name], set.Gauge(trulyDown, e.At)
-		if move.Removes() && daemon.Ready(move.Before) && down > own.Budget && set.Gauge(notReady, e.At) <= own.Budget {
+		if move.Removes() && daemonset.Ready(move.Before) && down > own.Budget && set.Gauge(notReady, e.At) <= own.Budget {
 			own.early++
 		}
 		own.peak = max(own.peak, float64(down))

@@ -12,10 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
 )
 
 // longestRollout bounds the ideal time of a user's DaemonSet. One node at a time with a minute's wait takes hours.
@@ -28,10 +28,10 @@ func (c conditions) choose(t *trial.T, sets []*appsv1.DaemonSet, starts map[stri
 	for _, ds := range sets {
 		runs := slices.ContainsFunc(t.Fleet, func(node *corev1.Node) bool { return t.Runs(ds, node) })
 		switch {
-		case !runs, c.surge && !daemon.Surges(ds):
+		case !runs, c.surge && !daemonset.Surges(ds):
 		case ds.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
 			reasons = append(reasons, ds.Name+" is not rolled out: its strategy is OnDelete")
-		case daemon.Surges(ds) && !t.Mapping.Can(workload.Surge):
+		case daemonset.Surges(ds) && !t.Mapping.Can(workload.Surge):
 			reasons = append(reasons, fmt.Sprintf("%s is not rolled out: the subject lacks the capability %s", ds.Name, workload.Surge))
 		case ds.Spec.MinReadySeconds > 0 && !t.Mapping.Can(workload.MinReady):
 			reasons = append(reasons, fmt.Sprintf("%s is not rolled out: the subject lacks the capability %s", ds.Name, workload.MinReady))
@@ -47,7 +47,7 @@ func (c conditions) choose(t *trial.T, sets []*appsv1.DaemonSet, starts map[stri
 	for _, reason := range reasons {
 		t.Warn(reason)
 	}
-	if len(c.clocks) > 0 && rig.LongestWait(rolled) == 0 {
+	if len(c.clocks) > 0 && bulk.LongestWait(rolled) == 0 {
 		t.Warn("no DaemonSet that is rolled out has minReadySeconds, so the nodes' clocks should make no difference")
 	}
 	return rolled

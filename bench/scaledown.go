@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 const (
@@ -51,7 +51,7 @@ func scaleDown(t *trial.T, sets []*appsv1.DaemonSet, draining bool) {
 			owed = drain(t, sets, leaving)
 		}
 		removed = time.Now()
-		t.Must(rig.Each(t.Context(), names, t.RemoveNode))
+		t.Must(bulk.Each(t.Context(), names, t.RemoveNode))
 		t.Pause(collection)
 		t.Must(t.RemovePods(t.Context(), onLeaving))
 		ended, _ = t.Until(t.Patience(), t.Misreported)
@@ -102,9 +102,9 @@ func drain(t *trial.T, sets []*appsv1.DaemonSet, leaving map[string]*corev1.Node
 		owed = append(owed, newlyWanted(sets, nil, tainted[len(tainted)-1], time.Now())...)
 	}
 	owed = slices.DeleteFunc(owed, func(e expectation) bool { return !evicted[[2]string{e.set, e.node}] })
-	t.Must(rig.Each(t.Context(), tainted, t.PutNode))
-	t.Must(rig.Each(t.Context(), pods, t.EvictPod))
-	if _, gone := t.Until(t.Patience(), rig.Remaining(pods, func(p *census.Pod) bool { return !p.Gone.IsZero() })); !gone {
+	t.Must(bulk.Each(t.Context(), tainted, t.PutNode))
+	t.Must(bulk.Each(t.Context(), pods, t.EvictPod))
+	if _, gone := t.Until(t.Patience(), bulk.Remaining(pods, func(p *census.Pod) bool { return !p.Gone.IsZero() })); !gone {
 		t.Must(errors.New("the fleet did not end the evicted pods"))
 	}
 	awaitAnswers(t, owed, func(p *census.Pod) time.Time { return p.Ready }, t.Patience())

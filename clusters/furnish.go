@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 
-	"github.com/rollcall/rollcall/clusters/internal/agent"
-	"github.com/rollcall/rollcall/internal/controlplane"
-	"github.com/rollcall/rollcall/internal/credentials"
-	"github.com/rollcall/rollcall/internal/logfile"
-	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/cluster/controlplane"
+	"github.com/rollcall/rollcall/internal/cluster/kind/agent"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/logfile"
+	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
 // network gives a node's pods addresses of its own, behind the node's.

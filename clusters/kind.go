@@ -16,12 +16,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
 
-	"github.com/rollcall/rollcall/clusters/internal/agent"
-	"github.com/rollcall/rollcall/clusters/internal/kindrun"
-	"github.com/rollcall/rollcall/internal/controlplane"
-	"github.com/rollcall/rollcall/internal/kubebin"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/scratch"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster/controlplane"
+	"github.com/rollcall/rollcall/internal/cluster/kind/agent"
+	"github.com/rollcall/rollcall/internal/cluster/kind/kindrun"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/tempdir"
 )
 
 // KindOptions configures StartKind. The zero value starts the default release with four workers.
@@ -45,7 +45,7 @@ type KindOptions struct {
 // run. Pods reach the nodes' network, but there are no Services, no DNS and no route between nodes' pods.
 type Kind struct {
 	order   kindrun.Order
-	dir     *scratch.Dir
+	dir     *tempdir.Dir
 	logDir  string
 	version string
 	plane   nodes.Node
@@ -81,7 +81,7 @@ func StartKind(ctx context.Context, options KindOptions) (_ *Kind, err error) {
 		notes = []string{note}
 		progress.Note(options.Progress, "%s", note)
 	}
-	dir, err := scratch.New(os.TempDir())
+	dir, err := tempdir.New(os.TempDir())
 	if err != nil {
 		return nil, fmt.Errorf("making the cluster's folder: %w", err)
 	}
@@ -168,7 +168,7 @@ func (k *Kind) remove() error {
 // Clean removes the clusters and temporary folders of runs that were killed or that kept their cluster, and
 // names them. It leaves those of live runs alone.
 func Clean() (removed []string, err error) {
-	dirs, err := scratch.Abandoned(os.TempDir())
+	dirs, err := tempdir.Abandoned(os.TempDir())
 	for _, dir := range dirs {
 		var order kindrun.Order
 		text, failure := os.ReadFile(filepath.Join(dir, orderFile))

@@ -5,8 +5,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/rollcall/rollcall/internal/controlplane"
-	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster/controlplane"
 )
 
 // Binaries is the paths of a control plane's executables, and the API server's version.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/rollcall/rollcall/internal/controlplane"
-	"github.com/rollcall/rollcall/internal/kubebin"
-	"github.com/rollcall/rollcall/internal/progress"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster/controlplane"
+	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
 // killComponents finds them by flags that only kubeadm's own have. The brackets keep the shell from finding itself.

@@ -3,7 +3,7 @@ package results
 import (
 	"fmt"
 
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 // Benchmark is the samples of one metric.

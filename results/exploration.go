@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
 // Exploration is what a search, or the replay of a file, has done.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/stats"
-	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/internal/sys/stats"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
 // benchmarks writes a table for each scenario and size, with a column for each variant.

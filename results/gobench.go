@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/perf/benchfmt"
 
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 // WriteGoBench writes the benchmarks in Go's format, for benchstat: a line for each repeat of each metric. A figure that

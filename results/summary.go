@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
 // WriteSummary writes the result for a person to read, with the verdict last. It uses colour only if w is a

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/invariants"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/explore"
 )

@@ -16,8 +16,8 @@ import (
 	"github.com/rollcall/rollcall/bench"
 	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/fixtures"
-	"github.com/rollcall/rollcall/internal/credentials"
-	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
 )

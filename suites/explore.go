@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/coordinator"
 	"github.com/rollcall/rollcall/suites/internal/explore"
@@ -38,7 +38,7 @@ func Explore(ctx context.Context, o ExploreOptions) (*results.Report, error) {
 	search := explore.Search{Seed: *cmp.Or(o.Seed, new(rand.Uint64N(1e9))), Duration: cmp.Or(o.Duration, 5*time.Minute), FailFast: o.FailFast, Progress: o.Progress}
 	described, job := &results.Exploration{Seed: search.Seed, Seconds: search.Duration.Seconds(), Findings: []results.Finding{}}, search.Run
 	switch {
-	case o.Cluster == stage.Existing:
+	case o.Cluster == testenv.Existing:
 		return nil, usage.Errorf("exploring needs the tap, and the node controllers to be off, so it takes no --cluster existing")
 	case o.Duration < 0:
 		return nil, usage.Errorf("--duration: %v is no time to explore in", o.Duration)
@@ -54,7 +54,7 @@ func Explore(ctx context.Context, o ExploreOptions) (*results.Report, error) {
 	options := coordinator.Options{
 		Controller: o.Controller, Cluster: o.Cluster, Kubernetes: o.Kubernetes, Binaries: o.Binaries, NodeImage: o.NodeImage, Out: o.Out, Parallel: o.Parallel, Progress: o.Progress,
 	}
-	if o.Cluster == stage.Kind {
+	if o.Cluster == testenv.Kind {
 		options.Kubelets = 1 // Scenarios use none.
 	}
 	return coordinator.Host(ctx, catalogue(), options, func(r *results.Report) { r.Exploration, r.NotSelected = described, 0 }, job)

@@ -3,8 +3,8 @@ package suites
 import (
 	"time"
 
-	"github.com/rollcall/rollcall/internal/invariants"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )

@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
 // kubectl has the real kubectl's code read what the subject wrote.
@@ -44,7 +44,7 @@ func kubectl() []spec {
 		Promise:  "kubectl rollout history lists each revision with its change cause, and shows its template.",
 		Run: func(t *test) {
 			because := func(cause string) objects.SetOption {
-				return func(ds *appsv1.DaemonSet) { metav1.SetMetaDataAnnotation(&ds.ObjectMeta, daemon.ChangeCause, cause) }
+				return func(ds *appsv1.DaemonSet) { metav1.SetMetaDataAnnotation(&ds.ObjectMeta, daemonset.ChangeCause, cause) }
 			}
 			ds := t.DaemonSet(because("first cause"))
 			awaitRevisions(t, ds, "v1=1")
@@ -52,7 +52,7 @@ func kubectl() []spec {
 			ds.Roll("v2", because("second cause"))
 			awaitRevisions(t, ds, "v1=1", "v2=2")
 			t.Expect(ds.Kubectl().History(0)).To(gomega.MatchRegexp(`\n1 +first cause\n2 +second cause\n`), "kubectl rollout history lacks a revision or its cause")
-			t.Expect(ds.Kubectl().History(1)).To(gomega.ContainSubstring(daemon.TemplateLabel+"=v1"), "kubectl rollout history shows another template for revision 1")
+			t.Expect(ds.Kubectl().History(1)).To(gomega.ContainSubstring(daemonset.TemplateLabel+"=v1"), "kubectl rollout history shows another template for revision 1")
 		},
 	}, {
 		ID: "revisions/kubectl-rollout-undo", Level: extended, Ground: rollbackPage, Kubelets: 1,

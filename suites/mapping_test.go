@@ -29,9 +29,10 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/rollcall/rollcall/fixtures"
-	"github.com/rollcall/rollcall/internal/credentials"
-	"github.com/rollcall/rollcall/internal/rejudge"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
 )
@@ -165,8 +166,12 @@ func TestAWorkloadWithOtherNamesAndAnIntermediateOwner(t *testing.T) {
 					want = results.Unsupported
 				}
 				g.Expect(spec.Outcome).To(Equal(want), spec.ID+"\n"+spec.Explain())
+				if want != results.Unsupported {
+					stored, err := history.Load(filepath.Join(report.Dir, spec.History))
+					g.Expect(err).To(Succeed())
+					g.Expect(results.InvariantsOf(judge.Violations(stored))).To(Equal(results.InvariantsOf(spec.Evidence)), "the stored history of "+spec.ID)
+				}
 			}
-			g.Expect(rejudge.Run(report.Dir)).To(And(HaveField("Changed", BeEmpty()), HaveField("Lacking", BeEmpty())))
 		})
 	}
 }

@@ -7,8 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -106,7 +106,7 @@ func ownership() []spec {
 			ds.AwaitReplacement(pod)
 			t.Settle()
 			t.ExpectUntouched(pod)
-			t.Expect(daemon.OwnerOf(t.Latest(pod))).To(gomega.BeEmpty(), "the relabelled pod still has a controller")
+			t.Expect(daemonset.OwnerOf(t.Latest(pod))).To(gomega.BeEmpty(), "the relabelled pod still has a controller")
 		},
 	}, {
 		ID: "ownership/overlapping-selectors", Level: core, Ground: ownersPage, Kubelets: 2,

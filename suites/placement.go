@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 

@@ -4,9 +4,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -78,7 +78,7 @@ func resync() []spec {
 			t.Change(node, objects.Unlabel(role))
 			t.Settle()
 			t.AwaitPods(0, "live pods on the node that no longer matches", func() harness.Pods { return ds.Pods().Live() })
-			t.Ensure("the end of the old pod", func() bool { return daemon.Finished(t.Latest(old)) })
+			t.Ensure("the end of the old pod", func() bool { return daemonset.Finished(t.Latest(old)) })
 			t.Silence()
 			t.Change(node, objects.Label(role, "gpu"))
 			awaitCreated(t, ds, node)

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -44,7 +44,7 @@ func revisions() []spec {
 			t.Await("two revisions", func() error { return countRevisions(ds, 2) })
 			hashes := map[string]string{}
 			for _, revision := range ds.Revisions() {
-				hashes[daemon.TemplateIn(revision)] = revision.Labels[label]
+				hashes[daemonset.TemplateIn(revision)] = revision.Labels[label]
 			}
 			t.Expect(old.Labels).To(gomega.HaveKeyWithValue(label, hashes["v1"]), "the old pod lacks its revision's hash")
 			t.Expect(updated.Labels).To(gomega.HaveKeyWithValue(label, hashes["v2"]), "the new pod lacks its revision's hash")
@@ -184,7 +184,7 @@ func listRevisions(ds *harness.DaemonSet) []string {
 	slices.SortStableFunc(all, func(a, b *appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
 	var list []string
 	for _, revision := range all {
-		list = append(list, fmt.Sprintf("%s=%d", daemon.TemplateIn(revision), revision.Revision))
+		list = append(list, fmt.Sprintf("%s=%d", daemonset.TemplateIn(revision), revision.Revision))
 	}
 	return list
 }
@@ -192,7 +192,7 @@ func listRevisions(ds *harness.DaemonSet) []string {
 // revisionOf is for a revision that has been awaited.
 func revisionOf(ds *harness.DaemonSet, template string) *appsv1.ControllerRevision {
 	all := ds.Revisions()
-	return all[slices.IndexFunc(all, func(r *appsv1.ControllerRevision) bool { return daemon.TemplateIn(r) == template })]
+	return all[slices.IndexFunc(all, func(r *appsv1.ControllerRevision) bool { return daemonset.TemplateIn(r) == template })]
 }
 
 func plantCopy(t *test, of *appsv1.ControllerRevision, number int64) {

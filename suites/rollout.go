@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
-	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -213,7 +213,7 @@ func rollout() []spec {
 			ds := t.DaemonSet(objects.MaxUnavailable("3"))
 			pods := ds.AwaitAvailable(nodes...)
 			t.Change(nodes[0], objects.Dooming(script.Fail))
-			t.Ensure("the failure of a pod", func() bool { return daemon.Finished(t.Latest(pods[0])) })
+			t.Ensure("the failure of a pod", func() bool { return daemonset.Finished(t.Latest(pods[0])) })
 			t.CatchUp()
 			ds.Roll("v2")
 			t.AwaitPods(2, "Ready pods of the new template", func() harness.Pods { return ds.Pods().On(nodes[1:]...).Of("v2").Ready() })
@@ -329,7 +329,7 @@ func awaitSome(t *test, what string, choose func() harness.Pods) harness.Pods {
 // expectMinReadyPassed fails the spec unless the pod has truly been Ready for that long. It is called after the
 // subject has acted, and the timestamp is rounded down, so a slow machine can only favour the subject.
 func expectMinReadyPassed(t *test, pod *corev1.Pod, clock, wait time.Duration) {
-	stamp, _ := daemon.ReadySince(pod)
+	stamp, _ := daemonset.ReadySince(pod)
 	if ready := time.Since(stamp.Add(-clock)); ready < wait {
 		t.Failf("the subject took %s for available when it had been Ready for at most %v; minReadySeconds is %.0f",
 			timeline.Pod(pod), ready.Round(100*time.Millisecond), wait.Seconds())

@@ -3,10 +3,10 @@ package suites
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
-	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -63,7 +63,7 @@ func scaledown() []spec {
 			ensureSignalled(t, evicted)
 			t.Settle()
 			t.ExpectPods(0, "new pods", ds.Ever().Except(pods...))
-			ds.AwaitStatus(daemon.Counts{Desired: 2, Current: 2, Updated: 2, Ready: 2, Available: 2})
+			ds.AwaitStatus(daemonset.Counts{Desired: 2, Current: 2, Updated: 2, Ready: 2, Available: 2})
 		},
 	}, {
 		ID: "scaledown/no-pending-pod-for-removed-node", Level: extended, Ground: "kubernetes#73401",

@@ -5,9 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -123,7 +123,7 @@ const longMinReady = 30 * time.Second
 // ensureSkew checks that the wrong clock is in the status of pods that turned Ready after began.
 func ensureSkew(t *test, began time.Time, clock time.Duration, pods ...*corev1.Pod) {
 	for _, pod := range pods {
-		stamp, _ := daemon.ReadySince(pod)
+		stamp, _ := daemonset.ReadySince(pod)
 		if truly := stamp.Add(-clock); truly.Before(began.Truncate(time.Second)) || truly.After(time.Now()) {
 			t.Errorf("%s turned Ready at %v, which doesn't show a clock that is off by %v", timeline.Pod(pod), stamp, clock)
 		}

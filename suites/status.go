@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -27,7 +27,7 @@ func status() []spec {
 			t.Node(objects.Dooming(script.NeverReady))
 			t.Node(objects.Taint(dedicated, noSchedule))
 			ds := t.DaemonSet()
-			ds.AwaitStatus(daemon.Counts{Desired: 3, Current: 3, Updated: 3, Ready: 2, Available: 2, Unavailable: 1})
+			ds.AwaitStatus(daemonset.Counts{Desired: 3, Current: 3, Updated: 3, Ready: 2, Available: 2, Unavailable: 1})
 		},
 	}, {
 		ID: "status/counts-updated-pods", Level: core, Ground: ground, Kubelets: 2,
@@ -39,9 +39,9 @@ func status() []spec {
 			ds := t.DaemonSet(objects.OnDelete())
 			pods := ds.AwaitAvailable(nodes...)
 			ds.Roll("v2")
-			ds.AwaitStatus(daemon.Counts{Desired: 2, Current: 2, Updated: 0, Ready: 2, Available: 2})
+			ds.AwaitStatus(daemonset.Counts{Desired: 2, Current: 2, Updated: 0, Ready: 2, Available: 2})
 			t.Delete(pods[0])
-			ds.AwaitStatus(daemon.Counts{Desired: 2, Current: 2, Updated: 1, Ready: 2, Available: 2})
+			ds.AwaitStatus(daemonset.Counts{Desired: 2, Current: 2, Updated: 1, Ready: 2, Available: 2})
 		},
 	}, {
 		ID: "status/ready-is-not-yet-available", Level: core, Ground: ground, Kubelets: 1,
@@ -50,7 +50,7 @@ func status() []spec {
 		Promise:  "A pod that has been Ready for less than minReadySeconds counts as ready, and not as available.",
 		Run: func(t *test) {
 			t.Node()
-			t.DaemonSet(objects.MinReady(time.Hour)).AwaitStatus(daemon.Counts{Desired: 1, Current: 1, Updated: 1, Ready: 1, Unavailable: 1})
+			t.DaemonSet(objects.MinReady(time.Hour)).AwaitStatus(daemonset.Counts{Desired: 1, Current: 1, Updated: 1, Ready: 1, Unavailable: 1})
 		},
 	}, {
 		ID: "status/observed-generation", Level: core, Ground: ground,
@@ -73,7 +73,7 @@ func status() []spec {
 			t.Nodes(3)
 			ds := t.DaemonSet(objects.Spec(func(spec *corev1.PodSpec) { spec.ServiceAccountName = "missing" }))
 			ds.RequireRefusal("pods whose service account is missing")
-			ds.AwaitStatus(daemon.Counts{Desired: 3, Unavailable: 3})
+			ds.AwaitStatus(daemonset.Counts{Desired: 3, Unavailable: 3})
 		},
 	}, {
 		ID: "status/keeps-others-conditions", Level: extended, Ground: apiConventions + "#typical-status-properties", Kubelets: 1,

@@ -5,9 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -35,7 +35,7 @@ func surge() []spec {
 			t.Make(started[0], script.Ready)
 			awaitSurged(t, ds, 3)
 			t.AwaitPods(1, "deleted pod", func() harness.Pods { return ds.Ever().Deleted() })
-			t.ExpectPods(1, "deleted pod on the node whose new pod is Ready", ds.Ever().Deleted().On(daemon.NodeOf(started[0])))
+			t.ExpectPods(1, "deleted pod on the node whose new pod is Ready", ds.Ever().Deleted().On(daemonset.NodeOf(started[0])))
 		},
 	}, {
 		ID: "surge/percentage-rounds-up", Level: extended, Ground: ground,
@@ -61,9 +61,9 @@ func surge() []spec {
 		Promise:  "A node whose old pod turns unready gets its new pod at once, though the surge budget is used up.",
 		Run: func(t *test) {
 			ds, started := stallSurge(t, t.Nodes(3), "1", 1)
-			waiting := ds.Pods().Of("v1").Except(ds.Pods().On(daemon.NodeOf(started[0]))...)[0]
+			waiting := ds.Pods().Of("v1").Except(ds.Pods().On(daemonset.NodeOf(started[0]))...)[0]
 			t.Make(waiting, script.NeverReady)
-			t.AwaitPods(1, "new pod on the node whose old one is unready", func() harness.Pods { return ds.Pods().Of("v2").On(daemon.NodeOf(waiting)) })
+			t.AwaitPods(1, "new pod on the node whose old one is unready", func() harness.Pods { return ds.Pods().Of("v2").On(daemonset.NodeOf(waiting)) })
 		},
 	}, {
 		ID: "surge/survives-deleted-pods", Level: extended, Ground: ground, Kubelets: 2,

@@ -3,8 +3,8 @@ package suites
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 

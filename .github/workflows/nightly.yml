@@ -64,7 +64,7 @@ jobs:
         uses: actions/cache@v6
         with:
           path: ~/.cache/rollcall
-          key: kubernetes-${{ matrix.target }}-${{ hashFiles('internal/kubebin/release.go', 'fixtures/profiles/*') }}
+          key: kubernetes-${{ matrix.target }}-${{ hashFiles('internal/artifacts/kubebin/release.go', 'fixtures/profiles/*') }}
       - run: make "$TARGET"
         env:
           TARGET: ${{ matrix.target }}

@@ -30,7 +30,7 @@ jobs:
         uses: actions/cache@v6
         with:
           path: ~/.cache/rollcall
-          key: kubernetes-tests-${{ hashFiles('internal/kubebin/release.go') }}
+          key: kubernetes-tests-${{ hashFiles('internal/artifacts/kubebin/release.go') }}
       - name: Lint, test and selftest
         run: .ci/run
       - run: make conformance OUT=results/runs/conformance

@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/e2e-framework/support"
 
 	"github.com/rollcall/rollcall/clusters"
-	"github.com/rollcall/rollcall/internal/credentials"
-	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/kubebin"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/scratch"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/tempdir"
 )
 
 type cluster struct {
@@ -30,7 +30,7 @@ type cluster struct {
 
 	local    *clusters.Local
 	config   *rest.Config
-	logs     *scratch.Dir
+	logs     *tempdir.Dir
 	kubelets *fleet.Fleet
 }
 
@@ -93,7 +93,7 @@ func (c *cluster) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.logs, err = scratch.New(os.TempDir()); err != nil {
+	if c.logs, err = tempdir.New(os.TempDir()); err != nil {
 		return err
 	}
 	if c.local, err = clusters.StartLocal(ctx, clusters.LocalOptions{Binaries: clusters.Binaries(binaries), LogDir: c.logs.Path}); err != nil {

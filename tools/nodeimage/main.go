@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/cli"
-	"github.com/rollcall/rollcall/internal/kubebin"
-	"github.com/rollcall/rollcall/internal/nodeimage"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/tools/internal/cli"
+	"github.com/rollcall/rollcall/tools/internal/nodeimage"
 )
 
 func main() { cli.Main(newCommand()) }

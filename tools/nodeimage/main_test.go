@@ -9,7 +9,7 @@ import (
 
 	"github.com/onsi/gomega"
 
-	"github.com/rollcall/rollcall/internal/cli"
+	"github.com/rollcall/rollcall/tools/internal/cli"
 )
 
 func TestExitCodes(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/perf/benchfmt"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
 	"github.com/rollcall/rollcall/results"
 )
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/bisect"
-	"github.com/rollcall/rollcall/internal/compare"
-	"github.com/rollcall/rollcall/internal/upgrade"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/suites"
+	"github.com/rollcall/rollcall/tools/internal/bisect"
+	"github.com/rollcall/rollcall/tools/internal/compare"
+	"github.com/rollcall/rollcall/tools/internal/upgrade"
 )
 
 // percent takes 10 and 10% alike.

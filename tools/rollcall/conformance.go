@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/terminal"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/suites"
 )
 

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -115,7 +115,7 @@ func TestAGuestNeedsOnlyWhatItAsksForAndDisturbsNothing(t *testing.T) {
 // awaitSet returns the first DaemonSet of a run's, other than a canary or a sentinel, to have a pod. The watch starts
 // before the run does.
 func (h *host) awaitSet(start func()) *appsv1.DaemonSet {
-	events, err := h.client.AppsV1().DaemonSets("").Watch(h.t.Context(), metav1.ListOptions{LabelSelector: fleet.Label + ",!" + daemon.SentinelLabel, TimeoutSeconds: new(int64(180))})
+	events, err := h.client.AppsV1().DaemonSets("").Watch(h.t.Context(), metav1.ListOptions{LabelSelector: fleet.Label + ",!" + daemonset.SentinelLabel, TimeoutSeconds: new(int64(180))})
 	h.Expect(err).NotTo(HaveOccurred())
 	defer events.Stop()
 	start()

@@ -17,11 +17,11 @@ import (
 
 	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/fixtures"
-	"github.com/rollcall/rollcall/internal/credentials"
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/proc"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -79,7 +79,7 @@ func (h *host) inhabit(pods int) {
 	}
 	h.Eventually(func() ([]corev1.Pod, error) {
 		list, err := h.client.CoreV1().Pods("default").List(h.t.Context(), metav1.ListOptions{})
-		return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !daemon.Ready(&pod) }), err
+		return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !daemonset.Ready(&pod) }), err
 	}, "2m", "200ms").Should(HaveLen(pods))
 }
 

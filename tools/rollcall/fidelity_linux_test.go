@@ -17,10 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/rollcall/rollcall/clusters"
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // podState is all that a DaemonSet controller could go by: the phase, each condition, and the deletion.
@@ -94,7 +94,7 @@ func (h *host) states(name, node string, b behaviour) []string {
 			h.Expect(pods.Update(ctx, pod, metav1.UpdateOptions{})).Error().To(Succeed())
 		case event.Type == watch.Deleted:
 			return append(states, now)
-		case b.deleteAt == "" && now == b.lastState && (b.restart != corev1.RestartPolicyNever || daemon.Finished(pod)):
+		case b.deleteAt == "" && now == b.lastState && (b.restart != corev1.RestartPolicyNever || daemonset.Finished(pod)):
 			return append(states, now)
 		}
 	}

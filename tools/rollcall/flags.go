@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/cli"
-	"github.com/rollcall/rollcall/internal/kubebin"
-	"github.com/rollcall/rollcall/internal/terminal"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/tools/internal/cli"
 )
 
 func addSubjectFlags(command *cobra.Command, controller, cluster, kubernetes, binaries, out *string) {

@@ -11,8 +11,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/shardimage"
+	"github.com/rollcall/rollcall/internal/artifacts/shardimage"
+	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/results"
 )
 

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/clusters"
-	"github.com/rollcall/rollcall/internal/shardimage"
+	"github.com/rollcall/rollcall/internal/artifacts/shardimage"
 	"github.com/rollcall/rollcall/results"
 )
 

@@ -4,7 +4,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/cli"
+	"github.com/rollcall/rollcall/tools/internal/cli"
 )
 
 func main() {

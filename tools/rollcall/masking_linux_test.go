@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheSecretsOfAWorkloadAndItsNodesAreInNoFileOfARun(t *testing.T) {
-	const workload = "../../internal/miniature/testdata/secrets.yaml"
+	const workload = "../../internal/sim/miniature/testdata/secrets.yaml"
 	const node = "{apiVersion: v1, kind: Node, metadata: {name: a, annotations: {key: PLANTED}}, spec: {providerID: PLANTED}}"
 	for name, args := range map[string][]string{"bench": {"converge"}, "upgrade": {"reference", "reference"}} {
 		t.Run(name, func(t *testing.T) {

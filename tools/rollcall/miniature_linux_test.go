@@ -8,8 +8,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -39,7 +39,7 @@ func TestTheFleetLeavesPendingWhatTheSchedulerDoes(t *testing.T) {
 			s.Expect(err).NotTo(HaveOccurred())
 			var messages []string
 			for _, e := range h.Events {
-				if e.Change != nil && e.Change.Pod != nil && daemon.Unschedulable(e.Change.Pod) {
+				if e.Change != nil && e.Change.Pod != nil && daemonset.Unschedulable(e.Change.Pod) {
 					messages = append(messages, e.Change.Pod.Status.Conditions[0].Message)
 				}
 			}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/nightly"
+	"github.com/rollcall/rollcall/tools/internal/nightly"
 )
 
 const published = "results/published"

@@ -18,7 +18,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/rollcall/rollcall/internal/proc"
+	"github.com/rollcall/rollcall/internal/sys/proc"
 )
 
 // serve runs one of Prometheus's programs on loopback until the test ends, and returns its address.

@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/cli"
-	"github.com/rollcall/rollcall/internal/merge"
-	"github.com/rollcall/rollcall/internal/page"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/rejudge"
-	"github.com/rollcall/rollcall/internal/runfolder"
-	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/internal/output/page"
+	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/tools/internal/cli"
+	"github.com/rollcall/rollcall/tools/internal/merge"
+	"github.com/rollcall/rollcall/tools/internal/rejudge"
 )
 
 func reportCommand() *cobra.Command {

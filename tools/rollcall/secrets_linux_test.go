@@ -13,7 +13,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
 )
 
 // filesWith names the files under dir that have a text, also when they are gzipped.

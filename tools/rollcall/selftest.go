@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/cli"
-	"github.com/rollcall/rollcall/internal/selftest"
+	"github.com/rollcall/rollcall/tools/internal/cli"
+	"github.com/rollcall/rollcall/tools/internal/selftest"
 )
 
 func selftestCommand() *cobra.Command {

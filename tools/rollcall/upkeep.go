@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/about"
-	"github.com/rollcall/rollcall/internal/cli"
-	"github.com/rollcall/rollcall/internal/kubebin"
-	"github.com/rollcall/rollcall/internal/terminal"
-	"github.com/rollcall/rollcall/internal/upkeep"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/sys/about"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/tools/internal/cli"
+	"github.com/rollcall/rollcall/tools/internal/upkeep"
 )
 
 func doctorCommand() *cobra.Command {

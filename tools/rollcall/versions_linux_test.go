@@ -12,9 +12,9 @@ import (
 	"github.com/kballard/go-shellquote"
 	. "github.com/onsi/gomega"
 
-	"github.com/rollcall/rollcall/internal/compare"
-	"github.com/rollcall/rollcall/internal/kubebin"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/tools/internal/compare"
 )
 
 // ends is end for a command that writes no report of its own.

@@ -4,8 +4,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/cli"
-	"github.com/rollcall/rollcall/internal/shardimage"
+	"github.com/rollcall/rollcall/internal/artifacts/shardimage"
+	"github.com/rollcall/rollcall/tools/internal/cli"
 )
 
 func main() {

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rollcall/rollcall/internal/buildcache"
-	"github.com/rollcall/rollcall/internal/kubebin"
-	"github.com/rollcall/rollcall/internal/proc"
+	"github.com/rollcall/rollcall/internal/artifacts/buildcache"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/sys/proc"
 )
 
 const module, version = "sigs.k8s.io/kwok", "v0.8.0"

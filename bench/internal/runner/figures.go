@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/telemetry"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/output/telemetry"
+	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
 // gauge knows where a run stands. The time left is the sum of rough guesses, scaled by how wrong they have been so far.

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rollcall/rollcall/internal/existing"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/cluster/existing"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 )
 
 // footprint is what the run would put on an existing cluster.
@@ -39,7 +39,7 @@ func (s *side) confirm(ctx context.Context, trialErr error) {
 	if err == nil {
 		return
 	}
-	if trialErr != nil && !errors.As(trialErr, new(stage.SubjectFault)) { // It may be a write that failed, and the cause.
+	if trialErr != nil && !errors.As(trialErr, new(testenv.SubjectFault)) { // It may be a write that failed, and the cause.
 		err = fmt.Errorf("%w; %w", trialErr, err)
 	}
 	s.run.abort(err)

@@ -6,9 +6,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/miniature"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sim/miniature"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -20,7 +20,7 @@ type inputs struct {
 
 func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 	in.settings = results.BenchSettings{
-		Nodes: o.Nodes, Repeat: o.Repeat, Events: o.Events, Scheduler: o.Scheduler, Tap: !o.NoTap && o.Cluster != stage.Existing, Pprof: o.Pprof, FleetShards: o.FleetShards,
+		Nodes: o.Nodes, Repeat: o.Repeat, Events: o.Events, Scheduler: o.Scheduler, Tap: !o.NoTap && o.Cluster != testenv.Existing, Pprof: o.Pprof, FleetShards: o.FleetShards,
 		SubjectQPS: o.SubjectQPS,
 	}
 	for _, s := range scenarios {
@@ -33,7 +33,7 @@ func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 			in.settings.Environment = append(in.settings.Environment, name+"="+value)
 		}
 	}
-	if in.mini, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{rig.Plain("agent")}, o.Nodes, o.Progress); err != nil {
+	if in.mini, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{bulk.Plain("agent")}, o.Nodes, o.Progress); err != nil {
 		return in, err
 	}
 	in.settings.Nodes, in.settings.NodeMix = in.mini.Sizes, in.mini.NodeMix

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/spelling"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -46,12 +46,12 @@ const (
 	maxNodes      = 100_000
 )
 
-func (o Options) place() stage.Place {
-	place := stage.Place{
+func (o Options) place() testenv.Place {
+	place := testenv.Place{
 		Cluster: o.Cluster, NodeImage: o.NodeImage, Keep: o.Keep,
 		Kubeconfig: o.Kubeconfig, Context: o.Context, AllowForeignPods: o.AllowForeignPods, AllowDisturbance: o.AllowDisturbance,
 	}
-	if o.Cluster == stage.Kind {
+	if o.Cluster == testenv.Kind {
 		place.Kubelets = 1 // Only shards run there.
 	}
 	return place
@@ -59,14 +59,14 @@ func (o Options) place() stage.Place {
 
 // settle fills in the defaults, and refuses what is wrong or would have no effect.
 func (o *Options) settle(sides int) error {
-	o.Cluster, o.Repeat, o.Events = cmp.Or(o.Cluster, stage.Local), cmp.Or(o.Repeat, 1), cmp.Or(o.Events, defaultEvents)
+	o.Cluster, o.Repeat, o.Events = cmp.Or(o.Cluster, testenv.Local), cmp.Or(o.Repeat, 1), cmp.Or(o.Events, defaultEvents)
 	if o.Nodes = slices.Compact(slices.Sorted(slices.Values(o.Nodes))); len(o.Nodes) == 0 {
 		o.Nodes = []int{defaultNodes}
 	}
 	switch err := o.place().Check(); {
 	case err != nil:
 		return err
-	case sides == 0 || sides > 1 && (o.Cluster == stage.Existing || o.Keep):
+	case sides == 0 || sides > 1 && (o.Cluster == testenv.Existing || o.Keep):
 		return usage.Errorf("subjects take turns only on fresh clusters, so there must be one at least, and no --cluster existing or --keep")
 	case o.Nodes[0] < 1:
 		return usage.Errorf("--nodes: %d is not a number of nodes", o.Nodes[0])
@@ -80,11 +80,11 @@ func (o *Options) settle(sides int) error {
 		return usage.Errorf("--subject-qps: %d is not from 1 to 1,000,000", o.SubjectQPS)
 	case o.FleetShards < 0 || o.FleetShards > 1000:
 		return usage.Errorf("--fleet-shards: %d is not from 1 to 1,000", o.FleetShards)
-	case o.FleetShards > 0 && o.Cluster == stage.Local:
+	case o.FleetShards > 0 && o.Cluster == testenv.Local:
 		return usage.Errorf("--fleet-shards runs pods, so it goes with --cluster kind or existing")
-	case (o.FleetImage != "") != (o.FleetShards > 0 && o.Cluster == stage.Existing):
+	case (o.FleetImage != "") != (o.FleetShards > 0 && o.Cluster == testenv.Existing):
 		return usage.Errorf("on an existing cluster, and only there, --fleet-shards and --fleet-image go together; make image builds the image")
-	case o.Cluster == stage.Existing && (o.NoTap || o.Pprof || o.SubjectQPS > 0):
+	case o.Cluster == testenv.Existing && (o.NoTap || o.Pprof || o.SubjectQPS > 0):
 		return usage.Errorf("--cluster existing measures the controller as it runs there, so it takes no --no-tap, --pprof or --subject-qps")
 	}
 	return nil
@@ -117,7 +117,7 @@ func (o *Options) choose(catalogue []trial.Scenario) (chosen []trial.Scenario, _
 		s.Variants = slices.DeleteFunc(slices.Clone(s.Variants), func(v trial.Variant) bool {
 			return !whole && !named(v) && (!replaced || !v.ForWorkload) || v.BuiltIn && o.Workload != "" || v.ForWorkload && o.Workload == ""
 		})
-		if len(s.Variants) > 0 && s.Apart && (o.Cluster != stage.Local || o.Scheduler || o.NoTap) {
+		if len(s.Variants) > 0 && s.Apart && (o.Cluster != testenv.Local || o.Scheduler || o.NoTap) {
 			return nil, usage.Errorf("%s sets up local clusters in its own ways, so it takes no --cluster, --scheduler or --no-tap", s.Name)
 		} else if len(s.Variants) > 0 {
 			chosen = append(chosen, s)

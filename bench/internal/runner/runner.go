@@ -9,15 +9,15 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/interrupt"
-	"github.com/rollcall/rollcall/internal/invariants"
-	"github.com/rollcall/rollcall/internal/kubebin"
-	"github.com/rollcall/rollcall/internal/pause"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/runfolder"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/telemetry"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
+	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/output/telemetry"
+	"github.com/rollcall/rollcall/internal/sys/interrupt"
+	"github.com/rollcall/rollcall/internal/sys/pause"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -29,7 +29,7 @@ type run struct {
 	gauge     *gauge
 	live      *telemetry.Live
 	step      *progress.Step
-	attempts  *stage.Attempts
+	attempts  *testenv.Attempts
 	// abort ends the run early. The first cause counts.
 	abort context.CancelCauseFunc
 }
@@ -52,7 +52,7 @@ func Run(ctx context.Context, catalogue []trial.Scenario, o Options, sides []Sid
 		return nil, err
 	}
 	r.Nodes = r.mini.Sizes
-	r.attempts = &stage.Attempts{Clock: pause.Start()}
+	r.attempts = &testenv.Attempts{Clock: pause.Start()}
 	defer r.attempts.Clock.Stop()
 	r.gauge = &gauge{began: time.Now()}
 	if r.live, err = telemetry.Serve(o.MetricsAddr, r.gauge.status); err != nil {
@@ -116,7 +116,7 @@ func (r *run) prepare(ctx context.Context, sides []Side) error {
 
 // conduct returns why the run ended early, if it did, and in whose turn.
 func (r *run) conduct(ctx context.Context) (_ *side, err error) {
-	stage.WarnOfMemory(ctx, r.Progress, r.Cluster, slices.Max(r.Nodes)*len(r.mini.Sets))
+	testenv.WarnOfMemory(ctx, r.Progress, r.Cluster, slices.Max(r.Nodes)*len(r.mini.Sets))
 	if r.live != nil {
 		progress.Note(r.Progress, "live metrics are at %s", r.live.URL)
 	}
@@ -176,7 +176,7 @@ func (r *run) measure(ctx context.Context, rounds []round, first int) (culprit *
 			}
 			for _, s := range turns {
 				if err := s.takeTurn(ctx, round.scenario, round.nodes, repeat); err != nil {
-					return s, stage.Cause(ctx, err, s.stages()...)
+					return s, testenv.Cause(ctx, err, s.stages()...)
 				}
 			}
 		}
@@ -186,11 +186,11 @@ func (r *run) measure(ctx context.Context, rounds []round, first int) (culprit *
 
 func (r *run) conclude(ctx context.Context, culprit *side, cause error, gateway telemetry.Gateway) (reports []*results.Report, err error) {
 	for _, s := range r.sides {
-		s.report.Stop = stage.StopFor(ctx, cause)
+		s.report.Stop = testenv.StopFor(ctx, cause)
 		if culprit != nil && s != culprit && s.report.Stop.Cause == results.SubjectFailed {
 			s.report.Stop = &results.Stop{Cause: results.HarnessFailed, Message: "the subject that it took turns with has failed"}
 		}
-		s.report.Stop = stage.AfterStrike(s.report.Stop, s.leave())
+		s.report.Stop = testenv.AfterStrike(s.report.Stop, s.leave())
 		if failure := s.save(); failure != nil {
 			err = errors.Join(err, failure)
 		} else if ctx.Err() == nil {

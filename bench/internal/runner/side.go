@@ -14,12 +14,12 @@ import (
 	"github.com/rollcall/rollcall/bench/internal/kwok"
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/fixtures"
-	"github.com/rollcall/rollcall/internal/profile"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/runfolder"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/terminal"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/subject/profile"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -29,7 +29,7 @@ type side struct {
 	controller string
 	folder     *runfolder.Folder
 	report     *results.Report
-	plan       *stage.Plan
+	plan       *testenv.Plan
 	profile    *profile.Profile
 	// venue is nil between clusters.
 	venue *venue
@@ -38,16 +38,16 @@ type side struct {
 }
 
 func newSide(ctx context.Context, r *run, controller string, folder *runfolder.Folder) *side {
-	report := stage.BlankReport(ctx, controller, r.Cluster, folder.Dir)
+	report := testenv.BlankReport(ctx, controller, r.Cluster, folder.Dir)
 	report.Settings.Parallel, report.Settings.Bench = 1, &r.settings
-	return &side{run: r, controller: controller, folder: folder, report: report, plan: &stage.Plan{}}
+	return &side{run: r, controller: controller, folder: folder, report: report, plan: &testenv.Plan{}}
 }
 
 func (s *side) prepare(ctx context.Context) (err error) {
 	o := s.run.Options
 	place := o.place()
 	place.Footprint = s.run.footprint()
-	if s.plan, err = stage.Prepare(ctx, place, fixtures.Choice{Controller: s.controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress}); err != nil {
+	if s.plan, err = testenv.Prepare(ctx, place, fixtures.Choice{Controller: s.controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress}); err != nil {
 		return err
 	}
 	if s.profile, err = s.plan.Subject.Profile().ForBench(o.SubjectQPS); err != nil {
@@ -75,11 +75,11 @@ func (s *side) fetchKwok(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *side) stages() []*stage.Stage {
+func (s *side) stages() []*testenv.Stage {
 	if s.venue == nil || s.venue.attempt.Paused() { // What has become of the stage since says nothing.
 		return nil
 	}
-	return []*stage.Stage{s.venue.Stage}
+	return []*testenv.Stage{s.venue.Stage}
 }
 
 // leave takes the cluster down.
@@ -129,7 +129,7 @@ func (s *side) takeTurn(ctx context.Context, scenario trial.Scenario, nodes, rep
 			s.report.Benchmarks = absorb(s.report.Benchmarks, derived, repeat)
 		}
 	}
-	if r.Cluster == stage.Local || len(r.sides) > 1 {
+	if r.Cluster == testenv.Local || len(r.sides) > 1 {
 		return s.leave()
 	}
 	return nil

@@ -13,15 +13,15 @@ import (
 	"github.com/rollcall/rollcall/bench/internal/kwok"
 	"github.com/rollcall/rollcall/bench/internal/shards"
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/internal/controlplane"
-	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/kubebin"
-	"github.com/rollcall/rollcall/internal/launch"
-	"github.com/rollcall/rollcall/internal/meter"
-	"github.com/rollcall/rollcall/internal/proc"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster/controlplane"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/subject/launch"
+	"github.com/rollcall/rollcall/internal/sys/proc"
+	"github.com/rollcall/rollcall/internal/sys/proc/meter"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/testenv"
 )
 
 // venue is a cluster with its fleet and the subject.
@@ -29,12 +29,12 @@ type venue struct {
 	trial.Venue
 	setting trial.Setting
 	// attempt lasts until a pause, and life with it.
-	attempt *stage.Attempt
+	attempt *testenv.Attempt
 	life    context.Context
 	// folder is the subfolder for the cluster's logs and its history.
 	folder string
 	// rig is that of the last trial, whose objects stay until another needs the cluster.
-	rig *rig.Rig
+	rig *bulk.Rig
 	// simulator is the fleet's process or kwok's. shards takes its place if the fleet runs in pods.
 	simulator *proc.Process
 	shards    *shards.Shards
@@ -50,8 +50,8 @@ func (s *side) open(ctx context.Context, name string, setting trial.Setting) err
 	}
 	ctx, attempt := r.attempts.Begin(ctx, r.abort)
 	folder := filepath.Join(attempt.Folder, name+"-cluster")
-	options := stage.Options{Logs: filepath.Join(s.folder.Logs(), folder), Abort: attempt.Abort, Build: build, Untapped: setting.Untapped}
-	if r.Cluster != stage.Local {
+	options := testenv.Options{Logs: filepath.Join(s.folder.Logs(), folder), Abort: attempt.Abort, Build: build, Untapped: setting.Untapped}
+	if r.Cluster != testenv.Local {
 		options.Progress = r.step.Lines()
 	}
 	v := &venue{Venue: trial.Venue{Stage: s.plan.NewStage(options), Profile: s.profile, Sharded: r.FleetShards > 1}, setting: setting, attempt: attempt, life: ctx, folder: folder}

@@ -22,12 +22,12 @@ import (
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/clusters"
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/scratch"
-	"github.com/rollcall/rollcall/internal/shardimage"
-	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/artifacts/shardimage"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/sys/tempdir"
+	"github.com/rollcall/rollcall/internal/testenv"
 )
 
 // kindImage is the name under which this executable is on kind's nodes.
@@ -46,7 +46,7 @@ type Shards struct {
 }
 
 // Start returns once each shard is at work. On kind it makes the image itself.
-func Start(ctx context.Context, on *stage.Stage, options fleet.Options, count int, image string) (*Shards, error) {
+func Start(ctx context.Context, on *testenv.Stage, options fleet.Options, count int, image string) (*Shards, error) {
 	s := &Shards{client: on.Client, namespace: on.Name + "-fleet"}
 	if on.Kind != nil {
 		if err := loadSelf(ctx, on.Kind); err != nil {
@@ -84,7 +84,7 @@ func loadSelf(ctx context.Context, kind *clusters.Kind) (err error) {
 	if err != nil {
 		return err
 	}
-	work, err := scratch.New(os.TempDir())
+	work, err := tempdir.New(os.TempDir())
 	if err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func (s *Shards) Read(ctx context.Context) (sum trial.Reading, _ error) {
 			return sum, err
 		}
 		text, err := pods.GetLogs(name, &corev1.PodLogOptions{TailLines: new(int64(50))}).DoRaw(ctx)
-		if daemon.Finished(pod) {
+		if daemonset.Finished(pod) {
 			return sum, fmt.Errorf("the fleet's %s %w: %s %s", name, errEnded, pod.Status.Message, text)
 		}
 		var one trial.Reading

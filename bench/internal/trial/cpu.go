@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/meter"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/sys/proc/meter"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 const (

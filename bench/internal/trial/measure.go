@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/meter"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/proc/meter"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 // Measure runs the part of the trial that counts, after a rest. finish reports what every scenario does: what the

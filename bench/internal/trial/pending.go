@@ -6,7 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/placement"
+	"github.com/rollcall/rollcall/internal/sim/placement"
 )
 
 // schedulerBackOff is the longest that kube-scheduler waits before it tries a pod again.

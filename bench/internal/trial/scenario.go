@@ -5,12 +5,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/miniature"
-	"github.com/rollcall/rollcall/internal/profile"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sim/miniature"
+	"github.com/rollcall/rollcall/internal/subject/profile"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -59,8 +59,8 @@ const (
 
 // Venue is the cluster, as a trial sees it.
 type Venue struct {
-	*stage.Stage
-	Site    *rig.Site
+	*testenv.Stage
+	Site    *bulk.Site
 	Profile *profile.Profile
 	// Others reads the fleet and those of the control plane's processes that can be read, by name.
 	Others func(context.Context) (map[string]Reading, error)

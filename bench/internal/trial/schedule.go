@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 // Pace is the time between the events of a stream. It depends on the cluster's size, and never on the subject.

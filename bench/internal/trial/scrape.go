@@ -17,8 +17,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/rollcall/rollcall/internal/logfile"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/sys/logfile"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 // ownMetrics is what the subject says of itself, in client-go's terms.

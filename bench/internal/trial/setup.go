@@ -10,11 +10,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/testenv"
 )
 
 // Given is the workload as it came.
@@ -43,7 +43,7 @@ func (t *T) binding() []objects.SetOption {
 	if t.Scheduled() {
 		return nil
 	}
-	return []objects.SetOption{rig.BoundByFleet()}
+	return []objects.SetOption{bulk.BoundByFleet()}
 }
 
 // Change replaces one of the Fleet by a changed copy, and returns that. It writes nothing.
@@ -63,15 +63,15 @@ func (t *T) Populate() {
 	t.enter("writing the nodes")
 	t.Must(t.Arrange(t.ctx, t.present()))
 	t.enter("waiting for a canary")
-	err := t.Canary(t.ctx, max(stage.ResponseLimit, t.Patience()), t.binding()...)
-	if errors.Is(err, rig.ErrStalled) {
+	err := t.Canary(t.ctx, max(testenv.ResponseLimit, t.Patience()), t.binding()...)
+	if errors.Is(err, bulk.ErrStalled) {
 		t.Blame("does not reconcile")
 	}
 	t.Must(err)
 }
 
 // Put creates or changes DaemonSets, all at once.
-func (t *T) Put(sets []*appsv1.DaemonSet) { t.Must(rig.Each(t.ctx, sets, t.PutSet)) }
+func (t *T) Put(sets []*appsv1.DaemonSet) { t.Must(bulk.Each(t.ctx, sets, t.PutSet)) }
 
 // Deploy creates DaemonSets, and waits until they are at rest.
 func (t *T) Deploy(sets []*appsv1.DaemonSet) {
@@ -84,7 +84,7 @@ func (t *T) Deploy(sets []*appsv1.DaemonSet) {
 
 // PatienceFor allows for minReadySeconds, and for the pauses between a scheduler's tries.
 func (t *T) PatienceFor(sets []*appsv1.DaemonSet) time.Duration {
-	return t.Patience() + stage.ResponseLimit + 2*rig.LongestWait(sets)
+	return t.Patience() + testenv.ResponseLimit + 2*bulk.LongestWait(sets)
 }
 
 // Blame ends the run with a verdict against the subject, if it is the subject that has left the DaemonSets unfinished.
@@ -128,8 +128,8 @@ func (t *T) Pick(sets []*appsv1.DaemonSet, n int) []Target {
 
 // Wants reports whether a node, which may be nil, should have a DaemonSet's pod.
 func Wants(ds *appsv1.DaemonSet, node *corev1.Node) bool {
-	fit, _ := daemon.FitOf(&ds.Spec.Template.Spec, node)
-	return fit == daemon.Eligible
+	fit, _ := daemonset.FitOf(&ds.Spec.Template.Spec, node)
+	return fit == daemonset.Eligible
 }
 
 // PodOf returns a target's latest pod, or nil if it has had none.
@@ -148,14 +148,14 @@ func (t *T) Lodge(prefix string, nodes []string, change func(*corev1.Pod)) []*co
 	for i := range indexes {
 		indexes[i] = i
 	}
-	t.Must(rig.Each(t.ctx, indexes, func(ctx context.Context, i int) (err error) {
+	t.Must(bulk.Each(t.ctx, indexes, func(ctx context.Context, i int) (err error) {
 		pod := objects.Pod(fmt.Sprintf("%s-%d", prefix, i), nodes[i])
 		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 		change(pod)
 		pods[i], err = t.CreatePod(ctx, pod)
 		return err
 	}))
-	if _, up := t.Until(t.Patience(), rig.Remaining(pods, (*census.Pod).Up)); !up {
+	if _, up := t.Until(t.Patience(), bulk.Remaining(pods, (*census.Pod).Up)); !up {
 		t.Must(fmt.Errorf("the fleet did not start the %s pods", prefix))
 	}
 	return pods

@@ -13,20 +13,20 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/census"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/judge"
-	"github.com/rollcall/rollcall/internal/launch"
-	"github.com/rollcall/rollcall/internal/meter"
-	"github.com/rollcall/rollcall/internal/placement"
-	"github.com/rollcall/rollcall/internal/rig"
-	"github.com/rollcall/rollcall/internal/stats"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/subject/launch"
+	"github.com/rollcall/rollcall/internal/sys/proc/meter"
+	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
 
 // T is one trial. Its methods end it, by a panic that Run recovers, when they fail.
 type T struct {
-	*rig.Rig
+	*bulk.Rig
 	// Fleet is the trial's nodes, as they are unless the variant says otherwise.
 	Fleet []*corev1.Node
 
@@ -164,7 +164,7 @@ func (t *T) Patience() time.Duration {
 // Until returns when left came to 0, or when it gave up and false.
 func (t *T) Until(patience time.Duration, left func(*census.Census) int) (at time.Time, reached bool) {
 	at, err := t.Await(t.ctx, patience, left)
-	if !errors.Is(err, rig.ErrStalled) {
+	if !errors.Is(err, bulk.ErrStalled) {
 		t.Must(err)
 	}
 	return at, err == nil

@@ -3,7 +3,7 @@ package coordinator
 import (
 	"path/filepath"
 
-	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/testenv"
 )
 
 const annexName = "second-cluster"
@@ -13,7 +13,7 @@ const annexName = "second-cluster"
 func (r *run) wantsAnnex(others, disruptive int) bool {
 	const worthIt = 5
 	o := r.options
-	return r.plan.Subject.Profile().SelfContained && o.Cluster == stage.Local && !o.Debug && o.Parallel != 1 && min(others, disruptive) >= worthIt
+	return r.plan.Subject.Profile().SelfContained && o.Cluster == testenv.Local && !o.Debug && o.Parallel != 1 && min(others, disruptive) >= worthIt
 }
 
 // annex is the same run on a stage of its own, which is taken down with this one.
@@ -26,9 +26,9 @@ func (r *run) annex() *run {
 func (r *run) logs() string { return filepath.Join(r.folder.Logs(), r.place) }
 
 // stages is the run's own, and its annex's if it has one.
-func (r *run) stages() []*stage.Stage {
+func (r *run) stages() []*testenv.Stage {
 	if r.second == nil {
-		return []*stage.Stage{r.Stage}
+		return []*testenv.Stage{r.Stage}
 	}
-	return []*stage.Stage{r.Stage, r.second.Stage}
+	return []*testenv.Stage{r.Stage, r.second.Stage}
 }

@@ -13,13 +13,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/about"
-	"github.com/rollcall/rollcall/internal/pause"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/runfolder"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/usage"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/about"
+	"github.com/rollcall/rollcall/internal/sys/pause"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
@@ -29,7 +29,7 @@ type run struct {
 	*common
 	venue
 	// attempt lasts until a pause, and life with it. The annex shares both.
-	attempt *stage.Attempt
+	attempt *testenv.Attempt
 	life    context.Context
 	// progress is nil for the annex.
 	progress io.Writer
@@ -49,8 +49,8 @@ type common struct {
 	// catalogued is the ID of every spec, selected or not.
 	catalogued []string
 	folder     *runfolder.Folder
-	plan       *stage.Plan
-	attempts   *stage.Attempts
+	plan       *testenv.Plan
+	attempts   *testenv.Attempts
 
 	// abortRun ends the run early. The first cause counts.
 	abortRun context.CancelCauseFunc
@@ -79,7 +79,7 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 
 // host sets the stage for a job, and takes it down again.
 func host(ctx context.Context, catalogue []harness.Spec, specs []planned, o Options, prime func(*results.Report), job func(*common, context.Context) error) (*results.Report, error) {
-	o.Cluster = cmp.Or(o.Cluster, stage.Local)
+	o.Cluster = cmp.Or(o.Cluster, testenv.Local)
 	if err := o.check(); err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func host(ctx context.Context, catalogue []harness.Spec, specs []planned, o Opti
 	if err != nil {
 		return nil, err
 	}
-	r := &common{options: o, specs: specs, folder: folder, attempts: &stage.Attempts{Clock: pause.Start(), Disabled: o.Debug}, recorded: map[string]bool{}}
+	r := &common{options: o, specs: specs, folder: folder, attempts: &testenv.Attempts{Clock: pause.Start(), Disabled: o.Debug}, recorded: map[string]bool{}}
 	defer r.attempts.Clock.Stop()
 	for _, spec := range catalogue {
 		r.catalogued = append(r.catalogued, spec.ID)
@@ -109,11 +109,11 @@ func host(ctx context.Context, catalogue []harness.Spec, specs []planned, o Opti
 	if err == nil {
 		err = r.conduct(running, job)
 	}
-	r.report.Stop = stage.StopFor(ctx, err)
+	r.report.Stop = testenv.StopFor(ctx, err)
 	if err == nil {
 		r.awaitUser(ctx)
 	}
-	r.report.Stop = stage.AfterStrike(r.report.Stop, errors.Join(r.strike(), r.plan.Close()))
+	r.report.Stop = testenv.AfterStrike(r.report.Stop, errors.Join(r.strike(), r.plan.Close()))
 	if err := r.save(); err != nil {
 		return r.report, fmt.Errorf("writing the report: %w", err)
 	}
@@ -126,7 +126,7 @@ func host(ctx context.Context, catalogue []harness.Spec, specs []planned, o Opti
 // blankReport is what stands if nothing more happens: an unfinished run in which no spec ran.
 func (r *common) blankReport(ctx context.Context) *results.Report {
 	o := r.options
-	report := stage.BlankReport(ctx, o.Controller, o.Cluster, r.folder.Dir)
+	report := testenv.BlankReport(ctx, o.Controller, o.Cluster, r.folder.Dir)
 	report.Settings = results.Settings{Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow, Expect: o.Expect, Debug: o.Debug}
 	report.NotSelected = len(r.catalogued) - len(r.specs)
 	for _, spec := range r.specs {
@@ -166,7 +166,7 @@ func (r *common) conduct(ctx context.Context, job func(*common, context.Context)
 	if r.current == nil || r.current.attempt.Paused() { // What has become of the stage since says nothing.
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	return stage.Cause(ctx, err, r.current.stages()...)
+	return testenv.Cause(ctx, err, r.current.stages()...)
 }
 
 // awaitUser keeps the cluster, with the objects of the specs that failed under --debug, until the user is done with it.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/launch"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/tap"
+	"github.com/rollcall/rollcall/internal/subject/launch"
+	"github.com/rollcall/rollcall/internal/subject/tap"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -53,7 +53,7 @@ func (d *desk) StartSubject(which launch.Copy) error {
 
 func (d *desk) readmit() error {
 	err := d.AwaitAdmission(d.ctx, progress.Silent())
-	if errors.As(err, new(stage.SubjectFault)) {
+	if errors.As(err, new(testenv.SubjectFault)) {
 		d.abort(err)
 	}
 	return err

@@ -5,8 +5,8 @@ import (
 	"io"
 	"runtime"
 
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 )
 
 // Options is suites.Options, which documents it.
@@ -38,8 +38,8 @@ type Options struct {
 	AllowDisturbance bool
 }
 
-func (o Options) place() stage.Place {
-	return stage.Place{
+func (o Options) place() testenv.Place {
+	return testenv.Place{
 		Cluster: o.Cluster, NodeImage: o.NodeImage, Kubelets: o.Kubelets, Keep: o.Keep,
 		Kubeconfig: o.Kubeconfig, Context: o.Context, AllowForeignPods: o.AllowForeignPods, AllowDisturbance: o.AllowDisturbance,
 	}
@@ -50,7 +50,7 @@ func (o Options) check() error {
 	switch err := o.place().Check(); {
 	case err != nil:
 		return err
-	case o.Attach && (!o.Debug || o.Cluster == stage.Existing):
+	case o.Attach && (!o.Debug || o.Cluster == testenv.Existing):
 		return usage.Errorf("--attach goes with --debug, on a cluster that rollcall starts")
 	case o.Debug && o.Parallel > 1:
 		return usage.Errorf("--debug runs one spec at a time, so it takes no --parallel")

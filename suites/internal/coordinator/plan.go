@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/sharding"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/output/sharding"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -33,7 +33,7 @@ func Select(catalogue []harness.Spec, focus, skip string) ([]harness.Spec, error
 
 // Check refuses what Run would, before it has looked for the subject.
 func Check(catalogue []harness.Spec, o Options) error {
-	o.Cluster = cmp.Or(o.Cluster, stage.Local)
+	o.Cluster = cmp.Or(o.Cluster, testenv.Local)
 	_, err := plan(catalogue, o)
 	return cmp.Or(o.check(), err)
 }
@@ -58,7 +58,7 @@ func plan(catalogue []harness.Spec, o Options) ([]planned, error) {
 		case !focus.MatchString(spec.ID):
 		case o.Skip != "" && skip.MatchString(spec.ID):
 			selected = append(selected, planned{spec, "it matches --skip"})
-		case spec.Needs != "" && o.Cluster == stage.Existing, spec.Needs == harness.SubjectProcess && o.Attach:
+		case spec.Needs != "" && o.Cluster == testenv.Existing, spec.Needs == harness.SubjectProcess && o.Attach:
 			selected = append(selected, planned{spec, "it needs " + string(spec.Needs)})
 		case spec.Slow && !o.Slow:
 			selected = append(selected, planned{spec, "it is slow, and runs with --slow"})

@@ -12,10 +12,10 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/rollcall/rollcall/internal/judge"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
@@ -52,7 +52,7 @@ func (r *common) commandLike(command string) []string {
 	words := []string{"rollcall", command}
 	for _, flag := range [][2]string{
 		{"--controller", o.Controller}, {"--kubernetes", o.Kubernetes}, {"--binaries", o.Binaries},
-		{"--cluster", strings.TrimPrefix(o.Cluster, stage.Local)}, {"--node-image", o.NodeImage}, {"--kubeconfig", o.Kubeconfig}, {"--context", o.Context},
+		{"--cluster", strings.TrimPrefix(o.Cluster, testenv.Local)}, {"--node-image", o.NodeImage}, {"--kubeconfig", o.Kubeconfig}, {"--context", o.Context},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)

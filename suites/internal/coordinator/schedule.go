@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/spelling"
-	"github.com/rollcall/rollcall/internal/terminal"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/rollcall/rollcall/internal/pause"
-	"github.com/rollcall/rollcall/internal/profile"
-	"github.com/rollcall/rollcall/internal/runfolder"
-	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/subject/profile"
+	"github.com/rollcall/rollcall/internal/sys/pause"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/link"
@@ -48,7 +48,7 @@ func Host(ctx context.Context, catalogue []harness.Spec, o Options, prime func(*
 		}
 		p, parallel := r.plan.Subject.Profile(), r.report.Settings.Parallel
 		s := &Session{
-			Profile: p, Folder: r.folder, Parallel: parallel, Apart: p.SelfContained && r.options.Cluster == stage.Local && parallel > 1,
+			Profile: p, Folder: r.folder, Parallel: parallel, Apart: p.SelfContained && r.options.Cluster == testenv.Local && parallel > 1,
 			Clock: r.attempts.Clock, ctx: ctx, main: r, shared: semaphore.NewWeighted(int64(parallel)), alone: semaphore.NewWeighted(1),
 		}
 		return job(ctx, s)

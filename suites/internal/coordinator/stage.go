@@ -8,14 +8,14 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/rollcall/rollcall/fixtures"
-	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/stage"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/testenv"
 )
 
 // venue is what specs run on.
 type venue struct {
-	*stage.Stage
+	*testenv.Stage
 	fleet        *fleet.Fleet
 	fleetOptions fleet.Options
 	// namespaces counts those that were handed out.
@@ -28,7 +28,7 @@ type venue struct {
 // prepare does all that can still show the options to be wrong. It starts and creates nothing.
 func (r *common) prepare(ctx context.Context) (err error) {
 	o := r.options
-	r.plan, err = stage.Prepare(ctx, o.place(), fixtures.Choice{
+	r.plan, err = testenv.Prepare(ctx, o.place(), fixtures.Choice{
 		Controller: o.Controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress, ByHand: o.Attach, Specs: r.catalogued,
 	})
 	return err
@@ -36,7 +36,7 @@ func (r *common) prepare(ctx context.Context) (err error) {
 
 // setStage starts nothing yet.
 func (r *run) setStage() {
-	r.Stage = r.plan.NewStage(stage.Options{Logs: r.logs(), Progress: r.progress, Patient: r.options.Debug, Abort: r.abort})
+	r.Stage = r.plan.NewStage(testenv.Options{Logs: r.logs(), Progress: r.progress, Patient: r.options.Debug, Abort: r.abort})
 }
 
 // build starts the cluster and the fleet, and the tap and the subject unless the cluster has its own.

@@ -14,13 +14,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/rollcall/rollcall/internal/launch"
-	"github.com/rollcall/rollcall/internal/logfile"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/terminal"
-	"github.com/rollcall/rollcall/internal/usage"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/subject/launch"
+	"github.com/rollcall/rollcall/internal/sys/logfile"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
@@ -73,7 +73,7 @@ func (r *run) awaitCollector(ctx context.Context) error {
 		return fmt.Errorf("creating a namespace: %w", err)
 	}
 	client := r.Mapping.Client(r.Dynamic, namespace.Name)
-	created, err := client.Create(ctx, stage.Trial())
+	created, err := client.Create(ctx, testenv.Trial())
 	if err == nil {
 		err = client.Raw().Delete(ctx, created.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
 	}

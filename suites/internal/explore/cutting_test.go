@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/suites/internal/link"
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )

@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/tap"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/subject/tap"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -72,7 +72,7 @@ func (p *player) notePodWatchExpiring() {
 func (p *player) noteUnseenPods() {
 	created := p.createdBySubject()
 	for i, pod := range created {
-		if p.stall.expired && !p.stall.ruledOut[pod.UID] && pod.DeletionTimestamp != nil && len(created[i+1:].On(daemon.NodeOf(pod))) == 0 {
+		if p.stall.expired && !p.stall.ruledOut[pod.UID] && pod.DeletionTimestamp != nil && len(created[i+1:].On(daemonset.NodeOf(pod))) == 0 {
 			p.stall.created = len(created)
 		}
 	}

@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/model"
@@ -126,10 +126,10 @@ func (p *player) takeSteps() {
 }
 
 func (p *player) world() model.World {
-	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemon.IsSentinel(pod) })
+	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemonset.IsSentinel(pod) })
 	ended := map[string]bool{}
 	for _, pod := range p.set.Ever() { // The newest comes last.
-		ended[daemon.NodeOf(pod)] = p.ended[pod.UID]
+		ended[daemonset.NodeOf(pod)] = p.ended[pod.UID]
 	}
 	return model.World{
 		Workload: p.Workload(), Set: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.Revisions(),
@@ -284,7 +284,7 @@ func (p *player) poke(wrong *model.Breach) {
 // judgeTheWay looks at what has happened since things were last quiet, and notes what must stay from now on.
 func (p *player) judgeTheWay() {
 	found := func(guarantee string, pod *corev1.Pod, what string) {
-		p.Find(harness.Symptom{Guarantee: guarantee, Node: daemon.NodeOf(pod), Message: fmt.Sprintf("%s was %s", timeline.Pod(pod), what)})
+		p.Find(harness.Symptom{Guarantee: guarantee, Node: daemonset.NodeOf(pod), Message: fmt.Sprintf("%s was %s", timeline.Pod(pod), what)})
 		p.Halt()
 	}
 	for _, node := range slices.Sorted(maps.Keys(p.kept)) {
@@ -303,7 +303,7 @@ func (p *player) judgeTheWay() {
 	w := p.world()
 	clear(p.kept)
 	for node := range w.Nodes {
-		if pods := p.set.Pods().On(node); len(pods) == 1 && len(pods.Live().Running()) == 1 && w.Current(pods[0]) && (w.Fit(node) == daemon.Eligible || w.Fit(node) == daemon.Tainted) {
+		if pods := p.set.Pods().On(node); len(pods) == 1 && len(pods.Live().Running()) == 1 && w.Current(pods[0]) && (w.Fit(node) == daemonset.Eligible || w.Fit(node) == daemonset.Tainted) {
 			p.kept[node] = pods[0]
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/rollcall/rollcall/internal/progress"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/coordinator"
 	"github.com/rollcall/rollcall/suites/internal/scenario"

@@ -3,7 +3,7 @@ package explore
 import (
 	"slices"
 
-	"github.com/rollcall/rollcall/internal/invariants"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/suites/internal/model"
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )

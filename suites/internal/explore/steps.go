@@ -14,12 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/launch"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
-	"github.com/rollcall/rollcall/internal/tap"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/subject/launch"
+	"github.com/rollcall/rollcall/internal/subject/tap"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/model"
 	"github.com/rollcall/rollcall/suites/internal/scenario"
@@ -37,7 +37,7 @@ var (
 	baseTemplate = []objects.SetOption{objects.Lingering(), objects.Healthy(), objects.Spec(func(spec *corev1.PodSpec) {
 		spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000))}
 	}), func(ds *appsv1.DaemonSet) {
-		metav1.SetMetaDataAnnotation(&ds.ObjectMeta, daemon.ChangeCause, "exploring")
+		metav1.SetMetaDataAnnotation(&ds.ObjectMeta, daemonset.ChangeCause, "exploring")
 	}}
 )
 
@@ -112,7 +112,7 @@ func (p *player) take(step scenario.Step) bool {
 }
 
 func (p *player) changeSet(step scenario.Step) bool {
-	current := daemon.CurrentTemplate(p.set.Object())
+	current := daemonset.CurrentTemplate(p.set.Object())
 	switch step.Do {
 	case scenario.Strategy:
 		after := p.set.Object().DeepCopy()
@@ -146,11 +146,11 @@ func (p *player) changeSet(step scenario.Step) bool {
 		}
 		p.set.RollBack(p.previous)
 	case scenario.Restart:
-		if p.set.Object().Spec.Template.Annotations[daemon.RestartedAt] != "" {
+		if p.set.Object().Spec.Template.Annotations[daemonset.RestartedAt] != "" {
 			return false
 		}
 		p.set.Update("the annotation of kubectl rollout restart", func(ds *appsv1.DaemonSet) {
-			metav1.SetMetaDataAnnotation(&ds.Spec.Template.ObjectMeta, daemon.RestartedAt, "2000-01-01T00:00:00Z")
+			metav1.SetMetaDataAnnotation(&ds.Spec.Template.ObjectMeta, daemonset.RestartedAt, "2000-01-01T00:00:00Z")
 		})
 	default:
 		name, options := p.newTemplate(step.Settings)
@@ -163,7 +163,7 @@ func (p *player) changeSet(step scenario.Step) bool {
 
 func (p *player) newTemplate(s scenario.Settings) (name string, options []objects.SetOption) {
 	p.templates++
-	return "v" + strconv.Itoa(p.templates), append(p.template(s), func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Annotations, daemon.RestartedAt) })
+	return "v" + strconv.Itoa(p.templates), append(p.template(s), func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Annotations, daemonset.RestartedAt) })
 }
 
 // recreate deletes the DaemonSet, and creates it again: as it was, or with a new template.

@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/rollcall/rollcall/internal/admission"
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/cluster/admission"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
 // Guest reports whether the cluster is someone else's, whose admission control may refuse or change what is written.
@@ -60,16 +60,16 @@ func (t *T) skipIfObstructed() {
 // skipIfObstructed tries only the writes that the subject has not brought off. A policy may refuse the user what it
 // allows the subject.
 func (d *DaemonSet) skipIfObstructed() {
-	template := daemon.CurrentTemplate(d.Object())
+	template := daemonset.CurrentTemplate(d.Object())
 	pods := d.Ever().Of(template)
 	switch {
 	case len(pods) == 0:
 		d.TrialPod()
-		stored := slices.ContainsFunc(d.Revisions(), func(r *appsv1.ControllerRevision) bool { return daemon.TemplateIn(r) == template })
+		stored := slices.ContainsFunc(d.Revisions(), func(r *appsv1.ControllerRevision) bool { return daemonset.TemplateIn(r) == template })
 		if !stored && d.t.job.Workload.Can(workload.ControllerRevisions) {
 			d.tryRevision()
 		}
-	case len(pods.where(daemon.Unschedulable)) > 0:
+	case len(pods.where(daemonset.Unschedulable)) > 0:
 		pod, err := d.tryPod()
 		if err == nil && !maps.Equal(pod.Spec.NodeSelector, d.Object().Spec.Template.Spec.NodeSelector) {
 			d.t.Skipf("the cluster's admission control gives pods the nodeSelector %v, which the run's nodes don't match", pod.Spec.NodeSelector)

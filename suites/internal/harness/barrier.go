@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/invariants"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
 )
 
 // maxBarriers bounds Settle. A rollout that runs by itself must be awaited, not settled.

@@ -7,8 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
 // uses ends a spec in error that relies on a capability without declaring it. It would fail a subject that never
@@ -24,7 +24,7 @@ func (t *T) usesWhatItSets(ds *appsv1.DaemonSet) {
 	switch {
 	case ds.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
 		t.uses(workload.OnDelete)
-	case daemon.Surges(ds):
+	case daemonset.Surges(ds):
 		t.uses(workload.Surge)
 	case rolling != nil && rolling.MaxUnavailable != nil && rolling.MaxUnavailable.String() != "1":
 		t.uses(workload.Budget)

@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // DaemonSet is one that the spec made.
@@ -30,7 +30,7 @@ type DaemonSet struct {
 // DaemonSet creates one called "daemon" that runs template "v1" on the spec's pool.
 func (t *T) DaemonSet(options ...objects.SetOption) *DaemonSet {
 	object := objects.DaemonSet("daemon", t.job.Namespace, options...)
-	t.narrate("creates DaemonSet %.40s with template %s", object.Name, daemon.CurrentTemplate(object))
+	t.narrate("creates DaemonSet %.40s with template %s", object.Name, daemonset.CurrentTemplate(object))
 	set := t.createDaemonSet(object)
 	t.sets = append(t.sets, set)
 	return set
@@ -44,7 +44,7 @@ func (t *T) createDaemonSet(object *appsv1.DaemonSet) *DaemonSet {
 	created, err := t.workloads.Create(ctx, object)
 	t.accepted(err)
 	t.wrote(created, err, "creating a DaemonSet")
-	templates := map[string]corev1.PodTemplateSpec{daemon.CurrentTemplate(created): created.Spec.Template}
+	templates := map[string]corev1.PodTemplateSpec{daemonset.CurrentTemplate(created): created.Spec.Template}
 	return &DaemonSet{Name: created.Name, t: t, uid: created.UID, templates: templates}
 }
 
@@ -65,7 +65,7 @@ func (d *DaemonSet) Object() *appsv1.DaemonSet { return d.t.mirror.last(d.uid).D
 func (d *DaemonSet) Gone() bool { return d.t.mirror.last(d.uid).Gone }
 
 // Counts is the counters in its status.
-func (d *DaemonSet) Counts() daemon.Counts { return daemon.CountsOf(&d.Object().Status) }
+func (d *DaemonSet) Counts() daemonset.Counts { return daemonset.CountsOf(&d.Object().Status) }
 
 // Roll gives the DaemonSet a new template: the present one with the options applied, under a new name.
 func (d *DaemonSet) Roll(template string, options ...objects.SetOption) {
@@ -99,7 +99,7 @@ func (d *DaemonSet) poke() {
 func (d *DaemonSet) patch(options ...objects.SetOption) {
 	patched := d.send(options)
 	// The invariants tell revisions apart by name, so a name must stand for one template.
-	name := daemon.CurrentTemplate(patched)
+	name := daemonset.CurrentTemplate(patched)
 	if known, has := d.templates[name]; has && !equality.Semantic.DeepEqual(known, patched.Spec.Template) {
 		d.t.Errorf("the spec gave the name %s to two different templates", name)
 	}
@@ -146,7 +146,7 @@ func (d *DaemonSet) Pods() Pods { return d.t.Pods().where(d.owns) }
 // Ever is Pods together with those that are gone, in the order of their creation.
 func (d *DaemonSet) Ever() Pods { return d.t.pods(true).where(d.owns) }
 
-func (d *DaemonSet) owns(pod *corev1.Pod) bool { return daemon.OwnerOf(pod) == d.uid }
+func (d *DaemonSet) owns(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == d.uid }
 
 // PodOn returns a node's one live pod, and fails the spec if it has none or several.
 func (d *DaemonSet) PodOn(node string) *corev1.Pod {
@@ -159,7 +159,7 @@ func (d *DaemonSet) PodOn(node string) *corev1.Pod {
 
 // Revisions is the ControllerRevisions that the DaemonSet controls.
 func (d *DaemonSet) Revisions() []*appsv1.ControllerRevision {
-	return slices.DeleteFunc(d.t.Revisions(), func(r *appsv1.ControllerRevision) bool { return daemon.OwnerOf(r) != d.uid })
+	return slices.DeleteFunc(d.t.Revisions(), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != d.uid })
 }
 
 // Revisions is every ControllerRevision in the spec's namespace, except the sentinel's.

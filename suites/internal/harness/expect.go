@@ -7,16 +7,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/timeline"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
 )
 
 // AwaitReady waits until each of the nodes has exactly one live pod, Ready and of the present template, and no
 // other node has a live pod. It returns those pods, in the order of the nodes.
 func (d *DaemonSet) AwaitReady(nodes ...string) Pods {
-	template := daemon.CurrentTemplate(d.Object())
+	template := daemonset.CurrentTemplate(d.Object())
 	what := fmt.Sprintf("one Ready pod of template %s on each of [%s] and no live pod elsewhere", template, strings.Join(nodes, ", "))
 	if len(nodes) == 0 {
 		what = "no live pod"
@@ -28,7 +28,7 @@ func (d *DaemonSet) AwaitReady(nodes ...string) Pods {
 				return fmt.Errorf("on %s %w", node, d.Pods().On(node).state())
 			}
 		}
-		return live.where(func(pod *corev1.Pod) bool { return !slices.Contains(nodes, daemon.NodeOf(pod)) }).Number(0)
+		return live.where(func(pod *corev1.Pod) bool { return !slices.Contains(nodes, daemonset.NodeOf(pod)) }).Number(0)
 	})
 	pods := make(Pods, len(nodes))
 	for i, node := range nodes {
@@ -56,7 +56,7 @@ func (t *T) AwaitPods(n int, what string, choose func() Pods) Pods {
 
 // AwaitReplacement waits until the node of a pod has another one that is Ready, and returns that.
 func (d *DaemonSet) AwaitReplacement(old *corev1.Pod) *corev1.Pod {
-	node := daemon.NodeOf(old)
+	node := daemonset.NodeOf(old)
 	successors := func() Pods { return d.Pods().On(node).Live().Ready().Except(old) }
 	d.t.Await("a Ready replacement for "+timeline.Pod(old), func() error {
 		if len(successors()) == 0 {
@@ -68,7 +68,7 @@ func (d *DaemonSet) AwaitReplacement(old *corev1.Pod) *corev1.Pod {
 }
 
 // AwaitStatus waits for every counter that the workload has, at once.
-func (d *DaemonSet) AwaitStatus(want daemon.Counts) {
+func (d *DaemonSet) AwaitStatus(want daemonset.Counts) {
 	want = want.Without(d.t.history.Unreported)
 	d.t.Await(fmt.Sprintf("the status to read [%v]", want), func() error {
 		if got := d.Counts(); got != want {
@@ -116,7 +116,7 @@ func (d *DaemonSet) ExpectOnly(nodes ...string) {
 	d.AwaitReady(nodes...)
 	d.t.Settle()
 	d.t.ExpectPods(0, "pods for nodes that aren't eligible",
-		d.Ever().where(func(pod *corev1.Pod) bool { return !slices.Contains(nodes, daemon.NodeOf(pod)) }))
+		d.Ever().where(func(pod *corev1.Pod) bool { return !slices.Contains(nodes, daemonset.NodeOf(pod)) }))
 }
 
 // Events is the history so far, in no particular order. The subject's requests are in it up to the last Settle

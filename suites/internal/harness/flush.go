@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/history"
+	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
 // flush brings the history up to now: the subject's requests, and every change that the API server has made to

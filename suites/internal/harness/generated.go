@@ -11,9 +11,9 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/judge"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/judge"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/link"
 )

@@ -8,9 +8,9 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/logfile"
-	"github.com/rollcall/rollcall/internal/secret"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/logfile"
+	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
 // keep writes the objects of a spec that failed under --debug, since they stay on the cluster only until the run ends.

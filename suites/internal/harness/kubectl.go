@@ -10,9 +10,9 @@ import (
 	"k8s.io/kubectl/pkg/drain"
 	"k8s.io/kubectl/pkg/polymorphichelpers"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
 // Kubectl is kubectl's rollout commands, by its own code.

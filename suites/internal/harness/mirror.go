@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	retry "k8s.io/client-go/tools/watch"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
 // mirror is the spec's objects as its own watches show them. Unlike an informer it never lists again by itself, since

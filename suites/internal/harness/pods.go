@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
 )
 
 // Pods is a choice of pods as last seen, in the order of their creation. They must not be changed.
@@ -49,19 +49,19 @@ func (p Pods) where(keep func(*corev1.Pod) bool) Pods {
 
 // On keeps the pods that are bound or pinned to one of the nodes.
 func (p Pods) On(nodes ...string) Pods {
-	return p.where(func(pod *corev1.Pod) bool { return slices.Contains(nodes, daemon.NodeOf(pod)) })
+	return p.where(func(pod *corev1.Pod) bool { return slices.Contains(nodes, daemonset.NodeOf(pod)) })
 }
 
 // Of keeps the pods of a template.
 func (p Pods) Of(template string) Pods {
-	return p.where(func(pod *corev1.Pod) bool { return daemon.TemplateOf(pod) == template })
+	return p.where(func(pod *corev1.Pod) bool { return daemonset.TemplateOf(pod) == template })
 }
 
 // Live keeps the pods that are neither finished nor being deleted.
-func (p Pods) Live() Pods { return p.where(daemon.Live) }
+func (p Pods) Live() Pods { return p.where(daemonset.Live) }
 
 // Ready keeps the Ready pods.
-func (p Pods) Ready() Pods { return p.where(daemon.Ready) }
+func (p Pods) Ready() Pods { return p.where(daemonset.Ready) }
 
 // Running keeps the pods in that phase.
 func (p Pods) Running() Pods {

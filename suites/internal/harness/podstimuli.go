@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/fleet"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
-	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // Finalizer is the one that specs hold objects with.
@@ -41,7 +41,7 @@ func (t *T) Fill(node string) *corev1.Pod {
 	pod := objects.Pod(fmt.Sprintf("filler-%d", len(t.history.Events)), node)
 	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *t.node(node).Status.Allocatable.Cpu()}
 	pod = t.Plant(pod)
-	t.Ensure("a running filler on "+node, func() bool { return daemon.Ready(t.Latest(pod)) })
+	t.Ensure("a running filler on "+node, func() bool { return daemonset.Ready(t.Latest(pod)) })
 	return pod
 }
 
@@ -52,7 +52,7 @@ func (t *T) Twin(of *corev1.Pod) *corev1.Pod {
 	stored, err := t.podClient().Get(ctx, of.Name, metav1.GetOptions{}) // The mirror's copy may name other owners.
 	t.present(of, err)
 	t.must(err, "reading a pod")
-	twin := objects.Pod("twin", daemon.NodeOf(of))
+	twin := objects.Pod("twin", daemonset.NodeOf(of))
 	if t.spec.Generated {
 		twin.Name += fmt.Sprint("-", len(t.story.steps))
 	}
@@ -99,13 +99,13 @@ func (t *T) Make(pod *corev1.Pod, fate script.Fate) {
 		now := t.Latest(pod)
 		switch fate {
 		case script.Ready:
-			return daemon.Ready(now)
+			return daemonset.Ready(now)
 		case script.Succeed:
 			return now.Status.Phase == corev1.PodSucceeded
 		case script.Fail:
 			return now.Status.Phase == corev1.PodFailed
 		}
-		return now.Status.Phase == corev1.PodRunning && !daemon.Ready(now)
+		return now.Status.Phase == corev1.PodRunning && !daemonset.Ready(now)
 	}
 	t.Ensure(fmt.Sprintf("the fate %q of %s", fate, timeline.Pod(pod)), func() bool { return shows() || t.Gone(pod) })
 	if !shows() {

@@ -10,16 +10,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/script"
-	"github.com/rollcall/rollcall/internal/stage"
-	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
+	"github.com/rollcall/rollcall/internal/testenv"
 )
 
 // ResponseLimit is how long the subject may take to give a plain DaemonSet a pod before it counts as dead.
-const ResponseLimit = stage.ResponseLimit
+const ResponseLimit = testenv.ResponseLimit
 
 // sentinel is a DaemonSet with a pool of its own, beside the spec's. Each round adds a node to that pool. The
 // subject's answer proves that its watches have come that far, and measures its reaction time.
@@ -87,17 +87,17 @@ func (t *T) addSentinelNode() *corev1.Node {
 	if s.set == nil {
 		number++
 	}
-	name := fmt.Sprintf("%s-%d", daemon.SentinelName, number)
+	name := fmt.Sprintf("%s-%d", daemonset.SentinelName, number)
 	pool := t.job.Namespace + "-" + name
 	s.nodes++
-	node := t.createNode(objects.Node(fmt.Sprintf("%s-%d", pool, s.nodes), t.job.Fleet, pool, objects.Label(daemon.SentinelLabel, "")))
+	node := t.createNode(objects.Node(fmt.Sprintf("%s-%d", pool, s.nodes), t.job.Fleet, pool, objects.Label(daemonset.SentinelLabel, "")))
 	if s.set != nil {
 		s.set.poke() // So the round covers the watch of DaemonSets too.
 		return node
 	}
 	s.set = t.createDaemonSet(objects.DaemonSet(name, pool, objects.Pods(script.Pod{Brisk: true}), func(ds *appsv1.DaemonSet) {
-		metav1.SetMetaDataLabel(&ds.ObjectMeta, daemon.SentinelLabel, "")
-		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemon.SentinelLabel, "")
+		metav1.SetMetaDataLabel(&ds.ObjectMeta, daemonset.SentinelLabel, "")
+		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemonset.SentinelLabel, "")
 	}))
 	s.all = append(s.all, s.set.uid)
 	return node
@@ -105,7 +105,7 @@ func (t *T) addSentinelNode() *corev1.Node {
 
 func (t *T) sentinelServes(node *corev1.Node) bool {
 	return slices.ContainsFunc(t.mirror.latest, func(c *history.Change) bool {
-		return c.Pod != nil && daemon.IsSentinel(c.Pod) && daemon.NodeOf(c.Pod) == node.Name
+		return c.Pod != nil && daemonset.IsSentinel(c.Pod) && daemonset.NodeOf(c.Pod) == node.Name
 	})
 }
 
@@ -131,7 +131,7 @@ func (t *T) awaitSentinelStart(node string) {
 	if t.until(started, after(ResponseLimit)) {
 		return
 	}
-	if refused := pods().where(daemon.Unschedulable); len(refused) > 0 {
+	if refused := pods().where(daemonset.Unschedulable); len(refused) > 0 {
 		t.result.Unresponsive = true
 		t.Failf("the pod of a plain DaemonSet can't be scheduled on its node: %s", refused[0].Status.Conditions[0].Message)
 	}
@@ -164,5 +164,5 @@ func (t *T) prod(done func() bool, limit time.Duration) bool {
 
 // ofSentinel goes by the owner too, since a subject needn't copy the template's labels to its revisions.
 func (t *T) ofSentinel(object metav1.Object) bool {
-	return daemon.IsSentinel(object) || slices.Contains(t.sentinel.all, daemon.OwnerOf(object))
+	return daemonset.IsSentinel(object) || slices.Contains(t.sentinel.all, daemonset.OwnerOf(object))
 }

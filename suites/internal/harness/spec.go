@@ -5,8 +5,8 @@ package harness
 import (
 	"time"
 
-	"github.com/rollcall/rollcall/internal/invariants"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/results"
 )
 

@@ -9,11 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/script"
-	"github.com/rollcall/rollcall/internal/spelling"
-	"github.com/rollcall/rollcall/internal/timeline"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
 )
 
 const (
@@ -95,7 +95,7 @@ type podEssence struct {
 }
 
 func essence(pod *corev1.Pod) podEssence {
-	return podEssence{pod.Spec.NodeName, timeline.State(pod), daemon.OwnerOf(pod)}
+	return podEssence{pod.Spec.NodeName, timeline.State(pod), daemonset.OwnerOf(pod)}
 }
 
 func (t *T) until(done func() bool, deadline func() time.Time) bool {
@@ -143,12 +143,12 @@ func (t *T) onKubelets(keep func(*corev1.Pod) bool) Pods {
 func inTransit(pod *corev1.Pod) bool {
 	plan, _, _ := script.Read[script.Pod](pod.Annotations)
 	switch {
-	case daemon.Finished(pod):
+	case daemonset.Finished(pod):
 		return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds > 0
 	case pod.DeletionTimestamp != nil:
 		return plan.Stop.Duration == 0
 	}
-	return pod.Status.Phase == corev1.PodPending || (plan.Fate == "" || plan.Fate == script.Ready) && !daemon.Ready(pod)
+	return pod.Status.Phase == corev1.PodPending || (plan.Fate == "" || plan.Fate == script.Ready) && !daemonset.Ready(pod)
 }
 
 // wait never blames the subject for a slow machine. When patience runs out it measures the reaction time again,

@@ -9,11 +9,11 @@ import (
 	"os"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/launch"
-	"github.com/rollcall/rollcall/internal/secret"
-	"github.com/rollcall/rollcall/internal/tap"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/subject/launch"
+	"github.com/rollcall/rollcall/internal/subject/tap"
+	"github.com/rollcall/rollcall/internal/sys/secret"
 	"github.com/rollcall/rollcall/results"
 )
 

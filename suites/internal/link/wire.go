@@ -4,10 +4,10 @@ import (
 	"net/rpc"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/launch"
-	"github.com/rollcall/rollcall/internal/secret"
-	"github.com/rollcall/rollcall/internal/tap"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/subject/launch"
+	"github.com/rollcall/rollcall/internal/subject/tap"
+	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
 // None is the argument or reply of a call that has none.

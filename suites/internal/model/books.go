@@ -10,23 +10,23 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/history"
-	"github.com/rollcall/rollcall/internal/invariants"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
 )
 
 func (w World) ownRevisions() []*appsv1.ControllerRevision {
-	return slices.DeleteFunc(slices.Clone(w.Revisions), func(r *appsv1.ControllerRevision) bool { return daemon.OwnerOf(r) != w.Set.UID })
+	return slices.DeleteFunc(slices.Clone(w.Revisions), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != w.Set.UID })
 }
 
 func (w World) revisions() *Breach {
 	if !w.Workload.Can(workload.ControllerRevisions) {
 		return nil
 	}
-	byTemplate, current := map[string]*appsv1.ControllerRevision{}, daemon.CurrentTemplate(w.Set)
+	byTemplate, current := map[string]*appsv1.ControllerRevision{}, daemonset.CurrentTemplate(w.Set)
 	for _, revision := range w.ownRevisions() {
-		template := daemon.TemplateIn(revision)
+		template := daemonset.TemplateIn(revision)
 		if byTemplate[template] != nil {
 			return Broken(RevisionsKept, "", "the template %s has two revisions", template)
 		}
@@ -37,15 +37,15 @@ func (w World) revisions() *Breach {
 	}
 	for _, revision := range w.ownRevisions() {
 		if revision.Revision > byTemplate[current].Revision {
-			return Broken(RevisionsKept, "", "the revision of the present template, %s, has a lower number than that of %s", current, daemon.TemplateIn(revision))
+			return Broken(RevisionsKept, "", "the revision of the present template, %s, has a lower number than that of %s", current, daemonset.TemplateIn(revision))
 		}
 	}
 	inUse := map[string]bool{current: true}
 	for _, pod := range w.owned() {
 		const hash = appsv1.DefaultDaemonSetUniqueLabelKey
-		revision := byTemplate[daemon.TemplateOf(pod)]
-		if inUse[daemon.TemplateOf(pod)] = true; daemon.Live(pod) && !w.Inherited[pod.UID] && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
-			return Broken(RevisionsKept, daemon.NodeOf(pod), "%s has no revision of its template with its hash", tell(pod))
+		revision := byTemplate[daemonset.TemplateOf(pod)]
+		if inUse[daemonset.TemplateOf(pod)] = true; daemonset.Live(pod) && !w.Inherited[pod.UID] && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
+			return Broken(RevisionsKept, daemonset.NodeOf(pod), "%s has no revision of its template with its hash", tell(pod))
 		}
 	}
 	for template := range inUse {
@@ -60,13 +60,13 @@ func (w World) revisions() *Breach {
 // records looks at what others need of revisions: the garbage collector, and kubectl rollout.
 func (w World) records() *Breach {
 	for _, revision := range w.Revisions {
-		template, owner := daemon.TemplateIn(revision), daemon.OwnerOf(revision)
+		template, owner := daemonset.TemplateIn(revision), daemonset.OwnerOf(revision)
 		switch {
 		case !w.Workload.Can(workload.ControllerRevisions), owner == "":
 		case owner != w.Set.UID:
 			return Broken(RevisionsKept, "", "the revision of %s outlives the DaemonSet that it was made for", template)
 		case !w.Workload.Can(workload.Kubectl):
-		case revision.Annotations[daemon.ChangeCause] != w.Set.Annotations[daemon.ChangeCause]:
+		case revision.Annotations[daemonset.ChangeCause] != w.Set.Annotations[daemonset.ChangeCause]:
 			return Broken(RevisionsKept, "", "the revision of %s lacks the DaemonSet's change cause", template)
 		case !w.restores(revision):
 			return Broken(RevisionsKept, "", "going back to the revision of %s would keep parts of a later template", template)

@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/script"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
 )
 
 // Stranded is the pods that pod GC would remove: those bound to a node that is gone.
@@ -21,7 +21,7 @@ func FillerName(node string) string { return "filler-" + node }
 
 func (w World) lacksRoom(node string, spec *corev1.PodSpec) bool {
 	return !spec.Containers[0].Resources.Requests.Cpu().IsZero() &&
-		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.Name == FillerName(node) && !daemon.Finished(pod) })
+		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.Name == FillerName(node) && !daemonset.Finished(pod) })
 }
 
 // full reports whether a node has no room for a new pod.
@@ -39,7 +39,7 @@ func (w World) notReady(node string) bool {
 // terminating pod to go (ownership/namesake-beside-terminating-pods).
 func (w World) mayHoldBack(node string) bool {
 	predecessor := func(pod *corev1.Pod) bool {
-		return w.Inherited[pod.UID] && daemon.OwnerOf(pod) != w.Set.UID && pod.DeletionTimestamp != nil && daemon.NodeOf(pod) == node
+		return w.Inherited[pod.UID] && daemonset.OwnerOf(pod) != w.Set.UID && pod.DeletionTimestamp != nil && daemonset.NodeOf(pod) == node
 	}
 	return w.full(node) || w.Ended[node] && w.notReady(node) || slices.ContainsFunc(w.Pods, predecessor)
 }
@@ -59,15 +59,15 @@ func (w World) InTransit() *corev1.Pod {
 }
 
 func (w World) moves(pod *corev1.Pod) bool {
-	node := w.Nodes[daemon.NodeOf(pod)]
+	node := w.Nodes[daemonset.NodeOf(pod)]
 	switch {
 	case letGo(pod):
 		return len(pod.Finalizers) == 0
 	case node == nil:
 		return false
 	case pod.Spec.NodeName == "":
-		fit, _ := daemon.FitOf(&pod.Spec, node)
-		return fit == daemon.Eligible && !w.lacksRoom(node.Name, &pod.Spec)
+		fit, _ := daemonset.FitOf(&pod.Spec, node)
+		return fit == daemonset.Eligible && !w.lacksRoom(node.Name, &pod.Spec)
 	}
 	// Only rollcall writes these.
 	kubelet, _, _ := script.Read[script.Node](node.Annotations)
@@ -79,10 +79,10 @@ func (w World) moves(pod *corev1.Pod) bool {
 	case pod.DeletionTimestamp != nil:
 		crashed := len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Running == nil
 		return !running || crashed || plan.Stop.Duration == 0 || plan.Fate == script.Fail
-	case daemon.Finished(pod):
+	case daemonset.Finished(pod):
 		return false
 	case plan.Fate == script.NeverReady, plan.Fate == script.Crash:
-		return !running || daemon.Ready(pod)
+		return !running || daemonset.Ready(pod)
 	}
-	return plan.Fate == script.Fail || plan.Fate == script.Succeed || !daemon.Ready(pod)
+	return plan.Fate == script.Fail || plan.Fate == script.Succeed || !daemonset.Ready(pod)
 }

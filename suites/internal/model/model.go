@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/invariants"
-	"github.com/rollcall/rollcall/internal/timeline"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
 )
 
 // The guarantees, besides the invariants.
@@ -90,14 +90,14 @@ func (w World) Check() *Breach {
 }
 
 // Fit is that of a node, which need not exist.
-func (w World) Fit(node string) daemon.Fit {
-	fit, _ := daemon.FitOf(&w.Set.Spec.Template.Spec, w.Nodes[node])
+func (w World) Fit(node string) daemonset.Fit {
+	fit, _ := daemonset.FitOf(&w.Set.Spec.Template.Spec, w.Nodes[node])
 	return fit
 }
 
 // Current reports whether a pod is of the present template.
 func (w World) Current(pod *corev1.Pod) bool {
-	return daemon.TemplateOf(pod) == daemon.CurrentTemplate(w.Set)
+	return daemonset.TemplateOf(pod) == daemonset.CurrentTemplate(w.Set)
 }
 
 func where(pods []*corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {
@@ -105,7 +105,7 @@ func where(pods []*corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {
 }
 
 func (w World) owned() []*corev1.Pod {
-	return where(w.Pods, func(pod *corev1.Pod) bool { return daemon.OwnerOf(pod) == w.Set.UID })
+	return where(w.Pods, func(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == w.Set.UID })
 }
 
 // byNode has every node, and the names of those that are gone and still have a pod.
@@ -115,7 +115,7 @@ func (w World) byNode() (names []string, pods map[string][]*corev1.Pod) {
 		pods[name] = nil
 	}
 	for _, pod := range w.owned() {
-		pods[daemon.NodeOf(pod)] = append(pods[daemon.NodeOf(pod)], pod)
+		pods[daemonset.NodeOf(pod)] = append(pods[daemonset.NodeOf(pod)], pod)
 	}
 	return slices.Sorted(maps.Keys(pods)), pods
 }
@@ -127,12 +127,12 @@ func (w World) claims() *Breach {
 		return nil
 	}
 	selector := labels.SelectorFromSet(w.Set.Spec.Selector.MatchLabels) // A scenario's has no expressions.
-	for _, pod := range where(w.Pods, daemon.Live) {
-		switch owner, selected := daemon.OwnerOf(pod), selector.Matches(labels.Set(pod.Labels)); {
+	for _, pod := range where(w.Pods, daemonset.Live) {
+		switch owner, selected := daemonset.OwnerOf(pod), selector.Matches(labels.Set(pod.Labels)); {
 		case owner == "" && selected:
-			return Broken(ClaimsFollowSelector, daemon.NodeOf(pod), "the orphan %s matches the selector and isn't adopted", tell(pod))
+			return Broken(ClaimsFollowSelector, daemonset.NodeOf(pod), "the orphan %s matches the selector and isn't adopted", tell(pod))
 		case owner == w.Set.UID && !selected:
-			return Broken(ClaimsFollowSelector, daemon.NodeOf(pod), "%s no longer matches the selector and isn't released", tell(pod))
+			return Broken(ClaimsFollowSelector, daemonset.NodeOf(pod), "%s no longer matches the selector and isn't released", tell(pod))
 		}
 	}
 	return nil
@@ -141,13 +141,13 @@ func (w World) claims() *Breach {
 func (w World) placement() *Breach {
 	names, pods := w.byNode()
 	for _, node := range names {
-		live := where(pods[node], daemon.Live)
-		switch fit, reason := daemon.FitOf(&w.Set.Spec.Template.Spec, w.Nodes[node]); {
-		case fit == daemon.Eligible:
+		live := where(pods[node], daemonset.Live)
+		switch fit, reason := daemonset.FitOf(&w.Set.Spec.Template.Spec, w.Nodes[node]); {
+		case fit == daemonset.Eligible:
 			if b := w.serving(node, pods[node], live); b != nil {
 				return b
 			}
-		case fit == daemon.Excluded && len(live) > 0 && w.Nodes[node] != nil:
+		case fit == daemonset.Excluded && len(live) > 0 && w.Nodes[node] != nil:
 			return Broken(ExcludedNodesEmptied, node, "%s stays though the node %s", tell(live[0]), reason)
 		case w.Nodes[node] == nil && slices.ContainsFunc(live, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }): // Pod GC takes only the bound ones.
 			return Broken(ExcludedNodesEmptied, node, "an unscheduled pod stays pinned to %s, which is gone", node)
@@ -157,9 +157,9 @@ func (w World) placement() *Breach {
 }
 
 func (w World) serving(node string, pods, live []*corev1.Pod) *Breach {
-	finished := where(pods, func(pod *corev1.Pod) bool { return daemon.Finished(pod) && pod.DeletionTimestamp == nil })
-	stillRuns := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !daemon.Finished(pod) })
-	surging := len(live) == 2 && daemon.Surges(w.Set) && w.Current(live[0]) != w.Current(live[1])
+	finished := where(pods, func(pod *corev1.Pod) bool { return daemonset.Finished(pod) && pod.DeletionTimestamp == nil })
+	stillRuns := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !daemonset.Finished(pod) })
+	surging := len(live) == 2 && daemonset.Surges(w.Set) && w.Current(live[0]) != w.Current(live[1])
 	switch {
 	case len(live) == 0 && w.mayHoldBack(node):
 	case len(live) == 0 && !stillRuns && len(finished) > 0:
@@ -187,7 +187,7 @@ func (w World) shapes() *Breach {
 			lacks = "the automatic tolerations"
 		}
 		if lacks != "" {
-			return Broken(PodsFollowTemplate, daemon.NodeOf(pod), "%s lacks %s", tell(pod), lacks)
+			return Broken(PodsFollowTemplate, daemonset.NodeOf(pod), "%s lacks %s", tell(pod), lacks)
 		}
 	}
 	return nil
@@ -204,7 +204,7 @@ func (w World) rollout() *Breach {
 	eligible, spent := 0, 0
 	names, pods := w.byNode()
 	for _, node := range names {
-		live, wanted := where(pods[node], daemon.Live), w.Fit(node) == daemon.Eligible
+		live, wanted := where(pods[node], daemonset.Live), w.Fit(node) == daemonset.Eligible
 		current, old := where(live, w.Current), where(live, func(pod *corev1.Pod) bool { return !w.Current(pod) })
 		if wanted {
 			eligible++
@@ -213,24 +213,24 @@ func (w World) rollout() *Breach {
 		blocked := w.Nodes[node] == nil || w.full(node) || w.notReady(node) || len(current) == 0 && w.mayHoldBack(node)
 		waits := wanted && !blocked && len(old) == 1 && len(pods[node]) == 1
 		switch {
-		case wanted && len(old) > 0 && len(current) > 0 && daemon.Ready(current[0]):
+		case wanted && len(old) > 0 && len(current) > 0 && daemonset.Ready(current[0]):
 			return Broken(RolloutGoesOn, node, "the old %s stays beside its Ready successor", tell(old[0]))
-		case waits && daemon.Ready(old[0]):
+		case waits && daemonset.Ready(old[0]):
 			ready = append(ready, old[0])
 		case waits:
 			unready = append(unready, old[0])
-		case blocked || len(pods[node]) > 1 || len(where(live, daemon.Ready)) < len(pods[node]):
+		case blocked || len(pods[node]) > 1 || len(where(live, daemonset.Ready)) < len(pods[node]):
 			spent++
 		}
 	}
-	budget := daemon.BudgetOf(w.Set, eligible)
+	budget := daemonset.BudgetOf(w.Set, eligible)
 	allowed := cmp.Or(budget.Surge, budget.Unavailable)
 	switch {
 	// Without surge, old pods that aren't Ready may take turns: rollout/old-pods-turn-unready-together.
 	case len(unready) > 0 && (budget.Surge > 0 || spent < allowed):
-		return Broken(RolloutGoesOn, daemon.NodeOf(unready[0]), "the old %s isn't available and isn't replaced", tell(unready[0]))
+		return Broken(RolloutGoesOn, daemonset.NodeOf(unready[0]), "the old %s isn't available and isn't replaced", tell(unready[0]))
 	case len(ready) > 0 && spent < allowed:
-		return Broken(RolloutGoesOn, daemon.NodeOf(ready[0]), "the old %s waits though only %d of a budget of %d is in use", tell(ready[0]), spent, allowed)
+		return Broken(RolloutGoesOn, daemonset.NodeOf(ready[0]), "the old %s waits though only %d of a budget of %d is in use", tell(ready[0]), spent, allowed)
 	}
 	return nil
 }

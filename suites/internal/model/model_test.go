@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/daemon"
-	"github.com/rollcall/rollcall/internal/objects"
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
 const replace = `"$patch":"replace",`
@@ -139,7 +139,7 @@ func TestAReadyPodMustCountAsAvailableInTheEnd(t *testing.T) {
 	w.Set.Spec.MinReadySeconds = 10
 	w.Set.Status = appsv1.DaemonSetStatus{DesiredNumberScheduled: 2, CurrentNumberScheduled: 2, UpdatedNumberScheduled: 2, NumberReady: 1, NumberUnavailable: 2, NumberMisscheduled: 1}
 	if got := w.Check(); got == nil || !strings.Contains(got.Message, "numberAvailable 0 instead of 1") {
-		t.Errorf("with %v: got %+v", daemon.CountsOf(&w.Set.Status), got)
+		t.Errorf("with %v: got %+v", daemonset.CountsOf(&w.Set.Status), got)
 	}
 	w.Set.Status.NumberAvailable, w.Set.Status.NumberUnavailable = 1, 1
 	if got := w.Check(); got != nil {
@@ -158,7 +158,7 @@ func TestAnInheritedPodNeedsNoRevision(t *testing.T) {
 func TestWhatOthersNeedOfTheBooks(t *testing.T) {
 	for want, spoil := range map[string]func(*World){
 		"outlives the DaemonSet": func(w *World) { w.Revisions[0].OwnerReferences[0].UID = "earlier" },
-		"lacks the DaemonSet's":  func(w *World) { w.Set.Annotations = map[string]string{daemon.ChangeCause: "a fix"} },
+		"lacks the DaemonSet's":  func(w *World) { w.Set.Annotations = map[string]string{daemonset.ChangeCause: "a fix"} },
 		"would keep parts": func(w *World) {
 			w.Revisions[0].Data.Raw = bytes.Replace(w.Revisions[0].Data.Raw, []byte(replace), nil, 1)
 		},

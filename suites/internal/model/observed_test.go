@@ -6,7 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/suites"
 	"github.com/rollcall/rollcall/suites/internal/model"
 )

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/usage"
-	"github.com/rollcall/rollcall/internal/yamlfile"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
 // FormatVersion is that of the files which String writes. A file that names none has it too.

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
 // Source makes up scenarios. The same seed and number give the same one, for subjects with the same capabilities.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/spelling"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
 )
 
 // The limits of a scenario.

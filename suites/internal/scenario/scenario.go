@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/workload"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
 // Scenario is the content of a file. The nodes exist first, then the DaemonSet is created, and then come the steps.

@@ -7,9 +7,9 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
-	"github.com/rollcall/rollcall/internal/usage"
-	"github.com/rollcall/rollcall/internal/workload"
-	"github.com/rollcall/rollcall/internal/yamlfile"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
 var guarantees = []string{"availability-budget"}

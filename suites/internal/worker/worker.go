@@ -14,7 +14,7 @@ import (
 	"github.com/onsi/ginkgo/v2/extensions/globals"
 	"github.com/onsi/ginkgo/v2/types"
 
-	"github.com/rollcall/rollcall/internal/proc"
+	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/link"

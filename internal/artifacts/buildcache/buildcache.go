@@ -1,0 +1,130 @@
+// Package buildcache keeps files that take minutes to build in rollcall's cache.
+package buildcache
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/tempdir"
+)
+
+const (
+	contentName  = "content"
+	checksumName = "sha256"
+)
+
+// Recipe makes one file that is worth keeping.
+type Recipe struct {
+	// Name goes into the cache entry's name, and Title is for people.
+	Name, Title string
+	// Inputs is all that decides the content. Other inputs give another entry.
+	Inputs []string
+	// Tool is the program that the recipe needs on PATH, and Remedy how to get it.
+	Tool, Remedy string
+	// Make writes the file out. It is given the tool's path and a folder for temporary files.
+	Make func(ctx context.Context, tool, work, out string) error
+}
+
+func (r Recipe) findTool() (string, error) {
+	path, err := exec.LookPath(r.Tool)
+	if err != nil {
+		return "", fmt.Errorf("building %s needs %s on PATH: %s", r.Title, r.Tool, r.Remedy)
+	}
+	return path, nil
+}
+
+// Store keeps what recipes make in rollcall's cache. An entry is a folder with the file and its checksum, and
+// appears by a rename.
+type Store struct {
+	Cache    kubebin.Cache
+	Progress io.Writer
+}
+
+func (s Store) entry(r Recipe) string {
+	key := sha256.Sum256(fmt.Appendf(nil, "%q", r.Inputs))
+	return filepath.Join(s.Cache.Dir, fmt.Sprintf("%s-%x-%s", r.Name, key[:6], runtime.GOARCH))
+}
+
+// CanMake checks that each recipe has an entry or its tool.
+func (s Store) CanMake(recipes ...Recipe) error {
+	for _, r := range recipes {
+		if _, err := os.Stat(s.entry(r)); err == nil {
+			continue
+		}
+		if _, err := r.findTool(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Get returns the path of a recipe's file, and makes it first if there is no sound copy.
+func (s Store) Get(ctx context.Context, r Recipe) (string, error) {
+	entry := s.entry(r)
+	content := filepath.Join(entry, contentName)
+	if s.Cache.Dir != "" && sound(entry) {
+		return content, nil
+	}
+	unlock, err := s.Cache.Lock(ctx, entry, r.Title, s.Progress)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if sound(entry) {
+		return content, nil // Another run made it while this one waited.
+	}
+	step := progress.Begin(s.Progress, "Building %s", r.Title)
+	err = s.fill(ctx, r, entry)
+	step.End(err)
+	if err != nil {
+		return "", err
+	}
+	return content, nil
+}
+
+func (s Store) fill(ctx context.Context, r Recipe, entry string) error {
+	tool, err := r.findTool()
+	if err != nil {
+		return err
+	}
+	work, err := tempdir.New(s.Cache.Dir)
+	if err != nil {
+		return err
+	}
+	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
+	staged := filepath.Join(work.Path, "entry")
+	if err := os.Mkdir(staged, 0o755); err != nil {
+		return err
+	}
+	if err := r.Make(ctx, tool, work.Path, filepath.Join(staged, contentName)); err != nil {
+		return err
+	}
+	sum, err := kubebin.SHA256(filepath.Join(staged, contentName))
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(staged, checksumName), []byte(sum), 0o644); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(entry); err != nil {
+		return err
+	}
+	return os.Rename(staged, entry)
+}
+
+func sound(entry string) bool {
+	recorded, err := os.ReadFile(filepath.Join(entry, checksumName))
+	if err != nil {
+		return false
+	}
+	actual, err := kubebin.SHA256(filepath.Join(entry, contentName))
+	return err == nil && actual == string(recorded)
+}

@@ -1,0 +1,69 @@
+package buildcache
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/onsi/gomega"
+
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+)
+
+// counted is a recipe that writes text and then returns failure.
+func counted(text string, failure error) (Recipe, *atomic.Int32) {
+	runs := new(atomic.Int32)
+	return Recipe{Name: "test", Inputs: []string{text}, Tool: "sh", Make: func(_ context.Context, _, _, out string) error {
+		runs.Add(1)
+		return errors.Join(os.WriteFile(out, []byte(text), 0o644), failure)
+	}}, runs
+}
+
+func emptyStore(t *testing.T) Store { return Store{Cache: kubebin.Cache{Dir: t.TempDir()}} }
+
+func TestRunsAtOnceShareOneBuild(t *testing.T) {
+	g, s := gomega.NewWithT(t), emptyStore(t)
+	r, runs := counted("one", nil)
+	errs := make([]error, 4)
+	var group sync.WaitGroup
+	for i := range errs {
+		group.Go(func() { _, errs[i] = s.Get(t.Context(), r) })
+	}
+	group.Wait()
+	g.Expect(errors.Join(errs...)).To(gomega.Succeed())
+	g.Expect(runs.Load()).To(gomega.BeEquivalentTo(1))
+}
+
+func TestDamageOrOtherInputsMeanAnotherBuild(t *testing.T) {
+	g, s := gomega.NewWithT(t), emptyStore(t)
+	for _, text := range []string{"one", "two", "two"} {
+		r, runs := counted(text, nil)
+		path, err := s.Get(t.Context(), r)
+		g.Expect(err).NotTo(gomega.HaveOccurred())
+		g.Expect(runs.Load()).To(gomega.BeEquivalentTo(1))
+		g.Expect(os.ReadFile(path)).To(gomega.BeEquivalentTo(text))
+		if text == "two" {
+			g.Expect(os.Truncate(path, 1)).To(gomega.Succeed())
+		}
+	}
+}
+
+func TestAFailedBuildLeavesNoEntry(t *testing.T) {
+	g, s := gomega.NewWithT(t), emptyStore(t)
+	r, _ := counted("half", os.ErrClosed)
+	g.Expect(s.Get(t.Context(), r)).Error().To(gomega.MatchError(os.ErrClosed))
+	g.Expect(filepath.Glob(filepath.Join(s.Cache.Dir, "*"))).To(gomega.ConsistOf(gomega.HaveSuffix(".lock")))
+}
+
+func TestAToolIsNeededOnlyForWhatIsNotCached(t *testing.T) {
+	g, s := gomega.NewWithT(t), emptyStore(t)
+	r, _ := counted("one", nil)
+	g.Expect(s.Get(t.Context(), r)).Error().NotTo(gomega.HaveOccurred())
+	t.Setenv("PATH", t.TempDir())
+	g.Expect(s.CanMake(r)).To(gomega.Succeed())
+	g.Expect(s.CanMake(r, Recipe{Name: "other", Tool: "sh", Remedy: "get a shell"})).To(gomega.MatchError(gomega.ContainSubstring("get a shell")))
+}

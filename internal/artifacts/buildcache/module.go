@@ -1,0 +1,90 @@
+package buildcache
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+)
+
+// Module is a Go module that files are made from.
+type Module struct{ Path, Version string }
+
+// Recipe makes a file from the module's folder.
+func (m Module) Recipe(name, title string, build func(ctx context.Context, source, work, out string) error) Recipe {
+	return Recipe{Name: name, Title: title, Inputs: []string{m.Version, runtime.GOOS}, Tool: "go", Remedy: "install Go",
+		Make: func(ctx context.Context, _, work, out string) error {
+			source, err := m.download(ctx, work)
+			if err != nil {
+				return fmt.Errorf("getting %s@%s: %w", m.Path, m.Version, err)
+			}
+			return build(ctx, source, work, out)
+		},
+	}
+}
+
+// Program builds one of its commands. folder is "" or begins with a slash.
+func (m Module) Program(name, title, folder string) Recipe {
+	return m.Recipe(name, title, func(ctx context.Context, source, work, out string) error {
+		return m.build(ctx, source, work, out, m.Path+folder)
+	})
+}
+
+// Edit is a change to a source file: Old, which must occur exactly once, becomes New.
+type Edit struct{ Old, New string }
+
+// EditedProgram builds a command that consists of one file, such as main.go, with an edit to that file.
+func (m Module) EditedProgram(name, title, file string, edit Edit) Recipe {
+	recipe := m.Recipe(name, title, func(ctx context.Context, source, work, out string) error {
+		text, err := os.ReadFile(filepath.Join(source, file))
+		if err != nil {
+			return err
+		}
+		if n := bytes.Count(text, []byte(edit.Old)); n != 1 {
+			return fmt.Errorf("%s of %s@%s has %q %d times, but the build expects it once", file, m.Path, m.Version, edit.Old, n)
+		}
+		// The go command allows no overlay in the module cache, so a copy becomes the main package.
+		edited := bytes.Replace(text, []byte(edit.Old), []byte(edit.New), 1)
+		if err := os.WriteFile(filepath.Join(work, "main.go"), edited, 0o644); err != nil {
+			return err
+		}
+		return m.build(ctx, source, work, out, ".")
+	})
+	recipe.Inputs = append(recipe.Inputs, file, edit.Old, edit.New)
+	return recipe
+}
+
+// build compiles a package with the dependencies that the module in source asks for.
+func (m Module) build(ctx context.Context, source, work, out, pkg string) error {
+	theirs, err := os.ReadFile(filepath.Join(source, "go.mod"))
+	if err != nil {
+		return err
+	}
+	ours, err := kubebin.BuildModule(m.Path, m.Version, theirs, m.Version)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(work, "go.mod"), ours, 0o644); err != nil {
+		return err
+	}
+	_, err = kubebin.Go(ctx, work, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", out, pkg)
+	return err
+}
+
+func (m Module) download(ctx context.Context, work string) (dir string, _ error) {
+	if err := kubebin.EmptyModule(work); err != nil {
+		return "", err
+	}
+	out, err := kubebin.Go(ctx, work, "mod", "download", "-json", m.Path+"@"+m.Version)
+	var answer struct{ Dir, Error string }
+	if json.Unmarshal(out, &answer) == nil && answer.Error != "" {
+		return "", errors.New(answer.Error)
+	}
+	return answer.Dir, err
+}

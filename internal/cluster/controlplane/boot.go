@@ -1,0 +1,141 @@
+package controlplane
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster/controlplane/internal/etcd"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/proc"
+	"github.com/rollcall/rollcall/internal/sys/progress"
+)
+
+// supportName tells the supporting controller manager's log from the subject's.
+const supportName = "supporting-controllers"
+
+// Files in the cluster's folder, which is every component's working folder.
+const (
+	certFile       = "serving.crt"
+	keyFile        = "serving.key"
+	tokenFile      = "tokens.csv"
+	signingKeyFile = "service-accounts.key"
+)
+
+func (p *Plane) boot(ctx context.Context, step *progress.Step) error {
+	port, release, err := proc.ReservePort()
+	if err != nil {
+		return fmt.Errorf("finding a port for the API server: %w", err)
+	}
+	context.AfterFunc(p.life, release)
+	p.port = port
+	if p.client, err = p.writeCredentials(port); err != nil {
+		return fmt.Errorf("writing the cluster's credentials: %w", err)
+	}
+
+	if err := p.supervise(etcd.Command(p.dir.Path)); err != nil {
+		return err
+	}
+	if err := p.await(ctx, step, "etcd", p.etcdListens); err != nil {
+		return err
+	}
+	return p.startServers(ctx, step)
+}
+
+func (p *Plane) startServers(ctx context.Context, step *progress.Step) error {
+	if err := p.supervise(p.apiServer(p.port)); err != nil {
+		return err
+	}
+	if err := p.await(ctx, step, kubebin.APIServer, APIServerIsReady(p.client)); err != nil {
+		return err
+	}
+	if !p.options.NoScheduler {
+		if err := p.supervise(p.scheduler()); err != nil {
+			return err
+		}
+	}
+	if !p.options.NoSupport {
+		if err := p.supervise(p.support()); err != nil {
+			return err
+		}
+	}
+	return ProveControllers(ctx, step, p.client, p.options.Build, p.logOf)
+}
+
+func (p *Plane) writeCredentials(port int) (kubernetes.Interface, error) {
+	serving, err := credentials.NewServing()
+	if err != nil {
+		return nil, err
+	}
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return nil, err
+	}
+	admin := credentials.Access{URL: "https://127.0.0.1:" + strconv.Itoa(port), CA: serving.Cert, Token: rand.Text()}
+	err = errors.Join(
+		os.WriteFile(p.path(certFile), serving.Cert, 0o600),
+		os.WriteFile(p.path(keyFile), serving.Key, 0o600),
+		os.WriteFile(p.path(signingKeyFile), signingKey, 0o600),
+		os.WriteFile(p.path(tokenFile), []byte(admin.Token+",rollcall,rollcall,system:masters\n"), 0o600),
+		admin.WriteKubeconfig(p.Kubeconfig()),
+	)
+	if err != nil {
+		return nil, err
+	}
+	config, err := credentials.Load(p.Kubeconfig())
+	if err != nil {
+		return nil, err
+	}
+	return kubernetes.NewForConfig(config)
+}
+
+func (p *Plane) apiServer(port int) proc.Command {
+	return proc.Command{Name: kubebin.APIServer, Path: p.options.Binaries.APIServer, Args: append([]string{
+		"--etcd-servers=" + etcd.Endpoint,
+		"--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1",
+		"--secure-port=" + strconv.Itoa(port),
+		"--endpoint-reconciler-type=none",
+		"--tls-cert-file=" + certFile,
+		"--tls-private-key-file=" + keyFile,
+		"--token-auth-file=" + tokenFile,
+		"--anonymous-auth=false",
+		"--authorization-mode=RBAC",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + signingKeyFile,
+		"--service-account-signing-key-file=" + signingKeyFile,
+		"--service-cluster-ip-range=10.96.0.0/24",
+		"--allow-privileged=true",
+		// The plug-in taints every new node for the node lifecycle controller to clear, and that doesn't run.
+		"--disable-admission-plugins=TaintNodesByCondition",
+		"--enable-priority-and-fairness=false",
+	}, p.options.Tuning.apiServerArgs()...)}
+}
+
+// clientArgs are the flags that the scheduler and the controller manager share. Neither opens a port.
+func (p *Plane) clientArgs() []string {
+	return []string{"--kubeconfig=" + p.Kubeconfig(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000"}
+}
+
+func (p *Plane) scheduler() proc.Command {
+	args := p.clientArgs()
+	// Until 1.23 the scheduler also served plain HTTP on every interface.
+	if v, err := version.ParseGeneric(p.options.Binaries.Version); err == nil && v.Major() == 1 && v.Minor() < 23 {
+		args = append(args, "--port=0")
+	}
+	return proc.Command{Name: kubebin.Scheduler, Path: p.options.Binaries.Scheduler, Args: args}
+}
+
+// support leaves out pod GC, taint eviction and node lifecycle, which could do the subject's work for it.
+func (p *Plane) support() proc.Command {
+	args := append(p.clientArgs(), "--controllers=garbagecollector,namespace,serviceaccount")
+	return proc.Command{Name: supportName, Path: p.options.Binaries.ControllerManager, Args: args}
+}

@@ -1,0 +1,157 @@
+// Package kindrun drives kind and the container runtime under it.
+package kindrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/kind/pkg/cluster"
+
+	"github.com/rollcall/rollcall/internal/sys/proc"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+)
+
+// Runtime is the name of a container runtime's command.
+type Runtime string
+
+const (
+	docker Runtime = "docker"
+	podman Runtime = "podman"
+
+	// providerVariable is kind's own way to choose.
+	providerVariable = "KIND_EXPERIMENTAL_PROVIDER"
+	answerLimit      = time.Minute
+)
+
+// versionPrefixes is how kind tells a runtime from another's stand-in, such as the docker command of podman-docker.
+var versionPrefixes = map[Runtime]string{docker: "Docker version", podman: "podman version"}
+
+// FindRuntime chooses as kind does, and passes over a client that is installed without its daemon.
+func FindRuntime(ctx context.Context) (Runtime, error) {
+	candidates, chosen := []Runtime{docker, podman}, Runtime(os.Getenv(providerVariable))
+	switch chosen {
+	case "":
+	case docker, podman:
+		candidates = []Runtime{chosen}
+	default:
+		return "", usage.Errorf("%s: rollcall works with docker and podman, not %q", providerVariable, chosen)
+	}
+	var tried []string
+	for _, r := range candidates {
+		err := r.probe(ctx, r == chosen)
+		if err == nil {
+			return r, nil
+		}
+		tried = append(tried, fmt.Sprintf("%s: %s", r, cause(err)))
+	}
+	return "", fmt.Errorf("kind needs a container runtime, and none works here.\n  %s\nInstall and start Docker or podman, or use --cluster local, which needs neither", strings.Join(tried, "\n  "))
+}
+
+// probe returns nil if the runtime works. One that the user chose is taken at its name.
+func (r Runtime) probe(ctx context.Context, chosen bool) error {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	version, err := r.run(ctx, "-v")
+	if err != nil {
+		return err
+	}
+	if !chosen && !strings.HasPrefix(version, versionPrefixes[r]) {
+		return fmt.Errorf("it stands in for another program, since -v prints %.80q", strings.TrimSpace(version))
+	}
+	_, err = r.run(ctx, "ps", "--quiet")
+	return err
+}
+
+// cause is a command's last word.
+func cause(err error) string {
+	if exit := new(proc.ExitError); errors.As(err, &exit) && len(exit.Tail) > 0 {
+		return exit.Tail[len(exit.Tail)-1]
+	}
+	return err.Error()
+}
+
+func (r Runtime) run(ctx context.Context, args ...string) (string, error) {
+	path, err := exec.LookPath(string(r))
+	if err != nil {
+		return "", errors.New("it is not on PATH")
+	}
+	out, err := proc.Output(ctx, proc.Command{Name: string(r) + " " + args[0], Path: path, Args: args, Sparing: true, Grace: 5 * time.Second})
+	return string(out), err
+}
+
+// Has reports whether an image is on the machine.
+func (r Runtime) Has(ctx context.Context, image string) bool {
+	_, err := r.run(ctx, "image", "inspect", "--", image)
+	return err == nil
+}
+
+// Save writes an image to a file, and pulls it first if it is not on the machine.
+func (r Runtime) Save(ctx context.Context, image, to string) error {
+	if !r.Has(ctx, image) {
+		if _, err := r.run(ctx, "pull", "--", image); err != nil {
+			return fmt.Errorf("the image %s is not on this machine, and can't be pulled: %s\nBuild it, or give it to %s load", image, cause(err), r)
+		}
+	}
+	_, err := r.run(ctx, "save", "--output", to, "--", image)
+	return err
+}
+
+// Wait returns nil once a container has stopped.
+func (r Runtime) Wait(ctx context.Context, container string) error {
+	wait := []string{"wait", container}
+	if r == podman { // It has no daemon to tell it, so it polls.
+		wait = append(wait, "--interval=2s")
+	}
+	_, err := r.run(ctx, wait...)
+	return err
+}
+
+// Provider is kind's API on this runtime.
+func (r Runtime) Provider(options ...cluster.ProviderOption) *cluster.Provider {
+	if r == podman {
+		return cluster.NewProvider(append(options, cluster.ProviderWithPodman())...)
+	}
+	return cluster.NewProvider(append(options, cluster.ProviderWithDocker())...)
+}
+
+// Delete removes a cluster, whole or half made. It goes to the runtime directly: kind would also edit a
+// kubeconfig, wait for each node to stop, and miss the volume of a node that was never created.
+func (r Runtime) Delete(name string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*answerLimit)
+	defer cancel()
+	containers, err := r.run(ctx, "ps", "--all", "--quiet", "--filter", "label=io.x-k8s.kind.cluster="+name)
+	if ids := strings.Fields(containers); err == nil && len(ids) > 0 {
+		remove := []string{"rm", "--force", "--volumes"}
+		if r == podman {
+			remove = append(remove, "--time=0")
+		}
+		_, err = r.run(ctx, append(remove, ids...)...)
+	}
+	if err == nil && r == podman {
+		err = r.deleteVolumes(ctx, name)
+	}
+	if err != nil {
+		return fmt.Errorf("removing the kind cluster %s: %w", name, err)
+	}
+	return nil
+}
+
+// deleteVolumes finds them by the label that kind gives them on podman, whose key is their node's name.
+func (r Runtime) deleteVolumes(ctx context.Context, name string) error {
+	volumes, err := r.run(ctx, "volume", "ls", "--format", "{{.Name}} {{.Labels}}")
+	var own []string
+	for line := range strings.Lines(volumes) {
+		if id, labels, _ := strings.Cut(line, " "); strings.Contains(labels, name+"-") {
+			own = append(own, id)
+		}
+	}
+	if len(own) > 0 {
+		_, err = r.run(ctx, append([]string{"volume", "rm", "--force"}, own...)...)
+	}
+	return err
+}

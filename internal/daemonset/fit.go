@@ -1,0 +1,122 @@
+package daemonset
+
+import (
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Fit says whether a node should get a DaemonSet's pod.
+type Fit int
+
+// The fits, from the weakest objection to the strongest.
+const (
+	// Eligible nodes must have a pod.
+	Eligible Fit = iota
+	// OutsideAffinity nodes fail only the required node affinity. They get no new pod, and the documentation
+	// allows both keeping and deleting one that is there.
+	OutsideAffinity
+	// Tainted nodes have a NoSchedule taint that isn't tolerated. They get no new pod.
+	Tainted
+	// Excluded nodes fail nodeName or nodeSelector, have a NoExecute taint that isn't tolerated, or don't exist.
+	Excluded
+)
+
+// FitOf judges a node, which may be nil, and gives the reason for any fit but Eligible.
+func FitOf(spec *corev1.PodSpec, node *corev1.Node) (Fit, string) {
+	if node == nil {
+		return Excluded, "is not one of the spec's nodes"
+	}
+	if spec.NodeName != "" && spec.NodeName != node.Name {
+		return Excluded, "is not the template's nodeName"
+	}
+	for key, want := range spec.NodeSelector {
+		if got, has := node.Labels[key]; !has || got != want {
+			return Excluded, "doesn't match the nodeSelector"
+		}
+	}
+	if taint := untolerated(spec, node, corev1.TaintEffectNoExecute); taint != nil {
+		return Excluded, "has the untolerated taint " + taint.ToString()
+	}
+	if taint := untolerated(spec, node, corev1.TaintEffectNoSchedule); taint != nil {
+		return Tainted, "has the untolerated taint " + taint.ToString()
+	}
+	terms := requiredTerms(spec)
+	if len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool { return matches(term, node) }) {
+		return OutsideAffinity, "doesn't match the required node affinity"
+	}
+	return Eligible, ""
+}
+
+func requiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
+}
+
+// matches is false for an empty term, as the API defines.
+func matches(term corev1.NodeSelectorTerm, node *corev1.Node) bool {
+	for _, requirement := range term.MatchExpressions {
+		if value, has := node.Labels[requirement.Key]; !meets(requirement, value, has) {
+			return false
+		}
+	}
+	for _, requirement := range term.MatchFields { // The API accepts no field but metadata.name.
+		if !meets(requirement, node.Name, true) {
+			return false
+		}
+	}
+	return len(term.MatchExpressions)+len(term.MatchFields) > 0
+}
+
+func meets(requirement corev1.NodeSelectorRequirement, value string, has bool) bool {
+	listed := has && slices.Contains(requirement.Values, value)
+	switch requirement.Operator {
+	case corev1.NodeSelectorOpIn:
+		return listed
+	case corev1.NodeSelectorOpNotIn:
+		return !listed
+	case corev1.NodeSelectorOpExists:
+		return has
+	case corev1.NodeSelectorOpDoesNotExist:
+		return !has
+	}
+	if len(requirement.Values) != 1 {
+		return false
+	}
+	number, numberErr := strconv.ParseInt(value, 10, 64)
+	limit, limitErr := strconv.ParseInt(requirement.Values[0], 10, 64)
+	return numberErr == nil && limitErr == nil &&
+		(requirement.Operator == corev1.NodeSelectorOpGt && number > limit || requirement.Operator == corev1.NodeSelectorOpLt && number < limit)
+}
+
+func untolerated(spec *corev1.PodSpec, node *corev1.Node, effect corev1.TaintEffect) *corev1.Taint {
+	for i := range node.Spec.Taints {
+		taint := &node.Spec.Taints[i]
+		if taint.Effect == effect && !alwaysTolerated(spec, taint) &&
+			!slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return tolerates(t, taint) }) {
+			return taint
+		}
+	}
+	return nil
+}
+
+// alwaysTolerated is the table of automatic tolerations on the DaemonSet page.
+func alwaysTolerated(spec *corev1.PodSpec, taint *corev1.Taint) bool {
+	switch taint.Key {
+	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable:
+		return taint.Effect == corev1.TaintEffectNoExecute
+	case corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable:
+		return taint.Effect == corev1.TaintEffectNoSchedule
+	case corev1.TaintNodeNetworkUnavailable:
+		return taint.Effect == corev1.TaintEffectNoSchedule && spec.HostNetwork
+	}
+	return false
+}
+
+func tolerates(t corev1.Toleration, taint *corev1.Taint) bool {
+	return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
+		(t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
+}

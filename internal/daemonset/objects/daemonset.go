@@ -1,0 +1,175 @@
+// Package objects builds the DaemonSets, nodes and pods that specs use.
+package objects
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+)
+
+const (
+	// PoolLabel puts a node into the pool that one spec's workloads select.
+	PoolLabel = "rollcall.test/pool"
+	// AppLabel is what a DaemonSet selects its pods by.
+	AppLabel = "app"
+
+	// lingering is longer than any spec.
+	lingering = time.Hour
+)
+
+// SetOption changes a DaemonSet.
+type SetOption func(*appsv1.DaemonSet)
+
+// DaemonSet builds one that runs template "v1" on a pool's nodes.
+func DaemonSet(name, pool string, options ...SetOption) *appsv1.DaemonSet {
+	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	ds.Spec.Template.Spec = podSpec()
+	ds.Spec.Template.Spec.NodeSelector = map[string]string{PoolLabel: pool}
+	// Up to 1.24, a DaemonSet adopts matching revisions from any namespace, so no two specs may share a selector.
+	ds.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{PoolLabel: pool}}
+	ds.Spec.Template.Labels = map[string]string{PoolLabel: pool}
+	for _, option := range slices.Concat([]SetOption{App(name), Template("v1")}, options) {
+		option(ds)
+	}
+	return ds
+}
+
+func podSpec() corev1.PodSpec {
+	return corev1.PodSpec{
+		AutomountServiceAccountToken: new(false),
+		Containers: []corev1.Container{{
+			Name: "agent", Image: script.AgentImage, ImagePullPolicy: corev1.PullNever,
+			Env: []corev1.EnvVar{ownField("POD_NAMESPACE", "metadata.namespace"), ownField("POD_NAME", "metadata.name")},
+			ReadinessProbe: &corev1.Probe{
+				ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(script.AgentPort)}},
+				PeriodSeconds: 1, TimeoutSeconds: 30, FailureThreshold: 1,
+			},
+		}},
+	}
+}
+
+func ownField(name, path string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
+}
+
+// Name renames the DaemonSet, and leaves its selector alone.
+func Name(name string) SetOption { return func(ds *appsv1.DaemonSet) { ds.Name = name } }
+
+// App sets the label that the DaemonSet selects its pods by.
+func App(value string) SetOption {
+	return func(ds *appsv1.DaemonSet) {
+		ds.Spec.Selector.MatchLabels[AppLabel] = value
+		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, AppLabel, value)
+	}
+}
+
+// Template names the pod template. The name goes into the container too, so the pod's spec differs as well.
+func Template(name string) SetOption {
+	return func(ds *appsv1.DaemonSet) {
+		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemonset.TemplateLabel, name)
+		ds.Spec.Template.Spec.Containers[0].Args = []string{name}
+	}
+}
+
+// Pods gives the DaemonSet's pods a script, in place of any that they had.
+func Pods(plan script.Pod) SetOption {
+	return func(ds *appsv1.DaemonSet) { script.Write(&ds.Spec.Template.ObjectMeta, plan) }
+}
+
+// NeverReady makes pods that run and don't turn Ready until their own script is changed.
+func NeverReady() SetOption { return Pods(script.Pod{Fate: script.NeverReady}) }
+
+// Healthy makes pods that turn Ready and stop at once.
+func Healthy() SetOption { return Pods(script.Pod{}) }
+
+// Lingering makes pods that keep running after deletion, until their own script is changed.
+func Lingering() SetOption {
+	return func(ds *appsv1.DaemonSet) {
+		Pods(script.Pod{Stop: metav1.Duration{Duration: lingering}})(ds)
+		ds.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(2 * lingering.Seconds()))
+	}
+}
+
+// Spec changes the template's pod spec in a way that has no option of its own.
+func Spec(change func(*corev1.PodSpec)) SetOption {
+	return func(ds *appsv1.DaemonSet) { change(&ds.Spec.Template.Spec) }
+}
+
+// Selecting adds to the nodeSelector.
+func Selecting(key, value string) SetOption {
+	return Spec(func(spec *corev1.PodSpec) { spec.NodeSelector[key] = value })
+}
+
+// Requiring sets the required node affinity.
+func Requiring(terms ...corev1.NodeSelectorTerm) SetOption {
+	return Spec(func(spec *corev1.PodSpec) { spec.Affinity = Required(terms...) })
+}
+
+// Required is an affinity that is nothing but those terms.
+func Required(terms ...corev1.NodeSelectorTerm) *corev1.Affinity {
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms}}}
+}
+
+// Term is a node selector term with one requirement on a label.
+func Term(key string, operator corev1.NodeSelectorOperator, values ...string) corev1.NodeSelectorTerm {
+	return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: values}}}
+}
+
+// Tolerating sets the template's tolerations.
+func Tolerating(tolerations ...corev1.Toleration) SetOption {
+	return Spec(func(spec *corev1.PodSpec) { spec.Tolerations = tolerations })
+}
+
+// Requesting makes each pod ask for CPU.
+func Requesting(cpu resource.Quantity) SetOption {
+	return Spec(func(spec *corev1.PodSpec) {
+		spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: cpu}
+	})
+}
+
+// OnDelete sets that update strategy.
+func OnDelete() SetOption {
+	return func(ds *appsv1.DaemonSet) {
+		ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}
+	}
+}
+
+// MaxUnavailable sets a rolling update without surge. The budget is a number or a percentage.
+func MaxUnavailable(budget string) SetOption { return rolling(budget, "0") }
+
+// MaxSurge sets a rolling update with surge. The budget is a number or a percentage.
+func MaxSurge(budget string) SetOption { return rolling("0", budget) }
+
+func rolling(unavailable, surge string) SetOption {
+	return func(ds *appsv1.DaemonSet) {
+		ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{
+			Type:          appsv1.RollingUpdateDaemonSetStrategyType,
+			RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.Parse(unavailable)), MaxSurge: new(intstr.Parse(surge))},
+		}
+	}
+}
+
+// MinReady sets minReadySeconds.
+func MinReady(wait time.Duration) SetOption {
+	return func(ds *appsv1.DaemonSet) { ds.Spec.MinReadySeconds = int32(wait.Seconds()) }
+}
+
+// HistoryLimit sets revisionHistoryLimit.
+func HistoryLimit(limit int32) SetOption {
+	return func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = &limit }
+}
+
+// Pod builds a pod that is bound to a node and belongs to nobody.
+func Pod(name, node string) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: podSpec()}
+	pod.Spec.NodeName = node
+	return pod
+}

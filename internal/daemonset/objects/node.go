@@ -1,0 +1,135 @@
+package objects
+
+import (
+	"runtime"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
+)
+
+// NodeOption changes a node.
+type NodeOption func(*corev1.Node)
+
+// Node builds a Ready node for a fleet to play.
+func Node(name, fleetName, pool string, options ...NodeOption) *corev1.Node {
+	room := corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse("4"),
+		corev1.ResourceMemory: resource.MustParse("16Gi"),
+		corev1.ResourcePods:   resource.MustParse("110"),
+	}
+	now := metav1.Now()
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+			fleet.Label:            fleetName,
+			PoolLabel:              pool,
+			corev1.LabelHostname:   name,
+			corev1.LabelOSStable:   "linux",
+			corev1.LabelArchStable: runtime.GOARCH,
+			// Where the node lifecycle controller runs, it would add these two at a time of its own choosing.
+			"beta.kubernetes.io/os":   "linux",
+			"beta.kubernetes.io/arch": runtime.GOARCH,
+		}},
+		Status: corev1.NodeStatus{
+			Capacity:    room,
+			Allocatable: room,
+			Conditions: []corev1.NodeCondition{{
+				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now,
+			}},
+		},
+	}
+	for _, option := range options {
+		option(node)
+	}
+	return node
+}
+
+// Changed is a changed copy.
+func Changed(node *corev1.Node, options ...NodeOption) *corev1.Node {
+	node = node.DeepCopy()
+	for _, option := range options {
+		option(node)
+	}
+	return node
+}
+
+// Label sets a label.
+func Label(key, value string) NodeOption {
+	return func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, key, value) }
+}
+
+// Unlabel removes a label.
+func Unlabel(key string) NodeOption { return func(node *corev1.Node) { delete(node.Labels, key) } }
+
+// Taint adds a taint that has no value.
+func Taint(key string, effect corev1.TaintEffect) NodeOption {
+	return TaintValue(key, "", effect)
+}
+
+// TaintValue adds a taint.
+func TaintValue(key, value string, effect corev1.TaintEffect) NodeOption {
+	return func(node *corev1.Node) {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: value, Effect: effect})
+	}
+}
+
+// Untaint removes every taint with the key.
+func Untaint(key string) NodeOption {
+	return func(node *corev1.Node) {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	}
+}
+
+// Cordon does what kubectl cordon and then the node lifecycle controller do.
+func Cordon() NodeOption {
+	return func(node *corev1.Node) {
+		node.Spec.Unschedulable = true
+		Taint(corev1.TaintNodeUnschedulable, corev1.TaintEffectNoSchedule)(node)
+	}
+}
+
+// Unreachable stops the kubelet, and taints the node as the node lifecycle controller then does.
+func Unreachable() NodeOption {
+	return func(node *corev1.Node) {
+		Dead()(node)
+		Taint(corev1.TaintNodeUnreachable, corev1.TaintEffectNoSchedule)(node)
+		Taint(corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute)(node)
+	}
+}
+
+// Dead stops the kubelet.
+func Dead() NodeOption { return kubelet(func(plan *script.Node) { plan.Dead = true }) }
+
+// Alive starts it again.
+func Alive() NodeOption { return kubelet(func(plan *script.Node) { plan.Dead = false }) }
+
+// Clock puts the node's clock ahead of the true time, or behind it if the offset is negative.
+func Clock(offset time.Duration) NodeOption {
+	return kubelet(func(plan *script.Node) { plan.Clock.Duration = offset })
+}
+
+// Dooming gives a fate to each pod on the node that has no script of its own.
+func Dooming(fate script.Fate) NodeOption {
+	return kubelet(func(plan *script.Node) { plan.Pods.Fate = fate })
+}
+
+// Brisk has each pod that has no script of its own turn Ready with a single report.
+func Brisk() NodeOption { return kubelet(func(plan *script.Node) { plan.Pods.Brisk = true }) }
+
+// Slow gives those pods a time to start, and one to stop.
+func Slow(start, stop time.Duration) NodeOption {
+	return kubelet(func(plan *script.Node) { plan.Pods.Start.Duration, plan.Pods.Stop.Duration = start, stop })
+}
+
+func kubelet(change func(*script.Node)) NodeOption {
+	return func(node *corev1.Node) {
+		plan, _, _ := script.Read[script.Node](node.Annotations) // Only this function writes the annotation.
+		change(&plan)
+		script.Write(&node.ObjectMeta, plan)
+	}
+}

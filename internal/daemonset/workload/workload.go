@@ -1,0 +1,142 @@
+// Package workload maps a subject's own kind of DaemonSet to apps/v1's, in whose terms specs, invariants and
+// histories are written.
+package workload
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rollcall/rollcall/internal/sys/usage"
+)
+
+// Field is one of apps/v1's DaemonSet, by the name that profiles use.
+type Field string
+
+// The fields of the spec.
+const (
+	Template             Field = "template"
+	Selector             Field = "selector"
+	Strategy             Field = "strategy"
+	MaxUnavailable       Field = "maxUnavailable"
+	MaxSurge             Field = "maxSurge"
+	MinReadySeconds      Field = "minReadySeconds"
+	RevisionHistoryLimit Field = "revisionHistoryLimit"
+)
+
+// The fields of the status.
+const (
+	Desired            Field = "desiredNumberScheduled"
+	Current            Field = "currentNumberScheduled"
+	Updated            Field = "updatedNumberScheduled"
+	Ready              Field = "numberReady"
+	Available          Field = "numberAvailable"
+	Unavailable        Field = "numberUnavailable"
+	Misscheduled       Field = "numberMisscheduled"
+	ObservedGeneration Field = "observedGeneration"
+	CollisionCount     Field = "collisionCount"
+	Conditions         Field = "conditions"
+)
+
+// SpecFields lists those of the spec.
+func SpecFields() []Field {
+	return []Field{Template, Selector, Strategy, MaxUnavailable, MaxSurge, MinReadySeconds, RevisionHistoryLimit}
+}
+
+// StatusFields lists those of the status.
+func StatusFields() []Field {
+	return []Field{Desired, Current, Updated, Ready, Available, Unavailable, Misscheduled, ObservedGeneration, CollisionCount, Conditions}
+}
+
+// Home is the field's path in apps/v1.
+func (f Field) Home() Path {
+	switch {
+	case f == Strategy:
+		return "spec.updateStrategy.type"
+	case f == MaxUnavailable || f == MaxSurge:
+		return Path("spec.updateStrategy.rollingUpdate." + f)
+	case slices.Contains(SpecFields(), f):
+		return Path("spec." + f)
+	}
+	return Path("status." + f)
+}
+
+// Path is keys with dots between them. The empty path is nowhere.
+type Path string
+
+func (p Path) keys() []string { return strings.Split(string(p), ".") }
+
+// Kind is a kind of object, and the resource that serves it.
+type Kind struct{ Group, Version, Kind, Resource string }
+
+// GVK is the kind as objects name it.
+func (k Kind) GVK() schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: k.Group, Version: k.Version, Kind: k.Kind}
+}
+
+// GVR is the kind as requests name it.
+func (k Kind) GVR() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: k.Group, Version: k.Version, Resource: k.Resource}
+}
+
+func (k Kind) String() string { return k.GVK().GroupVersion().String() + " " + k.Kind }
+
+// Locate fills in the resource.
+func (k *Kind) Locate(mapper meta.RESTMapper) error {
+	mapping, err := mapper.RESTMapping(k.GVK().GroupKind(), k.Version)
+	if err != nil {
+		return err
+	}
+	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		return usage.Errorf("%v has no namespace", k)
+	}
+	k.Resource = mapping.Resource.Resource
+	return nil
+}
+
+// Mapping describes a subject's workload.
+type Mapping struct {
+	Kind Kind
+	// Through is the kind that stands between the workload and its pods, if there is one.
+	Through *Kind
+	// Moved has the fields that are not at home.
+	Moved map[Field]Path
+	// Base is the JSON that each workload starts from.
+	Base []byte
+	// Capabilities is what the subject promises.
+	Capabilities []Capability
+}
+
+// AppsV1 is Kubernetes' own DaemonSet, with all that it promises.
+func AppsV1() Mapping {
+	m := Mapping{Kind: Kind{"apps", "v1", "DaemonSet", "daemonsets"}}
+	m.Capabilities = m.Possible()
+	return m
+}
+
+// Native reports whether the workload is apps/v1's.
+func (m Mapping) Native() bool { return m.Kind.Group == "apps" && m.Kind.Kind == "DaemonSet" }
+
+// Path is where the workload has a field.
+func (m Mapping) Path(f Field) Path {
+	if path, moved := m.Moved[f]; moved {
+		return path
+	}
+	return f.Home()
+}
+
+// Has reports whether the workload has a field.
+func (m Mapping) Has(f Field) bool { return m.Path(f) != "" }
+
+// Unreported lists the fields of the status that the workload lacks.
+func (m Mapping) Unreported() []string {
+	var names []string
+	for _, f := range StatusFields() {
+		if !m.Has(f) {
+			names = append(names, string(f))
+		}
+	}
+	return names
+}

@@ -1,0 +1,89 @@
+package census
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
+
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+)
+
+var start = time.Unix(1_800_000_000, 0)
+
+func anyChange(t *rapid.T, generation *int64) *history.Change {
+	node := rapid.SampledFrom([]string{"a", "b", "c"})
+	change := &history.Change{Gone: rapid.IntRange(0, 4).Draw(t, "gone") == 0}
+	switch template := rapid.SampledFrom([]string{"v1", "v2"}).Draw(t, "template"); rapid.IntRange(0, 5).Draw(t, "kind") {
+	case 0:
+		*generation++
+		change.Gone, change.DaemonSet = false, objects.DaemonSet("d", "pool", objects.Template(template), objects.Requiring(objects.Term("role", corev1.NodeSelectorOpDoesNotExist)))
+		change.DaemonSet.Generation = *generation
+	case 1, 2:
+		spoil := rapid.SampledFrom([]objects.NodeOption{objects.Brisk(), objects.Label("role", ""), objects.Unlabel(objects.PoolLabel), objects.Taint("t", corev1.TaintEffectNoSchedule)})
+		change.Node = objects.Node(node.Draw(t, "node"), "fleet", "pool", spoil.Draw(t, "state"))
+	default:
+		on := node.Draw(t, "on")
+		change.Pod = objects.Pod(on+rapid.SampledFrom([]string{"1", "2"}).Draw(t, "pod"), on)
+		change.Pod.UID, change.Pod.Labels = types.UID(change.Pod.Name), map[string]string{SetLabel: "d", daemonset.TemplateLabel: template}
+		change.Pod.Status.Phase = rapid.SampledFrom([]corev1.PodPhase{corev1.PodRunning, corev1.PodRunning, corev1.PodFailed}).Draw(t, "phase")
+		if since := rapid.IntRange(-1, 3).Draw(t, "ready since"); since >= 0 {
+			stamp := metav1.NewTime(start.Add(time.Duration(since) * time.Second))
+			change.Pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: stamp}}
+		}
+	}
+	return change
+}
+
+func TestTheRunningCountsAreThoseOfACountFromScratch(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c, generation, now := New(Down(func(p *Pod) time.Time { byStamp, _ := p.Ripe(); return byStamp })), int64(0), start.Add(time.Second)
+		c.Apply(history.Event{At: start, Change: &history.Change{DaemonSet: objects.DaemonSet("d", "pool")}})
+		for range rapid.IntRange(1, 40).Draw(t, "events") {
+			change := anyChange(t, &generation)
+			if change.Pod != nil && c.Pods[change.Pod.UID] != nil && !c.Pods[change.Pod.UID].Gone.IsZero() {
+				continue // No UID comes back.
+			}
+			c.Apply(history.Event{At: start, Change: change})
+
+			set := c.Sets["d"]
+			var wanted, up, done, down int
+			for name, node := range c.Nodes {
+				if fit, _ := daemonset.FitOf(&set.Spec.Template.Spec, node.Node); fit != daemonset.Eligible {
+					continue
+				}
+				pods := slices.DeleteFunc(slices.Collect(maps.Values(c.Pods)), func(p *Pod) bool { return p.Node != name || !p.Gone.IsZero() })
+				if wanted++; slices.ContainsFunc(pods, (*Pod).Up) {
+					up++
+				}
+				if len(pods) == 1 && pods[0].Up() && pods[0].Current() {
+					done++
+				}
+				if !slices.ContainsFunc(pods, func(p *Pod) bool { since, _ := daemonset.ReadySince(p.Pod); return p.Up() && !since.After(now) }) {
+					down++
+				}
+			}
+			NewWithT(t).Expect([]int{set.Wanted, set.Up, set.Done, set.Gauge(0, now)}).To(Equal([]int{wanted, up, done, down}))
+		}
+	})
+}
+
+func TestALateStatusDoesNotUndoASpecThatWasSent(t *testing.T) {
+	g, c := NewWithT(t), New()
+	sent := objects.DaemonSet("d", "pool", objects.Template("v2"))
+	sent.Generation = 2
+	c.Apply(history.Event{Change: &history.Change{DaemonSet: sent}})
+	c.Apply(history.Event{Change: &history.Change{DaemonSet: &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "d"}, Status: appsv1.DaemonSetStatus{ObservedGeneration: 1}}}})
+	g.Expect(daemonset.CurrentTemplate(c.Sets["d"].DaemonSet)).To(Equal("v2"))
+	g.Expect(c.Sets["d"].Left(nil)).To(Equal(1))
+	g.Expect(c.Sets["d"].Left([]string{"observedGeneration"})).To(BeZero())
+}

@@ -1,0 +1,125 @@
+// Package judge turns a history into a spec's evidence and timeline.
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
+	"github.com/rollcall/rollcall/results"
+)
+
+// How much a failure shows. The spec's log has the whole timeline.
+const (
+	maxViolations = 5
+	maxMoments    = 14
+)
+
+var uniquePrefix = regexp.MustCompile(`\brollcall-[a-z2-7]{5}-\d+-`)
+
+// Shorten drops the prefix that makes a spec's node names unique in the cluster.
+func Shorten(text string) string { return uniquePrefix.ReplaceAllString(text, "") }
+
+// Seconds counts from the start of a sorted history.
+func Seconds(h *history.History, at time.Time) float64 {
+	if len(h.Events) == 0 {
+		return 0
+	}
+	return float64(at.Sub(h.Events[0].At).Milliseconds()) / 1000
+}
+
+// Violations is the first few breaches of the invariants in a sorted history, and the first of every other invariant
+// that was broken: a flood of breaches that are excused must not hide one that isn't.
+func Violations(h *history.History) []results.Evidence {
+	var evidence []results.Evidence
+	shown := map[invariants.Guarantee]bool{}
+	for i, v := range invariants.Check(h) {
+		if i < maxViolations || !shown[v.Guarantee] {
+			evidence = append(evidence, evidenceOf(h, v))
+			shown[v.Guarantee] = true
+		}
+	}
+	return evidence
+}
+
+// EachGuarantee is the first breach of each guarantee, and says how many more there are. Those that are like a spec stand apart.
+func EachGuarantee(h *history.History) []results.Evidence {
+	var evidence []results.Evidence
+	count := map[[2]string]int{}
+	for _, v := range invariants.Check(h) {
+		kind := [2]string{string(v.Guarantee), v.Like}
+		count[kind]++
+		if count[kind] == 1 {
+			evidence = append(evidence, evidenceOf(h, v))
+		}
+	}
+	for i, e := range evidence {
+		if n := count[[2]string{e.Invariant, e.Like}] - 1; n > 0 {
+			evidence[i].Message += fmt.Sprintf(" (and %d more like it)", n)
+		}
+	}
+	return evidence
+}
+
+// Trial is EachGuarantee for a benchmark. It marks as known what is like one of the subject's known deviations.
+func Trial(h *history.History, deviations map[string]string) []results.Evidence {
+	evidence := EachGuarantee(h)
+	for i, e := range evidence {
+		_, evidence[i].Known = deviations[e.Like]
+	}
+	return evidence
+}
+
+func evidenceOf(h *history.History, v invariants.Violation) results.Evidence {
+	return results.Evidence{Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At), Like: v.Like}
+}
+
+// Blames reports whether some of the evidence is about a node, given by its shortened name.
+func Blames(evidence []results.Evidence, node string) bool {
+	return node != "" && slices.ContainsFunc(evidence, func(e results.Evidence) bool { return e.Node == node })
+}
+
+// Aside reports whether a change only distracts from the evidence. The sentinel's do, but for its pods on a node
+// where the subject broke a guarantee.
+func Aside(c *history.Change, evidence []results.Evidence) bool {
+	return daemonset.IsSentinel(c.Object()) && (c.Pod == nil || !Blames(evidence, Shorten(daemonset.NodeOf(c.Pod))))
+}
+
+// Moments is the whole timeline of a sorted history.
+func Moments(h *history.History, evidence []results.Evidence) []results.Moment {
+	var moments []results.Moment
+	for _, line := range timeline.Of(h, func(c *history.Change) bool { return Aside(c, evidence) }) {
+		moments = append(moments, results.Moment{Seconds: Seconds(h, line.At), Who: line.Who, Text: Shorten(line.Text)})
+	}
+	return moments
+}
+
+// LeadUp is the part of the timeline before the first thing that went wrong, or else its end.
+func LeadUp(h *history.History, evidence []results.Evidence) []results.Moment {
+	moments := Moments(h, evidence)
+	if len(evidence) > 0 {
+		first := slices.MinFunc(evidence, func(a, b results.Evidence) int { return cmp.Compare(a.Seconds, b.Seconds) })
+		moments = slices.DeleteFunc(moments, func(m results.Moment) bool { return m.Seconds > first.Seconds })
+		for i := range moments {
+			moments[i].Violation = first.Invariant != "" && moments[i].Seconds == first.Seconds && moments[i].Who == "subject"
+		}
+	}
+	return moments[max(0, len(moments)-maxMoments):]
+}
+
+// Pinned stands in the evidence that Pin gives.
+const Pinned = "--expect pins"
+
+// Pin fails a spec that has passed with another behaviour than the one that the user expects.
+func Pin(s *results.Spec) {
+	if s.Outcome == results.Pass && s.Expected != "" && s.Expected != s.Observed {
+		s.Outcome = results.Fail
+		s.Evidence = []results.Evidence{{Message: fmt.Sprintf("the behaviour is %q, but %s %q", s.Observed, Pinned, s.Expected), Seconds: s.Seconds}}
+	}
+}

@@ -1,0 +1,125 @@
+// Package timeline tells a history in lines that a person can read.
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+)
+
+// Line is one thing that happened. Who is "spec", "subject" or "cluster".
+type Line struct {
+	At        time.Time
+	Who, Text string
+}
+
+// Of tells a sorted history. It leaves out reads, changes that don't show in a summary, and the objects that hide picks.
+func Of(h *history.History, hide func(*history.Change) bool) []Line {
+	t := teller{pods: map[types.UID]*corev1.Pod{}, hidden: map[types.UID]bool{}, told: map[types.UID]string{}}
+	for _, event := range h.Events {
+		if event.Change != nil {
+			object := event.Change.Object()
+			t.hidden[object.GetUID()] = hide(event.Change)
+			t.pods[object.GetUID()] = event.Change.Pod
+		}
+	}
+	var lines []Line
+	for _, event := range h.Events {
+		line := Line{At: event.At}
+		switch {
+		case event.Stimulus != nil:
+			line.Who, line.Text = "spec", event.Stimulus.Text
+		case event.Barrier != nil:
+			line.Who, line.Text = "subject", "has caught up"
+		case event.Request != nil:
+			line.Who, line.Text = "subject", t.request(event.Request)
+		case event.Change != nil:
+			line.Who, line.Text = "cluster", t.change(event.Change)
+		}
+		if last := len(lines) - 1; line.Text != "" && (last < 0 || lines[last].Text != line.Text) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+type teller struct {
+	pods   map[types.UID]*corev1.Pod
+	hidden map[types.UID]bool
+	// told is the last summary of each object.
+	told map[types.UID]string
+}
+
+func (t teller) request(r *history.Request) string {
+	routine := r.Resource == history.DaemonSets && r.Subresource == "status" || strings.HasPrefix(string(r.Resource), "events") || strings.HasPrefix(string(r.Resource), "leases")
+	if !r.Verb.Writes() || routine && r.Fault == "" || t.hidden[r.UID] {
+		return ""
+	}
+	if !r.Applied() {
+		return fmt.Sprintf("is refused a %s of %s (%d): %.200s", r.Effect(), r.Resource, r.Code, cmp.Or(r.Refusal, r.Fault+" by the tap"))
+	}
+	verb := string(r.Effect()) + "s"
+	if r.Unacknowledged {
+		verb += ", and gets no word of it,"
+	}
+	if pod := t.pods[r.UID]; pod != nil {
+		return verb + " " + Pod(pod)
+	}
+	return fmt.Sprintf("%s %s %s", verb, strings.TrimSuffix(string(r.Resource), "s"), r.Name)
+}
+
+func (t teller) change(c *history.Change) string {
+	var text string
+	switch {
+	case t.hidden[c.Object().GetUID()]:
+	case c.Pod != nil && c.Gone:
+		text = Pod(c.Pod) + " is gone"
+	case c.Pod != nil && (c.Pod.Status.Phase != corev1.PodPending || c.Pod.DeletionTimestamp != nil || daemonset.Unschedulable(c.Pod)):
+		text = Pod(c.Pod) + " is " + State(c.Pod)
+	case c.DaemonSet != nil && c.Gone:
+		text = fmt.Sprintf("DaemonSet %.40s is gone", c.DaemonSet.Name)
+	case c.DaemonSet != nil && (c.DaemonSet.Status.ObservedGeneration > 0 || daemonset.CountsOf(&c.DaemonSet.Status) != daemonset.Counts{}):
+		text = fmt.Sprintf("status of %.40s: %v", c.DaemonSet.Name, daemonset.CountsOf(&c.DaemonSet.Status))
+	}
+	if uid := c.Object().GetUID(); text != "" && text != t.told[uid] {
+		t.told[uid] = text
+		return text
+	}
+	return ""
+}
+
+// Pod names a pod with its template and node.
+func Pod(pod *corev1.Pod) string {
+	text := "pod " + pod.Name
+	if template := daemonset.TemplateOf(pod); template != "" {
+		text += " (" + template + ")"
+	}
+	if node := daemonset.NodeOf(pod); node != "" {
+		text += " on " + node
+	}
+	return text
+}
+
+// State sums up a pod's status.
+func State(pod *corev1.Pod) string {
+	state := string(pod.Status.Phase)
+	switch {
+	case daemonset.Ready(pod):
+		state = "Ready"
+	case pod.Status.Phase == corev1.PodRunning:
+		state = "not Ready"
+	case daemonset.Unschedulable(pod):
+		state = "unschedulable"
+	}
+	if pod.DeletionTimestamp != nil {
+		return state + " and being deleted"
+	}
+	return state
+}

@@ -1,0 +1,51 @@
+package telemetry
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/push"
+
+	"github.com/rollcall/rollcall/internal/sys/secret"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/results"
+)
+
+// Gateway is a Pushgateway. The zero value takes nothing.
+type Gateway struct{ address *url.URL }
+
+// ParseGateway takes "" for none. A user and a password in the URL are sent, and never shown.
+func ParseGateway(text string) (Gateway, error) {
+	if text == "" {
+		return Gateway{}, nil
+	}
+	address, err := url.Parse(text)
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return Gateway{}, usage.Errorf("--pushgateway takes a URL such as http://127.0.0.1:9091")
+	}
+	return Gateway{address}, nil
+}
+
+// Push replaces what the gateway has for the job rollcall and the report's subject.
+func (g Gateway) Push(ctx context.Context, r *results.Report) error {
+	if g.address == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	bare := *g.address
+	bare.User = nil
+	instance := strings.ToValidUTF8(secret.Mask(strings.TrimSpace(r.Subject.Name+" "+r.Subject.Version)), "\ufffd")
+	pusher := push.New(bare.String(), "rollcall").Grouping("instance", instance).Gatherer(snapshotOf(r))
+	if user := g.address.User; user != nil {
+		password, _ := user.Password()
+		pusher.BasicAuth(user.Username(), password)
+	}
+	if err := pusher.PushContext(ctx); err != nil {
+		return fmt.Errorf("the results are saved in %s, but can't be pushed to %s: %w", r.Dir, &bare, err)
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+// Package telemetry gives a run's results to Prometheus: live, as an OpenMetrics file, and through a Pushgateway.
+package telemetry
+
+import (
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+
+	"github.com/rollcall/rollcall/internal/sys/secret"
+	"github.com/rollcall/rollcall/internal/sys/stats"
+	"github.com/rollcall/rollcall/results"
+)
+
+// snapshot is metrics that don't change. It describes none of them, since their names follow the report.
+type snapshot []prometheus.Metric
+
+func (snapshot) Describe(chan<- *prometheus.Desc) {}
+
+func (s snapshot) Collect(out chan<- prometheus.Metric) {
+	for _, metric := range s {
+		out <- metric
+	}
+}
+
+func (s snapshot) Gather() ([]*dto.MetricFamily, error) {
+	registry := prometheus.NewRegistry()
+	if err := registry.Register(s); err != nil {
+		return nil, err
+	}
+	return registry.Gather()
+}
+
+func describe(name, help string, labels prometheus.Labels) *prometheus.Desc {
+	for key, value := range labels {
+		labels[key] = strings.ToValidUTF8(value, "\ufffd")
+	}
+	return prometheus.NewDesc("rollcall_"+name, help, nil, labels)
+}
+
+// orInvalid leaves a mistake for Gather to report.
+func orInvalid(desc *prometheus.Desc, metric prometheus.Metric, err error) prometheus.Metric {
+	if err != nil {
+		return prometheus.NewInvalidMetric(desc, err)
+	}
+	return metric
+}
+
+func gauge(name, help string, value float64, labels prometheus.Labels) prometheus.Metric {
+	desc := describe(name, help, labels)
+	metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value)
+	return orInvalid(desc, metric, err)
+}
+
+func snapshotOf(r *results.Report) snapshot {
+	r = secret.Masked(r)
+	subject := r.Subject.Name
+	s := snapshot{
+		gauge("run_info", "What was run.", 1, prometheus.Labels{
+			"subject": subject, "version": r.Subject.Version, "cluster": r.Cluster.Kind, "kubernetes": r.Cluster.Kubernetes, "rollcall": r.Rollcall,
+		}),
+		gauge("run_start_time_seconds", "When the run began.", float64(r.Started.Unix()), prometheus.Labels{"subject": subject}),
+		gauge("run_duration_seconds", "How long it took.", r.Seconds, prometheus.Labels{"subject": subject}),
+	}
+	if r.Stop == nil || r.Stop.Cause != results.Unfinished {
+		s = append(s, gauge("run_exit_code", "How it ended.", float64(r.ExitCode()), prometheus.Labels{"subject": subject}))
+	}
+	outcomes := map[results.Outcome]float64{}
+	for i := range r.Specs {
+		outcomes[r.Specs[i].Outcome]++
+	}
+	for outcome, n := range outcomes {
+		s = append(s, gauge("specs", "Specs by outcome.", n, prometheus.Labels{"subject": subject, "outcome": string(outcome)}))
+	}
+	for i := range r.Benchmarks {
+		if b := &r.Benchmarks[i]; len(b.Samples) > 0 { // What is unavailable is absent, not 0.
+			s = append(s, figure(subject, b))
+		}
+	}
+	return s
+}
+
+// figure is +Inf where the report has only a lower bound.
+func figure(subject string, b *results.Benchmark) prometheus.Metric {
+	name := "bench_" + b.Metric + map[string]string{stats.Seconds: "_seconds", stats.Bytes: "_bytes"}[b.Unit]
+	labels := prometheus.Labels{
+		"subject": subject, "scenario": b.Scenario, "variant": b.Variant, "nodes": strconv.Itoa(b.Nodes), "part": b.Part, "flaws": strings.Join(b.Flaws, ","),
+	}
+	bounded := func(value float64) float64 {
+		if (stats.Series{Samples: b.Samples, AtLeast: b.AtLeast}).Exceeded(value) {
+			return math.Inf(1)
+		}
+		return value
+	}
+	if len(b.Repeats) == 0 {
+		median, _, _ := stats.Median(b.Samples)
+		return gauge(name, "The median of the repeats.", bounded(median), labels)
+	}
+	quantiles, sum := map[float64]float64{}, 0.0
+	for _, rank := range stats.Ranks() {
+		quantiles[rank.Q] = bounded(stats.Quantile(b.Samples, rank.Q))
+	}
+	for _, sample := range b.Samples {
+		sum += sample
+	}
+	desc := describe(name, "The samples of all repeats.", labels)
+	metric, err := prometheus.NewConstSummary(desc, uint64(len(b.Samples)), sum, quantiles)
+	return orInvalid(desc, metric, err)
+}
+
+// WriteOpenMetrics writes a report's figures and outcomes.
+func WriteOpenMetrics(w io.Writer, r *results.Report) error {
+	families, err := snapshotOf(r).Gather()
+	if err != nil {
+		return err
+	}
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToOpenMetrics(w, family); err != nil {
+			return err
+		}
+	}
+	_, err = expfmt.FinalizeOpenMetrics(w)
+	return err
+}

@@ -1,0 +1,125 @@
+package miniature
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	sigsyaml "sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/internal/sys/usage"
+)
+
+// folderOf writes texts by their paths.
+func folderOf(t *testing.T, files map[string]string) string {
+	g, dir := NewWithT(t), t.TempDir()
+	for name, text := range files {
+		g.Expect(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755)).To(Succeed())
+		g.Expect(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644)).To(Succeed())
+	}
+	return dir
+}
+
+const overlay = `resources: [../base]
+patches:
+- target: {kind: DaemonSet}
+  patch: '[{"op": "add", "path": "/spec/template/spec/nodeSelector", "value": {"pool": "p1"}}]'
+`
+
+func TestAKustomizationIsBuilt(t *testing.T) {
+	g := NewWithT(t)
+	dir := folderOf(t, map[string]string{
+		"base/ds.yaml": small("a", "agent"), "base/unused.yaml": small("a", "unused"), "base/Kustomization": "resources: [ds.yaml]", "prod/kustomization.yaml": overlay,
+	})
+	for _, path := range []string{"prod", "prod/kustomization.yaml", "."} {
+		g.Expect(ReadWorkload(filepath.Join(dir, path), nil)).To(HaveField("Sets", HaveExactElements(HaveField("Spec.Template.Spec.NodeSelector", HaveKeyWithValue("pool", "p1")))), path)
+	}
+	g.Expect(os.CopyFS(filepath.Join(dir, "test"), os.DirFS(filepath.Join(dir, "prod")))).To(Succeed())
+	g.Expect(ReadWorkload(dir, nil)).Error().To(MatchError(ContainSubstring("the folder of one kustomization")))
+}
+
+func TestAKustomizationFetchesNothingRunsNothingAndQuotesNoValue(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	defer server.Close()
+	const fetches, cannot = "rollcall fetches nothing", "kustomize can't build this"
+	builtIn := "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}, path: '" + server.URL + "'}"
+	for text, want := range map[string]string{
+		"resources:\n- " + server.URL + "/SECRET":                          "kustomization.yaml:2: this names something remote",
+		"Bases: ['git::" + server.URL + "/a/b']":                           fetches,
+		"patches: [{path: '" + server.URL + "'}]":                          fetches,
+		"configMapGenerator: [{name: a, files: ['k=" + server.URL + "']}]": fetches,
+		"resources: [inner]":                                               fetches,
+		"transformers: [builtin.yaml]":                                     fetches,
+		"transformers:\n- |\n  " + builtIn:                                 fetches,
+		"transformers: [patched]":                                          fetches,
+		"transformers: [.]":                                                cannot,
+		"generators: [exec.yaml]":                                          cannot,
+		"helmCharts: [{name: a}]":                                          "--enable-helm",
+		"resources: [missing.yaml]":                                        "missing.yaml: no such file",
+		"resources: [nameless.yaml]":                                       cannot,
+		"resources: [bomb.yaml]":                                           "the aliases expand past the limit of 64 MiB",
+		"patches: [{patch: 'value: SECRET'}]":                              cannot,
+		"patchesStrategicMerge: ['value: SECRET']":                         cannot,
+		"secretGenerator: [{name: a, literals: [SECRET]}]":                 cannot,
+	} {
+		g, dir := NewWithT(t), folderOf(t, map[string]string{
+			"kustomization.yaml":         text,
+			"inner/kustomization.yaml":   "resources: ['" + server.URL + "']",
+			"patched/kustomization.yaml": "resources: [local.yaml]\npatches: [{target: {name: a}, patch: '- {op: replace, path: /path, value: \"" + server.URL + "\"}'}]",
+			"patched/local.yaml":         strings.Replace(builtIn, server.URL, "patch.yaml", 1),
+			"builtin.yaml":               builtIn,
+			"exec.yaml":                  "apiVersion: a/v1\nkind: A\nmetadata:\n  name: a\n  annotations: {config.kubernetes.io/function: 'exec: {path: ./plugin}'}",
+			"plugin":                     "#!/bin/sh\ntouch \"$0.ran\"",
+			"nameless.yaml":              "apiVersion: v1\nkind: A\nmetadata: {annotations: {a: SECRET}}",
+			"bomb.yaml":                  "a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a, ", 1<<10) + "]",
+		})
+		g.Expect(os.Chmod(filepath.Join(dir, "plugin"), 0o755)).To(Succeed())
+		g.Expect(ReadWorkload(dir, nil)).Error().To(And(Satisfy(usage.Is), MatchError(And(ContainSubstring(want), Not(ContainSubstring("SECRET"))))), text)
+		g.Expect(filepath.Join(dir, "plugin.ran")).NotTo(BeAnExistingFile())
+		g.Expect(requests.Load()).To(BeZero(), text)
+	}
+}
+
+func TestAChartIsLeftToHelm(t *testing.T) {
+	dir := folderOf(t, map[string]string{"chart/Chart.yaml": "name: c", "chart/templates/ds.yaml": "labels:\n  {{- toYaml .Values.labels }}\n", "c-1.tgz": ""})
+	for _, path := range []string{".", "chart", "chart/Chart.yaml", "chart/templates", "c-1.tgz"} {
+		NewWithT(t).Expect(ReadWorkload(filepath.Join(dir, path), nil)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring("run `helm template`"))), path)
+	}
+}
+
+func TestNoValueThatCouldBeSecretIsKept(t *testing.T) {
+	g := NewWithT(t)
+	text, err := os.ReadFile("testdata/secrets.yaml")
+	g.Expect(err).NotTo(HaveOccurred())
+	got, err := ReadWorkload(Stdin, strings.NewReader(string(text)))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(json.Marshal(got)).NotTo(ContainSubstring("PLANTED"))
+
+	// The template is the same but for those values, which keep their lengths.
+	var want appsv1.DaemonSet
+	g.Expect(sigsyaml.Unmarshal([]byte(strings.NewReplacer("--key=PLANTED", "xxxxxxxxxxxxx", "PLANTED", "xxxxxxx", "-g2h5k8mt7f", "-xxxxxxxxxx").Replace(string(text))), &want)).To(Succeed())
+	g.Expect(got.Sets[0].Spec).To(Equal(want.Spec))
+
+	other, err := ReadWorkload(Stdin, strings.NewReader(strings.ReplaceAll(string(text), "PLANTED", "ANOTHER")))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(Checksum(other.Sets)).To(Equal(Checksum(got.Sets)))
+}
+
+// The first node of each list is invalid, so the limit is named only if nothing was decoded before.
+func TestTooManyNodesAreRefusedBeforeAnyIsDecoded(t *testing.T) {
+	for _, text := range []string{
+		fmt.Sprintf(`{"kind": "NodeList", "items": [{"spec": 1}%s]}`, strings.Repeat(",{}", maxListedNodes)),
+		"kind: List\nitems:\n- {kind: Node, spec: 1}\n" + strings.Repeat("- kind: Node\n", maxListedNodes),
+	} {
+		NewWithT(t).Expect(ReadNodes(Stdin, strings.NewReader(text), nil)).Error().To(MatchError(ContainSubstring("the limit of 100,000 nodes")))
+	}
+}

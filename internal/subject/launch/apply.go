@@ -1,0 +1,121 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+
+	"github.com/rollcall/rollcall/internal/subject/profile"
+)
+
+const servedLimit = time.Minute
+
+// rank puts first what others need, and last the webhooks, which may refuse everything until the subject runs.
+func rank(object profile.Object) int {
+	switch object.GetKind() {
+	case "CustomResourceDefinition":
+		return 0
+	case "Namespace":
+		return 1
+	case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
+		return 3
+	}
+	return 2
+}
+
+// Mapper asks the API server what it serves now.
+func Mapper(config *rest.Config) (meta.RESTMapper, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := restmapper.GetAPIGroupResources(client)
+	return restmapper.NewDiscoveryRESTMapper(groups), err
+}
+
+func apply(ctx context.Context, site Site, objects []profile.Object) error {
+	slices.SortStableFunc(objects, func(a, b profile.Object) int { return cmp.Compare(rank(a), rank(b)) })
+	crds := len(slices.DeleteFunc(slices.Clone(objects), func(o profile.Object) bool { return rank(o) > 0 }))
+	if crds > 0 {
+		if err := applyEach(ctx, site.Admin, objects[:crds]); err != nil {
+			return err
+		}
+		if err := awaitServed(ctx, site.Admin, objects[:crds]); err != nil {
+			return err
+		}
+		if site.AfterCRDs != nil {
+			if err := site.AfterCRDs(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return applyEach(ctx, site.Admin, objects[crds:])
+}
+
+func applyEach(ctx context.Context, config *rest.Config, objects []profile.Object) error {
+	if len(objects) == 0 {
+		return nil
+	}
+	mapper, err := Mapper(config)
+	if err != nil {
+		return err
+	}
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		kind := object.GroupVersionKind()
+		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		if err != nil {
+			return object.At.Errorf("the cluster doesn't serve %s %s", object.GetAPIVersion(), kind.Kind)
+		}
+		namespace := ""
+		if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+			namespace = cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
+		}
+		object.SetNamespace(namespace)
+		_, err = client.Resource(mapping.Resource).Namespace(namespace).Apply(ctx, object.GetName(), object.Unstructured, metav1.ApplyOptions{FieldManager: "rollcall", Force: true})
+		if errors.As(err, new(*apierrors.StatusError)) {
+			return object.At.Errorf("the API server refuses this %s: %v", kind.Kind, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func awaitServed(ctx context.Context, config *rest.Config, crds []profile.Object) error {
+	var missing profile.Object
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, servedLimit, true, func(context.Context) (bool, error) {
+		mapper, err := Mapper(config)
+		if err != nil {
+			return false, err
+		}
+		for _, missing = range crds {
+			group, _, _ := unstructured.NestedString(missing.Object, "spec", "group")
+			kind, _, _ := unstructured.NestedString(missing.Object, "spec", "names", "kind")
+			if _, err := mapper.RESTMapping(schema.GroupKind{Group: group, Kind: kind}); meta.IsNoMatchError(err) {
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+	if wait.Interrupted(err) && ctx.Err() == nil {
+		return missing.At.Errorf("the API server accepted this CRD, but didn't serve it within %v", servedLimit)
+	}
+	return err
+}

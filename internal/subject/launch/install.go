@@ -1,0 +1,196 @@
+// Package launch sets a subject up on a cluster, and starts it as a process or as a pod.
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollcall/rollcall/internal/subject/profile"
+	"github.com/rollcall/rollcall/internal/sys/proc"
+	"github.com/rollcall/rollcall/internal/sys/proc/meter"
+	"github.com/rollcall/rollcall/internal/sys/secret"
+	"github.com/rollcall/rollcall/internal/sys/tempdir"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+)
+
+// Site is where a subject is to run.
+type Site struct {
+	// Admin creates the manifests' objects.
+	Admin *rest.Config
+	// Kubeconfig is the subject's.
+	Kubeconfig string
+	// Host is the address at which the API server reaches this machine.
+	Host string
+	// Log is the file that the subject's output is appended to.
+	Log string
+	// AfterCRDs, if set, is called once the manifests' CRDs are served.
+	AfterCRDs func(context.Context) error
+	// Node is where a subject that is an image runs. It has that image under the name PodImage.
+	Node string
+}
+
+// Installation is a subject that can be started, again and again.
+type Installation struct {
+	profile *profile.Profile
+	site    Site
+	dir     *tempdir.Dir
+	client  kubernetes.Interface
+	// seats has the variables of each copy that may run at one time.
+	seats [2]profile.Variables
+	// pod is what an image runs as.
+	pod       *corev1.Pod
+	newestPod string
+	release   []func()
+	races     races
+}
+
+// Install creates the profile's objects. Close must be called if the error is nil.
+func Install(ctx context.Context, p *profile.Profile, site Site) (_ *Installation, err error) {
+	i := &Installation{profile: p, site: site}
+	p.AddSecrets()
+	if err := addAccessSecrets(site); err != nil {
+		return nil, err
+	}
+	if i.client, err = kubernetes.NewForConfig(site.Admin); err != nil {
+		return nil, err
+	}
+	if i.dir, err = tempdir.New(os.TempDir()); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, i.Close())
+		}
+	}()
+	for seat := range i.seats {
+		if i.seats[seat], err = i.newSeat(seat); err != nil {
+			return nil, err
+		}
+	}
+	addresses := maps.Clone(i.seats[0])
+	delete(addresses, profile.Kubeconfig)
+	delete(addresses, profile.Scratch)
+	objects, err := p.Render(addresses)
+	if err != nil {
+		return nil, err
+	}
+	addObjectSecrets(objects)
+	if p.Image != "" {
+		if i.pod, objects, err = takePod(p, objects); err != nil {
+			return nil, err
+		}
+	}
+	if err := apply(ctx, site, objects); err != nil {
+		return nil, err
+	}
+	if i.pod != nil {
+		return i, i.admitPod(ctx)
+	}
+	return i, nil
+}
+
+func (i *Installation) newSeat(seat int) (profile.Variables, error) {
+	variables := profile.Variables{profile.Kubeconfig: i.site.Kubeconfig, profile.Host: i.site.Host, profile.Scratch: filepath.Join(i.dir.Path, strconv.Itoa(seat))}
+	for _, name := range i.profile.Ports {
+		port, release, err := proc.ReservePort()
+		if err != nil {
+			return nil, fmt.Errorf("finding a port for %s: %w", name, err)
+		}
+		variables[name], i.release = strconv.Itoa(port), append(i.release, release)
+	}
+	return variables, os.Mkdir(variables[profile.Scratch], 0o700)
+}
+
+// Close frees the ports and the scratch folder. The objects go with the cluster.
+func (i *Installation) Close() error {
+	for _, release := range i.release {
+		release()
+	}
+	return i.dir.Remove()
+}
+
+// Copy says which of two copies of the subject to start, and whether they are to elect a leader.
+type Copy struct {
+	Second   bool
+	Electing bool
+}
+
+func (i *Installation) variables(c Copy) profile.Variables {
+	if c.Second {
+		return i.seats[1]
+	}
+	return i.seats[0]
+}
+
+func (i *Installation) extraArgs(c Copy) []string {
+	if c.Electing {
+		return i.profile.LeaderElection
+	}
+	return i.profile.ExtraArgs
+}
+
+// Instance is a subject that has been started.
+type Instance interface {
+	// Exit waits for its end, and says how that came.
+	Exit() *proc.ExitError
+	// Stop kills it and all its descendants.
+	Stop()
+	// In finds its processes, if they are on this machine.
+	In(meter.Table) meter.Group
+}
+
+type processInstance struct{ *proc.Process }
+
+func (p processInstance) In(table meter.Table) meter.Group { return table.Family(p.Head()) }
+
+// Start starts one copy.
+func (i *Installation) Start(ctx context.Context, c Copy) (Instance, error) {
+	if i.pod != nil {
+		return i.startPod(ctx, c)
+	}
+	command, err := i.Command(c)
+	if err != nil {
+		return nil, err
+	}
+	command.Owner, command.Watch = i.dir.Path, &raceScanner{found: &i.races}
+	given, has := i.profile.Environment(i.variables(c))["GORACE"]
+	if !has {
+		given = os.Getenv("GORACE")
+	}
+	command.Env = append(command.Env, "GORACE="+raceOptions(given))
+	process, err := proc.Start(command)
+	if errors.Is(err, proc.ErrCannotRun) {
+		return nil, usage.Errorf("%w (a script needs a #! line that names an interpreter)", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return processInstance{process}, nil
+}
+
+// Command is what Start runs for a subject that is no image.
+func (i *Installation) Command(c Copy) (proc.Command, error) {
+	environment := i.profile.Environment(i.variables(c))
+	command := proc.Command{Name: "the subject", Role: i.profile.Role, Dir: i.profile.Dir, Log: i.site.Log}
+	// Inside a pod, a client that prefers the in-cluster configuration would reach the wrong cluster.
+	command.Env = append([]string{"KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT="}, environment.Pairs()...)
+	if len(i.profile.Command) == 0 {
+		return command, nil
+	}
+	for _, arg := range slices.Concat(i.profile.Command[1:], i.extraArgs(c)) {
+		command.Args = append(command.Args, profile.Expand(arg, environment))
+	}
+	secret.AddArgs(command.Args)
+	var err error
+	command.Path, err = i.profile.Program()
+	return command, err
+}

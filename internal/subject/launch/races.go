@@ -1,0 +1,98 @@
+package launch
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rollcall/rollcall/internal/sys/secret"
+)
+
+// A report of Go's race detector begins with raceStart, and ends before a line of equals signs.
+const (
+	raceStart = "WARNING: DATA RACE"
+	raceEnd   = "=================="
+)
+
+const (
+	maxRaces = 20
+	// A report is read up to maxRaceRead, and masked before it is cut to maxRaceKept, so no cut falls in a secret.
+	maxRaceRead = 256 << 10
+	maxRaceKept = 16 << 10
+)
+
+// raceOptions returns the value of GORACE that keeps the given options, and sends reports to the subject's output.
+func raceOptions(given string) string { return strings.TrimSpace(given + " log_path=stderr") }
+
+// races has the distinct reports of all the subject's processes.
+type races struct {
+	mu      sync.Mutex
+	reports []string
+}
+
+// Races returns the distinct reports, at most 20, that Go's race detector has printed in any copy of the subject, with
+// their secrets masked. It is complete once the copies have been stopped, and may be called after Close.
+func (i *Installation) Races() []string {
+	i.races.mu.Lock()
+	defer i.races.mu.Unlock()
+	return slices.Clone(i.races.reports)
+}
+
+// incidental is what differs between two reports of the same race.
+var incidental = regexp.MustCompile(`0x[0-9a-f]+|[Gg]oroutine \d+|\((running|finished)\)`)
+
+func (r *races) add(raw []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.reports) == maxRaces {
+		return
+	}
+	report := strings.TrimSpace(secret.MaskOutput(string(raw)))
+	report = strings.ToValidUTF8(report[:min(len(report), maxRaceKept)], "?")
+	essence := incidental.ReplaceAllString(report, "")
+	if !slices.ContainsFunc(r.reports, func(other string) bool { return incidental.ReplaceAllString(other, "") == essence }) {
+		r.reports = append(r.reports, report)
+	}
+}
+
+// raceScanner looks through the output of one process.
+type raceScanner struct {
+	found *races
+	// pending is a report that hasn't ended yet, or else the few bytes that may be the start of one.
+	pending []byte
+}
+
+func (s *raceScanner) Write(p []byte) (int, error) {
+	s.pending = append(s.pending, p...)
+	rest := s.pending
+	for {
+		start := bytes.Index(rest, []byte(raceStart))
+		if start < 0 {
+			rest = rest[max(0, len(rest)-len(raceStart)):]
+			break
+		}
+		rest = rest[start:]
+		end := bytes.Index(rest, []byte(raceEnd))
+		if end < 0 && len(rest) < maxRaceRead {
+			break
+		}
+		if end < 0 {
+			end = maxRaceRead
+		}
+		s.found.add(rest[:end])
+		rest = rest[end:]
+	}
+	s.pending = append(s.pending[:0], rest...)
+	return len(p), nil
+}
+
+// Close keeps a report that the process's end has cut short.
+func (s *raceScanner) Close() error {
+	if bytes.HasPrefix(s.pending, []byte(raceStart)) {
+		s.found.add(s.pending)
+	}
+	s.pending = nil
+	return nil
+}

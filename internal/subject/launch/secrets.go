@@ -1,0 +1,65 @@
+package launch
+
+import (
+	"encoding/base64"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollcall/rollcall/internal/subject/profile"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/secret"
+)
+
+// addAccessSecrets adds the credentials of the site, which a subject may print from its kubeconfig.
+func addAccessSecrets(site Site) error {
+	subject, err := credentials.Load(site.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	for _, config := range []*rest.Config{site.Admin, subject} {
+		secret.AddToken(config.BearerToken)
+		secret.Add(config.Password)
+		secret.Add(string(config.KeyData))
+	}
+	return nil
+}
+
+// addObjectSecrets adds the values of the Secrets among the manifests, which the subject can read.
+func addObjectSecrets(objects []profile.Object) {
+	for _, object := range objects {
+		if object.GetAPIVersion() != "v1" || object.GetKind() != "Secret" {
+			continue
+		}
+		// The API server refuses a Secret that has other types here.
+		plain, _, _ := unstructured.NestedStringMap(object.Object, "stringData")
+		encoded, _, _ := unstructured.NestedStringMap(object.Object, "data")
+		for _, value := range plain {
+			secret.AddValue(value)
+		}
+		for _, text := range encoded {
+			if value, err := base64.StdEncoding.DecodeString(text); err == nil {
+				secret.AddValue(string(value))
+			}
+		}
+	}
+}
+
+func addPodSecrets(pod *corev1.Pod) {
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		variables := profile.Variables{}
+		for _, variable := range c.Env {
+			secret.AddVariable(variable.Name, variable.Value)
+			variables[variable.Name] = profile.ExpandOnly(variable.Value, variables)
+			secret.AddVariable(variable.Name, variables[variable.Name])
+		}
+		args := slices.Concat(c.Command, c.Args)
+		secret.AddArgs(args)
+		for i := range args {
+			args[i] = profile.ExpandOnly(args[i], variables)
+		}
+		secret.AddArgs(args)
+	}
+}

@@ -1,0 +1,119 @@
+package profile
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rollcall/rollcall/internal/sys/yamlfile"
+	"github.com/rollcall/rollcall/internal/sys/yamlfile/kustomization"
+)
+
+// maxManifests is in bytes, for all of a profile's manifests together.
+const maxManifests = 64 << 20
+
+// Object is one of a manifest's, with its place there.
+type Object struct {
+	*unstructured.Unstructured
+	At yamlfile.Place
+}
+
+func (p *Profile) readManifests() error {
+	var files []string
+	for i, given := range p.Manifests {
+		more, err := filesIn(p.path(given))
+		if err != nil {
+			return p.root.Get("manifests", strconv.Itoa(i)).Errorf("%v", err)
+		}
+		files = append(files, more...)
+	}
+	reader := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxManifests, JSON: maxManifests}}
+	if err := reader.CheckFiles(files); err != nil {
+		return err
+	}
+	for _, file := range files {
+		var err error
+		if kustomization.Is(file) {
+			err = kustomization.Each(file, reader, p.addObject)
+		} else {
+			err = reader.EachInFile(file, p.addObject)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Profile) addObject(object yamlfile.Object) error {
+	if _, err := decodeObject(object, nil); err != nil {
+		return err
+	}
+	p.objects = append(p.objects, object)
+	return nil
+}
+
+// filesIn lists what is to be read at a path. A folder with a kustomization stands for that kustomization alone.
+func filesIn(path string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	if found := kustomization.In(path); found != "" {
+		return []string{found}, nil
+	}
+	entries, err := os.ReadDir(path)
+	var files []string
+	for _, entry := range entries {
+		if name := entry.Name(); yamlfile.HasExtension(name) && !entry.IsDir() && !strings.HasPrefix(name, "kustomiz") && !strings.HasPrefix(name, ".") {
+			files = append(files, filepath.Join(path, name))
+		}
+	}
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("the folder %s has no .yaml, .yml or .json file", path)
+	}
+	return files, err
+}
+
+// Render returns the manifests' objects, with $(NAME) replaced for the given variables only: the others may be
+// meant for a pod.
+func (p *Profile) Render(variables Variables) ([]Object, error) {
+	var objects []Object
+	for _, given := range p.objects {
+		object, err := decodeObject(given, variables)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
+}
+
+func decodeObject(given yamlfile.Object, variables Variables) (Object, error) {
+	var pairs []string
+	for name, value := range variables {
+		quoted, _ := json.Marshal(value) // A text always marshals.
+		pairs = append(pairs, "$("+name+")", string(quoted[1:len(quoted)-1]))
+	}
+	text := strings.NewReplacer(pairs...).Replace(string(given.JSON))
+	object := Object{&unstructured.Unstructured{}, given.Place}
+	if err := utiljson.Unmarshal([]byte(text), &object.Object); err != nil || given.Kind == "" {
+		return Object{}, given.Errorf("this is not a Kubernetes object with an apiVersion and a kind")
+	}
+	if given.APIVersion == "" || object.GetName() == "" {
+		return Object{}, given.Errorf("this %s needs an apiVersion and a metadata.name", given.Kind)
+	}
+	object.SetAPIVersion(given.APIVersion)
+	object.SetKind(given.Kind)
+	// What kubectl get adds would make the object's creation fail.
+	object.SetManagedFields(nil)
+	object.SetResourceVersion("")
+	object.SetUID("")
+	delete(object.Object, "status")
+	return object, nil
+}

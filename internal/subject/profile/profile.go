@@ -1,0 +1,195 @@
+// Package profile reads the file that says how a subject is started, and what it promises.
+package profile
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/sys/proc"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/sys/yamlfile"
+)
+
+// File is a profile as it is written. The tags make the published schema.
+type File struct {
+	Schema  string `json:"$schema,omitempty" jsonschema:"Where editors find this schema."`
+	Name    string `json:"name" jsonschema:"What reports call the subject."`
+	Version string `json:"version,omitempty" jsonschema:"What reports give as its version."`
+
+	Command   []string          `json:"command,omitempty" jsonschema:"The program and its arguments, run without a shell. With an image, it replaces the container's."`
+	Image     string            `json:"image,omitempty" jsonschema:"An image to run as a pod on kind."`
+	Env       map[string]string `json:"env,omitempty" jsonschema:"Environment variables."`
+	Ports     []string          `json:"ports,omitempty" jsonschema:"Names of variables that each get a free port."`
+	Manifests []string          `json:"manifests,omitempty" jsonschema:"Files and folders of objects to create first, such as CRDs and webhooks."`
+
+	LeaderElection []string `json:"leaderElection,omitempty" jsonschema:"Arguments to add so that two copies of the subject elect a leader."`
+	Metrics        string   `json:"metrics,omitempty" jsonschema:"The URL of the subject's Prometheus metrics."`
+	QPS            int      `json:"qps,omitempty" jsonschema:"The rate limit of the subject's API client, in requests a second."`
+	Bench          *Bench   `json:"bench,omitempty" jsonschema:"What only benchmarks need."`
+
+	Workload        *Workload             `json:"workload,omitempty" jsonschema:"The kind that the subject reconciles. By default it is apps/v1's DaemonSet."`
+	Capabilities    []workload.Capability `json:"capabilities,omitempty" jsonschema:"What the subject promises. By default, all that its workload has fields for."`
+	KnownDeviations map[string]string     `json:"knownDeviations,omitempty" jsonschema:"The specs that the subject is known to fail, by ID, each with a reason."`
+	Writes          []Write               `json:"writes,omitempty" jsonschema:"What else the subject may write to, beyond a DaemonSet controller's own business."`
+}
+
+// Bench is how a subject is started for benchmarks.
+type Bench struct {
+	Args    []string `json:"args,omitempty" jsonschema:"Arguments to add. They may name $(SUBJECT_QPS) and $(SUBJECT_BURST)."`
+	Metrics string   `json:"metrics,omitempty" jsonschema:"The URL of the metrics, if only these arguments open it."`
+	Pprof   string   `json:"pprof,omitempty" jsonschema:"The URL of Go's profiles, which ends in /debug/pprof."`
+}
+
+// Type names a kind of object.
+type Type struct {
+	Group   string `json:"group"`
+	Version string `json:"version"`
+	Kind    string `json:"kind"`
+}
+
+// Workload says how a subject's kind differs from apps/v1's DaemonSet.
+type Workload struct {
+	Type
+	Fields  map[workload.Field]workload.Path `json:"fields,omitempty" jsonschema:"The path of each field of the spec that is elsewhere than in apps/v1, or null if there is none."`
+	Status  map[workload.Field]workload.Path `json:"status,omitempty" jsonschema:"The same for the status."`
+	Through *Type                            `json:"through,omitempty" jsonschema:"The kind that the workload owns, and that owns its pods."`
+	Base    json.RawMessage                  `json:"base,omitempty" jsonschema:"Content that every workload gets, such as a required field."`
+}
+
+// Profile is a File that has been checked.
+type Profile struct {
+	File
+	// Dir is where relative paths start, and where the command runs.
+	Dir     string
+	SHA256  string
+	Mapping workload.Mapping
+	// Role, if set, runs a copy of this executable in place of the command's program.
+	Role proc.Role
+	// ExtraArgs follow those of the command, or of the image's container.
+	ExtraArgs []string
+	// SelfContained is true if copies of the subject are known to share no port or file.
+	SelfContained bool
+	// Notes is what a report must say about how the subject was chosen or built.
+	Notes []string
+
+	root yamlfile.Value
+	// objects is those of all manifests.
+	objects []yamlfile.Object
+}
+
+// The variables that every profile has.
+const (
+	// Kubeconfig is the path of the subject's.
+	Kubeconfig = "KUBECONFIG"
+	// Scratch is an empty folder of the subject's own.
+	Scratch = "SCRATCH"
+	// Host is the address at which the API server reaches this machine.
+	Host = "HOST_IP"
+)
+
+var looksLikeOne = regexp.MustCompile(`(?m)^\W*(name|command|image)"?\s*:`)
+
+// Is tells the path of a profile from that of an executable.
+func Is(path string) bool {
+	if yamlfile.HasExtension(path) {
+		return true
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 16<<10)) // What can't be read is no profile.
+	return !bytes.HasPrefix(start, []byte("#!")) && !bytes.Contains(start, []byte{0}) && looksLikeOne.Match(start)
+}
+
+// Load reads a user's profile. specs is the IDs that its known deviations may name; nil allows any.
+func Load(path string, specs []string) (*Profile, error) {
+	documents, err := yamlfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	p, err := fromDocuments(path, documents, specs)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.Settle(dir)
+}
+
+// Parse reads a built-in profile, which the caller completes and then settles.
+func Parse(name string, text []byte, specs []string) (*Profile, error) {
+	documents, err := yamlfile.Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	return fromDocuments(name, documents, specs)
+}
+
+func fromDocuments(name string, documents []yamlfile.Value, specs []string) (*Profile, error) {
+	if len(documents) == 0 {
+		return nil, usage.Errorf("%s:1: the file is empty; a profile needs a name and a command", name)
+	} else if len(documents) > 1 {
+		return nil, documents[1].Errorf("a second document begins here, but a profile is only one")
+	}
+	p := &Profile{root: documents[0]}
+	if err := p.root.Into(&p.File); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(p.checkStart(), p.checkWorkload(), p.checkPromises(specs), p.checkWrites()); err != nil {
+		return nil, err
+	}
+	// The same content has the same checksum, however it was saved.
+	content, err := json.Marshal(p.File)
+	p.SHA256 = fmt.Sprintf("%x", sha256.Sum256(content))
+	return p, err
+}
+
+// Settle gives the profile its folder, and checks the files that it names.
+func (p *Profile) Settle(dir string) error {
+	p.AddSecrets()
+	p.Dir = dir
+	if p.Image == "" {
+		if _, err := p.Program(); err != nil {
+			return p.root.Get("command", "0").Errorf("%v", err)
+		}
+	}
+	return p.readManifests()
+}
+
+func (p *Profile) path(given string) string {
+	if filepath.IsAbs(given) {
+		return given
+	}
+	return filepath.Join(p.Dir, given)
+}
+
+// Program is the path of the command's. A bare name is looked for on PATH, and then in the profile's folder.
+func (p *Profile) Program() (string, error) {
+	program := Expand(p.Command[0], p.Environment(nil))
+	if !strings.ContainsRune(program, filepath.Separator) {
+		if found, err := exec.LookPath(program); err == nil {
+			return found, nil
+		} else if _, err := os.Stat(p.path(program)); err != nil {
+			return "", fmt.Errorf("the program %q is neither on PATH nor in %s; each argument is an item of its own, as in [sleep, \"1\"]", program, p.Dir)
+		}
+	}
+	return p.path(program), kubebin.CheckExecutable(p.path(program))
+}

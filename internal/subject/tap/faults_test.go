@@ -1,0 +1,172 @@
+package tap_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/subject/tap"
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
+)
+
+type rig struct {
+	*WithT
+	*tap.Tap
+	direct, tapped typedcorev1.PodInterface
+}
+
+func (r rig) create(ctx context.Context, pods typedcorev1.PodInterface, name string) history.Version {
+	pod, err := pods.Create(ctx, objects.Pod(name, "nowhere"), metav1.CreateOptions{})
+	r.Expect(err).NotTo(HaveOccurred())
+	return history.VersionOf(pod)
+}
+
+func (r rig) watch(ctx context.Context, from history.Version) <-chan watch.Event {
+	events, err := r.tapped.Watch(ctx, metav1.ListOptions{ResourceVersion: fmt.Sprint(from)})
+	r.Expect(err).NotTo(HaveOccurred())
+	return events.ResultChan()
+}
+
+func named(name string) OmegaMatcher { return HaveField("Object.ObjectMeta.Name", name) }
+
+func TestFaults(t *testing.T) {
+	upstream, client := testcluster.Start(t)
+	proxy, err := tap.Start(upstream, "127.0.0.1", io.Discard)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	defer func() { NewWithT(t).Expect(proxy.Close()).To(Succeed()) }()
+	access := proxy.Access()
+	config := &rest.Config{Host: access.URL, BearerToken: access.Token, TLSClientConfig: rest.TLSClientConfig{CAData: access.CA}, QPS: -1}
+	config.ContentType = "application/vnd.kubernetes.protobuf"
+	through := kubernetes.NewForConfigOrDie(config).CoreV1()
+	rigFor := func(t *testing.T) (rig, context.Context) {
+		return rig{NewWithT(t), proxy, client.CoreV1().Pods("default"), through.Pods("default")}, t.Context()
+	}
+
+	t.Run("writes", func(t *testing.T) {
+		r, ctx := rigFor(t)
+		for i, c := range []struct {
+			effect tap.Effect
+			answer func(error) bool
+			stored bool
+		}{
+			{tap.Refuse, apierrors.IsForbidden, false}, {tap.Throttle, apierrors.IsTooManyRequests, false}, {tap.TimeOut, apierrors.IsTimeout, false},
+			{tap.Conflict, apierrors.IsConflict, false}, {tap.LoseReply, apierrors.IsTimeout, true},
+		} {
+			name := func(n string) string { return fmt.Sprintf("%s-%d", n, i) }
+			r.Aim("default", tap.WriteFault{Effect: c.effect, Resource: history.Pods, Verb: history.Create, After: 1, Times: 1})
+			r.Aim("elsewhere", tap.WriteFault{Effect: tap.Refuse, Resource: history.Pods})
+			r.create(ctx, r.tapped, name("before"))
+			sentinel := objects.Pod(name("spared"), "nowhere")
+			sentinel.Labels = map[string]string{daemonset.SentinelLabel: ""}
+			r.Expect(r.tapped.Create(ctx, sentinel, metav1.CreateOptions{})).Error().To(Succeed())
+			err := through.RESTClient().Post().Namespace("default").Resource("pods").Body(objects.Pod(name("hit"), "nowhere")).MaxRetries(0).Do(ctx).Error()
+			r.Expect(err).To(MatchError(c.answer, string(c.effect)))
+			r.create(ctx, r.tapped, name("after"))
+			_, err = r.direct.Get(ctx, name("hit"), metav1.GetOptions{})
+			r.Expect(err == nil).To(Equal(c.stored), c.effect)
+			taken, err := r.Take(ctx, "default")
+			r.Expect(taken[2].Request, err).To(And(HaveField("Fault", string(c.effect)), HaveField("Applied()", c.stored), HaveField("Unacknowledged", c.stored)))
+			r.Expect(r.AwaitHits(ctx, "default", i+1)).To(Equal(i + 1))
+		}
+	})
+	t.Run("a fault goes by the effect", func(t *testing.T) {
+		r, ctx := rigFor(t)
+		apply := func(name string) error {
+			pod := objects.Pod(name, "nowhere")
+			pod.APIVersion, pod.Kind = "v1", "Pod"
+			body, _ := json.Marshal(pod)
+			_, err := r.tapped.Patch(ctx, name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: "test"})
+			return err
+		}
+		r.Expect(apply("applied")).To(Succeed())
+		r.Aim("default", tap.WriteFault{Effect: tap.Refuse, Resource: history.Pods, Verb: history.Create})
+		r.Aim("default", tap.WriteFault{Effect: tap.Refuse, Resource: history.Pods, Verb: history.Delete})
+		defer r.Lift("default")
+		r.Expect(apply("applied")).To(Succeed())
+		r.Expect(apply("new")).To(MatchError(apierrors.IsForbidden, "refused"))
+		r.Expect(r.tapped.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})).To(MatchError(apierrors.IsForbidden, "refused"))
+		effect := func(want history.Verb) OmegaMatcher { return HaveField("Request.Effect()", want) }
+		r.Expect(r.Take(ctx, "default")).To(HaveExactElements(effect(history.Create), effect(history.Update), effect(history.Create), effect(history.Delete)))
+	})
+	t.Run("a withheld write is seen through when the subject has gone", func(t *testing.T) {
+		r, ctx := rigFor(t)
+		const writes = 20
+		r.Aim("default", tap.WriteFault{Effect: tap.Withhold, Resource: history.Pods, Times: writes})
+		defer r.Lift("default")
+		hits := r.AwaitHits(ctx, "default", 0)
+		for i := range writes {
+			dying, die := context.WithCancel(ctx)
+			go func() { r.AwaitHits(ctx, "default", hits+i+1); die() }()
+			_, err := r.tapped.Create(dying, objects.Pod(fmt.Sprint("withheld-", i), "nowhere"), metav1.CreateOptions{})
+			r.Expect(err).To(MatchError(context.Canceled))
+		}
+		r.Expect(r.Take(ctx, "default")).To(And(HaveLen(writes), HaveEach(HaveField("Request.Applied()", true))))
+	})
+	for _, encoding := range []string{"application/json", "application/vnd.kubernetes.protobuf"} {
+		t.Run("a streaming list during a rewind is delayed from its end on, in "+encoding, func(t *testing.T) {
+			r, ctx := rigFor(t)
+			config := rest.CopyConfig(config)
+			config.ContentType = encoding
+			name := "streamed-" + path.Base(encoding)
+			r.Disturb(tap.StreamFault{Disturbance: tap.Rewind, Resource: history.Pods, Version: r.create(ctx, r.direct, name)})
+			defer r.Heal()
+			events, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods("default").Watch(ctx, metav1.ListOptions{
+				SendInitialEvents: new(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true, FieldSelector: "metadata.name=" + name,
+			})
+			r.Expect(err).NotTo(HaveOccurred())
+			r.Expect([]watch.Event{<-events.ResultChan(), <-events.ResultChan()}).To(HaveExactElements(named(name), HaveField("Type", watch.Bookmark)))
+			r.Expect(r.direct.Delete(ctx, name, *metav1.NewDeleteOptions(0))).To(Succeed())
+			r.Consistently(events.ResultChan()).ShouldNot(Receive())
+			r.Disturb(tap.StreamFault{Disturbance: tap.Resume, Resource: history.Pods})
+			r.Expect(<-events.ResultChan()).NotTo(BeZero())
+		})
+	}
+	t.Run("a delay keeps the order and loses nothing", func(t *testing.T) {
+		r, ctx := rigFor(t)
+		from := r.create(ctx, r.direct, "a0")
+		delayed := r.watch(ctx, from)
+		r.Expect(r.Disturb(tap.StreamFault{Disturbance: tap.Delay, Resource: history.Pods})).To(Equal(1))
+		r.create(ctx, r.direct, "a1")
+		r.create(ctx, r.tapped, "a2")
+		r.Consistently(delayed).ShouldNot(Receive())
+		r.Disturb(tap.StreamFault{Disturbance: tap.Resume, Resource: history.Pods})
+		r.Expect([]watch.Event{<-delayed, <-delayed}).To(HaveExactElements(named("a1"), named("a2")))
+	})
+	t.Run("a closed watch can be taken up, and an expired one can't", func(t *testing.T) {
+		r, ctx := rigFor(t)
+		from := r.create(ctx, r.direct, "b0")
+		closed := r.watch(ctx, from)
+		r.Disturb(tap.StreamFault{Disturbance: tap.Delay, Resource: history.Pods})
+		missed := r.create(ctx, r.direct, "b1")
+		r.Disturb(tap.StreamFault{Disturbance: tap.Cut, Resource: history.Pods})
+		r.Expect(<-closed).To(BeZero())
+		r.Expect(<-r.watch(ctx, from)).To(named("b1"))
+
+		r.Disturb(tap.StreamFault{Disturbance: tap.Expire, Resource: history.Pods, Version: missed})
+		r.Expect(apierrors.FromObject((<-r.watch(ctx, from)).Object)).To(MatchError(apierrors.IsResourceExpired, "expired"))
+		r.create(ctx, r.direct, "b2")
+		r.Expect(<-r.watch(ctx, missed)).To(named("b2"))
+	})
+	t.Run("only a list that accepts any age is stale", func(t *testing.T) {
+		r, ctx := rigFor(t)
+		r.Disturb(tap.StreamFault{Disturbance: tap.Rewind, Resource: history.Pods, Version: r.create(ctx, r.direct, "c0") - 1})
+		defer r.Heal()
+		r.Expect(r.tapped.List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "metadata.name=c0"})).To(HaveField("Items", BeEmpty()))
+		r.Expect(r.tapped.List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=c0"})).To(HaveField("Items", HaveLen(1)))
+	})
+}

@@ -1,0 +1,96 @@
+package tap
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/rollcall/rollcall/internal/oracle/history"
+)
+
+type callKey struct{}
+
+func withCall(ctx context.Context, c *call) context.Context {
+	return context.WithValue(ctx, callKey{}, c)
+}
+
+// readReply completes the record of a request before the subject sees the reply, so the record never lags
+// behind what the subject knows.
+func readReply(response *http.Response) error {
+	c, ok := response.Request.Context().Value(callKey{}).(*call)
+	if !ok {
+		return nil
+	}
+	if c.request.Verb.Writes() && response.StatusCode != http.StatusSwitchingProtocols {
+		body, err := io.ReadAll(response.Body)
+		response.Body.Close()
+		if err != nil {
+			return err
+		}
+		response.Body = io.NopCloser(bytes.NewReader(body))
+		note(&c.request, body)
+	}
+	c.finish(response.StatusCode)
+	return nil
+}
+
+var protobufMagic = []byte("k8s\x00")
+
+// partial is an API type that reads the part of a reply that the record needs, in either encoding. Every kind has
+// its metadata in protobuf field 1 and every list its items in field 2, so the partial types read them all.
+type partial interface{ Unmarshal([]byte) error }
+
+// open returns a reply's kind, and a function that decodes it.
+func open(body []byte) (kind string, decode func(partial) bool) {
+	var envelope runtime.Unknown
+	if raw, ok := bytes.CutPrefix(body, protobufMagic); ok && envelope.Unmarshal(raw) == nil {
+		return envelope.Kind, func(into partial) bool { return into.Unmarshal(envelope.Raw) == nil }
+	}
+	var meta metav1.TypeMeta
+	_ = json.Unmarshal(body, &meta) // What isn't JSON has no kind, and fails to decode.
+	return meta.Kind, func(into partial) bool { return json.Unmarshal(body, into) == nil }
+}
+
+// note copies the identity of the reply's object into the request. A body that can't be read adds nothing.
+func note(request *history.Request, body []byte) {
+	var status metav1.Status
+	var list metav1.PartialObjectMetadataList
+	var object metav1.PartialObjectMetadata
+	switch kind, decode := open(body); {
+	case kind == "Status" && decode(&status):
+		if request.Refusal = status.Message; status.Details != nil {
+			request.UID = status.Details.UID
+		}
+	case request.Verb == history.DeleteCollection && decode(&list):
+		for i := range list.Items {
+			request.Items = append(request.Items, list.Items[i].UID)
+		}
+	case decode(&object):
+		request.UID, request.Version = object.UID, history.VersionOf(&object)
+		request.Name = cmp.Or(request.Name, object.Name)
+		request.LeaderLock = metav1.HasAnnotation(object.ObjectMeta, resourcelock.LeaderElectionRecordAnnotationKey) && (kind == "ConfigMap" || kind == "Endpoints")
+		for _, owner := range object.OwnerReferences {
+			request.Owners = append(request.Owners, owner.UID)
+		}
+	}
+}
+
+// buffers spares the proxy an allocation of 32 KiB per request.
+type buffers struct{ pool sync.Pool }
+
+func (b *buffers) Get() []byte {
+	if buffer, ok := b.pool.Get().(*[]byte); ok {
+		return *buffer
+	}
+	return make([]byte, 32<<10)
+}
+
+func (b *buffers) Put(buffer []byte) { b.pool.Put(&buffer) }

@@ -1,0 +1,85 @@
+package tap
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rollcall/rollcall/internal/oracle/history"
+)
+
+// classify reads a request's meaning from its method and URL. It returns false for what is not about a
+// resource, such as discovery.
+func classify(method string, u *url.URL, workload schema.GroupResource) (history.Request, bool) {
+	var request history.Request
+	group := ""
+	parts := strings.Split(strings.Trim(u.Path, "/"), "/")
+	switch {
+	case len(parts) > 2 && parts[0] == "api":
+		parts = parts[2:]
+	case len(parts) > 3 && parts[0] == "apis":
+		group, parts = parts[1], parts[3:]
+	default:
+		return request, false
+	}
+	query := u.Query()
+	watch := query.Has("watch") && query.Get("watch") != "0" && !strings.EqualFold(query.Get("watch"), "false")
+	if len(parts) > 1 && parts[0] == "watch" {
+		watch, parts = true, parts[1:]
+	}
+	if len(parts) > 2 && parts[0] == "namespaces" && parts[2] != "status" && parts[2] != "finalize" {
+		request.Namespace, parts = parts[1], parts[2:]
+	}
+	parts = append(parts, "", "")
+	request.Resource, request.Name, request.Subresource = recordedAs(schema.GroupResource{Group: group, Resource: parts[0]}, workload), parts[1], parts[2]
+	request.DryRun = query.Has("dryRun")
+
+	switch {
+	case method == http.MethodPost:
+		request.Verb = history.Create
+	case method == http.MethodPut:
+		request.Verb = history.Update
+	case method == http.MethodPatch:
+		request.Verb = history.Patch
+	case method == http.MethodDelete && request.Name == "":
+		request.Verb = history.DeleteCollection
+	case method == http.MethodDelete:
+		request.Verb = history.Delete
+	case watch:
+		request.Verb = history.Watch
+	case request.Name == "":
+		request.Verb = history.List
+	default:
+		request.Verb = history.Get
+	}
+	return request, true
+}
+
+// deletesDry reports whether a deletion is a dry run. Clients mostly say that in the body, which overrules the URL.
+func deletesDry(request *history.Request, body []byte) bool {
+	var options metav1.DeleteOptions
+	var eviction policyv1.Eviction
+	switch _, decode := open(body); {
+	case request.Subresource == "eviction":
+		return request.DryRun || decode(&eviction) && eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
+	case len(body) > 0:
+		return decode(&options) && len(options.DryRun) > 0
+	}
+	return request.DryRun
+}
+
+// recordedAs keeps a namesake from another group apart from the resources that a history follows.
+func recordedAs(resource, workload schema.GroupResource) history.Resource {
+	switch resource {
+	case workload:
+		return history.DaemonSets
+	case appsv1.Resource(string(history.Revisions)):
+		return history.Revisions
+	}
+	return history.Resource(resource.String())
+}

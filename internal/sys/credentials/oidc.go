@@ -1,0 +1,133 @@
+package credentials
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // The plug-in oidc, and messages for the retired ones.
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/rollcall/rollcall/internal/sys/secret"
+)
+
+// RefreshToken is the key of that token in the configuration of an auth-provider.
+const RefreshToken = "refresh-token"
+
+// headerLife is well below the ten seconds before its expiry at which the plug-in renews an ID token.
+const headerLife = 2 * time.Second
+
+// sharedLogin lets the processes of a run use one auth-provider. An issuer may accept a refresh token only once, so
+// they renew the tokens one at a time, and pass them on through the kubeconfig.
+type sharedLogin struct {
+	kubeconfig string
+
+	mu     sync.Mutex
+	header string
+	until  time.Time
+}
+
+// shareLogin puts a sharedLogin in the place of the configuration's auth-provider.
+func shareLogin(config *rest.Config, kubeconfig string) error {
+	login := &sharedLogin{kubeconfig: kubeconfig}
+	if _, err := login.provider(); err != nil {
+		return err
+	}
+	config.AuthProvider = nil
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			header, err := login.authorization()
+			if err != nil {
+				return nil, LoginError{err}
+			}
+			request = request.Clone(request.Context())
+			request.Header.Set("Authorization", header)
+			return next.RoundTrip(request)
+		})
+	})
+	return nil
+}
+
+// LoginError says that an auth-provider has no valid token, and can't get one.
+type LoginError struct{ Cause error }
+
+func (e LoginError) Error() string { return "renewing the login: " + e.Cause.Error() }
+
+func (e LoginError) Unwrap() error { return e.Cause }
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// authorization returns the header that the plug-in gives a request.
+func (l *sharedLogin) authorization() (string, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Now().Before(l.until) {
+		return l.header, nil
+	}
+	lock := flock.New(l.kubeconfig + ".login")
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	provider, err := l.provider()
+	if err != nil {
+		return "", err
+	}
+	response, err := provider.WrapTransport(roundTripper(func(request *http.Request) (*http.Response, error) {
+		// By the wall clock, which goes on while the machine is suspended.
+		l.header, l.until = request.Header.Get("Authorization"), time.Now().Round(0).Add(headerLife)
+		return &http.Response{Body: http.NoBody}, nil
+	})).RoundTrip(&http.Request{Header: http.Header{}})
+	if err != nil {
+		return "", err
+	}
+	return l.header, response.Body.Close()
+}
+
+// provider has the tokens that are in the kubeconfig now.
+func (l *sharedLogin) provider() (rest.AuthProvider, error) {
+	file, err := clientcmd.LoadFromFile(l.kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config := AuthProvider(file)
+	addSecrets(config.Config)
+	// The plug-in uses the address only to find an instance that it made before, which would have older tokens.
+	return rest.GetAuthProvider(fmt.Sprint(l.kubeconfig, config.Config), &api.AuthProviderConfig{Name: config.Name, Config: maps.Clone(config.Config)}, l)
+}
+
+// Persist stores renewed tokens. It replaces the file in one step, since Load takes no lock.
+func (l *sharedLogin) Persist(tokens map[string]string) error {
+	addSecrets(tokens)
+	file, err := clientcmd.LoadFromFile(l.kubeconfig)
+	if err != nil {
+		return err
+	}
+	AuthProvider(file).Config = tokens
+	if err := clientcmd.WriteToFile(*file, l.kubeconfig+".new"); err != nil {
+		return err
+	}
+	return os.Rename(l.kubeconfig+".new", l.kubeconfig)
+}
+
+func addSecrets(config map[string]string) {
+	for _, key := range []string{"id-token", RefreshToken, "client-secret"} {
+		secret.AddToken(config[key])
+	}
+}
+
+// AuthProvider is that of a kubeconfig's current context, or nil.
+func AuthProvider(file *api.Config) *api.AuthProviderConfig {
+	if context := file.Contexts[file.CurrentContext]; context != nil && file.AuthInfos[context.AuthInfo] != nil {
+		return file.AuthInfos[context.AuthInfo].AuthProvider
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package proc
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/sys/logfile"
+)
+
+// maxPipe is the most that a pipe can be made to hold, by default.
+const maxPipe = 1 << 20
+
+// openOutput returns the pipe that a child writes to, and a function that completes its log once it has ended.
+func openOutput(c Command) (pipe *os.File, finish func(), err error) {
+	log, err := logfile.Open(c.Log)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, nil, errors.Join(err, log.Close())
+	}
+	// Errors are dropped: a full disk must neither block the child nor hide its output from Watch.
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		drain(r, func(chunk []byte) {
+			_, _ = log.Write(chunk)
+			if c.Watch != nil {
+				_, _ = c.Watch.Write(chunk)
+			}
+		})
+	}()
+	return w, func() {
+		_ = r.SetReadDeadline(time.Now())
+		<-done
+		_, _ = r.Close(), log.Close()
+		if c.Watch != nil {
+			c.Watch.Close()
+		}
+	}, nil
+}
+
+// drain reads a pipe to its end. After a deadline it takes what the pipe still holds, and doesn't wait for a daemon
+// that has inherited the other end.
+func drain(pipe *os.File, take func([]byte)) {
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := pipe.Read(buffer)
+		if err != nil {
+			break
+		}
+		take(buffer[:n])
+	}
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) { // The pipe is still open, and doesn't block.
+		for left := maxPipe; left > 0; {
+			n, _ := syscall.Read(int(fd), buffer)
+			if n <= 0 {
+				return
+			}
+			take(buffer[:n])
+			left -= n
+		}
+	})
+}

@@ -1,0 +1,30 @@
+package terminal
+
+import (
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/rollcall/rollcall/internal/sys/secret"
+)
+
+// Stream is the standard output or error of a command. It masks secrets, and drops what its reader no longer wants, so
+// that `| head` changes neither what a command does nor its exit code.
+type Stream struct{ File *os.File }
+
+func (s Stream) Write(p []byte) (int, error) {
+	_, err := s.File.WriteString(secret.Mask(string(p)))
+	if err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// Bare returns the file behind a Stream, and any other writer as it is.
+func Bare(w io.Writer) io.Writer {
+	if stream, is := w.(Stream); is {
+		return stream.File
+	}
+	return w
+}

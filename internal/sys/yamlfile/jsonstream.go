@@ -1,0 +1,176 @@
+package yamlfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/rollcall/rollcall/internal/sys/usage"
+)
+
+// remainder is where a text stops being JSON.
+type remainder struct {
+	offset int64
+	line   int
+	// notJSON says why, with its place.
+	notJSON error
+}
+
+// jsonStream decodes JSON, and keeps count of the lines that it has passed.
+type jsonStream struct {
+	*json.Decoder
+	// unread is the text from offset on that the decoder has buffered, and line is that of offset.
+	unread bytes.Buffer
+	offset int64
+	line   int
+}
+
+func newJSONStream(from io.Reader) *jsonStream {
+	s := &jsonStream{line: 1}
+	s.Decoder = json.NewDecoder(io.TeeReader(from, &s.unread))
+	s.UseNumber()
+	return s
+}
+
+// lineAt moves on to an offset, which must not be before the last one.
+func (s *jsonStream) lineAt(offset int64) int {
+	s.line += bytes.Count(s.unread.Next(int(offset-s.offset)), newline)
+	s.offset = offset
+	return s.line
+}
+
+// value reads the next value, and returns it with its first line.
+func (s *jsonStream) value() (text json.RawMessage, line int, err error) {
+	if err := s.Decode(&text); err != nil {
+		return nil, 0, err
+	}
+	return text, s.lineAt(s.InputOffset() - int64(len(text))), nil
+}
+
+// members reads the rest of an array or object that open began. It calls read for each member, with its key if it
+// has one, and read must consume the value.
+func (s *jsonStream) members(open json.Token, read func(key string) error) error {
+	if open != json.Delim('[') && open != json.Delim('{') {
+		return nil
+	}
+	for s.More() {
+		var key string
+		if open == json.Delim('{') {
+			token, err := s.Token()
+			if err != nil {
+				return err
+			}
+			key, _ = token.(string) // Token gives no other key.
+		}
+		if err := read(key); err != nil {
+			return err
+		}
+	}
+	_, err := s.Token()
+	return err
+}
+
+// walk reads the rest of an object or array that open began, and returns its header. It holds one member at a time, and
+// calls item with each member of the array, or of the object's "items".
+func (s *jsonStream) walk(open json.Token, item func(text []byte, line int) error) (h header, _ error) {
+	readItem := func(string) error {
+		text, line, err := s.value()
+		if err != nil {
+			return err
+		}
+		return item(text, line)
+	}
+	if open == json.Delim('[') {
+		return header{Kind: "List", Items: []byte("[")}, s.members(open, readItem)
+	}
+	err := s.members(open, func(key string) error {
+		if key == "items" {
+			open, err := s.Token()
+			if err != nil {
+				return err
+			}
+			if open == json.Delim('[') || open == nil {
+				h.Items = []byte("[")
+			}
+			return s.members(open, readItem)
+		}
+		text, _, err := s.value()
+		if field := map[string]*string{"apiVersion": &h.APIVersion, "kind": &h.Kind}[key]; field != nil {
+			_ = json.Unmarshal(text, field) // A kind that is no text counts as none.
+		}
+		return err
+	})
+	return h, err
+}
+
+var errNoObject = errors.New("expected an object")
+
+// next walks the next value at the top of the text. Its error is io.EOF only if there is none.
+func (s *jsonStream) next(item func(text []byte, line int) error) (header, error) {
+	open, err := s.Token()
+	if err != nil {
+		return header{}, err
+	} else if open != json.Delim('{') && open != json.Delim('[') {
+		return header{}, errNoObject
+	}
+	h, err := s.walk(open, item)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return h, err
+}
+
+// failedLine is the line of the character that the decoder has just refused.
+func (s *jsonStream) failedLine() int {
+	offset := s.InputOffset()
+	// The decoder stands at the start of the value that failed.
+	err := json.NewDecoder(s.Buffered()).Decode(new(json.RawMessage))
+	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
+		offset += syntax.Offset - 1
+	}
+	return s.lineAt(offset)
+}
+
+// eachInJSON visits the objects of the JSON values that a text begins with, and returns what follows them, if anything.
+// One stream runs a value ahead, since a list's kind may come after its items, and since a value may turn out to be YAML.
+func eachInJSON(s *source, quota *Quota, visit func(Object) error) (*remainder, error) {
+	ahead, stream := newJSONStream(s.text()), newJSONStream(s.text())
+	for {
+		items := 0
+		h, err := ahead.next(func([]byte, int) error {
+			items++
+			return quota.check(items)
+		})
+		switch {
+		case quota.check(items) != nil:
+			return nil, err
+		case errors.Is(err, io.EOF):
+			return nil, nil
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, usage.Errorf("%s:%d: the file is cut short", s.name, ahead.line+bytes.Count(ahead.unread.Bytes(), newline))
+		case err != nil:
+			offset := stream.InputOffset()
+			return &remainder{offset, stream.lineAt(offset), usage.Errorf("%s:%d: this is not valid JSON: %v", s.name, ahead.failedLine(), err)}, nil
+		}
+		implied, isList := h.list()
+		if isList {
+			_, err = stream.next(func(text []byte, line int) error {
+				return flatten(placeOf(s.name, text, line), text, implied, 1, visit)
+			})
+		} else {
+			err = visitValue(s.name, stream, h, visit)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func visitValue(name string, stream *jsonStream, h header, visit func(Object) error) error {
+	text, line, err := stream.value()
+	if err != nil {
+		return usage.Errorf("%s: %w", name, err)
+	}
+	return visit(Object{Place: placeOf(name, text, line), APIVersion: h.APIVersion, Kind: h.Kind, JSON: text})
+}

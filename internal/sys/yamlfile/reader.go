@@ -1,0 +1,220 @@
+package yamlfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"regexp"
+
+	yaml "go.yaml.in/yaml/v3"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	sigsyaml "sigs.k8s.io/yaml"
+
+	"github.com/rollcall/rollcall/internal/sys/usage"
+)
+
+// Reader reads Kubernetes objects as kubectl does: YAML documents, JSON values one after another, and lists in
+// either. Its limit holds for all its inputs together, with their aliases written out.
+type Reader struct {
+	Limit Limit
+	// Quota, if set, bounds how many objects an input has.
+	Quota *Quota
+
+	used int64
+}
+
+// Quota refuses an input that plainly has too many objects of a kind, before the time and memory go into decoding them.
+// It goes by the items of a JSON list, and by how often YAML names the kind, so the caller still counts what it visits.
+type Quota struct {
+	Kind string
+	Most int
+	// Exceeded is the error to return.
+	Exceeded error
+}
+
+func (q *Quota) check(objects int) error {
+	if q != nil && objects > q.Most {
+		return q.Exceeded
+	}
+	return nil
+}
+
+func (q *Quota) checkYAML(text []byte) error {
+	if q == nil {
+		return nil
+	}
+	mentions := 0
+	for _, end := range []string{"\n", "\r", ",", "}"} {
+		mentions += bytes.Count(text, []byte("kind: "+q.Kind+end))
+	}
+	return q.check(mentions)
+}
+
+// EachInFile visits the objects of a file.
+func (r *Reader) EachInFile(path string, visit func(Object) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return usage.Errorf("%w", err)
+	}
+	defer file.Close()
+	return r.Each(path, file, visit)
+}
+
+// Each visits the objects of an input, which errors call name.
+func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) error {
+	s, err := open(name, from, r.Limit)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	if err := r.take(name, s.size, s.limit(r.Limit)); err != nil {
+		return err
+	}
+	// Like apimachinery's YAMLOrJSONDecoder, which can't stream a list, this reads JSON for as long as it is JSON.
+	rest, err := eachInJSON(s, r.Quota, visit)
+	if err != nil || rest == nil {
+		return err
+	}
+	if r.used > r.Limit.YAML {
+		return rest.notJSON
+	}
+	text, err := s.all()
+	if err != nil {
+		return err
+	}
+	text = text[rest.offset:]
+	if err := r.Quota.checkYAML(text); err != nil {
+		return err
+	}
+	if err := r.takeAliases(name, text, rest.line); err != nil {
+		return err
+	}
+	return eachInYAML(name, text, rest.line, visit)
+}
+
+// CheckFiles refuses files that are together past the limit, before any of them is parsed.
+func (r *Reader) CheckFiles(paths []string) error {
+	trial := *r
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return usage.Errorf("%w", err)
+		}
+		if err := trial.take(path, info.Size(), r.Limit.JSON); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Admit reads a file for another library to parse, and counts it towards the limit.
+func (r *Reader) Admit(path string) ([]byte, error) {
+	text, err := ReadText(path, r.Limit.YAML)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.take(path, int64(len(text)), r.Limit.YAML); err != nil {
+		return nil, err
+	}
+	err = r.takeAliases(path, text, 1)
+	if errors.As(err, new(unparsed)) {
+		return text, nil // It need not be YAML.
+	}
+	return text, err
+}
+
+// EachGenerated visits the objects of a JSON value that a program made from admitted files. They have no lines.
+func EachGenerated(name string, text []byte, visit func(Object) error) error {
+	return flatten(Place{file: name}, text, header{}, 0, visit)
+}
+
+func (r *Reader) take(name string, size, limit int64) error {
+	r.used += size
+	switch {
+	case r.used <= limit:
+		return nil
+	case size <= limit:
+		return usage.Errorf("%s: with this one, the files are together larger than the limit of %s", name, inUnits(limit))
+	case limit < r.Limit.JSON:
+		return usage.Errorf("%s: the file is larger than the limit of %s for YAML; use -o json, whose limit is %s", name, inUnits(limit), inUnits(r.Limit.JSON))
+	}
+	return usage.Errorf("%s: the file is larger than the limit of %s", name, inUnits(limit))
+}
+
+// unparsed marks an error of syntax, as opposed to a limit that was passed.
+type unparsed struct{ error }
+
+func (u unparsed) Unwrap() error { return u.error }
+
+var anchorMark, aliasMark = regexp.MustCompile(`&[\w-]`), regexp.MustCompile(`\*[\w-]`)
+
+// takeAliases counts all that a text's aliases add, before kubectl's decoder writes out the first.
+func (r *Reader) takeAliases(name string, text []byte, firstLine int) error {
+	return eachDocument(name, text, firstLine, func(document []byte, line int) error {
+		if !anchorMark.Match(document) || !aliasMark.Match(document) {
+			return nil
+		}
+		root, err := parseDocument(document, line)
+		if err != nil {
+			return unparsed{syntaxError(name, document, line, err)}
+		}
+		meter := aliasMeter{limit: r.Limit.YAML, left: r.Limit.YAML - r.used, anchors: map[*yaml.Node]int64{}}
+		_, err = meter.measure(documentAt(name, root))
+		r.used = meter.limit - meter.left
+		return err
+	})
+}
+
+// eachDocument visits the documents of a YAML text, each with its first line.
+func eachDocument(name string, text []byte, line int, visit func(document []byte, line int) error) error {
+	if err := checkEncoding(name, text, line); err != nil {
+		return unparsed{err}
+	}
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return unparsed{usage.Errorf("%s:%d: from here on, a line has more than a comment after ---; begin the document on the next line", name, line)}
+		}
+		if err := visit(document, line); err != nil {
+			return err
+		}
+		line += bytes.Count(document, newline) + 1 // The reader drops the separator.
+	}
+}
+
+func eachInYAML(name string, text []byte, firstLine int, visit func(Object) error) error {
+	return eachDocument(name, text, firstLine, func(document []byte, line int) error {
+		converted, err := sigsyaml.YAMLToJSON(document)
+		if err != nil {
+			return syntaxError(name, document, line, err)
+		}
+		if string(converted) == "null" {
+			return nil
+		}
+		if err := checkOneKind(name, document, line); err != nil {
+			return err
+		}
+		return flatten(placeOf(name, document, line), converted, header{}, 0, visit)
+	})
+}
+
+// checkOneKind refuses files that were joined without ---. Of a key that is given twice the decoder keeps the last
+// value, so all objects but one would be lost.
+func checkOneKind(name string, document []byte, number int) error {
+	first := 0
+	for line := range bytes.Lines(document) {
+		if bytes.HasPrefix(line, []byte("kind:")) {
+			if first > 0 {
+				return usage.Errorf(`%s:%d: the key "kind" is on line %d already; put a line of --- between objects`, name, number, first)
+			}
+			first = number
+		}
+		number++
+	}
+	return nil
+}

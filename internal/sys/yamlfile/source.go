@@ -1,0 +1,133 @@
+package yamlfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/rollcall/rollcall/internal/sys/usage"
+)
+
+// Limit is how many bytes an input may have in each format. YAML is parsed whole, so it may have the lower limit.
+type Limit struct{ YAML, JSON int64 }
+
+// inMemory is how much of a pipe is kept in memory. More goes to a temporary file.
+const inMemory = 64 << 20
+
+// source is an input that is within its limit, and can be read more than once.
+type source struct {
+	name    string
+	content io.ReaderAt
+	size    int64
+	// spool is the temporary file that holds the content, if there is one.
+	spool *os.File
+}
+
+// open measures an input before any of it is parsed, so that a refusal takes little time and memory. It reads no more
+// than one byte past the limit, which is left to the caller to check.
+func open(name string, from io.Reader, limit Limit) (*source, error) {
+	if file, isFile := from.(*os.File); isFile {
+		info, statErr := file.Stat()
+		start, seekErr := file.Seek(0, io.SeekCurrent)
+		if statErr == nil && seekErr == nil && info.Mode().IsRegular() {
+			size := info.Size() - start
+			return &source{name: name, content: io.NewSectionReader(file, start, size), size: size}, nil
+		}
+	}
+	start, err := io.ReadAll(io.LimitReader(from, min(limit.JSON, inMemory)+1))
+	if err != nil {
+		return nil, usage.Errorf("%s: %w", name, err)
+	}
+	s := &source{name: name, content: bytes.NewReader(start), size: int64(len(start))}
+	most := s.limit(limit)
+	if s.size <= inMemory || s.size > most {
+		return s, nil
+	}
+	if s.spool, err = os.CreateTemp("", "rollcall-input-"); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	// Without a name, the file is gone however the process ends.
+	if err := os.Remove(s.spool.Name()); err != nil {
+		return nil, errors.Join(err, s.spool.Close())
+	}
+	s.content = s.spool
+	s.size, err = io.Copy(s.spool, io.LimitReader(io.MultiReader(bytes.NewReader(start), from), most+1))
+	if err != nil {
+		s.close()
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return s, nil
+}
+
+func (s *source) close() {
+	if s.spool != nil {
+		s.spool.Close()
+	}
+}
+
+// text reads the content from its start, as UTF-8 without a byte order mark.
+func (s *source) text() io.Reader {
+	content := bufio.NewReaderSize(io.NewSectionReader(s.content, 0, s.size), 64<<10)
+	return transform.NewReader(content, unicode.BOMOverride(transform.Nop))
+}
+
+// all is the whole text. A carriage return that ends a line alone becomes a line feed: YAML's parser takes it for one,
+// but what splits documents doesn't.
+func (s *source) all() ([]byte, error) {
+	text := bytes.NewBuffer(make([]byte, 0, s.size+bytes.MinRead))
+	if _, err := text.ReadFrom(s.text()); err != nil {
+		return nil, usage.Errorf("%s: %w", s.name, err)
+	}
+	all := text.Bytes()
+	for i, c := range all {
+		if c == '\r' && !bytes.HasPrefix(all[i+1:], newline) {
+			all[i] = '\n'
+		}
+	}
+	return all, nil
+}
+
+// limit chooses by how the text begins.
+func (s *source) limit(limit Limit) int64 {
+	start, _ := io.ReadAll(io.LimitReader(s.text(), 4096)) // The next read meets the same error.
+	if utilyaml.IsJSONBuffer(start) || bytes.HasPrefix(bytes.TrimSpace(start), []byte("[")) {
+		return limit.JSON
+	}
+	return limit.YAML
+}
+
+// ReadText returns a file as UTF-8 without a byte order mark. It refuses one of more than limit bytes, a pipe too.
+func ReadText(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, usage.Errorf("%w", err)
+	}
+	defer file.Close()
+	return readText(path, file, limit)
+}
+
+func readText(name string, from io.Reader, limit int64) ([]byte, error) {
+	s, err := open(name, from, Limit{YAML: limit, JSON: limit})
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	if s.size > limit {
+		return nil, usage.Errorf("%s: the file is larger than the limit of %s", name, inUnits(limit))
+	}
+	return s.all()
+}
+
+func inUnits(size int64) string {
+	if size >= 1<<30 {
+		return fmt.Sprintf("%d GiB", size>>30)
+	}
+	return fmt.Sprintf("%d MiB", size>>20)
+}

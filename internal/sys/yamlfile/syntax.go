@@ -1,0 +1,92 @@
+package yamlfile
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/rollcall/rollcall/internal/sys/usage"
+)
+
+var newline = []byte("\n")
+
+// checkEncoding names the line, which the parsers don't.
+func checkEncoding(name string, text []byte, firstLine int) error {
+	number := firstLine
+	for line := range bytes.Lines(text) {
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return usage.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", name, number)
+		}
+		number++
+	}
+	return nil
+}
+
+var (
+	// The parsers' errors have no types, so their text is all there is to go by.
+	parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	// quotingError matches the causes that go on to quote the file, and so maybe a secret.
+	quotingError  = regexp.MustCompile(`^(?:unknown anchor|anchor|cannot decode|invalid map key|unsupported map key|invalid Yaml document separator)`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)'`)
+	helmAction    = regexp.MustCompile(`\{\{-?\s*(?:\.Values|\.Release|\.Chart|include|template|toYaml|if|with|range)\b`)
+)
+
+// syntaxError rewrites a YAML parser's error about a text that begins on firstLine of its file. It quotes no value.
+func syntaxError(name string, text []byte, firstLine int, err error) error {
+	match := parserError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(cmp.Or(match[1], "1"))
+	cause := match[2]
+	if anchor := unknownAnchor.FindStringSubmatch(cause); anchor != nil {
+		before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
+		line = 1 + bytes.Count(before, newline)
+	}
+	switch quoting := quotingError.FindString(cause); {
+	case quoting == "anchor":
+		cause = "an anchor contains itself"
+	case quoting == "cannot decode":
+		cause = "a value doesn't fit its !!tag"
+	case quoting != "":
+		cause = quoting
+	case strings.Contains(cause, "exceeded max depth"):
+		cause = fmt.Sprintf("the nesting is deeper than the limit of %d", MaxDepth)
+	case strings.Contains(cause, "cannot start any token"):
+		cause += "; indent with spaces, not tabs, and put a text that begins with ` or @ in quotes"
+	}
+	if at, slip := slipBefore(text, line); slip != "" {
+		line, cause = at, slip
+	}
+	if helmAction.Match(text) {
+		cause += "; if this is a Helm template, run `helm template` on its chart and pass the output"
+	}
+	return usage.Errorf("%s:%d: %s", name, firstLine+line-1, cause)
+}
+
+// slips are what text that was copied from elsewhere brings along, and what the parser's messages don't name.
+var slips = []struct {
+	line  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile("^```"), "this is a Markdown fence; remove it"},
+	{regexp.MustCompile(`^\s*//`), "neither JSON nor YAML has comments that begin with //"},
+	{regexp.MustCompile(`^[^#"']*\x{a0}`), "this line has a no-break space; replace it with a plain one"},
+}
+
+// slipBefore looks at the line on which the parser gave up, and at the first and the one before, where the cause often is.
+func slipBefore(text []byte, last int) (number int, cause string) {
+	for line := range bytes.Lines(text) {
+		number++
+		if number > last {
+			break
+		}
+		for _, slip := range slips {
+			if (number == 1 || number >= last-1) && slip.line.Match(line) {
+				return number, slip.cause
+			}
+		}
+	}
+	return 0, ""
+}

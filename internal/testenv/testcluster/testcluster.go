@@ -1,0 +1,42 @@
+// Package testcluster gives rollcall's own tests a real API server.
+package testcluster
+
+import (
+	"os"
+	"testing"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollcall/rollcall/clusters"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
+)
+
+// Kubeconfig runs a local cluster of the default release until the test ends, and returns the path of its kubeconfig.
+func Kubeconfig(t *testing.T) string {
+	t.Helper()
+	cluster, err := clusters.StartLocal(t.Context(), clusters.LocalOptions{Progress: os.Stderr})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := cluster.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return cluster.Kubeconfig()
+}
+
+// Start is Kubeconfig for a test that only needs a client.
+func Start(t *testing.T) (*rest.Config, kubernetes.Interface) {
+	t.Helper()
+	config, err := credentials.Load(Kubeconfig(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return config, client
+}

@@ -1,0 +1,186 @@
+// Package merge joins the runs of several shards into one.
+package merge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/output/sharding"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites"
+)
+
+// Runs writes the shards' runs as one to out, or to a new folder under results/runs.
+func Runs(paths []string, out string) (*results.Report, error) {
+	var shards []*results.Report
+	for _, path := range paths {
+		report, err := results.Load(path)
+		if err != nil {
+			return nil, err
+		}
+		shards = append(shards, report)
+	}
+	shards, err := complete(shards)
+	if err != nil {
+		return nil, usage.Errorf("%w", err)
+	}
+	merged, err := join(shards)
+	if err != nil {
+		return nil, usage.Errorf("%w", err)
+	}
+	folder, err := runfolder.Claim(out)
+	if err != nil {
+		return nil, err
+	}
+	merged.Dir = folder.Dir
+	for i, shard := range shards {
+		if err := copyFiles(shard, i+1, folder); err != nil {
+			return nil, err
+		}
+	}
+	return merged, folder.Save(merged)
+}
+
+// complete returns the shards in order, provided that each is there once and that they are of one run.
+func complete(shards []*results.Report) ([]*results.Report, error) {
+	first, byIndex, total := shards[0], map[int]*results.Report{}, 0
+	for _, shard := range shards {
+		index, count, err := sharding.Parse(shard.Settings.Shard)
+		if err != nil {
+			return nil, fmt.Errorf("%s is not the run of a shard", shard.Dir)
+		}
+		want := traits(first)
+		for i, got := range traits(shard) {
+			if got.value != want[i].value {
+				return nil, fmt.Errorf("%s and %s have different %s: %q and %q", first.Dir, shard.Dir, got.name, want[i].value, got.value)
+			}
+		}
+		if twin := byIndex[index]; twin != nil {
+			return nil, fmt.Errorf("%s and %s are both shard %d/%d", twin.Dir, shard.Dir, index, count)
+		}
+		byIndex[index], total = shard, count
+	}
+	var ordered []*results.Report
+	for index := 1; index <= total; index++ {
+		if byIndex[index] == nil {
+			return nil, fmt.Errorf("shard %d/%d is missing; only %d of %d are given", index, total, len(shards), total)
+		}
+		ordered = append(ordered, byIndex[index])
+	}
+	return ordered, nil
+}
+
+type trait struct{ name, value string }
+
+// traits are what shards must share. Machines and parallelism may differ.
+func traits(r *results.Report) []trait {
+	_, count, _ := strings.Cut(r.Settings.Shard, "/")
+	return []trait{
+		{"subjects", strings.TrimSpace(r.Subject.Name + " " + r.Subject.Version)},
+		{"builds of the subject", r.Subject.SHA256},
+		{"profiles of the subject", r.Subject.Profile},
+		{"--expect", fmt.Sprint(r.Settings.Expect)},
+		{"--debug", strconv.FormatBool(r.Settings.Debug)},
+		{"numbers of shards", count},
+		{"clusters", r.Cluster.Kind + " " + r.Cluster.Kubernetes},
+		{"versions of rollcall", r.Rollcall},
+		{"numbers of specs", strconv.Itoa(len(r.Specs) + r.NotSelected)},
+		{"--focus", r.Settings.Focus},
+		{"--skip", r.Settings.Skip},
+		{"--strict", strconv.FormatBool(r.Settings.Strict)},
+		{"--slow", strconv.FormatBool(r.Settings.Slow)},
+	}
+}
+
+func join(shards []*results.Report) (*results.Report, error) {
+	merged := *shards[0]
+	merged.Settings.Shard, merged.Stop, merged.Specs, merged.Evidence, merged.OtherHistories = "", nil, nil, nil, nil
+	ended := merged.Started
+	for i, shard := range shards {
+		for _, spec := range shard.Specs {
+			if slices.ContainsFunc(merged.Specs, func(s results.Spec) bool { return s.ID == spec.ID }) {
+				return nil, fmt.Errorf("%s has the spec %s, which another shard has too", shard.Dir, spec.ID)
+			}
+			merged.Specs = append(merged.Specs, spec)
+		}
+		merged.AddEvidence(shard.Evidence...)
+		for _, other := range shard.OtherHistories {
+			merged.OtherHistories = append(merged.OtherHistories, apart(other, i+1))
+		}
+		// A verdict against the subject stands, whatever became of the other shards.
+		if stop := shard.Stop; stop != nil && (merged.Stop == nil || stop.Cause == results.SubjectFailed) {
+			merged.Stop = &results.Stop{Cause: stop.Cause, Message: fmt.Sprintf("shard %d/%d: %s", i+1, len(shards), stop.Message), Log: stop.Log}
+		}
+		merged.Started = slices.MinFunc([]time.Time{merged.Started, shard.Started}, time.Time.Compare)
+		ended = slices.MaxFunc([]time.Time{ended, shard.Started.Add(time.Duration(shard.Seconds * float64(time.Second)))}, time.Time.Compare)
+	}
+	merged.Seconds = ended.Sub(merged.Started).Round(time.Millisecond).Seconds()
+	merged.NotSelected = max(0, len(shards[0].Specs)+shards[0].NotSelected-len(merged.Specs))
+
+	catalogue, err := suites.List("", "")
+	place := func(s results.Spec) int {
+		return slices.IndexFunc(catalogue, func(i suites.Info) bool { return i.ID == s.ID })
+	}
+	slices.SortStableFunc(merged.Specs, func(a, b results.Spec) int { return cmp.Compare(place(a), place(b)) })
+	return &merged, err
+}
+
+// apart renames a history that every shard has.
+func apart(history string, shard int) string {
+	return path.Join(path.Dir(history), fmt.Sprintf("shard-%d-%s", shard, path.Base(history)))
+}
+
+// copyFiles brings along what a shard's folder has, which may be no more than its report.
+func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
+	// A root keeps a path in someone else's report from reaching outside its folder.
+	from, err := os.OpenRoot(shard.Dir)
+	if err != nil {
+		return err
+	}
+	defer from.Close() //nolint:errcheck // It was only read.
+	histories := map[string]string{}
+	for _, spec := range shard.Specs {
+		histories[spec.History] = spec.History
+	}
+	for _, other := range shard.OtherHistories {
+		histories[other] = apart(other, index)
+	}
+	for source, target := range histories {
+		if !runfolder.IsHistoryPath(source) {
+			continue
+		}
+		content, err := from.ReadFile(source)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		err = to.Write(target, func(w io.Writer) error {
+			_, err := w.Write(content)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	logs, err := fs.Sub(from.FS(), "logs")
+	if err == nil {
+		err = os.CopyFS(filepath.Join(to.Logs(), fmt.Sprint("shard-", index)), logs)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,125 @@
+package nightly
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/interrupt"
+	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/results"
+)
+
+// publish makes each run the baseline of its name. No old baseline is touched until all may be replaced and all the
+// new ones are whole.
+func publish(runs []*results.Report, names []string, published string) error {
+	for _, name := range names {
+		if err := checkReplaceable(filepath.Join(published, name)); err != nil {
+			return usage.Errorf("%s is not a baseline as rollcall wrote it: %w; nothing was published: move it, or give --published another folder", filepath.Join(published, name), err)
+		}
+	}
+	defer interrupt.Shield()()
+	if err := os.MkdirAll(published, 0o755); err != nil {
+		return err
+	}
+	work, err := os.MkdirTemp(published, ".accept-")
+	if err != nil {
+		return err
+	}
+	for i, run := range runs {
+		if err := writeBaseline(run, filepath.Join(work, fmt.Sprint("new-", i))); err != nil {
+			return errors.Join(err, os.RemoveAll(work))
+		}
+	}
+	for i, name := range names {
+		target, old := filepath.Join(published, name), filepath.Join(work, fmt.Sprint("old-", i))
+		if err := os.Rename(target, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return errors.Join(err, os.RemoveAll(work))
+		}
+		if err := os.Rename(filepath.Join(work, fmt.Sprint("new-", i)), target); err != nil {
+			return fmt.Errorf("%w; the old baseline is in %s", err, old)
+		}
+	}
+	return os.RemoveAll(work)
+}
+
+// checkReplaceable accepts a folder that is missing, is empty, or has only a report, histories and pages of rollcall's.
+func checkReplaceable(target string) error {
+	info, err := os.Lstat(target)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return errors.New("it is not a folder")
+	}
+	// A damaged history is still rollcall's if the report names it.
+	var named []string
+	if report, err := results.Load(target); err == nil {
+		for _, spec := range report.Specs {
+			named = append(named, spec.History)
+		}
+	}
+	return fs.WalkDir(os.DirFS(target), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && name != "." && !belongsInBaseline(target, name, entry, named) {
+			return fmt.Errorf("it has %s", name)
+		}
+		return err
+	})
+}
+
+func belongsInBaseline(dir, name string, entry fs.DirEntry, named []string) bool {
+	path, amongHistories := filepath.Join(dir, name), runfolder.IsHistoryPath(name)
+	switch {
+	case entry.IsDir():
+		return amongHistories
+	case !entry.Type().IsRegular():
+		return false
+	case name == results.ReportFile:
+		_, err := results.Load(path)
+		return err == nil
+	case amongHistories && slices.Contains(named, name):
+		return true
+	case amongHistories && strings.HasSuffix(name, history.Extension):
+		_, err := history.Load(path)
+		return err == nil
+	}
+	return runfolder.IsOwnPage(path)
+}
+
+// writeBaseline keeps only the histories of failures, which the page draws.
+func writeBaseline(run *results.Report, dir string) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	run = runfolder.Masked(run)
+	run.OtherHistories = nil
+	for i := range run.Specs {
+		spec := &run.Specs[i]
+		if spec.Outcome != results.Fail || !runfolder.IsHistoryPath(spec.History) {
+			spec.History = ""
+			continue
+		}
+		content, err := os.ReadFile(filepath.Join(run.Dir, spec.History))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // The page says that it is missing.
+		}
+		path := filepath.Join(dir, spec.History)
+		if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644)); err != nil {
+			return err
+		}
+	}
+	var text bytes.Buffer
+	if err := runfolder.WriteJSON(&text, run); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, results.ReportFile), text.Bytes(), 0o644)
+}

@@ -1,0 +1,45 @@
+package rejudge
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/results"
+)
+
+func TestThePublishedBaselinesAreJudgedAsFarAsTheyHaveHistories(t *testing.T) {
+	g := NewWithT(t)
+	again, err := Run("../../../results/published/1.30.3")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(again.Changed).To(BeEmpty())
+	g.Expect(again.Judged).To(BeNumerically(">", 5))
+	g.Expect(again.Lacking).To(And(ContainElement("placement/node-selector"), Not(ContainElement("rollout/budget-across-bad-templates"))))
+}
+
+func TestEveryFigureFollowsWhatIsFoundAgain(t *testing.T) {
+	g, dir := NewWithT(t), t.TempDir()
+	labelsANode := []history.Event{{Request: &history.Request{Verb: history.Patch, Resource: history.Nodes, Code: 200}}}
+	for file, h := range map[string]*history.History{
+		"clean":   {Name: "s/v", Condensed: true},
+		"broken":  {Name: "s/v", Condensed: true, Scope: &history.Scope{RunPrefix: "run-"}, Events: labelsANode},
+		"outside": {Name: "cluster-wide", Scope: &history.Scope{RunPrefix: "run-"}, Events: labelsANode},
+	} {
+		g.Expect(h.Save(filepath.Join(dir, file))).To(Succeed())
+	}
+	text, err := json.Marshal(results.Report{
+		FormatVersion: 1, Rollcall: "test", Specs: []results.Spec{}, OtherHistories: []string{"outside"},
+		Trials:     []results.Trial{{Scenario: "s", Variant: "v", History: "clean"}, {Scenario: "s", Variant: "v", History: "broken"}},
+		Benchmarks: []results.Benchmark{{Scenario: "s", Variant: "v", Metric: "invariants_broken", Samples: []float64{0, 0}}},
+	})
+	g.Expect(os.WriteFile(filepath.Join(dir, results.ReportFile), text, 0o644), err).To(Succeed())
+	again, err := Run(dir)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(again.Report.Benchmarks[0]).To(And(HaveField("Samples", []float64{0, 1}), HaveField("Flaws", ConsistOf("own-business-only")), HaveField("FlawedRepeats", 1)))
+	g.Expect(again.Report.Evidence).To(HaveLen(1))
+	g.Expect(again.Report.ExitCode()).To(Equal(1))
+}

@@ -1,0 +1,143 @@
+package selftest
+
+import "github.com/rollcall/rollcall/internal/oracle/invariants"
+
+// Defect is one or more switches of the reference controller.
+type Defect struct {
+	// Switches has a plus between them.
+	Switches string
+	// Specs must each fail by their own assertion.
+	Specs []string
+	// Invariant is set instead for a defect that no spec's assertion is about. It must be broken in the control spec's run.
+	Invariant invariants.Guarantee
+	// Quick defects are those of the quick part.
+	Quick bool
+}
+
+func defect(switches string, specs ...string) Defect { return Defect{Switches: switches, Specs: specs} }
+
+func quick(switches string, specs ...string) Defect {
+	return Defect{Switches: switches, Specs: specs, Quick: true}
+}
+
+// Defects lists them all.
+func Defects() []Defect {
+	return []Defect{
+		quick("capacity-asleep", "resync/runs-after-capacity-freed", "resync/all-run-after-filler-finishes"),
+		quick("no-skew-requeue", "skew/node-ahead-becomes-available", "skew/rollout-with-mixed-clocks", "skew/surge-with-node-ahead"),
+		quick("wait-for-terminal", "lifecycle/terminal-deleting-pod-replaced", "lifecycle/lingering-pod-is-no-duplicate",
+			"rollout/passes-a-lingering-finished-pod"),
+		quick("recreate-on-tainted", "scaledown/evicted-pod-stays-gone", "scaledown/many-nodes-at-once"),
+		quick("create-twice", "placement/one-pod-per-node", "scaledown/wildcard-toleration"),
+		defect("need-selector", "placement/every-node-without-selector"),
+		defect("first-selector-key-only", "placement/node-selector", "affinity/together-with-node-selector"),
+		defect("ignore-node-name", "placement/node-name"),
+		defect("skip-cordoned", "placement/cordoned-node", "scaledown/cordon-alone-does-not-keep-pod-off"),
+		defect("remember-removed-nodes", "placement/node-returns-under-same-name"),
+		defect("drop-security-context", "placement/template-carried-whole"),
+		defect("long-revision-names", "placement/long-name"),
+		defect("ignore-affinity", "affinity/operators", "affinity/terms-are-alternatives", "affinity/match-fields", "affinity/required-label-added",
+			"affinity/no-new-pod-after-label-removed"),
+		defect("preferred-as-required", "affinity/preferred-does-not-restrict"),
+		defect("restart-on-relabel", "affinity/label-changed-but-still-matching"),
+		defect("ignore-affinity+restart-on-relabel", "affinity/required-label-removed"),
+		defect("keep-on-unselect", "affinity/node-selector-label-removed", "affinity/selector-changed-in-template"),
+		defect("sort-affinity-values", "affinity/unsorted-values"),
+		quick("ignore-taints", "taints/untolerated-keeps-pods-off", "taints/toleration-must-match", "taints/no-execute-removes-pod",
+			"taints/network-unavailable-needs-host-network", "taints/unreachable-node", "surge/skips-untolerated-node"),
+		defect("evict-on-no-schedule", "taints/no-schedule-keeps-running-pod"),
+		defect("no-automatic-tolerations", "taints/automatic-tolerations"),
+		defect("create-once", "lifecycle/deleted-pod-replaced", "surge/survives-deleted-pods", "faults/new-pod-never-seen"),
+		defect("ignore-failed", "lifecycle/failed-pod-replaced", "lifecycle/node-shutting-down"),
+		quick("ignore-succeeded", "lifecycle/succeeded-pod-replaced"),
+		defect("replace-terminating", "lifecycle/terminating-pod-blocks-replacement", "faults/new-pod-first-seen-terminating"),
+		defect("delete-crashing", "lifecycle/crashing-pod-left-alone"),
+		defect("keep-duplicates", "lifecycle/duplicate-removed"),
+		defect("force-delete", "lifecycle/deletion-keeps-grace-period"),
+		defect("hurry-terminating", "scaledown/many-nodes-at-once", "rollout/passes-a-dead-node"),
+		defect("no-back-off", "lifecycle/failing-pod-backs-off", "lifecycle/failing-pod-backs-off-with-surge", "lifecycle/succeeding-pod-backs-off"),
+		defect("keep-pending-pods", "scaledown/no-pending-pod-for-removed-node"),
+		defect("no-block-owner-deletion", "ownership/pods-name-their-owner"),
+		defect("leak-revisions", "ownership/deletion-takes-everything"),
+		defect("work-while-deleting", "ownership/nothing-created-while-deleting"),
+		defect("never-adopt", "ownership/orphans-adopted"),
+		defect("trust-adopted", "ownership/adopted-pods-are-rolled"),
+		defect("never-release", "ownership/relabelled-pod-released"),
+		defect("steal-pods", "ownership/overlapping-selectors", "ownership/others-pods-left-alone"),
+		defect("confuse-namesakes", "ownership/recreated-namesake", "ownership/namesake-beside-terminating-pods", "faults/namesake-of-unseen-creates",
+			"faults/namesake-during-slow-write"),
+		defect("never-roll", "rollout/replaces-every-pod", "revisions/rollback-to-duplicate", "rollout/dead-node-and-default-budget",
+			"rollout/change-before-pods-are-available"),
+		defect("roll-on-delete", "rollout/on-delete"),
+		defect("budget-one-over", "rollout/max-unavailable", "surge/old-pod-waits-for-successor"),
+		defect("round-down", "rollout/percentage-rounds-up", "surge/percentage-rounds-up"),
+		defect("ignore-min-ready", "rollout/min-ready-seconds", "surge/min-ready-seconds", "status/ready-is-not-yet-available"),
+		quick("budget-forgets-unready-old", "rollout/budget-across-bad-templates"),
+		defect("keep-unready-old", "rollout/unready-old-pods-replaced", "surge/unready-old-pod-is-outside-budget",
+			"rollout/old-pods-turn-unready-together"),
+		defect("wait-for-terminating", "rollout/passes-a-dead-node"),
+		defect("forget-old-revisions", "rollout/rollback-without-restarts", "revisions/one-per-template"),
+		defect("hash-metadata", "rollout/other-changes-restart-nothing"),
+		defect("surge-keeps-old", "surge/replaces-every-pod", "surge/template-changed-in-mid-rollout", "status/updated-count-beside-old-pod"),
+		defect("no-surge", "surge/old-pod-waits-for-successor"),
+		quick("trust-node-clock", "skew/node-behind-honours-min-ready"),
+		defect("wait-for-node-clock", "skew/no-min-ready-ignores-clocks"),
+		defect("unlabelled-revisions", "revisions/pods-carry-their-hash"),
+		defect("never-prune", "revisions/history-limit"),
+		defect("prune-in-use", "revisions/kept-while-in-use", "revisions/kept-for-lingering-finished-pod"),
+		defect("count-running-as-ready", "status/counts-nodes-and-pods"),
+		defect("count-all-as-updated", "status/counts-updated-pods"),
+		defect("stale-generation", "status/observed-generation"),
+		quick("no-status-on-error", "status/reported-when-creates-refused"),
+		defect("drop-conditions", "status/keeps-others-conditions"),
+		defect("always-write-status", "status/no-writes-when-nothing-changed"),
+		defect("sleep-on-unready", "status/follows-readiness"),
+		quick("sleep-on-taint", "status/follows-taint-added", "status/follows-taint-removed", "resync/taint-removed", "resync/no-execute-taint-added"),
+		defect("sleep-on-node-removed", "status/follows-node-deleted", "scaledown/pending-pod-removed-unprompted"),
+		defect("sleep-on-node-added", "resync/node-added"),
+		defect("halt-on-node-removed", "scaledown/new-node-served-afterwards"),
+		defect("sleep-on-label", "resync/label-added", "resync/label-removed", "resync/label-returns-beside-finished-pod"),
+		defect("sleep-on-pod-removed", "resync/pod-removed"),
+		defect("skip-unready-nodes", "placement/unready-node"),
+		defect("drop-runtime-class", "placement/runtime-class"),
+		defect("keep-on-unlabel+budget-counts-misscheduled", "affinity/kept-pod-holds-no-rollout-up"),
+		defect("ignore-timed-tolerations", "taints/toleration-seconds"),
+		defect("ignore-collisions", "revisions/hash-collision"),
+		defect("newest-duplicate-wins", "revisions/duplicate-restarts-nothing"),
+		defect("no-new-nodes-in-rollout", "rollout/node-joins-in-mid-rollout"),
+		defect("remember-budget", "rollout/budget-raised-in-mid-rollout", "surge/turned-off-in-mid-rollout"),
+		defect("failed-pod-stops-rollout", "rollout/passes-a-failing-node"),
+		defect("give-up-after-failures", "rollout/after-failed-pods"),
+		defect("no-timer-beside-old-pod", "surge/old-pod-goes-unprompted", "surge/staggered-successors"),
+		defect("keep-oldest", "surge/available-one-of-two-old-pods-stays"),
+		defect("sleep-on-failed", "resync/pod-failed"),
+		defect("distrust-slow-clocks", "skew/clock-steps-back", "skew/surge-with-node-behind"),
+		defect("count-all-as-available", "revisions/kubectl-rollout-status"),
+		defect("drop-change-cause", "revisions/kubectl-rollout-history"),
+		defect("mergeable-revisions", "revisions/kubectl-rollout-undo"),
+		defect("hash-without-annotations", "revisions/kubectl-rollout-restart"),
+		defect("evict-on-cordon", "scaledown/kubectl-drain"),
+		quick("no-retry", "faults/refused-create-retried", "faults/status-conflict-retried"),
+		defect("status-by-name", "faults/namesake-keeps-own-status"),
+		defect("assume-created", "faults/create-timed-out"),
+		defect("retry-blindly+keep-duplicates", "faults/create-reply-lost"),
+		defect("halt-on-error", "faults/delete-reply-lost", "faults/revision-refused", "faults/pods-served-without-status"),
+		defect("assume-deleted", "faults/delete-timed-out", "faults/throttled-rollout"),
+		defect("fail-on-not-found+halt-on-error", "faults/delete-finds-pod-gone"),
+		quick("forget-unseen-creates", "faults/pod-watch-delayed", "faults/pod-watch-delayed-for-minutes", "faults/create-refused-in-later-batch"),
+		defect("forget-unseen-deletes", "faults/unseen-deletes-keep-budget", "faults/other-deletions-keep-budget"),
+		defect("report-while-waiting", "faults/generation-observed-once-acted-on"),
+		defect("watch-once", "faults/watches-closed", "faults/api-server-restarted"),
+		defect("ignore-tombstones", "faults/watches-expired"),
+		quick("skip-cache-sync", "faults/killed-between-creates", "faults/changes-while-down"),
+		defect("skip-cache-sync+keep-duplicates", "faults/stale-list-after-restart"),
+		defect("budget-in-memory", "faults/killed-in-rollout"),
+		defect("standby-acts", "faults/leader-failover"),
+		defect("never-take-over", "faults/leader-failover"),
+		defect("create-by-apply+assume-created", "faults/create-timed-out"),
+		{Switches: "stray-pods", Invariant: invariants.OwnBusinessOnly, Quick: true},
+		{Switches: "annotate-nodes", Invariant: invariants.OwnBusinessOnly},
+		{Switches: "unowned-config-maps", Invariant: invariants.OwnBusinessOnly},
+		{Switches: "overwrite-spec", Invariant: invariants.OwnBusinessOnly},
+	}
+}

@@ -1,0 +1,96 @@
+package selftest
+
+import (
+	"bytes"
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/rollcall/rollcall/suites"
+)
+
+var update = flag.Bool("update", false, "write the catalogue")
+
+var bug = regexp.MustCompile(`^(kubernetes|kruise)#(\d+)$`)
+
+func cite(ground string) string {
+	if match := bug.FindStringSubmatch(ground); match != nil {
+		repository := map[string]string{"kubernetes": "kubernetes/kubernetes", "kruise": "openkruise/kruise"}[match[1]]
+		return fmt.Sprintf("[%s](https://github.com/%s/issues/%s)", ground, repository, match[2])
+	} else if strings.HasPrefix(ground, "https://") {
+		return fmt.Sprintf("[%s](%s)", strings.TrimPrefix(path.Base(ground), "#"), ground)
+	}
+	return "`" + ground + "`"
+}
+
+func quoted(words []string, between string) string {
+	return "`" + strings.Join(words, "`"+between+"`") + "`"
+}
+
+func catalogue(specs []suites.Info) string {
+	var page strings.Builder
+	fmt.Fprintf(&page, "# The catalogue\n\n%d specs. `make generate` writes this page from them. The last column names the switches of the reference\n"+
+		"controller on which [`rollcall selftest`](selftest.md) sees the spec fail.\n", len(specs))
+	area := ""
+	slices.SortStableFunc(specs, func(a, b suites.Info) int { return cmp.Compare(path.Dir(a.ID), path.Dir(b.ID)) })
+	for _, spec := range specs {
+		if path.Dir(spec.ID) != area {
+			area = path.Dir(spec.ID)
+			fmt.Fprintf(&page, "\n## %s\n\n| ID | level | promise | ground | fails on |\n|---|---|---|---|---|\n", area)
+		}
+		if spec.Behaviours != nil {
+			spec.Promise += " Seen as " + quoted(spec.Behaviours, " or ") + "."
+		}
+		if spec.Requires != nil {
+			spec.Promise += " Requires " + quoted(spec.Requires, ", ") + "."
+		}
+		if spec.Slow {
+			spec.Level += ", slow"
+		}
+		var switches []string
+		for _, d := range Defects() {
+			if slices.Contains(d.Specs, spec.ID) {
+				switches = append(switches, d.Switches)
+			}
+		}
+		fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %s |\n", spec.ID, spec.Level, spec.Promise, cite(spec.Ground), quoted(switches, ", "))
+	}
+	return page.String()
+}
+
+func TestTheCatalogueIsCurrent(t *testing.T) {
+	const file = "../../../docs/catalogue.md"
+	g := NewWithT(t)
+	specs, err := suites.List("", "")
+	g.Expect(err).NotTo(HaveOccurred())
+	if *update {
+		g.Expect(os.WriteFile(file, []byte(catalogue(specs)), 0o644)).To(Succeed())
+	}
+	g.Expect(os.ReadFile(file)).To(BeEquivalentTo(catalogue(specs)), "run make generate")
+}
+
+func TestThePageOfBugsNamesWhatSelftestShows(t *testing.T) {
+	g := NewWithT(t)
+	page, err := os.ReadFile("../../../docs/bugs.md")
+	g.Expect(err).NotTo(HaveOccurred())
+	rows := regexp.MustCompile("(?m)^\\| \\S+#.*\\| `(\\w+/[\\w-]+)` \\|.*\\| `([\\w+-]+)` \\|$").FindAllStringSubmatch(string(page), -1)
+	g.Expect(rows).To(HaveLen(len(regexp.MustCompile("(?m)^\\|.*`\\w+/").FindAll(page, -1))))
+	for _, row := range rows {
+		g.Expect(Defects()).To(ContainElement(And(HaveField("Switches", row[2]), HaveField("Specs", ContainElement(row[1])))), row[0])
+	}
+	specs, err := suites.List("", "")
+	g.Expect(err).NotTo(HaveOccurred())
+	for _, spec := range specs {
+		if bug.MatchString(spec.Ground) {
+			g.Expect(bytes.Contains(page, []byte(spec.Ground))).To(BeTrue(), "the page lacks %s", spec.Ground)
+		}
+	}
+}
