@@ -22,6 +22,7 @@ import (
 
 	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/artifacts/shardimage"
+	"github.com/rollcall/rollcall/internal/cluster/kind"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -35,7 +36,7 @@ func onKind(more ...string) []string {
 // container runs the container runtime's command.
 func container(t *testing.T, stdin *os.File, args ...string) string {
 	g := NewWithT(t)
-	runtime, err := clusters.ContainerRuntime(t.Context())
+	runtime, err := kind.ContainerRuntime(t.Context())
 	g.Expect(err).NotTo(HaveOccurred())
 	var stderr bytes.Buffer
 	c := exec.Command(runtime, args...)

@@ -7,9 +7,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/cluster/existing"
+	"github.com/rollcall/rollcall/internal/cluster/kind"
 	"github.com/rollcall/rollcall/internal/sys/interrupt"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/progress"
@@ -35,7 +35,7 @@ func Clean(ctx context.Context, target Target, out io.Writer) ([]string, error) 
 	if err != nil {
 		return removed, err // The folders stay, since the processes are found by them.
 	}
-	swept, err := clusters.Clean()
+	swept, err := kind.Clean()
 	removed = append(removed, swept...)
 	if cache := kubebin.UserCache().Dir; cache != "" {
 		more, cacheErr := tempdir.Sweep(cache)

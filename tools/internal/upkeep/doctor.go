@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster/kind"
 	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/tempdir"
 )
@@ -93,7 +93,7 @@ func temporaryFolder() Finding {
 }
 
 func containers(ctx context.Context) Finding {
-	runtime, err := clusters.ContainerRuntime(ctx)
+	runtime, err := kind.ContainerRuntime(ctx)
 	if err != nil {
 		return found(Warning, "kind", "neither Docker nor podman answers; only --cluster kind needs one")
 	}

@@ -1,4 +1,5 @@
-package clusters
+// Package kind runs a cluster of containers on Docker or podman, with real kubelets.
+package kind
 
 import (
 	"cmp"
@@ -24,8 +25,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/tempdir"
 )
 
-// KindOptions configures StartKind. The zero value starts the default release with four workers.
-type KindOptions struct {
+// Options configures Start. The zero value starts the default release with four workers.
+type Options struct {
 	// NodeImage defaults to kindest/node of the release in Kubernetes, such as v1.34.3, or of the nearest patch
 	// that has one.
 	NodeImage  string
@@ -41,9 +42,9 @@ type KindOptions struct {
 	Progress io.Writer
 }
 
-// Kind is a cluster of containers on Docker or podman, with real kubelets. Its nodes have the image that specs
+// Cluster is a cluster of containers on Docker or podman, with real kubelets. Its nodes have the image that specs
 // run. Pods reach the nodes' network, but there are no Services, no DNS and no route between nodes' pods.
-type Kind struct {
+type Cluster struct {
 	order   kindrun.Order
 	dir     *tempdir.Dir
 	logDir  string
@@ -59,15 +60,15 @@ type Kind struct {
 // orderFile is in the cluster's folder from before its first container until after its last.
 const orderFile = "kind-cluster.json"
 
-// ContainerRuntime names the one that StartKind would use, or says why there is none.
+// ContainerRuntime names the one that Start would use, or says why there is none.
 func ContainerRuntime(ctx context.Context) (string, error) {
 	runtime, err := kindrun.FindRuntime(ctx)
 	return string(runtime), err
 }
 
-// StartKind returns once every node is Ready. ctx bounds only the start, which leaves nothing behind if it fails.
+// Start returns once every node is Ready. ctx bounds only the start, which leaves nothing behind if it fails.
 // It never touches the user's kubeconfig.
-func StartKind(ctx context.Context, options KindOptions) (_ *Kind, err error) {
+func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	runtime, err := kindrun.FindRuntime(ctx)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
@@ -85,7 +86,7 @@ func StartKind(ctx context.Context, options KindOptions) (_ *Kind, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the cluster's folder: %w", err)
 	}
-	k := &Kind{dir: dir, notes: notes, logDir: cmp.Or(options.LogDir, dir.Path), order: kindrun.Order{
+	k := &Cluster{dir: dir, notes: notes, logDir: cmp.Or(options.LogDir, dir.Path), order: kindrun.Order{
 		Runtime: runtime, Name: "rollcall-" + strings.ToLower(rand.Text()[:5]), Image: image, Workers: cmp.Or(options.Workers, 4),
 		StockControllers: options.StockControllers, Kubeconfig: filepath.Join(dir.Path, "admin.kubeconfig"),
 	}}
@@ -99,7 +100,7 @@ func StartKind(ctx context.Context, options KindOptions) (_ *Kind, err error) {
 	return k, nil
 }
 
-func (k *Kind) create(ctx context.Context, step *progress.Step) error {
+func (k *Cluster) create(ctx context.Context, step *progress.Step) error {
 	step.Detail("building the test agent")
 	compiled, err := agent.Compile(ctx, k.dir.Path)
 	if err != nil {
@@ -119,45 +120,45 @@ func (k *Kind) create(ctx context.Context, step *progress.Step) error {
 }
 
 // Name is kind's name for the cluster.
-func (k *Kind) Name() string { return k.order.Name }
+func (k *Cluster) Name() string { return k.order.Name }
 
 // NodeImage is the image of the nodes.
-func (k *Kind) NodeImage() string { return k.order.Image }
+func (k *Cluster) NodeImage() string { return k.order.Image }
 
 // Notes says how the cluster differs from the one that was asked for.
-func (k *Kind) Notes() []string { return k.notes }
+func (k *Cluster) Notes() []string { return k.notes }
 
 // Version is the API server's.
-func (k *Kind) Version() string { return k.version }
+func (k *Cluster) Version() string { return k.version }
 
 // Workers names the nodes that run pods.
-func (k *Kind) Workers() []string { return k.workers }
+func (k *Cluster) Workers() []string { return k.workers }
 
 // Kubeconfig is the path of an administrator's kubeconfig. It is removed by Stop.
-func (k *Kind) Kubeconfig() string { return k.order.Kubeconfig }
+func (k *Cluster) Kubeconfig() string { return k.order.Kubeconfig }
 
 // Done is closed when a node's container has stopped, or Stop or Keep was called.
-func (k *Kind) Done() <-chan struct{} { return k.life.Done() }
+func (k *Cluster) Done() <-chan struct{} { return k.life.Done() }
 
 // Err is nil until Done is closed, and then says why.
-func (k *Kind) Err() error { return context.Cause(k.life) }
+func (k *Cluster) Err() error { return context.Cause(k.life) }
 
 // Stop saves the nodes' logs and removes the cluster.
-func (k *Kind) Stop() error {
+func (k *Cluster) Stop() error {
 	k.end(controlplane.ErrStopped)
 	k.saveLogs()
 	return k.remove()
 }
 
 // Keep leaves the cluster and its kubeconfig in place, until Clean.
-func (k *Kind) Keep() error {
+func (k *Cluster) Keep() error {
 	k.end(controlplane.ErrStopped)
 	k.saveLogs()
 	return k.dir.Abandon()
 }
 
 // remove keeps the folder if the containers can't be removed, so that Clean can find them.
-func (k *Kind) remove() error {
+func (k *Cluster) remove() error {
 	k.end(controlplane.ErrStopped)
 	if err := k.order.Runtime.Delete(k.order.Name); err != nil {
 		return errors.Join(fmt.Errorf("%w; try rollcall clean", err), k.dir.Abandon())

@@ -1,4 +1,4 @@
-package clusters
+package kind
 
 import (
 	"context"
@@ -14,10 +14,10 @@ import (
 )
 
 // ControlPlane names the node that runs the control plane.
-func (k *Kind) ControlPlane() string { return k.plane.String() }
+func (k *Cluster) ControlPlane() string { return k.plane.String() }
 
 // HostAddress is this machine's on the nodes' network. It has none where the runtime is rootless or in a virtual machine.
-func (k *Kind) HostAddress() (string, error) {
+func (k *Cluster) HostAddress() (string, error) {
 	node, _, err := k.plane.IP()
 	if err != nil {
 		return "", err
@@ -33,7 +33,7 @@ func (k *Kind) HostAddress() (string, error) {
 
 // LoadImage copies an image from the container runtime, which pulls it if need be, to the control plane's node.
 // There it has the name as. It returns the image's ID.
-func (k *Kind) LoadImage(ctx context.Context, image, as string) (id string, _ error) {
+func (k *Cluster) LoadImage(ctx context.Context, image, as string) (id string, _ error) {
 	saved, renamed := filepath.Join(k.dir.Path, "saved.tar"), filepath.Join(k.dir.Path, "renamed.tar")
 	if err := k.order.Runtime.Save(ctx, image, saved); err != nil {
 		return "", err
@@ -58,7 +58,7 @@ func (k *Kind) LoadImage(ctx context.Context, image, as string) (id string, _ er
 }
 
 // LoadArchive gives every node the images in a file that docker save could have written.
-func (k *Kind) LoadArchive(path string) error {
+func (k *Cluster) LoadArchive(path string) error {
 	all, err := k.nodes()
 	for _, node := range all {
 		err = errors.Join(err, loadArchive(node, path))

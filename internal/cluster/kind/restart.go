@@ -1,4 +1,4 @@
-package clusters
+package kind
 
 import (
 	"context"
@@ -15,7 +15,7 @@ for pid in $pids; do while [ -e /proc/$pid ]; do sleep 0.05; done; done`
 
 // Restart kills the API server, the scheduler and the controller manager, and returns once the kubelet has started
 // new ones that do their jobs.
-func (k *Kind) Restart(ctx context.Context) error {
+func (k *Cluster) Restart(ctx context.Context) error {
 	if err := k.plane.CommandContext(ctx, "sh", "-c", killComponents).Run(); err != nil {
 		return fmt.Errorf("killing the control plane's components: %w", err)
 	}

@@ -1,4 +1,4 @@
-package clusters
+package kind
 
 import (
 	"context"
@@ -28,12 +28,12 @@ import (
 const network = `{"cniVersion": "0.4.0", "name": "rollcall", "plugins": [{"type": "ptp", "ipMasq": true, "ipam": {
   "type": "host-local", "dataDir": "/run/cni-ipam", "ranges": [[{"subnet": "10.244.%d.0/24"}]], "routes": [{"dst": "0.0.0.0/0"}]}}]}`
 
-func (k *Kind) nodes() ([]nodes.Node, error) {
+func (k *Cluster) nodes() ([]nodes.Node, error) {
 	return k.order.Runtime.Provider().ListInternalNodes(k.order.Name)
 }
 
 // furnish gives the nodes a pod network and the agent's image, and waits until they are Ready.
-func (k *Kind) furnish(ctx context.Context, step *progress.Step, compiledAgent string) error {
+func (k *Cluster) furnish(ctx context.Context, step *progress.Step, compiledAgent string) error {
 	step.Detail("loading the test agent")
 	config, err := credentials.Load(k.Kubeconfig())
 	if err != nil {
@@ -139,7 +139,7 @@ func nodesAreReady(client kubernetes.Interface, want int) controlplane.Probe {
 }
 
 // saveLogs does what it can: a node that has stopped has no log to give.
-func (k *Kind) saveLogs() {
+func (k *Cluster) saveLogs() {
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
 	all, _ := k.nodes()
