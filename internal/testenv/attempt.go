@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/cluster/existing"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/sys/pause"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/results"
@@ -68,7 +68,7 @@ func (a *Attempt) Paused() bool {
 
 // Abort ends the run, unless a pause may be the cause.
 func (a *Attempt) Abort(cause error) {
-	if errors.Is(cause, existing.ErrLost) || !a.Paused() {
+	if errors.Is(cause, objects.ErrLost) || !a.Paused() {
 		a.abortRun(cause)
 	}
 }
@@ -81,7 +81,7 @@ func (as *Attempts) Finished() { as.fruitless.Store(0) }
 
 // Again follows an attempt that was paused, while its stage is still up. It returns why there can't be another.
 func (as *Attempts) Again(ctx context.Context, paused *Attempt, s *Stage, out io.Writer) error {
-	if err := s.Confirm(ctx); ctx.Err() != nil || errors.Is(err, existing.ErrLost) {
+	if err := s.Confirm(ctx); ctx.Err() != nil || errors.Is(err, objects.ErrLost) {
 		return err
 	}
 	as.pauses.Add(1)

@@ -27,7 +27,7 @@ func BlankReport(ctx context.Context, controller, cluster, dir string) *results.
 		Started:       time.Now(),
 		Subject:       results.Subject{Name: cmp.Or(controller, kubebin.ControllerManager)},
 		Cluster:       results.Cluster{Kind: cluster},
-		Machine:       about.Machine(ctx),
+		Machine:       describeMachine(ctx),
 		Stop:          &results.Stop{Cause: results.Unfinished, Message: "rollcall is still running, or was killed"},
 		Specs:         []results.Spec{},
 		Benchmarks:    []results.Benchmark{},

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/perf/benchfmt"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -196,5 +196,5 @@ func TestBenchmarksOnAnExistingCluster(t *testing.T) {
 	}
 	s.Expect(report.Trials[1].Skipped).To(ContainSubstring("can't be restarted"))
 	s.Expect(h.inventory()).To(Equal(before))
-	s.Expect(h.client.SchedulingV1().PriorityClasses().List(t.Context(), metav1.ListOptions{LabelSelector: fleet.Label})).To(HaveField("Items", BeEmpty()))
+	s.Expect(h.client.SchedulingV1().PriorityClasses().List(t.Context(), metav1.ListOptions{LabelSelector: objects.FleetLabel})).To(HaveField("Items", BeEmpty()))
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -54,7 +53,7 @@ func (h *host) visitor(name string, args ...string) []string {
 
 // fleetLabels returns the labels of each state that a fleet node had during a function.
 func (h *host) fleetLabels(during func()) (seen []map[string]string) {
-	events, err := h.client.CoreV1().Nodes().Watch(h.t.Context(), metav1.ListOptions{LabelSelector: fleet.Label})
+	events, err := h.client.CoreV1().Nodes().Watch(h.t.Context(), metav1.ListOptions{LabelSelector: objects.FleetLabel})
 	h.Expect(err).NotTo(HaveOccurred())
 	done := make(chan struct{})
 	go func() {
@@ -115,7 +114,7 @@ func TestAGuestNeedsOnlyWhatItAsksForAndDisturbsNothing(t *testing.T) {
 // awaitSet returns the first DaemonSet of a run's, other than a canary or a sentinel, to have a pod. The watch starts
 // before the run does.
 func (h *host) awaitSet(start func()) *appsv1.DaemonSet {
-	events, err := h.client.AppsV1().DaemonSets("").Watch(h.t.Context(), metav1.ListOptions{LabelSelector: fleet.Label + ",!" + daemonset.SentinelLabel, TimeoutSeconds: new(int64(180))})
+	events, err := h.client.AppsV1().DaemonSets("").Watch(h.t.Context(), metav1.ListOptions{LabelSelector: objects.FleetLabel + ",!" + daemonset.SentinelLabel, TimeoutSeconds: new(int64(180))})
 	h.Expect(err).NotTo(HaveOccurred())
 	defer events.Stop()
 	start()
@@ -164,7 +163,7 @@ func TestARunThatLosesItsObjectsHasNoVerdict(t *testing.T) {
 			hasNoVerdict("someone else deleted the DaemonSet|the run's DaemonSet agent is missing")
 
 			h.awaitSet(start)
-			h.Expect(h.client.CoreV1().Nodes().DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: fleet.Label})).To(Succeed())
+			h.Expect(h.client.CoreV1().Nodes().DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: objects.FleetLabel})).To(Succeed())
 			hasNoVerdict("someone else deleted node|the run's node .* is missing")
 		})
 	}

@@ -65,7 +65,7 @@ func simulatedHost(t *testing.T) *host {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(kubelets.Stop)
 	for _, name := range []string{"their-1", "their-2"} {
-		node := objects.Node(name, "", "", objects.Unlabel(fleet.Label), objects.Unlabel(objects.PoolLabel), objects.Label("example.com/kubelet", "theirs"))
+		node := objects.Node(name, "", "", objects.Unlabel(objects.FleetLabel), objects.Unlabel(objects.PoolLabel), objects.Label("example.com/kubelet", "theirs"))
 		g.Expect(h.client.CoreV1().Nodes().Create(t.Context(), node, metav1.CreateOptions{})).Error().To(Succeed())
 	}
 	return h

@@ -97,7 +97,7 @@ func loadSelf(ctx context.Context, kind *clusters.Kind) (err error) {
 }
 
 func (s *Shards) admit(ctx context.Context, run string) error {
-	create, own := metav1.CreateOptions{}, metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{fleet.Label: run}}
+	create, own := metav1.CreateOptions{}, metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{objects.FleetLabel: run}}
 	if _, err := s.client.CoreV1().Namespaces().Create(ctx, objects.Namespace(s.namespace, run), create); err != nil {
 		return err
 	}
@@ -132,12 +132,12 @@ func podFor(index int, image string, shard fleet.Shard) *corev1.Pod {
 		name, value, _ := strings.Cut(pair, "=")
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
 	}
-	labels := map[string]string{fleet.Label: shard.Name}
+	labels := map[string]string{objects.FleetLabel: shard.Name}
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("shard-%d", index), Labels: labels},
 		Spec: corev1.PodSpec{
 			Containers: []corev1.Container{container}, ServiceAccountName: "fleet", RestartPolicy: corev1.RestartPolicyNever,
-			Affinity: objects.Required(objects.Term(fleet.Label, corev1.NodeSelectorOpDoesNotExist)),
+			Affinity: objects.Required(objects.Term(objects.FleetLabel, corev1.NodeSelectorOpDoesNotExist)),
 			TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
 				MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: &metav1.LabelSelector{MatchLabels: labels},
 			}},

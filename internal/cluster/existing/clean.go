@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 )
 
-var anyRun = metav1.ListOptions{LabelSelector: fleet.Label}
+var anyRun = metav1.ListOptions{LabelSelector: objects.FleetLabel}
 
 // Clean removes what dead runs left, and returns their names and those of the runs that are alive.
 func (c *Cluster) Clean(ctx context.Context) (removed, alive []string, err error) {
@@ -60,10 +60,10 @@ func (c *Cluster) runs(ctx context.Context) (map[string]Consent, error) {
 	}
 	found := map[string]Consent{}
 	for i := range nodes.Items {
-		found[nodes.Items[i].Labels[fleet.Label]] = Consent{}
+		found[nodes.Items[i].Labels[objects.FleetLabel]] = Consent{}
 	}
 	for _, namespace := range namespaces.Items {
-		run := namespace.Labels[fleet.Label]
+		run := namespace.Labels[objects.FleetLabel]
 		found[run] = Consent{ForeignPods: found[run].ForeignPods || namespace.Annotations[consentAnnotation] == "true"}
 	}
 	return found, nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // disturbance is one effect of fleet nodes that objects.Guard can't prevent, and the objects that show it.
@@ -87,7 +86,7 @@ func lands(spec *corev1.PodSpec, nodes []*corev1.Node) bool {
 
 // isSpecLabel is true of the labels that specs and scenarios put on nodes and take off again as they go.
 func isSpecLabel(key string) bool {
-	return strings.HasPrefix(key, "rollcall.test/") && key != fleet.Label && key != objects.PoolLabel
+	return strings.HasPrefix(key, "rollcall.test/") && key != objects.FleetLabel && key != objects.PoolLabel
 }
 
 // withoutSpecLabels returns a copy that takes any requirement on those labels as met.
@@ -98,7 +97,7 @@ func withoutSpecLabels(spec *corev1.PodSpec) *corev1.PodSpec {
 		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
 			for i, requirement := range term.MatchExpressions {
 				if isSpecLabel(requirement.Key) {
-					term.MatchExpressions[i] = corev1.NodeSelectorRequirement{Key: fleet.Label, Operator: corev1.NodeSelectorOpExists}
+					term.MatchExpressions[i] = corev1.NodeSelectorRequirement{Key: objects.FleetLabel, Operator: corev1.NodeSelectorOpExists}
 				}
 			}
 		}

@@ -20,7 +20,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/cluster/existing"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 	"github.com/rollcall/rollcall/internal/sys/credentials"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/testenv/testcluster"
@@ -158,7 +157,7 @@ func TestPreflight(t *testing.T) {
 		{"a tolerant pod that waits", pod("p", "", tolerant), plain, pods, "Pod default/p"},
 		{"a tolerant pod that has its node", pod("p", "", tolerant, boundTo("real")), plain, "", ""},
 		{"a DaemonSet that avoids the fleet", daemonSet(tolerant, func(spec *corev1.PodSpec) {
-			spec.Affinity = objects.Required(objects.Term(fleet.Label, corev1.NodeSelectorOpDoesNotExist))
+			spec.Affinity = objects.Required(objects.Term(objects.FleetLabel, corev1.NodeSelectorOpDoesNotExist))
 		}), plain, "", ""},
 
 		{"a label that no shape has", daemonSet(tolerant, selecting(tier, "db")), shaped(tier, "cache"), "", ""},

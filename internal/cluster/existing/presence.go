@@ -14,9 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 
-	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 )
 
 // A run shows that it is alive by renewing a lease, since it may be on another machine than rollcall clean.
@@ -29,9 +28,6 @@ const (
 
 // consentAnnotation, on a run's namespace, tells rollcall clean that the user has accepted foreign pods.
 const consentAnnotation = "rollcall.test/allow-foreign-pods"
-
-// ErrLost is wrapped by the errors which say that someone else has removed a run's lease or objects.
-var ErrLost = errors.New("so the run can't judge the subject")
 
 // Presence is a run's namespace and lease. Clean deletes the lease before anything else, and the run never creates it
 // again, so a run that still holds it has had nothing removed by Clean.
@@ -48,7 +44,7 @@ type Presence struct {
 func (c *Cluster) Enter(ctx context.Context, run string, consent Consent, lost func(error)) (*Presence, error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	p := &Presence{cluster: c, run: run, consent: consent, stop: stop}
-	labels := map[string]string{fleet.Label: run}
+	labels := map[string]string{objects.FleetLabel: run}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: run, Labels: labels}}
 	if consent.coversForeignPods() {
 		metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, consentAnnotation, "true")
@@ -63,7 +59,7 @@ func (c *Cluster) Enter(ctx context.Context, run string, consent Consent, lost f
 	}
 	go wait.UntilWithContext(life, func(ctx context.Context) {
 		// Any other failure is left to the next renewal, and to Confirm.
-		if err := p.renew(ctx); errors.Is(err, ErrLost) && !p.leaving.Load() {
+		if err := p.renew(ctx); errors.Is(err, objects.ErrLost) && !p.leaving.Load() {
 			lost(err)
 		}
 	}, renewEvery)
@@ -74,7 +70,7 @@ func (p *Presence) renew(ctx context.Context) error {
 	patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
 	_, err := p.cluster.client.CoordinationV1().Leases(p.run).Patch(ctx, leaseName, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("the lease of %s is gone, %w: rollcall clean removes the objects of a run that has stood still for %v", p.run, ErrLost, silenceLimit)
+		return fmt.Errorf("the lease of %s is gone, %w: rollcall clean removes the objects of a run that has stood still for %v", p.run, objects.ErrLost, silenceLimit)
 	}
 	return err
 }
@@ -86,23 +82,14 @@ func (p *Presence) Confirm(ctx context.Context) error {
 	err := wait.PollUntilContextTimeout(ctx, renewEvery, reachLimit, true, func(ctx context.Context) (bool, error) {
 		failure = p.renew(ctx)
 		if failure == nil {
-			failure = ConfirmNamespace(ctx, p.cluster.client, p.run)
+			failure = objects.ConfirmNamespace(ctx, p.cluster.client, p.run)
 		}
-		return failure == nil || errors.Is(failure, ErrLost), nil
+		return failure == nil || errors.Is(failure, objects.ErrLost), nil
 	})
 	if err != nil {
 		return fmt.Errorf("can't tell whether the run still has its objects: %w", errors.Join(failure, err))
 	}
 	return failure
-}
-
-// ConfirmNamespace returns nil only if one of a run's namespaces is there, and isn't being deleted.
-func ConfirmNamespace(ctx context.Context, client kubernetes.Interface, name string) error {
-	found, err := client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
-	if err == nil && (len(found.Items) == 0 || found.Items[0].DeletionTimestamp != nil) {
-		return fmt.Errorf("someone else deleted the namespace %s, %w", name, ErrLost)
-	}
-	return err
 }
 
 // Leave removes all that carries the run's name. Others' pods that remain on its nodes are noted on out.

@@ -29,8 +29,8 @@ func TestPresence(t *testing.T) {
 		g := NewWithT(t)
 		presence, lost := enter(t, "rollcall-lease", existing.Consent{})
 		g.Expect(h.client.CoordinationV1().Leases("rollcall-lease").Delete(t.Context(), "rollcall-run", metav1.DeleteOptions{})).To(Succeed())
-		g.Eventually(lost, "1m").Should(Receive(MatchError(existing.ErrLost)))
-		g.Expect(presence.Confirm(t.Context())).To(MatchError(existing.ErrLost))
+		g.Eventually(lost, "1m").Should(Receive(MatchError(objects.ErrLost)))
+		g.Expect(presence.Confirm(t.Context())).To(MatchError(objects.ErrLost))
 		g.Expect(presence.Leave(nil)).To(Succeed())
 	})
 
@@ -39,7 +39,7 @@ func TestPresence(t *testing.T) {
 		g := NewWithT(t)
 		presence, _ := enter(t, "rollcall-space", existing.Consent{})
 		g.Expect(h.client.CoreV1().Namespaces().Delete(t.Context(), "rollcall-space", metav1.DeleteOptions{})).To(Succeed())
-		g.Expect(presence.Confirm(t.Context())).To(MatchError(existing.ErrLost))
+		g.Expect(presence.Confirm(t.Context())).To(MatchError(objects.ErrLost))
 		g.Expect(presence.Leave(nil)).To(Succeed())
 	})
 

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
@@ -62,7 +62,7 @@ func (c *Cluster) remove(ctx context.Context, run string, consent Consent, out i
 // short leaves something for rollcall clean to find the run by.
 func (r *removal) sweep(ctx context.Context) (found []string, _ error) {
 	c, run := r.Cluster, r.run
-	core, apps, own := c.client.CoreV1(), c.client.AppsV1(), metav1.ListOptions{LabelSelector: fleet.Label + "=" + run}
+	core, apps, own := c.client.CoreV1(), c.client.AppsV1(), metav1.ListOptions{LabelSelector: objects.FleetLabel + "=" + run}
 	errs := []error{
 		core.Nodes().DeleteCollection(ctx, atOnce, own),
 		c.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).DeleteCollection(ctx, atOnce, own),
@@ -95,7 +95,7 @@ func (r *removal) sweep(ctx context.Context) (found []string, _ error) {
 		// By its UID, since a StatefulSet gives the same name to the pod's successor on a real node.
 		options := *metav1.NewPreconditionDeleteOptions(string(pod.UID))
 		switch {
-		case pod.Labels[fleet.Label] == run:
+		case pod.Labels[objects.FleetLabel] == run:
 			if len(pod.Finalizers) > 0 {
 				_, err := core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, noFinalizers, metav1.PatchOptions{})
 				errs = append(errs, err)

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 )
 
 // autoscalerStatus is the ConfigMap of the Cluster Autoscaler, which shows it even where a provider runs it out of sight.
@@ -52,7 +52,7 @@ func (c *Cluster) survey(ctx context.Context, partial bool) (*survey, error) {
 		paged(apps.DaemonSets("").List), paged(apps.Deployments("").List), paged(apps.StatefulSets("").List), paged(apps.ReplicaSets("").List),
 		paged(core.ReplicationControllers("").List), paged(batch.CronJobs("").List), paged(batch.Jobs("").List), paged(core.Pods("").List),
 	} {
-		err := list.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: "!" + fleet.Label}, func(object runtime.Object) error {
+		err := list.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: "!" + objects.FleetLabel}, func(object runtime.Object) error {
 			s.add(object)
 			return nil
 		})

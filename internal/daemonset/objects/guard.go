@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // guardLabels tell a cluster's own controllers to leave a node out.
@@ -27,7 +26,7 @@ var guardLabels = map[string]string{
 // node. Its topology labels are removed, except those in keep, so that it is no empty domain for others' pods.
 func Guard(keep ...string) NodeOption {
 	return func(node *corev1.Node) {
-		Taint(fleet.Label, corev1.TaintEffectNoSchedule)(node)
+		Taint(FleetLabel, corev1.TaintEffectNoSchedule)(node)
 		maps.DeleteFunc(node.Labels, func(key, _ string) bool { return isTopology(key) && !slices.Contains(keep, key) })
 		maps.Copy(node.Labels, guardLabels)
 	}

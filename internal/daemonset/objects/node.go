@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset/script"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // NodeOption changes a node.
@@ -26,7 +25,7 @@ func Node(name, fleetName, pool string, options ...NodeOption) *corev1.Node {
 	now := metav1.Now()
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
-			fleet.Label:            fleetName,
+			FleetLabel:             fleetName,
 			PoolLabel:              pool,
 			corev1.LabelHostname:   name,
 			corev1.LabelOSStable:   "linux",

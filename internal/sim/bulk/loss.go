@@ -11,14 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/rollcall/rollcall/internal/cluster/existing"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 )
 
 // ConfirmObjects returns an error if the namespace, a node or a DaemonSet that the rig has written and not removed is
 // missing. The census goes by what was sent, so it would blame the subject for that.
 func (r *Rig) ConfirmObjects(ctx context.Context) error {
-	if err := existing.ConfirmNamespace(ctx, r.Client, r.Namespace); err != nil {
+	if err := objects.ConfirmNamespace(ctx, r.Client, r.Namespace); err != nil {
 		return err
 	}
 	missing := map[string]bool{}
@@ -36,7 +35,7 @@ func (r *Rig) ConfirmObjects(ctx context.Context) error {
 	nodes := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return r.Client.CoreV1().Nodes().List(ctx, options)
 	})
-	err := nodes.EachListItem(ctx, metav1.ListOptions{LabelSelector: fleet.Label + "=" + r.Name}, func(node runtime.Object) error {
+	err := nodes.EachListItem(ctx, metav1.ListOptions{LabelSelector: objects.FleetLabel + "=" + r.Name}, func(node runtime.Object) error {
 		delete(missing, "node "+node.(*corev1.Node).Name)
 		return nil
 	})
@@ -54,7 +53,7 @@ func (r *Rig) ConfirmObjects(ctx context.Context) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
 		if missing[name] {
-			return fmt.Errorf("the run's %s is missing, %w", name, existing.ErrLost)
+			return fmt.Errorf("the run's %s is missing, %w", name, objects.ErrLost)
 		}
 	}
 	return nil

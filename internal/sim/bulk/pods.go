@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // present is the pods that aren't gone, of those that all the tests pass.
@@ -30,7 +30,7 @@ func (r *Rig) present(tests ...func(*census.Pod) bool) (pods []*corev1.Pod) {
 
 // CreatePod creates one that belongs to no DaemonSet.
 func (r *Rig) CreatePod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, fleet.Label, r.Name)
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, objects.FleetLabel, r.Name)
 	r.Narrate(history.Stimulus{Text: "creates pod " + pod.Name, Creates: pod.Name})
 	return r.Client.CoreV1().Pods(r.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 }

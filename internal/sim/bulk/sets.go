@@ -23,15 +23,14 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // Adopt makes a DaemonSet the site's: its pods go to fleet nodes only, and carry the labels that a census goes by.
 func (s *Site) Adopt(given *appsv1.DaemonSet, options ...objects.SetOption) *appsv1.DaemonSet {
 	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: given.Name, Labels: maps.Clone(given.Labels)}, Spec: *given.Spec.DeepCopy()}
 	template := &ds.Spec.Template
-	metav1.SetMetaDataLabel(&ds.ObjectMeta, fleet.Label, s.Name)
-	for key, value := range map[string]string{fleet.Label: s.Name, census.SetLabel: ds.Name, daemonset.TemplateLabel: "v1"} {
+	metav1.SetMetaDataLabel(&ds.ObjectMeta, objects.FleetLabel, s.Name)
+	for key, value := range map[string]string{objects.FleetLabel: s.Name, census.SetLabel: ds.Name, daemonset.TemplateLabel: "v1"} {
 		metav1.SetMetaDataLabel(&template.ObjectMeta, key, value)
 	}
 	ds.Spec.Selector = cmp.Or(ds.Spec.Selector, &metav1.LabelSelector{})
@@ -41,7 +40,7 @@ func (s *Site) Adopt(given *appsv1.DaemonSet, options ...objects.SetOption) *app
 		option(ds)
 	}
 	if s.Guest { // There a new node counts as not ready, until the node lifecycle controller has looked at it.
-		for _, key := range []string{fleet.Label, corev1.TaintNodeNotReady} {
+		for _, key := range []string{objects.FleetLabel, corev1.TaintNodeNotReady} {
 			template.Spec.Tolerations = append(template.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
 		}
 	}
@@ -83,7 +82,7 @@ func (r *Rig) Provide(ctx context.Context, ds *appsv1.DaemonSet) error {
 }
 
 func (r *Rig) own(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, Labels: map[string]string{fleet.Label: r.Name}}
+	return metav1.ObjectMeta{Name: name, Labels: map[string]string{objects.FleetLabel: r.Name}}
 }
 
 func (r *Rig) provideAccount(ctx context.Context, name string) error {

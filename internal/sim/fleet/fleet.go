@@ -25,12 +25,10 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/sim/placement"
 )
-
-// Label marks a node as simulated. Its value says which fleet plays it.
-const Label = "rollcall.test/fleet"
 
 // Scheduler is the schedulerName of the pods that a fleet binds itself.
 const Scheduler = "rollcall-fleet"
@@ -86,7 +84,7 @@ type job struct {
 
 // Start returns once the fleet has seen the cluster. ctx bounds only that.
 func Start(ctx context.Context, client kubernetes.Interface, options Options) (*Fleet, error) {
-	options.Label = cmp.Or(options.Label, Label)
+	options.Label = cmp.Or(options.Label, objects.FleetLabel)
 	api := client.CoreV1().RESTClient()
 	ownNodes := cache.NewFilteredListWatchFromClient(api, "nodes", "", func(o *metav1.ListOptions) {
 		o.LabelSelector = labels.Set{options.Label: options.Name}.String()

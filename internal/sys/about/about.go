@@ -3,13 +3,9 @@ package about
 
 import (
 	"context"
-	"runtime"
 	"runtime/debug"
 
-	"github.com/shirou/gopsutil/v4/cpu"
 	"github.com/shirou/gopsutil/v4/mem"
-
-	"github.com/rollcall/rollcall/results"
 )
 
 const module = "github.com/rollcall/rollcall"
@@ -30,18 +26,6 @@ func Version() string {
 		}
 	}
 	return "devel"
-}
-
-// Machine leaves out what the system won't tell.
-func Machine(ctx context.Context) results.Machine {
-	machine := results.Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.GOMAXPROCS(0)}
-	if cpus, err := cpu.InfoWithContext(ctx); err == nil && len(cpus) > 0 {
-		machine.CPU = cpus[0].ModelName
-	}
-	if memory, err := mem.VirtualMemoryWithContext(ctx); err == nil {
-		machine.MemoryBytes = memory.Total
-	}
-	return machine
 }
 
 // MemoryNeeded is about what a conformance run on the local cluster takes at its peak.

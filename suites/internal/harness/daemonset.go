@@ -13,7 +13,6 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/history"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // DaemonSet is one that the spec made.
@@ -50,9 +49,9 @@ func (t *T) createDaemonSet(object *appsv1.DaemonSet) *DaemonSet {
 
 // mark labels a DaemonSet and its pods as the run's, and lets them past the taint that guards a guest's nodes.
 func (t *T) mark(ds *appsv1.DaemonSet) {
-	metav1.SetMetaDataLabel(&ds.ObjectMeta, fleet.Label, t.job.Fleet)
-	metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, fleet.Label, t.job.Fleet)
-	pass := corev1.Toleration{Key: fleet.Label, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
+	metav1.SetMetaDataLabel(&ds.ObjectMeta, objects.FleetLabel, t.job.Fleet)
+	metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, objects.FleetLabel, t.job.Fleet)
+	pass := corev1.Toleration{Key: objects.FleetLabel, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 	if spec := &ds.Spec.Template.Spec; t.job.Guest && !slices.Contains(spec.Tolerations, pass) {
 		spec.Tolerations = append(slices.Clip(spec.Tolerations), pass)
 	}
@@ -176,7 +175,7 @@ func (t *T) Revisions() []*appsv1.ControllerRevision {
 // PlantRevision creates a ControllerRevision of the spec's own.
 func (t *T) PlantRevision(revision *appsv1.ControllerRevision) *appsv1.ControllerRevision {
 	t.stimulate(history.Stimulus{Text: "creates revision " + revision.Name, Creates: revision.Name})
-	metav1.SetMetaDataLabel(&revision.ObjectMeta, fleet.Label, t.job.Fleet)
+	metav1.SetMetaDataLabel(&revision.ObjectMeta, objects.FleetLabel, t.job.Fleet)
 	ctx, cancel := t.request()
 	defer cancel()
 	created, err := t.client.AppsV1().ControllerRevisions(t.job.Namespace).Create(ctx, revision, metav1.CreateOptions{})

@@ -11,10 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollcall/rollcall/internal/cluster/existing"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/link"
 )
@@ -75,8 +74,8 @@ func (t *T) noteLoss(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
 	defer cancel()
-	err := existing.ConfirmNamespace(ctx, t.client, t.job.Namespace)
-	if errors.Is(err, existing.ErrLost) {
+	err := objects.ConfirmNamespace(ctx, t.client, t.job.Namespace)
+	if errors.Is(err, objects.ErrLost) {
 		t.meddling = "someone else deleted the spec's namespace"
 		return nil
 	}
@@ -112,7 +111,7 @@ func (t *T) tearDown(ctx context.Context) error {
 	core, sets, namespace := t.client.CoreV1(), t.workloads.Raw(), t.job.Namespace
 	now, all := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{}
 	errs := []error{
-		core.Nodes().DeleteCollection(ctx, now, metav1.ListOptions{LabelSelector: fleet.Label + "," + specLabel + "=" + namespace}),
+		core.Nodes().DeleteCollection(ctx, now, metav1.ListOptions{LabelSelector: objects.FleetLabel + "," + specLabel + "=" + namespace}),
 		sets.DeleteCollection(ctx, now, all),
 		core.Pods(namespace).DeleteCollection(ctx, now, all),
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // Finalizer is the one that specs hold objects with.
@@ -28,7 +27,7 @@ func (t *T) podClient() typedcorev1.PodInterface { return t.client.CoreV1().Pods
 // Plant creates a pod of the spec's own.
 func (t *T) Plant(pod *corev1.Pod) *corev1.Pod {
 	t.stimulate(history.Stimulus{Text: "creates " + timeline.Pod(pod), Creates: pod.Name})
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, fleet.Label, t.job.Fleet)
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, objects.FleetLabel, t.job.Fleet)
 	ctx, cancel := t.request()
 	defer cancel()
 	created, err := t.podClient().Create(ctx, pod, metav1.CreateOptions{})

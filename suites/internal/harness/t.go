@@ -19,7 +19,6 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 	"github.com/rollcall/rollcall/internal/sys/credentials"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
@@ -142,7 +141,7 @@ func (t *T) makeNamespace() {
 func (t *T) ServiceAccount(name string) {
 	ctx, cancel := t.request()
 	defer cancel()
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{fleet.Label: t.job.Fleet}}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{objects.FleetLabel: t.job.Fleet}}}
 	if _, err := t.client.CoreV1().ServiceAccounts(t.job.Namespace).Create(ctx, account, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		t.must(err, "creating service account "+name)
 	}
