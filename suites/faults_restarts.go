@@ -61,7 +61,7 @@ func restartFaults() []spec {
 			t.Change(nodes[0], objects.Unlabel(role))
 			t.DeleteWithin(pods[1], 0)
 			nodes[0] = t.Node(gpu)
-			t.Start(launch.Copy{})
+			t.Start(launch.Replica{})
 			ds.AwaitReady(nodes...)
 			t.Settle()
 			t.ExpectUntouched(pods[2])
@@ -77,7 +77,7 @@ func restartFaults() []spec {
 			pod := ds.AwaitReady(node)[0]
 			t.Kill()
 			t.Rewind(pod)
-			t.Start(launch.Copy{})
+			t.Start(launch.Replica{})
 			t.Stir()
 			t.Choose(len(ds.Ever()) > 1, "duplicates", "one-pod")
 			t.Disturb(tap.Resume, history.Pods)
@@ -107,10 +107,10 @@ func restartFaults() []spec {
 		Run: func(t *test) {
 			nodes := t.Nodes(1)
 			t.Kill()
-			t.Start(launch.Copy{Electing: true})
+			t.Start(launch.Replica{Electing: true})
 			ds := t.DaemonSet()
 			ds.AwaitReady(nodes...)
-			t.Start(launch.Copy{Electing: true, Second: true})
+			t.Start(launch.Replica{Electing: true, Second: true})
 			t.CatchUp()
 			for range 6 {
 				nodes = append(nodes, t.Node())
@@ -129,5 +129,5 @@ func restartFaults() []spec {
 func restart(t *test) {
 	t.Kill()
 	t.Lift()
-	t.Start(launch.Copy{})
+	t.Start(launch.Replica{})
 }

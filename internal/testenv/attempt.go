@@ -80,7 +80,7 @@ func (a *Attempt) End() { a.end(nil) }
 func (as *Attempts) Finished() { as.fruitless.Store(0) }
 
 // Again follows an attempt that was paused, while its stage is still up. It returns why there can't be another.
-func (as *Attempts) Again(ctx context.Context, paused *Attempt, s *Stage, out io.Writer) error {
+func (as *Attempts) Again(ctx context.Context, paused *Attempt, s *Environment, out io.Writer) error {
 	if err := s.Confirm(ctx); ctx.Err() != nil || errors.Is(err, objects.ErrLost) {
 		return err
 	}

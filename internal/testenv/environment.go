@@ -55,8 +55,8 @@ type Cluster interface {
 	Restart(context.Context) error
 }
 
-// Stage is one cluster with one subject.
-type Stage struct {
+// Environment is one cluster with one subject.
+type Environment struct {
 	// Name is unique to the stage. It names the fleet, and begins the name of each namespace and node.
 	Name       string
 	Kubeconfig string
@@ -69,9 +69,9 @@ type Stage struct {
 	Kind    *clusters.Kind
 
 	// Tap and Copies are set by Install.
-	Tap     *tap.Tap
-	Copies  Copies
-	Mapping workload.Mapping
+	Tap      *tap.Tap
+	Replicas Replicas
+	Mapping  workload.Mapping
 	// ImageID is that of a subject that is an image.
 	ImageID string
 
@@ -88,35 +88,35 @@ type Stage struct {
 	installations []*launch.Installation
 	scope         history.Scope
 	writes        []profile.Write
-	// leftovers is the subject's requests that belong to no spec or trial.
-	leftovers []history.Event
-	// undo takes the stage down, last entry first.
-	undo []func() error
+	// unclaimed is the subject's requests that belong to no spec or trial.
+	unclaimed []history.Event
+	// cleanups takes the stage down, last entry first.
+	cleanups []func() error
 }
 
-// NewStage starts nothing yet. Strike must be called.
-func (p *Plan) NewStage(options Options) *Stage {
-	return &Stage{Name: "rollcall-" + strings.ToLower(rand.Text()[:5]), Mapping: p.Subject.Profile().Mapping, plan: p, options: options}
+// NewEnvironment starts nothing yet. Strike must be called.
+func (p *Plan) NewEnvironment(options Options) *Environment {
+	return &Environment{Name: "rollcall-" + strings.ToLower(rand.Text()[:5]), Mapping: p.Subject.Profile().Mapping, plan: p, options: options}
 }
 
-// Later adds to what Strike does.
-func (s *Stage) Later(undo func() error) { s.undo = append(s.undo, undo) }
+// Defer adds to what Strike does.
+func (s *Environment) Defer(undo func() error) { s.cleanups = append(s.cleanups, undo) }
 
-// Strike takes down what was set up, in reverse order.
-func (s *Stage) Strike() error {
+// Close takes down what was set up, in reverse order.
+func (s *Environment) Close() error {
 	var errs []error
-	for _, undo := range slices.Backward(s.undo) {
+	for _, undo := range slices.Backward(s.cleanups) {
 		errs = append(errs, undo())
 	}
-	s.undo = nil
+	s.cleanups = nil
 	return errors.Join(errs...)
 }
 
-// Log is the path of one of the stage's logs.
-func (s *Stage) Log(name string) string { return filepath.Join(s.options.Logs, name+".log") }
+// LogFile is the path of one of the stage's logs.
+func (s *Environment) LogFile(name string) string { return filepath.Join(s.options.Logs, name+".log") }
 
 // Open starts the cluster, or enters the existing one.
-func (s *Stage) Open(ctx context.Context) (err error) {
+func (s *Environment) Open(ctx context.Context) (err error) {
 	if err := os.MkdirAll(s.options.Logs, 0o755); err != nil {
 		return err
 	}
@@ -141,16 +141,16 @@ func (s *Stage) Open(ctx context.Context) (err error) {
 	if s.Dynamic, err = dynamic.NewForConfig(s.Config); err != nil {
 		return err
 	}
-	log, err := logfile.Open(s.Log("fleet-and-tap"))
+	log, err := logfile.Open(s.LogFile("fleet-and-tap"))
 	if err == nil {
 		s.log = log
-		s.Later(log.Close)
+		s.Defer(log.Close)
 	}
 	return err
 }
 
 // FleetOptions is for the fleet that plays the stage's nodes.
-func (s *Stage) FleetOptions() fleet.Options {
+func (s *Environment) FleetOptions() fleet.Options {
 	options := fleet.Options{Name: s.Name, Namespaces: s.Name + "-", Log: s.log}
 	if s.plan.Guest != nil {
 		options.LeaseEvery = 10 * time.Second
@@ -158,17 +158,17 @@ func (s *Stage) FleetOptions() fleet.Options {
 	return options
 }
 
-func (s *Stage) startLocal(ctx context.Context) (err error) {
+func (s *Environment) startLocal(ctx context.Context) (err error) {
 	o := s.options
 	s.Local, err = controlplane.Start(ctx, controlplane.Options{Binaries: kubebin.Set(s.plan.Plane), LogDir: o.Logs, Progress: o.Progress, Build: o.Build})
 	if err == nil {
 		s.Cluster = s.Local
-		s.Later(s.Local.Stop)
+		s.Defer(s.Local.Stop)
 	}
 	return err
 }
 
-func (s *Stage) startKind(ctx context.Context) (err error) {
+func (s *Environment) startKind(ctx context.Context) (err error) {
 	p, out := s.plan, s.options.Progress
 	s.Kind, err = clusters.StartKind(ctx, clusters.KindOptions{
 		NodeImage: p.NodeImage, Kubernetes: p.Plane.Version, Workers: p.Kubelets, LogDir: s.options.Logs, Progress: out,
@@ -177,7 +177,7 @@ func (s *Stage) startKind(ctx context.Context) (err error) {
 		return err
 	}
 	s.Cluster = s.Kind
-	s.Later(func() error {
+	s.Defer(func() error {
 		if !p.Keep {
 			return progress.Do(out, "Removing the kind cluster", s.Kind.Stop)
 		}
@@ -189,7 +189,7 @@ func (s *Stage) startKind(ctx context.Context) (err error) {
 }
 
 // DescribeKind adds what only a kind cluster that is up can tell.
-func (s *Stage) DescribeKind(report *results.Report) {
+func (s *Environment) DescribeKind(report *results.Report) {
 	report.Subject.Notes = slices.Concat(s.plan.Subject.DescribeOn(s.Kind.Version()).Notes, s.Kind.Notes())
 	c := &report.Cluster
 	c.Kubernetes, c.NodeImage, c.Kubelets = s.Kind.Version(), s.Kind.NodeImage(), len(s.Kind.Workers())

@@ -27,12 +27,12 @@ func (p *Plan) visit(ctx context.Context, choice fixtures.Choice) (err error) {
 	return p.Guest.Preflight(ctx, p.Footprint, p.consent(), choice.Progress)
 }
 
-func (s *Stage) enterExisting(ctx context.Context) (err error) {
+func (s *Environment) enterExisting(ctx context.Context) (err error) {
 	if s.presence, err = s.plan.Guest.Enter(ctx, s.Name, s.plan.consent(), s.options.Abort); err != nil {
 		return err
 	}
 	s.Kubeconfig = s.plan.Guest.Kubeconfig()
-	s.Later(func() error {
+	s.Defer(func() error {
 		step := progress.Begin(s.options.Progress, "Removing the objects of %s", s.Name)
 		err := s.presence.Leave(step.Lines())
 		step.End(err)
@@ -43,7 +43,7 @@ func (s *Stage) enterExisting(ctx context.Context) (err error) {
 
 // Confirm aborts the run if it has lost its lease on an existing cluster, since its objects may then have been removed
 // under the subject. It must be called between observing an outcome and recording it, and returns the reason.
-func (s *Stage) Confirm(ctx context.Context) error {
+func (s *Environment) Confirm(ctx context.Context) error {
 	if s.presence == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -22,7 +22,7 @@ import (
 )
 
 // Scope is what the subject has business with, for a history that follows a namespace. It is nil without a tap.
-func (s *Stage) Scope(namespace string) *history.Scope {
+func (s *Environment) Scope(namespace string) *history.Scope {
 	if s.Tap == nil {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (s *Stage) Scope(namespace string) *history.Scope {
 }
 
 // widenScope adds what a subject that has just been installed brings along, and the DaemonSets that it finds.
-func (s *Stage) widenScope(ctx context.Context, p *profile.Profile) error {
+func (s *Environment) widenScope(ctx context.Context, p *profile.Profile) error {
 	s.writes = append(s.writes, p.Writes...)
 	grants, err := s.manifestGrants(p)
 	s.scope.Grants = append(s.scope.Grants, grants...)
@@ -61,7 +61,7 @@ func (s *Stage) widenScope(ctx context.Context, p *profile.Profile) error {
 }
 
 // manifestGrants covers each object of the manifests, what is in a namespace of theirs, and the objects of their CRDs.
-func (s *Stage) manifestGrants(p *profile.Profile) (grants []history.Grant, _ error) {
+func (s *Environment) manifestGrants(p *profile.Profile) (grants []history.Grant, _ error) {
 	objects, err := p.Render(nil)
 	if err != nil || len(objects) == 0 {
 		return nil, err
@@ -91,29 +91,29 @@ func (s *Stage) manifestGrants(p *profile.Profile) (grants []history.Grant, _ er
 	return grants, nil
 }
 
-// keepLeftovers takes the requests that no spec or trial has taken. The tap is closed, so each has its answer.
-func (s *Stage) keepLeftovers() error {
+// keepUnclaimedRequests takes the requests that no spec or trial has taken. The tap is closed, so each has its answer.
+func (s *Environment) keepUnclaimedRequests() error {
 	events, err := s.Tap.TakeAll(context.Background())
-	s.AddLeftovers(events)
+	s.AddUnclaimedRequests(events)
 	return err
 }
 
-// AddLeftovers is for requests that were taken from the tap, and that nothing else will judge.
-func (s *Stage) AddLeftovers(requests []history.Event) {
-	s.leftovers = append(s.leftovers, requests...)
+// AddUnclaimedRequests is for requests that were taken from the tap, and that nothing else will judge.
+func (s *Environment) AddUnclaimedRequests(requests []history.Event) {
+	s.unclaimed = append(s.unclaimed, requests...)
 }
 
 // StrikeInto is Strike, and then adds to a report what the subject did wrong outside any spec or trial: writes that
 // were not its business, and data races. The history of those requests goes into a subfolder of the run's histories.
-func (s *Stage) StrikeInto(report *results.Report, folder *runfolder.Folder, subfolder string) error {
-	err := s.Strike()
+func (s *Environment) StrikeInto(report *results.Report, folder *runfolder.Folder, subfolder string) error {
+	err := s.Close()
 	for _, installation := range s.installations {
 		for _, race := range installation.Races() {
 			report.AddEvidence(results.Evidence{Invariant: results.NoDataRace, Message: "the race detector has reported a data race in the subject\n" + race})
 		}
 	}
-	h := &history.History{Name: "cluster-wide", Scope: s.Scope(""), Events: s.leftovers}
-	s.installations, s.leftovers = nil, nil
+	h := &history.History{Name: "cluster-wide", Scope: s.Scope(""), Events: s.unclaimed}
+	s.installations, s.unclaimed = nil, nil
 	if len(h.Events) == 0 {
 		return err
 	}

@@ -37,7 +37,7 @@ func BlankReport(ctx context.Context, controller, cluster, dir string) *results.
 
 // Cause is why work on the stages has ended with err, where ctx is the one that their Abort ends. A subject may well
 // die of losing its cluster, so the cluster's failure comes first.
-func Cause(ctx context.Context, err error, stages ...*Stage) error {
+func Cause(ctx context.Context, err error, stages ...*Environment) error {
 	for _, s := range stages {
 		if s.Cluster != nil && s.Cluster.Err() != nil && !errors.Is(s.Cluster.Err(), controlplane.ErrStopped) {
 			return s.Cluster.Err()

@@ -28,32 +28,32 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// ResponseLimit is how long the subject may take to give a plain DaemonSet a pod before it counts as dead.
-const ResponseLimit = 30 * time.Second
+// ResponseTimeout is how long the subject may take to give a plain DaemonSet a pod before it counts as dead.
+const ResponseTimeout = 30 * time.Second
 
 const subjectLog = "subject"
 
 // Install starts the tap, and creates what the subject needs. afterCRDs may be nil. A later call replaces the
 // subject, whose copies must have been killed.
-func (s *Stage) Install(ctx context.Context, p *profile.Profile, afterCRDs func(context.Context) error) (err error) {
+func (s *Environment) Install(ctx context.Context, p *profile.Profile, afterCRDs func(context.Context) error) (err error) {
 	if s.site.Admin == nil {
 		if err := s.prepareSite(ctx, p); err != nil {
 			return err
 		}
 	}
 	s.site.AfterCRDs, s.Mapping, s.admitted = afterCRDs, p.Mapping, false
-	if s.Copies.Installation, err = launch.Install(ctx, p, s.site); err != nil {
+	if s.Replicas.Installation, err = launch.Install(ctx, p, s.site); err != nil {
 		return err
 	}
-	s.Copies.crashed = func(exit *proc.ExitError) { s.options.Abort(SubjectFault{exit}) }
-	s.Later(s.Copies.Installation.Close)
-	s.Later(func() error { s.Copies.KillAll(); return nil })
-	s.installations = append(s.installations, s.Copies.Installation)
+	s.Replicas.crashed = func(exit *proc.ExitError) { s.options.Abort(SubjectFault{exit}) }
+	s.Defer(s.Replicas.Installation.Close)
+	s.Defer(func() error { s.Replicas.KillAll(); return nil })
+	s.installations = append(s.installations, s.Replicas.Installation)
 	return s.widenScope(ctx, p)
 }
 
-func (s *Stage) prepareSite(ctx context.Context, p *profile.Profile) (err error) {
-	s.site = launch.Site{Admin: s.Config, Kubeconfig: s.Kubeconfig, Host: "127.0.0.1", Log: s.Log(subjectLog)}
+func (s *Environment) prepareSite(ctx context.Context, p *profile.Profile) (err error) {
+	s.site = launch.Site{Admin: s.Config, Kubeconfig: s.Kubeconfig, Host: "127.0.0.1", Log: s.LogFile(subjectLog)}
 	tapHost := s.site.Host
 	if s.Kind != nil {
 		address, err := s.Kind.HostAddress()
@@ -77,25 +77,27 @@ func (s *Stage) prepareSite(ctx context.Context, p *profile.Profile) (err error)
 	if s.Tap, err = tap.Start(upstream, tapHost, s.log); err != nil {
 		return fmt.Errorf("starting the tap: %w", err)
 	}
-	s.Later(s.keepLeftovers)
-	s.Later(s.Tap.Close)
+	s.Defer(s.keepUnclaimedRequests)
+	s.Defer(s.Tap.Close)
 	dir, err := tempdir.New(os.TempDir())
 	if err != nil {
 		return err
 	}
-	s.Later(dir.Remove)
+	s.Defer(dir.Remove)
 	s.site.Kubeconfig = filepath.Join(dir.Path, "subject.kubeconfig")
 	return s.Tap.Access().WriteKubeconfig(s.site.Kubeconfig)
 }
 
-// Trial is a workload that fits no node.
-func Trial() *appsv1.DaemonSet { return objects.DaemonSet("rollcall-trial", "nowhere") }
+// UnschedulableDaemonSet is a workload that fits no node.
+func UnschedulableDaemonSet() *appsv1.DaemonSet {
+	return objects.DaemonSet("rollcall-trial", "nowhere")
+}
 
 // AwaitAdmission waits until the API server would store a workload. A subject may bring its own CRD, and a webhook
 // of its own that has to start first.
-func (s *Stage) AwaitAdmission(ctx context.Context, step *progress.Step) error {
+func (s *Environment) AwaitAdmission(ctx context.Context, step *progress.Step) error {
 	step.Detail("waiting for the API server to accept %v", s.Mapping.Kind)
-	limited, cancel := context.WithTimeout(ctx, ResponseLimit)
+	limited, cancel := context.WithTimeout(ctx, ResponseTimeout)
 	defer cancel()
 	if s.options.Patient {
 		limited = ctx
@@ -123,7 +125,7 @@ func (s *Stage) AwaitAdmission(ctx context.Context, step *progress.Step) error {
 
 func misfit(err error) bool { return usage.Is(err) || workload.Refused(err) }
 
-func (s *Stage) admit(ctx context.Context) error {
+func (s *Environment) admit(ctx context.Context) error {
 	if m := &s.Mapping; m.Kind.Resource == "" || m.Through != nil && m.Through.Resource == "" {
 		mapper, err := launch.Mapper(s.Config)
 		if err != nil {
@@ -137,7 +139,7 @@ func (s *Stage) admit(ctx context.Context) error {
 			return err
 		}
 	}
-	stored, err := s.Mapping.Client(s.Dynamic, metav1.NamespaceDefault).Create(ctx, Trial(), metav1.DryRunAll)
+	stored, err := s.Mapping.Client(s.Dynamic, metav1.NamespaceDefault).Create(ctx, UnschedulableDaemonSet(), metav1.DryRunAll)
 	if err == nil && daemonset.CurrentTemplate(stored) == "" {
 		return usage.Errorf("the API server drops the labels at %s.metadata", s.Mapping.Path(workload.Template))
 	}
@@ -145,17 +147,17 @@ func (s *Stage) admit(ctx context.Context) error {
 }
 
 // Unresponsive is the verdict on a subject that runs, and doesn't work.
-func (s *Stage) Unresponsive(how, evidence string) error {
-	return SubjectFault{&proc.ExitError{Name: "the subject", How: how + ": " + evidence, Tail: proc.Tail(s.Log(subjectLog))}}
+func (s *Environment) Unresponsive(how, evidence string) error {
+	return SubjectFault{&proc.ExitError{Name: "the subject", How: how + ": " + evidence, Tail: proc.Tail(s.LogFile(subjectLog))}}
 }
 
 // Site is the stage for a rig, once a workload has been admitted.
-func (s *Stage) Site() *bulk.Site {
+func (s *Environment) Site() *bulk.Site {
 	return &bulk.Site{Name: s.Name, Client: s.Client, Dynamic: s.Dynamic, Mapping: s.Mapping, Guest: s.plan.Guest != nil}
 }
 
-// Blame is a verdict against the subject, unless it is the cluster that has left the rig's DaemonSets unfinished.
-func (s *Stage) Blame(how string, r *bulk.Rig) error {
+// ExplainShortfall is a verdict against the subject, unless it is the cluster that has left the rig's DaemonSets unfinished.
+func (s *Environment) ExplainShortfall(how string, r *bulk.Driver) error {
 	why, subjects := r.Shortfall()
 	if !subjects {
 		return fmt.Errorf("the cluster failed: %s", why)

@@ -75,11 +75,11 @@ func (s *side) fetchKwok(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *side) stages() []*testenv.Stage {
+func (s *side) stages() []*testenv.Environment {
 	if s.venue == nil || s.venue.attempt.Paused() { // What has become of the stage since says nothing.
 		return nil
 	}
-	return []*testenv.Stage{s.venue.Stage}
+	return []*testenv.Environment{s.venue.Environment}
 }
 
 // leave takes the cluster down.
@@ -165,7 +165,7 @@ func (s *side) tryUnpaused(ctx context.Context, name string, order trial.Order) 
 			r.attempts.Finished()
 			return outcome, err
 		}
-		if err := r.attempts.Again(ctx, v.attempt, v.Stage, r.step.Lines()); err != nil {
+		if err := r.attempts.Again(ctx, v.attempt, v.Environment, r.step.Lines()); err != nil {
 			return trial.Outcome{}, err
 		}
 		if err := s.leave(); err != nil {
@@ -193,11 +193,11 @@ func (s *side) try(ctx context.Context, name string, order trial.Order) (outcome
 	}
 	v := s.venue
 	v.Scheduler, order.NodeName = setting.Scheduler, func(i int) string { return v.nodeName(i, order.Nodes, s.run.FleetShards) }
-	t, err := trial.New(v.life, &v.Venue, order)
+	t, err := trial.New(v.life, &v.Testbed, order)
 	if err != nil {
 		return outcome, err
 	}
-	v.rig = t.Rig
+	v.rig = t.Driver
 	s.run.gauge.follow(t)
 	return t.Run()
 }

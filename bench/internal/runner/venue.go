@@ -26,7 +26,7 @@ import (
 
 // venue is a cluster with its fleet and the subject.
 type venue struct {
-	trial.Venue
+	trial.Testbed
 	setting trial.Setting
 	// attempt lasts until a pause, and life with it.
 	attempt *testenv.Attempt
@@ -34,7 +34,7 @@ type venue struct {
 	// folder is the subfolder for the cluster's logs and its history.
 	folder string
 	// rig is that of the last trial, whose objects stay until another needs the cluster.
-	rig *bulk.Rig
+	rig *bulk.Driver
 	// simulator is the fleet's process or kwok's. shards takes its place if the fleet runs in pods.
 	simulator *proc.Process
 	shards    *shards.Shards
@@ -54,7 +54,7 @@ func (s *side) open(ctx context.Context, name string, setting trial.Setting) err
 	if r.Cluster != testenv.Local {
 		options.Progress = r.step.Lines()
 	}
-	v := &venue{Venue: trial.Venue{Stage: s.plan.NewStage(options), Profile: s.profile, Sharded: r.FleetShards > 1}, setting: setting, attempt: attempt, life: ctx, folder: folder}
+	v := &venue{Testbed: trial.Testbed{Environment: s.plan.NewEnvironment(options), Profile: s.profile, Sharded: r.FleetShards > 1}, setting: setting, attempt: attempt, life: ctx, folder: folder}
 	s.venue, v.Others = v, v.readOthers
 	if err := v.Open(ctx); err != nil {
 		return err
@@ -78,9 +78,9 @@ func (s *side) open(ctx context.Context, name string, setting trial.Setting) err
 	if err := v.startSubject(ctx); err != nil {
 		return err
 	}
-	v.Site = v.Stage.Site()
+	v.Site = v.Environment.Site()
 	v.Site.Topology = s.plan.Footprint.Topology
-	v.Later(func() error { v.dropRig(); return nil })
+	v.Defer(func() error { v.dropRig(); return nil })
 	return nil
 }
 
@@ -88,8 +88,8 @@ func (v *venue) startSubject(ctx context.Context) error {
 	if v.Cluster == nil {
 		return nil
 	}
-	v.Copies.KillAll()
-	if err := v.Copies.Start(ctx, launch.Copy{}); err != nil {
+	v.Replicas.KillAll()
+	if err := v.Replicas.Start(ctx, launch.Replica{}); err != nil {
 		return err
 	}
 	return v.AwaitAdmission(ctx, progress.Silent())
@@ -127,7 +127,7 @@ func (s *side) startFleet(ctx context.Context) (err error) {
 	// On another cluster than the local one, the same fleet serves all variants.
 	options.Binds = !r.Scheduler && (v.Local == nil || !v.setting.Scheduler)
 	if r.FleetShards > 0 {
-		v.shards, err = shards.Start(ctx, v.Stage, options, r.FleetShards, r.FleetImage)
+		v.shards, err = shards.Start(ctx, v.Environment, options, r.FleetShards, r.FleetImage)
 		return err
 	}
 	command := proc.Command{Name: "the fleet", Role: fleet.Role, Args: fleet.Shard{Options: options, Kubeconfig: v.Kubeconfig}.Args()}
@@ -137,12 +137,12 @@ func (s *side) startFleet(ctx context.Context) (err error) {
 	if !v.setting.Stock {
 		command.Env = append(command.Env, fleet.Environment(max(1, runtime.GOMAXPROCS(0)/4))...)
 	}
-	command.Log = v.Log("fleet")
+	command.Log = v.LogFile("fleet")
 	if v.simulator, err = proc.Start(command); err != nil {
 		return err
 	}
 	var retired atomic.Bool
-	v.Later(func() error { retired.Store(true); v.simulator.Stop(); return nil })
+	v.Defer(func() error { retired.Store(true); v.simulator.Stop(); return nil })
 	go func() {
 		if exit := v.simulator.Exit(); !retired.Load() {
 			v.attempt.Abort(exit)

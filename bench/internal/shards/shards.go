@@ -46,7 +46,7 @@ type Shards struct {
 }
 
 // Start returns once each shard is at work. On kind it makes the image itself.
-func Start(ctx context.Context, on *testenv.Stage, options fleet.Options, count int, image string) (*Shards, error) {
+func Start(ctx context.Context, on *testenv.Environment, options fleet.Options, count int, image string) (*Shards, error) {
 	s := &Shards{client: on.Client, namespace: on.Name + "-fleet"}
 	if on.Kind != nil {
 		if err := loadSelf(ctx, on.Kind); err != nil {

@@ -26,7 +26,7 @@ func (t *T) subjectGroup() meter.Group {
 	if err != nil {
 		return meter.Group{}
 	}
-	return t.venue.Copies.In(table)
+	return t.testbed.Replicas.In(table)
 }
 
 // subjectCPU is false where the process can't be read.

@@ -57,7 +57,7 @@ const noTap = "there is no tap to count the subject's requests"
 
 func (t *T) reportPerEvent(m Spending, events float64, requests int, own *ownMetrics) {
 	t.ReportCPU(Cost("subject_cpu_per_event", stats.Seconds), m, m.CPU/events)
-	if perEvent := Cost("requests_per_event", stats.Count); t.venue.Tap != nil {
+	if perEvent := Cost("requests_per_event", stats.Count); t.testbed.Tap != nil {
 		t.Report(perEvent, float64(requests)/events)
 	} else {
 		t.Unavailable(perEvent, noTap)
@@ -72,10 +72,10 @@ func (t *T) reportPerEvent(m Spending, events float64, requests int, own *ownMet
 
 // takeRequests returns those since the last call, and keeps those that belong in the history.
 func (t *T) takeRequests() []history.Event {
-	if t.venue.Tap == nil {
+	if t.testbed.Tap == nil {
 		return nil
 	}
-	requests, err := t.venue.Tap.TakeAll(t.ctx)
+	requests, err := t.testbed.Tap.TakeAll(t.ctx)
 	t.Must(err)
 	for _, e := range requests {
 		if e.Request.Namespace == t.Namespace || e.Request.Verb.Writes() {
@@ -86,7 +86,7 @@ func (t *T) takeRequests() []history.Event {
 }
 
 func (t *T) reportRequests(total Metric, requests []history.Event) {
-	if t.venue.Tap == nil {
+	if t.testbed.Tap == nil {
 		t.Unavailable(total, noTap)
 		return
 	}
@@ -105,7 +105,7 @@ func (t *T) reportRequests(total Metric, requests []history.Event) {
 const RequestsByKind = "requests_by_kind"
 
 func (t *T) readOthers() map[string]Reading {
-	readings, err := t.venue.Others(t.ctx)
+	readings, err := t.testbed.Others(t.ctx)
 	t.Must(err)
 	readings[Rollcall] = Reading{CPU: meter.Self().CPU()}
 	return readings

@@ -57,9 +57,9 @@ const (
 	Rollcall = "rollcall"
 )
 
-// Venue is the cluster, as a trial sees it.
-type Venue struct {
-	*testenv.Stage
+// Testbed is the cluster, as a trial sees it.
+type Testbed struct {
+	*testenv.Environment
 	Site    *bulk.Site
 	Profile *profile.Profile
 	// Others reads the fleet and those of the control plane's processes that can be read, by name.

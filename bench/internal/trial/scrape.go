@@ -36,10 +36,10 @@ type queueWork struct{ items, seconds float64 }
 
 // scrape is nil if the subject has no metrics. It keeps the text beside the logs.
 func (t *T) scrape(when string) *ownMetrics {
-	if t.venue.Profile.Metrics == "" {
+	if t.testbed.Profile.Metrics == "" {
 		return nil
 	}
-	text, err := t.venue.Copies.Installation.Metrics(t.ctx)
+	text, err := t.testbed.Replicas.Installation.Metrics(t.ctx)
 	var own *ownMetrics
 	if err == nil {
 		t.Must(logfile.Save(t.order.Files+"-metrics-"+when+".txt", text))
@@ -128,7 +128,7 @@ func (t *T) takeProfiles() (stop func()) {
 	if !t.order.Pprof {
 		return func() {}
 	}
-	base, subject := strings.TrimSuffix(t.venue.Profile.Bench.Pprof, "/"), t.venue.Copies.Installation
+	base, subject := strings.TrimSuffix(t.testbed.Profile.Bench.Pprof, "/"), t.testbed.Replicas.Installation
 	going, end := context.WithCancel(t.ctx)
 	var taking sync.WaitGroup
 	var pieces []*pprof.Profile

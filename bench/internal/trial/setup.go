@@ -63,7 +63,7 @@ func (t *T) Populate() {
 	t.enter("writing the nodes")
 	t.Must(t.Arrange(t.ctx, t.present()))
 	t.enter("waiting for a canary")
-	err := t.Canary(t.ctx, max(testenv.ResponseLimit, t.Patience()), t.binding()...)
+	err := t.Canary(t.ctx, max(testenv.ResponseTimeout, t.Patience()), t.binding()...)
 	if errors.Is(err, bulk.ErrStalled) {
 		t.Blame("does not reconcile")
 	}
@@ -84,14 +84,14 @@ func (t *T) Deploy(sets []*appsv1.DaemonSet) {
 
 // PatienceFor allows for minReadySeconds, and for the pauses between a scheduler's tries.
 func (t *T) PatienceFor(sets []*appsv1.DaemonSet) time.Duration {
-	return t.Patience() + testenv.ResponseLimit + 2*bulk.LongestWait(sets)
+	return t.Patience() + testenv.ResponseTimeout + 2*bulk.LongestWait(sets)
 }
 
 // Blame ends the run with a verdict against the subject, if it is the subject that has left the DaemonSets unfinished.
 // Otherwise it ends only the trial.
 func (t *T) Blame(how string) {
 	t.skipIfClusterFailed()
-	t.Must(t.venue.Blame(how, t.Rig))
+	t.Must(t.testbed.ExplainShortfall(how, t.Driver))
 }
 
 func (t *T) skipIfClusterFailed() {

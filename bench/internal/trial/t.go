@@ -26,13 +26,13 @@ import (
 
 // T is one trial. Its methods end it, by a panic that Run recovers, when they fail.
 type T struct {
-	*bulk.Rig
+	*bulk.Driver
 	// Fleet is the trial's nodes, as they are unless the variant says otherwise.
 	Fleet []*corev1.Node
 
-	ctx   context.Context
-	venue *Venue
-	order Order
+	ctx     context.Context
+	testbed *Testbed
+	order   Order
 	// random is seeded alike for every subject.
 	random  *rand.Rand
 	outcome Outcome
@@ -51,8 +51,8 @@ type T struct {
 }
 
 // New opens the trial's namespace. The rig must be closed.
-func New(ctx context.Context, venue *Venue, order Order) (_ *T, err error) {
-	t := &T{ctx: ctx, venue: venue, order: order, random: rand.New(rand.NewPCG(1, 2))}
+func New(ctx context.Context, venue *Testbed, order Order) (_ *T, err error) {
+	t := &T{ctx: ctx, testbed: venue, order: order, random: rand.New(rand.NewPCG(1, 2))}
 	t.enter("starting")
 	for i, shape := range order.Cluster.Models[order.Nodes].Shapes {
 		t.Fleet = append(t.Fleet, venue.Site.Node(order.NodeName(i), shape.On))
@@ -60,7 +60,7 @@ func New(ctx context.Context, venue *Venue, order Order) (_ *T, err error) {
 	t.outcome.Trial = results.Trial{Scenario: order.Scenario, Variant: order.Variant.Name, Nodes: len(t.Fleet)}
 	workload := placement.NewWorkload(t.Given())
 	t.forecast, t.spansShards = workload.Predict(t.Fleet), venue.Sharded && workload.SpansNodes()
-	t.Rig, err = venue.Site.Open(ctx, order.Scenario+"/"+order.Variant.Name)
+	t.Driver, err = venue.Site.Open(ctx, order.Scenario+"/"+order.Variant.Name)
 	return t, err
 }
 
@@ -110,10 +110,10 @@ func (t *T) awaitStatus() {
 func (t *T) judge() {
 	t.enter("judging the history")
 	h := t.History()
-	if t.venue.Tap != nil {
-		h.AddRequests(t.requests, t.venue.Scope(t.Namespace))
+	if t.testbed.Tap != nil {
+		h.AddRequests(t.requests, t.testbed.Scope(t.Namespace))
 	}
-	t.outcome.History, t.outcome.Evidence = h, judge.Trial(h, t.venue.Profile.KnownDeviations)
+	t.outcome.History, t.outcome.Evidence = h, judge.Trial(h, t.testbed.Profile.KnownDeviations)
 	if len(t.outcome.Figures) > 0 {
 		t.Report(Cost("invariants_broken", stats.Count), float64(len(t.outcome.Unexcused())))
 		t.Report(Fact("harness_memory", stats.Bytes), float64(meter.OwnPeak()+t.fleetMemory))
@@ -152,12 +152,12 @@ func (t *T) enter(phase string) { t.phase.Store(&phase) }
 func (t *T) Events() int { return max(1, min(t.order.Events, len(t.Fleet)/2)) }
 
 // Scheduled reports whether the real scheduler binds the pods.
-func (t *T) Scheduled() bool { return t.venue.Scheduler || t.spansShards }
+func (t *T) Scheduled() bool { return t.testbed.Scheduler || t.spansShards }
 
 // Patience is how long the subject may make no headway.
 func (t *T) Patience() time.Duration {
 	// A client with a rate limit may send a whole batch before any of it shows as progress.
-	limited := 500 * time.Second / time.Duration(cmp.Or(t.venue.Profile.QPS, 20))
+	limited := 500 * time.Second / time.Duration(cmp.Or(t.testbed.Profile.QPS, 20))
 	return 10*time.Second + limited + time.Duration(len(t.Fleet))*2*time.Millisecond
 }
 
@@ -182,10 +182,10 @@ func (t *T) Pause(d time.Duration) {
 // Restart kills the subject, lets something happen, and starts it again. It returns when it began to do that.
 func (t *T) Restart(meanwhile func()) time.Time {
 	t.carried, _ = t.subjectCPU()
-	t.venue.Copies.KillAll()
+	t.testbed.Replicas.KillAll()
 	t.Narrate(history.Stimulus{Text: "kills the subject", Restarts: true})
 	meanwhile()
 	began := time.Now()
-	t.Must(t.venue.Copies.Start(t.ctx, launch.Copy{}))
+	t.Must(t.testbed.Replicas.Start(t.ctx, launch.Replica{}))
 	return began
 }

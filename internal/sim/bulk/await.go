@@ -44,7 +44,7 @@ const sweepAfter = 2 * time.Second
 
 // Await returns the time of the event that brought left to 0. It gives up when left has reached no new low for as
 // long as patience, so a slow subject is waited for and a busy one that gets nowhere isn't. left must be cheap.
-func (r *Rig) Await(ctx context.Context, patience time.Duration, left func(*census.Census) int) (time.Time, error) {
+func (r *Driver) Await(ctx context.Context, patience time.Duration, left func(*census.Census) int) (time.Time, error) {
 	w := &waiter{left: left, least: math.MaxInt, done: make(chan struct{})}
 	r.Look(func(c *census.Census) {
 		w.look(c, time.Now())
@@ -83,7 +83,7 @@ func (r *Rig) Await(ctx context.Context, patience time.Duration, left func(*cens
 }
 
 // Unsettled is what to Await for every DaemonSet to be at rest. Pods that can't be scheduled aren't waited for.
-func (r *Rig) Unsettled(c *census.Census) int {
+func (r *Driver) Unsettled(c *census.Census) int {
 	return unsettled(maps.Values(c.Sets), func(*census.Set) []string { return r.history.Unreported })
 }
 
@@ -112,7 +112,7 @@ func unsettled(sets iter.Seq[*census.Set], ignored func(*census.Set) []string) (
 }
 
 // Misreported is what to Await for every status to be right.
-func (r *Rig) Misreported(c *census.Census) (gap int) {
+func (r *Driver) Misreported(c *census.Census) (gap int) {
 	for _, set := range c.Sets {
 		if !set.Gone {
 			gap += set.Gap(r.history.Unreported)
@@ -123,7 +123,7 @@ func (r *Rig) Misreported(c *census.Census) (gap int) {
 
 // Shortfall says why the DaemonSets are not at rest, and whether that is the subject's doing: a pod that is there,
 // could run and doesn't start is the cluster's. A pod that can't be scheduled is nobody's fault.
-func (r *Rig) Shortfall() (why string, subjects bool) {
+func (r *Driver) Shortfall() (why string, subjects bool) {
 	r.Look(func(c *census.Census) {
 		for _, name := range slices.Sorted(maps.Keys(c.Sets)) {
 			set := c.Sets[name]
@@ -150,7 +150,7 @@ func (r *Rig) Shortfall() (why string, subjects bool) {
 
 // unstarted counts the pods that have waited long to turn Ready, though nothing is in their way. It also returns one,
 // if there is any, that the subject has built so that it can't be scheduled.
-func (r *Rig) unstarted(set *census.Set) (stuck int, misbuilt *census.Pod) {
+func (r *Driver) unstarted(set *census.Set) (stuck int, misbuilt *census.Pod) {
 	for _, slot := range set.Slots() {
 		for _, pod := range slot.Pods {
 			switch {

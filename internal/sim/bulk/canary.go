@@ -36,7 +36,7 @@ func LongestWait(sets []*appsv1.DaemonSet) (longest time.Duration) {
 
 // Canary has the subject and the fleet prove that they have seen all nodes so far: a DaemonSet's pod turns Ready on
 // one that comes last. Both go again, unless the error is ErrStalled.
-func (r *Rig) Canary(ctx context.Context, patience time.Duration, options ...objects.SetOption) error {
+func (r *Driver) Canary(ctx context.Context, patience time.Duration, options ...objects.SetOption) error {
 	r.canaries++
 	pool := r.Name + "-canary"
 	node := r.Node(fmt.Sprintf("%s-0-canary-%d", r.Name, r.canaries), objects.Label(objects.PoolLabel, pool))

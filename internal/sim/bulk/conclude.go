@@ -19,7 +19,7 @@ import (
 
 // Conclude records the closing barrier, at which each status must be right. If one is wrong, it first pokes the
 // DaemonSets, as a spec does, and waits for the subject. Whether that has helped is for the invariants to say.
-func (r *Rig) Conclude(ctx context.Context, patience time.Duration) (poked bool, _ error) {
+func (r *Driver) Conclude(ctx context.Context, patience time.Duration) (poked bool, _ error) {
 	since, soFar := time.Now(), r.History()
 	scanner, scanned := invariants.NewScanner(soFar), 0
 	scan := func(events []history.Event) {
@@ -57,7 +57,7 @@ func (r *Rig) Conclude(ctx context.Context, patience time.Duration) (poked bool,
 }
 
 // Poke changes each DaemonSet that is picked, and nothing that is in its template.
-func (r *Rig) Poke(ctx context.Context, pick func(name string) bool) error {
+func (r *Driver) Poke(ctx context.Context, pick func(name string) bool) error {
 	var sets []*appsv1.DaemonSet
 	r.Look(func(c *census.Census) {
 		for _, set := range c.Sets {
@@ -79,7 +79,7 @@ func (r *Rig) Poke(ctx context.Context, pick func(name string) bool) error {
 }
 
 // Disregard leaves a field of the statuses unjudged, in the whole history.
-func (r *Rig) Disregard(field workload.Field) {
+func (r *Driver) Disregard(field workload.Field) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !slices.Contains(r.history.Unreported, string(field)) {

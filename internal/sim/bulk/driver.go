@@ -43,8 +43,8 @@ type Site struct {
 	namespaces int
 }
 
-// Rig is one namespace on a site.
-type Rig struct {
+// Driver is one namespace on a site.
+type Driver struct {
 	*Site
 	Namespace string
 	workloads workload.Client
@@ -65,9 +65,9 @@ type Rig struct {
 }
 
 // Open makes a namespace and watches it, until Close. The history gets the name.
-func (s *Site) Open(ctx context.Context, name string) (*Rig, error) {
+func (s *Site) Open(ctx context.Context, name string) (*Driver, error) {
 	s.namespaces++
-	r := &Rig{Site: s, Namespace: fmt.Sprintf("%s-%d", s.Name, s.namespaces), census: census.New(), broken: make(chan struct{})}
+	r := &Driver{Site: s, Namespace: fmt.Sprintf("%s-%d", s.Name, s.namespaces), census: census.New(), broken: make(chan struct{})}
 	r.blocking = newBlocking(r.census)
 	r.history = history.History{Name: name, Condensed: true, Untapped: true, Unreported: s.Mapping.Unreported()}
 	r.workloads = s.Mapping.Client(s.Dynamic, r.Namespace)
@@ -84,17 +84,17 @@ func (s *Site) Open(ctx context.Context, name string) (*Rig, error) {
 }
 
 // Close ends the watches. The objects stay.
-func (r *Rig) Close() { r.unwatch() }
+func (r *Driver) Close() { r.unwatch() }
 
 // record stamps an event with the present time.
-func (r *Rig) record(e history.Event) {
+func (r *Driver) record(e history.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.apply(e, nil)
 }
 
 // recordPod records a pod's state, condensed.
-func (r *Rig) recordPod(pod *corev1.Pod, gone bool) {
+func (r *Driver) recordPod(pod *corev1.Pod, gone bool) {
 	change := &history.Change{Pod: condense(pod), Gone: gone}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -105,7 +105,7 @@ func (r *Rig) recordPod(pod *corev1.Pod, gone bool) {
 }
 
 // apply needs the lock. For a pod's change, full is the pod before it was condensed.
-func (r *Rig) apply(e history.Event, full *corev1.Pod) {
+func (r *Driver) apply(e history.Event, full *corev1.Pod) {
 	e.At = time.Now()
 	r.history.Events = append(r.history.Events, e)
 	r.census.Apply(e)
@@ -119,24 +119,24 @@ func (r *Rig) apply(e history.Event, full *corev1.Pod) {
 }
 
 // Narrate records what is about to be done.
-func (r *Rig) Narrate(stimulus history.Stimulus) { r.record(history.Event{Stimulus: &stimulus}) }
+func (r *Driver) Narrate(stimulus history.Stimulus) { r.record(history.Event{Stimulus: &stimulus}) }
 
 // Look lends the census, which stands still meanwhile.
-func (r *Rig) Look(at func(*census.Census)) {
+func (r *Driver) Look(at func(*census.Census)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	at(r.census)
 }
 
 // Changed is when an object last changed.
-func (r *Rig) Changed() time.Time {
+func (r *Driver) Changed() time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.changed
 }
 
 // History is the record so far, in the order of time.
-func (r *Rig) History() *history.History {
+func (r *Driver) History() *history.History {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	h := r.history

@@ -16,7 +16,7 @@ import (
 
 // ConfirmObjects returns an error if the namespace, a node or a DaemonSet that the rig has written and not removed is
 // missing. The census goes by what was sent, so it would blame the subject for that.
-func (r *Rig) ConfirmObjects(ctx context.Context) error {
+func (r *Driver) ConfirmObjects(ctx context.Context) error {
 	if err := objects.ConfirmNamespace(ctx, r.Client, r.Namespace); err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (s *Site) Node(name string, options ...objects.NodeOption) *corev1.Node {
 }
 
 // Arrange makes the site's nodes exactly these, with as few writes as that takes.
-func (r *Rig) Arrange(ctx context.Context, nodes []*corev1.Node) error {
+func (r *Driver) Arrange(ctx context.Context, nodes []*corev1.Node) error {
 	r.Site.mu.Lock()
 	surplus := maps.Clone(r.nodes)
 	r.Site.mu.Unlock()
@@ -59,7 +59,7 @@ func (s *Site) swapNode(name string, node *corev1.Node) (before *corev1.Node) {
 }
 
 // PutNode creates a node, or gives it these labels, annotations and taints. The node must not be changed afterwards.
-func (r *Rig) PutNode(ctx context.Context, node *corev1.Node) (err error) {
+func (r *Driver) PutNode(ctx context.Context, node *corev1.Node) (err error) {
 	before, api := r.swapNode(node.Name, node), r.Client.CoreV1().RESTClient()
 	request := api.Post().Resource("nodes").Body(node)
 	if before != nil {
@@ -80,7 +80,7 @@ func (r *Rig) PutNode(ctx context.Context, node *corev1.Node) (err error) {
 }
 
 // RemoveNode deletes one.
-func (r *Rig) RemoveNode(ctx context.Context, name string) error {
+func (r *Driver) RemoveNode(ctx context.Context, name string) error {
 	r.record(history.Event{Change: &history.Change{Node: r.swapNode(name, nil), Gone: true}})
 	if err := r.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
 		return fmt.Errorf("deleting the node %s: %w", name, err)
@@ -89,7 +89,7 @@ func (r *Rig) RemoveNode(ctx context.Context, name string) error {
 }
 
 // Heartbeat reports a node's status, with nothing new in it but the time.
-func (r *Rig) Heartbeat(ctx context.Context, name string, at time.Time) error {
+func (r *Driver) Heartbeat(ctx context.Context, name string, at time.Time) error {
 	r.Narrate(history.Stimulus{Text: "sends a heartbeat of " + name})
 	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":%q}]}}`, at.UTC().Format(time.RFC3339))
 	_, err := r.Client.CoreV1().Nodes().PatchStatus(ctx, name, patch)

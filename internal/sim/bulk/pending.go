@@ -177,7 +177,7 @@ func (b *blocking) preempted(pod *corev1.Pod, gone bool) bool {
 }
 
 // Pending lists the pods of a DaemonSet that can't be scheduled, by reason.
-func (r *Rig) Pending(name string) (pending []results.Pending) {
+func (r *Driver) Pending(name string) (pending []results.Pending) {
 	reasons := map[string]int{}
 	r.Look(func(c *census.Census) {
 		set := c.Sets[name]

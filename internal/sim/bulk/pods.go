@@ -17,7 +17,7 @@ import (
 )
 
 // present is the pods that aren't gone, of those that all the tests pass.
-func (r *Rig) present(tests ...func(*census.Pod) bool) (pods []*corev1.Pod) {
+func (r *Driver) present(tests ...func(*census.Pod) bool) (pods []*corev1.Pod) {
 	r.Look(func(c *census.Census) {
 		for _, pod := range c.Pods {
 			if pod.Gone.IsZero() && !slices.ContainsFunc(tests, func(passes func(*census.Pod) bool) bool { return !passes(pod) }) {
@@ -29,28 +29,28 @@ func (r *Rig) present(tests ...func(*census.Pod) bool) (pods []*corev1.Pod) {
 }
 
 // CreatePod creates one that belongs to no DaemonSet.
-func (r *Rig) CreatePod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+func (r *Driver) CreatePod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, objects.FleetLabel, r.Name)
 	r.Narrate(history.Stimulus{Text: "creates pod " + pod.Name, Creates: pod.Name})
 	return r.Client.CoreV1().Pods(r.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 }
 
 // DeletePod removes a pod at once, in a single event.
-func (r *Rig) DeletePod(ctx context.Context, pod *corev1.Pod) error {
+func (r *Driver) DeletePod(ctx context.Context, pod *corev1.Pod) error {
 	r.Narrate(history.Stimulus{Text: "deletes pod " + pod.Name, Deletes: pod.UID})
 	err := r.Client.CoreV1().RESTClient().Delete().Namespace(r.Namespace).Resource("pods").Name(pod.Name).Body(metav1.NewDeleteOptions(0)).Do(ctx).Error()
 	return unlessGone(err, "deleting", pod)
 }
 
 // EvictPod gives it its grace period.
-func (r *Rig) EvictPod(ctx context.Context, pod *corev1.Pod) error {
+func (r *Driver) EvictPod(ctx context.Context, pod *corev1.Pod) error {
 	r.Narrate(history.Stimulus{Text: "evicts pod " + pod.Name, Deletes: pod.UID})
 	err := r.Client.CoreV1().Pods(r.Namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: r.Namespace}})
 	return unlessGone(err, "evicting", pod)
 }
 
 // FailPod reports that its kubelet has evicted it. A script would take a write and an event more.
-func (r *Rig) FailPod(ctx context.Context, pod *corev1.Pod) error {
+func (r *Driver) FailPod(ctx context.Context, pod *corev1.Pod) error {
 	const failed = `{"status":{"phase":"Failed","reason":"Evicted","conditions":[{"type":"Ready","status":"False"}]}}`
 	r.Narrate(history.Stimulus{Text: "fails pod " + pod.Name, Deletes: pod.UID})
 	_, err := r.Client.CoreV1().Pods(r.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, []byte(failed), metav1.PatchOptions{}, "status")
@@ -65,7 +65,7 @@ func unlessGone(err error, doing string, pod *corev1.Pod) error {
 }
 
 // RemovePods deletes the pods that are picked, and waits until they are seen to be gone.
-func (r *Rig) RemovePods(ctx context.Context, pick func(*census.Pod) bool) error {
+func (r *Driver) RemovePods(ctx context.Context, pick func(*census.Pod) bool) error {
 	doomed := r.present(pick)
 	if err := Each(ctx, doomed, r.DeletePod); err != nil {
 		return err

@@ -50,7 +50,7 @@ func (s *Site) Adopt(given *appsv1.DaemonSet, options ...objects.SetOption) *app
 // Provide creates the service account and the priority class that a DaemonSet names, and has the API server try it
 // and its pod. A class that is missing gets a name of the site's own, since classes have no namespace,
 // and the template's priority as its value.
-func (r *Rig) Provide(ctx context.Context, ds *appsv1.DaemonSet) error {
+func (r *Driver) Provide(ctx context.Context, ds *appsv1.DaemonSet) error {
 	spec := &ds.Spec.Template.Spec
 	if err := r.provideAccount(ctx, cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")); err != nil {
 		return err
@@ -81,11 +81,11 @@ func (r *Rig) Provide(ctx context.Context, ds *appsv1.DaemonSet) error {
 	})
 }
 
-func (r *Rig) own(name string) metav1.ObjectMeta {
+func (r *Driver) own(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Labels: map[string]string{objects.FleetLabel: r.Name}}
 }
 
-func (r *Rig) provideAccount(ctx context.Context, name string) error {
+func (r *Driver) provideAccount(ctx context.Context, name string) error {
 	_, err := r.Client.CoreV1().ServiceAccounts(r.Namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: r.own(name)}, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("providing the service account %s: %w", name, err)
@@ -94,7 +94,7 @@ func (r *Rig) provideAccount(ctx context.Context, name string) error {
 }
 
 // PutSet creates a DaemonSet, or gives it this spec. It must not be changed afterwards.
-func (r *Rig) PutSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
+func (r *Driver) PutSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
 	var before *appsv1.DaemonSet
 	intended := *ds
 	intended.Generation = 1
@@ -118,7 +118,7 @@ func (r *Rig) PutSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
 
 // PutWaves creates or changes DaemonSets, those of one wave at once, and lets each wave come to rest. After a wave
 // that stalls, the others are still sent.
-func (r *Rig) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, patience time.Duration) (err error) {
+func (r *Driver) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, patience time.Duration) (err error) {
 	for _, wave := range waves {
 		if err := Each(ctx, wave, r.PutSet); err != nil {
 			return err
@@ -132,7 +132,7 @@ func (r *Rig) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, patienc
 }
 
 // Stored is a DaemonSet as the API server has it.
-func (r *Rig) Stored(ctx context.Context, name string) (*appsv1.DaemonSet, error) {
+func (r *Driver) Stored(ctx context.Context, name string) (*appsv1.DaemonSet, error) {
 	object, err := r.workloads.Raw().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -144,7 +144,7 @@ func (r *Rig) Stored(ctx context.Context, name string) (*appsv1.DaemonSet, error
 const removalPatience = time.Minute
 
 // RemoveSets deletes DaemonSets and their pods, and doesn't need a garbage collector for that.
-func (r *Rig) RemoveSets(ctx context.Context, names ...string) error {
+func (r *Driver) RemoveSets(ctx context.Context, names ...string) error {
 	for _, name := range names {
 		r.record(history.Event{Change: &history.Change{DaemonSet: &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}, Gone: true}})
 		if err := r.workloads.Raw().Delete(ctx, name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}); err != nil {
@@ -155,7 +155,7 @@ func (r *Rig) RemoveSets(ctx context.Context, names ...string) error {
 }
 
 // Clear removes all DaemonSets, pods and revisions, so that the next subject to start doesn't have to hold them.
-func (r *Rig) Clear(ctx context.Context) error {
+func (r *Driver) Clear(ctx context.Context) error {
 	var names []string
 	r.Look(func(c *census.Census) {
 		names = slices.DeleteFunc(slices.Collect(maps.Keys(c.Sets)), func(name string) bool { return c.Sets[name].Gone })

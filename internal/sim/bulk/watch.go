@@ -24,7 +24,7 @@ import (
 )
 
 // Watch follows the namespace from now on. After Close it takes up again, and records what has changed meanwhile.
-func (r *Rig) Watch(ctx context.Context) error {
+func (r *Driver) Watch(ctx context.Context) error {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	r.unwatch = func() { stop(); running.Wait() }
@@ -45,7 +45,7 @@ func (r *Rig) Watch(ctx context.Context) error {
 	return nil
 }
 
-func (r *Rig) catchUp(listed []corev1.Pod) {
+func (r *Driver) catchUp(listed []corev1.Pod) {
 	vanished := map[types.UID]*corev1.Pod{}
 	for _, pod := range r.present() {
 		vanished[pod.UID] = pod
@@ -64,7 +64,7 @@ func (r *Rig) catchUp(listed []corev1.Pod) {
 // follow never lists again, which could skip a state: a watch that can't be resumed ends the work. It resumes at once,
 // unlike client-go's own, since the API server ends a watch that falls a few events behind in a burst, and any pause
 // would count as the subject's.
-func (r *Rig) follow(life context.Context, begin cache.WatchFuncWithContext, version string) {
+func (r *Driver) follow(life context.Context, begin cache.WatchFuncWithContext, version string) {
 	var err error
 	for err == nil && life.Err() == nil {
 		var watcher watch.Interface
@@ -81,7 +81,7 @@ func (r *Rig) follow(life context.Context, begin cache.WatchFuncWithContext, ver
 }
 
 // drink takes a watch's events until it ends, and keeps version at the last.
-func (r *Rig) drink(watcher watch.Interface, version *string) error {
+func (r *Driver) drink(watcher watch.Interface, version *string) error {
 	defer watcher.Stop()
 	seen := false
 	for event := range watcher.ResultChan() {
@@ -101,7 +101,7 @@ func (r *Rig) drink(watcher watch.Interface, version *string) error {
 	return nil
 }
 
-func (r *Rig) see(object kruntime.Object, gone bool) error {
+func (r *Driver) see(object kruntime.Object, gone bool) error {
 	switch object := object.(type) {
 	case *corev1.Pod:
 		r.recordPod(object, gone)

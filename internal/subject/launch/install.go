@@ -119,20 +119,20 @@ func (i *Installation) Close() error {
 	return i.dir.Remove()
 }
 
-// Copy says which of two copies of the subject to start, and whether they are to elect a leader.
-type Copy struct {
+// Replica says which of two copies of the subject to start, and whether they are to elect a leader.
+type Replica struct {
 	Second   bool
 	Electing bool
 }
 
-func (i *Installation) variables(c Copy) profile.Variables {
+func (i *Installation) variables(c Replica) profile.Variables {
 	if c.Second {
 		return i.seats[1]
 	}
 	return i.seats[0]
 }
 
-func (i *Installation) extraArgs(c Copy) []string {
+func (i *Installation) extraArgs(c Replica) []string {
 	if c.Electing {
 		return i.profile.LeaderElection
 	}
@@ -154,7 +154,7 @@ type processInstance struct{ *proc.Process }
 func (p processInstance) In(table meter.Table) meter.Group { return table.Family(p.Head()) }
 
 // Start starts one copy.
-func (i *Installation) Start(ctx context.Context, c Copy) (Instance, error) {
+func (i *Installation) Start(ctx context.Context, c Replica) (Instance, error) {
 	if i.pod != nil {
 		return i.startPod(ctx, c)
 	}
@@ -178,7 +178,7 @@ func (i *Installation) Start(ctx context.Context, c Copy) (Instance, error) {
 }
 
 // Command is what Start runs for a subject that is no image.
-func (i *Installation) Command(c Copy) (proc.Command, error) {
+func (i *Installation) Command(c Replica) (proc.Command, error) {
 	environment := i.profile.Environment(i.variables(c))
 	command := proc.Command{Name: "the subject", Role: i.profile.Role, Dir: i.profile.Dir, Log: i.site.Log}
 	// Inside a pod, a client that prefers the in-cluster configuration would reach the wrong cluster.

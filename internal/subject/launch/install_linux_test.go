@@ -39,7 +39,7 @@ func TestTheRacesOfEveryStartAreKeptThoughTheLogIsCapped(t *testing.T) {
 	installation, err := Install(t.Context(), p, site)
 	g.Expect(err).NotTo(HaveOccurred())
 	for range 2 {
-		instance, err := installation.Start(t.Context(), Copy{})
+		instance, err := installation.Start(t.Context(), Replica{})
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(instance.Exit().How).To(Equal("exited with status 0"))
 	}

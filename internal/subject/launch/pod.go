@@ -32,7 +32,7 @@ type podInstance struct {
 	end  context.CancelFunc
 }
 
-func (i *Installation) startPod(ctx context.Context, c Copy) (Instance, error) {
+func (i *Installation) startPod(ctx context.Context, c Replica) (Instance, error) {
 	pod := i.podFor(c)
 	addPodSecrets(pod)
 	showRaces(&pod.Spec.Containers[0])

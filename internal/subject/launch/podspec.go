@@ -119,7 +119,7 @@ func (i *Installation) admitPod(ctx context.Context) error {
 }
 
 // podFor leaves $(NAME) in the command to the kubelet.
-func (i *Installation) podFor(c Copy) *corev1.Pod {
+func (i *Installation) podFor(c Replica) *corev1.Pod {
 	pod := i.pod.DeepCopy()
 	own := &pod.Spec.Containers[0]
 	own.Args = append(own.Args, i.extraArgs(c)...)

@@ -26,9 +26,9 @@ func (r *run) annex() *run {
 func (r *run) logs() string { return filepath.Join(r.folder.Logs(), r.place) }
 
 // stages is the run's own, and its annex's if it has one.
-func (r *run) stages() []*testenv.Stage {
+func (r *run) stages() []*testenv.Environment {
 	if r.second == nil {
-		return []*testenv.Stage{r.Stage}
+		return []*testenv.Environment{r.Environment}
 	}
-	return []*testenv.Stage{r.Stage, r.second.Stage}
+	return []*testenv.Environment{r.Environment, r.second.Environment}
 }

@@ -31,7 +31,7 @@ func (c *common) enterStage(ctx context.Context) (*run, error) {
 	for ctx.Err() == nil && (c.current == nil || c.current.attempt.Paused()) {
 		if paused := c.current; paused != nil {
 			paused.users.Wait()
-			if err := c.attempts.Again(ctx, paused.attempt, paused.Stage, c.options.Progress); err != nil {
+			if err := c.attempts.Again(ctx, paused.attempt, paused.Environment, c.options.Progress); err != nil {
 				return nil, err
 			}
 			if err := c.strike(); err != nil {

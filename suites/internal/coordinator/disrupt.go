@@ -32,15 +32,15 @@ func (d *desk) AwaitHits(n int, limit time.Duration) (int, error) {
 func (d *desk) Disturb(fault tap.StreamFault) (int, error) { return d.Tap.Disturb(fault), nil }
 
 func (d *desk) KillSubject() error {
-	if !d.Copies.KillOldest() {
+	if !d.Replicas.KillOldest() {
 		return errors.New("none is running")
 	}
 	return nil
 }
 
-func (d *desk) StartSubject(which launch.Copy) error {
+func (d *desk) StartSubject(which launch.Replica) error {
 	known := d.Tap.Connections()
-	if err := d.Copies.Start(d.ctx, which); err != nil {
+	if err := d.Replicas.Start(d.ctx, which); err != nil {
 		return err
 	}
 	if which.Second {
@@ -60,7 +60,7 @@ func (d *desk) readmit() error {
 }
 
 func (d *desk) RestartAPIServer() error {
-	d.Copies.BeLenient()
+	d.Replicas.AllowRestarts()
 	d.Tap.Suspend()
 	err := d.restartControlPlane(d.ctx)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 
 // venue is what specs run on.
 type venue struct {
-	*testenv.Stage
+	*testenv.Environment
 	fleet        *fleet.Fleet
 	fleetOptions fleet.Options
 	// namespaces counts those that were handed out.
@@ -36,7 +36,7 @@ func (r *common) prepare(ctx context.Context) (err error) {
 
 // setStage starts nothing yet.
 func (r *run) setStage() {
-	r.Stage = r.plan.NewStage(testenv.Options{Logs: r.logs(), Progress: r.progress, Patient: r.options.Debug, Abort: r.abort})
+	r.Environment = r.plan.NewEnvironment(testenv.Options{Logs: r.logs(), Progress: r.progress, Patient: r.options.Debug, Abort: r.abort})
 }
 
 // build starts the cluster and the fleet, and the tap and the subject unless the cluster has its own.
@@ -51,7 +51,7 @@ func (r *run) build(ctx context.Context) (err error) {
 	if r.fleet, err = fleet.Start(ctx, r.Client, r.fleetOptions); err != nil {
 		return err
 	}
-	r.Later(func() error { r.fleet.Stop(); return nil })
+	r.Defer(func() error { r.fleet.Stop(); return nil })
 	if r.Kind != nil {
 		r.leases.names = r.Kind.Workers()
 		r.mu.Lock()

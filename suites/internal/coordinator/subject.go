@@ -40,7 +40,7 @@ func (r *run) startSubject(ctx context.Context) (err error) {
 	if r.options.Attach {
 		err = r.invite(step)
 	} else {
-		err = r.Copies.Start(ctx, launch.Copy{})
+		err = r.Replicas.Start(ctx, launch.Replica{})
 	}
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (r *run) startSubject(ctx context.Context) (err error) {
 
 // invite tells the user how to start the subject by hand.
 func (r *run) invite(step *progress.Step) error {
-	command, err := r.Copies.Installation.Command(launch.Copy{})
+	command, err := r.Replicas.Installation.Command(launch.Replica{})
 	words := slices.Concat([]string{"env"}, command.Env, []string{cmp.Or(command.Path, "YOUR-CONTROLLER")}, command.Args)
 	if command.Dir != "" {
 		words = slices.Insert(words, 1, "-C", command.Dir)
@@ -73,7 +73,7 @@ func (r *run) awaitCollector(ctx context.Context) error {
 		return fmt.Errorf("creating a namespace: %w", err)
 	}
 	client := r.Mapping.Client(r.Dynamic, namespace.Name)
-	created, err := client.Create(ctx, testenv.Trial())
+	created, err := client.Create(ctx, testenv.UnschedulableDaemonSet())
 	if err == nil {
 		err = client.Raw().Delete(ctx, created.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
 	}
@@ -112,11 +112,11 @@ func (r *run) tryCanary(ctx context.Context, step *progress.Step) error {
 
 // recover undoes what a disruptive spec has left, however it ended. A subject that the spec has stuck starts afresh.
 func (r *run) recover(ctx context.Context, stuck bool) error {
-	if r.Tap.Heal(); r.options.Attach || r.Copies.AsAtFirst() && !stuck {
+	if r.Tap.Heal(); r.options.Attach || r.Replicas.Reset() && !stuck {
 		return nil
 	}
-	r.Copies.KillAll()
-	if err := r.Copies.Start(ctx, launch.Copy{}); err != nil {
+	r.Replicas.KillAll()
+	if err := r.Replicas.Start(ctx, launch.Replica{}); err != nil {
 		return err
 	}
 	return r.AwaitAdmission(ctx, progress.Silent())
@@ -127,7 +127,7 @@ func (r *run) saveMetrics(ctx context.Context) {
 	if r.plan.Subject.Profile().Metrics == "" {
 		return
 	}
-	text, err := r.Copies.Installation.Metrics(ctx)
+	text, err := r.Replicas.Installation.Metrics(ctx)
 	if err == nil {
 		err = logfile.Save(filepath.Join(r.folder.Logs(), "subject-metrics.txt"), text)
 	}

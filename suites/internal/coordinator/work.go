@@ -120,7 +120,7 @@ func (d *desk) Requests() ([]history.Event, error) {
 	}
 	requests, err := d.Tap.Take(d.ctx, d.job.Namespace)
 	if d.job.Spec == harness.Canary().ID { // Its own history isn't judged.
-		d.AddLeftovers(requests)
+		d.AddUnclaimedRequests(requests)
 	}
 	return requests, err
 }

@@ -352,7 +352,7 @@ func (p *player) disturb(step scenario.Step) {
 	default:
 		p.Kill()
 		p.resume()
-		p.Start(launch.Copy{})
+		p.Start(launch.Replica{})
 	}
 }
 

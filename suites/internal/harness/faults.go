@@ -135,7 +135,7 @@ func (t *T) Kill() {
 
 // Start starts a copy of the subject. It doesn't wait for it to reconcile; for a second copy it waits until that
 // has reached the API server.
-func (t *T) Start(which launch.Copy) {
+func (t *T) Start(which launch.Replica) {
 	t.disrupts(SubjectProcess)
 	if which.Electing {
 		t.uses(workload.LeaderElection)

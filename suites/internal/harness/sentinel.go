@@ -19,7 +19,7 @@ import (
 )
 
 // ResponseLimit is how long the subject may take to give a plain DaemonSet a pod before it counts as dead.
-const ResponseLimit = testenv.ResponseLimit
+const ResponseLimit = testenv.ResponseTimeout
 
 // sentinel is a DaemonSet with a pool of its own, beside the spec's. Each round adds a node to that pool. The
 // subject's answer proves that its watches have come that far, and measures its reaction time.

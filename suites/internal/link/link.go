@@ -96,7 +96,7 @@ type Coordinator interface {
 	// The rest is for disruptive specs.
 	Disturb(tap.StreamFault) (watches int, _ error)
 	KillSubject() error
-	StartSubject(launch.Copy) error
+	StartSubject(launch.Replica) error
 	// RestartAPIServer keeps the subject's requests waiting until Heal.
 	RestartAPIServer() error
 	Heal() error

@@ -64,7 +64,7 @@ func (s *Service) Lift(None, *None) error { return s.c.Lift() }
 func (s *Service) KillSubject(None, *None) error { return s.c.KillSubject() }
 
 // StartSubject serves Coordinator.StartSubject.
-func (s *Service) StartSubject(args launch.Copy, _ *None) error { return s.c.StartSubject(args) }
+func (s *Service) StartSubject(args launch.Replica, _ *None) error { return s.c.StartSubject(args) }
 
 // RestartAPIServer serves Coordinator.RestartAPIServer.
 func (s *Service) RestartAPIServer(None, *None) error { return s.c.RestartAPIServer() }
@@ -124,7 +124,7 @@ func (c client) Lift() error { return tell(c, "Lift", None{}) }
 
 func (c client) KillSubject() error { return tell(c, "KillSubject", None{}) }
 
-func (c client) StartSubject(args launch.Copy) error { return tell(c, "StartSubject", args) }
+func (c client) StartSubject(args launch.Replica) error { return tell(c, "StartSubject", args) }
 
 func (c client) RestartAPIServer() error { return tell(c, "RestartAPIServer", None{}) }
 

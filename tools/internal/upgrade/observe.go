@@ -69,7 +69,7 @@ func (r *rehearsal) observe(ctx context.Context, swap func() error) ([]Effect, e
 			return nil, err
 		}
 	}
-	r.Copies.AsAtFirst()
+	r.Replicas.Reset()
 	return r.sinceLast(ctx)
 }
 
@@ -93,7 +93,7 @@ func (r *rehearsal) sinceLast(ctx context.Context) (effects []Effect, _ error) {
 // poke changes each DaemonSet's generation and nothing that is in its template.
 func (r *rehearsal) poke(ctx context.Context) error {
 	if err := r.rig.Canary(ctx, patience, bulk.BoundByFleet()); errors.Is(err, bulk.ErrStalled) {
-		return r.Blame("does not reconcile", r.rig)
+		return r.ExplainShortfall("does not reconcile", r.rig)
 	} else if err != nil {
 		return err
 	}

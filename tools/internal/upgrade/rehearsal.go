@@ -30,10 +30,10 @@ import (
 )
 
 // patience is how long the subject may make no headway.
-const patience = testenv.ResponseLimit
+const patience = testenv.ResponseTimeout
 
 type rehearsal struct {
-	*testenv.Stage
+	*testenv.Environment
 	options  Options
 	cluster  *miniature.Cluster
 	plans    []*testenv.Plan
@@ -43,7 +43,7 @@ type rehearsal struct {
 
 	attempt *testenv.Attempt
 	fleet   *fleet.Fleet
-	rig     *bulk.Rig
+	rig     *bulk.Driver
 	// sets is the workload, as it was last sent.
 	sets     []*appsv1.DaemonSet
 	last     []snapshot
@@ -60,10 +60,10 @@ func (r *rehearsal) conduct(ctx context.Context) error {
 		life, r.attempt = r.attempts.Begin(ctx, abort)
 		err := r.rehearse(life)
 		if ctx.Err() != nil || !r.attempt.Paused() {
-			return testenv.Cause(ctx, err, r.Stage)
+			return testenv.Cause(ctx, err, r.Environment)
 		}
 		r.result.Steps, r.result.Pending, r.result.Report.Specs, r.sets, r.last, r.requests = []Step{}, nil, []results.Spec{}, nil, nil, nil
-		if err := r.attempts.Again(ctx, r.attempt, r.Stage, r.options.Progress); err != nil {
+		if err := r.attempts.Again(ctx, r.attempt, r.Environment, r.options.Progress); err != nil {
 			return err
 		}
 		if err := r.strike(); err != nil {
@@ -73,20 +73,20 @@ func (r *rehearsal) conduct(ctx context.Context) error {
 }
 
 func (r *rehearsal) strike() error {
-	s := r.Stage
+	s := r.Environment
 	if s == nil {
 		return nil
 	}
 	err := s.StrikeInto(r.result.Report, r.folder, r.attempt.Folder)
 	r.attempt.End()
-	r.Stage = nil
+	r.Environment = nil
 	return err
 }
 
 func (r *rehearsal) rehearse(ctx context.Context) (err error) {
 	build := controlplane.Build{NoScheduler: true, NoSupport: r.plans[0].Subject.Profile().Mapping.Through == nil}
 	logs := filepath.Join(r.folder.Logs(), r.attempt.Folder)
-	r.Stage = r.plans[0].NewStage(testenv.Options{Logs: logs, Progress: r.options.Progress, Abort: r.attempt.Abort, Build: build})
+	r.Environment = r.plans[0].NewEnvironment(testenv.Options{Logs: logs, Progress: r.options.Progress, Abort: r.attempt.Abort, Build: build})
 	if err = cmp.Or(r.save(), r.Open(ctx)); err == nil {
 		err = progress.Do(r.options.Progress, "Bringing the workload up on "+r.options.Subjects[0], func() error { return r.begin(ctx) })
 	}
@@ -142,11 +142,11 @@ func (r *rehearsal) startFleet(ctx context.Context) error {
 }
 
 func (r *rehearsal) startSubject(ctx context.Context, plan *testenv.Plan) error {
-	r.Copies.KillAll()
+	r.Replicas.KillAll()
 	if err := r.Install(ctx, plan.Subject.Profile(), nil); err != nil {
 		return err
 	}
-	if err := r.Copies.Start(ctx, launch.Copy{}); err != nil {
+	if err := r.Replicas.Start(ctx, launch.Replica{}); err != nil {
 		return err
 	}
 	return r.AwaitAdmission(ctx, progress.Silent())
@@ -156,14 +156,14 @@ func (r *rehearsal) begin(ctx context.Context) (err error) {
 	if err := r.startFleet(ctx); err != nil {
 		return err
 	}
-	r.Later(func() error { r.fleet.Stop(); return nil })
+	r.Defer(func() error { r.fleet.Stop(); return nil })
 	if err := r.startSubject(ctx, r.plans[0]); err != nil {
 		return err
 	}
 	if r.rig, err = r.Site().Open(ctx, "upgrade"); err != nil {
 		return err
 	}
-	r.Later(r.closeRig)
+	r.Defer(r.closeRig)
 	var nodes []*corev1.Node
 	for i, shape := range r.cluster.Models[r.options.Nodes].Shapes {
 		nodes = append(nodes, r.rig.Node(fmt.Sprintf("%s-0-node-%d", r.Name, i), shape.On))
@@ -180,7 +180,7 @@ func (r *rehearsal) begin(ctx context.Context) (err error) {
 	}
 	err = r.rig.PutWaves(ctx, placement.NewWorkload(r.sets).Predict(nodes).Waves(), patience+2*bulk.LongestWait(r.sets))
 	if errors.Is(err, bulk.ErrStalled) {
-		return r.Blame("does not converge", r.rig)
+		return r.ExplainShortfall("does not converge", r.rig)
 	} else if err != nil {
 		return err
 	}
@@ -201,7 +201,7 @@ func (r *rehearsal) closeRig() error {
 func (r *rehearsal) await(ctx context.Context, how string, left func(*census.Census) int) error {
 	_, err := r.rig.Await(ctx, patience+2*bulk.LongestWait(r.sets), left)
 	if errors.Is(err, bulk.ErrStalled) {
-		return r.Blame(how, r.rig)
+		return r.ExplainShortfall(how, r.rig)
 	}
 	return err
 }
@@ -253,7 +253,7 @@ func (r *rehearsal) step(ctx context.Context, number int) error {
 
 // swapAPIServer holds the subject's requests back meanwhile, so that it can do nothing that isn't seen.
 func (r *rehearsal) swapAPIServer(ctx context.Context, binaries kubebin.Set) error {
-	r.Copies.BeLenient()
+	r.Replicas.AllowRestarts()
 	r.Tap.Suspend()
 	defer r.Tap.Heal()
 	r.fleet.Stop()

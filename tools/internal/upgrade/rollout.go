@@ -98,7 +98,7 @@ func (h *heldRollout) finish(ctx context.Context, step *Step) (evidence []result
 	if errors.Is(err, bulk.ErrStalled) {
 		why, subjects := h.rig.Shortfall()
 		if !subjects {
-			return nil, h.Blame("", h.rig)
+			return nil, h.ExplainShortfall("", h.rig)
 		}
 		evidence = append(evidence, results.Evidence{Message: "the rollout stalled: " + why})
 	} else if err != nil {

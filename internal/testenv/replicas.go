@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 )
 
-// Copies is the subject's processes. There is one, except while a disruptive spec has its way.
-type Copies struct {
+// Replicas is the subject's processes. There is one, except while a disruptive spec has its way.
+type Replicas struct {
 	Installation *launch.Installation
 	// crashed is told of an exit that nobody asked for.
 	crashed func(*proc.ExitError)
@@ -20,21 +20,21 @@ type Copies struct {
 	mu sync.Mutex
 	// running is in the order of their start.
 	running []*running
-	// lenient is true while the API server is away. A controller may rightly exit then, as it may when it loses an
+	// restartsAllowed is true while the API server is away. A controller may rightly exit then, as it may when it loses an
 	// election, and rely on being started again.
-	lenient bool
+	restartsAllowed bool
 }
 
 type running struct {
-	launch.Copy
+	launch.Replica
 	launch.Instance
 }
 
-// maxComebacks tells a subject that starts again from one that can't.
-const maxComebacks = 5
+// maxRestarts tells a subject that starts again from one that can't.
+const maxRestarts = 5
 
 // Start starts one more.
-func (c *Copies) Start(ctx context.Context, which launch.Copy) error {
+func (c *Replicas) Start(ctx context.Context, which launch.Replica) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	instance, err := c.Installation.Start(ctx, which)
@@ -46,14 +46,14 @@ func (c *Copies) Start(ctx context.Context, which launch.Copy) error {
 	return err
 }
 
-func (c *Copies) supervise(ctx context.Context, r *running, instance launch.Instance) {
+func (c *Replicas) supervise(ctx context.Context, r *running, instance launch.Instance) {
 	for comebacks := 0; instance != nil; comebacks++ {
 		exit := instance.Exit()
 		instance = nil
 		c.mu.Lock()
 		wanted := slices.Contains(c.running, r)
-		if wanted && (r.Electing || c.lenient) && comebacks < maxComebacks {
-			instance, _ = c.Installation.Start(ctx, r.Copy) // If that fails, the exit is what gets reported.
+		if wanted && (r.Electing || c.restartsAllowed) && comebacks < maxRestarts {
+			instance, _ = c.Installation.Start(ctx, r.Replica) // If that fails, the exit is what gets reported.
 			r.Instance = cmp.Or(instance, r.Instance)
 		}
 		c.mu.Unlock()
@@ -64,7 +64,7 @@ func (c *Copies) supervise(ctx context.Context, r *running, instance launch.Inst
 }
 
 // KillOldest reports whether there was one.
-func (c *Copies) KillOldest() bool {
+func (c *Replicas) KillOldest() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.running) == 0 {
@@ -76,29 +76,29 @@ func (c *Copies) KillOldest() bool {
 }
 
 // KillAll waits for their end.
-func (c *Copies) KillAll() {
+func (c *Replicas) KillAll() {
 	for c.KillOldest() {
 		continue
 	}
 }
 
-// BeLenient has a copy that exits started again, until AsAtFirst.
-func (c *Copies) BeLenient() {
+// AllowRestarts has a copy that exits started again, until AsAtFirst.
+func (c *Replicas) AllowRestarts() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lenient = true
+	c.restartsAllowed = true
 }
 
-// AsAtFirst ends any leniency, and reports whether the one plain copy is all that runs.
-func (c *Copies) AsAtFirst() bool {
+// Reset ends any leniency, and reports whether the one plain copy is all that runs.
+func (c *Replicas) Reset() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lenient = false
-	return len(c.running) == 1 && c.running[0].Copy == launch.Copy{}
+	c.restartsAllowed = false
+	return len(c.running) == 1 && c.running[0].Replica == launch.Replica{}
 }
 
 // In finds the processes of the oldest copy.
-func (c *Copies) In(table meter.Table) meter.Group {
+func (c *Replicas) In(table meter.Table) meter.Group {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.running) == 0 {
