@@ -27,6 +27,8 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    gocritic:
+      enabled-checks: [initClause]
     misspell:
       ignore-rules: [behaviour]
     # Each group imports only from itself and the groups above it, here and in docs/architecture.md. Tests may import any.

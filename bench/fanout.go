@@ -146,7 +146,8 @@ func fanoutOwn(t *trial.T) {
 			}
 		}
 	})
-	if finish(sent); spent.Known {
+	finish(sent)
+	if spent.Known {
 		t.Parts(trial.Cost("subject_cpu_per_event", stats.Seconds), trial.Mean, costs)
 	}
 	t.Report(trial.Fact("event_interval", stats.Seconds), interval.Seconds())

@@ -90,7 +90,8 @@ func (s *summary) exploration() {
 	case code != 0:
 		colour, words = terminal.Red, map[int]string{1: "FAIL", 3: "NO VERDICT"}[code]
 	}
-	if s.Coloured(colour, words); x.Replay != "" {
+	s.Coloured(colour, words)
+	if x.Replay != "" {
 		s.Printf(": %s failed in %d of %d tries", x.Replay, x.Shown, x.Scenarios)
 	} else {
 		s.Printf(": %d new and %d known, in %d scenarios with the seed %d", len(fresh), len(known), x.Scenarios, x.Seed)

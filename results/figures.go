@@ -178,7 +178,8 @@ func (s *summary) legend() {
 	repeats, cut := 0, false
 	for i := range s.Benchmarks {
 		b := &s.Benchmarks[i]
-		if repeats, cut = max(repeats, len(b.series().PerRepeat(0.5))), cut || len(b.AtLeast) > 0; b.Unavailable != "" && !slices.Contains(reasons, b.Unavailable) {
+		repeats, cut = max(repeats, len(b.series().PerRepeat(0.5))), cut || len(b.AtLeast) > 0
+		if b.Unavailable != "" && !slices.Contains(reasons, b.Unavailable) {
 			reasons = append(reasons, b.Unavailable)
 		}
 	}

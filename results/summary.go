@@ -36,7 +36,8 @@ func (r *Report) WriteSummary(w io.Writer) error {
 	s.notRun()
 	s.deviationsToPaste()
 	s.benchmarks()
-	if s.stop(); s.Settings.Bench != nil && len(s.Specs) == 0 {
+	s.stop()
+	if s.Settings.Bench != nil && len(s.Specs) == 0 {
 		s.benchVerdict()
 	} else {
 		s.verdict()
@@ -133,7 +134,8 @@ func (s *summary) areas() {
 	}
 	for _, area := range order {
 		c := byArea[area]
-		switch s.Printf("  "); {
+		s.Printf("  ")
+		switch {
 		case c.failed+c.errored > 0:
 			s.Coloured(terminal.Red, "✗")
 		case c.known+c.advisory > 0:

@@ -102,7 +102,8 @@ func watchFaults() []spec {
 			t.Lift()
 			deleted := func() harness.Pods { return ds.Ever().On(staying...).Deleted() }
 			awaitSome(t, "a deleted pod", deleted)
-			if t.Stir(); len(deleted()) > budget {
+			t.Stir()
+			if len(deleted()) > budget {
 				t.Failf("expected at most %d pods to be deleted from the nodes that stay, but %d were", budget, len(deleted()))
 			}
 			t.Disturb(tap.Resume, history.Pods)
@@ -117,7 +118,8 @@ func watchFaults() []spec {
 			ds, nodes := createUnseen(t, 1, objects.NeverReady())
 			ds.Roll("v2", objects.Healthy(), objects.Tolerating(corev1.Toleration{Key: dedicated, Operator: corev1.TolerationOpExists}))
 			changed := ds.Object().Generation
-			if t.Stir(); ds.Object().Status.ObservedGeneration >= changed {
+			t.Stir()
+			if ds.Object().Status.ObservedGeneration >= changed {
 				t.ExpectPods(1, "pod for the node that the observed generation tolerates", ds.Ever().On(tainted))
 			}
 			t.Disturb(tap.Resume, history.Pods)

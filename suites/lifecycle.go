@@ -197,7 +197,8 @@ func replacementsSlowDown(t *test, fate script.Fate, options ...objects.SetOptio
 			continue
 		}
 		// A poke could end the back-off: upstream keeps one for each generation.
-		if t.Rest(); len(live()) == 0 {
+		t.Rest()
+		if len(live()) == 0 {
 			t.AwaitPods(1, "replacement after the pause", live)
 			return
 		}

@@ -45,7 +45,8 @@ func skew() []spec {
 			ds.Roll("v2")
 			first := awaitSome(t, "a Ready pod of the new template", func() harness.Pods { return ds.Pods().Of("v2").Ready() })[0]
 			ensureSkew(t, began, behind, first)
-			if t.Settle(); len(ds.Ever().Deleted()) > 1 {
+			t.Settle()
+			if len(ds.Ever().Deleted()) > 1 {
 				expectMinReadyPassed(t, first, behind, longMinReady)
 			}
 		},

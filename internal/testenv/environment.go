@@ -127,7 +127,8 @@ func (s *Environment) Open(ctx context.Context) (err error) {
 	if s.Cluster != nil {
 		s.Kubeconfig = s.Cluster.Kubeconfig()
 		go func() {
-			if <-s.Cluster.Done(); !errors.Is(s.Cluster.Err(), controlplane.ErrStopped) {
+			<-s.Cluster.Done()
+			if !errors.Is(s.Cluster.Err(), controlplane.ErrStopped) {
 				s.options.Abort(s.Cluster.Err())
 			}
 		}()

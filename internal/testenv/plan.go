@@ -82,7 +82,8 @@ func Prepare(ctx context.Context, place Place, choice fixtures.Choice) (p *Plan,
 	if p.Subject, err = fixtures.Resolve(ctx, choice); err != nil {
 		return p, err
 	}
-	if p.Plane = p.Subject.ControlPlane(); p.Subject.Profile().Image != "" && (place.Cluster != Kind || choice.ByHand) {
+	p.Plane = p.Subject.ControlPlane()
+	if p.Subject.Profile().Image != "" && (place.Cluster != Kind || choice.ByHand) {
 		err = usage.Errorf("%s is an image, which rollcall runs on kind: pass --cluster kind, and no --attach", choice.Controller)
 	}
 	return p, err

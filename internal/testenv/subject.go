@@ -60,7 +60,8 @@ func (s *Environment) prepareSite(ctx context.Context, p *profile.Profile) (err 
 		if err != nil && (p.Image != "" || p.Mentions(profile.Host)) {
 			return err
 		}
-		if s.site.Host, s.site.Node = address, s.Kind.ControlPlane(); p.Image != "" {
+		s.site.Host, s.site.Node = address, s.Kind.ControlPlane()
+		if p.Image != "" {
 			tapHost = address
 			if s.ImageID, err = s.Kind.LoadImage(ctx, p.Image, launch.PodImage); err != nil {
 				return err
@@ -110,7 +111,8 @@ func (s *Environment) AwaitAdmission(ctx context.Context, step *progress.Step) e
 	})
 	switch {
 	case refusal == nil || ctx.Err() != nil:
-		if s.admitted = true; s.Tap != nil {
+		s.admitted = true
+		if s.Tap != nil {
 			s.Tap.Follow(s.Mapping.Kind.GVR().GroupResource())
 		}
 		return context.Cause(ctx)
@@ -131,7 +133,8 @@ func (s *Environment) admit(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err = m.Kind.Locate(mapper); err == nil && m.Through != nil {
+		err = m.Kind.Locate(mapper)
+		if err == nil && m.Through != nil {
 			m.Through = new(*m.Through) // The profile's is shared with other stages.
 			err = m.Through.Locate(mapper)
 		}

@@ -27,7 +27,8 @@ func beginBench(t *testing.T, args ...string) *session {
 func (s *session) figure(report *results.Report, name string) results.Benchmark {
 	var names []string
 	for _, b := range report.Benchmarks {
-		if names = append(names, strings.TrimSpace(b.Variant+" "+b.Metric+" "+b.Part)); names[len(names)-1] == name {
+		names = append(names, strings.TrimSpace(b.Variant+" "+b.Metric+" "+b.Part))
+		if names[len(names)-1] == name {
 			return b
 		}
 	}

@@ -23,7 +23,8 @@ func (*percent) Type() string     { return "percent" }
 
 func (p *percent) Set(text string) error {
 	value, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
-	if *p = percent(value); err != nil {
+	*p = percent(value)
+	if err != nil {
 		return errors.New("it is not a percentage")
 	}
 	return nil

@@ -30,7 +30,8 @@ Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wron
 			if options.Expect, err = parseExpectations(expectations); err != nil {
 				return err
 			}
-			if options.Progress = command.ErrOrStderr(); terminal.Is(os.Stdin) {
+			options.Progress = command.ErrOrStderr()
+			if terminal.Is(os.Stdin) {
 				options.Pause = os.Stdin
 			}
 			report, err := suites.Run(command.Context(), options)

@@ -69,7 +69,8 @@ func finish[Outcome outcome](command *cobra.Command, found Outcome, err error) e
 		return err
 	}
 	command.PrintErrln()
-	if err = errors.Join(err, found.WriteSummary(command.OutOrStdout())); err != nil && found.ExitCode() != 1 {
+	err = errors.Join(err, found.WriteSummary(command.OutOrStdout()))
+	if err != nil && found.ExitCode() != 1 {
 		return err
 	} else if err != nil { // A verdict against the subject comes first.
 		command.PrintErrln(command.Root().Name() + ": " + terminal.Plain(err.Error()))

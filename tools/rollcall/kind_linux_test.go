@@ -40,7 +40,8 @@ func container(t *testing.T, stdin *os.File, args ...string) string {
 	g.Expect(err).NotTo(HaveOccurred())
 	var stderr bytes.Buffer
 	c := exec.Command(runtime, args...)
-	if c.Stderr = &stderr; stdin != nil {
+	c.Stderr = &stderr
+	if stdin != nil {
 		c.Stdin = stdin
 	}
 	out, err := c.Output()

@@ -48,7 +48,8 @@ func TestPrometheusScrapesTheRunTheGatewayAndTheFile(t *testing.T) {
 	gateway := serve(t, []string{"prometheus-pushgateway", "pushgateway"}, "--persistence.file=")
 	var file atomic.Pointer[[]byte]
 	files := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if w.Header().Set("Content-Type", "application/openmetrics-text; version=1.0.0"); file.Load() != nil {
+		w.Header().Set("Content-Type", "application/openmetrics-text; version=1.0.0")
+		if file.Load() != nil {
 			_, _ = w.Write(*file.Load())
 		}
 	}))

@@ -52,7 +52,8 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 				if err != nil {
 					return err
 				}
-				if reports = append(reports, report); (merging || rejudging) && code != 1 { // A verdict against a subject comes first.
+				reports = append(reports, report)
+				if (merging || rejudging) && code != 1 { // A verdict against a subject comes first.
 					code = cmp.Or(report.ExitCode(), code)
 				}
 			}

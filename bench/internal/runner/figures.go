@@ -27,7 +27,8 @@ func absorb(all []results.Benchmark, one results.Benchmark, repeat int) []result
 	}
 	b.FlawedRepeats += one.FlawedRepeats
 	b.Samples, b.Repeats = append(b.Samples, one.Samples...), append(b.Repeats, one.Repeats...)
-	if b.Flaws = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Flaws, one.Flaws)))); len(b.Samples) > 0 {
+	b.Flaws = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Flaws, one.Flaws))))
+	if len(b.Samples) > 0 {
 		b.Unavailable = ""
 	}
 	return all

@@ -60,7 +60,8 @@ func (o Options) place() testenv.Place {
 // settle fills in the defaults, and refuses what is wrong or would have no effect.
 func (o *Options) settle(sides int) error {
 	o.Cluster, o.Repeat, o.Events = cmp.Or(o.Cluster, testenv.Local), cmp.Or(o.Repeat, 1), cmp.Or(o.Events, defaultEvents)
-	if o.Nodes = slices.Compact(slices.Sorted(slices.Values(o.Nodes))); len(o.Nodes) == 0 {
+	o.Nodes = slices.Compact(slices.Sorted(slices.Values(o.Nodes)))
+	if len(o.Nodes) == 0 {
 		o.Nodes = []int{defaultNodes}
 	}
 	switch err := o.place().Check(); {

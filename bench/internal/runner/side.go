@@ -85,7 +85,8 @@ func (s *side) stages() []*testenv.Environment {
 // leave takes the cluster down.
 func (s *side) leave() error {
 	v := s.venue
-	if s.venue = nil; v == nil {
+	s.venue = nil
+	if v == nil {
 		return nil
 	}
 	defer v.attempt.End()
@@ -117,7 +118,8 @@ func (s *side) takeTurn(ctx context.Context, scenario trial.Scenario, nodes, rep
 			outcome.Repeat, figures = repeat, append(figures, outcome.Figures...)
 			err = cmp.Or(err, s.record(name, outcome))
 		}
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		err = cmp.Or(err, context.Cause(ctx))
+		if err != nil {
 			return err
 		}
 		r.gauge.end()
@@ -188,7 +190,8 @@ func (s *side) try(ctx context.Context, name string, order trial.Order) (outcome
 	default:
 		err = s.venue.reset(s.venue.life)
 	}
-	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(order.Files), 0o755)); err != nil {
+	err = cmp.Or(err, os.MkdirAll(filepath.Dir(order.Files), 0o755))
+	if err != nil {
 		return outcome, err
 	}
 	v := s.venue

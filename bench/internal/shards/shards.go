@@ -68,7 +68,8 @@ func Start(ctx context.Context, on *testenv.Environment, options fleet.Options, 
 	}
 	var reason error
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, startLimit, true, func(ctx context.Context) (bool, error) {
-		if _, reason = s.Read(ctx); errors.Is(reason, errEnded) {
+		_, reason = s.Read(ctx)
+		if errors.Is(reason, errEnded) {
 			return false, reason
 		}
 		return reason == nil, nil

@@ -157,7 +157,8 @@ func (t *T) watchMemory() (peak func() uint64) {
 			if i%20 == 0 || ctx.Err() != nil { // Finding its processes costs far more than reading them.
 				group = t.subjectGroup()
 			}
-			if most = max(most, group.Memory()); ctx.Err() != nil {
+			most = max(most, group.Memory())
+			if ctx.Err() != nil {
 				found <- most
 				return
 			}

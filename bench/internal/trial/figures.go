@@ -51,7 +51,8 @@ func (t *T) add(m Metric, samples ...Sample) *results.Benchmark {
 		Metric: m.Name, Part: m.Part, Unit: m.Unit, Informative: m.Informative, HigherIsBetter: m.HigherIsBetter,
 	}
 	for i, sample := range samples {
-		if b.Samples = append(b.Samples, math.Round(sample.Value*1e7)/1e7); sample.AtLeast {
+		b.Samples = append(b.Samples, math.Round(sample.Value*1e7)/1e7)
+		if sample.AtLeast {
 			b.AtLeast = append(b.AtLeast, i)
 		}
 	}

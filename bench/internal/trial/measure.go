@@ -114,7 +114,8 @@ func (t *T) readOthers() map[string]Reading {
 func (t *T) reportOthers(m Spending, busy time.Duration, before, after map[string]Reading) {
 	used, plane := map[string]float64{}, 0.0
 	for name, reading := range after {
-		if used[name] = (reading.CPU - before[name].CPU).Seconds(); name != Fleet && name != Rollcall {
+		used[name] = (reading.CPU - before[name].CPU).Seconds()
+		if name != Fleet && name != Rollcall {
 			plane += used[name]
 		}
 	}
@@ -133,7 +134,8 @@ func (t *T) reportOthers(m Spending, busy time.Duration, before, after map[strin
 	if m.Known {
 		used[Subject] = min(m.CPU, m.AboveIdle+t.idle.share*busy.Seconds())
 	}
-	switch t.outcome.Bottleneck = bottleneck(used, busy.Seconds(), runtime.GOMAXPROCS(0), m.Known); t.outcome.Bottleneck {
+	t.outcome.Bottleneck = bottleneck(used, busy.Seconds(), runtime.GOMAXPROCS(0), m.Known)
+	switch t.outcome.Bottleneck {
 	case Subject, noBottleneck, unknownBottleneck:
 	case Rollcall, Fleet:
 		t.Warn("the bottleneck was rollcall's own " + map[string]string{Rollcall: "tap and history", Fleet: "fleet"}[t.outcome.Bottleneck] + ", so the times say little about the subject")
@@ -151,7 +153,8 @@ const (
 func bottleneck(used map[string]float64, seconds float64, cores int, subjectKnown bool) string {
 	busiest, total := "", 0.0
 	for _, name := range slices.Sorted(maps.Keys(used)) {
-		if total += used[name]; busiest == "" || used[name] > used[busiest] {
+		total += used[name]
+		if busiest == "" || used[name] > used[busiest] {
 			busiest = name
 		}
 	}

@@ -151,7 +151,8 @@ func (t *T) takeProfiles() (stop func()) {
 			err = whole.Write(&cpu)
 		}
 		heap, heapErr := subject.Get(t.ctx, base+"/heap")
-		if err = cmp.Or(heapErr, err); err == nil {
+		err = cmp.Or(heapErr, err)
+		if err == nil {
 			err = errors.Join(os.WriteFile(t.order.Files+"-cpu.pprof", cpu.Bytes(), 0o644), os.WriteFile(t.order.Files+"-heap.pprof", heap, 0o644))
 		}
 		if err != nil {

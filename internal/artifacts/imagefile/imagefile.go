@@ -46,7 +46,8 @@ func WriteLayer(ctx context.Context, to string, files []File) error {
 		for _, f := range files {
 			folder := ""
 			for part := range strings.SplitSeq(path.Dir(f.Path), "/") {
-				if folder += part + "/"; part == "." || made[folder] {
+				folder += part + "/"
+				if part == "." || made[folder] {
 					continue
 				}
 				made[folder] = true

@@ -129,7 +129,8 @@ func (f *Finder) newestPatch(ctx context.Context, series Release) (Release, erro
 			continue
 		}
 		offered, err := s.Offers(ctx, series, work.Path)
-		if offered = slices.DeleteFunc(offered, outside); err == nil && len(offered) == 0 {
+		offered = slices.DeleteFunc(offered, outside)
+		if err == nil && len(offered) == 0 {
 			err = errNotThere
 		}
 		found, attempts = append(found, offered...), append(attempts, attempt{s, err})

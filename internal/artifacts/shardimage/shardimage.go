@@ -107,7 +107,8 @@ func withLibraries(ctx context.Context, files []imagefile.File, file imagefile.F
 			files = append(files, file)
 		}
 	}
-	if add(file); !file.Executable {
+	add(file)
+	if !file.Executable {
 		return files, nil
 	}
 	binary, err := elf.Open(file.From)

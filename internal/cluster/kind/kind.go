@@ -176,12 +176,14 @@ func Clean() (removed []string, err error) {
 		if errors.Is(failure, fs.ErrNotExist) || failure == nil && json.Unmarshal(text, &order) != nil {
 			failure = nil // No container was made before the file was whole.
 		} else if failure == nil {
-			if failure = order.Runtime.Delete(order.Name); failure == nil {
+			failure = order.Runtime.Delete(order.Name)
+			if failure == nil {
 				removed = append(removed, "the kind cluster "+order.Name)
 			}
 		}
 		if failure == nil {
-			if failure = os.RemoveAll(dir); failure == nil {
+			failure = os.RemoveAll(dir)
+			if failure == nil {
 				removed = append(removed, dir)
 			}
 		}

@@ -42,7 +42,8 @@ const (
 
 // UnmarshalText refuses a fate that doesn't exist.
 func (f *Fate) UnmarshalText(text []byte) error {
-	switch *f = Fate(text); *f {
+	*f = Fate(text)
+	switch *f {
 	case Ready, NeverReady, Crash, Succeed, Fail:
 		return nil
 	}

@@ -97,7 +97,8 @@ func (c *Census) Apply(e history.Event) Move {
 
 func (c *Census) applyNode(change *history.Change) {
 	name := change.Node.Name
-	if delete(c.Nodes, name); !change.Gone {
+	delete(c.Nodes, name)
+	if !change.Gone {
 		plan, _, _ := script.Read[script.Node](change.Node.Annotations) // The fleet reports a script that is wrong.
 		c.Nodes[name] = &Node{change.Node, plan.Clock.Duration}
 	}
@@ -135,7 +136,8 @@ func (c *Census) applyPod(at time.Time, change *history.Change) Move {
 	move := Move{pod, pod.Pod}
 	pod.Pod = change.Pod
 	first := func(when *time.Time, holds bool) bool {
-		if holds = holds && when.IsZero(); holds {
+		holds = holds && when.IsZero()
+		if holds {
 			*when = at
 		}
 		return holds

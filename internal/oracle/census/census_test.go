@@ -62,7 +62,8 @@ func TestTheRunningCountsAreThoseOfACountFromScratch(t *testing.T) {
 					continue
 				}
 				pods := slices.DeleteFunc(slices.Collect(maps.Values(c.Pods)), func(p *Pod) bool { return p.Node != name || !p.Gone.IsZero() })
-				if wanted++; slices.ContainsFunc(pods, (*Pod).Up) {
+				wanted++
+				if slices.ContainsFunc(pods, (*Pod).Up) {
 					up++
 				}
 				if len(pods) == 1 && pods[0].Up() && pods[0].Current() {

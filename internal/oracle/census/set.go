@@ -148,10 +148,12 @@ func (s *Set) recount(node string, slot *Slot) {
 	s.add(slot.Counts, 1)
 	for i, rule := range s.census.rules {
 		gauge, before := s.gauges[i], slot.until[i]
-		if gauge[before]--; gauge[before] <= 0 {
+		gauge[before]--
+		if gauge[before] <= 0 {
 			delete(gauge, before)
 		}
-		if slot.until[i] = (time.Time{}); slot.Fit == daemonset.Eligible {
+		slot.until[i] = (time.Time{})
+		if slot.Fit == daemonset.Eligible {
 			slot.until[i] = rule(slot)
 		}
 		if !slot.until[i].IsZero() {

@@ -85,7 +85,8 @@ func drawLaggard(t *rapid.T, atRest bool) *laggard {
 				}
 			}
 		case 5:
-			if l.refresh(); rapid.Bool().Draw(t, "barrier") {
+			l.refresh()
+			if rapid.Bool().Draw(t, "barrier") {
 				l.barrier()
 			}
 		default:
@@ -96,7 +97,8 @@ func drawLaggard(t *rapid.T, atRest bool) *laggard {
 }
 
 func perhapsUntapped(t *rapid.T, h history.History) *history.History {
-	if h.Untapped = rapid.Bool().Draw(t, "untapped"); h.Untapped {
+	h.Untapped = rapid.Bool().Draw(t, "untapped")
+	if h.Untapped {
 		h.Events = slices.DeleteFunc(h.Events, func(e history.Event) bool { return e.Request != nil })
 	}
 	return &h

@@ -52,7 +52,8 @@ type scale struct {
 func (s *scale) roundTicks(low, high float64) []float64 {
 	one := 1.0
 	if s.unit == stats.Bytes {
-		if one = 1 << 20; high > 500<<20 {
+		one = 1 << 20
+		if high > 500<<20 {
 			one = 1 << 30
 		}
 	}
@@ -137,7 +138,8 @@ func chartOf(title string, x, y scale, all []series) Chart {
 		line := Line{Name: s.name, Style: i % 8}
 		for _, p := range s.points {
 			dot := Mark{X: x.place(p.x, plotLeft, plotRight), Y: y.place(p.y, plotBottom, plotTop), Text: x.format(p.x) + ": " + y.format(p.y)}
-			if line.Points += fmt.Sprintf("%g,%g ", dot.X, dot.Y); s.dotted {
+			line.Points += fmt.Sprintf("%g,%g ", dot.X, dot.Y)
+			if s.dotted {
 				line.Dots = append(line.Dots, dot)
 			}
 		}

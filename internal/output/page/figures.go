@@ -156,7 +156,8 @@ func sweeps(runs []*Run) Section {
 			title, s := chart+": "+figures[0].Metric, series{name: line, dotted: true}
 			for _, m := range figures {
 				value, _ := median(m.Benchmark)
-				if s.points = append(s.points, point{float64(m.Nodes), value}); len(m.Flaws) > 0 {
+				s.points = append(s.points, point{float64(m.Nodes), value})
+				if len(m.Flaws) > 0 {
 					s.name = flawed(line, m.Benchmark)
 				}
 				units[title], sizes[title] = m.Unit, append(sizes[title], float64(max(1, m.Nodes)))

@@ -180,10 +180,12 @@ func (l *Lanes) addLane(lane Lane, pods []*life, a axis, end float64) {
 		}
 		label := pod.template
 		for i, s := range pod.stretches {
-			if free[row] = s.at; s.state == gone {
+			free[row] = s.at
+			if s.state == gone {
 				break
 			}
-			if free[row] = end; i+1 < len(pod.stretches) {
+			free[row] = end
+			if i+1 < len(pod.stretches) {
 				free[row] = pod.stretches[i+1].at
 			}
 			bar := Bar{X: a.x(s.at), Y: lane.Y + 4 + float64(row*barPitch), Width: max(1, round(a.x(free[row])-a.x(s.at))), State: s.state}

@@ -39,7 +39,8 @@ func (m *markdown) table(t Table) {
 		for _, cell := range row {
 			text.WriteString("| " + plain(cell) + " ")
 		}
-		if text.WriteString("|\n"); i == 0 {
+		text.WriteString("|\n")
+		if i == 0 {
 			text.WriteString(strings.Repeat("|---", len(row)) + "|\n")
 		}
 	}
@@ -70,7 +71,8 @@ func (p *Page) WriteMarkdown(w io.Writer) error {
 	}
 	left := maxMarkdown
 	for i, block := range m {
-		if left -= len(block) + 2; left < 0 {
+		left -= len(block) + 2
+		if left < 0 {
 			m = append(m[:i], "The rest is in "+HTMLFile+".")
 			break
 		}

@@ -105,7 +105,8 @@ func matrixOf(runs []*Run) (m Matrix, failures []*Failure) {
 	m.Areas, m.Levels = slices.Compact(slices.Sorted(slices.Values(m.Areas))), slices.Compact(slices.Sorted(slices.Values(m.Levels)))
 	slices.SortStableFunc(failures, func(a, b *Failure) int { return cmp.Compare(a.Tone, b.Tone) }) // Bad sorts before Doubt.
 	for i, f := range failures {
-		if f.NoLanes = "There are too many failures to draw them all."; i < maxPictures {
+		f.NoLanes = "There are too many failures to draw them all."
+		if i < maxPictures {
 			f.Lanes, f.NoLanes = lanesFor(f)
 		}
 	}

@@ -101,7 +101,8 @@ func Of(lead *Lead, reports ...*results.Report) *Page {
 	p.Failures, p.Figures = append(otherFailures(p.Runs), p.Failures...), figureTables(p.Runs)
 	for _, s := range []Section{distributions(p.Runs), sweeps(p.Runs), rollouts(p.Runs), trends(p.Runs)} {
 		const most = 60
-		if s.Omitted, s.Charts = max(0, len(s.Charts)-most), s.Charts[:min(most, len(s.Charts))]; len(s.Charts) > 0 {
+		s.Omitted, s.Charts = max(0, len(s.Charts)-most), s.Charts[:min(most, len(s.Charts))]
+		if len(s.Charts) > 0 {
 			p.Sections = append(p.Sections, s)
 		}
 	}

@@ -44,7 +44,8 @@ func trends(runs []*Run) Section {
 				return
 			}
 			chart := chartOf(title, dates, scale{unit: unit}, lines)
-			if chart.Note = name; slices.ContainsFunc(own, func(r *Run) bool { return r.Machine != own[0].Machine }) {
+			chart.Note = name
+			if slices.ContainsFunc(own, func(r *Run) bool { return r.Machine != own[0].Machine }) {
 				chart.Note += ", on different machines"
 			}
 			section.Charts = append(section.Charts, chart)
@@ -60,7 +61,8 @@ func trends(runs []*Run) Section {
 			s := series{name: "median", dotted: true}
 			for _, m := range costs.values[title] {
 				value, _ := median(m.Benchmark)
-				if s.points = append(s.points, point{float64(slices.Index(own, m.run)), value}); len(m.Flaws) > 0 {
+				s.points = append(s.points, point{float64(slices.Index(own, m.run)), value})
+				if len(m.Flaws) > 0 {
 					s.name = flawed("median", m.Benchmark)
 				}
 			}

@@ -92,9 +92,11 @@ func claim(dir string, own ...string) (*Folder, error) {
 		}
 		f.made = slices.Insert(f.made, 0, missing)
 	}
-	if err = os.MkdirAll(absolute, 0o755); err == nil {
+	err = os.MkdirAll(absolute, 0o755)
+	if err == nil {
 		// Making a folder is atomic, so this is the claim.
-		if err = os.Mkdir(f.Logs(), 0o755); errors.Is(err, fs.ErrExist) {
+		err = os.Mkdir(f.Logs(), 0o755)
+		if errors.Is(err, fs.ErrExist) {
 			return nil, taken(logsDir)
 		}
 	}

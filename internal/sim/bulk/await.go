@@ -33,7 +33,8 @@ func (w *waiter) look(c *census.Census, now time.Time) {
 		return
 	}
 	if left := w.left(c); left < w.least {
-		if w.least, w.gained = left, now; left == 0 {
+		w.least, w.gained = left, now
+		if left == 0 {
 			close(w.done)
 		}
 	}

@@ -52,7 +52,8 @@ func (s *Site) swapNode(name string, node *corev1.Node) (before *corev1.Node) {
 		s.nodes = map[string]*corev1.Node{}
 	}
 	before = s.nodes[name]
-	if delete(s.nodes, name); node != nil {
+	delete(s.nodes, name)
+	if node != nil {
 		s.nodes[name] = node
 	}
 	return before

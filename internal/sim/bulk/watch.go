@@ -68,7 +68,8 @@ func (r *Driver) follow(life context.Context, begin cache.WatchFuncWithContext, 
 	var err error
 	for err == nil && life.Err() == nil {
 		var watcher watch.Interface
-		if watcher, err = begin(life, metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true}); err == nil {
+		watcher, err = begin(life, metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true})
+		if err == nil {
 			err = r.drink(watcher, &version)
 		}
 	}
@@ -88,7 +89,8 @@ func (r *Driver) drink(watcher watch.Interface, version *string) error {
 		if event.Type == watch.Error {
 			return apierrors.FromObject(event.Object)
 		}
-		if *version, seen = event.Object.(metav1.Object).GetResourceVersion(), true; event.Type == watch.Bookmark {
+		*version, seen = event.Object.(metav1.Object).GetResourceVersion(), true
+		if event.Type == watch.Bookmark {
 			continue
 		}
 		if err := r.see(event.Object, event.Type == watch.Deleted); err != nil {

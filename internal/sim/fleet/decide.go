@@ -59,7 +59,8 @@ func decide(pod *corev1.Pod, plan script.Pod, m *memory, now time.Time) step {
 	case script.NeverReady:
 		want = unready
 	case script.Succeed:
-		if want = completed; pod.Spec.RestartPolicy == corev1.RestartPolicyAlways { // Only the kubelet ends such a pod.
+		want = completed
+		if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways { // Only the kubelet ends such a pod.
 			want = exited
 		}
 	case script.Fail:

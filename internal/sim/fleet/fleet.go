@@ -189,11 +189,13 @@ func (f *Fleet) trim(object any) (any, error) {
 	}
 	switch o := object.(type) {
 	case *corev1.Node:
-		if o.ManagedFields = nil; !f.plays(o.Name) {
+		o.ManagedFields = nil
+		if !f.plays(o.Name) {
 			return &corev1.Node{ObjectMeta: identity(&o.ObjectMeta)}, nil
 		}
 	case *corev1.Pod:
-		if o.ManagedFields = nil; !f.plays(daemonset.NodeOf(o)) {
+		o.ManagedFields = nil
+		if !f.plays(daemonset.NodeOf(o)) {
 			return &corev1.Pod{ObjectMeta: identity(&o.ObjectMeta)}, nil
 		}
 	}
@@ -257,7 +259,8 @@ func (f *Fleet) kubeletOf(name string) (*kubelet, error) {
 		return nil, err
 	}
 	k := &kubelet{node: item.(*corev1.Node)}
-	if k.Node, _, err = script.Read[script.Node](k.node.Annotations); err != nil || k.Dead {
+	k.Node, _, err = script.Read[script.Node](k.node.Annotations)
+	if err != nil || k.Dead {
 		return nil, err
 	}
 	return k, nil

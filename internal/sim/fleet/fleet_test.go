@@ -85,7 +85,8 @@ func (tr *trial) goesThrough(states ...string) {
 	for len(states) > 0 {
 		event := <-tr.events.ResultChan()
 		tr.Expect(event.Object).To(BeAssignableToTypeOf(tr.pod), "the watch ended before %q", states)
-		if tr.pod = event.Object.(*corev1.Pod); summary(event) != last {
+		tr.pod = event.Object.(*corev1.Pod)
+		if summary(event) != last {
 			last = summary(event)
 			tr.Expect(last).To(Equal(states[0]))
 			states = states[1:]

@@ -73,7 +73,8 @@ func (f *Fleet) syncPod(ctx context.Context, key string) (again time.Duration, e
 
 	var short corev1.ResourceName
 	if reported(pod) == nothing {
-		if short = f.shortage(pod, k.node); short != "" {
+		short = f.shortage(pod, k.node)
+		if short != "" {
 			plan.Fate = script.Fail
 		}
 	}
@@ -88,7 +89,8 @@ func (f *Fleet) syncPod(ctx context.Context, key string) (again time.Duration, e
 		if short != "" {
 			updated.Status.Reason = "OutOf" + string(short)
 		}
-		if err = f.report(ctx, &updated); err == nil && next.report == crashed {
+		err = f.report(ctx, &updated)
+		if err == nil && next.report == crashed {
 			m.restartAt = now.Add(backOff(restarts(pod)))
 		}
 	default:

@@ -35,7 +35,8 @@ func statusFor(pod *corev1.Pod, s state, at surroundings) corev1.PodStatus {
 		}
 	}
 	if s != creating && status.PodIP == "" {
-		if status.PodIP = at.ip; pod.Spec.HostNetwork && status.HostIP != "" {
+		status.PodIP = at.ip
+		if pod.Spec.HostNetwork && status.HostIP != "" {
 			status.PodIP = status.HostIP
 		}
 		status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}
@@ -130,7 +131,8 @@ func containerStatuses(pod *corev1.Pod, containers []corev1.Container, before []
 			status.ContainerID = "fleet://" + string(pod.UID) + "-" + status.Name
 		}
 		running := status.State.Running != nil
-		if advance(&status, s, now); running && pod.DeletionTimestamp != nil && status.State.Terminated != nil {
+		advance(&status, s, now)
+		if running && pod.DeletionTimestamp != nil && status.State.Terminated != nil {
 			status.State.Terminated.Message = script.Signalled
 		}
 		statuses = append(statuses, status)

@@ -68,7 +68,8 @@ func (k *Type) check(at yamlfile.Value) (workload.Kind, error) {
 
 func (p *Profile) checkWorkload() (err error) {
 	w := p.Workload
-	if p.Mapping = workload.AppsV1(); w == nil {
+	p.Mapping = workload.AppsV1()
+	if w == nil {
 		return nil
 	}
 	p.Mapping = workload.Mapping{Moved: map[workload.Field]workload.Path{}, Base: w.Base}
@@ -117,7 +118,8 @@ func (p *Profile) checkPromises(specs []string) error {
 			return at.Errorf("%v", err)
 		}
 	}
-	if p.Mapping.Capabilities = slices.Clone(p.Capabilities); p.Capabilities == nil {
+	p.Mapping.Capabilities = slices.Clone(p.Capabilities)
+	if p.Capabilities == nil {
 		p.Mapping.Capabilities = p.Mapping.Possible()
 	}
 	if len(p.LeaderElection) > 0 {

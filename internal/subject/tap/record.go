@@ -103,7 +103,8 @@ func (r *Record) TakeAll(ctx context.Context) (all []history.Event, _ error) {
 	r.mu.Unlock()
 	for _, namespace := range namespaces {
 		events, err := r.Take(ctx, namespace)
-		if all = append(all, events...); err != nil {
+		all = append(all, events...)
+		if err != nil {
 			return all, err
 		}
 	}

@@ -66,7 +66,8 @@ func note(request *history.Request, body []byte) {
 	var object metav1.PartialObjectMetadata
 	switch kind, decode := open(body); {
 	case kind == "Status" && decode(&status):
-		if request.Refusal = status.Message; status.Details != nil {
+		request.Refusal = status.Message
+		if status.Details != nil {
 			request.UID = status.Details.UID
 		}
 	case request.Verb == history.DeleteCollection && decode(&list):

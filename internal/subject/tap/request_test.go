@@ -47,7 +47,8 @@ func TestNoPathOrReplyUpsetsTheTap(t *testing.T) {
 		request, _ := classify("POST", &url.URL{Path: rapid.StringMatching(`(/(api|apis|v1|watch|namespaces|x|)){0,8}`).Draw(t, "path")}, custom)
 		garbage := rapid.SliceOf(rapid.Byte()).Draw(t, "body")
 		note(&request, garbage)
-		if note(&request, append([]byte("k8s\x00"), garbage...)); request.Version != 0 {
+		note(&request, append([]byte("k8s\x00"), garbage...))
+		if request.Version != 0 {
 			t.Fatalf("garbage gave the version %d", request.Version)
 		}
 	})

@@ -64,7 +64,8 @@ func (t *Tap) Disturb(fault StreamFault) int {
 	s.disturbances++
 	switch fault.Disturbance {
 	case Rewind, Delay:
-		if s.rewoundTo = fault.Version; s.delayed == nil {
+		s.rewoundTo = fault.Version
+		if s.delayed == nil {
 			s.delayed = make(chan struct{})
 		}
 		return len(s.open)

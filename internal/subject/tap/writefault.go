@@ -89,7 +89,8 @@ func (t *Tap) effectOn(request *history.Request, r *http.Request) Effect {
 		if !f.fits(request) || f.Times > 0 && f.seen >= f.After+f.Times {
 			continue
 		}
-		if f.seen++; f.seen > f.After {
+		f.seen++
+		if f.seen > f.After {
 			t.hits[request.Namespace]++
 			t.counted()
 			return f.Effect

@@ -23,7 +23,8 @@ func Tail(path string) []string {
 func lastLines(text []byte) []string {
 	var lines []string
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimRight(line, " \t\r\n"); len(line) > tailWidth {
+		line = strings.TrimRight(line, " \t\r\n")
+		if len(line) > tailWidth {
 			line = line[:tailWidth] + "…"
 		}
 		if line != "" {

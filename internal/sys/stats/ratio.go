@@ -77,7 +77,8 @@ func tiedChance(low, high []float64) float64 {
 		seen += rank(value)
 	}
 	for sum, n := range ways[len(high)] {
-		if total += n; sum >= seen {
+		total += n
+		if sum >= seen {
 			asHigh += n
 		}
 	}
@@ -108,7 +109,8 @@ func critical(m, n int, p float64) int {
 	}
 	sum := 0.0
 	for u, c := range chance {
-		if sum += c; sum > p*(1+1e-9) {
+		sum += c
+		if sum > p*(1+1e-9) {
 			return u - 1
 		}
 	}

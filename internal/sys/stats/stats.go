@@ -38,7 +38,8 @@ func (s Series) PerRepeat(q float64) []float64 {
 	var values []float64
 	left := s.Samples
 	for _, n := range s.Repeats {
-		if n = min(n, len(left)); n > 0 {
+		n = min(n, len(left))
+		if n > 0 {
 			values, left = append(values, Quantile(left[:n], q)), left[n:]
 		}
 	}

@@ -12,9 +12,18 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/credentials"
 )
 
+// SkipIfShort skips a test under -short. It is for tests that need a cluster, a download or a build.
+func SkipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs more than -short allows")
+	}
+}
+
 // Kubeconfig runs a local cluster of the default release until the test ends, and returns the path of its kubeconfig.
 func Kubeconfig(t *testing.T) string {
 	t.Helper()
+	SkipIfShort(t)
 	cluster, err := clusters.StartLocal(t.Context(), clusters.LocalOptions{Progress: os.Stderr})
 	if err != nil {
 		t.Fatal(err)

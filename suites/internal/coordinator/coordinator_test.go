@@ -87,10 +87,12 @@ func rehearse(ctx context.Context, queue []planned, limit int, dropOut []bool) [
 		spend := func(spec harness.Spec, silent bool) { spend(spec, silent, turn.kubelets) }
 		working.Go(func() {
 			defer turn.end()
-			if spend(p.Spec, false); p.Phase == harness.Shared || drops || turn.silence(ctx) != nil {
+			spend(p.Spec, false)
+			if p.Phase == harness.Shared || drops || turn.silence(ctx) != nil {
 				return
 			}
-			if spend(p.Spec, true); turn.endSilence(ctx) == nil {
+			spend(p.Spec, true)
+			if turn.endSilence(ctx) == nil {
 				spend(p.Spec, false)
 			}
 		})

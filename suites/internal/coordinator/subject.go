@@ -90,7 +90,8 @@ func (r *run) awaitCollector(ctx context.Context) error {
 }
 
 func (r *run) tryCanary(ctx context.Context, step *progress.Step) error {
-	if step.Detail("waiting for a canary DaemonSet to get a pod"); !r.options.Debug {
+	step.Detail("waiting for a canary DaemonSet to get a pod")
+	if !r.options.Debug {
 		step.Detail("waiting up to %v for a canary DaemonSet to get a pod", harness.ResponseLimit)
 	}
 	switch canary := r.work(ctx, harness.Canary(), &turn{}, script{}); {
@@ -112,7 +113,8 @@ func (r *run) tryCanary(ctx context.Context, step *progress.Step) error {
 
 // recover undoes what a disruptive spec has left, however it ended. A subject that the spec has stuck starts afresh.
 func (r *run) recover(ctx context.Context, stuck bool) error {
-	if r.Tap.Heal(); r.options.Attach || r.Replicas.Reset() && !stuck {
+	r.Tap.Heal()
+	if r.options.Attach || r.Replicas.Reset() && !stuck {
 		return nil
 	}
 	r.Replicas.KillAll()

@@ -71,7 +71,8 @@ func (c *cutter) shrink(wanted context.Context, lead *sighting) []*sighting {
 		all, steps := next.cause.Smaller(), len(next.cause.Steps)
 		from = min(from, len(all))
 		cuts := slices.DeleteFunc(slices.Concat(all[from:], all[:from]), func(cut *scenario.Scenario) bool { return c.failed[cut.String()] })
-		if next, from = c.firstToShow(wanted, cuts), 0; next != nil && len(next.cause.Steps) == steps {
+		next, from = c.firstToShow(wanted, cuts), 0
+		if next != nil && len(next.cause.Steps) == steps {
 			from = slices.Index(all, next.scenario)
 		}
 	}

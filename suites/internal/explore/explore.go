@@ -113,7 +113,8 @@ func (e *explorer) make(wanted, making context.Context) {
 	for maker := range e.Parallel {
 		makers.Go(func() {
 			for making.Err() == nil {
-				if e.giveWay(maker); try(&shared)%sharedPerSolo == 0 && !e.Apart {
+				e.giveWay(maker)
+				if try(&shared)%sharedPerSolo == 0 && !e.Apart {
 					try(&solo)
 				}
 			}
@@ -136,8 +137,10 @@ func (e *explorer) giveWay(maker int) {
 }
 
 func (e *explorer) note(t *trial) {
-	if e.scenarios++; t.Outcome == results.Error {
-		if e.errored++; len(e.errors) < maxKeptErrors {
+	e.scenarios++
+	if t.Outcome == results.Error {
+		e.errored++
+		if len(e.errors) < maxKeptErrors {
 			e.errors = append(e.errors, t)
 		}
 	}
@@ -218,7 +221,8 @@ func (e *explorer) follow(wanted, cutting context.Context, lead *sighting) *find
 	fallbacks := slices.Concat(way[:1], way[max(1, len(way)-3):])
 	for _, s := range slices.Backward(fallbacks) {
 		again, shown, of := e.confirm(wanted, s)
-		if f.of = cmp.Or(f.of, of); again != nil {
+		f.of = cmp.Or(f.of, of)
+		if again != nil {
 			f.sighting, f.shown, f.of = again, shown, of
 			break
 		}
@@ -233,7 +237,8 @@ func (e *explorer) file(f *finding) {
 	if i := slices.IndexFunc(e.findings, f.sameCause); i >= 0 {
 		earlier := e.findings[i]
 		earlier.forms = append(earlier.forms, earlier.cause, f.cause)
-		if earlier.seen++; f.cause.Size() < earlier.cause.Size() && f.shown >= earlier.shown || f.shown > 0 && earlier.shown == 0 {
+		earlier.seen++
+		if f.cause.Size() < earlier.cause.Size() && f.shown >= earlier.shown || f.shown > 0 && earlier.shown == 0 {
 			earlier.sighting, earlier.shown, earlier.of = f.sighting, f.shown, f.of
 		}
 	} else {

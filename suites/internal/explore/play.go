@@ -202,7 +202,8 @@ func (p *player) reach() *model.Breach {
 			return nil
 		case !p.Within(schedulerLimit, func() bool { return p.world().InTransit() == nil }):
 			pod := p.world().InTransit()
-			if wrong = p.world().Check(); wrong != nil && wrong.Guarantee == model.PodsFollowTemplate {
+			wrong = p.world().Check()
+			if wrong != nil && wrong.Guarantee == model.PodsFollowTemplate {
 				return wrong
 			}
 			p.Errorf("the cluster has left %s %s for %v", timeline.Pod(pod), timeline.State(pod), schedulerLimit)
@@ -274,7 +275,8 @@ func (p *player) poke(wrong *model.Breach) {
 			symptom.WakeUp, symptom.Message = true, wrong.Message+", until a poke wakes the subject"
 			return
 		}
-		if symptom.Guarantee, symptom.Node, symptom.Message = still.Guarantee, still.Node, still.Message+", and a poke doesn't help"; p.reactions() == before {
+		symptom.Guarantee, symptom.Node, symptom.Message = still.Guarantee, still.Node, still.Message+", and a poke doesn't help"
+		if p.reactions() == before {
 			break
 		}
 	}

@@ -34,7 +34,8 @@ func (r Replay) Run(ctx context.Context, session *coordinator.Session) error {
 	l.Apart = false // Nothing runs beside it.
 	step := progress.Begin(r.Progress, "Playing %s %d times", r.File, tries)
 	trials := l.playAll(ctx, true, slices.Repeat([]*scenario.Scenario{r.Scenario}, tries)...)
-	if step.End(context.Cause(ctx)); ctx.Err() != nil {
+	step.End(context.Cause(ctx))
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	shown, judged := 0, 0
@@ -67,7 +68,8 @@ func (r Replay) counting(t *trial, deviations map[string]string) (evidence []res
 	for _, s := range t.sightings() {
 		f := r.Scenario.Finding
 		if _, reason := recognise(s.symptom, s.cause, deviations); f == nil || f.Guarantee == "" || f.Guarantee == s.guarantee || reason == "" {
-			if evidence = append(evidence, s.evidence); !s.proven() {
+			evidence = append(evidence, s.evidence)
+			if !s.proven() {
 				evidence[len(evidence)-1].Message = fmt.Sprintf("%s: %s", s.guarantee, s.evidence.Message)
 			}
 		}

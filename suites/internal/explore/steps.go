@@ -51,7 +51,8 @@ func (p *player) template(s scenario.Settings) (options []objects.SetOption) {
 		term := objects.Term(roleLabel, corev1.NodeSelectorOpIn, "worker", "agent")
 		options = append(options, objects.Spec(func(spec *corev1.PodSpec) {
 			delete(spec.NodeSelector, roleLabel)
-			switch spec.Affinity, spec.NodeName = nil, ""; s.Select {
+			spec.Affinity, spec.NodeName = nil, ""
+			switch s.Select {
 			case "selector":
 				spec.NodeSelector[roleLabel] = "agent"
 			case "affinity":
@@ -213,7 +214,8 @@ func (p *player) changeNode(step scenario.Step, name string) bool {
 		scenario.Cordon: append(slices.Clip(uncordon), objects.Cordon()), scenario.Uncordon: uncordon,
 		scenario.StopKubelet: {objects.Dead()}, scenario.StartKubelet: {objects.Alive()}, scenario.Clock: {objects.Clock(step.Skew())},
 	}[step.Do]
-	switch p.ahead = max(p.ahead, step.Skew()); {
+	p.ahead = max(p.ahead, step.Skew())
+	switch {
 	case step.Do == scenario.AddNode && step.Effect != "":
 		p.AddNode(name, labelled, taint)
 	case step.Do == scenario.AddNode:
@@ -299,7 +301,8 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 func (p *player) rescript(pod *corev1.Pod, what string, change func(*script.Pod)) bool {
 	before, _, _ := script.Read[script.Pod](p.Latest(pod).Annotations) // Only rollcall writes it.
 	after := before
-	if change(&after); after != before {
+	change(&after)
+	if after != before {
 		p.Script(pod, what, after)
 	}
 	return after != before
@@ -338,7 +341,8 @@ func (p *player) lift() {
 func (p *player) disturb(step scenario.Step) {
 	resource := history.Resource(step.Of)
 	p.delayed = slices.DeleteFunc(p.delayed, func(r history.Resource) bool { return r == resource })
-	switch p.lostPlace = p.lostPlace || step.Do != scenario.DelayWatch; step.Do {
+	p.lostPlace = p.lostPlace || step.Do != scenario.DelayWatch
+	switch step.Do {
 	case scenario.DelayWatch:
 		p.delayed = append(p.delayed, resource)
 		p.Disturb(tap.Delay, resource)

@@ -78,7 +78,8 @@ func (l *lab) play(wanted context.Context, o order) *trial {
 	script, _ := json.Marshal(o) // It has only numbers, texts and booleans.
 	t := &trial{id: fmt.Sprintf("trials/%d", l.played.Add(1)), scenario: o.Scenario}
 	var err error
-	if t.Result, err = l.Play(wanted, o.spec(t.id), script); err == nil {
+	t.Result, err = l.Play(wanted, o.spec(t.id), script)
+	if err == nil {
 		if t.Outcome == results.Pass {
 			_ = l.Forget(t.id) // What stays only takes room.
 		} else if wanted.Err() != nil {

@@ -20,7 +20,8 @@ func (t *T) Settle() {
 	defer t.prove()()
 	t.EndSilence()
 	for range maxBarriers {
-		if t.settled = t.barrier(); !t.changedSince(t.settled.Version) {
+		t.settled = t.barrier()
+		if !t.changedSince(t.settled.Version) {
 			return
 		}
 	}
@@ -40,7 +41,8 @@ func (t *T) barrier() *history.Barrier {
 	barrier := &history.Barrier{Version: t.round().proved, Poked: time.Now()}
 	poked := t.pokeAll()
 	for _, set := range poked {
-		if barrier.DaemonSets = append(barrier.DaemonSets, set.uid); t.job.Workload.Has(workload.ObservedGeneration) {
+		barrier.DaemonSets = append(barrier.DaemonSets, set.uid)
+		if t.job.Workload.Has(workload.ObservedGeneration) {
 			set.AwaitObserved()
 		}
 	}
@@ -79,7 +81,8 @@ func (t *T) Rest() {
 	for range maxBarriers {
 		since := t.round().proved
 		t.must(t.flush(t.ctx, history.Pods), "completing the history")
-		if calm++; t.changedSince(since) {
+		calm++
+		if t.changedSince(since) {
 			calm = 0
 		} else if calm == 2 {
 			return

@@ -23,7 +23,8 @@ func (t *T) needs(needs ...Need) {
 }
 
 func (t *T) disrupts(needs ...Need) {
-	if t.needs(needs...); t.spec.Phase != Disruptive {
+	t.needs(needs...)
+	if t.spec.Phase != Disruptive {
 		t.Errorf("the spec disturbs the whole subject, so its phase must be Disruptive")
 	}
 	t.disrupted = true
@@ -55,7 +56,8 @@ func (t *T) Hits() int {
 func (t *T) AwaitHits(n int) {
 	limit := t.unlessDebugging(t.spec.Timers + ResponseLimit)
 	hits, err := t.coordinator.AwaitHits(n, limit)
-	if t.must(err, "waiting for a fault to be hit"); hits < n {
+	t.must(err, "waiting for a fault to be hit")
+	if hits < n {
 		t.Errorf("only %d of the subject's writes met the fault within %v", hits, limit)
 	}
 }

@@ -142,7 +142,8 @@ func (m *mirror) changeOf(ctx context.Context, object metav1.Object, gone bool) 
 	case *unstructured.Unstructured:
 		change.DaemonSet, err = m.mapping.Decode(object)
 	}
-	if object.SetManagedFields(nil); m.through != nil {
+	object.SetManagedFields(nil)
+	if m.through != nil {
 		m.through.shortCut(ctx, object)
 	}
 	return change, err

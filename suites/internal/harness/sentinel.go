@@ -44,7 +44,8 @@ func (t *T) round() round {
 	// A subject that was held in a debugger shows its reaction time only afterwards.
 	for t.job.Debug && r.took > ResponseLimit/3 {
 		held := r.took
-		if r = t.oneRound(); r.took <= ResponseLimit/3 {
+		r = t.oneRound()
+		if r.took <= ResponseLimit/3 {
 			r.held = held
 		}
 	}

@@ -82,7 +82,8 @@ func Canary() Spec {
 			t.awaitSentinelPod() // This one waits for the subject's start too, so it measures nothing.
 			began := time.Now()
 			t.awaitSentinelPod()
-			if t.reaction = time.Since(began); t.job.Debug { // The rest may have been spent at a breakpoint.
+			t.reaction = time.Since(began)
+			if t.job.Debug { // The rest may have been spent at a breakpoint.
 				t.reaction = min(t.reaction, time.Second)
 			}
 		},

@@ -44,7 +44,8 @@ func (w World) revisions() *Breach {
 	for _, pod := range w.owned() {
 		const hash = appsv1.DefaultDaemonSetUniqueLabelKey
 		revision := byTemplate[daemonset.TemplateOf(pod)]
-		if inUse[daemonset.TemplateOf(pod)] = true; daemonset.Live(pod) && !w.Inherited[pod.UID] && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
+		inUse[daemonset.TemplateOf(pod)] = true
+		if daemonset.Live(pod) && !w.Inherited[pod.UID] && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
 			return Broken(RevisionsKept, daemonset.NodeOf(pod), "%s has no revision of its template with its hash", tell(pod))
 		}
 	}

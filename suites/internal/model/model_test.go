@@ -72,7 +72,8 @@ func podOf(number int, node, words string) *corev1.Pod {
 	if !has("orphan") {
 		pod.OwnerReferences = []metav1.OwnerReference{{UID: "set", Controller: new(true)}}
 	}
-	switch pod.Status.Phase = corev1.PodRunning; {
+	pod.Status.Phase = corev1.PodRunning
+	switch {
 	case has("succeeded"):
 		pod.Status.Phase = corev1.PodSucceeded
 	case !has("unready"):
@@ -165,7 +166,8 @@ func TestWhatOthersNeedOfTheBooks(t *testing.T) {
 		"the condition Audited": func(w *World) { w.Conditions = append(w.Conditions, "Audited") },
 	} {
 		w := worldOf(nil, "v2")
-		if spoil(&w); !strings.Contains(w.Check().Message, want) {
+		spoil(&w)
+		if !strings.Contains(w.Check().Message, want) {
 			t.Errorf("got %q, want %q in it", w.Check(), want)
 		}
 	}

@@ -75,7 +75,8 @@ func (s *Scenario) String() string {
 	if fields := fieldsOf(&s.DaemonSet); len(fields) > 0 {
 		fmt.Fprintf(&text, "daemonSet: %s\n", inLine(fields))
 	}
-	if text.WriteString("steps:"); len(s.Steps) == 0 {
+	text.WriteString("steps:")
+	if len(s.Steps) == 0 {
 		text.WriteString(" []")
 	}
 	for _, step := range s.Steps {

@@ -80,7 +80,8 @@ func (src Source) Make(number uint64, solo bool) *Scenario {
 	a.waits = a.waits || a.can(workload.MinReady) && slices.Contains(a.kinds, Clock) && a.one(2)
 	a.begin()
 	length := 5 + a.IntN(7)
-	if a.Alone = solo && a.one(4); solo && !a.Alone {
+	a.Alone = solo && a.one(4)
+	if solo && !a.Alone {
 		length = a.IntN(3)
 	}
 	for len(a.Steps) < length {
@@ -98,7 +99,8 @@ func pick[T any](a *author, among ...T) T { return among[a.IntN(len(among))] }
 func (a *author) one(in int) bool { return a.IntN(in) == 0 }
 
 func (a *author) begin() {
-	if a.DaemonSet = a.template(); a.DaemonSet.Pods == "never-ready" && !a.one(3) {
+	a.DaemonSet = a.template()
+	if a.DaemonSet.Pods == "never-ready" && !a.one(3) {
 		a.DaemonSet.Pods = ""
 	}
 	if slices.Contains(a.kinds, Unlabel) {
@@ -155,7 +157,8 @@ func (a *author) add(step Step, when Pace) {
 	step.When, step.Node = when, a.nodeFor(step)
 	switch step.Do {
 	case AddNode:
-		if a.present = append(a.present, step.Node); slices.Contains(a.kinds, Taint) && a.one(3) {
+		a.present = append(a.present, step.Node)
+		if slices.Contains(a.kinds, Taint) && a.one(3) {
 			step.Effect = pick(a, taintEffects...)
 		}
 	case RemoveNode:
@@ -163,19 +166,23 @@ func (a *author) add(step Step, when Pace) {
 	case Taint:
 		step.Effect = pick(a, "NoSchedule", "NoSchedule", "NoExecute")
 	case Clock:
-		if step.Offset = pick(a, "1h", "-1m"); a.waits {
+		step.Offset = pick(a, "1h", "-1m")
+		if a.waits {
 			step.Offset = pick(a, "2s", "2s", "-1m")
 		}
 	case Roll:
-		if step.Settings = a.template(); slices.Contains(a.Features(), string(FillNode)) && !a.one(4) {
+		step.Settings = a.template()
+		if slices.Contains(a.Features(), string(FillNode)) && !a.one(4) {
 			step.Pods = "large"
 		}
 	case Strategy:
-		if step.Settings = a.strategy(); step.Settings == (Settings{}) {
+		step.Settings = a.strategy()
+		if step.Settings == (Settings{}) {
 			step.Do = Touch
 		}
 	case Recreate:
-		if step.How = pick(a, "", "foreground", "orphan"); step.How == "orphan" && !a.can(workload.Adoption) {
+		step.How = pick(a, "", "foreground", "orphan")
+		if step.How == "orphan" && !a.can(workload.Adoption) {
 			step.How = ""
 		}
 		if a.one(2) {
@@ -220,7 +227,8 @@ func (a *author) nodeFor(step Step) int {
 
 // fault is followed by a step that calls for the write.
 func (a *author) fault(step Step) {
-	if step.Write = pick(a, "create-pod", "create-pod", "delete-pod", "delete-pod", "status", "revision"); step.Write == "revision" && !a.can(workload.ControllerRevisions) {
+	step.Write = pick(a, "create-pod", "create-pod", "delete-pod", "delete-pod", "status", "revision")
+	if step.Write == "revision" && !a.can(workload.ControllerRevisions) {
 		step.Write = "status"
 	}
 	step.Effect, step.Times = pick(a, faultEffects[step.Write]...), pick(a, 0, 2, 3)

@@ -109,7 +109,8 @@ func (s *Scenario) check() *flaw {
 	waits, added := slices.Contains(s.Features(), "min-ready"), map[int]bool{}
 	for i, step := range s.Steps {
 		f := step.check()
-		switch added[step.Node] = added[step.Node] || step.Do == AddNode; {
+		added[step.Node] = added[step.Node] || step.Do == AddNode
+		switch {
 		case f != nil:
 		case step.Node > s.Nodes && !added[step.Node]:
 			f = flawAt("node", "there is no node %d: the scenario begins with %d, and no earlier step adds it", step.Node, s.Nodes)
@@ -184,7 +185,8 @@ func (s Settings) check() *flaw {
 	for _, f := range fieldsOf(&s) {
 		switch f.key {
 		case "maxUnavailable", "maxSurge", "onDelete":
-			if ways = append(ways, f.key); len(ways) > 1 {
+			ways = append(ways, f.key)
+			if len(ways) > 1 {
 				return flawAt(f.key, "%s can't stand beside %s", f.key, ways[0])
 			} else if f.key != "onDelete" && !budgetForm.MatchString(f.String()) {
 				return flawAt(f.key, "%s must be a number from 1 to 999, or a percentage from 1%% to 100%%, but is %.80q", f.key, f.String())

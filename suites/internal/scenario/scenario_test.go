@@ -80,7 +80,8 @@ func TestCuttingLeavesOnlyTheStepThatMatters(t *testing.T) {
 		for again := true; again; {
 			again = false
 			for _, cut := range s.Smaller() {
-				if again = cut.Nodes > 0 && slices.Contains(cut.Features(), "cordon"); again {
+				again = cut.Nodes > 0 && slices.Contains(cut.Features(), "cordon")
+				if again {
 					s = cut
 					break
 				}

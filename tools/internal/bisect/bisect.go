@@ -227,7 +227,8 @@ func (r *Result) ExitCode() int {
 // WriteSummary ends with a line that is nothing but the subject that was found.
 func (r *Result) WriteSummary(w io.Writer) error {
 	p := terminal.NewPage(w)
-	if p.Printf("%s, in %s\n", spelling.Plural(len(r.Steps), "run"), r.Dir); r.Broken {
+	p.Printf("%s, in %s\n", spelling.Plural(len(r.Steps), "run"), r.Dir)
+	if r.Broken {
 		p.Printf("Both ends crash or don't reconcile, so there is nothing to compare.\n")
 		return p.Flush()
 	} else if r.First == "" {

@@ -112,7 +112,8 @@ func (c *Comparison) metrics(old, current *results.Report, terms Terms) {
 			c.allowForPace(&m, p.now, paceOf(old, current, p.now, tests))
 		}
 		change := Change{ID: m.ID, Kind: OfMetric, Old: stats.Format(m.Old, m.Unit), New: stats.Format(m.New, m.Unit), Why: m.interval()}
-		switch c.Metrics = append(c.Metrics, m); m.Finding {
+		c.Metrics = append(c.Metrics, m)
+		switch m.Finding {
 		case Worse:
 			c.Regressions = append(c.Regressions, change)
 		case Better:
@@ -151,7 +152,8 @@ func (c *Comparison) pairs(old, current *results.Report, terms Terms) (pairs []p
 		now := &current.Benchmarks[i]
 		id := idOf(now)
 		was := before[id]
-		switch delete(before, id); {
+		delete(before, id)
+		switch {
 		case !compared(now):
 		case was == nil:
 			c.OnlyNew = append(c.OnlyNew, id)
@@ -221,7 +223,8 @@ func weigh(p pair, tests int, limit float64) Metric {
 		}
 		return &x
 	}
-	if m.Ratio = finite(shift.Ratio); shift.Enough {
+	m.Ratio = finite(shift.Ratio)
+	if shift.Enough {
 		m.Low, m.High = finite(shift.Low), finite(shift.High)
 	}
 	// A subject that mostly did less is no measure for one that does it all, except in what it had none of.

@@ -82,7 +82,8 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 		return nil, err
 	}
 	terms.Alternated = len(live) == 2
-	if terms.TwoLooks = terms.Alternated && o.Bench.Repeat == 0; terms.TwoLooks {
+	terms.TwoLooks = terms.Alternated && o.Bench.Repeat == 0
+	if terms.TwoLooks {
 		o.Bench.Again = terms.suspects
 	}
 	if err := o.measure(ctx, sides, live, folder.Dir); err != nil {
@@ -95,7 +96,8 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 			c.Notes = append(c.Notes, "in the benchmarks, "+kubebin.Skew(r.Subject.Name, r.Subject.Version, r.Cluster.Kubernetes))
 		}
 	}
-	if c.Dir = folder.Dir; ctx.Err() != nil {
+	c.Dir = folder.Dir
+	if ctx.Err() != nil {
 		c.Verdict = Interrupted
 	}
 	return c, errors.Join(

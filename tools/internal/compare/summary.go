@@ -91,7 +91,8 @@ func only(p *terminal.Page, title string, ids []string) {
 		return
 	}
 	p.Heading(terminal.Bold, title)
-	if p.Indented(strings.Join(ids[:min(len(ids), shown)], "\n")); len(ids) > shown {
+	p.Indented(strings.Join(ids[:min(len(ids), shown)], "\n"))
+	if len(ids) > shown {
 		p.Printf("  and %d more, which %s lists\n", len(ids)-shown, File)
 	}
 	p.Printf("\n")

@@ -78,7 +78,8 @@ func (s *Step) trouble(what, why string) {
 func (n *Night) judge() {
 	n.Verdict = Green
 	for _, s := range n.Steps {
-		if s.Verdict = Green; len(s.Regressions) > 0 {
+		s.Verdict = Green
+		if len(s.Regressions) > 0 {
 			s.Verdict = Regression
 		} else if len(s.Troubles) > 0 {
 			s.Verdict = Infrastructure

@@ -86,7 +86,8 @@ func Run(ctx context.Context, o Options) (*Night, error) {
 		progress.Note(o.Progress, "step %d of %d: %s", i+1, len(steps), s.who().Name)
 		n.Steps[i] = o.perform(ctx, s, filepath.Join(folder.Dir, s.who().Name))
 	}
-	if n.judge(); ctx.Err() != nil {
+	n.judge()
+	if ctx.Err() != nil {
 		n.Verdict = Interrupted
 	}
 	return n, n.write(folder)

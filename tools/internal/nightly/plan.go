@@ -116,17 +116,20 @@ func loadPlan(path string) (*plan, error) {
 }
 
 func (s *specsStep) settle(at yamlfile.Value) error {
-	if s.Baseline = cmp.Or(s.Baseline, s.Name); !soundName.MatchString(s.Baseline) {
+	s.Baseline = cmp.Or(s.Baseline, s.Name)
+	if !soundName.MatchString(s.Baseline) {
 		return at.Get("baseline").Errorf("%.80q is not the name of a published run", s.Baseline)
 	}
-	if s.Cluster = cmp.Or(s.Cluster, testenv.Local); s.Cluster != testenv.Local && s.Cluster != testenv.Kind {
+	s.Cluster = cmp.Or(s.Cluster, testenv.Local)
+	if s.Cluster != testenv.Local && s.Cluster != testenv.Kind {
 		return at.Get("cluster").Errorf("cluster is local or kind, not %.80q", s.Cluster)
 	}
 	return nil
 }
 
 func (e *exploreStep) settle(at yamlfile.Value) (err error) {
-	if e.duration, err = time.ParseDuration(e.Duration); err != nil || e.duration <= 0 {
+	e.duration, err = time.ParseDuration(e.Duration)
+	if err != nil || e.duration <= 0 {
 		return at.Get("duration").Errorf("duration must be a time such as 10m, but is %.80q", e.Duration)
 	}
 	return nil

@@ -56,7 +56,8 @@ func (p *specsStep) run(ctx context.Context, o Options, out string, s *Step) err
 		s.trouble("not saved", err.Error())
 	}
 	s.runs, s.Publishes = []*results.Report{run}, p.Baseline == p.Name && options.Controller == p.Controller
-	if s.against(baseline, run); errors.Is(baselineErr, fs.ErrNotExist) {
+	s.against(baseline, run)
+	if errors.Is(baselineErr, fs.ErrNotExist) {
 		s.trouble("no baseline", filepath.Join(o.Published, p.Baseline)+" doesn't exist; make accept publishes a night's runs")
 	} else if baselineErr != nil {
 		s.trouble("no baseline", baselineErr.Error())

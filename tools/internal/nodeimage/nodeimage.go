@@ -65,7 +65,8 @@ func Build(ctx context.Context, o Options) (tag string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if tag = o.Tag; tag == "" {
+	tag = o.Tag
+	if tag == "" {
 		tag = Repository + ":" + p.servers.Version
 	}
 	step := progress.Begin(o.Progress, "Writing %s", o.Out)

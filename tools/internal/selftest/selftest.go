@@ -92,7 +92,8 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 		})
 	}
 	err = cmp.Or(group.Wait(), context.Cause(ctx))
-	if step.End(err); err != nil {
+	step.End(err)
+	if err != nil {
 		return nil, err
 	}
 	result.Unproven = unproven(proving, result.Findings)

@@ -122,7 +122,8 @@ func effectOf(before, after snapshot) Effect {
 		if now != nil && now.UID == was.UID {
 			continue
 		}
-		if e.Replaced++; now != nil && e.Pod == nil {
+		e.Replaced++
+		if now != nil && e.Pod == nil {
 			e.Pod = differences(essence(was), essence(now))
 		}
 	}
@@ -131,7 +132,8 @@ func effectOf(before, after snapshot) Effect {
 		if slices.ContainsFunc(before.revisions, func(known appsv1.ControllerRevision) bool { return known.UID == revision.UID }) {
 			continue
 		}
-		if e.Revisions = append(e.Revisions, revision.Name); len(before.revisions) > 0 {
+		e.Revisions = append(e.Revisions, revision.Name)
+		if len(before.revisions) > 0 {
 			e.Revision = differences(&before.revisions[len(before.revisions)-1].Data, &revision.Data)
 		}
 	}

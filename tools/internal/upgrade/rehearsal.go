@@ -87,7 +87,8 @@ func (r *rehearsal) rehearse(ctx context.Context) (err error) {
 	build := controlplane.Build{NoScheduler: true, NoSupport: r.plans[0].Subject.Profile().Mapping.Through == nil}
 	logs := filepath.Join(r.folder.Logs(), r.attempt.Folder)
 	r.Environment = r.plans[0].NewEnvironment(testenv.Options{Logs: logs, Progress: r.options.Progress, Abort: r.attempt.Abort, Build: build})
-	if err = cmp.Or(r.save(), r.Open(ctx)); err == nil {
+	err = cmp.Or(r.save(), r.Open(ctx))
+	if err == nil {
 		err = progress.Do(r.options.Progress, "Bringing the workload up on "+r.options.Subjects[0], func() error { return r.begin(ctx) })
 	}
 	for i := 1; i < len(r.plans) && err == nil; i++ {

@@ -76,7 +76,8 @@ func explain(p *terminal.Page, effects []Effect) {
 	names := map[string][]string{}
 	for _, e := range effects {
 		if cause := e.cause(); cause != "" {
-			if names[cause] = append(names[cause], e.Name); len(names[cause]) == 1 {
+			names[cause] = append(names[cause], e.Name)
+			if len(names[cause]) == 1 {
 				order = append(order, cause)
 			}
 		}

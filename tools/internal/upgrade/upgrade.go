@@ -83,7 +83,8 @@ const (
 
 // Run returns an error, and no result, for wrong usage. Whatever else goes wrong is in the result's report.
 func Run(ctx context.Context, o Options) (*Result, error) {
-	if o.Nodes = cmp.Or(o.Nodes, defaultNodes); o.Nodes < 1 || o.Nodes > maxNodes {
+	o.Nodes = cmp.Or(o.Nodes, defaultNodes)
+	if o.Nodes < 1 || o.Nodes > maxNodes {
 		return nil, usage.Errorf("--nodes: %d is not from 1 to the limit of 100,000 nodes", o.Nodes)
 	}
 	r := &rehearsal{options: o, attempts: &testenv.Attempts{Clock: pause.Start()}}
@@ -99,7 +100,8 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	r.folder, r.result = folder, &Result{FormatVersion: 1, Steps: []Step{}, Report: testenv.BlankReport(ctx, o.Subjects[len(o.Subjects)-1], testenv.Local, folder.Dir)}
 	report := r.result.Report
 	report.Settings.Upgrade = o.Subjects
-	if err = r.prepare(ctx); usage.Is(err) && ctx.Err() == nil {
+	err = r.prepare(ctx)
+	if usage.Is(err) && ctx.Err() == nil {
 		folder.Release()
 		return nil, err
 	} else if err == nil {
@@ -123,7 +125,8 @@ func (r *rehearsal) prepare(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if r.plans = append(r.plans, plan); i == 0 {
+		r.plans = append(r.plans, plan)
+		if i == 0 {
 			continue
 		}
 		before, p := r.plans[i-1], plan.Subject.Profile()

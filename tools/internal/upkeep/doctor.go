@@ -73,7 +73,8 @@ func loopback() Finding {
 	if err == nil {
 		defer listener.Close()
 		var connection net.Conn
-		if connection, err = net.Dial("tcp", listener.Addr().String()); err == nil {
+		connection, err = net.Dial("tcp", listener.Addr().String())
+		if err == nil {
 			connection.Close()
 			return found(Fine, "loopback", "127.0.0.1 takes connections")
 		}

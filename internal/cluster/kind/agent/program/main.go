@@ -131,7 +131,8 @@ func watch(get func(path string) (*http.Response, error), updates chan<- news) e
 	if err != nil {
 		return err
 	}
-	if single.Body.Close(); single.StatusCode == http.StatusNotFound {
+	single.Body.Close()
+	if single.StatusCode == http.StatusNotFound {
 		updates <- news{gone: true}
 	}
 	for events := json.NewDecoder(stream.Body); ; {
