@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
+
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -35,6 +37,7 @@ type guardedCluster struct {
 
 // startGuardedCluster runs the controller on an API server that has the given arguments too.
 func startGuardedCluster(t *testing.T, controller, apiServerArgs string) *guardedCluster {
+	testcluster.SkipIfShort(t)
 	g, dir := NewWithT(t), t.TempDir()
 	subject, err := fixtures.Resolve(t.Context(), fixtures.Choice{Controller: controller})
 	g.Expect(err).NotTo(HaveOccurred())
@@ -84,8 +87,12 @@ func (c *guardedCluster) refusePods(name, expression string) {
 	}, "1m", "100ms").Should(MatchError(ContainSubstring("'" + name + "'")))
 }
 
+func (c *guardedCluster) target() suites.Target {
+	return suites.Target{Cluster: clusters.Options{Type: "existing", Kubeconfig: c.kubeconfig}}
+}
+
 func (c *guardedCluster) conformance(focus string) *results.Report {
-	report, err := suites.Run(c.t.Context(), suites.Options{Cluster: "existing", Kubeconfig: c.kubeconfig, Focus: focus, Out: filepath.Join(c.t.TempDir(), "run")})
+	report, err := suites.Run(c.t.Context(), suites.Options{Target: c.target(), Focus: focus, Out: filepath.Join(c.t.TempDir(), "run")})
 	c.Expect(err).NotTo(HaveOccurred())
 	return report
 }
@@ -134,7 +141,7 @@ func TestABenchmarkWhosePodsAreRefusedGivesNoVerdict(t *testing.T) {
 	c := startGuardedCluster(t, "1.34.3", "")
 	c.refusePods("no-daemons", "request.userInfo.username == '"+controllerUser+"'")
 	report, err := bench.Run(t.Context(), bench.Options{
-		Cluster: "existing", Kubeconfig: c.kubeconfig, Scenarios: []string{"converge"}, Nodes: []int{2}, Out: filepath.Join(t.TempDir(), "run"),
+		Target: c.target(), Scenarios: []string{"converge"}, Nodes: []int{2}, Out: filepath.Join(t.TempDir(), "run"),
 	})
 	c.Expect(err).NotTo(HaveOccurred())
 	c.Expect(report.ExitCode()).To(Equal(3))

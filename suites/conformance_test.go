@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
+
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/results"
@@ -22,6 +24,7 @@ var (
 // run ends the test unless the run comes to its end.
 func run(t *testing.T, options suites.Options) *results.Report {
 	t.Helper()
+	testcluster.SkipIfShort(t)
 	options.Out = filepath.Join(t.ArtifactDir(), "run")
 	report, err := suites.Run(t.Context(), options)
 	if err != nil {
@@ -35,6 +38,7 @@ func run(t *testing.T, options suites.Options) *results.Report {
 
 // TestConformance is the suite under go test, with a subtest for each spec.
 func TestConformance(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	report := suites.Test(t, suites.Options{Controller: *controller, Focus: *focus})
 	if *controller == "" {
 		expectOutcomes(t, report, append(neverPassed(), "status/follows-taint-added", "resync/label-returns-beside-finished-pod"))

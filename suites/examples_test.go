@@ -5,11 +5,14 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
+
 	. "github.com/onsi/gomega"
 )
 
 // The examples are a module of their own, so they can reach only what users can.
 func TestTheExamplesPassAndGoRedOnADefect(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	t.Parallel()
 	for _, c := range []struct {
 		args   []string

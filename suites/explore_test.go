@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
+
 	. "github.com/onsi/gomega"
 
 	"github.com/rollcall/rollcall/results"
@@ -17,7 +19,8 @@ func replay(t *testing.T, controller, scenario string) results.Spec {
 	t.Helper()
 	g := NewWithT(t)
 	report, err := suites.Explore(t.Context(), suites.ExploreOptions{
-		Controller: controller, Replay: filepath.Join("testdata", "scenarios", scenario+".yaml"), Out: filepath.Join(t.ArtifactDir(), "run"), Parallel: 5,
+		Target: suites.Target{}.WithController(controller),
+		Replay: filepath.Join("testdata", "scenarios", scenario+".yaml"), Out: filepath.Join(t.ArtifactDir(), "run"), Parallel: 5,
 	})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(report.Stop).To(BeNil())
@@ -28,6 +31,7 @@ func replay(t *testing.T, controller, scenario string) results.Spec {
 const patient = "reference+pace-unavailable+wait-for-ready-node+wait-for-namesake+no-retry"
 
 func TestObservedSpecsAllowThePatientController(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	t.Parallel()
 	expect := map[string]string{
 		"rollout/old-pods-turn-unready-together":     "paced",
@@ -43,6 +47,7 @@ func TestObservedSpecsAllowThePatientController(t *testing.T) {
 }
 
 func TestExploringAllowsWhatObservedSpecsAllow(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	t.Parallel()
 	for scenario, controller := range map[string]string{
 		"paced-replacement": patient, "nodes-left-waiting": patient, "create-timed-out": patient, "first-seen-terminating": "1.34.3",
@@ -56,12 +61,14 @@ func TestExploringAllowsWhatObservedSpecsAllow(t *testing.T) {
 }
 
 func TestExploringStillFindsWhatNoObservedSpecAllows(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	t.Parallel()
 	spec := replay(t, "reference+assume-created", "create-timed-out")
 	NewWithT(t).Expect(spec.Evidence).To(ConsistOf(HaveField("Message", MatchRegexp(`^every-node-served: .*a poke doesn't help`))))
 }
 
 func TestAStepWithoutEffectOnAMappedWorkload(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	t.Parallel()
 	spec := replay(t, writeFleetwideProfile(t, "reference"), "step-without-effect")
 	NewWithT(t).Expect(spec.Outcome).To(Equal(results.Pass), spec.Explain())

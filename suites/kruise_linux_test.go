@@ -19,7 +19,7 @@ import (
 
 func TestKruiseListensOnLoopbackOnly(t *testing.T) {
 	g, log := NewWithT(t), filepath.Join(t.TempDir(), "kruise.log")
-	subject, err := fixtures.Resolve(t.Context(), fixtures.Choice{Controller: "kruise", Progress: t.Output()})
+	subject, err := fixtures.Resolver{Progress: t.Output()}.Resolve(t.Context(), fixtures.Choice{Controller: "kruise"})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(subject.Describe().Notes).To(ConsistOf(ContainSubstring("one change to main.go")))
 	cluster, err := clusters.StartLocal(t.Context(), clusters.LocalOptions{Binaries: subject.ControlPlane()})

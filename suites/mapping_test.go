@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
+
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -78,7 +80,7 @@ func TestMain(m *testing.M) {
 }
 
 func serveFleetwides(ctx context.Context, kubeconfig, behind string) error {
-	subject, err := fixtures.Resolve(ctx, fixtures.Choice{Controller: behind, VersionOnly: true})
+	subject, err := fixtures.Resolver{VersionOnly: true}.Resolve(ctx, fixtures.Choice{Controller: behind})
 	if err != nil {
 		return err
 	}
@@ -151,6 +153,7 @@ func writeFleetwideProfile(t *testing.T, behind string, changes ...string) strin
 }
 
 func TestAWorkloadWithOtherNamesAndAnIntermediateOwner(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	const unsupported = "rollout/on-delete|surge/replaces|follows-taint-added|observed-generation|orphans-adopted"
 	const focus = "one-pod-per-node|carried-whole|max-unavailable|bad-templates|duplicate-removed|name-their-owner|takes-everything|counts-nodes|resync/node-added|" + unsupported
 	for behind, failing := range map[string][]string{"reference": nil, "reference+budget-one-over": {"rollout/max-unavailable", "rollout/budget-across-bad-templates"}} {
@@ -177,6 +180,7 @@ func TestAWorkloadWithOtherNamesAndAnIntermediateOwner(t *testing.T) {
 }
 
 func TestAMappingThatTheAPIServerRefusesIsWrongInput(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	t.Parallel()
 	_, err := suites.Run(t.Context(), suites.Options{Controller: writeFleetwideProfile(t, "reference", "spec.pace.down", "spec.pace.out"), Out: t.TempDir()})
 	NewWithT(t).Expect(err).To(And(MatchError(usage.Is, "wrong usage"), MatchError(ContainSubstring(`unknown field "spec.pace.out"`))))

@@ -5,10 +5,12 @@
 package suites
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
 
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/coordinator"
 	"github.com/rollcall/rollcall/suites/internal/explore"
@@ -16,16 +18,15 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/worker"
 )
 
+// Target is what to run on: the subject, the Kubernetes release and its binaries, as in fixtures.Choice, and the
+// cluster, as in clusters.Options. The zero value is the default release on the local cluster.
+type Target = testenv.Target
+
 // Options configures Run. Each field is the flag of the same name. The zero value judges the default release.
 type Options struct {
-	// Controller is the subject: a release, the path of a profile or of a kube-controller-manager, "kruise" or "reference".
+	Target Target
+	// Controller is short for Target.Controller: a release, the path of a profile or of a kube-controller-manager, "kruise" or "reference".
 	Controller string
-	// Cluster is "local", the default, "kind" or "existing".
-	Cluster string
-	// Kubernetes is the control plane's release. By default it follows the subject.
-	Kubernetes string
-	// Binaries is a folder to look in for Kubernetes binaries first.
-	Binaries string
 	// Out is the run's folder. By default it is a new one under results/runs.
 	Out string
 	// Focus and Skip are regular expressions for spec IDs.
@@ -44,27 +45,21 @@ type Options struct {
 	// Progress, if set, shows the run as it goes.
 	Progress io.Writer
 
-	// Debug runs one spec at a time, waits for a subject that stands still, and keeps the objects of failed specs.
+	// Debug runs one spec at a time, waits for a subject that is stopped at a breakpoint, and keeps the objects of failed specs.
 	// The run gives no verdict.
 	Debug bool
 	// Attach leaves starting the subject to the user, and shows how on Progress. It needs Debug.
 	Attach bool
 	// Pause, if set, keeps the cluster of a Debug run with failures up until a line can be read from it.
 	Pause io.Reader
+}
 
-	// NodeImage is kind's. It defaults to kindest/node of the control plane's release.
-	NodeImage string
-	// Kubelets is how many of kind's nodes run pods.
-	Kubelets int
-	// Keep leaves the kind cluster up.
-	Keep bool
-	// Kubeconfig and Context name the existing cluster.
-	Kubeconfig string
-	Context    string
-	// AllowForeignPods goes on even if that cluster's own workloads will put pods on the run's nodes.
-	AllowForeignPods bool
-	// AllowDisturbance goes on whatever the run's nodes may disturb on that cluster. It includes AllowForeignPods.
-	AllowDisturbance bool
+func (o Options) forCoordinator() coordinator.Options {
+	return coordinator.Options{
+		Target: o.Target.WithController(cmp.Or(o.Controller, o.Target.Controller)), Out: o.Out, Progress: o.Progress,
+		Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Expect: o.Expect, Strict: o.Strict, Slow: o.Slow, Parallel: o.Parallel,
+		Debug: o.Debug, Attach: o.Attach, Pause: o.Pause,
+	}
 }
 
 // Run starts a cluster and the subject, runs the specs, writes the run's folder and takes all down again.
@@ -72,12 +67,12 @@ type Options struct {
 // An error without a report means wrong options or a wrong profile. A subject or cluster that fails, or
 // the end of ctx, is not an error: the report says so, and its ExitCode is not 0.
 func Run(ctx context.Context, options Options) (*results.Report, error) {
-	return coordinator.Run(ctx, catalogue(), coordinator.Options(options))
+	return coordinator.Run(ctx, catalogue(), options.forCoordinator())
 }
 
 // Check returns the error that Run would for wrong options, as far as that shows without looking for the subject.
 func Check(options Options) error {
-	return coordinator.Check(catalogue(), coordinator.Options(options))
+	return coordinator.Check(catalogue(), options.forCoordinator())
 }
 
 // Info describes a spec.

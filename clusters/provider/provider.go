@@ -96,7 +96,7 @@ func (c *cluster) create(ctx context.Context) error {
 	if c.logs, err = tempdir.New(os.TempDir()); err != nil {
 		return err
 	}
-	if c.local, err = clusters.StartLocal(ctx, clusters.LocalOptions{Binaries: clusters.Binaries(binaries), LogDir: c.logs.Path}); err != nil {
+	if c.local, err = clusters.StartLocal(ctx, clusters.LocalOptions{Binaries: binaries, LogDir: c.logs.Path}); err != nil {
 		return err
 	}
 	own, err := credentials.Load(c.local.Kubeconfig())

@@ -1,99 +1,162 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"sync/atomic"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
-	"github.com/rollcall/rollcall/internal/sys/pause"
 	"github.com/rollcall/rollcall/internal/sys/progress"
-	"github.com/rollcall/rollcall/results"
 )
 
-// ErrPaused ends an attempt during which rollcall has stood still.
-var ErrPaused = errors.New("rollcall stood still")
+// errPaused ends an attempt during which rollcall was suspended.
+var errPaused = errors.New("rollcall was suspended")
 
 // maxFruitless is how many attempts in a row may be lost to a pause with nothing finished.
 const maxFruitless = 10
 
-// Attempts lets a run outlast pauses of the machine. During a pause leases run out, watches break and timers fall due,
-// so nothing on that stage can be trusted afterwards: what was under way is run again on a new one.
-type Attempts struct {
-	Clock *pause.Clock
-	// Disabled is for a run that a person steers. A pause then ends no attempt.
-	Disabled bool
-
-	pauses, fruitless atomic.Int32
-}
-
-// Attempt is the time from the start of a stage until rollcall stands still.
+// Attempt is a run's environments, from their start until rollcall is next suspended, by Ctrl-Z or a sleeping machine.
+// During such a pause leases expire, watches break and timers fall due, so nothing in those environments can be trusted
+// afterwards. Run.Try then closes them, and repeats what was in progress in a new attempt.
 type Attempt struct {
-	// Folder is the subfolder for the stage's logs. It is "" until the run has had a pause.
-	Folder string
+	run   *Run
+	began time.Time
+	// ctx ends at a pause, or when the job is aborted.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// subfolder is where the attempt's logs and histories go. It is "" until the job has had a pause.
+	subfolder string
+	// users counts the calls of Try that are working in the attempt.
+	users sync.WaitGroup
 
-	of       *Attempts
-	began    time.Time
-	end      context.CancelCauseFunc
-	abortRun func(error)
+	mu           sync.Mutex
+	environments []*Environment
 }
 
-// Begin returns a context that ends with ErrPaused at the next pause. abortRun ends the whole run. End must be called.
-func (as *Attempts) Begin(ctx context.Context, abortRun func(error)) (context.Context, *Attempt) {
-	a := &Attempt{of: as, began: as.Clock.Now(), abortRun: abortRun}
-	if n := as.pauses.Load(); n > 0 {
-		a.Folder = fmt.Sprint("after-pause-", n)
+// Try calls work in the run's current attempt, and again in a new attempt for as long as a pause spoils it. setUp is
+// called first in each new attempt, while nothing else uses the run; its error aborts the job. ctx is that of Job.Work.
+// Several goroutines may call Try at once.
+func (r *Run) Try(ctx context.Context, setUp, work func(context.Context, *Attempt) error) error {
+	for {
+		a, err := r.joinAttempt(ctx, setUp)
+		if err != nil {
+			r.Abort(err)
+			return context.Cause(ctx)
+		}
+		err = work(a.ctx, a)
+		a.users.Done()
+		if ctx.Err() != nil || !a.Paused() {
+			a.MarkProgress()
+			return cmp.Or(context.Cause(ctx), err)
+		}
 	}
-	ctx, a.end = context.WithCancelCause(ctx)
+}
+
+// joinAttempt returns an attempt that is set up, and that no pause has spoilt.
+func (r *Run) joinAttempt(ctx context.Context, setUp func(context.Context, *Attempt) error) (*Attempt, error) {
+	r.attemptMu.Lock()
+	defer r.attemptMu.Unlock()
+	for ctx.Err() == nil && (r.attempt == nil || r.attempt.Paused()) {
+		if r.attempt != nil {
+			if err := r.discardPausedAttempt(ctx); err != nil {
+				return nil, err
+			}
+		}
+		r.beginAttempt(ctx)
+		if err := setUp(r.attempt.ctx, r.attempt); err != nil {
+			r.attempt.Abort(err)
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	r.attempt.users.Add(1)
+	return r.attempt, nil
+}
+
+func (r *Run) beginAttempt(ctx context.Context) {
+	a := &Attempt{run: r, began: r.Clock().Now()}
+	a.ctx, a.cancel = context.WithCancelCause(ctx)
+	if n := r.job.pauses.Load(); n > 0 {
+		a.subfolder = fmt.Sprint("after-pause-", n)
+	}
 	go func() {
-		as.Clock.AwaitPause(ctx, a.began)
-		if ctx.Err() == nil {
+		r.Clock().AwaitPause(a.ctx, a.began)
+		if a.ctx.Err() == nil {
 			a.Paused()
 		}
 	}()
-	return ctx, a
+	r.attempt = a
+	r.job.active = r
 }
 
-// Paused reports whether a pause has spoilt the attempt. Ask between observing an outcome and recording it.
+// discardPausedAttempt closes the current attempt, or returns why there can't be another.
+func (r *Run) discardPausedAttempt(ctx context.Context) error {
+	a := r.attempt
+	a.users.Wait()
+	for _, env := range a.environments {
+		if err := env.ConfirmOwnership(ctx); ctx.Err() != nil || errors.Is(err, objects.ErrLost) {
+			return err
+		}
+	}
+	r.job.pauses.Add(1)
+	lost := r.job.fruitless.Add(1)
+	if lost > maxFruitless {
+		return fmt.Errorf("%w %d times in a row before anything had finished; the machine may be overloaded", errPaused, lost)
+	}
+	progress.Note(r.Progress, "rollcall was suspended for %v, so what was in progress is run again from its start",
+		r.Clock().PausedSince(a.began).Round(100*time.Millisecond))
+	return r.CloseEnvironments()
+}
+
+// CloseEnvironments ends the current attempt, and closes its environments in reverse order. The next Try begins a new one.
+// No call of Try may be working.
+func (r *Run) CloseEnvironments() (err error) {
+	a := r.attempt
+	if a == nil {
+		return nil
+	}
+	r.attempt = nil
+	defer a.cancel(nil)
+	for _, env := range slices.Backward(a.environments) {
+		err = errors.Join(err, env.close())
+	}
+	return err
+}
+
+// Paused reports whether a pause has spoilt the attempt, and ends its context if so. Ask between observing an outcome
+// and recording it.
 func (a *Attempt) Paused() bool {
-	if a.of.Disabled || a.of.Clock.PausedSince(a.began) == 0 {
+	if a.run.job.Debug || a.run.Clock().PausedSince(a.began) == 0 {
 		return false
 	}
-	a.end(ErrPaused)
+	a.cancel(errPaused)
 	return true
 }
 
-// Abort ends the run, unless a pause may be the cause.
+// Abort ends the whole job, unless a pause may be the cause.
 func (a *Attempt) Abort(cause error) {
 	if errors.Is(cause, objects.ErrLost) || !a.Paused() {
-		a.abortRun(cause)
+		a.run.Abort(cause)
 	}
 }
 
-// End ends the attempt's context.
-func (a *Attempt) End() { a.end(nil) }
+// MarkProgress notes that a part of the work is done, and won't be repeated. A job gives up after many pauses without progress.
+func (a *Attempt) MarkProgress() { a.run.job.fruitless.Store(0) }
 
-// Finished notes that a spec, scenario or trial has come to its end.
-func (as *Attempts) Finished() { as.fruitless.Store(0) }
-
-// Again follows an attempt that was paused, while its stage is still up. It returns why there can't be another.
-func (as *Attempts) Again(ctx context.Context, paused *Attempt, s *Environment, out io.Writer) error {
-	if err := s.Confirm(ctx); ctx.Err() != nil || errors.Is(err, objects.ErrLost) {
-		return err
+// clusterFailure returns why one of the attempt's clusters has ended by itself. After a pause that says nothing, so it is nil.
+func (a *Attempt) clusterFailure() error {
+	if a.Paused() {
+		return nil
 	}
-	as.pauses.Add(1)
-	if as.fruitless.Add(1) > maxFruitless {
-		return fmt.Errorf("%w %d times in a row before anything had finished; the machine may be overloaded", ErrPaused, maxFruitless+1)
+	for _, env := range a.environments {
+		if err := env.Cluster.Failure(); err != nil {
+			return err
+		}
 	}
-	progress.Note(out, "rollcall stood still for %v, so what was under way is run again from its start", as.Clock.PausedSince(paused.began).Round(100*time.Millisecond))
 	return nil
-}
-
-// SetTimes brings a report's seconds up to date.
-func (as *Attempts) SetTimes(report *results.Report) {
-	report.Seconds = as.Clock.Since(report.Started).Round(time.Millisecond).Seconds()
-	report.PausedSeconds = as.Clock.PausedSince(report.Started).Round(time.Millisecond).Seconds()
 }

@@ -2,7 +2,6 @@ package testenv
 
 import (
 	"context"
-	"io"
 	"runtime"
 
 	"github.com/shirou/gopsutil/v4/cpu"
@@ -13,19 +12,19 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// WarnOfMemory says so if this machine hasn't enough free for a cluster with that many daemon pods.
-func WarnOfMemory(ctx context.Context, out io.Writer, cluster string, pods int) {
-	const base, perPod, ownPerPod = 1 << 30, 400 << 10, 70 << 10
-	needed := base + uint64(pods)*perPod
-	if cluster == Existing {
-		needed = uint64(pods) * ownPerPod
+// WarnOfMemory prints a note if this machine hasn't enough free memory for a run with that many daemon pods.
+func (r *Run) WarnOfMemory(ctx context.Context, pods int) {
+	const controlPlane, perPod, rollcallPerPod = 1 << 30, 400 << 10, 70 << 10
+	needed := controlPlane + uint64(pods)*perPod
+	if !r.Target.Cluster.Can().Dedicated {
+		needed = uint64(pods) * rollcallPerPod
 	}
 	if free, known := about.FreeMemory(ctx); known && free < needed {
-		progress.Note(out, "only %d MiB of memory are free, and this run needs about %d; fewer --nodes need less", free>>20, needed>>20)
+		progress.Note(r.Progress, "only %d MiB of memory are free, and this run needs about %d; fewer --nodes need less", free>>20, needed>>20)
 	}
 }
 
-// describeMachine leaves out what the system won't tell.
+// describeMachine returns as much about this machine as the operating system tells.
 func describeMachine(ctx context.Context) results.Machine {
 	machine := results.Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.GOMAXPROCS(0)}
 	if cpus, err := cpu.InfoWithContext(ctx); err == nil && len(cpus) > 0 {

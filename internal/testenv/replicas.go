@@ -11,98 +11,109 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 )
 
-// Replicas is the subject's processes. There is one, except while a disruptive spec has its way.
+// Replicas is the subject's running processes. There is one, except while a disruptive spec starts or kills some.
 type Replicas struct {
 	Installation *launch.Installation
-	// crashed is told of an exit that nobody asked for.
+	// crashed is called when a replica exits unasked, and isn't restarted.
 	crashed func(*proc.ExitError)
 
 	mu sync.Mutex
 	// running is in the order of their start.
-	running []*running
-	// restartsAllowed is true while the API server is away. A controller may rightly exit then, as it may when it loses an
-	// election, and rely on being started again.
+	running []*runningReplica
+	// restartsAllowed is true while the API server is down. A controller may rightly exit then, as it may when it loses
+	// an election, and rely on being restarted.
 	restartsAllowed bool
 }
 
-type running struct {
+type runningReplica struct {
 	launch.Replica
 	launch.Instance
 }
 
-// maxRestarts tells a subject that starts again from one that can't.
+// maxRestarts is how often a replica is restarted before it counts as crashed.
 const maxRestarts = 5
 
-// Start starts one more.
-func (c *Replicas) Start(ctx context.Context, which launch.Replica) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	instance, err := c.Installation.Start(ctx, which)
-	if err == nil {
-		started := &running{which, instance}
-		c.running = append(c.running, started)
-		go c.supervise(context.WithoutCancel(ctx), started, instance)
+// Start starts one more replica.
+func (r *Replicas) Start(ctx context.Context, replica launch.Replica) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	instance, err := r.Installation.Start(ctx, replica)
+	if err != nil {
+		return err
 	}
-	return err
+	started := &runningReplica{replica, instance}
+	r.running = append(r.running, started)
+	go r.supervise(context.WithoutCancel(ctx), started, instance)
+	return nil
 }
 
-func (c *Replicas) supervise(ctx context.Context, r *running, instance launch.Instance) {
-	for comebacks := 0; instance != nil; comebacks++ {
+// supervise restarts a replica that may exit, and reports any other exit as a crash.
+func (r *Replicas) supervise(ctx context.Context, replica *runningReplica, instance launch.Instance) {
+	for restarts := 0; instance != nil; restarts++ {
 		exit := instance.Exit()
 		instance = nil
-		c.mu.Lock()
-		wanted := slices.Contains(c.running, r)
-		if wanted && (r.Electing || c.restartsAllowed) && comebacks < maxRestarts {
-			instance, _ = c.Installation.Start(ctx, r.Replica) // If that fails, the exit is what gets reported.
-			r.Instance = cmp.Or(instance, r.Instance)
+		r.mu.Lock()
+		wanted := slices.Contains(r.running, replica)
+		if wanted && (replica.Electing || r.restartsAllowed) && restarts < maxRestarts {
+			instance, _ = r.Installation.Start(ctx, replica.Replica) // If that fails, the exit is what gets reported.
+			replica.Instance = cmp.Or(instance, replica.Instance)
 		}
-		c.mu.Unlock()
+		r.mu.Unlock()
 		if wanted && instance == nil {
-			c.crashed(exit)
+			r.crashed(exit)
 		}
 	}
 }
 
-// KillOldest reports whether there was one.
-func (c *Replicas) KillOldest() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.running) == 0 {
+// KillOldest kills the replica that was started first, and reports whether there was one.
+func (r *Replicas) KillOldest() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.running) == 0 {
 		return false
 	}
-	c.running[0].Stop()
-	c.running = c.running[1:]
+	r.running[0].Stop()
+	r.running = r.running[1:]
 	return true
 }
 
-// KillAll waits for their end.
-func (c *Replicas) KillAll() {
-	for c.KillOldest() {
-		continue
+// KillAll kills every replica, and returns when they have exited.
+func (r *Replicas) KillAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, replica := range r.running {
+		replica.Stop()
 	}
+	r.running = nil
 }
 
-// AllowRestarts has a copy that exits started again, until AsAtFirst.
-func (c *Replicas) AllowRestarts() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.restartsAllowed = true
+// AllowRestarts restarts the subject whenever it exits, until Reset.
+func (r *Replicas) AllowRestarts() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.restartsAllowed = true
 }
 
-// Reset ends any leniency, and reports whether the one plain copy is all that runs.
-func (c *Replicas) Reset() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.restartsAllowed = false
-	return len(c.running) == 1 && c.running[0].Replica == launch.Replica{}
+// Reset makes an exit of the subject a crash again.
+func (r *Replicas) Reset() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.restartsAllowed = false
 }
 
-// In finds the processes of the oldest copy.
-func (c *Replicas) In(table meter.Table) meter.Group {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.running) == 0 {
+// Single reports whether exactly one replica runs, without leader election, as at the start.
+func (r *Replicas) Single() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.running) == 1 && r.running[0].Replica == launch.Replica{}
+}
+
+// In returns the processes of the oldest replica in a process table.
+func (r *Replicas) In(table meter.Table) meter.Group {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.running) == 0 {
 		return meter.Group{}
 	}
-	return c.running[0].In(table)
+	return r.running[0].In(table)
 }

@@ -1,116 +1,131 @@
-// Package testenv sets up what specs, benchmarks and upgrades run on: a cluster, the tap and the subject.
+// Package testenv is what conformance runs, benchmarks and upgrades share: one description of what to run on (Target),
+// one life cycle (Job), and the cluster, tap and subject that a job works with (Environment).
 package testenv
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"io"
 
-	"github.com/rollcall/rollcall/clusters"
+	"github.com/spf13/pflag"
+
 	"github.com/rollcall/rollcall/fixtures"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/cluster/existing"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
 )
 
-// The kinds of cluster.
-const (
-	Local    = "local"
-	Kind     = "kind"
-	Existing = "existing"
-)
+// Target is what to run on: the subject, the Kubernetes release and its binaries, and the cluster. The zero value is
+// the default release on the local cluster. Commands parse it once, and pass it on whole.
+type Target struct {
+	fixtures.Choice
+	Cluster cluster.Options
+}
 
-// Place is the cluster that the user asked for. Each field is the flag of the same name.
-type Place struct {
-	Cluster          string
-	NodeImage        string
-	Kubelets         int
-	Keep             bool
-	Kubeconfig       string
-	Context          string
-	AllowForeignPods bool
-	AllowDisturbance bool
-	// Footprint is no flag: it is what the run will put on an existing cluster.
+// Flags declares the flags that set the target, for a command that runs on the types of cluster that accepts returns
+// true for. The target's present values are the defaults. A flag that is added here reaches every command, and the
+// commands that reports give for a rerun.
+func (t *Target) Flags(accepts func(cluster.Capabilities) bool) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.StringVar(&t.Controller, "controller", t.Controller, "the `SUBJECT`: a release such as 1.30.3 or 1.30, the path of a profile "+
+		"or of a kube-controller-manager, kruise, or reference (default "+kubebin.Default.String()+")")
+	flags.StringVar(&t.Kubernetes, "kubernetes", t.Kubernetes, "the control plane's `VERSION` (default: the subject's)")
+	flags.StringVar(&t.Binaries, "binaries", t.Binaries, "a `DIR` with kube-apiserver, kube-controller-manager and kube-scheduler, looked in first")
+	flags.AddFlagSet(t.Cluster.Flags(accepts))
+	return flags
+}
+
+// Args returns the command-line arguments that choose the target again. They leave out --keep, which asks for one cluster only.
+func (t Target) Args() (args []string) {
+	t.Cluster.Keep = false
+	defaults := new(Target).Flags(cluster.Any)
+	t.Flags(cluster.Any).VisitAll(func(flag *pflag.Flag) {
+		switch {
+		case flag.DefValue == defaults.Lookup(flag.Name).DefValue:
+		case flag.Value.Type() == "bool":
+			args = append(args, "--"+flag.Name)
+		default:
+			args = append(args, "--"+flag.Name, flag.DefValue)
+		}
+	})
+	return args
+}
+
+// WithController returns the same target with another subject.
+func (t Target) WithController(controller string) Target {
+	t.Controller = controller
+	return t
+}
+
+// Check resolves the target and discards the result, so that a mistake shows before another subject has run for minutes.
+// It fetches the binaries that aren't cached.
+func (t Target) Check(ctx context.Context, progress io.Writer) error {
+	resolved, err := t.resolve(ctx, ResolveOptions{}, progress)
+	if err != nil {
+		return err
+	}
+	return resolved.provider.Close()
+}
+
+// ResolveOptions is what a job adds to the user's target.
+type ResolveOptions struct {
+	// ByHand and SpecIDs are as in fixtures.Resolver.
+	ByHand  bool
+	SpecIDs []string
+	// Footprint is what the job will put on a shared cluster.
 	Footprint existing.Footprint
 }
 
-// Check refuses a flag that would have no effect, since whoever gave it expects one.
-func (p Place) Check() error {
-	if p.Cluster != Local && p.Cluster != Kind && p.Cluster != Existing {
-		return usage.Errorf("--cluster: %q is not one of %s, %s and %s", p.Cluster, Local, Kind, Existing)
-	}
-	for _, flag := range []struct {
-		name, only string
-		given      bool
-	}{
-		{"--node-image", Kind, p.NodeImage != ""},
-		{"--kubelets", Kind, p.Kubelets != 0},
-		{"--keep", Kind, p.Keep},
-		{"--kubeconfig", Existing, p.Kubeconfig != ""},
-		{"--context", Existing, p.Context != ""},
-		{"--allow-foreign-pods", Existing, p.AllowForeignPods},
-		{"--allow-disturbance", Existing, p.AllowDisturbance},
-	} {
-		if flag.given && p.Cluster != flag.only {
-			return usage.Errorf("%s goes with --cluster %s", flag.name, flag.only)
-		}
-	}
-	if p.Kubelets < 0 || p.Kubelets > 100 {
-		return usage.Errorf("--kubelets: %d is not from 1 to 100", p.Kubelets)
-	}
-	return nil
-}
-
-// Plan is a subject and a place that have been checked. Any number of stages can be made from it.
-type Plan struct {
-	Place
+// ResolvedTarget is a target whose subject and binaries have been found. Any number of environments can be started from it.
+type ResolvedTarget struct {
 	Subject *fixtures.Subject
-	// Plane is the subject's, unless it is to share another's.
-	Plane clusters.Binaries
-	// Guest is set on an existing cluster.
-	Guest *existing.Cluster
+	// ControlPlane is the subject's own, unless the job sets that of another subject.
+	ControlPlane kubebin.Set
+
+	cluster  cluster.Options
+	provider cluster.Provider
+	// topology is the footprint's.
+	topology []string
 }
 
-// Prepare does all that can still show the user's choice to be wrong. It starts and creates nothing. The plan is
-// never nil, and must be closed.
-func Prepare(ctx context.Context, place Place, choice fixtures.Choice) (p *Plan, err error) {
-	p = &Plan{Place: place}
-	if place.Cluster == Existing {
-		return p, p.visit(ctx, choice)
+// resolve does all that can still show the target to be wrong. It starts and creates nothing.
+func (t Target) resolve(ctx context.Context, o ResolveOptions, progress io.Writer) (_ *ResolvedTarget, err error) {
+	if err := t.Cluster.Validate(); err != nil {
+		return nil, err
 	}
-	choice.VersionOnly = place.Cluster == Kind
-	if p.Subject, err = fixtures.Resolve(ctx, choice); err != nil {
-		return p, err
+	can := t.Cluster.Can()
+	if given := (Target{Choice: t.Choice}).Args(); !can.Dedicated && len(given) > 0 {
+		return nil, usage.Errorf("--cluster %s judges the controller that runs there, so it takes no %s", t.Cluster.Type, given[0])
 	}
-	p.Plane = p.Subject.ControlPlane()
-	if p.Subject.Profile().Image != "" && (place.Cluster != Kind || choice.ByHand) {
-		err = usage.Errorf("%s is an image, which rollcall runs on kind: pass --cluster kind, and no --attach", choice.Controller)
+	r := &ResolvedTarget{cluster: t.Cluster, topology: o.Footprint.Topology}
+	if r.provider, err = t.Cluster.Open(ctx, o.Footprint, progress); err != nil {
+		return nil, err
 	}
-	return p, err
+	if can.Dedicated {
+		resolver := fixtures.Resolver{VersionOnly: !can.Configurable, ByHand: o.ByHand, SpecIDs: o.SpecIDs, Progress: progress}
+		r.Subject, err = resolver.Resolve(ctx, t.Choice)
+	} else {
+		r.Subject, err = fixtures.InCluster(r.provider.Version(kubebin.Set{}))
+	}
+	if err == nil && r.Subject.Profile().Image != "" && (!can.LoadsImages || o.ByHand) {
+		err = usage.Errorf("%s is an image, which rollcall runs on kind: pass --cluster kind, and no --attach", t.Controller)
+	}
+	if err != nil {
+		return nil, errors.Join(err, r.provider.Close())
+	}
+	r.ControlPlane = r.Subject.ControlPlane()
+	return r, nil
 }
 
-// Vet finds a subject for a cluster that rollcall starts, so that a mistake shows before another has run for minutes.
-func Vet(ctx context.Context, cluster string, choice fixtures.Choice) error {
-	_, err := Prepare(ctx, Place{Cluster: cmp.Or(cluster, Local)}, choice)
-	return err
-}
-
-// Describe is what a report can say of the cluster before it is up.
-func (p *Plan) Describe() results.Cluster {
-	described := results.Cluster{Kind: p.Cluster}
-	switch p.Cluster {
-	case Local:
-		described.Kubernetes = p.Plane.Version
-	case Existing:
-		described.Kubernetes, described.Unchecked = p.Guest.Version, append(invariants.NeedTap(), results.NoDataRace)
+// DescribeCluster returns what a report can say of the cluster before it is up.
+func (r *ResolvedTarget) DescribeCluster() results.Cluster {
+	described := results.Cluster{Kind: string(r.cluster.Name()), Kubernetes: r.provider.Version(r.ControlPlane)}
+	if !r.cluster.Can().Dedicated {
+		described.Unchecked = append(invariants.NeedTap(), results.NoDataRace)
 	}
 	return described
-}
-
-// Close forgets the access to an existing cluster.
-func (p *Plan) Close() error {
-	if p.Guest == nil {
-		return nil
-	}
-	return p.Guest.Close()
 }

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/spf13/pflag"
 
 	"github.com/spf13/cobra"
 
@@ -30,20 +34,16 @@ func (p *percent) Set(text string) error {
 	return nil
 }
 
-// addRunsFlags adds those of a command that runs the specs on several subjects.
-func addRunsFlags(command *cobra.Command, options *suites.Options) {
-	flags := command.Flags()
-	flags.StringVar(&options.Focus, "focus", "", "take only the specs whose ID matches `REGEXP`")
-	flags.StringVar(&options.Skip, "skip", "", "skip the specs whose ID matches `REGEXP`")
-	flags.BoolVar(&options.Slow, "slow", false, "include the specs that take minutes")
-	flags.StringVar(&options.Cluster, "cluster", "local", "the `KIND` of cluster to run on: local or kind")
-	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")
-	addPlaneFlags(command, &options.Kubernetes, &options.Binaries, &options.Out)
+// addMultiRunFlags adds the flags of a command that runs the specs on several subjects, which its arguments name.
+func addMultiRunFlags(flags *pflag.FlagSet, options *suites.Options) {
+	addSpecFlags(flags, options)
+	addOutFlag(flags, &options.Out)
+	addTargetFlags(flags, &options.Target, dedicated, "controller", "kubelets", "keep")
 }
 
 func compareCommand() *cobra.Command {
 	options := compare.Options{Threshold: compare.DefaultThreshold}
-	var expectations []string
+	var expectations func() (map[string]string, error)
 	command := &cobra.Command{
 		Use:   "compare OLD NEW",
 		Short: "Say what changed between two subjects, or two stored runs",
@@ -55,26 +55,25 @@ broken invariant; or a metric that is both significantly worse and past the thre
   rollcall compare results/runs/monday results/runs/tuesday`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			if options.Specs.Expect, err = parseExpectations(expectations); err != nil {
+			if options.Specs.Expect, err = expectations(); err != nil {
 				return err
 			}
 			if err := refuseZero(command, "repeat", "events", "subject-qps"); err != nil {
 				return err
 			}
-			options.Old, options.New, options.Specs.Progress, options.Bench.Stdin = args[0], args[1], command.ErrOrStderr(), command.InOrStdin()
+			options.Old, options.New = args[0], args[1]
+			options.Specs.Progress, options.Bench.Stdin = command.ErrOrStderr(), command.InOrStdin()
 			comparison, err := compare.Run(command.Context(), options)
 			return finish(command, comparison, err)
 		},
 	}
-	flags := command.Flags()
-	flags.SortFlags = false
+	flags := flagsOf(command)
 	flags.StringSliceVar(&options.Bench.Scenarios, "bench", nil, "compare benchmarks too: `SCENARIO[/VARIANT]`, several with commas, or all")
 	flags.Var((*percent)(&options.Threshold), "threshold", "a metric must be worse by more than `PERCENT` to be a regression")
-	flags.IntVar(&options.Bench.Repeat, "repeat", 0, fmt.Sprintf("measure each subject `N` times (default %d, and as often again where noise may hide a regression)", compare.DefaultRepeat))
-	addBenchFlags(command, &options.Bench)
+	addBenchFlags(flags, &options.Bench, fmt.Sprintf("%d, and as often again where noise may hide a regression", compare.DefaultRepeat))
 	flags.BoolVar(&options.NoSpecs, "no-specs", false, "compare only benchmarks")
-	flags.StringArrayVar(&expectations, "expect", nil, "make it a regression if an observed spec leaves that behaviour: `ID=NAME`; may be repeated")
-	addRunsFlags(command, &options.Specs)
+	expectations = addExpectFlag(flags)
+	addMultiRunFlags(flags, &options.Specs)
 	return command
 }
 
@@ -93,14 +92,13 @@ It assumes one change, and prints the subject as its last line. If the two ends 
 			return finish(command, result, err)
 		},
 	}
-	command.Flags().SortFlags = false
-	addRunsFlags(command, &options)
+	addMultiRunFlags(flagsOf(command), &options)
 	return command
 }
 
 func upgradeCommand() *cobra.Command {
 	var options upgrade.Options
-	var cluster string
+	var nodes []int
 	command := &cobra.Command{
 		Use:   "upgrade SUBJECT SUBJECT...",
 		Short: "Rehearse an upgrade, and see whether it restarts daemon pods",
@@ -110,20 +108,22 @@ and then the subject. It exits 1 if that replaces a pod, if a rollout that is un
   kubectl get daemonsets -A -o yaml | rollcall upgrade 1.33.4 1.34.3 --workload - --nodes-from nodes.yaml`,
 		Args: cobra.MinimumNArgs(2),
 		RunE: func(command *cobra.Command, subjects []string) error {
-			if cluster != "local" {
-				return usage.Errorf("--cluster: only the local cluster's API server can be swapped")
-			} else if err := refuseZero(command, "nodes"); err != nil {
-				return err
+			if len(nodes) > 1 {
+				return usage.Errorf("--nodes: an upgrade runs at one size")
 			}
+			if slices.Contains(nodes, 0) {
+				return usage.Errorf("--nodes: 0 is too few; it takes 1 or more")
+			}
+			options.Nodes = cmp.Or(nodes...)
 			options.Subjects, options.Stdin, options.Progress = subjects, command.InOrStdin(), command.ErrOrStderr()
 			result, err := upgrade.Run(command.Context(), options)
 			return finish(command, result, err)
 		},
 	}
-	command.Flags().SortFlags = false
-	addWorkloadFlags(command, &options.Workload, &options.NodesFrom)
-	command.Flags().IntVar(&options.Nodes, "nodes", 0, "the cluster has `N` nodes (default 6)")
-	command.Flags().StringVar(&cluster, "cluster", "local", "the `KIND` of cluster to run on: only local")
-	addPlaneFlags(command, &options.Kubernetes, &options.Binaries, &options.Out)
+	flags := flagsOf(command)
+	addWorkloadFlags(flags, &options.Workload, &options.NodesFrom)
+	addNodesFlag(flags, &nodes, "6")
+	addOutFlag(flags, &options.Out)
+	addTargetFlags(flags, &options.Target, configurable, "controller")
 	return command
 }

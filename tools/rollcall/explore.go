@@ -9,11 +9,11 @@ import (
 
 func exploreCommand() *cobra.Command {
 	var options suites.ExploreOptions
-	var seed uint64
+	var seed func() uint64
 	command := &cobra.Command{
 		Use:   "explore",
 		Short: "Look for bugs with generated scenarios, or replay one",
-		Long: `Look for bugs with generated scenarios. Each finding is cut down to its cause, and saved in findings/.
+		Long: `Look for bugs with generated scenarios. Each finding is shrunk to its cause, and saved in findings/.
 It exits 1 for a finding that isn't a known deviation, and with --replay if the scenario fails.`,
 		Example: `  rollcall explore --controller 1.30.3 --seed 1 --duration 10m
   rollcall explore --controller my-profile.yaml --replay findings/availability-budget-after-roll.yaml`,
@@ -21,7 +21,7 @@ It exits 1 for a finding that isn't a known deviation, and with --replay if the 
 		RunE: func(command *cobra.Command, _ []string) error {
 			flags := command.Flags()
 			if flags.Changed("seed") {
-				options.Seed = &seed
+				options.Seed = new(seed())
 			}
 			if flags.Changed("duration") && options.Duration == 0 {
 				return usage.Errorf("--duration: 0 is no time to explore in")
@@ -33,15 +33,13 @@ It exits 1 for a finding that isn't a known deviation, and with --replay if the 
 			return finish(command, report, err)
 		},
 	}
-	flags := command.Flags()
-	flags.SortFlags = false
-	flags.Uint64Var(&seed, "seed", 0, "the number `N` that decides the scenarios (default: a random one, which is printed)")
-	flags.DurationVar(&options.Duration, "duration", 0, "make up scenarios for `D`, such as 90s or 1h (default 5m); cutting findings down may take longer")
+	flags := flagsOf(command)
+	seed = addSeedFlag(flags)
+	flags.DurationVar(&options.Duration, "duration", 0, "generate scenarios for `D`, such as 90s or 1h (default 5m); shrinking the findings may take longer")
 	flags.BoolVar(&options.FailFast, "fail-fast", false, "stop at the first finding that isn't known")
 	flags.StringVar(&options.Replay, "replay", "", "play the scenario in `FILE` instead")
-	addSubjectFlags(command, &options.Controller, &options.Cluster, &options.Kubernetes, &options.Binaries, &options.Out)
-	flags.Lookup("cluster").Usage = "the `KIND` of cluster to run on: local or kind"
-	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")
-	flags.IntVar(&options.Parallel, "parallel", 0, "play at most `N` scenarios side by side (default: 5 a core, up to 16)")
+	addParallelFlag(flags, &options.Parallel)
+	addOutFlag(flags, &options.Out)
+	addTargetFlags(flags, &options.Target, dedicated, "kubelets", "keep")
 	return command
 }

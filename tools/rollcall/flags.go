@@ -1,51 +1,131 @@
 package main
 
 import (
-	"errors"
-	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
-	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"math/rand/v2"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rollcall/rollcall/bench"
+	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/sys/usage"
-	"github.com/rollcall/rollcall/tools/internal/cli"
+	"github.com/rollcall/rollcall/internal/testenv"
+	"github.com/rollcall/rollcall/suites"
 )
 
-func addSubjectFlags(command *cobra.Command, controller, cluster, kubernetes, binaries, out *string) {
-	flags := command.Flags()
-	flags.StringVar(controller, "controller", "", "the `SUBJECT`: a release such as 1.30.3 or 1.30, the path of a profile or of a kube-controller-manager, kruise, or reference (default "+kubebin.Default.String()+")")
-	flags.StringVar(cluster, "cluster", "local", "the `KIND` of cluster to run on: local, kind or existing")
-	addPlaneFlags(command, kubernetes, binaries, out)
+// This file declares each flag that several commands share, so that it means the same in all of them. Those that say what
+// to run on are declared with testenv.Target.
+
+// What a command needs of a cluster decides which types --cluster offers, and whose flags the command has.
+func dedicated(can cluster.Capabilities) bool    { return can.Dedicated }
+func configurable(can cluster.Capabilities) bool { return can.Configurable }
+
+// addTargetFlags adds the flags that say what to run on, but for those that the command has no use for.
+func addTargetFlags(flags *pflag.FlagSet, target *testenv.Target, accepts func(cluster.Capabilities) bool, omit ...string) {
+	target.Flags(accepts).VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains(omit, flag.Name) {
+			flags.AddFlag(flag)
+		}
+	})
 }
 
-func addPlaneFlags(command *cobra.Command, kubernetes, binaries, out *string) {
-	flags := command.Flags()
-	flags.StringVar(kubernetes, "kubernetes", "", "the control plane's `VERSION` (default: the subject's)")
-	flags.StringVar(binaries, "binaries", "", "a `DIR` with kube-apiserver, kube-controller-manager and kube-scheduler, looked in first")
-	flags.StringVar(out, "out", "", "the `DIR` to write the run to (default: a new one under results/runs)")
+// addNamedTargetFlags adds a few of the target's flags to a command that runs no subject.
+func addNamedTargetFlags(flags *pflag.FlagSet, target *testenv.Target, names ...string) {
+	all := target.Flags(cluster.Any)
+	for _, name := range names {
+		flags.AddFlag(all.Lookup(name))
+	}
 }
 
-func addClusterFlags(command *cobra.Command, nodeImage *string, keep *bool, kubeconfig, context *string) {
-	flags := command.Flags()
-	flags.StringVar(nodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")
-	flags.BoolVar(keep, "keep", false, "kind: leave the cluster up, until rollcall clean")
-	addAccessFlags(command, kubeconfig, context)
+// flagsOf returns a command's flags, which its help lists in the order of their declaration.
+func flagsOf(command *cobra.Command) *pflag.FlagSet {
+	command.Flags().SortFlags = false
+	return command.Flags()
 }
 
-// addConsentFlags adds the flags by which the user accepts what a run does to an existing cluster.
-func addConsentFlags(command *cobra.Command, allowForeignPods, allowDisturbance *bool) {
-	flags := command.Flags()
-	flags.BoolVar(allowForeignPods, "allow-foreign-pods", false, "existing: go on even if the cluster's own workloads will put pods on the run's nodes")
-	flags.BoolVar(allowDisturbance, "allow-disturbance", false, "existing: this cluster may be disturbed, so go on whatever the check before the run finds")
+func addOutFlag(flags *pflag.FlagSet, out *string) {
+	flags.StringVar(out, "out", "", "the `DIR` to write to (default: a new one under results/runs)")
 }
 
-func addAccessFlags(command *cobra.Command, kubeconfig, context *string) {
-	command.Flags().StringVar(kubeconfig, "kubeconfig", "", "existing: the `FILE` that names the cluster; the ambient one is never used")
-	command.Flags().StringVar(context, "context", "", "existing: the `NAME` of the context in that file (default: its current one)")
+func addFocusFlag(flags *pflag.FlagSet, focus *string) {
+	flags.StringVar(focus, "focus", "", "take only the specs whose ID matches `REGEXP`")
 }
 
-// refuseZero is for the numbers whose 0 the Go API takes for the default.
+func addSkipFlag(flags *pflag.FlagSet, skip *string) {
+	flags.StringVar(skip, "skip", "", "skip the specs whose ID matches `REGEXP`")
+}
+
+// addSpecFlags adds the flags that select specs.
+func addSpecFlags(flags *pflag.FlagSet, options *suites.Options) {
+	addFocusFlag(flags, &options.Focus)
+	addSkipFlag(flags, &options.Skip)
+	flags.BoolVar(&options.Slow, "slow", false, "include the specs that take minutes")
+}
+
+// addExpectFlag adds --expect. The function that it returns parses what was given.
+func addExpectFlag(flags *pflag.FlagSet) func() (map[string]string, error) {
+	pairs := flags.StringArray("expect", nil, "require an observed spec to see that behaviour: `ID=NAME`; may be repeated")
+	return func() (map[string]string, error) {
+		expect := map[string]string{}
+		for _, pair := range *pairs {
+			id, behaviour, found := strings.Cut(pair, "=")
+			if !found {
+				return nil, usage.Errorf("--expect: %q is not ID=NAME", pair)
+			}
+			if earlier, twice := expect[id]; twice && earlier != behaviour {
+				return nil, usage.Errorf("--expect: %s is pinned to both %q and %q", id, earlier, behaviour)
+			}
+			expect[id] = behaviour
+		}
+		return expect, nil
+	}
+}
+
+func addParallelFlag(flags *pflag.FlagSet, parallel *int) {
+	flags.IntVar(parallel, "parallel", 0, "run at most `N` specs or scenarios side by side (default: 5 a core, up to 16)")
+}
+
+// addSeedFlag adds --seed. The function that it returns gives the seed, or a random one.
+func addSeedFlag(flags *pflag.FlagSet) func() uint64 {
+	seed := flags.Uint64("seed", 0, "the number `N` that decides the generated scenarios (default: a random one, which is printed)")
+	return func() uint64 {
+		if !flags.Changed("seed") {
+			return rand.Uint64N(1e9)
+		}
+		return *seed
+	}
+}
+
+// addBenchFlags adds the flags that shape what is measured.
+func addBenchFlags(flags *pflag.FlagSet, options *bench.Options, defaultRepeat string) {
+	flags.IntVar(&options.Repeat, "repeat", 0, "measure each subject `N` times (default "+defaultRepeat+")")
+	addNodesFlag(flags, &options.Nodes, "200; benchmarks take several sizes, with commas")
+	flags.IntVar(&options.Events, "events", 0, "a stream of events has `N` of them (default 30)")
+	addWorkloadFlags(flags, &options.Workload, &options.NodesFrom)
+	flags.BoolVar(&options.Scheduler, "scheduler", false, "have the real scheduler bind all pods")
+	flags.IntVar(&options.SubjectQPS, "subject-qps", 0, "limit the subject's client to `N` requests a second (default: lifted to 5000)")
+}
+
+func addNodesFlag(flags *pflag.FlagSet, nodes *[]int, byDefault string) {
+	flags.IntSliceVar(nodes, "nodes", nil, "the cluster has `N` nodes (default "+byDefault+")")
+}
+
+func addWorkloadFlags(flags *pflag.FlagSet, workload, nodesFrom *string) {
+	flags.StringVar(workload, "workload", "", "use your own DaemonSets: the `PATH` of a file or a folder, or - for the standard input")
+	flags.StringVar(nodesFrom, "nodes-from", "", "give the nodes the labels, taints and sizes of those in `FILE`, from kubectl get nodes -o yaml")
+}
+
+// addBaselineFlags adds the flags that nightly and accept share.
+func addBaselineFlags(flags *pflag.FlagSet, published *string, only *[]string) {
+	flags.StringVar(published, "published", "results/published", "the `DIR` of the baselines")
+	flags.StringSliceVar(only, "only", nil, "take only these steps of the plan: `NAME[,NAME...]`")
+}
+
+// refuseZero refuses an explicit 0 for those of the flags that the command has. The Go API would take it for the default.
 func refuseZero(command *cobra.Command, names ...string) error {
 	for _, name := range names {
 		if flag := command.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "0" {
@@ -53,27 +133,4 @@ func refuseZero(command *cobra.Command, names ...string) error {
 		}
 	}
 	return nil
-}
-
-// outcome is what a command has found. It is nil if the command was used wrongly.
-type outcome interface {
-	comparable
-	WriteSummary(io.Writer) error
-	ExitCode() int
-}
-
-// finish prints the summary, and ends the command as that says.
-func finish[Outcome outcome](command *cobra.Command, found Outcome, err error) error {
-	var none Outcome
-	if found == none {
-		return err
-	}
-	command.PrintErrln()
-	err = errors.Join(err, found.WriteSummary(command.OutOrStdout()))
-	if err != nil && found.ExitCode() != 1 {
-		return err
-	} else if err != nil { // A verdict against the subject comes first.
-		command.PrintErrln(command.Root().Name() + ": " + terminal.Plain(err.Error()))
-	}
-	return cli.Exit(found.ExitCode())
 }

@@ -39,7 +39,7 @@ func listCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, with each spec's ground")
-	command.Flags().StringVar(&focus, "focus", "", "list only the specs whose ID matches `REGEXP`")
-	command.Flags().StringVar(&skip, "skip", "", "leave out the specs whose ID matches `REGEXP`")
+	addFocusFlag(command.Flags(), &focus)
+	addSkipFlag(command.Flags(), &skip)
 	return command
 }

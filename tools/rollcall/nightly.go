@@ -1,7 +1,6 @@
 package main
 
 import (
-	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -10,12 +9,11 @@ import (
 	"github.com/rollcall/rollcall/tools/internal/nightly"
 )
 
-const published = "results/published"
-
 func nightlyCommand() *cobra.Command {
 	var options nightly.Options
 	var replacements []string
 	var fetchOnly bool
+	var seed func() uint64
 	command := &cobra.Command{
 		Use:   "nightly",
 		Short: "Run a plan of subjects, and set each against its baseline",
@@ -30,9 +28,7 @@ The first line is GREEN, REGRESSION or INFRASTRUCTURE, and the exit code 0, 1 or
 				planned, instead, _ := strings.Cut(pair, "=")
 				options.Replace[planned] = instead
 			}
-			if !command.Flags().Changed("seed") {
-				options.Seed = rand.Uint64N(1e9)
-			}
+			options.Seed = seed()
 			if fetchOnly {
 				return nightly.Fetch(command.Context(), options)
 			}
@@ -40,19 +36,17 @@ The first line is GREEN, REGRESSION or INFRASTRUCTURE, and the exit code 0, 1 or
 			return finish(command, night, err)
 		},
 	}
-	flags := command.Flags()
-	flags.SortFlags = false
+	flags := flagsOf(command)
 	flags.StringVar(&options.Plan, "plan", ".ci/nightly.yaml", "the `FILE` that lists the steps")
-	flags.StringVar(&options.Published, "published", published, "the `DIR` of the baselines")
-	flags.StringSliceVar(&options.Only, "only", nil, "run only these steps: `NAME[,NAME...]`")
+	addBaselineFlags(flags, &options.Published, &options.Only)
 	flags.StringSliceVar(&options.Without, "without", nil, "leave these steps out: `NAME[,NAME...]`")
 	flags.StringArrayVar(&replacements, "replace", nil, "run another subject in place of one of the plan's controllers: `CONTROLLER=SUBJECT`; may be repeated")
-	flags.StringVar(&options.Focus, "focus", "", "run only the specs whose ID matches `REGEXP`")
-	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the nodes' `IMAGE` (default: kindest/node of the release)")
-	flags.Uint64Var(&options.Seed, "seed", 0, "the number `N` that decides the scenarios to explore (default: a random one, which is printed)")
+	addFocusFlag(flags, &options.Focus)
+	seed = addSeedFlag(flags)
 	flags.DurationVar(&options.StepLimit, "step-limit", 90*time.Minute, "end a step that takes longer than `DURATION`")
 	flags.BoolVar(&fetchOnly, "fetch-only", false, "only download and build what the steps need")
-	flags.StringVar(&options.Out, "out", "", "the `DIR` to write the night to (default: a new one under results/runs)")
+	addOutFlag(flags, &options.Out)
+	addTargetFlags(flags, &options.Target, dedicated, "controller", "kubernetes", "binaries", "cluster", "kubelets", "keep")
 	return command
 }
 
@@ -75,7 +69,6 @@ func acceptCommand() *cobra.Command {
 			return nightly.Accept(nights[0], into, only, command.OutOrStdout())
 		},
 	}
-	command.Flags().StringVar(&into, "published", published, "the `DIR` of the baselines")
-	command.Flags().StringSliceVar(&only, "only", nil, "publish only the runs of these steps: `NAME[,NAME...]`")
+	addBaselineFlags(flagsOf(command), &into, &only)
 	return command
 }

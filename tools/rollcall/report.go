@@ -67,7 +67,8 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 	}
 	command.Flags().BoolVar(&merging, "merge", false, "join the runs of all shards into one")
 	command.Flags().BoolVar(&rejudging, "rejudge", false, "check the invariants over the stored histories, with no cluster; changes no run")
-	command.Flags().StringVar(&out, "out", "", "the `DIR` to write the pages or the joined run to (default: a single run's own, else a new one under results/runs)")
+	addOutFlag(command.Flags(), &out)
+	command.Flags().Lookup("out").Usage += "; the pages of a single run go into its own folder by default"
 	return command
 }
 

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
+
 	. "github.com/onsi/gomega"
 	"github.com/shirou/gopsutil/v4/process"
 
@@ -30,6 +32,7 @@ type session struct {
 func begin(t *testing.T, args ...string) *session { return beginCommand(t, "conformance", args...) }
 
 func beginCommand(t *testing.T, name string, args ...string) *session {
+	testcluster.SkipIfShort(t)
 	s := &session{WithT: NewWithT(t), temp: t.TempDir(), out: filepath.Join(t.TempDir(), "my run")}
 	s.Cmd = command(append([]string{name, "--out", s.out}, args...)...)
 	s.Env, s.Stdout = append(os.Environ(), "TMPDIR="+s.temp), &s.stdout

@@ -26,12 +26,11 @@ func selftestCommand() *cobra.Command {
 			return cli.Exit(result.ExitCode())
 		},
 	}
-	flags := command.Flags()
+	flags := flagsOf(command)
 	flags.BoolVar(&options.Quick, "quick", false, "plant only a few defects")
 	flags.BoolVar(&options.Matrix, "matrix", false, "run every spec against each defect, not only those aimed at it; takes hours")
-	flags.StringVar(&options.Focus, "focus", "", "prove only the specs whose ID matches `REGEXP`")
-	flags.StringVar(&options.Kubernetes, "kubernetes", "", "the control plane's `VERSION`")
-	flags.StringVar(&options.Binaries, "binaries", "", "a `DIR` of Kubernetes binaries, looked in first")
-	flags.StringVar(&options.Out, "out", "", "the `DIR` to write the runs to (default: a new one under results/runs)")
+	addFocusFlag(flags, &options.Focus)
+	addOutFlag(flags, &options.Out)
+	addTargetFlags(flags, &options.Target, configurable, "controller", "cluster")
 	return command
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"runtime"
 
+	"github.com/rollcall/rollcall/internal/testenv"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
@@ -15,14 +17,14 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	var binaries string
+	var target testenv.Target
 	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can do a run",
 		Long:  "Check that this machine can do a run. It uses no network, and exits 3 if a run could not start.",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			findings, err := upkeep.Examine(command.Context(), binaries)
+			findings, err := upkeep.Examine(command.Context(), target.Binaries)
 			if err != nil {
 				return err
 			}
@@ -41,21 +43,22 @@ func doctorCommand() *cobra.Command {
 			return err
 		},
 	}
-	command.Flags().StringVar(&binaries, "binaries", "", "also check a `DIR` of Kubernetes binaries")
+	addNamedTargetFlags(command.Flags(), &target, "binaries")
 	return command
 }
 
 func cleanCommand() *cobra.Command {
-	var target upkeep.Target
+	var target testenv.Target
 	command := &cobra.Command{
 		Use:   "clean",
 		Short: "Remove what killed runs left behind",
 		Long: `Remove the temporary files, processes and kind clusters of runs that were killed or kept, and with
 --cluster existing their objects there. Live runs, reports and cached binaries are left alone. On an existing cluster,
-a run that is suspended counts as dead, and stops with no verdict if it continues.`,
+a run that is suspended counts as dead, and stops with no verdict if it continues.
+The --allow flags have no effect: they are taken so that the flags of the run can be given as they were.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			removed, err := upkeep.Clean(command.Context(), target, command.ErrOrStderr())
+			removed, err := upkeep.Clean(command.Context(), target.Cluster, command.ErrOrStderr())
 			for _, what := range removed {
 				fmt.Fprintln(command.OutOrStdout(), "removed "+terminal.Plain(what))
 			}
@@ -65,11 +68,7 @@ a run that is suspended counts as dead, and stops with no verdict if it continue
 			return err
 		},
 	}
-	command.Flags().StringVar(&target.Cluster, "cluster", "local", "the `KIND` of cluster that the run was on")
-	addAccessFlags(command, &target.Kubeconfig, &target.Context)
-	// So that the flags of the run can be given as they were.
-	command.Flags().Bool("allow-foreign-pods", false, "has no effect here")
-	command.Flags().Bool("allow-disturbance", false, "has no effect here")
+	addNamedTargetFlags(flagsOf(command), &target, "cluster", "kubeconfig", "context", "allow-foreign-pods", "allow-disturbance")
 	return command
 }
 

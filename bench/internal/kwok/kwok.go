@@ -15,18 +15,21 @@ import (
 
 const module, version = "sigs.k8s.io/kwok", "v0.8.0"
 
-// Get returns the paths of the program and of its fast stages in rollcall's cache, and builds them first if need be.
-func Get(ctx context.Context, progress io.Writer) (program, stages string, err error) {
+// Program is the paths of kwok's executable and of its configuration, the fast stages.
+type Program struct{ executable, stages string }
+
+// Get returns kwok from rollcall's cache, and builds it first if need be.
+func Get(ctx context.Context, progress io.Writer) (p Program, err error) {
 	store := buildcache.Store{Cache: kubebin.UserCache(), Progress: progress}
 	source := buildcache.Module{Path: module, Version: version}
-	if stages, err = store.Get(ctx, source.Recipe("kwok-stages", "kwok's fast stages", gatherStages)); err != nil {
-		return "", "", err
+	if p.stages, err = store.Get(ctx, source.Recipe("kwok-stages", "kwok's fast stages", gatherStages)); err != nil {
+		return Program{}, err
 	}
-	program, err = store.Get(ctx, source.Program("kwok", "kwok "+version+" from its Go module, which takes minutes", "/cmd/kwok"))
-	return program, stages, err
+	p.executable, err = store.Get(ctx, source.Program("kwok", "kwok "+version+" from its Go module, which takes minutes", "/cmd/kwok"))
+	return p, err
 }
 
-// gatherStages leaves out the one for heartbeats, since the fleet sends none either.
+// gatherStages joins the stages into one file. It leaves out the stage for heartbeats, since the fleet sends none either.
 func gatherStages(_ context.Context, source, _, out string) error {
 	var documents [][]byte
 	for _, name := range []string{"node/fast/node-initialize", "pod/fast/pod-ready", "pod/fast/pod-complete", "pod/fast/pod-delete"} {
@@ -39,10 +42,11 @@ func gatherStages(_ context.Context, source, _, out string) error {
 	return os.WriteFile(out, bytes.Join(documents, []byte("\n---\n")), 0o644)
 }
 
-// Command plays all nodes of a cluster. It opens no port.
-func Command(program, stages, kubeconfig string) proc.Command {
+// Command returns the command that simulates all nodes of a cluster. It opens no port.
+func (p Program) Command(kubeconfig string) proc.Command {
 	return proc.Command{
-		Name: "kwok", Path: program, Args: []string{"--kubeconfig=" + kubeconfig, "--config=" + stages, "--manage-all-nodes", "--cidr=198.18.0.1/15", "--v=WARN"},
+		Name: "kwok", Path: p.executable,
+		Args: []string{"--kubeconfig=" + kubeconfig, "--config=" + p.stages, "--manage-all-nodes", "--cidr=198.18.0.1/15", "--v=WARN"},
 		// It would read the user's own configuration otherwise.
 		Env: []string{"KWOK_WORKDIR=" + filepath.Dir(kubeconfig)},
 	}

@@ -6,22 +6,24 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/cluster/existing"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
 	"github.com/rollcall/rollcall/internal/sim/miniature"
-	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 )
 
 // inputs is the user's files, read once for all sides and sizes.
 type inputs struct {
-	mini     *miniature.Cluster
-	settings results.BenchSettings
+	miniature *miniature.Cluster
+	settings  results.BenchSettings
 }
 
 func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 	in.settings = results.BenchSettings{
-		Nodes: o.Nodes, Repeat: o.Repeat, Events: o.Events, Scheduler: o.Scheduler, Tap: !o.NoTap && o.Cluster != testenv.Existing, Pprof: o.Pprof, FleetShards: o.FleetShards,
-		SubjectQPS: o.SubjectQPS,
+		Nodes: o.Nodes, Repeat: o.Repeat, Events: o.Events, Scheduler: o.Scheduler,
+		Tap:   !o.NoTap && o.Target.Cluster.Can().Dedicated,
+		Pprof: o.Pprof, FleetShards: o.FleetShards, SubjectQPS: o.SubjectQPS,
 	}
 	for _, s := range scenarios {
 		for _, v := range s.Variants {
@@ -33,15 +35,26 @@ func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 			in.settings.Environment = append(in.settings.Environment, name+"="+value)
 		}
 	}
-	if in.mini, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{bulk.Plain("agent")}, o.Nodes, o.Progress); err != nil {
+	if in.miniature, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{bulk.Plain("agent")}, o.Nodes, o.Progress); err != nil {
 		return in, err
 	}
-	in.settings.Nodes, in.settings.NodeMix = in.mini.Sizes, in.mini.NodeMix
-	if in.mini.Workload != nil {
-		in.settings.Workload = miniature.Checksum(in.mini.Sets)
-		for _, ds := range in.mini.Sets {
+	in.settings.Nodes, in.settings.NodeMix = in.miniature.Sizes, in.miniature.NodeMix
+	if in.miniature.Workload != nil {
+		in.settings.Workload = miniature.Checksum(in.miniature.Sets)
+		for _, ds := range in.miniature.Sets {
 			in.settings.DaemonSets = append(in.settings.DaemonSets, ds.Name)
 		}
 	}
 	return in, nil
+}
+
+// footprint returns what the run would put on a shared cluster.
+func (r *runner) footprint() existing.Footprint {
+	f := existing.Footprint{Benchmarks: true, Workload: r.Workload != "", Shards: r.FleetShards > 0, Topology: objects.TopologyKeys(r.miniature.Sets)}
+	for _, model := range r.miniature.Models {
+		for _, shape := range model.Shapes {
+			f.Shapes = append(f.Shapes, shape.On)
+		}
+	}
+	return f
 }

@@ -10,24 +10,25 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// absorb adds one repeat of a figure to those of a report.
-func absorb(all []results.Benchmark, one results.Benchmark, repeat int) []results.Benchmark {
+// addRepeat adds one repeat of a metric to the metrics of a report.
+func addRepeat(all []results.Benchmark, metric results.Benchmark, repeat int) []results.Benchmark {
 	at := slices.IndexFunc(all, func(b results.Benchmark) bool {
-		return b.Metric == one.Metric && b.Part == one.Part && b.Nodes == one.Nodes && b.Variant == one.Variant && b.Scenario == one.Scenario
+		return b.Metric == metric.Metric && b.Part == metric.Part && b.Nodes == metric.Nodes && b.Variant == metric.Variant && b.Scenario == metric.Scenario
 	})
 	if at < 0 {
-		if one.Metric == trial.RequestsByKind {
-			one.Samples = append(make([]float64, repeat-1), one.Samples...)
+		if metric.Metric == trial.RequestsByKind {
+			metric.Samples = append(make([]float64, repeat-1), metric.Samples...)
 		}
-		return append(all, one)
+		return append(all, metric)
 	}
 	b := &all[at]
-	for _, index := range one.AtLeast {
+	for _, index := range metric.AtLeast {
 		b.AtLeast = append(b.AtLeast, len(b.Samples)+index)
 	}
-	b.FlawedRepeats += one.FlawedRepeats
-	b.Samples, b.Repeats = append(b.Samples, one.Samples...), append(b.Repeats, one.Repeats...)
-	b.Flaws = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Flaws, one.Flaws))))
+	b.FlawedRepeats += metric.FlawedRepeats
+	b.Samples = append(b.Samples, metric.Samples...)
+	b.Repeats = append(b.Repeats, metric.Repeats...)
+	b.Flaws = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Flaws, metric.Flaws))))
 	if len(b.Samples) > 0 {
 		b.Unavailable = ""
 	}
@@ -43,9 +44,10 @@ func padRequests(all []results.Benchmark, t results.Trial) {
 	}
 }
 
-func lookUp(figures []results.Benchmark) func(variant, metric string) (float64, bool) {
+// lookUp returns a function that finds the one valid sample of a variant's metric.
+func lookUp(metrics []results.Benchmark) func(variant, metric string) (float64, bool) {
 	return func(variant, metric string) (float64, bool) {
-		for _, b := range figures {
+		for _, b := range metrics {
 			if b.Variant == variant && b.Metric == metric && len(b.Samples) == 1 && len(b.Flaws) == 0 {
 				return b.Samples[0], true
 			}
@@ -54,11 +56,12 @@ func lookUp(figures []results.Benchmark) func(variant, metric string) (float64, 
 	}
 }
 
-// growth fits each cost, and the harness's, to the sizes of a sweep. It leaves out what is flawed at any size.
-func growth(all []results.Benchmark) (fitted []results.Growth) {
+// fitGrowth fits a power law over the sizes of a sweep to each cost of the subject and of the harness. It leaves out a
+// metric that is invalid at any size.
+func fitGrowth(all []results.Benchmark) (fitted []results.Growth) {
 	type points struct {
 		nodes, values []float64
-		flawed        bool
+		invalid       bool
 	}
 	var order []results.Growth
 	found := map[results.Growth]*points{}
@@ -69,14 +72,17 @@ func growth(all []results.Benchmark) (fitted []results.Growth) {
 		}
 		key := results.Growth{Scenario: b.Scenario, Variant: b.Variant, Metric: b.Metric}
 		if found[key] == nil {
-			order, found[key] = append(order, key), &points{}
+			order = append(order, key)
+			found[key] = &points{}
 		}
 		median, _, _ := stats.Median(values)
 		p := found[key]
-		p.nodes, p.values, p.flawed = append(p.nodes, float64(b.Nodes)), append(p.values, median), p.flawed || len(b.Flaws) > 0
+		p.nodes = append(p.nodes, float64(b.Nodes))
+		p.values = append(p.values, median)
+		p.invalid = p.invalid || len(b.Flaws) > 0
 	}
 	for _, g := range order {
-		if exponent, ok := stats.Exponent(found[g].nodes, found[g].values); ok && !found[g].flawed {
+		if exponent, ok := stats.Exponent(found[g].nodes, found[g].values); ok && !found[g].invalid {
 			g.Exponent = math.Round(exponent*1000) / 1000
 			fitted = append(fitted, g)
 		}

@@ -13,31 +13,43 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Options is bench.Options, which documents it.
+// Options configures a run. Each field is the flag of the same name. The zero value runs every scenario once, on the
+// default release with 200 nodes.
 type Options struct {
-	Scenarios                                      []string
-	Nodes                                          []int
-	Repeat                                         int
-	Events                                         int
-	Workload, NodesFrom                            string
-	Stdin                                          io.Reader
-	Scheduler                                      bool
-	NoTap                                          bool
-	SubjectQPS                                     int
-	Pprof                                          bool
-	FleetShards                                    int
-	FleetImage                                     string
-	MetricsAddr, Pushgateway                       string
-	Again                                          func(soFar []*results.Report) []*results.Benchmark
-	Progress                                       io.Writer
-	Controller, Cluster, Kubernetes, Binaries, Out string
-	NodeImage                                      string
-	Keep                                           bool
-	Kubeconfig, Context                            string
-	AllowForeignPods, AllowDisturbance             bool
+	Target testenv.Target
+	// Out is the run's folder. By default it is a new one under results/runs.
+	Out string
+	// Scenarios lists each as SCENARIO or SCENARIO/VARIANT. None, or "all", means all.
+	Scenarios []string
+	// Nodes is the sizes to sweep.
+	Nodes  []int
+	Repeat int
+	// Events is the length of a stream of events.
+	Events int
+	// Workload and NodesFrom are the paths of the user's DaemonSets and nodes. "-" reads Stdin.
+	Workload, NodesFrom string
+	Stdin               io.Reader
+	// Scheduler has the real scheduler bind all pods.
+	Scheduler bool
+	// NoTap lets the subject talk to the API server directly.
+	NoTap bool
+	// SubjectQPS is the rate limit of the subject's client. By default it is lifted.
+	SubjectQPS int
+	// Pprof saves the subject's profiles.
+	Pprof bool
+	// FleetShards runs the fleet as that many pods, of FleetImage, on kind or an existing cluster.
+	FleetShards int
+	FleetImage  string
+	// MetricsAddr is a loopback address to serve live metrics on, and Pushgateway a URL to push the results to.
+	MetricsAddr, Pushgateway string
+	// MeasureAgain, if set, is given the reports once all has been measured. The variants of the metrics that it returns
+	// get as many repeats again.
+	MeasureAgain func(soFar []*results.Report) []*results.Benchmark
+	// Progress, if set, shows the run as it goes.
+	Progress io.Writer
 }
 
-// Side is bench.Side.
+// Side is one subject, and the folder for its run.
 type Side struct{ Controller, Out string }
 
 const (
@@ -46,29 +58,27 @@ const (
 	maxNodes      = 100_000
 )
 
-func (o Options) place() testenv.Place {
-	place := testenv.Place{
-		Cluster: o.Cluster, NodeImage: o.NodeImage, Keep: o.Keep,
-		Kubeconfig: o.Kubeconfig, Context: o.Context, AllowForeignPods: o.AllowForeignPods, AllowDisturbance: o.AllowDisturbance,
-	}
-	if o.Cluster == testenv.Kind {
-		place.Kubelets = 1 // Only shards run there.
-	}
-	return place
-}
-
-// settle fills in the defaults, and refuses what is wrong or would have no effect.
-func (o *Options) settle(sides int) error {
-	o.Cluster, o.Repeat, o.Events = cmp.Or(o.Cluster, testenv.Local), cmp.Or(o.Repeat, 1), cmp.Or(o.Events, defaultEvents)
+func (o Options) withDefaults() Options {
+	o.Repeat = cmp.Or(o.Repeat, 1)
+	o.Events = cmp.Or(o.Events, defaultEvents)
 	o.Nodes = slices.Compact(slices.Sorted(slices.Values(o.Nodes)))
 	if len(o.Nodes) == 0 {
 		o.Nodes = []int{defaultNodes}
 	}
-	switch err := o.place().Check(); {
-	case err != nil:
+	return o
+}
+
+// validate refuses what is wrong or would have no effect. The options have their defaults.
+func (o Options) validate(sides int) error {
+	if err := o.Target.Cluster.Validate(); err != nil {
 		return err
-	case sides == 0 || sides > 1 && (o.Cluster == testenv.Existing || o.Keep):
-		return usage.Errorf("subjects take turns only on fresh clusters, so there must be one at least, and no --cluster existing or --keep")
+	}
+	can := o.Target.Cluster.Can()
+	switch {
+	case sides == 0:
+		return usage.Errorf("there is no subject to measure")
+	case sides > 1 && (!can.Dedicated || o.Target.Cluster.Keep):
+		return usage.Errorf("comparing controllers needs a new cluster for each run: remove --cluster existing and --keep")
 	case o.Nodes[0] < 1:
 		return usage.Errorf("--nodes: %d is not a number of nodes", o.Nodes[0])
 	case slices.Max(o.Nodes) > maxNodes:
@@ -81,48 +91,72 @@ func (o *Options) settle(sides int) error {
 		return usage.Errorf("--subject-qps: %d is not from 1 to 1,000,000", o.SubjectQPS)
 	case o.FleetShards < 0 || o.FleetShards > 1000:
 		return usage.Errorf("--fleet-shards: %d is not from 1 to 1,000", o.FleetShards)
-	case o.FleetShards > 0 && o.Cluster == testenv.Local:
+	case o.FleetShards > 0 && !can.RunsContainers:
 		return usage.Errorf("--fleet-shards runs pods, so it goes with --cluster kind or existing")
-	case (o.FleetImage != "") != (o.FleetShards > 0 && o.Cluster == testenv.Existing):
+	case (o.FleetImage != "") != (o.FleetShards > 0 && !can.LoadsImages):
 		return usage.Errorf("on an existing cluster, and only there, --fleet-shards and --fleet-image go together; make image builds the image")
-	case o.Cluster == testenv.Existing && (o.NoTap || o.Pprof || o.SubjectQPS > 0):
+	case !can.Dedicated && (o.NoTap || o.Pprof || o.SubjectQPS > 0):
 		return usage.Errorf("--cluster existing measures the controller as it runs there, so it takes no --no-tap, --pprof or --subject-qps")
 	}
 	return nil
 }
 
-// choose returns the scenarios with only the variants that are to run.
-func (o *Options) choose(catalogue []trial.Scenario) (chosen []trial.Scenario, _ error) {
-	var known []string
+// CheckScenarios refuses a name that is neither a scenario nor a variant of the catalogue, nor "all".
+func CheckScenarios(catalogue []trial.Scenario, names []string) error {
+	known := []string{"all"}
 	for _, s := range catalogue {
 		known = append(known, s.Name)
 		for _, v := range s.Variants {
 			known = append(known, s.Name+"/"+v.Name)
 		}
 	}
-	for _, name := range o.Scenarios {
-		if !slices.Contains(known, name) && name != "all" {
-			return nil, usage.Errorf("there is no scenario or variant %.80q; %s", name, spelling.Hint(name, known))
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return usage.Errorf("there is no scenario or variant %.80q; %s", name, spelling.Hint(name, known))
 		}
 	}
-	all := len(o.Scenarios) == 0 || slices.Contains(o.Scenarios, "all")
+	return nil
+}
+
+// selectScenarios returns the scenarios that are to run, each with only the variants that are to run.
+func (o Options) selectScenarios(catalogue []trial.Scenario) (selected []trial.Scenario, err error) {
+	if err := CheckScenarios(catalogue, o.Scenarios); err != nil {
+		return nil, err
+	}
 	for _, s := range catalogue {
-		named := func(v trial.Variant) bool { return slices.Contains(o.Scenarios, s.Name+"/"+v.Name) }
-		whole := slices.Contains(o.Scenarios, s.Name) || all && !s.Apart
-		replaced := o.Workload != "" && slices.ContainsFunc(s.Variants, func(v trial.Variant) bool { return v.BuiltIn && named(v) })
-		if o.Workload == "" && slices.ContainsFunc(s.Variants, func(v trial.Variant) bool { return v.ForWorkload && named(v) }) {
-			return nil, usage.Errorf("%s/workload needs --workload", s.Name)
-		} else if replaced {
-			progress.Note(o.Progress, "with --workload, %[1]s has the one variant %[1]s/workload", s.Name)
+		if s.Variants, err = o.selectVariants(s); err != nil {
+			return nil, err
 		}
-		s.Variants = slices.DeleteFunc(slices.Clone(s.Variants), func(v trial.Variant) bool {
-			return !whole && !named(v) && (!replaced || !v.ForWorkload) || v.BuiltIn && o.Workload != "" || v.ForWorkload && o.Workload == ""
-		})
-		if len(s.Variants) > 0 && s.Apart && (o.Cluster != testenv.Local || o.Scheduler || o.NoTap) {
+		if len(s.Variants) == 0 {
+			continue
+		}
+		if s.Apart && (!o.Target.Cluster.Can().Configurable || o.Scheduler || o.NoTap) {
 			return nil, usage.Errorf("%s sets up local clusters in its own ways, so it takes no --cluster, --scheduler or --no-tap", s.Name)
-		} else if len(s.Variants) > 0 {
-			chosen = append(chosen, s)
+		}
+		selected = append(selected, s)
+	}
+	return selected, nil
+}
+
+// selectVariants returns those of a scenario's variants that are to run. With the user's workload, the variant for it
+// replaces the built-in ones.
+func (o Options) selectVariants(s trial.Scenario) (selected []trial.Variant, _ error) {
+	named := func(v trial.Variant) bool { return slices.Contains(o.Scenarios, s.Name+"/"+v.Name) }
+	allScenarios := len(o.Scenarios) == 0 || slices.Contains(o.Scenarios, "all")
+	allVariants := slices.Contains(o.Scenarios, s.Name) || allScenarios && !s.Apart
+	hasWorkload := o.Workload != ""
+	replaced := hasWorkload && slices.ContainsFunc(s.Variants, func(v trial.Variant) bool { return v.BuiltIn && named(v) })
+	if replaced {
+		progress.Note(o.Progress, "with --workload, %[1]s has the one variant %[1]s/workload", s.Name)
+	}
+	for _, v := range s.Variants {
+		switch {
+		case v.ForWorkload && !hasWorkload && named(v):
+			return nil, usage.Errorf("%s/workload needs --workload", s.Name)
+		case v.ForWorkload && !hasWorkload, v.BuiltIn && hasWorkload:
+		case allVariants, named(v), v.ForWorkload && replaced:
+			selected = append(selected, v)
 		}
 	}
-	return chosen, nil
+	return selected, nil
 }

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/bench/internal/kwok"
+	"github.com/rollcall/rollcall/bench/internal/shards"
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/fixtures"
-	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/subject/profile"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
@@ -23,126 +23,104 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// side is one subject's part in a run.
+// side is one subject's part in a benchmark job.
 type side struct {
-	run        *run
-	controller string
-	folder     *runfolder.Folder
-	report     *results.Report
-	plan       *testenv.Plan
-	profile    *profile.Profile
-	// venue is nil between clusters.
-	venue *venue
-	// kwok is the path of its executable, and then of its stages, if a variant needs them.
-	kwok, kwokStages string
+	*testenv.Run
+	runner *runner
+	// target and profile are set by prepare.
+	target  *testenv.ResolvedTarget
+	profile *profile.Profile
+	// testbed is nil between clusters.
+	testbed *testbed
 }
 
-func newSide(ctx context.Context, r *run, controller string, folder *runfolder.Folder) *side {
-	report := testenv.BlankReport(ctx, controller, r.Cluster, folder.Dir)
-	report.Settings.Parallel, report.Settings.Bench = 1, &r.settings
-	return &side{run: r, controller: controller, folder: folder, report: report, plan: &testenv.Plan{}}
+func newSide(r *runner, given Side) *side {
+	run := &testenv.Run{Target: r.Target.WithController(given.Controller), Out: given.Out, Progress: r.Progress}
+	run.AfterSave = func() error {
+		r.live.Show(run.Report)
+		return nil
+	}
+	return &side{Run: run, runner: r}
 }
 
 func (s *side) prepare(ctx context.Context) (err error) {
-	o := s.run.Options
-	place := o.place()
-	place.Footprint = s.run.footprint()
-	if s.plan, err = testenv.Prepare(ctx, place, fixtures.Choice{Controller: s.controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress}); err != nil {
+	o := s.runner.Options
+	if s.target, err = s.Resolve(ctx, s.Target, testenv.ResolveOptions{Footprint: s.runner.footprint()}); err != nil {
 		return err
 	}
-	if s.profile, err = s.plan.Subject.Profile().ForBench(o.SubjectQPS); err != nil {
+	if s.profile, err = s.target.Subject.Profile().ForBench(o.SubjectQPS); err != nil {
 		return err
 	}
-	s.report.Subject, s.report.Settings.SubjectQPS = s.plan.Subject.Describe(), s.profile.QPS
-	s.report.Subject.Args = slices.Concat(s.report.Subject.Args, s.profile.ExtraArgs)
+	s.Report.Settings.SubjectQPS = s.profile.QPS
+	s.Report.Subject.Args = slices.Concat(s.Report.Subject.Args, s.profile.ExtraArgs)
 	switch {
 	case o.Pprof && s.profile.Bench.Pprof == "":
 		return usage.Errorf("--pprof: the profile of %s has no bench.pprof, the URL of its profiles", s.profile.Name)
 	case o.NoTap && s.profile.Image != "":
 		return usage.Errorf("--no-tap: a subject that is an image reaches the API server only through the tap")
-	case s.plan.Guest == nil && s.profile.QPS == 0:
-		progress.Note(o.Progress, "the profile of %s doesn't say what its client's rate limit is; if it has one, that may be all that is measured", s.profile.Name)
+	case s.Target.Cluster.Can().Dedicated && s.profile.QPS == 0:
+		progress.Note(o.Progress, "the profile of %s doesn't say what its client's rate limit is; if it has one, that may be all that is measured",
+			s.profile.Name)
 	}
 	return nil
 }
 
-func (s *side) fetchKwok(ctx context.Context) (err error) {
-	for _, scenario := range s.run.scenarios {
-		if slices.ContainsFunc(scenario.Variants, func(v trial.Variant) bool { return v.Kwok }) {
-			s.kwok, s.kwokStages, err = kwok.Get(ctx, s.run.Progress)
+// useControlPlane sets the control plane that all sides share, and notes any version skew that comes of it.
+func (s *side) useControlPlane(binaries kubebin.Set) {
+	s.target.ControlPlane = binaries
+	s.Report.Cluster = s.target.DescribeCluster()
+	if s.runner.NoTap {
+		s.Report.Cluster.Unchecked = invariants.NeedTap()
+	}
+	notes := s.target.Subject.DescribeOn(binaries.Version).Notes
+	for _, note := range notes {
+		if !slices.Contains(s.Report.Subject.Notes, note) {
+			progress.Note(s.Progress, "%s", note)
 		}
 	}
-	return err
+	s.Report.Subject.Notes = notes
 }
 
-func (s *side) stages() []*testenv.Environment {
-	if s.venue == nil || s.venue.attempt.Paused() { // What has become of the stage since says nothing.
-		return nil
-	}
-	return []*testenv.Environment{s.venue.Environment}
-}
-
-// leave takes the cluster down.
-func (s *side) leave() error {
-	v := s.venue
-	s.venue = nil
-	if v == nil {
-		return nil
-	}
-	defer v.attempt.End()
-	return v.StrikeInto(s.report, s.folder, v.folder)
-}
-
-func (s *side) save() error {
-	s.run.attempts.SetTimes(s.report)
-	s.report.Growth = growth(s.report.Benchmarks)
-	if err := s.folder.Save(s.report); err != nil {
-		return fmt.Errorf("writing the report: %w", err)
-	}
-	s.run.live.Show(s.report)
-	return nil
-}
-
-// takeTurn runs one repeat of a scenario's variants. A local cluster is fresh for each turn.
-func (s *side) takeTurn(ctx context.Context, scenario trial.Scenario, nodes, repeat int) error {
-	r := s.run
-	var figures []results.Benchmark
+// runRound runs one repeat of a round. The next round gets a new cluster if that is cheap, or if another side runs in between.
+func (s *side) runRound(ctx context.Context, round round, repeat int) error {
+	r, scenario := s.runner, round.scenario
+	var metrics []results.Benchmark
 	for _, variant := range scenario.Variants {
-		name := fmt.Sprintf("%s/%s-%d-%d", scenario.Name, variant.Name, nodes, repeat)
-		outcome, err := s.tryUnpaused(ctx, name, trial.Order{
-			Scenario: scenario.Name, Variant: variant, Events: r.Events, Nodes: nodes, Cluster: r.mini, Pprof: r.Pprof,
-			Files: filepath.Join(s.folder.Logs(), name),
+		name := fmt.Sprintf("%s/%s-%d-%d", scenario.Name, variant.Name, round.nodes, repeat)
+		outcome, err := s.runTrial(ctx, name, trial.Order{
+			Scenario: scenario.Name, Variant: variant, Events: r.Events, Nodes: round.nodes, Cluster: r.miniature, Pprof: r.Pprof,
+			Files: filepath.Join(s.Folder.Logs(), name),
 		})
-		// What a trial makes of a run that is collapsing around it says nothing.
-		if ctx.Err() == nil && outcome.History != nil {
-			outcome.Repeat, figures = repeat, append(figures, outcome.Figures...)
-			err = cmp.Or(err, s.record(name, outcome))
+		if ctx.Err() == nil && outcome.History != nil { // The outcome of a trial whose run is ending means nothing.
+			outcome.Repeat = repeat
+			metrics = append(metrics, outcome.Figures...)
+			recordErr := s.record(name, outcome)
+			err = cmp.Or(err, recordErr)
 		}
-		err = cmp.Or(err, context.Cause(ctx))
-		if err != nil {
+		if err := cmp.Or(context.Cause(ctx), err); err != nil {
 			return err
 		}
-		r.gauge.end()
-		r.step.Println(terminal.Plain(s.finished(outcome)))
+		r.status.endTrial()
+		r.task.Println(terminal.Plain(s.progressLine(outcome)))
 	}
 	if scenario.Conclude != nil {
-		for _, derived := range scenario.Conclude(lookUp(figures)) {
-			derived.Scenario, derived.Nodes = scenario.Name+"-ratios", nodes
-			s.report.Benchmarks = absorb(s.report.Benchmarks, derived, repeat)
+		for _, derived := range scenario.Conclude(lookUp(metrics)) {
+			derived.Scenario, derived.Nodes = scenario.Name+"-ratios", round.nodes
+			s.Report.Benchmarks = addRepeat(s.Report.Benchmarks, derived, repeat)
 		}
 	}
-	if r.Cluster == testenv.Local || len(r.sides) > 1 {
-		return s.leave()
+	if s.Target.Cluster.Can().Disposable || len(r.sides) > 1 {
+		return s.CloseEnvironments()
 	}
 	return nil
 }
 
-func (s *side) finished(o trial.Outcome) string {
+func (s *side) progressLine(o trial.Outcome) string {
 	line := fmt.Sprintf("  %s/%s, %d nodes", o.Scenario, o.Variant, o.Nodes)
-	if len(s.run.sides) > 1 {
-		line += ", " + strings.TrimSpace(s.report.Subject.Name+" "+s.report.Subject.Version)
+	if len(s.runner.sides) > 1 {
+		line += ", " + strings.TrimSpace(s.Report.Subject.Name+" "+s.Report.Subject.Version)
 	}
-	if s.run.Repeat > 1 {
+	if s.runner.Repeat > 1 {
 		line += fmt.Sprintf(", repeat %d", o.Repeat)
 	}
 	if o.Skipped != "" {
@@ -151,67 +129,68 @@ func (s *side) finished(o trial.Outcome) string {
 	return fmt.Sprintf("%s (%.1fs)", line, o.Seconds)
 }
 
-// tryUnpaused returns the outcome of a trial during which rollcall has not stood still.
-func (s *side) tryUnpaused(ctx context.Context, name string, order trial.Order) (trial.Outcome, error) {
-	r := s.run
-	for {
-		began := r.attempts.Clock.Now()
-		r.gauge.begin(order.Scenario, order.Variant, order.Nodes)
-		outcome, err := s.try(ctx, name, order)
-		outcome.Seconds = r.attempts.Clock.Since(began).Round(time.Millisecond).Seconds()
-		v := s.venue
-		if v != nil && !v.attempt.Paused() {
-			s.confirm(ctx, err)
-		}
-		if ctx.Err() != nil || v == nil || !v.attempt.Paused() {
-			r.attempts.Finished()
+// runTrial returns the outcome of a trial during which rollcall was not suspended.
+func (s *side) runTrial(ctx context.Context, name string, order trial.Order) (outcome trial.Outcome, _ error) {
+	setting := order.Variant.Setting
+	setting.Scheduler = setting.Scheduler || s.runner.Scheduler
+	setting.Untapped = setting.Untapped || s.runner.NoTap
+	if s.testbed != nil && s.testbed.Can.Configurable && s.testbed.setting != setting {
+		if err := s.CloseEnvironments(); err != nil {
 			return outcome, err
 		}
-		if err := r.attempts.Again(ctx, v.attempt, v.Environment, r.step.Lines()); err != nil {
-			return trial.Outcome{}, err
-		}
-		if err := s.leave(); err != nil {
-			return trial.Outcome{}, err
-		}
 	}
+	forgetTestbed := func(context.Context, *testenv.Attempt) error {
+		s.testbed = nil
+		return nil
+	}
+	err := s.Try(ctx, forgetTestbed, func(ctx context.Context, attempt *testenv.Attempt) (err error) {
+		began := s.Clock().Now()
+		s.runner.status.beginTrial(order.Scenario, order.Variant, order.Nodes)
+		outcome = trial.Outcome{}
+		if s.testbed == nil {
+			err = s.startTestbed(ctx, attempt, name, setting)
+		} else {
+			err = s.testbed.reset(ctx)
+		}
+		if err == nil {
+			outcome, err = s.runOnTestbed(ctx, order, setting)
+		}
+		outcome.Seconds = s.Clock().Since(began).Round(time.Millisecond).Seconds()
+		if s.testbed != nil && !attempt.Paused() {
+			s.testbed.confirmObjects(ctx, err)
+		}
+		return err
+	})
+	return outcome, err
 }
 
-// try gives the trial a fresh process of the subject, on a cluster that has no pods of earlier trials.
-func (s *side) try(ctx context.Context, name string, order trial.Order) (outcome trial.Outcome, err error) {
-	setting := order.Variant.Setting
-	setting.Scheduler, setting.Untapped = setting.Scheduler || s.run.Scheduler, setting.Untapped || s.run.NoTap
-	if s.venue != nil && s.venue.Local != nil && s.venue.setting != setting {
-		err = s.leave()
+func (s *side) runOnTestbed(ctx context.Context, order trial.Order, setting trial.Setting) (trial.Outcome, error) {
+	if err := os.MkdirAll(filepath.Dir(order.Files), 0o755); err != nil {
+		return trial.Outcome{}, err
 	}
-	switch {
-	case err != nil:
-	case s.venue == nil:
-		err = s.open(ctx, name, setting)
-	default:
-		err = s.venue.reset(s.venue.life)
-	}
-	err = cmp.Or(err, os.MkdirAll(filepath.Dir(order.Files), 0o755))
+	b := s.testbed
+	b.Scheduler = setting.Scheduler
+	order.NodeName = func(i int) string { return shards.NodeName(b.Name, i, order.Nodes, s.runner.FleetShards) }
+	t, err := trial.New(ctx, &b.Testbed, order)
 	if err != nil {
-		return outcome, err
+		return trial.Outcome{}, err
 	}
-	v := s.venue
-	v.Scheduler, order.NodeName = setting.Scheduler, func(i int) string { return v.nodeName(i, order.Nodes, s.run.FleetShards) }
-	t, err := trial.New(v.life, &v.Testbed, order)
-	if err != nil {
-		return outcome, err
-	}
-	v.rig = t.Driver
-	s.run.gauge.follow(t)
+	b.driver = t.Driver
+	s.runner.status.follow(t)
 	return t.Run()
 }
 
+// record adds a trial to the report, and saves that and the trial's history.
 func (s *side) record(name string, outcome trial.Outcome) error {
-	path, relative := s.folder.History(name)
+	path, relative := s.Folder.History(name)
 	outcome.Trial.History = filepath.ToSlash(relative)
-	s.report.Trials = append(s.report.Trials, outcome.Trial)
-	for _, figure := range outcome.Figures {
-		s.report.Benchmarks = absorb(s.report.Benchmarks, figure, outcome.Repeat)
-	}
-	padRequests(s.report.Benchmarks, outcome.Trial)
-	return errors.Join(outcome.History.Save(path), s.save())
+	historyErr := outcome.History.Save(path)
+	return errors.Join(historyErr, s.Update(func(report *results.Report) {
+		report.Trials = append(report.Trials, outcome.Trial)
+		for _, metric := range outcome.Figures {
+			report.Benchmarks = addRepeat(report.Benchmarks, metric, outcome.Repeat)
+		}
+		padRequests(report.Benchmarks, outcome.Trial)
+		report.Growth = fitGrowth(report.Benchmarks)
+	}))
 }

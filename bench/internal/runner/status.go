@@ -11,77 +11,83 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
-// gauge knows where a run stands. The time left is the sum of rough guesses, scaled by how wrong they have been so far.
-type gauge struct {
+// status tracks how far a job has come. The time left is the sum of rough estimates, scaled by how wrong they have been so far.
+type status struct {
 	mu sync.Mutex
-	// total, done and current are guesses, and took is how long those that are done really took.
+	// total, done and current are estimates, and took is how long the finished trials really took.
 	total, done, current, took time.Duration
 	began                      time.Time
 	now                        telemetry.Status
 	trial                      *trial.T
 }
 
-func guess(v trial.Variant, nodes int) time.Duration {
+func estimate(v trial.Variant, nodes int) time.Duration {
 	return 4*time.Second + v.Lasts + time.Duration(nodes)*6*time.Millisecond
 }
 
-// expect adds that many turns at each round to what is still to come.
-func (g *gauge) expect(rounds []round, turns int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+// expect adds that many runs of each round to what is still to come.
+func (s *status) expect(rounds []round, runs int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, r := range rounds {
 		for _, v := range r.scenario.Variants {
-			g.total += guess(v, r.nodes) * time.Duration(turns)
+			s.total += estimate(v, r.nodes) * time.Duration(runs)
 		}
 	}
 }
 
-func (g *gauge) begin(scenario string, v trial.Variant, nodes int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.now = telemetry.Status{Scenario: scenario, Variant: v.Name, Nodes: nodes, Phase: "preparing the cluster"}
-	g.current, g.began, g.trial = guess(v, nodes), time.Now(), nil
+func (s *status) beginTrial(scenario string, v trial.Variant, nodes int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.now = telemetry.Status{Scenario: scenario, Variant: v.Name, Nodes: nodes, Phase: "preparing the cluster"}
+	s.current = estimate(v, nodes)
+	s.began = time.Now()
+	s.trial = nil
 }
 
-func (g *gauge) follow(t *trial.T) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.trial = t
+func (s *status) follow(t *trial.T) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trial = t
 }
 
-func (g *gauge) end() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.done, g.took, g.current, g.trial = g.done+g.current, g.took+time.Since(g.began), 0, nil
+func (s *status) endTrial() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.done += s.current
+	s.took += time.Since(s.began)
+	s.current = 0
+	s.trial = nil
 }
 
-func (g *gauge) status() telemetry.Status {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	status, running := g.now, time.Since(g.began)
+func (s *status) snapshot() telemetry.Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, running := s.now, time.Since(s.began)
 	// The prior keeps one odd trial from scaling all the rest.
 	const prior = 30 * time.Second
-	pace := float64(g.took+prior) / float64(g.done+prior)
-	status.Left = time.Duration(pace*float64(g.total-g.done-g.current)) + max(time.Duration(pace*float64(g.current))-running, g.current/10)
-	status.Share = float64(g.took+running) / float64(g.took+running+status.Left)
-	if g.trial != nil {
-		status.Phase = g.trial.Phase()
-		g.trial.Look(func(c *census.Census) {
-			for _, set := range c.Sets {
-				if !set.Gone {
-					status.Wanted, status.Ready = status.Wanted+set.Wanted, status.Ready+set.Done
+	pace := float64(s.took+prior) / float64(s.done+prior)
+	now.Left = time.Duration(pace*float64(s.total-s.done-s.current)) + max(time.Duration(pace*float64(s.current))-running, s.current/10)
+	now.Share = float64(s.took+running) / float64(s.took+running+now.Left)
+	if s.trial != nil {
+		now.Phase = s.trial.Phase()
+		s.trial.Look(func(c *census.Census) {
+			for _, ds := range c.Sets {
+				if !ds.Gone {
+					now.Wanted += ds.Wanted
+					now.Ready += ds.Done
 				}
 			}
 		})
 	}
-	return status
+	return now
 }
 
-func (g *gauge) reading() progress.Reading {
-	s := g.status()
-	phase := fmt.Sprintf("%s/%s, %s", s.Scenario, s.Variant, s.Phase)
-	if s.Ready < s.Wanted {
-		phase += fmt.Sprintf(", %d of %d pods", s.Ready, s.Wanted)
+func (s *status) reading() progress.Reading {
+	now := s.snapshot()
+	phase := fmt.Sprintf("%s/%s, %s", now.Scenario, now.Variant, now.Phase)
+	if now.Ready < now.Wanted {
+		phase += fmt.Sprintf(", %d of %d pods", now.Ready, now.Wanted)
 	}
-	return progress.Reading{Share: s.Share, Left: s.Left, Phase: phase}
+	return progress.Reading{Share: now.Share, Left: now.Left, Phase: phase}
 }

@@ -1,4 +1,4 @@
-// Package shards runs the fleet as pods in the cluster under test, each playing a range of its nodes.
+// Package shards runs the fleet as pods in the cluster under test, each simulating a range of its nodes.
 package shards
 
 import (
@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
-	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/artifacts/shardimage"
+	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/sim/fleet"
@@ -30,13 +30,18 @@ import (
 	"github.com/rollcall/rollcall/internal/testenv"
 )
 
-// kindImage is the name under which this executable is on kind's nodes.
-const kindImage = "rollcall.test/fleet:1"
+// selfImage is the name under which this executable is loaded onto the nodes.
+const selfImage = "rollcall.test/fleet:1"
 
 const startLimit = 5 * time.Minute
 
-// Prefix begins the names of a shard's nodes.
-func Prefix(run string, shard int) string { return fmt.Sprintf("%s-%d-", run, shard) }
+// prefix begins the names of a shard's nodes.
+func prefix(run string, shard int) string { return fmt.Sprintf("%s-%d-", run, shard) }
+
+// NodeName names the node of an index, so that each of so many shards gets a range of the cluster's nodes.
+func NodeName(run string, index, nodes, shards int) string {
+	return fmt.Sprintf("%snode-%05d", prefix(run, min(index, nodes-1)*shards/nodes), index)
+}
 
 // Shards is the running pods. They go with the cluster, or with the run's other objects.
 type Shards struct {
@@ -45,21 +50,21 @@ type Shards struct {
 	pods      []string
 }
 
-// Start returns once each shard is at work. On kind it makes the image itself.
-func Start(ctx context.Context, on *testenv.Environment, options fleet.Options, count int, image string) (*Shards, error) {
-	s := &Shards{client: on.Client, namespace: on.Name + "-fleet"}
-	if on.Kind != nil {
-		if err := loadSelf(ctx, on.Kind); err != nil {
+// Start returns once each shard is running. On a cluster that loads images, it builds the image itself.
+func Start(ctx context.Context, env *testenv.Environment, options fleet.Options, count int, image string) (*Shards, error) {
+	s := &Shards{client: env.Client, namespace: env.Name + "-fleet"}
+	if env.Can.LoadsImages {
+		if err := loadSelf(ctx, env.Cluster); err != nil {
 			return nil, fmt.Errorf("making the shards' image: %w", err)
 		}
-		image = kindImage
+		image = selfImage
 	}
-	if err := s.admit(ctx, on.Name); err != nil {
+	if err := s.createAccount(ctx, env.Name); err != nil {
 		return nil, fmt.Errorf("giving the fleet's shards their access: %w", err)
 	}
 	server := s.serverAddress(ctx)
 	for i := range count {
-		options.Nodes = Prefix(on.Name, i)
+		options.Nodes = prefix(env.Name, i)
 		pod, err := s.client.CoreV1().Pods(s.namespace).Create(ctx, podFor(i, image, fleet.Shard{Options: options, Server: server}), metav1.CreateOptions{})
 		if err != nil {
 			return nil, fmt.Errorf("creating a shard of the fleet: %w", err)
@@ -80,7 +85,7 @@ func Start(ctx context.Context, on *testenv.Environment, options fleet.Options, 
 	return s, nil
 }
 
-func loadSelf(ctx context.Context, kind *clusters.Kind) (err error) {
+func loadSelf(ctx context.Context, into cluster.Cluster) (err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -91,14 +96,14 @@ func loadSelf(ctx context.Context, kind *clusters.Kind) (err error) {
 	}
 	defer func() { err = errors.Join(err, work.Remove()) }()
 	archive := filepath.Join(work.Path, "fleet.tar")
-	if err := shardimage.Build(ctx, shardimage.Order{Rollcall: self, FleetOnly: true, Tag: kindImage, Out: archive}); err != nil {
+	if err := shardimage.Build(ctx, shardimage.Order{Rollcall: self, FleetOnly: true, Tag: selfImage, Out: archive}); err != nil {
 		return err
 	}
-	return kind.LoadArchive(archive)
+	return into.LoadArchive(archive)
 }
 
-func (s *Shards) admit(ctx context.Context, run string) error {
-	create, own := metav1.CreateOptions{}, metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{objects.FleetLabel: run}}
+func (s *Shards) createAccount(ctx context.Context, run string) error {
+	create, meta := metav1.CreateOptions{}, metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{objects.FleetLabel: run}}
 	if _, err := s.client.CoreV1().Namespaces().Create(ctx, objects.Namespace(s.namespace, run), create); err != nil {
 		return err
 	}
@@ -106,19 +111,19 @@ func (s *Shards) admit(ctx context.Context, run string) error {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
 	}
 	_, accountErr := s.client.CoreV1().ServiceAccounts(s.namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "fleet"}}, create)
-	_, roleErr := s.client.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: own, Rules: []rbacv1.PolicyRule{
+	_, roleErr := s.client.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
 		rule("", "nodes", "list", "watch"), rule("", "pods", "list", "watch", "delete"), rule("", "pods/status", "update"), rule("", "pods/binding", "create"),
 		rule("coordination.k8s.io", "leases", "create", "patch", "delete"),
 	}}, create)
 	_, bindingErr := s.client.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: own,
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: own.Name},
+		ObjectMeta: meta,
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: meta.Name},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: s.namespace, Name: "fleet"}},
 	}, create)
 	return errors.Join(accountErr, roleErr, bindingErr)
 }
 
-// serverAddress is that of an API server itself, since the cluster may have no kube-proxy. With "" the Service has to do.
+// serverAddress returns the API server's own address, since the cluster may have no kube-proxy, or "" to use its Service.
 func (s *Shards) serverAddress(ctx context.Context) string {
 	slice, err := s.client.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
 	if err != nil || len(slice.Endpoints) != 1 || slice.AddressType == discoveryv1.AddressTypeFQDN || len(slice.Ports) == 0 || slice.Ports[0].Port == nil {
@@ -148,7 +153,7 @@ func podFor(index int, image string, shard fleet.Shard) *corev1.Pod {
 
 var errEnded = errors.New("has ended")
 
-// Read sums what the shards last said of themselves. It fails if one isn't at work.
+// Read sums the CPU time and memory that each shard has last logged. It fails if a shard isn't running.
 func (s *Shards) Read(ctx context.Context) (sum trial.Reading, _ error) {
 	pods := s.client.CoreV1().Pods(s.namespace)
 	for _, name := range s.pods {
@@ -160,17 +165,18 @@ func (s *Shards) Read(ctx context.Context) (sum trial.Reading, _ error) {
 		if daemonset.Finished(pod) {
 			return sum, fmt.Errorf("the fleet's %s %w: %s %s", name, errEnded, pod.Status.Message, text)
 		}
-		var one trial.Reading
-		pulsed := false
+		var used trial.Reading
+		logged := false
 		for line := range strings.Lines(string(text)) {
-			if _, err := fmt.Sscanf(line, fleet.PulseFormat, &one.CPU, &one.Memory); err == nil {
-				pulsed = true
+			if _, err := fmt.Sscanf(line, fleet.PulseFormat, &used.CPU, &used.Memory); err == nil {
+				logged = true
 			}
 		}
-		if !pulsed {
-			return sum, errors.Join(fmt.Errorf("the fleet's %s is not at work, but %s: %.500s", name, pod.Status.Phase, text), err)
+		if !logged {
+			return sum, errors.Join(fmt.Errorf("the fleet's %s is not running, but %s: %.500s", name, pod.Status.Phase, text), err)
 		}
-		sum.CPU, sum.Memory = sum.CPU+one.CPU, sum.Memory+one.Memory
+		sum.CPU += used.CPU
+		sum.Memory += used.Memory
 	}
 	return sum, nil
 }

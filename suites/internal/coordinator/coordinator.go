@@ -6,130 +6,81 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
-	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/about"
-	"github.com/rollcall/rollcall/internal/sys/pause"
 	"github.com/rollcall/rollcall/internal/sys/progress"
-	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// run is the run on one of its stages.
-type run struct {
-	*common
-	venue
-	// attempt lasts until a pause, and life with it. The annex shares both.
-	attempt *testenv.Attempt
-	life    context.Context
-	// progress is nil for the annex.
-	progress io.Writer
-	// place is the subfolder for the stage's logs, and second the run's annex.
-	place  string
-	second *run
-	// apart builds the annex when it is first needed.
-	apart func() *run
-	// users counts the calls of onStage that have been given this one.
-	users sync.WaitGroup
-}
-
-// common is what all stages of a run share.
-type common struct {
+// coordinator is what all testbeds of one conformance run share.
+type coordinator struct {
 	options Options
+	run     *testenv.Run
 	specs   []planned
-	// catalogued is the ID of every spec, selected or not.
-	catalogued []string
-	folder     *runfolder.Folder
-	plan       *testenv.Plan
-	attempts   *testenv.Attempts
-
-	// abortRun ends the run early. The first cause counts.
-	abortRun context.CancelCauseFunc
-
-	// current is nil before the first stage. stageMu is held while it is built or replaced.
-	stageMu sync.Mutex
-	current *run
-
-	mu     sync.Mutex
-	report *results.Report
-	// recorded has the ID of each spec that has its outcome.
+	// catalogueIDs has the ID of every spec, selected or not.
+	catalogueIDs []string
+	// recorded has the ID of each spec whose outcome is in the report.
 	recorded map[string]bool
+
+	// target and parallel, the most specs that run side by side, are set by prepare.
+	target   *testenv.ResolvedTarget
+	parallel int
+	// current is the main testbed of the run's current attempt.
+	current *testbed
 }
 
 // Run returns an error, and no report, for wrong usage. Whatever else goes wrong is in the report, except a
 // failure to write that.
 func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Report, error) {
-	if err := Check(catalogue, o); err != nil {
+	if err := o.validate(); err != nil {
 		return nil, err
 	}
-	specs, _ := plan(catalogue, o) // Check has done the same.
-	return host(ctx, catalogue, specs, o, func(*results.Report) {}, func(c *common, ctx context.Context) error {
-		return c.onStage(ctx, (*run).runSpecs)
-	})
-}
-
-// host sets the stage for a job, and takes it down again.
-func host(ctx context.Context, catalogue []harness.Spec, specs []planned, o Options, prime func(*results.Report), job func(*common, context.Context) error) (*results.Report, error) {
-	o.Cluster = cmp.Or(o.Cluster, testenv.Local)
-	if err := o.check(); err != nil {
-		return nil, err
-	}
-	var own []string
-	if specs == nil {
-		own = []string{FindingsDir, UnconfirmedDir}
-	}
-	folder, err := runfolder.Claim(o.Out, own...)
+	specs, err := plan(catalogue, o)
 	if err != nil {
 		return nil, err
 	}
-	r := &common{options: o, specs: specs, folder: folder, attempts: &testenv.Attempts{Clock: pause.Start(), Disabled: o.Debug}, recorded: map[string]bool{}}
-	defer r.attempts.Clock.Stop()
-	for _, spec := range catalogue {
-		r.catalogued = append(r.catalogued, spec.ID)
-	}
-	running, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	r.abortRun, r.report = abort, r.blankReport(ctx)
-	prime(r.report)
-
-	err = r.prepare(ctx)
-	if usage.Is(err) && ctx.Err() == nil {
-		folder.Release()
-		return nil, errors.Join(err, r.plan.Close())
-	}
-	if err == nil {
-		err = r.conduct(running, job)
-	}
-	r.report.Stop = testenv.StopFor(ctx, err)
-	if err == nil {
-		r.awaitUser(ctx)
-	}
-	r.report.Stop = testenv.AfterStrike(r.report.Stop, errors.Join(r.strike(), r.plan.Close()))
-	if err := r.save(); err != nil {
-		return r.report, fmt.Errorf("writing the report: %w", err)
-	}
-	if usage.Is(err) && ctx.Err() == nil { // Only the API server could tell that the profile is wrong.
-		return nil, err
-	}
-	return r.report, nil
+	c := newCoordinator(catalogue, o)
+	c.specs = specs
+	return c.execute(ctx, c.listSpecs, func(ctx context.Context) error { return c.onTestbed(ctx, (*testbed).runSpecs) })
 }
 
-// blankReport is what stands if nothing more happens: an unfinished run in which no spec ran.
-func (r *common) blankReport(ctx context.Context) *results.Report {
-	o := r.options
-	report := testenv.BlankReport(ctx, o.Controller, o.Cluster, r.folder.Dir)
+func newCoordinator(catalogue []harness.Spec, o Options) *coordinator {
+	c := &coordinator{options: o, run: &testenv.Run{Target: o.Target, Out: o.Out, Progress: o.Progress}, recorded: map[string]bool{}}
+	for _, spec := range catalogue {
+		c.catalogueIDs = append(c.catalogueIDs, spec.ID)
+	}
+	return c
+}
+
+// execute takes the run through its life cycle. initReport is given the report before anything can fail.
+func (c *coordinator) execute(ctx context.Context, initReport func(*results.Report), work func(context.Context) error) (*results.Report, error) {
+	job := testenv.Job{
+		Runs:  []*testenv.Run{c.run},
+		Debug: c.options.Debug,
+		Prepare: func(ctx context.Context) error {
+			initReport(c.run.Report)
+			return c.prepare(ctx)
+		},
+		Work:        work,
+		BeforeClose: c.awaitUser,
+	}
+	reports, err := job.Execute(ctx)
+	if reports == nil {
+		return nil, err
+	}
+	return reports[0], err
+}
+
+// listSpecs enters each selected spec in the report as skipped, which stands until the spec has run.
+func (c *coordinator) listSpecs(report *results.Report) {
+	o := c.options
 	report.Settings = results.Settings{Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow, Expect: o.Expect, Debug: o.Debug}
-	report.NotSelected = len(r.catalogued) - len(r.specs)
-	for _, spec := range r.specs {
+	report.NotSelected = len(c.catalogueIDs) - len(c.specs)
+	for _, spec := range c.specs {
 		var about []string
 		for _, invariant := range spec.About {
 			about = append(about, string(invariant))
@@ -139,40 +90,38 @@ func (r *common) blankReport(ctx context.Context) *results.Report {
 			Outcome: results.Skipped, Reason: cmp.Or(spec.skip, "the run stopped before it finished"),
 		})
 	}
-	return report
 }
 
-// conduct returns why the run ended early, if it did.
-func (r *common) conduct(ctx context.Context, job func(*common, context.Context) error) error {
-	p := r.plan.Subject.Profile()
-	r.report.Subject, r.report.Cluster = r.plan.Subject.Describe(), r.plan.Describe()
-	r.report.Settings.SubjectQPS, r.report.Settings.Parallel = p.QPS, r.options.parallel(p.QPS)
-	for i := range r.report.Specs {
-		spec := &r.report.Specs[i]
-		spec.Deviation, spec.Known = p.KnownDeviations[spec.ID]
-		if missing := slices.IndexFunc(r.specs[i].Requires, func(c workload.Capability) bool { return !p.Mapping.Can(c) }); missing >= 0 && r.specs[i].skip == "" {
-			r.specs[i].skip = "the subject lacks the capability " + string(r.specs[i].Requires[missing])
-			spec.Outcome, spec.Reason = results.Unsupported, r.specs[i].skip
+// prepare finds the subject, and marks the specs that it is known to fail or doesn't support.
+func (c *coordinator) prepare(ctx context.Context) (err error) {
+	c.target, err = c.run.Resolve(ctx, c.options.Target, testenv.ResolveOptions{ByHand: c.options.Attach, SpecIDs: c.catalogueIDs})
+	if err != nil {
+		return err
+	}
+	p, report := c.target.Subject.Profile(), c.run.Report
+	c.parallel = c.options.parallelFor(p.QPS)
+	report.Settings.SubjectQPS = p.QPS
+	report.Settings.Parallel = c.parallel
+	for i := range c.specs {
+		spec, entry := &c.specs[i], &report.Specs[i]
+		entry.Deviation, entry.Known = p.KnownDeviations[spec.ID]
+		missing := slices.IndexFunc(spec.Requires, func(needed workload.Capability) bool { return !p.Mapping.Can(needed) })
+		if missing >= 0 && spec.skip == "" {
+			spec.skip = "the subject lacks the capability " + string(spec.Requires[missing])
+			entry.Outcome, entry.Reason = results.Unsupported, spec.skip
 		}
 	}
-	if err := r.save(); err != nil {
-		return fmt.Errorf("writing the report: %w", err)
-	}
 	if free, known := about.FreeMemory(ctx); known && free < about.MemoryNeeded {
-		progress.Note(r.options.Progress, "only %d MiB of memory are free, and a run needs about %d; a lower --parallel needs less", free>>20, about.MemoryNeeded>>20)
+		progress.Note(c.options.Progress, "only %d MiB of memory are free, and a run needs about %d; a lower --parallel needs less",
+			free>>20, about.MemoryNeeded>>20)
 	}
-
-	err := job(r, ctx)
-	if r.current == nil || r.current.attempt.Paused() { // What has become of the stage since says nothing.
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	return testenv.Cause(ctx, err, r.current.stages()...)
+	return nil
 }
 
 // awaitUser keeps the cluster, with the objects of the specs that failed under --debug, until the user is done with it.
-func (r *common) awaitUser(ctx context.Context) {
-	o := r.options
-	if !o.Debug || o.Pause == nil || !slices.ContainsFunc(r.report.Specs, func(s results.Spec) bool { return s.Rerun != "" }) {
+func (c *coordinator) awaitUser(ctx context.Context) {
+	o := c.options
+	if !o.Debug || o.Pause == nil || !slices.ContainsFunc(c.run.Report.Specs, func(s results.Spec) bool { return s.Rerun != "" }) {
 		return
 	}
 	progress.Note(o.Progress, "the cluster stays up until you press Enter")
@@ -186,10 +135,3 @@ func (r *common) awaitUser(ctx context.Context) {
 	case <-ctx.Done():
 	}
 }
-
-func (r *common) save() error {
-	r.attempts.SetTimes(r.report)
-	return r.folder.Save(r.report)
-}
-
-func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

@@ -62,62 +62,71 @@ func TestASlowSpecRunsOnlyOnRequest(t *testing.T) {
 // span is a stretch of a spec's run, in the fake time of synctest.
 type span struct {
 	spec     harness.Spec
-	silent   bool
+	quiet    bool
 	kubelets []string
 	from, to time.Time
 }
 
-// rehearse takes specs through their turns. Those that drop out end without ever asking for silence.
-func rehearse(ctx context.Context, queue []planned, limit int, dropOut []bool) []span {
+// simulate takes specs through their slots. Those that drop out end without ever asking for a quiet period.
+func simulate(ctx context.Context, queue []planned, limit int, dropOut []bool) []span {
 	var mu sync.Mutex
 	var spans []span
-	spend := func(spec harness.Spec, silent bool, kubelets []string) {
+	spend := func(spec harness.Spec, quiet bool, kubelets []string) {
 		from := time.Now()
 		time.Sleep(spec.Timers)
 		mu.Lock()
 		defer mu.Unlock()
-		spans = append(spans, span{spec, silent, kubelets, from, time.Now()})
+		spans = append(spans, span{spec, quiet, kubelets, from, time.Now()})
 	}
-	turns := newTurns(limit, []string{"a", "b", "c"})
+	slots := newSlots(limit, []string{"a", "b", "c"})
 	var working sync.WaitGroup
 	for queue = slices.Clone(queue); len(queue) > 0; {
-		i, turn, _ := turns.take(ctx, queue)
+		i, slot, _ := slots.acquire(ctx, queue)
 		p, drops := queue[i], dropOut[len(queue)-1]
 		queue = slices.Delete(queue, i, i+1)
-		spend := func(spec harness.Spec, silent bool) { spend(spec, silent, turn.kubelets) }
+		spend := func(spec harness.Spec, quiet bool) { spend(spec, quiet, slot.kubelets) }
 		working.Go(func() {
-			defer turn.end()
+			defer slot.release()
 			spend(p.Spec, false)
-			if p.Phase == harness.Shared || drops || turn.silence(ctx) != nil {
+			if p.Phase == harness.Shared || drops || slot.beginQuiet(ctx) != nil {
 				return
 			}
 			spend(p.Spec, true)
-			if turn.endSilence(ctx) == nil {
+			if slot.endQuiet(ctx) == nil {
 				spend(p.Spec, false)
 			}
 		})
 	}
-	turns.allTaken()
+	slots.markAllStarted()
 	working.Wait()
 	return spans
 }
 
-func TestNothingDisturbsASilenceOrALease(t *testing.T) {
+func TestNothingDisturbsAQuietPeriodOrALentNode(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		queue, _ := plan(anyCatalogue.Draw(rt, "catalogue"), Options{})
 		slices.SortStableFunc(queue, startOrder)
 		limit, dropOut := rapid.IntRange(1, 5).Draw(rt, "limit"), rapid.SliceOfN(rapid.Bool(), len(queue), len(queue)).Draw(rt, "dropOut")
 		var spans []span
-		synctest.Test(t, func(t *testing.T) { spans = rehearse(t.Context(), queue, limit, dropOut) })
+		synctest.Test(t, func(t *testing.T) { spans = simulate(t.Context(), queue, limit, dropOut) })
 		for _, a := range spans {
 			for _, b := range spans {
 				overlap := a.spec.ID != b.spec.ID && a.from.Before(b.to) && b.from.Before(a.to)
-				shared := a.silent && b.silent && a.spec.Phase == harness.Timed && b.spec.Phase == harness.Timed
+				shared := a.quiet && b.quiet && a.spec.Phase == harness.Timed && b.spec.Phase == harness.Timed
 				sameNode := slices.ContainsFunc(a.kubelets, func(node string) bool { return slices.Contains(b.kubelets, node) })
-				if overlap && (a.silent || a.spec.Phase == harness.Alone || sameNode) && !shared {
+				if overlap && (a.quiet || a.spec.Phase == harness.Alone || sameNode) && !shared {
 					rt.Fatalf("%+v overlaps %+v", a, b)
 				}
 			}
 		}
 	})
+}
+
+func TestARerunHasTheFlagsThatDecideTheOutcome(t *testing.T) {
+	o := Options{Strict: true, Parallel: 2, Focus: "a", Out: "run", Expect: map[string]string{"a/b.c": "keeps", "a/other": "deletes"}}
+	o.Target.Controller = "my profile.yaml"
+	const want = `rollcall conformance --controller 'my profile.yaml' --parallel 2 --expect a/b.c=keeps --strict --slow --focus '^a/b\.c$'`
+	if got := o.rerunCommand(harness.Spec{ID: "a/b.c", Slow: true}); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
 }

@@ -13,63 +13,63 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-func (d *desk) Aim(fault tap.WriteFault) error {
-	d.Tap.Aim(d.job.Namespace, fault)
+func (s *service) Aim(fault tap.WriteFault) error {
+	s.Tap.Aim(s.assignment.Namespace, fault)
 	return nil
 }
 
-func (d *desk) Lift() error {
-	d.Tap.Lift(d.job.Namespace)
+func (s *service) Lift() error {
+	s.Tap.Lift(s.assignment.Namespace)
 	return nil
 }
 
-func (d *desk) AwaitHits(n int, limit time.Duration) (int, error) {
-	ctx, cancel := context.WithTimeout(d.ctx, limit)
+func (s *service) AwaitHits(n int, timeout time.Duration) (int, error) {
+	ctx, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
-	return d.Tap.AwaitHits(ctx, d.job.Namespace, n), context.Cause(d.ctx)
+	return s.Tap.AwaitHits(ctx, s.assignment.Namespace, n), context.Cause(s.ctx)
 }
 
-func (d *desk) Disturb(fault tap.StreamFault) (int, error) { return d.Tap.Disturb(fault), nil }
+func (s *service) Disturb(fault tap.StreamFault) (int, error) { return s.Tap.Disturb(fault), nil }
 
-func (d *desk) KillSubject() error {
-	if !d.Replicas.KillOldest() {
-		return errors.New("none is running")
+func (s *service) KillSubject() error {
+	if !s.Replicas.KillOldest() {
+		return errors.New("no replica of the subject is running")
 	}
 	return nil
 }
 
-func (d *desk) StartSubject(which launch.Replica) error {
-	known := d.Tap.Connections()
-	if err := d.Replicas.Start(d.ctx, which); err != nil {
+func (s *service) StartSubject(replica launch.Replica) error {
+	known := s.Tap.Connections()
+	if err := s.Replicas.Start(s.ctx, replica); err != nil {
 		return err
 	}
-	if which.Second {
-		ctx, cancel := context.WithTimeout(d.ctx, harness.ResponseLimit)
+	if replica.Second {
+		ctx, cancel := context.WithTimeout(s.ctx, harness.ResponseLimit)
 		defer cancel()
-		d.Tap.AwaitConnections(ctx, known+1) // One that never comes won't take over, either.
+		s.Tap.AwaitConnections(ctx, known+1) // A replica that never connects won't take over, either.
 	}
-	return d.readmit()
+	return s.awaitAdmissionAgain()
 }
 
-func (d *desk) readmit() error {
-	err := d.AwaitAdmission(d.ctx, progress.Silent())
+func (s *service) awaitAdmissionAgain() error {
+	err := s.AwaitAdmission(s.ctx, progress.Silent())
 	if errors.As(err, new(testenv.SubjectFault)) {
-		d.abort(err)
+		s.Attempt.Abort(err)
 	}
 	return err
 }
 
-func (d *desk) RestartAPIServer() error {
-	d.Replicas.AllowRestarts()
-	d.Tap.Suspend()
-	err := d.restartControlPlane(d.ctx)
+func (s *service) RestartAPIServer() error {
+	s.Replicas.AllowRestarts()
+	s.Tap.Suspend()
+	err := s.restartControlPlane(s.ctx)
 	if err != nil {
-		d.abort(fmt.Errorf("restarting the API server: %w", err))
+		s.Attempt.Abort(fmt.Errorf("restarting the API server: %w", err))
 	}
 	return err
 }
 
-func (d *desk) Heal() error {
-	d.Tap.Heal()
-	return d.readmit()
+func (s *service) Heal() error {
+	s.Tap.Heal()
+	return s.awaitAdmissionAgain()
 }

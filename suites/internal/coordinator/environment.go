@@ -2,83 +2,88 @@ package coordinator
 
 import (
 	"context"
+	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/rollcall/rollcall/fixtures"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/testenv"
 )
 
-// venue is what specs run on.
-type venue struct {
+// testbed is an environment that specs run in.
+type testbed struct {
+	*coordinator
 	*testenv.Environment
-	fleet        *fleet.Fleet
-	fleetOptions fleet.Options
-	// namespaces counts those that were handed out.
+	// namespaces counts those that specs were given.
 	namespaces atomic.Int32
-	leases     leases
-	// reaction is the canary's measure of the subject.
+	kubelets   kubelets
+	// reaction is how long the subject took to give the canary DaemonSet a pod.
 	reaction time.Duration
+	// second returns a testbed with a cluster and a subject of its own, which it starts on first use. If that fails, the
+	// attempt has been aborted, and the result is nil.
+	second func() *testbed
 }
 
-// prepare does all that can still show the options to be wrong. It starts and creates nothing.
-func (r *common) prepare(ctx context.Context) (err error) {
-	o := r.options
-	r.plan, err = testenv.Prepare(ctx, o.place(), fixtures.Choice{
-		Controller: o.Controller, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress, ByHand: o.Attach, Specs: r.catalogued,
+// onTestbed calls work on the main testbed, which it starts if there is none. If rollcall is suspended meanwhile, work's
+// context ends, and work is called again on a new testbed.
+func (c *coordinator) onTestbed(ctx context.Context, work func(*testbed, context.Context) error) error {
+	return c.run.Try(ctx, c.setUp, func(ctx context.Context, _ *testenv.Attempt) error { return work(c.current, ctx) })
+}
+
+func (c *coordinator) setUp(ctx context.Context, attempt *testenv.Attempt) (err error) {
+	if c.current, err = c.startTestbed(ctx, attempt, "", c.options.Progress); err != nil {
+		return err
+	}
+	c.current.second = sync.OnceValue(func() *testbed {
+		second, err := c.startTestbed(ctx, attempt, "second-cluster", nil)
+		if err != nil {
+			attempt.Abort(err)
+			return nil
+		}
+		return second
 	})
-	return err
+	return nil
 }
 
-// setStage starts nothing yet.
-func (r *run) setStage() {
-	r.Environment = r.plan.NewEnvironment(testenv.Options{Logs: r.logs(), Progress: r.progress, Patient: r.options.Debug, Abort: r.abort})
+// allowsSecondTestbed reports whether disruptive specs may get a cluster and a subject of their own. They then run while
+// the other specs wait out their quiet periods, instead of afterwards.
+func (c *coordinator) allowsSecondTestbed() bool {
+	return c.target.Subject.Profile().SelfContained && c.options.Target.Cluster.Can().Disposable && c.parallel > 1
 }
 
-// build starts the cluster and the fleet, and the tap and the subject unless the cluster has its own.
-func (r *run) build(ctx context.Context) (err error) {
-	if err := r.Open(ctx); err != nil {
-		return err
+// startTestbed starts the cluster and the fleet, and the tap and the subject unless the cluster has its own controller.
+func (c *coordinator) startTestbed(ctx context.Context, attempt *testenv.Attempt, subfolder string, out io.Writer) (*testbed, error) {
+	options := testenv.EnvironmentOptions{Subfolder: subfolder, Progress: out}
+	if c.specs == nil { // Generated specs use no real node.
+		options.DefaultKubelets = 1
 	}
-	if r.options.Debug {
-		progress.Note(r.options.Progress, "look at the cluster with %s", shellquote.Join("kubectl", "--kubeconfig", r.Kubeconfig, "get", "pods", "--all-namespaces"))
+	env, err := attempt.StartEnvironment(c.target, options)
+	if err != nil {
+		return nil, err
 	}
-	r.fleetOptions = r.FleetOptions()
-	if r.fleet, err = fleet.Start(ctx, r.Client, r.fleetOptions); err != nil {
-		return err
+	if c.options.Debug {
+		kubectl := shellquote.Join("kubectl", "--kubeconfig", env.Cluster.Kubeconfig(), "get", "pods", "--all-namespaces")
+		progress.Note(out, "look at the cluster with %s", kubectl)
 	}
-	r.Defer(func() error { r.fleet.Stop(); return nil })
-	if r.Kind != nil {
-		r.leases.names = r.Kind.Workers()
-		r.mu.Lock()
-		r.DescribeKind(r.report)
-		r.mu.Unlock()
+	if err := env.StartFleet(ctx, env.FleetOptions()); err != nil {
+		return nil, err
 	}
-	if err := r.leases.note(ctx, r.Client); err != nil {
-		return err
+	b := &testbed{coordinator: c, Environment: env}
+	if b.kubelets, err = snapshotKubelets(ctx, env.Client, env.Cluster.Kubelets()); err != nil {
+		return nil, err
 	}
-	if r.plan.Guest != nil {
-		step := progress.Begin(r.options.Progress, "Trying the cluster's DaemonSet controller")
-		err := r.tryCanary(ctx, step)
-		step.End(err)
-		return err
+	if env.Can.Dedicated {
+		return b, b.startSubject(ctx, out)
 	}
-	return r.startSubject(ctx)
+	task := progress.Begin(out, "Trying the cluster's DaemonSet controller")
+	err = b.runCanary(ctx, task)
+	task.End(err)
+	return b, err
 }
 
-// restartControlPlane starts the fleet afresh too, which would otherwise back off for seconds.
-func (r *run) restartControlPlane(ctx context.Context) (err error) {
-	r.fleet.Stop()
-	if err := r.Cluster.Restart(ctx); err != nil {
-		return err
-	}
-	restarted, err := fleet.Start(r.life, r.Client, r.fleetOptions)
-	if err == nil {
-		r.fleet = restarted
-	}
-	return err
+func (b *testbed) restartControlPlane(ctx context.Context) error {
+	return b.WithFleetStopped(ctx, b.Cluster.Restart)
 }

@@ -11,26 +11,23 @@ import (
 	"k8s.io/client-go/util/retry"
 )
 
-// leases is the real nodes that specs borrow. The coordinator puts them back as they were, so that a worker
-// which dies can't leave a label or taint for the next spec.
-type leases struct {
-	names    []string
-	pristine map[string]*corev1.Node
-}
+// kubelets is the real nodes as they were before any spec borrowed them, by name. The coordinator restores them, so that
+// a worker which dies can't leave a label or taint for the next spec.
+type kubelets map[string]*corev1.Node
 
-func (l *leases) note(ctx context.Context, client kubernetes.Interface) error {
-	l.pristine = map[string]*corev1.Node{}
-	for _, name := range l.names {
+func snapshotKubelets(ctx context.Context, client kubernetes.Interface, names []string) (kubelets, error) {
+	snapshot := kubelets{}
+	for _, name := range names {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		l.pristine[name] = node
+		snapshot[name] = node
 	}
-	return nil
+	return snapshot, nil
 }
 
-func (l *leases) restore(ctx context.Context, client kubernetes.Interface, names []string) error {
+func (k kubelets) restore(ctx context.Context, client kubernetes.Interface, names []string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for _, name := range names {
@@ -38,7 +35,7 @@ func (l *leases) restore(ctx context.Context, client kubernetes.Interface, names
 		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 			node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 			if err == nil {
-				node.Labels, node.Spec = l.pristine[name].Labels, l.pristine[name].Spec
+				node.Labels, node.Spec = k[name].Labels, k[name].Spec
 				_, err = client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 			}
 			return err

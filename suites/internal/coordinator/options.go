@@ -9,48 +9,26 @@ import (
 	"github.com/rollcall/rollcall/internal/testenv"
 )
 
-// Options is suites.Options, which documents it.
+// Options configures a run. suites.Options documents the fields.
 type Options struct {
-	Controller string
-	Cluster    string
-	Kubernetes string
-	Binaries   string
-	Out        string
-	Focus      string
-	Skip       string
-	Shard      string
-	Expect     map[string]string
-	Strict     bool
-	Slow       bool
-	Parallel   int
-	Progress   io.Writer
-
-	Debug  bool
-	Attach bool
-	Pause  io.Reader
-
-	NodeImage        string
-	Kubelets         int
-	Keep             bool
-	Kubeconfig       string
-	Context          string
-	AllowForeignPods bool
-	AllowDisturbance bool
+	Target             testenv.Target
+	Out                string
+	Focus, Skip, Shard string
+	Expect             map[string]string
+	Strict, Slow       bool
+	Parallel           int
+	Progress           io.Writer
+	Debug, Attach      bool
+	Pause              io.Reader
 }
 
-func (o Options) place() testenv.Place {
-	return testenv.Place{
-		Cluster: o.Cluster, NodeImage: o.NodeImage, Kubelets: o.Kubelets, Keep: o.Keep,
-		Kubeconfig: o.Kubeconfig, Context: o.Context, AllowForeignPods: o.AllowForeignPods, AllowDisturbance: o.AllowDisturbance,
-	}
-}
-
-// check refuses a flag that would have no effect, since whoever gave it expects one.
-func (o Options) check() error {
-	switch err := o.place().Check(); {
-	case err != nil:
+// validate refuses a flag that would have no effect, since whoever gave it expects one.
+func (o Options) validate() error {
+	if err := o.Target.Cluster.Validate(); err != nil {
 		return err
-	case o.Attach && (!o.Debug || o.Cluster == testenv.Existing):
+	}
+	switch {
+	case o.Attach && (!o.Debug || !o.Target.Cluster.Can().Dedicated):
 		return usage.Errorf("--attach goes with --debug, on a cluster that rollcall starts")
 	case o.Debug && o.Parallel > 1:
 		return usage.Errorf("--debug runs one spec at a time, so it takes no --parallel")
@@ -63,11 +41,13 @@ func (o Options) check() error {
 // ampleQPS is a rate limit that doesn't slow specs that run side by side.
 const ampleQPS = 200
 
-// parallel is given the rate limit of the subject's client, which all specs share. 0 means that it is unknown.
-func (o Options) parallel(qps int) int {
+// parallelFor returns how many specs run side by side, given the rate limit of the subject's client, which all specs
+// share. A limit of 0 is unknown.
+func (o Options) parallelFor(qps int) int {
 	if o.Debug {
 		return 1
-	} else if qps < ampleQPS {
+	}
+	if qps < ampleQPS {
 		return cmp.Or(o.Parallel, 4)
 	}
 	// A spec mostly waits, so there are several to a core. More than 16 would only queue up in the subject.

@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/output/sharding"
 	"github.com/rollcall/rollcall/internal/sys/usage"
-	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -31,11 +29,13 @@ func Select(catalogue []harness.Spec, focus, skip string) ([]harness.Spec, error
 	return specs, err
 }
 
-// Check refuses what Run would, before it has looked for the subject.
+// Check returns the error that Run would for wrong options, as far as that shows without looking for the subject.
 func Check(catalogue []harness.Spec, o Options) error {
-	o.Cluster = cmp.Or(o.Cluster, testenv.Local)
+	if err := o.validate(); err != nil {
+		return err
+	}
 	_, err := plan(catalogue, o)
-	return cmp.Or(o.check(), err)
+	return err
 }
 
 // plan selects specs, in the catalogue's order. All its errors are wrong usage.
@@ -52,35 +52,40 @@ func plan(catalogue []harness.Spec, o Options) ([]planned, error) {
 		return nil, err
 	}
 	var selected []planned
-	runnable := 0
 	for _, spec := range catalogue {
-		switch {
-		case !focus.MatchString(spec.ID):
-		case o.Skip != "" && skip.MatchString(spec.ID):
-			selected = append(selected, planned{spec, "it matches --skip"})
-		case spec.Needs != "" && o.Cluster == testenv.Existing, spec.Needs == harness.SubjectProcess && o.Attach:
-			selected = append(selected, planned{spec, "it needs " + string(spec.Needs)})
-		case spec.Slow && !o.Slow:
-			selected = append(selected, planned{spec, "it is slow, and runs with --slow"})
-		default:
-			selected, runnable = append(selected, planned{Spec: spec}), runnable+1
+		if focus.MatchString(spec.ID) {
+			selected = append(selected, planned{spec, skipReason(spec, skip, o)})
 		}
 	}
 	switch {
 	case len(selected) == 0:
 		return nil, usage.Errorf("--focus %q matches no spec; rollcall list shows their IDs", o.Focus)
-	case runnable == 0:
+	case !slices.ContainsFunc(selected, func(p planned) bool { return p.skip == "" }):
 		return nil, usage.Errorf("no spec is left to run: %s is skipped because %s, and so are all others selected", selected[0].ID, selected[0].skip)
 	}
 	for _, id := range slices.Sorted(maps.Keys(o.Expect)) {
 		i := slices.IndexFunc(selected, func(p planned) bool { return p.ID == id })
 		if i < 0 {
 			return nil, usage.Errorf("--expect: %s is outside --focus %q, so the pin could never fail", id, o.Focus)
-		} else if selected[i].skip != "" {
+		}
+		if selected[i].skip != "" {
 			return nil, usage.Errorf("--expect: %s is skipped because %s, so the pin could never fail", id, selected[i].skip)
 		}
 	}
 	return shard(selected, o.Shard)
+}
+
+// skipReason returns why a selected spec doesn't run, or "" if it does.
+func skipReason(spec harness.Spec, skip *regexp.Regexp, o Options) string {
+	switch {
+	case o.Skip != "" && skip.MatchString(spec.ID):
+		return "it matches --skip"
+	case spec.Needs != "" && !o.Target.Cluster.Can().Dedicated, spec.Needs == harness.SubjectProcess && o.Attach:
+		return "it needs " + string(spec.Needs)
+	case spec.Slow && !o.Slow:
+		return "it is slow, and runs with --slow"
+	}
+	return ""
 }
 
 func checkExpectations(catalogue []harness.Spec, expect map[string]string) error {
@@ -101,7 +106,7 @@ func checkExpectations(catalogue []harness.Spec, expect map[string]string) error
 	return nil
 }
 
-// shard deals the specs out in turn, phase by phase, so that each shard gets its share of those that run alone.
+// shard returns one part of the specs. It assigns them round-robin, phase by phase, so that each shard gets its share of those that run alone.
 func shard(specs []planned, which string) ([]planned, error) {
 	if which == "" {
 		return specs, nil
@@ -113,11 +118,11 @@ func shard(specs []planned, which string) ([]planned, error) {
 	if count > len(specs) {
 		return nil, usage.Errorf("--shard: %d shards are too many for %d specs", count, len(specs))
 	}
-	dealt := slices.Clone(specs)
-	slices.SortStableFunc(dealt, startOrder)
-	mine := map[string]bool{}
-	for i := index - 1; i < len(dealt); i += count {
-		mine[dealt[i].ID] = true
+	ordered := slices.Clone(specs)
+	slices.SortStableFunc(ordered, startOrder)
+	inShard := map[string]bool{}
+	for i := index - 1; i < len(ordered); i += count {
+		inShard[ordered[i].ID] = true
 	}
-	return slices.DeleteFunc(slices.Clone(specs), func(p planned) bool { return !mine[p.ID] }), nil
+	return slices.DeleteFunc(slices.Clone(specs), func(p planned) bool { return !inShard[p.ID] }), nil
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// startOrder puts first the specs that need an empty cluster, then the others, with those last that will wait for silence or disturb the subject. Within a
-// phase, specs with long timers go first, so that the run doesn't end on them.
+// startOrder compares specs by when they start: first those that need an empty cluster, and last those that wait for a quiet
+// period or disrupt the subject. Within a phase, specs with long timers go first, so that the run doesn't end on them.
 func startOrder(a, b planned) int {
 	phases := []harness.Phase{harness.Alone, harness.Shared, harness.Timed, harness.Quiet, harness.Disruptive}
 	if a.Phase == harness.Disruptive && b.Phase == a.Phase {
@@ -24,83 +24,96 @@ func startOrder(a, b planned) int {
 	return cmp.Or(cmp.Compare(slices.Index(phases, a.Phase), slices.Index(phases, b.Phase)), cmp.Compare(b.Timers, a.Timers))
 }
 
-func (r *run) runSpecs(ctx context.Context) error {
-	queue := slices.DeleteFunc(slices.Clone(r.specs), func(p planned) bool { return p.skip != "" || r.recorded[p.ID] })
+// worthSecondTestbed is how many disruptive specs, and how many others, it takes for a second cluster to save time.
+const worthSecondTestbed = 5
+
+// runSpecs runs the selected specs that have no outcome yet.
+func (b *testbed) runSpecs(ctx context.Context) error {
+	queue := slices.DeleteFunc(slices.Clone(b.specs), func(p planned) bool { return p.skip != "" || b.recorded[p.ID] })
 	if len(queue) == 0 {
 		return nil
 	}
 	slices.SortStableFunc(queue, startOrder)
-	tracker := &tracker{step: progress.Begin(r.options.Progress, "Running %s", spelling.Plural(len(queue), "spec")), total: len(queue), run: r}
-	together := slices.IndexFunc(queue, func(p planned) bool { return r.options.Debug || p.Phase == harness.Disruptive })
-	if together < 0 {
-		together = len(queue)
+	tracker := &tracker{options: b.options, total: len(queue)}
+	tracker.task = progress.Begin(b.options.Progress, "Running %s", spelling.Plural(len(queue), "spec"))
+	firstSerial := slices.IndexFunc(queue, func(p planned) bool { return b.options.Debug || p.Phase == harness.Disruptive })
+	if firstSerial < 0 {
+		firstSerial = len(queue)
 	}
-	inTurn, begun := queue[together:], func() {}
-	var apart sync.WaitGroup
-	if r.wantsAnnex(together, len(inTurn)) {
-		disruptive := inTurn
-		inTurn, begun = nil, func() { apart.Go(func() { r.apart().runInTurn(ctx, disruptive, tracker) }) }
+	parallel, serial := queue[:firstSerial], queue[firstSerial:]
+	useSecond := b.allowsSecondTestbed() && min(len(parallel), len(serial)) >= worthSecondTestbed
+
+	var onSecond sync.WaitGroup
+	wait := b.startSpecs(ctx, parallel, tracker)
+	if useSecond {
+		onSecond.Go(func() {
+			if second := b.second(); second != nil {
+				second.runSerially(ctx, serial, tracker)
+			}
+		})
 	}
-	r.runTogether(ctx, slices.Clone(queue[:together]), tracker, begun)
-	if ctx.Err() == nil && !r.options.Debug { // A restart of the subject would lose them.
-		r.saveMetrics(ctx)
+	wait()
+	if ctx.Err() == nil && !b.options.Debug { // A restart of the subject would lose its metrics.
+		b.saveMetrics(ctx)
 	}
-	r.runInTurn(ctx, inTurn, tracker)
-	apart.Wait()
-	tracker.step.End(context.Cause(ctx))
+	if !useSecond {
+		b.runSerially(ctx, serial, tracker)
+	}
+	onSecond.Wait()
+	tracker.task.End(context.Cause(ctx))
 	return context.Cause(ctx)
 }
 
-func (r *run) runInTurn(ctx context.Context, specs []planned, tracker *tracker) {
+func (b *testbed) runSerially(ctx context.Context, specs []planned, tracker *tracker) {
 	for _, spec := range specs {
-		r.runTogether(ctx, []planned{spec}, tracker, func() {})
+		wait := b.startSpecs(ctx, []planned{spec}, tracker)
+		wait()
 	}
 }
 
-// runTogether calls begun once the last spec has started.
-func (r *run) runTogether(ctx context.Context, queue []planned, tracker *tracker, begun func()) {
-	turns := newTurns(r.report.Settings.Parallel, r.leases.names)
-	var working sync.WaitGroup
-	for len(queue) > 0 {
-		i, turn, err := turns.take(ctx, queue)
+// startSpecs starts each spec as soon as there is a slot for it, and returns once the last has started.
+func (b *testbed) startSpecs(ctx context.Context, specs []planned, tracker *tracker) (wait func()) {
+	slots := newSlots(b.parallel, b.Cluster.Kubelets())
+	var running sync.WaitGroup
+	for queue := slices.Clone(specs); len(queue) > 0; {
+		i, slot, err := slots.acquire(ctx, queue)
 		if err != nil {
 			break
 		}
 		spec := queue[i]
 		queue = slices.Delete(queue, i, i+1)
-		working.Go(func() {
-			defer turn.end()
-			r.runSpec(ctx, spec.Spec, turn, tracker)
+		running.Go(func() {
+			defer slot.release()
+			b.runSpec(ctx, spec.Spec, slot, tracker)
 		})
 	}
-	turns.allTaken()
-	begun()
-	working.Wait()
+	slots.markAllStarted()
+	return running.Wait
 }
 
-func (r *run) runSpec(ctx context.Context, spec harness.Spec, turn *turn, tracker *tracker) {
-	if r.options.Debug {
-		tracker.step.Detail("%s", spec.ID)
+func (b *testbed) runSpec(ctx context.Context, spec harness.Spec, slot *slot, tracker *tracker) {
+	if b.options.Debug {
+		tracker.task.Detail("%s", spec.ID)
 	}
-	outcome := r.work(ctx, spec, turn, script{})
-	if err := r.leases.restore(ctx, r.Client, turn.kubelets); err != nil {
-		r.abort(err)
+	outcome := b.runWorker(ctx, spec, slot, generated{})
+	if err := b.kubelets.restore(ctx, b.Client, slot.kubelets); err != nil {
+		b.Attempt.Abort(err)
 	}
-	// What a spec makes of a run that is collapsing around it says nothing.
-	if r.attempt.Paused() || ctx.Err() != nil {
+	if b.Attempt.Paused() || ctx.Err() != nil { // The outcome of a spec whose run is ending means nothing.
 		return
 	}
-	r.attempts.Finished()
-	tracker.finished(r.record(spec, outcome))
-	if r.options.Debug && outcome.Outcome != results.Pass {
-		tracker.step.Println(terminal.Plain(fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.job.Namespace, outcome.job.Objects)))
+	b.Attempt.MarkProgress()
+	tracker.finished(b.record(spec, outcome))
+	if b.options.Debug && outcome.Outcome != results.Pass {
+		line := fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.assignment.Namespace, outcome.assignment.Objects)
+		tracker.task.Println(terminal.Plain(line))
 	}
 	switch {
 	case spec.Phase == harness.Disruptive:
-		if err := r.recover(ctx, outcome.Outcome != results.Pass); err != nil {
-			r.abort(err)
+		if err := b.undoDisruption(ctx, outcome.Outcome != results.Pass); err != nil {
+			b.Attempt.Abort(err)
 		}
 	case outcome.Unresponsive && outcome.Outcome == results.Fail:
-		r.abort(r.Unresponsive("stopped reconciling", outcome.Evidence[0].Message))
+		b.Attempt.Abort(b.Unresponsive("stopped reconciling", outcome.Evidence[0].Message))
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/subject/profile"
 	"github.com/rollcall/rollcall/internal/sys/pause"
-	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/link"
@@ -24,80 +23,90 @@ const (
 	UnconfirmedDir = "unconfirmed"
 )
 
-// Session is a run whose specs are made up as it goes. Its methods may be called from any goroutine.
+// Session is a run whose specs are generated as it goes. Its methods may be called from any goroutine.
 type Session struct {
 	Profile *profile.Profile
 	Folder  *runfolder.Folder
-	// Parallel is how many specs run side by side. Apart says that disruptive ones hold none of those up.
+	// Parallel is how many specs run side by side.
 	Parallel int
-	Apart    bool
-	// Clock leaves out the pauses of the machine.
+	// Apart is true if disruptive specs run on a cluster of their own, where they hold no others up.
+	Apart bool
+	// Clock leaves out the time for which rollcall was suspended.
 	Clock *pause.Clock
 
-	ctx  context.Context
-	main *common
-	// shared has a place for each spec on the main stage, and alone the one on the annex.
-	shared, alone *semaphore.Weighted
+	ctx         context.Context
+	coordinator *coordinator
+	// mainSlots and secondSlots limit the specs on the main testbed and on the second.
+	mainSlots, secondSlots *semaphore.Weighted
 }
 
-// Host is Run with job in place of the catalogue's specs. prime is given the report before anything can fail.
-func Host(ctx context.Context, catalogue []harness.Spec, o Options, prime func(*results.Report), job func(context.Context, *Session) error) (*results.Report, error) {
-	return host(ctx, catalogue, nil, o, prime, func(r *common, ctx context.Context) error {
-		if err := r.onStage(ctx, func(*run, context.Context) error { return nil }); err != nil {
+// RunSession is Run with work in place of the catalogue's specs. initReport is given the report before anything can fail.
+func RunSession(
+	ctx context.Context, catalogue []harness.Spec, o Options, initReport func(*results.Report), work func(context.Context, *Session) error,
+) (*results.Report, error) {
+	if err := o.validate(); err != nil {
+		return nil, err
+	}
+	c := newCoordinator(catalogue, o)
+	c.run.Files = []string{FindingsDir, UnconfirmedDir}
+	return c.execute(ctx, initReport, func(ctx context.Context) error {
+		// The testbed starts first, so that its start doesn't count towards the session's duration.
+		if err := c.onTestbed(ctx, func(*testbed, context.Context) error { return nil }); err != nil {
 			return err
 		}
-		p, parallel := r.plan.Subject.Profile(), r.report.Settings.Parallel
-		s := &Session{
-			Profile: p, Folder: r.folder, Parallel: parallel, Apart: p.SelfContained && r.options.Cluster == testenv.Local && parallel > 1,
-			Clock: r.attempts.Clock, ctx: ctx, main: r, shared: semaphore.NewWeighted(int64(parallel)), alone: semaphore.NewWeighted(1),
-		}
-		return job(ctx, s)
+		return work(ctx, &Session{
+			Profile: c.target.Subject.Profile(), Folder: c.run.Folder, Clock: c.run.Clock(),
+			Parallel: c.parallel, Apart: c.allowsSecondTestbed(),
+			ctx: ctx, coordinator: c, mainSlots: semaphore.NewWeighted(int64(c.parallel)), secondSlots: semaphore.NewWeighted(1),
+		})
 	})
 }
 
-// Play runs a generated spec, whose worker gets the text. It returns an error if wanted ends before the spec's turn
-// has come, or if the run is ending. If wanted ends later, the spec stops at its next wait and cleans up.
+// Play runs a generated spec, whose worker gets the text. It returns an error if wanted ends before the spec has a slot,
+// or if the run is ending. If wanted ends later, the spec stops at its next wait and cleans up.
 func (s *Session) Play(wanted context.Context, spec harness.Spec, text []byte) (result link.Result, _ error) {
-	places, need := s.shared, int64(1)
-	solo := spec.Phase == harness.Disruptive
-	if solo && s.Apart {
-		places = s.alone
-	} else if solo {
-		need = int64(s.Parallel)
+	slots, weight := s.mainSlots, int64(1)
+	onSecond := spec.Phase == harness.Disruptive && s.Apart
+	if onSecond {
+		slots = s.secondSlots
+	} else if spec.Phase == harness.Disruptive {
+		weight = int64(s.Parallel)
 	}
-	if err := places.Acquire(wanted, need); err != nil {
+	if err := slots.Acquire(wanted, weight); err != nil {
 		return link.Result{}, err
 	}
-	defer places.Release(need)
-	err := s.main.onStage(s.ctx, func(r *run, ctx context.Context) error {
-		if solo && s.Apart {
-			r = r.apart()
+	defer slots.Release(weight)
+	err := s.coordinator.onTestbed(s.ctx, func(b *testbed, ctx context.Context) error {
+		if onSecond {
+			b = b.second()
 		}
-		result = r.play(ctx, spec, script{text, wanted.Done()})
+		result = link.Result{}
+		if b != nil {
+			result = b.runGenerated(ctx, spec, generated{text, wanted.Done()})
+		}
 		return nil
 	})
 	return result, err
 }
 
-func (r *run) play(ctx context.Context, spec harness.Spec, script script) link.Result {
-	turns := newTurns(1, nil)
-	_, turn, err := turns.take(ctx, []planned{{Spec: spec}})
+func (b *testbed) runGenerated(ctx context.Context, spec harness.Spec, source generated) link.Result {
+	slots := newSlots(1, nil)
+	_, slot, err := slots.acquire(ctx, []planned{{Spec: spec}})
 	if err != nil {
 		return link.Result{}
 	}
-	turns.allTaken()
-	outcome := r.work(ctx, spec, turn, script)
-	if r.attempt.Paused() || ctx.Err() != nil {
+	slots.markAllStarted()
+	outcome := b.runWorker(ctx, spec, slot, source)
+	if b.Attempt.Paused() || ctx.Err() != nil {
 		return outcome.Result
 	}
-	r.attempts.Finished()
-	if spec.Phase == harness.Disruptive { // Each broken watch would lengthen the subject's pause before it watches again.
-		err = r.recover(ctx, outcome.Outcome != results.Pass || outcome.Disrupted)
+	if spec.Phase == harness.Disruptive { // Each broken watch would lengthen the subject's back-off before it watches again.
+		err = b.undoDisruption(ctx, outcome.Outcome != results.Pass || outcome.Disrupted)
 	} else if outcome.Unresponsive && outcome.Outcome == results.Fail {
-		err = r.Unresponsive("stopped reconciling", outcome.Evidence[len(outcome.Evidence)-1].Message)
+		err = b.Unresponsive("stopped reconciling", outcome.Evidence[len(outcome.Evidence)-1].Message)
 	}
 	if err != nil {
-		r.abort(err)
+		b.Attempt.Abort(err)
 	}
 	return outcome.Result
 }
@@ -114,12 +123,7 @@ func (s *Session) Forget(id string) error {
 }
 
 // Update changes the report, and saves it.
-func (s *Session) Update(change func(*results.Report)) error {
-	s.main.mu.Lock()
-	defer s.main.mu.Unlock()
-	change(s.main.report)
-	return s.main.save()
-}
+func (s *Session) Update(change func(*results.Report)) error { return s.coordinator.run.Update(change) }
 
-// Rerun is the command's words with the flags that chose this run's subject and cluster.
-func (s *Session) Rerun(command string) []string { return s.main.commandLike(command) }
+// Rerun returns the words of a rollcall command with this run's target.
+func (s *Session) Rerun(command string) []string { return s.coordinator.options.command(command) }

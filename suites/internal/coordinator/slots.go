@@ -8,60 +8,61 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// activity is what a spec that has started is doing, as far as the others are concerned.
+// activity is what a running spec is doing, as far as the other specs are concerned.
 type activity int
 
 const (
 	// active specs run side by side, up to the limit.
 	active activity = iota
-	// parked specs have set up, and wait for silence.
-	parked
-	// A listening spec has its silence, and a closing one has ended it. Only those that share it run beside them.
-	listening
-	closing
+	// A spec that is awaitingQuiet has set up, and waits for the others to stop changing the cluster.
+	awaitingQuiet
+	// A spec that is inQuiet has its quiet period, and one that is pastQuiet has ended it. Only specs that share that
+	// period run beside them.
+	inQuiet
+	pastQuiet
 )
 
-// turns decides which specs may be active.
-type turns struct {
+// slots decides which specs may be active, and lends them the cluster's real nodes.
+type slots struct {
 	limit int
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// changed is closed, and replaced, at each change of state.
 	changed chan struct{}
-	taken   []*turn
-	// complete is true once every spec has had its turn to start.
-	complete bool
-	// allKubelets is how many real nodes there are, and free those that no spec holds.
-	allKubelets int
-	free        []string
+	held    []*slot
+	// allStarted is true once no more specs will ask for a slot.
+	allStarted bool
+	// totalKubelets is how many real nodes there are, and freeKubelets those that no spec holds.
+	totalKubelets int
+	freeKubelets  []string
 }
 
-// turn is one spec's place among the others.
-type turn struct {
-	*turns
-	phase harness.Phase
-	doing activity
-	// kubelets is the real nodes that are leased to it.
+// slot is one running spec's permission to run.
+type slot struct {
+	*slots
+	phase    harness.Phase
+	activity activity
+	// kubelets is the real nodes that are lent to the spec.
 	kubelets []string
 }
 
-func newTurns(limit int, kubelets []string) *turns {
-	return &turns{limit: limit, changed: make(chan struct{}), allKubelets: len(kubelets), free: slices.Clone(kubelets)}
+func newSlots(limit int, kubelets []string) *slots {
+	return &slots{limit: limit, changed: make(chan struct{}), totalKubelets: len(kubelets), freeKubelets: slices.Clone(kubelets)}
 }
 
-// when waits until may holds, and then calls do. Both run under the lock.
-func (ts *turns) when(ctx context.Context, may func() bool, do func()) error {
+// updateWhen waits until the condition holds, and then calls update. Both run under the lock.
+func (ss *slots) updateWhen(ctx context.Context, condition func() bool, update func()) error {
 	for ctx.Err() == nil {
-		ts.mu.Lock()
-		changed, ok := ts.changed, may()
-		if ok {
-			do()
-			close(ts.changed)
-			ts.changed = make(chan struct{})
-		}
-		ts.mu.Unlock()
-		if ok {
+		ss.mu.Lock()
+		changed := ss.changed
+		if condition() {
+			update()
+			close(ss.changed)
+			ss.changed = make(chan struct{})
+			ss.mu.Unlock()
 			return nil
 		}
+		ss.mu.Unlock()
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -70,71 +71,82 @@ func (ts *turns) when(ctx context.Context, may func() bool, do func()) error {
 	return context.Cause(ctx)
 }
 
-func (ts *turns) now(do func()) {
-	_ = ts.when(context.Background(), func() bool { return true }, do)
+func (ss *slots) update(update func()) {
+	_ = ss.updateWhen(context.Background(), func() bool { return true }, update)
 }
 
-func (ts *turns) count(doing activity) int {
+func (ss *slots) count(a activity) int {
 	n := 0
-	for _, t := range ts.taken {
-		if t.doing == doing {
+	for _, s := range ss.held {
+		if s.activity == a {
 			n++
 		}
 	}
 	return n
 }
 
-// take waits until one of the queued specs may start, and returns its index. A spec gets all its real nodes at
-// once, so two can't hold each other up; while the first waits for some, those that need fewer may go ahead.
-func (ts *turns) take(ctx context.Context, queue []planned) (index int, t *turn, err error) {
-	need := func(p planned) int {
-		if p.Phase == harness.Alone {
-			return ts.allKubelets
-		}
-		return min(p.Kubelets, ts.allKubelets)
+func (ss *slots) kubeletsNeeded(p planned) int {
+	if p.Phase == harness.Alone {
+		return ss.totalKubelets
 	}
-	err = ts.when(ctx, func() bool {
-		if queue[0].Phase == harness.Alone {
-			index = 0
-			return len(ts.taken) == 0
-		}
-		index = slices.IndexFunc(queue, func(p planned) bool { return need(p) <= len(ts.free) })
-		return index >= 0 && ts.count(active) < ts.limit && !slices.ContainsFunc(ts.taken, func(other *turn) bool { return other.phase == harness.Alone })
-	}, func() {
-		n := need(queue[index])
-		t = &turn{turns: ts, phase: queue[index].Phase, kubelets: slices.Clone(ts.free[:n])}
-		ts.taken, ts.free = append(ts.taken, t), ts.free[n:]
-	})
-	return index, t, err
+	return min(p.Kubelets, ss.totalKubelets)
 }
 
-// allTaken says that no more specs will start. No silence begins before that.
-func (ts *turns) allTaken() { ts.now(func() { ts.complete = true }) }
+// nextToStart returns the index of a queued spec that may start now, or -1. A spec gets all its real nodes at once, so
+// two can't hold each other up; while the first waits for some, those that need fewer may go ahead.
+func (ss *slots) nextToStart(queue []planned) int {
+	switch {
+	case queue[0].Phase == harness.Alone && len(ss.held) == 0:
+		return 0
+	case queue[0].Phase == harness.Alone, ss.count(active) >= ss.limit:
+		return -1
+	case slices.ContainsFunc(ss.held, func(s *slot) bool { return s.phase == harness.Alone }):
+		return -1
+	}
+	return slices.IndexFunc(queue, func(p planned) bool { return ss.kubeletsNeeded(p) <= len(ss.freeKubelets) })
+}
 
-// silence makes room for the others to set up too, and waits until they have all ended or are parked.
-func (t *turn) silence(ctx context.Context) error {
-	if t.phase == harness.Alone {
+// acquire waits until one of the queued specs may start, and returns its index and its slot.
+func (ss *slots) acquire(ctx context.Context, queue []planned) (index int, s *slot, err error) {
+	err = ss.updateWhen(ctx, func() bool { return ss.nextToStart(queue) >= 0 }, func() {
+		index = ss.nextToStart(queue)
+		n := ss.kubeletsNeeded(queue[index])
+		s = &slot{slots: ss, phase: queue[index].Phase, kubelets: slices.Clone(ss.freeKubelets[:n])}
+		ss.held = append(ss.held, s)
+		ss.freeKubelets = ss.freeKubelets[n:]
+	})
+	return index, s, err
+}
+
+// markAllStarted says that no more specs will start. No quiet period begins before that.
+func (ss *slots) markAllStarted() { ss.update(func() { ss.allStarted = true }) }
+
+// beginQuiet lets other specs set up in this one's stead, and waits until each has ended or awaits a quiet period too.
+func (s *slot) beginQuiet(ctx context.Context) error {
+	if s.phase == harness.Alone {
 		return nil
 	}
-	t.now(func() { t.doing = parked })
-	return t.when(ctx, func() bool {
-		return t.doing == listening || t.complete && t.count(parked) == len(t.taken)
-	}, func() {
-		for _, other := range t.taken {
-			if other.doing == parked && (other == t || t.phase == harness.Timed && other.phase == harness.Timed) {
-				other.doing = listening
+	s.update(func() { s.activity = awaitingQuiet })
+	mayBegin := func() bool { return s.activity == inQuiet || s.allStarted && s.count(awaitingQuiet) == len(s.held) }
+	return s.updateWhen(ctx, mayBegin, func() {
+		for _, other := range s.held {
+			shares := other == s || s.phase == harness.Timed && other.phase == harness.Timed
+			if other.activity == awaitingQuiet && shares {
+				other.activity = inQuiet
 			}
 		}
 	})
 }
 
-func (t *turn) endSilence(ctx context.Context) error {
-	t.now(func() { t.doing = closing })
-	return t.when(ctx, func() bool { return t.count(listening) == 0 }, func() {})
+// endQuiet waits until every spec that shares the quiet period has ended it.
+func (s *slot) endQuiet(ctx context.Context) error {
+	s.update(func() { s.activity = pastQuiet })
+	return s.updateWhen(ctx, func() bool { return s.count(inQuiet) == 0 }, func() {})
 }
 
-func (t *turn) end() {
-	t.now(func() {
-		t.taken, t.free = slices.DeleteFunc(t.taken, func(other *turn) bool { return other == t }), append(t.free, t.kubelets...)
+func (s *slot) release() {
+	s.update(func() {
+		s.held = slices.DeleteFunc(s.held, func(other *slot) bool { return other == s })
+		s.freeKubelets = append(s.freeKubelets, s.kubelets...)
 	})
 }

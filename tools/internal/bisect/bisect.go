@@ -12,14 +12,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/internal/sys/usage"
-	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
 	"github.com/rollcall/rollcall/tools/internal/compare"
@@ -78,13 +76,13 @@ func Run(ctx context.Context, subjects []string, o suites.Options) (*Result, err
 	if err := suites.Check(o); err != nil {
 		return nil, err
 	}
-	if o.Cluster == testenv.Existing || slices.Contains(subjects, "") {
+	if !o.Target.Cluster.Can().Dedicated || slices.Contains(subjects, "") {
 		return nil, usage.Errorf("bisect starts each subject itself, so each needs a name, and it takes no --cluster existing")
 	}
 	// A release is fetched only if its turn comes. Any other subject may be a typing error, which should show at once.
 	for _, subject := range subjects {
 		if _, isRelease := kubebin.ParseRelease(subject); !isRelease {
-			if err := testenv.Vet(ctx, o.Cluster, fixtures.Choice{Controller: subject, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress}); err != nil {
+			if err := o.Target.WithController(subject).Check(ctx, o.Progress); err != nil {
 				return nil, err
 			}
 		}

@@ -13,15 +13,12 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/bench"
-	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/progress"
-	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
-	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
 )
@@ -36,7 +33,7 @@ const (
 type Options struct {
 	// Old and New are each a subject, or a run's folder or report.
 	Old, New string
-	// Specs is how they run. Its cluster, control plane, folder and progress are those of the whole comparison.
+	// Specs is how they run. Its target, folder and progress are those of the whole comparison.
 	Specs   suites.Options
 	NoSpecs bool
 	// Bench is how benchmarks do, if it names scenarios. For stored runs that only narrows what is compared.
@@ -69,7 +66,7 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 		return nil, err
 	}
 	for _, side := range live {
-		if err := testenv.Vet(ctx, o.Specs.Cluster, fixtures.Choice{Controller: side.subject, Kubernetes: o.Specs.Kubernetes, Binaries: o.Specs.Binaries, Progress: o.Specs.Progress}); err != nil {
+		if err := o.Specs.Target.WithController(side.subject).Check(ctx, o.Specs.Progress); err != nil {
 			return nil, err
 		}
 	}
@@ -84,7 +81,7 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	terms.Alternated = len(live) == 2
 	terms.TwoLooks = terms.Alternated && o.Bench.Repeat == 0
 	if terms.TwoLooks {
-		o.Bench.Again = terms.suspects
+		o.Bench.MeasureAgain = terms.suspects
 	}
 	if err := o.measure(ctx, sides, live, folder.Dir); err != nil {
 		folder.Release()
@@ -181,6 +178,9 @@ func isRun(path string) bool {
 func (o Options) check(sides, live []*contender) error {
 	b := o.Bench
 	shaped := len(b.Nodes)+b.Repeat+b.Events+b.SubjectQPS != 0 || b.Workload+b.NodesFrom != "" || b.Scheduler
+	if err := o.Specs.Target.Cluster.Validate(); err != nil {
+		return err
+	}
 	switch {
 	case shaped && len(live) == 0:
 		return usage.Errorf("stored runs are compared as they were measured, so they take no --nodes, --repeat, --workload or the like")
@@ -188,10 +188,13 @@ func (o Options) check(sides, live []*contender) error {
 		return usage.Errorf("--nodes, --repeat, --workload and the like go with --bench SCENARIO or --bench all")
 	case o.NoSpecs && len(live) > 0 && len(b.Scenarios) == 0:
 		return usage.Errorf("--no-specs leaves nothing to compare without --bench")
-	case o.Specs.Cluster == testenv.Existing:
+	case !o.Specs.Target.Cluster.Can().Dedicated:
 		return usage.Errorf("an existing cluster has one controller: store a run of it before and after, and compare those")
 	}
-	if err := cmp.Or(suites.Check(suites.Options{Expect: o.Specs.Expect}), CheckScenarios(b.Scenarios)); err != nil {
+	if err := suites.Check(suites.Options{Expect: o.Specs.Expect}); err != nil {
+		return err
+	}
+	if err := bench.CheckScenarios(b.Scenarios); err != nil {
 		return err
 	}
 	for _, side := range sides {
@@ -209,32 +212,18 @@ func (o Options) check(sides, live []*contender) error {
 	return nil
 }
 
-// CheckScenarios refuses a name that is neither a scenario nor a variant.
-func CheckScenarios(names []string) error {
-	known := []string{"all"}
-	for _, s := range bench.List() {
-		known = append(known, s.Name)
-		for _, variant := range s.Variants {
-			known = append(known, s.Name+"/"+variant)
-		}
-	}
-	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(known, name) }); i >= 0 {
-		return usage.Errorf("there is no scenario or variant %.80q; %s", names[i], spelling.Hint(names[i], known))
-	}
-	return nil
-}
-
 // measure does the benchmarks first, since only they can still show the input to be wrong. Every side then has a run,
 // if only one that was interrupted.
 func (o Options) measure(ctx context.Context, sides, live []*contender, dir string) error {
 	s, b := o.Specs, o.Bench
 	if len(live) > 0 && len(b.Scenarios) > 0 {
-		b.Cluster, b.Kubernetes, b.Binaries, b.NodeImage, b.Progress, b.Repeat = s.Cluster, s.Kubernetes, s.Binaries, s.NodeImage, s.Progress, cmp.Or(b.Repeat, DefaultRepeat)
-		var turns []bench.Side
+		b.Target, b.Progress = s.Target, s.Progress
+		b.Repeat = cmp.Or(b.Repeat, DefaultRepeat)
+		var benchSides []bench.Side
 		for _, side := range live {
-			turns = append(turns, bench.Side{Controller: side.subject, Out: filepath.Join(dir, side.name+"-bench")})
+			benchSides = append(benchSides, bench.Side{Controller: side.subject, Out: filepath.Join(dir, side.name+"-bench")})
 		}
-		reports, err := bench.Alternate(ctx, b, turns...)
+		reports, err := bench.Interleave(ctx, b, benchSides...)
 		if err != nil {
 			return err
 		}

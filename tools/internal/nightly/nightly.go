@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/testenv"
+
 	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/about"
@@ -27,8 +29,10 @@ type Options struct {
 	// Only and Without name steps.
 	Only, Without []string
 	// Replace has, for controllers of the plan, the subjects that run in their place.
-	Replace          map[string]string
-	Focus, NodeImage string
+	Replace map[string]string
+	Focus   string
+	// Target is what every step runs on. The plan sets its controller, release and type of cluster.
+	Target testenv.Target
 	// Seed is that of every exploration.
 	Seed uint64
 	// StepLimit is how long one step may take.

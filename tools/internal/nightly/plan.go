@@ -9,11 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/bench"
+	"github.com/rollcall/rollcall/internal/cluster"
+
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
-	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/suites"
-	"github.com/rollcall/rollcall/tools/internal/compare"
 )
 
 // plan is the file that says what a night runs.
@@ -33,10 +34,10 @@ type subject struct {
 type specsStep struct {
 	subject
 	// Baseline names a published run. By default it is the step's own.
-	Baseline   string `json:"baseline"`
-	Cluster    string `json:"cluster"`
-	Kubernetes string `json:"kubernetes"`
-	Slow       bool   `json:"slow"`
+	Baseline   string       `json:"baseline"`
+	Cluster    cluster.Type `json:"cluster"`
+	Kubernetes string       `json:"kubernetes"`
+	Slow       bool         `json:"slow"`
 }
 
 type exploreStep struct {
@@ -120,8 +121,7 @@ func (s *specsStep) settle(at yamlfile.Value) error {
 	if !soundName.MatchString(s.Baseline) {
 		return at.Get("baseline").Errorf("%.80q is not the name of a published run", s.Baseline)
 	}
-	s.Cluster = cmp.Or(s.Cluster, testenv.Local)
-	if s.Cluster != testenv.Local && s.Cluster != testenv.Kind {
+	if options := (cluster.Options{Type: s.Cluster}); options.Validate() != nil || !options.Can().Dedicated {
 		return at.Get("cluster").Errorf("cluster is local or kind, not %.80q", s.Cluster)
 	}
 	return nil
@@ -136,7 +136,7 @@ func (e *exploreStep) settle(at yamlfile.Value) (err error) {
 }
 
 func (b *benchStep) check(at yamlfile.Value) error {
-	switch err := compare.CheckScenarios(b.Scenarios); {
+	switch err := bench.CheckScenarios(b.Scenarios); {
 	case b.Baseline == "":
 		return at.Errorf("this step has no baseline, the subject that its controller takes turns with")
 	case len(b.Scenarios) == 0:

@@ -9,9 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/sys/interrupt"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/testenv"
@@ -21,17 +19,18 @@ import (
 )
 
 func (p *specsStep) options(o Options) suites.Options {
-	options := suites.Options{Controller: o.controller(p), Cluster: p.Cluster, Kubernetes: p.Kubernetes, Slow: p.Slow, Focus: o.Focus, Progress: o.Progress}
-	if p.Cluster == testenv.Kind {
-		options.NodeImage = o.NodeImage
+	target := o.localTarget(o.controller(p))
+	target.Kubernetes = p.Kubernetes
+	target.Cluster.Type = p.Cluster
+	if target.Cluster.Can().RunsContainers {
+		target.Cluster.NodeImage = o.Target.Cluster.NodeImage
 	}
-	return options
+	return suites.Options{Target: target, Slow: p.Slow, Focus: o.Focus, Progress: o.Progress}
 }
 
 func (p *specsStep) rerun(o Options) []string {
 	s := p.options(o)
-	words := flags("conformance", "--controller", s.Controller, "--cluster", strings.TrimPrefix(s.Cluster, testenv.Local),
-		"--kubernetes", s.Kubernetes, "--node-image", s.NodeImage, "--focus", s.Focus)
+	words := commandLine("conformance", s.Target, "--focus", s.Focus)
 	if s.Slow {
 		words = append(words, "--slow")
 	}
@@ -39,7 +38,7 @@ func (p *specsStep) rerun(o Options) []string {
 }
 
 func (p *specsStep) fetch(ctx context.Context, o Options) error {
-	return testenv.Vet(ctx, p.Cluster, fixtures.Choice{Controller: o.controller(p), Kubernetes: p.Kubernetes, Progress: o.Progress})
+	return p.options(o).Target.Check(ctx, o.Progress)
 }
 
 func (p *specsStep) run(ctx context.Context, o Options, out string, s *Step) error {
@@ -49,13 +48,13 @@ func (p *specsStep) run(ctx context.Context, o Options, out string, s *Step) err
 	run, err := suites.Run(ctx, options)
 	if run == nil {
 		if baseline != nil {
-			s.Since = since(baseline, testenv.BlankReport(ctx, options.Controller, p.Cluster, ""))
+			s.Since = since(baseline, testenv.BlankReport(ctx, options.Target, ""))
 		}
 		return err
 	} else if err != nil {
 		s.trouble("not saved", err.Error())
 	}
-	s.runs, s.Publishes = []*results.Report{run}, p.Baseline == p.Name && options.Controller == p.Controller
+	s.runs, s.Publishes = []*results.Report{run}, p.Baseline == p.Name && options.Target.Controller == p.Controller
 	s.against(baseline, run)
 	if errors.Is(baselineErr, fs.ErrNotExist) {
 		s.trouble("no baseline", filepath.Join(o.Published, p.Baseline)+" doesn't exist; make accept publishes a night's runs")

@@ -9,10 +9,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/cluster"
+
 	"github.com/kballard/go-shellquote"
 
 	"github.com/rollcall/rollcall/bench"
-	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
@@ -25,13 +26,20 @@ func (o Options) controller(s step) string {
 	return cmp.Or(o.Replace[s.who().Controller], s.who().Controller)
 }
 
-func (o Options) get(ctx context.Context, controller string) error {
-	return testenv.Vet(ctx, testenv.Local, fixtures.Choice{Controller: controller, Progress: o.Progress})
+// localTarget returns the target for a controller on the local cluster.
+func (o Options) localTarget(controller string) testenv.Target {
+	target := o.Target.WithController(controller)
+	target.Cluster = cluster.Options{}
+	return target
 }
 
-// flags leaves out those of the pairs that have no value.
-func flags(first string, pairs ...string) []string {
-	words := []string{first}
+func (o Options) get(ctx context.Context, controller string) error {
+	return o.localTarget(controller).Check(ctx, o.Progress)
+}
+
+// commandLine returns a command with the target's flags, and with those of the pairs of flag and value that have a value.
+func commandLine(name string, target testenv.Target, pairs ...string) []string {
+	words := append([]string{name}, target.Args()...)
 	for pair := range slices.Chunk(pairs, 2) {
 		if pair[1] != "" {
 			words = append(words, pair...)
@@ -47,7 +55,7 @@ func (p *benchStep) rerun(o Options) []string {
 	for _, n := range p.Nodes {
 		nodes = append(nodes, strconv.Itoa(n))
 	}
-	words := flags("compare", "--bench", strings.Join(p.Scenarios, ","), "--nodes", strings.Join(nodes, ","))
+	words := commandLine("compare", o.localTarget(""), "--bench", strings.Join(p.Scenarios, ","), "--nodes", strings.Join(nodes, ","))
 	if p.Repeat != 0 { // Without the flag, what is unclear gets a second look.
 		words = append(words, "--repeat", strconv.Itoa(p.Repeat))
 	}
@@ -61,7 +69,8 @@ func (p *benchStep) fetch(ctx context.Context, o Options) error {
 func (p *benchStep) run(ctx context.Context, o Options, out string, s *Step) error {
 	c, err := compare.Run(ctx, compare.Options{
 		Old: p.Baseline, New: o.controller(p), NoSpecs: true, Threshold: compare.DefaultThreshold,
-		Specs: suites.Options{Out: out, Progress: o.Progress}, Bench: bench.Options{Scenarios: p.Scenarios, Nodes: p.Nodes, Repeat: p.Repeat},
+		Specs: suites.Options{Target: o.localTarget(""), Out: out, Progress: o.Progress},
+		Bench: bench.Options{Scenarios: p.Scenarios, Nodes: p.Nodes, Repeat: p.Repeat},
 	})
 	if c == nil {
 		return err
@@ -90,7 +99,7 @@ type selftestStep struct {
 }
 
 func (p *selftestStep) rerun(o Options) []string {
-	words := flags("selftest", "--focus", o.Focus)
+	words := commandLine("selftest", o.localTarget(""), "--focus", o.Focus)
 	if p.quick {
 		words = append(words, "--quick")
 	}
@@ -101,7 +110,7 @@ func (*selftestStep) fetch(ctx context.Context, o Options) error { return o.get(
 
 // run counts a spec that no longer catches its defect as a regression, of rollcall's own.
 func (p *selftestStep) run(ctx context.Context, o Options, out string, s *Step) error {
-	result, err := selftest.Run(ctx, selftest.Options{Quick: p.quick, Focus: o.Focus, Out: out, Progress: o.Progress})
+	result, err := selftest.Run(ctx, selftest.Options{Target: o.localTarget(""), Quick: p.quick, Focus: o.Focus, Out: out, Progress: o.Progress})
 	if err != nil {
 		return err
 	}
@@ -123,14 +132,16 @@ func (p *selftestStep) run(ctx context.Context, o Options, out string, s *Step) 
 }
 
 func (p *exploreStep) rerun(o Options) []string {
-	return flags("explore", "--controller", o.controller(p), "--seed", strconv.FormatUint(o.Seed, 10), "--duration", p.Duration)
+	return commandLine("explore", o.localTarget(o.controller(p)), "--seed", strconv.FormatUint(o.Seed, 10), "--duration", p.Duration)
 }
 
 func (p *exploreStep) fetch(ctx context.Context, o Options) error { return o.get(ctx, o.controller(p)) }
 
 // run has no baseline but the subject's known deviations.
 func (p *exploreStep) run(ctx context.Context, o Options, out string, s *Step) error {
-	run, err := suites.Explore(ctx, suites.ExploreOptions{Controller: o.controller(p), Seed: &o.Seed, Duration: p.duration, Out: out, Progress: o.Progress})
+	run, err := suites.Explore(ctx, suites.ExploreOptions{
+		Target: o.localTarget(o.controller(p)), Seed: &o.Seed, Duration: p.duration, Out: out, Progress: o.Progress,
+	})
 	if run == nil {
 		return err
 	} else if err != nil {

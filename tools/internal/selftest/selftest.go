@@ -18,9 +18,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
 )
@@ -30,9 +30,11 @@ type Options struct {
 	// Quick plants only a few defects. Matrix runs every spec against each, not only those that are aimed at it.
 	Quick, Matrix bool
 	// Focus keeps the specs whose ID matches, and the defects that they are aimed at.
-	Focus                     string
-	Kubernetes, Binaries, Out string
-	Progress                  io.Writer
+	Focus string
+	// Target.Controller is ignored: the subject is always the reference controller.
+	Target   testenv.Target
+	Out      string
+	Progress io.Writer
 }
 
 // Finding is what became of one defect.
@@ -72,7 +74,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 		return nil, usage.Errorf("--out: %s is not empty", result.Dir)
 	}
 	// So that a download shows its progress, and a wrong release is refused once.
-	if _, err := fixtures.Resolve(ctx, fixtures.Choice{Controller: "reference", Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress}); err != nil {
+	if err := o.Target.WithController("reference").Check(ctx, o.Progress); err != nil {
 		return nil, err
 	}
 	step := progress.Begin(o.Progress, "Planting %d defects", len(chosen))
@@ -134,7 +136,7 @@ func (d Defect) control() string {
 }
 
 func try(ctx context.Context, d Defect, o Options, out string) (Finding, error) {
-	options := suites.Options{Controller: "reference+" + d.Switches, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Out: out}
+	options := suites.Options{Controller: "reference+" + d.Switches, Target: o.Target, Out: out}
 	specs, err := suites.List("", "")
 	if err != nil {
 		return Finding{}, err

@@ -28,18 +28,18 @@ type snapshot struct {
 }
 
 func (r *rehearsal) snapshots(ctx context.Context) ([]snapshot, error) {
-	revisions, err := r.Client.AppsV1().ControllerRevisions(r.rig.Namespace).List(ctx, metav1.ListOptions{})
+	revisions, err := r.Client.AppsV1().ControllerRevisions(r.driver.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
 	slices.SortFunc(revisions.Items, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
-	all := make([]snapshot, len(r.sets))
-	for i, ds := range r.sets {
+	all := make([]snapshot, len(r.daemonSets))
+	for i, ds := range r.daemonSets {
 		s := &all[i]
-		if s.set, err = r.rig.Stored(ctx, ds.Name); err != nil {
+		if s.set, err = r.driver.Stored(ctx, ds.Name); err != nil {
 			return nil, err
 		}
-		pods, err := r.Client.CoreV1().Pods(r.rig.Namespace).List(ctx, metav1.ListOptions{LabelSelector: census.SetLabel + "=" + ds.Name})
+		pods, err := r.Client.CoreV1().Pods(r.driver.Namespace).List(ctx, metav1.ListOptions{LabelSelector: census.SetLabel + "=" + ds.Name})
 		if err != nil {
 			return nil, err
 		}
@@ -63,44 +63,44 @@ func (r *rehearsal) observe(ctx context.Context, swap func() error) ([]Effect, e
 	if err := r.AwaitAdmission(ctx, progress.Silent()); err != nil {
 		return nil, err
 	}
-	// A controller may write a status before it acts on it, so the second poke proves that the first sync has ended.
+	// A controller may write a status before it acts on it, so the second forceResync proves that the first sync has ended.
 	for range 2 {
-		if err := r.poke(ctx); err != nil {
+		if err := r.forceResync(ctx); err != nil {
 			return nil, err
 		}
 	}
 	r.Replicas.Reset()
-	return r.sinceLast(ctx)
+	return r.effectsSinceLastLook(ctx)
 }
 
-// sinceLast is what has become of the DaemonSets since it was last called, so that no moment goes unwatched.
-func (r *rehearsal) sinceLast(ctx context.Context) (effects []Effect, _ error) {
+// effectsSinceLastLook is what has become of the DaemonSets since it was last called, so that no moment goes unwatched.
+func (r *rehearsal) effectsSinceLastLook(ctx context.Context) (effects []Effect, _ error) {
 	now, err := r.snapshots(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for i := range r.last {
-		effect := effectOf(r.last[i], now[i])
+	for i := range r.lastSnapshots {
+		effect := effectOf(r.lastSnapshots[i], now[i])
 		if effect.Outdated > 0 { // Under OnDelete they stay so, and the summary says that.
-			r.rig.Disregard(workload.Updated)
+			r.driver.Disregard(workload.Updated)
 		}
 		effects = append(effects, effect)
 	}
-	r.last = now
+	r.lastSnapshots = now
 	return effects, nil
 }
 
-// poke changes each DaemonSet's generation and nothing that is in its template.
-func (r *rehearsal) poke(ctx context.Context) error {
-	if err := r.rig.Canary(ctx, patience, bulk.BoundByFleet()); errors.Is(err, bulk.ErrStalled) {
-		return r.ExplainShortfall("does not reconcile", r.rig)
+// forceResync changes each DaemonSet's generation and nothing that is in its template.
+func (r *rehearsal) forceResync(ctx context.Context) error {
+	if err := r.driver.Canary(ctx, stallTimeout, bulk.BoundByFleet()); errors.Is(err, bulk.ErrStalled) {
+		return r.ExplainShortfall("does not reconcile", r.driver)
 	} else if err != nil {
 		return err
 	}
 	ofWorkload := func(name string) bool {
-		return slices.ContainsFunc(r.sets, func(ds *appsv1.DaemonSet) bool { return ds.Name == name })
+		return slices.ContainsFunc(r.daemonSets, func(ds *appsv1.DaemonSet) bool { return ds.Name == name })
 	}
-	if err := r.rig.Poke(ctx, ofWorkload); err != nil {
+	if err := r.driver.Poke(ctx, ofWorkload); err != nil {
 		return err
 	}
 	// Under OnDelete, pods that the subject takes for outdated stay as they are.
@@ -111,7 +111,7 @@ func (r *rehearsal) poke(ctx context.Context) error {
 		}
 		return unreported
 	}
-	err := r.await(ctx, "does not come to rest after the swap", func(c *census.Census) int { return bulk.Unsettled(c, r.sets, ignored) })
+	err := r.await(ctx, "does not come to rest after the swap", func(c *census.Census) int { return bulk.Unsettled(c, r.daemonSets, ignored) })
 	return cmp.Or(err, r.Tap.AwaitIdleWithin(ctx, 300*time.Millisecond, 5*time.Second))
 }
 

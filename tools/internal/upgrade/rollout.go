@@ -42,9 +42,9 @@ func (r *rehearsal) holdRollout(ctx context.Context, number int) (*heldRollout, 
 	pool := r.Name + "-rolling"
 	for i := range rolloutNodes {
 		name := fmt.Sprintf("%s-0-rolling-%d", r.Name, i)
-		h.nodes[name] = r.rig.Node(name, objects.Label(objects.PoolLabel, pool))
+		h.nodes[name] = r.driver.Node(name, objects.Label(objects.PoolLabel, pool))
 	}
-	ds := r.rig.Adopt(bulk.Plain(h.name), bulk.BoundByFleet(), objects.Selecting(objects.PoolLabel, pool), objects.MaxUnavailable(strconv.Itoa(rolloutBudget)))
+	ds := r.driver.Adopt(bulk.Plain(h.name), bulk.BoundByFleet(), objects.Selecting(objects.PoolLabel, pool), objects.MaxUnavailable(strconv.Itoa(rolloutBudget)))
 	next := ds.DeepCopy()
 	objects.Template("v2")(next)
 	reach := func(left func(*census.Set) int) func() error {
@@ -54,11 +54,11 @@ func (r *rehearsal) holdRollout(ctx context.Context, number int) (*heldRollout, 
 	}
 	for _, do := range []func() error{
 		func() error { return h.pace(ctx, 0, nil) },
-		func() error { return r.rig.PutSet(ctx, ds) },
+		func() error { return r.driver.PutSet(ctx, ds) },
 		reach(func(set *census.Set) int { return set.Left(r.Mapping.Unreported()) }),
 		func() error { return h.pace(ctx, stuck, nil) },
-		func() error { return r.rig.Canary(ctx, patience, bulk.BoundByFleet()) }, // The fleet has then seen the nodes' scripts.
-		func() error { return r.rig.PutSet(ctx, next) },
+		func() error { return r.driver.Canary(ctx, stallTimeout, bulk.BoundByFleet()) }, // The fleet has then seen the nodes' scripts.
+		func() error { return r.driver.PutSet(ctx, next) },
 		reach(func(set *census.Set) int { return 1 - set.Updated }),
 		func() error { return h.pace(ctx, 0, func(slot *census.Slot) bool { return slot.Updated > 0 }) },
 		reach(func(set *census.Set) int { return max(0, 1-set.Done) + max(0, set.Done+1-set.Updated) }),
@@ -73,14 +73,14 @@ func (r *rehearsal) holdRollout(ctx context.Context, number int) (*heldRollout, 
 // pace sets how long pods take to start, on the nodes that are picked or on all.
 func (h *heldRollout) pace(ctx context.Context, start time.Duration, pick func(*census.Slot) bool) error {
 	var nodes []*corev1.Node
-	h.rig.Look(func(c *census.Census) {
+	h.driver.Look(func(c *census.Census) {
 		for name, node := range h.nodes {
 			if pick == nil || pick(c.Sets[h.name].On(name)) {
 				nodes = append(nodes, objects.Changed(node, objects.Slow(start, 0)))
 			}
 		}
 	})
-	return bulk.Each(ctx, nodes, h.rig.PutNode)
+	return bulk.Each(ctx, nodes, h.driver.PutNode)
 }
 
 // finish lets the pods start, and returns what was wrong with the rollout.
@@ -90,22 +90,22 @@ func (h *heldRollout) finish(ctx context.Context, step *Step) (evidence []result
 		return nil, nil
 	}
 	var done int
-	h.rig.Look(func(c *census.Census) { done = c.Sets[h.name].Done })
+	h.driver.Look(func(c *census.Census) { done = c.Sets[h.name].Done })
 	if err := h.pace(ctx, 0, nil); err != nil {
 		return nil, err
 	}
-	_, err := h.rig.Await(ctx, patience, func(c *census.Census) int { return c.Sets[h.name].Left(h.Mapping.Unreported()) })
+	_, err := h.driver.Await(ctx, stallTimeout, func(c *census.Census) int { return c.Sets[h.name].Left(h.Mapping.Unreported()) })
 	if errors.Is(err, bulk.ErrStalled) {
-		why, subjects := h.rig.Shortfall()
+		why, subjects := h.driver.Shortfall()
 		if !subjects {
-			return nil, h.ExplainShortfall("", h.rig)
+			return nil, h.ExplainShortfall("", h.driver)
 		}
 		evidence = append(evidence, results.Evidence{Message: "the rollout stalled: " + why})
 	} else if err != nil {
 		return nil, err
 	}
 	// What became of the other DaemonSets is told apart from this.
-	own := h.rig.History()
+	own := h.driver.History()
 	own.Events = slices.DeleteFunc(slices.Clone(own.Events), func(e history.Event) bool {
 		return e.Change != nil && e.Change.DaemonSet != nil && e.Change.DaemonSet.Name != h.name
 	})
@@ -114,8 +114,8 @@ func (h *heldRollout) finish(ctx context.Context, step *Step) (evidence []result
 	if len(evidence) > 0 {
 		step.Rollout = evidence[0].Message
 	}
-	if err := h.rig.RemoveSets(ctx, h.name); err != nil {
+	if err := h.driver.RemoveSets(ctx, h.name); err != nil {
 		return nil, err
 	}
-	return evidence, bulk.Each(ctx, slices.Collect(maps.Keys(h.nodes)), h.rig.RemoveNode)
+	return evidence, bulk.Each(ctx, slices.Collect(maps.Keys(h.nodes)), h.driver.RemoveNode)
 }

@@ -4,15 +4,12 @@ package upgrade
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"slices"
 
-	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sim/miniature"
-	"github.com/rollcall/rollcall/internal/sys/pause"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/testenv"
@@ -24,13 +21,14 @@ const File = "upgrade.json"
 
 // Options is the command's flags.
 type Options struct {
-	// Subjects are oldest first.
-	Subjects                  []string
-	Kubernetes, Binaries, Out string
-	Nodes                     int
-	Workload, NodesFrom       string
-	Stdin                     io.Reader
-	Progress                  io.Writer
+	// Subjects are oldest first. Each takes the place of Target.Controller in turn.
+	Subjects            []string
+	Target              testenv.Target
+	Out                 string
+	Nodes               int
+	Workload, NodesFrom string
+	Stdin               io.Reader
+	Progress            io.Writer
 }
 
 // Result is the content of upgrade.json.
@@ -47,9 +45,9 @@ type Result struct {
 type Step struct {
 	From results.Subject `json:"from"`
 	To   results.Subject `json:"to"`
-	// Swaps are that of the API server, if it changes, and then that of the subject.
+	// Swaps has the swap of the API server, if that changes, and then the swap of the subject.
 	Swaps []Swap `json:"swaps"`
-	// Rollout says what became of the one that was under way.
+	// Rollout says what became of the rollout that was in progress.
 	Rollout string `json:"rollout"`
 }
 
@@ -87,76 +85,109 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	if o.Nodes < 1 || o.Nodes > maxNodes {
 		return nil, usage.Errorf("--nodes: %d is not from 1 to the limit of 100,000 nodes", o.Nodes)
 	}
-	r := &rehearsal{options: o, attempts: &testenv.Attempts{Clock: pause.Start()}}
-	defer r.attempts.Clock.Stop()
-	var err error
-	if r.cluster, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, builtIn(), []int{o.Nodes}, o.Progress); err != nil {
-		return nil, err
+	if o.Target.Cluster.Validate() != nil || !o.Target.Cluster.Can().Configurable {
+		return nil, usage.Errorf("--cluster: only the local cluster's API server can be swapped")
 	}
-	folder, err := runfolder.Claim(o.Out, File)
+	workload, err := miniature.Read(o.Workload, o.NodesFrom, o.Stdin, builtIn(), []int{o.Nodes}, o.Progress)
 	if err != nil {
 		return nil, err
 	}
-	r.folder, r.result = folder, &Result{FormatVersion: 1, Steps: []Step{}, Report: testenv.BlankReport(ctx, o.Subjects[len(o.Subjects)-1], testenv.Local, folder.Dir)}
-	report := r.result.Report
-	report.Settings.Upgrade = o.Subjects
-	err = r.prepare(ctx)
-	if usage.Is(err) && ctx.Err() == nil {
-		folder.Release()
+	u := &upgrade{options: o, miniature: workload, result: &Result{FormatVersion: 1, Steps: []Step{}}}
+	u.run = &testenv.Run{
+		Target: o.Target.WithController(o.Subjects[len(o.Subjects)-1]), Out: o.Out, Files: []string{File}, Progress: o.Progress,
+		AfterSave: func() error {
+			return u.run.Folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, u.result) })
+		},
+	}
+	job := testenv.Job{Runs: []*testenv.Run{u.run}, Prepare: u.prepare, Work: u.work}
+	reports, err := job.Execute(ctx)
+	if reports == nil {
 		return nil, err
-	} else if err == nil {
-		err = r.conduct(ctx)
 	}
-	report.Stop = testenv.AfterStrike(testenv.StopFor(ctx, err), r.strike())
-	if usage.Is(err) && ctx.Err() == nil { // Only the API server could tell that the input is wrong.
-		return nil, errors.Join(err, r.save())
-	}
-	return r.result, r.save()
+	u.result.Report = reports[0]
+	return u.result, err
 }
 
-// prepare finds every subject and its control plane. One that belongs to no release never takes the API server back.
-func (r *rehearsal) prepare(ctx context.Context) error {
-	o := r.options
+// upgrade is what all attempts at the rehearsal share.
+type upgrade struct {
+	options   Options
+	miniature *miniature.Cluster
+	run       *testenv.Run
+	// targets has one element for each subject.
+	targets []*testenv.ResolvedTarget
+	result  *Result
+}
+
+// prepare finds every subject and its control plane.
+func (u *upgrade) prepare(ctx context.Context) error {
+	o := u.options
+	u.run.Report.Settings.Upgrade = o.Subjects
+	var notes []string
 	for i, name := range o.Subjects {
 		if name == "" {
 			return usage.Errorf("subject %d is empty", i+1)
 		}
-		plan, err := testenv.Prepare(ctx, testenv.Place{Cluster: testenv.Local}, fixtures.Choice{Controller: name, Kubernetes: o.Kubernetes, Binaries: o.Binaries, Progress: o.Progress})
+		target, err := u.run.Resolve(ctx, o.Target.WithController(name), testenv.ResolveOptions{})
 		if err != nil {
 			return err
 		}
-		r.plans = append(r.plans, plan)
-		if i == 0 {
-			continue
+		u.targets = append(u.targets, target)
+		if i > 0 {
+			if err := u.checkSuccession(i); err != nil {
+				return err
+			}
 		}
-		before, p := r.plans[i-1], plan.Subject.Profile()
-		apart := kubebin.MinorsApart(before.Plane.Version, plan.Plane.Version)
-		switch was := before.Subject.Profile().Mapping.Kind; {
-		case was.GVK().GroupKind() != p.Mapping.Kind.GVK().GroupKind():
-			return usage.Errorf("%s reconciles %v and %s reconciles %v, so one can't take over from the other", o.Subjects[i-1], was, name, p.Mapping.Kind)
-		case apart < 0 && p.Name == kubebin.ControllerManager:
-			return usage.Errorf("%s is older than %s, and etcd's data can't go back: give the subjects oldest first, or keep one API server with --kubernetes", name, o.Subjects[i-1])
-		case apart < 0:
-			plan.Plane = before.Plane
-		case apart > 1:
-			progress.Note(o.Progress, "from %s to %s skips a minor release, which Kubernetes doesn't support", before.Plane.Version, plan.Plane.Version)
-		}
-	}
-	last := r.plans[len(r.plans)-1]
-	r.result.Report.Subject, r.result.Report.Cluster = last.Subject.Describe(), last.Describe()
-	var notes []string
-	for _, plan := range r.plans {
-		for _, note := range plan.Subject.Describe().Notes {
+		for _, note := range target.Subject.Describe().Notes {
 			if !slices.Contains(notes, note) {
 				notes = append(notes, note)
 			}
 		}
 	}
-	r.result.Report.Subject.Notes = notes
+	u.run.Report.Cluster = u.targets[len(u.targets)-1].DescribeCluster()
+	u.run.Report.Subject.Notes = notes
 	return nil
 }
 
-func (r *rehearsal) save() error {
-	r.attempts.SetTimes(r.result.Report)
-	return errors.Join(r.folder.Save(r.result.Report), r.folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, r.result) }))
+// checkSuccession refuses a subject that can't follow the one before it. A subject that belongs to no release keeps the
+// earlier API server if that is newer than its own.
+func (u *upgrade) checkSuccession(i int) error {
+	previous, next := u.targets[i-1], u.targets[i]
+	previousName, nextName := u.options.Subjects[i-1], u.options.Subjects[i]
+	previousKind, nextKind := previous.Subject.Profile().Mapping.Kind, next.Subject.Profile().Mapping.Kind
+	minors := kubebin.MinorsApart(previous.ControlPlane.Version, next.ControlPlane.Version)
+	switch {
+	case previousKind.GVK().GroupKind() != nextKind.GVK().GroupKind():
+		return usage.Errorf("%s reconciles %v and %s reconciles %v, so one can't take over from the other", previousName, previousKind, nextName, nextKind)
+	case minors < 0 && next.Subject.Profile().Name == kubebin.ControllerManager:
+		return usage.Errorf("%s is older than %s, and etcd's data can't go back: give the subjects oldest first, or keep one API server with --kubernetes",
+			nextName, previousName)
+	case minors < 0:
+		next.ControlPlane = previous.ControlPlane
+	case minors > 1:
+		progress.Note(u.options.Progress, "from %s to %s skips a minor release, which Kubernetes doesn't support",
+			previous.ControlPlane.Version, next.ControlPlane.Version)
+	}
+	return nil
+}
+
+// work starts from the beginning after a pause, since each step builds on the cluster that the last has left.
+func (u *upgrade) work(ctx context.Context) error {
+	u.run.WarnOfMemory(ctx, len(u.miniature.Models[u.options.Nodes].Shapes)*len(u.miniature.Sets))
+	setUp := func(context.Context, *testenv.Attempt) error {
+		u.discardResults()
+		return u.run.Save()
+	}
+	return u.run.Try(ctx, setUp, func(ctx context.Context, attempt *testenv.Attempt) error {
+		r := &rehearsal{upgrade: u}
+		err := r.rehearse(ctx, attempt)
+		if attempt.Paused() {
+			u.discardResults()
+		}
+		return err
+	})
+}
+
+func (u *upgrade) discardResults() {
+	u.result.Steps, u.result.Pending = []Step{}, nil
+	u.run.Report.Specs = []results.Spec{}
 }

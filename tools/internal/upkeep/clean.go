@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/rollcall/rollcall/internal/cluster"
+
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/cluster/existing"
 	"github.com/rollcall/rollcall/internal/cluster/kind"
@@ -14,21 +16,15 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/tempdir"
-	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Target is the flags of the same names. This machine is always cleaned; an existing cluster only if named.
-type Target struct{ Cluster, Kubeconfig, Context string }
-
 // Clean removes what dead runs left, and names it. That includes the processes of a run that was killed together
-// with its guards.
-func Clean(ctx context.Context, target Target, out io.Writer) ([]string, error) {
-	guest := target.Cluster == "existing"
-	switch {
-	case !guest && target.Cluster != "local" && target.Cluster != "kind":
-		return nil, usage.Errorf("--cluster: %q is not one of local, kind and existing", target.Cluster)
-	case !guest && target.Kubeconfig+target.Context != "":
-		return nil, usage.Errorf("--kubeconfig and --context go with --cluster existing")
+// with its guards. This machine is always cleaned, and a shared cluster only if the options name it.
+func Clean(ctx context.Context, target cluster.Options, out io.Writer) ([]string, error) {
+	// The consent flags have no effect here, and are taken so that the flags of the run can be given as they were.
+	target.AllowForeignPods, target.AllowDisturbance = false, false
+	if err := target.Validate(); err != nil {
+		return nil, err
 	}
 	interrupt.Commit()
 	removed, err := endStrays()
@@ -41,9 +37,9 @@ func Clean(ctx context.Context, target Target, out io.Writer) ([]string, error) 
 		more, cacheErr := tempdir.Sweep(cache)
 		removed, err = append(removed, more...), errors.Join(err, cacheErr)
 	}
-	if guest {
-		more, guestErr := cleanExisting(ctx, target, out)
-		removed, err = append(removed, more...), errors.Join(err, guestErr)
+	if !target.Can().Dedicated {
+		more, clusterErr := cleanExisting(ctx, target, out)
+		removed, err = append(removed, more...), errors.Join(err, clusterErr)
 	}
 	return removed, err
 }
@@ -56,13 +52,13 @@ func endStrays() ([]string, error) {
 	return proc.EndStrays(abandoned)
 }
 
-func cleanExisting(ctx context.Context, target Target, out io.Writer) ([]string, error) {
-	cluster, err := existing.Connect(ctx, target.Kubeconfig, target.Context)
+func cleanExisting(ctx context.Context, target cluster.Options, out io.Writer) ([]string, error) {
+	shared, err := existing.Connect(ctx, target.Kubeconfig, target.Context)
 	if err != nil {
 		return nil, err
 	}
 	step := progress.Begin(out, "Looking for runs that no longer renew their lease, and removing their objects")
-	dead, alive, err := cluster.Clean(ctx)
+	dead, alive, err := shared.Clean(ctx)
 	step.End(err)
 	for _, run := range alive {
 		progress.Note(out, "%s is still running, and is left alone", run)
@@ -70,5 +66,5 @@ func cleanExisting(ctx context.Context, target Target, out io.Writer) ([]string,
 	for i, run := range dead {
 		dead[i] = "the objects of " + run
 	}
-	return dead, errors.Join(err, cluster.Close())
+	return dead, errors.Join(err, shared.Close())
 }

@@ -1,0 +1,55 @@
+package cluster
+
+import (
+	"context"
+	"io"
+
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster/controlplane"
+	"github.com/rollcall/rollcall/internal/cluster/existing"
+	"github.com/rollcall/rollcall/internal/sys/proc/meter"
+)
+
+// localProvider starts control planes that are child processes of rollcall.
+type localProvider struct{}
+
+func openLocal(context.Context, Options, existing.Footprint, io.Writer) (Provider, error) {
+	return localProvider{}, nil
+}
+
+func (localProvider) Version(binaries kubebin.Set) string { return binaries.Version }
+func (localProvider) Close() error                        { return nil }
+
+func (localProvider) Start(ctx context.Context, o StartOptions) (Cluster, error) {
+	plane, err := controlplane.Start(ctx, controlplane.Options{Binaries: o.Binaries, LogDir: o.LogDir, Progress: o.Progress, Build: o.Build})
+	if err != nil {
+		return nil, err
+	}
+	c := localCluster{plane: plane}
+	go reportFailure(c, plane.Done(), o.OnFailure)
+	return c, nil
+}
+
+type localCluster struct {
+	basic
+	plane *controlplane.Plane
+}
+
+func (c localCluster) Kubeconfig() string                { return c.plane.Kubeconfig() }
+func (c localCluster) HostAddress() (string, error)      { return "127.0.0.1", nil }
+func (c localCluster) Failure() error                    { return unlessStopped(c.plane.Err()) }
+func (c localCluster) Restart(ctx context.Context) error { return c.plane.Restart(ctx) }
+func (c localCluster) Stop() error                       { return c.plane.Stop() }
+
+func (c localCluster) Upgrade(ctx context.Context, binaries kubebin.Set) error {
+	return c.plane.Swap(ctx, binaries)
+}
+
+func (c localCluster) Usage(_ context.Context, processes meter.Table) (map[string]Usage, error) {
+	used := map[string]Usage{}
+	for component, pid := range c.plane.Processes() {
+		family := processes.Family(pid)
+		used[component] = Usage{CPU: family.CPU(), Memory: family.Memory()}
+	}
+	return used, nil
+}
