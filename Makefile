@@ -7,6 +7,9 @@ VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 SEED ?= 1
 RUN ?= Kind
 TEST = RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true $(GO) test -count=1 -timeout=30m
+# A test's child processes are copies of its executable, and with halt_on_error a race in one of them fails the test too.
+# Without debug information, the dependencies compile sooner.
+RACE = GORACE='halt_on_error=1 atexit_sleep_ms=0' $(TEST) -race -gcflags=all=-dwarf=false
 
 # quote turns a variable into one argument, whatever characters it holds. flag does so if it is set.
 quote = '$(subst ','\'',$(value $(1)))'
@@ -14,7 +17,7 @@ flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
 unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT DURATION REPLAY
 
-.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest test test-prometheus test-chromium test-kruise test-kind generate image lint lint-ci cross clean
+.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest test test-short test-race test-prometheus test-chromium test-kruise test-kind generate image lint lint-ci cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,11 +48,19 @@ nightly: build ## Run .ci/nightly.yaml, and compare with results/published [ONLY
 	@$(ROLLCALL) nightly $(call flag,only,ONLY) $(call flag,without,WITHOUT) $(call flag,replace,REPLACE) $(call flag,focus,FOCUS) \
 		$(or $(call flag,node-image,NODE_IMAGE),$(call flag,node-image,ROLLCALL_NODE_IMAGE)) $(call flag,out,OUT) $(ARGS)
 
-accept: build ## Make the newest night's runs the baselines in results/published [NIGHT= ONLY=]
+accept: build ## Make the newest nightly run's results the baselines in results/published [NIGHT= ONLY=]
 	@$(ROLLCALL) accept $(call flag,only,ONLY) $(if $(value NIGHT),-- $(call quote,NIGHT))
 
 test: ## Run the project's tests, which need only Go and the Kubernetes binaries
 	$(TEST) -parallel=4 ./...
+
+test-short: ## Run the tests that need no cluster and no download, in seconds
+	$(TEST) -short ./...
+
+test-race: ## Run rollcall's concurrent code under the race detector, which needs a C compiler
+	$(RACE) ./internal/sys/proc/... ./internal/sys/logfile ./internal/sys/secret ./internal/sim/fleet ./internal/subject/tap ./internal/testenv ./suites/internal/coordinator
+	$(RACE) -run='^TestConformance$$' ./suites -controller=reference -focus='^(faults/(killed|leader|api|create)|resync/node|rollout/max|surge/replaces)'
+	$(RACE) -run=Pause ./tools/rollcall
 
 selftest: build ## Show that the specs catch planted defects [FOCUS= OUT= ARGS=]
 	@$(ROLLCALL) selftest $(call flag,focus,FOCUS) $(call flag,out,OUT) $(ARGS)

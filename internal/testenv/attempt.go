@@ -108,7 +108,7 @@ func (r *Run) discardPausedAttempt(ctx context.Context) error {
 	if lost > maxFruitless {
 		return fmt.Errorf("%w %d times in a row before anything had finished; the machine may be overloaded", errPaused, lost)
 	}
-	progress.Note(r.Progress, "rollcall was suspended for %v, so what was in progress is run again from its start",
+	progress.Note(r.Progress, "rollcall was suspended for %v, so what was under way is run again from its start",
 		r.Clock().PausedSince(a.began).Round(100*time.Millisecond))
 	return r.CloseEnvironments()
 }
