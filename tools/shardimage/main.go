@@ -1,4 +1,4 @@
-// Command shardimage builds the image with which the pods of a Job each run one shard.
+// Command shardimage builds the image for a Job whose pods each run one shard of the specs.
 package main
 
 import (
@@ -9,17 +9,18 @@ import (
 )
 
 func main() {
-	var order shardimage.Order
+	var options shardimage.Order
 	command := &cobra.Command{
 		Use:   "shardimage [RELEASE...]",
-		Short: "Pack rollcall and Kubernetes releases, by default its default one, into an image archive",
+		Short: "Pack rollcall and Kubernetes releases (the default release if none is named) into an image archive",
 		RunE: func(command *cobra.Command, releases []string) error {
-			order.Releases, order.Progress = releases, command.ErrOrStderr()
-			return shardimage.Build(command.Context(), order)
+			options.Releases = releases
+			options.Progress = command.ErrOrStderr()
+			return shardimage.Build(command.Context(), options)
 		},
 	}
-	command.Flags().StringVar(&order.Rollcall, "rollcall", "bin/rollcall", "the rollcall `FILE` to pack")
-	command.Flags().StringVar(&order.Tag, "tag", shardimage.DefaultTag, "the image's `NAME`")
-	command.Flags().StringVar(&order.Out, "out", "shard-image.tar", "the `FILE` to write")
+	command.Flags().StringVar(&options.Rollcall, "rollcall", "bin/rollcall", "the rollcall `FILE` to pack")
+	command.Flags().StringVar(&options.Tag, "tag", shardimage.DefaultTag, "the image's `NAME`")
+	command.Flags().StringVar(&options.Out, "out", "shard-image.tar", "the `FILE` to write")
 	cli.Main(command)
 }

@@ -21,15 +21,15 @@ const (
 	checksumName = "sha256"
 )
 
-// Recipe makes one file that is worth keeping.
+// Recipe describes how to build one cached file.
 type Recipe struct {
-	// Name goes into the cache entry's name, and Title is for people.
+	// Name is the prefix of the cache entry's name, and Title names the file in messages.
 	Name, Title string
-	// Inputs is all that decides the content. Other inputs give another entry.
+	// Inputs lists everything that determines the file's content. Its hash is part of the entry's name.
 	Inputs []string
-	// Tool is the program that the recipe needs on PATH, and Remedy how to get it.
+	// Tool is the program that the recipe needs on PATH, and Remedy tells the user how to install it.
 	Tool, Remedy string
-	// Make writes the file out. It is given the tool's path and a folder for temporary files.
+	// Make writes the file to the path out. It is given the tool's path and a folder for temporary files.
 	Make func(ctx context.Context, tool, work, out string) error
 }
 
@@ -41,8 +41,7 @@ func (r Recipe) findTool() (string, error) {
 	return path, nil
 }
 
-// Store keeps what recipes make in rollcall's cache. An entry is a folder with the file and its checksum, and
-// appears by a rename.
+// Store caches the files that recipes build. An entry is a folder with the file and its checksum, created atomically.
 type Store struct {
 	Cache    kubebin.Cache
 	Progress io.Writer
@@ -53,8 +52,8 @@ func (s Store) entry(r Recipe) string {
 	return filepath.Join(s.Cache.Dir, fmt.Sprintf("%s-%x-%s", r.Name, key[:6], runtime.GOARCH))
 }
 
-// CanMake checks that each recipe has an entry or its tool.
-func (s Store) CanMake(recipes ...Recipe) error {
+// CheckTools returns an error if a recipe is not cached and its tool is not on PATH.
+func (s Store) CheckTools(recipes ...Recipe) error {
 	for _, r := range recipes {
 		if _, err := os.Stat(s.entry(r)); err == nil {
 			continue
@@ -66,11 +65,11 @@ func (s Store) CanMake(recipes ...Recipe) error {
 	return nil
 }
 
-// Get returns the path of a recipe's file, and makes it first if there is no sound copy.
+// Get returns the path of a recipe's file. It builds the file first unless the cache has an intact copy.
 func (s Store) Get(ctx context.Context, r Recipe) (string, error) {
 	entry := s.entry(r)
 	content := filepath.Join(entry, contentName)
-	if s.Cache.Dir != "" && sound(entry) {
+	if s.Cache.Dir != "" && isIntact(entry) {
 		return content, nil
 	}
 	unlock, err := s.Cache.Lock(ctx, entry, r.Title, s.Progress)
@@ -78,19 +77,16 @@ func (s Store) Get(ctx context.Context, r Recipe) (string, error) {
 		return "", err
 	}
 	defer unlock()
-	if sound(entry) {
-		return content, nil // Another run made it while this one waited.
+	if isIntact(entry) {
+		return content, nil // Another run built the file while this run waited for the lock.
 	}
-	step := progress.Begin(s.Progress, "Building %s", r.Title)
-	err = s.fill(ctx, r, entry)
-	step.End(err)
-	if err != nil {
+	if err := progress.Do(s.Progress, "Building "+r.Title, func() error { return s.build(ctx, r, entry) }); err != nil {
 		return "", err
 	}
 	return content, nil
 }
 
-func (s Store) fill(ctx context.Context, r Recipe, entry string) error {
+func (s Store) build(ctx context.Context, r Recipe, entry string) error {
 	tool, err := r.findTool()
 	if err != nil {
 		return err
@@ -120,7 +116,7 @@ func (s Store) fill(ctx context.Context, r Recipe, entry string) error {
 	return os.Rename(staged, entry)
 }
 
-func sound(entry string) bool {
+func isIntact(entry string) bool {
 	recorded, err := os.ReadFile(filepath.Join(entry, checksumName))
 	if err != nil {
 		return false

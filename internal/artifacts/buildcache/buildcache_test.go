@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,8 +15,8 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 )
 
-// counted is a recipe that writes text and then returns failure.
-func counted(text string, failure error) (Recipe, *atomic.Int32) {
+// countingRecipe returns a recipe that writes text and then returns failure, and a counter of its builds.
+func countingRecipe(text string, failure error) (Recipe, *atomic.Int32) {
 	runs := new(atomic.Int32)
 	return Recipe{Name: "test", Inputs: []string{text}, Tool: "sh", Make: func(_ context.Context, _, _, out string) error {
 		runs.Add(1)
@@ -25,9 +26,9 @@ func counted(text string, failure error) (Recipe, *atomic.Int32) {
 
 func emptyStore(t *testing.T) Store { return Store{Cache: kubebin.Cache{Dir: t.TempDir()}} }
 
-func TestRunsAtOnceShareOneBuild(t *testing.T) {
+func TestConcurrentRunsShareOneBuild(t *testing.T) {
 	g, s := gomega.NewWithT(t), emptyStore(t)
-	r, runs := counted("one", nil)
+	r, runs := countingRecipe("one", nil)
 	errs := make([]error, 4)
 	var group sync.WaitGroup
 	for i := range errs {
@@ -38,10 +39,10 @@ func TestRunsAtOnceShareOneBuild(t *testing.T) {
 	g.Expect(runs.Load()).To(gomega.BeEquivalentTo(1))
 }
 
-func TestDamageOrOtherInputsMeanAnotherBuild(t *testing.T) {
+func TestACorruptEntryOrChangedInputsCauseARebuild(t *testing.T) {
 	g, s := gomega.NewWithT(t), emptyStore(t)
 	for _, text := range []string{"one", "two", "two"} {
-		r, runs := counted(text, nil)
+		r, runs := countingRecipe(text, nil)
 		path, err := s.Get(t.Context(), r)
 		g.Expect(err).NotTo(gomega.HaveOccurred())
 		g.Expect(runs.Load()).To(gomega.BeEquivalentTo(1))
@@ -54,16 +55,22 @@ func TestDamageOrOtherInputsMeanAnotherBuild(t *testing.T) {
 
 func TestAFailedBuildLeavesNoEntry(t *testing.T) {
 	g, s := gomega.NewWithT(t), emptyStore(t)
-	r, _ := counted("half", os.ErrClosed)
+	r, _ := countingRecipe("half", os.ErrClosed)
 	g.Expect(s.Get(t.Context(), r)).Error().To(gomega.MatchError(os.ErrClosed))
 	g.Expect(filepath.Glob(filepath.Join(s.Cache.Dir, "*"))).To(gomega.ConsistOf(gomega.HaveSuffix(".lock")))
 }
 
 func TestAToolIsNeededOnlyForWhatIsNotCached(t *testing.T) {
 	g, s := gomega.NewWithT(t), emptyStore(t)
-	r, _ := counted("one", nil)
+	r, _ := countingRecipe("one", nil)
 	g.Expect(s.Get(t.Context(), r)).Error().NotTo(gomega.HaveOccurred())
 	t.Setenv("PATH", t.TempDir())
-	g.Expect(s.CanMake(r)).To(gomega.Succeed())
-	g.Expect(s.CanMake(r, Recipe{Name: "other", Tool: "sh", Remedy: "get a shell"})).To(gomega.MatchError(gomega.ContainSubstring("get a shell")))
+	g.Expect(s.CheckTools(r)).To(gomega.Succeed())
+	g.Expect(s.CheckTools(r, Recipe{Name: "other", Tool: "sh", Remedy: "get a shell"})).To(gomega.MatchError(gomega.ContainSubstring("get a shell")))
+}
+
+// A changed key would make every user build again.
+func TestTheEntryNameIsStable(t *testing.T) {
+	entry := Store{}.entry(Recipe{Name: "test", Inputs: []string{"a", "b"}})
+	gomega.NewWithT(t).Expect(entry).To(gomega.Equal("test-6a870fc7816a-" + runtime.GOARCH))
 }

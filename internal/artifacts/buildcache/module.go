@@ -13,10 +13,10 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 )
 
-// Module is a Go module that files are made from.
+// Module is a version of a Go module from which files are built.
 type Module struct{ Path, Version string }
 
-// Recipe makes a file from the module's folder.
+// Recipe returns a recipe that downloads the module and calls build with the folder of its source.
 func (m Module) Recipe(name, title string, build func(ctx context.Context, source, work, out string) error) Recipe {
 	return Recipe{Name: name, Title: title, Inputs: []string{m.Version, runtime.GOOS}, Tool: "go", Remedy: "install Go",
 		Make: func(ctx context.Context, _, work, out string) error {
@@ -29,7 +29,7 @@ func (m Module) Recipe(name, title string, build func(ctx context.Context, sourc
 	}
 }
 
-// Program builds one of its commands. folder is "" or begins with a slash.
+// Program returns a recipe that builds one of the module's commands. folder is "" or begins with a slash.
 func (m Module) Program(name, title, folder string) Recipe {
 	return m.Recipe(name, title, func(ctx context.Context, source, work, out string) error {
 		return m.build(ctx, source, work, out, m.Path+folder)
@@ -39,7 +39,7 @@ func (m Module) Program(name, title, folder string) Recipe {
 // Edit is a change to a source file: Old, which must occur exactly once, becomes New.
 type Edit struct{ Old, New string }
 
-// EditedProgram builds a command that consists of one file, such as main.go, with an edit to that file.
+// EditedProgram returns a recipe that builds a single-file command, such as main.go, after applying an edit to the file.
 func (m Module) EditedProgram(name, title, file string, edit Edit) Recipe {
 	recipe := m.Recipe(name, title, func(ctx context.Context, source, work, out string) error {
 		text, err := os.ReadFile(filepath.Join(source, file))
@@ -62,29 +62,21 @@ func (m Module) EditedProgram(name, title, file string, edit Edit) Recipe {
 
 // build compiles a package with the dependencies that the module in source asks for.
 func (m Module) build(ctx context.Context, source, work, out, pkg string) error {
-	theirs, err := os.ReadFile(filepath.Join(source, "go.mod"))
-	if err != nil {
+	if err := kubebin.WriteBuildModule(work, m.Path, m.Version, filepath.Join(source, "go.mod"), m.Version); err != nil {
 		return err
 	}
-	ours, err := kubebin.BuildModule(m.Path, m.Version, theirs, m.Version)
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(work, "go.mod"), ours, 0o644); err != nil {
-		return err
-	}
-	_, err = kubebin.Go(ctx, work, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", out, pkg)
+	_, err := kubebin.Go(ctx, work, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", out, pkg)
 	return err
 }
 
 func (m Module) download(ctx context.Context, work string) (dir string, _ error) {
-	if err := kubebin.EmptyModule(work); err != nil {
+	if err := kubebin.WriteEmptyModule(work); err != nil {
 		return "", err
 	}
 	out, err := kubebin.Go(ctx, work, "mod", "download", "-json", m.Path+"@"+m.Version)
-	var answer struct{ Dir, Error string }
-	if json.Unmarshal(out, &answer) == nil && answer.Error != "" {
-		return "", errors.New(answer.Error)
+	var info struct{ Dir, Error string }
+	if json.Unmarshal(out, &info) == nil && info.Error != "" {
+		return "", errors.New(info.Error)
 	}
-	return answer.Dir, err
+	return info.Dir, err
 }

@@ -5,6 +5,7 @@ import (
 	"archive/tar"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -18,15 +19,17 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// SearchPath is the PATH that an image's environment needs for Program.
+// SearchPath is the environment entry that puts the files from Program on an image's PATH.
 const SearchPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// stamp is the time of every file and image, so that the same parts give the same image.
-var stamp = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+// fixedTime is the timestamp of every file and image, which makes images reproducible.
+var fixedTime = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// File is an entry of a layer. It is a symbolic link to Link, a copy of the machine's file From, or else Text.
+// File is an entry of a layer: a symbolic link to Link, a copy of the host's file From, or else a file that holds Text.
 // A path that ends in a slash is a folder.
 type File struct {
 	Path             string
@@ -34,24 +37,24 @@ type File struct {
 	Link, From, Text string
 }
 
-// Program is an executable on SearchPath.
+// Program returns an entry that installs the host's executable from on SearchPath, under the given name.
 func Program(name, from string) File {
 	return File{Path: "usr/local/bin/" + name, Executable: true, From: from}
 }
 
-// WriteLayer writes files, and the folders above them, as a tar file.
+// WriteLayer writes files and their parent folders to a tar file.
 func WriteLayer(ctx context.Context, to string, files []File) error {
 	return create(ctx, to, func(w io.Writer) error {
-		archive, made := tar.NewWriter(w), map[string]bool{}
+		archive, written := tar.NewWriter(w), map[string]bool{}
 		for _, f := range files {
 			folder := ""
 			for part := range strings.SplitSeq(path.Dir(f.Path), "/") {
 				folder += part + "/"
-				if part == "." || made[folder] {
+				if part == "." || written[folder] {
 					continue
 				}
-				made[folder] = true
-				if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: folder, Mode: 0o755, ModTime: stamp}); err != nil {
+				written[folder] = true
+				if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: folder, Mode: 0o755, ModTime: fixedTime}); err != nil {
 					return err
 				}
 			}
@@ -64,14 +67,14 @@ func WriteLayer(ctx context.Context, to string, files []File) error {
 }
 
 func (f File) write(archive *tar.Writer) error {
-	header := &tar.Header{Typeflag: tar.TypeReg, Name: f.Path, Mode: 0o644, ModTime: stamp, Size: int64(len(f.Text))}
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: f.Path, Mode: 0o644, ModTime: fixedTime, Size: int64(len(f.Text))}
 	if f.Executable {
 		header.Mode = 0o755
 	}
 	var content io.Reader = strings.NewReader(f.Text)
 	switch {
 	case strings.HasSuffix(f.Path, "/"):
-		return nil // It was written as one of the folders above itself.
+		return nil // WriteLayer has written the folder along with its parents.
 	case f.Link != "":
 		header.Typeflag, header.Linkname, header.Mode = tar.TypeSymlink, f.Link, 0o777
 	case f.From != "":
@@ -93,10 +96,14 @@ func (f File) write(archive *tar.Writer) error {
 	return err
 }
 
-// WriteImage writes an image made of tar files in the format of docker save, which podman and ctr read too.
-func WriteImage(ctx context.Context, to string, tag name.Tag, config v1.Config, layers ...string) error {
+// WriteImage writes an image whose layers are tar files, in the format of docker save, which podman and ctr also read.
+func WriteImage(ctx context.Context, to, imageName string, config v1.Config, layers ...string) error {
+	tag, err := name.NewTag(imageName)
+	if err != nil {
+		return fmt.Errorf("naming the image: %w", err)
+	}
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: runtime.GOARCH, Created: v1.Time{Time: stamp}, Config: config, RootFS: v1.RootFS{Type: "layers"},
+		OS: "linux", Architecture: runtime.GOARCH, Created: v1.Time{Time: fixedTime}, Config: config, RootFS: v1.RootFS{Type: "layers"},
 	})
 	if err != nil {
 		return err
@@ -113,43 +120,46 @@ func WriteImage(ctx context.Context, to string, tag name.Tag, config v1.Config, 
 	return create(ctx, to, func(w io.Writer) error { return tarball.Write(tag, image, w) })
 }
 
-// plainLayer is a layer that is never compressed. The archive doesn't cross a network, and gzip would cost the
+// uncompressedLayer is a layer that is never compressed. The archive doesn't cross a network, and gzip would cost the
 // build and each node's boot many seconds.
-type plainLayer struct {
+type uncompressedLayer struct {
 	path string
 	hash v1.Hash
 	size int64
 }
 
-func openLayer(path string) (plainLayer, error) {
+func openLayer(path string) (uncompressedLayer, error) {
 	source, err := os.Open(path)
 	if err != nil {
-		return plainLayer{}, err
+		return uncompressedLayer{}, err
 	}
 	defer source.Close()
 	hash, size, err := v1.SHA256(source)
-	return plainLayer{path, hash, size}, err
+	return uncompressedLayer{path, hash, size}, err
 }
 
-func (l plainLayer) Digest() (v1.Hash, error)             { return l.hash, nil }
-func (l plainLayer) DiffID() (v1.Hash, error)             { return l.hash, nil }
-func (l plainLayer) Size() (int64, error)                 { return l.size, nil }
-func (l plainLayer) Compressed() (io.ReadCloser, error)   { return os.Open(l.path) }
-func (l plainLayer) Uncompressed() (io.ReadCloser, error) { return os.Open(l.path) }
-func (l plainLayer) MediaType() (types.MediaType, error)  { return types.DockerUncompressedLayer, nil }
+func (l uncompressedLayer) Digest() (v1.Hash, error)             { return l.hash, nil }
+func (l uncompressedLayer) DiffID() (v1.Hash, error)             { return l.hash, nil }
+func (l uncompressedLayer) Size() (int64, error)                 { return l.size, nil }
+func (l uncompressedLayer) Compressed() (io.ReadCloser, error)   { return os.Open(l.path) }
+func (l uncompressedLayer) Uncompressed() (io.ReadCloser, error) { return os.Open(l.path) }
+func (l uncompressedLayer) MediaType() (types.MediaType, error) {
+	return types.DockerUncompressedLayer, nil
+}
 
-// create fills a new file through a writer that fails once ctx has ended. It leaves no half of one.
+// create calls fill to write a new file, and removes the partial file after an error. Writes fail once ctx is done.
 func create(ctx context.Context, path string, fill func(io.Writer) error) error {
 	out, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(fill(writerFunc(func(p []byte) (int, error) {
+	err = fill(writerFunc(func(p []byte) (int, error) {
 		if ctx.Err() != nil {
 			return 0, context.Cause(ctx)
 		}
 		return out.Write(p)
-	})), out.Close())
+	}))
+	err = errors.Join(err, out.Close())
 	if info, statErr := os.Lstat(path); err != nil && statErr == nil && info.Mode().IsRegular() {
 		return errors.Join(err, os.Remove(path))
 	}
@@ -159,3 +169,20 @@ func create(ctx context.Context, path string, fill func(io.Writer) error) error 
 type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+// CheckReplaceable returns a usage error if path is a regular file that is neither empty nor an image from WriteImage.
+func CheckReplaceable(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !isOwnImage(path) {
+		return usage.Errorf("--out: %s is in the way, and rollcall replaces only images that it wrote: move it, or name another file", path)
+	}
+	return nil
+}
+
+func isOwnImage(path string) bool {
+	image, err := tarball.ImageFromPath(path, nil)
+	if err != nil {
+		return false
+	}
+	config, err := image.ConfigFile()
+	return err == nil && config.Created.Equal(fixedTime)
+}

@@ -48,7 +48,7 @@ func TestAnImageHoldsItsFilesUnderItsName(t *testing.T) {
 	g.Expect(os.WriteFile(source, []byte("code"), 0o600)).To(gomega.Succeed())
 	tag, err := name.NewTag("localhost/a/b:c")
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	g.Expect(WriteImage(t.Context(), archive, tag, v1.Config{},
+	g.Expect(WriteImage(t.Context(), archive, tag.String(), v1.Config{},
 		layerOf(t, File{Path: "a/text", Text: "old"}, File{Path: "a/empty/"}),
 		layerOf(t, File{Path: "a/text", Text: "new"}, File{Path: "a/link", Link: "text"}, File{Path: "run", Executable: true, From: source}),
 	)).To(gomega.Succeed())

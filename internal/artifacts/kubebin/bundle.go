@@ -3,70 +3,58 @@ package kubebin
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 )
 
-// The names of a node's binaries.
+// The names of the control plane binaries and the node binaries.
 const (
-	Kubelet = "kubelet"
-	Kubeadm = "kubeadm"
-	Kubectl = "kubectl"
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+	Kubelet           = "kubelet"
+	Kubeadm           = "kubeadm"
+	Kubectl           = "kubectl"
 )
 
-// kit is a group of binaries that are fetched together and share a cache entry.
-type kit struct {
-	// prefix begins the entry's name.
+// bundle is a group of binaries that are fetched together and share a cache entry.
+type bundle struct {
+	// prefix is the start of the cache entry's name.
 	prefix string
-	// label is the kit's name for people, with a place for the release.
-	label         string
+	// titleFormat names the bundle in messages. Its one verb takes the release.
+	titleFormat   string
 	names         []string
 	condaPackages []string
-	// otherRemedy ends the message that no source is in reach.
-	otherRemedy string
+	// extraRemedy is appended to the error when no source is reachable.
+	extraRemedy string
 }
 
 var (
-	serverKit = kit{
+	serverNames  = []string{APIServer, ControllerManager, Scheduler}
+	serverBundle = bundle{
 		prefix:        "kubernetes-",
-		label:         "Kubernetes %v",
-		names:         names,
+		titleFormat:   "Kubernetes %v",
+		names:         serverNames,
 		condaPackages: []string{condaPackage},
-		otherRemedy:   ", or pass --binaries with a folder that holds " + strings.Join(names, ", "),
+		extraRemedy:   ", or pass --binaries with a folder that holds " + strings.Join(serverNames, ", "),
 	}
-	nodeKit = kit{
+	nodeBundle = bundle{
 		prefix:        "node-binaries-",
-		label:         "the node binaries of Kubernetes %v",
+		titleFormat:   "the node binaries of Kubernetes %v",
 		names:         []string{Kubelet, Kubeadm, Kubectl},
 		condaPackages: []string{"kubernetes-node", "kubernetes-client"},
 	}
 )
 
-func (k kit) title(r Release) string { return fmt.Sprintf(k.label, r) }
+func (b bundle) title(r Release) string { return fmt.Sprintf(b.titleFormat, r) }
 
-// versionArgs make a binary print its version without asking a cluster.
-func versionArgs(name string) []string {
-	switch name {
-	case Kubeadm:
-		return []string{"version"}
-	case Kubectl:
-		return []string{"version", "--client"}
-	}
-	return []string{"--version"}
-}
+// versionArgs has the arguments that print the version without contacting a cluster, for binaries that lack --version.
+var versionArgs = map[string][]string{Kubeadm: {"version"}, Kubectl: {"version", "--client"}}
 
-// NodeSet is the paths of a node's binaries.
-type NodeSet struct{ Kubelet, Kubeadm, Kubectl string }
-
-// FindNode returns the node binaries that go with a control plane's, and gets them into the cache first if needed.
-func (f *Finder) FindNode(ctx context.Context, servers Set) (NodeSet, error) {
-	want, ok := ReleaseOf(servers.Version)
+// FindNode returns the folder with the node binaries of a version, and fetches them into the cache first if needed.
+func (f *Finder) FindNode(ctx context.Context, version string) (dir string, _ error) {
+	want, ok := ReleaseOf(version)
 	if !ok {
-		return NodeSet{}, fmt.Errorf("no node binaries go with the version %q, which is not a release", servers.Version)
+		return "", fmt.Errorf("no node binaries go with the version %q, which is not a release", version)
 	}
-	if err := f.ensure(ctx, nodeKit, want); err != nil {
-		return NodeSet{}, err
-	}
-	dir := f.cache.entry(nodeKit, want)
-	return NodeSet{filepath.Join(dir, Kubelet), filepath.Join(dir, Kubeadm), filepath.Join(dir, Kubectl)}, nil
+	return f.cache.entry(nodeBundle, want), f.ensureCached(ctx, nodeBundle, want)
 }

@@ -2,6 +2,7 @@ package kubebin
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/onsi/gomega"
@@ -9,15 +10,14 @@ import (
 
 func TestNodeBinariesHaveACacheEntryOfTheirOwn(t *testing.T) {
 	g := gomega.NewWithT(t)
-	f, downloads := mirror(t, whole)
-	servers := Set{Version: served.String()}
-	node, err := f.FindNode(t.Context(), servers)
+	f, downloads := mirror(t, sendWhole)
+	node, err := f.FindNode(t.Context(), mirrored.String())
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	g.Expect(f.FindNode(t.Context(), servers)).To(gomega.Equal(node))
-	g.Expect(downloads.Load()).To(gomega.BeEquivalentTo(len(nodeKit.names)))
+	g.Expect(f.FindNode(t.Context(), mirrored.String())).To(gomega.Equal(node))
+	g.Expect(downloads.Load()).To(gomega.BeEquivalentTo(len(nodeBundle.names)))
 	g.Expect(f.cache.Releases()).To(gomega.BeEmpty())
 
-	g.Expect(os.Truncate(node.Kubeadm, 12)).To(gomega.Succeed())
-	g.Expect(f.FindNode(t.Context(), servers)).To(gomega.Equal(node))
-	g.Expect(os.ReadFile(node.Kubeadm)).To(gomega.BeEquivalentTo(stand(served.String())))
+	g.Expect(os.Truncate(filepath.Join(node, Kubeadm), 12)).To(gomega.Succeed())
+	g.Expect(f.FindNode(t.Context(), mirrored.String())).To(gomega.Equal(node))
+	g.Expect(os.ReadFile(filepath.Join(node, Kubeadm))).To(gomega.BeEquivalentTo(fakeBinary(mirrored.String())))
 }

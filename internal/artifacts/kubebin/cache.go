@@ -24,13 +24,13 @@ const (
 	entrySuffix   = "-" + runtime.GOOS + "-" + runtime.GOARCH
 )
 
-var errDamaged = errors.New("the cached copy is damaged")
+var errCorrupt = errors.New("the cached copy is damaged")
 
-// Cache is a folder with one entry per release and kit. An entry appears by a rename, whole, and is checked against
-// its checksums on every use. Reading needs no lock and no right to write.
+// Cache is a folder with one entry per release and bundle of binaries. An entry is created atomically, and is verified
+// against its checksums on every use. Reading needs neither a lock nor write permission.
 type Cache struct{ Dir string }
 
-// UserCache is the cache in ROLLCALL_CACHE, else in the user's cache folder. Dir is "" if there is neither.
+// UserCache returns the cache in ROLLCALL_CACHE, or else in the user's cache folder. Its Dir is "" if neither is set.
 func UserCache() Cache {
 	if dir := os.Getenv(cacheVariable); dir != "" {
 		if absolute, err := filepath.Abs(dir); err == nil {
@@ -48,8 +48,8 @@ type checksum struct {
 	SHA256 string `json:"sha256"`
 }
 
-func (c Cache) entry(k kit, r Release) string {
-	return filepath.Join(c.Dir, k.prefix+r.String()+entrySuffix)
+func (c Cache) entry(b bundle, r Release) string {
+	return filepath.Join(c.Dir, b.prefix+r.String()+entrySuffix)
 }
 
 // Releases lists the cached releases, oldest first.
@@ -57,20 +57,18 @@ func (c Cache) Releases() []Release {
 	entries, _ := os.ReadDir(c.Dir) // A cache that can't be read holds nothing.
 	var versions []string
 	for _, entry := range entries {
-		if rest, ok := strings.CutPrefix(entry.Name(), serverKit.prefix); ok {
+		if rest, ok := strings.CutPrefix(entry.Name(), serverBundle.prefix); ok {
 			versions = append(versions, strings.TrimSuffix(rest, entrySuffix))
 		}
 	}
 	return slices.SortedFunc(slices.Values(exactReleases(versions)), Release.Compare)
 }
 
-// Verify checks a cached release against its checksums.
-func (c Cache) Verify(r Release) error {
-	return c.check(serverKit, r)
-}
+// Verify checks the control plane binaries of a cached release against their checksums.
+func (c Cache) Verify(r Release) error { return c.verify(serverBundle, r) }
 
-func (c Cache) check(k kit, r Release) error {
-	dir := c.entry(k, r)
+func (c Cache) verify(b bundle, r Release) error {
+	dir := c.entry(b, r)
 	if _, err := os.Stat(dir); err != nil || c.Dir == "" {
 		return os.ErrNotExist
 	}
@@ -80,23 +78,23 @@ func (c Cache) check(k kit, r Release) error {
 		err = json.Unmarshal(text, &recorded)
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %s: %w", errDamaged, manifestName, err)
+		return fmt.Errorf("%w: %s: %w", errCorrupt, manifestName, err)
 	}
-	actual, err := checksums(k, dir)
+	actual, err := checksums(b, dir)
 	if err != nil {
-		return fmt.Errorf("%w: %w", errDamaged, err)
+		return fmt.Errorf("%w: %w", errCorrupt, err)
 	}
 	for _, sum := range actual {
 		if !slices.Contains(recorded, sum) {
-			return fmt.Errorf("%w: %s doesn't match its checksum", errDamaged, filepath.Join(dir, sum.Name))
+			return fmt.Errorf("%w: %s doesn't match its checksum", errCorrupt, filepath.Join(dir, sum.Name))
 		}
 	}
 	return nil
 }
 
-func checksums(k kit, dir string) ([]checksum, error) {
+func checksums(b bundle, dir string) ([]checksum, error) {
 	var sums []checksum
-	for _, name := range k.names {
+	for _, name := range b.names {
 		path := filepath.Join(dir, name)
 		if err := CheckExecutable(path); err != nil {
 			return nil, err
@@ -111,8 +109,8 @@ func checksums(k kit, dir string) ([]checksum, error) {
 }
 
 // store moves the folder bin into the cache. The caller holds the release's lock.
-func (c Cache) store(k kit, r Release, bin string) error {
-	sums, err := checksums(k, bin)
+func (c Cache) store(b bundle, r Release, bin string) error {
+	sums, err := checksums(b, bin)
 	if err != nil {
 		return err
 	}
@@ -123,13 +121,13 @@ func (c Cache) store(k kit, r Release, bin string) error {
 	if err := os.WriteFile(filepath.Join(bin, manifestName), text, 0o644); err != nil {
 		return err
 	}
-	if err := os.RemoveAll(c.entry(k, r)); err != nil {
+	if err := os.RemoveAll(c.entry(b, r)); err != nil {
 		return err
 	}
-	return os.Rename(bin, c.entry(k, r))
+	return os.Rename(bin, c.entry(b, r))
 }
 
-// Writable makes the cache's folder, and checks that a release could be stored there.
+// Writable creates the cache's folder if necessary, and returns an error unless the user can write to it.
 func (c Cache) Writable() error {
 	if c.Dir == "" {
 		return fmt.Errorf("there is no cache folder, since HOME is not set: set %s", cacheVariable)
@@ -144,17 +142,17 @@ func (c Cache) Writable() error {
 	return nil
 }
 
-// Lock takes the lock of the entry at path, and waits for it if need be. what names the entry for people.
-func (c Cache) Lock(ctx context.Context, path, what string, out io.Writer) (unlock func(), err error) {
+// Lock blocks until it holds the lock of the entry at path. While it waits, it shows the entry's title on out.
+func (c Cache) Lock(ctx context.Context, path, title string, out io.Writer) (unlock func(), err error) {
 	if err := c.Writable(); err != nil {
 		return nil, err
 	}
 	lock := flock.New(path+".lock", flock.SetPermissions(0o644))
 	held, err := lock.TryLock()
 	if err == nil && !held {
-		step := progress.Begin(out, "Waiting for another rollcall that is getting %s", what)
+		task := progress.Begin(out, "Waiting for another rollcall that is getting %s", title)
 		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
-		step.End(err)
+		task.End(err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("locking the cache: %w", err)

@@ -14,16 +14,13 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/proc"
 )
 
-// condaPackage stands for its siblings too in a search: one recipe builds them all.
+// condaPackage is the only package that is searched for. The same conda recipe builds the node and client packages.
 const condaPackage = "kubernetes-server"
 
-// conda gets conda-forge's package through the user's own client, which checks its checksum.
+// conda installs conda-forge's packages with the user's own client, which verifies their checksums.
 type conda struct{}
 
-func (conda) Name() string  { return condaName }
-func (conda) Title() string { return "conda-forge" }
-
-func (conda) Through() (string, error) {
+func (conda) Location() (string, error) {
 	for _, client := range []string{"micromamba", "mamba", "conda"} {
 		if path, err := exec.LookPath(client); err == nil {
 			return path, nil
@@ -32,22 +29,22 @@ func (conda) Through() (string, error) {
 	return "", errors.New("no micromamba, mamba or conda on PATH")
 }
 
-func (c conda) run(ctx context.Context, work, verb string, args ...string) ([]byte, error) {
-	client, err := c.Through()
+func (c conda) run(ctx context.Context, work, subcommand string, args ...string) ([]byte, error) {
+	client, err := c.Location()
 	if err != nil {
 		return nil, err
 	}
 	return proc.Output(ctx, proc.Command{
-		Name: filepath.Base(client) + " " + verb,
+		Name: filepath.Base(client) + " " + subcommand,
 		Path: client,
-		Args: append([]string{verb, "--override-channels", "--channel", "conda-forge"}, args...),
-		// The client's downloads stay in the work folder, and go with it.
+		Args: append([]string{subcommand, "--override-channels", "--channel", "conda-forge"}, args...),
+		// The client's downloads stay in the work folder, and are removed with it.
 		Env: []string{"CONDA_PKGS_DIRS=" + filepath.Join(work, "pkgs"), "CONDA_REGISTER_ENVS=false"},
 	})
 }
 
-func (c conda) Offers(ctx context.Context, _ Release, work string) ([]Release, error) {
-	ctx, cancel := context.WithTimeout(ctx, askLimit)
+func (c conda) List(ctx context.Context, _ Release, work string) ([]Release, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	out, err := c.run(ctx, work, "search", "--json", condaPackage)
 	if err != nil {
@@ -56,55 +53,55 @@ func (c conda) Offers(ctx context.Context, _ Release, work string) ([]Release, e
 	return parseCondaSearch(out)
 }
 
-// parseCondaSearch reads both mamba's and conda's form of the answer.
+// parseCondaSearch parses the JSON output of mamba search or conda search.
 func parseCondaSearch(out []byte) ([]Release, error) {
 	type build struct {
 		Version string `json:"version"`
 	}
-	var answer struct {
+	var output struct {
 		Conda []build `json:"kubernetes-server"`
 		Mamba struct {
 			Builds []build `json:"pkgs"`
 		} `json:"result"`
 	}
-	if err := json.Unmarshal(out, &answer); err != nil {
+	if err := json.Unmarshal(out, &output); err != nil {
 		return nil, fmt.Errorf("reading the client's list of packages: %w", err)
 	}
 	var versions []string
-	for _, b := range slices.Concat(answer.Conda, answer.Mamba.Builds) {
+	for _, b := range slices.Concat(output.Conda, output.Mamba.Builds) {
 		versions = append(versions, b.Version)
 	}
 	if len(versions) == 0 {
-		// A client that can't load the channel's index may answer with an empty list.
+		// A client that can't load the channel's index may print an empty list.
 		return nil, fmt.Errorf("the client lists no %s at all for this platform", condaPackage)
 	}
 	return exactReleases(versions), nil
 }
 
-func (c conda) Has(ctx context.Context, release Release, work string) error {
-	offered, err := c.Offers(ctx, release, work)
-	if err == nil && !slices.Contains(offered, release) {
-		return errNotThere
+func (c conda) Check(ctx context.Context, release Release, work string) error {
+	listed, err := c.List(ctx, release, work)
+	if err == nil && !slices.Contains(listed, release) {
+		return errReleaseNotFound
 	}
 	return err
 }
 
-func (c conda) Fetch(ctx context.Context, o order) error {
-	prefix := filepath.Join(o.work, "env")
+func (c conda) Fetch(ctx context.Context, request fetchRequest) error {
+	prefix := filepath.Join(request.work, "env")
 	args := []string{"--yes", "--quiet", "--no-deps", "--prefix", prefix}
-	for _, name := range o.kit.condaPackages {
-		args = append(args, name+"=="+strings.TrimPrefix(o.release.String(), "v"))
+	for _, name := range request.bundle.condaPackages {
+		args = append(args, name+"=="+strings.TrimPrefix(request.release.String(), "v"))
 	}
-	if _, err := c.run(ctx, o.work, "create", args...); err != nil {
+	if _, err := c.run(ctx, request.work, "create", args...); err != nil {
 		return err
 	}
-	for _, name := range o.kit.names {
+	for _, name := range request.bundle.names {
 		// The client may be set to install symbolic links into its package folder.
 		path, err := filepath.EvalSymlinks(filepath.Join(prefix, "bin", name))
 		if err != nil {
 			return err
 		}
-		if err := os.Link(path, filepath.Join(o.bin, name)); err != nil {
+		if err := os.Link(path, filepath.Join(request.bin, name)); err != nil {
 			return err
 		}
 	}

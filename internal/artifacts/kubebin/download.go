@@ -25,24 +25,21 @@ const (
 // download gets the official release, or a mirror of it, and checks each file against its published checksum.
 type download struct {
 	base string
-	// stall is how long a transfer may go without a byte.
-	stall time.Duration
-	// pauses are the waits between tries. The next source may be a long build, so a passing failure must not lead there.
-	pauses []time.Duration
+	// idleTimeout is how long a transfer may go without a byte.
+	idleTimeout time.Duration
+	// backoff is the delay before each retry. The next source may be a long build, which a transient failure must not trigger.
+	backoff []time.Duration
 }
 
 func newDownload() download {
 	return download{
-		base:   strings.TrimRight(cmp.Or(os.Getenv(mirrorVariable), officialURL), "/"),
-		stall:  30 * time.Second,
-		pauses: []time.Duration{time.Second / 2, time.Second, 2 * time.Second, 4 * time.Second},
+		base:        strings.TrimRight(cmp.Or(os.Getenv(mirrorVariable), officialURL), "/"),
+		idleTimeout: 30 * time.Second,
+		backoff:     []time.Duration{time.Second / 2, time.Second, 2 * time.Second, 4 * time.Second},
 	}
 }
 
-func (download) Name() string  { return downloadName }
-func (download) Title() string { return "the release download" }
-
-func (d download) Through() (string, error) {
+func (d download) Location() (string, error) {
 	if runtime.GOOS != "linux" {
 		return "", errors.New("server binaries are released for Linux only")
 	}
@@ -57,39 +54,39 @@ func binaryPath(release Release, name string) string {
 	return fmt.Sprintf("/%v/bin/%s/%s/%s", release, runtime.GOOS, runtime.GOARCH, name)
 }
 
-func (d download) Offers(ctx context.Context, series Release, _ string) ([]Release, error) {
-	newest, err := d.word(ctx, fmt.Sprintf("/stable-%d.%d.txt", series.Major, series.Minor))
+func (d download) List(ctx context.Context, series Release, _ string) ([]Release, error) {
+	newest, err := d.firstWord(ctx, fmt.Sprintf("/stable-%d.%d.txt", series.Major, series.Minor))
 	return exactReleases([]string{newest}), err
 }
 
-func (d download) Has(ctx context.Context, release Release, _ string) error {
-	_, err := d.word(ctx, binaryPath(release, APIServer)+".sha256")
+func (d download) Check(ctx context.Context, release Release, _ string) error {
+	_, err := d.firstWord(ctx, binaryPath(release, APIServer)+".sha256")
 	return err
 }
 
-func (d download) Fetch(ctx context.Context, o order) error {
-	for _, name := range o.kit.names {
-		if err := d.fetchOne(ctx, o, name); err != nil {
-			// The release exists, so a file that is missing from it must not read as errNotThere.
+func (d download) Fetch(ctx context.Context, request fetchRequest) error {
+	for _, name := range request.bundle.names {
+		if err := d.fetchBinary(ctx, request, name); err != nil {
+			// The release exists, so a file that is missing from it must not read as errReleaseNotFound.
 			return fmt.Errorf("%s: %s", name, err.Error())
 		}
 	}
 	return nil
 }
 
-func (d download) fetchOne(ctx context.Context, o order, name string) error {
-	want, err := d.word(ctx, binaryPath(o.release, name)+".sha256")
+func (d download) fetchBinary(ctx context.Context, request fetchRequest, name string) error {
+	want, err := d.firstWord(ctx, binaryPath(request.release, name)+".sha256")
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(o.bin, name)
+	path := filepath.Join(request.bin, name)
 	err = d.retry(ctx, func() error {
 		file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o755)
 		if err != nil {
 			return err
 		}
-		err = d.get(ctx, binaryPath(o.release, name), file, func(done, total int64) error {
-			o.step.Detail("%s, %d of %d MiB", name, done>>20, max(done, total)>>20)
+		err = d.get(ctx, binaryPath(request.release, name), file, func(done, total int64) error {
+			request.task.Detail("%s, %d of %d MiB", name, done>>20, max(done, total)>>20)
 			return nil
 		})
 		return errors.Join(err, file.Close())
@@ -104,8 +101,8 @@ func (d download) fetchOne(ctx context.Context, o order, name string) error {
 	return err
 }
 
-// word returns the first word of a small text file.
-func (d download) word(ctx context.Context, path string) (string, error) {
+// firstWord downloads and returns the first word of a small text file.
+func (d download) firstWord(ctx context.Context, path string) (string, error) {
 	var text strings.Builder
 	err := d.retry(ctx, func() error {
 		text.Reset()
@@ -119,14 +116,14 @@ func (d download) word(ctx context.Context, path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for word := range strings.FieldsSeq(text.String()) {
-		return word, nil
+	if words := strings.Fields(text.String()); len(words) > 0 {
+		return words[0], nil
 	}
 	return "", fmt.Errorf("%s is empty", path)
 }
 
-// transient marks a failure that another try may not meet.
-type transient struct {
+// transientError is a failure that is worth a retry.
+type transientError struct {
 	error
 	// retryAfter is how long the server asks its clients to wait.
 	retryAfter time.Duration
@@ -135,74 +132,74 @@ type transient struct {
 // maxRetryAfter bounds the wait that a server may ask for.
 const maxRetryAfter = time.Minute
 
-// retry calls try again after each transient failure, until the pauses are used up.
+// retry calls try until it returns anything but a transientError, or the delays of the backoff are used up.
 func (d download) retry(ctx context.Context, try func() error) error {
-	for _, pause := range d.pauses {
+	for _, delay := range d.backoff {
 		err := try()
-		var failure transient
-		if !errors.As(err, &failure) {
+		failure, ok := errors.AsType[transientError](err)
+		if !ok {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(max(pause, min(failure.retryAfter, maxRetryAfter))):
+		case <-time.After(max(delay, min(failure.retryAfter, maxRetryAfter))):
 		}
 	}
 	return try()
 }
 
-// statusError is nil for a response that has the file.
+// statusError returns nil for a 200 response, and otherwise an error whose type tells whether to retry.
 func statusError(response *http.Response, address string) error {
 	err := fmt.Errorf("%s: %s", address, response.Status)
 	switch code := response.StatusCode; {
 	case code == http.StatusOK:
 		return nil
 	case code == http.StatusNotFound:
-		return errNotThere
+		return errReleaseNotFound
 	case code == http.StatusRequestTimeout || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
-		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // Without a number, the usual pause applies.
-		return transient{err, time.Duration(seconds) * time.Second}
+		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // Without a number, the usual delay applies.
+		return transientError{err, time.Duration(seconds) * time.Second}
 	}
 	return err
 }
 
-func (d download) get(ctx context.Context, path string, to io.Writer, advanced func(done, total int64) error) error {
-	shown, err := d.Through()
+func (d download) get(ctx context.Context, path string, to io.Writer, onProgress func(done, total int64) error) error {
+	redacted, err := d.Location()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(d.stall, func() { cancel(fmt.Errorf("no data from %s for %v", shown, d.stall)) })
+	watchdog := time.AfterFunc(d.idleTimeout, func() { cancel(fmt.Errorf("no data from %s for %v", redacted, d.idleTimeout)) })
 	defer watchdog.Stop()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.base+path, nil)
 	if err != nil {
 		return err
 	}
 	response, err := http.DefaultClient.Do(request)
-	if lookup := new(net.DNSError); errors.As(err, &lookup) && lookup.IsNotFound {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
 		return err
 	} else if err != nil {
-		return transient{error: cmp.Or(context.Cause(ctx), err)}
+		return transientError{error: cmp.Or(context.Cause(ctx), err)}
 	}
 	defer response.Body.Close()
-	if err := statusError(response, shown+path); err != nil {
+	if err := statusError(response, redacted+path); err != nil {
 		return err
 	}
 	buffer := make([]byte, 256<<10)
 	for done := int64(0); ; {
 		n, readErr := response.Body.Read(buffer)
-		watchdog.Reset(d.stall)
+		watchdog.Reset(d.idleTimeout)
 		done += int64(n)
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return err
 		}
-		if err := advanced(done, response.ContentLength); err != nil || errors.Is(readErr, io.EOF) {
+		if err := onProgress(done, response.ContentLength); err != nil || errors.Is(readErr, io.EOF) {
 			return err
 		}
 		if readErr != nil {
-			return transient{error: fmt.Errorf("cut off after %d bytes: %w", done, cmp.Or(context.Cause(ctx), readErr))}
+			return transientError{error: fmt.Errorf("cut off after %d bytes: %w", done, cmp.Or(context.Cause(ctx), readErr))}
 		}
 	}
 }

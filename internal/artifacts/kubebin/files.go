@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// CheckExecutable says why this user can't execute path, if so.
+// CheckExecutable returns an error unless path is a regular file that the user may execute.
 func CheckExecutable(path string) error {
 	info, err := os.Stat(path)
 	switch {
@@ -35,7 +35,7 @@ func checkWritable(dir string) error {
 	return nil
 }
 
-// SHA256 returns a file's checksum in hex.
+// SHA256 returns a file's SHA-256 checksum in hex.
 func SHA256(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {

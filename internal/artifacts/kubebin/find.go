@@ -18,16 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// The names of the binaries.
-const (
-	APIServer         = "kube-apiserver"
-	ControllerManager = "kube-controller-manager"
-	Scheduler         = "kube-scheduler"
-)
-
-var names = []string{APIServer, ControllerManager, Scheduler}
-
-// Set is the paths of a control plane's binaries, and the API server's version.
+// Set holds the paths of a control plane's binaries, and the API server's version.
 type Set struct {
 	Version           string
 	APIServer         string
@@ -35,15 +26,15 @@ type Set struct {
 	Scheduler         string
 }
 
-// SetIn names the binaries in dir.
+// SetIn returns the Set of the binaries in dir. It doesn't check that they exist.
 func SetIn(dir, version string) Set {
 	return Set{version, filepath.Join(dir, APIServer), filepath.Join(dir, ControllerManager), filepath.Join(dir, Scheduler)}
 }
 
-// ErrUnknownRelease is the cause when the sources were reached and don't have the release.
+// ErrUnknownRelease is wrapped by the error of Find when the sources were reached and don't have the release.
 var ErrUnknownRelease = errors.New("unknown Kubernetes release")
 
-// Finder looks for binaries.
+// Finder looks up the binaries of releases, and fetches missing ones into the cache.
 type Finder struct {
 	folder   *Set
 	cache    Cache
@@ -51,7 +42,7 @@ type Finder struct {
 	progress io.Writer
 }
 
-// NewFinder checks the folder, which may be "", and reads ROLLCALL_CACHE and ROLLCALL_SOURCES.
+// NewFinder returns a Finder that prefers the binaries in folder, which may be "". It reads ROLLCALL_CACHE and ROLLCALL_SOURCES.
 func NewFinder(ctx context.Context, folder string, progress io.Writer) (*Finder, error) {
 	sources, err := enabledSources()
 	if err != nil {
@@ -73,7 +64,7 @@ func readFolder(ctx context.Context, folder string) (Set, error) {
 	if err != nil {
 		return Set{}, err
 	}
-	for _, name := range names {
+	for _, name := range serverNames {
 		if err := CheckExecutable(filepath.Join(dir, name)); err != nil {
 			return Set{}, err
 		}
@@ -82,7 +73,7 @@ func readFolder(ctx context.Context, folder string) (Set, error) {
 	return SetIn(dir, version), err
 }
 
-// FindDefault returns the folder's binaries, whatever their release, or else those of the default release.
+// FindDefault returns the binaries in the Finder's folder, whatever their release, or else those of the default release.
 func (f *Finder) FindDefault(ctx context.Context) (Set, error) {
 	if f.folder != nil {
 		return *f.folder, nil
@@ -90,10 +81,10 @@ func (f *Finder) FindDefault(ctx context.Context) (Set, error) {
 	return f.Find(ctx, Default)
 }
 
-// Find returns a release's binaries, and gets them into the cache first if needed.
+// Find returns a release's binaries, and fetches them into the cache first if needed.
 func (f *Finder) Find(ctx context.Context, want Release) (Set, error) {
 	if !want.supported() {
-		return Set{}, usage.Errorf("Kubernetes %v is too old: rollcall works with %v and later", want, oldest)
+		return Set{}, usage.Errorf("Kubernetes %v is too old: rollcall works with %v and later", want, oldestSupported)
 	}
 	if f.folder != nil {
 		if has, ok := ReleaseOf(f.folder.Version); ok && want.Covers(has) {
@@ -107,14 +98,14 @@ func (f *Finder) Find(ctx context.Context, want Release) (Set, error) {
 			return Set{}, err
 		}
 	}
-	if err := f.ensure(ctx, serverKit, want); err != nil {
+	if err := f.ensureCached(ctx, serverBundle, want); err != nil {
 		return Set{}, err
 	}
-	return SetIn(f.cache.entry(serverKit, want), want.String()), nil
+	return SetIn(f.cache.entry(serverBundle, want), want.String()), nil
 }
 
-// newestPatch takes the newest patch that is cached or ready-made. A build takes many minutes, so the module
-// is asked only for a series that has no other.
+// newestPatch returns the newest patch of a series that is cached or available prebuilt. A build takes many minutes, so
+// the Go module is queried only if there is no such patch.
 func (f *Finder) newestPatch(ctx context.Context, series Release) (Release, error) {
 	outside := func(r Release) bool { return !series.Covers(r) }
 	found := slices.DeleteFunc(f.cache.Releases(), outside)
@@ -125,41 +116,42 @@ func (f *Finder) newestPatch(ctx context.Context, series Release) (Release, erro
 	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
 	var attempts []attempt
 	for _, s := range f.sources {
-		if s.Name() == moduleName && len(found) > 0 {
+		if s.name == moduleName && len(found) > 0 {
 			continue
 		}
-		offered, err := s.Offers(ctx, series, work.Path)
-		offered = slices.DeleteFunc(offered, outside)
-		if err == nil && len(offered) == 0 {
-			err = errNotThere
+		listed, err := s.List(ctx, series, work.Path)
+		listed = slices.DeleteFunc(listed, outside)
+		if err == nil && len(listed) == 0 {
+			err = errReleaseNotFound
 		}
-		found, attempts = append(found, offered...), append(attempts, attempt{s, err})
+		found = append(found, listed...)
+		attempts = append(attempts, attempt{s, err})
 	}
 	if len(found) == 0 || ctx.Err() != nil {
-		return Release{}, f.giveUp(ctx, serverKit, series, attempts)
+		return Release{}, f.unavailableError(ctx, serverBundle, series, attempts)
 	}
 	return slices.MaxFunc(found, Release.Compare), nil
 }
 
-// ensure gets a kit into the cache, unless a sound copy is there.
-func (f *Finder) ensure(ctx context.Context, k kit, want Release) error {
-	if f.cache.check(k, want) == nil {
+// ensureCached fetches a bundle into the cache from the first source that works, unless an intact copy is there.
+func (f *Finder) ensureCached(ctx context.Context, b bundle, want Release) error {
+	if f.cache.verify(b, want) == nil {
 		return nil
 	}
-	unlock, err := f.cache.Lock(ctx, f.cache.entry(k, want), k.title(want), f.progress)
+	unlock, err := f.cache.Lock(ctx, f.cache.entry(b, want), b.title(want), f.progress)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	err = f.cache.check(k, want)
+	err = f.cache.verify(b, want)
 	if err == nil {
-		return nil // Another run fetched it while this one waited.
-	} else if errors.Is(err, errDamaged) {
+		return nil // Another run fetched the bundle while this run waited for the lock.
+	} else if errors.Is(err, errCorrupt) {
 		progress.Note(f.progress, "getting %v again: %v", want, err)
 	}
 	var attempts []attempt
 	for _, s := range f.sources {
-		err := f.fetchFrom(ctx, s, k, want)
+		err := f.fetchFrom(ctx, s, b, want)
 		if err == nil {
 			return nil
 		}
@@ -168,90 +160,118 @@ func (f *Finder) ensure(ctx context.Context, k kit, want Release) error {
 			break
 		}
 	}
-	return f.giveUp(ctx, k, want, attempts)
+	return f.unavailableError(ctx, b, want, attempts)
 }
 
-func (f *Finder) fetchFrom(ctx context.Context, s source, k kit, want Release) (err error) {
+func (f *Finder) fetchFrom(ctx context.Context, s source, b bundle, want Release) (err error) {
 	work, err := tempdir.New(f.cache.Dir)
 	if err != nil {
 		return err
 	}
 	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
-	if err := s.Has(ctx, want, work.Path); err != nil {
+	if err := s.Check(ctx, want, work.Path); err != nil {
 		return err
 	}
-	step := progress.Begin(f.progress, "Getting %s from %s", k.title(want), s.Title())
-	defer func() { step.End(err) }()
+	task := progress.Begin(f.progress, "Getting %s from %s", b.title(want), s.title)
+	defer func() { task.End(err) }()
 	bin := filepath.Join(work.Path, "bin")
 	if err := os.Mkdir(bin, 0o755); err != nil {
 		return err
 	}
-	if err := s.Fetch(ctx, order{k, want, work.Path, bin, step}); err != nil {
+	if err := s.Fetch(ctx, fetchRequest{b, want, work.Path, bin, task}); err != nil {
 		return err
 	}
-	for _, name := range k.names {
-		version, err := askVersion(ctx, filepath.Join(bin, name), versionArgs(name))
+	for _, name := range b.names {
+		version, err := AskVersion(ctx, filepath.Join(bin, name), versionArgs[name]...)
 		if err != nil {
 			return err
 		}
 		if got, _ := ReleaseOf(version); got != want {
-			return fmt.Errorf("its %s gives the version %q", name, version)
+			return fmt.Errorf("its %s reports the version %q", name, version)
 		}
 	}
-	return f.cache.store(k, want, bin)
+	return f.cache.store(b, want, bin)
 }
 
 type attempt struct {
-	source source
-	err    error
+	source
+	err error
 }
 
-// giveUp tells a release that doesn't exist, which is wrong input, from one that is out of reach.
-func (f *Finder) giveUp(ctx context.Context, k kit, want Release, attempts []attempt) error {
+// unavailableError explains why no attempt succeeded. It returns a usage error if the release doesn't exist, and an
+// ordinary error if the sources were unreachable.
+func (f *Finder) unavailableError(ctx context.Context, b bundle, want Release, attempts []attempt) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	var lacking []string
-	certain := false
+	var lacking []source
+	var titles []string
 	for _, a := range attempts {
-		if errors.Is(a.err, errNotThere) {
-			lacking = append(lacking, a.source.Title())
-			certain = certain || a.source.Name() != condaName // conda-forge skips many releases.
+		if errors.Is(a.err, errReleaseNotFound) {
+			lacking = append(lacking, a.source)
+			titles = append(titles, a.title)
 		}
 	}
-	if certain || len(lacking) > 0 && len(lacking) == len(attempts) {
-		return usage.Errorf("%w %v: not to be had from %s%s", ErrUnknownRelease, want, strings.Join(lacking, " or "), f.nearest(ctx, want, attempts))
+	hint := f.nearestReleaseHint(ctx, want, lacking)
+	hasEveryRelease := func(s source) bool { return s.name != condaName } // conda-forge skips many releases.
+	if slices.ContainsFunc(lacking, hasEveryRelease) || len(lacking) > 0 && len(lacking) == len(attempts) {
+		return usage.Errorf("%w %v: not available from %s%s", ErrUnknownRelease, want, strings.Join(titles, " or "), hint)
 	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "can't get %s for %s/%s. Tried:\n  cache: not in %s\n", k.title(want), runtime.GOOS, runtime.GOARCH, f.cache.Dir)
+	text := fmt.Sprintf("can't get %s for %s/%s. Tried:\n  cache: not in %s\n", b.title(want), runtime.GOOS, runtime.GOARCH, f.cache.Dir)
 	for _, a := range attempts {
-		fmt.Fprintf(&text, "  %s: %s\n", a.source.Name(), strings.ReplaceAll(a.err.Error(), "\n", "\n  "))
+		text += fmt.Sprintf("  %s: %s\n", a.name, strings.ReplaceAll(a.err.Error(), "\n", "\n  "))
 	}
 	if len(f.sources) < len(allSources()) {
-		fmt.Fprintf(&text, "  (%s=%s rules out the other sources)\n", sourcesVariable, os.Getenv(sourcesVariable))
+		text += fmt.Sprintf("  (%s=%s rules out the other sources)\n", sourcesVariable, os.Getenv(sourcesVariable))
 	}
-	text.WriteString("Bring one of these in reach" + k.otherRemedy + f.nearest(ctx, want, attempts))
-	return errors.New(text.String())
+	return errors.New(text + "Make one of these sources reachable" + b.extraRemedy + hint)
 }
 
-// nearest ends a message about a release that can't be had with the nearest that can, if there is one. It asks only
-// the sources that have answered.
-func (f *Finder) nearest(ctx context.Context, want Release, attempts []attempt) string {
+// nearestReleaseHint returns the end of an error message, which names the release nearest to want that is cached or
+// that a reachable source lists. It returns "" if there is none.
+func (f *Finder) nearestReleaseHint(ctx context.Context, want Release, reachable []source) string {
 	work, err := tempdir.New(os.TempDir())
 	if err != nil {
 		return ""
 	}
 	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
-	offered := f.cache.Releases()
-	for _, a := range attempts {
-		if errors.Is(a.err, errNotThere) {
-			more, _ := a.source.Offers(ctx, want, work.Path) // The other sources' offers will do.
-			offered = append(offered, more...)
-		}
+	available := f.cache.Releases()
+	for _, s := range reachable {
+		listed, _ := s.List(ctx, want, work.Path) // The other sources' lists are enough for a hint.
+		available = append(available, listed...)
 	}
-	offered = slices.DeleteFunc(offered, func(r Release) bool { return r == want || !r.supported() })
-	if len(offered) == 0 {
+	available = slices.DeleteFunc(available, func(r Release) bool { return r == want || !r.supported() })
+	if len(available) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("; the nearest that can be had is %v", want.ByNearness(offered)[0])
+	return fmt.Sprintf("; the nearest available release is %v", want.SortByDistance(available)[0])
+}
+
+// FetchAll parses releases as a user writes them, and fetches each into the cache. With none, it fetches Default.
+func FetchAll(ctx context.Context, releases []string, out io.Writer) ([]Set, error) {
+	var wanted []Release
+	for _, text := range releases {
+		release, ok := ParseRelease(text)
+		if !ok {
+			return nil, usage.Errorf("%q is not a release such as 1.34.3 or 1.34", text)
+		}
+		if note := VendorNote(text); note != "" {
+			progress.Note(out, "%s", note)
+		}
+		wanted = append(wanted, release)
+	}
+	if len(wanted) == 0 {
+		wanted = []Release{Default}
+	}
+	finder, err := NewFinder(ctx, "", out)
+	if err != nil {
+		return nil, err
+	}
+	sets := make([]Set, len(wanted))
+	for i, release := range wanted {
+		if sets[i], err = finder.Find(ctx, release); err != nil {
+			return nil, err
+		}
+	}
+	return sets, nil
 }

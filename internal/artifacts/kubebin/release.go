@@ -22,14 +22,14 @@ type Release struct {
 	Pre string
 }
 
-// AnyPatch stands for the newest patch to be had.
+// AnyPatch is the Patch of a Release that means a whole series, and so its newest available patch.
 const AnyPatch = -1
 
 var (
 	// Default is the release used when none is named.
 	Default = Release{Major: 1, Minor: 34, Patch: 3}
-	// oldest is the first release with maxSurge on by default.
-	oldest = Release{Major: 1, Minor: 22, Patch: AnyPatch}
+	// oldestSupported is the first release with maxSurge on by default.
+	oldestSupported = Release{Major: 1, Minor: 22, Patch: AnyPatch}
 
 	releasePattern = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4})(-(?:alpha|beta|rc)\.\d{1,4})?([-+][-+.\w]+)?)?$`)
 	// noVendorSuffix matches the suffix of a build between two pre-releases, and that of a file's name.
@@ -37,7 +37,7 @@ var (
 	versionPattern = regexp.MustCompile(`\bv\d+\.\d+\.\d+[-+.\w]*`)
 )
 
-// ParseRelease reads 1.30.3, v1.30.3, 1.30 or 1.35.0-rc.1. A vendor's version, such as v1.33.4-eks-b9364f6, gives the
+// ParseRelease parses 1.30.3, v1.30.3, 1.30 or 1.35.0-rc.1. A vendor's version, such as v1.33.4-eks-b9364f6, gives the
 // upstream release that it is built from.
 func ParseRelease(text string) (Release, bool) {
 	match := releasePattern.FindStringSubmatch(text)
@@ -53,13 +53,13 @@ func ParseRelease(text string) (Release, bool) {
 	return Release{numbers[0], numbers[1], numbers[2], match[4]}, true
 }
 
-// VendorNote says which release stands in for a vendor's version. It is "" for any other text.
+// VendorNote returns a notice that names the upstream release used for a vendor's version, or "" for any other text.
 func VendorNote(text string) string {
 	release, ok := ParseRelease(text)
 	if !ok || releasePattern.FindStringSubmatch(text)[5] == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s is taken for a vendor's version: its upstream release %v is used, which lacks the vendor's patches", text, release)
+	return fmt.Sprintf("%s looks like a vendor's version: its upstream release %v is used, which lacks the vendor's patches", text, release)
 }
 
 // ReleaseOf returns the supported release that a binary's version, such as v1.30.3-dirty, is a build of.
@@ -75,7 +75,7 @@ func (r Release) String() string {
 	return fmt.Sprintf("v%d.%d.%d%s", r.Major, r.Minor, r.Patch, r.Pre)
 }
 
-// Compare orders releases by age.
+// Compare orders releases from oldest to newest.
 func (r Release) Compare(other Release) int {
 	return cmp.Or(
 		cmp.Compare(r.Major, other.Major), cmp.Compare(r.Minor, other.Minor), cmp.Compare(r.Patch, other.Patch),
@@ -88,9 +88,9 @@ func (r Release) Covers(exact Release) bool {
 	return r == exact || r.Patch == AnyPatch && r.Major == exact.Major && r.Minor == exact.Minor && exact.Pre == ""
 }
 
-// ByNearness returns the releases in order of their distance from r. Of two that are as near, a final release comes
-// before a pre-release, and then the newer one first.
-func (r Release) ByNearness(releases []Release) []Release {
+// SortByDistance returns a copy of releases with the nearest to r first. At equal distance, a final release comes before
+// a pre-release, and a newer release before an older one.
+func (r Release) SortByDistance(releases []Release) []Release {
 	apart := func(a, b int) int { return max(a-b, b-a) }
 	distance := func(other Release) []int {
 		patches := 0
@@ -104,19 +104,18 @@ func (r Release) ByNearness(releases []Release) []Release {
 	})
 }
 
-func (r Release) supported() bool { return r.Compare(oldest) >= 0 }
+func (r Release) supported() bool { return r.Compare(oldestSupported) >= 0 }
 
-// versionLimit bounds --version, which a wrapper script may ignore and run for ever.
-const versionLimit = 10 * time.Second
+// versionTimeout bounds --version, since a wrapper script may ignore the flag and never exit.
+const versionTimeout = 10 * time.Second
 
-// AskVersion returns the version that an executable prints for --version, or "" if it prints none.
-// The only errors are a file that can't be run and the end of ctx.
-func AskVersion(ctx context.Context, path string) (string, error) {
-	return askVersion(ctx, path, []string{"--version"})
-}
-
-func askVersion(ctx context.Context, path string, args []string) (string, error) {
-	limited, cancel := context.WithTimeout(ctx, versionLimit)
+// AskVersion runs an executable with args, by default --version, and returns the version that it prints, or "" if it
+// prints none. It returns an error only if the file can't be run or ctx is done.
+func AskVersion(ctx context.Context, path string, args ...string) (string, error) {
+	if len(args) == 0 {
+		args = []string{"--version"}
+	}
+	limited, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
 	// An empty KUBECONFIG keeps a program that ignores the flag away from the user's own cluster.
 	out, err := proc.Output(limited, proc.Command{Name: path, Path: path, Args: args, Env: []string{"KUBECONFIG=/dev/null"}})

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// Newer reports whether one version is above another. One that can't be read is the oldest.
+// Newer reports whether version a is newer than version b. A version that can't be parsed counts as the oldest.
 func Newer(a, b string) bool {
 	first, err := version.ParseGeneric(a)
 	if err != nil {
@@ -17,7 +17,7 @@ func Newer(a, b string) bool {
 	return err != nil || first.GreaterThan(second)
 }
 
-// MinorsApart is how many minor releases the second version is ahead of the first, or 0 if one can't be read.
+// MinorsApart returns how many minor releases version b is ahead of version a, or 0 if either can't be parsed.
 func MinorsApart(a, b string) int {
 	first, firstErr := version.ParseGeneric(a)
 	second, secondErr := version.ParseGeneric(b)
@@ -27,15 +27,16 @@ func MinorsApart(a, b string) int {
 	return int(second.Minor()) - int(first.Minor())
 }
 
-// Skew says so if Kubernetes doesn't support a subject on an API server, and is "" otherwise. Its policy is about
-// kube-controller-manager, which may be one minor release older and never newer.
+// Skew returns a warning if a subject's version breaks Kubernetes' version skew policy on an API server, and otherwise "".
+// The policy covers only kube-controller-manager, which may be one minor release older and never newer.
 func Skew(name, subject, server string) string {
 	apart := MinorsApart(subject, server)
 	switch {
 	case name != ControllerManager || apart == 0 || apart == 1:
 		return ""
-	case strings.HasPrefix(subject, "v0.0.0"): // What go build gives.
-		return fmt.Sprintf("%s %s names no release, so its version skew from the API server %s is unknown; choose that with --kubernetes", name, subject, server)
+	case strings.HasPrefix(subject, "v0.0.0"): // A plain go build reports this version.
+		return fmt.Sprintf("%s %s names no release, so its version skew from the API server %s is unknown; choose that with --kubernetes",
+			name, subject, server)
 	}
 	return fmt.Sprintf("%s %s runs on the API server %s, a version skew that Kubernetes doesn't support", name, subject, server)
 }

@@ -18,35 +18,45 @@ const (
 	downloadName    = "download"
 	moduleName      = "module"
 
-	// askLimit bounds a question to a source, so that a network which drops packets can't hang a run.
-	askLimit = 3 * time.Minute
+	// queryTimeout bounds a query to a source, so that a network which drops packets can't hang a run.
+	queryTimeout = 3 * time.Minute
 )
 
-// errNotThere is a source's own answer that it lacks a release, unlike a failure to reach it.
-var errNotThere = errors.New("it doesn't have this release")
+// errReleaseNotFound means that a source was reached and doesn't have the release.
+var errReleaseNotFound = errors.New("it doesn't have this release")
 
-// source is somewhere outside the machine that binaries come from. work is a folder for temporary files.
-type source interface {
-	// Name is the word for it in ROLLCALL_SOURCES, and Title the one for people.
-	Name() string
-	Title() string
-	// Through names the program or address that the source is reached through, without trying it.
-	Through() (string, error)
-	// Offers lists releases, among them the newest of the series if the source has any.
-	Offers(ctx context.Context, series Release, work string) ([]Release, error)
-	Has(ctx context.Context, release Release, work string) error
-	Fetch(ctx context.Context, o order) error
+// source is a remote origin of binaries. Its name selects it in ROLLCALL_SOURCES, and its title is for messages.
+type source struct {
+	name, title string
+	fetcher
 }
 
-// order asks a source to put a kit's binaries into bin.
-type order struct {
-	kit       kit
+// fetcher is the client of a source. work is a folder for temporary files.
+type fetcher interface {
+	// Location returns the program or URL through which the source is reached. It uses no network.
+	Location() (string, error)
+	// List returns available releases, which include the newest patch of the series if the source has any.
+	List(ctx context.Context, series Release, work string) ([]Release, error)
+	// Check returns nil if the source has the release, and errReleaseNotFound if it is known not to.
+	Check(ctx context.Context, release Release, work string) error
+	Fetch(ctx context.Context, request fetchRequest) error
+}
+
+// fetchRequest asks a source to put the binaries of a bundle into the folder bin.
+type fetchRequest struct {
+	bundle    bundle
 	release   Release
 	work, bin string
-	step      *progress.Step
+	task      *progress.Step
 }
 
-func allSources() []source { return []source{conda{}, newDownload(), module{}} }
+func allSources() []source {
+	return []source{
+		{condaName, "conda-forge", conda{}},
+		{downloadName, "the release download", newDownload()},
+		{moduleName, "its Go module", module{}},
+	}
+}
 
 func enabledSources() ([]source, error) {
 	all := allSources()
@@ -55,14 +65,14 @@ func enabledSources() ([]source, error) {
 		return all, nil
 	}
 	for _, name := range wanted {
-		if !slices.ContainsFunc(all, func(s source) bool { return s.Name() == name }) {
-			return nil, usage.Errorf("%s: unknown source %q: use a list out of %s, %s and %s", sourcesVariable, name, condaName, downloadName, moduleName)
+		if !slices.ContainsFunc(all, func(s source) bool { return s.name == name }) {
+			return nil, usage.Errorf("%s: unknown source %q: use one or more of conda, download and module", sourcesVariable, name)
 		}
 	}
-	return slices.DeleteFunc(all, func(s source) bool { return !slices.Contains(wanted, s.Name()) }), nil
+	return slices.DeleteFunc(all, func(s source) bool { return !slices.Contains(wanted, s.name) }), nil
 }
 
-// SourceState says what an enabled source would be reached through, or why it can't be.
+// SourceState describes an enabled source: the program or URL through which it is reached, or why it is unusable.
 type SourceState struct {
 	Name, Through string
 	Err           error
@@ -73,13 +83,13 @@ func Sources() ([]SourceState, error) {
 	sources, err := enabledSources()
 	var states []SourceState
 	for _, s := range sources {
-		through, err := s.Through()
-		states = append(states, SourceState{s.Name(), through, err})
+		location, err := s.Location()
+		states = append(states, SourceState{s.name, location, err})
 	}
 	return states, err
 }
 
-// exactReleases picks the releases out of a list of versions.
+// exactReleases parses a list of versions, and drops those that are invalid, name a whole series or are a vendor's.
 func exactReleases(versions []string) []Release {
 	var releases []Release
 	for _, version := range versions {

@@ -1,5 +1,5 @@
-// Package shardimage packs rollcall and Kubernetes binaries into an image whose container can do a run on the
-// local cluster, or play a shard of the fleet. It needs no base image, no container runtime and no registry.
+// Package shardimage packs rollcall and Kubernetes binaries into an image whose container can run rollcall on the
+// local cluster, or simulate a shard of the fleet. It needs no base image, no container runtime and no registry.
 package shardimage
 
 import (
@@ -27,60 +27,44 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// DefaultTag is the one that docs/shards-job.yaml names.
+// DefaultTag is the image name that docs/shards-job.yaml uses.
 const DefaultTag = "localhost/rollcall/shard:latest"
 
-// Order is an image to build.
+// Order configures Build.
 type Order struct {
 	// Rollcall is the path of a rollcall executable for Linux.
 	Rollcall string
-	// Releases go into the image's cache. With none, the default release does.
+	// Releases lists the Kubernetes releases for the image's cache. If it is empty, the default release is used.
 	Releases []string
-	// FleetOnly leaves them all out.
+	// FleetOnly leaves out all releases, since a shard of the fleet needs none.
 	FleetOnly bool
 	Tag, Out  string
 	Progress  io.Writer
 }
 
-// Build writes an archive for docker load, podman load or kind load image-archive.
-func Build(ctx context.Context, order Order) (err error) {
-	tag, err := name.NewTag(order.Tag)
-	if err != nil {
+// Build writes the image as an archive for docker load, podman load or kind load image-archive.
+func Build(ctx context.Context, options Order) (err error) {
+	if _, err := name.NewTag(options.Tag); err != nil {
 		return usage.Errorf("--tag: %w", err)
 	}
-	if err := imagefile.CheckOut(order.Out); err != nil {
+	if err := imagefile.CheckReplaceable(options.Out); err != nil {
 		return err
 	}
-	rollcall := imagefile.Program("rollcall", order.Rollcall)
-	files, err := withLibraries(ctx, nil, rollcall)
+	rollcall := imagefile.Program("rollcall", options.Rollcall)
+	files, err := appendWithLibraries(ctx, nil, rollcall)
 	if err != nil {
 		return usage.Errorf("--rollcall: %w; make build writes bin/rollcall", err)
 	}
-	// Under this name it plays a shard of the fleet.
+	// Started through this link, rollcall runs as a shard of the fleet.
 	files = append(files, imagefile.File{Path: path.Join(path.Dir(rollcall.Path), string(fleet.Role)), Link: path.Base(rollcall.Path)})
-	var sets []kubebin.Set
-	if !order.FleetOnly {
-		if sets, err = kubebin.FetchAll(ctx, order.Releases, order.Progress); err != nil {
+	if !options.FleetOnly {
+		if files, err = appendReleases(ctx, files, options); err != nil {
 			return err
-		}
-	}
-	for _, set := range sets {
-		dir := filepath.Dir(set.APIServer)
-		entries, err := os.ReadDir(dir)
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			from := filepath.Join(dir, entry.Name())
-			file := imagefile.File{Path: path.Join("cache", filepath.Base(dir), entry.Name()), From: from, Executable: kubebin.CheckExecutable(from) == nil}
-			if files, err = withLibraries(ctx, files, file); err != nil {
-				return err
-			}
 		}
 	}
 
-	step := progress.Begin(order.Progress, "Writing %s to %s", tag, order.Out)
-	defer func() { step.End(err) }()
+	task := progress.Begin(options.Progress, "Writing %s to %s", options.Tag, options.Out)
+	defer func() { task.End(err) }()
 	work, err := tempdir.New(os.TempDir())
 	if err != nil {
 		return err
@@ -90,7 +74,7 @@ func Build(ctx context.Context, order Order) (err error) {
 	if err := imagefile.WriteLayer(ctx, layer, files); err != nil {
 		return err
 	}
-	return imagefile.WriteImage(ctx, order.Out, tag, v1.Config{
+	return imagefile.WriteImage(ctx, options.Out, options.Tag, v1.Config{
 		Entrypoint: []string{"/" + rollcall.Path},
 		User:       "65532:65532",
 		// The image has no conda client, so a release that it lacks is an error and never a download.
@@ -98,12 +82,33 @@ func Build(ctx context.Context, order Order) (err error) {
 	}, layer)
 }
 
-var libraryPath = regexp.MustCompile(`(?m)(/\S+) \(0x`)
+// appendReleases fetches the releases, and appends the files of their cache entries.
+func appendReleases(ctx context.Context, files []imagefile.File, options Order) ([]imagefile.File, error) {
+	sets, err := kubebin.FetchAll(ctx, options.Releases, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	for _, set := range sets {
+		dir := filepath.Dir(set.APIServer)
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			file := imagefile.File{Path: path.Join("cache", filepath.Base(dir), entry.Name()), From: filepath.Join(dir, entry.Name())}
+			file.Executable = kubebin.CheckExecutable(file.From) == nil
+			if files, err = appendWithLibraries(ctx, files, file); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return files, nil
+}
 
-// withLibraries adds a file, and for an executable this machine's loader and libraries where it needs them.
-func withLibraries(ctx context.Context, files []imagefile.File, file imagefile.File) ([]imagefile.File, error) {
+// appendWithLibraries appends a file and, if it is dynamically linked, the host's loader and libraries. It skips duplicates.
+func appendWithLibraries(ctx context.Context, files []imagefile.File, file imagefile.File) ([]imagefile.File, error) {
 	add := func(file imagefile.File) {
-		if !slices.ContainsFunc(files, func(has imagefile.File) bool { return has.Path == file.Path }) {
+		if !slices.ContainsFunc(files, func(other imagefile.File) bool { return other.Path == file.Path }) {
 			files = append(files, file)
 		}
 	}
@@ -111,14 +116,25 @@ func withLibraries(ctx context.Context, files []imagefile.File, file imagefile.F
 	if !file.Executable {
 		return files, nil
 	}
-	binary, err := elf.Open(file.From)
+	libraries, err := sharedLibraries(ctx, file.From)
+	for _, library := range libraries {
+		add(imagefile.File{Path: library[1:], From: library, Executable: true})
+	}
+	return files, err
+}
+
+var lddLibraryPath = regexp.MustCompile(`(?m)(/\S+) \(0x`)
+
+// sharedLibraries returns the absolute paths of an executable's loader and libraries, or none if it is statically linked.
+func sharedLibraries(ctx context.Context, executable string) ([]string, error) {
+	binary, err := elf.Open(executable)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a Linux executable: %w", file.From, err)
+		return nil, fmt.Errorf("%s is not a Linux executable: %w", executable, err)
 	}
 	defer binary.Close() //nolint:errcheck // It was only read.
 	at := slices.IndexFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 	if at < 0 {
-		return files, nil
+		return nil, nil
 	}
 	loader, err := io.ReadAll(io.LimitReader(binary.Progs[at].Open(), int64(binary.Progs[at].Filesz)-1))
 	if err != nil {
@@ -128,13 +144,10 @@ func withLibraries(ctx context.Context, files []imagefile.File, file imagefile.F
 	if err != nil {
 		return nil, err
 	}
-	listing, err := proc.Output(ctx, proc.Command{Name: "ldd", Path: ldd, Args: []string{file.From}})
-	needed := []string{string(loader)}
-	for _, match := range libraryPath.FindAllSubmatch(listing, -1) {
-		needed = append(needed, string(match[1]))
+	listing, err := proc.Output(ctx, proc.Command{Name: "ldd", Path: ldd, Args: []string{executable}})
+	paths := []string{string(loader)}
+	for _, match := range lddLibraryPath.FindAllSubmatch(listing, -1) {
+		paths = append(paths, string(match[1]))
 	}
-	for _, library := range needed {
-		add(imagefile.File{Path: library[1:], From: library, Executable: true})
-	}
-	return files, err
+	return paths, err
 }

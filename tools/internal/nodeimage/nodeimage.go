@@ -3,9 +3,9 @@
 package nodeimage
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -22,63 +22,59 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Repository is the image's name unless another is given. Its tag is the release.
+// Repository is the default repository of the image. The default tag is the release.
 const Repository = "localhost/rollcall/node"
 
-// Options say which image to build.
+// Options configures Build.
 type Options struct {
 	// Kubernetes is a release such as 1.34.3, or a series such as 1.34.
 	Kubernetes string
-	// Out is the archive to write. It appears whole or not at all.
+	// Out is the archive to write. It is created atomically.
 	Out string
-	// Tag may be "".
+	// Tag is the image's name, or "" for the default.
 	Tag string
 	// Progress may be nil.
 	Progress io.Writer
 }
 
-// parts is the paths of what an image is made of.
-type parts struct {
-	servers           kubebin.Set
-	node              kubebin.NodeSet
-	root, etcd, pause string
-	// names has the image that kubeadm expects for each program.
-	names map[string]name.Tag
+// inputs holds what an image is built from.
+type inputs struct {
+	// version is the Kubernetes version, nodeDir the folder of its node binaries, and root Debian as a tar file.
+	version, nodeDir, root string
+	// binaries and images have, for each of podPrograms, its executable and the image name that kubeadm expects.
+	binaries, images map[string]string
 }
 
 // Build writes an archive for podman load or docker load, and returns the image's name.
 func Build(ctx context.Context, o Options) (tag string, err error) {
-	release, err := o.check()
+	release, err := o.validate()
 	if err != nil {
 		return "", err
 	}
 	if runtime.GOOS != "linux" {
 		return "", errors.New("a node image can be built on Linux only: build it there and copy the archive")
 	}
-	// The work folder lies beside the archive, so that a rename can deliver it.
+	// The work folder is next to the output file, so that the archive can be renamed into place.
 	work, err := tempdir.New(filepath.Dir(o.Out))
 	if err != nil {
 		return "", usage.Errorf("--out: can't write to %s: %w", filepath.Dir(o.Out), err)
 	}
 	defer func() { err = errors.Join(err, work.Remove()) }()
-	p, err := gather(ctx, release, o.Progress)
+	in, err := fetchInputs(ctx, release, o.Progress)
 	if err != nil {
 		return "", err
 	}
-	tag = o.Tag
-	if tag == "" {
-		tag = Repository + ":" + p.servers.Version
-	}
-	step := progress.Begin(o.Progress, "Writing %s", o.Out)
-	defer func() { step.End(err) }()
+	tag = cmp.Or(o.Tag, Repository+":"+in.version)
+	task := progress.Begin(o.Progress, "Writing %s", o.Out)
+	defer func() { task.End(err) }()
 	archive := filepath.Join(work.Path, "node.tar")
-	if err := p.assemble(ctx, work.Path, tag, archive); err != nil {
+	if err := in.assemble(ctx, work.Path, tag, archive); err != nil {
 		return "", err
 	}
 	return tag, os.Rename(archive, o.Out)
 }
 
-func (o Options) check() (kubebin.Release, error) {
+func (o Options) validate() (kubebin.Release, error) {
 	release, ok := kubebin.ParseRelease(o.Kubernetes)
 	if !ok {
 		return release, usage.Errorf("--kubernetes: %q is not a release such as %v", o.Kubernetes, kubebin.Default)
@@ -92,61 +88,63 @@ func (o Options) check() (kubebin.Release, error) {
 	if _, err := name.NewTag(o.Tag); o.Tag != "" && err != nil {
 		return release, usage.Errorf("--tag: %q is not an image name such as %s:%v", o.Tag, Repository, kubebin.Default)
 	}
-	return release, imagefile.CheckOut(o.Out)
+	return release, imagefile.CheckReplaceable(o.Out)
 }
 
-func gather(ctx context.Context, release kubebin.Release, out io.Writer) (p parts, err error) {
+func fetchInputs(ctx context.Context, release kubebin.Release, out io.Writer) (in inputs, err error) {
 	finder, err := kubebin.NewFinder(ctx, "", out)
 	if err != nil {
-		return p, err
+		return in, err
 	}
 	cache := buildcache.Store{Cache: kubebin.UserCache(), Progress: out}
-	// A missing tool is reported before minutes go into the other parts.
-	if err := cache.CanMake(rootFilesystem(), etcdProgram(), pauseProgram()); err != nil {
-		return p, err
+	// Report a missing tool before spending minutes on the other inputs.
+	if err := cache.CheckTools(rootFilesystem(), etcdProgram, pauseProgram); err != nil {
+		return in, err
 	}
-	if p.servers, err = finder.Find(ctx, release); err != nil {
-		return p, err
+	servers, err := finder.Find(ctx, release)
+	if err != nil {
+		return in, err
 	}
-	if p.node, err = finder.FindNode(ctx, p.servers); err != nil {
-		return p, err
+	in.version = servers.Version
+	in.binaries = map[string]string{
+		kubebin.APIServer: servers.APIServer, kubebin.ControllerManager: servers.ControllerManager, kubebin.Scheduler: servers.Scheduler,
 	}
-	if p.names, err = expectedImages(ctx, p.node.Kubeadm, p.servers.Version); err != nil {
-		return p, err
+	if in.nodeDir, err = finder.FindNode(ctx, in.version); err != nil {
+		return in, err
 	}
-	if p.root, err = cache.Get(ctx, rootFilesystem()); err != nil {
-		return p, err
+	if in.images, err = expectedImages(ctx, filepath.Join(in.nodeDir, kubebin.Kubeadm), in.version); err != nil {
+		return in, err
 	}
-	if p.etcd, err = cache.Get(ctx, etcdProgram()); err != nil {
-		return p, err
+	if in.root, err = cache.Get(ctx, rootFilesystem()); err != nil {
+		return in, err
 	}
-	p.pause, err = cache.Get(ctx, pauseProgram())
-	return p, err
+	if in.binaries[etcdName], err = cache.Get(ctx, etcdProgram); err != nil {
+		return in, err
+	}
+	in.binaries[pauseName], err = cache.Get(ctx, pauseProgram)
+	return in, err
 }
 
-// assemble stacks three layers, the one that changes least at the bottom: Debian, the binaries, the settings.
-func (p parts) assemble(ctx context.Context, work, tag, archive string) error {
-	binaries, err := p.podImages(ctx, work)
+// assemble writes an image of three layers, starting with the one that changes least: Debian, the binaries, the settings.
+func (in inputs) assemble(ctx context.Context, work, tag, archive string) error {
+	binaries, err := in.podImages(ctx, work)
 	if err != nil {
 		return err
 	}
-	binaries = append(binaries,
-		imagefile.Program(kubebin.Kubelet, p.node.Kubelet), imagefile.Program(kubebin.Kubeadm, p.node.Kubeadm), imagefile.Program(kubebin.Kubectl, p.node.Kubectl))
-	settings, err := nodeFiles(p.servers.Version, p.names[pauseName].String())
+	for _, program := range []string{kubebin.Kubelet, kubebin.Kubeadm, kubebin.Kubectl} {
+		binaries = append(binaries, imagefile.Program(program, filepath.Join(in.nodeDir, program)))
+	}
+	settings, err := nodeFiles(in.version, in.images[pauseName])
 	if err != nil {
 		return err
 	}
-	layers := []string{p.root, filepath.Join(work, "binaries.layer"), filepath.Join(work, "settings.layer")}
+	layers := []string{in.root, filepath.Join(work, "binaries.layer"), filepath.Join(work, "settings.layer")}
 	for i, files := range [][]imagefile.File{binaries, settings} {
 		if err := imagefile.WriteLayer(ctx, layers[i+1], files); err != nil {
 			return err
 		}
 	}
-	named, err := name.NewTag(tag)
-	if err != nil {
-		return fmt.Errorf("naming the image: %w", err)
-	}
-	return imagefile.WriteImage(ctx, archive, named, v1.Config{
+	return imagefile.WriteImage(ctx, archive, tag, v1.Config{
 		Entrypoint: []string{"/usr/local/sbin/node-boot", "/sbin/init"},
 		// systemd learns from the variable that it is in a container. kind overrides the value under podman.
 		Env:        []string{imagefile.SearchPath, "container=docker"},

@@ -1,8 +1,12 @@
 package nodeimage
 
 import (
+	"archive/tar"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -15,11 +19,11 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/proc"
 )
 
-// podPrograms are those that get an image inside the node image.
+// podPrograms lists the programs whose container images are preloaded in the node image.
 var podPrograms = []string{pauseName, etcdName, kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler}
 
-// expectedImages asks kubeadm which image it will name for each program. Given an exact release, it uses no network.
-func expectedImages(ctx context.Context, kubeadm, version string) (map[string]name.Tag, error) {
+// expectedImages asks kubeadm for the image name of every program. Given an exact release, it uses no network.
+func expectedImages(ctx context.Context, kubeadm, version string) (map[string]string, error) {
 	out, err := proc.Output(ctx, proc.Command{
 		Name: "kubeadm", Path: kubeadm, Args: []string{"config", "images", "list", "--kubernetes-version", version},
 	})
@@ -29,14 +33,14 @@ func expectedImages(ctx context.Context, kubeadm, version string) (map[string]na
 	return parseImageList(string(out))
 }
 
-func parseImageList(list string) (map[string]name.Tag, error) {
-	names := map[string]name.Tag{}
+func parseImageList(list string) (map[string]string, error) {
+	names := map[string]string{}
 	for line := range strings.FieldsSeq(list) {
 		tag, err := name.NewTag(line, name.StrictValidation)
 		if err != nil {
 			return nil, fmt.Errorf("reading kubeadm's list of images: %w", err)
 		}
-		names[path.Base(tag.RepositoryStr())] = tag
+		names[path.Base(tag.RepositoryStr())] = line
 	}
 	for _, wanted := range podPrograms {
 		if _, ok := names[wanted]; !ok {
@@ -46,32 +50,53 @@ func parseImageList(list string) (map[string]name.Tag, error) {
 	return names, nil
 }
 
-// podImages wraps each program in an image, and returns the archives as files of the node, for node-images to import.
-func (p parts) podImages(ctx context.Context, work string) ([]imagefile.File, error) {
-	binaries := map[string]string{
-		pauseName: p.pause, etcdName: p.etcd,
-		kubebin.APIServer: p.servers.APIServer, kubebin.ControllerManager: p.servers.ControllerManager, kubebin.Scheduler: p.servers.Scheduler,
-	}
-	base, err := loader(p.root)
+// podImages builds an image for each of podPrograms, and returns the archives as files of the node. The node-images
+// script imports them at boot.
+func (in inputs) podImages(ctx context.Context, work string) ([]imagefile.File, error) {
+	base, err := dynamicLoader(in.root)
 	if err != nil {
 		return nil, err
 	}
 	var archives []imagefile.File
-	for _, each := range podPrograms {
-		binary := imagefile.Program(each, binaries[each])
-		layer, archive := filepath.Join(work, each+".layer"), filepath.Join(work, each+".tar")
+	for _, program := range podPrograms {
+		binary := imagefile.Program(program, in.binaries[program])
+		layer, archive := filepath.Join(work, program+".layer"), filepath.Join(work, program+".tar")
 		if err := imagefile.WriteLayer(ctx, layer, append([]imagefile.File{binary}, base...)); err != nil {
 			return nil, err
 		}
 		config := v1.Config{Entrypoint: []string{"/" + binary.Path}, Env: []string{imagefile.SearchPath}}
-		if err := imagefile.WriteImage(ctx, archive, p.names[each], config, layer); err != nil {
+		if err := imagefile.WriteImage(ctx, archive, in.images[program], config, layer); err != nil {
 			return nil, err
 		}
 		folder := "control-plane"
-		if each == pauseName {
+		if program == pauseName {
 			folder = "all"
 		}
-		archives = append(archives, imagefile.File{Path: path.Join("kind/images", folder, each+".tar"), From: archive})
+		archives = append(archives, imagefile.File{Path: path.Join("kind/images", folder, program+".tar"), From: archive})
 	}
 	return archives, nil
+}
+
+// dynamicLoader extracts the dynamic loader from the root filesystem's tar file, and returns it at the paths where
+// executables expect it. conda-forge's servers use no library, but from 1.33 on they name a loader. Its path can't be
+// read from them: their section tables are malformed, and debug/elf rejects them.
+func dynamicLoader(root string) ([]imagefile.File, error) {
+	source, err := os.Open(root)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	for archive := tar.NewReader(source); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil, errors.New("the root filesystem has no dynamic loader")
+		} else if err != nil {
+			return nil, err
+		}
+		folder, base := path.Split(header.Name)
+		if header.Typeflag == tar.TypeReg && strings.HasSuffix(folder, "-linux-gnu/") && strings.HasPrefix(base, "ld-linux-") {
+			content, err := io.ReadAll(archive)
+			return []imagefile.File{{Path: "lib/" + base, Executable: true, Text: string(content)}, {Path: "lib64", Link: "lib"}}, err
+		}
+	}
 }

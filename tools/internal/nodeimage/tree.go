@@ -10,17 +10,17 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 )
 
-// tree is laid over the root filesystem.
+// tree holds the files that are added to the root filesystem.
 //
 //go:embed tree
 var tree embed.FS
 
-const units = "etc/systemd/system/"
+const unitsDir = "etc/systemd/system/"
 
-// systemdDriverSince is the first release whose kubelet kind gives the systemd cgroup driver.
+// systemdDriverSince is the first release for which kind configures the kubelet with the systemd cgroup driver.
 var systemdDriverSince = kubebin.Release{Major: 1, Minor: 24}
 
-// maskedUnits would act on the machine's kernel or terminals, which a privileged container shares, or wake an idle node.
+// maskedUnits would act on the host's kernel or terminals, which a privileged container shares, or wake an idle node.
 var maskedUnits = []string{
 	"getty.target", "getty@.service", "console-getty.service",
 	"systemd-binfmt.service", "proc-sys-fs-binfmt_misc.automount", "systemd-sysctl.service", "systemd-modules-load.service",
@@ -35,21 +35,22 @@ func nodeFiles(version, pauseImage string) ([]imagefile.File, error) {
 		{Path: "kind/version", Text: version + "\n"},
 		{Path: "etc/cni/net.d/"},
 		{Path: "etc/kubernetes/manifests/"},
-		// Debian keeps the plug-ins in one place, and those who add their own look in the other.
+		// Debian installs the CNI plug-ins in /usr/lib/cni, but network add-ons expect them in /opt/cni/bin.
 		{Path: "opt/cni/bin", Link: "../../usr/lib/cni"},
-		{Path: units + "multi-user.target.wants/kubelet.service", Link: "../kubelet.service"},
+		{Path: unitsDir + "multi-user.target.wants/kubelet.service", Link: "../kubelet.service"},
 	}
 	for _, unit := range maskedUnits {
-		files = append(files, imagefile.File{Path: units + unit, Link: "/dev/null"})
+		files = append(files, imagefile.File{Path: unitsDir + unit, Link: "/dev/null"})
 	}
 	release, _ := kubebin.ReleaseOf(version)
-	blanks := strings.NewReplacer("@PAUSE_IMAGE@", pauseImage, "@SYSTEMD_CGROUP@", strconv.FormatBool(release.Compare(systemdDriverSince) >= 0))
+	systemdCgroup := release.Compare(systemdDriverSince) >= 0
+	placeholders := strings.NewReplacer("@PAUSE_IMAGE@", pauseImage, "@SYSTEMD_CGROUP@", strconv.FormatBool(systemdCgroup))
 	err := fs.WalkDir(tree, "tree", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		content, err := tree.ReadFile(path)
-		text := blanks.Replace(string(content))
+		text := placeholders.Replace(string(content))
 		files = append(files, imagefile.File{Path: strings.TrimPrefix(path, "tree/"), Executable: strings.HasPrefix(text, "#!"), Text: text})
 		return err
 	})

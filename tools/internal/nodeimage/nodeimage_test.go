@@ -2,6 +2,7 @@ package nodeimage
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/imagefile"
 )
 
-func TestKubeadmNamesTheImages(t *testing.T) {
+func TestParseImageList(t *testing.T) {
 	g := gomega.NewWithT(t)
 	const list = `example.test/kube-apiserver:v1.34.3
 example.test/kube-controller-manager:v1.34.3
@@ -22,7 +23,7 @@ example.test/pause:3.10.1
 	g.Expect(parseImageList(list)).Error().To(gomega.MatchError("kubeadm lists no image for etcd"))
 	names, err := parseImageList(list + "example.test/etcd:3.6.5-0\n")
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	g.Expect(names[etcdName].String()).To(gomega.Equal("example.test/etcd:3.6.5-0"))
+	g.Expect(names[etcdName]).To(gomega.Equal("example.test/etcd:3.6.5-0"))
 }
 
 func TestTheNodeHasWhatKindReadsAndNoCNIConfiguration(t *testing.T) {
@@ -52,6 +53,20 @@ func TestContainerdHasTheKubeletsCgroupDriver(t *testing.T) {
 func TestAFailureOfMmdebstrapComesWithItsRemedy(t *testing.T) {
 	g := gomega.NewWithT(t)
 	g.Expect(withRemedy(errors.New("E: unable to unshare"))).To(gomega.MatchError(gomega.ContainSubstring("run this as root")))
-	g.Expect(withRemedy(errors.New("E: Failed to fetch InRelease"))).To(gomega.MatchError(gomega.ContainSubstring("archive in reach")))
+	g.Expect(withRemedy(errors.New("E: Failed to fetch InRelease"))).To(gomega.MatchError(gomega.ContainSubstring("archive reachable")))
 	g.Expect(withRemedy(errors.New("E: disk full"))).To(gomega.MatchError("E: disk full"))
+}
+
+func layerOf(t *testing.T, files ...imagefile.File) string {
+	path := filepath.Join(t.TempDir(), "layer")
+	gomega.NewWithT(t).Expect(imagefile.WriteLayer(t.Context(), path, files)).To(gomega.Succeed())
+	return path
+}
+
+func TestTheLoaderComesFromTheRootFilesystem(t *testing.T) {
+	g := gomega.NewWithT(t)
+	link := imagefile.File{Path: "usr/lib64/ld-linux-x86-64.so.2", Link: "elsewhere"}
+	g.Expect(dynamicLoader(layerOf(t, link))).Error().To(gomega.MatchError(gomega.ContainSubstring("no dynamic loader")))
+	g.Expect(dynamicLoader(layerOf(t, link, imagefile.File{Path: "usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", Text: "code"}))).
+		To(gomega.ConsistOf(imagefile.File{Path: "lib/ld-linux-x86-64.so.2", Executable: true, Text: "code"}, imagefile.File{Path: "lib64", Link: "lib"}))
 }
