@@ -1,5 +1,5 @@
-// Package admission recognises the refusals of a cluster's admission control: its plug-ins, policies, quotas and
-// webhooks. On someone else's cluster they are no fault of the controller under test.
+// Package admission recognises writes that a cluster's admission control has rejected: its plug-ins, policies, quotas or
+// webhooks. On an existing cluster such a rejection is no fault of the controller under test.
 package admission
 
 import (
@@ -15,10 +15,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// Only the wording tells these apart: policies and webhooks choose their own status codes, and an Event has none.
+// The API server's message is all that identifies a rejection: policies and webhooks choose their own status codes, and an Event has none.
 var (
 	denied = regexp.MustCompile(` is forbidden: |admission webhook ".*" denied the request`)
-	// These are worded like refusals, but come from authorization, and from a namespace that is being removed.
+	// notPolicy matches messages that are worded like rejections, but come from authorization or a terminating namespace.
 	notPolicy   = regexp.MustCompile(` is forbidden: (User ".*" cannot |unable to create new content in namespace )`)
 	webhookDown = regexp.MustCompile(`failed calling webhook "`)
 )
@@ -27,17 +27,17 @@ func isDenial(message string) bool {
 	return denied.MatchString(message) && !notPolicy.MatchString(message)
 }
 
-// Refusal is admission's denial of a write.
+// Refusal is the error for a write that admission control has rejected.
 type Refusal struct {
-	// Message is the API server's.
+	// Message is the API server's explanation.
 	Message string
 }
 
 func (r *Refusal) Error() string {
-	return "the cluster's admission control refuses a write: " + r.Message
+	return "the cluster's admission control rejects a write: " + r.Message
 }
 
-// RefusalIn returns nil unless err is the API server's reply to a write that admission has denied.
+// RefusalIn returns the rejection if err is the API server's reply to a write that admission has denied, and otherwise nil.
 func RefusalIn(err error) *Refusal {
 	var status apierrors.APIStatus
 	if errors.As(err, &status) && isDenial(status.Status().Message) {
@@ -46,11 +46,11 @@ func RefusalIn(err error) *Refusal {
 	return nil
 }
 
-// Reported reads the Events of a namespace, in which a controller says why it could not write a pod. Only they show
-// a policy that depends on who writes, as OpenShift's do. Events about the objects named in except don't count.
+// Reported looks for admission failures in the Events of a namespace, where a controller says why it could not write a
+// pod. Only Events reveal a policy that depends on the writer, as OpenShift's do. It ignores the objects named in except.
 //
-// It returns a *Refusal, another error if a webhook is down or the list fails, or nil. A user who may not list Events
-// gets nil.
+// It returns a *Rejection for a rejected write, another error if a webhook is down or the list fails, and otherwise nil.
+// It also returns nil if the user may not list Events.
 func Reported(ctx context.Context, client kubernetes.Interface, namespace string, except ...string) error {
 	events, err := client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
 	if apierrors.IsForbidden(err) {
@@ -70,10 +70,12 @@ func Reported(ctx context.Context, client kubernetes.Interface, namespace string
 	return nil
 }
 
-// TryPod returns what admission makes of a pod of a template. It stores nothing. The pod has an owner, since some
-// policies refuse pods without one.
-func TryPod(ctx context.Context, client kubernetes.Interface, namespace string, template *corev1.PodTemplateSpec, owner metav1.OwnerReference) (*corev1.Pod, error) {
+// TryPod creates a pod from a template as a dry run, and returns it as admission has changed it. The pod has an owner,
+// since some policies reject pods without one.
+func TryPod(ctx context.Context, client kubernetes.Interface, namespace string,
+	template *corev1.PodTemplateSpec, owner metav1.OwnerReference) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: *template.ObjectMeta.DeepCopy(), Spec: template.Spec}
-	pod.GenerateName, pod.OwnerReferences = "trial-", []metav1.OwnerReference{owner}
+	pod.GenerateName = "trial-"
+	pod.OwnerReferences = []metav1.OwnerReference{owner}
 	return client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 }

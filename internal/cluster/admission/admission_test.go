@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func TestOnlyAdmissionsDenialsAreRefusals(t *testing.T) {
+func TestOnlyADenialByAdmissionIsARejection(t *testing.T) {
 	for message, want := range map[string]bool{
 		`pods "a" is forbidden: violates PodSecurity "restricted:latest": host namespaces`:                  true,
 		`pods "a" is forbidden: exceeded quota: pods, requested: pods=1`:                                    true,
@@ -27,6 +27,6 @@ func TestOnlyAdmissionsDenialsAreRefusals(t *testing.T) {
 		}
 	}
 	if RefusalIn(nil) != nil || RefusalIn(errors.New(`pods "a" is forbidden: says who`)) != nil {
-		t.Error("only the API server's replies can be refusals")
+		t.Error("only the API server's replies can be rejections")
 	}
 }

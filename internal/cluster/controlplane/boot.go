@@ -19,8 +19,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
-// supportName tells the supporting controller manager's log from the subject's.
-const supportName = "supporting-controllers"
+// controllerManagerName names the cluster's own kube-controller-manager, so that its log differs from the subject's.
+const controllerManagerName = "supporting-controllers"
 
 // Files in the cluster's folder, which is every component's working folder.
 const (
@@ -30,47 +30,54 @@ const (
 	signingKeyFile = "service-accounts.key"
 )
 
-func (p *Plane) boot(ctx context.Context, step *progress.Step) error {
+func (p *Plane) boot(ctx context.Context, task *progress.Step) error {
 	port, release, err := proc.ReservePort()
 	if err != nil {
 		return fmt.Errorf("finding a port for the API server: %w", err)
 	}
-	context.AfterFunc(p.life, release)
+	context.AfterFunc(p.lifetime, release)
 	p.port = port
-	if p.client, err = p.writeCredentials(port); err != nil {
+	if p.client, err = p.writeCredentials(); err != nil {
 		return fmt.Errorf("writing the cluster's credentials: %w", err)
 	}
 
-	if err := p.supervise(etcd.Command(p.dir.Path)); err != nil {
+	if err := p.startComponent(etcd.Command()); err != nil {
 		return err
 	}
-	if err := p.await(ctx, step, "etcd", p.etcdListens); err != nil {
+	prober := Prober{Client: p.client, Task: task, LogDir: p.options.LogDir}
+	if err := prober.Await(ctx, "etcd", p.etcdListens); err != nil {
 		return err
 	}
-	return p.startServers(ctx, step)
+	return p.startServers(ctx, prober)
 }
 
-func (p *Plane) startServers(ctx context.Context, step *progress.Step) error {
-	if err := p.supervise(p.apiServer(p.port)); err != nil {
+func (p *Plane) etcdListens(context.Context) error {
+	_, err := os.Stat(p.path(etcd.Socket))
+	return err
+}
+
+// startServers starts every component except etcd, and waits until they work.
+func (p *Plane) startServers(ctx context.Context, prober Prober) error {
+	if err := p.startComponent(p.apiServer()); err != nil {
 		return err
 	}
-	if err := p.await(ctx, step, kubebin.APIServer, APIServerIsReady(p.client)); err != nil {
+	if err := prober.AwaitAPIServer(ctx); err != nil {
 		return err
 	}
-	if !p.options.NoScheduler {
-		if err := p.supervise(p.scheduler()); err != nil {
+	if !p.options.Build.NoScheduler {
+		if err := p.startComponent(p.scheduler()); err != nil {
 			return err
 		}
 	}
-	if !p.options.NoSupport {
-		if err := p.supervise(p.support()); err != nil {
+	if !p.options.Build.NoSupport {
+		if err := p.startComponent(p.controllerManager()); err != nil {
 			return err
 		}
 	}
-	return ProveControllers(ctx, step, p.client, p.options.Build, p.logOf)
+	return prober.AwaitControllers(ctx, p.options.Build)
 }
 
-func (p *Plane) writeCredentials(port int) (kubernetes.Interface, error) {
+func (p *Plane) writeCredentials() (kubernetes.Interface, error) {
 	serving, err := credentials.NewServing()
 	if err != nil {
 		return nil, err
@@ -79,7 +86,7 @@ func (p *Plane) writeCredentials(port int) (kubernetes.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
-	admin := credentials.Access{URL: "https://127.0.0.1:" + strconv.Itoa(port), CA: serving.Cert, Token: rand.Text()}
+	admin := credentials.Access{URL: "https://127.0.0.1:" + strconv.Itoa(p.port), CA: serving.Cert, Token: rand.Text()}
 	err = errors.Join(
 		os.WriteFile(p.path(certFile), serving.Cert, 0o600),
 		os.WriteFile(p.path(keyFile), serving.Key, 0o600),
@@ -97,12 +104,12 @@ func (p *Plane) writeCredentials(port int) (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(config)
 }
 
-func (p *Plane) apiServer(port int) proc.Command {
+func (p *Plane) apiServer() proc.Command {
 	return proc.Command{Name: kubebin.APIServer, Path: p.options.Binaries.APIServer, Args: append([]string{
 		"--etcd-servers=" + etcd.Endpoint,
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
-		"--secure-port=" + strconv.Itoa(port),
+		"--secure-port=" + strconv.Itoa(p.port),
 		"--endpoint-reconciler-type=none",
 		"--tls-cert-file=" + certFile,
 		"--tls-private-key-file=" + keyFile,
@@ -114,15 +121,16 @@ func (p *Plane) apiServer(port int) proc.Command {
 		"--service-account-signing-key-file=" + signingKeyFile,
 		"--service-cluster-ip-range=10.96.0.0/24",
 		"--allow-privileged=true",
-		// The plug-in taints every new node for the node lifecycle controller to clear, and that doesn't run.
+		// The plug-in taints every new node until the node lifecycle controller clears the taint, and that controller doesn't run.
 		"--disable-admission-plugins=TaintNodesByCondition",
 		"--enable-priority-and-fairness=false",
-	}, p.options.Tuning.apiServerArgs()...)}
+	}, p.options.Build.Tuning.apiServerArgs()...)}
 }
 
-// clientArgs are the flags that the scheduler and the controller manager share. Neither opens a port.
+// clientArgs returns the flags that the scheduler and the controller manager share. Neither opens a port.
 func (p *Plane) clientArgs() []string {
-	return []string{"--kubeconfig=" + p.Kubeconfig(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000"}
+	return []string{"--kubeconfig=" + p.Kubeconfig(), "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=5000", "--kube-api-burst=5000"}
 }
 
 func (p *Plane) scheduler() proc.Command {
@@ -134,8 +142,8 @@ func (p *Plane) scheduler() proc.Command {
 	return proc.Command{Name: kubebin.Scheduler, Path: p.options.Binaries.Scheduler, Args: args}
 }
 
-// support leaves out pod GC, taint eviction and node lifecycle, which could do the subject's work for it.
-func (p *Plane) support() proc.Command {
+// controllerManager leaves out pod GC, taint eviction and node lifecycle, which could do the subject's work for it.
+func (p *Plane) controllerManager() proc.Command {
 	args := append(p.clientArgs(), "--controllers=garbagecollector,namespace,serviceaccount")
-	return proc.Command{Name: supportName, Path: p.options.Binaries.ControllerManager, Args: args}
+	return proc.Command{Name: controllerManagerName, Path: p.options.Binaries.ControllerManager, Args: args}
 }

@@ -23,17 +23,19 @@ import (
 // Options configures Start.
 type Options struct {
 	Binaries kubebin.Set
-	// LogDir gets one log per component. By default the logs are removed with the cluster.
+	// LogDir receives one log per component. By default the logs are removed with the cluster.
 	LogDir   string
 	Progress io.Writer
-	Build
+	Build    Build
 }
 
-// Build is what a control plane is made of, and how it is tuned. The zero value is the whole one, for specs.
+// Build selects the components of a control plane and their tuning. The zero value runs all components, as specs need.
 type Build struct {
-	// NoScheduler and NoSupport leave out a component that would only cost CPU.
-	NoScheduler, NoSupport bool
-	Tuning                 Tuning
+	// NoScheduler leaves out kube-scheduler, for runs in which it would only cost CPU.
+	NoScheduler bool
+	// NoSupport leaves out kube-controller-manager: the garbage collector and the namespace and service account controllers.
+	NoSupport bool
+	Tuning    Tuning
 }
 
 // Plane is a running control plane.
@@ -42,68 +44,65 @@ type Plane struct {
 	dir     *tempdir.Dir
 	port    int
 	client  kubernetes.Interface
-	// components begins with etcd.
+	// components is in the order of starting, so etcd is first.
 	components []component
-	life       context.Context
-	end        context.CancelCauseFunc
+	lifetime   context.Context
+	cancel     context.CancelCauseFunc
 }
 
 type component struct {
 	*proc.Process
-	name    string
-	retired *atomic.Bool
+	name string
+	// exitExpected keeps the component's exit from ending the cluster.
+	exitExpected *atomic.Bool
 }
 
-// retire ends a component, and not the cluster with it.
-func (c component) retire() {
-	c.retired.Store(true)
-	c.Stop()
-}
-
-// ErrStopped is why a cluster has ended that was told to.
+// ErrStopped is the Err of a cluster that was stopped on purpose.
 var ErrStopped = errors.New("the cluster was stopped")
 
-// Start returns once every component has been seen to do its job. ctx bounds only the start.
+// Start starts a control plane, and returns once every component has been seen to work. ctx bounds only the start.
 func Start(ctx context.Context, options Options) (_ *Plane, err error) {
-	step := progress.Begin(options.Progress, "Starting a local cluster on Kubernetes %s", cmp.Or(options.Binaries.Version, "of unknown version"))
-	defer func() { step.End(err) }()
+	version := cmp.Or(options.Binaries.Version, "of unknown version")
+	task := progress.Begin(options.Progress, "Starting a local cluster on Kubernetes %s", version)
+	defer func() { task.End(err) }()
 	dir, err := tempdir.New(os.TempDir())
 	if err != nil {
 		return nil, fmt.Errorf("making the cluster's folder: %w", err)
 	}
 	options.LogDir = cmp.Or(options.LogDir, dir.Path)
 	p := &Plane{options: options, dir: dir}
-	p.life, p.end = context.WithCancelCause(context.Background())
+	p.lifetime, p.cancel = context.WithCancelCause(context.Background())
 
-	if err := p.bounded(ctx, func(ctx context.Context) error { return p.boot(ctx, step) }); err != nil {
+	if err := p.runUntilExit(ctx, func(ctx context.Context) error { return p.boot(ctx, task) }); err != nil {
 		return nil, errors.Join(err, p.Stop())
 	}
 	return p, nil
 }
 
-// bounded cuts a start short when a component exits, and then gives that as the error.
-func (p *Plane) bounded(ctx context.Context, start func(context.Context) error) error {
+// runUntilExit calls start with a context that is cancelled when a component exits, and then returns that exit as the error.
+func (p *Plane) runUntilExit(ctx context.Context, start func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(p.life, func() { cancel(p.Err()) })()
+	stop := context.AfterFunc(p.lifetime, func() { cancel(p.Err()) })
+	defer stop()
 	if err := start(ctx); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return nil
 }
 
-// Kubeconfig is the path of an administrator's kubeconfig. It is removed by Stop.
+// Kubeconfig returns the path of an administrator's kubeconfig. Stop removes the file.
 func (p *Plane) Kubeconfig() string { return p.path("admin.kubeconfig") }
 
-// Done is closed when a component has exited or Stop was called.
-func (p *Plane) Done() <-chan struct{} { return p.life.Done() }
+// Done returns a channel that is closed when a component has exited or Stop was called.
+func (p *Plane) Done() <-chan struct{} { return p.lifetime.Done() }
 
-// Err is nil until Done is closed. Then it names the component that exited, with its last log lines.
-func (p *Plane) Err() error { return context.Cause(p.life) }
+// Err returns nil until Done is closed. Then it returns ErrStopped, or the exit of a component with its last log lines.
+func (p *Plane) Err() error { return context.Cause(p.lifetime) }
 
 // Stop ends every component and removes the cluster's data.
 func (p *Plane) Stop() error {
-	p.end(ErrStopped)
+	p.cancel(ErrStopped)
 	for _, c := range slices.Backward(p.components) {
 		c.Stop()
 	}
@@ -112,14 +111,11 @@ func (p *Plane) Stop() error {
 
 func (p *Plane) path(name string) string { return filepath.Join(p.dir.Path, name) }
 
-func (p *Plane) logOf(component string) string {
-	return filepath.Join(p.options.LogDir, component+".log")
-}
-
-// supervise starts a component whose exit is the end of the cluster.
-func (p *Plane) supervise(c proc.Command) error {
-	c.Dir, c.Owner, c.Log = p.dir.Path, p.dir.Path, p.logOf(c.Name)
-	c.Env = p.options.Tuning.environment(c.Name)
+// startComponent starts a process whose exit ends the cluster.
+func (p *Plane) startComponent(c proc.Command) error {
+	c.Dir, c.Owner = p.dir.Path, p.dir.Path
+	c.Log = logPath(p.options.LogDir, c.Name)
+	c.Env = p.options.Build.Tuning.environment(c.Name)
 	process, err := proc.Start(c)
 	if err != nil {
 		return err
@@ -127,30 +123,34 @@ func (p *Plane) supervise(c proc.Command) error {
 	started := component{process, c.Name, new(atomic.Bool)}
 	p.components = append(p.components, started)
 	go func() {
-		if exit := process.Exit(); !started.retired.Load() {
-			p.end(exit)
+		exit := process.Exit()
+		if !started.exitExpected.Load() {
+			p.cancel(exit)
 		}
 	}()
 	return nil
 }
 
-// Processes gives the process that heads each component's family, by the component's name.
+// Processes returns the PID at the root of each component's process tree, by the component's name.
 func (p *Plane) Processes() map[string]int {
-	heads := map[string]int{}
+	pids := map[string]int{}
 	for _, c := range p.components {
-		heads[c.name] = c.Head()
+		pids[c.name] = c.Head()
 	}
-	return heads
+	return pids
 }
 
-// Restart kills every component but etcd, and returns once new ones do their jobs.
+// Restart kills every component but etcd, and returns once the replacements work.
 func (p *Plane) Restart(ctx context.Context) error { return p.Swap(ctx, p.options.Binaries) }
 
-// Swap is Restart with other binaries. The data, the address and the credentials stay.
+// Swap restarts every component but etcd from other binaries. The data, the address and the credentials stay the same.
 func (p *Plane) Swap(ctx context.Context, binaries kubebin.Set) error {
 	for _, c := range slices.Backward(p.components[1:]) {
-		c.retire()
+		c.exitExpected.Store(true)
+		c.Stop()
 	}
-	p.components, p.options.Binaries = p.components[:1], binaries
-	return p.bounded(ctx, func(ctx context.Context) error { return p.startServers(ctx, progress.Silent()) })
+	p.components = p.components[:1]
+	p.options.Binaries = binaries
+	prober := Prober{Client: p.client, Task: progress.Silent(), LogDir: p.options.LogDir}
+	return p.runUntilExit(ctx, func(ctx context.Context) error { return p.startServers(ctx, prober) })
 }

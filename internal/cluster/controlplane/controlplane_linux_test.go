@@ -14,14 +14,14 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 )
 
-// components finds the processes that work in the cluster's folder, guards left out.
-func components(t *testing.T, l *Plane) map[string]*process.Process {
+// componentProcesses finds the processes whose working folder is the cluster's, except for guards.
+func componentProcesses(t *testing.T, plane *Plane) map[string]*process.Process {
 	all, err := process.Processes()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	found := map[string]*process.Process{}
 	for _, p := range all {
 		cwd, _ := os.Readlink("/proc/" + strconv.Itoa(int(p.Pid)) + "/cwd")
-		if args, _ := p.CmdlineSlice(); cwd == l.dir.Path && len(args) > 0 && args[0] != "rollcall-guard" {
+		if args, _ := p.CmdlineSlice(); cwd == plane.dir.Path && len(args) > 0 && args[0] != "rollcall-guard" {
 			found[filepath.Base(args[0])] = p
 		}
 	}
@@ -29,12 +29,15 @@ func components(t *testing.T, l *Plane) map[string]*process.Process {
 }
 
 func TestTheClusterIsPrivateAndSupervised(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs the Kubernetes binaries")
+	}
 	g := NewWithT(t)
 	sets, err := kubebin.FetchAll(t.Context(), nil, nil)
 	g.Expect(err).NotTo(HaveOccurred())
-	l, err := Start(t.Context(), Options{Binaries: sets[0]})
+	plane, err := Start(t.Context(), Options{Binaries: sets[0]})
 	g.Expect(err).NotTo(HaveOccurred())
-	running := components(t, l)
+	running := componentProcesses(t, plane)
 	g.Expect(running).To(HaveLen(4))
 
 	var listening []string
@@ -48,20 +51,20 @@ func TestTheClusterIsPrivateAndSupervised(t *testing.T) {
 		}
 	}
 	g.Expect(listening).To(ConsistOf("kube-apiserver 127.0.0.1"))
-	for _, name := range []string{l.Kubeconfig(), l.path(tokenFile), l.path(keyFile), l.path(signingKeyFile)} {
+	for _, name := range []string{plane.Kubeconfig(), plane.path(tokenFile), plane.path(keyFile), plane.path(signingKeyFile)} {
 		info, err := os.Stat(name)
 		g.Expect(info.Mode().Perm(), err).To(Equal(os.FileMode(0o600)), name)
 	}
 
-	g.Expect(l.Err()).To(Succeed())
+	g.Expect(plane.Err()).To(Succeed())
 	g.Expect(running[kubebin.Scheduler].SendSignal(syscall.SIGKILL)).To(Succeed())
-	<-l.Done()
-	g.Expect(l.Err()).To(MatchError(ContainSubstring("kube-scheduler was ended by signal 9")))
-	g.Expect(l.Stop()).To(Succeed())
+	<-plane.Done()
+	g.Expect(plane.Err()).To(MatchError(ContainSubstring("kube-scheduler was ended by signal 9")))
+	g.Expect(plane.Stop()).To(Succeed())
 	for name, p := range running {
 		g.Expect(process.PidExists(p.Pid)).To(BeFalse(), name)
 	}
-	g.Expect(l.dir.Path).NotTo(BeADirectory())
+	g.Expect(plane.dir.Path).NotTo(BeADirectory())
 }
 
 func TestAnEarlyExitIsReportedWithItsLastLines(t *testing.T) {

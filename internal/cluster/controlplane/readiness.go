@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"path/filepath"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,100 +15,110 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
-	"github.com/rollcall/rollcall/internal/cluster/controlplane/internal/etcd"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
 const (
-	readyLimit = 2 * time.Minute
-	probeName  = "rollcall-probe"
+	readyTimeout = 2 * time.Minute
+	probeName    = "rollcall-probe"
 )
 
-// Probe returns nil once a component works, and the reason until then.
-type Probe func(context.Context) error
-
-func (p *Plane) await(ctx context.Context, step *progress.Step, component string, ready Probe) error {
-	return Await(ctx, step, component, p.logOf(component), ready)
+// Prober waits until the components of a control plane work. It shows on Task what it is waiting for.
+type Prober struct {
+	Client kubernetes.Interface
+	Task   *progress.Step
+	// LogDir is the folder of the components' logs, or "" if there is none.
+	LogDir string
 }
 
-// Await names the component and its last log lines if it doesn't get ready.
-func Await(ctx context.Context, step *progress.Step, component, log string, ready Probe) error {
-	step.Detail("waiting up to %v for %s", readyLimit, component)
+func logPath(dir, component string) string { return filepath.Join(dir, component+".log") }
+
+// Await polls probe until it returns nil. On a timeout, the error has the probe's last error and the component's last log lines.
+func (p Prober) Await(ctx context.Context, component string, probe func(context.Context) error) error {
+	p.Task.Detail("waiting up to %v for %s", readyTimeout, component)
 	var reason error
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, readyLimit, true, func(ctx context.Context) (bool, error) {
-		reason = ready(ctx)
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, readyTimeout, true, func(ctx context.Context) (bool, error) {
+		reason = probe(ctx)
 		return reason == nil, nil
 	})
-	if err != nil {
-		return &proc.ExitError{Name: component, How: fmt.Sprintf("did not get ready within %v (%v)", readyLimit, reason), Tail: proc.Tail(log)}
+	if err == nil {
+		return nil
 	}
-	return nil
+	failure := &proc.ExitError{Name: component, How: fmt.Sprintf("did not get ready within %v (%v)", readyTimeout, reason)}
+	if p.LogDir != "" {
+		failure.Tail = proc.Tail(logPath(p.LogDir, component))
+	}
+	return failure
 }
 
-func (p *Plane) etcdListens(context.Context) error {
-	_, err := os.Stat(p.path(etcd.Socket))
-	return err
-}
-
-// APIServerIsReady waits for the default namespace too.
-func APIServerIsReady(client kubernetes.Interface) Probe {
-	return func(ctx context.Context) error {
-		if err := client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+// AwaitAPIServer waits until the API server is ready and the default namespace exists.
+func (p Prober) AwaitAPIServer(ctx context.Context) error {
+	return p.Await(ctx, kubebin.APIServer, func(ctx context.Context) error {
+		if err := p.Client.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
 			return err
 		}
-		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
+		_, err := p.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
 		return err
-	}
+	})
 }
 
-// ProveControllers gives the service account controller, the scheduler and the garbage collector a job each, if the
-// build has them. If one of them were still starting, a spec could blame the subject for its silence.
-func ProveControllers(ctx context.Context, step *progress.Step, client kubernetes.Interface, build Build, logOf func(component string) string) error {
-	accounts, pods := client.CoreV1().ServiceAccounts(metav1.NamespaceDefault), client.CoreV1().Pods(metav1.NamespaceDefault)
+// AwaitControllers waits until the service account controller, the scheduler and the garbage collector have each acted
+// once, unless build leaves them out. If one of them were still starting, a spec could blame the subject for the delay.
+func (p Prober) AwaitControllers(ctx context.Context, build Build) error {
+	accounts := p.Client.CoreV1().ServiceAccounts(metav1.NamespaceDefault)
 	if build.NoSupport {
 		_, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
 	}
-	err := Await(ctx, step, supportName, logOf(supportName), func(ctx context.Context) error {
+	err := p.Await(ctx, controllerManagerName, func(ctx context.Context) error {
 		_, err := accounts.Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-
-	pod, err := pods.Create(ctx, &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: probeName},
-		Spec:       corev1.PodSpec{NodeSelector: map[string]string{probeName: "nowhere"}, Containers: []corev1.Container{{Name: "probe", Image: "none"}}},
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return fmt.Errorf("creating a pod to try the scheduler: %w", err)
-	}
-	err = Await(ctx, step, kubebin.Scheduler, logOf(kubebin.Scheduler), func(ctx context.Context) error {
-		got, err := pods.Get(ctx, probeName, metav1.GetOptions{})
-		if err != nil || len(got.Status.Conditions) == 0 && !build.NoScheduler {
-			return errors.Join(errors.New("it has not looked at a pending pod"), err)
-		}
-		pod = got
-		return nil
-	})
+	pod, err := p.probeScheduler(ctx, build)
 	if err != nil {
 		return err
 	}
 	if build.NoSupport {
-		return pods.Delete(ctx, probeName, metav1.DeleteOptions{})
+		return p.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
 	}
+	return p.probeGarbageCollector(ctx, pod)
+}
 
+// probeScheduler creates an unschedulable pod, and returns it once the scheduler, if there is one, has set a condition.
+func (p Prober) probeScheduler(ctx context.Context, build Build) (*corev1.Pod, error) {
+	pods := p.Client.CoreV1().Pods(metav1.NamespaceDefault)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: probeName}}
+	pod.Spec.NodeSelector = map[string]string{probeName: "nowhere"}
+	pod.Spec.Containers = []corev1.Container{{Name: "probe", Image: "none"}}
+	if _, err := pods.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
+		return nil, fmt.Errorf("creating a pod to probe the scheduler: %w", err)
+	}
+	err := p.Await(ctx, kubebin.Scheduler, func(ctx context.Context) (err error) {
+		pod, err = pods.Get(ctx, probeName, metav1.GetOptions{})
+		if err != nil || len(pod.Status.Conditions) == 0 && !build.NoScheduler {
+			return errors.Join(errors.New("it has not looked at a pending pod"), err)
+		}
+		return nil
+	})
+	return pod, err
+}
+
+// probeGarbageCollector gives a pod an owner that doesn't exist, and waits until the pod is gone.
+func (p Prober) probeGarbageCollector(ctx context.Context, pod *corev1.Pod) error {
+	pods := p.Client.CoreV1().Pods(pod.Namespace)
 	pod.ResourceVersion = ""
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: probeName, UID: uuid.NewUUID()}}
 	if _, err := pods.Update(ctx, pod, metav1.UpdateOptions{}); err != nil {
-		return fmt.Errorf("giving a pod a missing owner to try the garbage collector: %w", err)
+		return fmt.Errorf("giving a pod a missing owner to probe the garbage collector: %w", err)
 	}
-	return Await(ctx, step, supportName, logOf(supportName), func(ctx context.Context) error {
-		if _, err := pods.Get(ctx, probeName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	return p.Await(ctx, controllerManagerName, func(ctx context.Context) error {
+		if _, err := pods.Get(ctx, pod.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return errors.Join(errors.New("it has not collected a pod whose owner is missing"), err)
 		}
 		return nil

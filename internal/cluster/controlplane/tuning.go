@@ -7,37 +7,38 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 )
 
-// Tuning is how much memory and generality a control plane gives up for speed. It never touches the subject.
+// Tuning selects runtime settings and flags that trade a control plane's memory and features for speed. None apply to the subject.
 type Tuning int
 
 // The tunings.
 const (
-	// Brisk keeps the control plane from being the bottleneck of specs on a small machine.
-	Brisk Tuning = iota
-	// Fast is for benchmarks.
+	// Balanced keeps the control plane from being the bottleneck of specs on a small machine.
+	Balanced Tuning = iota
+	// Fast is for benchmarks. It also turns off the API server's request limits and per-request metrics.
 	Fast
-	// Stock has the programs' own defaults.
+	// Stock keeps the components' own defaults.
 	Stock
 )
 
 func (t Tuning) environment(component string) []string {
-	switch t {
-	case Stock:
+	if t == Stock {
 		return nil
-	case Brisk:
-		return []string{"GOGC=400"}
-	case Fast:
+	}
+	settings := []string{"GOGC=400"}
+	if t == Balanced {
+		return settings
 	}
 	// Each request runs on a new, deep stack, and memory that is given back has to be faulted in again.
-	settings := []string{"GOGC=400", "GODEBUG=gcshrinkstackoff=1,madvdontneed=0"}
-	if component != kubebin.APIServer { // Threads that it can't keep busy would only spin.
+	settings = append(settings, "GODEBUG=gcshrinkstackoff=1,madvdontneed=0")
+	if component != kubebin.APIServer { // The other components can't keep all threads busy, and idle threads spin.
 		settings = append(settings, "GOMAXPROCS="+strconv.Itoa(max(1, runtime.GOMAXPROCS(0)/2)))
 	}
 	return settings
 }
 
 // perRequestMetrics are updated with every request or watch event. Nothing reads them.
-const perRequestMetrics = "apiserver_request_duration_seconds,apiserver_request_sli_duration_seconds,apiserver_request_slo_duration_seconds," +
+const perRequestMetrics = "apiserver_request_duration_seconds," +
+	"apiserver_request_sli_duration_seconds,apiserver_request_slo_duration_seconds," +
 	"apiserver_request_filter_duration_seconds,apiserver_request_total,apiserver_response_sizes,apiserver_request_body_size_bytes," +
 	"apiserver_watch_events_sizes,apiserver_watch_events_total,apiserver_admission_controller_admission_duration_seconds," +
 	"apiserver_admission_step_admission_duration_seconds,apiserver_admission_step_admission_duration_seconds_summary," +

@@ -16,22 +16,21 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 )
 
-var anyRun = metav1.ListOptions{LabelSelector: objects.FleetLabel}
-
-// Clean removes what dead runs left, and returns their names and those of the runs that are alive.
+// Clean removes the objects of runs that no longer renew their lease. It returns the names of the removed and the live runs.
 func (c *Cluster) Clean(ctx context.Context) (removed, alive []string, err error) {
-	runs, err := c.runs(ctx)
+	runs, err := c.listRuns(ctx)
 	if err != nil || len(runs) == 0 {
 		return nil, nil, err
 	}
-	silent, err := c.silent(ctx, slices.Collect(maps.Keys(runs)))
+	names := slices.Sorted(maps.Keys(runs))
+	expired, err := c.expiredLeases(ctx, names)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, run := range slices.Sorted(maps.Keys(runs)) {
-		version, dead := silent[run]
+	for _, run := range names {
+		version, dead := expired[run]
 		if dead {
-			dead, err = c.revoke(ctx, run, version)
+			dead, err = c.revokeLease(ctx, run, version)
 		}
 		if dead {
 			err = c.remove(ctx, run, runs[run], nil)
@@ -48,13 +47,14 @@ func (c *Cluster) Clean(ctx context.Context) (removed, alive []string, err error
 	return removed, alive, nil
 }
 
-// runs returns those that have objects on the cluster, with the consent that each was started with.
-func (c *Cluster) runs(ctx context.Context) (map[string]Consent, error) {
-	namespaces, err := c.client.CoreV1().Namespaces().List(ctx, anyRun)
+// listRuns returns the runs that have objects on the cluster, with the consent that each was started with.
+func (c *Cluster) listRuns(ctx context.Context) (map[string]Consent, error) {
+	allRuns := metav1.ListOptions{LabelSelector: objects.FleetLabel}
+	namespaces, err := c.client.CoreV1().Namespaces().List(ctx, allRuns)
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := c.client.CoreV1().Nodes().List(ctx, anyRun)
+	nodes, err := c.client.CoreV1().Nodes().List(ctx, allRuns)
 	if err != nil {
 		return nil, err
 	}
@@ -69,55 +69,55 @@ func (c *Cluster) runs(ctx context.Context) (map[string]Consent, error) {
 	return found, nil
 }
 
-// silent watches until each run has renewed its lease, or for silenceLimit. It returns the runs that haven't, with
-// the resourceVersions of their leases, or "" for a run that has none.
-func (c *Cluster) silent(ctx context.Context, runs []string) (map[string]string, error) {
-	leases, options := c.client.CoordinationV1().Leases(""), anyRun
-	options.FieldSelector = "metadata.name=" + leaseName
-	now, err := leases.List(ctx, options)
+// expiredLeases watches until each run has renewed its lease, or for leaseTimeout. It returns the runs that haven't,
+// with the resourceVersions of their leases, or "" for a run that has no lease.
+func (c *Cluster) expiredLeases(ctx context.Context, runs []string) (map[string]string, error) {
+	leases := c.client.CoordinationV1().Leases("")
+	options := metav1.ListOptions{LabelSelector: objects.FleetLabel, FieldSelector: "metadata.name=" + leaseName}
+	list, err := leases.List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	silent := map[string]string{}
+	unrenewed := map[string]string{}
 	for _, run := range runs {
-		silent[run] = ""
+		unrenewed[run] = ""
 	}
-	for _, lease := range now.Items {
+	for _, lease := range list.Items {
 		if slices.Contains(runs, lease.Namespace) {
-			silent[lease.Namespace] = lease.ResourceVersion
+			unrenewed[lease.Namespace] = lease.ResourceVersion
 		}
 	}
-	options.ResourceVersion = now.ResourceVersion
+	options.ResourceVersion = list.ResourceVersion
 	renewals, err := leases.Watch(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	defer renewals.Stop()
-	for limit := time.After(silenceLimit); len(silent) > 0; {
+	for timeout := time.After(leaseTimeout); len(unrenewed) > 0; {
 		select {
-		case <-limit:
-			return silent, nil
+		case <-timeout:
+			return unrenewed, nil
 		case event := <-renewals.ResultChan():
 			lease, ok := event.Object.(*coordinationv1.Lease)
 			if !ok {
 				return nil, cmp.Or(context.Cause(ctx), errors.New("can't tell live runs from dead ones: the watch of leases ended"))
 			}
 			if event.Type != watch.Deleted {
-				delete(silent, lease.Namespace)
+				delete(unrenewed, lease.Namespace)
 			}
 		}
 	}
-	return silent, nil
+	return unrenewed, nil
 }
 
-// revoke deletes a run's lease, unless the run has come back and renewed it since that version.
-func (c *Cluster) revoke(ctx context.Context, run, version string) (revoked bool, _ error) {
+// revokeLease deletes a run's lease, unless the run has renewed it since the given resourceVersion.
+func (c *Cluster) revokeLease(ctx context.Context, run, version string) (revoked bool, _ error) {
 	err := c.client.CoordinationV1().Leases(run).Delete(ctx, leaseName, *metav1.NewRVDeletionPrecondition(version))
-	switch {
-	case err == nil || apierrors.IsNotFound(err):
-		return true, nil
-	case apierrors.IsConflict(err):
+	if apierrors.IsConflict(err) {
 		return false, nil
 	}
-	return false, err
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, err
+	}
+	return true, nil
 }

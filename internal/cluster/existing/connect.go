@@ -1,5 +1,5 @@
-// Package existing is rollcall as a guest on someone else's cluster. It changes nothing there that it didn't
-// create, labels all that it makes, and removes it again.
+// Package existing runs rollcall on a cluster that it didn't start. It changes only objects that it has created there,
+// labels all of them, and removes them afterwards.
 package existing
 
 import (
@@ -25,30 +25,31 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-const reachLimit = 20 * time.Second
+const connectTimeout = 20 * time.Second
 
-// Cluster is a connection that has been seen to work.
+// Cluster is a verified connection to an existing cluster.
 type Cluster struct {
-	// Version is the API server's.
+	// Version is the API server's version.
 	Version string
 	client  kubernetes.Interface
 	dir     *tempdir.Dir
-	// source is the user's kubeconfig, and refreshToken that of its auth-provider, if it has one.
-	source, refreshToken string
+	// userKubeconfig is the path of the user's own file, and refreshToken the token of its auth-provider, if it has one.
+	userKubeconfig, refreshToken string
 }
 
-// Connect reads one kubeconfig, never the ambient one, and works on a copy. context may be "" for its current one.
+// Connect copies one context of a kubeconfig, or its current context if context is "", and checks that the cluster
+// answers. It never falls back to KUBECONFIG or ~/.kube/config.
 func Connect(ctx context.Context, kubeconfig, context string) (_ *Cluster, err error) {
 	if kubeconfig == "" {
-		return nil, usage.Errorf("--cluster existing needs --kubeconfig FILE; KUBECONFIG and ~/.kube/config are never used unasked")
+		return nil, usage.Errorf("--cluster existing needs --kubeconfig FILE; KUBECONFIG and ~/.kube/config are never used implicitly")
 	}
-	file, err := interrupt.Read(ctx, func() (*api.Config, error) { return oneContext(kubeconfig, context) })
+	file, err := interrupt.Read(ctx, func() (*api.Config, error) { return loadContext(kubeconfig, context) })
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {
 		return nil, usage.Errorf("--kubeconfig: %s: %w", kubeconfig, err)
 	}
-	c := &Cluster{source: kubeconfig}
+	c := &Cluster{userKubeconfig: kubeconfig}
 	if provider := credentials.AuthProvider(file); provider != nil {
 		c.refreshToken = provider.Config[credentials.RefreshToken]
 	}
@@ -73,55 +74,70 @@ func Connect(ctx context.Context, kubeconfig, context string) (_ *Cluster, err e
 	if err != nil {
 		return nil, usage.Errorf("--kubeconfig: %s: %w", kubeconfig, err)
 	}
-	var login credentials.LoginError
-	err = c.reach(ctx)
-	switch {
-	case apierrors.IsUnauthorized(err):
-		return nil, fmt.Errorf("the cluster at %s refuses the credentials in %s; log in again", config.Host, kubeconfig)
-	case errors.As(err, &login):
-		return nil, fmt.Errorf("the login in %s can't be renewed: %w; log in again", kubeconfig, login.Cause)
-	case err != nil:
-		return nil, fmt.Errorf("can't reach the cluster at %s: %w; check that it is up, and that --kubeconfig and --context name the right one", config.Host, err)
+	if err := c.readVersion(ctx, config.Host); err != nil {
+		return nil, err
 	}
-	if err := c.returnLogin(); err != nil {
+	if err := c.saveRenewedTokens(); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// returnLogin stores renewed tokens in the user's kubeconfig, as kubectl does, but only if the issuer has replaced the
-// refresh token there: the user would otherwise be logged out.
-func (c *Cluster) returnLogin() error {
+// readVersion makes the first request to the cluster at host, and explains a failure.
+func (c *Cluster) readVersion(ctx context.Context, host string) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	info, err := c.client.Discovery().ServerVersionWithContext(ctx)
+	var login credentials.LoginError
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("the cluster at %s rejects the credentials in %s; log in again", host, c.userKubeconfig)
+	case errors.As(err, &login):
+		return fmt.Errorf("the login in %s can't be renewed: %w; log in again", c.userKubeconfig, login.Cause)
+	case err != nil:
+		return fmt.Errorf("can't reach the cluster at %s: %w; check that it is up, and that --kubeconfig and --context name the right one",
+			host, err)
+	}
+	c.Version = info.GitVersion
+	return nil
+}
+
+// saveRenewedTokens stores renewed tokens in the user's kubeconfig, as kubectl does, but only if the issuer has rotated
+// the refresh token. The user would otherwise be logged out.
+func (c *Cluster) saveRenewedTokens() error {
 	if c.refreshToken == "" {
 		return nil
 	}
-	own, err := clientcmd.LoadFromFile(c.Kubeconfig())
+	private, err := clientcmd.LoadFromFile(c.Kubeconfig())
 	if err != nil {
 		return err
 	}
-	user, tokens, spent := own.Contexts[own.CurrentContext].AuthInfo, credentials.AuthProvider(own).Config, c.refreshToken
+	tokens := credentials.AuthProvider(private).Config
+	previous := c.refreshToken
 	c.refreshToken = tokens[credentials.RefreshToken]
-	if c.refreshToken == spent {
+	if c.refreshToken == previous {
 		return nil
 	}
-	if info, err := os.Stat(c.source); err == nil && !info.Mode().IsRegular() {
-		return nil // A pipe can't take it back.
+	if info, err := os.Stat(c.userKubeconfig); err == nil && !info.Mode().IsRegular() {
+		return nil // A kubeconfig that came through a pipe can't be updated.
 	}
-	theirs, err := clientcmd.LoadFromFile(c.source)
+	original, err := clientcmd.LoadFromFile(c.userKubeconfig)
 	if err == nil {
-		if now := theirs.AuthInfos[user]; now == nil || now.AuthProvider == nil || now.AuthProvider.Config[credentials.RefreshToken] != spent {
+		user := private.Contexts[private.CurrentContext].AuthInfo
+		auth := original.AuthInfos[user]
+		if auth == nil || auth.AuthProvider == nil || auth.AuthProvider.Config[credentials.RefreshToken] != previous {
 			return nil // The user has logged in again meanwhile.
 		}
-		err = clientcmd.PersisterForUser(&clientcmd.ClientConfigLoadingRules{ExplicitPath: c.source}, user).Persist(tokens)
+		err = clientcmd.PersisterForUser(&clientcmd.ClientConfigLoadingRules{ExplicitPath: c.userKubeconfig}, user).Persist(tokens)
 	}
 	if err != nil {
-		return fmt.Errorf("storing the renewed login in %s, whose refresh token is spent: %w", c.source, err)
+		return fmt.Errorf("storing the renewed login in %s, whose refresh token is no longer valid: %w", c.userKubeconfig, err)
 	}
 	return nil
 }
 
-// oneContext returns a kubeconfig that stands alone.
-func oneContext(path, context string) (*api.Config, error) {
+// loadContext returns a self-contained kubeconfig that has only one context of the file at path.
+func loadContext(path, context string) (*api.Config, error) {
 	file, err := clientcmd.LoadFromFile(path)
 	if err != nil {
 		return nil, err
@@ -130,7 +146,8 @@ func oneContext(path, context string) (*api.Config, error) {
 		file.CurrentContext = context
 	}
 	if file.Contexts[file.CurrentContext] == nil {
-		return nil, fmt.Errorf("there is no context %q; choose one of [%s] with --context", file.CurrentContext, strings.Join(slices.Sorted(maps.Keys(file.Contexts)), ", "))
+		names := strings.Join(slices.Sorted(maps.Keys(file.Contexts)), ", ")
+		return nil, fmt.Errorf("there is no context %q; choose one of [%s] with --context", file.CurrentContext, names)
 	}
 	if err := clientcmd.ResolveLocalPaths(file); err != nil {
 		return nil, err
@@ -141,18 +158,8 @@ func oneContext(path, context string) (*api.Config, error) {
 	return file, api.FlattenConfig(file)
 }
 
-func (c *Cluster) reach(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, reachLimit)
-	defer cancel()
-	info, err := c.client.Discovery().ServerVersionWithContext(ctx)
-	if err == nil {
-		c.Version = info.GitVersion
-	}
-	return err
-}
+// Kubeconfig returns the path of a private copy of the kubeconfig, which has only the chosen context.
+func (c *Cluster) Kubeconfig() string { return filepath.Join(c.dir.Path, "existing.kubeconfig") }
 
-// Kubeconfig is a private copy that has only the chosen context.
-func (c *Cluster) Kubeconfig() string { return filepath.Join(c.dir.Path, "guest.kubeconfig") }
-
-// Close removes that copy.
-func (c *Cluster) Close() error { return errors.Join(c.returnLogin(), c.dir.Remove()) }
+// Close saves renewed tokens to the user's kubeconfig, and removes the private copy.
+func (c *Cluster) Close() error { return errors.Join(c.saveRenewedTokens(), c.dir.Remove()) }

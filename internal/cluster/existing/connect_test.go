@@ -26,16 +26,16 @@ import (
 type issuer struct {
 	*httptest.Server
 	rotates bool
-	// life is that of the ID tokens.
-	life time.Duration
+	// lifetime is how long an ID token is valid.
+	lifetime time.Duration
 
 	mu                    sync.Mutex
 	idToken, refreshToken string
 	renewals              int
 }
 
-func (i *issuer) issue(life time.Duration) {
-	claims := fmt.Sprintf(`{"exp":%d,"jti":"%d"}`, time.Now().Add(life).Unix(), i.renewals)
+func (i *issuer) issue(lifetime time.Duration) {
+	claims := fmt.Sprintf(`{"exp":%d,"jti":"%d"}`, time.Now().Add(lifetime).Unix(), i.renewals)
 	i.idToken = "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".c2ln"
 	if i.rotates || i.refreshToken == "" {
 		i.refreshToken = fmt.Sprint("refresh-", i.renewals)
@@ -51,7 +51,7 @@ func (i *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"token_endpoint":%q}`, i.URL+"/token")
 	case r.URL.Path == "/token" && r.FormValue("refresh_token") == i.refreshToken:
 		i.renewals++
-		i.issue(i.life)
+		i.issue(i.lifetime)
 		fmt.Fprintf(w, `{"access_token":"unused","id_token":%q,"refresh_token":%q}`, i.idToken, i.refreshToken)
 	case r.URL.Path == "/version" && r.Header.Get("Authorization") == "Bearer "+i.idToken:
 		fmt.Fprint(w, `{"gitVersion":"v1.34.3"}`)
@@ -79,9 +79,9 @@ func (i *issuer) logIn(t *testing.T, left time.Duration) (path string) {
 	return path
 }
 
-func TestAnOIDCKubeconfigStaysAsItIsWhileItsRefreshTokenHolds(t *testing.T) {
+func TestAnOIDCKubeconfigIsUnchangedWhileItsRefreshTokenIsValid(t *testing.T) {
 	for left, renewals := range map[time.Duration]int{time.Hour: 0, -time.Hour: 1} {
-		g, i := NewWithT(t), &issuer{life: time.Hour}
+		g, i := NewWithT(t), &issuer{lifetime: time.Hour}
 		path := i.logIn(t, left)
 		before, err := os.ReadFile(path)
 		g.Expect(err).NotTo(HaveOccurred())
@@ -117,7 +117,7 @@ func TestRotatedOIDCTokensReachEveryClientAndTheUser(t *testing.T) {
 	g.Expect(file.AuthInfos).To(HaveKey("other"))
 }
 
-func TestAnOIDCLoginThatHasLapsedIsNamed(t *testing.T) {
+func TestAnExpiredOIDCLoginIsReported(t *testing.T) {
 	i := &issuer{}
 	path := i.logIn(t, -time.Hour)
 	i.refreshToken = "revoked"

@@ -8,61 +8,65 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 )
 
-// disturbance is one effect of fleet nodes that objects.Guard can't prevent, and the objects that show it.
+// disturbance is a side effect of simulated nodes that objects.Guard can't prevent, with the objects that it affects.
 type disturbance struct {
 	effect  string
 	objects []string
-	// foreignPods marks the one that --allow-foreign-pods accepts.
+	// foreignPods marks the disturbance that --allow-foreign-pods accepts.
 	foreignPods bool
 }
 
-// maxNamed is how many objects a message names for one effect.
-const maxNamed = 20
+// maxListed is how many objects a message names for one effect.
+const maxListed = 20
 
 func (d disturbance) String() string {
 	names := slices.Compact(slices.Sorted(slices.Values(d.objects)))
-	if len(names) > maxNamed {
-		names = append(names[:maxNamed], fmt.Sprintf("and %d more", len(names)-maxNamed))
+	if len(names) > maxListed {
+		names = append(names[:maxListed], fmt.Sprintf("and %d more", len(names)-maxListed))
 	}
 	return d.effect + ": " + strings.Join(names, ", ")
 }
 
-// disturbances returns what nodes like these would do to the cluster.
-func (s *survey) disturbances(nodes []*corev1.Node) []disturbance {
+// disturbances returns the side effects that the given simulated nodes would have on the cluster.
+func (s *inventory) disturbances(nodes []*corev1.Node) []disturbance {
 	all := []disturbance{
 		{
-			effect:      "these workloads tolerate the taint of rollcall's simulated nodes, so they can get pods there that never start, and be unavailable until the run ends",
-			objects:     s.workloadsThat(func(w workload) bool { return lands(w.spec, nodes) }),
+			effect: "these workloads tolerate the taint of rollcall's simulated nodes, " +
+				"so they can get pods there that never start, and be unavailable until the run ends",
+			objects:     s.workloadNames(func(w workload) bool { return canSchedule(w.spec, nodes) }),
 			foreignPods: true,
 		},
 		{
-			effect:  "the simulated nodes would be an empty domain for these workloads' topology spread constraints, which can keep their new pods Pending",
-			objects: s.workloadsThat(func(w workload) bool { return s.skews(w.spec, nodes) }),
+			effect: "the simulated nodes would be an empty domain for these workloads' topology spread constraints, " +
+				"which can keep their new pods Pending",
+			objects: s.workloadNames(func(w workload) bool { return s.addsSpreadDomain(w.spec, nodes) }),
 		},
 		{
 			effect:  "the cluster gives its nodes pod CIDRs, so each simulated node would take one, and real nodes may find none left",
-			objects: s.podCIDR(),
+			objects: s.podCIDRExample(),
 		},
 		{
-			effect:  "an autoscaler would take the simulated nodes for real ones, and count them towards its limits or scale by their number",
-			objects: append(s.workloadsThat(isAutoscaler), s.autoscalers...),
+			effect:  "an autoscaler would count the simulated nodes as real ones, towards its limits or when it scales by their number",
+			objects: append(s.workloadNames(isAutoscaler), s.autoscalers...),
 		},
 		{
 			effect:  "the simulated nodes would switch off or skew the topology-aware routing of these Services",
-			objects: s.hinted,
+			objects: s.topologyAwareServices,
 		},
 	}
 	return slices.DeleteFunc(all, func(d disturbance) bool { return len(d.objects) == 0 })
 }
 
-func (s *survey) workloadsThat(test func(workload) bool) (names []string) {
+func (s *inventory) workloadNames(matches func(workload) bool) (names []string) {
 	for _, w := range s.workloads {
-		if test(w) {
+		if matches(w) {
 			names = append(names, w.String())
 		}
 	}
@@ -74,24 +78,24 @@ func fits(spec *corev1.PodSpec, node *corev1.Node) bool {
 	return fit == daemonset.Eligible
 }
 
-// lands reports whether a pod may be placed on one of the nodes.
-func lands(spec *corev1.PodSpec, nodes []*corev1.Node) bool {
+// canSchedule reports whether a pod may be scheduled on one of the simulated nodes.
+func canSchedule(spec *corev1.PodSpec, nodes []*corev1.Node) bool {
 	guarded := objects.Node("", "", "", objects.Guard())
-	if !fits(&corev1.PodSpec{Tolerations: spec.Tolerations}, guarded) { // Most pods, which saves trying each shape.
+	if !fits(&corev1.PodSpec{Tolerations: spec.Tolerations}, guarded) { // Most pods fail here, which saves checking each node.
 		return false
 	}
-	spec = withoutSpecLabels(spec)
+	spec = ignoringSpecLabels(spec)
 	return slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return fits(spec, node) })
 }
 
-// isSpecLabel is true of the labels that specs and scenarios put on nodes and take off again as they go.
+// isSpecLabel reports whether key is one of the node labels that specs and scenarios add and remove during a run.
 func isSpecLabel(key string) bool {
 	return strings.HasPrefix(key, "rollcall.test/") && key != objects.FleetLabel && key != objects.PoolLabel
 }
 
-// withoutSpecLabels returns a copy that takes any requirement on those labels as met.
-func withoutSpecLabels(spec *corev1.PodSpec) *corev1.PodSpec {
-	spec = &corev1.PodSpec{NodeName: spec.NodeName, NodeSelector: maps.Clone(spec.NodeSelector), Affinity: spec.Affinity.DeepCopy(), Tolerations: spec.Tolerations}
+// ignoringSpecLabels returns a copy of a pod spec in which every requirement on a spec label is met.
+func ignoringSpecLabels(spec *corev1.PodSpec) *corev1.PodSpec {
+	spec = spec.DeepCopy()
 	maps.DeleteFunc(spec.NodeSelector, func(key, _ string) bool { return isSpecLabel(key) })
 	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
@@ -105,55 +109,46 @@ func withoutSpecLabels(spec *corev1.PodSpec) *corev1.PodSpec {
 	return spec
 }
 
-// skews reports whether one of the nodes adds a domain to one of a pod's required spread constraints. The scheduler
-// then compares every other domain with an empty one.
-func (s *survey) skews(spec *corev1.PodSpec, nodes []*corev1.Node) bool {
-	required := slices.DeleteFunc(slices.Clone(spec.TopologySpreadConstraints), func(c corev1.TopologySpreadConstraint) bool {
-		return c.WhenUnsatisfiable != corev1.DoNotSchedule
-	})
-	if spec.NodeName != "" {
-		return false
-	}
-	for _, constraint := range required {
-		added := domains(spec, required, constraint, nodes)
-		if len(added) == 0 {
+// addsSpreadDomain reports whether one of the simulated nodes adds a domain to one of a pod's required spread constraints.
+// The scheduler then compares every other domain with an empty one.
+func (s *inventory) addsSpreadDomain(spec *corev1.PodSpec, nodes []*corev1.Node) bool {
+	for _, constraint := range spec.TopologySpreadConstraints {
+		if spec.NodeName != "" || constraint.WhenUnsatisfiable != corev1.DoNotSchedule {
 			continue
 		}
-		own := domains(spec, required, constraint, s.nodes)
-		for domain := range added {
-			if !own[domain] {
-				return true
-			}
+		added := spreadDomains(spec, constraint, nodes)
+		if len(added) > 0 && !spreadDomains(spec, constraint, s.nodes).IsSuperset(added) {
+			return true
 		}
 	}
 	return false
 }
 
-// domains returns those that the nodes give a constraint. A node counts if it has the keys of all required constraints,
-// and passes the constraint's policies, which by default honour the pod's node affinity and ignore taints.
-func domains(spec *corev1.PodSpec, required []corev1.TopologySpreadConstraint, constraint corev1.TopologySpreadConstraint, nodes []*corev1.Node) map[string]bool {
-	filter := &corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
+// spreadDomains returns the domains that the nodes form for a constraint. A node counts if it has the keys of all of the
+// pod's required constraints and passes the constraint's policies, which by default honour node affinity and ignore taints.
+func spreadDomains(spec *corev1.PodSpec, constraint corev1.TopologySpreadConstraint, nodes []*corev1.Node) sets.Set[string] {
+	tolerateAll := []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	filter := &corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: tolerateAll}
 	if policy := constraint.NodeAffinityPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyIgnore {
 		filter.NodeSelector, filter.Affinity = nil, nil
 	}
 	if policy := constraint.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
 		filter.Tolerations = spec.Tolerations
 	}
-	found := map[string]bool{}
+	found := sets.New[string]()
 	for _, node := range nodes {
-		lacksKey := slices.ContainsFunc(required, func(c corev1.TopologySpreadConstraint) bool {
-			_, has := node.Labels[c.TopologyKey]
-			return !has
+		lacksKey := slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+			return c.WhenUnsatisfiable == corev1.DoNotSchedule && !metav1.HasLabel(node.ObjectMeta, c.TopologyKey)
 		})
 		if !lacksKey && fits(filter, node) {
-			found[node.Labels[constraint.TopologyKey]] = true
+			found.Insert(node.Labels[constraint.TopologyKey])
 		}
 	}
 	return found
 }
 
-// podCIDR gives an example. The API doesn't tell how large the range is, and so whether a run would exhaust it.
-func (s *survey) podCIDR() []string {
+// podCIDRExample names one node that has a pod CIDR, if any does. The API doesn't tell whether a run would exhaust the range.
+func (s *inventory) podCIDRExample() []string {
 	for _, node := range s.nodes {
 		if node.Spec.PodCIDR != "" {
 			return []string{fmt.Sprintf("Node %s has the podCIDR %s", node.Name, node.Spec.PodCIDR)}
@@ -162,12 +157,13 @@ func (s *survey) podCIDR() []string {
 	return nil
 }
 
-// autoscalerPrograms go by the number or the capacity of all nodes.
+// autoscalerPrograms lists the programs that scale by the number or the capacity of all nodes.
 var autoscalerPrograms = []string{
-	"cluster-autoscaler", "karpenter", "cluster-proportional-autoscaler", "cpvpa", "cluster-proportional-vertical-autoscaler", "addon-resizer",
+	"cluster-autoscaler", "karpenter", "addon-resizer",
+	"cluster-proportional-autoscaler", "cpvpa", "cluster-proportional-vertical-autoscaler",
 }
 
-// isAutoscaler looks for one of those programs in the workload's name, and in its containers' images and commands.
+// isAutoscaler reports whether one of autoscalerPrograms occurs in a workload's name, images or commands.
 func isAutoscaler(w workload) bool {
 	names := []string{w.name}
 	for _, container := range w.spec.Containers {

@@ -17,20 +17,20 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 )
 
-// autoscalerStatus is the ConfigMap of the Cluster Autoscaler, which shows it even where a provider runs it out of sight.
-const autoscalerStatus = "cluster-autoscaler-status"
+// autoscalerConfigMap reveals the Cluster Autoscaler even where a provider runs it outside the cluster.
+const autoscalerConfigMap = "cluster-autoscaler-status"
 
-// survey is what the cluster has of its own, as far as further nodes matter to it.
-type survey struct {
+// inventory holds the cluster's own objects that simulated nodes could affect.
+type inventory struct {
 	nodes     []*corev1.Node
 	workloads []workload
-	// hinted names the Services that route by topology hints.
-	hinted []string
-	// autoscalers names those that were found otherwise than by their workload.
+	// topologyAwareServices names the Services that route by topology hints.
+	topologyAwareServices []string
+	// autoscalers names the autoscalers that were found by a ConfigMap or an API group, not by a workload.
 	autoscalers []string
-	// byUID finds the workload that controls an object.
+	// byUID maps the UID of an owner to its workload.
 	byUID map[types.UID]workload
-	// sampled has the controllers of which a pod is among the workloads.
+	// sampled has the UID of each controller for which a sample pod is in workloads.
 	sampled map[types.UID]bool
 }
 
@@ -42,28 +42,29 @@ type workload struct {
 
 func (w workload) String() string { return w.kind + " " + w.namespace + "/" + w.name }
 
-// survey reads the cluster, a page at a time. If partial is set, it passes over what the user may not read.
-func (c *Cluster) survey(ctx context.Context, partial bool) (*survey, error) {
-	s := &survey{byUID: map[types.UID]workload{}, sampled: map[types.UID]bool{}}
-	excused := func(err error) bool { return err == nil || partial && apierrors.IsForbidden(err) }
+// takeInventory reads the cluster with paginated lists. If skipForbidden is set, it skips what the user may not read.
+func (c *Cluster) takeInventory(ctx context.Context, skipForbidden bool) (*inventory, error) {
+	s := &inventory{byUID: map[types.UID]workload{}, sampled: map[types.UID]bool{}}
+	tolerated := func(err error) bool { return err == nil || skipForbidden && apierrors.IsForbidden(err) }
 	core, apps, batch := c.client.CoreV1(), c.client.AppsV1(), c.client.BatchV1()
 	for _, list := range []*pager.ListPager{ // Owners come before what they own.
 		paged(core.Nodes().List), paged(core.Services("").List),
-		paged(apps.DaemonSets("").List), paged(apps.Deployments("").List), paged(apps.StatefulSets("").List), paged(apps.ReplicaSets("").List),
-		paged(core.ReplicationControllers("").List), paged(batch.CronJobs("").List), paged(batch.Jobs("").List), paged(core.Pods("").List),
+		paged(apps.DaemonSets("").List), paged(apps.Deployments("").List), paged(apps.StatefulSets("").List),
+		paged(apps.ReplicaSets("").List), paged(core.ReplicationControllers("").List),
+		paged(batch.CronJobs("").List), paged(batch.Jobs("").List), paged(core.Pods("").List),
 	} {
 		err := list.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: "!" + objects.FleetLabel}, func(object runtime.Object) error {
 			s.add(object)
 			return nil
 		})
-		if !excused(err) {
+		if !tolerated(err) {
 			return nil, err
 		}
 	}
-	_, err := core.ConfigMaps(metav1.NamespaceSystem).Get(ctx, autoscalerStatus, metav1.GetOptions{})
+	_, err := core.ConfigMaps(metav1.NamespaceSystem).Get(ctx, autoscalerConfigMap, metav1.GetOptions{})
 	if err == nil {
-		s.autoscalers = append(s.autoscalers, "ConfigMap "+metav1.NamespaceSystem+"/"+autoscalerStatus)
-	} else if !apierrors.IsNotFound(err) && !excused(err) {
+		s.autoscalers = append(s.autoscalers, "ConfigMap "+metav1.NamespaceSystem+"/"+autoscalerConfigMap)
+	} else if !apierrors.IsNotFound(err) && !tolerated(err) {
 		return nil, err
 	}
 	groups, err := c.client.Discovery().ServerGroupsWithContext(ctx)
@@ -82,13 +83,13 @@ func paged[List runtime.Object](list func(context.Context, metav1.ListOptions) (
 	})
 }
 
-func (s *survey) add(object runtime.Object) {
+func (s *inventory) add(object runtime.Object) {
 	switch o := object.(type) {
 	case *corev1.Node:
 		s.nodes = append(s.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: o.Labels}, Spec: o.Spec})
 	case *corev1.Service:
-		if usesHints(o) {
-			s.hinted = append(s.hinted, "Service "+o.Namespace+"/"+o.Name)
+		if usesTopologyHints(o) {
+			s.topologyAwareServices = append(s.topologyAwareServices, "Service "+o.Namespace+"/"+o.Name)
 		}
 	case *appsv1.DaemonSet:
 		s.addTemplate("DaemonSet", o, &o.Spec.Template.Spec)
@@ -105,7 +106,7 @@ func (s *survey) add(object runtime.Object) {
 	case *batchv1.CronJob:
 		s.addTemplate("CronJob", o, &o.Spec.JobTemplate.Spec.Template.Spec)
 	case *batchv1.Job:
-		if !finished(o) {
+		if !jobFinished(o) {
 			s.addTemplate("Job", o, &o.Spec.Template.Spec)
 		}
 	case *corev1.Pod:
@@ -113,8 +114,8 @@ func (s *survey) add(object runtime.Object) {
 	}
 }
 
-// usesHints follows the EndpointSlice controller, for which the older annotation comes first.
-func usesHints(service *corev1.Service) bool {
+// usesTopologyHints follows the EndpointSlice controller, for which the older annotation comes first.
+func usesTopologyHints(service *corev1.Service) bool {
 	mode, has := service.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
 	if !has {
 		mode = service.Annotations[corev1.AnnotationTopologyMode]
@@ -122,14 +123,14 @@ func usesHints(service *corev1.Service) bool {
 	return mode == "Auto" || mode == "auto"
 }
 
-func finished(job *batchv1.Job) bool {
+func jobFinished(job *batchv1.Job) bool {
 	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 	})
 }
 
-// addTemplate files a pod spec under the name of the outermost owner that is known.
-func (s *survey) addTemplate(kind string, object metav1.Object, spec *corev1.PodSpec) {
+// addTemplate records a pod spec under the name of the outermost owner that is known.
+func (s *inventory) addTemplate(kind string, object metav1.Object, spec *corev1.PodSpec) {
 	w := workload{kind: kind, namespace: object.GetNamespace(), name: object.GetName()}
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
 		if known, has := s.byUID[owner.UID]; has {
@@ -143,13 +144,13 @@ func (s *survey) addTemplate(kind string, object metav1.Object, spec *corev1.Pod
 	s.byUID[object.GetUID()] = w
 }
 
-// addPod takes one pod of each controller for the pods that will follow it. That covers custom kinds, and the
-// tolerations that admission adds to a template's.
-func (s *survey) addPod(pod *corev1.Pod) {
+// addPod records one pod of each controller as a sample of its future pods. That covers custom kinds, and the
+// tolerations that admission adds to those of a template.
+func (s *inventory) addPod(pod *corev1.Pod) {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
 	case daemonset.Finished(pod):
-	case owner == nil || owner.Kind == "Node": // Nothing replaces it, so it matters only if it has no node yet.
+	case owner == nil || owner.Kind == "Node": // Nothing replaces the pod, so it matters only if it has no node yet.
 		s.addTemplate("Pod", pod, &pod.Spec)
 	case !s.sampled[owner.UID]:
 		s.sampled[owner.UID] = true
@@ -157,7 +158,7 @@ func (s *survey) addPod(pod *corev1.Pod) {
 		if known, has := s.byUID[owner.UID]; has {
 			pod.Spec.NodeName, pod.Spec.Affinity = known.spec.NodeName, known.spec.Affinity
 		} else if owner.Kind == "DaemonSet" && pod.Spec.Affinity != nil {
-			pod.Spec.Affinity.NodeAffinity = nil // It pins this pod to its node, and hides what the template asks for.
+			pod.Spec.Affinity.NodeAffinity = nil // The affinity pins this pod to its node, and hides what the template asks for.
 		}
 		s.addTemplate("Pod", pod, &pod.Spec)
 	}

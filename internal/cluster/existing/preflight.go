@@ -14,21 +14,21 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Footprint is what a run will put on the cluster. The zero value is that of a conformance run.
+// Footprint describes what a run will create on the cluster. The zero value describes a conformance run.
 type Footprint struct {
 	// Benchmarks, Workload and Shards each need further permissions.
 	Benchmarks, Workload, Shards bool
-	// Shapes each turn a plain fleet node into one that the run will make. Every run makes plain ones too.
+	// Shapes has one option for each kind of simulated node that the run will create. Every run also creates plain nodes.
 	Shapes []objects.NodeOption
-	// Topology is the topology labels that the nodes keep, since the run's own pods need them.
+	// Topology lists the topology labels that the nodes keep, since the run's own pods need them.
 	Topology []string
 }
 
-// Consent is what the user accepts. Each field is the flag --allow-NAME.
+// Consent holds the side effects that the user accepts, with --allow-foreign-pods and --allow-disturbance.
 type Consent struct{ ForeignPods, Disturbance bool }
 
-// coversForeignPods reports whether others' pods may land on the run's nodes.
-func (c Consent) coversForeignPods() bool { return c.ForeignPods || c.Disturbance }
+// allowsForeignPods reports whether foreign pods may be scheduled on the run's nodes.
+func (c Consent) allowsForeignPods() bool { return c.ForeignPods || c.Disturbance }
 
 // nodes returns one node of each shape, as the run will create it.
 func (f Footprint) nodes() (nodes []*corev1.Node) {
@@ -48,18 +48,19 @@ func (f Footprint) nodes() (nodes []*corev1.Node) {
 	return nodes
 }
 
-// Preflight refuses a run that lacks a permission, or that would disturb something without the user's consent. What
-// the user has accepted is noted on out. It stores nothing on the cluster.
+// Preflight returns a usage error if the user lacks a permission that the run needs, or if the run would disturb the cluster
+// without the user's consent. It notes the accepted disturbances on out, and stores nothing on the cluster.
 func (c *Cluster) Preflight(ctx context.Context, footprint Footprint, consent Consent, out io.Writer) error {
-	if err := c.checkRights(ctx, footprint, consent); err != nil {
+	if err := c.checkPermissions(ctx, footprint, consent); err != nil {
 		return err
 	}
-	found, err := c.survey(ctx, consent.Disturbance)
+	found, err := c.takeInventory(ctx, consent.Disturbance)
 	if err != nil {
 		return fmt.Errorf("looking for what a run would disturb: %w", err)
 	}
 	all := found.disturbances(footprint.nodes())
-	refused := slices.DeleteFunc(slices.Clone(all), func(d disturbance) bool { return consent.Disturbance || consent.ForeignPods && d.foreignPods })
+	accepted := func(d disturbance) bool { return consent.Disturbance || consent.ForeignPods && d.foreignPods }
+	refused := slices.DeleteFunc(slices.Clone(all), accepted)
 	switch {
 	case len(refused) == 1 && refused[0].foreignPods:
 		return usage.Errorf("%s; pass --allow-foreign-pods to accept that", refused[0])
@@ -68,7 +69,8 @@ func (c *Cluster) Preflight(ctx context.Context, footprint Footprint, consent Co
 		for i, d := range refused {
 			numbered = append(numbered, fmt.Sprintf("(%d) %s", i+1, d))
 		}
-		return usage.Errorf("a run would disturb this cluster: %s; pass --allow-disturbance if it may be disturbed", strings.Join(numbered, "; "))
+		return usage.Errorf("a run would disturb this cluster: %s; pass --allow-disturbance if it may be disturbed",
+			strings.Join(numbered, "; "))
 	}
 	for _, d := range all {
 		progress.Note(out, "%s", d)

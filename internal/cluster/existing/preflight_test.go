@@ -25,33 +25,30 @@ import (
 	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 )
 
-// host is someone else's cluster. No controller makes pods there.
-type host struct {
+// testCluster is an existing cluster in which no controller creates pods.
+type testCluster struct {
 	*existing.Cluster
 	client  kubernetes.Interface
 	dynamic dynamic.Interface
 }
 
-func startHost(t *testing.T) *host {
-	if testing.Short() {
-		t.Skip("it needs an API server")
-	}
+func startCluster(t *testing.T) *testCluster {
 	g := NewWithT(t)
 	kubeconfig := testcluster.Kubeconfig(t)
-	cluster, err := existing.Connect(t.Context(), kubeconfig, "")
+	connection, err := existing.Connect(t.Context(), kubeconfig, "")
 	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() { g.Expect(cluster.Close()).To(Succeed()) })
+	t.Cleanup(func() { g.Expect(connection.Close()).To(Succeed()) })
 	config, err := credentials.Load(kubeconfig)
 	g.Expect(err).NotTo(HaveOccurred())
-	h := &host{cluster, kubernetes.NewForConfigOrDie(config), dynamic.NewForConfigOrDie(config)}
+	cluster := &testCluster{connection, kubernetes.NewForConfigOrDie(config), dynamic.NewForConfigOrDie(config)}
 	g.Eventually(func() (*corev1.ServiceAccount, error) {
-		return h.client.CoreV1().ServiceAccounts("default").Get(t.Context(), "default", metav1.GetOptions{})
+		return cluster.client.CoreV1().ServiceAccounts("default").Get(t.Context(), "default", metav1.GetOptions{})
 	}, "1m", "50ms").ShouldNot(BeNil())
-	return h
+	return cluster
 }
 
 // add creates an object for as long as the test lasts.
-func (h *host) add(t *testing.T, object runtime.Object) {
+func (cluster *testCluster) add(t *testing.T, object runtime.Object) {
 	g := NewWithT(t)
 	kinds, _, err := scheme.Scheme.ObjectKinds(object)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -59,7 +56,7 @@ func (h *host) add(t *testing.T, object runtime.Object) {
 	g.Expect(err).NotTo(HaveOccurred())
 	u := &unstructured.Unstructured{Object: fields}
 	u.SetGroupVersionKind(kinds[0])
-	client := h.dynamic.Resource(kinds[0].GroupVersion().WithResource(strings.ToLower(kinds[0].Kind) + "s")).Namespace(u.GetNamespace())
+	client := cluster.dynamic.Resource(kinds[0].GroupVersion().WithResource(strings.ToLower(kinds[0].Kind) + "s")).Namespace(u.GetNamespace())
 	g.Expect(client.Create(t.Context(), u, metav1.CreateOptions{})).Error().To(Succeed())
 	t.Cleanup(func() {
 		_ = client.Delete(context.Background(), u.GetName(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)})
@@ -69,9 +66,9 @@ func (h *host) add(t *testing.T, object runtime.Object) {
 type podOption = func(*corev1.PodSpec)
 
 var (
-	theirLabels   = map[string]string{"app": "theirs"}
-	theirSelector = &metav1.LabelSelector{MatchLabels: theirLabels}
-	theirs        = metav1.ObjectMeta{Namespace: "default", Name: "theirs", Labels: theirLabels}
+	foreignLabels   = map[string]string{"app": "theirs"}
+	foreignSelector = &metav1.LabelSelector{MatchLabels: foreignLabels}
+	foreignMeta     = metav1.ObjectMeta{Namespace: "default", Name: "theirs", Labels: foreignLabels}
 )
 
 func template(options ...podOption) corev1.PodTemplateSpec {
@@ -79,7 +76,7 @@ func template(options ...podOption) corev1.PodTemplateSpec {
 	for _, option := range options {
 		option(&spec)
 	}
-	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: theirLabels}, Spec: spec}
+	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: foreignLabels}, Spec: spec}
 }
 
 func tolerant(spec *corev1.PodSpec) {
@@ -93,7 +90,7 @@ func selecting(key, value string) podOption {
 func boundTo(node string) podOption { return func(spec *corev1.PodSpec) { spec.NodeName = node } }
 
 func spreading(key string, changes ...func(*corev1.TopologySpreadConstraint)) podOption {
-	constraint := corev1.TopologySpreadConstraint{MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: theirSelector}
+	constraint := corev1.TopologySpreadConstraint{MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: foreignSelector}
 	for _, change := range changes {
 		change(&constraint)
 	}
@@ -103,11 +100,11 @@ func spreading(key string, changes ...func(*corev1.TopologySpreadConstraint)) po
 }
 
 func daemonSet(options ...podOption) *appsv1.DaemonSet {
-	return &appsv1.DaemonSet{ObjectMeta: theirs, Spec: appsv1.DaemonSetSpec{Selector: theirSelector, Template: template(options...)}}
+	return &appsv1.DaemonSet{ObjectMeta: foreignMeta, Spec: appsv1.DaemonSetSpec{Selector: foreignSelector, Template: template(options...)}}
 }
 
 func deployment(options ...podOption) *appsv1.Deployment {
-	return &appsv1.Deployment{ObjectMeta: theirs, Spec: appsv1.DeploymentSpec{Selector: theirSelector, Template: template(options...)}}
+	return &appsv1.Deployment{ObjectMeta: foreignMeta, Spec: appsv1.DeploymentSpec{Selector: foreignSelector, Template: template(options...)}}
 }
 
 func pod(name, ownerKind string, options ...podOption) *corev1.Pod {
@@ -121,9 +118,9 @@ func pod(name, ownerKind string, options ...podOption) *corev1.Pod {
 
 func TestPreflight(t *testing.T) {
 	t.Parallel()
-	h := startHost(t)
+	cluster := startCluster(t)
 	const zone, tier = corev1.LabelTopologyZone, "example.com/tier"
-	h.add(t, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "real", Labels: map[string]string{corev1.LabelHostname: "real", zone: "a", tier: "web"}}})
+	cluster.add(t, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "real", Labels: map[string]string{corev1.LabelHostname: "real", zone: "a", tier: "web"}}})
 
 	shaped := func(key, value string, topology ...string) existing.Footprint {
 		shapes := []objects.NodeOption{objects.Label(tier, "web"), objects.Label(key, value)}
@@ -142,17 +139,17 @@ func TestPreflight(t *testing.T) {
 		name      string
 		object    runtime.Object
 		footprint existing.Footprint
-		// effect and named are in the refusal. With none, the run needs no flag.
+		// effect and named are in the error. With none, the run needs no flag.
 		effect, named string
 	}{
 		{"an ordinary Deployment", deployment(), plain, "", ""},
 		{"a tolerant DaemonSet", daemonSet(tolerant), plain, pods, "DaemonSet default/theirs"},
 		{"a tolerant Deployment", deployment(tolerant), plain, pods, "Deployment default/theirs"},
-		{"a tolerant StatefulSet", &appsv1.StatefulSet{ObjectMeta: theirs, Spec: appsv1.StatefulSetSpec{Selector: theirSelector, Template: template(tolerant)}}, plain, pods, "StatefulSet default/theirs"},
-		{"a tolerant ReplicaSet", &appsv1.ReplicaSet{ObjectMeta: theirs, Spec: appsv1.ReplicaSetSpec{Selector: theirSelector, Template: template(tolerant)}}, plain, pods, "ReplicaSet default/theirs"},
-		{"a tolerant ReplicationController", &corev1.ReplicationController{ObjectMeta: theirs, Spec: corev1.ReplicationControllerSpec{Template: new(template(tolerant))}}, plain, pods, "ReplicationController default/theirs"},
-		{"a tolerant Job", &batchv1.Job{ObjectMeta: theirs, Spec: job}, plain, pods, "Job default/theirs"},
-		{"a tolerant CronJob", &batchv1.CronJob{ObjectMeta: theirs, Spec: batchv1.CronJobSpec{Schedule: "@daily", JobTemplate: batchv1.JobTemplateSpec{Spec: job}}}, plain, pods, "CronJob default/theirs"},
+		{"a tolerant StatefulSet", &appsv1.StatefulSet{ObjectMeta: foreignMeta, Spec: appsv1.StatefulSetSpec{Selector: foreignSelector, Template: template(tolerant)}}, plain, pods, "StatefulSet default/theirs"},
+		{"a tolerant ReplicaSet", &appsv1.ReplicaSet{ObjectMeta: foreignMeta, Spec: appsv1.ReplicaSetSpec{Selector: foreignSelector, Template: template(tolerant)}}, plain, pods, "ReplicaSet default/theirs"},
+		{"a tolerant ReplicationController", &corev1.ReplicationController{ObjectMeta: foreignMeta, Spec: corev1.ReplicationControllerSpec{Template: new(template(tolerant))}}, plain, pods, "ReplicationController default/theirs"},
+		{"a tolerant Job", &batchv1.Job{ObjectMeta: foreignMeta, Spec: job}, plain, pods, "Job default/theirs"},
+		{"a tolerant CronJob", &batchv1.CronJob{ObjectMeta: foreignMeta, Spec: batchv1.CronJobSpec{Schedule: "@daily", JobTemplate: batchv1.JobTemplateSpec{Spec: job}}}, plain, pods, "CronJob default/theirs"},
 		{"a tolerant pod of a custom kind", pod("p", "CloneSet", tolerant, boundTo("real")), plain, pods, "CloneSet default/theirs"},
 		{"a tolerant pod that waits", pod("p", "", tolerant), plain, pods, "Pod default/p"},
 		{"a tolerant pod that has its node", pod("p", "", tolerant, boundTo("real")), plain, "", ""},
@@ -185,24 +182,26 @@ func TestPreflight(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			g := NewWithT(t)
-			h.add(t, c.object)
+			cluster.add(t, c.object)
 			var notes strings.Builder
-			try := func(consent existing.Consent) error { return h.Preflight(t.Context(), c.footprint, consent, &notes) }
+			try := func(consent existing.Consent) error {
+				return cluster.Preflight(t.Context(), c.footprint, consent, &notes)
+			}
 			if c.effect == "" {
 				g.Expect(try(existing.Consent{})).To(Succeed())
 				g.Expect(notes.String()).To(BeEmpty())
 				return
 			}
-			finding := MatchRegexp(fmt.Sprintf("%s.*: .*%s", c.effect, c.named))
-			g.Expect(try(existing.Consent{})).To(And(Satisfy(usage.Is), MatchError(finding)))
+			matchesEffect := MatchRegexp(fmt.Sprintf("%s.*: .*%s", c.effect, c.named))
+			g.Expect(try(existing.Consent{})).To(And(Satisfy(usage.Is), MatchError(matchesEffect)))
 			if c.effect == pods {
 				g.Expect(try(existing.Consent{ForeignPods: true})).To(Succeed())
 			} else {
-				g.Expect(try(existing.Consent{ForeignPods: true})).To(MatchError(And(finding, ContainSubstring("--allow-disturbance"))))
+				g.Expect(try(existing.Consent{ForeignPods: true})).To(MatchError(And(matchesEffect, ContainSubstring("--allow-disturbance"))))
 			}
 			notes.Reset()
 			g.Expect(try(existing.Consent{Disturbance: true})).To(Succeed())
-			g.Expect(notes.String()).To(finding)
+			g.Expect(notes.String()).To(matchesEffect)
 		})
 	}
 }

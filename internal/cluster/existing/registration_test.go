@@ -13,34 +13,34 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 )
 
-func TestPresence(t *testing.T) {
+func TestRegistration(t *testing.T) {
 	t.Parallel()
-	h := startHost(t)
-	enter := func(t *testing.T, run string, consent existing.Consent) (*existing.Presence, <-chan error) {
+	cluster := startCluster(t)
+	register := func(t *testing.T, run string, consent existing.Consent) (*existing.Presence, <-chan error) {
 		lost := make(chan error, 100)
-		presence, err := h.Enter(t.Context(), run, consent, func(err error) { lost <- err })
+		registration, err := cluster.Enter(t.Context(), run, consent, func(err error) { lost <- err })
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
-		NewWithT(t).Expect(presence.Confirm(t.Context())).To(Succeed())
-		return presence, lost
+		NewWithT(t).Expect(registration.Confirm(t.Context())).To(Succeed())
+		return registration, lost
 	}
 
 	t.Run("a lease that is gone stays lost", func(t *testing.T) {
 		t.Parallel()
 		g := NewWithT(t)
-		presence, lost := enter(t, "rollcall-lease", existing.Consent{})
-		g.Expect(h.client.CoordinationV1().Leases("rollcall-lease").Delete(t.Context(), "rollcall-run", metav1.DeleteOptions{})).To(Succeed())
+		registration, lost := register(t, "rollcall-lease", existing.Consent{})
+		g.Expect(cluster.client.CoordinationV1().Leases("rollcall-lease").Delete(t.Context(), "rollcall-run", metav1.DeleteOptions{})).To(Succeed())
 		g.Eventually(lost, "1m").Should(Receive(MatchError(objects.ErrLost)))
-		g.Expect(presence.Confirm(t.Context())).To(MatchError(objects.ErrLost))
-		g.Expect(presence.Leave(nil)).To(Succeed())
+		g.Expect(registration.Confirm(t.Context())).To(MatchError(objects.ErrLost))
+		g.Expect(registration.Leave(nil)).To(Succeed())
 	})
 
 	t.Run("a namespace that is being deleted is lost", func(t *testing.T) {
 		t.Parallel()
 		g := NewWithT(t)
-		presence, _ := enter(t, "rollcall-space", existing.Consent{})
-		g.Expect(h.client.CoreV1().Namespaces().Delete(t.Context(), "rollcall-space", metav1.DeleteOptions{})).To(Succeed())
-		g.Expect(presence.Confirm(t.Context())).To(MatchError(objects.ErrLost))
-		g.Expect(presence.Leave(nil)).To(Succeed())
+		registration, _ := register(t, "rollcall-space", existing.Consent{})
+		g.Expect(cluster.client.CoreV1().Namespaces().Delete(t.Context(), "rollcall-space", metav1.DeleteOptions{})).To(Succeed())
+		g.Expect(registration.Confirm(t.Context())).To(MatchError(objects.ErrLost))
+		g.Expect(registration.Leave(nil)).To(Succeed())
 	})
 
 	const untouched, terminating, gone = "untouched", "terminating", "gone"
@@ -52,20 +52,20 @@ func TestPresence(t *testing.T) {
 		"rollcall-unasked": {existing.Consent{}, untouched, untouched},
 		"rollcall-allowed": {existing.Consent{ForeignPods: true}, gone, terminating},
 	} {
-		t.Run("the pods of others after "+run, func(t *testing.T) {
+		t.Run("foreign pods after "+run, func(t *testing.T) {
 			t.Parallel()
 			g := NewWithT(t)
-			presence, lost := enter(t, run, c.consent)
+			registration, lost := register(t, run, c.consent)
 			node := run + "-node"
-			h.add(t, objects.Node(node, run, run, objects.Guard()))
-			h.add(t, pod(run+"-daemon", "DaemonSet", boundTo(node)))
-			h.add(t, pod(run+"-replica", "ReplicaSet", boundTo(node)))
-			h.add(t, pod(run+"-elsewhere", "DaemonSet", boundTo("real")))
+			cluster.add(t, objects.Node(node, run, run, objects.Guard()))
+			cluster.add(t, pod(run+"-daemon", "DaemonSet", boundTo(node)))
+			cluster.add(t, pod(run+"-replica", "ReplicaSet", boundTo(node)))
+			cluster.add(t, pod(run+"-elsewhere", "DaemonSet", boundTo("real")))
 			var notes strings.Builder
-			g.Expect(presence.Leave(&notes)).To(Succeed())
+			g.Expect(registration.Leave(&notes)).To(Succeed())
 
 			state := func(name string) string {
-				found, err := h.client.CoreV1().Pods(corev1.NamespaceDefault).Get(t.Context(), run+name, metav1.GetOptions{})
+				found, err := cluster.client.CoreV1().Pods(corev1.NamespaceDefault).Get(t.Context(), run+name, metav1.GetOptions{})
 				if apierrors.IsNotFound(err) {
 					return gone
 				}
@@ -77,9 +77,9 @@ func TestPresence(t *testing.T) {
 			}
 			g.Expect([]string{state("-daemon"), state("-replica"), state("-elsewhere")}).To(Equal([]string{c.daemon, c.replica, untouched}))
 			g.Expect(notes.String()).To(ContainSubstring("default/" + run + "-replica"))
-			_, err := h.client.CoreV1().Nodes().Get(t.Context(), node, metav1.GetOptions{})
+			_, err := cluster.client.CoreV1().Nodes().Get(t.Context(), node, metav1.GetOptions{})
 			g.Expect(err).To(Satisfy(apierrors.IsNotFound))
-			g.Expect(lost).NotTo(Receive(), "leaving is no loss")
+			g.Expect(lost).NotTo(Receive(), "unregistering must not report a lost lease")
 		})
 	}
 }

@@ -13,33 +13,34 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 )
 
-// ControlPlane names the node that runs the control plane.
-func (k *Cluster) ControlPlane() string { return k.plane.String() }
+// ControlPlane returns the name of the node that runs the control plane.
+func (k *Cluster) ControlPlane() string { return k.controlPlane.String() }
 
-// HostAddress is this machine's on the nodes' network. It has none where the runtime is rootless or in a virtual machine.
+// HostAddress returns this machine's address on the nodes' network. It fails if the runtime is rootless or in a virtual machine.
 func (k *Cluster) HostAddress() (string, error) {
-	node, _, err := k.plane.IP()
+	node, _, err := k.controlPlane.IP()
 	if err != nil {
 		return "", err
 	}
-	own, err := net.InterfaceAddrs()
-	for _, address := range own {
+	addresses, err := net.InterfaceAddrs()
+	for _, address := range addresses {
 		if network, ok := address.(*net.IPNet); ok && network.Contains(net.ParseIP(node)) {
 			return network.IP.String(), nil
 		}
 	}
-	return "", errors.Join(errors.New("kind's nodes can't reach this machine, as this subject needs: use Docker or podman as root on Linux"), err)
+	unreachable := errors.New("kind's nodes can't reach this machine, as this subject needs: use Docker or podman as root on Linux")
+	return "", errors.Join(unreachable, err)
 }
 
-// LoadImage copies an image from the container runtime, which pulls it if need be, to the control plane's node.
-// There it has the name as. It returns the image's ID.
-func (k *Cluster) LoadImage(ctx context.Context, image, as string) (id string, _ error) {
+// LoadImage copies an image from the container runtime, which pulls it if needed, to the control plane's node,
+// and names it nameOnNode there. It returns the image's ID.
+func (k *Cluster) LoadImage(ctx context.Context, image, nameOnNode string) (id string, _ error) {
 	saved, renamed := filepath.Join(k.dir.Path, "saved.tar"), filepath.Join(k.dir.Path, "renamed.tar")
-	if err := k.order.Runtime.Save(ctx, image, saved); err != nil {
+	if err := k.config.Runtime.Save(ctx, image, saved); err != nil {
 		return "", err
 	}
-	// Runtimes complete a short name in different ways, so the node's name for it couldn't be told.
-	tag, err := name.NewTag(as)
+	// Runtimes expand a short name in different ways, so the image is renamed to make its name on the node predictable.
+	tag, err := name.NewTag(nameOnNode)
 	if err != nil {
 		return "", err
 	}
@@ -54,10 +55,11 @@ func (k *Cluster) LoadImage(ctx context.Context, image, as string) (id string, _
 	if err := tarball.WriteToFile(renamed, tag, content); err != nil {
 		return "", err
 	}
-	return digest.Hex, errors.Join(loadArchive(k.plane, renamed), os.Remove(saved), os.Remove(renamed))
+	err = loadArchive(k.controlPlane, renamed)
+	return digest.Hex, errors.Join(err, os.Remove(saved), os.Remove(renamed))
 }
 
-// LoadArchive gives every node the images in a file that docker save could have written.
+// LoadArchive loads the images of an archive in the format of docker save into every node.
 func (k *Cluster) LoadArchive(path string) error {
 	all, err := k.nodes()
 	for _, node := range all {

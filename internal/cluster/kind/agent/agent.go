@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/rollcall/rollcall/internal/artifacts/imagefile"
@@ -49,20 +48,17 @@ func Compile(ctx context.Context, dir string) (string, error) {
 	return filepath.Join(dir, "agent"), nil
 }
 
-// Pack writes the image beside the compiled agent, and returns its path. The image is for one cluster: it holds
-// the access with which the agent reads its pod.
+// Pack writes the agent's image next to the compiled agent, and returns its path. The image works on only one cluster,
+// since it holds the credentials with which the agent reads its pod.
 func Pack(ctx context.Context, compiled string, access credentials.Access) (string, error) {
 	text, err := json.Marshal(access)
 	if err != nil {
 		return "", err
 	}
-	tag, err := name.NewTag(script.AgentImage)
-	if err != nil {
-		return "", err
-	}
-	program, layer, archive := imagefile.Program("agent", compiled), compiled+".layer", compiled+".tar"
+	program := imagefile.Program("agent", compiled)
+	layer, archive := compiled+".layer", compiled+".tar"
 	if err := imagefile.WriteLayer(ctx, layer, []imagefile.File{program, {Path: accessFile, Text: string(text)}}); err != nil {
 		return "", err
 	}
-	return archive, imagefile.WriteImage(ctx, archive, tag, v1.Config{Entrypoint: []string{"/" + program.Path}}, layer)
+	return archive, imagefile.WriteImage(ctx, archive, script.AgentImage, v1.Config{Entrypoint: []string{"/" + program.Path}}, layer)
 }

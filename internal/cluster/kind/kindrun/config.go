@@ -8,65 +8,65 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 )
 
-// controllers are those that joining nodes, specs, webhooks and Jobs need. The list leaves out the DaemonSet controller, and
-// pod GC, taint eviction and node lifecycle, which could do a subject's work for it. Unlike a list of those to
-// switch off, it has the same names in every release.
-const controllers = "bootstrapsigner,clusterrole-aggregation,csrapproving,csrsigning,deployment,endpoint,endpointslice,garbagecollector,job," +
-	"namespace,persistentvolume-binder,pv-protection,pvc-protection,replicaset,root-ca-cert-publisher,serviceaccount,serviceaccount-token"
+// controllers lists what joining nodes, specs, webhooks and Jobs need. It leaves out the DaemonSet controller, and pod GC,
+// taint eviction and node lifecycle, which could do a subject's work for it. It is an allow list because these names,
+// unlike those of the controllers to disable, are the same in every release.
+const controllers = "bootstrapsigner,clusterrole-aggregation,csrapproving,csrsigning,deployment,endpoint,endpointslice," +
+	"garbagecollector,job,namespace,persistentvolume-binder,pv-protection,pvc-protection,replicaset,root-ca-cert-publisher," +
+	"serviceaccount,serviceaccount-token"
 
-// configFor leaves out kindnet and kube-proxy, which are DaemonSets themselves. So the cluster comes up without a
-// DaemonSet controller, and nothing that a subject does can break it.
-func configFor(order Order) *v1alpha4.Cluster {
+// Config describes a cluster to create. It is stored as JSON for rollcall clean, so its keys must not change.
+type Config struct {
+	Runtime     Runtime
+	Name, Image string
+	Workers     int
+	// StockControllers leaves kube-controller-manager as kubeadm sets it up.
+	StockControllers bool
+	// Kubeconfig is the file to write. No other kubeconfig is touched.
+	Kubeconfig string
+}
+
+// kindConfig returns kind's own configuration for the cluster. It leaves out kindnet and kube-proxy, which are DaemonSets
+// themselves. So the cluster comes up without a DaemonSet controller, and nothing that a subject does can break it.
+func (c Config) kindConfig() *v1alpha4.Cluster {
 	config := &v1alpha4.Cluster{
 		Networking: v1alpha4.Networking{DisableDefaultCNI: true, KubeProxyMode: "none"},
 		Nodes:      []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}},
 	}
-	for range order.Workers {
+	for range c.Workers {
 		config.Nodes = append(config.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole})
 	}
-	if order.StockControllers {
-		return config
-	}
-	// Without leader election, a busy machine can't make a component step down.
-	scheduler := flags{"kube-api-qps": "5000", "kube-api-burst": "5000", "leader-elect": "false"}
-	manager := maps.Clone(scheduler)
-	manager["controllers"] = controllers
-	// With no kube-proxy, the API server has to call a webhook's pod directly.
-	server := flags{"disable-admission-plugins": "TaintNodesByCondition", "enable-aggregator-routing": "true"}
-	// kind applies the patch whose version it uses for the image's release.
-	config.KubeadmConfigPatches = []string{
-		patch("v1beta2", server, manager, scheduler),
-		patch("v1beta3", server, manager, scheduler),
-		patch("v1beta4", server.list(), manager.list(), scheduler.list()),
+	if !c.StockControllers {
+		// kind applies only the patch whose version it uses for the image's release.
+		config.KubeadmConfigPatches = []string{kubeadmPatch("v1beta2"), kubeadmPatch("v1beta3"), kubeadmPatch("v1beta4")}
 	}
 	return config
 }
 
-type flags map[string]string
+// kubeadmPatch returns a merge patch that sets the components' flags in one version of kubeadm's ClusterConfiguration.
+func kubeadmPatch(version string) string {
+	// Without leader election, a busy machine can't make a component step down.
+	scheduler := map[string]string{"kube-api-qps": "5000", "kube-api-burst": "5000", "leader-elect": "false"}
+	manager := maps.Clone(scheduler)
+	manager["controllers"] = controllers
+	// With no kube-proxy, the API server has to call a webhook's pod directly.
+	server := map[string]string{"disable-admission-plugins": "TaintNodesByCondition", "enable-aggregator-routing": "true"}
 
-type flag struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
+	patch := map[string]any{"apiVersion": "kubeadm.k8s.io/" + version, "kind": "ClusterConfiguration"}
+	for component, flags := range map[string]map[string]string{"apiServer": server, "controllerManager": manager, "scheduler": scheduler} {
+		var extraArgs any = flags
+		if version == "v1beta4" {
+			extraArgs = nameValueList(flags)
+		}
+		patch[component] = map[string]any{"extraArgs": extraArgs}
+	}
+	text, _ := json.Marshal(patch) // Strings always marshal.
+	return string(text)
 }
 
-func (f flags) list() []flag {
-	var list []flag
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		list = append(list, flag{name, f[name]})
+func nameValueList(flags map[string]string) (list []map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		list = append(list, map[string]string{"name": name, "value": flags[name]})
 	}
 	return list
-}
-
-func patch[Args flags | []flag](version string, server, manager, scheduler Args) string {
-	type component struct {
-		ExtraArgs Args `json:"extraArgs"`
-	}
-	text, _ := json.Marshal(struct { // Strings always marshal.
-		APIVersion string    `json:"apiVersion"`
-		Kind       string    `json:"kind"`
-		Server     component `json:"apiServer"`
-		Manager    component `json:"controllerManager"`
-		Scheduler  component `json:"scheduler"`
-	}{"kubeadm.k8s.io/" + version, "ClusterConfiguration", component{server}, component{manager}, component{scheduler}})
-	return string(text)
 }

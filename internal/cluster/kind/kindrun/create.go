@@ -20,25 +20,15 @@ import (
 	"sigs.k8s.io/kind/pkg/log"
 
 	"github.com/rollcall/rollcall/internal/sys/proc"
+	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
-// kind's API takes no context, so it runs in a child that can be ended.
+// kind's API takes no context, so it runs in a child process that can be stopped.
 const role proc.Role = "rollcall-kind"
 
-// Order is a cluster to create.
-type Order struct {
-	Runtime     Runtime
-	Name, Image string
-	Workers     int
-	// StockControllers leaves kube-controller-manager as kubeadm sets it up.
-	StockControllers bool
-	// Kubeconfig is the file to write. No other is touched.
-	Kubeconfig string
-}
-
-// Create tells each of kind's steps as it begins. After an error the caller deletes the cluster.
-func Create(ctx context.Context, order Order, logPath string, step func(string)) error {
-	text, err := json.Marshal(order)
+// Create creates a cluster, and shows each of kind's steps on task as it begins. After an error the caller must delete the cluster.
+func Create(ctx context.Context, config Config, logPath string, task *progress.Step) error {
+	text, err := json.Marshal(config)
 	if err != nil {
 		return err
 	}
@@ -46,15 +36,18 @@ func Create(ctx context.Context, order Order, logPath string, step func(string))
 	defer out.Close()
 	go func() {
 		for lines := bufio.NewScanner(steps); lines.Scan(); {
-			step(lines.Text())
+			task.Detail("%s", lines.Text())
 		}
 	}()
-	p, err := proc.Start(proc.Command{Name: "kind", Role: role, Args: []string{string(text)}, Log: logPath, Stdout: out, Sparing: true, Grace: 2 * time.Minute})
+	p, err := proc.Start(proc.Command{
+		Name: "kind", Role: role, Args: []string{string(text)}, Log: logPath, Stdout: out, Sparing: true, Grace: 2 * time.Minute,
+	})
 	if err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, p.Stop)()
-	if exit := p.Exit(); ctx.Err() != nil {
+	exit := p.Exit()
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if !p.Succeeded() {
 		return exit
@@ -62,26 +55,27 @@ func Create(ctx context.Context, order Order, logPath string, step func(string))
 	return nil
 }
 
-func init() { role.Serve(create) }
+func init() { role.Serve(createInChild) }
 
-func create(args []string) error {
-	var order Order
-	if err := json.Unmarshal([]byte(args[0]), &order); err != nil {
+func createInChild(args []string) error {
+	var config Config
+	if err := json.Unmarshal([]byte(args[0]), &config); err != nil {
 		return err
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
-	logger := &stepLogger{Logger: kindcmd.NewLogger(), provisioned: make(chan struct{})}
+	base := kindcmd.NewLogger()
+	logger := &stepLogger{Logger: base, InfoLogger: base.V(0), provisioned: make(chan struct{})}
 	go func() {
-		// A container whose creation is cut short can appear after the caller has looked for it.
+		// Exit only once the containers exist. A container whose creation is cut short can appear after the caller's cleanup.
 		<-stop
 		<-logger.provisioned
 		os.Exit(1)
 	}()
-	err := order.Runtime.Provider(cluster.ProviderWithLogger(logger)).Create(order.Name,
-		cluster.CreateWithV1Alpha4Config(configFor(order)),
-		cluster.CreateWithNodeImage(order.Image),
-		cluster.CreateWithKubeconfigPath(order.Kubeconfig),
+	err := config.Runtime.Provider(cluster.ProviderWithLogger(logger)).Create(config.Name,
+		cluster.CreateWithV1Alpha4Config(config.kindConfig()),
+		cluster.CreateWithNodeImage(config.Image),
+		cluster.CreateWithKubeconfigPath(config.Kubeconfig),
 		cluster.CreateWithRetain(true),
 	)
 	if failed := kindexec.RunErrorForError(err); failed != nil {
@@ -93,10 +87,11 @@ func create(args []string) error {
 	return err
 }
 
-// stepLogger passes the steps that kind announces on to standard output.
+// stepLogger is kind's logger and its info logger of level 0. It prints each step that kind announces on standard output.
 type stepLogger struct {
 	log.Logger
-	// provisioned is closed once the containers exist.
+	log.InfoLogger
+	// provisioned is closed when the step after "Preparing nodes" begins, at which point the containers exist.
 	provisioned chan struct{}
 	preparing   atomic.Bool
 }
@@ -105,22 +100,18 @@ func (l *stepLogger) V(level log.Level) log.InfoLogger {
 	if level > 0 {
 		return l.Logger.V(level)
 	}
-	return stepTeller{l.Logger.V(level), l}
+	return l
 }
 
-type stepTeller struct {
-	log.InfoLogger
-	of *stepLogger
-}
-
-func (t stepTeller) Infof(format string, args ...any) {
-	t.InfoLogger.Infof(format, args...)
+func (l *stepLogger) Infof(format string, args ...any) {
+	l.InfoLogger.Infof(format, args...)
 	step, begins := strings.CutPrefix(strings.TrimSpace(fmt.Sprintf(format, args...)), "• ")
 	if !begins {
 		return
 	}
-	if t.of.preparing.Swap(strings.HasPrefix(step, "Preparing nodes")) {
-		close(t.of.provisioned)
+	wasPreparing := l.preparing.Swap(strings.HasPrefix(step, "Preparing nodes"))
+	if wasPreparing {
+		close(l.provisioned)
 	}
 	fmt.Println(strings.ToLower(strings.TrimRightFunc(step, func(r rune) bool { return r > '~' || r == '.' || r == ' ' })))
 }

@@ -23,15 +23,15 @@ const (
 	docker Runtime = "docker"
 	podman Runtime = "podman"
 
-	// providerVariable is kind's own way to choose.
+	// providerVariable is the environment variable with which kind's users choose a runtime.
 	providerVariable = "KIND_EXPERIMENTAL_PROVIDER"
-	answerLimit      = time.Minute
+	commandTimeout   = time.Minute
 )
 
-// versionPrefixes is how kind tells a runtime from another's stand-in, such as the docker command of podman-docker.
+// versionPrefixes is how kind distinguishes a runtime from an emulation of it, such as the docker command of podman-docker.
 var versionPrefixes = map[Runtime]string{docker: "Docker version", podman: "podman version"}
 
-// FindRuntime chooses as kind does, and passes over a client that is installed without its daemon.
+// FindRuntime chooses a container runtime as kind does, but skips a client that is installed without its daemon.
 func FindRuntime(ctx context.Context) (Runtime, error) {
 	candidates, chosen := []Runtime{docker, podman}, Runtime(os.Getenv(providerVariable))
 	switch chosen {
@@ -47,29 +47,30 @@ func FindRuntime(ctx context.Context) (Runtime, error) {
 		if err == nil {
 			return r, nil
 		}
-		tried = append(tried, fmt.Sprintf("%s: %s", r, cause(err)))
+		tried = append(tried, fmt.Sprintf("%s: %s", r, lastOutputLine(err)))
 	}
-	return "", fmt.Errorf("kind needs a container runtime, and none works here.\n  %s\nInstall and start Docker or podman, or use --cluster local, which needs neither", strings.Join(tried, "\n  "))
+	return "", fmt.Errorf("kind needs a container runtime, and none works here.\n  %s\n"+
+		"Install and start Docker or podman, or use --cluster local, which needs neither", strings.Join(tried, "\n  "))
 }
 
-// probe returns nil if the runtime works. One that the user chose is taken at its name.
+// probe returns nil if the runtime works. Unless the user chose the runtime, it also rejects an emulation.
 func (r Runtime) probe(ctx context.Context, chosen bool) error {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	version, err := r.run(ctx, "-v")
 	if err != nil {
 		return err
 	}
 	if !chosen && !strings.HasPrefix(version, versionPrefixes[r]) {
-		return fmt.Errorf("it stands in for another program, since -v prints %.80q", strings.TrimSpace(version))
+		return fmt.Errorf("it is an alias of another program, since -v prints %.80q", strings.TrimSpace(version))
 	}
 	_, err = r.run(ctx, "ps", "--quiet")
 	return err
 }
 
-// cause is a command's last word.
-func cause(err error) string {
-	if exit := new(proc.ExitError); errors.As(err, &exit) && len(exit.Tail) > 0 {
+// lastOutputLine returns the last line that a failed command printed, or else the error's text.
+func lastOutputLine(err error) string {
+	if exit, ok := errors.AsType[*proc.ExitError](err); ok && len(exit.Tail) > 0 {
 		return exit.Tail[len(exit.Tail)-1]
 	}
 	return err.Error()
@@ -84,34 +85,33 @@ func (r Runtime) run(ctx context.Context, args ...string) (string, error) {
 	return string(out), err
 }
 
-// Has reports whether an image is on the machine.
-func (r Runtime) Has(ctx context.Context, image string) bool {
+func (r Runtime) hasImage(ctx context.Context, image string) bool {
 	_, err := r.run(ctx, "image", "inspect", "--", image)
 	return err == nil
 }
 
 // Save writes an image to a file, and pulls it first if it is not on the machine.
 func (r Runtime) Save(ctx context.Context, image, to string) error {
-	if !r.Has(ctx, image) {
+	if !r.hasImage(ctx, image) {
 		if _, err := r.run(ctx, "pull", "--", image); err != nil {
-			return fmt.Errorf("the image %s is not on this machine, and can't be pulled: %s\nBuild it, or give it to %s load", image, cause(err), r)
+			return fmt.Errorf("the image %s is not on this machine, and can't be pulled: %s\nBuild it, or give it to %s load", image, lastOutputLine(err), r)
 		}
 	}
 	_, err := r.run(ctx, "save", "--output", to, "--", image)
 	return err
 }
 
-// Wait returns nil once a container has stopped.
+// Wait blocks until a container has stopped, and then returns nil.
 func (r Runtime) Wait(ctx context.Context, container string) error {
 	wait := []string{"wait", container}
-	if r == podman { // It has no daemon to tell it, so it polls.
+	if r == podman { // podman has no daemon that could notify it, so it polls.
 		wait = append(wait, "--interval=2s")
 	}
 	_, err := r.run(ctx, wait...)
 	return err
 }
 
-// Provider is kind's API on this runtime.
+// Provider returns kind's API on this runtime.
 func (r Runtime) Provider(options ...cluster.ProviderOption) *cluster.Provider {
 	if r == podman {
 		return cluster.NewProvider(append(options, cluster.ProviderWithPodman())...)
@@ -119,10 +119,10 @@ func (r Runtime) Provider(options ...cluster.ProviderOption) *cluster.Provider {
 	return cluster.NewProvider(append(options, cluster.ProviderWithDocker())...)
 }
 
-// Delete removes a cluster, whole or half made. It goes to the runtime directly: kind would also edit a
+// Delete removes a cluster, complete or partly created. It calls the runtime directly, since kind would also edit a
 // kubeconfig, wait for each node to stop, and miss the volume of a node that was never created.
 func (r Runtime) Delete(name string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*answerLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*commandTimeout)
 	defer cancel()
 	containers, err := r.run(ctx, "ps", "--all", "--quiet", "--filter", "label=io.x-k8s.kind.cluster="+name)
 	if ids := strings.Fields(containers); err == nil && len(ids) > 0 {
@@ -141,17 +141,17 @@ func (r Runtime) Delete(name string) error {
 	return nil
 }
 
-// deleteVolumes finds them by the label that kind gives them on podman, whose key is their node's name.
+// deleteVolumes removes a cluster's volumes on podman, where kind gives each a label whose key is its node's name.
 func (r Runtime) deleteVolumes(ctx context.Context, name string) error {
 	volumes, err := r.run(ctx, "volume", "ls", "--format", "{{.Name}} {{.Labels}}")
-	var own []string
+	var ids []string
 	for line := range strings.Lines(volumes) {
 		if id, labels, _ := strings.Cut(line, " "); strings.Contains(labels, name+"-") {
-			own = append(own, id)
+			ids = append(ids, id)
 		}
 	}
-	if len(own) > 0 {
-		_, err = r.run(ctx, append([]string{"volume", "rm", "--force"}, own...)...)
+	if len(ids) > 0 {
+		_, err = r.run(ctx, append([]string{"volume", "rm", "--force"}, ids...)...)
 	}
 	return err
 }

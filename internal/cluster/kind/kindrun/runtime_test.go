@@ -34,7 +34,7 @@ func TestTheRuntimeIsChosenAsKindDoes(t *testing.T) {
 	NewWithT(t).Expect(FindRuntime(t.Context())).To(Equal(docker))
 }
 
-func TestAnImageOfTheSameSeriesStandsInForOneThatIsNotPublished(t *testing.T) {
+func TestAnUnpublishedImageFallsBackToOneOfTheSameSeries(t *testing.T) {
 	g := NewWithT(t)
 	onlyOnPath(t, map[string]string{"docker": `case "$*" in
 		pull*:v1.37.0 | pull*:v1.37.6 | pull*:v1.36.4 | image*:v1.36.0) ;;
@@ -50,5 +50,5 @@ func TestAnImageOfTheSameSeriesStandsInForOneThatIsNotPublished(t *testing.T) {
 	_, _, err := docker.NodeImage(t.Context(), "", "v1.38.1", nil)
 	g.Expect(err).To(MatchError(And(ContainSubstring("manifest unknown"), ContainSubstring("kind build node-image v1.38.1"))))
 	_, _, err = docker.NodeImage(t.Context(), nodeRepository+"v1.37.2", "v1.37.2", nil)
-	g.Expect(err).To(MatchError(ContainSubstring("can't be pulled")), "an image that the user named has no stand-in")
+	g.Expect(err).To(MatchError(ContainSubstring("can't be pulled")), "an image that the user named has no fallback")
 }

@@ -22,8 +22,8 @@ const (
 	Endpoint = "unix://" + Socket
 )
 
-// Command runs etcd with its data and sockets in dir.
-func Command(dir string) proc.Command { return proc.Command{Name: "etcd", Role: role, Dir: dir} }
+// Command returns the command that runs etcd. Its data and sockets go in its working folder, which the caller sets.
+func Command() proc.Command { return proc.Command{Name: "etcd", Role: role} }
 
 func init() { role.Serve(serve) }
 

@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"net/http"
@@ -19,7 +20,7 @@ import (
 	"time"
 )
 
-// These repeat internal/daemonset/script and the image's layout. A test keeps them in step.
+// These constants repeat internal/daemonset/script and the image's layout. A test keeps them in sync.
 const (
 	annotation = "rollcall.test/script"
 	address    = ":8099"
@@ -27,6 +28,7 @@ const (
 	accessFile = "/access.json"
 )
 
+// script is the annotation's value. Fate is the simulated behaviour, and Start and Stop are how long each takes.
 type script struct{ Fate, Start, Stop string }
 
 type pod struct {
@@ -36,8 +38,8 @@ type pod struct {
 	}
 }
 
-// news is a state of the agent's own pod.
-type news struct {
+// podState is what the agent knows about its own pod.
+type podState struct {
 	script
 	deleting, gone bool
 }
@@ -45,8 +47,8 @@ type news struct {
 func main() {
 	term := make(chan os.Signal, 1)
 	signal.Notify(term, syscall.SIGTERM)
-	updates := make(chan news)
-	go follow(updates)
+	updates := make(chan podState)
+	go watchForever(updates)
 	var ready atomic.Bool
 	go func() {
 		log.Fatal(http.ListenAndServe(address, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -56,24 +58,26 @@ func main() {
 		})))
 	}()
 
-	now, began := <-updates, time.Now()
-	var stopping time.Time
+	state := <-updates
+	began := time.Now()
+	var signalledAt time.Time
 	for {
-		started := time.Since(began) >= duration(now.Start)
-		ready.Store(started && (now.Fate == "" || now.Fate == "ready"))
+		started := time.Since(began) >= parseDuration(state.Start)
+		ready.Store(started && (state.Fate == "" || state.Fate == "ready"))
+		stopped := !signalledAt.IsZero() && time.Since(signalledAt) >= parseDuration(state.Stop)
 		switch {
-		case now.gone, started && now.Fate == "succeed":
+		case state.gone, started && state.Fate == "succeed":
 			return
-		case started && (now.Fate == "crash" || now.Fate == "fail"):
+		case started && (state.Fate == "crash" || state.Fate == "fail"):
 			os.Exit(1)
 		// The script that counts is the one at the deletion, which the watch may show after the signal has come.
-		case !stopping.IsZero() && time.Since(stopping) >= duration(now.Stop) && (now.deleting || time.Since(stopping) > 5*time.Second):
+		case stopped && (state.deleting || time.Since(signalledAt) > 5*time.Second):
 			return
 		}
 		select {
-		case now = <-updates:
+		case state = <-updates:
 		case <-term:
-			stopping = time.Now()
+			signalledAt = time.Now()
 			if err := os.WriteFile("/dev/termination-log", []byte(signalled), 0o644); err != nil {
 				log.Print(err)
 			}
@@ -82,13 +86,13 @@ func main() {
 	}
 }
 
-func duration(text string) time.Duration {
+func parseDuration(text string) time.Duration {
 	d, _ := time.ParseDuration(text)
 	return d
 }
 
-// follow sends each state of the pod, beginning with the present one.
-func follow(updates chan<- news) {
+// watchForever sends each state of the pod, beginning with the present one.
+func watchForever(updates chan<- podState) {
 	var access struct {
 		URL, Token string
 		CA         []byte
@@ -111,12 +115,13 @@ func follow(updates chan<- news) {
 		request.Header.Set("Authorization", "Bearer "+access.Token)
 		return client.Do(request)
 	}
-	for ; ; time.Sleep(time.Second) {
+	for {
 		log.Print(watch(get, updates))
+		time.Sleep(time.Second)
 	}
 }
 
-func watch(get func(path string) (*http.Response, error), updates chan<- news) error {
+func watch(get func(path string) (*http.Response, error), updates chan<- podState) error {
 	name := os.Getenv("POD_NAME")
 	stream, err := get("/pods?watch=true&fieldSelector=metadata.name%3D" + name)
 	if err != nil {
@@ -133,17 +138,20 @@ func watch(get func(path string) (*http.Response, error), updates chan<- news) e
 	}
 	single.Body.Close()
 	if single.StatusCode == http.StatusNotFound {
-		updates <- news{gone: true}
+		updates <- podState{gone: true}
 	}
 	for events := json.NewDecoder(stream.Body); ; {
 		var event struct {
 			Type   string
 			Object pod
 		}
-		if err := events.Decode(&event); err != nil || event.Type == "ERROR" {
+		if err := events.Decode(&event); err != nil {
 			return fmt.Errorf("the watch ended: %w", err)
 		}
-		next := news{deleting: event.Object.Metadata.DeletionTimestamp != "", gone: event.Type == "DELETED"}
+		if event.Type == "ERROR" {
+			return errors.New("the watch ended with an ERROR event")
+		}
+		next := podState{deleting: event.Object.Metadata.DeletionTimestamp != "", gone: event.Type == "DELETED"}
 		if text := event.Object.Metadata.Annotations[annotation]; text != "" {
 			if err := json.Unmarshal([]byte(text), &next.script); err != nil {
 				return err
