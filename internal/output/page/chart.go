@@ -11,21 +11,18 @@ import (
 // The plot's edges, in the chart's own units.
 const plotLeft, plotRight, plotTop, plotBottom = 64, 430, 10, 190
 
-// Chart is lines on two axes. Each has a dash of its own as well as a colour.
-type Chart struct {
+// chartView is a line chart. Each line has its own dash pattern as well as a colour.
+type chartView struct {
 	Title, Note    string
-	XTicks, YTicks []Mark
-	Lines          []Line
+	XTicks, YTicks []markView
+	Lines          []lineView
 }
 
-// Line is a series, placed.
-type Line struct {
-	Name string
-	// Style counts from 0.
-	Style  int
-	Points string
-	// Dots are its measurements.
-	Dots []Mark
+// lineView is a series in the chart's coordinates. Style numbers its colour and dash pattern from 0.
+type lineView struct {
+	Name, Points string
+	Style        int
+	Dots         []markView
 }
 
 type point struct{ x, y float64 }
@@ -33,38 +30,40 @@ type point struct{ x, y float64 }
 type series struct {
 	name   string
 	points []point
-	// dotted shows each point as a measurement.
+	// dotted draws a dot with a tooltip at each point.
 	dotted bool
 }
 
-// scale maps one axis.
+func (s *series) add(x, y float64) { s.points = append(s.points, point{x, y}) }
+
+// scale maps values to positions on one axis.
 type scale struct {
 	log  bool
 	unit string
-	// format, if set, replaces the unit's.
+	// format labels a value. By default it formats the value in unit.
 	format func(float64) string
-	// ticks, if set, replaces round numbers, and gives the range.
-	ticks     []float64
-	low, high float64
+	// ticks is in ascending order, and spans the axis. By default fit chooses round numbers.
+	ticks []float64
 }
 
-// roundTicks is logTicks, in the unit that the labels have.
+// roundTicks returns logTicks that are round numbers in the unit of the labels, such as MiB.
 func (s *scale) roundTicks(low, high float64) []float64 {
-	one := 1.0
+	labelUnit := 1.0
 	if s.unit == stats.Bytes {
-		one = 1 << 20
+		labelUnit = 1 << 20
 		if high > 500<<20 {
-			one = 1 << 30
+			labelUnit = 1 << 30
 		}
 	}
-	ticks := logTicks(low/one, high/one)
+	ticks := logTicks(low/labelUnit, high/labelUnit)
 	for i := range ticks {
-		ticks[i] *= one
+		ticks[i] *= labelUnit
 	}
 	return ticks
 }
 
-// fit gives a linear scale its 0, and a logarithmic one its least positive value.
+// fit fills in the defaults for a set of values. A linear scale starts at 0, and a logarithmic scale at or below the
+// smallest positive value.
 func (s *scale) fit(values []float64) {
 	if s.format == nil {
 		s.format = func(value float64) string { return stats.Format(value, s.unit) }
@@ -84,10 +83,9 @@ func (s *scale) fit(values []float64) {
 			s.ticks = append(s.ticks, i*step)
 		}
 	}
-	s.low, s.high = slices.Min(s.ticks), slices.Max(s.ticks)
 }
 
-// logTicks covers a range with two or more of 1, 2, 5, 10 and so on, or for a wide one with only the powers of ten.
+// logTicks returns two or more of 1, 2, 5, 10 and so on that span a range. A wide range gets only the powers of ten.
 func logTicks(low, high float64) (ticks []float64) {
 	low, high = min(max(low, 1e-9), 1e18), min(max(high, 1e-9), 1e18)
 	factors := []float64{1, 2, 5}
@@ -96,19 +94,24 @@ func logTicks(low, high float64) (ticks []float64) {
 	}
 	for power := math.Floor(math.Log10(low)) - 1; ; power++ {
 		for _, factor := range factors {
-			if tick := factor * math.Pow(10, power); tick <= low {
-				ticks = []float64{tick}
-			} else if ticks = append(ticks, tick); tick >= high {
+			tick := factor * math.Pow(10, power)
+			if tick <= low {
+				ticks = nil // Only the last tick at or below the range is kept.
+			}
+			ticks = append(ticks, tick)
+			if tick > low && tick >= high {
 				return ticks
 			}
 		}
 	}
 }
 
-func (s *scale) place(value, from, to float64) float64 {
-	share := (value - s.low) / (s.high - s.low)
+// position returns the coordinate of a value on an axis that runs between the coordinates from and to.
+func (s *scale) position(value, from, to float64) float64 {
+	low, high := s.ticks[0], s.ticks[len(s.ticks)-1]
+	share := (value - low) / (high - low)
 	if s.log {
-		share = math.Log(max(value, s.low)/s.low) / math.Log(s.high/s.low)
+		share = math.Log(max(value, low)/low) / math.Log(high/low)
 	}
 	if math.IsNaN(share) {
 		share = 0.5
@@ -116,7 +119,7 @@ func (s *scale) place(value, from, to float64) float64 {
 	return round(from + min(1, max(0, share))*(to-from))
 }
 
-func chartOf(title string, x, y scale, all []series) Chart {
+func newChart(title string, x, y scale, all []series) chartView {
 	var xs, ys []float64
 	for _, s := range all {
 		for _, p := range s.points {
@@ -125,19 +128,21 @@ func chartOf(title string, x, y scale, all []series) Chart {
 	}
 	x.fit(xs)
 	y.fit(ys)
-	c := Chart{Title: title}
+	c := chartView{Title: title}
 	for _, tick := range x.ticks {
-		if at, n := x.place(tick, plotLeft, plotRight), len(c.XTicks); n == 0 || at-c.XTicks[n-1].X >= float64(7*len(x.format(tick))+4) {
-			c.XTicks = append(c.XTicks, Mark{X: at, Label: x.format(tick)})
+		mark := markView{X: x.position(tick, plotLeft, plotRight), Label: x.format(tick)}
+		if n := len(c.XTicks); n == 0 || mark.X-c.XTicks[n-1].X >= float64(charWidth*len(mark.Label)+4) {
+			c.XTicks = append(c.XTicks, mark)
 		}
 	}
 	for _, tick := range y.ticks {
-		c.YTicks = append(c.YTicks, Mark{Y: y.place(tick, plotBottom, plotTop), Label: y.format(tick)})
+		c.YTicks = append(c.YTicks, markView{Y: y.position(tick, plotBottom, plotTop), Label: y.format(tick)})
 	}
 	for i, s := range all {
-		line := Line{Name: s.name, Style: i % 8}
+		line := lineView{Name: s.name, Style: i % 8}
 		for _, p := range s.points {
-			dot := Mark{X: x.place(p.x, plotLeft, plotRight), Y: y.place(p.y, plotBottom, plotTop), Text: x.format(p.x) + ": " + y.format(p.y)}
+			dot := markView{X: x.position(p.x, plotLeft, plotRight), Y: y.position(p.y, plotBottom, plotTop)}
+			dot.Text = x.format(p.x) + ": " + y.format(p.y)
 			line.Points += fmt.Sprintf("%g,%g ", dot.X, dot.Y)
 			if s.dotted {
 				line.Dots = append(line.Dots, dot)

@@ -29,7 +29,7 @@ func open(t *testing.T, p *Page, dark bool) tab {
 	path, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
 	g.Expect(err).NotTo(HaveOccurred(), "install Chromium (apt-get install chromium), or name it in CHROMIUM")
 	file := filepath.Join(t.TempDir(), HTMLFile)
-	html, _ := forms(g, p)
+	html, _ := render(g, p)
 	g.Expect(os.WriteFile(file, []byte(html), 0o644)).To(Succeed())
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1200, 900),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"),
@@ -52,7 +52,7 @@ func (b tab) value(expression string) (string, error) {
 const shownRows = `[...document.querySelectorAll(".matrix tbody th")].filter(cell => cell.checkVisibility()).map(cell => cell.textContent)`
 
 func TestChromiumFiltersAndOpensAFailure(t *testing.T) {
-	old, current := stored(NewWithT(t)), stored(NewWithT(t))
+	old, current := storedReport(NewWithT(t)), storedReport(NewWithT(t))
 	current.Specs[1].Outcome, current.Specs[1].Known = results.Fail, true
 	b := open(t, Of(nil, old, current), false)
 	choose := func(name, value string) {
@@ -61,7 +61,7 @@ func TestChromiumFiltersAndOpensAFailure(t *testing.T) {
 	choose("area", "status")
 	b.Expect(b.value(shownRows)).To(Equal("status/follows-taint-added,status/follows-taint-removed"))
 	choose("area", "")
-	choose("show", "troubled")
+	choose("show", "failed")
 	b.Expect(b.value(shownRows)).To(Equal("rollout/budget-across-bad-templates,status/follows-taint-added"))
 	choose("show", "differs")
 	b.Expect(b.value(shownRows)).To(Equal("status/follows-taint-added"))
@@ -71,27 +71,27 @@ func TestChromiumFiltersAndOpensAFailure(t *testing.T) {
 	b.Expect(b.value(`filters.elements.count.value`)).To(Equal("0 of 3"))
 }
 
-// leastContrast is WCAG's ratio between the paper and the weakest of all texts.
-const leastContrast = `(() => {
+// minContrast is WCAG's ratio between the background and the weakest of all texts.
+const minContrast = `(() => {
 	const light = colour => colour.match(/[\d.]+/g).slice(0, 3).map(v => v / 255).map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
 		.reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0.05);
-	const paper = light(getComputedStyle(document.body).backgroundColor);
+	const background = light(getComputedStyle(document.body).backgroundColor);
 	return Math.min(...[...document.querySelectorAll("p, a, td, dd, .sign, .key, svg text")].map(element => {
-		const ink = light(getComputedStyle(element)[element instanceof SVGElement ? "fill" : "color"]);
-		return Math.max(ink, paper) / Math.min(ink, paper);
+		const foreground = light(getComputedStyle(element)[element instanceof SVGElement ? "fill" : "color"]);
+		return Math.max(foreground, background) / Math.min(foreground, background);
 	}));
 })()`
 
 func TestChromiumShowsTextAsTextInLightAndInDark(t *testing.T) {
-	for dark, paper := range map[bool]string{false: "rgb(255, 255, 255)", true: "rgb(18, 22, 28)"} {
-		run := stored(NewWithT(t))
+	for dark, background := range map[bool]string{false: "rgb(255, 255, 255)", true: "rgb(18, 22, 28)"} {
+		run := storedReport(NewWithT(t))
 		run.Subject.Name, run.Stop = hostile, &results.Stop{Message: hostile, Log: []string{hostile}}
-		b := open(t, Of(nil, run, measuredAt(1, 20_000), measuredAt(2, 20_000)), dark)
-		b.Expect(b.value(`getComputedStyle(document.body).backgroundColor`)).To(Equal(paper))
-		b.Expect(b.value(leastContrast)).To(WithTransform(func(text string) (float64, error) { return strconv.ParseFloat(text, 64) }, BeNumerically(">=", 4.5)))
+		b := open(t, Of(nil, run, benchmarkReport(1, 20_000), benchmarkReport(2, 20_000)), dark)
+		b.Expect(b.value(`getComputedStyle(document.body).backgroundColor`)).To(Equal(background))
+		b.Expect(b.value(minContrast)).To(WithTransform(func(text string) (float64, error) { return strconv.ParseFloat(text, 64) }, BeNumerically(">=", 4.5)))
 		b.Expect(b.value(`[document.title, document.images.length, performance.getEntriesByType("resource").length]`)).To(Equal("rollcall: 3 runs,0,0"))
 		b.Expect(b.value(`document.querySelector("pre").innerText`)).To(ContainSubstring(hostile))
-		b.Expect(b.value(`document.querySelector(".fault text:not(.cross)").checkVisibility()`)).To(Equal("true"))
+		b.Expect(b.value(`document.querySelector(".violation text:not(.cross)").checkVisibility()`)).To(Equal("true"))
 		b.Expect(b.value(`document.documentElement.scrollWidth <= innerWidth`)).To(Equal("true"))
 	}
 }

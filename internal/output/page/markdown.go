@@ -9,35 +9,42 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
-// maxMarkdown leaves room within GitHub's limit for a comment, 65,536 characters.
+// maxMarkdown stays safely within GitHub's limit for a comment, 65,536 characters.
 const maxMarkdown = 60_000
 
-// literal keeps text from being markup, a link or a mention, also in a table's cell.
-var literal = strings.NewReplacer(
-	"&", "&amp;", "<", "&lt;", ">", "&gt;", "\\", "\\\\", "`", "\\`", "*", "\\*", "_", "\\_", "[", "\\[", "]", "\\]", "|", "\\|", "~", "\\~", "$", "\\$",
+// markupEscaper keeps text from being markup, a link or a mention, also in a table's cell.
+var markupEscaper = strings.NewReplacer(
+	"&", "&amp;", "<", "&lt;", ">", "&gt;", "\\", "\\\\", "`", "\\`",
+	"*", "\\*", "_", "\\_", "[", "\\[", "]", "\\]", "|", "\\|", "~", "\\~", "$", "\\$",
 	"#", "#\u2060", "@", "@\u2060", "://", ":\u2060//", "www.", "www\u2060.", "\r", " ", "\n", " ",
 )
 
-// markdown is blocks, of which those at the end may be left out.
+// markdown is blocks, of which those at the end may be remaining out.
 type markdown []string
 
-func plain(text string) string {
-	return literal.Replace(terminal.Plain(strings.ToValidUTF8(text, "\ufffd")))
+func escape(text string) string {
+	return markupEscaper.Replace(terminal.Plain(strings.ToValidUTF8(text, "\ufffd")))
 }
 
 func (m *markdown) add(format string, args ...any) { *m = append(*m, fmt.Sprintf(format, args...)) }
 
-func (m *markdown) table(t Table) {
+func (m *markdown) addList(lines []string) {
+	for _, line := range lines {
+		m.add("- %s", escape(line))
+	}
+}
+
+func (m *markdown) addTable(t Table) {
 	if len(t.Rows) < 2 {
 		return
 	}
 	var text strings.Builder
 	if t.Title != "" {
-		text.WriteString("### " + plain(t.Title) + "\n\n")
+		text.WriteString("### " + escape(t.Title) + "\n\n")
 	}
 	for i, row := range t.Rows {
 		for _, cell := range row {
-			text.WriteString("| " + plain(cell) + " ")
+			text.WriteString("| " + escape(cell) + " ")
 		}
 		text.WriteString("|\n")
 		if i == 0 {
@@ -47,32 +54,33 @@ func (m *markdown) table(t Table) {
 	m.add("%s", strings.TrimSuffix(text.String(), "\n"))
 }
 
-// WriteMarkdown writes what fits a pull request: the verdicts, what didn't pass, and the costs.
+// WriteMarkdown writes a summary that fits in a pull request comment: the verdicts, the specs that didn't pass, and the costs.
 func (p *Page) WriteMarkdown(w io.Writer) error {
 	var m markdown
-	if lead := p.Lead; lead != nil {
-		m.add("## %s %s", lead.Tone.Sign(), plain(lead.Headline))
-		for _, line := range lead.Lines {
-			m.add("- %s", plain(line))
+	if summary := p.Summary; summary != nil {
+		m.add("## %s %s", summary.Tone.Sign(), escape(summary.Headline))
+		m.addList(summary.Lines)
+		for _, t := range summary.Tables {
+			m.addTable(t)
 		}
-		for _, t := range lead.Tables {
-			m.table(t)
-		}
-		for _, line := range lead.Footnotes {
-			m.add("- %s", plain(line))
-		}
+		m.addList(summary.Footnotes)
 	} else {
-		m.add("## %s", plain(p.Title()))
+		m.add("## %s", escape(p.Title()))
 	}
-	p.runsInMarkdown(&m)
-	p.specsInMarkdown(&m)
-	if p.Lead == nil {
-		m.table(p.costs())
+	m.addRuns(p.Runs)
+	m.addTable(p.Matrix.failedOrDifferingSpecs())
+	for _, f := range p.Failures {
+		if f.Tone == Bad {
+			m.addFailure(f)
+		}
 	}
-	left := maxMarkdown
+	if p.Summary == nil {
+		m.addTable(costTable(p.Runs))
+	}
+	remaining := maxMarkdown
 	for i, block := range m {
-		left -= len(block) + 2
-		if left < 0 {
+		remaining -= len(block) + 2
+		if remaining < 0 {
 			m = append(m[:i], "The rest is in "+HTMLFile+".")
 			break
 		}
@@ -81,75 +89,69 @@ func (p *Page) WriteMarkdown(w io.Writer) error {
 	return err
 }
 
-func (p *Page) runsInMarkdown(m *markdown) {
-	runs := Table{Rows: [][]string{{"subject", "verdict", "results", "where"}}}
-	for _, r := range p.Runs {
-		runs.Rows = append(runs.Rows, []string{r.Label, r.Tone.Sign() + " " + r.Words, r.Tally, r.Where()})
+func (m *markdown) addRuns(runs []*runView) {
+	table := Table{Rows: [][]string{{"subject", "verdict", "results", "where"}}}
+	for _, r := range runs {
+		table.Rows = append(table.Rows, []string{r.Label, r.Tone.Sign() + " " + r.Status, r.Counts, r.Environment()})
 	}
-	m.table(runs)
-	for _, r := range p.Runs {
+	m.addTable(table)
+	for _, r := range runs {
+		addNote := func(heading, text string) { m.add("**%s:** %s: %s", heading, escape(r.Label), escape(text)) }
 		if r.Stop != nil {
-			m.add("**Stopped early:** %s: %s", plain(r.Label), plain(strings.Join(append([]string{r.Stop.Message}, r.Stop.Log...), " / ")))
+			addNote("Stopped early", strings.Join(append([]string{r.Stop.Message}, r.Stop.Log...), " / "))
 		}
 		for _, note := range r.Subject.Notes {
-			m.add("**Note:** %s: %s", plain(r.Label), plain(note))
+			addNote("Note", note)
 		}
 		if why := r.Unanswered(); why != "" {
-			m.add("**No verdict:** %s: %s", plain(r.Label), plain(why))
+			addNote("No verdict", why)
 		}
-		if r.Lacks() != "" {
-			m.add("**Incomplete:** %s: %s", plain(r.Label), plain(r.Lacks()))
+		if note := r.MissingHistoriesNote(); note != "" {
+			addNote("Incomplete", note)
 		}
 	}
 }
 
-func (p *Page) specsInMarkdown(m *markdown) {
-	specs := Table{Title: "Specs that failed or differ", Rows: [][]string{{"spec", "level"}}}
-	for _, r := range p.Matrix.Runs {
-		specs.Rows[0] = append(specs.Rows[0], r.Label)
+func (m matrixView) failedOrDifferingSpecs() Table {
+	table := Table{Title: "Specs that failed or differ", Rows: [][]string{{"spec", "level"}}}
+	for _, r := range m.Runs {
+		table.Rows[0] = append(table.Rows[0], r.Label)
 	}
-	for _, row := range p.Matrix.Rows {
-		if !row.Troubled() && !row.Differs() {
-			continue
-		}
-		cells := []string{row.ID, row.Level}
+	for _, row := range filter(m.Rows, func(row rowView) bool { return row.Failed() || row.Differs() }) {
+		texts := []string{row.ID, row.Level}
 		for _, c := range row.Cells {
-			if text := c.Tone.Sign() + " " + c.Word; c.Tone == Good && c.Detail != "" {
-				cells = append(cells, text+": "+c.Detail)
-			} else {
-				cells = append(cells, text)
+			text := c.Tone.Sign() + " " + c.Label
+			if c.Tone == Good && c.Detail != "" {
+				text += ": " + c.Detail
 			}
+			texts = append(texts, text)
 		}
-		specs.Rows = append(specs.Rows, cells)
+		table.Rows = append(table.Rows, texts)
 	}
-	m.table(specs)
-	for _, f := range p.Failures {
-		if f.Tone != Bad {
-			continue
-		}
-		lines := []string{"- Promised: " + plain(f.Promise)}
-		for _, e := range f.Evidence {
-			lines = append(lines, fmt.Sprintf("- At %.2f s: %s", e.Seconds, plain(e.String())))
-		}
-		if f.Reason != "" {
-			lines = append(lines, "- Reason: "+plain(f.Reason))
-		}
-		if f.Rerun != "" {
-			lines = append(lines, "- Rerun: "+plain(f.Rerun))
-		}
-		m.add("### ✗ %s on %s\n\n%s", plain(f.ID), plain(f.Run.Label), strings.Join(lines, "\n"))
-	}
+	return table
 }
 
-// costs leaves out what only informs, and the counts that are 0.
-func (p *Page) costs() Table {
+func (m *markdown) addFailure(f *failureView) {
+	lines := []string{"- Promised: " + escape(f.Promise)}
+	for _, e := range f.Evidence {
+		lines = append(lines, fmt.Sprintf("- At %.2f s: %s", e.Seconds, escape(e.String())))
+	}
+	if f.Reason != "" {
+		lines = append(lines, "- Reason: "+escape(f.Reason))
+	}
+	if f.Rerun != "" {
+		lines = append(lines, "- Rerun: "+escape(f.Rerun))
+	}
+	m.add("### ✗ %s on %s\n\n%s", escape(f.ID), escape(f.Run.Label), strings.Join(lines, "\n"))
+}
+
+// costTable lists the median of each metric, except informational metrics and costs that are 0.
+func costTable(runs []*runView) Table {
 	table := Table{Title: "Costs", Rows: [][]string{{"subject", "variant", "nodes", "metric", "median"}}}
-	for _, run := range p.Runs {
-		for i := range run.Benchmarks {
-			b := &run.Benchmarks[i]
-			if value, has := median(b); !b.Informative && (value != 0 || !has || b.HigherIsBetter) {
-				table.Rows = append(table.Rows, []string{run.Label, b.Scenario + "/" + b.Variant, strconv.Itoa(b.Nodes), b.Metric, flawed(seriesOf(b).Describe(0.5, b.Unit), b)})
-			}
+	for _, m := range measurementsOf(runs) {
+		if !m.Informative && (m.median != 0 || !m.hasMedian || m.HigherIsBetter) {
+			median := m.samples.Describe(0.5, m.Unit) + m.invalidNote()
+			table.Rows = append(table.Rows, []string{m.run.Label, m.Scenario + "/" + m.Variant, strconv.Itoa(m.Nodes), m.Metric, median})
 		}
 	}
 	return table

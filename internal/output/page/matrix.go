@@ -7,143 +7,158 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/results"
 )
 
-// Matrix is the specs by run.
-type Matrix struct {
-	Runs          []*Run
-	Rows          []Row
+// matrixView has a row for each spec, and a column for each run that has specs.
+type matrixView struct {
+	Runs          []*runView
+	Rows          []rowView
 	Areas, Levels []string
 }
 
-// Row is one spec.
-type Row struct {
+type rowView struct {
 	ID, Area, Level, Promise string
-	Cells                    []Cell
+	Cells                    []cellView
 }
 
-// Cell is its outcome in one run.
-type Cell struct {
+// cellView is the outcome of one spec in one run.
+type cellView struct {
 	Tone Tone
-	// Word is the outcome, and Detail the behaviour that was seen or the reason for not running.
-	Word, Detail string
-	// Anchor leads to the failure.
+	// Label names the outcome. Detail is the observed behaviour, or the reason why the spec didn't run.
+	Label, Detail string
+	// Anchor is the HTML ID of the failure's details.
 	Anchor string
 }
 
-// Troubled reports whether any run failed the spec or ended it in error.
-func (r Row) Troubled() bool {
-	return slices.ContainsFunc(r.Cells, func(c Cell) bool { return c.Tone == Bad || c.Tone == Doubt })
-}
+var absent = cellView{Tone: Neutral, Label: "absent"}
 
-// Differs reports whether the runs that have it disagree. A failure is the same whether or not it is known.
-func (r Row) Differs() bool {
-	essence := func(c Cell) string {
-		switch c.Word {
-		case "known", "advisory":
-			return "fail"
-		case "pass":
-			return "pass " + c.Detail
+func (c cellView) failed() bool { return c.Tone == Bad || c.Tone == Doubt }
+
+// Failed reports whether any run failed the spec or ended it in error.
+func (r rowView) Failed() bool { return slices.ContainsFunc(r.Cells, cellView.failed) }
+
+// Differs reports whether the runs that have the spec disagree. A failure is the same whether or not it gates.
+func (r rowView) Differs() bool {
+	outcomes := sets.New[string]()
+	for _, c := range r.Cells {
+		switch {
+		case c.Tone == Doubt:
+			outcomes.Insert("fail")
+		case c.Tone == Good:
+			outcomes.Insert("pass " + c.Detail)
+		case c != absent:
+			outcomes.Insert(c.Label)
 		}
-		return c.Word
 	}
-	present := slices.DeleteFunc(slices.Clone(r.Cells), func(c Cell) bool { return c.Word == "absent" })
-	return slices.ContainsFunc(present, func(c Cell) bool { return essence(c) != essence(present[0]) })
+	return len(outcomes) > 1
 }
 
-func cellOf(s *results.Spec, of *results.Report) Cell {
+func newCell(s *results.Spec, strict bool) cellView {
 	switch {
 	case s.Outcome == results.Pass:
-		return Cell{Tone: Good, Word: "pass", Detail: s.Observed}
-	case s.Gates(of.Settings.Strict):
-		return Cell{Tone: Bad, Word: "fail"}
+		return cellView{Tone: Good, Label: "pass", Detail: s.Observed}
+	case s.Gates(strict):
+		return cellView{Tone: Bad, Label: "fail"}
 	case s.Outcome == results.Fail && s.Known:
-		return Cell{Tone: Doubt, Word: "known"}
+		return cellView{Tone: Doubt, Label: "known"}
 	case s.Outcome == results.Fail:
-		return Cell{Tone: Doubt, Word: "advisory"}
+		return cellView{Tone: Doubt, Label: "advisory"}
 	case s.Outcome == results.Skipped || s.Outcome == results.Unsupported:
-		return Cell{Tone: Neutral, Word: string(s.Outcome), Detail: s.Reason}
+		return cellView{Tone: Neutral, Label: string(s.Outcome), Detail: s.Reason}
 	}
-	return Cell{Tone: Bad, Word: "error"}
+	return cellView{Tone: Bad, Label: "error"}
 }
 
-// Failure is a spec that failed or ended in error, or a trial that broke an invariant.
-type Failure struct {
+// failureView is a spec that failed or ended in error, or a trial that violated an invariant.
+type failureView struct {
 	results.Spec
-	Cell
-	Run *Run
-	// Lanes is nil if there is no picture, for the reason in NoLanes.
-	Lanes   *Lanes
+	cellView
+	Run *runView
+	// Lanes is nil if the pods can't be drawn, and NoLanes then says why.
+	Lanes   *lanesView
 	NoLanes string
 }
 
-// maxPictures keeps a page of many failing runs quick to make and to open.
-const maxPictures = 200
+// maxDiagrams keeps a page of many failing runs quick to generate and to open.
+const maxDiagrams = 200
 
-func matrixOf(runs []*Run) (m Matrix, failures []*Failure) {
-	m.Runs = slices.DeleteFunc(slices.Clone(runs), func(r *Run) bool { return len(r.Specs) == 0 })
+// specFailures returns the failed specs of all runs, those that gate first. It links each run's cells to their failures.
+func specFailures(runs []*runView) (failures []*failureView) {
+	for _, run := range runs {
+		for i, cell := range run.cells {
+			if cell.failed() {
+				run.cells[i].Anchor = fmt.Sprint("failure-", len(failures)+1)
+				failures = append(failures, &failureView{Spec: run.Specs[i], cellView: run.cells[i], Run: run})
+			}
+		}
+	}
+	slices.SortStableFunc(failures, func(a, b *failureView) int { return cmp.Compare(a.Tone, b.Tone) }) // "bad" sorts first.
+	for i, f := range failures {
+		f.NoLanes = "There are too many failures to draw them all."
+		if i < maxDiagrams {
+			f.Lanes, f.NoLanes = f.loadLanes()
+		}
+	}
+	return failures
+}
+
+func newMatrix(runs []*runView) matrixView {
+	m := matrixView{Runs: filter(runs, func(r *runView) bool { return len(r.Specs) > 0 })}
+	areas, levels := sets.New[string](), sets.New[string]()
 	rows := map[string]int{}
 	for column, run := range m.Runs {
-		for i := range run.Specs {
-			spec := &run.Specs[i]
+		for i, spec := range run.Specs {
 			if _, seen := rows[spec.ID]; !seen {
 				area, _, _ := strings.Cut(spec.ID, "/")
 				rows[spec.ID] = len(m.Rows)
-				m.Rows = append(m.Rows, Row{spec.ID, area, string(spec.Level), spec.Promise, slices.Repeat([]Cell{{Tone: Neutral, Word: "absent"}}, len(m.Runs))})
-				m.Areas, m.Levels = append(m.Areas, area), append(m.Levels, string(spec.Level))
+				m.Rows = append(m.Rows, rowView{spec.ID, area, string(spec.Level), spec.Promise, slices.Repeat([]cellView{absent}, len(m.Runs))})
+				areas.Insert(area)
+				levels.Insert(string(spec.Level))
 			}
-			cell := cellOf(spec, run.Report)
-			if cell.Tone == Bad || cell.Tone == Doubt {
-				cell.Anchor = fmt.Sprint("failure-", len(failures)+1)
-				failures = append(failures, &Failure{Spec: *spec, Cell: cell, Run: run})
-			}
-			m.Rows[rows[spec.ID]].Cells[column] = cell
+			m.Rows[rows[spec.ID]].Cells[column] = run.cells[i]
 		}
 	}
-	m.Areas, m.Levels = slices.Compact(slices.Sorted(slices.Values(m.Areas))), slices.Compact(slices.Sorted(slices.Values(m.Levels)))
-	slices.SortStableFunc(failures, func(a, b *Failure) int { return cmp.Compare(a.Tone, b.Tone) }) // Bad sorts before Doubt.
-	for i, f := range failures {
-		f.NoLanes = "There are too many failures to draw them all."
-		if i < maxPictures {
-			f.Lanes, f.NoLanes = lanesFor(f)
-		}
-	}
-	return m, failures
+	m.Areas, m.Levels = sets.List(areas), sets.List(levels)
+	return m
 }
 
-func lanesFor(f *Failure) (*Lanes, string) {
+// loadLanes draws the failure's history, or returns a sentence that says why it can't.
+func (f *failureView) loadLanes() (*lanesView, string) {
 	if f.History == "" {
 		return nil, "The report names no history for it, so its pods can't be drawn."
-	} else if slices.Contains(f.Run.Missing, f.History) {
+	} else if slices.Contains(f.Run.missingHistories, f.History) {
 		return nil, "Its history, " + f.History + ", is missing, so its pods can't be drawn."
 	}
-	h, err := history.Load(filepath.Join(f.Run.Dir, f.History))
+	path := filepath.Join(f.Run.Dir, f.History)
+	h, err := history.Load(path)
 	if err != nil {
-		return nil, "Its history, " + f.History + ", can't be read: " + strings.TrimPrefix(err.Error(), filepath.Join(f.Run.Dir, f.History)+": ")
+		return nil, "Its history, " + f.History + ", can't be read: " + strings.TrimPrefix(err.Error(), path+": ")
 	}
 	h.Sort()
-	return lanesOf(h, f.Evidence), ""
+	return newLanes(h, f.Evidence), ""
 }
 
-// otherFailures is what the subjects did wrong outside the specs. It is told without a picture: a trial's history can
-// have a million events.
-func otherFailures(runs []*Run) (failures []*Failure) {
-	add := func(run *Run, spec results.Spec) {
-		cell := Cell{Tone: Doubt, Word: "known", Anchor: fmt.Sprint("trial-", len(failures)+1)}
-		if slices.ContainsFunc(spec.Evidence, func(e results.Evidence) bool { return !e.Known }) {
-			cell.Tone, cell.Word = Bad, "fail"
+// otherFailures returns the violations in trials and in runs as a whole. They have no diagram, since a trial's history
+// can have a million events.
+func otherFailures(runs []*runView) (failures []*failureView) {
+	add := func(run *runView, id, promise string, evidence []results.Evidence) {
+		cell := cellView{Tone: Doubt, Label: "known", Anchor: fmt.Sprint("trial-", len(failures)+1)}
+		if slices.ContainsFunc(evidence, func(e results.Evidence) bool { return !e.Known }) {
+			cell.Tone, cell.Label = Bad, "fail"
 		}
-		if len(spec.Evidence) > 0 {
-			failures = append(failures, &Failure{Spec: spec, Cell: cell, Run: run})
+		if len(evidence) > 0 {
+			failures = append(failures, &failureView{Spec: results.Spec{ID: id, Promise: promise, Evidence: evidence}, cellView: cell, Run: run})
 		}
 	}
 	for _, run := range runs {
-		add(run, results.Spec{ID: "the run as a whole", Promise: "The subject keeps to its own business, and has no data race.", Evidence: run.Evidence})
+		add(run, "the run as a whole", "The subject writes only what a DaemonSet controller should, and has no data race.", run.Evidence)
 		for _, t := range run.Trials {
-			name := fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
-			add(run, results.Spec{ID: name, Promise: "The invariants hold while a subject is measured.", Evidence: t.Evidence})
+			id := fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
+			add(run, id, "The invariants hold while a subject is measured.", t.Evidence)
 		}
 	}
 	return failures

@@ -1,12 +1,13 @@
-// Package page shows runs as one HTML file that needs no network, and as Markdown.
+// Package page renders runs as one self-contained HTML file, and as Markdown.
 //
-// Everything is drawn here, as SVG, from a bounded number of points, so the page's size doesn't grow with the cluster.
+// Charts are drawn as SVG from a bounded number of points, so the page's size doesn't grow with the cluster. The template
+// page.html reads the exported fields and methods of Page and of the types whose names end in View.
 package page
 
 import (
 	"cmp"
 	"crypto/sha256"
-	"embed"
+	_ "embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
@@ -15,20 +16,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/rollcall/rollcall/internal/sys/secret"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/results"
 )
 
-// The names of the two forms.
+// The file names of the page in its two formats.
 const (
 	HTMLFile     = "report.html"
 	MarkdownFile = "report.md"
 )
 
-// Tone is how a thing stands. It is shown by a sign as well as a colour.
+// Tone classifies a result for display, with a sign as well as a colour. Its value is a CSS class.
 type Tone string
 
 // The tones.
@@ -39,12 +39,12 @@ const (
 	Neutral Tone = "neutral"
 )
 
-// Sign is the tone without colour.
+// Sign returns the character that shows the tone where colour can't.
 func (t Tone) Sign() string {
 	return map[Tone]string{Good: "✓", Bad: "✗", Doubt: "!", Neutral: "–"}[t]
 }
 
-// Lead is what a job made of the runs, such as a comparison. It comes first.
+// Lead is a conclusion drawn from several runs, such as a comparison. It is shown at the top of the page.
 type Lead struct {
 	Tone     Tone
 	Headline string
@@ -54,62 +54,75 @@ type Lead struct {
 	Footnotes []string
 }
 
-// Table is text in cells. Its first row is the heading.
+// Table is a table of plain text. Its first row is the heading.
 type Table struct {
 	Title string
 	Rows  [][]string
 }
 
-// Page is ready to be written.
+// Page holds all that is shown about a set of runs.
 type Page struct {
-	Lead   *Lead
-	Runs   []*Run
-	Matrix Matrix
-	// Failures has what went wrong in each spec and trial, those that gate first.
-	Failures []*Failure
-	Figures  []Table
-	Sections []Section
+	Summary *Lead
+	Runs    []*runView
+	Matrix  matrixView
+	// Failures has the violations outside specs, and then the failed specs.
+	Failures []*failureView
+	Metrics  []Table
+	Sections []sectionView
 }
 
-// Section is charts of one kind.
-type Section struct {
+// sectionView holds the charts of one kind. Omitted counts the charts beyond maxCharts.
+type sectionView struct {
 	ID, Title, Intro string
-	Charts           []Chart
-	// Omitted counts those that there was no room for.
-	Omitted int
+	Charts           []chartView
+	Omitted          int
 }
 
-// Run is a report, as the page introduces it.
-type Run struct {
+const maxCharts = 60
+
+// runView is a report with the texts that introduce it.
+type runView struct {
 	*results.Report
 	// Label is unique on the page.
-	Label        string
-	Tone         Tone
-	Words, Tally string
-	// Missing is the histories that the report names, and its folder lacks.
-	Missing []string
+	Label          string
+	Tone           Tone
+	Status, Counts string
+	// cells has the outcome of each of Specs.
+	cells []cellView
+	// missingHistories lists the histories that the report names and its folder lacks.
+	missingHistories []string
 }
 
-// Of reads the histories of the failures, and masks secrets before any text is escaped or shortened. lead may be nil.
-func Of(lead *Lead, reports ...*results.Report) *Page {
-	p := &Page{Lead: secret.Masked(lead)}
+// Of builds the page of some reports, and reads the histories of their failures. It masks secrets before any text is
+// escaped or shortened. summary may be nil.
+func Of(summary *Lead, reports ...*results.Report) *Page {
+	p := &Page{Summary: secret.Masked(summary)}
 	for _, report := range reports {
-		p.Runs = append(p.Runs, introduce(secret.Masked(report)))
+		p.Runs = append(p.Runs, newRun(secret.Masked(report)))
 	}
-	label(p.Runs)
-	p.Matrix, p.Failures = matrixOf(p.Runs)
-	p.Failures, p.Figures = append(otherFailures(p.Runs), p.Failures...), figureTables(p.Runs)
-	for _, s := range []Section{distributions(p.Runs), sweeps(p.Runs), rollouts(p.Runs), trends(p.Runs)} {
-		const most = 60
-		s.Omitted, s.Charts = max(0, len(s.Charts)-most), s.Charts[:min(most, len(s.Charts))]
-		if len(s.Charts) > 0 {
-			p.Sections = append(p.Sections, s)
-		}
-	}
+	disambiguateLabels(p.Runs, func(i int) string { return p.Runs[i].Started.UTC().Format(", 2006-01-02 15:04") })
+	disambiguateLabels(p.Runs, func(i int) string { return fmt.Sprintf(" (%d)", i+1) })
+	p.Failures = append(otherFailures(p.Runs), specFailures(p.Runs)...)
+	p.Matrix = newMatrix(p.Runs) // It copies the anchors that specFailures has set.
+	measurements := measurementsOf(p.Runs)
+	p.Metrics = metricTables(measurements)
+	p.addSection("distributions", "Distributions", distributionCharts(measurements),
+		"The share of the events or pods that were done by each time. A line that ends below 100% has some that never were.")
+	p.addSection("sweeps", "Cost against cluster size", sweepCharts(measurements),
+		"Both axes are logarithmic, so a cost that grows as a power of the nodes is a straight line.")
+	p.addSection("rollouts", "Rollouts against their budget", rolloutCharts(p.Runs), "Nodes over real time, in the first repeat.")
+	p.addSection("trends", "Trends", trendCharts(p.Runs),
+		"The runs of one subject, oldest first. They were not interleaved, so a change in a time may be due to the machine.")
 	return p
 }
 
-// Title names the page.
+func (p *Page) addSection(id, title string, charts []chartView, intro string) {
+	if shown := min(len(charts), maxCharts); shown > 0 {
+		p.Sections = append(p.Sections, sectionView{ID: id, Title: title, Intro: intro, Charts: charts[:shown], Omitted: len(charts) - shown})
+	}
+}
+
+// Title returns the page's heading.
 func (p *Page) Title() string {
 	if len(p.Runs) == 1 {
 		return "rollcall: " + p.Runs[0].Label
@@ -117,35 +130,49 @@ func (p *Page) Title() string {
 	return "rollcall: " + spelling.Plural(len(p.Runs), "run")
 }
 
-func introduce(r *results.Report) *Run {
-	run := &Run{Report: r, Label: cmp.Or(strings.TrimSpace(r.Subject.Name+" "+r.Subject.Version), "unnamed")}
-	switch verdict := r.Judge(); {
-	case verdict == results.Failed:
-		run.Tone, run.Words = Bad, "fail"
-	case verdict == results.NoVerdict:
-		run.Tone, run.Words = Doubt, "no verdict"
-	case r.Exploration != nil:
-		run.Tone, run.Words = Good, "nothing new found"
-	case len(r.Specs) == 0 && slices.ContainsFunc(r.Benchmarks, func(b results.Benchmark) bool { return len(b.Flaws) > 0 }):
-		run.Tone, run.Words = Doubt, "measured, with flaws"
-	case len(r.Specs) == 0:
-		run.Tone, run.Words = Neutral, "measured"
-	default:
-		run.Tone = Good
-		run.Words = map[results.Verdict]string{results.Conformant: "conformant", results.Deviates: "pass, with known deviations", results.Partial: "pass, but partial"}[verdict]
-	}
-	counts, histories := map[string]int{}, []string{}
-	for i := range r.Specs {
-		counts[cellOf(&r.Specs[i], r).Word]++
-		histories = append(histories, r.Specs[i].History)
+func newRun(r *results.Report) *runView {
+	run := &runView{Report: r, Label: cmp.Or(strings.TrimSpace(r.Subject.Name+" "+r.Subject.Version), "unnamed")}
+	var histories []string
+	for _, spec := range r.Specs {
+		run.cells = append(run.cells, newCell(&spec, r.Settings.Strict))
+		histories = append(histories, spec.History)
 	}
 	for _, t := range r.Trials {
 		histories = append(histories, t.History)
 	}
+	run.missingHistories = filter(histories, func(path string) bool {
+		_, err := os.Stat(filepath.Join(r.Dir, path))
+		return path != "" && (!filepath.IsLocal(path) || err != nil)
+	})
+	run.Tone, run.Status = describeVerdict(r)
+	run.Counts = run.describeCounts()
+	return run
+}
+
+func describeVerdict(r *results.Report) (Tone, string) {
+	verdict := r.Judge()
+	switch {
+	case verdict == results.Failed:
+		return Bad, "fail"
+	case verdict == results.NoVerdict:
+		return Doubt, "no verdict"
+	case r.Exploration != nil:
+		return Good, "nothing new found"
+	case len(r.Specs) == 0 && slices.ContainsFunc(r.Benchmarks, func(b results.Benchmark) bool { return len(b.Flaws) > 0 }):
+		return Doubt, "measured, with invalid results"
+	case len(r.Specs) == 0:
+		return Neutral, "measured"
+	}
+	return Good, map[results.Verdict]string{
+		results.Conformant: "conformant", results.Deviates: "pass, with known deviations", results.Partial: "pass, but partial",
+	}[verdict]
+}
+
+func (r *runView) describeCounts() string {
 	var parts []string
-	for _, word := range []string{"pass", "fail", "known", "advisory", "error", "unsupported", "skipped"} {
-		if counts[word] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[word], word))
+	for _, label := range []string{"pass", "fail", "known", "advisory", "error", "unsupported", "skipped"} {
+		if n := len(filter(r.cells, func(c cellView) bool { return c.Label == label })); n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, label))
 		}
 	}
 	if len(r.Trials) > 0 {
@@ -154,39 +181,30 @@ func introduce(r *results.Report) *Run {
 	if x := r.Exploration; x != nil && x.Replay == "" {
 		parts = append(parts, fmt.Sprintf("%s with the seed %d", spelling.Plural(x.Scenarios, "scenario"), x.Seed))
 	}
-	run.Tally = strings.Join(parts, ", ")
-	run.Missing = slices.DeleteFunc(histories, func(path string) bool {
-		_, err := os.Stat(filepath.Join(r.Dir, path))
-		return path == "" || filepath.IsLocal(path) && err == nil
-	})
-	return run
+	return strings.Join(parts, ", ")
 }
 
-// label tells runs of one subject apart by their start, and then by their place.
-func label(runs []*Run) {
-	for _, more := range []func(int, *Run) string{
-		func(_ int, r *Run) string { return r.Started.UTC().Format(", 2006-01-02 15:04") },
-		func(i int, _ *Run) string { return fmt.Sprintf(" (%d)", i+1) },
-	} {
-		uses := map[string]int{}
-		for _, r := range runs {
-			uses[r.Label]++
-		}
-		for i, r := range runs {
-			if uses[r.Label] > 1 {
-				r.Label += more(i, r)
-			}
+// disambiguateLabels appends a suffix, given the run's index, to each label that several runs share.
+func disambiguateLabels(runs []*runView, suffix func(i int) string) {
+	uses := map[string]int{}
+	for _, r := range runs {
+		uses[r.Label]++
+	}
+	for i, r := range runs {
+		if uses[r.Label] > 1 {
+			r.Label += suffix(i)
 		}
 	}
 }
 
-// Where is the cluster and the machine.
-func (r *Run) Where() string {
-	return fmt.Sprintf("%s cluster, Kubernetes %s; %d cores, %s", cmp.Or(r.Cluster.Kind, "unknown"), cmp.Or(r.Cluster.Kubernetes, "not started"), r.Machine.Cores, cmp.Or(r.Machine.CPU, "unknown CPU"))
+// Environment describes the cluster and the machine.
+func (r *runView) Environment() string {
+	return fmt.Sprintf("%s cluster, Kubernetes %s; %d cores, %s",
+		cmp.Or(r.Cluster.Kind, "unknown"), cmp.Or(r.Cluster.Kubernetes, "not started"), r.Machine.Cores, cmp.Or(r.Machine.CPU, "unknown CPU"))
 }
 
-// Warnings is those of all trials, each once.
-func (r *Run) Warnings() (all []string) {
+// Warnings returns the warnings of all trials, without duplicates.
+func (r *runView) Warnings() (all []string) {
 	for _, t := range r.Trials {
 		for _, warning := range t.Warnings {
 			if text := t.Scenario + "/" + t.Variant + ": " + warning; !slices.Contains(all, text) {
@@ -197,32 +215,35 @@ func (r *Run) Warnings() (all []string) {
 	return all
 }
 
-// Lacks says what is missing from the run's folder, or is "".
-func (r *Run) Lacks() string {
-	if len(r.Missing) == 0 {
+// MissingHistoriesNote says what is missing from the run's folder, or is "".
+func (r *runView) MissingHistoriesNote() string {
+	if len(r.missingHistories) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("Histories are missing from the run's folder (%d, such as %s), so their pods can't be drawn.", len(r.Missing), r.Missing[0])
+	return fmt.Sprintf("Histories are missing from the run's folder (%d, such as %s), so their pods can't be drawn.",
+		len(r.missingHistories), r.missingHistories[0])
 }
 
-//go:embed page.html page.css page.js
-var files embed.FS
+var (
+	//go:embed page.html
+	templateText string
+	//go:embed page.css
+	style string
+	//go:embed page.js
+	script string
+)
 
-var layout = sync.OnceValue(func() *template.Template {
-	text := func(name string) string {
-		content, _ := files.ReadFile(name) // It is embedded.
-		return string(content)
-	}
-	return template.Must(template.New("page.html").Funcs(template.FuncMap{
-		"style":  func() template.CSS { return template.CSS(text("page.css")) },
-		"script": func() template.JS { return template.JS(text("page.js")) },
-		// The browser runs no script but that one.
-		"policy": func() string {
-			sum := sha256.Sum256([]byte(text("page.js")))
-			return "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-		},
-	}).ParseFS(files, "page.html"))
-})
+var templateFuncs = template.FuncMap{
+	"style":  func() template.CSS { return template.CSS(style) },
+	"script": func() template.JS { return template.JS(script) },
+	// The Content-Security-Policy lets the browser run no script except page.js.
+	"policy": func() string {
+		sum := sha256.Sum256([]byte(script))
+		return "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	},
+}
 
-// WriteHTML writes the whole page.
-func (p *Page) WriteHTML(w io.Writer) error { return layout().Execute(w, p) }
+// WriteHTML writes the whole page as HTML.
+func (p *Page) WriteHTML(w io.Writer) error {
+	return template.Must(template.New("page").Funcs(templateFuncs).Parse(templateText)).Execute(w, p)
+}

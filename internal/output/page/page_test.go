@@ -19,15 +19,15 @@ import (
 // hostile is markup in HTML, in SVG and in Markdown.
 const hostile = `</title></pre><img src=x onerror="document.title='run'">[a](b)|@c` + "\n# d"
 
-// stored is a run of 1.30.3 that has the history of its one failure, and lacks the others.
-func stored(g Gomega) *results.Report {
+// storedReport returns a run of 1.30.3 that has the history of its one failure, and lacks the others.
+func storedReport(g Gomega) *results.Report {
 	report, err := results.Load("testdata/1.30.3")
 	g.Expect(err).NotTo(HaveOccurred())
 	return report
 }
 
-// measuredAt has every kind of figure, at two sizes.
-func measuredAt(day, nodes int) *results.Report {
+// benchmarkReport returns a run with every kind of metric, at two sizes.
+func benchmarkReport(day, nodes int) *results.Report {
 	r := &results.Report{Subject: results.Subject{Name: "mine"}, Started: time.Date(2026, 1, day, 0, 0, 0, 0, time.UTC)}
 	for _, n := range []int{nodes / 10, nodes} {
 		times := results.Benchmark{Scenario: "converge", Variant: hostile, Nodes: n, Metric: "latency", Unit: stats.Seconds, Repeats: []int{n}, AtLeast: []int{n - 1}}
@@ -42,25 +42,25 @@ func measuredAt(day, nodes int) *results.Report {
 	return r
 }
 
-func forms(g Gomega, p *Page) (html, markdown string) {
+func render(g Gomega, p *Page) (html, markdown string) {
 	var a, b strings.Builder
 	g.Expect(errors.Join(p.WriteHTML(&a), p.WriteMarkdown(&b))).To(Succeed())
 	return a.String(), b.String()
 }
 
-func TestThePictureSaysWhichNodeBrokeTheBudgetAndWhen(t *testing.T) {
+func TestTheLanesShowWhichNodeBrokeTheBudgetAndWhen(t *testing.T) {
 	g := NewWithT(t)
-	p := Of(nil, stored(g))
+	p := Of(nil, storedReport(g))
 	lanes := p.Failures[0].Lanes
 	g.Expect(lanes.Lanes).To(HaveExactElements(HaveField("Blamed", false), And(HaveField("Node", "node-2"), HaveField("Blamed", true)), HaveField("Blamed", false)))
-	g.Expect(lanes.Faults).To(ContainElement(And(HaveField("Label", "✗ availability-budget broken on node-2 at 1.37 s"), HaveField("Y", lanes.Lanes[1].Middle))))
-	html, markdown := forms(g, p)
+	g.Expect(lanes.Violations).To(ContainElement(And(HaveField("Label", "✗ availability-budget broken on node-2 at 1.37 s"), HaveField("Y", lanes.Lanes[1].Middle))))
+	html, markdown := render(g, p)
 	g.Expect([]string{html, markdown}).To(HaveEach(And(ContainSubstring("Histories are missing"), ContainSubstring("from node-2 left 2 without an available pod"))))
 }
 
 func TestTheSentinelShowsOnlyWhereItIsBlamed(t *testing.T) {
 	g := NewWithT(t)
-	report := stored(g)
+	report := storedReport(g)
 	h, err := history.Load(filepath.Join("testdata/1.30.3", report.Specs[0].History))
 	g.Expect(err).NotTo(HaveOccurred())
 	sentinel := ContainSubstring("sentinel")
@@ -69,29 +69,29 @@ func TestTheSentinelShowsOnlyWhereItIsBlamed(t *testing.T) {
 	evidence := []results.Evidence{{Invariant: "one-pod-per-node", Node: "sentinel-1-2"}}
 	g.Expect(judge.Moments(h, evidence)).To(ContainElement(HaveField("Text", MatchRegexp(`^creates pod .* on sentinel-1-2$`))))
 	g.Expect(judge.Moments(h, evidence)).NotTo(ContainElement(HaveField("Text", ContainSubstring("sentinel-1-1"))))
-	var lanes []Lane
-	g.Expect(lanesOf(h, evidence).Lanes).To(ContainElement(HaveField("Node", sentinel), &lanes))
+	var lanes []laneView
+	g.Expect(newLanes(h, evidence).Lanes).To(ContainElement(HaveField("Node", sentinel), &lanes))
 	g.Expect(lanes).To(HaveExactElements(And(HaveField("Node", "sentinel-1-2"), HaveField("Blamed", true))))
 }
 
 func TestAFailureWithoutItsHistoryStillShows(t *testing.T) {
 	for _, path := range []string{"", "histories/none.jsonl.gz", "report.json", "../1.30.3/histories/rollout/budget-across-bad-templates.jsonl.gz"} {
 		g := NewWithT(t)
-		report := stored(g)
+		report := storedReport(g)
 		report.Specs[0].History = path
 		p := Of(nil, report)
 		g.Expect(p.Failures[0].Lanes).To(BeNil(), path)
-		html, _ := forms(g, p)
+		html, _ := render(g, p)
 		g.Expect(html).To(And(ContainSubstring("on <strong>node-2</strong> at <strong>1.37 s"), MatchRegexp(`class="missing">(Its history|The report names no history)`)), path)
 	}
 }
 
 func TestThePageDoesNotGrowWithTheCluster(t *testing.T) {
 	g := NewWithT(t)
-	p := Of(nil, measuredAt(1, 20_000), measuredAt(2, 20_000))
+	p := Of(nil, benchmarkReport(1, 20_000), benchmarkReport(2, 20_000))
 	g.Expect(p.Sections).To(HaveExactElements(HaveField("ID", "distributions"), HaveField("ID", "sweeps"), HaveField("ID", "rollouts"), HaveField("ID", "trends")))
-	large, _ := forms(g, p)
-	small, _ := forms(g, Of(nil, measuredAt(1, 1000), measuredAt(2, 1000)))
+	large, _ := render(g, p)
+	small, _ := render(g, Of(nil, benchmarkReport(1, 1000), benchmarkReport(2, 1000)))
 	g.Expect(len(large)).To(BeNumerically("<", len(small)*11/10))
 	g.Expect(large).To(ContainSubstring("7 were unavailable at 2.50 s. ✗ It stalled with 8 updated"))
 }
@@ -115,7 +115,7 @@ func TestAnyReportRendersAndItsTextStaysText(t *testing.T) {
 			}
 			reports = append(reports, r)
 		}
-		html, markdown := forms(g, Of(&Lead{Headline: text(), Tables: []Table{{text(), [][]string{{text()}, {text()}}}}}, reports...))
+		html, markdown := render(g, Of(&Lead{Headline: text(), Tables: []Table{{text(), [][]string{{text()}, {text()}}}}}, reports...))
 		g.Expect(html).NotTo(Or(ContainSubstring("<img"), ContainSubstring("NaN,"), ContainSubstring("ZgotmplZ")))
 		g.Expect(markdown).NotTo(Or(ContainSubstring("<"), ContainSubstring("[a]"), ContainSubstring(")|"), ContainSubstring("@c"), ContainSubstring("\n# d")))
 	})

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// create gives a new file its name only once it is whole, so that kill -9 in the middle leaves nothing. Some file
-// systems, such as NFS, have no files without a name, and get an ordinary one.
+// create writes a file with O_TMPFILE and links it only once it is complete, so that kill -9 leaves no partial file.
+// On a file system without O_TMPFILE, such as NFS, it writes an ordinary file.
 func create(path string, content []byte) error {
 	file, err := os.OpenFile(filepath.Dir(path), unix.O_TMPFILE|os.O_WRONLY, 0o644)
 	if err != nil {

@@ -1,21 +1,24 @@
 package runfolder
 
 import (
-	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/results"
 )
 
-// keptSuffix renames a page without a seal, which the user may have edited.
-const keptSuffix = ".old"
+// backupSuffix is appended to the name of a page without a checksum. Such a page is kept, since the user may have edited it.
+const backupSuffix = ".old"
 
-// WritePages writes report.html and report.md, or neither if one is in the way.
+// WritePages writes report.html and report.md, or neither if it would have to replace a file of the user's.
 func (f *Folder) WritePages(p *page.Page) error {
 	if err := f.checkPages(); err != nil {
 		return err
@@ -23,47 +26,90 @@ func (f *Folder) WritePages(p *page.Page) error {
 	return errors.Join(f.writePage(page.HTMLFile, p.WriteHTML), f.writePage(page.MarkdownFile, p.WriteMarkdown))
 }
 
-func (f *Folder) writePage(name string, fill func(io.Writer) error) error {
-	var content bytes.Buffer
-	if err := fill(&content); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	if isUnsealedPage(f.path(name)) {
-		if err := os.Rename(f.path(name), f.path(name+keptSuffix)); err != nil {
+func (f *Folder) writePage(name string, render func(io.Writer) error) error {
+	if isLegacyPage(f.path(name)) {
+		if err := os.Rename(f.path(name), f.path(name+backupSuffix)); err != nil {
 			return err
 		}
 	}
-	return replace(f.path(name), []byte(sealed(content.String())))
+	return f.Write(name, func(w io.Writer) error {
+		var text strings.Builder
+		if err := render(&text); err != nil {
+			return err
+		}
+		_, err := io.WriteString(w, withChecksum(text.String()))
+		return err
+	})
 }
 
 func (f *Folder) checkPages() error {
 	for _, name := range []string{page.MarkdownFile, page.HTMLFile} {
-		needed := name
-		if isUnsealedPage(f.path(name)) {
-			needed += keptSuffix
+		if isLegacyPage(f.path(name)) {
+			name += backupSuffix
 		}
-		if _, err := os.Lstat(f.path(needed)); err == nil && !IsOwnPage(f.path(needed)) {
-			return f.inTheWay(needed)
+		if f.has(name) && !IsOwnPage(f.path(name)) {
+			return f.foreignFileError(name)
 		}
 	}
 	return nil
 }
 
-// ForPages is where the pages of stored runs go: dir, or else the folder of the one run, or else a new one. The pages
-// of another run are never replaced.
+// ForPages returns the folder for the pages of stored runs: dir, or else the folder of the only run, or else a new folder.
+// It never returns the folder of another run.
 func ForPages(dir string, runs []*results.Report) (*Folder, error) {
-	own := false
 	if len(runs) == 1 {
 		given, givenErr := os.Stat(cmp.Or(dir, runs[0].Dir))
-		its, itsErr := os.Stat(runs[0].Dir)
-		own = givenErr == nil && itsErr == nil && os.SameFile(given, its)
-	}
-	if own {
-		return &Folder{Dir: runs[0].Dir, absolute: runs[0].Dir}, nil
+		own, ownErr := os.Stat(runs[0].Dir)
+		if givenErr == nil && ownErr == nil && os.SameFile(given, own) {
+			return &Folder{Dir: runs[0].Dir, absolute: runs[0].Dir}, nil
+		}
 	}
 	f, err := Claim(dir)
 	if err == nil {
-		err = os.Remove(f.Logs()) // There are none.
+		err = os.Remove(f.Logs()) // Rendering pages writes no logs.
 	}
 	return f, err
+}
+
+// checksumPrefix begins the comment that ends a page, in HTML and Markdown alike, with the checksum of the text before it.
+const checksumPrefix = "\n<!-- written by rollcall, sha256 "
+
+// maxPageBytes is far more than any page has.
+const maxPageBytes = 256 << 20
+
+// withChecksum appends the checksum comment. The checksum ignores carriage returns, which git adds and removes.
+func withChecksum(text string) string {
+	return fmt.Sprintf("%s%s%x -->\n", text, checksumPrefix, sha256.Sum256([]byte(strings.ReplaceAll(text, "\r", ""))))
+}
+
+// legacyPagePatterns matches the pages of rollcall's first release, which have no checksum.
+var legacyPagePatterns = map[string]*regexp.Regexp{
+	page.HTMLFile: regexp.MustCompile(`(?s)\A<!doctype html>\n<html lang="en">\n<head>\n(?:<meta [^\n]*\n){3}` +
+		`<title>rollcall: .*<pattern id="hatch".*</html>\s*\z`),
+	page.MarkdownFile: regexp.MustCompile(`\A## rollcall: .*\n\n\| subject \| verdict \| results \| where \|\n` +
+		`(?:(?:\|.*|### (?:Specs that failed or differ|Costs|✗ .*)|- (?:Promised:|At \d|Reason:|Rerun:).*|` +
+		`\*\*(?:Stopped early|Incomplete):.*|The rest is in .*)?\n)*\z`),
+}
+
+// IsOwnPage reports whether a file is a report.html or a report.md that rollcall wrote and nobody has edited.
+func IsOwnPage(path string) bool {
+	text := readPage(path)
+	end := strings.LastIndex(text, checksumPrefix)
+	return end >= 0 && withChecksum(text[:end]) == text
+}
+
+// isLegacyPage reports whether a file looks like a page without a checksum. Edits to such a page can't be detected.
+func isLegacyPage(path string) bool {
+	text := readPage(path)
+	return text != "" && !strings.Contains(text, checksumPrefix) && legacyPagePatterns[filepath.Base(path)].MatchString(text)
+}
+
+// readPage returns a file's text without carriage returns, or "" if its name, type or size rules out a page.
+func readPage(path string) string {
+	info, err := os.Lstat(path)
+	if legacyPagePatterns[filepath.Base(path)] == nil || err != nil || !info.Mode().IsRegular() || info.Size() > maxPageBytes {
+		return ""
+	}
+	content, _ := os.ReadFile(path)
+	return strings.ReplaceAll(string(content), "\r", "")
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Home is where runs go by default.
+// Home is the default parent of run folders.
 const Home = "results/runs"
 
 const (
@@ -40,19 +40,19 @@ type Folder struct {
 	// Dir is the folder as the user named it.
 	Dir      string
 	absolute string
-	// made is what Claim created, outermost first.
-	made []string
-	// written has the name of each file that the folder has written, and may replace.
+	// created lists the folders that Claim created, outermost first.
+	created []string
+	// written has the path of each file that the folder has written, and may replace.
 	written sync.Map
 }
 
-// Claim takes dir for a new run, or a new folder under results/runs if dir is "". Of two runs that want the same
-// folder, one gets it. A folder is refused if it has anything where the run would write. own is the names that the
-// caller will write beside those of every run.
-func Claim(dir string, own ...string) (*Folder, error) {
+// Claim reserves dir for a new run, or a new folder under results/runs if dir is "". Of two runs that want the same
+// folder, only one gets it. Claim fails if the folder has a file that the run would write: one of the usual files of a
+// run, or one of extraFiles.
+func Claim(dir string, extraFiles ...string) (*Folder, error) {
 	interrupt.Commit()
 	if dir != "" {
-		return claim(dir, own...)
+		return claim(dir, extraFiles...)
 	}
 	stamp := filepath.Join(Home, time.Now().UTC().Format("2006-01-02T15-04-05Z"))
 	f, err := claim(stamp)
@@ -64,81 +64,87 @@ func Claim(dir string, own ...string) (*Folder, error) {
 
 var errTaken = errors.New("already holds a run")
 
-func claim(dir string, own ...string) (*Folder, error) {
+func (f *Folder) takenError(name string) error {
+	return usage.Errorf("%s %w (it has %s): give --out a new folder", f.Dir, errTaken, name)
+}
+
+func claim(dir string, extraFiles ...string) (*Folder, error) {
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
 	f := &Folder{Dir: dir, absolute: absolute}
-	taken := func(name string) error {
-		return usage.Errorf("%s %w (it has %s): give --out a new folder", dir, errTaken, name)
-	}
-	for _, name := range []string{results.ReportFile, junitFile, metricsFile, goBenchFile, historiesDir, logsDir} {
-		if _, err := os.Lstat(f.path(name)); err == nil {
-			return nil, taken(name)
-		}
-	}
-	for _, name := range own {
-		if _, err := os.Lstat(f.path(name)); err == nil {
-			return nil, f.inTheWay(name)
-		}
-	}
-	if err := f.checkPages(); err != nil {
+	if err := f.checkUnused(extraFiles); err != nil {
 		return nil, err
 	}
 	for missing := absolute; ; missing = filepath.Dir(missing) {
 		if _, err := os.Lstat(missing); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
-		f.made = slices.Insert(f.made, 0, missing)
+		f.created = slices.Insert(f.created, 0, missing)
 	}
 	err = os.MkdirAll(absolute, 0o755)
 	if err == nil {
-		// Making a folder is atomic, so this is the claim.
-		err = os.Mkdir(f.Logs(), 0o755)
-		if errors.Is(err, fs.ErrExist) {
-			return nil, taken(logsDir)
+		// Creating a folder is atomic, so the run that creates the folder of logs has the claim.
+		if err = os.Mkdir(f.Logs(), 0o755); errors.Is(err, fs.ErrExist) {
+			return nil, f.takenError(logsDir)
 		}
 	}
 	if err != nil {
 		f.Release()
 		return nil, usage.Errorf("can't write the run to %s: %w; give --out a folder that you can write to", dir, err)
 	}
-	f.made = append(f.made, f.Logs())
+	f.created = append(f.created, f.Logs())
 	return f, nil
 }
 
-// Release undoes Claim, for a run that turns out to be wrong usage.
+func (f *Folder) checkUnused(extraFiles []string) error {
+	runFiles := []string{results.ReportFile, junitFile, metricsFile, goBenchFile, historiesDir, logsDir}
+	if i := slices.IndexFunc(runFiles, f.has); i >= 0 {
+		return f.takenError(runFiles[i])
+	}
+	if i := slices.IndexFunc(extraFiles, f.has); i >= 0 {
+		return f.foreignFileError(extraFiles[i])
+	}
+	return f.checkPages()
+}
+
+func (f *Folder) has(name string) bool {
+	_, err := os.Lstat(f.path(name))
+	return err == nil
+}
+
+// Release undoes Claim, for a run that ends with a usage error before it writes anything.
 func (f *Folder) Release() {
-	for _, path := range slices.Backward(f.made) {
+	for _, path := range slices.Backward(f.created) {
 		_ = os.Remove(path) // A folder that someone else has put something in stays.
 	}
 }
 
 func (f *Folder) path(name string) string { return filepath.Join(f.absolute, name) }
 
-// Logs is the folder for the components' logs.
+// Logs returns the folder for the components' logs.
 func (f *Folder) Logs() string { return f.path(logsDir) }
 
-// Log is the path of one log.
+// Log returns the path of one log.
 func (f *Folder) Log(name string) string { return filepath.Join(f.Logs(), name+".log") }
 
-// History returns where a history goes: in full, and from the run's folder.
+// History returns the path of a history, both in full and relative to the run's folder.
 func (f *Folder) History(name string) (path, relative string) {
 	relative = filepath.Join(historiesDir, name+history.Extension)
 	return f.path(relative), relative
 }
 
-// IsHistoryPath reports whether a path from a run's folder is, or lies in, the folder of its histories.
+// IsHistoryPath reports whether a path relative to a run's folder is, or is inside, the folder of its histories.
 func IsHistoryPath(relative string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(filepath.Clean(relative)), "/")
 	return first == historiesDir
 }
 
-// Save writes the report in all its forms, and its pages once the run has ended. A reader never sees half a file.
+// Save writes the report in all its formats, and its pages once the run has ended. Each file is replaced atomically.
 func (f *Folder) Save(report *results.Report) error {
 	report.Verdict = report.Judge()
-	report = Masked(report)
+	report = Masked(report) // WriteJUnit and WriteGoBench don't mask. The other writers do, for their other callers.
 	errs := []error{
 		f.Write(results.ReportFile, func(w io.Writer) error { return WriteJSON(w, report) }),
 		f.Write(junitFile, report.WriteJUnit),
@@ -153,14 +159,14 @@ func (f *Folder) Save(report *results.Report) error {
 	return errors.Join(errs...)
 }
 
-// Masked returns a copy of a report that has no secrets. A report that an earlier release stored may have some in the
-// subject's arguments that this process has seen nowhere else.
+// Masked returns a copy of a report with its secrets masked. It first registers the secrets in the subject's arguments,
+// since a report that an earlier release stored may have secrets that this process has not seen.
 func Masked(report *results.Report) *results.Report {
 	secret.AddArgs(report.Subject.Args)
 	return secret.Masked(report)
 }
 
-// WriteJSON indents, and masks the secrets in the document's strings.
+// WriteJSON writes a document as indented JSON, with the secrets in its strings masked.
 func WriteJSON[Document any](w io.Writer, document *Document) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

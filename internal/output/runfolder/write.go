@@ -13,24 +13,24 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// ErrInTheWay is the cause when a file can't be written since the user has one of that name.
+// ErrInTheWay is wrapped by the error for a file that can't be written because the user has a file of that name.
 var ErrInTheWay = errors.New("is in the way")
 
-func (f *Folder) inTheWay(name string) error {
-	return usage.Errorf("%s %w, and rollcall replaces only files that are as it wrote them: move it, or give --out another folder", filepath.Join(f.Dir, name), ErrInTheWay)
+func (f *Folder) foreignFileError(name string) error {
+	return usage.Errorf("%s %w, and rollcall replaces only files that are as it wrote them: move it, or give --out another folder",
+		filepath.Join(f.Dir, name), ErrInTheWay)
 }
 
-// Write writes one of the folder's files as a whole, and makes its subfolder if needed. It replaces only a file that
-// this Folder has written.
+// Write writes one of the folder's files atomically, and creates its subfolder if needed. It replaces only a file that
+// this Folder has written, or an unedited page.
 func (f *Folder) Write(name string, fill func(io.Writer) error) error {
 	var content bytes.Buffer
 	if err := fill(&content); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	path := f.path(name)
-	_, own := f.written.Load(path)
-	if _, err := os.Lstat(path); err == nil && !own {
-		return f.inTheWay(name)
+	if _, written := f.written.Load(path); !written && f.has(name) && !IsOwnPage(path) {
+		return f.foreignFileError(name)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
@@ -42,16 +42,16 @@ func (f *Folder) Write(name string, fill func(io.Writer) error) error {
 	return err
 }
 
-// replace never shows a reader half a file, and leaves no temporary file.
+// replace writes a file by renaming a temporary one, which it removes after an error.
 func replace(path string, content []byte) error {
 	defer interrupt.Shield()()
-	next := filepath.Join(filepath.Dir(path), "."+rand.Text()+".tmp")
-	err := create(next, content)
+	temporary := filepath.Join(filepath.Dir(path), "."+rand.Text()+".tmp")
+	err := create(temporary, content)
 	if err == nil {
-		err = os.Rename(next, path)
+		err = os.Rename(temporary, path)
 	}
 	if err != nil {
-		_ = os.Remove(next) // It may not have been made.
+		_ = os.Remove(temporary) // The file may not exist.
 		return fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
 	}
 	return nil

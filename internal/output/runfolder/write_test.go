@@ -14,14 +14,14 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-func text(content string) func(io.Writer) error {
+func writeText(content string) func(io.Writer) error {
 	return func(w io.Writer) error {
 		_, err := io.WriteString(w, content)
 		return err
 	}
 }
 
-func TestAFolderWithAFileOfTheUsersInTheWayIsRefused(t *testing.T) {
+func TestAFolderWithAForeignFileCannotBeClaimed(t *testing.T) {
 	for _, name := range []string{"report.md", "report.html", "report.json", "junit.xml", "summary.txt"} {
 		g, dir := NewWithT(t), t.TempDir()
 		g.Expect(os.WriteFile(filepath.Join(dir, name), []byte("## rollcall: my notes\n"), 0o644)).To(Succeed())
@@ -36,9 +36,9 @@ func TestAFolderReplacesOnlyWhatItWrote(t *testing.T) {
 	folder, err := Claim(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(os.WriteFile(filepath.Join(dir, "theirs"), []byte("theirs"), 0o644)).To(Succeed())
-	g.Expect(folder.Write("theirs", text("ours"))).To(MatchError(ErrInTheWay))
-	g.Expect(folder.Write("ours", text("first"))).To(Succeed())
-	g.Expect(folder.Write("ours", text("second"))).To(Succeed())
+	g.Expect(folder.Write("theirs", writeText("ours"))).To(MatchError(ErrInTheWay))
+	g.Expect(folder.Write("ours", writeText("first"))).To(Succeed())
+	g.Expect(folder.Write("ours", writeText("second"))).To(Succeed())
 	g.Expect(os.ReadFile(filepath.Join(dir, "theirs"))).To(BeEquivalentTo("theirs"))
 	g.Expect(os.ReadFile(filepath.Join(dir, "ours"))).To(BeEquivalentTo("second"))
 }
@@ -51,18 +51,18 @@ func TestAWriteThatFailsLeavesNothing(t *testing.T) {
 }
 
 func TestAPageIsRollcallsUntilSomeoneEditsIt(t *testing.T) {
-	g, sealedDir := NewWithT(t), t.TempDir()
-	folder, err := Claim(sealedDir)
+	g, currentDir := NewWithT(t), t.TempDir()
+	folder, err := Claim(currentDir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(folder.WritePages(page.Of(nil, &results.Report{}))).To(Succeed())
-	for _, from := range []string{sealedDir, "testdata/v1"} {
+	for _, from := range []string{currentDir, "testdata/v1"} {
 		for _, name := range []string{page.HTMLFile, page.MarkdownFile} {
 			content, err := os.ReadFile(filepath.Join(from, name))
 			g.Expect(err).NotTo(HaveOccurred())
 			own := func(content string) bool {
 				path := filepath.Join(t.TempDir(), name)
 				g.Expect(os.WriteFile(path, []byte(content), 0o644)).To(Succeed())
-				return IsOwnPage(path) || isUnsealedPage(path)
+				return IsOwnPage(path) || isLegacyPage(path)
 			}
 			g.Expect(own(string(content))).To(BeTrue(), "%s in %s", name, from)
 			g.Expect(own(strings.ReplaceAll(string(content), "\n", "\r\n"))).To(BeTrue(), "%s in %s", name, from)
@@ -72,7 +72,7 @@ func TestAPageIsRollcallsUntilSomeoneEditsIt(t *testing.T) {
 	}
 }
 
-func TestAPageWithoutASealIsKept(t *testing.T) {
+func TestAPageWithoutAChecksumIsKept(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	content, err := os.ReadFile(filepath.Join("testdata/v1", page.HTMLFile))
 	edited := strings.Replace(string(content), "</html>", "<p>My notes.</p></html>", 1)
@@ -80,5 +80,5 @@ func TestAPageWithoutASealIsKept(t *testing.T) {
 	folder, err := Claim(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(folder.WritePages(page.Of(nil, &results.Report{}))).To(Succeed())
-	g.Expect(os.ReadFile(filepath.Join(dir, page.HTMLFile+keptSuffix))).To(BeEquivalentTo(edited))
+	g.Expect(os.ReadFile(filepath.Join(dir, page.HTMLFile+backupSuffix))).To(BeEquivalentTo(edited))
 }

@@ -1,4 +1,4 @@
-// Package sharding reads the I/N that names one part of a run.
+// Package sharding parses the I/N notation for one shard of a run.
 package sharding
 
 import (
@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Parse returns an index from 1 to count. 0/N is another name for N/N, so that an Indexed Job's indexes,
+// Parse parses I/N, and returns an index from 1 to count. 0/N is another name for N/N, so that an Indexed Job's indexes,
 // which count from 0, cover every shard too.
 func Parse(text string) (index, count int, err error) {
 	first, second, _ := strings.Cut(text, "/")

@@ -21,7 +21,7 @@ func TestCountingFromZeroOrOneCoversEveryShard(t *testing.T) {
 	})
 }
 
-func TestWhatIsNoShard(t *testing.T) {
+func TestInvalidShardsAreRejected(t *testing.T) {
 	for _, text := range []string{"", "1", "1/", "/2", "3/2", "-1/2", "0/0", "1/2/3", "a/b", " 1/2", "01/2"} {
 		if _, _, err := Parse(text); err == nil {
 			t.Errorf("%q was accepted", text)

@@ -10,32 +10,42 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
 )
 
-// Status is where a run stands.
+// Status is the progress of a benchmark run.
 type Status struct {
 	Scenario, Variant, Phase string
 	Nodes                    int
-	// Share is how much of the run is done.
+	// Share is the fraction of the run that is done, and Left the estimated time for the rest.
 	Share float64
 	Left  time.Duration
-	// Wanted and Ready count the daemon pods of the trial under way.
+	// Wanted and Ready count the daemon pods of the current trial.
 	Wanted, Ready int
 }
 
-// Live serves the figures so far, the status and rollcall's own cost. A nil one does nothing.
-type Live struct {
-	// URL is where.
-	URL     string
-	server  *http.Server
-	status  func() Status
-	figures atomic.Pointer[snapshot]
+func (s Status) metrics() snapshot {
+	trial := prometheus.Labels{"scenario": s.Scenario, "variant": s.Variant, "nodes": strconv.Itoa(s.Nodes), "phase": s.Phase}
+	return snapshot{
+		gauge("trial_info", "The current trial.", 1, trial),
+		gauge("trial_pods_wanted", "The daemon pods that the trial's nodes should have.", float64(s.Wanted), nil),
+		gauge("trial_pods_ready", "The trial's daemon pods that are Ready.", float64(s.Ready), nil),
+		gauge("run_progress_ratio", "The fraction of the run that is done.", s.Share, nil),
+		gauge("run_left_seconds", "The estimated time until the run ends.", s.Left.Seconds(), nil),
+	}
 }
 
-// Serve listens on a loopback address, such as 127.0.0.1:9464 or :9464. For "" it returns nil.
+// Live serves a run's results so far, its status and rollcall's own cost on /metrics. A nil *Live does nothing.
+type Live struct {
+	URL    string
+	server *http.Server
+	report atomic.Pointer[snapshot]
+}
+
+// Serve starts a metrics server on a loopback address, such as 127.0.0.1:9464 or :9464. It returns nil if address is "".
 func Serve(address string, status func() Status) (*Live, error) {
 	if address == "" {
 		return nil, nil
@@ -51,37 +61,23 @@ func Serve(address string, status func() Status) (*Live, error) {
 	if err != nil {
 		return nil, usage.Errorf("--metrics-addr: %w", err)
 	}
-	l := &Live{URL: "http://" + listener.Addr().String() + "/metrics", status: status}
-	l.figures.Store(&snapshot{})
-	registry, mux := prometheus.NewRegistry(), http.NewServeMux()
-	registry.MustRegister(l, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{EnableOpenMetrics: true}))
+	l := &Live{URL: "http://" + listener.Addr().String() + "/metrics"}
+	l.report.Store(&snapshot{})
+	process := prometheus.NewRegistry()
+	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	run := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return append(status().metrics(), *l.report.Load()...).Gather() })
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(prometheus.Gatherers{process, run}, promhttp.HandlerOpts{EnableOpenMetrics: true}))
 	l.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go l.server.Serve(listener) //nolint:errcheck // It ends only with Close.
 	return l, nil
 }
 
-// Show replaces the figures.
+// Show replaces the results that the server exposes with those of a report.
 func (l *Live) Show(r *results.Report) {
 	if l != nil {
-		l.figures.Store(new(snapshotOf(r)))
+		l.report.Store(new(reportMetrics(r)))
 	}
-}
-
-// Describe leaves the metrics unchecked, since their names follow the report.
-func (*Live) Describe(chan<- *prometheus.Desc) {}
-
-// Collect is for the registry.
-func (l *Live) Collect(out chan<- prometheus.Metric) {
-	s := l.status()
-	l.figures.Load().Collect(out)
-	snapshot{
-		gauge("trial_info", "The trial under way.", 1, prometheus.Labels{"scenario": s.Scenario, "variant": s.Variant, "nodes": strconv.Itoa(s.Nodes), "phase": s.Phase}),
-		gauge("trial_pods_wanted", "The daemon pods that the trial's nodes should have.", float64(s.Wanted), nil),
-		gauge("trial_pods_ready", "Those that are Ready.", float64(s.Ready), nil),
-		gauge("run_progress_ratio", "How much of the run is done.", s.Share, nil),
-		gauge("run_left_seconds", "About how long the rest will take.", s.Left.Seconds(), nil),
-	}.Collect(out)
 }
 
 // Close stops serving.

@@ -14,10 +14,10 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Gateway is a Pushgateway. The zero value takes nothing.
+// Gateway is the address of a Prometheus Pushgateway. Pushing to the zero value does nothing.
 type Gateway struct{ address *url.URL }
 
-// ParseGateway takes "" for none. A user and a password in the URL are sent, and never shown.
+// ParseGateway parses a Pushgateway's URL, or "" for none. Credentials in the URL are used for basic auth, and never printed.
 func ParseGateway(text string) (Gateway, error) {
 	if text == "" {
 		return Gateway{}, nil
@@ -29,23 +29,23 @@ func ParseGateway(text string) (Gateway, error) {
 	return Gateway{address}, nil
 }
 
-// Push replaces what the gateway has for the job rollcall and the report's subject.
+// Push replaces the gateway's metrics for the job rollcall and the report's subject.
 func (g Gateway) Push(ctx context.Context, r *results.Report) error {
 	if g.address == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	bare := *g.address
-	bare.User = nil
+	withoutUser := *g.address
+	withoutUser.User = nil
 	instance := strings.ToValidUTF8(secret.Mask(strings.TrimSpace(r.Subject.Name+" "+r.Subject.Version)), "\ufffd")
-	pusher := push.New(bare.String(), "rollcall").Grouping("instance", instance).Gatherer(snapshotOf(r))
+	pusher := push.New(withoutUser.String(), "rollcall").Grouping("instance", instance).Gatherer(reportMetrics(r))
 	if user := g.address.User; user != nil {
 		password, _ := user.Password()
 		pusher.BasicAuth(user.Username(), password)
 	}
 	if err := pusher.PushContext(ctx); err != nil {
-		return fmt.Errorf("the results are saved in %s, but can't be pushed to %s: %w", r.Dir, &bare, err)
+		return fmt.Errorf("the results are saved in %s, but can't be pushed to %s: %w", r.Dir, &withoutUser, err)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-// Package telemetry gives a run's results to Prometheus: live, as an OpenMetrics file, and through a Pushgateway.
+// Package telemetry exports a run's results to Prometheus: live, as an OpenMetrics file, and through a Pushgateway.
 package telemetry
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// snapshot is metrics that don't change. It describes none of them, since their names follow the report.
+// snapshot is a collector of constant metrics. It is an unchecked collector, since their names depend on the report.
 type snapshot []prometheus.Metric
 
 func (snapshot) Describe(chan<- *prometheus.Desc) {}
@@ -35,14 +35,14 @@ func (s snapshot) Gather() ([]*dto.MetricFamily, error) {
 	return registry.Gather()
 }
 
-func describe(name, help string, labels prometheus.Labels) *prometheus.Desc {
+func newDesc(name, help string, labels prometheus.Labels) *prometheus.Desc {
 	for key, value := range labels {
 		labels[key] = strings.ToValidUTF8(value, "\ufffd")
 	}
 	return prometheus.NewDesc("rollcall_"+name, help, nil, labels)
 }
 
-// orInvalid leaves a mistake for Gather to report.
+// orInvalid turns an error into an invalid metric, which Gather reports.
 func orInvalid(desc *prometheus.Desc, metric prometheus.Metric, err error) prometheus.Metric {
 	if err != nil {
 		return prometheus.NewInvalidMetric(desc, err)
@@ -51,23 +51,24 @@ func orInvalid(desc *prometheus.Desc, metric prometheus.Metric, err error) prome
 }
 
 func gauge(name, help string, value float64, labels prometheus.Labels) prometheus.Metric {
-	desc := describe(name, help, labels)
+	desc := newDesc(name, help, labels)
 	metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value)
 	return orInvalid(desc, metric, err)
 }
 
-func snapshotOf(r *results.Report) snapshot {
+func reportMetrics(r *results.Report) snapshot {
 	r = secret.Masked(r)
 	subject := r.Subject.Name
 	s := snapshot{
-		gauge("run_info", "What was run.", 1, prometheus.Labels{
-			"subject": subject, "version": r.Subject.Version, "cluster": r.Cluster.Kind, "kubernetes": r.Cluster.Kubernetes, "rollcall": r.Rollcall,
+		gauge("run_info", "The versions of the subject, the cluster and rollcall.", 1, prometheus.Labels{
+			"subject": subject, "version": r.Subject.Version,
+			"cluster": r.Cluster.Kind, "kubernetes": r.Cluster.Kubernetes, "rollcall": r.Rollcall,
 		}),
 		gauge("run_start_time_seconds", "When the run began.", float64(r.Started.Unix()), prometheus.Labels{"subject": subject}),
-		gauge("run_duration_seconds", "How long it took.", r.Seconds, prometheus.Labels{"subject": subject}),
+		gauge("run_duration_seconds", "How long the run took.", r.Seconds, prometheus.Labels{"subject": subject}),
 	}
 	if r.Stop == nil || r.Stop.Cause != results.Unfinished {
-		s = append(s, gauge("run_exit_code", "How it ended.", float64(r.ExitCode()), prometheus.Labels{"subject": subject}))
+		s = append(s, gauge("run_exit_code", "The run's exit code.", float64(r.ExitCode()), prometheus.Labels{"subject": subject}))
 	}
 	outcomes := map[results.Outcome]float64{}
 	for i := range r.Specs {
@@ -77,18 +78,19 @@ func snapshotOf(r *results.Report) snapshot {
 		s = append(s, gauge("specs", "Specs by outcome.", n, prometheus.Labels{"subject": subject, "outcome": string(outcome)}))
 	}
 	for i := range r.Benchmarks {
-		if b := &r.Benchmarks[i]; len(b.Samples) > 0 { // What is unavailable is absent, not 0.
-			s = append(s, figure(subject, b))
+		if b := &r.Benchmarks[i]; len(b.Samples) > 0 { // An unavailable metric is absent, not 0.
+			s = append(s, benchmarkMetric(subject, b))
 		}
 	}
 	return s
 }
 
-// figure is +Inf where the report has only a lower bound.
-func figure(subject string, b *results.Benchmark) prometheus.Metric {
+// benchmarkMetric returns a gauge with the median, or a summary for a distribution. A mere lower bound becomes +Inf.
+func benchmarkMetric(subject string, b *results.Benchmark) prometheus.Metric {
 	name := "bench_" + b.Metric + map[string]string{stats.Seconds: "_seconds", stats.Bytes: "_bytes"}[b.Unit]
 	labels := prometheus.Labels{
-		"subject": subject, "scenario": b.Scenario, "variant": b.Variant, "nodes": strconv.Itoa(b.Nodes), "part": b.Part, "flaws": strings.Join(b.Flaws, ","),
+		"subject": subject, "scenario": b.Scenario, "variant": b.Variant,
+		"nodes": strconv.Itoa(b.Nodes), "part": b.Part, "flaws": strings.Join(b.Flaws, ","),
 	}
 	bounded := func(value float64) float64 {
 		if (stats.Series{Samples: b.Samples, AtLeast: b.AtLeast}).Exceeded(value) {
@@ -100,21 +102,22 @@ func figure(subject string, b *results.Benchmark) prometheus.Metric {
 		median, _, _ := stats.Median(b.Samples)
 		return gauge(name, "The median of the repeats.", bounded(median), labels)
 	}
-	quantiles, sum := map[float64]float64{}, 0.0
+	quantiles := map[float64]float64{}
 	for _, rank := range stats.Ranks() {
 		quantiles[rank.Q] = bounded(stats.Quantile(b.Samples, rank.Q))
 	}
+	sum := 0.0
 	for _, sample := range b.Samples {
 		sum += sample
 	}
-	desc := describe(name, "The samples of all repeats.", labels)
+	desc := newDesc(name, "The samples of all repeats.", labels)
 	metric, err := prometheus.NewConstSummary(desc, uint64(len(b.Samples)), sum, quantiles)
 	return orInvalid(desc, metric, err)
 }
 
-// WriteOpenMetrics writes a report's figures and outcomes.
+// WriteOpenMetrics writes a report's metrics and spec outcomes in the OpenMetrics text format.
 func WriteOpenMetrics(w io.Writer, r *results.Report) error {
-	families, err := snapshotOf(r).Gather()
+	families, err := reportMetrics(r).Gather()
 	if err != nil {
 		return err
 	}
