@@ -4,6 +4,7 @@ package buildcache
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -68,22 +69,13 @@ func (s Store) CheckTools(recipes ...Recipe) error {
 // Get returns the path of a recipe's file. It builds the file first unless the cache has an intact copy.
 func (s Store) Get(ctx context.Context, r Recipe) (string, error) {
 	entry := s.entry(r)
-	content := filepath.Join(entry, contentName)
-	if s.Cache.Dir != "" && isIntact(entry) {
-		return content, nil
+	build := func(error) error {
+		return progress.Do(s.Progress, "Building "+r.Title, func() error { return s.build(ctx, r, entry) })
 	}
-	unlock, err := s.Cache.Lock(ctx, entry, r.Title, s.Progress)
-	if err != nil {
+	if err := s.Cache.Ensure(ctx, entry, r.Title, s.Progress, func() error { return verify(entry) }, build); err != nil {
 		return "", err
 	}
-	defer unlock()
-	if isIntact(entry) {
-		return content, nil // Another run built the file while this run waited for the lock.
-	}
-	if err := progress.Do(s.Progress, "Building "+r.Title, func() error { return s.build(ctx, r, entry) }); err != nil {
-		return "", err
-	}
-	return content, nil
+	return filepath.Join(entry, contentName), nil
 }
 
 func (s Store) build(ctx context.Context, r Recipe, entry string) error {
@@ -116,11 +108,14 @@ func (s Store) build(ctx context.Context, r Recipe, entry string) error {
 	return os.Rename(staged, entry)
 }
 
-func isIntact(entry string) bool {
+func verify(entry string) error {
 	recorded, err := os.ReadFile(filepath.Join(entry, checksumName))
 	if err != nil {
-		return false
+		return err
 	}
 	actual, err := kubebin.SHA256(filepath.Join(entry, contentName))
-	return err == nil && actual == string(recorded)
+	if err == nil && actual != string(recorded) {
+		return errors.New("the file doesn't match its checksum")
+	}
+	return err
 }

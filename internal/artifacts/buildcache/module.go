@@ -70,9 +70,6 @@ func (m Module) build(ctx context.Context, source, work, out, pkg string) error 
 }
 
 func (m Module) download(ctx context.Context, work string) (dir string, _ error) {
-	if err := kubebin.WriteEmptyModule(work); err != nil {
-		return "", err
-	}
 	out, err := kubebin.Go(ctx, work, "mod", "download", "-json", m.Path+"@"+m.Version)
 	var info struct{ Dir, Error string }
 	if json.Unmarshal(out, &info) == nil && info.Error != "" {

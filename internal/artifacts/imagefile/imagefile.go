@@ -42,28 +42,34 @@ func Program(name, from string) File {
 	return File{Path: "usr/local/bin/" + name, Executable: true, From: from}
 }
 
-// WriteLayer writes files and their parent folders to a tar file.
+// WriteLayer writes files and their parent folders to a tar file. Of several files with one path, it writes the first.
 func WriteLayer(ctx context.Context, to string, files []File) error {
 	return create(ctx, to, func(w io.Writer) error {
-		archive, written := tar.NewWriter(w), map[string]bool{}
-		for _, f := range files {
-			folder := ""
-			for part := range strings.SplitSeq(path.Dir(f.Path), "/") {
-				folder += part + "/"
-				if part == "." || written[folder] {
-					continue
-				}
-				written[folder] = true
-				if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: folder, Mode: 0o755, ModTime: fixedTime}); err != nil {
-					return err
-				}
+		archive := tar.NewWriter(w)
+		written := map[string]bool{"./": true}
+		for _, f := range withParents(files) {
+			if written[f.Path] {
+				continue
 			}
+			written[f.Path] = true
 			if err := f.write(archive); err != nil {
 				return err
 			}
 		}
 		return archive.Close()
 	})
+}
+
+func withParents(files []File) (all []File) {
+	for _, f := range files {
+		folder := ""
+		for part := range strings.SplitSeq(path.Dir(f.Path), "/") {
+			folder += part + "/"
+			all = append(all, File{Path: folder})
+		}
+		all = append(all, f)
+	}
+	return all
 }
 
 func (f File) write(archive *tar.Writer) error {
@@ -74,7 +80,7 @@ func (f File) write(archive *tar.Writer) error {
 	var content io.Reader = strings.NewReader(f.Text)
 	switch {
 	case strings.HasSuffix(f.Path, "/"):
-		return nil // WriteLayer has written the folder along with its parents.
+		header.Typeflag, header.Mode = tar.TypeDir, 0o755
 	case f.Link != "":
 		header.Typeflag, header.Linkname, header.Mode = tar.TypeSymlink, f.Link, 0o777
 	case f.From != "":

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
@@ -134,7 +135,7 @@ func (c Cache) Writable() error {
 	}
 	err := os.MkdirAll(c.Dir, 0o755)
 	if err == nil {
-		err = checkWritable(c.Dir)
+		err = os.NewSyscallError(c.Dir, unix.Access(c.Dir, unix.W_OK))
 	}
 	if err != nil {
 		return fmt.Errorf("can't write to the cache: %w; set %s to a folder that you can write to", err, cacheVariable)
@@ -142,10 +143,14 @@ func (c Cache) Writable() error {
 	return nil
 }
 
-// Lock blocks until it holds the lock of the entry at path. While it waits, it shows the entry's title on out.
-func (c Cache) Lock(ctx context.Context, path, title string, out io.Writer) (unlock func(), err error) {
+// Ensure calls fill, with the lock of the entry at path, unless verify finds the entry intact. fill is given the error of
+// verify. If another process has the lock, Ensure shows the entry's title on out and waits.
+func (c Cache) Ensure(ctx context.Context, path, title string, out io.Writer, verify func() error, fill func(error) error) error {
+	if c.Dir != "" && verify() == nil {
+		return nil
+	}
 	if err := c.Writable(); err != nil {
-		return nil, err
+		return err
 	}
 	lock := flock.New(path+".lock", flock.SetPermissions(0o644))
 	held, err := lock.TryLock()
@@ -155,7 +160,11 @@ func (c Cache) Lock(ctx context.Context, path, title string, out io.Writer) (unl
 		task.End(err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("locking the cache: %w", err)
+		return fmt.Errorf("locking the cache: %w", err)
 	}
-	return func() { lock.Close() }, nil
+	defer lock.Close()
+	if err := verify(); err != nil { // Another run may have filled the entry while this run waited for the lock.
+		return fill(err)
+	}
+	return nil
 }

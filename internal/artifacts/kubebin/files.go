@@ -28,13 +28,6 @@ func CheckExecutable(path string) error {
 	return nil
 }
 
-func checkWritable(dir string) error {
-	if err := unix.Access(dir, unix.W_OK); err != nil {
-		return fmt.Errorf("%s: %w", dir, err)
-	}
-	return nil
-}
-
 // SHA256 returns a file's SHA-256 checksum in hex.
 func SHA256(path string) (string, error) {
 	file, err := os.Open(path)

@@ -133,22 +133,19 @@ func (f *Finder) newestPatch(ctx context.Context, series Release) (Release, erro
 	return slices.MaxFunc(found, Release.Compare), nil
 }
 
-// ensureCached fetches a bundle into the cache from the first source that works, unless an intact copy is there.
+// ensureCached fetches a bundle into the cache, unless an intact copy is there.
 func (f *Finder) ensureCached(ctx context.Context, b bundle, want Release) error {
-	if f.cache.verify(b, want) == nil {
-		return nil
-	}
-	unlock, err := f.cache.Lock(ctx, f.cache.entry(b, want), b.title(want), f.progress)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	err = f.cache.verify(b, want)
-	if err == nil {
-		return nil // Another run fetched the bundle while this run waited for the lock.
-	} else if errors.Is(err, errCorrupt) {
-		progress.Note(f.progress, "getting %v again: %v", want, err)
-	}
+	verify := func() error { return f.cache.verify(b, want) }
+	return f.cache.Ensure(ctx, f.cache.entry(b, want), b.title(want), f.progress, verify, func(cause error) error {
+		if errors.Is(cause, errCorrupt) {
+			progress.Note(f.progress, "getting %v again: %v", want, cause)
+		}
+		return f.fetch(ctx, b, want)
+	})
+}
+
+// fetch tries the sources in order, until one succeeds.
+func (f *Finder) fetch(ctx context.Context, b bundle, want Release) error {
 	var attempts []attempt
 	for _, s := range f.sources {
 		err := f.fetchFrom(ctx, s, b, want)

@@ -23,26 +23,43 @@ type module struct{}
 func (module) Location() (string, error) {
 	path, err := exec.LookPath("go")
 	if err != nil {
-		return "", errors.New("no go on PATH")
+		return "", errors.New("no go on PATH: install Go")
 	}
 	return path, nil
 }
 
-// Go runs the go command in a module that rollcall has written, and returns its output.
+// Go runs the go command in the folder work, to build for this machine, and returns its output.
 func Go(ctx context.Context, work string, args ...string) ([]byte, error) {
+	return goFor(ctx, "", work, args...)
+}
+
+// BuildLinuxProgram builds one source file into the static executable out, as a module with the given go.mod in work.
+func BuildLinuxProgram(ctx context.Context, work, goMod, source, out string) error {
+	for name, text := range map[string]string{"main.go": source, "go.mod": goMod} {
+		if err := os.WriteFile(filepath.Join(work, name), []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
+	_, err := goFor(ctx, "linux", work, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", out, "main.go")
+	return err
+}
+
+func goFor(ctx context.Context, goos, work string, args ...string) ([]byte, error) {
 	path, err := module{}.Location()
 	if err != nil {
 		return nil, err
 	}
+	// Without a go.mod in work, the go command would use one from a parent folder.
+	goMod := filepath.Join(work, "go.mod")
+	if _, err := os.Stat(goMod); err != nil {
+		if err := os.WriteFile(goMod, []byte("module rollcall-build\n"), 0o644); err != nil {
+			return nil, err
+		}
+	}
 	// The user's workspace, flags and cross-compiling settings are meant for other builds.
-	env := []string{"GOWORK=off", "GOFLAGS=-mod=mod", "GOOS=", "GOARCH=", "GO111MODULE=on", "CGO_ENABLED=0"}
+	env := []string{"GOWORK=off", "GOFLAGS=-mod=mod", "GOOS=" + goos, "GOARCH=", "GO111MODULE=on", "CGO_ENABLED=0"}
 	env = append(env, "GOTMPDIR="+work, "GIT_TERMINAL_PROMPT=0")
 	return proc.Output(ctx, proc.Command{Name: "go " + args[0], Path: path, Args: args, Dir: work, Env: env})
-}
-
-// WriteEmptyModule writes an empty go.mod, so that the go command doesn't use one from a parent of the work folder.
-func WriteEmptyModule(work string) error {
-	return os.WriteFile(filepath.Join(work, "go.mod"), []byte("module rollcall-build\n"), 0o644)
 }
 
 type moduleInfo struct {
@@ -50,13 +67,9 @@ type moduleInfo struct {
 	GoMod    string
 }
 
-func (module) goList(ctx context.Context, work string, args ...string) (moduleInfo, error) {
+func (module) goList(ctx context.Context, work string, args ...string) (info moduleInfo, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	var info moduleInfo
-	if err := WriteEmptyModule(work); err != nil {
-		return info, err
-	}
 	out, err := Go(ctx, work, append([]string{"list", "-m", "-json"}, args...)...)
 	if err != nil {
 		return info, err

@@ -51,7 +51,7 @@ func Build(ctx context.Context, options Order) (err error) {
 		return err
 	}
 	rollcall := imagefile.Program("rollcall", options.Rollcall)
-	files, err := appendWithLibraries(ctx, nil, rollcall)
+	files, err := withLibraries(ctx, rollcall)
 	if err != nil {
 		return usage.Errorf("--rollcall: %w; make build writes bin/rollcall", err)
 	}
@@ -97,44 +97,32 @@ func appendReleases(ctx context.Context, files []imagefile.File, options Order) 
 		for _, entry := range entries {
 			file := imagefile.File{Path: path.Join("cache", filepath.Base(dir), entry.Name()), From: filepath.Join(dir, entry.Name())}
 			file.Executable = kubebin.CheckExecutable(file.From) == nil
-			if files, err = appendWithLibraries(ctx, files, file); err != nil {
+			needed, err := withLibraries(ctx, file)
+			if err != nil {
 				return nil, err
 			}
+			files = append(files, needed...)
 		}
 	}
 	return files, nil
 }
 
-// appendWithLibraries appends a file and, if it is dynamically linked, the host's loader and libraries. It skips duplicates.
-func appendWithLibraries(ctx context.Context, files []imagefile.File, file imagefile.File) ([]imagefile.File, error) {
-	add := func(file imagefile.File) {
-		if !slices.ContainsFunc(files, func(other imagefile.File) bool { return other.Path == file.Path }) {
-			files = append(files, file)
-		}
-	}
-	add(file)
+var lddLibraryPath = regexp.MustCompile(`(?m)(/\S+) \(0x`)
+
+// withLibraries returns a file and, if it is a dynamically linked executable, the host's loader and libraries.
+func withLibraries(ctx context.Context, file imagefile.File) ([]imagefile.File, error) {
+	files := []imagefile.File{file}
 	if !file.Executable {
 		return files, nil
 	}
-	libraries, err := sharedLibraries(ctx, file.From)
-	for _, library := range libraries {
-		add(imagefile.File{Path: library[1:], From: library, Executable: true})
-	}
-	return files, err
-}
-
-var lddLibraryPath = regexp.MustCompile(`(?m)(/\S+) \(0x`)
-
-// sharedLibraries returns the absolute paths of an executable's loader and libraries, or none if it is statically linked.
-func sharedLibraries(ctx context.Context, executable string) ([]string, error) {
-	binary, err := elf.Open(executable)
+	binary, err := elf.Open(file.From)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a Linux executable: %w", executable, err)
+		return nil, fmt.Errorf("%s is not a Linux executable: %w", file.From, err)
 	}
 	defer binary.Close() //nolint:errcheck // It was only read.
 	at := slices.IndexFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 	if at < 0 {
-		return nil, nil
+		return files, nil
 	}
 	loader, err := io.ReadAll(io.LimitReader(binary.Progs[at].Open(), int64(binary.Progs[at].Filesz)-1))
 	if err != nil {
@@ -144,10 +132,13 @@ func sharedLibraries(ctx context.Context, executable string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	listing, err := proc.Output(ctx, proc.Command{Name: "ldd", Path: ldd, Args: []string{executable}})
+	listing, err := proc.Output(ctx, proc.Command{Name: "ldd", Path: ldd, Args: []string{file.From}})
 	paths := []string{string(loader)}
 	for _, match := range lddLibraryPath.FindAllSubmatch(listing, -1) {
 		paths = append(paths, string(match[1]))
 	}
-	return paths, err
+	for _, library := range paths {
+		files = append(files, imagefile.File{Path: library[1:], From: library, Executable: true})
+	}
+	return files, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	. "github.com/onsi/gomega"
 
+	"github.com/rollcall/rollcall/internal/artifacts/imagefile"
 	"github.com/rollcall/rollcall/internal/sim/fleet"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
@@ -34,10 +35,10 @@ func TestAFleetImageHasTheExecutableWithItsLibraries(t *testing.T) {
 	}
 	g.Expect(err).To(MatchError(io.EOF))
 	g.Expect(links).To(HaveKeyWithValue("/usr/local/bin/"+string(fleet.Role), "rollcall"))
-	libraries, err := sharedLibraries(t.Context(), executable)
+	files, err := withLibraries(t.Context(), imagefile.Program("rollcall", executable))
 	g.Expect(err).NotTo(HaveOccurred())
-	for _, path := range append(libraries, "/usr/local/bin/rollcall") {
-		g.Expect(links).To(HaveKeyWithValue(path, ""))
+	for _, file := range files {
+		g.Expect(links).To(HaveKeyWithValue("/"+file.Path, ""))
 	}
 }
 

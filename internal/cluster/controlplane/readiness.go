@@ -28,13 +28,13 @@ const (
 type Prober struct {
 	Client kubernetes.Interface
 	Task   *progress.Step
-	// LogDir is the folder of the components' logs, or "" if there is none.
 	LogDir string
 }
 
 func logPath(dir, component string) string { return filepath.Join(dir, component+".log") }
 
-// Await polls probe until it returns nil. On a timeout, the error has the probe's last error and the component's last log lines.
+// Await polls probe until it returns nil. On a timeout, the error has the probe's last error, and the last lines of the
+// component's log if LogDir has one.
 func (p Prober) Await(ctx context.Context, component string, probe func(context.Context) error) error {
 	p.Task.Detail("waiting up to %v for %s", readyTimeout, component)
 	var reason error
@@ -42,14 +42,11 @@ func (p Prober) Await(ctx context.Context, component string, probe func(context.
 		reason = probe(ctx)
 		return reason == nil, nil
 	})
-	if err == nil {
-		return nil
+	if err != nil {
+		how := fmt.Sprintf("did not get ready within %v (%v)", readyTimeout, reason)
+		return &proc.ExitError{Name: component, How: how, Tail: proc.Tail(logPath(p.LogDir, component))}
 	}
-	failure := &proc.ExitError{Name: component, How: fmt.Sprintf("did not get ready within %v (%v)", readyTimeout, reason)}
-	if p.LogDir != "" {
-		failure.Tail = proc.Tail(logPath(p.LogDir, component))
-	}
-	return failure
+	return nil
 }
 
 // AwaitAPIServer waits until the API server is ready and the default namespace exists.

@@ -14,8 +14,9 @@ import (
 // permission is a list of verbs on RESOURCE[.GROUP][/SUBRESOURCE], in every namespace, since a run creates its own.
 type permission struct{ resource, verbs string }
 
-var (
-	runPermissions = []permission{
+// requiredPermissions returns what a run needs in all namespaces.
+func requiredPermissions(footprint Footprint, consent Consent) []permission {
+	all := []permission{
 		{"namespaces", "create list watch delete"},
 		{"serviceaccounts", "create"},
 		{"nodes", "create get list watch patch delete deletecollection"},
@@ -31,41 +32,30 @@ var (
 		{"leases.coordination.k8s.io", "create list watch patch delete deletecollection"},
 		{"daemonsets.apps/finalizers", "update"},
 	}
-	// inventoryPermissions are needed to find what a run would disturb.
-	inventoryPermissions = []permission{
-		{"services", "list"},
-		{"replicationcontrollers", "list"},
-		{"deployments.apps", "list"},
-		{"replicasets.apps", "list"},
-		{"statefulsets.apps", "list"},
-		{"jobs.batch", "list"},
-		{"cronjobs.batch", "list"},
-	}
-	benchPermissions = []permission{
-		{"pods/binding", "create"},
-		{"pods/status", "patch"},
-		{"nodes/status", "patch"},
-		{"controllerrevisions.apps", "deletecollection"},
-	}
-	workloadPermissions = []permission{{"priorityclasses.scheduling.k8s.io", "get create list deletecollection"}}
-	shardPermissions    = []permission{
-		{"pods/log", "get"},
-		{"clusterroles.rbac.authorization.k8s.io", "create list deletecollection"},
-		{"clusterrolebindings.rbac.authorization.k8s.io", "create list deletecollection"},
-	}
-)
-
-func requiredPermissions(footprint Footprint, consent Consent) (all []permission) {
-	for _, group := range []struct {
-		needed      bool
-		permissions []permission
-	}{
-		{true, runPermissions}, {!consent.Disturbance, inventoryPermissions},
-		{footprint.Benchmarks, benchPermissions}, {footprint.Workload, workloadPermissions}, {footprint.Shards, shardPermissions},
-	} {
-		if group.needed {
-			all = append(all, group.permissions...)
+	if !consent.Disturbance { // The inventory lists these to find what the run would disturb.
+		for _, resource := range []string{
+			"services", "replicationcontrollers", "deployments.apps", "replicasets.apps", "statefulsets.apps", "jobs.batch", "cronjobs.batch",
+		} {
+			all = append(all, permission{resource, "list"})
 		}
+	}
+	if footprint.Benchmarks {
+		all = append(all, []permission{
+			{"pods/binding", "create"},
+			{"pods/status", "patch"},
+			{"nodes/status", "patch"},
+			{"controllerrevisions.apps", "deletecollection"},
+		}...)
+	}
+	if footprint.Workload {
+		all = append(all, permission{"priorityclasses.scheduling.k8s.io", "get create list deletecollection"})
+	}
+	if footprint.Shards {
+		all = append(all, []permission{
+			{"pods/log", "get"},
+			{"clusterroles.rbac.authorization.k8s.io", "create list deletecollection"},
+			{"clusterrolebindings.rbac.authorization.k8s.io", "create list deletecollection"},
+		}...)
 	}
 	return all
 }

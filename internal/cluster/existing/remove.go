@@ -66,8 +66,7 @@ type sweep struct {
 
 // deleteAll deletes the run's own namespace last, so that rollcall clean can still find a run whose sweep was cut short.
 func (s *sweep) deleteAll(ctx context.Context) error {
-	s.deleteNodes(ctx)
-	s.deleteBenchmarkObjects(ctx)
+	s.deleteCollections(ctx)
 	for _, deleteKind := range []func(context.Context) error{s.deleteDaemonSets, s.deletePods, s.deleteNamespaces} {
 		if err := deleteKind(ctx); err != nil {
 			return err
@@ -76,13 +75,10 @@ func (s *sweep) deleteAll(ctx context.Context) error {
 	return errors.Join(slices.DeleteFunc(s.errs, apierrors.IsNotFound)...)
 }
 
-func (s *sweep) deleteNodes(ctx context.Context) {
+func (s *sweep) deleteCollections(ctx context.Context) {
 	s.errs = append(s.errs, s.client.CoreV1().Nodes().DeleteCollection(ctx, forceDelete, s.owned))
 	s.errs = append(s.errs, s.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).DeleteCollection(ctx, forceDelete, s.owned))
-}
-
-// deleteBenchmarkObjects ignores Forbidden, since a benchmark creates these objects only for a user who may delete them.
-func (s *sweep) deleteBenchmarkObjects(ctx context.Context) {
+	// Forbidden is ignored for these kinds, since a benchmark creates them only for a user who may delete them.
 	errs := []error{
 		s.client.SchedulingV1().PriorityClasses().DeleteCollection(ctx, forceDelete, s.owned),
 		s.client.RbacV1().ClusterRoleBindings().DeleteCollection(ctx, forceDelete, s.owned),

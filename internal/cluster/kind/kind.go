@@ -107,14 +107,7 @@ func (k *Cluster) create(ctx context.Context, task *progress.Step) error {
 	if err != nil {
 		return err
 	}
-	config, err := json.Marshal(k.config)
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(k.dir.Path, configFile), config, 0o600); err != nil {
-		return err
-	}
-	if err := kindrun.Create(ctx, k.config, filepath.Join(k.logDir, "kind.log"), task); err != nil {
+	if err := kindrun.Create(ctx, k.config, filepath.Join(k.dir.Path, configFile), filepath.Join(k.logDir, "kind.log"), task); err != nil {
 		return err
 	}
 	return k.setUpNodes(ctx, task, compiled)
@@ -198,4 +191,22 @@ func deleteClusterOf(dir string) (name string, _ error) {
 		return "", nil //nolint:nilerr // The file is missing or incomplete, so no container was created.
 	}
 	return config.Name, config.Runtime.Delete(config.Name)
+}
+
+// killComponents runs inside the control plane's node. It finds the components by flags that only kubeadm's static pods
+// have. The brackets keep the pattern from matching the shell itself.
+const killComponents = `pids=$(pgrep -f -- '--etcd-[s]ervers|--authentication-[k]ubeconfig=/etc/kubernetes/') && kill -KILL $pids &&
+for pid in $pids; do while [ -e /proc/$pid ]; do sleep 0.05; done; done`
+
+// Restart kills the API server, the scheduler and the controller manager, and returns once the kubelet has started
+// replacements that work.
+func (k *Cluster) Restart(ctx context.Context) error {
+	if err := k.controlPlane.CommandContext(ctx, "sh", "-c", killComponents).Run(); err != nil {
+		return fmt.Errorf("killing the control plane's components: %w", err)
+	}
+	prober := controlplane.Prober{Client: k.client, Task: progress.Silent(), LogDir: k.logDir}
+	if err := prober.AwaitAPIServer(ctx); err != nil {
+		return err
+	}
+	return prober.AwaitControllers(ctx, controlplane.Build{})
 }

@@ -73,7 +73,7 @@ func (k *Cluster) setUpNodes(ctx context.Context, task *progress.Step, compiledA
 	if err := group.Wait(); err != nil {
 		return fmt.Errorf("setting up the nodes: %w", err)
 	}
-	prober := controlplane.Prober{Client: k.client, Task: task}
+	prober := controlplane.Prober{Client: k.client, Task: task, LogDir: k.logDir}
 	if err := prober.Await(ctx, "the nodes", func(ctx context.Context) error { return k.checkNodesReady(ctx, len(all)) }); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ var markupEscaper = strings.NewReplacer(
 	"#", "#\u2060", "@", "@\u2060", "://", ":\u2060//", "www.", "www\u2060.", "\r", " ", "\n", " ",
 )
 
-// markdown is blocks, of which those at the end may be remaining out.
+// markdown is a document as a list of blocks, so that it can be truncated between two blocks.
 type markdown []string
 
 func escape(text string) string {

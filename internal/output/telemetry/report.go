@@ -16,20 +16,17 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// snapshot is a collector of constant metrics. It is an unchecked collector, since their names depend on the report.
+// snapshot is a prometheus.Gatherer of constant metrics.
 type snapshot []prometheus.Metric
-
-func (snapshot) Describe(chan<- *prometheus.Desc) {}
-
-func (s snapshot) Collect(out chan<- prometheus.Metric) {
-	for _, metric := range s {
-		out <- metric
-	}
-}
 
 func (s snapshot) Gather() ([]*dto.MetricFamily, error) {
 	registry := prometheus.NewRegistry()
-	if err := registry.Register(s); err != nil {
+	err := registry.Register(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		for _, metric := range s {
+			out <- metric
+		}
+	}))
+	if err != nil {
 		return nil, err
 	}
 	return registry.Gather()

@@ -4,8 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -41,13 +39,7 @@ func goProgram(name, source, requirements string) buildcache.Recipe {
 		Tool:   "go",
 		Remedy: "install Go",
 		Make: func(ctx context.Context, _, work, out string) error {
-			for file, text := range map[string]string{"main.go": source, "go.mod": "module rollcall-build\n\ngo 1.26.0\n\n" + requirements} {
-				if err := os.WriteFile(filepath.Join(work, file), []byte(text), 0o644); err != nil {
-					return err
-				}
-			}
-			_, err := kubebin.Go(ctx, work, "build", "-buildvcs=false", "-ldflags", "-s -w", "-o", out, "main.go")
-			return err
+			return kubebin.BuildLinuxProgram(ctx, work, "module rollcall-build\n\ngo 1.26.0\n\n"+requirements, source, out)
 		},
 	}
 }

@@ -26,9 +26,13 @@ import (
 // kind's API takes no context, so it runs in a child process that can be stopped.
 const role proc.Role = "rollcall-kind"
 
-// Create creates a cluster, and shows each of kind's steps on task as it begins. After an error the caller must delete the cluster.
-func Create(ctx context.Context, config Config, logPath string, task *progress.Step) error {
+// Create saves config to configPath, and then creates the cluster, showing each of kind's steps on task as it begins.
+// After an error the caller must delete the cluster.
+func Create(ctx context.Context, config Config, configPath, logPath string, task *progress.Step) error {
 	text, err := json.Marshal(config)
+	if err == nil {
+		err = os.WriteFile(configPath, text, 0o600)
+	}
 	if err != nil {
 		return err
 	}

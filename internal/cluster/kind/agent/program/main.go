@@ -31,11 +31,9 @@ const (
 // script is the annotation's value. Fate is the simulated behaviour, and Start and Stop are how long each takes.
 type script struct{ Fate, Start, Stop string }
 
-type pod struct {
-	Metadata struct {
-		Annotations       map[string]string
-		DeletionTimestamp string
-	}
+type metadata struct {
+	Annotations       map[string]string
+	DeletionTimestamp string
 }
 
 // podState is what the agent knows about its own pod.
@@ -143,7 +141,7 @@ func watch(get func(path string) (*http.Response, error), updates chan<- podStat
 	for events := json.NewDecoder(stream.Body); ; {
 		var event struct {
 			Type   string
-			Object pod
+			Object struct{ Metadata metadata }
 		}
 		if err := events.Decode(&event); err != nil {
 			return fmt.Errorf("the watch ended: %w", err)
