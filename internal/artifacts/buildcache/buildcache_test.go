@@ -66,7 +66,8 @@ func TestAToolIsNeededOnlyForWhatIsNotCached(t *testing.T) {
 	g.Expect(s.Get(t.Context(), r)).Error().NotTo(gomega.HaveOccurred())
 	t.Setenv("PATH", t.TempDir())
 	g.Expect(s.CheckTools(r)).To(gomega.Succeed())
-	g.Expect(s.CheckTools(r, Recipe{Name: "other", Tool: "sh", Remedy: "get a shell"})).To(gomega.MatchError(gomega.ContainSubstring("get a shell")))
+	g.Expect(s.CheckTools(r, Recipe{Name: "other", Tool: "sh", Remedy: "get a shell"})).
+		To(gomega.MatchError(gomega.ContainSubstring("get a shell")))
 }
 
 // A changed key would make every user build again.

@@ -20,6 +20,7 @@ import (
 const (
 	mirrorVariable = "ROLLCALL_DOWNLOAD_URL"
 	officialURL    = "https://dl.k8s.io/release"
+	maxRetryAfter  = time.Minute
 )
 
 // download gets the official release, or a mirror of it, and checks each file against its published checksum.
@@ -128,9 +129,6 @@ type transientError struct {
 	// retryAfter is how long the server asks its clients to wait.
 	retryAfter time.Duration
 }
-
-// maxRetryAfter bounds the wait that a server may ask for.
-const maxRetryAfter = time.Minute
 
 // retry calls try until it returns anything but a transientError, or the delays of the backoff are used up.
 func (d download) retry(ctx context.Context, try func() error) error {

@@ -133,19 +133,17 @@ func (f *Finder) newestPatch(ctx context.Context, series Release) (Release, erro
 	return slices.MaxFunc(found, Release.Compare), nil
 }
 
-// ensureCached fetches a bundle into the cache, unless an intact copy is there.
 func (f *Finder) ensureCached(ctx context.Context, b bundle, want Release) error {
 	verify := func() error { return f.cache.verify(b, want) }
 	return f.cache.Ensure(ctx, f.cache.entry(b, want), b.title(want), f.progress, verify, func(cause error) error {
 		if errors.Is(cause, errCorrupt) {
 			progress.Note(f.progress, "getting %v again: %v", want, cause)
 		}
-		return f.fetch(ctx, b, want)
+		return f.fetchFromAnySource(ctx, b, want)
 	})
 }
 
-// fetch tries the sources in order, until one succeeds.
-func (f *Finder) fetch(ctx context.Context, b bundle, want Release) error {
+func (f *Finder) fetchFromAnySource(ctx context.Context, b bundle, want Release) error {
 	var attempts []attempt
 	for _, s := range f.sources {
 		err := f.fetchFrom(ctx, s, b, want)

@@ -181,7 +181,8 @@ func publish(t *testing.T, proxy, module, version string, files map[string]strin
 	}
 	g.Expect(errors.Join(zipped.Close(), os.MkdirAll(dir, 0o755))).To(gomega.Succeed())
 	for name, text := range map[string]string{
-		"list": version, version + ".info": `{"Version":"` + version + `"}`, version + ".mod": files["go.mod"], version + ".zip": archive.String(),
+		"list": version, version + ".info": `{"Version":"` + version + `"}`, version + ".mod": files["go.mod"],
+		version + ".zip": archive.String(),
 	} {
 		g.Expect(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644)).To(gomega.Succeed())
 	}

@@ -53,7 +53,8 @@ func TestTheOutputOfCondaAndMambaIsParsed(t *testing.T) {
 func TestAVendorsVersionMeansItsUpstreamRelease(t *testing.T) {
 	g := gomega.NewWithT(t)
 	for text, want := range map[string]string{
-		"v1.33.4-eks-b9364f6": "v1.33.4", "1.33.4-gke.1080000": "v1.33.4", "v1.31.4+k3s1": "v1.31.4", "v1.32.1+vmware.1-fips": "v1.32.1", "v1.35.0-rc.1+rke2r1": "v1.35.0-rc.1",
+		"v1.33.4-eks-b9364f6": "v1.33.4", "1.33.4-gke.1080000": "v1.33.4", "v1.31.4+k3s1": "v1.31.4", "v1.32.1+vmware.1-fips": "v1.32.1",
+		"v1.35.0-rc.1+rke2r1": "v1.35.0-rc.1",
 	} {
 		release, _ := ParseRelease(text)
 		g.Expect(release.String()).To(gomega.Equal(want))
@@ -63,9 +64,11 @@ func TestAVendorsVersionMeansItsUpstreamRelease(t *testing.T) {
 }
 
 func TestTheNearestRelease(t *testing.T) {
-	listed := exactReleases([]string{"v1.33.1", "v1.33.5", "v1.33.9", "v1.35.0-rc.2", "v1.35.0", "v1.36.0-alpha.2", "v1.36.0-alpha.10", "v1.33.4-linux-arm64"})
+	listed := exactReleases([]string{"v1.33.1", "v1.33.5", "v1.33.9", "v1.35.0-rc.2", "v1.35.0", "v1.36.0-alpha.2", "v1.36.0-alpha.10",
+		"v1.33.4-linux-arm64"})
 	for text, want := range map[string]string{
-		"1.33.2": "v1.33.1", "1.33.3": "v1.33.5", "1.33.4": "v1.33.5", "1.33.99": "v1.33.9", "1.32.0": "v1.33.9", "1.35.1": "v1.35.0", "1.36": "v1.36.0-alpha.10",
+		"1.33.2": "v1.33.1", "1.33.3": "v1.33.5", "1.33.4": "v1.33.5", "1.33.99": "v1.33.9", "1.32.0": "v1.33.9", "1.35.1": "v1.35.0",
+		"1.36": "v1.36.0-alpha.10",
 	} {
 		release, _ := ParseRelease(text)
 		gomega.NewWithT(t).Expect(release.SortByDistance(listed)[0].String()).To(gomega.Equal(want), text)

@@ -113,11 +113,10 @@ func (c *Cluster) expiredLeases(ctx context.Context, runs []string) (map[string]
 // revokeLease deletes a run's lease, unless the run has renewed it since the given resourceVersion.
 func (c *Cluster) revokeLease(ctx context.Context, run, version string) (revoked bool, _ error) {
 	err := c.client.CoordinationV1().Leases(run).Delete(ctx, leaseName, *metav1.NewRVDeletionPrecondition(version))
-	if apierrors.IsConflict(err) {
+	if err == nil || apierrors.IsNotFound(err) {
+		return true, nil
+	} else if apierrors.IsConflict(err) {
 		return false, nil
 	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return false, err
-	}
-	return true, nil
+	return false, err
 }

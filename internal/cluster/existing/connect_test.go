@@ -69,10 +69,11 @@ func (i *issuer) logIn(t *testing.T, left time.Duration) (path string) {
 	path = filepath.Join(t.TempDir(), "config")
 	NewWithT(t).Expect(clientcmd.WriteToFile(api.Config{
 		Clusters: map[string]*api.Cluster{"c": {Server: i.URL, CertificateAuthorityData: authority}},
-		AuthInfos: map[string]*api.AuthInfo{"other": {Token: "other"}, "me": {AuthProvider: &api.AuthProviderConfig{Name: "oidc", Config: map[string]string{
-			"idp-issuer-url": i.URL, "idp-certificate-authority-data": base64.StdEncoding.EncodeToString(authority),
-			"client-id": "kubectl", "id-token": i.idToken, "refresh-token": i.refreshToken,
-		}}}},
+		AuthInfos: map[string]*api.AuthInfo{"other": {Token: "other"},
+			"me": {AuthProvider: &api.AuthProviderConfig{Name: "oidc", Config: map[string]string{
+				"idp-issuer-url": i.URL, "idp-certificate-authority-data": base64.StdEncoding.EncodeToString(authority),
+				"client-id": "kubectl", "id-token": i.idToken, "refresh-token": i.refreshToken,
+			}}}},
 		Contexts:       map[string]*api.Context{"c": {Cluster: "c", AuthInfo: "me"}},
 		CurrentContext: "c",
 	}, path)).To(Succeed())
@@ -121,5 +122,6 @@ func TestAnExpiredOIDCLoginIsReported(t *testing.T) {
 	i := &issuer{}
 	path := i.logIn(t, -time.Hour)
 	i.refreshToken = "revoked"
-	NewWithT(t).Expect(existing.Connect(t.Context(), path, "")).Error().To(MatchError(MatchRegexp(`(?s)the login in .*config can't be renewed: .*log in again$`)))
+	NewWithT(t).Expect(existing.Connect(t.Context(), path, "")).Error().
+		To(MatchError(MatchRegexp(`(?s)the login in .*config can't be renewed: .*log in again$`)))
 }

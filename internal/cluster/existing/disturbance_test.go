@@ -28,15 +28,17 @@ func TestDisturbancesOfADeployment(t *testing.T) {
 		// tier is the label of the simulated nodes, and effect a part of the one expected disturbance.
 		tier, effect string
 	}{
-		"no toleration":            {corev1.PodSpec{}, "db", ""},
-		"tolerates all":            {corev1.PodSpec{Tolerations: tolerateAll}, "db", "tolerate the taint"},
-		"selects other nodes":      {corev1.PodSpec{Tolerations: tolerateAll, NodeSelector: map[string]string{tier: "web"}}, "db", ""},
-		"selects a spec's label":   {corev1.PodSpec{Tolerations: tolerateAll, NodeSelector: map[string]string{"rollcall.test/a": "b"}}, "db", "tolerate"},
+		"no toleration":       {corev1.PodSpec{}, "db", ""},
+		"tolerates all":       {corev1.PodSpec{Tolerations: tolerateAll}, "db", "tolerate the taint"},
+		"selects other nodes": {corev1.PodSpec{Tolerations: tolerateAll, NodeSelector: map[string]string{tier: "web"}}, "db", ""},
+		"selects a spec's label": {corev1.PodSpec{Tolerations: tolerateAll, NodeSelector: map[string]string{"rollcall.test/a": "b"}},
+			"db", "tolerate"},
 		"new domain":               {spread(corev1.DoNotSchedule, tier), "db", "empty domain"},
 		"existing domain":          {spread(corev1.DoNotSchedule, tier), "web", ""},
 		"preferred spread":         {spread(corev1.ScheduleAnyway, tier), "db", ""},
 		"nodes lack the other key": {spread(corev1.DoNotSchedule, tier, zone), "db", ""},
-		"autoscaler":               {corev1.PodSpec{Containers: []corev1.Container{{Image: "example.com/karpenter/controller:1"}}}, "db", "autoscaler"},
+		"autoscaler": {corev1.PodSpec{Containers: []corev1.Container{{Image: "example.com/karpenter/controller:1"}}}, "db",
+			"autoscaler"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

@@ -14,7 +14,6 @@ import (
 // permission is a list of verbs on RESOURCE[.GROUP][/SUBRESOURCE], in every namespace, since a run creates its own.
 type permission struct{ resource, verbs string }
 
-// requiredPermissions returns what a run needs in all namespaces.
 func requiredPermissions(footprint Footprint, consent Consent) []permission {
 	all := []permission{
 		{"namespaces", "create list watch delete"},

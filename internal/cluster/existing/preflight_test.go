@@ -59,7 +59,8 @@ func (cluster *testCluster) add(t *testing.T, object runtime.Object) {
 	client := cluster.dynamic.Resource(kinds[0].GroupVersion().WithResource(strings.ToLower(kinds[0].Kind) + "s")).Namespace(u.GetNamespace())
 	g.Expect(client.Create(t.Context(), u, metav1.CreateOptions{})).Error().To(Succeed())
 	t.Cleanup(func() {
-		_ = client.Delete(context.Background(), u.GetName(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)})
+		_ = client.Delete(context.Background(), u.GetName(),
+			metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)})
 	})
 }
 
@@ -90,7 +91,8 @@ func selecting(key, value string) podOption {
 func boundTo(node string) podOption { return func(spec *corev1.PodSpec) { spec.NodeName = node } }
 
 func spreading(key string, changes ...func(*corev1.TopologySpreadConstraint)) podOption {
-	constraint := corev1.TopologySpreadConstraint{MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: foreignSelector}
+	constraint := corev1.TopologySpreadConstraint{MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.DoNotSchedule,
+		LabelSelector: foreignSelector}
 	for _, change := range changes {
 		change(&constraint)
 	}
@@ -111,7 +113,8 @@ func pod(name, ownerKind string, options ...podOption) *corev1.Pod {
 	p := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}, Spec: template(options...).Spec}
 	if ownerKind != "" { // The garbage collector doesn't know the group, and leaves the pod alone.
 		owner := &metav1.ObjectMeta{Name: "theirs", UID: "1"}
-		p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: ownerKind})}
+		p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner,
+			schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: ownerKind})}
 	}
 	return p
 }
@@ -120,7 +123,8 @@ func TestPreflight(t *testing.T) {
 	t.Parallel()
 	cluster := startCluster(t)
 	const zone, tier = corev1.LabelTopologyZone, "example.com/tier"
-	cluster.add(t, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "real", Labels: map[string]string{corev1.LabelHostname: "real", zone: "a", tier: "web"}}})
+	cluster.add(t, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "real",
+		Labels: map[string]string{corev1.LabelHostname: "real", zone: "a", tier: "web"}}})
 
 	shaped := func(key, value string, topology ...string) existing.Footprint {
 		shapes := []objects.NodeOption{objects.Label(tier, "web"), objects.Label(key, value)}
@@ -145,11 +149,16 @@ func TestPreflight(t *testing.T) {
 		{"an ordinary Deployment", deployment(), plain, "", ""},
 		{"a tolerant DaemonSet", daemonSet(tolerant), plain, pods, "DaemonSet default/theirs"},
 		{"a tolerant Deployment", deployment(tolerant), plain, pods, "Deployment default/theirs"},
-		{"a tolerant StatefulSet", &appsv1.StatefulSet{ObjectMeta: foreignMeta, Spec: appsv1.StatefulSetSpec{Selector: foreignSelector, Template: template(tolerant)}}, plain, pods, "StatefulSet default/theirs"},
-		{"a tolerant ReplicaSet", &appsv1.ReplicaSet{ObjectMeta: foreignMeta, Spec: appsv1.ReplicaSetSpec{Selector: foreignSelector, Template: template(tolerant)}}, plain, pods, "ReplicaSet default/theirs"},
-		{"a tolerant ReplicationController", &corev1.ReplicationController{ObjectMeta: foreignMeta, Spec: corev1.ReplicationControllerSpec{Template: new(template(tolerant))}}, plain, pods, "ReplicationController default/theirs"},
+		{"a tolerant StatefulSet", &appsv1.StatefulSet{ObjectMeta: foreignMeta,
+			Spec: appsv1.StatefulSetSpec{Selector: foreignSelector, Template: template(tolerant)}}, plain, pods, "StatefulSet default/theirs"},
+		{"a tolerant ReplicaSet", &appsv1.ReplicaSet{ObjectMeta: foreignMeta,
+			Spec: appsv1.ReplicaSetSpec{Selector: foreignSelector, Template: template(tolerant)}}, plain, pods, "ReplicaSet default/theirs"},
+		{"a tolerant ReplicationController", &corev1.ReplicationController{ObjectMeta: foreignMeta,
+			Spec: corev1.ReplicationControllerSpec{Template: new(template(tolerant))}}, plain, pods, "ReplicationController default/theirs"},
 		{"a tolerant Job", &batchv1.Job{ObjectMeta: foreignMeta, Spec: job}, plain, pods, "Job default/theirs"},
-		{"a tolerant CronJob", &batchv1.CronJob{ObjectMeta: foreignMeta, Spec: batchv1.CronJobSpec{Schedule: "@daily", JobTemplate: batchv1.JobTemplateSpec{Spec: job}}}, plain, pods, "CronJob default/theirs"},
+		{"a tolerant CronJob", &batchv1.CronJob{ObjectMeta: foreignMeta,
+			Spec: batchv1.CronJobSpec{Schedule: "@daily", JobTemplate: batchv1.JobTemplateSpec{Spec: job}}}, plain, pods,
+			"CronJob default/theirs"},
 		{"a tolerant pod of a custom kind", pod("p", "CloneSet", tolerant, boundTo("real")), plain, pods, "CloneSet default/theirs"},
 		{"a tolerant pod that waits", pod("p", "", tolerant), plain, pods, "Pod default/p"},
 		{"a tolerant pod that has its node", pod("p", "", tolerant, boundTo("real")), plain, "", ""},
@@ -164,19 +173,26 @@ func TestPreflight(t *testing.T) {
 		{"a zone that the nodes keep", daemonSet(tolerant, selecting(zone, "a")), shaped(zone, "a", zone), pods, "DaemonSet default/theirs"},
 
 		{"a spread by host name", deployment(spreading(corev1.LabelHostname)), plain, "", ""},
-		{"that spread, if the nodes keep their names", deployment(spreading(corev1.LabelHostname)), byHost, spread, "Deployment default/theirs"},
-		{"a preferred spread", deployment(spreading(corev1.LabelHostname, func(c *corev1.TopologySpreadConstraint) { c.WhenUnsatisfiable = corev1.ScheduleAnyway })), byHost, "", ""},
-		{"a spread that honours taints", deployment(spreading(corev1.LabelHostname, func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) })), byHost, "", ""},
+		{"that spread, if the nodes keep their names", deployment(spreading(corev1.LabelHostname)), byHost, spread,
+			"Deployment default/theirs"},
+		{"a preferred spread", deployment(spreading(corev1.LabelHostname,
+			func(c *corev1.TopologySpreadConstraint) { c.WhenUnsatisfiable = corev1.ScheduleAnyway })), byHost, "", ""},
+		{"a spread that honours taints", deployment(spreading(corev1.LabelHostname,
+			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) })), byHost, "", ""},
 		{"a spread among selected nodes", deployment(spreading(corev1.LabelHostname), selecting(tier, "db")), byHost, "", ""},
 		{"a spread that needs a zone too", deployment(spreading(corev1.LabelHostname), spreading(zone)), byHost, "", ""},
 		{"a spread over a domain that is there", deployment(spreading(tier)), shaped(tier, "web"), "", ""},
 		{"a spread over a new domain", deployment(spreading(tier)), shaped(tier, "db"), spread, "Deployment default/theirs"},
 
-		{"pod CIDRs", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "routed"}, Spec: corev1.NodeSpec{PodCIDR: "10.244.1.0/24"}}, plain, "pod CIDR", "routed has the podCIDR 10.244.1.0/24"},
-		{"the Cluster Autoscaler", deployment(image("example.com/autoscaling/cluster-autoscaler:v1.34.0")), plain, autoscaler, "Deployment default/theirs"},
-		{"a provider's Cluster Autoscaler", &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "cluster-autoscaler-status"}}, plain, autoscaler, "cluster-autoscaler-status"},
+		{"pod CIDRs", &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "routed"}, Spec: corev1.NodeSpec{PodCIDR: "10.244.1.0/24"}}, plain,
+			"pod CIDR", "routed has the podCIDR 10.244.1.0/24"},
+		{"the Cluster Autoscaler", deployment(image("example.com/autoscaling/cluster-autoscaler:v1.34.0")), plain, autoscaler,
+			"Deployment default/theirs"},
+		{"a provider's Cluster Autoscaler", &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system",
+			Name: "cluster-autoscaler-status"}}, plain, autoscaler, "cluster-autoscaler-status"},
 		{"Karpenter", deployment(image("example.com/karpenter/controller:1.5.0")), plain, autoscaler, "Deployment default/theirs"},
-		{"the autoscaler of DNS", deployment(image("example.com/cpa/cluster-proportional-autoscaler:v1.9.0")), plain, autoscaler, "Deployment default/theirs"},
+		{"the autoscaler of DNS", deployment(image("example.com/cpa/cluster-proportional-autoscaler:v1.9.0")), plain, autoscaler,
+			"Deployment default/theirs"},
 		{"topology hints", service("Auto"), plain, "topology-aware routing", "Service default/theirs"},
 		{"no topology hints", service("Disabled"), plain, "", ""},
 	} {

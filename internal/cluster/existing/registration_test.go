@@ -28,7 +28,8 @@ func TestRegistration(t *testing.T) {
 		t.Parallel()
 		g := NewWithT(t)
 		registration, lost := register(t, "rollcall-lease", existing.Consent{})
-		g.Expect(cluster.client.CoordinationV1().Leases("rollcall-lease").Delete(t.Context(), "rollcall-run", metav1.DeleteOptions{})).To(Succeed())
+		g.Expect(cluster.client.CoordinationV1().Leases("rollcall-lease").Delete(t.Context(), "rollcall-run", metav1.DeleteOptions{})).
+			To(Succeed())
 		g.Eventually(lost, "1m").Should(Receive(MatchError(objects.ErrLost)))
 		g.Expect(registration.Confirm(t.Context())).To(MatchError(objects.ErrLost))
 		g.Expect(registration.Leave(nil)).To(Succeed())

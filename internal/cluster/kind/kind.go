@@ -165,32 +165,30 @@ func (k *Cluster) remove() error {
 func Clean() (removed []string, err error) {
 	dirs, err := tempdir.Abandoned(os.TempDir())
 	for _, dir := range dirs {
-		name, failure := deleteClusterOf(dir)
-		if failure == nil && name != "" {
-			removed = append(removed, "the kind cluster "+name)
-		}
-		if failure == nil {
-			failure = os.RemoveAll(dir)
-		}
-		if failure == nil {
-			removed = append(removed, dir)
-		}
+		names, failure := cleanFolder(dir)
+		removed = append(removed, names...)
 		err = errors.Join(err, failure)
 	}
 	return removed, err
 }
 
-// deleteClusterOf deletes the cluster that a temporary folder belongs to. It returns its name, or "" if there is none.
-func deleteClusterOf(dir string) (name string, _ error) {
+// cleanFolder removes a temporary folder and its cluster. If configFile is missing or incomplete, there is no cluster.
+func cleanFolder(dir string) (removed []string, _ error) {
 	text, err := os.ReadFile(filepath.Join(dir, configFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
+		return nil, err
 	}
 	var config kindrun.Config
-	if err := json.Unmarshal(text, &config); err != nil {
-		return "", nil //nolint:nilerr // The file is missing or incomplete, so no container was created.
+	if err := json.Unmarshal(text, &config); err == nil {
+		if err := config.Runtime.Delete(config.Name); err != nil {
+			return nil, err
+		}
+		removed = append(removed, "the kind cluster "+config.Name)
 	}
-	return config.Name, config.Runtime.Delete(config.Name)
+	if err := os.RemoveAll(dir); err != nil {
+		return removed, err
+	}
+	return append(removed, dir), nil
 }
 
 // killComponents runs inside the control plane's node. It finds the components by flags that only kubeadm's static pods

@@ -16,7 +16,8 @@ import (
 const storedConfig = `{"Runtime":"docker","Name":"rollcall-abcde","Image":"node:1","Workers":4,"StockControllers":true,"Kubeconfig":"admin"}`
 
 func TestTheConfigFileKeepsItsKeys(t *testing.T) {
-	config := kindrun.Config{Runtime: "docker", Name: "rollcall-abcde", Image: "node:1", Workers: 4, StockControllers: true, Kubeconfig: "admin"}
+	config := kindrun.Config{Runtime: "docker", Name: "rollcall-abcde", Image: "node:1", Workers: 4, StockControllers: true,
+		Kubeconfig: "admin"}
 	NewWithT(t).Expect(json.Marshal(config)).To(MatchJSON(storedConfig))
 }
 

@@ -2,7 +2,6 @@ package page
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -56,31 +55,24 @@ func filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
-// groupBy yields each key with its items, in the order in which the keys first occur.
-func groupBy[T any, Key comparable](items []T, keyOf func(T) Key) iter.Seq2[Key, []T] {
-	var keys []Key
-	groups := map[Key][]T{}
+// groupBy returns the items that share a key as one group, in the order in which the keys first occur.
+func groupBy[T any, Key comparable](items []T, keyOf func(T) Key) (groups [][]T) {
+	index := map[Key]int{}
 	for _, item := range items {
 		key := keyOf(item)
-		if groups[key] == nil {
-			keys = append(keys, key)
+		if _, seen := index[key]; !seen {
+			index[key] = len(groups)
+			groups = append(groups, nil)
 		}
-		groups[key] = append(groups[key], item)
+		groups[index[key]] = append(groups[index[key]], item)
 	}
-	return func(yield func(Key, []T) bool) {
-		for _, key := range keys {
-			if !yield(key, groups[key]) {
-				return
-			}
-		}
-	}
+	return groups
 }
 
-// metricTables returns a table for each variant and cluster size.
 func metricTables(all []measurement) (tables []Table) {
-	titleOf := func(m measurement) string { return fmt.Sprintf("%s/%s, %d nodes", m.Scenario, m.Variant, m.Nodes) }
-	for title, group := range groupBy(all, titleOf) {
-		tables = append(tables, Table{Title: title, Rows: metricRows(group)})
+	title := func(m measurement) string { return fmt.Sprintf("%s/%s, %d nodes", m.Scenario, m.Variant, m.Nodes) }
+	for _, group := range groupBy(all, title) {
+		tables = append(tables, Table{Title: title(group[0]), Rows: metricRows(group)})
 	}
 	return tables
 }
@@ -107,12 +99,12 @@ func metricRows(all []measurement) [][]string {
 		}
 	}
 	rows := [][]string{append([]string{"metric"}, runs...)}
-	for name, group := range groupBy(cells, func(c cell) string { return c.row }) {
+	for _, group := range groupBy(cells, func(c cell) string { return c.row }) {
 		texts := make([]string, len(runs))
 		for _, c := range group {
 			texts[slices.Index(runs, c.run)] = c.text
 		}
-		rows = append(rows, append([]string{name}, texts...))
+		rows = append(rows, append([]string{group[0].row}, texts...))
 	}
 	return rows
 }
@@ -121,12 +113,13 @@ func metricRows(all []measurement) [][]string {
 func distributionCharts(all []measurement) (charts []chartView) {
 	all = filter(all, func(m measurement) bool { return len(m.Repeats) > 0 && len(m.Samples) > 0 && m.Part == "" })
 	share := scale{ticks: []float64{0, 0.25, 0.5, 0.75, 1}, format: func(v float64) string { return fmt.Sprintf("%.0f%%", 100*v) }}
-	for title, group := range groupBy(all, func(m measurement) string { return fmt.Sprintf("%s: %s, %d nodes", m.chart, m.Metric, m.Nodes) }) {
+	title := func(m measurement) string { return fmt.Sprintf("%s: %s, %d nodes", m.chart, m.Metric, m.Nodes) }
+	for _, group := range groupBy(all, title) {
 		var lines []series
 		for _, m := range group {
 			lines = append(lines, cumulativeSeries(m))
 		}
-		charts = append(charts, newChart(title, scale{log: true, unit: stats.Seconds}, share, lines))
+		charts = append(charts, newChart(title(group[0]), scale{log: true, unit: stats.Seconds}, share, lines))
 	}
 	return charts
 }
@@ -169,23 +162,21 @@ func medianSeries(name string, all []measurement, x func(measurement) int) serie
 // sweepCharts plots each cost that was measured at several cluster sizes against the number of nodes.
 func sweepCharts(all []measurement) (charts []chartView) {
 	costs := filter(all, func(m measurement) bool { return !m.Informative && !m.HigherIsBetter && m.median > 0 })
-	var sweeps [][]measurement
-	for _, sweep := range groupBy(costs, func(m measurement) [3]string { return [3]string{m.chart, m.line, m.Metric} }) {
-		if len(sweep) > 1 {
-			sweeps = append(sweeps, slices.SortedFunc(slices.Values(sweep), func(a, b measurement) int { return a.Nodes - b.Nodes }))
-		}
-	}
-	for title, group := range groupBy(sweeps, func(sweep []measurement) string { return sweep[0].chart + ": " + sweep[0].Metric }) {
+	sweeps := groupBy(costs, func(m measurement) [3]string { return [3]string{m.chart, m.line, m.Metric} })
+	sweeps = filter(sweeps, func(sweep []measurement) bool { return len(sweep) > 1 })
+	title := func(sweep []measurement) string { return sweep[0].chart + ": " + sweep[0].Metric }
+	for _, group := range groupBy(sweeps, title) {
 		var lines []series
 		sizes := sets.New[float64]()
 		for _, sweep := range group {
+			slices.SortFunc(sweep, func(a, b measurement) int { return a.Nodes - b.Nodes })
 			lines = append(lines, medianSeries(sweep[0].line, sweep, func(m measurement) int { return m.Nodes }))
 			for _, m := range sweep {
 				sizes.Insert(float64(max(1, m.Nodes)))
 			}
 		}
 		nodes := scale{log: true, unit: stats.Count, ticks: sets.List(sizes)}
-		charts = append(charts, newChart(title, nodes, scale{log: true, unit: group[0][0].Unit}, lines))
+		charts = append(charts, newChart(title(group[0]), nodes, scale{log: true, unit: group[0][0].Unit}, lines))
 	}
 	return charts
 }

@@ -32,7 +32,8 @@ func open(t *testing.T, p *Page, dark bool) tab {
 	html, _ := render(g, p)
 	g.Expect(os.WriteFile(file, []byte(html), 0o644)).To(Succeed())
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1200, 900),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"),
 		chromedp.Flag("blink-settings", "preferredColorScheme="+map[bool]string{true: "0", false: "1"}[dark]))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
@@ -56,7 +57,8 @@ func TestChromiumFiltersAndOpensAFailure(t *testing.T) {
 	current.Specs[1].Outcome, current.Specs[1].Known = results.Fail, true
 	b := open(t, Of(nil, old, current), false)
 	choose := func(name, value string) {
-		b.Expect(b.value(fmt.Sprintf(`(filters.elements.%[1]s.value = %[2]q, filters.dispatchEvent(new Event("input")))`, name, value))).To(Equal("true"))
+		b.Expect(b.value(fmt.Sprintf(`(filters.elements.%[1]s.value = %[2]q, filters.dispatchEvent(new Event("input")))`, name, value))).
+			To(Equal("true"))
 	}
 	choose("area", "status")
 	b.Expect(b.value(shownRows)).To(Equal("status/follows-taint-added,status/follows-taint-removed"))
@@ -66,7 +68,8 @@ func TestChromiumFiltersAndOpensAFailure(t *testing.T) {
 	choose("show", "differs")
 	b.Expect(b.value(shownRows)).To(Equal("status/follows-taint-added"))
 
-	b.Expect(chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS(".matrix .doubt a")), chromedp.WaitVisible(chromedp.CSS("details.doubt[open]")))).To(Succeed())
+	b.Expect(chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS(".matrix .doubt a")),
+		chromedp.WaitVisible(chromedp.CSS("details.doubt[open]")))).To(Succeed())
 	b.Expect(chromedp.Do(b.ctx, chromedp.SendKeys(chromedp.CSS("input[name=text]"), "nothing"))).To(Succeed())
 	b.Expect(b.value(`filters.elements.count.value`)).To(Equal("0 of 3"))
 }
@@ -88,8 +91,10 @@ func TestChromiumShowsTextAsTextInLightAndInDark(t *testing.T) {
 		run.Subject.Name, run.Stop = hostile, &results.Stop{Message: hostile, Log: []string{hostile}}
 		b := open(t, Of(nil, run, benchmarkReport(1, 20_000), benchmarkReport(2, 20_000)), dark)
 		b.Expect(b.value(`getComputedStyle(document.body).backgroundColor`)).To(Equal(background))
-		b.Expect(b.value(minContrast)).To(WithTransform(func(text string) (float64, error) { return strconv.ParseFloat(text, 64) }, BeNumerically(">=", 4.5)))
-		b.Expect(b.value(`[document.title, document.images.length, performance.getEntriesByType("resource").length]`)).To(Equal("rollcall: 3 runs,0,0"))
+		b.Expect(b.value(minContrast)).To(WithTransform(func(text string) (float64, error) { return strconv.ParseFloat(text, 64) },
+			BeNumerically(">=", 4.5)))
+		b.Expect(b.value(`[document.title, document.images.length, performance.getEntriesByType("resource").length]`)).
+			To(Equal("rollcall: 3 runs,0,0"))
 		b.Expect(b.value(`document.querySelector("pre").innerText`)).To(ContainSubstring(hostile))
 		b.Expect(b.value(`document.querySelector(".violation text:not(.cross)").checkVisibility()`)).To(Equal("true"))
 		b.Expect(b.value(`document.documentElement.scrollWidth <= innerWidth`)).To(Equal("true"))

@@ -69,10 +69,8 @@ func (p *Page) WriteMarkdown(w io.Writer) error {
 	}
 	m.addRuns(p.Runs)
 	m.addTable(p.Matrix.failedOrDifferingSpecs())
-	for _, f := range p.Failures {
-		if f.Tone == Bad {
-			m.addFailure(f)
-		}
+	for _, f := range filter(p.Failures, func(f *failureView) bool { return f.Tone == Bad }) {
+		m.addFailure(f)
 	}
 	if p.Summary == nil {
 		m.addTable(costTable(p.Runs))

@@ -155,7 +155,7 @@ func otherFailures(runs []*runView) (failures []*failureView) {
 		}
 	}
 	for _, run := range runs {
-		add(run, "the run as a whole", "The subject writes only what a DaemonSet controller should, and has no data race.", run.Evidence)
+		add(run, "the run as a whole", "The subject writes only what it is allowed to, and has no data race.", run.Evidence)
 		for _, t := range run.Trials {
 			id := fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
 			add(run, id, "The invariants hold while a subject is measured.", t.Evidence)

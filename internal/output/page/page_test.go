@@ -30,15 +30,18 @@ func storedReport(g Gomega) *results.Report {
 func benchmarkReport(day, nodes int) *results.Report {
 	r := &results.Report{Subject: results.Subject{Name: "mine"}, Started: time.Date(2026, 1, day, 0, 0, 0, 0, time.UTC)}
 	for _, n := range []int{nodes / 10, nodes} {
-		times := results.Benchmark{Scenario: "converge", Variant: hostile, Nodes: n, Metric: "latency", Unit: stats.Seconds, Repeats: []int{n}, AtLeast: []int{n - 1}}
+		times := results.Benchmark{Scenario: "converge", Variant: hostile, Nodes: n, Metric: "latency", Unit: stats.Seconds,
+			Repeats: []int{n}, AtLeast: []int{n - 1}}
 		for i := range n {
 			times.Samples = append(times.Samples, float64(day+i)/100)
 		}
 		r.Benchmarks = append(r.Benchmarks, times)
 	}
-	r.Trials = []results.Trial{{Variant: "clocks-behind", Repeat: 1, Warnings: []string{hostile}, Evidence: []results.Evidence{{Message: hostile}}, Rollouts: []results.Rollout{
-		{DaemonSet: hostile, Nodes: 9, Budget: 3, Steps: []results.RolloutState{{Seconds: 1, Updated: 2, Unavailable: 3}, {Seconds: 2.5, Updated: 8, Unavailable: 7}}},
-	}}}
+	r.Trials = []results.Trial{{Variant: "clocks-behind", Repeat: 1, Warnings: []string{hostile},
+		Evidence: []results.Evidence{{Message: hostile}}, Rollouts: []results.Rollout{
+			{DaemonSet: hostile, Nodes: 9, Budget: 3,
+				Steps: []results.RolloutState{{Seconds: 1, Updated: 2, Unavailable: 3}, {Seconds: 2.5, Updated: 8, Unavailable: 7}}},
+		}}}
 	return r
 }
 
@@ -52,10 +55,13 @@ func TestTheLanesShowWhichNodeBrokeTheBudgetAndWhen(t *testing.T) {
 	g := NewWithT(t)
 	p := Of(nil, storedReport(g))
 	lanes := p.Failures[0].Lanes
-	g.Expect(lanes.Lanes).To(HaveExactElements(HaveField("Blamed", false), And(HaveField("Node", "node-2"), HaveField("Blamed", true)), HaveField("Blamed", false)))
-	g.Expect(lanes.Violations).To(ContainElement(And(HaveField("Label", "✗ availability-budget broken on node-2 at 1.37 s"), HaveField("Y", lanes.Lanes[1].Middle))))
+	g.Expect(lanes.Lanes).To(HaveExactElements(HaveField("Blamed", false), And(HaveField("Node", "node-2"), HaveField("Blamed", true)),
+		HaveField("Blamed", false)))
+	g.Expect(lanes.Violations).To(ContainElement(And(HaveField("Label", "✗ availability-budget broken on node-2 at 1.37 s"),
+		HaveField("Y", lanes.Lanes[1].Middle))))
 	html, markdown := render(g, p)
-	g.Expect([]string{html, markdown}).To(HaveEach(And(ContainSubstring("Histories are missing"), ContainSubstring("from node-2 left 2 without an available pod"))))
+	g.Expect([]string{html, markdown}).To(HaveEach(And(ContainSubstring("Histories are missing"),
+		ContainSubstring("from node-2 left 2 without an available pod"))))
 }
 
 func TestTheSentinelShowsOnlyWhereItIsBlamed(t *testing.T) {
@@ -75,21 +81,24 @@ func TestTheSentinelShowsOnlyWhereItIsBlamed(t *testing.T) {
 }
 
 func TestAFailureWithoutItsHistoryStillShows(t *testing.T) {
-	for _, path := range []string{"", "histories/none.jsonl.gz", "report.json", "../1.30.3/histories/rollout/budget-across-bad-templates.jsonl.gz"} {
+	for _, path := range []string{"", "histories/none.jsonl.gz", "report.json",
+		"../1.30.3/histories/rollout/budget-across-bad-templates.jsonl.gz"} {
 		g := NewWithT(t)
 		report := storedReport(g)
 		report.Specs[0].History = path
 		p := Of(nil, report)
 		g.Expect(p.Failures[0].Lanes).To(BeNil(), path)
 		html, _ := render(g, p)
-		g.Expect(html).To(And(ContainSubstring("on <strong>node-2</strong> at <strong>1.37 s"), MatchRegexp(`class="missing">(Its history|The report names no history)`)), path)
+		g.Expect(html).To(And(ContainSubstring("on <strong>node-2</strong> at <strong>1.37 s"),
+			MatchRegexp(`class="missing">(Its history|The report names no history)`)), path)
 	}
 }
 
 func TestThePageDoesNotGrowWithTheCluster(t *testing.T) {
 	g := NewWithT(t)
 	p := Of(nil, benchmarkReport(1, 20_000), benchmarkReport(2, 20_000))
-	g.Expect(p.Sections).To(HaveExactElements(HaveField("ID", "distributions"), HaveField("ID", "sweeps"), HaveField("ID", "rollouts"), HaveField("ID", "trends")))
+	g.Expect(p.Sections).To(HaveExactElements(HaveField("ID", "distributions"), HaveField("ID", "sweeps"), HaveField("ID", "rollouts"),
+		HaveField("ID", "trends")))
 	large, _ := render(g, p)
 	small, _ := render(g, Of(nil, benchmarkReport(1, 1000), benchmarkReport(2, 1000)))
 	g.Expect(len(large)).To(BeNumerically("<", len(small)*11/10))
@@ -105,11 +114,13 @@ func TestAnyReportRendersAndItsTextStaysText(t *testing.T) {
 			r := &results.Report{Subject: results.Subject{Name: text()}, Stop: &results.Stop{Message: text(), Log: []string{text()}}}
 			for range rapid.IntRange(0, 3).Draw(t, "entries") {
 				r.Specs = append(r.Specs, results.Spec{
-					ID: text(), Outcome: rapid.SampledFrom([]results.Outcome{results.Pass, results.Fail, ""}).Draw(t, "outcome"), Observed: text(), Rerun: text(), History: text(),
+					ID: text(), Outcome: rapid.SampledFrom([]results.Outcome{results.Pass, results.Fail, ""}).Draw(t, "outcome"), Observed: text(),
+					Rerun: text(), History: text(),
 					Evidence: []results.Evidence{{Invariant: text(), Message: text()}}, Timeline: []results.Moment{{Text: text()}},
 				})
 				r.Benchmarks = append(r.Benchmarks, results.Benchmark{
-					Variant: text(), Unit: text(), Nodes: rapid.IntRange(-1, 3).Draw(t, "nodes"), Samples: rapid.SliceOf(rapid.Float64Range(-1, 1e30)).Draw(t, "samples"),
+					Variant: text(), Unit: text(), Nodes: rapid.IntRange(-1, 3).Draw(t, "nodes"),
+					Samples: rapid.SliceOf(rapid.Float64Range(-1, 1e30)).Draw(t, "samples"),
 					Repeats: numbers.Draw(t, "repeats"), AtLeast: numbers.Draw(t, "at least"),
 				})
 			}
@@ -117,6 +128,7 @@ func TestAnyReportRendersAndItsTextStaysText(t *testing.T) {
 		}
 		html, markdown := render(g, Of(&Lead{Headline: text(), Tables: []Table{{text(), [][]string{{text()}, {text()}}}}}, reports...))
 		g.Expect(html).NotTo(Or(ContainSubstring("<img"), ContainSubstring("NaN,"), ContainSubstring("ZgotmplZ")))
-		g.Expect(markdown).NotTo(Or(ContainSubstring("<"), ContainSubstring("[a]"), ContainSubstring(")|"), ContainSubstring("@c"), ContainSubstring("\n# d")))
+		g.Expect(markdown).NotTo(Or(ContainSubstring("<"), ContainSubstring("[a]"), ContainSubstring(")|"), ContainSubstring("@c"),
+			ContainSubstring("\n# d")))
 	})
 }

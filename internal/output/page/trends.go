@@ -21,7 +21,8 @@ func trendName(r *runView) string {
 // trendCharts plots the spec outcomes and the metrics of each subject over its runs.
 func trendCharts(runs []*runView) (charts []chartView) {
 	runs = slices.SortedStableFunc(slices.Values(runs), func(a, b *runView) int { return a.Started.Compare(b.Started) })
-	for note, group := range groupBy(runs, trendName) {
+	for _, group := range groupBy(runs, trendName) {
+		note := trendName(group[0])
 		if slices.ContainsFunc(group, func(r *runView) bool { return r.Machine != group[0].Machine }) {
 			note += ", on different machines"
 		}
@@ -51,11 +52,11 @@ func subjectTrendCharts(runs []*runView, note string) (charts []chartView) {
 	}
 	addChart("specs", stats.Count, passed, failed)
 	costs := filter(measurementsOf(runs), func(m measurement) bool { return m.hasMedian && !m.Informative })
-	titleOf := func(m measurement) string {
+	title := func(m measurement) string {
 		return fmt.Sprintf("%s/%s: %s, %d nodes", m.Scenario, m.Variant, m.Metric, m.Nodes)
 	}
-	for title, group := range groupBy(costs, titleOf) {
-		addChart(title, group[0].Unit, medianSeries("median", group, func(m measurement) int { return slices.Index(runs, m.run) }))
+	for _, group := range groupBy(costs, title) {
+		addChart(title(group[0]), group[0].Unit, medianSeries("median", group, func(m measurement) int { return slices.Index(runs, m.run) }))
 	}
 	return charts
 }

@@ -86,7 +86,8 @@ func claim(dir string, extraFiles ...string) (*Folder, error) {
 	err = os.MkdirAll(absolute, 0o755)
 	if err == nil {
 		// Creating a folder is atomic, so the run that creates the folder of logs has the claim.
-		if err = os.Mkdir(f.Logs(), 0o755); errors.Is(err, fs.ErrExist) {
+		err = os.Mkdir(f.Logs(), 0o755)
+		if errors.Is(err, fs.ErrExist) {
 			return nil, f.takenError(logsDir)
 		}
 	}

@@ -68,5 +68,6 @@ func TestTheLoaderComesFromTheRootFilesystem(t *testing.T) {
 	link := imagefile.File{Path: "usr/lib64/ld-linux-x86-64.so.2", Link: "elsewhere"}
 	g.Expect(dynamicLoader(layerOf(t, link))).Error().To(gomega.MatchError(gomega.ContainSubstring("no dynamic loader")))
 	g.Expect(dynamicLoader(layerOf(t, link, imagefile.File{Path: "usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", Text: "code"}))).
-		To(gomega.ConsistOf(imagefile.File{Path: "lib/ld-linux-x86-64.so.2", Executable: true, Text: "code"}, imagefile.File{Path: "lib64", Link: "lib"}))
+		To(gomega.ConsistOf(imagefile.File{Path: "lib/ld-linux-x86-64.so.2", Executable: true, Text: "code"},
+			imagefile.File{Path: "lib64", Link: "lib"}))
 }

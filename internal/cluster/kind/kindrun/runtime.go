@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,8 +29,16 @@ const (
 	commandTimeout   = time.Minute
 )
 
-// versionPrefixes is how kind distinguishes a runtime from an emulation of it, such as the docker command of podman-docker.
-var versionPrefixes = map[Runtime]string{docker: "Docker version", podman: "podman version"}
+var runtimes = map[Runtime]struct {
+	// versionPrefix is how kind distinguishes a runtime from an emulation of it, such as the docker command of podman-docker.
+	versionPrefix          string
+	provider               cluster.ProviderOption
+	waitFlags, removeFlags []string
+}{
+	docker: {"Docker version", cluster.ProviderWithDocker(), nil, nil},
+	// podman has no daemon that could notify its wait command, so the command polls.
+	podman: {"podman version", cluster.ProviderWithPodman(), []string{"--interval=2s"}, []string{"--time=0"}},
+}
 
 // FindRuntime chooses a container runtime as kind does, but skips a client that is installed without its daemon.
 func FindRuntime(ctx context.Context) (Runtime, error) {
@@ -61,7 +70,7 @@ func (r Runtime) probe(ctx context.Context, chosen bool) error {
 	if err != nil {
 		return err
 	}
-	if !chosen && !strings.HasPrefix(version, versionPrefixes[r]) {
+	if !chosen && !strings.HasPrefix(version, runtimes[r].versionPrefix) {
 		return fmt.Errorf("it is an alias of another program, since -v prints %.80q", strings.TrimSpace(version))
 	}
 	_, err = r.run(ctx, "ps", "--quiet")
@@ -94,7 +103,8 @@ func (r Runtime) hasImage(ctx context.Context, image string) bool {
 func (r Runtime) Save(ctx context.Context, image, to string) error {
 	if !r.hasImage(ctx, image) {
 		if _, err := r.run(ctx, "pull", "--", image); err != nil {
-			return fmt.Errorf("the image %s is not on this machine, and can't be pulled: %s\nBuild it, or give it to %s load", image, lastOutputLine(err), r)
+			return fmt.Errorf("the image %s is not on this machine, and can't be pulled: %s\nBuild it, or give it to %s load",
+				image, lastOutputLine(err), r)
 		}
 	}
 	_, err := r.run(ctx, "save", "--output", to, "--", image)
@@ -103,20 +113,13 @@ func (r Runtime) Save(ctx context.Context, image, to string) error {
 
 // Wait blocks until a container has stopped, and then returns nil.
 func (r Runtime) Wait(ctx context.Context, container string) error {
-	wait := []string{"wait", container}
-	if r == podman { // podman has no daemon that could notify it, so it polls.
-		wait = append(wait, "--interval=2s")
-	}
-	_, err := r.run(ctx, wait...)
+	_, err := r.run(ctx, append([]string{"wait", container}, runtimes[r].waitFlags...)...)
 	return err
 }
 
 // Provider returns kind's API on this runtime.
 func (r Runtime) Provider(options ...cluster.ProviderOption) *cluster.Provider {
-	if r == podman {
-		return cluster.NewProvider(append(options, cluster.ProviderWithPodman())...)
-	}
-	return cluster.NewProvider(append(options, cluster.ProviderWithDocker())...)
+	return cluster.NewProvider(append(options, runtimes[r].provider)...)
 }
 
 // Delete removes a cluster, complete or partly created. It calls the runtime directly, since kind would also edit a
@@ -126,11 +129,7 @@ func (r Runtime) Delete(name string) error {
 	defer cancel()
 	containers, err := r.run(ctx, "ps", "--all", "--quiet", "--filter", "label=io.x-k8s.kind.cluster="+name)
 	if ids := strings.Fields(containers); err == nil && len(ids) > 0 {
-		remove := []string{"rm", "--force", "--volumes"}
-		if r == podman {
-			remove = append(remove, "--time=0")
-		}
-		_, err = r.run(ctx, append(remove, ids...)...)
+		_, err = r.run(ctx, slices.Concat([]string{"rm", "--force", "--volumes"}, runtimes[r].removeFlags, ids)...)
 	}
 	if err == nil && r == podman {
 		err = r.deleteVolumes(ctx, name)

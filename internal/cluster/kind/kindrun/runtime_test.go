@@ -40,7 +40,8 @@ func TestAnUnpublishedImageFallsBackToOneOfTheSameSeries(t *testing.T) {
 		pull*:v1.37.0 | pull*:v1.37.6 | pull*:v1.36.4 | image*:v1.36.0) ;;
 		*) echo manifest unknown >&2; exit 1 ;;
 	esac`})
-	for version, want := range map[string]string{"v1.37.2": "v1.37.0", "v1.37.4": "v1.37.6", "v1.37.0-rc.1": "v1.37.0", "v1.36.3": "v1.36.0"} {
+	for version, want := range map[string]string{"v1.37.2": "v1.37.0", "v1.37.4": "v1.37.6", "v1.37.0-rc.1": "v1.37.0",
+		"v1.36.3": "v1.36.0"} {
 		image, note, err := docker.NodeImage(t.Context(), "", version, nil)
 		g.Expect(image, err).To(Equal(nodeRepository + want))
 		g.Expect(note).To(And(ContainSubstring(version), ContainSubstring(image)))
@@ -51,4 +52,21 @@ func TestAnUnpublishedImageFallsBackToOneOfTheSameSeries(t *testing.T) {
 	g.Expect(err).To(MatchError(And(ContainSubstring("manifest unknown"), ContainSubstring("kind build node-image v1.38.1"))))
 	_, _, err = docker.NodeImage(t.Context(), nodeRepository+"v1.37.2", "v1.37.2", nil)
 	g.Expect(err).To(MatchError(ContainSubstring("can't be pulled")), "an image that the user named has no fallback")
+}
+
+func TestEachRuntimeGetsItsOwnCommands(t *testing.T) {
+	const list = "ps --all --quiet --filter label=io.x-k8s.kind.cluster=c\n"
+	const script = `echo "$*" >>"$CALLS"; case "$1" in ps) echo id ;; volume) echo "v1 c-worker=true"; echo "v2 other-worker=true" ;; esac`
+	for runtime, want := range map[Runtime]string{
+		docker: "wait node\n" + list + "rm --force --volumes id\n",
+		podman: "wait node --interval=2s\n" + list + "rm --force --volumes --time=0 id\n" +
+			"volume ls --format {{.Name}} {{.Labels}}\nvolume rm --force v1\n",
+	} {
+		g, calls := NewWithT(t), filepath.Join(t.TempDir(), "calls")
+		onlyOnPath(t, map[string]string{string(runtime): script})
+		t.Setenv("CALLS", calls)
+		g.Expect(runtime.Wait(t.Context(), "node")).To(Succeed())
+		g.Expect(runtime.Delete("c")).To(Succeed())
+		g.Expect(os.ReadFile(calls)).To(BeEquivalentTo(want))
+	}
 }
