@@ -78,8 +78,9 @@ func (s *scale) fit(values []float64) {
 	case s.log:
 		s.ticks = s.roundTicks(slices.Min(values), slices.Max(values))
 	default:
-		step := s.roundTicks(slices.Max(values)/4, slices.Max(values)/4)[1]
-		for i := 0.0; i < 2 || (i-1)*step < slices.Max(values); i++ {
+		high := min(slices.Max(values), 1e18) // logTicks has this limit too, so a larger value would need too many steps.
+		step := s.roundTicks(high/4, high/4)[1]
+		for i := 0.0; i < 2 || (i-1)*step < high; i++ {
 			s.ticks = append(s.ticks, i*step)
 		}
 	}

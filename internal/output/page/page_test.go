@@ -132,3 +132,11 @@ func TestAnyReportRendersAndItsTextStaysText(t *testing.T) {
 			ContainSubstring("\n# d")))
 	})
 }
+
+func TestALinearScaleHasFewTicksWhateverItsValues(t *testing.T) {
+	for _, value := range []float64{0, 1e-30, 1, 7, 1e18, 1e21, 1e300} {
+		var s scale
+		s.fit([]float64{value})
+		NewWithT(t).Expect(len(s.ticks)).To(BeNumerically("~", 4, 2), "%g", value)
+	}
+}
