@@ -4,6 +4,7 @@ package buildcache
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,15 +22,15 @@ const (
 	checksumName = "sha256"
 )
 
-// Recipe makes one file that is worth keeping.
+// Recipe describes how to build one cached file.
 type Recipe struct {
-	// Name goes into the cache entry's name, and Title is for people.
+	// Name is the prefix of the cache entry's name, and Title names the file in messages.
 	Name, Title string
-	// Inputs is all that decides the content. Other inputs give another entry.
+	// Inputs lists everything that determines the file's content. Its hash is part of the entry's name.
 	Inputs []string
-	// Tool is the program that the recipe needs on PATH, and Remedy how to get it.
+	// Tool is the program that the recipe needs on PATH, and Remedy tells the user how to install it.
 	Tool, Remedy string
-	// Make writes the file out. It is given the tool's path and a folder for temporary files.
+	// Make writes the file to the path out. It is given the tool's path and a folder for temporary files.
 	Make func(ctx context.Context, tool, work, out string) error
 }
 
@@ -41,8 +42,7 @@ func (r Recipe) findTool() (string, error) {
 	return path, nil
 }
 
-// Store keeps what recipes make in rollcall's cache. An entry is a folder with the file and its checksum, and
-// appears by a rename.
+// Store caches the files that recipes build. An entry is a folder with the file and its checksum, created atomically.
 type Store struct {
 	Cache    kubebin.Cache
 	Progress io.Writer
@@ -53,8 +53,8 @@ func (s Store) entry(r Recipe) string {
 	return filepath.Join(s.Cache.Dir, fmt.Sprintf("%s-%x-%s", r.Name, key[:6], runtime.GOARCH))
 }
 
-// CanMake checks that each recipe has an entry or its tool.
-func (s Store) CanMake(recipes ...Recipe) error {
+// CheckTools returns an error if a recipe is not cached and its tool is not on PATH.
+func (s Store) CheckTools(recipes ...Recipe) error {
 	for _, r := range recipes {
 		if _, err := os.Stat(s.entry(r)); err == nil {
 			continue
@@ -66,31 +66,19 @@ func (s Store) CanMake(recipes ...Recipe) error {
 	return nil
 }
 
-// Get returns the path of a recipe's file, and makes it first if there is no sound copy.
+// Get returns the path of a recipe's file. It builds the file first unless the cache has an intact copy.
 func (s Store) Get(ctx context.Context, r Recipe) (string, error) {
 	entry := s.entry(r)
-	content := filepath.Join(entry, contentName)
-	if s.Cache.Dir != "" && sound(entry) {
-		return content, nil
+	build := func(error) error {
+		return progress.Do(s.Progress, "Building "+r.Title, func() error { return s.build(ctx, r, entry) })
 	}
-	unlock, err := s.Cache.Lock(ctx, entry, r.Title, s.Progress)
-	if err != nil {
+	if err := s.Cache.Ensure(ctx, entry, r.Title, s.Progress, func() error { return verify(entry) }, build); err != nil {
 		return "", err
 	}
-	defer unlock()
-	if sound(entry) {
-		return content, nil // Another run made it while this one waited.
-	}
-	step := progress.Begin(s.Progress, "Building %s", r.Title)
-	err = s.fill(ctx, r, entry)
-	step.End(err)
-	if err != nil {
-		return "", err
-	}
-	return content, nil
+	return filepath.Join(entry, contentName), nil
 }
 
-func (s Store) fill(ctx context.Context, r Recipe, entry string) error {
+func (s Store) build(ctx context.Context, r Recipe, entry string) error {
 	tool, err := r.findTool()
 	if err != nil {
 		return err
@@ -120,11 +108,14 @@ func (s Store) fill(ctx context.Context, r Recipe, entry string) error {
 	return os.Rename(staged, entry)
 }
 
-func sound(entry string) bool {
+func verify(entry string) error {
 	recorded, err := os.ReadFile(filepath.Join(entry, checksumName))
 	if err != nil {
-		return false
+		return err
 	}
 	actual, err := kubebin.SHA256(filepath.Join(entry, contentName))
-	return err == nil && actual == string(recorded)
+	if err == nil && actual != string(recorded) {
+		return errors.New("the file doesn't match its checksum")
+	}
+	return err
 }

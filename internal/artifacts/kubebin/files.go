@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// CheckExecutable says why this user can't execute path, if so.
+// CheckExecutable returns an error unless path is a regular file that the user may execute.
 func CheckExecutable(path string) error {
 	info, err := os.Stat(path)
 	switch {
@@ -28,14 +28,7 @@ func CheckExecutable(path string) error {
 	return nil
 }
 
-func checkWritable(dir string) error {
-	if err := unix.Access(dir, unix.W_OK); err != nil {
-		return fmt.Errorf("%s: %w", dir, err)
-	}
-	return nil
-}
-
-// SHA256 returns a file's checksum in hex.
+// SHA256 returns a file's SHA-256 checksum in hex.
 func SHA256(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -26,16 +26,16 @@ import (
 type issuer struct {
 	*httptest.Server
 	rotates bool
-	// life is that of the ID tokens.
-	life time.Duration
+	// lifetime is how long an ID token is valid.
+	lifetime time.Duration
 
 	mu                    sync.Mutex
 	idToken, refreshToken string
 	renewals              int
 }
 
-func (i *issuer) issue(life time.Duration) {
-	claims := fmt.Sprintf(`{"exp":%d,"jti":"%d"}`, time.Now().Add(life).Unix(), i.renewals)
+func (i *issuer) issue(lifetime time.Duration) {
+	claims := fmt.Sprintf(`{"exp":%d,"jti":"%d"}`, time.Now().Add(lifetime).Unix(), i.renewals)
 	i.idToken = "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".c2ln"
 	if i.rotates || i.refreshToken == "" {
 		i.refreshToken = fmt.Sprint("refresh-", i.renewals)
@@ -51,7 +51,7 @@ func (i *issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"token_endpoint":%q}`, i.URL+"/token")
 	case r.URL.Path == "/token" && r.FormValue("refresh_token") == i.refreshToken:
 		i.renewals++
-		i.issue(i.life)
+		i.issue(i.lifetime)
 		fmt.Fprintf(w, `{"access_token":"unused","id_token":%q,"refresh_token":%q}`, i.idToken, i.refreshToken)
 	case r.URL.Path == "/version" && r.Header.Get("Authorization") == "Bearer "+i.idToken:
 		fmt.Fprint(w, `{"gitVersion":"v1.34.3"}`)
@@ -69,19 +69,20 @@ func (i *issuer) logIn(t *testing.T, left time.Duration) (path string) {
 	path = filepath.Join(t.TempDir(), "config")
 	NewWithT(t).Expect(clientcmd.WriteToFile(api.Config{
 		Clusters: map[string]*api.Cluster{"c": {Server: i.URL, CertificateAuthorityData: authority}},
-		AuthInfos: map[string]*api.AuthInfo{"other": {Token: "other"}, "me": {AuthProvider: &api.AuthProviderConfig{Name: "oidc", Config: map[string]string{
-			"idp-issuer-url": i.URL, "idp-certificate-authority-data": base64.StdEncoding.EncodeToString(authority),
-			"client-id": "kubectl", "id-token": i.idToken, "refresh-token": i.refreshToken,
-		}}}},
+		AuthInfos: map[string]*api.AuthInfo{"other": {Token: "other"},
+			"me": {AuthProvider: &api.AuthProviderConfig{Name: "oidc", Config: map[string]string{
+				"idp-issuer-url": i.URL, "idp-certificate-authority-data": base64.StdEncoding.EncodeToString(authority),
+				"client-id": "kubectl", "id-token": i.idToken, "refresh-token": i.refreshToken,
+			}}}},
 		Contexts:       map[string]*api.Context{"c": {Cluster: "c", AuthInfo: "me"}},
 		CurrentContext: "c",
 	}, path)).To(Succeed())
 	return path
 }
 
-func TestAnOIDCKubeconfigStaysAsItIsWhileItsRefreshTokenHolds(t *testing.T) {
+func TestAnOIDCKubeconfigIsUnchangedWhileItsRefreshTokenIsValid(t *testing.T) {
 	for left, renewals := range map[time.Duration]int{time.Hour: 0, -time.Hour: 1} {
-		g, i := NewWithT(t), &issuer{life: time.Hour}
+		g, i := NewWithT(t), &issuer{lifetime: time.Hour}
 		path := i.logIn(t, left)
 		before, err := os.ReadFile(path)
 		g.Expect(err).NotTo(HaveOccurred())
@@ -117,9 +118,10 @@ func TestRotatedOIDCTokensReachEveryClientAndTheUser(t *testing.T) {
 	g.Expect(file.AuthInfos).To(HaveKey("other"))
 }
 
-func TestAnOIDCLoginThatHasLapsedIsNamed(t *testing.T) {
+func TestAnExpiredOIDCLoginIsReported(t *testing.T) {
 	i := &issuer{}
 	path := i.logIn(t, -time.Hour)
 	i.refreshToken = "revoked"
-	NewWithT(t).Expect(existing.Connect(t.Context(), path, "")).Error().To(MatchError(MatchRegexp(`(?s)the login in .*config can't be renewed: .*log in again$`)))
+	NewWithT(t).Expect(existing.Connect(t.Context(), path, "")).Error().
+		To(MatchError(MatchRegexp(`(?s)the login in .*config can't be renewed: .*log in again$`)))
 }
