@@ -1,4 +1,4 @@
 package model
 
-// WorldOf is for the test that imports the catalogue, which imports this package.
+// WorldOf is exported to the external test, which must be external since the spec catalogue imports this package.
 var WorldOf = worldOf

@@ -21,11 +21,11 @@ import (
 
 const replace = `"$patch":"replace",`
 
-// worldOf takes a text for each node: its traits and pods, with commas between. The present template is v2.
+// worldOf takes a description of each node: its traits and pods, separated by commas. The current template is v2.
 func worldOf(options []objects.SetOption, nodes ...string) World {
-	set := objects.DaemonSet("daemon", "pool", append(options, objects.Template("v2"))...)
-	set.UID, set.ResourceVersion = "set", "1"
-	w := World{Workload: workload.AppsV1(), Set: set, Nodes: map[string]*corev1.Node{}, Inherited: map[types.UID]bool{}, Ended: map[string]bool{}}
+	ds := objects.DaemonSet("daemon", "pool", append(options, objects.Template("v2"))...)
+	ds.UID, ds.ResourceVersion = "set", "1"
+	w := World{Workload: workload.AppsV1(), Set: ds, Nodes: map[string]*corev1.Node{}, Inherited: map[types.UID]bool{}, Ended: map[string]bool{}}
 	for number, template := range []string{"v1", "v2"} {
 		revision := &appsv1.ControllerRevision{Revision: int64(number + 1)}
 		revision.OwnerReferences = []metav1.OwnerReference{{UID: "set", Controller: new(true)}}
@@ -54,7 +54,7 @@ func worldOf(options []objects.SetOption, nodes ...string) World {
 				w.Ended[name] = true
 			default:
 				pod := podOf(len(w.Pods), name, part)
-				if strings.Contains(part, "namesake's") {
+				if strings.Contains(part, "inherited") {
 					pod.OwnerReferences[0].UID, w.Inherited[pod.UID] = "earlier", true
 				}
 				w.Pods = append(w.Pods, pod)
@@ -85,8 +85,8 @@ func podOf(number int, node, words string) *corev1.Pod {
 	return pod
 }
 
-func TestWhatMayStayAsItIs(t *testing.T) {
-	const allowed = "status-matches-pods" // No world here has a status, which is judged last.
+func TestCheckFindsTheBrokenGuarantee(t *testing.T) {
+	const allowed = "status-matches-pods" // The status is checked last, and is empty in all of these cases.
 	one, two, surge := []objects.SetOption{}, []objects.SetOption{objects.MaxUnavailable("34%")}, []objects.SetOption{objects.MaxSurge("1")}
 	large := []objects.SetOption{objects.Requesting(resource.MustParse("1"))}
 	for _, c := range []struct {
@@ -117,8 +117,8 @@ func TestWhatMayStayAsItIs(t *testing.T) {
 		{two, []string{"not Ready, v1", "v1", "v1"}, RolloutGoesOn},
 		{one, []string{"not Ready"}, EveryNodeServed},
 		{one, []string{"ended, v2 succeeded"}, FinishedPodsReplaced},
-		{one, []string{"v1 deleted namesake's", ""}, EveryNodeServed},
-		{one, []string{"v1 namesake's"}, EveryNodeServed},
+		{one, []string{"v1 deleted inherited", ""}, EveryNodeServed},
+		{one, []string{"v1 inherited"}, EveryNodeServed},
 		{two, []string{"v2 unready", "v1", "v1"}, RolloutGoesOn},
 		{two, []string{"v2 unready", "v2 unready", "v1"}, allowed},
 		{surge, []string{"v1, v2 unready", "v1"}, allowed},
@@ -151,22 +151,42 @@ func TestAReadyPodMustCountAsAvailableInTheEnd(t *testing.T) {
 func TestAnInheritedPodNeedsNoRevision(t *testing.T) {
 	w := worldOf([]objects.SetOption{objects.OnDelete()}, "v0")
 	w.Inherited = map[types.UID]bool{w.Pods[0].UID: true}
-	if got := w.revisions(); got != nil {
+	if got := w.checkRevisions(); got != nil {
 		t.Error(got)
 	}
 }
 
-func TestWhatOthersNeedOfTheBooks(t *testing.T) {
-	for want, spoil := range map[string]func(*World){
+func TestCheckFindsFaultyRevisionsConditionsAndPods(t *testing.T) {
+	for want, corrupt := range map[string]func(*World){
 		"outlives the DaemonSet": func(w *World) { w.Revisions[0].OwnerReferences[0].UID = "earlier" },
 		"lacks the DaemonSet's":  func(w *World) { w.Set.Annotations = map[string]string{daemonset.ChangeCause: "a fix"} },
 		"would keep parts": func(w *World) {
 			w.Revisions[0].Data.Raw = bytes.Replace(w.Revisions[0].Data.Raw, []byte(replace), nil, 1)
 		},
+		"has two revisions":       func(w *World) { w.Revisions = append(w.Revisions, w.Revisions[0]) },
+		"v2, has no revision":     func(w *World) { w.Revisions = w.Revisions[:1] },
+		"has a lower number":      func(w *World) { w.Revisions[0].Revision = 3 },
+		"observedGeneration is 0": func(w *World) { w.Set.Generation = 2 },
+		"isn't released":          func(w *World) { w.Pods[0].Labels = nil },
+		"an unscheduled pod stays pinned": func(w *World) {
+			unbind(w.Pods[0])
+			clear(w.Nodes)
+		},
+		"lacks blockOwnerDeletion": func(w *World) { w.Pods[0].GenerateName = "daemon-" },
+		"lacks the template's securityContext": func(w *World) {
+			w.Pods[0].GenerateName = "daemon-"
+			w.Pods[0].OwnerReferences[0].BlockOwnerDeletion = new(true)
+			w.Set.Spec.Template.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(7))}
+		},
+		"lacks the automatic tolerations": func(w *World) {
+			w.Pods[0].GenerateName = "daemon-"
+			w.Pods[0].OwnerReferences[0].BlockOwnerDeletion = new(true)
+			w.Pods[0].Spec.Tolerations = nil
+		},
 		"the condition Audited": func(w *World) { w.Conditions = append(w.Conditions, "Audited") },
 	} {
 		w := worldOf(nil, "v2")
-		spoil(&w)
+		corrupt(&w)
 		if !strings.Contains(w.Check().Message, want) {
 			t.Errorf("got %q, want %q in it", w.Check(), want)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/model"
 )
 
-// state is where a behaviour leaves a DaemonSet whose present template is v2.
+// state is the steady state in which a behaviour leaves a DaemonSet whose current template is v2.
 type state struct {
 	options []objects.SetOption
 	nodes   []string
@@ -35,8 +35,8 @@ func statesOfBehaviours() map[string]state {
 		"faults/stale-list-after-restart=one-pod":              served,
 		"lifecycle/node-shutting-down=recreates":               {nil, []string{"not Ready, v2"}, 1, 1, 1, 1, 0},
 		"lifecycle/node-shutting-down=waits":                   {nil, []string{"not Ready, ended", "not Ready, ended, v2 succeeded"}, 2, 0, 0, 0, 0},
-		"ownership/namesake-beside-terminating-pods=overlaps":  {nil, []string{"v1 deleted namesake's, v2"}, 1, 1, 1, 1, 0},
-		"ownership/namesake-beside-terminating-pods=waits":     {nil, []string{"v1 deleted namesake's"}, 1, 0, 0, 0, 0},
+		"ownership/namesake-beside-terminating-pods=overlaps":  {nil, []string{"v1 deleted inherited, v2"}, 1, 1, 1, 1, 0},
+		"ownership/namesake-beside-terminating-pods=waits":     {nil, []string{"v1 deleted inherited"}, 1, 0, 0, 0, 0},
 		"placement/runtime-class=ignores":                      {nil, []string{"v2", "v2 unready"}, 2, 2, 2, 1, 0},
 		"revisions/rollback-to-duplicate=rolls-back":           served,
 		"rollout/change-before-pods-are-available=all-at-once": {nil, []string{"v2 unready", "v2 unready"}, 2, 2, 2, 0, 0},

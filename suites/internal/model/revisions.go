@@ -2,12 +2,14 @@ package model
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
@@ -16,101 +18,103 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 )
 
-func (w World) ownRevisions() []*appsv1.ControllerRevision {
-	return slices.DeleteFunc(slices.Clone(w.Revisions), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != w.Set.UID })
-}
-
-func (w World) revisions() *Breach {
+// checkRevisions checks that each template in use has one revision, that the current one is the newest, and the history limit.
+func (w World) checkRevisions() *Breach {
 	if !w.Workload.Can(workload.ControllerRevisions) {
 		return nil
 	}
-	byTemplate, current := map[string]*appsv1.ControllerRevision{}, daemonset.CurrentTemplate(w.Set)
-	for _, revision := range w.ownRevisions() {
+	owned := slices.DeleteFunc(slices.Clone(w.Revisions), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != w.Set.UID })
+	byTemplate := map[string]*appsv1.ControllerRevision{}
+	for _, revision := range owned {
 		template := daemonset.TemplateIn(revision)
 		if byTemplate[template] != nil {
-			return Broken(RevisionsKept, "", "the template %s has two revisions", template)
+			return mismatchf(RevisionsKept, "", "the template %s has two revisions", template)
 		}
 		byTemplate[template] = revision
 	}
+	current := daemonset.CurrentTemplate(w.Set)
 	if byTemplate[current] == nil {
-		return Broken(RevisionsKept, "", "the present template, %s, has no revision", current)
+		return mismatchf(RevisionsKept, "", "the current template, %s, has no revision", current)
 	}
-	for _, revision := range w.ownRevisions() {
+	for _, revision := range owned {
 		if revision.Revision > byTemplate[current].Revision {
-			return Broken(RevisionsKept, "", "the revision of the present template, %s, has a lower number than that of %s", current, daemonset.TemplateIn(revision))
+			return mismatchf(RevisionsKept, "",
+				"the revision of the current template, %s, has a lower number than that of %s", current, daemonset.TemplateIn(revision))
 		}
 	}
-	inUse := map[string]bool{current: true}
-	for _, pod := range w.owned() {
+	unused := maps.Clone(byTemplate)
+	delete(unused, current)
+	for _, pod := range w.ownedPods() {
 		const hash = appsv1.DefaultDaemonSetUniqueLabelKey
 		revision := byTemplate[daemonset.TemplateOf(pod)]
-		inUse[daemonset.TemplateOf(pod)] = true
+		delete(unused, daemonset.TemplateOf(pod))
 		if daemonset.Live(pod) && !w.Inherited[pod.UID] && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
-			return Broken(RevisionsKept, daemonset.NodeOf(pod), "%s has no revision of its template with its hash", tell(pod))
+			return mismatchf(RevisionsKept, daemonset.NodeOf(pod), "%s has no revision of its template with its hash", describe(pod))
 		}
 	}
-	for template := range inUse {
-		delete(byTemplate, template)
-	}
-	if limit := w.Set.Spec.RevisionHistoryLimit; limit != nil && len(byTemplate) > int(*limit) {
-		return Broken(RevisionsKept, "", "%d old revisions that no pod uses are kept; revisionHistoryLimit is %d", len(byTemplate), *limit)
+	if limit := w.Set.Spec.RevisionHistoryLimit; limit != nil && len(unused) > int(*limit) {
+		return mismatchf(RevisionsKept, "", "%d old revisions that no pod uses are kept; revisionHistoryLimit is %d", len(unused), *limit)
 	}
 	return nil
 }
 
-// records looks at what others need of revisions: the garbage collector, and kubectl rollout.
-func (w World) records() *Breach {
+// checkRevisionContents checks what the garbage collector and kubectl rollout need of each revision.
+func (w World) checkRevisionContents() *Breach {
 	for _, revision := range w.Revisions {
 		template, owner := daemonset.TemplateIn(revision), daemonset.OwnerOf(revision)
 		switch {
 		case !w.Workload.Can(workload.ControllerRevisions), owner == "":
 		case owner != w.Set.UID:
-			return Broken(RevisionsKept, "", "the revision of %s outlives the DaemonSet that it was made for", template)
+			return mismatchf(RevisionsKept, "", "the revision of %s outlives the DaemonSet that it was made for", template)
 		case !w.Workload.Can(workload.Kubectl):
 		case revision.Annotations[daemonset.ChangeCause] != w.Set.Annotations[daemonset.ChangeCause]:
-			return Broken(RevisionsKept, "", "the revision of %s lacks the DaemonSet's change cause", template)
-		case !w.restores(revision):
-			return Broken(RevisionsKept, "", "going back to the revision of %s would keep parts of a later template", template)
+			return mismatchf(RevisionsKept, "", "the revision of %s lacks the DaemonSet's change cause", template)
+		case !replacesTemplate(revision):
+			return mismatchf(RevisionsKept, "", "rolling back to the revision of %s would keep parts of a later template", template)
 		}
 	}
 	return nil
 }
 
-// restores applies a revision as kubectl rollout undo does, to a template with a field that none of a scenario's has.
-func (w World) restores(revision *appsv1.ControllerRevision) bool {
-	patched, err := strategicpatch.StrategicMergePatch([]byte(`{"spec":{"template":{"spec":{"subdomain":"later"}}}}`), revision.Data.Raw, appsv1.DaemonSet{})
-	var set appsv1.DaemonSet
-	return err == nil && json.Unmarshal(patched, &set) == nil && set.Spec.Template.Spec.Subdomain == ""
+// replacesTemplate reports whether a revision, applied as kubectl rollout undo applies it, removes the fields of a later template.
+// It tries that with a field that no scenario sets.
+func replacesTemplate(revision *appsv1.ControllerRevision) bool {
+	later := []byte(`{"spec":{"template":{"spec":{"subdomain":"later"}}}}`)
+	patched, err := strategicpatch.StrategicMergePatch(later, revision.Data.Raw, appsv1.DaemonSet{})
+	var ds appsv1.DaemonSet
+	return err == nil && json.Unmarshal(patched, &ds) == nil && ds.Spec.Template.Spec.Subdomain == ""
 }
 
-func (w World) conditions() *Breach {
-	for _, theirs := range w.Conditions {
-		if !slices.ContainsFunc(w.Set.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return c.Type == theirs }) {
-			return Broken(ConditionsKept, "", "the condition %s, which someone else put into the status, is gone", theirs)
+func (w World) checkConditions() *Breach {
+	for _, foreign := range w.Conditions {
+		if !slices.ContainsFunc(w.Set.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return c.Type == foreign }) {
+			return mismatchf(ConditionsKept, "", "the condition %s, which another client put into the status, is gone", foreign)
 		}
 	}
 	return nil
 }
 
-// status asks the invariant about a history that is nothing but this world, long after its last pod turned Ready.
-func (w World) status() *Breach {
+// checkStatus reuses the status invariant. It builds a history that holds only this state, and that ends long after every
+// Ready pod has become available.
+func (w World) checkStatus() *Breach {
 	if got := w.Set.Status.ObservedGeneration; w.Workload.Has(workload.ObservedGeneration) && got != w.Set.Generation {
-		return Broken(GenerationObserved, "", "observedGeneration is %d, and the generation %d", got, w.Set.Generation)
+		return mismatchf(GenerationObserved, "", "observedGeneration is %d, and the generation %d", got, w.Set.Generation)
 	}
 	h := &history.History{Unreported: w.Workload.Unreported(), Events: []history.Event{{Change: &history.Change{DaemonSet: w.Set}}}}
 	for _, node := range w.Nodes {
 		h.Events = append(h.Events, history.Event{Change: &history.Change{Node: node}})
 	}
-	for _, pod := range w.owned() {
-		creation := &history.Request{Verb: history.Create, Resource: history.Pods, Code: http.StatusCreated, UID: pod.UID, Version: history.VersionOf(pod)}
+	for _, pod := range w.ownedPods() {
+		creation := &history.Request{
+			Verb: history.Create, Resource: history.Pods, Code: http.StatusCreated, UID: pod.UID, Version: history.VersionOf(pod),
+		}
 		h.Events = append(h.Events, history.Event{Change: &history.Change{Pod: pod}}, history.Event{Request: creation})
 	}
 	later := time.Now().AddDate(1, 0, 0)
-	closing := &history.Barrier{Version: 1 << 62, Poked: later, Closing: true}
-	closing.DaemonSets = append(closing.DaemonSets, w.Set.UID)
+	closing := &history.Barrier{Version: 1 << 62, Poked: later, Closing: true, DaemonSets: []types.UID{w.Set.UID}}
 	h.Events = append(h.Events, history.Event{At: later, Barrier: closing})
-	if wrong := invariants.CheckStatus(h); len(wrong) > 0 {
-		return Broken(string(wrong[0].Guarantee), "", "%s", strings.TrimPrefix(wrong[0].Message, invariants.AfterClosing))
+	if violations := invariants.CheckStatus(h); len(violations) > 0 {
+		return mismatchf(string(violations[0].Guarantee), "", "%s", strings.TrimPrefix(violations[0].Message, invariants.AfterClosing))
 	}
 	return nil
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
-// FormatVersion is that of the files which String writes. A file that names none has it too.
-const FormatVersion = 1
+// formatVersion is the version that String writes, and that is assumed for a file that names none.
+const formatVersion = 1
 
-// Load reads a file, whose finding may name one of the guarantees. Every error is wrong usage, with a line and a cause.
+// Load reads and validates a scenario file, whose finding may name one of the given guarantees.
+// Every error is a usage error with a line number.
 func Load(path string, guarantees []string) (*Scenario, error) {
 	documents, err := yamlfile.Read(path)
 	if err != nil {
@@ -25,40 +26,45 @@ func Load(path string, guarantees []string) (*Scenario, error) {
 func fromDocuments(name string, documents []yamlfile.Value, guarantees []string) (*Scenario, error) {
 	if len(documents) == 0 {
 		return nil, usage.Errorf("%s:1: the file is empty; a scenario has nodes and steps", name)
-	} else if len(documents) > 1 {
+	}
+	if len(documents) > 1 {
 		return nil, documents[1].Errorf("a second document begins here, but a file has only one scenario")
 	}
-	s, root := &Scenario{}, documents[0]
-	entries, _ := root.Entries() // Into says what is wrong.
+	root := documents[0]
+	// The version is checked first, since a newer format may have keys that this one lacks.
+	entries, _ := root.Entries() // Into returns the same error below.
 	for _, e := range entries {
-		// This comes first, since a newer format may have keys that this one lacks.
-		if version, err := strconv.Atoi(e.Value.Value); e.Key.Value == "formatVersion" && err == nil && (version < 1 || version > FormatVersion) {
-			return nil, e.Key.Errorf("format version %d is not one that this rollcall reads; it knows %d", version, FormatVersion)
+		version, err := strconv.Atoi(e.Value.Value)
+		if e.Key.Value == "formatVersion" && err == nil && (version < 1 || version > formatVersion) {
+			return nil, e.Key.Errorf("format version %d is not one that this rollcall reads; it knows %d", version, formatVersion)
 		}
 	}
+	s := &Scenario{}
 	if err := root.Into(s); err != nil {
 		return nil, err
 	}
-	if f := s.check(); f != nil {
-		return nil, root.Get(f.path...).Errorf("%s", f.cause)
-	} else if s.Nodes == 0 && len(s.Steps) == 0 {
+	invalid := s.validate()
+	switch {
+	case invalid != nil:
+		return nil, root.Get(invalid.path...).Errorf("%s", invalid.message)
+	case s.Nodes == 0 && len(s.Steps) == 0:
 		return nil, root.Errorf("the scenario has neither nodes nor steps")
-	} else if f := s.Finding; f != nil && f.Guarantee != "" && !slices.Contains(guarantees, f.Guarantee) {
-		return nil, root.Get("finding", "guarantee").Unknown("guarantee", f.Guarantee, guarantees)
+	case s.Finding != nil && s.Finding.Guarantee != "" && !slices.Contains(guarantees, s.Finding.Guarantee):
+		return nil, root.Get("finding", "guarantee").Unknown("guarantee", s.Finding.Guarantee, guarantees)
 	}
 	for i, step := range s.Steps {
 		if step.When == "quiet" {
 			s.Steps[i].When = Quiet
 		}
 	}
-	s.FormatVersion = FormatVersion
+	s.FormatVersion = formatVersion
 	return s, nil
 }
 
-// String is the file.
+// String returns the scenario as the text of a file.
 func (s *Scenario) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "formatVersion: %d\n", FormatVersion)
+	fmt.Fprintf(&text, "formatVersion: %d\n", formatVersion)
 	if f := s.Finding; f != nil {
 		fmt.Fprintf(&text, "finding:\n  guarantee: %s\n", f.Guarantee)
 		if f.WakeUp {
@@ -73,7 +79,7 @@ func (s *Scenario) String() string {
 		text.WriteString("alone: true\n")
 	}
 	if fields := fieldsOf(&s.DaemonSet); len(fields) > 0 {
-		fmt.Fprintf(&text, "daemonSet: %s\n", inLine(fields))
+		fmt.Fprintf(&text, "daemonSet: %s\n", flowMapping(fields))
 	}
 	text.WriteString("steps:")
 	if len(s.Steps) == 0 {
@@ -85,12 +91,12 @@ func (s *Scenario) String() string {
 	return text.String() + "\n"
 }
 
-func (s Settings) String() string { return inLine(fieldsOf(&s)) }
+func (s Settings) String() string { return flowMapping(fieldsOf(&s)) }
 
-func (s Step) String() string { return inLine(fieldsOf(&s)) }
+func (s Step) String() string { return flowMapping(fieldsOf(&s)) }
 
-// inLine quotes nothing: check allows no value that would need it.
-func inLine(fields []field) string {
+// flowMapping prints fields as a YAML mapping on one line. No valid value needs quotes.
+func flowMapping(fields []field) string {
 	pairs := make([]string, len(fields))
 	for i, f := range fields {
 		pairs[i] = f.key + ": " + f.String()

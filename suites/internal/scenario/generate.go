@@ -7,13 +7,15 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
-// Source makes up scenarios. The same seed and number give the same one, for subjects with the same capabilities.
+// Source generates random scenarios. The same seed and number give the same scenario for subjects with the same capabilities,
+// so the order of the random draws in this file must not change.
 type Source struct {
 	Seed uint64
 	Can  func(workload.Capability) bool
 }
 
-// A scenario draws on two or three themes. Fewer kinds of step meet more often, and undo each other less.
+// theme is a group of related kinds of step. A scenario uses only two or three themes, so that its steps interact more
+// often and undo each other less.
 type theme struct {
 	weight int
 	steps  []Kind
@@ -35,8 +37,8 @@ var themes = []theme{
 	{4, []Kind{Fault}},
 }
 
-// sequels has, for a kind of step, those that test the state which it leaves or end that state. They are done to the same node.
-var sequels = map[Kind][]Kind{
+// followUps lists, for a kind of step, the kinds that test or end the state which it leaves. They act on the same node.
+var followUps = map[Kind][]Kind{
 	Roll: {Roll, RollBack, Strategy, AddNode}, Recreate: {Roll},
 	AddNode: {RemoveNode}, RemoveNode: {AddNode, Roll}, Unlabel: {Label, Roll},
 	Taint: {DeletePod, Roll, Untaint}, Cordon: {DeletePod, Roll, Uncordon}, NotReady: {DeletePod, Roll},
@@ -46,221 +48,234 @@ var sequels = map[Kind][]Kind{
 	ForeignPod: {DeletePod, Recreate}, AddCondition: {Roll},
 }
 
-// author is a scenario in the making, and roughly what its steps will have done.
-type author struct {
+// builder is a scenario under construction, with an approximation of the state that its steps will leave.
+type builder struct {
 	*rand.Rand
-	can func(workload.Capability) bool
 	*Scenario
-	kinds []Kind
-	// present is the nodes that exist, and open the sequels that haven't come yet.
+	can func(workload.Capability) bool
+	// kinds holds the steps of the scenario's themes, and present the nodes that exist.
+	kinds   []Kind
 	present []int
-	open    []Step
-	// waits allows minReadySeconds, and so rules out a clock that is far ahead.
-	waits bool
+	// pending holds the follow-up steps that have not been added yet.
+	pending []Step
+	// minReady says that the DaemonSet has minReadySeconds, which rules out a clock that is far ahead.
+	minReady bool
 }
 
-// Make gives a solo scenario watch faults and restarts, and now and then only silence.
-func (src Source) Make(number uint64, solo bool) *Scenario {
+// Make returns the scenario with the given number. With solo it needs a subject of its own: it has watch faults or restarts
+// of the subject, or sometimes only Alone set.
+func (g Source) Make(number uint64, solo bool) *Scenario {
 	stream := 2 * number
 	if solo {
 		stream++
 	}
-	a := &author{Rand: rand.New(rand.NewPCG(src.Seed, stream)), can: src.Can, Scenario: &Scenario{FormatVersion: FormatVersion}}
-	a.Nodes, a.waits = pick(a, 1, 2, 2, 2, 3, 3, 3, 4, 5), a.can(workload.MinReady) && a.one(4)
-	for node := range a.Nodes {
-		a.present = append(a.present, node+1)
+	b := &builder{Rand: rand.New(rand.NewPCG(g.Seed, stream)), can: g.Can, Scenario: &Scenario{FormatVersion: formatVersion}}
+	b.Nodes = pick(b, 1, 2, 2, 2, 3, 3, 3, 4, 5)
+	for node := range b.Nodes {
+		b.present = append(b.present, node+1)
 	}
-	var hat []theme
+	b.chooseThemes()
+	b.chooseInitialSettings()
+	length := 5 + b.IntN(7)
+	b.Alone = solo && b.oneIn(4)
+	disrupted := solo && !b.Alone
+	if disrupted {
+		length = b.IntN(3)
+	}
+	for len(b.Steps) < length {
+		b.add(b.nextStep(), pick(b, Quiet, Quiet, Quiet, Busy, Busy, Now))
+	}
+	if disrupted {
+		b.addDisruption()
+		b.addDisruption()
+	}
+	return b.Scenario
+}
+
+// chooseThemes chooses the kinds of step, and whether there is a minReadySeconds, which is likelier with clock steps.
+func (b *builder) chooseThemes() {
+	b.minReady = b.can(workload.MinReady) && b.oneIn(4)
+	var weighted []theme
 	for _, t := range themes {
-		hat = append(hat, slices.Repeat([]theme{t}, t.weight)...)
+		weighted = append(weighted, slices.Repeat([]theme{t}, t.weight)...)
 	}
-	for range 2 + a.IntN(2) {
-		a.kinds = append(a.kinds, pick(a, hat...).steps...)
+	for range 2 + b.IntN(2) {
+		b.kinds = append(b.kinds, pick(b, weighted...).steps...)
 	}
-	a.waits = a.waits || a.can(workload.MinReady) && slices.Contains(a.kinds, Clock) && a.one(2)
-	a.begin()
-	length := 5 + a.IntN(7)
-	a.Alone = solo && a.one(4)
-	if solo && !a.Alone {
-		length = a.IntN(3)
-	}
-	for len(a.Steps) < length {
-		a.add(a.next(), pick(a, Quiet, Quiet, Quiet, Busy, Busy, Now))
-	}
-	if solo && !a.Alone {
-		a.disturb()
-		a.disturb()
-	}
-	return a.Scenario
+	b.minReady = b.minReady || b.can(workload.MinReady) && slices.Contains(b.kinds, Clock) && b.oneIn(2)
 }
 
-func pick[T any](a *author, among ...T) T { return among[a.IntN(len(among))] }
+func pick[T any](b *builder, among ...T) T { return among[b.IntN(len(among))] }
 
-func (a *author) one(in int) bool { return a.IntN(in) == 0 }
+func (b *builder) oneIn(n int) bool { return b.IntN(n) == 0 }
 
-func (a *author) begin() {
-	a.DaemonSet = a.template()
-	if a.DaemonSet.Pods == "never-ready" && !a.one(3) {
-		a.DaemonSet.Pods = ""
+func (b *builder) chooseInitialSettings() {
+	b.DaemonSet = b.template()
+	if b.DaemonSet.Pods == "never-ready" && !b.oneIn(3) {
+		b.DaemonSet.Pods = ""
 	}
-	if slices.Contains(a.kinds, Unlabel) {
-		a.DaemonSet.Select = pick(a, "selector", "selector", "affinity", "affinity", "preferred")
+	if slices.Contains(b.kinds, Unlabel) {
+		b.DaemonSet.Select = pick(b, "selector", "selector", "affinity", "affinity", "preferred")
 	}
-	if !a.one(4) {
-		a.DaemonSet = a.DaemonSet.then(a.strategy())
+	if !b.oneIn(4) {
+		b.DaemonSet = b.DaemonSet.merged(b.strategy())
 	}
-	if a.waits {
-		a.DaemonSet.MinReadySeconds = new(pick(a, 1, 1, 2))
+	if b.minReady {
+		b.DaemonSet.MinReadySeconds = new(pick(b, 1, 1, 2))
 	}
-	if a.can(workload.ControllerRevisions) && a.one(5) {
-		a.DaemonSet.HistoryLimit = new(a.IntN(2))
+	if b.can(workload.ControllerRevisions) && b.oneIn(5) {
+		b.DaemonSet.HistoryLimit = new(b.IntN(2))
 	}
 }
 
-func (a *author) template() (s Settings) {
-	s.Pods = pick(a, "", "", "ready", "ready", "ready", "never-ready", "never-ready", "never-ready", "lingering", "lingering")
-	if a.one(6) {
-		s.Select = pick(a, choices["select"]...)
+func (b *builder) template() (s Settings) {
+	s.Pods = pick(b, "", "", "ready", "ready", "ready", "never-ready", "never-ready", "never-ready", "lingering", "lingering")
+	if b.oneIn(6) {
+		s.Select = pick(b, choices["select"]...)
 	}
-	if slices.Contains(a.kinds, Taint) && a.one(3) {
-		s.Tolerate = pick(a, choices["tolerate"]...)
+	if slices.Contains(b.kinds, Taint) && b.oneIn(3) {
+		s.Tolerate = pick(b, choices["tolerate"]...)
 	}
 	return s
 }
 
-// strategy is empty if the subject lacks what was drawn.
-func (a *author) strategy() (s Settings) {
-	switch budget, way := pick(a, "1", "1", "2", "2", "50%", "34%"), a.IntN(8); {
-	case way == 0 && a.can(workload.OnDelete):
+// strategy returns a random update strategy among those that the subject supports, or empty settings.
+func (b *builder) strategy() (s Settings) {
+	budget := pick(b, "1", "1", "2", "2", "50%", "34%")
+	draw := b.IntN(8)
+	switch {
+	case draw == 0 && b.can(workload.OnDelete):
 		s.OnDelete = true
-	case way <= 3 && a.can(workload.Surge):
+	case draw <= 3 && b.can(workload.Surge):
 		s.MaxSurge = budget
-	case a.can(workload.Budget):
+	case b.can(workload.Budget):
 		s.MaxUnavailable = budget
 	}
 	return s
 }
 
-// next takes up a sequel about as often as it draws on the themes, and a recent one rather than an old one.
-func (a *author) next() Step {
-	if len(a.open) == 0 || a.IntN(5) < 2 {
-		return Step{Do: pick(a, a.kinds...)}
+// nextStep returns a follow-up about as often as a step of the themes, and prefers recent follow-ups.
+func (b *builder) nextStep() Step {
+	if len(b.pending) == 0 || b.IntN(5) < 2 {
+		return Step{Do: pick(b, b.kinds...)}
 	}
-	i := max(a.IntN(len(a.open)), a.IntN(len(a.open)))
-	step := a.open[i]
-	a.open = slices.Delete(a.open, i, i+1)
+	i := max(b.IntN(len(b.pending)), b.IntN(len(b.pending)))
+	step := b.pending[i]
+	b.pending = slices.Delete(b.pending, i, i+1)
 	return step
 }
 
-// add fills in the details of a step, which may have its node already.
-func (a *author) add(step Step, when Pace) {
-	step.When, step.Node = when, a.nodeFor(step)
+// add fills in the details of a step, which may have its node already, and appends it to the scenario.
+func (b *builder) add(step Step, when Pace) {
+	step.When = when
+	step.Node = b.nodeFor(step)
 	switch step.Do {
 	case AddNode:
-		a.present = append(a.present, step.Node)
-		if slices.Contains(a.kinds, Taint) && a.one(3) {
-			step.Effect = pick(a, taintEffects...)
+		b.present = append(b.present, step.Node)
+		if slices.Contains(b.kinds, Taint) && b.oneIn(3) {
+			step.Effect = pick(b, taintEffects...)
 		}
 	case RemoveNode:
-		a.present = slices.DeleteFunc(a.present, func(node int) bool { return node == step.Node })
+		b.present = slices.DeleteFunc(b.present, func(node int) bool { return node == step.Node })
 	case Taint:
-		step.Effect = pick(a, "NoSchedule", "NoSchedule", "NoExecute")
+		step.Effect = pick(b, "NoSchedule", "NoSchedule", "NoExecute")
 	case Clock:
-		step.Offset = pick(a, "1h", "-1m")
-		if a.waits {
-			step.Offset = pick(a, "2s", "2s", "-1m")
+		step.Offset = pick(b, "1h", "-1m")
+		if b.minReady {
+			step.Offset = pick(b, "2s", "2s", "-1m")
 		}
 	case Roll:
-		step.Settings = a.template()
-		if slices.Contains(a.Features(), string(FillNode)) && !a.one(4) {
+		step.Settings = b.template()
+		if slices.Contains(b.Features(), string(FillNode)) && !b.oneIn(4) {
 			step.Pods = "large"
 		}
 	case Strategy:
-		step.Settings = a.strategy()
+		step.Settings = b.strategy()
 		if step.Settings == (Settings{}) {
 			step.Do = Touch
 		}
 	case Recreate:
-		step.How = pick(a, "", "foreground", "orphan")
-		if step.How == "orphan" && !a.can(workload.Adoption) {
+		step.How = pick(b, "", "foreground", "orphan")
+		if step.How == "orphan" && !b.can(workload.Adoption) {
 			step.How = ""
 		}
-		if a.one(2) {
-			step.Settings = a.template()
+		if b.oneIn(2) {
+			step.Settings = b.template()
 		}
 	case AddCondition:
-		if !a.can(conditions) {
+		if !b.can(reportsConditions) {
 			step.Do = Touch
 		}
 	case DisownPod:
-		if !a.can(workload.Adoption) {
+		if !b.can(workload.Adoption) {
 			step.Do = DeletePod
 		}
 	case Fault:
-		a.fault(step)
+		b.addFault(step)
 		return
 	}
-	a.Steps = append(a.Steps, step)
-	for _, i := range a.Perm(len(sequels[step.Do])) {
-		a.open = append(a.open, Step{Do: sequels[step.Do][i], Node: step.Node})
+	b.Steps = append(b.Steps, step)
+	for _, i := range b.Perm(len(followUps[step.Do])) {
+		b.pending = append(b.pending, Step{Do: followUps[step.Do][i], Node: step.Node})
 	}
 }
 
-// nodeFor gives add-node a node that has left, or a new one.
-func (a *author) nodeFor(step Step) int {
+// nodeFor returns the node for a step, or 0 if the step takes none. For add-node it is the lowest number that is not in use.
+func (b *builder) nodeFor(step Step) int {
 	switch {
-	case !slices.Contains(forms[step.Do].needs, "node"):
+	case !slices.Contains(keysByKind[step.Do].required, "node"):
 		return 0
 	case step.Do == AddNode:
 		node := 1
-		for slices.Contains(a.present, node) {
+		for slices.Contains(b.present, node) {
 			node++
 		}
 		return node
-	case slices.Contains(a.present, step.Node):
+	case slices.Contains(b.present, step.Node):
 		return step.Node
-	case len(a.present) > 0:
-		return pick(a, a.present...)
+	case len(b.present) > 0:
+		return pick(b, b.present...)
 	}
 	return 1
 }
 
-// fault is followed by a step that calls for the write.
-func (a *author) fault(step Step) {
-	step.Write = pick(a, "create-pod", "create-pod", "delete-pod", "delete-pod", "status", "revision")
-	if step.Write == "revision" && !a.can(workload.ControllerRevisions) {
+// addFault appends a fault, and then a step that makes the subject send the write that will fail.
+func (b *builder) addFault(step Step) {
+	step.Write = pick(b, "create-pod", "create-pod", "delete-pod", "delete-pod", "status", "revision")
+	if step.Write == "revision" && !b.can(workload.ControllerRevisions) {
 		step.Write = "status"
 	}
-	step.Effect, step.Times = pick(a, faultEffects[step.Write]...), pick(a, 0, 2, 3)
-	a.Steps = append(a.Steps, step)
+	step.Effect = pick(b, faultEffects[step.Write]...)
+	step.Times = pick(b, 0, 2, 3)
+	b.Steps = append(b.Steps, step)
 	next := Roll
 	if step.Write == "create-pod" || step.Write == "status" {
-		next = pick(a, Roll, AddNode, DeletePod)
+		next = pick(b, Roll, AddNode, DeletePod)
 	}
-	a.add(Step{Do: next}, Now)
+	b.add(Step{Do: next}, Now)
 }
 
-// disturb has changes happen that the subject can't see yet, or only after it has lost its place.
-func (a *author) disturb() {
+// addDisruption appends changes around a restart of the subject, or during a delay of a watch that may then be closed or expired.
+func (b *builder) addDisruption() {
 	change := func(when Pace) {
-		if a.one(3) {
-			a.add(a.next(), when)
+		if b.oneIn(3) {
+			b.add(b.nextStep(), when)
 		} else {
-			a.add(Step{Do: pick(a, Roll, Roll, Roll, AddNode, DeletePod, DeletePod, Strategy)}, when)
+			b.add(Step{Do: pick(b, Roll, Roll, Roll, AddNode, DeletePod, DeletePod, Strategy)}, when)
 		}
 	}
-	if a.one(3) {
+	if b.oneIn(3) {
 		change(Quiet)
-		a.Steps = append(a.Steps, Step{Do: RestartSubject, When: pick(a, Quiet, Busy, Now)})
-		change(pick(a, Quiet, Now))
+		b.Steps = append(b.Steps, Step{Do: RestartSubject, When: pick(b, Quiet, Busy, Now)})
+		change(pick(b, Quiet, Now))
 		return
 	}
-	watch := pick(a, "pods", "pods", "pods", "nodes", "daemonsets")
-	a.Steps = append(a.Steps, Step{Do: DelayWatch, Of: watch, When: pick(a, Quiet, Quiet, Busy)})
-	for range 2 + a.IntN(2) {
+	watch := pick(b, "pods", "pods", "pods", "nodes", "daemonsets")
+	b.Steps = append(b.Steps, Step{Do: DelayWatch, Of: watch, When: pick(b, Quiet, Quiet, Busy)})
+	for range 2 + b.IntN(2) {
 		change(Busy)
 	}
-	if a.one(2) {
-		a.Steps = append(a.Steps, Step{Do: pick(a, CloseWatch, ExpireWatch, ExpireWatch), Of: watch, When: Busy})
+	if b.oneIn(2) {
+		b.Steps = append(b.Steps, Step{Do: pick(b, CloseWatch, ExpireWatch, ExpireWatch), Of: watch, When: Busy})
 	}
 }

@@ -1,5 +1,5 @@
-// Package scenario is a short story of changes to a few nodes and one DaemonSet: its file, how to make one up, and
-// how to make one shorter. It knows no cluster.
+// Package scenario defines the scenarios of rollcall explore: short sequences of changes to a few nodes and one DaemonSet.
+// It parses, prints, generates and shrinks them, and needs no cluster. docs/explore.md describes the file format.
 package scenario
 
 import (
@@ -10,28 +10,28 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
-// Scenario is the content of a file. The nodes exist first, then the DaemonSet is created, and then come the steps.
+// Scenario is the content of a scenario file. The nodes are created first, then the DaemonSet, and then the steps are taken.
 type Scenario struct {
 	FormatVersion int      `json:"formatVersion"`
 	Finding       *Finding `json:"finding"`
 	Nodes         int      `json:"nodes"`
-	// Alone keeps all other events from the subject.
+	// Alone gives the scenario a subject of its own, so that no other scenario's events can hide a missed wake-up.
 	Alone     bool     `json:"alone"`
 	DaemonSet Settings `json:"daemonSet"`
 	Steps     []Step   `json:"steps"`
 }
 
-// Finding is what a scenario has been seen to show.
+// Finding records how a subject was seen to fail in a scenario.
 type Finding struct {
 	Guarantee string `json:"guarantee"`
-	// WakeUp says that a poke puts it right.
+	// WakeUp says that a forced resync fixed the failure.
 	WakeUp     bool   `json:"missedWakeUp"`
 	Message    string `json:"message"`
 	Subject    string `json:"subject"`
 	Reproduced string `json:"reproduced"`
 }
 
-// Settings changes what it names, and leaves the rest as it was.
+// Settings is a change to the DaemonSet. A field that is zero keeps its previous value.
 type Settings struct {
 	Pods     string `json:"pods"`
 	Select   string `json:"select"`
@@ -47,7 +47,7 @@ type Settings struct {
 // Step is one change. A step that finds nothing to change has no effect.
 type Step struct {
 	Do Kind `json:"do"`
-	// Node counts from 1. A step for a pod takes the newest live one of the node.
+	// Node counts from 1. A step that acts on a pod takes the newest live pod of that node.
 	Node int `json:"node"`
 	Settings
 	Effect string `json:"effect"`
@@ -59,12 +59,12 @@ type Step struct {
 	When   Pace   `json:"when"`
 }
 
-// Pace is how long a step waits after the one before it.
+// Pace says what a step waits for after the previous step.
 type Pace string
 
-// The paces.
+// The values of Step.When. Now waits for nothing.
 const (
-	// Quiet waits for the state that must be reached, and judges it.
+	// Quiet waits for a steady state, and judges it.
 	Quiet Pace = ""
 	// Busy waits only for the subject's first reaction.
 	Busy Pace = "busy"
@@ -121,13 +121,13 @@ const (
 	RestartSubject Kind = "restart-subject"
 )
 
-// Skew is a clock step's offset.
+// Skew returns the offset of a clock step, and 0 for any other step.
 func (s Step) Skew() time.Duration {
-	offset, _ := time.ParseDuration(s.Offset) // Any other step has none.
+	offset, _ := time.ParseDuration(s.Offset) // An empty offset gives 0.
 	return offset
 }
 
-// Disturbs reports whether the step acts on the whole subject.
+// Disturbs reports whether the step acts on the subject's watches or its process, which would disturb other scenarios.
 func (s Step) Disturbs() bool {
 	return slices.Contains([]Kind{DelayWatch, CloseWatch, ExpireWatch, RestartSubject}, s.Do)
 }
@@ -135,7 +135,7 @@ func (s Step) Disturbs() bool {
 // Solo reports whether the scenario needs a subject of its own.
 func (s *Scenario) Solo() bool { return s.Alone || slices.ContainsFunc(s.Steps, Step.Disturbs) }
 
-// Trigger is the kind of the last step.
+// Trigger returns the kind of the last step, or "create" if there are no steps.
 func (s *Scenario) Trigger() Kind {
 	if len(s.Steps) == 0 {
 		return "create"
@@ -143,12 +143,15 @@ func (s *Scenario) Trigger() Kind {
 	return s.Steps[len(s.Steps)-1].Do
 }
 
-var conditions = workload.Reports(workload.Conditions)
+var reportsConditions = workload.Reports(workload.Conditions)
 
-// Requires lists what the subject must have promised.
+// allSteps returns the steps, preceded by a step of no kind that holds the DaemonSet's initial settings.
+func (s *Scenario) allSteps() []Step { return append([]Step{{Settings: s.DaemonSet}}, s.Steps...) }
+
+// Requires returns the capabilities that a subject needs for the scenario.
 func (s *Scenario) Requires() []workload.Capability {
 	var needed []workload.Capability
-	for _, step := range append([]Step{{Settings: s.DaemonSet}}, s.Steps...) {
+	for _, step := range s.allSteps() {
 		for capability, uses := range map[workload.Capability]bool{
 			workload.Budget:              step.MaxUnavailable != "",
 			workload.Surge:               step.MaxSurge != "",
@@ -156,7 +159,7 @@ func (s *Scenario) Requires() []workload.Capability {
 			workload.MinReady:            step.MinReadySeconds != nil,
 			workload.ControllerRevisions: step.HistoryLimit != nil || step.Write == "revision",
 			workload.Adoption:            step.Do == DisownPod || step.How == "orphan",
-			conditions:                   step.Do == AddCondition,
+			reportsConditions:            step.Do == AddCondition,
 		} {
 			if uses {
 				needed = append(needed, capability)
@@ -167,15 +170,16 @@ func (s *Scenario) Requires() []workload.Capability {
 	return slices.Compact(needed)
 }
 
-// Features names what a scenario is made of, without the order and the amounts: "taint", "taint:NoSchedule", "surge".
+// Features returns sorted labels for what a scenario uses, regardless of order and amounts: "taint", "taint:NoSchedule", "surge".
 func (s *Scenario) Features() []string {
 	var all []string
-	templates, settings := 1, Settings{}
-	for _, step := range append([]Step{{Settings: s.DaemonSet}}, s.Steps...) {
+	var settings Settings
+	templates := 1
+	for _, step := range s.allSteps() {
 		if slices.Contains([]Kind{Roll, RollBack, Restart, Recreate}, step.Do) {
 			templates++
 		}
-		settings = settings.then(step.Settings)
+		settings = settings.merged(step.Settings)
 		name := string(step.Do)
 		all = append(all, name)
 		for _, detail := range []string{step.Of, step.Write, step.Effect, step.How} {
@@ -186,8 +190,8 @@ func (s *Scenario) Features() []string {
 		}
 		for feature, has := range map[string]bool{
 			"clock:ahead": step.Skew() > 0, "clock:behind": step.Skew() < 0, "surge": step.MaxSurge != "", "on-delete": step.OnDelete,
-			"min-ready": step.MinReadySeconds != nil, "history-limit": step.HistoryLimit != nil, "recreate:early": step.Do == Recreate && step.When != Quiet,
-			"recreate:changed": step.Do == Recreate && step.Settings != Settings{}, "third-template": templates > 2,
+			"min-ready": step.MinReadySeconds != nil, "history-limit": step.HistoryLimit != nil, "third-template": templates > 2,
+			"recreate:early": step.Do == Recreate && step.When != Quiet, "recreate:changed": step.Do == Recreate && step.Settings != Settings{},
 			"pods:" + step.Pods: true, "select:" + step.Select: true, "tolerate:" + step.Tolerate: true,
 		} {
 			if has {
@@ -202,7 +206,7 @@ func (s *Scenario) Features() []string {
 	return slices.DeleteFunc(slices.Compact(all), func(feature string) bool { return feature == "" || strings.HasSuffix(feature, ":") })
 }
 
-// Clone shares nothing that is ever changed in place.
+// Clone returns a copy whose fields and steps can be changed. The values behind pointers are shared, and must not be changed.
 func (s *Scenario) Clone() *Scenario {
 	clone := *s
 	clone.Steps = slices.Clone(s.Steps)

@@ -1,6 +1,8 @@
 package scenario
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -22,26 +24,26 @@ func parse(text string) (*Scenario, error) {
 	return fromDocuments("s.yaml", documents, guarantees)
 }
 
-func everything(workload.Capability) bool { return true }
+func allCapabilities(workload.Capability) bool { return true }
 
-func drawn(t *rapid.T, can func(workload.Capability) bool) *Scenario {
+func drawScenario(t *rapid.T, can func(workload.Capability) bool) *Scenario {
 	return Source{rapid.Uint64().Draw(t, "seed"), can}.Make(rapid.Uint64Range(0, 1e6).Draw(t, "number"), rapid.Bool().Draw(t, "solo"))
 }
 
-func TestAScenarioComesBackFromItsFile(t *testing.T) {
+func TestPrintAndParseRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := drawn(t, everything)
+		s := drawScenario(t, allCapabilities)
 		s.Finding = &Finding{guarantees[0], rapid.Bool().Draw(t, "wakeUp"), rapid.String().Draw(t, "message"), rapid.String().Draw(t, "subject"), "1 of 5"}
 		NewWithT(t).Expect(parse(s.String())).To(Equal(s))
 	})
 }
 
-func TestScenariosKeepToTheCapabilities(t *testing.T) {
+func TestGeneratedScenariosUseOnlyTheSubjectsCapabilities(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		has := rapid.SliceOf(rapid.SampledFrom(workload.Capabilities())).Draw(t, "capabilities")
-		s := drawn(t, func(c workload.Capability) bool { return slices.Contains(has, c) })
+		s := drawScenario(t, func(c workload.Capability) bool { return slices.Contains(has, c) })
 		g := NewWithT(t)
-		g.Expect(s.check()).To(BeNil())
+		g.Expect(s.validate()).To(BeNil())
 		g.Expect(slices.DeleteFunc(s.Requires(), func(c workload.Capability) bool { return slices.Contains(has, c) })).To(BeEmpty())
 	})
 }
@@ -50,39 +52,48 @@ func TestASeedGivesTheSameScenariosWithEveryKindOfStep(t *testing.T) {
 	g := NewWithT(t)
 	seen := map[Kind]bool{}
 	for number := range uint64(400) {
-		s := Source{7, everything}.Make(number, number%4 == 0)
-		g.Expect(Source{7, everything}.Make(number, number%4 == 0)).To(Equal(s))
-		g.Expect(Source{8, everything}.Make(number, number%4 == 0)).NotTo(Equal(s))
+		s := Source{7, allCapabilities}.Make(number, number%4 == 0)
+		g.Expect(Source{7, allCapabilities}.Make(number, number%4 == 0)).To(Equal(s))
+		g.Expect(Source{8, allCapabilities}.Make(number, number%4 == 0)).NotTo(Equal(s))
 		g.Expect(s.Solo()).To(Equal(number%4 == 0))
 		for _, step := range s.Steps {
 			seen[step.Do] = true
 		}
 	}
-	g.Expect(seen).To(HaveLen(len(forms)))
+	g.Expect(seen).To(HaveLen(len(keysByKind)))
 }
 
-func TestEveryCutIsSmallerAndValid(t *testing.T) {
+// Users rerun an exploration by its seed, so a change of this digest belongs in the changelog.
+func TestASeedGivesTheSameScenariosInEveryVersion(t *testing.T) {
+	digest := sha256.New()
+	for number := range uint64(400) {
+		fmt.Fprint(digest, Source{7, allCapabilities}.Make(number, number%4 == 0))
+	}
+	NewWithT(t).Expect(fmt.Sprintf("%.8x", digest.Sum(nil))).To(Equal("d8fedf2579291dfa"))
+}
+
+func TestShrinkCandidatesAreSmallerAndValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		g, s := NewWithT(t), drawn(t, everything)
+		g, s := NewWithT(t), drawScenario(t, allCapabilities)
 		before := s.String()
-		for _, cut := range slices.Concat(s.Smaller(), s.Guesses()) {
-			g.Expect(cut.Size()).To(BeNumerically("<", s.Size()), cut.String())
-			g.Expect(parse(cut.String())).Error().NotTo(HaveOccurred())
+		for _, candidate := range slices.Concat(s.Smaller(), s.Guesses()) {
+			g.Expect(candidate.Size()).To(BeNumerically("<", s.Size()), candidate.String())
+			g.Expect(parse(candidate.String())).Error().NotTo(HaveOccurred())
 		}
 		g.Expect(s.String()).To(Equal(before))
 	})
 }
 
-func TestCuttingLeavesOnlyTheStepThatMatters(t *testing.T) {
+func TestShrinkingLeavesOnlyTheStepThatMatters(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := drawn(t, everything)
-		s.Steps = slices.Insert(s.Steps, rapid.IntRange(0, len(s.Steps)).Draw(t, "place"), Step{Do: Cordon, Node: s.Nodes, When: Busy})
-		for again := true; again; {
-			again = false
-			for _, cut := range s.Smaller() {
-				again = cut.Nodes > 0 && slices.Contains(cut.Features(), "cordon")
-				if again {
-					s = cut
+		s := drawScenario(t, allCapabilities)
+		s.Steps = slices.Insert(s.Steps, rapid.IntRange(0, len(s.Steps)).Draw(t, "position"), Step{Do: Cordon, Node: s.Nodes, When: Busy})
+		for shrunk := true; shrunk; {
+			shrunk = false
+			for _, candidate := range s.Smaller() {
+				shrunk = candidate.Nodes > 0 && slices.Contains(candidate.Features(), "cordon")
+				if shrunk {
+					s = candidate
 					break
 				}
 			}
@@ -93,7 +104,7 @@ func TestCuttingLeavesOnlyTheStepThatMatters(t *testing.T) {
 	})
 }
 
-func TestAMalformedFileGetsItsLineAndCause(t *testing.T) {
+func TestParseErrorsGiveLineAndCause(t *testing.T) {
 	const start = "nodes: 2\nsteps:\n  - {do: roll}\n"
 	for text, want := range map[string]string{
 		"# nothing\n":                  "s.yaml:1: the file is empty",
@@ -103,7 +114,7 @@ func TestAMalformedFileGetsItsLineAndCause(t *testing.T) {
 		"nodes: 21":                    "s.yaml:1: nodes must be from 0 to 20",
 		"nodes: 1\nfinding:\n  guarantee: budget":                                       `s.yaml:3: there is no guarantee "budget"`,
 		"nodes: 1\ndaemonSet:\n  maxSurge: 0":                                           "s.yaml:3: maxSurge must be a number from 1",
-		"nodes: 1\ndaemonSet:\n  maxSurge: 1\n  onDelete: true":                         "s.yaml:4: onDelete can't stand beside maxSurge",
+		"nodes: 1\ndaemonSet:\n  maxSurge: 1\n  onDelete: true":                         "s.yaml:4: onDelete can't be combined with maxSurge",
 		start + "  - {do: tiant}":                                                       `s.yaml:4: there is no step "tiant"; the nearest is "taint"`,
 		start + "  - {node: 1}":                                                         "s.yaml:4: the step doesn't say what to do",
 		start + "  - roll":                                                              "s.yaml:4: an item of steps must be keys with values",
@@ -124,9 +135,9 @@ func TestAMalformedFileGetsItsLineAndCause(t *testing.T) {
 	}
 }
 
-func TestADamagedFileIsRefusedOrValid(t *testing.T) {
+func TestACorruptedFileIsRejectedOrValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := drawn(t, everything).String()
+		text := drawScenario(t, allCapabilities).String()
 		from := rapid.IntRange(0, len(text)).Draw(t, "from")
 		text = text[:from] + rapid.StringMatching(`[-0-9a-z:{},%\[\]\n ]{0,4}`).Draw(t, "noise") + text[min(len(text), from+rapid.IntRange(0, 8).Draw(t, "lost")):]
 		if s, err := parse(text); err != nil {
@@ -137,7 +148,7 @@ func TestADamagedFileIsRefusedOrValid(t *testing.T) {
 	})
 }
 
-func TestVersion1StillOpens(t *testing.T) {
+func TestLoadFormatVersion1(t *testing.T) {
 	g := NewWithT(t)
 	s, err := Load("testdata/v1.yaml", guarantees)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -5,61 +5,64 @@ import (
 	"slices"
 )
 
-// fewDetails is up to how many it is likely that just one matters.
-const fewDetails = 14
+// fewFields is the number of set fields up to which it is likely that only one of them matters.
+const fewFields = 14
 
-// Smaller lists the valid scenarios that are one cut away, the deepest cuts first. Cutting again and again comes to an end.
+// Smaller returns the valid scenarios that are one simplification away, the largest simplifications first.
+// Each has a smaller Size, so repeated shrinking ends.
 func (s *Scenario) Smaller() []*Scenario {
-	company := []*Scenario{s.changed(func(c *Scenario) { c.Alone = false })} // The other cuts can then be tried side by side.
-	return s.valid(slices.Concat(company, s.withoutSteps(), s.withoutNodes(), s.withoutDetails()))
+	shared := []*Scenario{s.changed(func(c *Scenario) { c.Alone = false })} // Later candidates can then run in parallel.
+	return s.distinctValid(slices.Concat(shared, s.withoutSteps(), s.withoutNodes(), s.withoutFields()))
 }
 
-// Guesses lists bold cuts, for a start. A try that shows nothing is over soon, and one that does must wait its patience
-// out, so it pays to try many that are unlikely: most causes need the last step and at most one more.
+// Guesses returns drastic simplifications to try first: most failures need the last step and at most one more. It pays to try
+// many unlikely ones, since a scenario that passes ends quickly, whereas one that fails must wait for a timeout.
 func (s *Scenario) Guesses() []*Scenario {
-	calm := s.changed(func(c *Scenario) {
+	shared := s.changed(func(c *Scenario) {
 		for i, step := range slices.Backward(s.Steps) {
 			if step.Disturbs() {
-				c.remove(i, i+1)
+				c.removeSteps(i, i+1)
 			}
 		}
 		c.Alone = false
 	})
-	last := len(calm.Steps) - 1
-	guesses := []*Scenario{calm.only().bare(), calm.only(last).bare(), calm.only(), calm.only(last)}
+	last := len(shared.Steps) - 1
+	guesses := []*Scenario{shared.onlySteps().withoutOptionalFields(), shared.onlySteps(last).withoutOptionalFields(), shared.onlySteps(), shared.onlySteps(last)}
 	for i := last - 1; i >= 0; i-- {
-		guesses = append(guesses, calm.only(i, last))
+		guesses = append(guesses, shared.onlySteps(i, last))
 	}
 	last = len(s.Steps) - 1
-	return s.valid(append(guesses, calm, s.only(last).bare(), s.only(last)))
+	return s.distinctValid(append(guesses, shared, s.onlySteps(last).withoutOptionalFields(), s.onlySteps(last)))
 }
 
-func (s *Scenario) valid(cuts []*Scenario) []*Scenario {
+// distinctValid removes the candidates that are invalid, empty, duplicates, or the same as s.
+func (s *Scenario) distinctValid(candidates []*Scenario) []*Scenario {
 	seen := map[string]bool{s.String(): true}
-	return slices.DeleteFunc(cuts, func(cut *Scenario) bool {
-		text := cut.String()
-		had := seen[text]
+	return slices.DeleteFunc(candidates, func(candidate *Scenario) bool {
+		text := candidate.String()
+		duplicate := seen[text]
 		seen[text] = true
-		return had || cut.check() != nil || cut.Nodes+len(cut.Steps) == 0
+		return duplicate || candidate.validate() != nil || candidate.Nodes+len(candidate.Steps) == 0
 	})
 }
 
-// only keeps some steps, and the nodes that they are about. The settings of those before the first hold from the start.
-func (s *Scenario) only(steps ...int) *Scenario {
+// onlySteps keeps the steps at the given indexes, and the nodes that they use. The settings of the steps before the first
+// kept step become initial settings.
+func (s *Scenario) onlySteps(steps ...int) *Scenario {
 	return s.changed(func(c *Scenario) {
 		for i := range slices.Backward(s.Steps) {
 			if !slices.Contains(steps, i) {
-				c.remove(i, i+1)
+				c.removeSteps(i, i+1)
 			}
 		}
 		for i, step := range s.Steps {
 			if slices.Contains(steps, i) {
 				break
 			}
-			c.DaemonSet = c.DaemonSet.then(step.Settings)
+			c.DaemonSet = c.DaemonSet.merged(step.Settings)
 		}
-		for _, step := range c.Steps { // The step that added its node may have gone.
-			if step.Do != AddNode && !slices.ContainsFunc(c.Steps, func(other Step) bool { return other.Do == AddNode && other.Node == step.Node }) {
+		for _, step := range c.Steps { // The step that added its node may have been removed.
+			if !slices.ContainsFunc(c.Steps, func(other Step) bool { return other.Do == AddNode && other.Node == step.Node }) {
 				c.Nodes = max(c.Nodes, step.Node)
 			}
 		}
@@ -67,8 +70,8 @@ func (s *Scenario) only(steps ...int) *Scenario {
 	})
 }
 
-// details is the keys that are set. The scenario must not grow or shrink while they are in use.
-func (s *Scenario) details() []field {
+// fields returns the fields that are set in the settings and steps. They point into s.Steps, which must not be resized meanwhile.
+func (s *Scenario) fields() []field {
 	all := fieldsOf(&s.DaemonSet)
 	for i := range s.Steps {
 		all = append(all, fieldsOf(&s.Steps[i])...)
@@ -76,30 +79,30 @@ func (s *Scenario) details() []field {
 	return all
 }
 
-// bare drops each detail that the scenario is valid without, except those in the given places.
-func (s *Scenario) bare(except ...int) *Scenario {
-	for i := range slices.Backward(s.details()) {
-		if cut := s.withoutDetail(i); !slices.Contains(except, i) && cut.check() == nil {
-			s = cut
+// withoutOptionalFields clears every field that the scenario is valid without, except those at the given indexes.
+func (s *Scenario) withoutOptionalFields(except ...int) *Scenario {
+	for i := range slices.Backward(s.fields()) {
+		if candidate := s.withoutField(i); !slices.Contains(except, i) && candidate.validate() == nil {
+			s = candidate
 		}
 	}
 	return s
 }
 
-func (s *Scenario) withoutDetail(i int) *Scenario {
-	return s.changed(func(c *Scenario) { c.details()[i].value.SetZero() })
+func (s *Scenario) withoutField(i int) *Scenario {
+	return s.changed(func(c *Scenario) { c.fields()[i].value.SetZero() })
 }
 
-// Size orders scenarios by how much there is to read.
+// Size measures how much there is to read in a scenario. Steps weigh most, then nodes, then fields.
 func (s *Scenario) Size() int {
-	details := len(s.details())
+	fields := len(s.fields())
 	for _, step := range s.Steps {
-		details += step.Node
+		fields += step.Node
 	}
 	if s.Alone {
-		details++
+		fields++
 	}
-	return 100_000*len(s.Steps) + 1000*s.Nodes + details
+	return 100_000*len(s.Steps) + 1000*s.Nodes + fields
 }
 
 func (s *Scenario) changed(change func(*Scenario)) *Scenario {
@@ -108,42 +111,38 @@ func (s *Scenario) changed(change func(*Scenario)) *Scenario {
 	return clone
 }
 
-func (s *Scenario) withoutSteps() (cuts []*Scenario) {
+func (s *Scenario) withoutSteps() (candidates []*Scenario) {
 	n := len(s.Steps)
 	for length := n; length > 0; length = min(length-1, (length+1)/2) {
-		if length == n && n > 1 { // Most causes need only the last step.
-			cuts = append(cuts, s.changed(func(c *Scenario) { c.remove(0, n-1) }))
+		if length == n && n > 1 { // Most failures need only the last step.
+			candidates = append(candidates, s.changed(func(c *Scenario) { c.removeSteps(0, n-1) }))
 		}
 		for from := 0; from < n; from += length {
-			cuts = append(cuts, s.changed(func(c *Scenario) { c.remove(from, min(n, from+length)) }))
+			candidates = append(candidates, s.changed(func(c *Scenario) { c.removeSteps(from, min(n, from+length)) }))
 		}
 	}
-	if n == 0 {
-		return cuts
-	}
-	// What the first step does may as well be so from the start.
-	first := s.Steps[0]
-	if first.Do == AddNode && first.Node == s.Nodes+1 {
-		cuts = append(cuts, s.changed(func(c *Scenario) { c.remove(0, 1); c.Nodes++ }))
+	// Move the effect of a step into the initial state.
+	if n > 0 && s.Steps[0].Do == AddNode && s.Steps[0].Node == s.Nodes+1 {
+		candidates = append(candidates, s.changed(func(c *Scenario) { c.removeSteps(0, 1); c.Nodes++ }))
 	}
 	for i, step := range s.Steps {
 		if step.Do == Roll || step.Do == Strategy {
-			cuts = append(cuts, s.changed(func(c *Scenario) { c.remove(i, i+1); c.DaemonSet = c.DaemonSet.then(step.Settings) }))
+			candidates = append(candidates, s.changed(func(c *Scenario) { c.removeSteps(i, i+1); c.DaemonSet = c.DaemonSet.merged(step.Settings) }))
 		}
 	}
-	return cuts
+	return candidates
 }
 
-// remove keeps a wait for quiet that one of the steps had.
-func (s *Scenario) remove(from, to int) {
+// removeSteps removes s.Steps[from:to]. If one of them waited for a steady state, the next step does so instead.
+func (s *Scenario) removeSteps(from, to int) {
 	if to < len(s.Steps) && slices.ContainsFunc(s.Steps[from:to], func(step Step) bool { return step.When == Quiet }) {
 		s.Steps[to].When = Quiet
 	}
 	s.Steps = slices.Delete(s.Steps, from, to)
 }
 
-// then is what holds after later has been set too.
-func (s Settings) then(later Settings) Settings {
+// merged returns the settings that hold once later has been applied on top of s.
+func (s Settings) merged(later Settings) Settings {
 	if later.MaxUnavailable+later.MaxSurge != "" || later.OnDelete {
 		s.MaxUnavailable, s.MaxSurge, s.OnDelete = "", "", false
 	}
@@ -166,43 +165,43 @@ func (s *Scenario) dropNode(node int) {
 	}
 }
 
-func (s *Scenario) uses(node int) bool {
+func (s *Scenario) usesNode(node int) bool {
 	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Node == node })
 }
 
-// dropUnusedNodes leaves at least one.
+// dropUnusedNodes removes the nodes that no step uses, but keeps at least one initial node.
 func (s *Scenario) dropUnusedNodes() {
 	for node := MaxNodes; node > 0; node-- {
-		if !s.uses(node) && (node > s.Nodes || s.Nodes > 1) {
+		if !s.usesNode(node) && (node > s.Nodes || s.Nodes > 1) {
 			s.dropNode(node)
 		}
 	}
 }
 
 func (s *Scenario) withoutNodes() []*Scenario {
-	cuts := []*Scenario{s.changed((*Scenario).dropUnusedNodes)}
+	candidates := []*Scenario{s.changed((*Scenario).dropUnusedNodes)}
 	for node := MaxNodes; node > 0; node-- {
-		if node <= s.Nodes || !s.uses(node) {
-			cuts = append(cuts, s.changed(func(c *Scenario) { c.dropNode(node) }))
+		if node <= s.Nodes || !s.usesNode(node) {
+			candidates = append(candidates, s.changed(func(c *Scenario) { c.dropNode(node) }))
 		}
 	}
-	return cuts
+	return candidates
 }
 
-func (s *Scenario) withoutDetails() []*Scenario {
-	cuts := []*Scenario{s.bare()}
-	if details := s.details(); len(details) <= fewDetails {
-		for i := range details {
-			cuts = append(cuts, s.bare(i))
+func (s *Scenario) withoutFields() []*Scenario {
+	candidates := []*Scenario{s.withoutOptionalFields()}
+	if fields := s.fields(); len(fields) <= fewFields {
+		for i := range fields {
+			candidates = append(candidates, s.withoutOptionalFields(i))
 		}
 	}
-	cuts = append(cuts, s.changed(func(c *Scenario) { c.DaemonSet = Settings{} }), s.changed(func(c *Scenario) {
+	candidates = append(candidates, s.changed(func(c *Scenario) { c.DaemonSet = Settings{} }), s.changed(func(c *Scenario) {
 		for i := range c.Steps {
 			c.Steps[i].When = Quiet
 		}
 	}))
-	for i := range s.details() { // Without a key that it needs, a step isn't valid.
-		cuts = append(cuts, s.withoutDetail(i))
+	for i := range s.fields() { // distinctValid removes the candidates that lose a required key.
+		candidates = append(candidates, s.withoutField(i))
 	}
-	return cuts
+	return candidates
 }
