@@ -10,51 +10,62 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// obstacle is how two runs of benchmarks differ in more than their subjects.
-type obstacle struct {
-	// work differences make them measure different things. With pace ones they do the same at another speed.
-	work, pace []string
+// setupDifferences describes how two benchmark runs differ apart from their subjects.
+type setupDifferences struct {
+	// work lists the differences that change what is measured, and speed those that change only how fast it runs.
+	work, speed []string
 }
 
-func obstacleBetween(old, current *results.Report) (o obstacle) {
-	differ := func(into *[]string, name string, of func(*results.Report, *results.BenchSettings) string) {
-		none := &results.BenchSettings{}
-		if a, b := of(old, cmp.Or(old.Settings.Bench, none)), of(current, cmp.Or(current.Settings.Bench, none)); a != b {
-			*into = append(*into, fmt.Sprintf("%s (%.60s and %.60s)", name, cmp.Or(a, "none"), cmp.Or(b, "none")))
+// setting is a named part of a run's setup.
+type setting struct{ name, value string }
+
+func setupOf(r *results.Report) (work, speed []setting) {
+	s := cmp.Or(r.Settings.Bench, &results.BenchSettings{})
+	m := r.Machine
+	work = []setting{
+		{"--workload", fmt.Sprintf("%.12s", s.Workload)},
+		{"--nodes-from", fmt.Sprintf("%.12s", s.NodeMix)},
+		{"--events", strconv.Itoa(s.Events)},
+	}
+	return work, []setting{
+		{"the machine", fmt.Sprintf("%d cores, %.0f GiB, %s/%s", m.Cores, float64(m.MemoryBytes)/(1<<30), m.OS, m.Arch)},
+		{"the machine's CPU", m.CPU},
+		{"the cluster", r.Cluster.Kind},
+		{"the API server", r.Cluster.Kubernetes},
+		{"rollcall's version", r.Rollcall},
+		{"--scheduler", strconv.FormatBool(s.Scheduler)},
+		{"--no-tap", strconv.FormatBool(!s.Tap)},
+		{"--pprof", strconv.FormatBool(s.Pprof)},
+		{"--fleet-shards", strconv.Itoa(s.FleetShards)},
+		{"Go's settings", strings.Join(s.Environment, " ")},
+		{"--subject-qps", strconv.Itoa(s.SubjectQPS)},
+	}
+}
+
+func diffSetups(old, current *results.Report) setupDifferences {
+	diff := func(before, after []setting) (found []string) {
+		for i, s := range before {
+			if s != after[i] {
+				found = append(found, fmt.Sprintf("%s (%.60s and %.60s)", s.name, cmp.Or(s.value, "none"), cmp.Or(after[i].value, "none")))
+			}
 		}
+		return found
 	}
-	type (
-		report   = *results.Report
-		settings = *results.BenchSettings
-	)
-	differ(&o.work, "--workload", func(_ report, s settings) string { return s.Workload[:min(12, len(s.Workload))] })
-	differ(&o.work, "--nodes-from", func(_ report, s settings) string { return s.NodeMix[:min(12, len(s.NodeMix))] })
-	differ(&o.work, "--events", func(_ report, s settings) string { return strconv.Itoa(s.Events) })
-	differ(&o.pace, "the machine", func(r report, _ settings) string {
-		m := r.Machine
-		return fmt.Sprintf("%d cores, %.0f GiB, %s/%s", m.Cores, float64(m.MemoryBytes)/(1<<30), m.OS, m.Arch)
-	})
-	differ(&o.pace, "the machine's CPU", func(r report, _ settings) string { return r.Machine.CPU })
-	differ(&o.pace, "the cluster", func(r report, _ settings) string { return r.Cluster.Kind })
-	differ(&o.pace, "the API server", func(r report, _ settings) string { return r.Cluster.Kubernetes })
-	differ(&o.pace, "rollcall's version", func(r report, _ settings) string { return r.Rollcall })
-	differ(&o.pace, "--scheduler", func(_ report, s settings) string { return strconv.FormatBool(s.Scheduler) })
-	differ(&o.pace, "--no-tap", func(_ report, s settings) string { return strconv.FormatBool(!s.Tap) })
-	differ(&o.pace, "--pprof", func(_ report, s settings) string { return strconv.FormatBool(s.Pprof) })
-	differ(&o.pace, "--fleet-shards", func(_ report, s settings) string { return strconv.Itoa(s.FleetShards) })
-	differ(&o.pace, "Go's settings", func(_ report, s settings) string { return strings.Join(s.Environment, " ") })
-	differ(&o.pace, "--subject-qps", func(_ report, s settings) string { return strconv.Itoa(s.SubjectQPS) })
-	return o
+	oldWork, oldSpeed := setupOf(old)
+	newWork, newSpeed := setupOf(current)
+	return setupDifferences{diff(oldWork, newWork), diff(oldSpeed, newSpeed)}
 }
 
-// bars lets through, at another pace, only the counts of what went wrong. Requests follow the pace, by batching.
-func (o obstacle) bars(b *results.Benchmark) bool {
-	return len(o.work) > 0 || len(o.pace) > 0 && (b.Unit != stats.Count && b.Unit != stats.Ratio || strings.HasPrefix(b.Metric, "requests") || b.Metric == "subject_idle")
+// ruleOut reports whether the differences make a metric incomparable. At another speed only the counts of what went wrong
+// stay comparable: request counts depend on speed too, through batching.
+func (d setupDifferences) ruleOut(b *results.Benchmark) bool {
+	dependsOnSpeed := b.Unit != stats.Count && b.Unit != stats.Ratio || strings.HasPrefix(b.Metric, "requests") || b.Metric == "subject_idle"
+	return len(d.work) > 0 || len(d.speed) > 0 && dependsOnSpeed
 }
 
-func (o obstacle) String() string {
-	if len(o.work) > 0 {
-		return "the benchmarks can't be compared, since the runs differ in " + strings.Join(o.work, ", ")
+func (d setupDifferences) String() string {
+	if len(d.work) > 0 {
+		return "the benchmarks can't be compared, since the runs differ in " + strings.Join(d.work, ", ")
 	}
-	return "times, memory and requests can't be compared, since the runs differ in " + strings.Join(o.pace, ", ")
+	return "times, memory and requests can't be compared, since the runs differ in " + strings.Join(d.speed, ", ")
 }

@@ -26,7 +26,7 @@ func ids(changes []Change) (found []string) {
 	return found
 }
 
-func TestWhatASpecsChangeCountsAs(t *testing.T) {
+func TestSpecChanges(t *testing.T) {
 	pass, fail := results.Spec{Outcome: results.Pass}, results.Spec{Outcome: results.Fail}
 	sees := func(behaviour, pin string) results.Spec {
 		s := results.Spec{Outcome: results.Pass, Observed: behaviour, Expected: pin}
@@ -51,6 +51,8 @@ func TestWhatASpecsChangeCountsAs(t *testing.T) {
 		"another behaviour":            {sees("a", ""), sees("b", ""), counts{changed: 1}},
 		"pinned in both":               {sees("a", "a"), sees("b", "a"), counts{worse: 1, code: 1}},
 		"pinned in the old":            {sees("a", "a"), sees("b", ""), counts{worse: 1, code: 1}},
+		"back to the pinned behaviour": {sees("b", "a"), sees("a", "a"), counts{better: 1}},
+		"newly supported, but fails":   {results.Spec{Outcome: results.Unsupported}, fail, counts{worse: 1, code: 1}},
 		"only the pin is new":          {sees("b", ""), sees("b", "a"), counts{}},
 		"an error":                     {pass, results.Spec{Outcome: results.Error}, counts{code: 3}},
 		"no outcome":                   {results.Spec{}, pass, counts{code: 3}},
@@ -60,7 +62,7 @@ func TestWhatASpecsChangeCountsAs(t *testing.T) {
 	}
 }
 
-func TestSpecsOfOneSideAndRunsThatStopped(t *testing.T) {
+func TestMissingSpecsAndStoppedRuns(t *testing.T) {
 	g := NewWithT(t)
 	of := func(stop results.Cause, names ...string) *results.Report {
 		r := &results.Report{}
@@ -84,7 +86,51 @@ func TestSpecsOfOneSideAndRunsThatStopped(t *testing.T) {
 	g.Expect(judged(of("", "a"), of(results.Unfinished, "a")).ExitCode()).To(Equal(3))
 }
 
-// measured has a time at that level, with 1% between its repeats.
+func TestASpecThatTheOldRunLacks(t *testing.T) {
+	passing := []results.Spec{{ID: "a", Outcome: results.Pass}, {ID: "b", Outcome: results.Pass}}
+	for name, c := range map[string]struct {
+		old     results.Report
+		outcome results.Outcome
+		want    Verdict
+	}{
+		"is newer than that run":           {results.Report{Rollcall: "v1"}, results.Pass, NoRegression},
+		"is newer, and fails":              {results.Report{Rollcall: "v1"}, results.Fail, Inconclusive},
+		"was not selected":                 {results.Report{Rollcall: "v1", NotSelected: 1}, results.Pass, Inconclusive},
+		"is missing from the same version": {results.Report{Rollcall: "v2"}, results.Pass, Inconclusive},
+	} {
+		c.old.Specs = passing
+		current := &results.Report{Rollcall: "v2", Specs: append(slices.Clip(passing), results.Spec{ID: "c", Outcome: c.outcome})}
+		NewWithT(t).Expect(judged(&c.old, current).Verdict).To(Equal(c.want), name)
+	}
+}
+
+func TestAPinnedSpecMustBeJudgedOnBothSides(t *testing.T) {
+	run := Runs{Specs: &results.Report{Specs: []results.Spec{{ID: "a", Outcome: results.Pass}, {ID: "b", Outcome: results.Skipped}}}}
+	terms := everything
+	for pinned, want := range map[string]Verdict{"a": NoRegression, "b": Inconclusive} {
+		terms.Expect = map[string]string{pinned: "waits"}
+		NewWithT(t).Expect(Judge(run, run, terms).Verdict).To(Equal(want), pinned)
+	}
+}
+
+func TestSummaryAndPageShowTheRegression(t *testing.T) {
+	g := NewWithT(t)
+	old, current := measured(1, 6), measured(2, 6)
+	old.Specs = []results.Spec{{ID: "a", Outcome: results.Pass}}
+	current.Specs = []results.Spec{{ID: "a", Outcome: results.Fail, Evidence: []results.Evidence{{Message: "no pod\nat all"}}}}
+	c := judged(old, current)
+	const headline = "REGRESSION: 2 worse and 0 better, of 1 spec and 1 metric"
+	var text strings.Builder
+	g.Expect(c.WriteSummary(&text)).To(Succeed())
+	g.Expect(text.String()).To(And(HavePrefix(headline), ContainSubstring("a: pass → fail"), ContainSubstring("WORSE")))
+	lead := c.lead()
+	g.Expect(lead.Headline).To(Equal(headline))
+	g.Expect(lead.Tables).To(HaveExactElements(
+		HaveField("Rows", ContainElement([]string{"a", "pass", "fail", "no pod"})), HaveField("Title", "Benchmarks"),
+	))
+}
+
+// measured returns a report with one time metric at the given level, whose repeats are 1% apart.
 func measured(level float64, repeats int, changes ...func(*results.Report, *results.Benchmark)) *results.Report {
 	r := &results.Report{Benchmarks: []results.Benchmark{{Scenario: "s", Variant: "v", Nodes: 1, Metric: "wall", Unit: "s"}}}
 	for i := range repeats {
@@ -96,32 +142,32 @@ func measured(level float64, repeats int, changes ...func(*results.Report, *resu
 	return r
 }
 
-func TestWhatAMetricsChangeCountsAs(t *testing.T) {
-	flawed := func(_ *results.Report, b *results.Benchmark) { b.Flaws = []string{"stalled"} }
-	share := func(_ *results.Report, b *results.Benchmark) { b.HigherIsBetter = true }
+func TestMetricChanges(t *testing.T) {
+	invalid := func(_ *results.Report, b *results.Benchmark) { b.Flaws = []string{"stalled"} }
+	higherIsBetter := func(_ *results.Report, b *results.Benchmark) { b.HigherIsBetter = true }
 	oneRepeat := func(_ *results.Report, b *results.Benchmark) { b.Repeats = []int{len(b.Samples)} }
-	wild := func(_ *results.Report, b *results.Benchmark) { b.Samples[0], b.Samples[1] = 0.1, 0.1 }
+	outliers := func(_ *results.Report, b *results.Benchmark) { b.Samples[0], b.Samples[1] = 0.1, 0.1 }
 	for name, c := range map[string]struct {
 		old, current *results.Report
-		want         Finding
+		want         MetricOutcome
 	}{
 		"a quarter more":                {measured(1, 6), measured(1.25, 6), Worse},
 		"significant, but small":        {measured(1, 4), measured(1.05, 4), Same},
-		"large, but not significant":    {measured(1, 6), measured(1.25, 6, wild), Unclear},
-		"too few":                       {measured(1, 3), measured(9, 3), TooFew},
-		"many events of one repeat":     {measured(1, 50, oneRepeat), measured(9, 50, oneRepeat), TooFew},
+		"large, but not significant":    {measured(1, 6), measured(1.25, 6, outliers), Unclear},
+		"too few":                       {measured(1, 3), measured(9, 3), TooFewRepeats},
+		"many events of one repeat":     {measured(1, 50, oneRepeat), measured(9, 50, oneRepeat), TooFewRepeats},
 		"faster":                        {measured(1, 6), measured(0.5, 6), Better},
-		"faster by doing less":          {measured(1, 6), measured(0.5, 6, flawed), Flawed},
-		"slower than one that did less": {measured(1, 6, flawed), measured(2, 6), Flawed},
-		"slower than one that once did": {measured(1, 6, flawed, func(_ *results.Report, b *results.Benchmark) { b.FlawedRepeats = 1 }), measured(2, 6), Worse},
-		"slower, and flawed too":        {measured(1, 6), measured(2, 6, flawed), Worse},
+		"faster by doing less":          {measured(1, 6), measured(0.5, 6, invalid), Invalid},
+		"slower than one that did less": {measured(1, 6, invalid), measured(2, 6), Invalid},
+		"slower than one that once did": {measured(1, 6, invalid, func(_ *results.Report, b *results.Benchmark) { b.FlawedRepeats = 1 }), measured(2, 6), Worse},
+		"slower, and invalid too":       {measured(1, 6), measured(2, 6, invalid), Worse},
 		"from none to some":             {measured(0, 6), measured(3, 6), Worse},
-		"a smaller share":               {measured(1, 6, share), measured(0.5, 6, share), Worse},
+		"a smaller share":               {measured(1, 6, higherIsBetter), measured(0.5, 6, higherIsBetter), Worse},
 	} {
 		g, got := NewWithT(t), judged(c.old, c.current)
-		g.Expect(got.Metrics[0].Finding).To(Equal(c.want), name)
+		g.Expect(got.Metrics[0].Outcome).To(Equal(c.want), name)
 		g.Expect(got.ExitCode() == 1).To(Equal(c.want == Worse), name)
-		g.Expect(got.Verdict == Inconclusive).To(Equal(c.want == TooFew || c.want == Flawed), name)
+		g.Expect(got.Verdict == Inconclusive).To(Equal(c.want == TooFewRepeats || c.want == Invalid), name)
 		g.Expect(len(got.Improvements) > 0).To(Equal(c.want == Better), name)
 		g.Expect(json.Marshal(got)).NotTo(BeEmpty())
 	}
@@ -139,7 +185,7 @@ func TestAnInvariantThatOnlyTheNewSubjectBreaksIsARegression(t *testing.T) {
 	}
 }
 
-func TestAVariantThatOneRunLacksLeavesNoVerdict(t *testing.T) {
+func TestAMissingVariantIsInconclusive(t *testing.T) {
 	g := NewWithT(t)
 	more := func(r *results.Report, b *results.Benchmark) {
 		r.Benchmarks = append(r.Benchmarks, *b)
@@ -154,13 +200,13 @@ func TestAVariantThatOneRunLacksLeavesNoVerdict(t *testing.T) {
 	g.Expect(judged(measured(1, 6, cannot), measured(1, 6, more)).ExitCode()).To(Equal(0))
 }
 
-func TestTheMachinesPaceBetweenStoredRunsIsNotTheSubjects(t *testing.T) {
-	at := func(cpu, pace float64) *results.Report {
+func TestAChangeInMachineSpeedIsNotBlamedOnTheSubject(t *testing.T) {
+	at := func(cpu, slowdown float64) *results.Report {
 		return measured(cpu, 6, func(r *results.Report, b *results.Benchmark) {
 			b.Metric = "subject_cpu"
-			yardstick := measured(pace, 6).Benchmarks[0]
-			yardstick.Metric, yardstick.Informative = "fleet_cpu", true
-			r.Benchmarks = append(r.Benchmarks, yardstick)
+			fleet := measured(slowdown, 6).Benchmarks[0]
+			fleet.Metric, fleet.Informative = "fleet_cpu", true
+			r.Benchmarks = append(r.Benchmarks, fleet)
 		})
 	}
 	for name, c := range map[string]struct {
@@ -179,7 +225,7 @@ func TestTheMachinesPaceBetweenStoredRunsIsNotTheSubjects(t *testing.T) {
 }
 
 // The latencies are of a subject that is a quarter slower, on a machine that grew busy half-way.
-func TestWhatNoiseMayHideIsMeasuredOn(t *testing.T) {
+func TestNoisyMetricsThatLookWorseGetMoreRepeats(t *testing.T) {
 	g, terms := NewWithT(t), everything
 	terms.TwoLooks = true
 	of := func(samples ...float64) *results.Report {
@@ -192,7 +238,7 @@ func TestWhatNoiseMayHideIsMeasuredOn(t *testing.T) {
 	g.Expect(terms.suspects([]*results.Report{current, old})).To(BeEmpty(), "faster")
 	g.Expect(terms.suspects([]*results.Report{old, old})).To(BeEmpty(), "noisy, but no slower")
 
-	// What one look would just find isn't enough for either of two.
+	// A shift that is barely significant with one look is not significant with two, which share alpha.
 	old, current = measured(1, 4), measured(2, 4)
 	g.Expect(judged(old, current).Verdict).To(Equal(Regression))
 	g.Expect(Judge(Runs{old, old}, Runs{current, current}, terms).Verdict).To(Equal(Inconclusive))

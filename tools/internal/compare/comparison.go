@@ -1,4 +1,4 @@
-// Package compare says what changed between two subjects, or two stored runs.
+// Package compare finds the regressions and improvements between two subjects, or two stored runs.
 package compare
 
 import (
@@ -7,31 +7,47 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/output/page"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
 )
 
-// File is the comparison's name in its folder.
+// File is the name of the file that holds a Comparison.
 const File = "comparison.json"
 
-// Verdict is a comparison in a word.
+// Verdict is the overall result of a comparison.
 type Verdict string
 
 // The verdicts.
 const (
 	Regression   Verdict = "regression"
 	NoRegression Verdict = "no-regression"
-	// Inconclusive means that no regression was found, but that some of what was asked for could not have shown one.
+	// Inconclusive means that no regression was found, but that part of the comparison could not have shown one.
 	Inconclusive Verdict = "inconclusive"
-	// NoVerdict means that a run failed, by no fault of the new subject.
+	// NoVerdict means that a run failed, through no fault of the new subject.
 	NoVerdict   Verdict = "no-verdict"
 	Interrupted Verdict = "interrupted"
 )
+
+// verdicts has a row for each Verdict. A verdict replaces one of a lower rank. A comparison that could not have failed doesn't exit 0.
+var verdicts = map[Verdict]struct {
+	rank, exitCode int
+	title          string
+	colour         terminal.Colour
+	tone           page.Tone
+}{
+	NoRegression: {0, 0, "NO REGRESSION", terminal.Green, page.Good},
+	Inconclusive: {1, 3, "INCONCLUSIVE", terminal.Yellow, page.Doubt},
+	NoVerdict:    {2, 3, "NO VERDICT", terminal.Red, page.Doubt},
+	Regression:   {3, 1, "REGRESSION", terminal.Red, page.Bad},
+	Interrupted:  {4, 130, "INTERRUPTED", terminal.Yellow, page.Doubt},
+}
 
 // Comparison is the content of comparison.json.
 type Comparison struct {
 	FormatVersion int     `json:"formatVersion"`
 	Verdict       Verdict `json:"verdict"`
-	// Reasons explain any verdict but the first two.
+	// Reasons say why the comparison is inconclusive or has no verdict, the most serious reason first.
 	Reasons []string `json:"reasons,omitempty"`
 	Old     Side     `json:"old"`
 	New     Side     `json:"new"`
@@ -39,14 +55,14 @@ type Comparison struct {
 	Threshold    float64  `json:"threshold"`
 	Regressions  []Change `json:"regressions"`
 	Improvements []Change `json:"improvements"`
-	// Changed is the observed behaviours that changed, and weren't pinned.
+	// Changed lists the specs whose outcome or observed behaviour changed, neither for better nor for worse.
 	Changed []Change `json:"changed"`
-	// OnlyOld and OnlyNew are the IDs that just one side has.
+	// OnlyOld and OnlyNew list the IDs of the specs and metrics that only one side has.
 	OnlyOld []string `json:"onlyOld"`
 	OnlyNew []string `json:"onlyNew"`
-	// NotCompared is what both have, and can't be set against each other.
+	// NotCompared lists the specs and metrics that both sides have, but that can't be compared.
 	NotCompared []Change `json:"notCompared"`
-	// Specs counts those that were compared.
+	// Specs is the number of specs that were compared.
 	Specs   int      `json:"specs"`
 	Metrics []Metric `json:"metrics"`
 	Notes   []string `json:"notes,omitempty"`
@@ -67,8 +83,7 @@ func (s Side) String() string { return strings.TrimSpace(s.Name + " " + s.Versio
 
 // Change is one spec, metric or run that differs.
 type Change struct {
-	ID string `json:"id"`
-	// Kind is "spec", "metric" or "run".
+	ID   string `json:"id"`
 	Kind string `json:"kind"`
 	Old  string `json:"old,omitempty"`
 	New  string `json:"new,omitempty"`
@@ -77,51 +92,58 @@ type Change struct {
 	Rerun string `json:"rerun,omitempty"`
 }
 
-// The kinds of change.
+// The values of Change.Kind.
 const (
 	OfSpec   = "spec"
 	OfMetric = "metric"
 	OfRun    = "run"
 )
 
-// Runs is what one side has: either may be nil, and both may be one report.
+// Runs holds the reports of one side. Either may be nil, and both may be the same report.
 type Runs struct{ Specs, Bench *results.Report }
 
 func (r Runs) all() []*results.Report {
-	return slices.Compact(slices.DeleteFunc([]*results.Report{r.Specs, r.Bench}, func(report *results.Report) bool { return report == nil }))
+	return slices.Compact(without([]*results.Report{r.Specs, r.Bench}, nil))
 }
 
-// Terms is how to judge.
+// Terms says what Judge compares, and how strictly.
 type Terms struct {
-	// Threshold is in percent.
+	// Threshold is how much worse a metric must be to count as a regression, in percent.
 	Threshold float64
-	// Expect pins observed specs, besides what the runs did.
+	// Expect pins the behaviours of observed specs by ID, in addition to the pins in the runs.
 	Expect map[string]string
-	// Spec and Metric say what is to be compared.
-	Spec   func(id string) bool
+	// Spec reports whether a spec is compared.
+	Spec func(id string) bool
+	// Metric reports whether the metrics of a benchmark variant are compared.
 	Metric func(scenario, variant string) bool
-	// WantsMetrics says that benchmarks were asked for, and Alternated that they were measured in turns.
-	WantsMetrics, Alternated bool
-	// TwoLooks says that what is suspect at first is measured on. Noise then gets two chances, and each has half of alpha.
+	// WantsMetrics says that the user asked for benchmarks.
+	WantsMetrics bool
+	// Alternated says that the repeats of the two subjects were interleaved on one machine.
+	Alternated bool
+	// TwoLooks says that suspect metrics get more repeats. Noise then has two chances, so each look gets half of alpha.
 	TwoLooks bool
 }
 
-// Judge compares what is at hand. Each side must have a run.
+// maxRatio is the threshold as a ratio of the new value to the old one.
+func (terms Terms) maxRatio() float64 { return 1 + terms.Threshold/100 }
+
+// Judge compares the reports of two sides, each of which must have at least one. It runs nothing.
 func Judge(old, current Runs, terms Terms) *Comparison {
 	c := &Comparison{
 		FormatVersion: 1, Old: sideOf(old), New: sideOf(current), Threshold: terms.Threshold, Verdict: NoRegression,
-		Regressions: []Change{}, Improvements: []Change{}, Changed: []Change{}, NotCompared: []Change{}, OnlyOld: []string{}, OnlyNew: []string{}, Metrics: []Metric{},
+		Regressions: []Change{}, Improvements: []Change{}, Changed: []Change{}, NotCompared: []Change{},
+		OnlyOld: []string{}, OnlyNew: []string{}, Metrics: []Metric{},
 	}
 	blank := &results.Report{}
-	c.specs(cmp.Or(old.Specs, blank), cmp.Or(current.Specs, blank), terms)
-	c.metrics(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), terms)
-	c.invariants(old, current, terms)
+	c.compareSpecs(cmp.Or(old.Specs, blank), cmp.Or(current.Specs, blank), terms)
+	c.compareMetrics(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), terms)
+	c.compareInvariants(old, current, terms)
 	if c.Specs+len(c.Metrics) == 0 {
-		c.doubt(Inconclusive, "the two have nothing that can be compared")
+		c.downgrade(Inconclusive, "the two have nothing that can be compared")
 	}
-	c.stops(old, false)
-	c.stops(current, true)
-	if len(c.Regressions) > 0 && c.Verdict != Interrupted {
+	c.checkStops(old, false)
+	c.checkStops(current, true)
+	if len(c.Regressions) > 0 {
 		c.Verdict = Regression
 	}
 	return c
@@ -134,31 +156,35 @@ func sideOf(runs Runs) (side Side) {
 	return side
 }
 
-// doubt lowers the verdict, if it isn't lower already.
-func (c *Comparison) doubt(verdict Verdict, format string, args ...any) {
-	order := []Verdict{NoRegression, Inconclusive, NoVerdict, Interrupted}
+// downgrade records a reason why the comparison can't pass, and sets the verdict unless it is at least as serious already.
+func (c *Comparison) downgrade(verdict Verdict, format string, args ...any) {
 	reason := fmt.Sprintf(format, args...)
 	switch {
-	case slices.Index(order, verdict) > slices.Index(order, c.Verdict):
-		c.Verdict, c.Reasons = verdict, slices.Insert(c.Reasons, 0, reason)
+	case verdicts[verdict].rank > verdicts[c.Verdict].rank:
+		c.Verdict = verdict
+		c.Reasons = slices.Insert(c.Reasons, 0, reason)
 	case !slices.Contains(c.Reasons, reason):
 		c.Reasons = append(c.Reasons, reason)
 	}
 }
 
-func (c *Comparison) stops(runs Runs, isNew bool) {
+// checkStops counts a failure of the new subject as a regression. Any other run that stopped early leaves no verdict.
+func (c *Comparison) checkStops(runs Runs, isNew bool) {
 	for _, r := range runs.all() {
 		switch stop := r.Stop; {
 		case stop == nil:
 		case stop.Cause == results.SubjectFailed && isNew:
 			c.Regressions = append(c.Regressions, Change{ID: "subject", Kind: OfRun, New: "failed", Why: stop.Message})
 		default:
-			c.doubt(NoVerdict, "the run in %s stopped early: %s", r.Dir, stop.Message)
+			c.downgrade(NoVerdict, "the run in %s stopped early: %s", r.Dir, stop.Message)
 		}
 	}
 }
 
-// ExitCode is the command's. A comparison that could not have failed doesn't pass.
-func (c *Comparison) ExitCode() int {
-	return map[Verdict]int{Regression: 1, Inconclusive: 3, NoVerdict: 3, Interrupted: 130}[c.Verdict]
+// ExitCode returns the exit code of rollcall compare.
+func (c *Comparison) ExitCode() int { return verdicts[c.Verdict].exitCode }
+
+// without returns the elements of all that are not among some.
+func without[T comparable](all []T, some ...T) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(element T) bool { return slices.Contains(some, element) })
 }

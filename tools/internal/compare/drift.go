@@ -8,45 +8,45 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// paceOf is how many times slower the machine was in the new run, while it measured a figure. It goes by the CPU time
-// of the simulated kubelets, whose work doesn't depend on the subject's code, and is 1 unless that has shifted significantly.
-func paceOf(old, current *results.Report, figure *results.Benchmark, tests int) float64 {
-	yardstick := func(r *results.Report) []float64 {
-		i := slices.IndexFunc(r.Benchmarks, func(b results.Benchmark) bool {
-			return b.Metric == "fleet_cpu" && b.Scenario == figure.Scenario && b.Variant == figure.Variant && b.Nodes == figure.Nodes
-		})
-		if i < 0 || len(r.Benchmarks[i].Samples) == 0 || len(r.Benchmarks[i].Samples) > maxRepeats || slices.Min(r.Benchmarks[i].Samples) <= 0 {
-			return nil
-		}
-		return r.Benchmarks[i].Samples
-	}
-	was, now := yardstick(old), yardstick(current)
-	if was == nil || now == nil {
+// machineSlowdown returns how many times slower the machine was in the new run while it measured a metric, or 1 if there is no
+// significant shift. It uses the CPU time of the simulated kubelets, whose work doesn't depend on the subject's code.
+func machineSlowdown(old, current *results.Report, metric *results.Benchmark, tests int) float64 {
+	oldCPU, newCPU := fleetCPU(old, metric), fleetCPU(current, metric)
+	if oldCPU == nil || newCPU == nil {
 		return 1
 	}
-	if shift := stats.ShiftOf(was, now, tests); shift.Up || shift.Down {
+	if shift := stats.ShiftOf(oldCPU, newCPU, tests); shift.Up || shift.Down {
 		return shift.Ratio
 	}
 	return 1
 }
 
-// allowForPace is for runs that were not measured in turns. It withdraws a finding that the machine's pace could have
-// brought about, or hidden.
-func (c *Comparison) allowForPace(m *Metric, figure *results.Benchmark, pace float64) {
-	limit := 1 + c.Threshold/100
-	if figure.Unit != stats.Seconds || m.Ratio == nil || 1/limit <= pace && pace <= limit {
+// fleetCPU returns the fleet's CPU time in each repeat of a metric's variant, or nil if the run has no usable samples.
+func fleetCPU(run *results.Report, metric *results.Benchmark) []float64 {
+	for _, b := range run.Benchmarks {
+		sameVariant := b.Scenario == metric.Scenario && b.Variant == metric.Variant && b.Nodes == metric.Nodes
+		if b.Metric == "fleet_cpu" && sameVariant && len(b.Samples) > 0 && len(b.Samples) <= maxRepeats && slices.Min(b.Samples) > 0 {
+			return b.Samples
+		}
+	}
+	return nil
+}
+
+// allowForSlowdown makes a time metric Unclear if a change in the machine's speed could have caused or hidden its shift.
+// It is for runs that were not interleaved.
+func (c *Comparison) allowForSlowdown(m *Metric, metric *results.Benchmark, slowdown, limit float64) {
+	if metric.Unit != stats.Seconds || m.Ratio == nil || m.Outcome == TooFewRepeats || 1/limit <= slowdown && slowdown <= limit {
 		return
 	}
-	atEqualPace := *m.Ratio / pace
-	explained := m.Finding == Worse && atEqualPace <= limit
-	hidden := m.Finding != Worse && atEqualPace > limit && strings.Contains(figure.Metric, "cpu")
+	corrected := *m.Ratio / slowdown
+	explained := m.Outcome == Worse && corrected <= limit
+	hidden := m.Outcome != Worse && corrected > limit && strings.Contains(metric.Metric, "cpu")
 	switch {
-	case m.Finding == TooFew:
 	case explained || hidden:
-		m.Finding = Unclear
-		c.doubt(Inconclusive, "in %s/%s the machine changed its pace between the runs: rollcall's own work took %.2f times as long; "+
-			"compare the two subjects instead, which are then measured in turns", figure.Scenario, figure.Variant, pace)
-	case m.Finding == Better && atEqualPace >= 1/limit:
-		m.Finding = Unclear
+		m.Outcome = Unclear
+		c.downgrade(Inconclusive, "in %s/%s the machine's speed changed between the runs: rollcall's own work took %.2f times as long; "+
+			"compare the two subjects instead, which interleaves their repeats", metric.Scenario, metric.Variant, slowdown)
+	case m.Outcome == Better && corrected >= 1/limit:
+		m.Outcome = Unclear
 	}
 }

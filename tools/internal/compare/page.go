@@ -1,31 +1,29 @@
 package compare
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/output/page"
 )
 
-// lead is the comparison at the top of its page.
+// lead returns the summary at the top of the comparison's HTML page.
 func (c *Comparison) lead() *page.Lead {
-	_, words := c.headline()
-	tone := cmp.Or(map[Verdict]page.Tone{Regression: page.Bad, NoRegression: page.Good}[c.Verdict], page.Doubt)
-	lead := &page.Lead{Tone: tone, Headline: words, Lines: slices.Concat([]string{"old: " + c.Old.String(), "new: " + c.New.String()}, c.Reasons, c.Notes)}
-	for _, section := range []struct {
-		title   string
-		changes []Change
-	}{{"Regressions", c.Regressions}, {"Improvements", c.Improvements}, {"Changed", c.Changed}} {
-		table := page.Table{Title: section.title, Rows: [][]string{{"what", "old", "new", "why"}}}
-		for _, change := range section.changes {
-			table.Rows = append(table.Rows, []string{change.ID, change.Old, change.New, change.Why})
+	lines := slices.Concat([]string{"old: " + c.Old.String(), "new: " + c.New.String()}, c.Reasons, c.Notes)
+	lead := &page.Lead{Tone: verdicts[c.Verdict].tone, Headline: c.headline(), Lines: lines}
+	addTable := func(title string, changes []Change) {
+		rows := [][]string{{"what", "old", "new", "why"}}
+		for _, change := range changes {
+			rows = append(rows, []string{change.ID, change.Old, change.New, change.Why})
 		}
-		if len(section.changes) > 0 {
-			lead.Tables = append(lead.Tables, table)
+		if len(changes) > 0 {
+			lead.Tables = append(lead.Tables, page.Table{Title: title, Rows: rows})
 		}
 	}
+	addTable("Regressions", c.Regressions)
+	addTable("Improvements", c.Improvements)
+	addTable("Changed", c.Changed)
 	if len(c.Metrics) > 0 {
-		lead.Tables = append(lead.Tables, page.Table{Title: "Benchmarks", Rows: c.rows()})
+		lead.Tables = append(lead.Tables, page.Table{Title: "Benchmarks", Rows: c.metricRows()})
 	}
 	return lead
 }

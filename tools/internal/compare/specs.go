@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Behaviour is what a subject did in a spec, whatever the run had pinned.
+// Behaviour returns a spec's outcome and observed behaviour as they would be without --expect. A stored report marks a failure
+// that is due to --expect only by its message.
 func Behaviour(s *results.Spec) (outcome results.Outcome, observed string) {
 	if s.Outcome == results.Fail && s.Expected != "" && s.Observed != "" && s.Observed != s.Expected &&
 		len(s.Evidence) == 1 && strings.Contains(s.Evidence[0].Message, judge.Pinned) {
@@ -22,50 +23,45 @@ func Behaviour(s *results.Spec) (outcome results.Outcome, observed string) {
 	return s.Outcome, s.Observed
 }
 
-func (c *Comparison) specs(old, current *results.Report, terms Terms) {
-	before := map[string]*results.Spec{}
-	for i := range old.Specs {
-		before[old.Specs[i].ID] = &old.Specs[i]
-	}
-	for i := range current.Specs {
-		now := &current.Specs[i]
-		switch was := before[now.ID]; {
-		case !terms.Spec(now.ID):
-		case was == nil:
-			c.OnlyNew = append(c.OnlyNew, now.ID)
+func (c *Comparison) compareSpecs(old, current *results.Report, terms Terms) {
+	stopped := old.Stop != nil || current.Stop != nil
+	for _, after := range current.Specs {
+		switch before := findSpec(old, after.ID); {
+		case !terms.Spec(after.ID):
+		case before == nil:
+			c.OnlyNew = append(c.OnlyNew, after.ID)
 		default:
-			c.spec(was, now, cmp.Or(terms.Expect[now.ID], now.Expected, was.Expected), old.Stop != nil || current.Stop != nil)
+			c.compareSpec(before, &after, cmp.Or(terms.Expect[after.ID], after.Expected, before.Expected), stopped)
 		}
-		delete(before, now.ID)
 	}
 	for _, spec := range old.Specs {
-		if before[spec.ID] != nil && terms.Spec(spec.ID) {
+		if findSpec(current, spec.ID) == nil && terms.Spec(spec.ID) {
 			c.OnlyOld = append(c.OnlyOld, spec.ID)
 		}
 	}
-	c.coverage(old, current, terms)
+	c.checkSpecCoverage(old, current, terms)
 	if c.Specs > 0 && old.Cluster.Kind != current.Cluster.Kind {
-		c.Notes = append(c.Notes, fmt.Sprintf("the specs ran on different kinds of cluster, %s and %s; outcomes don't depend on that", old.Cluster.Kind, current.Cluster.Kind))
+		c.Notes = append(c.Notes, fmt.Sprintf("the specs ran on different kinds of cluster, %s and %s; outcomes don't depend on that",
+			old.Cluster.Kind, current.Cluster.Kind))
 	}
 	if c.Specs > 0 && old.Rollcall != current.Rollcall {
-		c.Notes = append(c.Notes, fmt.Sprintf("the specs were judged by different versions of rollcall, %s and %s, so a change may be the spec's own", old.Rollcall, current.Rollcall))
+		c.Notes = append(c.Notes, fmt.Sprintf("the specs were judged by different versions of rollcall, %s and %s, so a change may be the spec's own",
+			old.Rollcall, current.Rollcall))
 	}
 }
 
-// spec passes over what a run that stopped early never came to, since the stop says that once for all.
-func (c *Comparison) spec(was, now *results.Spec, pin string, stopped bool) {
-	oldOutcome, oldSeen := Behaviour(was)
-	newOutcome, newSeen := Behaviour(now)
-	change := Change{ID: now.ID, Kind: OfSpec, Old: cmp.Or(oldSeen, string(oldOutcome)), New: cmp.Or(newSeen, string(newOutcome))}
-	judged := []results.Outcome{results.Pass, results.Fail, results.Unsupported}
-	if !slices.Contains(judged, oldOutcome) || !slices.Contains(judged, newOutcome) {
-		change.Why = cmp.Or(now.Reason, was.Reason)
-		onlySkipped := append(slices.Clone(judged), results.Skipped)
-		if !slices.Contains(onlySkipped, oldOutcome) || !slices.Contains(onlySkipped, newOutcome) {
-			c.doubt(NoVerdict, "a spec ended in error, which says nothing about the subject")
-		} else if oldOutcome == newOutcome || stopped {
+// compareSpec classifies the change in one spec. pin is the expected behaviour, if any, and stopped says that a run stopped early.
+func (c *Comparison) compareSpec(before, after *results.Spec, pin string, stopped bool) {
+	oldOutcome, oldObserved := Behaviour(before)
+	newOutcome, newObserved := Behaviour(after)
+	change := Change{ID: after.ID, Kind: OfSpec, Old: cmp.Or(oldObserved, string(oldOutcome)), New: cmp.Or(newObserved, string(newOutcome))}
+	if unjudged := without([]results.Outcome{oldOutcome, newOutcome}, results.Pass, results.Fail, results.Unsupported); len(unjudged) > 0 {
+		if len(without(unjudged, results.Skipped)) > 0 {
+			c.downgrade(NoVerdict, "a spec ended in error, which says nothing about the subject")
+		} else if oldOutcome == newOutcome || stopped { // checkStops reports a run that stopped early.
 			return
 		}
+		change.Why = cmp.Or(after.Reason, before.Reason)
 		c.NotCompared = append(c.NotCompared, change)
 		return
 	}
@@ -73,16 +69,17 @@ func (c *Comparison) spec(was, now *results.Spec, pin string, stopped bool) {
 		return
 	}
 	c.Specs++
-	fresh := without(now.Ways(), was.Ways())
+	newWays := without(after.Ways(), before.Ways()...)
 	switch {
-	case oldOutcome == results.Fail && newOutcome == results.Fail && len(fresh) > 0:
-		change.New, change.Why, change.Rerun = "fail in a new way", "it now fails by "+strings.Join(fresh, " and ")+": "+Why(now, fresh), now.Rerun
+	case oldOutcome == results.Fail && newOutcome == results.Fail && len(newWays) > 0:
+		change.New = "fail in a new way"
+		change.Why, change.Rerun = "it now fails by "+strings.Join(newWays, " and ")+": "+Why(after, newWays), after.Rerun
 		c.Regressions = append(c.Regressions, change)
 	case change.Old == change.New:
-	case oldOutcome == results.Pass && newOutcome != results.Pass, oldOutcome == results.Unsupported && now.Gates(false):
-		change.Why, change.Rerun = Why(now, nil), now.Rerun
+	case oldOutcome == results.Pass && newOutcome != results.Pass, oldOutcome == results.Unsupported && after.Gates(false):
+		change.Why, change.Rerun = Why(after, nil), after.Rerun
 		c.Regressions = append(c.Regressions, change)
-	case newOutcome == results.Pass && (oldOutcome != results.Pass || pin != "" && newSeen == pin):
+	case newOutcome == results.Pass && (oldOutcome != results.Pass || pin != "" && newObserved == pin):
 		c.Improvements = append(c.Improvements, change)
 	case newOutcome == results.Pass && pin != "":
 		change.Why = "--expect pins " + pin
@@ -92,7 +89,7 @@ func (c *Comparison) spec(was, now *results.Spec, pin string, stopped bool) {
 	}
 }
 
-// Why is the first line of a spec's evidence, by preference that of one of the given invariants.
+// Why returns the first line of a spec's evidence, preferring evidence of the given invariants, or its reason if it has no evidence.
 func Why(s *results.Spec, invariants []string) string {
 	if len(s.Evidence) == 0 {
 		return s.Reason
@@ -100,8 +97,4 @@ func Why(s *results.Spec, invariants []string) string {
 	shown := max(0, slices.IndexFunc(s.Evidence, func(e results.Evidence) bool { return slices.Contains(invariants, e.Invariant) }))
 	line, _, _ := strings.Cut(s.Evidence[shown].Message, "\n")
 	return line
-}
-
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(one string) bool { return slices.Contains(some, one) })
 }

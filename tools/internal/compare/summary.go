@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +17,7 @@ import (
 // WriteSummary writes the comparison for a person to read, with the verdict first.
 func (c *Comparison) WriteSummary(w io.Writer) error {
 	p := terminal.NewPage(w)
-	colour, words := c.headline()
-	p.Heading(colour, words)
+	p.Heading(verdicts[c.Verdict].colour, c.headline())
 	p.Printf("  old: %s\n  new: %s\n", c.Old, c.New)
 	for _, reason := range c.Reasons {
 		p.Indented(reason)
@@ -26,20 +26,20 @@ func (c *Comparison) WriteSummary(w io.Writer) error {
 	ofKind := func(changes []Change, kind string) []Change {
 		return slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return change.Kind != kind })
 	}
-	list(p, terminal.Red, "The new subject failed", ofKind(c.Regressions, OfRun))
-	list(p, terminal.Red, "Broken", ofKind(c.Regressions, OfSpec))
-	list(p, terminal.Green, "Fixed", ofKind(c.Improvements, OfSpec))
-	list(p, terminal.Yellow, "Changed", c.Changed)
-	c.table(p)
-	only(p, "Only in the old run", c.OnlyOld)
-	only(p, "Only in the new run", c.OnlyNew)
-	list(p, terminal.Yellow, "Not compared", ofKind(c.NotCompared, OfSpec))
+	printChanges(p, terminal.Red, "The new subject failed", ofKind(c.Regressions, OfRun))
+	printChanges(p, terminal.Red, "Broken", ofKind(c.Regressions, OfSpec))
+	printChanges(p, terminal.Green, "Fixed", ofKind(c.Improvements, OfSpec))
+	printChanges(p, terminal.Yellow, "Changed", c.Changed)
+	c.printMetrics(p)
+	printIDs(p, "Only in the old run", c.OnlyOld)
+	printIDs(p, "Only in the new run", c.OnlyNew)
+	printChanges(p, terminal.Yellow, "Not compared", ofKind(c.NotCompared, OfSpec))
 	byReason := map[string][]string{}
 	for _, change := range ofKind(c.NotCompared, OfMetric) {
 		byReason[change.Why] = append(byReason[change.Why], change.ID)
 	}
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		only(p, "Not compared: "+reason, byReason[reason])
+		printIDs(p, "Not compared: "+reason, byReason[reason])
 	}
 	for _, note := range c.Notes {
 		p.Printf("Note: %s.\n", note)
@@ -50,26 +50,20 @@ func (c *Comparison) WriteSummary(w io.Writer) error {
 	return p.Flush()
 }
 
-func (c *Comparison) headline() (terminal.Colour, string) {
-	counts := fmt.Sprintf("%d worse and %d better, of %s and %s", len(c.Regressions), len(c.Improvements), spelling.Plural(c.Specs, "spec"), spelling.Plural(len(c.Metrics), "metric"))
-	if unclear := len(slices.DeleteFunc(slices.Clone(c.Metrics), func(m Metric) bool { return m.Finding != Unclear })); unclear > 0 {
-		counts += fmt.Sprintf("; %d too noisy to rule out +%g%%", unclear, c.Threshold)
+func (c *Comparison) headline() string {
+	title := verdicts[c.Verdict].title
+	if c.Verdict == Interrupted {
+		return title
 	}
-	switch c.Verdict {
-	case Regression:
-		return terminal.Red, "REGRESSION: " + counts
-	case NoRegression:
-		return terminal.Green, "NO REGRESSION: " + counts
-	case Inconclusive:
-		return terminal.Yellow, "INCONCLUSIVE: " + counts
-	case Interrupted:
-		return terminal.Yellow, "INTERRUPTED"
-	case NoVerdict:
+	line := fmt.Sprintf("%s: %d worse and %d better, of %s and %s",
+		title, len(c.Regressions), len(c.Improvements), spelling.Plural(c.Specs, "spec"), spelling.Plural(len(c.Metrics), "metric"))
+	if unclear := slices.DeleteFunc(slices.Clone(c.Metrics), func(m Metric) bool { return m.Outcome != Unclear }); len(unclear) > 0 {
+		line += fmt.Sprintf("; %d too noisy to rule out +%g%%", len(unclear), c.Threshold)
 	}
-	return terminal.Red, "NO VERDICT: " + counts
+	return line
 }
 
-func list(p *terminal.Page, colour terminal.Colour, title string, changes []Change) {
+func printChanges(p *terminal.Page, colour terminal.Colour, title string, changes []Change) {
 	if len(changes) == 0 {
 		return
 	}
@@ -85,7 +79,7 @@ func list(p *terminal.Page, colour terminal.Colour, title string, changes []Chan
 	p.Printf("\n")
 }
 
-func only(p *terminal.Page, title string, ids []string) {
+func printIDs(p *terminal.Page, title string, ids []string) {
 	const shown = 12
 	if len(ids) == 0 {
 		return
@@ -98,30 +92,30 @@ func only(p *terminal.Page, title string, ids []string) {
 	p.Printf("\n")
 }
 
-// rows leaves out the counts that are 0 on both sides.
-func (c *Comparison) rows() [][]string {
+// metricRows returns the table of metrics with its header. It leaves out the counts that are 0 on both sides.
+func (c *Comparison) metricRows() [][]string {
 	rows := [][]string{{"metric", "old", "new", "new/old [interval]", "bound", "finding"}}
 	for _, m := range c.Metrics {
-		finding := string(m.Finding)
-		if m.Finding == Worse {
+		finding := string(m.Outcome)
+		if m.Outcome == Worse {
 			finding = "WORSE"
 		}
-		if len(m.Flaws) > 0 {
-			finding += " (" + strings.Join(m.Flaws, ", ") + ")"
+		if len(m.InvalidReasons) > 0 {
+			finding += " (" + strings.Join(m.InvalidReasons, ", ") + ")"
 		}
-		if m.Old != 0 || m.New != 0 || m.Finding != Same && m.Finding != TooFew {
+		if m.Old != 0 || m.New != 0 || m.Outcome != Same && m.Outcome != TooFewRepeats {
 			rows = append(rows, []string{m.ID, stats.Format(m.Old, m.Unit), stats.Format(m.New, m.Unit), m.interval(), m.bound(), finding})
 		}
 	}
 	return rows
 }
 
-func (c *Comparison) table(p *terminal.Page) {
+func (c *Comparison) printMetrics(p *terminal.Page) {
 	if len(c.Metrics) == 0 {
 		return
 	}
 	p.Heading(terminal.Bold, "Benchmarks")
-	p.Table(c.rows())
+	p.Table(c.metricRows())
 	var repeats []int
 	for _, m := range c.Metrics {
 		repeats = append(repeats, m.OldRepeats, m.NewRepeats)
@@ -130,5 +124,26 @@ func (c *Comparison) table(p *terminal.Page) {
 	if most := slices.Max(repeats); most > slices.Min(repeats) {
 		span += " to " + strconv.Itoa(most)
 	}
-	p.Printf("  Medians of %s repeats a side. The intervals hold all together with 95%%. Worse is significant, and more than +%g%%.\n\n", span, c.Threshold)
+	p.Printf("  Medians of %s repeats a side, with simultaneous 95%% intervals. Worse means significant and more than +%g%%.\n\n",
+		span, c.Threshold)
+}
+
+func (m Metric) interval() string {
+	text := func(x *float64) string {
+		if x == nil {
+			return "∞"
+		}
+		return stats.Format(*x, stats.Ratio)
+	}
+	if m.Outcome == TooFewRepeats {
+		return "×" + text(m.Ratio)
+	}
+	return fmt.Sprintf("×%s [%s, %s]", text(m.Ratio), text(m.Low), text(m.High))
+}
+
+func (m Metric) bound() string {
+	if m.High == nil {
+		return "no bound"
+	}
+	return fmt.Sprintf("no worse than %+.0f%%", math.Ceil(100*(*m.High-1)-1e-9)+0)
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/rollcall/rollcall/suites"
 )
 
-// Runs writes the shards' runs as one to out, or to a new folder under results/runs.
+// Runs merges the runs of all shards, and writes the result to the folder out, or to a new folder under results/runs.
 func Runs(paths []string, out string) (*results.Report, error) {
 	var shards []*results.Report
 	for _, path := range paths {
@@ -32,11 +32,11 @@ func Runs(paths []string, out string) (*results.Report, error) {
 		}
 		shards = append(shards, report)
 	}
-	shards, err := complete(shards)
+	shards, err := orderShards(shards)
 	if err != nil {
 		return nil, usage.Errorf("%w", err)
 	}
-	merged, err := join(shards)
+	merged, err := mergeReports(shards)
 	if err != nil {
 		return nil, usage.Errorf("%w", err)
 	}
@@ -53,24 +53,27 @@ func Runs(paths []string, out string) (*results.Report, error) {
 	return merged, folder.Save(merged)
 }
 
-// complete returns the shards in order, provided that each is there once and that they are of one run.
-func complete(shards []*results.Report) ([]*results.Report, error) {
-	first, byIndex, total := shards[0], map[int]*results.Report{}, 0
+// orderShards sorts the shards by index. It fails unless each shard is there once, and all have the same settings.
+func orderShards(shards []*results.Report) ([]*results.Report, error) {
+	first := shards[0]
+	want := sharedSettings(first)
+	byIndex := map[int]*results.Report{}
+	var total int
 	for _, shard := range shards {
 		index, count, err := sharding.Parse(shard.Settings.Shard)
 		if err != nil {
 			return nil, fmt.Errorf("%s is not the run of a shard", shard.Dir)
 		}
-		want := traits(first)
-		for i, got := range traits(shard) {
+		for i, got := range sharedSettings(shard) {
 			if got.value != want[i].value {
 				return nil, fmt.Errorf("%s and %s have different %s: %q and %q", first.Dir, shard.Dir, got.name, want[i].value, got.value)
 			}
 		}
-		if twin := byIndex[index]; twin != nil {
-			return nil, fmt.Errorf("%s and %s are both shard %d/%d", twin.Dir, shard.Dir, index, count)
+		if other := byIndex[index]; other != nil {
+			return nil, fmt.Errorf("%s and %s are both shard %d/%d", other.Dir, shard.Dir, index, count)
 		}
-		byIndex[index], total = shard, count
+		byIndex[index] = shard
+		total = count
 	}
 	var ordered []*results.Report
 	for index := 1; index <= total; index++ {
@@ -82,12 +85,12 @@ func complete(shards []*results.Report) ([]*results.Report, error) {
 	return ordered, nil
 }
 
-type trait struct{ name, value string }
+type setting struct{ name, value string }
 
-// traits are what shards must share. Machines and parallelism may differ.
-func traits(r *results.Report) []trait {
+// sharedSettings returns what must be equal in all shards. Machines and parallelism may differ.
+func sharedSettings(r *results.Report) []setting {
 	_, count, _ := strings.Cut(r.Settings.Shard, "/")
-	return []trait{
+	return []setting{
 		{"subjects", strings.TrimSpace(r.Subject.Name + " " + r.Subject.Version)},
 		{"builds of the subject", r.Subject.SHA256},
 		{"profiles of the subject", r.Subject.Profile},
@@ -104,9 +107,10 @@ func traits(r *results.Report) []trait {
 	}
 }
 
-func join(shards []*results.Report) (*results.Report, error) {
+func mergeReports(shards []*results.Report) (*results.Report, error) {
 	merged := *shards[0]
-	merged.Settings.Shard, merged.Stop, merged.Specs, merged.Evidence, merged.OtherHistories = "", nil, nil, nil, nil
+	merged.Settings.Shard = ""
+	merged.Stop, merged.Specs, merged.Evidence, merged.OtherHistories = nil, nil, nil, nil
 	ended := merged.Started
 	for i, shard := range shards {
 		for _, spec := range shard.Specs {
@@ -117,9 +121,9 @@ func join(shards []*results.Report) (*results.Report, error) {
 		}
 		merged.AddEvidence(shard.Evidence...)
 		for _, other := range shard.OtherHistories {
-			merged.OtherHistories = append(merged.OtherHistories, apart(other, i+1))
+			merged.OtherHistories = append(merged.OtherHistories, shardHistoryPath(other, i+1))
 		}
-		// A verdict against the subject stands, whatever became of the other shards.
+		// A failure of the subject takes precedence over any other reason why a shard stopped.
 		if stop := shard.Stop; stop != nil && (merged.Stop == nil || stop.Cause == results.SubjectFailed) {
 			merged.Stop = &results.Stop{Cause: stop.Cause, Message: fmt.Sprintf("shard %d/%d: %s", i+1, len(shards), stop.Message), Log: stop.Log}
 		}
@@ -130,21 +134,21 @@ func join(shards []*results.Report) (*results.Report, error) {
 	merged.NotSelected = max(0, len(shards[0].Specs)+shards[0].NotSelected-len(merged.Specs))
 
 	catalogue, err := suites.List("", "")
-	place := func(s results.Spec) int {
+	position := func(s results.Spec) int {
 		return slices.IndexFunc(catalogue, func(i suites.Info) bool { return i.ID == s.ID })
 	}
-	slices.SortStableFunc(merged.Specs, func(a, b results.Spec) int { return cmp.Compare(place(a), place(b)) })
+	slices.SortStableFunc(merged.Specs, func(a, b results.Spec) int { return cmp.Compare(position(a), position(b)) })
 	return &merged, err
 }
 
-// apart renames a history that every shard has.
-func apart(history string, shard int) string {
+// shardHistoryPath prefixes the file name of a history that every shard has with the shard's index.
+func shardHistoryPath(history string, shard int) string {
 	return path.Join(path.Dir(history), fmt.Sprintf("shard-%d-%s", shard, path.Base(history)))
 }
 
-// copyFiles brings along what a shard's folder has, which may be no more than its report.
+// copyFiles copies a shard's histories and logs into the merged folder. The shard's folder may hold only its report.
 func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
-	// A root keeps a path in someone else's report from reaching outside its folder.
+	// os.Root keeps the paths in an untrusted report from reaching outside its folder.
 	from, err := os.OpenRoot(shard.Dir)
 	if err != nil {
 		return err
@@ -155,23 +159,10 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 		histories[spec.History] = spec.History
 	}
 	for _, other := range shard.OtherHistories {
-		histories[other] = apart(other, index)
+		histories[other] = shardHistoryPath(other, index)
 	}
 	for source, target := range histories {
-		if !runfolder.IsHistoryPath(source) {
-			continue
-		}
-		content, err := from.ReadFile(source)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		err = to.Write(target, func(w io.Writer) error {
-			_, err := w.Write(content)
-			return err
-		})
-		if err != nil {
+		if err := copyHistory(from, source, to, target); err != nil {
 			return err
 		}
 	}
@@ -183,4 +174,20 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 		return nil
 	}
 	return err
+}
+
+func copyHistory(from *os.Root, source string, to *runfolder.Folder, target string) error {
+	if !runfolder.IsHistoryPath(source) {
+		return nil
+	}
+	content, err := from.ReadFile(source)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return to.Write(target, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
 }

@@ -36,7 +36,7 @@ func shard(t *testing.T, which, id string, change func(*results.Report)) string 
 
 const early, late = "placement/one-pod-per-node", "skew/node-ahead-becomes-available"
 
-func TestShardsBecomeOneWholeRun(t *testing.T) {
+func TestShardsMergeIntoOneRun(t *testing.T) {
 	g, out := NewWithT(t), filepath.Join(t.TempDir(), "all")
 	_, err := Runs([]string{shard(t, "0/2", early, nil), shard(t, "1/2", late, nil)}, out)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -47,7 +47,7 @@ func TestShardsBecomeOneWholeRun(t *testing.T) {
 	g.Expect(os.ReadFile(filepath.Join(out, "logs/shard-2/subject.log"))).To(BeEquivalentTo(early))
 }
 
-func TestAShardThatStoppedStopsTheWhole(t *testing.T) {
+func TestAStoppedShardStopsTheMergedRun(t *testing.T) {
 	for cause, code := range map[results.Cause]int{results.SubjectFailed: 1, results.Unfinished: 3} {
 		stopped := shard(t, "2/2", late, func(r *results.Report) { r.Stop = &results.Stop{Cause: cause} })
 		merged, err := Runs([]string{shard(t, "1/2", early, nil), stopped}, t.TempDir())
@@ -55,7 +55,7 @@ func TestAShardThatStoppedStopsTheWhole(t *testing.T) {
 	}
 }
 
-func TestWhatIsNotOneRunIsRefused(t *testing.T) {
+func TestShardsOfDifferentRunsAreRejected(t *testing.T) {
 	first := shard(t, "1/2", early, nil)
 	for want, others := range map[string][]string{
 		"shard 2/2 is missing":            nil,
@@ -74,4 +74,17 @@ func TestWhatIsNotOneRunIsRefused(t *testing.T) {
 		g.Expect(usage.Is(err)).To(BeTrue(), fmt.Sprint(err))
 		g.Expect(out).NotTo(BeADirectory())
 	}
+}
+
+func TestEachShardKeepsItsClusterWideHistory(t *testing.T) {
+	g, out := NewWithT(t), filepath.Join(t.TempDir(), "all")
+	var shards []string
+	for index, id := range map[string]string{"1/2": early, "2/2": late} {
+		shards = append(shards, shard(t, index, id, func(r *results.Report) {
+			r.OtherHistories = []string{"histories/cluster-wide.jsonl.gz"}
+		}))
+	}
+	merged, err := Runs(shards, out)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(merged.OtherHistories).To(HaveExactElements(ContainSubstring("/shard-1-cluster-wide"), ContainSubstring("/shard-2-cluster-wide")))
 }

@@ -16,23 +16,24 @@ import (
 
 // Result is a run that has been judged again.
 type Result struct {
-	// Report has today's invariants in place of those that the run was judged by. The specs' own assertions stand.
+	// Report is the stored report, with the invariants checked by this version of rollcall. The specs' own assertions are kept.
 	Report *results.Report
-	// Judged counts the histories. Lacking names what has none, and so keeps its stored outcome.
-	Judged  int
+	// Judged is the number of histories that were checked.
+	Judged int
+	// Lacking names the specs and trials that have no history, and so keep their stored outcomes.
 	Lacking []string
-	// Changed tells of each outcome that is another now.
+	// Changed describes each outcome that differs from the stored one.
 	Changed []string
 }
 
-// Run writes nothing.
+// Run loads the run at a path, and checks the invariants over its histories again. It writes nothing.
 func Run(path string) (*Result, error) {
 	report, err := results.Load(path)
 	if err != nil {
 		return nil, err
 	}
 	r := &Result{Report: report}
-	for _, part := range []func() error{r.specs, r.trials, r.outside} {
+	for _, part := range []func() error{r.judgeSpecs, r.judgeTrials, r.judgeOtherHistories} {
 		if err := part(); err != nil {
 			return nil, err
 		}
@@ -41,8 +42,8 @@ func Run(path string) (*Result, error) {
 	return r, nil
 }
 
-// load returns nil for a history that the run's folder lacks.
-func (r *Result) load(name, relative string) (*history.History, error) {
+// loadHistory loads and counts the history of a spec or trial. It returns nil if the run's folder lacks that history.
+func (r *Result) loadHistory(name, relative string) (*history.History, error) {
 	if relative != "" && !filepath.IsLocal(relative) {
 		return nil, usage.Errorf("%s: the report names no history inside the run's folder for %s", r.Report.Dir, name)
 	}
@@ -62,20 +63,21 @@ func (r *Result) load(name, relative string) (*history.History, error) {
 	return h, nil
 }
 
-func (r *Result) specs() error {
+func (r *Result) judgeSpecs() error {
 	for i := range r.Report.Specs {
 		spec := &r.Report.Specs[i]
 		if spec.Outcome != results.Pass && spec.Outcome != results.Fail {
-			continue // It has no whole history.
+			continue // The spec has no complete history.
 		}
-		h, err := r.load(spec.ID, spec.History)
+		h, err := r.loadHistory(spec.ID, spec.History)
 		if err != nil {
 			return err
 		} else if h == nil {
 			continue
 		}
 		before := spec.Outcome
-		again(spec, h, slices.DeleteFunc(judge.Violations(h), func(e results.Evidence) bool { return r.isAnotherFinding(spec.ID, e) }))
+		violations := slices.DeleteFunc(judge.Violations(h), func(e results.Evidence) bool { return r.isAnotherFinding(spec.ID, e) })
+		replaceViolations(spec, h, violations)
 		if spec.Outcome != before {
 			r.Changed = append(r.Changed, fmt.Sprintf("%s: %s, where it was %s", spec.ID, spec.Outcome, before))
 		}
@@ -83,22 +85,26 @@ func (r *Result) specs() error {
 	return nil
 }
 
-// isAnotherFinding reports whether an exploration has filed a breach under other findings than the one of that ID.
+// isAnotherFinding reports whether an exploration has filed a violation under other findings, and not under the finding id.
 func (r *Result) isAnotherFinding(id string, e results.Evidence) bool {
 	if r.Report.Exploration == nil {
 		return false
 	}
-	alike := slices.DeleteFunc(slices.Clone(r.Report.Exploration.Findings), func(f results.Finding) bool { return f.Guarantee != e.Invariant })
-	return len(alike) > 0 && !slices.ContainsFunc(alike, func(f results.Finding) bool { return f.ID == id })
+	findings := r.Report.Exploration.Findings
+	return slices.ContainsFunc(findings, func(f results.Finding) bool { return f.Guarantee == e.Invariant }) &&
+		!slices.ContainsFunc(findings, func(f results.Finding) bool { return f.Guarantee == e.Invariant && f.ID == id })
 }
 
-func again(spec *results.Spec, h *history.History, violations []results.Evidence) {
-	own := slices.DeleteFunc(spec.Evidence, func(e results.Evidence) bool { return e.Invariant != "" })
-	spec.Evidence, spec.Timeline = slices.Concat(own, violations), nil
+// replaceViolations replaces the invariant violations in a spec's evidence, and decides its outcome again.
+func replaceViolations(spec *results.Spec, h *history.History, violations []results.Evidence) {
+	assertions := slices.DeleteFunc(spec.Evidence, func(e results.Evidence) bool { return e.Invariant != "" })
+	spec.Evidence = slices.Concat(assertions, violations)
+	spec.Timeline = nil
 	switch {
 	case len(spec.Evidence) > 0:
-		spec.Outcome, spec.Timeline = results.Fail, judge.LeadUp(h, spec.Evidence)
-	case spec.Reason != "": // Only a violation made more of it than an error.
+		spec.Outcome = results.Fail
+		spec.Timeline = judge.LeadUp(h, spec.Evidence)
+	case spec.Reason != "": // The spec ended in an error, and failed only because of a violation.
 		spec.Outcome = results.Error
 	default:
 		spec.Outcome = results.Pass
@@ -106,31 +112,32 @@ func again(spec *results.Spec, h *history.History, violations []results.Evidence
 	}
 }
 
-// outside judges what the subject did outside the specs and trials. Its data races are in no history, so they stand.
-func (r *Result) outside() error {
+// judgeOtherHistories judges what the subject did outside the specs and trials. The stored evidence is replaced only if no
+// history is missing. Data races are in no history, so their evidence is always kept.
+func (r *Result) judgeOtherHistories() error {
 	var found []results.Evidence
-	whole := len(r.Report.OtherHistories) > 0
+	complete := len(r.Report.OtherHistories) > 0
 	for _, path := range r.Report.OtherHistories {
-		h, err := r.load(path, path)
+		h, err := r.loadHistory(path, path)
 		if err != nil {
 			return err
 		} else if h == nil {
-			whole = false
+			complete = false
 			continue
 		}
 		found = append(found, judge.EachGuarantee(h)...)
 	}
 	before := results.InvariantsOf(r.Report.Evidence)
-	if whole {
+	if complete {
 		r.Report.Evidence = slices.DeleteFunc(r.Report.Evidence, func(e results.Evidence) bool { return e.Invariant != results.NoDataRace })
 	}
 	r.Report.AddEvidence(found...)
-	r.noteChange("the run as a whole", before, results.InvariantsOf(r.Report.Evidence))
+	r.recordChange("the run as a whole", before, results.InvariantsOf(r.Report.Evidence))
 	return nil
 }
 
-func (r *Result) noteChange(name string, before, now []string) {
-	if !slices.Equal(before, now) {
-		r.Changed = append(r.Changed, fmt.Sprintf("%s: breaks %v, where it broke %v", name, now, before))
+func (r *Result) recordChange(name string, before, after []string) {
+	if !slices.Equal(before, after) {
+		r.Changed = append(r.Changed, fmt.Sprintf("%s: breaks %v, where it broke %v", name, after, before))
 	}
 }

@@ -12,16 +12,16 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-func TestThePublishedBaselinesAreJudgedAsFarAsTheyHaveHistories(t *testing.T) {
+func TestAPublishedBaselineKeepsItsOutcomes(t *testing.T) {
 	g := NewWithT(t)
-	again, err := Run("../../../results/published/1.30.3")
+	result, err := Run("../../../results/published/1.30.3")
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(again.Changed).To(BeEmpty())
-	g.Expect(again.Judged).To(BeNumerically(">", 5))
-	g.Expect(again.Lacking).To(And(ContainElement("placement/node-selector"), Not(ContainElement("rollout/budget-across-bad-templates"))))
+	g.Expect(result.Changed).To(BeEmpty())
+	g.Expect(result.Judged).To(BeNumerically(">", 5))
+	g.Expect(result.Lacking).To(And(ContainElement("placement/node-selector"), Not(ContainElement("rollout/budget-across-bad-templates"))))
 }
 
-func TestEveryFigureFollowsWhatIsFoundAgain(t *testing.T) {
+func TestMetricsFollowTheNewViolations(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	labelsANode := []history.Event{{Request: &history.Request{Verb: history.Patch, Resource: history.Nodes, Code: 200}}}
 	for file, h := range map[string]*history.History{
@@ -37,9 +37,29 @@ func TestEveryFigureFollowsWhatIsFoundAgain(t *testing.T) {
 		Benchmarks: []results.Benchmark{{Scenario: "s", Variant: "v", Metric: "invariants_broken", Samples: []float64{0, 0}}},
 	})
 	g.Expect(os.WriteFile(filepath.Join(dir, results.ReportFile), text, 0o644), err).To(Succeed())
-	again, err := Run(dir)
+	result, err := Run(dir)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(again.Report.Benchmarks[0]).To(And(HaveField("Samples", []float64{0, 1}), HaveField("Flaws", ConsistOf("own-business-only")), HaveField("FlawedRepeats", 1)))
-	g.Expect(again.Report.Evidence).To(HaveLen(1))
-	g.Expect(again.Report.ExitCode()).To(Equal(1))
+	g.Expect(result.Report.Benchmarks[0]).To(And(HaveField("Samples", []float64{0, 1}), HaveField("Flaws", ConsistOf("own-business-only")), HaveField("FlawedRepeats", 1)))
+	g.Expect(result.Report.Evidence).To(HaveLen(1))
+	g.Expect(result.Report.ExitCode()).To(Equal(1))
+}
+
+func TestReplaceViolations(t *testing.T) {
+	assertion := results.Evidence{Message: "no pod"}
+	violation := results.Evidence{Invariant: "one-pod-per-node"}
+	type evidence = []results.Evidence
+	for name, c := range map[string]struct {
+		stored     results.Spec
+		violations evidence
+		want       results.Outcome
+	}{
+		"a new violation":        {results.Spec{Outcome: results.Pass}, evidence{violation}, results.Fail},
+		"a violation is gone":    {results.Spec{Outcome: results.Fail, Evidence: evidence{violation}}, nil, results.Pass},
+		"the assertion stands":   {results.Spec{Outcome: results.Fail, Evidence: evidence{assertion, violation}}, nil, results.Fail},
+		"only an error is left":  {results.Spec{Outcome: results.Fail, Evidence: evidence{violation}, Reason: "timed out"}, nil, results.Error},
+		"--expect still applies": {results.Spec{Outcome: results.Fail, Evidence: evidence{violation}, Observed: "a", Expected: "b"}, nil, results.Fail},
+	} {
+		replaceViolations(&c.stored, &history.History{}, c.violations)
+		NewWithT(t).Expect(c.stored.Outcome).To(Equal(c.want), name)
+	}
 }

@@ -7,54 +7,57 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// variant is what the repeats of a trial share.
+// variant identifies the trials that are repeats of each other.
 type variant struct {
 	scenario, name string
 	nodes          int
 }
 
-// breaches is the invariants that a variant's repeats broke, as stored and now, and how many each repeat breaks now.
-type breaches struct {
-	was, is   []string
-	perRepeat []float64
+// brokenInvariants holds the invariants that a variant's repeats broke as stored and break now, and how many each repeat breaks now.
+type brokenInvariants struct {
+	stored, current []string
+	perRepeat       []float64
 }
 
-func (r *Result) trials() error {
-	found := map[variant]breaches{}
+func (r *Result) judgeTrials() error {
+	found := map[variant]brokenInvariants{}
 	for i := range r.Report.Trials {
 		t := &r.Report.Trials[i]
-		name, before := t.Scenario+"/"+t.Variant, t.Unexcused()
-		h, err := r.load(name, t.History)
+		name := t.Scenario + "/" + t.Variant
+		before := t.Unexcused()
+		h, err := r.loadHistory(name, t.History)
 		if err != nil {
 			return err
 		} else if h != nil {
 			t.Evidence = judge.Trial(h, r.Report.Subject.Deviations)
 		}
-		now := t.Unexcused()
-		r.noteChange(name, before, now)
-		if key := (variant{t.Scenario, t.Variant, t.Nodes}); t.Skipped == "" {
+		after := t.Unexcused()
+		r.recordChange(name, before, after)
+		if t.Skipped == "" {
+			key := variant{t.Scenario, t.Variant, t.Nodes}
 			b := found[key]
-			found[key] = breaches{append(b.was, before...), append(b.is, now...), append(b.perRepeat, float64(len(now)))}
+			found[key] = brokenInvariants{append(b.stored, before...), append(b.current, after...), append(b.perRepeat, float64(len(after)))}
 		}
 	}
 	for i := range r.Report.Benchmarks {
-		figure := &r.Report.Benchmarks[i]
-		if b, measured := found[variant{figure.Scenario, figure.Variant, figure.Nodes}]; measured {
-			b.mark(figure)
+		metric := &r.Report.Benchmarks[i]
+		if b, measured := found[variant{metric.Scenario, metric.Variant, metric.Nodes}]; measured {
+			b.apply(metric)
 		}
 	}
 	return nil
 }
 
-// mark gives a figure its flaws anew. Those that aren't invariants stay.
-func (b breaches) mark(figure *results.Benchmark) {
-	kept := slices.DeleteFunc(figure.Flaws, func(flaw string) bool { return slices.Contains(b.was, flaw) })
+// apply replaces the broken invariants among the reasons why a metric is invalid. It keeps the other reasons.
+func (b brokenInvariants) apply(metric *results.Benchmark) {
+	kept := slices.DeleteFunc(metric.Flaws, func(reason string) bool { return slices.Contains(b.stored, reason) })
 	if len(kept) == 0 {
-		figure.FlawedRepeats = 0
+		metric.FlawedRepeats = 0
 	}
-	figure.FlawedRepeats = max(figure.FlawedRepeats, len(slices.DeleteFunc(slices.Clone(b.perRepeat), func(n float64) bool { return n == 0 })))
-	figure.Flaws = slices.Compact(slices.Sorted(slices.Values(append(kept, b.is...))))
-	if figure.Metric == "invariants_broken" {
-		figure.Samples = b.perRepeat
+	breaking := slices.DeleteFunc(slices.Clone(b.perRepeat), func(n float64) bool { return n == 0 })
+	metric.FlawedRepeats = max(metric.FlawedRepeats, len(breaking))
+	metric.Flaws = slices.Compact(slices.Sorted(slices.Values(append(kept, b.current...))))
+	if metric.Metric == "invariants_broken" {
+		metric.Samples = b.perRepeat
 	}
 }
