@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,10 +25,6 @@ func (w World) lacksCapacity(node string, spec *corev1.PodSpec) bool {
 		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.Name == FillerName(node) && !daemonset.Finished(pod) })
 }
 
-// isFull reports whether a node lacks the allocatable CPU for a new pod of the DaemonSet.
-func (w World) isFull(node string) bool { return w.lacksCapacity(node, &w.Set.Spec.Template.Spec) }
-
-// notReady reports whether a node exists and isn't Ready.
 func (w World) notReady(node string) bool {
 	return w.Nodes[node] != nil && slices.ContainsFunc(w.Nodes[node].Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
@@ -41,7 +38,7 @@ func (w World) mayWait(node string) bool {
 	predecessor := func(pod *corev1.Pod) bool {
 		return w.Inherited[pod.UID] && daemonset.OwnerOf(pod) != w.Set.UID && pod.DeletionTimestamp != nil && daemonset.NodeOf(pod) == node
 	}
-	return w.isFull(node) || w.Ended[node] && w.notReady(node) || slices.ContainsFunc(w.Pods, predecessor)
+	return w.lacksCapacity(node, &w.Set.Spec.Template.Spec) || w.Ended[node] && w.notReady(node) || slices.ContainsFunc(w.Pods, predecessor)
 }
 
 // gracePeriodOver reports whether a pod has been deleted with no grace period left, so that only finalizers can keep it.
@@ -52,10 +49,7 @@ func gracePeriodOver(pod *corev1.Pod) bool {
 // InTransit returns a pod that the scheduler, a kubelet or the API server is still about to change, or nil. While there is such a pod
 // the state isn't steady, through no fault of the subject.
 func (w World) InTransit() *corev1.Pod {
-	if i := slices.IndexFunc(w.Pods, w.inTransition); i >= 0 {
-		return w.Pods[i]
-	}
-	return nil
+	return cmp.Or(filter(w.Pods, w.inTransition)...)
 }
 
 func (w World) inTransition(pod *corev1.Pod) bool {

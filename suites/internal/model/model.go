@@ -82,7 +82,8 @@ func mismatchf(guarantee, node, format string, args ...any) *Breach {
 // available. Pods are checked before revisions and the status.
 func (w World) Check() *Breach {
 	for _, check := range []func() *Breach{
-		w.checkOwnership, w.checkPlacement, w.checkPodSpecs, w.checkRollout, w.checkRevisions, w.checkRevisionContents, w.checkConditions, w.checkStatus,
+		w.checkOwnership, w.checkPlacement, w.checkPodSpecs, w.checkRollout,
+		w.checkRevisions, w.checkRevisionContents, w.checkConditions, w.checkStatus,
 	} {
 		if m := check(); m != nil {
 			return m
@@ -145,8 +146,7 @@ func (w World) checkPlacement() *Breach {
 	for _, node := range names {
 		live := filter(pods[node], daemonset.Live)
 		unbound := slices.ContainsFunc(live, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
-		fit, reason := daemonset.FitOf(&w.Set.Spec.Template.Spec, w.Nodes[node])
-		switch {
+		switch fit, reason := daemonset.FitOf(&w.Set.Spec.Template.Spec, w.Nodes[node]); {
 		case fit == daemonset.Eligible:
 			if m := w.checkEligibleNode(node, pods[node], live); m != nil {
 				return m
@@ -213,7 +213,8 @@ func (w World) checkRollout() *Breach {
 			eligible++
 		}
 		// A subject may stop at a node that isn't Ready, or skip it: rollout/dead-node-and-default-budget.
-		blocked := w.Nodes[node] == nil || w.isFull(node) || w.notReady(node) || len(current) == 0 && w.mayWait(node)
+		full := w.lacksCapacity(node, &w.Set.Spec.Template.Spec)
+		blocked := w.Nodes[node] == nil || full || w.notReady(node) || len(current) == 0 && w.mayWait(node)
 		waits := wanted && !blocked && len(old) == 1 && len(pods[node]) == 1
 		switch {
 		case wanted && len(old) > 0 && len(current) > 0 && daemonset.Ready(current[0]):

@@ -138,7 +138,10 @@ func TestCheckFindsTheBrokenGuarantee(t *testing.T) {
 func TestAReadyPodMustCountAsAvailableInTheEnd(t *testing.T) {
 	w := worldOf(nil, "v2", "v2 unready", "NoSchedule, v2")
 	w.Set.Spec.MinReadySeconds = 10
-	w.Set.Status = appsv1.DaemonSetStatus{DesiredNumberScheduled: 2, CurrentNumberScheduled: 2, UpdatedNumberScheduled: 2, NumberReady: 1, NumberUnavailable: 2, NumberMisscheduled: 1}
+	w.Set.Status = appsv1.DaemonSetStatus{
+		DesiredNumberScheduled: 2, CurrentNumberScheduled: 2, UpdatedNumberScheduled: 2,
+		NumberReady: 1, NumberUnavailable: 2, NumberMisscheduled: 1,
+	}
 	if got := w.Check(); got == nil || !strings.Contains(got.Message, "numberAvailable 0 instead of 1") {
 		t.Errorf("with %v: got %+v", daemonset.CountsOf(&w.Set.Status), got)
 	}
@@ -188,7 +191,7 @@ func TestCheckFindsFaultyRevisionsConditionsAndPods(t *testing.T) {
 		w := worldOf(nil, "v2")
 		corrupt(&w)
 		if !strings.Contains(w.Check().Message, want) {
-			t.Errorf("got %q, want %q in it", w.Check(), want)
+			t.Errorf("got %q, want %q in it", w.Check().Message, want)
 		}
 	}
 }

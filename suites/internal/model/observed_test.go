@@ -82,8 +82,8 @@ func TestTheModelAllowsEachBehaviourOfEachObservedSpec(t *testing.T) {
 				DesiredNumberScheduled: s.desired, CurrentNumberScheduled: s.current, UpdatedNumberScheduled: s.updated,
 				NumberReady: s.ready, NumberAvailable: s.ready, NumberUnavailable: s.desired - s.ready, NumberMisscheduled: s.misscheduled,
 			}
-			if breach := w.Check(); breach != nil {
-				t.Errorf("%s: %s: %v", name, breach.Guarantee, breach)
+			if mismatch := w.Check(); mismatch != nil {
+				t.Errorf("%s: %s: %v", name, mismatch.Guarantee, mismatch.Message)
 			}
 		}
 	}

@@ -26,8 +26,7 @@ func Load(path string, guarantees []string) (*Scenario, error) {
 func fromDocuments(name string, documents []yamlfile.Value, guarantees []string) (*Scenario, error) {
 	if len(documents) == 0 {
 		return nil, usage.Errorf("%s:1: the file is empty; a scenario has nodes and steps", name)
-	}
-	if len(documents) > 1 {
+	} else if len(documents) > 1 {
 		return nil, documents[1].Errorf("a second document begins here, but a file has only one scenario")
 	}
 	root := documents[0]
@@ -46,7 +45,7 @@ func fromDocuments(name string, documents []yamlfile.Value, guarantees []string)
 	invalid := s.validate()
 	switch {
 	case invalid != nil:
-		return nil, root.Get(invalid.path...).Errorf("%s", invalid.message)
+		return nil, root.Get(append(invalid.parent, invalid.key)...).Errorf("%s", invalid.message)
 	case s.Nodes == 0 && len(s.Steps) == 0:
 		return nil, root.Errorf("the scenario has neither nodes nor steps")
 	case s.Finding != nil && s.Finding.Guarantee != "" && !slices.Contains(guarantees, s.Finding.Guarantee):

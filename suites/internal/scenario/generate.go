@@ -14,14 +14,11 @@ type Source struct {
 	Can  func(workload.Capability) bool
 }
 
-// theme is a group of related kinds of step. A scenario uses only two or three themes, so that its steps interact more
-// often and undo each other less.
-type theme struct {
+// themes are groups of related kinds of step. A scenario uses only two or three, so that its steps interact more and undo each other less.
+var themes = []struct {
 	weight int
 	steps  []Kind
-}
-
-var themes = []theme{
+}{
 	{8, []Kind{Roll, Roll, Roll, Roll, Roll, Restart, Strategy, Touch}},
 	{3, []Kind{AddNode, RemoveNode}},
 	{3, []Kind{Unlabel, Unlabel, Relabel}},
@@ -92,15 +89,14 @@ func (g Source) Make(number uint64, solo bool) *Scenario {
 	return b.Scenario
 }
 
-// chooseThemes chooses the kinds of step, and whether there is a minReadySeconds, which is likelier with clock steps.
 func (b *builder) chooseThemes() {
 	b.minReady = b.can(workload.MinReady) && b.oneIn(4)
-	var weighted []theme
+	var weighted [][]Kind
 	for _, t := range themes {
-		weighted = append(weighted, slices.Repeat([]theme{t}, t.weight)...)
+		weighted = append(weighted, slices.Repeat([][]Kind{t.steps}, t.weight)...)
 	}
 	for range 2 + b.IntN(2) {
-		b.kinds = append(b.kinds, pick(b, weighted...).steps...)
+		b.kinds = append(b.kinds, pick(b, weighted...)...)
 	}
 	b.minReady = b.minReady || b.can(workload.MinReady) && slices.Contains(b.kinds, Clock) && b.oneIn(2)
 }

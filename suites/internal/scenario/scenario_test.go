@@ -33,7 +33,8 @@ func drawScenario(t *rapid.T, can func(workload.Capability) bool) *Scenario {
 func TestPrintAndParseRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawScenario(t, allCapabilities)
-		s.Finding = &Finding{guarantees[0], rapid.Bool().Draw(t, "wakeUp"), rapid.String().Draw(t, "message"), rapid.String().Draw(t, "subject"), "1 of 5"}
+		s.Finding = &Finding{guarantees[0], rapid.Bool().Draw(t, "wakeUp"),
+			rapid.String().Draw(t, "message"), rapid.String().Draw(t, "subject"), "1 of 5"}
 		NewWithT(t).Expect(parse(s.String())).To(Equal(s))
 	})
 }
@@ -139,7 +140,8 @@ func TestACorruptedFileIsRejectedOrValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := drawScenario(t, allCapabilities).String()
 		from := rapid.IntRange(0, len(text)).Draw(t, "from")
-		text = text[:from] + rapid.StringMatching(`[-0-9a-z:{},%\[\]\n ]{0,4}`).Draw(t, "noise") + text[min(len(text), from+rapid.IntRange(0, 8).Draw(t, "lost")):]
+		noise := rapid.StringMatching(`[-0-9a-z:{},%\[\]\n ]{0,4}`).Draw(t, "noise")
+		text = text[:from] + noise + text[min(len(text), from+rapid.IntRange(0, 8).Draw(t, "lost")):]
 		if s, err := parse(text); err != nil {
 			NewWithT(t).Expect(err).To(And(MatchError(MatchRegexp(`^s\.yaml:\d+: `)), Satisfy(usage.Is)))
 		} else {

@@ -19,23 +19,23 @@ func (s *Scenario) Smaller() []*Scenario {
 // many unlikely ones, since a scenario that passes ends quickly, whereas one that fails must wait for a timeout.
 func (s *Scenario) Guesses() []*Scenario {
 	shared := s.changed(func(c *Scenario) {
+		c.Alone = false
 		for i, step := range slices.Backward(s.Steps) {
 			if step.Disturbs() {
 				c.removeSteps(i, i+1)
 			}
 		}
-		c.Alone = false
 	})
 	last := len(shared.Steps) - 1
-	guesses := []*Scenario{shared.onlySteps().withoutOptionalFields(), shared.onlySteps(last).withoutOptionalFields(), shared.onlySteps(), shared.onlySteps(last)}
+	noStep, lastStep := shared.onlySteps(), shared.onlySteps(last)
+	guesses := []*Scenario{noStep.withoutOptionalFields(), lastStep.withoutOptionalFields(), noStep, lastStep}
 	for i := last - 1; i >= 0; i-- {
 		guesses = append(guesses, shared.onlySteps(i, last))
 	}
-	last = len(s.Steps) - 1
-	return s.distinctValid(append(guesses, shared, s.onlySteps(last).withoutOptionalFields(), s.onlySteps(last)))
+	lastStep = s.onlySteps(len(s.Steps) - 1)
+	return s.distinctValid(append(guesses, shared, lastStep.withoutOptionalFields(), lastStep))
 }
 
-// distinctValid removes the candidates that are invalid, empty, duplicates, or the same as s.
 func (s *Scenario) distinctValid(candidates []*Scenario) []*Scenario {
 	seen := map[string]bool{s.String(): true}
 	return slices.DeleteFunc(candidates, func(candidate *Scenario) bool {
@@ -112,22 +112,26 @@ func (s *Scenario) changed(change func(*Scenario)) *Scenario {
 }
 
 func (s *Scenario) withoutSteps() (candidates []*Scenario) {
+	addWithout := func(from, to int) *Scenario {
+		candidates = append(candidates, s.changed(func(c *Scenario) { c.removeSteps(from, to) }))
+		return candidates[len(candidates)-1]
+	}
 	n := len(s.Steps)
+	if n > 1 {
+		addWithout(0, n-1) // Most failures need only the last step.
+	}
 	for length := n; length > 0; length = min(length-1, (length+1)/2) {
-		if length == n && n > 1 { // Most failures need only the last step.
-			candidates = append(candidates, s.changed(func(c *Scenario) { c.removeSteps(0, n-1) }))
-		}
 		for from := 0; from < n; from += length {
-			candidates = append(candidates, s.changed(func(c *Scenario) { c.removeSteps(from, min(n, from+length)) }))
+			addWithout(from, min(n, from+length))
 		}
 	}
-	// Move the effect of a step into the initial state.
+	// These move the effect of a step into the initial state.
 	if n > 0 && s.Steps[0].Do == AddNode && s.Steps[0].Node == s.Nodes+1 {
-		candidates = append(candidates, s.changed(func(c *Scenario) { c.removeSteps(0, 1); c.Nodes++ }))
+		addWithout(0, 1).Nodes++
 	}
 	for i, step := range s.Steps {
 		if step.Do == Roll || step.Do == Strategy {
-			candidates = append(candidates, s.changed(func(c *Scenario) { c.removeSteps(i, i+1); c.DaemonSet = c.DaemonSet.merged(step.Settings) }))
+			addWithout(i, i+1).DaemonSet = s.DaemonSet.merged(step.Settings)
 		}
 	}
 	return candidates
@@ -141,7 +145,6 @@ func (s *Scenario) removeSteps(from, to int) {
 	s.Steps = slices.Delete(s.Steps, from, to)
 }
 
-// merged returns the settings that hold once later has been applied on top of s.
 func (s Settings) merged(later Settings) Settings {
 	if later.MaxUnavailable+later.MaxSurge != "" || later.OnDelete {
 		s.MaxUnavailable, s.MaxSurge, s.OnDelete = "", "", false
@@ -151,6 +154,10 @@ func (s Settings) merged(later Settings) Settings {
 		cmp.Or(later.MaxUnavailable, s.MaxUnavailable), cmp.Or(later.MaxSurge, s.MaxSurge), later.OnDelete || s.OnDelete,
 		cmp.Or(later.MinReadySeconds, s.MinReadySeconds), cmp.Or(later.HistoryLimit, s.HistoryLimit),
 	}
+}
+
+func (s *Scenario) usesNode(node int) bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Node == node })
 }
 
 func (s *Scenario) dropNode(node int) {
@@ -163,10 +170,6 @@ func (s *Scenario) dropNode(node int) {
 			s.Steps[i].Node--
 		}
 	}
-}
-
-func (s *Scenario) usesNode(node int) bool {
-	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Node == node })
 }
 
 // dropUnusedNodes removes the nodes that no step uses, but keeps at least one initial node.

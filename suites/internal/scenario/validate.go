@@ -14,10 +14,9 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 )
 
-// MaxNodes is the most nodes that a scenario may have.
-const MaxNodes = 20
-
+// The limits of a scenario.
 const (
+	MaxNodes = 20
 	maxSteps = 100
 	// maxClockAhead bounds a clock offset under minReadySeconds, since a subject may wait for the node's clock.
 	maxClockAhead = 10 * time.Second
@@ -31,6 +30,7 @@ var (
 	strategyKeys = []string{"maxUnavailable", "maxSurge", "onDelete", "minReadySeconds", "revisionHistoryLimit"}
 
 	onNode     = stepKeys{required: []string{"node"}}
+	onWatch    = stepKeys{required: []string{"of"}}
 	keysByKind = map[Kind]stepKeys{
 		AddNode: {[]string{"node"}, []string{"effect"}}, RemoveNode: onNode, Label: onNode, Unlabel: onNode, Relabel: onNode,
 		Taint: {required: []string{"node", "effect"}}, Untaint: onNode, Cordon: onNode, Uncordon: onNode, NotReady: onNode,
@@ -40,7 +40,7 @@ var (
 		DeletePod: onNode, FailPod: onNode, FinishPod: onNode, BreakPod: onNode, CrashPod: onNode, HealPod: onNode,
 		LingerPod: onNode, HoldPod: onNode, ReleasePods: onNode, CopyPod: onNode, DisownPod: onNode, ForeignPod: onNode,
 		Fault:      {[]string{"write", "effect"}, []string{"times"}},
-		DelayWatch: {required: []string{"of"}}, CloseWatch: {required: []string{"of"}}, ExpireWatch: {required: []string{"of"}}, RestartSubject: {},
+		DelayWatch: onWatch, CloseWatch: onWatch, ExpireWatch: onWatch, RestartSubject: {},
 	}
 
 	taintEffects = []string{"NoSchedule", "NoExecute"}
@@ -73,39 +73,36 @@ func (f field) String() string { return fmt.Sprint(reflect.Indirect(f.value)) }
 
 func fieldsOf[Part Step | Settings](part *Part) (fields []field) {
 	value := reflect.ValueOf(part).Elem()
-	for _, f := range reflect.VisibleFields(value.Type()) {
-		if key := f.Tag.Get("json"); key != "" && !value.FieldByIndex(f.Index).IsZero() {
-			fields = append(fields, field{key, value.FieldByIndex(f.Index)})
+	for i := range value.NumField() {
+		if settings, embedded := value.Field(i).Addr().Interface().(*Settings); embedded {
+			fields = append(fields, fieldsOf(settings)...)
+		} else if !value.Field(i).IsZero() {
+			fields = append(fields, field{value.Type().Field(i).Tag.Get("json"), value.Field(i)})
 		}
 	}
 	return fields
 }
 
-// fieldError says why a scenario is invalid, and gives the path of keys to the invalid field.
+// fieldError says why the value of a key is invalid. parent is the path to the mapping that holds the key.
 type fieldError struct {
-	path    []string
-	message string
+	parent       []string
+	key, message string
 }
 
 func errorAt(key, format string, args ...any) *fieldError {
-	return &fieldError{[]string{key}, fmt.Sprintf(format, args...)}
-}
-
-func (e *fieldError) under(path ...string) *fieldError {
-	return &fieldError{append(path, e.path...), e.message}
+	return &fieldError{key: key, message: fmt.Sprintf(format, args...)}
 }
 
 func (s *Scenario) validate() *fieldError {
-	switch {
-	case s.Nodes < 0 || s.Nodes > MaxNodes:
+	if s.Nodes < 0 || s.Nodes > MaxNodes {
 		return errorAt("nodes", "nodes must be from 0 to %d", MaxNodes)
-	case len(s.Steps) > maxSteps:
+	} else if len(s.Steps) > maxSteps {
 		return errorAt("steps", "there are more steps than the limit of %d", maxSteps)
 	}
 	if e := cmp.Or(validateChoices(fieldsOf(&s.DaemonSet), nil), s.DaemonSet.validate()); e != nil {
-		return e.under("daemonSet")
+		return &fieldError{[]string{"daemonSet"}, e.key, e.message}
 	}
-	minReady := slices.Contains(s.Features(), "min-ready")
+	minReady := slices.ContainsFunc(s.allSteps(), func(step Step) bool { return step.MinReadySeconds != nil })
 	added := map[int]bool{}
 	for i, step := range s.Steps {
 		e := step.validate()
@@ -118,19 +115,17 @@ func (s *Scenario) validate() *fieldError {
 			e = errorAt("offset", "with minReadySeconds a subject may wait for a fast clock, so it can be at most %v ahead", maxClockAhead)
 		}
 		if e != nil {
-			return e.under("steps", strconv.Itoa(i))
+			return &fieldError{[]string{"steps", strconv.Itoa(i)}, e.key, e.message}
 		}
 	}
 	return nil
 }
 
-// validateKeys checks that a step is of a known kind, and has the keys of that kind and no others.
 func (s Step) validateKeys() *fieldError {
 	keys, known := keysByKind[s.Do]
-	switch {
-	case s.Do == "":
+	if s.Do == "" {
 		return errorAt("do", "the step doesn't say what to do, as in {do: taint, node: 1, effect: NoSchedule}")
-	case !known:
+	} else if !known {
 		var kinds []string
 		for _, kind := range slices.Sorted(maps.Keys(keysByKind)) {
 			kinds = append(kinds, string(kind))
@@ -174,8 +169,7 @@ func (s Step) validate() *fieldError {
 	return s.Settings.validate()
 }
 
-// validateChoices checks the fields that have a fixed set of values. If effects is nil, the fault's write is invalid and is
-// reported instead of its effect.
+// validateChoices checks the fields that have a fixed set of values. effects is nil if a fault's write is invalid.
 func validateChoices(fields []field, effects []string) *fieldError {
 	for _, f := range fields {
 		valid := choices[f.key]
