@@ -3,7 +3,7 @@ package compare
 import (
 	"cmp"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/sys/stats"
@@ -16,44 +16,32 @@ type setupDifferences struct {
 	work, speed []string
 }
 
-// setting is a named part of a run's setup.
-type setting struct{ name, value string }
-
-func setupOf(r *results.Report) (work, speed []setting) {
-	s := cmp.Or(r.Settings.Bench, &results.BenchSettings{})
-	m := r.Machine
-	work = []setting{
-		{"--workload", fmt.Sprintf("%.12s", s.Workload)},
-		{"--nodes-from", fmt.Sprintf("%.12s", s.NodeMix)},
-		{"--events", strconv.Itoa(s.Events)},
-	}
-	return work, []setting{
-		{"the machine", fmt.Sprintf("%d cores, %.0f GiB, %s/%s", m.Cores, float64(m.MemoryBytes)/(1<<30), m.OS, m.Arch)},
-		{"the machine's CPU", m.CPU},
-		{"the cluster", r.Cluster.Kind},
-		{"the API server", r.Cluster.Kubernetes},
-		{"rollcall's version", r.Rollcall},
-		{"--scheduler", strconv.FormatBool(s.Scheduler)},
-		{"--no-tap", strconv.FormatBool(!s.Tap)},
-		{"--pprof", strconv.FormatBool(s.Pprof)},
-		{"--fleet-shards", strconv.Itoa(s.FleetShards)},
-		{"Go's settings", strings.Join(s.Environment, " ")},
-		{"--subject-qps", strconv.Itoa(s.SubjectQPS)},
-	}
-}
-
-func diffSetups(old, current *results.Report) setupDifferences {
-	diff := func(before, after []setting) (found []string) {
-		for i, s := range before {
-			if s != after[i] {
-				found = append(found, fmt.Sprintf("%s (%.60s and %.60s)", s.name, cmp.Or(s.value, "none"), cmp.Or(after[i].value, "none")))
-			}
+func diffSetups(old, current *results.Report) (d setupDifferences) {
+	diff := func(into *[]string, name string, before, after any) {
+		if before != after {
+			oldText, newText := cmp.Or(fmt.Sprint(before), "none"), cmp.Or(fmt.Sprint(after), "none")
+			*into = append(*into, fmt.Sprintf("%s (%.60s and %.60s)", name, oldText, newText))
 		}
-		return found
 	}
-	oldWork, oldSpeed := setupOf(old)
-	newWork, newSpeed := setupOf(current)
-	return setupDifferences{diff(oldWork, newWork), diff(oldSpeed, newSpeed)}
+	machine := func(m results.Machine) string {
+		return fmt.Sprintf("%d cores, %.0f GiB, %s/%s", m.Cores, float64(m.MemoryBytes)/(1<<30), m.OS, m.Arch)
+	}
+	a, b := cmp.Or(old.Settings.Bench, &results.BenchSettings{}), cmp.Or(current.Settings.Bench, &results.BenchSettings{})
+	diff(&d.work, "--workload", fmt.Sprintf("%.12s", a.Workload), fmt.Sprintf("%.12s", b.Workload))
+	diff(&d.work, "--nodes-from", fmt.Sprintf("%.12s", a.NodeMix), fmt.Sprintf("%.12s", b.NodeMix))
+	diff(&d.work, "--events", a.Events, b.Events)
+	diff(&d.speed, "the machine", machine(old.Machine), machine(current.Machine))
+	diff(&d.speed, "the machine's CPU", old.Machine.CPU, current.Machine.CPU)
+	diff(&d.speed, "the cluster", old.Cluster.Kind, current.Cluster.Kind)
+	diff(&d.speed, "the API server", old.Cluster.Kubernetes, current.Cluster.Kubernetes)
+	diff(&d.speed, "rollcall's version", old.Rollcall, current.Rollcall)
+	diff(&d.speed, "--scheduler", a.Scheduler, b.Scheduler)
+	diff(&d.speed, "--no-tap", !a.Tap, !b.Tap)
+	diff(&d.speed, "--pprof", a.Pprof, b.Pprof)
+	diff(&d.speed, "--fleet-shards", a.FleetShards, b.FleetShards)
+	diff(&d.speed, "Go's settings", strings.Join(a.Environment, " "), strings.Join(b.Environment, " "))
+	diff(&d.speed, "--subject-qps", a.SubjectQPS, b.SubjectQPS)
+	return d
 }
 
 // ruleOut reports whether the differences make a metric incomparable. At another speed only the counts of what went wrong
@@ -68,4 +56,47 @@ func (d setupDifferences) String() string {
 		return "the benchmarks can't be compared, since the runs differ in " + strings.Join(d.work, ", ")
 	}
 	return "times, memory and requests can't be compared, since the runs differ in " + strings.Join(d.speed, ", ")
+}
+
+// machineSlowdown returns how many times slower the machine was in the new run while it measured a metric, or 1 if there is no
+// significant shift. It uses the CPU time of the simulated kubelets, whose work doesn't depend on the subject's code.
+func machineSlowdown(old, current *results.Report, metric *results.Benchmark, tests int) float64 {
+	oldCPU, newCPU := fleetCPU(old, metric), fleetCPU(current, metric)
+	if oldCPU == nil || newCPU == nil {
+		return 1
+	}
+	if shift := stats.ShiftOf(oldCPU, newCPU, tests); shift.Up || shift.Down {
+		return shift.Ratio
+	}
+	return 1
+}
+
+// fleetCPU returns the fleet's CPU time in each repeat of a metric's variant, or nil if the run has no usable samples.
+func fleetCPU(run *results.Report, metric *results.Benchmark) []float64 {
+	for _, b := range run.Benchmarks {
+		sameVariant := b.Scenario == metric.Scenario && b.Variant == metric.Variant && b.Nodes == metric.Nodes
+		if b.Metric == "fleet_cpu" && sameVariant && len(b.Samples) > 0 && len(b.Samples) <= maxRepeats && slices.Min(b.Samples) > 0 {
+			return b.Samples
+		}
+	}
+	return nil
+}
+
+// allowForSlowdown makes a time metric Unclear if a change in the machine's speed could have caused or hidden its shift.
+// It is for runs that were not interleaved.
+func (c *Comparison) allowForSlowdown(m *Metric, metric *results.Benchmark, slowdown, limit float64) {
+	if metric.Unit != stats.Seconds || m.Ratio == nil || m.Outcome == TooFewRepeats || 1/limit <= slowdown && slowdown <= limit {
+		return
+	}
+	corrected := *m.Ratio / slowdown
+	explained := m.Outcome == Worse && corrected <= limit
+	hidden := m.Outcome != Worse && corrected > limit && strings.Contains(metric.Metric, "cpu")
+	switch {
+	case explained || hidden:
+		m.Outcome = Unclear
+		c.downgrade(Inconclusive, "in %s/%s the machine's speed changed between the runs: rollcall's own work took %.2f times as long; "+
+			"compare the two subjects instead, which interleaves their repeats", metric.Scenario, metric.Variant, slowdown)
+	case m.Outcome == Better && corrected >= 1/limit:
+		m.Outcome = Unclear
+	}
 }

@@ -74,7 +74,9 @@ func TestMissingSpecsAndStoppedRuns(t *testing.T) {
 		}
 		return r
 	}
-	g.Expect(judged(of("", "a", "b"), of("", "b", "c"))).To(And(HaveField("OnlyOld", ConsistOf("a")), HaveField("OnlyNew", ConsistOf("c")), HaveField("Verdict", Inconclusive)))
+	g.Expect(judged(of("", "a", "b"), of("", "b", "c"))).To(And(
+		HaveField("OnlyOld", ConsistOf("a")), HaveField("OnlyNew", ConsistOf("c")), HaveField("Verdict", Inconclusive),
+	))
 	g.Expect(judged(of("", "a"), of("", "b")).ExitCode()).To(Equal(3))
 	skipping := of("", "a", "b")
 	skipping.Specs[1].Outcome = results.Skipped
@@ -253,7 +255,8 @@ func TestMoreMetricsNeedMoreRepeats(t *testing.T) {
 	}
 	var text strings.Builder
 	NewWithT(t).Expect(judged(measured(1, 5, many), measured(2, 5, many)).WriteSummary(&text)).To(Succeed())
-	NewWithT(t).Expect(text.String()).To(And(HavePrefix("INCONCLUSIVE"), ContainSubstring("with 21 metrics each side needs at least 6 repeats, and has 5")))
+	NewWithT(t).Expect(text.String()).To(And(HavePrefix("INCONCLUSIVE"),
+		ContainSubstring("with 21 metrics each side needs at least 6 repeats, and has 5")))
 }
 
 func TestOnlyCountsAreComparedAcrossMachines(t *testing.T) {
@@ -263,7 +266,8 @@ func TestOnlyCountsAreComparedAcrossMachines(t *testing.T) {
 	otherWork := func(r *results.Report, _ *results.Benchmark) {
 		r.Settings.Bench = &results.BenchSettings{Workload: "abc"}
 	}
-	g.Expect(judged(measured(1, 6), measured(2, 6, elsewhere))).To(And(HaveField("Verdict", Inconclusive), HaveField("Reasons", ContainElement(ContainSubstring("differ in the machine")))))
+	g.Expect(judged(measured(1, 6), measured(2, 6, elsewhere))).To(And(HaveField("Verdict", Inconclusive),
+		HaveField("Reasons", ContainElement(ContainSubstring("differ in the machine")))))
 	g.Expect(ids(judged(measured(0, 6, counting), measured(2, 6, counting, elsewhere)).Regressions)).To(ConsistOf("s/v/nodes=1/missed"))
 	g.Expect(judged(measured(0, 6, counting), measured(2, 6, counting, otherWork)).Verdict).To(Equal(Inconclusive))
 }

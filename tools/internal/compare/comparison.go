@@ -112,9 +112,8 @@ type Terms struct {
 	Threshold float64
 	// Expect pins the behaviours of observed specs by ID, in addition to the pins in the runs.
 	Expect map[string]string
-	// Spec reports whether a spec is compared.
-	Spec func(id string) bool
-	// Metric reports whether the metrics of a benchmark variant are compared.
+	// Spec and Metric report whether a spec, or the metrics of a benchmark variant, are compared.
+	Spec   func(id string) bool
 	Metric func(scenario, variant string) bool
 	// WantsMetrics says that the user asked for benchmarks.
 	WantsMetrics bool
@@ -184,7 +183,6 @@ func (c *Comparison) checkStops(runs Runs, isNew bool) {
 // ExitCode returns the exit code of rollcall compare.
 func (c *Comparison) ExitCode() int { return verdicts[c.Verdict].exitCode }
 
-// without returns the elements of all that are not among some.
 func without[T comparable](all []T, some ...T) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(element T) bool { return slices.Contains(some, element) })
 }

@@ -11,17 +11,11 @@ import (
 )
 
 // checkSpecCoverage makes the comparison inconclusive if a spec was judged on one side only, or if a pinned spec wasn't judged
-// on both sides. A regression in such a spec could not have shspec.
+// on both sides. A regression in such a spec could not have shown.
 func (c *Comparison) checkSpecCoverage(old, current *results.Report, terms Terms) {
-	lacking := func(side string, ids []string) {
-		if len(ids) > 0 {
-			c.downgrade(Inconclusive, "the %s run lacks %s that the other judged, such as %s; --focus and --skip narrow the comparison",
-				side, spelling.Plural(len(ids), "spec"), ids[0])
-		}
-	}
 	if old.Stop == nil && current.Stop == nil { // checkStops reports a run that stopped early.
-		lacking("new", missingSpecs(current, old, terms))
-		lacking("old", slices.DeleteFunc(missingSpecs(old, current, terms), func(id string) bool { return addedSince(old, current, id) }))
+		onlyNew := slices.DeleteFunc(missingSpecs(old, current, terms), func(id string) bool { return addedSince(old, current, id) })
+		c.reportMissing(missingSpecs(current, old, terms), onlyNew, "spec", "judged", "--focus and --skip narrow")
 	}
 	for _, id := range slices.Sorted(maps.Keys(terms.Expect)) {
 		if !isJudged(findSpec(old, id)) || !isJudged(findSpec(current, id)) {
@@ -30,8 +24,7 @@ func (c *Comparison) checkSpecCoverage(old, current *results.Report, terms Terms
 	}
 }
 
-// missingSpecs returns the specs that a run skipped or doesn't have, and that the other run judged. A slow spec counts only if
-// the run had --slow.
+// missingSpecs returns the specs that a run skipped or lacks, and that the other run judged. Slow specs count only under --slow.
 func missingSpecs(run, other *results.Report, terms Terms) (ids []string) {
 	catalogue, _ := suites.List("", "") // List fails only for an invalid pattern.
 	for _, judged := range other.Specs {
@@ -75,14 +68,16 @@ func (c *Comparison) checkVariantCoverage(old, current *results.Report, terms Te
 			onlyNew = without(onlyNew, variantName(t.Scenario, t.Variant, t.Nodes))
 		}
 	}
-	lacking := func(side string, names []string) {
+	c.reportMissing(without(oldVariants, newVariants...), onlyNew, "variant", "measured", "--bench narrows")
+}
+
+func (c *Comparison) reportMissing(onlyOld, onlyNew []string, noun, verb, hint string) {
+	for i, names := range [][]string{onlyOld, onlyNew} {
 		if len(names) > 0 {
-			c.downgrade(Inconclusive, "the %s run lacks %s that the other measured, such as %s; --bench narrows the comparison",
-				side, spelling.Plural(len(names), "variant"), names[0])
+			c.downgrade(Inconclusive, "the %s run lacks %s that the other %s, such as %s; %s the comparison",
+				[]string{"new", "old"}[i], spelling.Plural(len(names), noun), verb, names[0], hint)
 		}
 	}
-	lacking("new", without(oldVariants, newVariants...))
-	lacking("old", onlyNew)
 }
 
 func measuredVariants(run *results.Report, terms Terms) (names []string) {

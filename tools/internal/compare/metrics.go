@@ -59,15 +59,13 @@ const idleFloor = 0.002
 
 // testValues returns the values for the rank-sum test, in which idle rates are raised to idleFloor.
 func (p pair) testValues() (old, current []float64) {
-	old, current = slices.Clone(p.oldValues), slices.Clone(p.newValues)
-	if p.newMetric.Metric == "subject_idle" {
-		for _, values := range [][]float64{old, current} {
-			for i := range values {
-				values[i] = max(values[i], idleFloor)
-			}
+	all := slices.Concat(p.oldValues, p.newValues)
+	for i := range all {
+		if p.newMetric.Metric == "subject_idle" {
+			all[i] = max(all[i], idleFloor)
 		}
 	}
-	return old, current
+	return slices.Clip(all[:len(p.oldValues)]), all[len(p.oldValues):]
 }
 
 func metricID(b *results.Benchmark) string {
@@ -79,16 +77,16 @@ func (terms Terms) compares(b *results.Benchmark) bool {
 }
 
 // countTests returns the number of tests that share alpha. A pair whose values are all equal can't be significant, and doesn't count.
-func (terms Terms) countTests(pairs []pair) (countTests int) {
+func (terms Terms) countTests(pairs []pair) (tests int) {
 	for _, p := range pairs {
 		if all := slices.Concat(p.testValues()); slices.Min(all) < slices.Max(all) {
-			countTests++
+			tests++
 		}
 	}
 	if terms.TwoLooks {
-		return 2 * countTests
+		return 2 * tests
 	}
-	return countTests
+	return tests
 }
 
 // suspects returns the new side's metrics that look worse than the threshold allows, but are too noisy to be significant.
@@ -150,7 +148,7 @@ func (c *Comparison) addMetric(m Metric, p pair) {
 }
 
 // matchMetrics pairs the metrics of the two runs. It records in c the metrics that one side lacks or that can't be compared.
-func (c *Comparison) matchMetrics(old, current *results.Report, terms Terms) (matchMetrics []pair) {
+func (c *Comparison) matchMetrics(old, current *results.Report, terms Terms) (pairs []pair) {
 	differences := diffSetups(old, current)
 	unmatched := map[string]*results.Benchmark{}
 	for i := range old.Benchmarks {
@@ -173,18 +171,17 @@ func (c *Comparison) matchMetrics(old, current *results.Report, terms Terms) (ma
 		case whyNotComparable(before, after) != "":
 			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: OfMetric, Why: whyNotComparable(before, after)})
 		default:
-			matchMetrics = append(matchMetrics, pairsOf(id, before, after)...)
+			pairs = append(pairs, pairsOf(id, before, after)...)
 		}
 	}
 	c.OnlyOld = append(c.OnlyOld, slices.Sorted(maps.Keys(unmatched))...)
-	return matchMetrics
+	return pairs
 }
 
 func perRepeat(b *results.Benchmark, q float64) []float64 {
 	return stats.Series{Samples: b.Samples, Repeats: b.Repeats}.PerRepeat(q)
 }
 
-// whyNotComparable returns why the samples of two metrics can't be compared, or "" if they can.
 func whyNotComparable(before, after *results.Benchmark) string {
 	switch {
 	case len(perRepeat(before, 0.5)) == 0 || len(perRepeat(after, 0.5)) == 0:
@@ -213,7 +210,6 @@ func pairsOf(id string, before, after *results.Benchmark) (pairs []pair) {
 	return pairs
 }
 
-// compareMetric tests one pair for a shift, with alpha shared among the given number of tests.
 func compareMetric(p pair, tests int, limit float64) Metric {
 	m := Metric{ID: p.id, Unit: p.newMetric.Unit, OldRepeats: len(p.oldValues), NewRepeats: len(p.newValues)}
 	m.Old, _, _ = stats.Median(p.oldValues)

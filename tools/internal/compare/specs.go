@@ -45,8 +45,8 @@ func (c *Comparison) compareSpecs(old, current *results.Report, terms Terms) {
 			old.Cluster.Kind, current.Cluster.Kind))
 	}
 	if c.Specs > 0 && old.Rollcall != current.Rollcall {
-		c.Notes = append(c.Notes, fmt.Sprintf("the specs were judged by different versions of rollcall, %s and %s, so a change may be the spec's own",
-			old.Rollcall, current.Rollcall))
+		c.Notes = append(c.Notes, fmt.Sprintf("the specs were judged by different versions of rollcall, %s and %s, "+
+			"so a change may be the spec's own", old.Rollcall, current.Rollcall))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
@@ -120,10 +121,7 @@ func (c *Comparison) printMetrics(p *terminal.Page) {
 	for _, m := range c.Metrics {
 		repeats = append(repeats, m.OldRepeats, m.NewRepeats)
 	}
-	span := strconv.Itoa(slices.Min(repeats))
-	if most := slices.Max(repeats); most > slices.Min(repeats) {
-		span += " to " + strconv.Itoa(most)
-	}
+	span := strings.Join(slices.Compact([]string{strconv.Itoa(slices.Min(repeats)), strconv.Itoa(slices.Max(repeats))}), " to ")
 	p.Printf("  Medians of %s repeats a side, with simultaneous 95%% intervals. Worse means significant and more than +%g%%.\n\n",
 		span, c.Threshold)
 }
@@ -146,4 +144,26 @@ func (m Metric) bound() string {
 		return "no bound"
 	}
 	return fmt.Sprintf("no worse than %+.0f%%", math.Ceil(100*(*m.High-1)-1e-9)+0)
+}
+
+// lead returns the summary at the top of the comparison's HTML page.
+func (c *Comparison) lead() *page.Lead {
+	lines := slices.Concat([]string{"old: " + c.Old.String(), "new: " + c.New.String()}, c.Reasons, c.Notes)
+	lead := &page.Lead{Tone: verdicts[c.Verdict].tone, Headline: c.headline(), Lines: lines}
+	addTable := func(title string, changes []Change) {
+		rows := [][]string{{"what", "old", "new", "why"}}
+		for _, change := range changes {
+			rows = append(rows, []string{change.ID, change.Old, change.New, change.Why})
+		}
+		if len(changes) > 0 {
+			lead.Tables = append(lead.Tables, page.Table{Title: title, Rows: rows})
+		}
+	}
+	addTable("Regressions", c.Regressions)
+	addTable("Improvements", c.Improvements)
+	addTable("Changed", c.Changed)
+	if len(c.Metrics) > 0 {
+		lead.Tables = append(lead.Tables, page.Table{Title: "Benchmarks", Rows: c.metricRows()})
+	}
+	return lead
 }

@@ -32,13 +32,12 @@ func Runs(paths []string, out string) (*results.Report, error) {
 		}
 		shards = append(shards, report)
 	}
-	shards, err := orderShards(shards)
-	if err != nil {
-		return nil, usage.Errorf("%w", err)
+	if err := orderShards(shards); err != nil {
+		return nil, err
 	}
 	merged, err := mergeReports(shards)
 	if err != nil {
-		return nil, usage.Errorf("%w", err)
+		return nil, err
 	}
 	folder, err := runfolder.Claim(out)
 	if err != nil {
@@ -54,35 +53,33 @@ func Runs(paths []string, out string) (*results.Report, error) {
 }
 
 // orderShards sorts the shards by index. It fails unless each shard is there once, and all have the same settings.
-func orderShards(shards []*results.Report) ([]*results.Report, error) {
+func orderShards(shards []*results.Report) error {
 	first := shards[0]
 	want := sharedSettings(first)
+	_, total, _ := sharding.Parse(first.Settings.Shard) // The loop reports an error.
 	byIndex := map[int]*results.Report{}
-	var total int
 	for _, shard := range shards {
-		index, count, err := sharding.Parse(shard.Settings.Shard)
+		index, _, err := sharding.Parse(shard.Settings.Shard)
 		if err != nil {
-			return nil, fmt.Errorf("%s is not the run of a shard", shard.Dir)
+			return usage.Errorf("%s is not the run of a shard", shard.Dir)
 		}
 		for i, got := range sharedSettings(shard) {
 			if got.value != want[i].value {
-				return nil, fmt.Errorf("%s and %s have different %s: %q and %q", first.Dir, shard.Dir, got.name, want[i].value, got.value)
+				return usage.Errorf("%s and %s have different %s: %q and %q", first.Dir, shard.Dir, got.name, want[i].value, got.value)
 			}
 		}
 		if other := byIndex[index]; other != nil {
-			return nil, fmt.Errorf("%s and %s are both shard %d/%d", other.Dir, shard.Dir, index, count)
+			return usage.Errorf("%s and %s are both shard %d/%d", other.Dir, shard.Dir, index, total)
 		}
 		byIndex[index] = shard
-		total = count
 	}
-	var ordered []*results.Report
 	for index := 1; index <= total; index++ {
 		if byIndex[index] == nil {
-			return nil, fmt.Errorf("shard %d/%d is missing; only %d of %d are given", index, total, len(shards), total)
+			return usage.Errorf("shard %d/%d is missing; only %d of %d are given", index, total, len(shards), total)
 		}
-		ordered = append(ordered, byIndex[index])
+		shards[index-1] = byIndex[index]
 	}
-	return ordered, nil
+	return nil
 }
 
 type setting struct{ name, value string }
@@ -115,7 +112,7 @@ func mergeReports(shards []*results.Report) (*results.Report, error) {
 	for i, shard := range shards {
 		for _, spec := range shard.Specs {
 			if slices.ContainsFunc(merged.Specs, func(s results.Spec) bool { return s.ID == spec.ID }) {
-				return nil, fmt.Errorf("%s has the spec %s, which another shard has too", shard.Dir, spec.ID)
+				return nil, usage.Errorf("%s has the spec %s, which another shard has too", shard.Dir, spec.ID)
 			}
 			merged.Specs = append(merged.Specs, spec)
 		}
@@ -162,7 +159,20 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 		histories[other] = shardHistoryPath(other, index)
 	}
 	for source, target := range histories {
-		if err := copyHistory(from, source, to, target); err != nil {
+		if !runfolder.IsHistoryPath(source) {
+			continue
+		}
+		content, err := from.ReadFile(source)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		err = to.Write(target, func(w io.Writer) error {
+			_, err := w.Write(content)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -174,20 +184,4 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 		return nil
 	}
 	return err
-}
-
-func copyHistory(from *os.Root, source string, to *runfolder.Folder, target string) error {
-	if !runfolder.IsHistoryPath(source) {
-		return nil
-	}
-	content, err := from.ReadFile(source)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return to.Write(target, func(w io.Writer) error {
-		_, err := w.Write(content)
-		return err
-	})
 }

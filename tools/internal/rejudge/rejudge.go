@@ -2,6 +2,7 @@
 package rejudge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,9 +19,8 @@ import (
 type Result struct {
 	// Report is the stored report, with the invariants checked by this version of rollcall. The specs' own assertions are kept.
 	Report *results.Report
-	// Judged is the number of histories that were checked.
-	Judged int
-	// Lacking names the specs and trials that have no history, and so keep their stored outcomes.
+	// Judged counts the histories that were checked. Lacking names the specs and trials that have none, and keep their outcomes.
+	Judged  int
 	Lacking []string
 	// Changed describes each outcome that differs from the stored one.
 	Changed []string
@@ -87,15 +87,11 @@ func (r *Result) judgeSpecs() error {
 
 // isAnotherFinding reports whether an exploration has filed a violation under other findings, and not under the finding id.
 func (r *Result) isAnotherFinding(id string, e results.Evidence) bool {
-	if r.Report.Exploration == nil {
-		return false
-	}
-	findings := r.Report.Exploration.Findings
+	findings := cmp.Or(r.Report.Exploration, &results.Exploration{}).Findings
 	return slices.ContainsFunc(findings, func(f results.Finding) bool { return f.Guarantee == e.Invariant }) &&
 		!slices.ContainsFunc(findings, func(f results.Finding) bool { return f.Guarantee == e.Invariant && f.ID == id })
 }
 
-// replaceViolations replaces the invariant violations in a spec's evidence, and decides its outcome again.
 func replaceViolations(spec *results.Spec, h *history.History, violations []results.Evidence) {
 	assertions := slices.DeleteFunc(spec.Evidence, func(e results.Evidence) bool { return e.Invariant != "" })
 	spec.Evidence = slices.Concat(assertions, violations)
@@ -121,11 +117,10 @@ func (r *Result) judgeOtherHistories() error {
 		h, err := r.loadHistory(path, path)
 		if err != nil {
 			return err
-		} else if h == nil {
-			complete = false
-			continue
+		} else if h != nil {
+			found = append(found, judge.EachGuarantee(h)...)
 		}
-		found = append(found, judge.EachGuarantee(h)...)
+		complete = complete && h != nil
 	}
 	before := results.InvariantsOf(r.Report.Evidence)
 	if complete {

@@ -39,7 +39,8 @@ func TestMetricsFollowTheNewViolations(t *testing.T) {
 	g.Expect(os.WriteFile(filepath.Join(dir, results.ReportFile), text, 0o644), err).To(Succeed())
 	result, err := Run(dir)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(result.Report.Benchmarks[0]).To(And(HaveField("Samples", []float64{0, 1}), HaveField("Flaws", ConsistOf("own-business-only")), HaveField("FlawedRepeats", 1)))
+	g.Expect(result.Report.Benchmarks[0]).To(And(HaveField("Samples", []float64{0, 1}),
+		HaveField("Flaws", ConsistOf("own-business-only")), HaveField("FlawedRepeats", 1)))
 	g.Expect(result.Report.Evidence).To(HaveLen(1))
 	g.Expect(result.Report.ExitCode()).To(Equal(1))
 }
