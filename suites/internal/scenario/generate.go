@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
-// Source generates random scenarios. The same seed and number give the same scenario for subjects with the same capabilities,
+// Source produces random scenarios. The same seed and number give the same scenario for subjects with the same capabilities,
 // so the order of the random draws in this file must not change.
 type Source struct {
 	Seed uint64

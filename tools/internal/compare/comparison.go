@@ -112,7 +112,7 @@ type Terms struct {
 	Threshold float64
 	// Expect pins the behaviours of observed specs by ID, in addition to the pins in the runs.
 	Expect map[string]string
-	// Spec and Metric report whether a spec, or the metrics of a benchmark variant, are compared.
+	// Spec and IncludesVariant report whether a spec, or the metrics of a benchmark variant, are compared.
 	Spec   func(id string) bool
 	Metric func(scenario, variant string) bool
 	// WantsMetrics says that the user asked for benchmarks.

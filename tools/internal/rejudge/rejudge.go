@@ -19,7 +19,7 @@ import (
 type Result struct {
 	// Report is the stored report, with the invariants checked by this version of rollcall. The specs' own assertions are kept.
 	Report *results.Report
-	// Judged counts the histories that were checked. Lacking names the specs and trials that have none, and keep their outcomes.
+	// Judged counts the histories that were checked. WithoutHistory names the specs and trials that keep their stored outcomes.
 	Judged  int
 	Lacking []string
 	// Changed describes each outcome that differs from the stored one.
