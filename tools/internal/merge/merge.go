@@ -22,7 +22,7 @@ import (
 	"github.com/rollcall/rollcall/suites"
 )
 
-// Runs writes the shards' runs as one to out, or to a new folder under results/runs.
+// Runs merges the runs of all shards, and writes the result to the folder out, or to a new folder under results/runs.
 func Runs(paths []string, out string) (*results.Report, error) {
 	var shards []*results.Report
 	for _, path := range paths {
@@ -32,13 +32,12 @@ func Runs(paths []string, out string) (*results.Report, error) {
 		}
 		shards = append(shards, report)
 	}
-	shards, err := complete(shards)
-	if err != nil {
-		return nil, usage.Errorf("%w", err)
+	if err := orderShards(shards); err != nil {
+		return nil, err
 	}
-	merged, err := join(shards)
+	merged, err := mergeReports(shards)
 	if err != nil {
-		return nil, usage.Errorf("%w", err)
+		return nil, err
 	}
 	folder, err := runfolder.Claim(out)
 	if err != nil {
@@ -53,41 +52,42 @@ func Runs(paths []string, out string) (*results.Report, error) {
 	return merged, folder.Save(merged)
 }
 
-// complete returns the shards in order, provided that each is there once and that they are of one run.
-func complete(shards []*results.Report) ([]*results.Report, error) {
-	first, byIndex, total := shards[0], map[int]*results.Report{}, 0
+// orderShards sorts the shards by index. It fails unless each shard is there once, and all have the same settings.
+func orderShards(shards []*results.Report) error {
+	first := shards[0]
+	want := sharedSettings(first)
+	_, total, _ := sharding.Parse(first.Settings.Shard) // The loop reports an error.
+	byIndex := map[int]*results.Report{}
 	for _, shard := range shards {
-		index, count, err := sharding.Parse(shard.Settings.Shard)
+		index, _, err := sharding.Parse(shard.Settings.Shard)
 		if err != nil {
-			return nil, fmt.Errorf("%s is not the run of a shard", shard.Dir)
+			return usage.Errorf("%s is not the run of a shard", shard.Dir)
 		}
-		want := traits(first)
-		for i, got := range traits(shard) {
+		for i, got := range sharedSettings(shard) {
 			if got.value != want[i].value {
-				return nil, fmt.Errorf("%s and %s have different %s: %q and %q", first.Dir, shard.Dir, got.name, want[i].value, got.value)
+				return usage.Errorf("%s and %s have different %s: %q and %q", first.Dir, shard.Dir, got.name, want[i].value, got.value)
 			}
 		}
-		if twin := byIndex[index]; twin != nil {
-			return nil, fmt.Errorf("%s and %s are both shard %d/%d", twin.Dir, shard.Dir, index, count)
+		if other := byIndex[index]; other != nil {
+			return usage.Errorf("%s and %s are both shard %d/%d", other.Dir, shard.Dir, index, total)
 		}
-		byIndex[index], total = shard, count
+		byIndex[index] = shard
 	}
-	var ordered []*results.Report
 	for index := 1; index <= total; index++ {
 		if byIndex[index] == nil {
-			return nil, fmt.Errorf("shard %d/%d is missing; only %d of %d are given", index, total, len(shards), total)
+			return usage.Errorf("shard %d/%d is missing; only %d of %d are given", index, total, len(shards), total)
 		}
-		ordered = append(ordered, byIndex[index])
+		shards[index-1] = byIndex[index]
 	}
-	return ordered, nil
+	return nil
 }
 
-type trait struct{ name, value string }
+type setting struct{ name, value string }
 
-// traits are what shards must share. Machines and parallelism may differ.
-func traits(r *results.Report) []trait {
+// sharedSettings returns what must be equal in all shards. Machines and parallelism may differ.
+func sharedSettings(r *results.Report) []setting {
 	_, count, _ := strings.Cut(r.Settings.Shard, "/")
-	return []trait{
+	return []setting{
 		{"subjects", strings.TrimSpace(r.Subject.Name + " " + r.Subject.Version)},
 		{"builds of the subject", r.Subject.SHA256},
 		{"profiles of the subject", r.Subject.Profile},
@@ -104,22 +104,23 @@ func traits(r *results.Report) []trait {
 	}
 }
 
-func join(shards []*results.Report) (*results.Report, error) {
+func mergeReports(shards []*results.Report) (*results.Report, error) {
 	merged := *shards[0]
-	merged.Settings.Shard, merged.Stop, merged.Specs, merged.Evidence, merged.OtherHistories = "", nil, nil, nil, nil
+	merged.Settings.Shard = ""
+	merged.Stop, merged.Specs, merged.Evidence, merged.OtherHistories = nil, nil, nil, nil
 	ended := merged.Started
 	for i, shard := range shards {
 		for _, spec := range shard.Specs {
 			if slices.ContainsFunc(merged.Specs, func(s results.Spec) bool { return s.ID == spec.ID }) {
-				return nil, fmt.Errorf("%s has the spec %s, which another shard has too", shard.Dir, spec.ID)
+				return nil, usage.Errorf("%s has the spec %s, which another shard has too", shard.Dir, spec.ID)
 			}
 			merged.Specs = append(merged.Specs, spec)
 		}
 		merged.AddEvidence(shard.Evidence...)
 		for _, other := range shard.OtherHistories {
-			merged.OtherHistories = append(merged.OtherHistories, apart(other, i+1))
+			merged.OtherHistories = append(merged.OtherHistories, shardHistoryPath(other, i+1))
 		}
-		// A verdict against the subject stands, whatever became of the other shards.
+		// A failure of the subject takes precedence over any other reason why a shard stopped.
 		if stop := shard.Stop; stop != nil && (merged.Stop == nil || stop.Cause == results.SubjectFailed) {
 			merged.Stop = &results.Stop{Cause: stop.Cause, Message: fmt.Sprintf("shard %d/%d: %s", i+1, len(shards), stop.Message), Log: stop.Log}
 		}
@@ -130,21 +131,21 @@ func join(shards []*results.Report) (*results.Report, error) {
 	merged.NotSelected = max(0, len(shards[0].Specs)+shards[0].NotSelected-len(merged.Specs))
 
 	catalogue, err := suites.List("", "")
-	place := func(s results.Spec) int {
+	position := func(s results.Spec) int {
 		return slices.IndexFunc(catalogue, func(i suites.Info) bool { return i.ID == s.ID })
 	}
-	slices.SortStableFunc(merged.Specs, func(a, b results.Spec) int { return cmp.Compare(place(a), place(b)) })
+	slices.SortStableFunc(merged.Specs, func(a, b results.Spec) int { return cmp.Compare(position(a), position(b)) })
 	return &merged, err
 }
 
-// apart renames a history that every shard has.
-func apart(history string, shard int) string {
+// shardHistoryPath prefixes the file name of a history that every shard has with the shard's index.
+func shardHistoryPath(history string, shard int) string {
 	return path.Join(path.Dir(history), fmt.Sprintf("shard-%d-%s", shard, path.Base(history)))
 }
 
-// copyFiles brings along what a shard's folder has, which may be no more than its report.
+// copyFiles copies a shard's histories and logs into the merged folder. The shard's folder may hold only its report.
 func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
-	// A root keeps a path in someone else's report from reaching outside its folder.
+	// os.Root keeps the paths in an untrusted report from reaching outside its folder.
 	from, err := os.OpenRoot(shard.Dir)
 	if err != nil {
 		return err
@@ -155,7 +156,7 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 		histories[spec.History] = spec.History
 	}
 	for _, other := range shard.OtherHistories {
-		histories[other] = apart(other, index)
+		histories[other] = shardHistoryPath(other, index)
 	}
 	for source, target := range histories {
 		if !runfolder.IsHistoryPath(source) {
