@@ -11,7 +11,8 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/explore"
 )
 
-// Otherwise a known deviation of a built-in profile, or the advisory level, would not excuse a published failure.
+// A known deviation of a built-in profile, or the advisory level, excuses a published failure only if the failure
+// breaks no invariant outside its spec's About.
 func TestPublishedFailuresBreakOnlyWhatTheirSpecsAreAbout(t *testing.T) {
 	about := map[string][]invariants.Guarantee{}
 	for _, s := range catalogue() {

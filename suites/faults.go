@@ -1,8 +1,6 @@
 package suites
 
 import (
-	"time"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
@@ -13,155 +11,151 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// retryPause is the longest that a subject may take before it repeats a write that has failed.
-const retryPause = 5 * time.Second
-
-// writeFaults are aimed at one spec's objects, so these specs run beside the others, unless they hold the subject up.
+// writeFaults lists the specs that make the subject's writes fail. A write fault affects only one spec's objects, so these
+// specs run in parallel with others, unless the fault blocks the whole subject.
 func writeFaults() []spec {
-	creates := func(effect tap.Effect, times int) tap.WriteFault {
+	failCreates := func(effect tap.Effect, times int) tap.WriteFault {
 		return tap.WriteFault{Effect: effect, Resource: history.Pods, Verb: history.Create, Times: times}
 	}
-	firstDelete := func(effect tap.Effect) tap.WriteFault {
+	failFirstDelete := func(effect tap.Effect) tap.WriteFault {
 		return tap.WriteFault{Effect: effect, Resource: history.Pods, Verb: history.Delete, Times: 1}
 	}
 	return []spec{{
-		ID: "faults/refused-create-retried", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,
-		Promise: "A create that is refused three times is tried until it works, with no other event to help.",
+		ID: "faults/refused-create-retried", Level: extended, Ground: controllerGuidelines,
+		Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryDelay,
+		Promise: "A create that is rejected three times is tried until it works, with no other event to help.",
 		Run: func(t *test) {
-			ds := t.DaemonSet()
-			t.Silence()
-			t.Inject(creates(tap.Refuse, 3))
-			awaitCreated(t, ds, t.Node())
+			ds := t.CreateDaemonSet()
+			t.BeginQuietPeriod()
+			t.InjectWriteFaults(failCreates(tap.Refuse, 3))
+			waitForPodCreated(t, ds, t.CreateNode())
 		},
 	}, {
 		ID: "faults/create-timed-out", Level: observed, Ground: "kubernetes#72155", Behaviours: []string{"retries", "waits-for-an-event"},
-		Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,
+		Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryDelay,
 		Promise: "A create that times out and stores nothing is tried again, by itself or at the next event.",
 		Run: func(t *test) {
-			ds := t.DaemonSet()
-			t.Silence()
-			// The subject's own status write wakes it once, so one time-out would show nothing.
-			t.Inject(creates(tap.TimeOut, 3))
-			node := t.Node()
-			t.Choose(t.Whether(func() error { return ds.Pods().Number(1) }), "retries", "waits-for-an-event")
-			t.EndSilence()
+			ds := t.CreateDaemonSet()
+			t.BeginQuietPeriod()
+			// The subject's own status write wakes it once, so a single timeout would prove nothing.
+			t.InjectWriteFaults(failCreates(tap.TimeOut, 3))
+			node := t.CreateNode()
+			err := t.TryWaitFor(3*retryDelay, func() error { return ds.Pods().CheckCount(1) })
+			t.RecordBehaviour(ifElse(err == nil, "retries", "waits-for-an-event"))
+			t.EndQuietPeriod()
 			if len(ds.Pods()) == 0 {
-				t.Lift()
-				t.Settle()
+				t.ClearWriteFaults()
+				t.ResyncUntilStable()
 			}
-			ds.AwaitReady(node)
+			ds.WaitForReadyPods(node)
 		},
 	}, {
-		ID: "faults/create-reply-lost", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
+		ID: "faults/create-reply-lost", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Timers: retryDelay, Kubelets: 1,
 		Promise: "A create that is stored, but answered with a time-out, leaves the node with one pod in the end.",
 		Run: func(t *test) {
-			node := t.Node()
-			t.Inject(creates(tap.LoseReply, 1))
-			ds := t.DaemonSet()
-			t.AwaitHits(1)
-			t.Settle()
-			ds.AwaitReady(node)
+			node := t.CreateNode()
+			t.InjectWriteFaults(failCreates(tap.LoseReply, 1))
+			ds := t.CreateDaemonSet()
+			t.WaitForFaultHits(1)
+			t.ResyncUntilStable()
+			ds.WaitForReadyPods(node)
 		},
 	}, {
-		ID: "faults/delete-reply-lost", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
+		ID: "faults/delete-reply-lost", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Timers: retryDelay, Kubelets: 1,
 		Promise: "A rollout goes on after a delete that was carried out, but answered with a time-out.",
-		Run:     func(t *test) { rollsDespite(t, firstDelete(tap.LoseReply)) },
+		Run:     func(t *test) { expectRolloutDespite(t, failFirstDelete(tap.LoseReply)) },
 	}, {
-		ID: "faults/delete-timed-out", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
-		Promise: "A delete that times out and changes nothing is not taken for done.",
-		Run:     func(t *test) { rollsDespite(t, firstDelete(tap.TimeOut)) },
+		ID: "faults/delete-timed-out", Level: extended, Ground: controllerGuidelines, Needs: harness.Tap, Timers: retryDelay, Kubelets: 1,
+		Promise: "A delete that times out and changes nothing is not treated as done.",
+		Run:     func(t *test) { expectRolloutDespite(t, failFirstDelete(tap.TimeOut)) },
 	}, {
-		ID: "faults/throttled-rollout", Level: extended, Ground: "https://kubernetes.io/docs/concepts/cluster-administration/flow-control/", Needs: harness.Tap, Timers: retryPause, Kubelets: 1,
+		ID: "faults/throttled-rollout", Level: extended, Ground: flowControlPage, Needs: harness.Tap, Timers: retryDelay, Kubelets: 1,
 		Promise: "A rollout finishes though the API server answers a write with 429 Too Many Requests.",
-		Run:     func(t *test) { rollsDespite(t, firstDelete(tap.Throttle)) },
+		Run:     func(t *test) { expectRolloutDespite(t, failFirstDelete(tap.Throttle)) },
 	}, {
-		ID: "faults/delete-finds-pod-gone", Level: extended, Ground: "kubernetes#91008", Needs: harness.Tap, Timers: retryPause,
+		ID: "faults/delete-finds-pod-gone", Level: extended, Ground: "kubernetes#91008", Needs: harness.Tap, Timers: retryDelay,
 		Promise: "A delete that finds its pod gone counts as done, and the next node gets its pod at once.",
 		Run: func(t *test) {
-			ds, node := rollsDespite(t, firstDelete(tap.Overtake))
-			ds.AwaitReady(node, t.Node())
+			ds, node := expectRolloutDespite(t, failFirstDelete(tap.Overtake))
+			ds.WaitForReadyPods(node, t.CreateNode())
 		},
 	}, {
-		ID: "faults/revision-refused", Level: extended, Ground: rollbackPage, Needs: harness.Tap, Timers: 2 * retryPause, Kubelets: 1,
-		Requires: requires(keepsHistory),
-		Promise:  "A ControllerRevision that is refused at first is stored later, and its rollout goes ahead.",
+		ID: "faults/revision-refused", Level: extended, Ground: rollbackPage, Needs: harness.Tap, Timers: 2 * retryDelay, Kubelets: 1,
+		Requires: requires(controllerRevisions),
+		Promise:  "A ControllerRevision that is rejected at first is stored later, and its rollout goes ahead.",
 		Run: func(t *test) {
-			ds, _ := rollsDespite(t, tap.WriteFault{Effect: tap.Refuse, Resource: history.Revisions, Verb: history.Create, Times: 2})
-			awaitRevisions(t, ds, "v1=1", "v2=2")
+			ds, _ := expectRolloutDespite(t, tap.WriteFault{Effect: tap.Refuse, Resource: history.Revisions, Verb: history.Create, Times: 2})
+			waitForRevisions(t, ds, "v1=1", "v2=2")
 		},
 	}, {
-		ID: "faults/namesake-during-slow-write", Level: advisory, Ground: "kubernetes#91915", Needs: harness.Tap, Phase: harness.Disruptive, Timers: retryPause,
-		Requires: requires(keepsHistory),
+		ID: "faults/namesake-during-slow-write", Level: advisory, Ground: "kubernetes#91915",
+		Needs: harness.Tap, Phase: harness.Disruptive, Timers: retryDelay,
+		Requires: requires(controllerRevisions),
 		Promise:  "A DaemonSet gets its pods though the controller was still at work on a deleted one with the same name.",
 		Run: func(t *test) {
-			node := t.Node()
-			t.CatchUp()
-			t.Inject(tap.WriteFault{Effect: tap.Throttle, Resource: history.Revisions, Verb: history.Create})
-			first := t.DaemonSet()
-			t.AwaitHits(1)
+			node := t.CreateNode()
+			t.WaitForSubjectCacheSync()
+			t.InjectWriteFaults(tap.WriteFault{Effect: tap.Throttle, Resource: history.Revisions, Verb: history.Create})
+			first := t.CreateDaemonSet()
+			t.WaitForFaultHits(1)
 			first.Delete(metav1.DeletePropagationBackground)
-			namesake := t.DaemonSet(objects.Template("v2"))
-			t.AwaitHits(t.Hits() + 2) // The pause between them lets it see the deletion while its write is still open.
-			t.Lift()
-			namesake.AwaitReady(node)
+			recreated := t.CreateDaemonSet(objects.Template("v2"))
+			t.WaitForFaultHits(t.FaultHits() + 2) // Between two retries, the subject sees the deletion while its write is pending.
+			t.ClearWriteFaults()
+			recreated.WaitForReadyPods(node)
 		},
 	}, {
-		ID: "faults/namesake-keeps-own-status", Level: advisory, Ground: "DaemonSetStatus.observedGeneration", Needs: harness.Tap, Timers: retryPause,
+		ID: "faults/namesake-keeps-own-status", Level: advisory, Ground: "DaemonSetStatus.observedGeneration",
+		Needs: harness.Tap, Timers: retryDelay,
 		Requires: requires(workload.Reports(workload.ObservedGeneration)),
 		About:    about(generationNeverBack),
 		Promise:  "A status write for a DaemonSet that has since been deleted doesn't land on a new one with the same name.",
 		Run: func(t *test) {
-			first := t.DaemonSet()
-			first.AwaitObserved()
-			t.Inject(tap.WriteFault{Effect: tap.Throttle, Resource: history.DaemonSets})
-			first.Roll("v2")
-			t.AwaitHits(1)
+			first := t.CreateDaemonSet()
+			first.WaitForObservedGeneration()
+			t.InjectWriteFaults(tap.WriteFault{Effect: tap.Throttle, Resource: history.DaemonSets})
+			first.UpdateTemplate("v2")
+			t.WaitForFaultHits(1)
 			first.Delete(metav1.DeletePropagationBackground)
-			namesake := t.DaemonSet()
-			t.Lift()
-			foreign := func() bool { return namesake.Object().Status.ObservedGeneration > namesake.Object().Generation }
-			// Nothing shows whether a subject has given the write up, so its time to come again must pass.
-			if t.Within(retryPause, foreign) {
+			recreated := t.CreateDaemonSet()
+			t.ClearWriteFaults()
+			hasStaleStatus := func() bool { return recreated.Object().Status.ObservedGeneration > recreated.Object().Generation }
+			// Nothing shows whether a subject has abandoned the write, so wait for as long as a retry may take.
+			if t.HappensWithin(retryDelay, hasStaleStatus) {
 				t.Failf("expected the new DaemonSet, at generation %d, to have a status of its own, but it says that generation %d was observed",
-					namesake.Object().Generation, namesake.Object().Status.ObservedGeneration)
+					recreated.Object().Generation, recreated.Object().Status.ObservedGeneration)
 			}
-			namesake.AwaitObserved()
+			recreated.WaitForObservedGeneration()
 		},
 	}, {
-		ID: "faults/status-conflict-retried", Level: extended, Ground: "kubernetes#99398", Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryPause,
-		Promise: "A status write that meets a conflict is repeated, with no other event to help.",
+		ID: "faults/status-conflict-retried", Level: extended, Ground: "kubernetes#99398",
+		Needs: harness.Tap, Phase: harness.Quiet, Timers: 3 * retryDelay,
+		Promise: "A status write that gets a conflict is retried, with no other event to help.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			pod := ds.AwaitAvailable(node)[0]
-			t.Silence()
-			t.Inject(tap.WriteFault{Effect: tap.Conflict, Resource: history.DaemonSets, Times: 3})
-			t.Make(pod, script.NeverReady)
-			ds.AwaitCounter(workload.Ready, 0)
+			ds, _, pods := setUpAvailablePods(t, 1)
+			t.BeginQuietPeriod()
+			t.InjectWriteFaults(tap.WriteFault{Effect: tap.Conflict, Resource: history.DaemonSets, Times: 3})
+			t.SetPodState(pods[0], script.NeverReady)
+			ds.WaitForStatusField(workload.Ready, 0)
 		},
 	}, {
-		ID: "faults/pods-served-without-status", Level: extended, Ground: daemonSetPage, Needs: harness.Tap, Timers: retryPause, Kubelets: 2,
-		Promise: "Nodes get their pods while every status write is refused.",
+		ID: "faults/pods-served-without-status", Level: extended, Ground: daemonSetPage, Needs: harness.Tap, Timers: retryDelay, Kubelets: 2,
+		Promise: "Nodes get their pods while every status write is rejected.",
 		Run: func(t *test) {
-			first := t.Node()
-			ds := t.DaemonSet()
-			ds.AwaitAvailable(first)
-			t.Inject(tap.WriteFault{Effect: tap.Refuse, Resource: history.DaemonSets})
-			second := t.Node()
-			t.AwaitHits(1)
-			ds.AwaitReady(first, second, t.Node())
-			t.Lift()
+			ds, nodes, _ := setUpAvailablePods(t, 1)
+			t.InjectWriteFaults(tap.WriteFault{Effect: tap.Refuse, Resource: history.DaemonSets})
+			second := t.CreateNode()
+			t.WaitForFaultHits(1)
+			ds.WaitForReadyPods(nodes[0], second, t.CreateNode())
+			t.ClearWriteFaults()
 		},
 	}}
 }
 
-// rollsDespite has a fault meet the rollout on one node.
-func rollsDespite(t *test, fault tap.WriteFault) (*harness.DaemonSet, string) {
-	node := t.Node()
-	ds := t.DaemonSet()
-	ds.AwaitAvailable(node)
-	t.Inject(fault)
-	ds.Roll("v2")
-	ds.AwaitReady(node)
-	return ds, node
+// expectRolloutDespite injects a fault, and waits for a rollout on one node to finish. It returns the DaemonSet and the node.
+func expectRolloutDespite(t *test, fault tap.WriteFault) (*harness.DaemonSet, string) {
+	ds, nodes, _ := setUpAvailablePods(t, 1)
+	t.InjectWriteFaults(fault)
+	rollOutAndWait(ds, "v2", nodes)
+	return ds, nodes[0]
 }

@@ -11,123 +11,108 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// starting is the longest that a subject may take to start, which includes waiting out the lease of its last process.
-const starting = harness.ResponseLimit
-
+// restartFaults lists the specs that restart the subject or the API server.
 func restartFaults() []spec {
-	const alone, process = harness.Disruptive, harness.SubjectProcess
-	return []spec{{
-		ID: "faults/killed-between-creates", Level: extended, Ground: controllerGuidelines, Needs: process, Phase: alone, Timers: starting,
+	return allDisruptive(harness.SubjectProcess, []spec{{
+		ID: "faults/killed-between-creates", Level: extended, Ground: controllerGuidelines, Timers: startupDelay,
 		About:   about(onePodPerNode),
-		Promise: "A controller that is killed between two creates serves the remaining nodes when it is back, and no node twice.",
+		Promise: "A controller that is killed between two pod creations makes the remaining pods after its restart, and no duplicates.",
 		Run: func(t *test) {
-			nodes := t.Nodes(4)
-			t.Inject(
+			nodes := t.CreateNodes(4)
+			t.InjectWriteFaults(
 				tap.WriteFault{Effect: tap.Withhold, Resource: history.Pods, Verb: history.Create, After: 1, Times: 1},
 				tap.WriteFault{Effect: tap.Hang, Resource: history.Pods, Verb: history.Create})
-			ds := t.DaemonSet()
-			t.AwaitPods(2, "pods", ds.Pods)
-			restart(t)
-			ds.AwaitReady(nodes...)
-			t.Settle()
-			t.ExpectPods(4, "pods ever created", ds.Ever())
+			ds := t.CreateDaemonSet()
+			t.WaitForPodCount(2, "pods", ds.Pods)
+			restartSubject(t)
+			ds.WaitForReadyPods(nodes...)
+			expectPodCountAfterResync(t, 4, "pods ever created", ds.PodsEverSeen)
 		},
 	}, {
-		ID: "faults/killed-in-rollout", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable", Needs: process, Phase: alone, Timers: starting, Kubelets: 2,
+		ID: "faults/killed-in-rollout", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable", Timers: startupDelay, Kubelets: 2,
 		About:   about(availabilityBudget),
 		Promise: "A controller that is killed in the middle of a delete keeps to the rollout's budget when it is back, and finishes.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
-			ds := t.DaemonSet(objects.Lingering())
-			old := ds.AwaitAvailable(nodes...)
-			t.Inject(tap.WriteFault{Effect: tap.Withhold, Resource: history.Pods, Verb: history.Delete, Times: 1})
-			ds.Roll("v2", objects.Healthy())
-			awaitSome(t, "a deleted pod", func() harness.Pods { return ds.Ever().Deleted() })
-			restart(t)
-			awaitDeleted(t, ds, 1)
-			t.Release(slices.Concat(old.Except(ds.Pods().Deleted()...), ds.Pods().Deleted())...)
-			ds.AwaitReady(nodes...)
+			ds, nodes, old := setUpAvailablePods(t, 2, objects.Lingering())
+			t.InjectWriteFaults(tap.WriteFault{Effect: tap.Withhold, Resource: history.Pods, Verb: history.Delete, Times: 1})
+			ds.UpdateTemplate("v2", objects.Healthy())
+			waitForAnyPod(t, "a deleted pod", deletedPodsOf(ds))
+			restartSubject(t)
+			waitForExactlyDeleted(t, ds, 1)
+			t.LetPodsTerminate(slices.Concat(old.Except(ds.Pods().Deleted()...), ds.Pods().Deleted())...)
+			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "faults/changes-while-down", Level: extended, Ground: controllerGuidelines, Needs: process, Phase: alone, Timers: starting,
+		ID: "faults/changes-while-down", Level: extended, Ground: controllerGuidelines, Timers: startupDelay,
 		About:   about(healthyPodsStay),
 		Promise: "A controller that starts acts on all that changed while it was down, and restarts no other pod.",
 		Run: func(t *test) {
-			gpu := objects.Label(role, "gpu")
-			nodes := t.Nodes(3, gpu)
-			ds := t.DaemonSet(objects.Selecting(role, "gpu"))
-			pods := ds.AwaitAvailable(nodes...)
-			t.Kill()
-			t.Change(nodes[0], objects.Unlabel(role))
-			t.DeleteWithin(pods[1], 0)
-			nodes[0] = t.Node(gpu)
-			t.Start(launch.Replica{})
-			ds.AwaitReady(nodes...)
-			t.Settle()
-			t.ExpectUntouched(pods[2])
-			t.ExpectPods(2, "new pods", ds.Ever().Except(pods...))
+			ds, nodes, _ := setUpReadyPodsOnGPUNodes(t, 3, selectGPU)
+			pods := ds.WaitForAvailablePods(nodes...)
+			t.KillSubject()
+			t.UpdateNode(nodes[0], objects.Unlabel(role))
+			t.DeletePod(pods[1], noGracePeriod)
+			nodes[0] = t.CreateNode(gpuLabel)
+			t.StartSubject(launch.Replica{})
+			ds.WaitForReadyPods(nodes...)
+			expectPodsSurviveResync(t, pods[2])
+			t.ExpectPodCount(2, "new pods", ds.PodsEverSeen().Except(pods...))
 		},
 	}, {
-		ID: "faults/stale-list-after-restart", Level: observed, Ground: "kubernetes#54096", Behaviours: []string{"duplicates", "one-pod"},
-		Needs: process, Phase: alone, Timers: starting,
+		ID: "faults/stale-list-after-restart", Level: observed, Ground: "kubernetes#54096",
+		Behaviours: []string{"duplicates", "one-pod"}, Timers: startupDelay,
 		Promise: "A controller that starts from an old list of pods may create a second pod for a node, but leaves only one in the end.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			pod := ds.AwaitReady(node)[0]
-			t.Kill()
-			t.Rewind(pod)
-			t.Start(launch.Replica{})
-			t.Stir()
-			t.Choose(len(ds.Ever()) > 1, "duplicates", "one-pod")
-			t.Disturb(tap.Resume, history.Pods)
-			t.Settle()
-			ds.AwaitReady(node)
+			ds, nodes, pods := setUpReadyPods(t, 1)
+			t.KillSubject()
+			t.ServePodListsFromBefore(pods[0])
+			t.StartSubject(launch.Replica{})
+			t.ForceResync()
+			t.RecordBehaviour(ifElse(len(ds.PodsEverSeen()) > 1, "duplicates", "one-pod"))
+			t.ControlWatches(tap.Resume, history.Pods)
+			t.ResyncUntilStable()
+			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "faults/api-server-restarted", Level: extended, Ground: watchesPage, Needs: process, Phase: alone, Timers: starting,
+		ID: "faults/api-server-restarted", Level: extended, Ground: watchesPage, Timers: startupDelay,
 		About:   about(healthyPodsStay),
-		Promise: "After the API server's restart the controller goes on serving nodes, and restarts no pod.",
+		Promise: "After the API server's restart the controller keeps creating pods for nodes, and restarts no pod.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
-			ds := t.DaemonSet()
-			pods := ds.AwaitAvailable(nodes...)
-			t.Settle()
+			ds, nodes, pods := setUpAvailablePods(t, 2)
+			t.ResyncUntilStable()
 			t.RestartAPIServer()
-			t.Delete(pods[0])
-			ds.AwaitReady(append(nodes, t.Node())...)
-			t.Settle()
-			t.ExpectUntouched(pods[1])
+			t.DeletePod(pods[0], defaultGracePeriod)
+			ds.WaitForReadyPods(append(nodes, t.CreateNode())...)
+			expectPodsSurviveResync(t, pods[1])
 		},
 	}, {
-		ID: "faults/leader-failover", Level: extended, Ground: "https://kubernetes.io/docs/concepts/architecture/leases/#leader-election", Needs: process, Phase: alone, Timers: starting,
+		ID: "faults/leader-failover", Level: extended, Ground: leaderElectionPage, Timers: startupDelay,
 		Requires: requires(workload.LeaderElection),
 		About:    about(onePodPerNode),
-		Promise:  "Of two copies only the leader acts, and when it is killed the other takes over.",
+		Promise:  "Of two replicas only the leader acts, and when it is killed the other takes over.",
 		Run: func(t *test) {
-			nodes := t.Nodes(1)
-			t.Kill()
-			t.Start(launch.Replica{Electing: true})
-			ds := t.DaemonSet()
-			ds.AwaitReady(nodes...)
-			t.Start(launch.Replica{Electing: true, Second: true})
-			t.CatchUp()
+			nodes := t.CreateNodes(1)
+			t.KillSubject()
+			t.StartSubject(launch.Replica{Electing: true})
+			ds := t.CreateDaemonSet()
+			ds.WaitForReadyPods(nodes...)
+			t.StartSubject(launch.Replica{Electing: true, Second: true})
+			t.WaitForSubjectCacheSync()
 			for range 6 {
-				nodes = append(nodes, t.Node())
-				awaitSome(t, "a pod for the new node", func() harness.Pods { return ds.Ever().On(nodes[len(nodes)-1]) })
+				nodes = append(nodes, t.CreateNode())
+				waitForAnyPod(t, "a pod for the new node", func() podList { return ds.PodsEverSeen().On(nodes[len(nodes)-1]) })
 			}
-			t.CatchUp()
-			t.ExpectPods(len(nodes), "pods while both copies run", ds.Ever())
-			t.Kill()
-			ds.AwaitReady(append(nodes, t.Node())...)
-			t.Settle()
-			t.ExpectPods(len(nodes)+1, "pods ever created", ds.Ever())
+			t.WaitForSubjectCacheSync()
+			t.ExpectPodCount(len(nodes), "pods while both replicas run", ds.PodsEverSeen())
+			t.KillSubject()
+			ds.WaitForReadyPods(append(nodes, t.CreateNode())...)
+			expectPodCountAfterResync(t, len(nodes)+1, "pods ever created", ds.PodsEverSeen)
 		},
-	}}
+	}})
 }
 
-func restart(t *test) {
-	t.Kill()
-	t.Lift()
-	t.Start(launch.Replica{})
+func restartSubject(t *test) {
+	t.KillSubject()
+	t.ClearWriteFaults()
+	t.StartSubject(launch.Replica{})
 }

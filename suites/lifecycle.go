@@ -18,190 +18,173 @@ func lifecycle() []spec {
 		ID: "lifecycle/deleted-pod-replaced", Level: core, Ground: daemonSetPage + "#bare-pods", Kubelets: 3,
 		Promise: "A pod that is deleted is replaced, and the others are left alone.",
 		Run: func(t *test) {
-			nodes := t.Nodes(3)
-			ds := t.DaemonSet()
-			pods := ds.AwaitReady(nodes...)
-			t.Delete(pods[0])
-			t.DeleteWithin(pods[1], 0)
-			ds.AwaitReplacement(pods[0])
-			ds.AwaitReplacement(pods[1])
-			t.ExpectUntouched(pods[2])
+			ds, _, pods := setUpReadyPods(t, 3)
+			t.DeletePod(pods[0], defaultGracePeriod)
+			t.DeletePod(pods[1], noGracePeriod)
+			ds.WaitForReplacement(pods[0])
+			ds.WaitForReplacement(pods[1])
+			t.ExpectNotDeleted(pods[2])
 		},
 	}, {
 		// The DaemonSet page promises only the replacement, which resync/pod-failed checks at core level.
-		ID: "lifecycle/failed-pod-replaced", Level: extended, Ground: "kubernetes#40330", Timers: backOff,
+		ID: "lifecycle/failed-pod-replaced", Level: extended, Ground: "kubernetes#40330", Timers: backOffDelay,
 		Promise: "A pod that turns Failed is deleted and replaced.",
-		Run:     func(t *test) { finishedPodIsReplaced(t, script.Fail) },
+		Run:     func(t *test) { expectFinishedPodReplaced(t, script.Fail) },
 	}, {
-		ID: "lifecycle/succeeded-pod-replaced", Level: extended, Ground: "kubernetes#117073", Timers: backOff,
+		ID: "lifecycle/succeeded-pod-replaced", Level: extended, Ground: "kubernetes#117073", Timers: backOffDelay,
 		Promise: "A pod that turns Succeeded, as in a graceful node shutdown, is deleted and replaced.",
-		Run:     func(t *test) { finishedPodIsReplaced(t, script.Succeed) },
+		Run:     func(t *test) { expectFinishedPodReplaced(t, script.Succeed) },
 	}, {
-		ID: "lifecycle/terminal-deleting-pod-replaced", Level: extended, Ground: "kubernetes#118716", Timers: backOff, Kubelets: 3,
+		ID: "lifecycle/terminal-deleting-pod-replaced", Level: extended, Ground: "kubernetes#118716", Timers: backOffDelay, Kubelets: 3,
 		Promise: "A Succeeded or Failed pod that is being deleted is replaced, though a finalizer keeps its object.",
 		Run: func(t *test) {
-			nodes := t.Nodes(3)
-			ds := t.DaemonSet()
-			pods := ds.AwaitReady(nodes...)
-			lingerFinished(t, pods[0], corev1.PodSucceeded)
-			lingerFinished(t, pods[1], corev1.PodFailed)
-			ds.AwaitReplacement(pods[0])
-			ds.AwaitReplacement(pods[1])
+			ds, _, pods := setUpReadyPods(t, 3)
+			deleteWithFinalizer(t, pods[0], corev1.PodSucceeded)
+			deleteWithFinalizer(t, pods[1], corev1.PodFailed)
+			ds.WaitForReplacement(pods[0])
+			ds.WaitForReplacement(pods[1])
 		},
 	}, {
 		ID: "lifecycle/terminating-pod-blocks-replacement", Level: extended, Ground: "kubernetes#51279", Kubelets: 1,
 		About:   about(onePodPerNode),
 		Promise: "A pod that is being deleted but still runs is replaced only once it has stopped.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet(objects.Lingering())
-			old := ds.AwaitReady(node)[0]
-			t.Delete(old)
-			t.Settle()
-			t.ExpectPods(0, "replacements while the old pod runs", ds.Ever().Except(old))
-			t.Release(old)
-			ds.AwaitReplacement(old)
+			ds, _, pods := setUpReadyPods(t, 1, objects.Lingering())
+			old := pods[0]
+			t.DeletePod(old, defaultGracePeriod)
+			t.ResyncUntilStable()
+			t.ExpectPodCount(0, "replacements while the old pod runs", ds.PodsEverSeen().Except(old))
+			t.LetPodsTerminate(old)
+			ds.WaitForReplacement(old)
 		},
 	}, {
-		ID: "lifecycle/lingering-pod-is-no-duplicate", Level: extended, Ground: "kubernetes#118716", Timers: backOff, Kubelets: 1,
+		ID: "lifecycle/lingering-pod-is-no-duplicate", Level: extended, Ground: "kubernetes#118716", Timers: backOffDelay, Kubelets: 1,
 		About:   about(healthyPodsStay),
-		Promise: "A finished pod that lingers doesn't cost its replacement its place, and its removal brings no further pod.",
+		Promise: "A finished pod that a finalizer keeps doesn't get its replacement deleted, and its removal brings no further pod.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			old := ds.AwaitReady(node)[0]
-			lingerFinished(t, old, corev1.PodSucceeded)
-			successor := ds.AwaitReplacement(old)
-			t.Settle()
-			t.Edit(old, "takes the finalizer off", func(meta *metav1.ObjectMeta) { meta.Finalizers = nil })
-			t.EnsureGone(old)
-			t.Settle()
-			t.ExpectUntouched(successor)
-			t.ExpectPods(2, "pods ever created", ds.Ever())
+			ds, _, pods := setUpReadyPods(t, 1)
+			old := pods[0]
+			deleteWithFinalizer(t, old, corev1.PodSucceeded)
+			replacement := ds.WaitForReplacement(old)
+			t.ResyncUntilStable()
+			t.UpdatePodMetadata(old, "takes the finalizer off", func(meta *metav1.ObjectMeta) { meta.Finalizers = nil })
+			t.WaitForPodsRemoved(old)
+			expectPodsSurviveResync(t, replacement)
+			t.ExpectPodCount(2, "pods ever created", ds.PodsEverSeen())
 		},
 	}, {
 		ID: "lifecycle/crashing-pod-left-alone", Level: core, Ground: podsPage, Kubelets: 2,
 		Promise: "A pod whose container crashes or is not Ready is left to its kubelet.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
-			ds := t.DaemonSet()
-			pods := ds.AwaitReady(nodes...)
-			t.Make(pods[0], script.Crash)
-			t.Make(pods[1], script.NeverReady)
-			t.Settle()
-			t.ExpectUntouched(pods...)
-			t.ExpectPods(2, "pods ever created", ds.Ever())
+			ds, _, pods := setUpReadyPods(t, 2)
+			t.SetPodState(pods[0], script.Crash)
+			t.SetPodState(pods[1], script.NeverReady)
+			expectPodsSurviveResync(t, pods...)
+			t.ExpectPodCount(2, "pods ever created", ds.PodsEverSeen())
 		},
 	}, {
 		ID: "lifecycle/duplicate-removed", Level: core, Ground: "DaemonSetSpec.template", Kubelets: 1,
 		Promise: "Of two pods on one node, one is deleted and the other stays.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			t.Twin(ds.AwaitReady(node)[0])
-			t.AwaitPods(1, "pod left on the node", ds.Pods)
-			t.Settle()
-			t.ExpectPods(1, "live pod", ds.Pods().Live())
-			t.ExpectPods(2, "pods ever on the node", ds.Ever())
+			ds, _, pods := setUpReadyPods(t, 1)
+			t.CreateDuplicatePod(pods[0])
+			t.WaitForPodCount(1, "pod left on the node", ds.Pods)
+			t.ResyncUntilStable()
+			t.ExpectPodCount(1, "live pod", ds.Pods().Live())
+			t.ExpectPodCount(2, "pods ever on the node", ds.PodsEverSeen())
 		},
 	}, {
 		ID: "lifecycle/deletion-keeps-grace-period", Level: core, Ground: podsPage, Kubelets: 1,
-		Promise: "A pod that the controller deletes gets the whole grace period in its spec.",
+		Promise: "A pod that the controller deletes gets the full grace period in its spec.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet(objects.Lingering())
-			pod := ds.AwaitReady(node)[0]
-			ds.Roll("v2")
-			t.AwaitPods(1, "deleted pod", func() harness.Pods { return ds.Ever().Deleted() })
-			t.Settle()
-			expectWholeGrace(t, pod)
+			ds, _, pods := setUpReadyPods(t, 1, objects.Lingering())
+			ds.UpdateTemplate("v2")
+			t.WaitForPodCount(1, "deleted pod", deletedPodsOf(ds))
+			t.ResyncUntilStable()
+			expectFullGracePeriod(t, pods[0])
 		},
 	}, {
-		ID: "lifecycle/failing-pod-backs-off", Level: extended, Ground: "kubernetes#65309", Timers: 2 * backOff,
+		ID: "lifecycle/failing-pod-backs-off", Level: extended, Ground: "kubernetes#65309", Timers: 2 * backOffDelay,
 		Promise: "When every pod on a node fails, replacements slow down but go on.",
-		Run:     func(t *test) { replacementsSlowDown(t, script.Fail) },
+		Run:     func(t *test) { expectReplacementBackOff(t, script.Fail) },
 	}, {
-		ID: "lifecycle/failing-pod-backs-off-with-surge", Level: advisory, Ground: "kubernetes#124388", Timers: 2 * backOff,
-		Requires: requires(surging),
+		ID: "lifecycle/failing-pod-backs-off-with-surge", Level: advisory, Ground: "kubernetes#124388", Timers: 2 * backOffDelay,
+		Requires: requires(maxSurge),
 		Promise:  "Replacements for a pod that keeps failing slow down with maxSurge too.",
-		Run:      func(t *test) { replacementsSlowDown(t, script.Fail, objects.MaxSurge("1")) },
+		Run:      func(t *test) { expectReplacementBackOff(t, script.Fail, objects.MaxSurge("1")) },
 	}, {
-		ID: "lifecycle/succeeding-pod-backs-off", Level: advisory, Ground: "kubernetes#122912", Timers: 2 * backOff,
+		ID: "lifecycle/succeeding-pod-backs-off", Level: advisory, Ground: "kubernetes#122912", Timers: 2 * backOffDelay,
 		Promise: "Replacements for a pod that keeps turning Succeeded slow down as those for a failing one do.",
-		Run:     func(t *test) { replacementsSlowDown(t, script.Succeed) },
+		Run:     func(t *test) { expectReplacementBackOff(t, script.Succeed) },
 	}, {
 		ID: "lifecycle/node-shutting-down", Level: observed, Ground: "kubernetes#122912", Behaviours: []string{"recreates", "waits"},
-		Needs: harness.NoNodeControllers, Timers: backOff,
+		Needs: harness.NoNodeControllers, Timers: backOffDelay,
 		Promise: "A pod that its node's shutdown has ended is replaced, either at once or when the node is Ready again.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			pod := ds.AwaitReady(node)[0]
-			t.Report(node, corev1.ConditionFalse, "node is shutting down")
-			t.CatchUp()
-			t.Make(pod, script.Fail)
-			t.Choose(t.Whether(func() error { return ds.Pods().Live().Number(1) }), "recreates", "waits")
-			t.Report(node, corev1.ConditionTrue, "kubelet is posting ready status")
-			ds.AwaitReplacement(pod)
+			ds, nodes, pods := setUpReadyPods(t, 1)
+			t.SetNodeReadyCondition(nodes[0], corev1.ConditionFalse, "node is shutting down")
+			t.WaitForSubjectCacheSync()
+			t.SetPodState(pods[0], script.Fail)
+			err := t.TryWaitFor(backOffDelay, func() error { return ds.Pods().Live().CheckCount(1) })
+			t.RecordBehaviour(ifElse(err == nil, "recreates", "waits"))
+			t.SetNodeReadyCondition(nodes[0], corev1.ConditionTrue, "kubelet is posting ready status")
+			ds.WaitForReplacement(pods[0])
 		},
 	}}
 }
 
-func finishedPodIsReplaced(t *test, fate script.Fate) {
-	nodes := t.Nodes(3)
-	ds := t.DaemonSet()
-	pods := ds.AwaitReady(nodes...)
-	t.Make(pods[0], fate)
-	ds.AwaitReplacement(pods[0])
-	t.AwaitPods(0, "finished pods left", func() harness.Pods { return ds.Pods().Except(ds.Pods().Live()...) })
-	t.ExpectUntouched(pods[1:]...)
+func expectFinishedPodReplaced(t *test, state script.Fate) {
+	ds, _, pods := setUpReadyPods(t, 3)
+	t.SetPodState(pods[0], state)
+	ds.WaitForReplacement(pods[0])
+	t.WaitForPodCount(0, "finished pods left", func() podList { return ds.Pods().Except(ds.Pods().Live()...) })
+	t.ExpectNotDeleted(pods[1:]...)
 }
 
-// lingerFinished deletes a pod so that it ends in a phase, with a finalizer keeping its object.
-func lingerFinished(t *test, pod *corev1.Pod, phase corev1.PodPhase) {
-	t.Hold(pod)
+// deleteWithFinalizer deletes a pod and waits until it has finished in the given phase. A finalizer keeps its object.
+func deleteWithFinalizer(t *test, pod *corev1.Pod, phase corev1.PodPhase) {
+	addFinalizer(t, pod)
 	if phase == corev1.PodFailed {
-		// It is killed at the end of its grace period.
-		t.Script(pod, "has SIGTERM ignored by", script.Pod{Stop: metav1.Duration{Duration: time.Hour}})
-		t.DeleteWithin(pod, time.Second)
+		ignoreSIGTERM := script.Pod{Stop: metav1.Duration{Duration: time.Hour}} // The pod is killed when its grace period ends.
+		t.UpdatePodMetadata(pod, "has SIGTERM ignored by", func(meta *metav1.ObjectMeta) { script.Write(meta, ignoreSIGTERM) })
+		t.DeletePod(pod, time.Second)
 	} else {
-		t.Delete(pod)
+		t.DeletePod(pod, defaultGracePeriod)
 	}
-	t.Ensure(fmt.Sprintf("the phase %s for %s", phase, timeline.Pod(pod)), func() bool { return t.Latest(pod).Status.Phase == phase || t.Gone(pod) })
-	if t.Gone(pod) {
+	finished := func() bool { return t.LatestPod(pod).Status.Phase == phase || t.IsRemoved(pod) }
+	t.WaitForCluster(fmt.Sprintf("the phase %s for %s", phase, timeline.Pod(pod)), finished)
+	if t.IsRemoved(pod) {
 		t.Failf("expected the spec's finalizer to keep %s, but it was taken off", timeline.Pod(pod))
 	}
 }
 
-func expectWholeGrace(t *test, pods ...*corev1.Pod) {
+func expectFullGracePeriod(t *test, pods ...*corev1.Pod) {
 	for _, pod := range pods {
-		now := t.Latest(pod)
-		if want := *pod.Spec.TerminationGracePeriodSeconds; t.Gone(pod) || now.DeletionGracePeriodSeconds == nil || *now.DeletionGracePeriodSeconds != want {
+		got, want := t.LatestPod(pod).DeletionGracePeriodSeconds, *pod.Spec.TerminationGracePeriodSeconds
+		if t.IsRemoved(pod) || got == nil || *got != want {
 			t.Failf("expected %s to get its %d s of grace, but that was cut short", timeline.Pod(pod), want)
 		}
 	}
 }
 
-// replacementsSlowDown ends one pod after another. It doesn't time the subject, which a busy machine would spoil.
-// A back-off shows as a moment when the subject has seen the finished pod, and rests without having replaced it.
-func replacementsSlowDown(t *test, fate script.Fate, options ...objects.SetOption) {
-	// Enough for a pause that starts at 5 ms and doubles to pass ten seconds.
-	const tries = 12
-	node := t.Node()
-	ds := t.DaemonSet(append(options, objects.NeverReady())...)
-	live := func() harness.Pods { return ds.Pods().On(node).Live() }
-	for range tries {
-		pod := t.AwaitPods(1, "live pod", live)[0]
-		t.Make(pod, fate)
-		if t.Promptly(func() error { return live().Number(1) }) {
+// expectReplacementBackOff finishes one pod after another, until the subject has seen a finished pod and is stable without
+// having replaced it. It doesn't time the subject, since a busy machine would distort that.
+func expectReplacementBackOff(t *test, state script.Fate, options ...objects.SetOption) {
+	const attempts = 12 // A back-off that starts at 5 ms and doubles has passed ten seconds by then.
+	node := t.CreateNode()
+	ds := t.CreateDaemonSet(append(options, objects.NeverReady())...)
+	live := func() podList { return ds.Pods().On(node).Live() }
+	for range attempts {
+		pod := t.WaitForPodCount(1, "live pod", live)[0]
+		t.SetPodState(pod, state)
+		if t.HappensSoon(func() bool { return len(live()) == 1 }) {
 			continue
 		}
-		// A poke could end the back-off: upstream keeps one for each generation.
-		t.Rest()
+		t.WaitUntilStable() // A forced resync could reset the back-off: upstream tracks it per generation.
 		if len(live()) == 0 {
-			t.AwaitPods(1, "replacement after the pause", live)
+			t.WaitForPodCount(1, "replacement after the back-off", live)
 			return
 		}
 	}
-	t.Failf("expected a pause before a replacement, but each of %d pods in a row on %s was replaced at once", tries, node)
+	t.Failf("expected a back-off before a replacement, but each of %d pods in a row on %s was replaced at once", attempts, node)
 }

@@ -16,56 +16,53 @@ func ownership() []spec {
 	return []spec{{
 		ID: "ownership/pods-name-their-owner", Level: core, Ground: ownersPage, Kubelets: 1,
 		About:   about(ownObjectsOnly),
-		Promise: "A pod names its DaemonSet as its controller, and holds up that DaemonSet's foreground deletion.",
+		Promise: "A pod names its DaemonSet as its controller, and blocks that DaemonSet's foreground deletion.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			owner := metav1.GetControllerOf(ds.AwaitReady(node)[0])
+			ds, _, pods := setUpReadyPods(t, 1)
+			owner := metav1.GetControllerOf(pods[0])
 			t.Expect(owner.Name).To(gomega.Equal(ds.Name), "the owner reference has the wrong name")
 			t.Expect(owner.BlockOwnerDeletion).To(gomega.HaveValue(gomega.BeTrue()), "the owner reference lacks blockOwnerDeletion")
 		},
 	}, {
 		ID: "ownership/deletion-takes-everything", Level: core, Ground: gcPage, Kubelets: 2,
-		Promise: "Deleting a DaemonSet, in the background or the foreground, takes its pods and revisions with it for good.",
+		Promise: "Deleting a DaemonSet, in the background or the foreground, removes its pods and revisions permanently.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
-			background, foreground := t.DaemonSet(), t.DaemonSet(objects.Name("second"), objects.App("second"))
-			background.AwaitReady(nodes...)
-			foreground.AwaitReady(nodes...)
-			t.Settle()
+			nodes := t.CreateNodes(2)
+			background, foreground := t.CreateDaemonSet(), t.CreateDaemonSet(objects.Name("second"), objects.App("second"))
+			background.WaitForReadyPods(nodes...)
+			foreground.WaitForReadyPods(nodes...)
+			t.ResyncUntilStable()
 			background.Delete(metav1.DeletePropagationBackground)
 			foreground.Delete(metav1.DeletePropagationForeground)
-			leftOver := func() error {
-				if err := removed(foreground); err != nil {
+			nothingLeft := func() error {
+				if err := checkRemoved(t, foreground); err != nil {
 					return err
 				}
 				if n := len(t.Revisions()); n > 0 {
 					return fmt.Errorf("%d revisions are left", n)
 				}
-				return t.Pods().On(nodes...).Number(0)
+				return t.Pods().On(nodes...).CheckCount(0)
 			}
-			t.Await("no pod or revision to be left", leftOver)
-			t.Settle()
-			t.Await("no pod or revision to come back", leftOver)
+			t.WaitFor("no pod or revision to be left", nothingLeft)
+			t.ResyncUntilStable()
+			t.WaitFor("no pod or revision to come back", nothingLeft)
 		},
 	}, {
 		ID: "ownership/nothing-created-while-deleting", Level: extended, Ground: "kubernetes#64797", Kubelets: 1,
 		About:   about(nothingWhileDeleting),
 		Promise: "A DaemonSet that is being deleted gets no new pod or revision.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet(func(ds *appsv1.DaemonSet) { ds.Finalizers = []string{harness.Finalizer} })
-			pod := ds.AwaitReady(node)[0]
-			t.Settle()
+			ds, _, pods := setUpReadyPods(t, 1, func(ds *appsv1.DaemonSet) { ds.Finalizers = []string{harness.Finalizer} })
+			t.ResyncUntilStable()
 			ds.Delete(metav1.DeletePropagationBackground)
-			t.Settle()
+			t.ResyncUntilStable()
 			for _, revision := range ds.Revisions() {
 				t.DeleteRevision(revision)
 			}
-			t.DeleteWithin(pod, 0)
-			t.Node()
-			t.Settle()
-			t.ExpectPods(0, "new pods", ds.Ever().Except(pod))
+			t.DeletePod(pods[0], noGracePeriod)
+			t.CreateNode()
+			t.ResyncUntilStable()
+			t.ExpectPodCount(0, "new pods", ds.PodsEverSeen().Except(pods[0]))
 			t.Expect(len(ds.Revisions())).To(gomega.BeZero(), "a revision was created again")
 		},
 	}, {
@@ -73,13 +70,11 @@ func ownership() []spec {
 		Requires: requires(adoption),
 		Promise:  "Pods outlive a DaemonSet that is deleted with orphans, and a new one with the same template adopts them as they are.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
-			pods := orphanPods(t, nodes)
-			heir := t.DaemonSet()
-			heir.AwaitReady(nodes...)
-			t.Settle()
-			t.ExpectUntouched(pods...)
-			t.ExpectPods(0, "pods besides the adopted ones", heir.Ever().Except(pods...))
+			nodes, pods := createOrphanPods(t, 2)
+			adopter := t.CreateDaemonSet()
+			adopter.WaitForReadyPods(nodes...)
+			expectPodsSurviveResync(t, pods...)
+			t.ExpectPodCount(0, "pods besides the adopted ones", adopter.PodsEverSeen().Except(pods...))
 		},
 	}, {
 		ID: "ownership/adopted-pods-are-rolled", Level: advisory, Ground: daemonSetPage, Kubelets: 2,
@@ -87,100 +82,89 @@ func ownership() []spec {
 		Requires: requires(adoption),
 		Promise:  "Pods that are adopted without their revision are updated to the adopter's template.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
-			orphanPods(t, nodes)
+			nodes, _ := createOrphanPods(t, 2)
 			for _, revision := range t.Revisions() {
 				t.DeleteRevision(revision)
 			}
-			t.DaemonSet(objects.Template("v2")).AwaitReady(nodes...)
+			t.CreateDaemonSet(objects.Template("v2")).WaitForReadyPods(nodes...)
 		},
 	}, {
 		ID: "ownership/relabelled-pod-released", Level: core, Ground: "DaemonSetSpec.selector", Kubelets: 1,
 		Requires: requires(adoption),
-		Promise:  "A pod that stops matching the selector is let go, not deleted, and its node gets a new one.",
+		Promise:  "A pod that stops matching the selector is released, not deleted, and its node gets a new one.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			pod := ds.AwaitReady(node)[0]
-			t.Edit(pod, "takes the selected label off", func(meta *metav1.ObjectMeta) { delete(meta.Labels, objects.AppLabel) })
-			ds.AwaitReplacement(pod)
-			t.Settle()
-			t.ExpectUntouched(pod)
-			t.Expect(daemonset.OwnerOf(t.Latest(pod))).To(gomega.BeEmpty(), "the relabelled pod still has a controller")
+			ds, _, pods := setUpReadyPods(t, 1)
+			t.UpdatePodMetadata(pods[0], "takes the selected label off", func(m *metav1.ObjectMeta) { delete(m.Labels, objects.AppLabel) })
+			ds.WaitForReplacement(pods[0])
+			expectPodsSurviveResync(t, pods[0])
+			t.Expect(daemonset.OwnerOf(t.LatestPod(pods[0]))).To(gomega.BeEmpty(), "the relabelled pod still has a controller")
 		},
 	}, {
 		ID: "ownership/overlapping-selectors", Level: core, Ground: ownersPage, Kubelets: 2,
 		About:   about(healthyPodsStay),
 		Promise: "Two DaemonSets with the same selector each run their own pods, and leave the other's alone.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
-			first := t.DaemonSet()
-			pods := first.AwaitReady(nodes...)
-			t.DaemonSet(objects.Name("second"), objects.Template("other")).AwaitReady(nodes...)
-			t.Settle()
-			t.ExpectUntouched(pods...)
-			t.ExpectPods(2, "pods ever owned by the first DaemonSet", first.Ever())
+			first, nodes, pods := setUpReadyPods(t, 2)
+			t.CreateDaemonSet(objects.Name("second"), objects.Template("other")).WaitForReadyPods(nodes...)
+			expectPodsSurviveResync(t, pods...)
+			t.ExpectPodCount(2, "pods ever owned by the first DaemonSet", first.PodsEverSeen())
 		},
 	}, {
 		ID: "ownership/recreated-namesake", Level: extended, Ground: "kubernetes#91915", Kubelets: 2,
 		Promise: "A DaemonSet that takes the name of a deleted one gets pods of its own at once.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
-			first := t.DaemonSet()
-			first.AwaitReady(nodes...)
+			first, nodes, _ := setUpReadyPods(t, 2)
 			first.Delete(metav1.DeletePropagationBackground)
-			t.DaemonSet(objects.Template("v2")).AwaitReady(nodes...)
+			t.CreateDaemonSet(objects.Template("v2")).WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "ownership/namesake-beside-terminating-pods", Level: observed, Ground: "kubernetes#131684", Behaviours: []string{"overlaps", "waits"}, Kubelets: 1,
+		ID: "ownership/namesake-beside-terminating-pods", Level: observed, Ground: "kubernetes#131684",
+		Behaviours: []string{"overlaps", "waits"}, Kubelets: 1,
 		Promise: "A DaemonSet that is deleted and created again gets its pod either beside the old one that is terminating, or after it.",
 		Run: func(t *test) {
-			node := t.Node()
-			first := t.DaemonSet(objects.Lingering())
-			old := first.AwaitReady(node)[0]
+			first, nodes, pods := setUpReadyPods(t, 1, objects.Lingering())
 			first.Delete(metav1.DeletePropagationBackground)
-			t.AwaitPods(1, "terminating pod", func() harness.Pods { return first.Pods().Deleted() })
-			namesake := t.DaemonSet(objects.Template("v2"))
-			t.Rest()
-			t.Choose(len(namesake.Pods().Of("v2")) > 0, "overlaps", "waits")
-			t.Release(old)
-			namesake.AwaitReady(node)
+			t.WaitForPodCount(1, "terminating pod", func() podList { return first.Pods().Deleted() })
+			recreated := t.CreateDaemonSet(objects.Template("v2"))
+			t.WaitUntilStable()
+			t.RecordBehaviour(ifElse(len(recreated.Pods().OfTemplate("v2")) > 0, "overlaps", "waits"))
+			t.LetPodsTerminate(pods...)
+			recreated.WaitForReadyPods(nodes...)
 		},
 	}, {
 		ID: "ownership/others-pods-left-alone", Level: core, Ground: ownersPage, Kubelets: 1,
 		About:   about(ownObjectsOnly),
-		Promise: "A pod that matches the selector, but has another controller, is neither adopted nor deleted, and doesn't serve its node.",
+		Promise: "A pod that matches the selector, but has another controller, is neither adopted nor deleted, and its node still gets a daemon pod.",
 		Run: func(t *test) {
-			node := t.Node()
-			keeper := t.Plant(objects.Pod("keeper", node))
-			theirs := objects.Pod("theirs", node)
-			theirs.Labels = objects.DaemonSet("daemon", t.Pool()).Spec.Template.Labels
-			theirs.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: keeper.Name, UID: keeper.UID, Controller: new(true)}}
-			theirs = t.Plant(theirs)
-			t.CatchUp()
-			t.DaemonSet().AwaitReady(node)
-			t.Settle()
-			t.ExpectUntouched(keeper, theirs)
-			t.Expect(t.Latest(theirs).OwnerReferences).To(gomega.Equal(theirs.OwnerReferences), "the other controller's pod has new owners")
+			node := t.CreateNode()
+			owner := t.CreatePod(objects.Pod("keeper", node))
+			foreign := objects.Pod("theirs", node)
+			foreign.Labels = objects.DaemonSet("daemon", t.NodePool()).Spec.Template.Labels
+			foreign.OwnerReferences = []metav1.OwnerReference{
+				{APIVersion: "v1", Kind: "Pod", Name: owner.Name, UID: owner.UID, Controller: new(true)},
+			}
+			foreign = t.CreatePod(foreign)
+			t.WaitForSubjectCacheSync()
+			t.CreateDaemonSet().WaitForReadyPods(node)
+			expectPodsSurviveResync(t, owner, foreign)
+			t.Expect(t.LatestPod(foreign).OwnerReferences).To(gomega.Equal(foreign.OwnerReferences), "the foreign pod has new owners")
 		},
 	}}
 }
 
-// orphanPods leaves a Ready pod without an owner on each node, and the subject knowing it.
-func orphanPods(t *test, nodes []string) harness.Pods {
-	ds := t.DaemonSet()
-	pods := ds.AwaitReady(nodes...)
-	t.Settle()
+// createOrphanPods creates n nodes, each with a Ready pod that has no owner, and waits until the subject has seen them.
+func createOrphanPods(t *test, n int) (nodes []string, pods podList) {
+	ds, nodes, pods := setUpReadyPods(t, n)
+	t.ResyncUntilStable()
 	ds.Delete(metav1.DeletePropagationOrphan)
-	// The garbage collector is known to work, so what holds it up is an object of the subject's that it can't patch.
-	t.Await("the garbage collector to orphan the pods and revisions", func() error { return removed(ds) })
-	t.Settle()
-	t.ExpectUntouched(pods...)
-	return pods
+	// The garbage collector is known to work, so a timeout means that the subject has written an object that it can't patch.
+	t.WaitFor("the garbage collector to orphan the pods and revisions", func() error { return checkRemoved(t, ds) })
+	expectPodsSurviveResync(t, pods...)
+	return nodes, pods
 }
 
-func removed(ds *harness.DaemonSet) error {
-	if !ds.Gone() {
+func checkRemoved(t *test, ds *harness.DaemonSet) error {
+	if !t.IsRemoved(ds.Object()) {
 		return fmt.Errorf("DaemonSet %s is still there", ds.Name)
 	}
 	return nil

@@ -10,143 +10,138 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// Each of these specs gives the subject one event in silence, since any other could wake it and hide the bug.
+// resync lists the specs that send the subject a single event during a quiet period. Any other event could wake the
+// subject and hide a missed wake-up.
 func resync() []spec {
 	return []spec{{
-		ID: "resync/runs-after-capacity-freed", Level: core, Ground: updatePage + "#some-nodes-run-out-of-resources", Phase: harness.Quiet, Timers: backOff,
+		ID: "resync/runs-after-capacity-freed", Level: core, Ground: updatePage + "#some-nodes-run-out-of-resources",
+		Phase: harness.Quiet, Timers: backOffDelay,
 		Promise: "A pod that doesn't fit runs once an unrelated pod on its node is deleted, with no other event to help.",
 		Run: func(t *test) {
-			nodes := t.Nodes(3)
-			filler := t.Fill(nodes[0])
-			ds := waitingForRoom(t, "daemon", nodes)
-			t.Silence()
-			t.Delete(filler)
-			ds.AwaitReady(nodes...)
+			nodes := t.CreateNodes(3)
+			filler := fillNode(t, nodes[0])
+			ds := createPendingOnFirstNode(t, "daemon", nodes)
+			t.BeginQuietPeriod()
+			t.DeletePod(filler, defaultGracePeriod)
+			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "resync/all-run-after-filler-finishes", Level: extended, Ground: "kubernetes#49488", Phase: harness.Quiet, Timers: backOff,
+		ID: "resync/all-run-after-filler-finishes", Level: extended, Ground: "kubernetes#49488", Phase: harness.Quiet, Timers: backOffDelay,
 		Promise: "When the pod that fills a node finishes and is not deleted, every DaemonSet that waits for that node runs there.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2)
-			filler := t.Fill(nodes[0])
-			first, second := waitingForRoom(t, "first", nodes), waitingForRoom(t, "second", nodes)
-			t.Silence()
-			t.Make(filler, script.Succeed)
-			first.AwaitReady(nodes...)
-			second.AwaitReady(nodes...)
+			nodes := t.CreateNodes(2)
+			filler := fillNode(t, nodes[0])
+			first, second := createPendingOnFirstNode(t, "first", nodes), createPendingOnFirstNode(t, "second", nodes)
+			t.BeginQuietPeriod()
+			t.SetPodState(filler, script.Succeed)
+			first.WaitForReadyPods(nodes...)
+			second.WaitForReadyPods(nodes...)
 		},
 	}, {
 		ID: "resync/node-added", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
 		Promise: "A node that joins gets its pod, with no other event to help.",
 		Run: func(t *test) {
-			first := t.Node()
-			ds := t.DaemonSet()
-			ds.AwaitAvailable(first)
-			t.Silence()
-			awaitCreated(t, ds, t.Node())
+			ds, _, _ := setUpAvailablePods(t, 1)
+			t.BeginQuietPeriod()
+			waitForPodCreated(t, ds, t.CreateNode())
 		},
 	}, {
 		ID: "resync/label-added", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
 		Promise: "A node that comes to match the nodeSelector gets its pod, with no other event to help.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet(objects.Selecting(role, "gpu"))
-			t.Silence()
-			t.ExpectPods(0, "pods before the node matches", ds.Ever())
-			t.Change(node, objects.Label(role, "gpu"))
-			awaitCreated(t, ds, node)
+			node := t.CreateNode()
+			ds := t.CreateDaemonSet(selectGPU)
+			t.BeginQuietPeriod()
+			t.ExpectPodCount(0, "pods before the node matches", ds.PodsEverSeen())
+			t.UpdateNode(node, gpuLabel)
+			waitForPodCreated(t, ds, node)
 		},
 	}, {
 		ID: "resync/label-removed", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
 		Promise: "A node that stops matching the nodeSelector loses its pod, with no other event to help.",
 		Run: func(t *test) {
-			node := t.Node(objects.Label(role, "gpu"))
-			ds := t.DaemonSet(objects.Selecting(role, "gpu"))
-			ds.AwaitAvailable(node)
-			t.Silence()
-			t.Change(node, objects.Unlabel(role))
-			ds.AwaitReady()
+			ds, nodes, _ := setUpReadyPodsOnGPUNodes(t, 1, selectGPU)
+			ds.WaitForAvailablePods(nodes...)
+			t.BeginQuietPeriod()
+			t.UpdateNode(nodes[0], objects.Unlabel(role))
+			waitForNoLivePods(t, ds, "v1")
 		},
 	}, {
-		ID: "resync/label-returns-beside-finished-pod", Level: extended, Ground: "kubernetes#118716", Phase: harness.Quiet, Timers: backOff,
+		ID: "resync/label-returns-beside-finished-pod", Level: extended, Ground: "kubernetes#118716", Phase: harness.Quiet, Timers: backOffDelay,
 		Promise: "A node that matches the nodeSelector again gets a pod, with no other event to help, though a finalizer keeps its finished one.",
 		Run: func(t *test) {
-			node := t.Node(objects.Label(role, "gpu"))
-			ds := t.DaemonSet(objects.Selecting(role, "gpu"))
-			old := ds.AwaitAvailable(node)[0]
-			t.Hold(old)
-			t.Change(node, objects.Unlabel(role))
-			t.Settle()
-			t.AwaitPods(0, "live pods on the node that no longer matches", func() harness.Pods { return ds.Pods().Live() })
-			t.Ensure("the end of the old pod", func() bool { return daemonset.Finished(t.Latest(old)) })
-			t.Silence()
-			t.Change(node, objects.Label(role, "gpu"))
-			awaitCreated(t, ds, node)
+			node := t.CreateNode(gpuLabel)
+			ds := t.CreateDaemonSet(selectGPU)
+			old := ds.WaitForAvailablePods(node)[0]
+			addFinalizer(t, old)
+			t.UpdateNode(node, objects.Unlabel(role))
+			t.ResyncUntilStable()
+			waitForNoLivePods(t, ds, "v1")
+			t.WaitForCluster("the end of the old pod", func() bool { return daemonset.Finished(t.LatestPod(old)) })
+			t.BeginQuietPeriod()
+			t.UpdateNode(node, gpuLabel)
+			waitForPodCreated(t, ds, node)
 		},
 	}, {
 		ID: "resync/taint-removed", Level: core, Ground: taintsPage, Phase: harness.Quiet,
 		Promise: "A node gets its pod when its untolerated taint is removed, with no other event to help.",
 		Run: func(t *test) {
-			node := t.Node(objects.Taint(dedicated, noSchedule))
-			ds := t.DaemonSet()
-			t.Silence()
-			t.ExpectPods(0, "pods while the node is tainted", ds.Ever())
-			t.Change(node, objects.Untaint(dedicated))
-			awaitCreated(t, ds, node)
+			node := t.CreateNode(objects.Taint(dedicated, noSchedule))
+			ds := t.CreateDaemonSet()
+			t.BeginQuietPeriod()
+			t.ExpectPodCount(0, "pods while the node is tainted", ds.PodsEverSeen())
+			t.UpdateNode(node, objects.Untaint(dedicated))
+			waitForPodCreated(t, ds, node)
 		},
 	}, {
 		ID: "resync/pod-removed", Level: core, Ground: daemonSetPage + "#bare-pods", Phase: harness.Quiet,
 		Promise: "A pod whose object is removed at once is replaced, with no other event to help.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet(objects.Lingering())
-			pod := ds.AwaitAvailable(node)[0]
+			ds, nodes, pods := setUpAvailablePods(t, 1, objects.Lingering())
 			// With the deletion already under way, the removal is one event, and the only one.
-			t.Delete(pod)
-			t.Silence()
-			t.DeleteWithin(pod, 0)
-			awaitCreated(t, ds, node)
+			t.DeletePod(pods[0], defaultGracePeriod)
+			t.BeginQuietPeriod()
+			t.DeletePod(pods[0], noGracePeriod)
+			waitForPodCreated(t, ds, nodes[0])
 		},
 	}, {
-		ID: "resync/pod-failed", Level: core, Ground: daemonSetPage + "#bare-pods", Phase: harness.Quiet, Timers: backOff,
+		ID: "resync/pod-failed", Level: core, Ground: daemonSetPage + "#bare-pods", Phase: harness.Quiet, Timers: backOffDelay,
 		Promise: "A pod that turns Failed is replaced, with no other event to help.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			pod := ds.AwaitAvailable(node)[0]
-			t.Silence()
-			t.Make(pod, script.Fail)
-			awaitCreated(t, ds, node)
+			ds, nodes, pods := setUpAvailablePods(t, 1)
+			t.BeginQuietPeriod()
+			t.SetPodState(pods[0], script.Fail)
+			waitForPodCreated(t, ds, nodes[0])
 		},
 	}, {
 		ID: "resync/no-execute-taint-added", Level: extended, Ground: taintsPage, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
 		Promise: "A node that gets an untolerated NoExecute taint loses its pod, with no other event to help.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			ds.AwaitAvailable(node)
-			t.Silence()
-			t.Change(node, objects.Taint(dedicated, noExecute))
-			ds.AwaitReady()
+			ds, nodes, _ := setUpAvailablePods(t, 1)
+			t.BeginQuietPeriod()
+			t.UpdateNode(nodes[0], objects.Taint(dedicated, noExecute))
+			waitForNoLivePods(t, ds, "v1")
 		},
 	}}
 }
 
-// awaitCreated asks only for the subject's own part, since the scheduler may rightly pause.
-func awaitCreated(t *test, ds *harness.DaemonSet, node string) {
-	t.AwaitPods(1, "live pod for "+node, func() harness.Pods { return ds.Pods().On(node).Live() })
+// fillNode runs an unrelated pod that requests all of a simulated node's CPU.
+func fillNode(t *test, node string) *corev1.Pod {
+	pod := objects.Pod("filler", node)
+	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *t.NodesByName()[node].Status.Allocatable.Cpu()}
+	pod = t.CreatePod(pod)
+	t.WaitForCluster("a running filler on "+node, func() bool { return daemonset.Ready(t.LatestPod(pod)) })
+	return pod
 }
 
-// waitingForRoom creates a DaemonSet that runs on every node but the first, which is full. The subject may leave
-// that node's pod to the scheduler, or hold it back itself.
-func waitingForRoom(t *test, name string, nodes []string) *harness.DaemonSet {
-	ds := t.DaemonSet(objects.Name(name), objects.App(name), objects.Requesting(resource.MustParse("100m")))
-	t.AwaitPods(len(nodes)-1, "Ready pods on the nodes that have room", func() harness.Pods { return ds.Pods().On(nodes[1:]...).Ready() })
-	t.Settle()
-	for _, pod := range ds.Pods().On(nodes[0]) {
-		if pod.Status.Phase == corev1.PodRunning {
-			t.Errorf("a pod runs on %s, which should be full", nodes[0])
-		}
+// createPendingOnFirstNode creates a DaemonSet that runs on every node but the first, which is full. The subject may
+// either create that node's pod and leave it Pending, or hold it back.
+func createPendingOnFirstNode(t *test, name string, nodes []string) *harness.DaemonSet {
+	ds := t.CreateDaemonSet(objects.Name(name), objects.App(name), objects.Requesting(resource.MustParse("100m")))
+	t.WaitForPodCount(len(nodes)-1, "Ready pods on the other nodes", func() podList { return ds.Pods().On(nodes[1:]...).Ready() })
+	t.ResyncUntilStable()
+	if len(ds.Pods().On(nodes[0]).Running()) > 0 {
+		t.Abortf("a pod runs on %s, which should be full", nodes[0])
 	}
 	return ds
 }

@@ -19,164 +19,150 @@ import (
 func revisions() []spec {
 	return []spec{{
 		ID: "revisions/one-per-template", Level: core, Ground: rollbackPage + "#understanding-daemonset-revisions",
-		Requires: requires(keepsHistory),
+		Requires: requires(controllerRevisions),
 		Promise:  "Each template is stored in a ControllerRevision with the next number; one that returns keeps its revision and gets the next number.",
 		Run: func(t *test) {
-			ds := t.DaemonSet()
-			awaitRevisions(t, ds, "v1=1")
-			ds.Roll("v2")
-			awaitRevisions(t, ds, "v1=1", "v2=2")
-			t.Settle()
-			ds.RollBack("v1")
-			awaitRevisions(t, ds, "v2=2", "v1=3")
+			ds := t.CreateDaemonSet()
+			waitForRevisions(t, ds, "v1=1")
+			ds.UpdateTemplate("v2")
+			waitForRevisions(t, ds, "v1=1", "v2=2")
+			t.ResyncUntilStable()
+			ds.RollBackTo("v1")
+			waitForRevisions(t, ds, "v2=2", "v1=3")
 		},
 	}, {
 		ID: "revisions/pods-carry-their-hash", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
-		Requires: requires(keepsHistory),
+		Requires: requires(controllerRevisions),
 		Promise:  "A pod has the controller-revision-hash label of the revision that it was made from.",
 		Run: func(t *test) {
 			const label = appsv1.DefaultDaemonSetUniqueLabelKey
-			node := t.Node()
-			ds := t.DaemonSet()
-			old := ds.AwaitReady(node)[0]
-			ds.Roll("v2")
-			updated := ds.AwaitReady(node)[0]
-			t.Await("two revisions", func() error { return countRevisions(ds, 2) })
+			ds, nodes, pods := setUpReadyPods(t, 1)
+			updated := rollOutAndWait(ds, "v2", nodes)[0]
+			waitForRevisionCount(t, ds, 2)
 			hashes := map[string]string{}
 			for _, revision := range ds.Revisions() {
 				hashes[daemonset.TemplateIn(revision)] = revision.Labels[label]
 			}
-			t.Expect(old.Labels).To(gomega.HaveKeyWithValue(label, hashes["v1"]), "the old pod lacks its revision's hash")
+			t.Expect(pods[0].Labels).To(gomega.HaveKeyWithValue(label, hashes["v1"]), "the old pod lacks its revision's hash")
 			t.Expect(updated.Labels).To(gomega.HaveKeyWithValue(label, hashes["v2"]), "the new pod lacks its revision's hash")
 			t.Expect(hashes["v1"]).NotTo(gomega.Equal(hashes["v2"]), "two templates have the same hash")
 		},
 	}, {
-		// The API doesn't say which ones stay. revisions/kubectl-rollout-undo needs the newest.
+		// The API doesn't say which revisions are kept. revisions/kubectl-rollout-undo needs the newest.
 		ID: "revisions/history-limit", Level: core, Ground: "DaemonSetSpec.revisionHistoryLimit",
-		Requires: requires(keepsHistory),
+		Requires: requires(controllerRevisions),
 		Promise:  "No more old revisions are kept than revisionHistoryLimit, and no fewer.",
 		Run: func(t *test) {
-			ds := rollThrough(t, t.DaemonSet(), "v2", "v3", "v4")
+			ds := updateThroughTemplates(t, t.CreateDaemonSet(), "v2", "v3", "v4")
 			ds.Update("revisionHistoryLimit to 1", objects.HistoryLimit(1))
 			pruned := func() error {
-				if got := listRevisions(ds); len(got) != 2 || got[1] != "v4=4" {
-					return fmt.Errorf("the revisions are %v", got)
-				}
-				return nil
+				got := listRevisions(ds)
+				return checkRevisions(ds, len(got) == 2 && got[1] == "v4=4")
 			}
-			t.Await("the present revision and one old one", pruned)
-			t.Settle()
-			t.Await("the present revision and one old one to stay", pruned)
+			t.WaitFor("the current revision and one old one", pruned)
+			t.ResyncUntilStable()
+			t.WaitFor("the current revision and one old one to stay", pruned)
 		},
 	}, {
 		ID: "revisions/kept-while-in-use", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
-		Requires: requires(keepsHistory, onDelete),
+		Requires: requires(controllerRevisions, onDelete),
 		Promise:  "A revision that a running pod was made from is kept, whatever the limit.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet(objects.OnDelete())
-			ds.AwaitReady(node)
-			rollThrough(t, ds, "v2", "v3").Update("revisionHistoryLimit to 0", objects.HistoryLimit(0))
-			awaitRevisions(t, ds, "v1=1", "v3=3")
-			t.Settle()
-			awaitRevisions(t, ds, "v1=1", "v3=3")
+			ds, _, _ := setUpReadyPods(t, 1, objects.OnDelete())
+			updateThroughTemplates(t, ds, "v2", "v3").Update("revisionHistoryLimit to 0", objects.HistoryLimit(0))
+			waitForRevisions(t, ds, "v1=1", "v3=3")
+			t.ResyncUntilStable()
+			waitForRevisions(t, ds, "v1=1", "v3=3")
 		},
 	}, {
 		ID: "revisions/kept-for-lingering-finished-pod", Level: extended, Ground: "kubernetes#118716", Kubelets: 1,
-		Requires: requires(keepsHistory, onDelete),
-		Promise:  "A revision is kept as long as the object of a finished pod that was made from it lingers.",
+		Requires: requires(controllerRevisions, onDelete),
+		Promise:  "A revision is kept as long as the object of a finished pod that was made from it exists.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet(objects.OnDelete())
-			pod := ds.AwaitReady(node)[0]
-			rollThrough(t, ds, "v2", "v3")
-			lingerFinished(t, pod, corev1.PodSucceeded)
-			t.CatchUp()
+			ds, _, pods := setUpReadyPods(t, 1, objects.OnDelete())
+			updateThroughTemplates(t, ds, "v2", "v3")
+			deleteWithFinalizer(t, pods[0], corev1.PodSucceeded)
+			t.WaitForSubjectCacheSync()
 			ds.Update("revisionHistoryLimit to 0", objects.HistoryLimit(0))
-			awaitRevisions(t, ds, "v1=1", "v3=3")
+			waitForRevisions(t, ds, "v1=1", "v3=3")
 		},
 	}, {
 		ID: "revisions/hash-collision", Level: extended, Ground: "kubernetes#66476", Kubelets: 1,
-		Requires: requires(keepsHistory),
+		Requires: requires(controllerRevisions),
 		Promise:  "When the name of a template's revision is taken by other content, it is stored under another, and the rollout goes ahead.",
 		Run: func(t *test) {
-			node := t.Node(objects.Taint(dedicated, noSchedule))
-			ds := rollThrough(t, t.DaemonSet(), "v2")
-			t.CatchUp()
-			ds.RollBack("v1")
-			awaitRevisions(t, ds, "v2=2", "v1=3")
-			t.Change(node, objects.Untaint(dedicated))
-			ds.AwaitAvailable(node)
+			node := t.CreateNode(objects.Taint(dedicated, noSchedule))
+			ds := updateThroughTemplates(t, t.CreateDaemonSet(), "v2")
+			t.WaitForSubjectCacheSync()
+			ds.RollBackTo("v1")
+			waitForRevisions(t, ds, "v2=2", "v1=3")
+			t.UpdateNode(node, objects.Untaint(dedicated))
+			ds.WaitForAvailablePods(node)
 			needed := revisionOf(ds, "v2")
 			t.DeleteRevision(needed)
-			t.PlantRevision(&appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Name: needed.Name}, Data: revisionOf(ds, "v1").Data, Revision: 1})
-			t.Settle()
-			ds.RollBack("v2")
-			ds.AwaitReady(node)
-			awaitRevisions(t, ds, "v1=3", "v2=4")
+			sameName := metav1.ObjectMeta{Name: needed.Name}
+			t.CreateRevision(&appsv1.ControllerRevision{ObjectMeta: sameName, Data: revisionOf(ds, "v1").Data, Revision: 1})
+			t.ResyncUntilStable()
+			ds.RollBackTo("v2")
+			ds.WaitForReadyPods(node)
+			waitForRevisions(t, ds, "v1=3", "v2=4")
 		},
 	}, {
 		ID: "revisions/duplicate-restarts-nothing", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
-		Requires: requires(keepsHistory),
+		Requires: requires(controllerRevisions),
 		About:    about(healthyPodsStay),
-		Promise:  "A second revision with the present template, under another name and hash, restarts no pod.",
+		Promise:  "A second revision with the current template, under another name and hash, restarts no pod.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			pods := ds.AwaitAvailable(node)
-			awaitRevisions(t, ds, "v1=1")
-			plantCopy(t, revisionOf(ds, "v1"), 2)
-			t.Settle()
-			t.ExpectUntouched(pods...)
+			ds, _, pods := setUpAvailablePods(t, 1)
+			waitForRevisions(t, ds, "v1=1")
+			createDuplicateRevision(t, revisionOf(ds, "v1"), 2)
+			expectPodsSurviveResync(t, pods...)
 		},
 	}, {
 		ID: "revisions/rollback-to-duplicate", Level: observed, Ground: "kubernetes#111280", Behaviours: []string{"rolls-back", "keeps-newer-pods"},
-		Requires: requires(keepsHistory),
+		Requires: requires(controllerRevisions),
 		Promise:  "Going back to a template that two revisions hold either replaces the pods or leaves them, and the next template replaces them.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet()
-			ds.AwaitAvailable(node)
-			ds.Roll("v2")
-			ds.AwaitAvailable(node)
-			awaitRevisions(t, ds, "v1=1", "v2=2")
-			plantCopy(t, revisionOf(ds, "v1"), 1)
-			t.Settle()
-			ds.RollBack("v1")
-			t.Settle()
-			t.Choose(len(ds.Pods().Of("v2").Live()) == 0, "rolls-back", "keeps-newer-pods")
-			ds.Roll("v3")
-			ds.AwaitReady(node)
+			ds, nodes, _ := setUpAvailablePods(t, 1)
+			ds.UpdateTemplate("v2")
+			ds.WaitForAvailablePods(nodes...)
+			waitForRevisions(t, ds, "v1=1", "v2=2")
+			createDuplicateRevision(t, revisionOf(ds, "v1"), 1)
+			t.ResyncUntilStable()
+			ds.RollBackTo("v1")
+			t.ResyncUntilStable()
+			t.RecordBehaviour(ifElse(len(ds.Pods().OfTemplate("v2").Live()) == 0, "rolls-back", "keeps-newer-pods"))
+			rollOutAndWait(ds, "v3", nodes)
 		},
 	}}
 }
 
-// rollThrough has the subject see each template, so that it skips none.
-func rollThrough(t *test, ds *harness.DaemonSet, templates ...string) *harness.DaemonSet {
+// updateThroughTemplates gives a new DaemonSet each template in turn, and waits until each has its revision.
+func updateThroughTemplates(t *test, ds *harness.DaemonSet, templates ...string) *harness.DaemonSet {
 	for i, template := range templates {
-		t.Await("a revision for each template", func() error { return countRevisions(ds, i+1) })
-		t.CatchUp()
-		ds.Roll(template)
+		waitForRevisionCount(t, ds, i+1)
+		t.WaitForSubjectCacheSync()
+		ds.UpdateTemplate(template)
 	}
-	t.Await("a revision for each template", func() error { return countRevisions(ds, len(templates)+1) })
+	waitForRevisionCount(t, ds, len(templates)+1)
 	return ds
 }
 
-func countRevisions(ds *harness.DaemonSet, want int) error {
-	if got := listRevisions(ds); len(got) != want {
-		return fmt.Errorf("the revisions are %v", got)
-	}
-	return nil
+func waitForRevisionCount(t *test, ds *harness.DaemonSet, want int) {
+	t.WaitFor("a revision for each template", func() error { return checkRevisions(ds, len(ds.Revisions()) == want) })
 }
 
-// awaitRevisions takes each revision as "template=number", in the order of the numbers.
-func awaitRevisions(t *test, ds *harness.DaemonSet, want ...string) {
-	t.Await(fmt.Sprintf("the revisions %v", want), func() error {
-		if got := listRevisions(ds); !slices.Equal(got, want) {
-			return fmt.Errorf("they are %v", got)
-		}
+// waitForRevisions waits for exactly the given revisions, each written as "template=number", in ascending order.
+func waitForRevisions(t *test, ds *harness.DaemonSet, want ...string) {
+	t.WaitFor(fmt.Sprintf("the revisions %v", want), func() error { return checkRevisions(ds, slices.Equal(listRevisions(ds), want)) })
+}
+
+// checkRevisions returns nil if ok is true, and otherwise an error that lists the DaemonSet's revisions.
+func checkRevisions(ds *harness.DaemonSet, ok bool) error {
+	if ok {
 		return nil
-	})
+	}
+	return fmt.Errorf("the revisions are %v", listRevisions(ds))
 }
 
 func listRevisions(ds *harness.DaemonSet) []string {
@@ -189,15 +175,16 @@ func listRevisions(ds *harness.DaemonSet) []string {
 	return list
 }
 
-// revisionOf is for a revision that has been awaited.
+// revisionOf returns the revision that stores a template. The spec must have waited for that revision.
 func revisionOf(ds *harness.DaemonSet, template string) *appsv1.ControllerRevision {
 	all := ds.Revisions()
 	return all[slices.IndexFunc(all, func(r *appsv1.ControllerRevision) bool { return daemonset.TemplateIn(r) == template })]
 }
 
-func plantCopy(t *test, of *appsv1.ControllerRevision, number int64) {
+func createDuplicateRevision(t *test, original *appsv1.ControllerRevision, number int64) {
 	const hash = "copy"
-	meta := metav1.ObjectMeta{Name: "daemon-" + hash, Labels: maps.Clone(of.Labels), Annotations: of.Annotations, OwnerReferences: of.OwnerReferences}
+	meta := metav1.ObjectMeta{Name: "daemon-" + hash, Labels: maps.Clone(original.Labels)}
+	meta.Annotations, meta.OwnerReferences = original.Annotations, original.OwnerReferences
 	metav1.SetMetaDataLabel(&meta, appsv1.DefaultDaemonSetUniqueLabelKey, hash)
-	t.PlantRevision(&appsv1.ControllerRevision{ObjectMeta: meta, Data: of.Data, Revision: number})
+	t.CreateRevision(&appsv1.ControllerRevision{ObjectMeta: meta, Data: original.Data, Revision: number})
 }

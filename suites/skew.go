@@ -15,118 +15,119 @@ import (
 // updates promises nothing for minReadySeconds under clock skew, so no spec that sets that field is core.
 func skew() []spec {
 	const (
-		ground = "kubernetes#77208"
+		source = "kubernetes#77208"
 		ahead  = 4 * time.Second
 		behind = -time.Minute
-		// The rollouts use the least that still shows, since they wait for it on every node.
-		slightly, brief = 2 * time.Second, time.Second
+		// Rollouts use the smallest values that still have an effect, since they wait for them on every node.
+		slightlyAhead = 2 * time.Second
+		shortMinReady = time.Second
+		// longMinReady is too long to pass by accident while a spec runs.
+		longMinReady = 30 * time.Second
 	)
 	return []spec{{
-		ID: "skew/node-ahead-becomes-available", Level: extended, Ground: ground, Phase: harness.Timed, Timers: ahead + minReadyTimers,
-		Requires: requires(minReadiness),
+		ID: "skew/node-ahead-becomes-available", Level: extended, Ground: source, Phase: harness.Timed, Timers: ahead + minReadyDelay,
+		Requires: requires(minReadySeconds),
 		Promise:  "A pod on a node whose clock is ahead becomes available, with no other event to help.",
 		Run: func(t *test) {
-			nodes := t.Nodes(3, objects.Clock(ahead))
-			t.Silence()
+			nodes := t.CreateNodes(3, objects.Clock(ahead))
+			t.BeginQuietPeriod()
 			began := time.Now()
-			ds := t.DaemonSet(objects.MinReady(minReady))
-			ensureSkew(t, began, ahead, ds.AwaitReady(nodes...)...)
-			ds.AwaitAvailable(nodes...)
+			ds := t.CreateDaemonSet(objects.MinReady(minReady))
+			abortUnlessSkewed(t, began, ahead, ds.WaitForReadyPods(nodes...)...)
+			ds.WaitForAvailablePods(nodes...)
 		},
 	}, {
 		ID: "skew/node-behind-honours-min-ready", Level: advisory, Ground: "DaemonSetSpec.minReadySeconds", Timers: 2 * longMinReady,
-		Requires: requires(minReadiness),
-		Promise:  "A rollout waits for minReadySeconds of true time, even on nodes whose clocks are behind.",
+		Requires: requires(minReadySeconds),
+		Promise:  "A rollout waits for minReadySeconds of real time, even on nodes whose clocks are behind.",
 		Run: func(t *test) {
-			nodes := t.Nodes(3, objects.Clock(behind))
-			ds := t.DaemonSet(objects.MinReady(longMinReady))
-			ds.AwaitAvailable(nodes...)
+			nodes := t.CreateNodes(3, objects.Clock(behind))
+			ds := t.CreateDaemonSet(objects.MinReady(longMinReady))
+			ds.WaitForAvailablePods(nodes...)
 			began := time.Now()
-			ds.Roll("v2")
-			first := awaitSome(t, "a Ready pod of the new template", func() harness.Pods { return ds.Pods().Of("v2").Ready() })[0]
-			ensureSkew(t, began, behind, first)
-			t.Settle()
-			if len(ds.Ever().Deleted()) > 1 {
+			ds.UpdateTemplate("v2")
+			first := waitForAnyReadyPod(t, ds, "v2")[0]
+			abortUnlessSkewed(t, began, behind, first)
+			t.ResyncUntilStable()
+			if len(ds.PodsEverSeen().Deleted()) > 1 {
 				expectMinReadyPassed(t, first, behind, longMinReady)
 			}
 		},
 	}, {
-		ID: "skew/rollout-with-mixed-clocks", Level: extended, Ground: ground, Timers: slightly + 3*brief,
-		Requires: requires(minReadiness),
+		ID: "skew/rollout-with-mixed-clocks", Level: extended, Ground: source, Timers: slightlyAhead + 3*shortMinReady,
+		Requires: requires(minReadySeconds),
 		About:    about(availabilityBudget),
 		Promise:  "A rollout with minReadySeconds finishes within its budget when one clock is ahead and another behind.",
 		Run: func(t *test) {
-			nodes := []string{t.Node(objects.Clock(slightly)), t.Node(objects.Clock(behind))}
-			ds := t.DaemonSet(objects.MinReady(brief))
-			ds.AwaitAvailable(nodes...)
+			nodes := []string{t.CreateNode(objects.Clock(slightlyAhead)), t.CreateNode(objects.Clock(behind))}
+			ds := t.CreateDaemonSet(objects.MinReady(shortMinReady))
+			ds.WaitForAvailablePods(nodes...)
 			began := time.Now()
-			ds.Roll("v2")
-			pods := ds.AwaitAvailable(nodes...)
-			ensureSkew(t, began, slightly, pods[0])
-			ensureSkew(t, began, behind, pods[1])
+			ds.UpdateTemplate("v2")
+			pods := ds.WaitForAvailablePods(nodes...)
+			abortUnlessSkewed(t, began, slightlyAhead, pods[0])
+			abortUnlessSkewed(t, began, behind, pods[1])
 		},
 	}, {
-		ID: "skew/surge-with-node-ahead", Level: extended, Ground: "RollingUpdateDaemonSet.maxSurge", Phase: harness.Timed, Timers: ahead + 3*brief,
-		Requires: requires(surging, minReadiness),
+		ID: "skew/surge-with-node-ahead", Level: extended, Ground: "RollingUpdateDaemonSet.maxSurge",
+		Phase: harness.Timed, Timers: ahead + 3*shortMinReady,
+		Requires: requires(maxSurge, minReadySeconds),
 		Promise:  "With surge, the old pod goes once its successor is available, with no other event to help, though the node's clock has jumped ahead.",
 		Run: func(t *test) {
-			node := t.Node()
-			ds := t.DaemonSet(objects.MaxSurge("1"), objects.MinReady(brief))
-			ds.AwaitAvailable(node)
-			t.Change(node, objects.Clock(ahead))
-			t.Silence()
+			ds, nodes, _ := setUpAvailablePods(t, 1, objects.MaxSurge("1"), objects.MinReady(shortMinReady))
+			t.UpdateNode(nodes[0], objects.Clock(ahead))
+			t.BeginQuietPeriod()
 			began := time.Now()
-			ds.Roll("v2")
-			ensureSkew(t, began, ahead, awaitSome(t, "a Ready pod of the new template", func() harness.Pods { return ds.Pods().Of("v2").Ready() })...)
-			t.AwaitPods(0, "live pods of the old template", func() harness.Pods { return ds.Pods().Of("v1").Live() })
+			ds.UpdateTemplate("v2")
+			abortUnlessSkewed(t, began, ahead, waitForAnyReadyPod(t, ds, "v2")...)
+			waitForNoLivePods(t, ds, "v1")
 		},
 	}, {
 		ID: "skew/no-min-ready-ignores-clocks", Level: core, Ground: "DaemonSetSpec.minReadySeconds",
 		Promise: "Without minReadySeconds a Ready pod is available at once, even if its node's clock is an hour ahead.",
 		Run: func(t *test) {
-			nodes := t.Nodes(2, objects.Clock(time.Hour))
+			nodes := t.CreateNodes(2, objects.Clock(time.Hour))
 			began := time.Now()
-			ds := t.DaemonSet()
-			ensureSkew(t, began, time.Hour, ds.AwaitReady(nodes...)...)
-			ds.AwaitAvailable(nodes...)
-			ds.Roll("v2")
-			ds.AwaitReady(nodes...)
+			ds := t.CreateDaemonSet()
+			abortUnlessSkewed(t, began, time.Hour, ds.WaitForReadyPods(nodes...)...)
+			ds.WaitForAvailablePods(nodes...)
+			rollOutAndWait(ds, "v2", nodes)
 		},
 	}, {
-		ID: "skew/clock-steps-back", Level: extended, Ground: "DaemonSetSpec.minReadySeconds", Timers: slightly + 3*brief,
-		Requires: requires(minReadiness),
+		ID: "skew/clock-steps-back", Level: extended, Ground: "DaemonSetSpec.minReadySeconds", Timers: slightlyAhead + 3*shortMinReady,
+		Requires: requires(minReadySeconds),
 		Promise:  "A rollout finishes when a node's clock steps back between the old pod's start and the new one's.",
-		Run:      func(t *test) { rollAfterStep(t, behind, objects.MinReady(brief)) },
+		Run:      func(t *test) { expectRolloutAfterClockStep(t, behind, objects.MinReady(shortMinReady)) },
 	}, {
-		ID: "skew/surge-with-node-behind", Level: extended, Ground: "RollingUpdateDaemonSet.maxSurge", Timers: slightly + 3*brief,
-		Requires: requires(surging, minReadiness),
+		ID: "skew/surge-with-node-behind", Level: extended, Ground: "RollingUpdateDaemonSet.maxSurge", Timers: slightlyAhead + 3*shortMinReady,
+		Requires: requires(maxSurge, minReadySeconds),
 		Promise:  "With surge, the new pod is the one that stays, though by its node's clock it turned Ready before the old one.",
-		Run:      func(t *test) { rollAfterStep(t, behind, objects.MinReady(brief), objects.MaxSurge("1")) },
+		Run: func(t *test) {
+			expectRolloutAfterClockStep(t, behind, objects.MinReady(shortMinReady), objects.MaxSurge("1"))
+		},
 	}}
 }
 
-func rollAfterStep(t *test, clock time.Duration, options ...objects.SetOption) {
-	node := t.Node()
-	ds := t.DaemonSet(options...)
-	ds.AwaitAvailable(node)
-	t.Change(node, objects.Clock(clock))
-	t.CatchUp() // The fleet has then seen the step, too.
+func expectRolloutAfterClockStep(t *test, skew time.Duration, options ...objects.SetOption) {
+	ds, nodes, _ := setUpAvailablePods(t, 1, options...)
+	t.UpdateNode(nodes[0], objects.Clock(skew))
+	t.WaitForSubjectCacheSync() // By then the fleet has seen the new clock too.
 	began := time.Now()
-	ds.Roll("v2")
-	ensureSkew(t, began, clock, ds.AwaitReady(node)...)
-	t.CatchUp() // So the status is about the new pod.
-	ds.AwaitAvailable(node)
+	abortUnlessSkewed(t, began, skew, rollOutAndWait(ds, "v2", nodes)...)
+	t.WaitForSubjectCacheSync() // This ensures that the status counts the new pod, not the old one.
+	ds.WaitForAvailablePods(nodes...)
 }
 
-// longMinReady can't pass by accident while a spec looks.
-const longMinReady = 30 * time.Second
+func waitForAnyReadyPod(t *test, ds *harness.DaemonSet, template string) podList {
+	return waitForAnyPod(t, "a Ready pod of template "+template, func() podList { return ds.Pods().OfTemplate(template).Ready() })
+}
 
-// ensureSkew checks that the wrong clock is in the status of pods that turned Ready after began.
-func ensureSkew(t *test, began time.Time, clock time.Duration, pods ...*corev1.Pod) {
+// abortUnlessSkewed aborts the spec unless the Ready condition of each pod, which turned Ready after began, shows the clock skew.
+func abortUnlessSkewed(t *test, began time.Time, skew time.Duration, pods ...*corev1.Pod) {
 	for _, pod := range pods {
-		stamp, _ := daemonset.ReadySince(pod)
-		if truly := stamp.Add(-clock); truly.Before(began.Truncate(time.Second)) || truly.After(time.Now()) {
-			t.Errorf("%s turned Ready at %v, which doesn't show a clock that is off by %v", timeline.Pod(pod), stamp, clock)
+		readySince, _ := daemonset.ReadySince(pod)
+		if actual := readySince.Add(-skew); actual.Before(began.Truncate(time.Second)) || actual.After(time.Now()) {
+			t.Abortf("%s turned Ready at %v, which doesn't show a clock that is off by %v", timeline.Pod(pod), readySince, skew)
 		}
 	}
 }

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// documentedByAPI reports whether a ground names a type or field that the API's reference describes.
-func documentedByAPI(ground string) bool {
-	kind, field, _ := strings.Cut(ground, ".")
+// documentedByAPI reports whether a source names a type or field that the API's reference describes.
+func documentedByAPI(source string) bool {
+	kind, field, _ := strings.Cut(source, ".")
 	return map[string]map[string]string{
 		"DaemonSetSpec":          appsv1.DaemonSetSpec{}.SwaggerDoc(),
 		"DaemonSetStatus":        appsv1.DaemonSetStatus{}.SwaggerDoc(),
@@ -43,7 +43,7 @@ func TestWhatTheDocumentationDoesNotPromiseIsNotCore(t *testing.T) {
 	}
 	for _, s := range catalogue() {
 		why := unpromised[s.ID]
-		if strings.HasPrefix(s.ID, "skew/") && slices.Contains(s.Requires, minReadiness) {
+		if strings.HasPrefix(s.ID, "skew/") && slices.Contains(s.Requires, minReadySeconds) {
 			why = "the page on rolling updates disclaims minReadySeconds under clock skew"
 		}
 		if s.Level == core && why != "" {

@@ -21,12 +21,12 @@ func (p *player) mayAwaitEvent() bool {
 	if !p.faulted {
 		return false
 	}
-	p.CatchUp() // This completes the history.
+	p.WaitForSubjectCacheSync() // This completes the history.
 	return p.createsTimedOut() > p.timeOuts
 }
 
 func (p *player) createsTimedOut() (n int) {
-	for _, event := range p.Events() {
+	for _, event := range p.History() {
 		if r := event.Request; r != nil && r.Resource == history.Pods && r.Effect() == history.Create && r.Fault == string(tap.TimeOut) {
 			n++
 		}
@@ -63,7 +63,7 @@ func (s *stall) markSeen(pods harness.Pods) {
 // notePodWatchExpiring is called just before the subject's watch of pods expires.
 func (p *player) notePodWatchExpiring() {
 	if !p.stall.expired {
-		p.stall.ruleOut(p.set.Ever().Except(p.set.Pods()...))
+		p.stall.ruleOut(p.set.PodsEverSeen().Except(p.set.Pods()...))
 	}
 	p.stall.expired = true
 }
@@ -84,5 +84,5 @@ func (p *player) mayHaveStalled() bool {
 
 // createdBySubject is the pods that the subject has ever created for the present DaemonSet, oldest first.
 func (p *player) createdBySubject() harness.Pods {
-	return slices.DeleteFunc(p.set.Ever(), func(pod *corev1.Pod) bool { return p.planted[pod.UID] || p.inherited[pod.UID] })
+	return slices.DeleteFunc(p.set.PodsEverSeen(), func(pod *corev1.Pod) bool { return p.planted[pod.UID] || p.inherited[pod.UID] })
 }

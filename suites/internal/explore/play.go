@@ -90,18 +90,21 @@ func (o order) play(t *harness.T) {
 	p := &player{T: t, order: o, templates: 1, kept: map[string]*corev1.Pod{}, forced: map[types.UID]bool{}, failures: map[int]int{}}
 	p.planted, p.ended = map[types.UID]bool{}, map[types.UID]bool{}
 	if o.Scenario.Solo() { // The subject may have just been started.
-		t.CatchUp()
+		t.WaitForSubjectCacheSync()
 	}
 	for n := range o.Scenario.Nodes {
-		t.AddNode(t.NodeName(n+1), labelled)
+		t.CreateNamedNode(p.nodeName(n+1), labelled)
 	}
-	p.set = t.DaemonSet(slices.Concat(baseTemplate, p.template(o.Scenario.DaemonSet), strategy(o.Scenario.DaemonSet))...)
+	p.set = t.CreateDaemonSet(slices.Concat(baseTemplate, p.template(o.Scenario.DaemonSet), strategy(o.Scenario.DaemonSet))...)
 	p.takeSteps()
 	p.lift()
 	if p.mayHaveStalled() { // It would answer no closing poke.
 		p.set.Delete(metav1.DeletePropagationBackground)
 	}
 }
+
+// nodeName returns the name of the scenario's n-th node, counting from 1.
+func (p *player) nodeName(n int) string { return fmt.Sprintf("%s-node-%d", p.NodePool(), n) }
 
 func (p *player) takeSteps() {
 	for _, step := range p.Scenario.Steps {
@@ -110,16 +113,16 @@ func (p *player) takeSteps() {
 			if !p.judge() {
 				return
 			}
-			if p.Scenario.Alone && !p.mayHaveStalled() { // Silence begins with a poke.
-				p.Silence()
+			if p.Scenario.Alone && !p.mayHaveStalled() { // A quiet period begins with a poke.
+				p.BeginQuietPeriod()
 			}
 		case scenario.Busy:
 			p.awaitReaction()
 		case scenario.Now:
 		}
 		took := false
-		if !p.Attempt(func() { took = p.take(step) }) || !took {
-			p.Say("finds nothing to do for %v", step)
+		if !p.RunStep(func() { took = p.take(step) }) || !took {
+			p.Logf("finds nothing to do for %v", step)
 		}
 	}
 	p.judge()
@@ -128,7 +131,7 @@ func (p *player) takeSteps() {
 func (p *player) world() model.World {
 	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemonset.IsSentinel(pod) })
 	ended := map[string]bool{}
-	for _, pod := range p.set.Ever() { // The newest comes last.
+	for _, pod := range p.set.PodsEverSeen() { // The newest comes last.
 		ended[daemonset.NodeOf(pod)] = p.ended[pod.UID]
 	}
 	return model.World{
@@ -141,9 +144,9 @@ func (p *player) world() model.World {
 func (p *player) reactions() int {
 	own := make([]string, scenario.MaxNodes)
 	for n := range own {
-		own[n] = p.NodeName(n + 1)
+		own[n] = p.nodeName(n + 1)
 	}
-	pods := p.set.Ever().On(own...)
+	pods := p.set.PodsEverSeen().On(own...)
 	return len(pods) + len(pods.Deleted())
 }
 
@@ -151,12 +154,7 @@ var errWaiting = errors.New("the cluster is still at work")
 
 func (p *player) awaitReaction() {
 	before := p.reactions()
-	p.Promptly(func() error {
-		if p.reactions() == before {
-			return errWaiting
-		}
-		return nil
-	})
+	p.HappensSoon(func() bool { return p.reactions() != before })
 }
 
 func (p *player) timers() (sum time.Duration) {
@@ -179,7 +177,7 @@ func (p *player) reach() *model.Breach {
 	for range 50 {
 		var wrong *model.Breach
 		reactions, reactedAt := p.reactions(), time.Time{}
-		err := p.Reaches(p.timers(), func() error {
+		err := p.TryWaitFor(p.timers(), func() error {
 			if now := p.reactions(); now != reactions {
 				reactions, reactedAt = now, time.Now()
 			}
@@ -200,13 +198,13 @@ func (p *player) reach() *model.Breach {
 			p.collect()
 		case err == nil:
 			return nil
-		case !p.Within(schedulerLimit, func() bool { return p.world().InTransit() == nil }):
+		case !p.HappensWithin(schedulerLimit, func() bool { return p.world().InTransit() == nil }):
 			pod := p.world().InTransit()
 			wrong = p.world().Check()
 			if wrong != nil && wrong.Guarantee == model.PodsFollowTemplate {
 				return wrong
 			}
-			p.Errorf("the cluster has left %s %s for %v", timeline.Pod(pod), timeline.State(pod), schedulerLimit)
+			p.Abortf("the cluster has left %s %s for %v", timeline.Pod(pod), timeline.State(pod), schedulerLimit)
 		}
 	}
 	p.Failf("the subject never comes to rest: its pods keep changing")
@@ -216,8 +214,8 @@ func (p *player) reach() *model.Breach {
 func (p *player) collect() {
 	for _, pod := range p.world().Stranded() {
 		p.forced[pod.UID] = true
-		p.DeleteWithin(pod, 0)
-		p.Ensure("the removal of "+timeline.Pod(pod), func() bool {
+		p.DeletePod(pod, harness.NoGracePeriod)
+		p.WaitForCluster("the removal of "+timeline.Pod(pod), func() bool {
 			return !slices.ContainsFunc(p.world().Stranded(), func(other *corev1.Pod) bool { return other.UID == pod.UID })
 		})
 	}
@@ -231,23 +229,23 @@ func (p *player) judge() bool {
 		p.resume()
 	}
 	if p.lostPlace { // This waits out its pause before it watches again.
-		p.CatchUp()
+		p.WaitForSubjectCacheSync()
 	}
 	p.noteUnseenPods()
 	wrong := p.reach()
 	if wrong == nil {
-		p.CatchUp()
+		p.WaitForSubjectCacheSync()
 		wrong = p.reach()
 	}
 	if wrong != nil && p.mayHaveStalled() {
-		p.Say("ends the scenario: the subject has stalled on a new pod that it first saw terminating, which is allowed")
+		p.Logf("ends the scenario: the subject has stalled on a new pod that it first saw terminating, which is allowed")
 		p.judgeTheWay()
 		return false
 	}
 	if wrong != nil && p.mayAwaitEvent() {
-		p.Say("pokes the DaemonSet, since a create that has timed out may wait for the next event")
+		p.Logf("pokes the DaemonSet, since a create that has timed out may wait for the next event")
 		p.lift()
-		p.Settle()
+		p.ResyncUntilStable()
 		wrong = p.reach()
 	}
 	if wrong != nil {
@@ -255,24 +253,24 @@ func (p *player) judge() bool {
 	}
 	p.judgeTheWay()
 	p.lostPlace, p.timeOuts = false, p.createsTimedOut()
-	p.stall.markSeen(p.set.Ever())
+	p.stall.markSeen(p.set.PodsEverSeen())
 	return true
 }
 
 // poke tells a missed wake-up from a state that is wrong for good. One poke may only get the subject as far as the next
 // wake-up that it misses.
 func (p *player) poke(wrong *model.Breach) {
-	symptom := p.Find(harness.Symptom{Guarantee: wrong.Guarantee, Node: wrong.Node, Message: wrong.Message + ", and a poke doesn't help"})
+	symptom := p.RecordSymptom(harness.Symptom{Guarantee: wrong.Guarantee, Node: wrong.Node, Message: wrong.Message + ", and a poke doesn't help"})
 	p.lift()
 	defer func(was bool) { p.Patient = was }(p.Patient)
-	p.Patient = false // Settle proves that the subject has looked.
+	p.Patient = false // ResyncUntilStable proves that the subject has looked.
 	for range scenario.MaxNodes {
 		before := p.reactions()
-		p.Say("pokes the DaemonSet")
-		p.Settle()
+		p.Logf("pokes the DaemonSet")
+		p.ResyncUntilStable()
 		still := p.reach()
 		if still == nil {
-			symptom.WakeUp, symptom.Message = true, wrong.Message+", until a poke wakes the subject"
+			symptom.MissedWakeUp, symptom.Message = true, wrong.Message+", until a poke wakes the subject"
 			return
 		}
 		symptom.Guarantee, symptom.Node, symptom.Message = still.Guarantee, still.Node, still.Message+", and a poke doesn't help"
@@ -280,24 +278,25 @@ func (p *player) poke(wrong *model.Breach) {
 			break
 		}
 	}
-	p.Halt()
+	p.Failf("%s", symptom.Message)
 }
 
 // judgeTheWay looks at what has happened since things were last quiet, and notes what must stay from now on.
 func (p *player) judgeTheWay() {
 	found := func(guarantee string, pod *corev1.Pod, what string) {
-		p.Find(harness.Symptom{Guarantee: guarantee, Node: daemonset.NodeOf(pod), Message: fmt.Sprintf("%s was %s", timeline.Pod(pod), what)})
-		p.Halt()
+		message := fmt.Sprintf("%s was %s", timeline.Pod(pod), what)
+		p.RecordSymptom(harness.Symptom{Guarantee: guarantee, Node: daemonset.NodeOf(pod), Message: message})
+		p.Failf("%s", message)
 	}
 	for _, node := range slices.Sorted(maps.Keys(p.kept)) {
-		if pod := p.kept[node]; p.Gone(pod) || p.Latest(pod).DeletionTimestamp != nil {
+		if pod := p.kept[node]; p.IsRemoved(pod) || p.LatestPod(pod).DeletionTimestamp != nil {
 			found(model.UndisturbedPodsStay, pod, "deleted, though it was current and nothing ruled its node out")
 		}
 	}
 	overtaken := slices.Contains(p.Scenario.Features(), "fault:delete-pod:overtake")
-	for _, pod := range p.set.Ever() {
-		last := p.Latest(pod)
-		outright := p.Gone(pod) || last.DeletionGracePeriodSeconds != nil && *last.DeletionGracePeriodSeconds == 0
+	for _, pod := range p.set.PodsEverSeen() {
+		last := p.LatestPod(pod)
+		outright := p.IsRemoved(pod) || last.DeletionGracePeriodSeconds != nil && *last.DeletionGracePeriodSeconds == 0
 		if outright && last.Status.Phase == corev1.PodRunning && !p.forced[pod.UID] && !overtaken {
 			found(model.DeletionsGraceful, pod, "removed while it ran, without its grace period")
 		}

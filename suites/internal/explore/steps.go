@@ -62,7 +62,7 @@ func (p *player) template(s scenario.Settings) (options []objects.SetOption) {
 					PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: term}},
 				}}
 			case "node-name":
-				spec.NodeName = p.NodeName(1)
+				spec.NodeName = p.nodeName(1)
 			}
 		}))
 	}
@@ -107,7 +107,7 @@ func (p *player) take(step scenario.Step) bool {
 	case step.Node == 0:
 		return p.changeSet(step)
 	default:
-		return p.changeNode(step, p.NodeName(step.Node))
+		return p.changeNode(step, p.nodeName(step.Node))
 	}
 	return true
 }
@@ -133,7 +133,7 @@ func (p *player) changeSet(step scenario.Step) bool {
 			return false
 		}
 		theirs := appsv1.DaemonSetConditionType(fmt.Sprint("Audited", len(p.conditions)+1))
-		p.set.WriteStatus("a condition", func(status *appsv1.DaemonSetStatus) {
+		p.set.UpdateStatus("a condition", func(status *appsv1.DaemonSetStatus) {
 			status.Conditions = append(status.Conditions, appsv1.DaemonSetCondition{Type: theirs, Status: corev1.ConditionTrue})
 		})
 		p.conditions = append(p.conditions, theirs)
@@ -145,7 +145,7 @@ func (p *player) changeSet(step scenario.Step) bool {
 		if p.previous == "" {
 			return false
 		}
-		p.set.RollBack(p.previous)
+		p.set.RollBackTo(p.previous)
 	case scenario.Restart:
 		if p.set.Object().Spec.Template.Annotations[daemonset.RestartedAt] != "" {
 			return false
@@ -155,7 +155,7 @@ func (p *player) changeSet(step scenario.Step) bool {
 		})
 	default:
 		name, options := p.newTemplate(step.Settings)
-		p.set.Roll(name, options...)
+		p.set.UpdateTemplate(name, options...)
 	}
 	p.previous = current
 	clear(p.kept)
@@ -174,10 +174,11 @@ func (p *player) recreate(step scenario.Step) {
 	old.Delete(map[string]metav1.DeletionPropagation{
 		"background": metav1.DeletePropagationBackground, "foreground": metav1.DeletePropagationForeground, "orphan": metav1.DeletePropagationOrphan,
 	}[cmp.Or(how, "background")])
-	if how == "foreground" && !p.Within(2*time.Second, old.Gone) { // A pod that lingers holds it up.
+	removed := func() bool { return p.IsRemoved(old.Object()) }
+	if how == "foreground" && !p.HappensWithin(2*time.Second, removed) { // A pod that lingers holds it up.
 		old.Delete(metav1.DeletePropagationBackground)
 	}
-	p.Ensure("the removal of the DaemonSet", old.Gone)
+	p.WaitForCluster("the removal of the DaemonSet", removed)
 	p.inherited, p.conditions, p.stall.created = map[types.UID]bool{}, nil, 0
 	for _, pod := range p.Pods() {
 		p.inherited[pod.UID] = true
@@ -187,7 +188,7 @@ func (p *player) recreate(step scenario.Step) {
 		name, changes := p.newTemplate(step.Settings)
 		options = append(append(options, changes...), objects.Template(name))
 	}
-	p.set = p.DaemonSet(options...)
+	p.set = p.CreateDaemonSet(options...)
 }
 
 // harmless has the steps for a node that give no reason to delete its pod.
@@ -217,18 +218,18 @@ func (p *player) changeNode(step scenario.Step, name string) bool {
 	p.ahead = max(p.ahead, step.Skew())
 	switch {
 	case step.Do == scenario.AddNode && step.Effect != "":
-		p.AddNode(name, labelled, taint)
+		p.CreateNamedNode(name, labelled, taint)
 	case step.Do == scenario.AddNode:
-		p.AddNode(name, labelled)
+		p.CreateNamedNode(name, labelled)
 	case step.Do == scenario.RemoveNode:
 		p.DeleteNode(name)
 		p.collect()
 	case step.Do == scenario.NotReady && node.Status.Conditions[0].Status == corev1.ConditionTrue:
-		p.Report(name, corev1.ConditionFalse, "the container runtime is down")
+		p.SetNodeReadyCondition(name, corev1.ConditionFalse, "the container runtime is down")
 	case step.Do == scenario.NotReady, options != nil && equality.Semantic.DeepEqual(node, objects.Changed(node, options...)):
 		return false
 	case options != nil:
-		p.Change(name, options...)
+		p.UpdateNode(name, options...)
 	case step.Do == scenario.ReleasePods:
 		return p.release(name)
 	case step.Do == scenario.FillNode, step.Do == scenario.FreeNode, step.Do == scenario.ForeignPod:
@@ -244,7 +245,7 @@ func (p *player) changeNeighbours(kind scenario.Kind, node *corev1.Node) bool {
 	pod := objects.Pod(model.FillerName(node.Name), node.Name)
 	if kind == scenario.ForeignPod {
 		// The stored workload may have no selector to copy.
-		pod.Name, pod.Labels = "foreign-"+node.Name, objects.DaemonSet(p.set.Name, p.Pool()).Spec.Selector.MatchLabels
+		pod.Name, pod.Labels = "foreign-"+node.Name, objects.DaemonSet(p.set.Name, p.NodePool()).Spec.Selector.MatchLabels
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)}}
 	} else {
 		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *node.Status.Allocatable.Cpu()}
@@ -254,10 +255,10 @@ func (p *player) changeNeighbours(kind scenario.Kind, node *corev1.Node) bool {
 	case (i >= 0) != (kind == scenario.FreeNode):
 		return false
 	case i >= 0:
-		p.DeleteWithin(pods[i], 0)
-		p.EnsureGone(pods[i])
+		p.DeletePod(pods[i], harness.NoGracePeriod)
+		p.WaitForPodsRemoved(pods[i])
 	default:
-		p.Plant(pod)
+		p.CreatePod(pod)
 	}
 	return true
 }
@@ -273,19 +274,19 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 	switch step.Do {
 	case scenario.DeletePod:
 		p.forced[pod.UID] = pod.Spec.NodeName == "" // It gets no grace, even if it starts before the deletion lands.
-		p.Delete(pod)
+		p.DeletePod(pod, harness.DefaultGracePeriod)
 	case scenario.CopyPod:
-		p.planted[p.Twin(pod).UID] = true
+		p.planted[p.CreateDuplicatePod(pod).UID] = true
 	case scenario.DisownPod:
 		if _, selected := pod.Labels[objects.AppLabel]; !selected {
 			return false
 		}
-		p.Edit(pod, "takes the selected label off", func(meta *metav1.ObjectMeta) { delete(meta.Labels, objects.AppLabel) })
+		p.UpdatePodMetadata(pod, "takes the selected label off", func(meta *metav1.ObjectMeta) { delete(meta.Labels, objects.AppLabel) })
 	case scenario.HoldPod:
 		if len(pod.Finalizers) > 0 {
 			return false
 		}
-		p.Hold(pod)
+		p.UpdatePodMetadata(pod, "puts a finalizer on", func(meta *metav1.ObjectMeta) { meta.Finalizers = []string{harness.Finalizer} })
 	case scenario.LingerPod:
 		return p.rescript(pod, "has a deletion take an hour for", func(plan *script.Pod) { plan.Stop.Duration = lingering })
 	default:
@@ -299,11 +300,11 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 }
 
 func (p *player) rescript(pod *corev1.Pod, what string, change func(*script.Pod)) bool {
-	before, _, _ := script.Read[script.Pod](p.Latest(pod).Annotations) // Only rollcall writes it.
+	before, _, _ := script.Read[script.Pod](p.LatestPod(pod).Annotations) // Only rollcall writes it.
 	after := before
 	change(&after)
 	if after != before {
-		p.Script(pod, what, after)
+		p.UpdatePodMetadata(pod, what, func(meta *metav1.ObjectMeta) { script.Write(meta, after) })
 	}
 	return after != before
 }
@@ -311,8 +312,8 @@ func (p *player) rescript(pod *corev1.Pod, what string, change func(*script.Pod)
 func (p *player) release(node string) (changed bool) {
 	for _, pod := range p.Pods().On(node) {
 		changed = p.rescript(pod, "releases", func(plan *script.Pod) { plan.Stop.Duration = 0 }) || changed
-		if len(p.Latest(pod).Finalizers) > 0 {
-			p.Edit(pod, "takes the finalizer off", func(meta *metav1.ObjectMeta) { meta.Finalizers = nil })
+		if len(p.LatestPod(pod).Finalizers) > 0 {
+			p.UpdatePodMetadata(pod, "takes the finalizer off", func(meta *metav1.ObjectMeta) { meta.Finalizers = nil })
 			changed = true
 		}
 	}
@@ -327,14 +328,14 @@ func (p *player) inject(step scenario.Step) {
 	fault.Times, fault.Effect = max(1, step.Times), map[string]tap.Effect{
 		"refuse": tap.Refuse, "throttle": tap.Throttle, "time-out": tap.TimeOut, "lose-reply": tap.LoseReply, "conflict": tap.Conflict, "overtake": tap.Overtake,
 	}[step.Effect]
-	p.Inject(fault)
+	p.InjectWriteFaults(fault)
 	p.faulted = true
 }
 
 // lift keeps a fault that no write has met from meeting the answer to a poke.
 func (p *player) lift() {
 	if p.faulted {
-		p.Lift()
+		p.ClearWriteFaults()
 	}
 }
 
@@ -345,22 +346,22 @@ func (p *player) disturb(step scenario.Step) {
 	switch step.Do {
 	case scenario.DelayWatch:
 		p.delayed = append(p.delayed, resource)
-		p.Disturb(tap.Delay, resource)
+		p.ControlWatches(tap.Delay, resource)
 	case scenario.CloseWatch:
-		p.Disturb(tap.Cut, resource)
+		p.ControlWatches(tap.Cut, resource)
 	case scenario.ExpireWatch:
 		if resource == history.Pods {
 			p.notePodWatchExpiring()
 		}
-		p.Disturb(tap.Expire, resource)
+		p.ControlWatches(tap.Expire, resource)
 	default:
-		p.Kill()
+		p.KillSubject()
 		p.resume()
-		p.Start(launch.Replica{})
+		p.StartSubject(launch.Replica{})
 	}
 }
 
 func (p *player) resume() {
-	p.Disturb(tap.Resume, p.delayed...)
+	p.ControlWatches(tap.Resume, p.delayed...)
 	p.delayed = nil
 }

@@ -41,7 +41,7 @@ func (t *trial) sightings() (all []*sighting) {
 		return nil
 	}
 	for _, s := range t.Symptoms {
-		seen := symptom{cmp.Or(s.Guarantee, model.KeepsWorking), s.WakeUp}
+		seen := symptom{cmp.Or(s.Guarantee, model.KeepsWorking), s.MissedWakeUp}
 		if !slices.ContainsFunc(all, func(other *sighting) bool { return other.symptom == seen }) {
 			cause := t.scenario.Clone()
 			cause.Steps = cause.Steps[:s.Steps]

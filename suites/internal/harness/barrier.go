@@ -2,156 +2,219 @@ package harness
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
 )
 
-// maxBarriers bounds Settle. A rollout that runs by itself must be awaited, not settled.
+// maxBarriers is how many barriers or probes the subject gets to become stable. That is too few for a whole rollout,
+// which a spec must wait for first.
 const maxBarriers = 20
 
-// Settle returns once the subject has proved that it has seen everything, and has nothing more to do short of a
-// timer. After it, what the history lacks did not happen. It pokes every DaemonSet, so it hides missed wake-ups.
-func (t *T) Settle() {
-	defer t.prove()()
-	t.EndSilence()
+// progress tracks how fast the subject reacts and when the spec's objects last changed. Waits and barriers depend on it.
+type progress struct {
+	reactionTime time.Duration
+	changedAt    time.Time
+	// changedVersion is the resource version of the last change to a node, pod or revision.
+	changedVersion history.Version
+	// barrier is the last barrier of ResyncUntilStable, or nil if the spec has done something since.
+	barrier *history.Barrier
+	// quiet is true during the spec's quiet period.
+	quiet bool
+}
+
+// observe records a change to one of the spec's objects, unless the change is insignificant.
+func (p *progress) observe(event *history.Event, previous *history.Change) {
+	if !significant(previous, event.Change) {
+		return
+	}
+	p.changedAt = event.At
+	if event.Change.DaemonSet == nil {
+		p.changedVersion = max(p.changedVersion, history.VersionOf(event.Change.Object()))
+	}
+}
+
+func (p *progress) changedSince(version history.Version) bool { return p.changedVersion > version }
+
+// significant reports whether a change counts as progress. Heartbeats don't, nor do some updates of a pod's status: the
+// scheduler rewrites its message on a pending pod whenever any node comes or goes.
+func significant(before, after *history.Change) bool {
+	switch {
+	case before == nil || after.Gone:
+		return true
+	case after.Node != nil:
+		return len(describeNodeChanges(before.Node, after.Node)) > 0
+	case after.Pod != nil:
+		a, b := before.Pod, after.Pod
+		return a.Spec.NodeName != b.Spec.NodeName || timeline.State(a) != timeline.State(b) || daemonset.OwnerOf(a) != daemonset.OwnerOf(b)
+	}
+	return true
+}
+
+// WaitForSubjectCacheSync waits until the subject has seen every earlier change to nodes, pods and DaemonSets. It
+// forces no resync of the spec's DaemonSets.
+func (t *T) WaitForSubjectCacheSync() {
+	t.probe()
+	t.mustSyncHistory(history.Pods)
+}
+
+// ResyncUntilStable forces the subject to resync every DaemonSet of the spec until nothing changes any more. Afterwards
+// the subject has nothing left to do unless a timer fires, so a spec can assert that something did not happen.
+// The resync hides missed wake-ups.
+func (t *T) ResyncUntilStable() {
+	defer t.beginLivenessCheck()()
+	t.EndQuietPeriod()
 	for range maxBarriers {
-		t.settled = t.barrier()
-		if !t.changedSince(t.settled.Version) {
+		t.progress.barrier = t.runBarrier()
+		if !t.progress.changedSince(t.progress.barrier.Version) {
 			return
 		}
 	}
-	t.Failf("the subject never comes to rest: pods or revisions kept changing through %d barriers", maxBarriers)
+	t.Failf("the subject never becomes stable: pods or revisions kept changing through %d barriers", maxBarriers)
 }
 
-// stillSettled is the last Settle's barrier. It settles again only if something has happened since.
-func (t *T) stillSettled() history.Barrier {
-	if t.settled == nil || t.changedSince(t.settled.Version) {
-		t.Settle()
+// WaitUntilStable is ResyncUntilStable without the resync, for a spec that a new generation would disturb. Lacking
+// that proof, it waits until nothing has changed during two probes in a row.
+func (t *T) WaitUntilStable() {
+	defer t.beginLivenessCheck()()
+	stable := unchangedTwiceInARow(func() bool {
+		version := t.probe().version
+		t.mustSyncHistory(history.Pods)
+		return t.progress.changedSince(version)
+	})
+	if !stable {
+		t.Failf("the subject never becomes stable: pods or revisions kept changing through %d probes", maxBarriers)
 	}
-	return *t.settled
 }
 
-// barrier first has the subject catch up with the cluster, and then makes it look at each DaemonSet.
-func (t *T) barrier() *history.Barrier {
-	barrier := &history.Barrier{Version: t.round().proved, Poked: time.Now()}
-	poked := t.pokeAll()
-	for _, set := range poked {
-		barrier.DaemonSets = append(barrier.DaemonSets, set.uid)
-		if t.job.Workload.Has(workload.ObservedGeneration) {
-			set.AwaitObserved()
+// unchangedTwiceInARow calls changed up to maxBarriers times, and reports whether it returned false twice in a row.
+func unchangedTwiceInARow(changed func() bool) bool {
+	unchanged := 0
+	for i := 0; i < maxBarriers && unchanged < 2; i++ {
+		unchanged++
+		if changed() {
+			unchanged = 0
 		}
 	}
-	if !t.job.Workload.Has(workload.ObservedGeneration) || !t.job.Workload.Has(workload.RevisionHistoryLimit) {
-		// The subject can't say that it has looked. A new sentinel queues up behind the pokes, and so shows it.
-		t.renewSentinel()
-		t.round()
-		t.round()
+	return unchanged == 2
+}
+
+// ForceResync makes the subject resync every DaemonSet of the spec, and gives it time to do so. It replaces
+// ResyncUntilStable while the subject's pod watch is delayed: it asserts nothing, since the subject may be waiting for that watch.
+func (t *T) ForceResync() {
+	began := time.Now()
+	for range 2 { // The work queue may merge the first resync with one that is under way.
+		t.triggerResyncs()
+		t.sentinel.reset()
+		node := t.addSentinelNode()
+		t.waitUntil(func() bool { return t.hasSentinelPod(node) }, after(t.unlessDebugging(timeouts.Response)))
 	}
-	t.must(t.flush(t.ctx, history.Pods), "completing the history")
+	t.waitForIdleSubject(timeouts.idleAfterResync(time.Since(began), t.progress.reactionTime))
+	// In this order, the pods in the cache are no older than the status.
+	t.mustSyncHistory(history.DaemonSets)
+	t.mustSyncHistory(history.Pods)
+}
+
+// BeginQuietPeriod waits until the subject is stable and idle, and no other spec is active. From then on only the
+// spec's own changes can wake the subject. Any barrier ends the quiet period. The spec's Phase must not be Parallel.
+func (t *T) BeginQuietPeriod() {
+	if t.spec.Phase == Shared {
+		t.Abortf("the spec calls BeginQuietPeriod, so it must declare a Phase such as Quiet")
+	}
+	t.currentBarrier()
+	t.must(t.coordinator.Silence(), "waiting for the other specs")
+	// The subject's last status write wakes it once more. This probe queues up behind that event.
+	t.waitForIdleSubject(max(timeouts.MinIdle, t.probe().took))
+	t.progress.quiet = true
+	t.Logf("begins the quiet period")
+}
+
+// EndQuietPeriod lets other specs run again. Call it when the subject has woken, before waiting for the scheduler or a kubelet.
+func (t *T) EndQuietPeriod() {
+	if t.progress.quiet {
+		t.progress.quiet = false
+		t.Logf("ends the quiet period")
+		t.must(t.coordinator.EndSilence(), "waiting for the specs that share the quiet period")
+	}
+}
+
+func (t *T) waitForIdleSubject(idle time.Duration) {
+	t.must(t.coordinator.AwaitIdle(idle, t.waitTimeout()), "waiting for the subject to be idle")
+}
+
+// currentBarrier returns the last barrier if nothing has happened since, and otherwise runs a new one.
+func (t *T) currentBarrier() history.Barrier {
+	if t.progress.barrier == nil || t.progress.changedSince(t.progress.barrier.Version) {
+		t.ResyncUntilStable()
+	}
+	return *t.progress.barrier
+}
+
+// runBarrier waits for the subject's caches to sync, and then makes the subject resync each DaemonSet.
+func (t *T) runBarrier() *history.Barrier {
+	mapping := t.assignment.Workload
+	barrier := &history.Barrier{Version: t.probe().version}
+	barrier.Poked = time.Now()
+	for _, ds := range t.triggerResyncs() {
+		barrier.DaemonSets = append(barrier.DaemonSets, ds.uid)
+		if mapping.Has(workload.ObservedGeneration) {
+			ds.WaitForObservedGeneration()
+		}
+	}
+	if !mapping.Has(workload.ObservedGeneration) || !mapping.Has(workload.RevisionHistoryLimit) {
+		// The subject can't acknowledge the resyncs. A new sentinel queues up behind them, so its pod proves them.
+		t.sentinel.reset()
+		t.probe()
+		t.probe()
+	}
+	t.mustSyncHistory(history.Pods)
 	t.history.Events = append(t.history.Events, history.Event{At: time.Now(), Barrier: barrier})
 	return barrier
 }
 
-func (t *T) pokeAll() []*DaemonSet {
-	poked := slices.DeleteFunc(slices.Clone(t.sets), func(set *DaemonSet) bool { return t.mirror.showsDeleted(set.uid) })
-	for _, set := range poked {
-		set.poke()
+// triggerResyncs triggers a resync of each DaemonSet that isn't being deleted, and returns those DaemonSets.
+func (t *T) triggerResyncs() []*DaemonSet {
+	live := slices.DeleteFunc(slices.Clone(t.owned.daemonSets), func(ds *DaemonSet) bool { return t.cache.hasSeenDeletion(ds.uid) })
+	for _, ds := range live {
+		ds.triggerResync()
 	}
-	return poked
+	return live
 }
 
-func (t *T) changedSince(version history.Version) bool { return t.changedVersion > version }
-
-// CatchUp has the subject prove that it has seen everything, without poking the spec's DaemonSets.
-func (t *T) CatchUp() {
-	t.round()
-	t.must(t.flush(t.ctx, history.Pods), "completing the history")
-}
-
-// Rest is Settle without the pokes, for when a new generation would disturb what the spec looks at. For want of
-// that proof, the subject has to catch up twice in a row with nothing changing.
-func (t *T) Rest() {
-	defer t.prove()()
-	calm := 0
-	for range maxBarriers {
-		since := t.round().proved
-		t.must(t.flush(t.ctx, history.Pods), "completing the history")
-		calm++
-		if t.changedSince(since) {
-			calm = 0
-		} else if calm == 2 {
-			return
-		}
-	}
-	t.Failf("the subject never comes to rest: pods or revisions kept changing through %d rounds", maxBarriers)
-}
-
-// Silence settles, waits until no other spec is active, and lets the subject finish what it had queued. From then
-// on only the spec's own stimuli can wake the subject, until EndSilence or Settle. The phase can't be Shared.
-func (t *T) Silence() {
-	if t.spec.Phase == Shared {
-		t.Errorf("the spec calls Silence, but its phase is Shared")
-	}
-	t.stillSettled()
-	t.must(t.coordinator.Silence(), "waiting for the other specs")
-	// The subject's last status write wakes it once more. This round queues up behind that.
-	took := t.round().took
-	t.must(t.coordinator.AwaitIdle(max(100*time.Millisecond, took), t.patience()), "waiting for the subject to rest")
-	t.silent = true
-	t.narrate("begins the silence")
-}
-
-// EndSilence is for a spec that has seen the subject wake, and now waits for the scheduler or a kubelet.
-func (t *T) EndSilence() {
-	if t.silent {
-		t.silent = false
-		t.narrate("ends the silence")
-		t.must(t.coordinator.EndSilence(), "waiting for the specs that share the silence")
-	}
-}
-
-// close gives the closing poke, and the subject time to bring each status in line with the pods. Whether it did
-// is for the invariants to say.
-func (t *T) close() {
-	defer t.prove()()
-	if len(t.sets) == 0 {
+// closingBarrier runs the spec's last barrier, and gives the subject time to bring each status in line with the pods.
+// The invariants decide later whether it did.
+func (t *T) closingBarrier() {
+	defer t.beginLivenessCheck()()
+	if len(t.owned.daemonSets) == 0 {
 		return
 	}
 	for range maxBarriers {
-		closing := t.stillSettled()
-		closing.Closing = true
-		event := func() history.Event { return history.Event{At: time.Now(), Barrier: &closing} }
-		_ = t.wait(func() error {
-			if t.changedSince(closing.Version) {
+		barrier := t.currentBarrier()
+		barrier.Closing = true
+		_ = t.waitForSubject(func() error {
+			if t.progress.changedSince(barrier.Version) {
 				return nil
 			}
-			trial := t.history
-			trial.Events = append(slices.Clip(trial.Events), event())
-			if wrong := invariants.CheckStatus(&trial); len(wrong) > 0 {
-				return errors.New(wrong[0].Message)
-			}
-			return nil
+			return checkStatusAt(&barrier, t.history)
 		})
-		if !t.changedSince(closing.Version) {
-			t.history.Events = append(t.history.Events, event())
+		if !t.progress.changedSince(barrier.Version) {
+			t.history.Events = append(t.history.Events, history.Event{At: time.Now(), Barrier: &barrier})
 			return
 		}
 	}
-	t.Failf("the subject never comes to rest: pods kept changing after %d closing pokes", maxBarriers)
+	t.Failf("the subject never becomes stable: pods kept changing through %d closing barriers", maxBarriers)
 }
 
-// AwaitObserved waits until the subject reports the DaemonSet's present generation.
-func (d *DaemonSet) AwaitObserved() {
-	want := d.Object().Generation
-	d.t.Await(fmt.Sprintf("observedGeneration of %.40s to reach %d", d.Name, want), func() error {
-		if got := d.Object().Status.ObservedGeneration; got < want {
-			return fmt.Errorf("it is %d", got)
-		}
-		return nil
-	})
+// checkStatusAt returns the first status violation that a history would have if it ended with the barrier.
+func checkStatusAt(barrier *history.Barrier, h history.History) error {
+	h.Events = append(slices.Clip(h.Events), history.Event{At: time.Now(), Barrier: barrier})
+	if violations := invariants.CheckStatus(&h); len(violations) > 0 {
+		return errors.New(violations[0].Message)
+	}
+	return nil
 }

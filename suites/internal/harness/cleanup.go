@@ -2,28 +2,71 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/sys/logfile"
 	"github.com/rollcall/rollcall/internal/sys/secret"
+	"github.com/rollcall/rollcall/results"
 )
 
-// keep writes the objects of a spec that failed under --debug, since they stay on the cluster only until the run ends.
-func (t *T) keep(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
+// cleanUp deletes the spec's objects. Under --debug, a spec that didn't pass keeps them and dumps them to a file.
+func (t *T) cleanUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, timeouts.Cluster)
 	defer cancel()
+	if t.assignment.Debug && t.verdict.Outcome != results.Pass {
+		return t.dumpObjects(ctx)
+	}
+	return t.deleteObjects(ctx)
+}
+
+// deleteObjects removes the spec's objects immediately. The namespace controller would remove them seconds later, in
+// the middle of another spec's quiet period.
+func (t *T) deleteObjects(ctx context.Context) error {
+	core, daemonSets, namespace := t.client.CoreV1(), t.workloads.Raw(), t.assignment.Namespace
+	force := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
+	errs := []error{
+		core.Nodes().DeleteCollection(ctx, force, metav1.ListOptions{LabelSelector: objects.FleetLabel + "," + specLabel + "=" + namespace}),
+		daemonSets.DeleteCollection(ctx, force, metav1.ListOptions{}),
+		core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}),
+	}
+	removeFinalizers := []byte(`{"metadata":{"finalizers":null}}`)
+	for _, change := range t.cache.latest {
+		if change.Gone || len(change.Object().GetFinalizers()) == 0 {
+			continue
+		}
+		var err error
+		if change.Pod != nil {
+			_, err = core.Pods(namespace).Patch(ctx, change.Pod.Name, types.MergePatchType, removeFinalizers, metav1.PatchOptions{})
+		} else if change.DaemonSet != nil {
+			_, err = daemonSets.Patch(ctx, change.DaemonSet.Name, types.MergePatchType, removeFinalizers, metav1.PatchOptions{})
+		}
+		errs = append(errs, err)
+	}
+	if t.assignment.Guest { // On a cluster that rollcall started, leaving the empty namespace is cheaper than deleting it.
+		errs = append(errs, core.Namespaces().Delete(ctx, namespace, metav1.DeleteOptions{}))
+	}
+	return errors.Join(slices.DeleteFunc(errs, apierrors.IsNotFound)...)
+}
+
+// dumpObjects writes the spec's objects to a YAML file, since they stay on the cluster only until the run ends.
+func (t *T) dumpObjects(ctx context.Context) error {
 	var text []byte
 	for _, resource := range []history.Resource{history.DaemonSets, history.Revisions, history.Pods, history.Nodes} {
-		objects, _, err := list(ctx, t.mirror.sources[resource])
+		items, _, err := list(ctx, t.cache.sources[resource])
 		if err != nil {
 			return err
 		}
-		for _, object := range slices.DeleteFunc(objects, t.ofSentinel) {
+		for _, object := range slices.DeleteFunc(items, t.sentinel.owns) {
 			typed := object.(kruntime.Object)
 			if kinds, _, err := scheme.Scheme.ObjectKinds(typed); err == nil {
 				typed.GetObjectKind().SetGroupVersionKind(kinds[0])
@@ -36,5 +79,5 @@ func (t *T) keep(ctx context.Context) error {
 			text = slices.Concat(text, []byte("---\n"), document)
 		}
 	}
-	return logfile.Save(t.job.Objects, text)
+	return logfile.Save(t.assignment.Objects, text)
 }

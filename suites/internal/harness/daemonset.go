@@ -2,6 +2,7 @@ package harness
 
 import (
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,80 +13,96 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// DaemonSet is one that the spec made.
+// DaemonSet is a handle on a DaemonSet that the spec has created.
 type DaemonSet struct {
 	Name string
 	t    *T
 	uid  types.UID
 	// templates holds each template that the DaemonSet has had, by name.
 	templates map[string]corev1.PodTemplateSpec
-	// refusedOnPurpose is true if the spec wants admission to refuse its pods.
-	refusedOnPurpose bool
+	// expectsRejection is true if the spec wants admission to reject the DaemonSet's pods.
+	expectsRejection bool
 }
 
-// DaemonSet creates one called "daemon" that runs template "v1" on the spec's pool.
-func (t *T) DaemonSet(options ...objects.SetOption) *DaemonSet {
-	object := objects.DaemonSet("daemon", t.job.Namespace, options...)
-	t.narrate("creates DaemonSet %.40s with template %s", object.Name, daemonset.CurrentTemplate(object))
-	set := t.createDaemonSet(object)
-	t.sets = append(t.sets, set)
-	return set
+// CreateDaemonSet creates a DaemonSet. By default it is named "daemon", and runs template "v1" on the spec's node pool.
+func (t *T) CreateDaemonSet(options ...objects.SetOption) *DaemonSet {
+	object := objects.DaemonSet("daemon", t.NodePool(), options...)
+	t.Logf("creates DaemonSet %.40s with template %s", object.Name, daemonset.CurrentTemplate(object))
+	ds := t.createDaemonSet(object)
+	t.owned.daemonSets = append(t.owned.daemonSets, ds)
+	return ds
 }
 
 func (t *T) createDaemonSet(object *appsv1.DaemonSet) *DaemonSet {
-	ctx, cancel := t.request()
-	defer cancel()
-	t.mark(object)
-	t.usesWhatItSets(object)
-	created, err := t.workloads.Create(ctx, object)
-	t.accepted(err)
-	t.wrote(created, err, "creating a DaemonSet")
+	t.prepareForWrite(object)
+	created, err := t.workloads.Create(t.requestContext(), object)
+	t.failIfSubjectRejected(err)
+	t.waitForOwnWrite(created, err, "creating a DaemonSet")
 	templates := map[string]corev1.PodTemplateSpec{daemonset.CurrentTemplate(created): created.Spec.Template}
 	return &DaemonSet{Name: created.Name, t: t, uid: created.UID, templates: templates}
 }
 
-// mark labels a DaemonSet and its pods as the run's, and lets them past the taint that guards a guest's nodes.
-func (t *T) mark(ds *appsv1.DaemonSet) {
-	metav1.SetMetaDataLabel(&ds.ObjectMeta, objects.FleetLabel, t.job.Fleet)
-	metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, objects.FleetLabel, t.job.Fleet)
-	pass := corev1.Toleration{Key: objects.FleetLabel, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
-	if spec := &ds.Spec.Template.Spec; t.job.Guest && !slices.Contains(spec.Tolerations, pass) {
-		spec.Tolerations = append(slices.Clip(spec.Tolerations), pass)
+// prepareForWrite labels a DaemonSet and its pods as the run's, and checks that the spec requires the capabilities that
+// the DaemonSet uses. On an existing cluster it adds a toleration for the taint that keeps other pods off the fleet.
+func (t *T) prepareForWrite(ds *appsv1.DaemonSet) {
+	t.setFleetLabel(&ds.ObjectMeta)
+	t.setFleetLabel(&ds.Spec.Template.ObjectMeta)
+	toleration := corev1.Toleration{Key: objects.FleetLabel, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
+	podSpec := &ds.Spec.Template.Spec
+	if t.assignment.Guest && !slices.Contains(podSpec.Tolerations, toleration) {
+		podSpec.Tolerations = append(slices.Clip(podSpec.Tolerations), toleration)
+	}
+	t.mustRequire(capabilitiesUsedBy(ds)...)
+}
+
+// failIfSubjectRejected fails the spec if err shows that the subject's webhook is down, or that its schema or webhook
+// rejects a DaemonSet that apps/v1 accepts.
+func (t *T) failIfSubjectRejected(err error) {
+	t.skipIfRejected(err)
+	if !t.assignment.Guest && apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
+		t.failUnresponsivef("the subject's webhook doesn't answer: %v", err)
+	}
+	if !t.assignment.Workload.Native() && workload.Refused(err) {
+		t.Failf("expected the workload to be accepted, as it is in apps/v1, but: %v", err)
 	}
 }
 
-// Object is the DaemonSet as last seen. It must not be changed.
-func (d *DaemonSet) Object() *appsv1.DaemonSet { return d.t.mirror.last(d.uid).DaemonSet }
+// Object returns the last state that was seen of the DaemonSet. It is shared with the cache, and must not be modified.
+func (d *DaemonSet) Object() *appsv1.DaemonSet { return d.t.cache.get(d.uid).DaemonSet }
 
-// Gone reports whether the object has been removed.
-func (d *DaemonSet) Gone() bool { return d.t.mirror.last(d.uid).Gone }
+func (d *DaemonSet) counts() daemonset.Counts { return daemonset.CountsOf(&d.Object().Status) }
 
-// Counts is the counters in its status.
-func (d *DaemonSet) Counts() daemonset.Counts { return daemonset.CountsOf(&d.Object().Status) }
-
-// Roll gives the DaemonSet a new template: the present one with the options applied, under a new name.
-func (d *DaemonSet) Roll(template string, options ...objects.SetOption) {
-	d.t.narrate("gives %s the new template %s", d.Name, template)
-	d.patch(append(slices.Clip(options), objects.Template(template))...)
+// UpdateTemplate applies the options to the current template and gives the result a new name, which starts a rollout.
+func (d *DaemonSet) UpdateTemplate(name string, options ...objects.SetOption) {
+	d.t.Logf("gives %s the new template %s", d.Name, name)
+	d.patch(append(slices.Clip(options), objects.Template(name))...)
 }
 
-// RollBack restores a template that the DaemonSet has had.
-func (d *DaemonSet) RollBack(template string) {
-	d.t.narrate("takes %s back to template %s", d.Name, template)
+// RollBackTo restores a template that the DaemonSet has had.
+func (d *DaemonSet) RollBackTo(template string) {
+	d.t.Logf("takes %s back to template %s", d.Name, template)
 	d.patch(func(ds *appsv1.DaemonSet) { ds.Spec.Template = d.templates[template] })
 }
 
-// Update changes something other than the template.
+// Update changes fields outside the template. what describes the change in the timeline, as in "maxUnavailable to 2".
 func (d *DaemonSet) Update(what string, options ...objects.SetOption) {
-	d.t.narrate("changes %s of %s", what, d.Name)
+	d.t.Logf("changes %s of %s", what, d.Name)
 	d.patch(options...)
 }
 
-// poke asks nothing of the subject but a new look. It raises the generation if the workload has a field for that.
-func (d *DaemonSet) poke() {
+// UpdateStatus writes to the status, as a client other than the subject. what describes the change in the timeline.
+func (d *DaemonSet) UpdateStatus(what string, mutate func(*appsv1.DaemonSetStatus)) {
+	d.t.Logf("writes %s into the status of %s", what, d.Name)
+	d.sendPatch([]objects.SetOption{func(ds *appsv1.DaemonSet) { mutate(&ds.Status) }}, "status")
+}
+
+// triggerResync makes a harmless change, so that the subject syncs the DaemonSet. The change raises the generation if
+// the workload has a revisionHistoryLimit.
+func (d *DaemonSet) triggerResync() {
 	if limit := d.Object().Spec.RevisionHistoryLimit; limit != nil {
 		d.patch(objects.HistoryLimit(*limit + 1))
 		return
@@ -95,99 +112,76 @@ func (d *DaemonSet) poke() {
 	})
 }
 
+// patch applies the options and remembers the template. The invariants tell revisions apart by the template's name, so
+// it aborts the spec if one name stands for two templates.
 func (d *DaemonSet) patch(options ...objects.SetOption) {
-	patched := d.send(options)
-	// The invariants tell revisions apart by name, so a name must stand for one template.
+	patched := d.sendPatch(options)
 	name := daemonset.CurrentTemplate(patched)
-	if known, has := d.templates[name]; has && !equality.Semantic.DeepEqual(known, patched.Spec.Template) {
-		d.t.Errorf("the spec gave the name %s to two different templates", name)
+	if known, ok := d.templates[name]; ok && !equality.Semantic.DeepEqual(known, patched.Spec.Template) {
+		d.t.Abortf("the spec gave the name %s to two different templates", name)
 	}
 	d.templates[name] = patched.Spec.Template
 }
 
-func (d *DaemonSet) send(options []objects.SetOption, subresource ...string) *appsv1.DaemonSet {
+func (d *DaemonSet) sendPatch(options []objects.SetOption, subresource ...string) *appsv1.DaemonSet {
 	after := d.Object().DeepCopy()
 	for _, option := range options {
 		option(after)
 	}
-	d.t.mark(after)
-	ctx, cancel := d.t.request()
-	defer cancel()
-	d.t.usesWhatItSets(after)
-	patched, err := d.t.workloads.Patch(ctx, d.Object(), after, subresource...)
-	d.t.accepted(err)
-	d.t.wrote(patched, err, "changing a DaemonSet")
+	d.t.prepareForWrite(after)
+	patched, err := d.t.workloads.Patch(d.t.requestContext(), d.Object(), after, subresource...)
+	d.t.failIfSubjectRejected(err)
+	d.t.waitForOwnWrite(patched, err, "changing a DaemonSet")
 	return patched
 }
 
-// WriteStatus changes the status, as someone other than the subject.
-func (d *DaemonSet) WriteStatus(what string, change func(*appsv1.DaemonSetStatus)) {
-	d.t.narrate("writes %s into the status of %s", what, d.Name)
-	d.send([]objects.SetOption{func(ds *appsv1.DaemonSet) { change(&ds.Status) }}, "status")
-}
-
-// Delete begins the DaemonSet's deletion.
+// Delete deletes the DaemonSet, and returns once it is terminating or removed.
 func (d *DaemonSet) Delete(propagation metav1.DeletionPropagation) {
-	d.t.narrate("deletes DaemonSet %s (%s)", d.Name, propagation)
-	d.t.deleted[d.uid] = true
-	ctx, cancel := d.t.request()
-	defer cancel()
-	err := d.t.workloads.Raw().Delete(ctx, d.Name, metav1.DeleteOptions{PropagationPolicy: &propagation})
-	if !apierrors.IsNotFound(err) || !d.t.mirror.showsDeleted(d.uid) { // An earlier deletion may just have come to its end.
+	d.t.Logf("deletes DaemonSet %s (%s)", d.Name, propagation)
+	d.t.owned.deletedDaemonSets[d.uid] = true
+	err := d.t.workloads.Raw().Delete(d.t.requestContext(), d.Name, metav1.DeleteOptions{PropagationPolicy: &propagation})
+	if !apierrors.IsNotFound(err) || !d.t.cache.hasSeenDeletion(d.uid) { // An earlier deletion may just have completed.
 		d.t.must(err, "deleting a DaemonSet")
 	}
-	d.t.Ensure("the deletion of "+d.Name, func() bool { return d.t.mirror.showsDeleted(d.uid) })
+	d.t.WaitForCluster("the deletion of "+d.Name, func() bool { return d.t.cache.hasSeenDeletion(d.uid) })
 }
 
-// Pods is the pods that the DaemonSet controls, terminating and finished ones included.
+// Pods returns the pods that the DaemonSet controls, including terminating and finished pods.
 func (d *DaemonSet) Pods() Pods { return d.t.Pods().where(d.owns) }
 
-// Ever is Pods together with those that are gone, in the order of their creation.
-func (d *DaemonSet) Ever() Pods { return d.t.pods(true).where(d.owns) }
+// PodsEverSeen returns the pods that the DaemonSet controls, together with its pods that have been removed.
+func (d *DaemonSet) PodsEverSeen() Pods { return d.t.cache.pods(true).where(d.owns) }
 
 func (d *DaemonSet) owns(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == d.uid }
 
-// PodOn returns a node's one live pod, and fails the spec if it has none or several.
-func (d *DaemonSet) PodOn(node string) *corev1.Pod {
-	live := d.Pods().On(node).Live()
-	if len(live) != 1 {
-		d.t.Failf("expected one live pod on %s, but %v", node, d.Pods().On(node).state())
-	}
-	return live[0]
-}
-
-// Revisions is the ControllerRevisions that the DaemonSet controls.
+// Revisions returns the ControllerRevisions that the DaemonSet controls.
 func (d *DaemonSet) Revisions() []*appsv1.ControllerRevision {
 	return slices.DeleteFunc(d.t.Revisions(), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != d.uid })
 }
 
-// Revisions is every ControllerRevision in the spec's namespace, except the sentinel's.
+// Revisions returns every ControllerRevision in the spec's namespace, except the sentinel's.
 func (t *T) Revisions() []*appsv1.ControllerRevision {
 	var revisions []*appsv1.ControllerRevision
-	for _, change := range t.mirror.latest {
-		if change.Revision != nil && !change.Gone && !t.ofSentinel(change.Revision) {
+	for _, change := range t.cache.latest {
+		if change.Revision != nil && !change.Gone && !t.sentinel.owns(change.Revision) {
 			revisions = append(revisions, change.Revision)
 		}
 	}
 	return revisions
 }
 
-// PlantRevision creates a ControllerRevision of the spec's own.
-func (t *T) PlantRevision(revision *appsv1.ControllerRevision) *appsv1.ControllerRevision {
-	t.stimulate(history.Stimulus{Text: "creates revision " + revision.Name, Creates: revision.Name})
-	metav1.SetMetaDataLabel(&revision.ObjectMeta, objects.FleetLabel, t.job.Fleet)
-	ctx, cancel := t.request()
-	defer cancel()
-	created, err := t.client.AppsV1().ControllerRevisions(t.job.Namespace).Create(ctx, revision, metav1.CreateOptions{})
-	t.wrote(created, err, "creating a revision")
-	return created
+// CreateRevision creates a ControllerRevision in the spec's namespace. The invariants don't blame the subject for it.
+func (t *T) CreateRevision(revision *appsv1.ControllerRevision) {
+	t.recordStimulus(history.Stimulus{Text: "creates revision " + revision.Name, Creates: revision.Name})
+	t.setFleetLabel(&revision.ObjectMeta)
+	created, err := t.client.AppsV1().ControllerRevisions(t.assignment.Namespace).Create(t.requestContext(), revision, metav1.CreateOptions{})
+	t.waitForOwnWrite(created, err, "creating a revision")
 }
 
-// DeleteRevision removes a ControllerRevision.
+// DeleteRevision deletes a ControllerRevision.
 func (t *T) DeleteRevision(revision *appsv1.ControllerRevision) {
-	t.narrate("deletes revision %s", revision.Name)
-	ctx, cancel := t.request()
-	defer cancel()
-	t.must(t.client.AppsV1().ControllerRevisions(t.job.Namespace).Delete(ctx, revision.Name, metav1.DeleteOptions{}), "deleting a revision")
-	t.Ensure("the deletion of revision "+revision.Name, func() bool { return t.mirror.showsDeleted(revision.UID) })
+	t.Logf("deletes revision %s", revision.Name)
+	err := t.client.AppsV1().ControllerRevisions(t.assignment.Namespace).Delete(t.requestContext(), revision.Name, metav1.DeleteOptions{})
+	t.must(err, "deleting a revision")
+	t.WaitForCluster("the deletion of revision "+revision.Name, func() bool { return t.cache.hasSeenDeletion(revision.UID) })
 }

@@ -3,9 +3,7 @@ package harness
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,144 +14,121 @@ import (
 	"github.com/rollcall/rollcall/internal/subject/tap"
 )
 
-func (t *T) needs(needs ...Need) {
-	if !slices.Contains(needs, t.spec.Needs) && !t.spec.Generated {
-		t.Errorf("the spec must declare that it needs %s", needs[0])
+// faultState tracks the faults that the spec has injected.
+type faultState struct {
+	// injected is true once the spec has injected a write fault, which must then be hit.
+	injected bool
+	// disrupted is true once the spec has disrupted the whole subject. That the subject still works is then the spec's point.
+	disrupted       bool
+	podWatchDelayed bool
+}
+
+// InjectWriteFaults makes the subject's writes to this spec's objects fail. Faults for the same writes apply in order.
+// The spec must need the Tap, and ends in an error if no write hits a fault.
+func (t *T) InjectWriteFaults(faults ...tap.WriteFault) {
+	t.mustNeed(Tap, SubjectProcess)
+	for _, fault := range faults {
+		t.Logf("injects a fault into the subject's %s of %s: %s", cmp.Or(fault.Verb, "write"), fault.Resource, fault.Effect)
+		t.must(t.coordinator.Aim(fault), "injecting a fault")
 	}
+	t.faults.injected = true
 }
 
-func (t *T) disrupts(needs ...Need) {
-	t.needs(needs...)
-	if t.spec.Phase != Disruptive {
-		t.Errorf("the spec disturbs the whole subject, so its phase must be Disruptive")
+// ClearWriteFaults removes the faults that InjectWriteFaults has added.
+func (t *T) ClearWriteFaults() {
+	t.Logf("clears the faults")
+	t.must(t.coordinator.Lift(), "clearing the faults")
+}
+
+// FaultHits returns how many of the subject's writes have hit a fault.
+func (t *T) FaultHits() (hits int) {
+	t.mustSyncHistory()
+	for _, event := range t.history.Events {
+		if event.Request != nil && event.Request.Fault != "" {
+			hits++
+		}
 	}
-	t.disrupted = true
+	return hits
 }
 
-// Inject aims faults at the subject's writes to this spec's objects, one after the other.
-func (t *T) Inject(faults ...tap.WriteFault) {
-	t.needs(Tap, SubjectProcess)
-	for _, f := range faults {
-		t.narrate("sets a fault for the subject's %s of %s: %s", cmp.Or(f.Verb, "write"), f.Resource, f.Effect)
-		t.must(t.coordinator.Aim(f), "setting a fault")
-	}
-	t.injected = true
-}
-
-// Lift ends those faults.
-func (t *T) Lift() {
-	t.narrate("lifts the faults")
-	t.must(t.coordinator.Lift(), "lifting the faults")
-}
-
-// Hits is how many of the subject's writes have met a fault. A spec that injected one ends in error if none has.
-func (t *T) Hits() int {
-	t.must(t.flush(t.ctx), "asking for the subject's requests")
-	return len(slices.DeleteFunc(slices.Clone(t.history.Events), func(e history.Event) bool { return e.Request == nil || e.Request.Fault == "" }))
-}
-
-// AwaitHits waits until the subject has sent n writes that met a fault.
-func (t *T) AwaitHits(n int) {
-	limit := t.unlessDebugging(t.spec.Timers + ResponseLimit)
-	hits, err := t.coordinator.AwaitHits(n, limit)
+// WaitForFaultHits waits until n of the subject's writes, in total, have hit a fault. On timeout it aborts the spec.
+func (t *T) WaitForFaultHits(n int) {
+	timeout := t.unlessDebugging(t.spec.Timers + timeouts.Response)
+	hits, err := t.coordinator.AwaitHits(n, timeout)
 	t.must(err, "waiting for a fault to be hit")
 	if hits < n {
-		t.Errorf("only %d of the subject's writes met the fault within %v", hits, limit)
+		t.Abortf("only %d of the subject's writes hit the fault within %v", hits, timeout)
 	}
 }
 
-// Disturb acts on all the subject's watches of some resources.
-func (t *T) Disturb(how tap.Disturbance, resources ...history.Resource) {
-	t.disrupts(Tap, SubjectProcess)
+// beginDisruption records that the spec disrupts the whole subject, and aborts the spec unless it has declared that.
+func (t *T) beginDisruption(needsAnyOf ...Need) {
+	t.mustNeed(needsAnyOf...)
+	if t.spec.Phase != Disruptive {
+		t.Abortf("the spec disrupts the whole subject, so its phase must be Disruptive")
+	}
+	t.faults.disrupted = true
+}
+
+// ControlWatches delays, resumes, closes or expires all the subject's watches of the resources. The spec must be
+// Disruptive and need the Tap.
+func (t *T) ControlWatches(action tap.Disturbance, resources ...history.Resource) {
+	t.beginDisruption(Tap, SubjectProcess)
 	for _, resource := range resources {
-		fault := tap.StreamFault{Disturbance: how, Resource: resource}
-		if how == tap.Expire {
-			fault.Version = t.newest(resource)
+		fault := tap.StreamFault{Disturbance: action, Resource: resource}
+		if action == tap.Expire {
+			fault.Version = t.cache.newestVersion(resource)
 		}
-		t.narrate("%s the subject's watch of %s", how, resource)
+		t.Logf("%s the subject's watch of %s", action, resource)
 		watches, err := t.coordinator.Disturb(fault)
-		t.must(err, "disturbing a watch")
+		t.must(err, "injecting a watch fault")
 		if resource == history.Pods {
-			t.podsDelayed = how == tap.Delay
+			t.faults.podWatchDelayed = action == tap.Delay
 		}
-		if watches == 0 && how == tap.Delay && !t.spec.Generated {
-			t.Errorf("the subject has no watch of %s to delay", resource)
-		}
-	}
-}
-
-// newest is the version of the last change that the spec has seen of a resource.
-func (t *T) newest(resource history.Resource) (version history.Version) {
-	for _, change := range t.mirror.latest {
-		if change.Resource() == resource {
-			version = max(version, history.VersionOf(change.Object()))
+		if watches == 0 && action == tap.Delay && !t.spec.Generated {
+			t.Abortf("the subject has no watch of %s to delay", resource)
 		}
 	}
-	return version
 }
 
-// Rewind serves the state just before a pod's creation to any list of pods that accepts an old one, and delays
-// the watch of pods until it is resumed.
-func (t *T) Rewind(before *corev1.Pod) {
-	t.disrupts(SubjectProcess)
-	first := slices.IndexFunc(t.history.Events, func(e history.Event) bool { return e.Change != nil && e.Change.Object().GetUID() == before.UID })
-	t.narrate("rewinds lists of pods to before %s", timeline.Pod(before))
-	_, err := t.coordinator.Disturb(tap.StreamFault{
-		Disturbance: tap.Rewind, Resource: history.Pods, Version: history.VersionOf(t.history.Events[first].Change.Pod) - 1,
-	})
-	t.must(err, "rewinding lists")
-	t.podsDelayed = true
+// ServePodListsFromBefore answers the subject's pod lists that accept stale data with the state just before a pod was
+// created. It also delays the pod watch until ControlWatches resumes it. The spec must be Disruptive and need SubjectProcess.
+func (t *T) ServePodListsFromBefore(pod *corev1.Pod) {
+	t.beginDisruption(SubjectProcess)
+	i := slices.IndexFunc(t.history.Events, func(e history.Event) bool { return e.Change != nil && e.Change.Object().GetUID() == pod.UID })
+	created := history.VersionOf(t.history.Events[i].Change.Pod)
+	t.Logf("serves pod lists from before %s", timeline.Pod(pod))
+	_, err := t.coordinator.Disturb(tap.StreamFault{Disturbance: tap.Rewind, Resource: history.Pods, Version: created - 1})
+	t.must(err, "serving stale lists")
+	t.faults.podWatchDelayed = true
 }
 
-// Stir stands in for Settle while the subject's watch of pods is delayed. It gives the subject a reason to look at
-// each DaemonSet, and time to do so. It asks nothing of the subject, which may rightly wait for its watch.
-func (t *T) Stir() {
-	began := time.Now()
-	for range 2 { // The first poke may merge with work that is under way.
-		t.pokeAll()
-		t.renewSentinel()
-		node := t.addSentinelNode()
-		t.until(func() bool { return t.sentinelServes(node) }, after(t.unlessDebugging(ResponseLimit)))
-	}
-	t.must(t.coordinator.AwaitIdle(min(max(100*time.Millisecond, time.Since(began)), 2*t.reaction+100*time.Millisecond), t.patience()), "waiting for the subject to rest")
-	// In this order, the pods are no older than the status.
-	t.must(errors.Join(t.flush(t.ctx, history.DaemonSets), t.flush(t.ctx, history.Pods)), "completing the history")
-}
-
-// Outlast lets real time pass, for a slow spec whose subject has a timer of minutes. It ends early if done holds.
-func (t *T) Outlast(wait time.Duration, done func() bool) {
-	if !t.spec.Slow {
-		t.Errorf("the spec lets %v pass, so it must be slow", wait)
-	}
-	t.until(done, after(wait))
-}
-
-// Kill kills the oldest copy of the subject.
-func (t *T) Kill() {
-	t.disrupts(SubjectProcess)
+// KillSubject kills the oldest replica of the subject. The spec must be Disruptive and need SubjectProcess.
+func (t *T) KillSubject() {
+	t.beginDisruption(SubjectProcess)
 	t.must(t.coordinator.KillSubject(), "killing the subject")
-	t.stimulate(history.Stimulus{Text: "has killed the subject", Restarts: true})
+	t.recordStimulus(history.Stimulus{Text: "has killed the subject", Restarts: true})
 }
 
-// Start starts a copy of the subject. It doesn't wait for it to reconcile; for a second copy it waits until that
-// has reached the API server.
-func (t *T) Start(which launch.Replica) {
-	t.disrupts(SubjectProcess)
-	if which.Electing {
-		t.uses(workload.LeaderElection)
+// StartSubject starts a replica of the subject, and doesn't wait for it to reconcile. For a second replica it waits
+// until that has connected to the API server. The spec must be Disruptive and need SubjectProcess.
+func (t *T) StartSubject(replica launch.Replica) {
+	t.beginDisruption(SubjectProcess)
+	if replica.Electing {
+		t.mustRequire(workload.LeaderElection)
 	}
-	t.narrate("starts a copy of the subject")
-	t.must(t.coordinator.StartSubject(which), "starting the subject")
+	t.Logf("starts a replica of the subject")
+	t.must(t.coordinator.StartSubject(replica), "starting the subject")
 }
 
-// RestartAPIServer keeps the subject from the new one until the spec's own watches stand again. The spec must have
-// settled, so that they miss nothing.
+// RestartAPIServer restarts the API server, and holds the subject's requests until the spec's own watches are running
+// again. Call ResyncUntilStable first, so that those watches miss nothing. The spec must be Disruptive and need SubjectProcess.
 func (t *T) RestartAPIServer() {
-	t.disrupts(SubjectProcess)
-	t.must(t.flush(t.ctx, history.Nodes, history.Pods, history.DaemonSets, history.Revisions), "completing the history")
-	t.mirror.stop()
-	t.narrate("restarts the API server")
+	t.beginDisruption(SubjectProcess)
+	t.mustSyncHistory(allResources...)
+	t.cache.stop()
+	t.Logf("restarts the API server")
 	t.must(t.coordinator.RestartAPIServer(), "restarting the API server")
-	t.must(t.mirror.start(context.WithoutCancel(t.ctx)), "starting the watches again")
+	t.must(t.cache.start(context.WithoutCancel(t.ctx)), "starting the watches again")
 	t.must(t.coordinator.Heal(), "letting the subject reach the API server")
 }

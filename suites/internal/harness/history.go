@@ -5,53 +5,86 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/onsi/ginkgo/v2"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// flush brings the history up to now: the subject's requests, and every change that the API server has made to
-// the given resources.
-func (t *T) flush(ctx context.Context, resources ...history.Resource) error {
+var allResources = []history.Resource{history.Nodes, history.Pods, history.DaemonSets, history.Revisions}
+
+// History returns the events recorded so far, in no particular order. It includes the subject's requests up to the
+// last ResyncUntilStable or WaitForSubjectCacheSync.
+func (t *T) History() []history.Event { return t.history.Events }
+
+// Logf adds a line to the spec's timeline. The line completes a sentence that starts with "the spec".
+func (t *T) Logf(format string, args ...any) {
+	t.recordStimulus(history.Stimulus{Text: fmt.Sprintf(format, args...)})
+}
+
+// recordStimulus records what the spec is about to do, which invalidates the last barrier.
+func (t *T) recordStimulus(stimulus history.Stimulus) {
+	ginkgo.By(stimulus.Text)
+	t.progress.barrier = nil
+	t.history.Events = append(t.history.Events, history.Event{At: time.Now(), Stimulus: &stimulus})
+}
+
+func (t *T) mustSyncHistory(resources ...history.Resource) {
+	t.must(t.syncHistory(t.ctx, resources...), "completing the history")
+}
+
+// syncHistory adds the subject's requests to the history, and waits until the watches have delivered every change
+// that the API server has made to the given resources.
+func (t *T) syncHistory(ctx context.Context, resources ...history.Resource) error {
 	requests, err := t.coordinator.Requests()
 	if err != nil {
-		return fmt.Errorf("asking the tap: %w", err)
+		return fmt.Errorf("reading requests from the tap: %w", err)
 	}
 	t.history.Events = append(t.history.Events, requests...)
-	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
+	ctx, cancel := context.WithTimeout(ctx, timeouts.Cluster)
 	defer cancel()
-	var pending []func() bool
-	for _, event := range requests {
-		// These catch the objects that came and went before the lists below.
-		if r := event.Request; r.Applied() && r.Effect() == history.Create && (r.Resource == history.Pods || r.Resource == history.Revisions) {
-			pending = append(pending, func() bool { return r.UID == "" || t.mirror.shows(r.UID, r.Version) })
-		}
+	pending, err := t.cache.syncConditions(ctx, requests, resources)
+	if err != nil {
+		return err
 	}
-	existing := map[types.UID]bool{}
-	for _, resource := range resources {
-		objects, _, err := list(ctx, t.mirror.sources[resource])
-		if err != nil {
-			return err
-		}
-		for _, object := range objects {
-			existing[object.GetUID()] = true
-			pending = append(pending, func() bool { return t.mirror.shows(object.GetUID(), history.VersionOf(object)) })
-		}
-	}
-	for _, change := range t.mirror.latest {
-		if uid := change.Object().GetUID(); slices.Contains(resources, change.Resource()) && !existing[uid] {
-			pending = append(pending, func() bool { return t.mirror.last(uid).Gone })
-		}
-	}
-	ok, err := t.follow(ctx, func() bool {
+	synced, err := t.processEvents(ctx, func() bool {
 		for len(pending) > 0 && pending[0]() {
 			pending = pending[1:]
 		}
 		return len(pending) == 0
-	}, after(clusterLimit))
-	if err == nil && !ok {
+	}, after(timeouts.Cluster))
+	if err == nil && !synced {
 		return errors.New("the watches did not catch up with the API server")
 	}
 	return err
+}
+
+// syncConditions lists the resources, and returns conditions that all hold once the cache has caught up with the lists.
+func (c *watchCache) syncConditions(ctx context.Context, requests []history.Event, resources []history.Resource) ([]func() bool, error) {
+	var conditions []func() bool
+	for _, event := range requests { // The subject's creates reveal the objects that came and went before the lists.
+		r := event.Request
+		if r.Applied() && r.Effect() == history.Create && (r.Resource == history.Pods || r.Resource == history.Revisions) {
+			conditions = append(conditions, func() bool { return r.UID == "" || c.hasSeen(r.UID, r.Version) })
+		}
+	}
+	listed := map[types.UID]bool{}
+	for _, resource := range resources {
+		objects, _, err := list(ctx, c.sources[resource])
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range objects {
+			listed[object.GetUID()] = true
+			conditions = append(conditions, func() bool { return c.hasSeen(object.GetUID(), history.VersionOf(object)) })
+		}
+	}
+	for _, change := range c.latest {
+		if uid := change.Object().GetUID(); slices.Contains(resources, change.Resource()) && !listed[uid] {
+			conditions = append(conditions, func() bool { return c.get(uid).Gone })
+		}
+	}
+	return conditions, nil
 }

@@ -17,198 +17,193 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Node adds a Ready node to the spec's pool and returns its name.
-func (t *T) Node(options ...objects.NodeOption) string {
-	t.nodes++
-	name := t.NodeName(t.nodes)
-	if _, scripted := objects.Node(name, "", "", options...).Annotations[script.Annotation]; scripted || len(t.spare) == 0 {
-		t.AddNode(name, options...)
+// specLabel marks the nodes of one spec, whatever pool they are in.
+const specLabel = "rollcall.test/spec"
+
+// NodePool returns the value of objects.PoolLabel that the spec's nodes have and its DaemonSets select.
+func (t *T) NodePool() string { return t.assignment.Namespace }
+
+// CreateNode adds a Ready node to the spec's pool and returns its name. It uses a real node if the spec has an unused
+// one and the options set no script, and otherwise a simulated node.
+func (t *T) CreateNode(options ...objects.NodeOption) string {
+	t.owned.nodeCount++
+	name := fmt.Sprintf("%s-node-%d", t.NodePool(), t.owned.nodeCount)
+	_, scripted := objects.Node(name, "", "", options...).Annotations[script.Annotation]
+	if scripted || len(t.owned.unusedNodes) == 0 {
+		t.CreateNamedNode(name, options...)
 		return name
 	}
-	name, t.spare = t.spare[0], t.spare[1:]
-	t.ranOn(results.Kubelets)
-	before, after := t.enlist(name, append([]objects.NodeOption{objects.Label(objects.PoolLabel, t.job.Namespace)}, options...)...)
+	name, t.owned.unusedNodes = t.owned.unusedNodes[0], t.owned.unusedNodes[1:]
+	t.recordNodeKind(results.Kubelets)
+	before, after := t.claimRealNode(name, slices.Insert(slices.Clip(options), 0, objects.Label(objects.PoolLabel, t.NodePool()))...)
 	delete(after.Labels, specLabel)
 	delete(after.Labels, objects.PoolLabel)
-	t.narrate("is given %s", strings.Join(append([]string{name}, differences(before, after)...), ", "))
+	t.Logf("is given %s", strings.Join(append([]string{name}, describeNodeChanges(before, after)...), ", "))
 	return name
 }
 
-func (t *T) ranOn(nodes results.Nodes) {
-	if t.result.Nodes != "" && t.result.Nodes != nodes {
-		nodes = results.Mixed
-	}
-	t.result.Nodes = nodes
-}
-
-// enlist brings a leased node into the spec's watch, in one write with the options. The coordinator restores it.
-func (t *T) enlist(name string, options ...objects.NodeOption) (before, after *corev1.Node) {
-	ctx, cancel := t.request()
-	defer cancel()
-	before, err := t.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	t.must(err, "reading "+name)
-	delete(before.Labels, specLabel)
-	after = objects.Changed(before, append(options, objects.Label(specLabel, t.job.Namespace))...)
-	t.patchNode(before, after)
-	return before, after
-}
-
-// Nodes adds several nodes that are alike.
-func (t *T) Nodes(n int, options ...objects.NodeOption) []string {
+// CreateNodes calls CreateNode n times, and returns the names.
+func (t *T) CreateNodes(n int, options ...objects.NodeOption) []string {
 	names := make([]string, n)
 	for i := range names {
-		names[i] = t.Node(options...)
+		names[i] = t.CreateNode(options...)
 	}
 	return names
 }
 
-// AddNode registers a node under the name of one that the spec has deleted.
-func (t *T) AddNode(name string, options ...objects.NodeOption) {
-	node := objects.Node(name, t.job.Fleet, t.job.Namespace, options...)
-	t.narrate("adds %s", strings.Join(append([]string{name}, differences(objects.Node(name, t.job.Fleet, t.job.Namespace), node)...), ", "))
-	t.ranOn(results.Fleet)
-	t.createNode(node)
+// CreateNamedNode adds a simulated Ready node with the given name, such as that of a node that the spec has deleted.
+func (t *T) CreateNamedNode(name string, options ...objects.NodeOption) {
+	plain := objects.Node(name, t.assignment.Fleet, t.NodePool())
+	node := objects.Node(name, t.assignment.Fleet, t.NodePool(), options...)
+	t.Logf("adds %s", strings.Join(append([]string{name}, describeNodeChanges(plain, node)...), ", "))
+	t.recordNodeKind(results.Fleet)
+	t.registerNode(node)
 }
 
-func (t *T) createNode(node *corev1.Node) *corev1.Node {
-	ctx, cancel := t.request()
-	defer cancel()
-	node.Labels[specLabel] = t.job.Namespace
-	if t.job.Guest {
+// recordNodeKind notes in the result whether the spec ran on simulated nodes, real nodes or both.
+func (t *T) recordNodeKind(kind results.Nodes) {
+	if t.verdict.Nodes != "" && t.verdict.Nodes != kind {
+		kind = results.Mixed
+	}
+	t.verdict.Nodes = kind
+}
+
+// claimRealNode labels a leased node so that the spec's watch sees it, and applies the options in the same write. The
+// coordinator restores the node afterwards.
+func (t *T) claimRealNode(name string, options ...objects.NodeOption) (before, after *corev1.Node) {
+	before, err := t.client.CoreV1().Nodes().Get(t.requestContext(), name, metav1.GetOptions{})
+	t.must(err, "reading "+name)
+	delete(before.Labels, specLabel)
+	after = objects.Changed(before, append(options, objects.Label(specLabel, t.assignment.Namespace))...)
+	t.patchNode(before, after)
+	return before, after
+}
+
+func (t *T) registerNode(node *corev1.Node) *corev1.Node {
+	node.Labels[specLabel] = t.assignment.Namespace
+	if t.assignment.Guest {
 		objects.Guard()(node)
 	}
-	created, err := t.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
-	t.wrote(created, err, "creating "+node.Name)
+	created, err := t.client.CoreV1().Nodes().Create(t.requestContext(), node, metav1.CreateOptions{})
+	t.waitForOwnWrite(created, err, "creating "+node.Name)
 	if len(created.Spec.Taints) > len(node.Spec.Taints) {
-		// Admission has marked it as not ready, and the controller that would clear that may be slow or off.
+		// Admission has added the not-ready taint, and the controller that would remove it may be slow or off.
 		return t.patchNode(created, objects.Changed(created, func(n *corev1.Node) { n.Spec.Taints = node.Spec.Taints }))
 	}
 	return created
 }
 
-func (t *T) node(name string) *corev1.Node {
-	for _, change := range t.mirror.latest {
-		if change.Node != nil && !change.Gone && change.Node.Name == name {
-			return change.Node
+// NodesByName returns the spec's nodes, without the sentinel's. They are shared with the cache, and must not be modified.
+func (t *T) NodesByName() map[string]*corev1.Node {
+	nodes := map[string]*corev1.Node{}
+	for _, change := range t.cache.latest {
+		if change.Node != nil && !change.Gone && !t.sentinel.owns(change.Node) {
+			nodes[change.Node.Name] = change.Node
 		}
 	}
-	t.Errorf("%s doesn't exist", name)
-	return nil
+	return nodes
 }
 
-// Change alters a node in one write.
-func (t *T) Change(name string, options ...objects.NodeOption) {
-	before := t.node(name)
-	after := objects.Changed(before, options...)
-	if after.Annotations[script.Annotation] != "" && slices.Contains(t.job.Kubelets, name) {
-		t.Errorf("%s has a real kubelet, which follows no script", name)
+func (t *T) mustGetNode(name string) *corev1.Node {
+	node := t.NodesByName()[name]
+	if node == nil {
+		t.Abortf("%s doesn't exist", name)
 	}
-	t.narrate("changes %s: %s", name, strings.Join(differences(before, after), ", "))
+	return node
+}
+
+// UpdateNode applies the options to a node in a single write.
+func (t *T) UpdateNode(name string, options ...objects.NodeOption) {
+	before := t.mustGetNode(name)
+	after := objects.Changed(before, options...)
+	if after.Annotations[script.Annotation] != "" && slices.Contains(t.assignment.Kubelets, name) {
+		t.Abortf("%s has a real kubelet, which follows no script", name)
+	}
+	t.Logf("changes %s: %s", name, strings.Join(describeNodeChanges(before, after), ", "))
 	t.patchNode(before, after)
 }
 
-func (t *T) patchNode(before, after *corev1.Node, subresource ...string) *corev1.Node {
-	ctx, cancel := t.request()
-	defer cancel()
-	patched, err := t.client.CoreV1().Nodes().Patch(ctx, before.Name, types.MergePatchType, mergePatch(t, before, after), metav1.PatchOptions{}, subresource...)
-	t.must(err, "changing "+before.Name)
-	t.ownWrites[history.VersionOf(patched)] = true
-	t.wrote(patched, nil, "changing "+before.Name)
-	return patched
-}
-
-// Report gives a fleet node's Ready condition another status, as its kubelet would. No taint follows.
-func (t *T) Report(name string, ready corev1.ConditionStatus, message string) {
-	t.needs(NoNodeControllers)
-	t.narrate("has %s report Ready=%s: %s", name, ready, message)
-	before := t.node(name)
+// SetNodeReadyCondition sets the Ready condition of a simulated node, as its kubelet would. It adds no taint. The spec
+// must need NoNodeControllers.
+func (t *T) SetNodeReadyCondition(name string, status corev1.ConditionStatus, message string) {
+	t.mustNeed(NoNodeControllers)
+	t.Logf("has %s report Ready=%s: %s", name, status, message)
+	before := t.mustGetNode(name)
 	after := before.DeepCopy()
-	after.Status.Conditions[0].Status, after.Status.Conditions[0].Message = ready, message
+	after.Status.Conditions[0].Status, after.Status.Conditions[0].Message = status, message
 	t.patchNode(before, after, "status")
 }
 
-// RuntimeClass creates one whose pods need a node label, and returns its name.
-func (t *T) RuntimeClass(key, value string) string {
-	t.needs(ClusterObjects)
-	t.narrate("creates a RuntimeClass for nodes with %s=%s", key, value)
-	ctx, cancel := t.request()
-	defer cancel()
-	class, err := t.client.NodeV1().RuntimeClasses().Create(ctx, &nodev1.RuntimeClass{
-		ObjectMeta: metav1.ObjectMeta{Name: t.job.Namespace}, Handler: "runc", Scheduling: &nodev1.Scheduling{NodeSelector: map[string]string{key: value}},
+func (t *T) patchNode(before, after *corev1.Node, subresource ...string) *corev1.Node {
+	patched, err := t.client.CoreV1().Nodes().
+		Patch(t.requestContext(), before.Name, types.MergePatchType, t.mergePatch(before, after), metav1.PatchOptions{}, subresource...)
+	t.must(err, "changing "+before.Name)
+	t.owned.nodeWrites[history.VersionOf(patched)] = true
+	t.waitForOwnWrite(patched, nil, "changing "+before.Name)
+	return patched
+}
+
+// DeleteNode removes a simulated node. Its pods stay, since pod GC doesn't run.
+func (t *T) DeleteNode(name string) {
+	node := t.mustGetNode(name)
+	if slices.Contains(t.assignment.Kubelets, name) {
+		t.Abortf("%s is a real node, which a spec may not delete", name)
+	}
+	t.owned.deletingNode = name
+	defer func() { t.owned.deletingNode = "" }()
+	t.Logf("deletes %s", name)
+	t.must(t.client.CoreV1().Nodes().Delete(t.requestContext(), name, metav1.DeleteOptions{}), "deleting "+name)
+	t.WaitForCluster("the removal of "+name, func() bool { return t.IsRemoved(node) })
+}
+
+// CreateRuntimeClass creates a RuntimeClass that schedules its pods on nodes with a label, and returns its name. The
+// spec must need ClusterObjects.
+func (t *T) CreateRuntimeClass(key, value string) string {
+	t.mustNeed(ClusterObjects)
+	t.Logf("creates a RuntimeClass for nodes with %s=%s", key, value)
+	class, err := t.client.NodeV1().RuntimeClasses().Create(t.requestContext(), &nodev1.RuntimeClass{
+		ObjectMeta: metav1.ObjectMeta{Name: t.assignment.Namespace},
+		Handler:    "runc",
+		Scheduling: &nodev1.Scheduling{NodeSelector: map[string]string{key: value}},
 	}, metav1.CreateOptions{})
 	t.must(err, "creating a RuntimeClass")
 	return class.Name
 }
 
-// noteMeddling watches for what a cluster's own tools do to nodes that they don't know. The spec's expectations
-// no longer hold after that, so its outcome is an error.
-func (t *T) noteMeddling(change, replaced *history.Change) {
-	node := change.Node
-	switch {
-	case t.meddling != "" || replaced == nil:
-	case change.Gone && node.Name != t.deleting:
-		t.meddling = "someone else deleted " + node.Name
-	case !change.Gone && !t.ownWrites[history.VersionOf(node)]:
-		for _, taint := range node.Spec.Taints {
-			if !slices.ContainsFunc(replaced.Node.Spec.Taints, func(had corev1.Taint) bool { return had.MatchTaint(&taint) }) {
-				t.meddling = fmt.Sprintf("someone else put the taint %s on %s", taint.ToString(), node.Name)
-			}
-		}
-	}
-}
-
-// DeleteNode removes a node. Its pods stay, since pod GC doesn't run.
-func (t *T) DeleteNode(name string) {
-	uid := t.node(name).UID
-	if slices.Contains(t.job.Kubelets, name) {
-		t.Errorf("%s is a real node, which a spec may not delete", name)
-	}
-	t.deleting = name
-	defer func() { t.deleting = "" }()
-	t.narrate("deletes %s", name)
-	ctx, cancel := t.request()
-	defer cancel()
-	t.must(t.client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}), "deleting "+name)
-	t.Ensure("the removal of "+name, func() bool { return t.mirror.last(uid).Gone })
-}
-
-// mergePatch is how a spec writes: it can't conflict with the subject's or a kubelet's writes to other fields.
-// A stimulus that changes nothing would let a spec pass for no reason, so it is an error.
-func mergePatch[O metav1.Object](t *T, before, after O) []byte {
+// mergePatch returns the patch from before to after. Specs write by patch, so that they can't conflict with writes to
+// other fields. An empty patch aborts the spec, which would otherwise pass without testing anything.
+func (t *T) mergePatch(before, after metav1.Object) []byte {
 	patch, err := objects.MergePatch(before, after)
 	t.must(err, "making a patch for "+before.GetName())
 	if string(patch) == "{}" {
-		t.Errorf("the spec's change to %s changes nothing", before.GetName())
+		t.Abortf("the spec's change to %s changes nothing", before.GetName())
 	}
 	return patch
 }
 
-// differences words what a spec did to a node.
-func differences(before, after *corev1.Node) []string {
-	traits := func(node *corev1.Node) []string {
-		var found []string
-		for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
-			found = append(found, "label "+key+"="+node.Labels[key])
+// describeNodeChanges lists the labels, taints and script that a node has lost, and then those that it has gained.
+func describeNodeChanges(before, after *corev1.Node) []string {
+	missing := func(prefix string, from, in []string) (words []string) {
+		for _, trait := range from {
+			if !slices.Contains(in, trait) {
+				words = append(words, prefix+trait)
+			}
 		}
-		for _, taint := range node.Spec.Taints {
-			found = append(found, "taint "+taint.ToString())
-		}
-		if plan, has := node.Annotations[script.Annotation]; has {
-			found = append(found, "kubelet "+plan)
-		}
-		return found
+		return words
 	}
-	had, has := traits(before), traits(after)
-	var words []string
-	for _, trait := range had {
-		if !slices.Contains(has, trait) {
-			words = append(words, "without "+trait)
-		}
+	old, current := describeNode(before), describeNode(after)
+	return append(missing("without ", old, current), missing("with ", current, old)...)
+}
+
+func describeNode(node *corev1.Node) (traits []string) {
+	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
+		traits = append(traits, "label "+key+"="+node.Labels[key])
 	}
-	for _, trait := range has {
-		if !slices.Contains(had, trait) {
-			words = append(words, "with "+trait)
-		}
+	for _, taint := range node.Spec.Taints {
+		traits = append(traits, "taint "+taint.ToString())
 	}
-	return words
+	if nodeScript, ok := node.Annotations[script.Annotation]; ok {
+		traits = append(traits, "kubelet "+nodeScript)
+	}
+	return traits
 }

@@ -12,55 +12,67 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
-// intermediates is the objects that stand between workloads and their pods, by UID.
-type intermediates struct {
+// intermediateOwners tracks the objects that stand between workloads and their pods, as a ReplicaSet does for a Deployment.
+type intermediateOwners struct {
 	kind workload.Kind
 
 	mu sync.Mutex
-	// controllers has the first controller of each, or nil.
+	// controllers maps the UID of each intermediate owner to the first controller that it was seen with, or to nil.
 	controllers map[types.UID]*metav1.OwnerReference
-	grown       chan struct{}
+	// changed is closed and replaced whenever controllers changes.
+	changed chan struct{}
 }
 
-func (in *intermediates) note(object metav1.Object) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.controllers[object.GetUID()] == nil {
-		in.controllers[object.GetUID()] = metav1.GetControllerOf(object)
-		close(in.grown)
-		in.grown = make(chan struct{})
+func newIntermediateOwners(kind workload.Kind) *intermediateOwners {
+	return &intermediateOwners{kind: kind, controllers: map[types.UID]*metav1.OwnerReference{}, changed: make(chan struct{})}
+}
+
+func (o *intermediateOwners) add(owner metav1.Object) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.controllers[owner.GetUID()] == nil {
+		o.controllers[owner.GetUID()] = metav1.GetControllerOf(owner)
+		close(o.changed)
+		o.changed = make(chan struct{})
 	}
 }
 
-// shortCut makes the workload the controller of what it controls through an intermediate, so that specs,
-// invariants and stored histories need know of none. It waits for the watch of intermediates, which may lag.
-func (in *intermediates) shortCut(ctx context.Context, object metav1.Object) {
+// flatten makes the workload the direct controller of an object that it controls through an intermediate owner, so that
+// specs, invariants and stored histories need not know about intermediate owners.
+func (o *intermediateOwners) flatten(ctx context.Context, object metav1.Object) {
 	owner := metav1.GetControllerOfNoCopy(object)
-	if owner == nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != in.kind.GVK().GroupKind() {
+	if owner == nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != o.kind.GVK().GroupKind() {
 		return
 	}
-	for limit := time.After(clusterLimit); ; {
-		in.mu.Lock()
-		above, known := in.controllers[owner.UID]
-		grown := in.grown
-		in.mu.Unlock()
-		if above != nil {
-			direct := *above
-			if owner.BlockOwnerDeletion == nil || !*owner.BlockOwnerDeletion {
-				direct.BlockOwnerDeletion = owner.BlockOwnerDeletion
-			}
-			owner.Controller = nil
-			object.SetOwnerReferences(append(object.GetOwnerReferences(), direct))
-		}
+	workloadRef := o.waitForControllerOf(ctx, owner.UID)
+	if workloadRef == nil {
+		return
+	}
+	direct := *workloadRef
+	if owner.BlockOwnerDeletion == nil || !*owner.BlockOwnerDeletion {
+		direct.BlockOwnerDeletion = owner.BlockOwnerDeletion
+	}
+	owner.Controller = nil
+	object.SetOwnerReferences(append(object.GetOwnerReferences(), direct))
+}
+
+// waitForControllerOf returns the controller of an intermediate owner, or nil. It waits for their watch, which may lag.
+func (o *intermediateOwners) waitForControllerOf(ctx context.Context, uid types.UID) *metav1.OwnerReference {
+	timeout := time.After(timeouts.Cluster)
+	for {
+		o.mu.Lock()
+		controller, known := o.controllers[uid]
+		changed := o.changed
+		o.mu.Unlock()
 		if known {
-			return
+			return controller
 		}
 		select {
-		case <-grown:
-		case <-limit:
-			return
+		case <-changed:
+		case <-timeout:
+			return nil
 		case <-ctx.Done():
-			return
+			return nil
 		}
 	}
 }

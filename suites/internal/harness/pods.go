@@ -7,114 +7,85 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
 )
 
-// Pods is a choice of pods as last seen, in the order of their creation. They must not be changed.
+// Pods is a snapshot of pods in the order of their creation. Each filter returns a new list. The pods are shared with
+// the cache, and must not be modified.
 type Pods []*corev1.Pod
 
-// Pods is every pod in the spec's namespace.
-func (t *T) Pods() Pods { return t.pods(false) }
+// Pods returns every pod in the spec's namespace, including the sentinel's.
+func (t *T) Pods() Pods { return t.cache.pods(false) }
 
-func (t *T) pods(withGone bool) Pods {
-	var pods Pods
-	for _, change := range t.mirror.latest {
-		switch {
-		case change.Pod == nil:
-		case !change.Gone:
-			pods = append(pods, change.Pod)
-		case withGone:
-			// A pod that was removed outright may have no deletion timestamp, and must not pass for live.
-			gone := *change.Pod
-			if gone.DeletionTimestamp == nil {
-				gone.DeletionTimestamp = &gone.CreationTimestamp
-			}
-			pods = append(pods, &gone)
-		}
-	}
-	return pods
-}
+// LatestPod returns the last state that was seen of a pod, even if the pod has been removed.
+func (t *T) LatestPod(pod *corev1.Pod) *corev1.Pod { return t.cache.get(pod.UID).Pod }
 
-// Latest returns a pod as last seen, whether or not it is gone.
-func (t *T) Latest(pod *corev1.Pod) *corev1.Pod { return t.mirror.last(pod.UID).Pod }
-
-// Gone reports whether a pod's object has been removed.
-func (t *T) Gone(pod *corev1.Pod) bool { return t.mirror.last(pod.UID).Gone }
+// IsRemoved reports whether a pod or another of the spec's objects no longer exists in the API server.
+func (t *T) IsRemoved(object metav1.Object) bool { return t.cache.get(object.GetUID()).Gone }
 
 func (p Pods) where(keep func(*corev1.Pod) bool) Pods {
 	return slices.DeleteFunc(slices.Clone(p), func(pod *corev1.Pod) bool { return !keep(pod) })
 }
 
-// On keeps the pods that are bound or pinned to one of the nodes.
+// On returns the pods that are bound to one of the nodes, or pinned to it by node affinity.
 func (p Pods) On(nodes ...string) Pods {
 	return p.where(func(pod *corev1.Pod) bool { return slices.Contains(nodes, daemonset.NodeOf(pod)) })
 }
 
-// Of keeps the pods of a template.
-func (p Pods) Of(template string) Pods {
+// OfTemplate returns the pods that were created from the named template.
+func (p Pods) OfTemplate(template string) Pods {
 	return p.where(func(pod *corev1.Pod) bool { return daemonset.TemplateOf(pod) == template })
 }
 
-// Live keeps the pods that are neither finished nor being deleted.
+// Live returns the pods that are neither finished nor being deleted.
 func (p Pods) Live() Pods { return p.where(daemonset.Live) }
 
-// Ready keeps the Ready pods.
+// Ready returns the pods that are Ready.
 func (p Pods) Ready() Pods { return p.where(daemonset.Ready) }
 
-// Running keeps the pods in that phase.
+// Running returns the pods in phase Running.
 func (p Pods) Running() Pods {
 	return p.where(func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
 }
 
-// Deleted keeps the pods whose deletion has begun.
+// Deleted returns the pods that are terminating or have been removed.
 func (p Pods) Deleted() Pods {
 	return p.where(func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 }
 
-// Unbound keeps the pods that no scheduler has placed.
-func (p Pods) Unbound() Pods {
-	return p.where(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
-}
-
-// Except leaves out some pods.
-func (p Pods) Except(others ...*corev1.Pod) Pods {
+// Except returns the pods that aren't among the excluded ones, by UID.
+func (p Pods) Except(excluded ...*corev1.Pod) Pods {
 	return p.where(func(pod *corev1.Pod) bool {
-		return !slices.ContainsFunc(others, func(other *corev1.Pod) bool { return other.UID == pod.UID })
+		return !slices.ContainsFunc(excluded, func(other *corev1.Pod) bool { return other.UID == pod.UID })
 	})
 }
 
-// Number is a Check that there are n pods.
-func (p Pods) Number(n int) error {
+// CheckCount returns nil if there are exactly n pods, and otherwise an error that describes them.
+func (p Pods) CheckCount(n int) error {
 	if len(p) == n {
 		return nil
 	}
-	return p.state()
+	return p.describe()
 }
 
-func (p Pods) count(noun string) string {
-	if len(p) == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", len(p), noun)
-}
-
-// state words the pods as the second half of a failure.
-func (p Pods) state() error {
-	const shown = 4
+// describe returns an error that lists the pods. It completes a message that starts with "expected ..., but".
+func (p Pods) describe() error {
+	const maxListed = 4
 	if len(p) == 0 {
 		return errors.New("there is none")
 	}
-	var words []string
-	for _, pod := range p[:min(len(p), shown)] {
-		words = append(words, timeline.Pod(pod)+", "+timeline.State(pod))
+	var listed []string
+	for _, pod := range p[:min(len(p), maxListed)] {
+		listed = append(listed, timeline.Pod(pod)+", "+timeline.State(pod))
 	}
-	if len(p) > shown {
-		words = append(words, "and more")
+	if len(p) > maxListed {
+		listed = append(listed, "and more")
 	}
 	if len(p) == 1 {
-		return errors.New("there is 1: " + words[0])
+		return errors.New("there is 1: " + listed[0])
 	}
-	return fmt.Errorf("there are %d: %s", len(p), strings.Join(words, "; "))
+	return fmt.Errorf("there are %d: %s", len(p), strings.Join(listed, "; "))
 }

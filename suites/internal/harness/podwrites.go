@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -19,138 +18,125 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
 )
 
-// Finalizer is the one that specs hold objects with.
+// Finalizer is the finalizer that specs use to keep a deleted object from being removed.
 const Finalizer = "rollcall.test/hold"
 
-func (t *T) podClient() typedcorev1.PodInterface { return t.client.CoreV1().Pods(t.job.Namespace) }
+// Grace periods for DeletePod.
+const (
+	// DefaultGracePeriod stands for the pod's own terminationGracePeriodSeconds.
+	DefaultGracePeriod time.Duration = -1
+	// NoGracePeriod force-deletes the pod, as pod GC does.
+	NoGracePeriod time.Duration = 0
+)
 
-// Plant creates a pod of the spec's own.
-func (t *T) Plant(pod *corev1.Pod) *corev1.Pod {
-	t.stimulate(history.Stimulus{Text: "creates " + timeline.Pod(pod), Creates: pod.Name})
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, objects.FleetLabel, t.job.Fleet)
-	ctx, cancel := t.request()
-	defer cancel()
-	created, err := t.podClient().Create(ctx, pod, metav1.CreateOptions{})
-	t.wrote(created, err, "creating a pod")
+func (t *T) podClient() typedcorev1.PodInterface {
+	return t.client.CoreV1().Pods(t.assignment.Namespace)
+}
+
+// CreatePod creates a pod in the spec's namespace. The invariants don't blame the subject for it.
+func (t *T) CreatePod(pod *corev1.Pod) *corev1.Pod {
+	t.recordStimulus(history.Stimulus{Text: "creates " + timeline.Pod(pod), Creates: pod.Name})
+	t.setFleetLabel(&pod.ObjectMeta)
+	created, err := t.podClient().Create(t.requestContext(), pod, metav1.CreateOptions{})
+	t.waitForOwnWrite(created, err, "creating a pod")
 	return created
 }
 
-// Fill runs an unrelated pod that takes all of a fleet node's CPU.
-func (t *T) Fill(node string) *corev1.Pod {
-	pod := objects.Pod(fmt.Sprintf("filler-%d", len(t.history.Events)), node)
-	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *t.node(node).Status.Allocatable.Cpu()}
-	pod = t.Plant(pod)
-	t.Ensure("a running filler on "+node, func() bool { return daemonset.Ready(t.Latest(pod)) })
-	return pod
-}
-
-// Twin plants a pod with the labels and owners of another, on the same node.
-func (t *T) Twin(of *corev1.Pod) *corev1.Pod {
-	ctx, cancel := t.request()
-	defer cancel()
-	stored, err := t.podClient().Get(ctx, of.Name, metav1.GetOptions{}) // The mirror's copy may name other owners.
-	t.present(of, err)
+// CreateDuplicatePod creates a pod with the node, labels and owners of the original.
+func (t *T) CreateDuplicatePod(original *corev1.Pod) *corev1.Pod {
+	// The cached pod may have extra owner references: see intermediateOwners.
+	stored, err := t.podClient().Get(t.requestContext(), original.Name, metav1.GetOptions{})
+	t.failIfPodRemoved(original, err)
 	t.must(err, "reading a pod")
-	twin := objects.Pod("twin", daemonset.NodeOf(of))
+	duplicate := objects.Pod("twin", daemonset.NodeOf(original))
 	if t.spec.Generated {
-		twin.Name += fmt.Sprint("-", len(t.story.steps))
+		duplicate.Name += fmt.Sprint("-", len(t.scenario.stepStarts))
 	}
-	twin.Labels, twin.OwnerReferences = stored.Labels, stored.OwnerReferences
-	return t.Plant(twin)
+	duplicate.Labels, duplicate.OwnerReferences = stored.Labels, stored.OwnerReferences
+	return t.CreatePod(duplicate)
 }
 
-// Edit changes a pod's metadata.
-func (t *T) Edit(pod *corev1.Pod, what string, change func(*metav1.ObjectMeta)) {
-	t.narrate("%s %s", what, timeline.Pod(pod))
-	before := t.Latest(pod)
+// UpdatePodMetadata patches a pod's metadata. In the timeline, action precedes the pod's name, as in "annotates".
+func (t *T) UpdatePodMetadata(pod *corev1.Pod, action string, mutate func(*metav1.ObjectMeta)) {
+	t.Logf("%s %s", action, timeline.Pod(pod))
+	before := t.LatestPod(pod)
 	after := before.DeepCopy()
-	change(&after.ObjectMeta)
-	ctx, cancel := t.request()
-	defer cancel()
-	patched, err := t.podClient().Patch(ctx, pod.Name, types.MergePatchType, mergePatch(t, before, after), metav1.PatchOptions{})
-	t.present(pod, err)
-	t.wrote(patched, err, "changing a pod")
+	mutate(&after.ObjectMeta)
+	patched, err := t.podClient().Patch(t.requestContext(), pod.Name, types.MergePatchType, t.mergePatch(before, after), metav1.PatchOptions{})
+	t.failIfPodRemoved(pod, err)
+	t.waitForOwnWrite(patched, err, "changing a pod")
 }
 
-// present fails the spec if a pod was deleted under its hands. Nothing but the subject does that.
-func (t *T) present(pod *corev1.Pod, err error) {
-	if t.story.attempting && (apierrors.IsNotFound(err) || apierrors.IsInvalid(err)) { // One that is being deleted takes no finalizer.
-		panic(vanished{})
-	} else if apierrors.IsNotFound(err) {
+// failIfPodRemoved fails the spec if err shows that a pod was removed, which only the subject can have done. In a
+// scenario it ends only the current step, and does so for a terminating pod too, which accepts no new finalizer.
+func (t *T) failIfPodRemoved(pod *corev1.Pod, err error) {
+	if t.scenario.inStep && (apierrors.IsNotFound(err) || apierrors.IsInvalid(err)) {
+		panic(stepAbandoned{})
+	}
+	if apierrors.IsNotFound(err) {
 		t.Failf("expected %s to stay, but it is gone", timeline.Pod(pod))
 	}
 }
 
-// Hold puts a finalizer on a pod, so that its object outlives its deletion.
-func (t *T) Hold(pod *corev1.Pod) {
-	t.Edit(pod, "puts a finalizer on", func(meta *metav1.ObjectMeta) { meta.Finalizers = append(meta.Finalizers, Finalizer) })
-}
-
-// Script changes how a pod behaves.
-func (t *T) Script(pod *corev1.Pod, what string, plan script.Pod) {
-	t.Edit(pod, what, func(meta *metav1.ObjectMeta) { script.Write(meta, plan) })
-}
-
-// Make gives a pod a fate, and waits until its status shows it.
-func (t *T) Make(pod *corev1.Pod, fate script.Fate) {
-	t.Script(pod, fmt.Sprintf("gives the fate %q to", fate), script.Pod{Fate: fate})
-	shows := func() bool {
-		now := t.Latest(pod)
-		switch fate {
-		case script.Ready:
-			return daemonset.Ready(now)
-		case script.Succeed:
-			return now.Status.Phase == corev1.PodSucceeded
-		case script.Fail:
-			return now.Status.Phase == corev1.PodFailed
-		}
-		return now.Status.Phase == corev1.PodRunning && !daemonset.Ready(now)
-	}
-	t.Ensure(fmt.Sprintf("the fate %q of %s", fate, timeline.Pod(pod)), func() bool { return shows() || t.Gone(pod) })
-	if !shows() {
-		t.ExpectUntouched(pod)
-	}
-}
-
-// Release lets lingering pods stop.
-func (t *T) Release(pods ...*corev1.Pod) {
-	for _, pod := range pods {
-		t.Script(pod, "releases", script.Pod{})
-	}
-}
-
-// Delete begins a pod's deletion, with the grace period in its spec.
-func (t *T) Delete(pod *corev1.Pod) {
-	t.remove(pod, "deletes", func(ctx context.Context) error { return t.podClient().Delete(ctx, pod.Name, metav1.DeleteOptions{}) })
-}
-
-// DeleteWithin begins a pod's deletion with another grace period. With none it plays pod GC.
-func (t *T) DeleteWithin(pod *corev1.Pod, grace time.Duration) {
-	t.remove(pod, fmt.Sprintf("deletes, with %v of grace,", grace), func(ctx context.Context) error {
-		return t.podClient().Delete(ctx, pod.Name, *metav1.NewDeleteOptions(int64(grace.Seconds())))
+// SetPodState makes the pod's kubelet put it into a state, and waits until the pod's status shows that state.
+func (t *T) SetPodState(pod *corev1.Pod, state script.Fate) {
+	t.UpdatePodMetadata(pod, fmt.Sprintf("sets the state %q for", state), func(meta *metav1.ObjectMeta) {
+		script.Write(meta, script.Pod{Fate: state})
 	})
-}
-
-// Evict begins a pod's deletion through the Eviction API.
-func (t *T) Evict(pod *corev1.Pod) {
-	t.remove(pod, "evicts", func(ctx context.Context) error {
-		return t.podClient().EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}})
-	})
-}
-
-func (t *T) remove(pod *corev1.Pod, what string, send func(context.Context) error) {
-	t.stimulate(history.Stimulus{Text: what + " " + timeline.Pod(pod), Deletes: pod.UID})
-	ctx, cancel := t.request()
-	defer cancel()
-	if err := send(ctx); !apierrors.IsNotFound(err) { // Whether the pod should still have been there is the spec's to say.
-		t.must(err, "deleting a pod")
+	reached := func() bool { return hasState(t.LatestPod(pod), state) }
+	t.WaitForCluster(fmt.Sprintf("the state %q of %s", state, timeline.Pod(pod)), func() bool { return reached() || t.IsRemoved(pod) })
+	if !reached() {
+		t.ExpectNotDeleted(pod)
 	}
-	t.Ensure("the deletion of "+timeline.Pod(pod), func() bool { return t.mirror.showsDeleted(pod.UID) })
 }
 
-// EnsureGone waits until the kubelets have let go of pods that are being deleted.
-func (t *T) EnsureGone(pods ...*corev1.Pod) {
+func hasState(pod *corev1.Pod, state script.Fate) bool {
+	switch state {
+	case script.Ready:
+		return daemonset.Ready(pod)
+	case script.Succeed:
+		return pod.Status.Phase == corev1.PodSucceeded
+	case script.Fail:
+		return pod.Status.Phase == corev1.PodFailed
+	}
+	return pod.Status.Phase == corev1.PodRunning && !daemonset.Ready(pod)
+}
+
+// LetPodsTerminate resets the script of pods that keep running after SIGTERM, so that they exit once they are deleted.
+func (t *T) LetPodsTerminate(pods ...*corev1.Pod) {
 	for _, pod := range pods {
-		t.Ensure("the removal of "+timeline.Pod(pod), func() bool { return t.Gone(pod) })
+		t.UpdatePodMetadata(pod, "allows the termination of", func(meta *metav1.ObjectMeta) { script.Write(meta, script.Pod{}) })
+	}
+}
+
+// DeletePod deletes a pod with a grace period, and returns once the pod is terminating or removed.
+func (t *T) DeletePod(pod *corev1.Pod, gracePeriod time.Duration) {
+	action, options := "deletes ", metav1.DeleteOptions{}
+	if gracePeriod != DefaultGracePeriod {
+		action = fmt.Sprintf("deletes, with %v of grace, ", gracePeriod)
+		options.GracePeriodSeconds = new(int64(gracePeriod.Seconds()))
+	}
+	t.recordStimulus(history.Stimulus{Text: action + timeline.Pod(pod), Deletes: pod.UID})
+	t.waitForPodDeletion(pod, t.podClient().Delete(t.requestContext(), pod.Name, options))
+}
+
+// EvictPod deletes a pod through the Eviction API, and returns once the pod is terminating or removed.
+func (t *T) EvictPod(pod *corev1.Pod) {
+	t.recordStimulus(history.Stimulus{Text: "evicts " + timeline.Pod(pod), Deletes: pod.UID})
+	t.waitForPodDeletion(pod, t.podClient().EvictV1(t.requestContext(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}))
+}
+
+func (t *T) waitForPodDeletion(pod *corev1.Pod, deleteErr error) {
+	if !apierrors.IsNotFound(deleteErr) { // The spec decides whether the pod should still have existed.
+		t.must(deleteErr, "deleting a pod")
+	}
+	t.WaitForCluster("the deletion of "+timeline.Pod(pod), func() bool { return t.cache.hasSeenDeletion(pod.UID) })
+}
+
+// WaitForPodsRemoved waits until the objects of terminating pods are gone. That is the kubelets' job, so a timeout
+// aborts the spec.
+func (t *T) WaitForPodsRemoved(pods ...*corev1.Pod) {
+	for _, pod := range pods {
+		t.WaitForCluster("the removal of "+timeline.Pod(pod), func() bool { return t.IsRemoved(pod) })
 	}
 }

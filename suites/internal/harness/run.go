@@ -4,132 +4,184 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/extensions/globals"
+	ginkgotypes "github.com/onsi/ginkgo/v2/types"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/link"
 )
 
-// Finish follows Run however that ended. It judges the history, saves it, tells it on log, and removes the spec's
-// objects. If the run is being cut short, it only saves what there is.
-func (t *T) Finish(ctx context.Context, cutShort bool, log io.Writer) link.Result {
-	if t.mirror == nil {
-		return t.result
+// Run runs a spec under Ginkgo and returns its result. It takes over the process's Ginkgo state and signal handlers.
+func Run(spec Spec, assignment link.Assignment, coordinator link.Coordinator) link.Result {
+	globals.Reset() // The executable may be a user's test, with Ginkgo specs of its own.
+	t := newT(spec, assignment, coordinator)
+	var result link.Result
+	ginkgo.It(spec.ID, func(ctx ginkgo.SpecContext) {
+		ginkgo.DeferCleanup(func(ctx context.Context) {
+			report := ginkgo.CurrentSpecReport()
+			result = t.finish(ctx, report.State == ginkgotypes.SpecStateInterrupted)
+			switch {
+			case report.State == ginkgotypes.SpecStatePanicked:
+				result = link.Result{Outcome: results.Error, Reason: "the spec panicked: " + report.Failure.ForwardedPanic}
+			case result.Outcome == results.Fail && !report.Failed():
+				ginkgo.Fail(result.Evidence[0].Message)
+			}
+		})
+		t.setUp(ctx)
+		t.runBody()
+	})
+	suite, reporter := ginkgotypes.NewDefaultSuiteConfig(), ginkgotypes.NewDefaultReporterConfig()
+	suite.Timeout = timeouts.Never // Each wait has its own timeout.
+	reporter.NoColor, reporter.Succinct = true, true
+	ginkgo.RunSpecs(noopTestingT{}, "rollcall", suite, reporter)
+	return result
+}
+
+// noopTestingT discards Ginkgo's verdict, since link.Result says more than pass or fail.
+type noopTestingT struct{}
+
+func (noopTestingT) Fail() {}
+
+func newT(spec Spec, a link.Assignment, coordinator link.Coordinator) *T {
+	return &T{
+		spec: spec, assignment: a, coordinator: coordinator,
+		history:  history.History{Name: spec.ID, Untapped: a.Guest, Unreported: a.Workload.Unreported(), Scope: a.Scope},
+		owned:    ownedObjects{unusedNodes: a.Kubelets, nodeWrites: map[history.Version]bool{}, deletedDaemonSets: map[types.UID]bool{}},
+		progress: progress{reactionTime: a.Reaction},
 	}
-	defer t.mirror.stop()
-	var trouble error
-	if !cutShort {
-		if t.spec.Phase == Disruptive {
-			trouble = t.coordinator.Heal()
+}
+
+// setUp creates the clients and the spec's namespace, and starts the watches.
+func (t *T) setUp(ctx context.Context) {
+	t.ctx, t.waitCtx = ctx, t.withScenarioCancel(ctx)
+	config, err := credentials.Load(t.assignment.Kubeconfig)
+	t.must(err, "reading the kubeconfig")
+	t.client, err = kubernetes.NewForConfig(config)
+	t.must(err, "creating a client")
+	dynamicClient, err := dynamic.NewForConfig(config)
+	t.must(err, "creating a client")
+	t.workloads = t.assignment.Workload.Client(dynamicClient, t.assignment.Namespace)
+	t.createNamespace()
+	t.cache = newWatchCache(t.client, dynamicClient, t.assignment.Workload, t.assignment.Namespace)
+	t.must(t.cache.start(context.WithoutCancel(ctx)), "starting the watches")
+	if t.spec.Phase == Alone { // The spec's pods may land on any node, so the history must include them all.
+		for _, name := range t.assignment.Kubelets {
+			t.claimRealNode(name)
 		}
-		if t.silent { // Tearing down would break it for the specs that share it.
-			trouble = errors.Join(trouble, t.coordinator.EndSilence())
-		}
-		trouble = errors.Join(trouble, t.flush(ctx, history.Nodes, history.Pods, history.DaemonSets, history.Revisions))
-		trouble = errors.Join(trouble, t.noteLoss(ctx))
+	}
+}
+
+func (t *T) createNamespace() {
+	core, namespace := t.client.CoreV1(), objects.Namespace(t.assignment.Namespace, t.assignment.Fleet)
+	_, err := core.Namespaces().Create(t.requestContext(), namespace, metav1.CreateOptions{})
+	t.must(err, "creating the namespace")
+	// Pods are rejected until the default service account exists, so don't wait for its controller.
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
+	t.setFleetLabel(&account.ObjectMeta)
+	_, err = core.ServiceAccounts(namespace.Name).Create(t.requestContext(), account, metav1.CreateOptions{})
+	if !apierrors.IsAlreadyExists(err) {
+		t.must(err, "creating service account default")
+	}
+}
+
+// setFleetLabel marks an object as belonging to this run.
+func (t *T) setFleetLabel(meta *metav1.ObjectMeta) {
+	metav1.SetMetaDataLabel(meta, objects.FleetLabel, t.assignment.Fleet)
+}
+
+func (t *T) runBody() {
+	t.spec.Run(t)
+	if t.spec.Level == results.Observed && t.verdict.Observed == "" {
+		t.Abortf("the spec ended without calling RecordBehaviour")
+	}
+	if t.faults.injected && !t.spec.Generated && t.FaultHits() == 0 {
+		t.Abortf("none of the subject's writes hit the fault")
+	}
+	t.closingBarrier()
+	t.verdict.Outcome = results.Pass
+}
+
+// finish runs after the spec, however it ended. It completes, saves, judges and prints the history, and cleans up.
+// If the run was interrupted, it only saves and prints the history as it is.
+func (t *T) finish(ctx context.Context, interrupted bool) link.Result {
+	if t.cache == nil {
+		return t.verdict.Result
+	}
+	defer t.cache.stop()
+	var err error
+	if !interrupted {
+		err = t.completeHistory(ctx)
 	}
 	t.history.Sort()
-	trouble = errors.Join(trouble, t.history.Save(t.job.History))
+	err = errors.Join(err, t.history.Save(t.assignment.History))
 	switch {
-	case cutShort:
+	case interrupted:
 	case t.spec.Generated:
-		t.diagnose(trouble == nil)
+		t.judgeScenario(err == nil)
 	default:
-		t.judge(trouble == nil)
+		t.judgeSpec(err == nil)
 	}
-	fmt.Fprintln(log)
-	for _, moment := range judge.Moments(&t.history, t.result.Evidence) {
-		fmt.Fprintln(log, moment)
+	fmt.Println()
+	for _, moment := range judge.Moments(&t.history, t.verdict.Evidence) {
+		fmt.Println(moment)
 	}
-	if !cutShort {
-		if t.job.Debug && t.result.Outcome != results.Pass {
-			trouble = errors.Join(trouble, t.keep(ctx))
-		} else {
-			trouble = errors.Join(trouble, t.tearDown(ctx))
-		}
+	if !interrupted {
+		err = errors.Join(err, t.cleanUp(ctx))
 	}
+	t.verdict.Reaction, t.verdict.Disrupted = t.progress.reactionTime, t.faults.disrupted
+	return t.verdict.result(err)
+}
+
+// completeHistory ends the spec's disruptions and its quiet period, and then brings the history up to date.
+func (t *T) completeHistory(ctx context.Context) (err error) {
+	if t.spec.Phase == Disruptive {
+		err = t.coordinator.Heal()
+	}
+	if t.progress.quiet { // Otherwise the clean-up would disturb the specs that share the quiet period.
+		err = errors.Join(err, t.coordinator.EndSilence())
+	}
+	err = errors.Join(err, t.syncHistory(ctx, allResources...))
+	return errors.Join(err, t.detectForeignDeletion(ctx))
+}
+
+// judgeSpec turns the failed assertion into evidence, and checks the invariants if the history is complete.
+// A violation fails the spec even if the spec ended in an error.
+func (t *T) judgeSpec(historyComplete bool) {
+	v := &t.verdict
+	if v.failure != "" {
+		v.Evidence = []results.Evidence{{General: v.general, Message: judge.Shorten(v.failure), Seconds: judge.Seconds(&t.history, v.failedAt)}}
+	}
+	if historyComplete && !t.spec.isCanary() {
+		v.Evidence = append(v.Evidence, judge.Violations(&t.history)...)
+	}
+	if len(v.Evidence) > 0 {
+		v.Outcome = results.Fail
+	}
+	if v.Outcome != results.Pass && v.Outcome != results.Skipped {
+		v.Timeline = judge.LeadUp(&t.history, v.Evidence)
+	}
+}
+
+// result returns what the worker reports. finishErr is an error from completing the history or from cleaning up.
+func (v verdict) result(finishErr error) link.Result {
 	switch {
-	case t.meddling != "":
-		return link.Result{Outcome: results.Error, Reason: judge.Shorten(t.meddling), Timeline: t.result.Timeline}
-	case trouble != nil && t.result.Outcome != results.Error && !t.result.Unresponsive:
-		return link.Result{Outcome: results.Error, Reason: "finishing the spec: " + trouble.Error()}
+	case v.interference != "":
+		return link.Result{Outcome: results.Error, Reason: judge.Shorten(v.interference), Timeline: v.Timeline}
+	case finishErr != nil && v.Outcome != results.Error && !v.Unresponsive:
+		return link.Result{Outcome: results.Error, Reason: "finishing the spec: " + finishErr.Error()}
 	}
-	t.result.Reason, t.result.Reaction, t.result.Disrupted = judge.Shorten(t.result.Reason), t.reaction, t.disrupted
-	return t.result
-}
-
-// noteLoss finds out whether someone else has deleted the spec's namespace, or one of its DaemonSets, on an existing
-// cluster. The spec's expectations no longer hold after that, so its outcome is an error.
-func (t *T) noteLoss(ctx context.Context) error {
-	if !t.job.Guest || t.meddling != "" {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
-	defer cancel()
-	err := objects.ConfirmNamespace(ctx, t.client, t.job.Namespace)
-	if errors.Is(err, objects.ErrLost) {
-		t.meddling = "someone else deleted the spec's namespace"
-		return nil
-	}
-	for _, change := range t.mirror.latest {
-		if ds := change.DaemonSet; ds != nil && (change.Gone || ds.DeletionTimestamp != nil) && !t.deleted[ds.UID] {
-			t.meddling = "someone else deleted the DaemonSet " + ds.Name
-		}
-	}
-	return err
-}
-
-// judge adds the invariants' verdict on a history that is whole. A violation stands even if the spec then ended in error.
-func (t *T) judge(whole bool) {
-	if t.failure != "" {
-		t.result.Evidence = []results.Evidence{{General: t.failedProving, Message: judge.Shorten(t.failure), Seconds: judge.Seconds(&t.history, t.failedAt)}}
-	}
-	if whole && t.spec.Level != "" { // The canary asks only for a sign of life.
-		t.result.Evidence = append(t.result.Evidence, judge.Violations(&t.history)...)
-	}
-	if len(t.result.Evidence) > 0 {
-		t.result.Outcome = results.Fail
-	}
-	if t.result.Outcome != results.Pass && t.result.Outcome != results.Skipped {
-		t.result.Timeline = judge.LeadUp(&t.history, t.result.Evidence)
-	}
-}
-
-// tearDown removes the objects itself, and at once. Left to the namespace controller, they would go seconds later,
-// in the middle of another spec's silence.
-func (t *T) tearDown(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, clusterLimit)
-	defer cancel()
-	core, sets, namespace := t.client.CoreV1(), t.workloads.Raw(), t.job.Namespace
-	now, all := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{}
-	errs := []error{
-		core.Nodes().DeleteCollection(ctx, now, metav1.ListOptions{LabelSelector: objects.FleetLabel + "," + specLabel + "=" + namespace}),
-		sets.DeleteCollection(ctx, now, all),
-		core.Pods(namespace).DeleteCollection(ctx, now, all),
-	}
-	release := []byte(`{"metadata":{"finalizers":null}}`)
-	for _, change := range t.mirror.latest {
-		if change.Gone || len(change.Object().GetFinalizers()) == 0 {
-			continue
-		}
-		var err error
-		if change.Pod != nil {
-			_, err = core.Pods(namespace).Patch(ctx, change.Pod.Name, types.MergePatchType, release, metav1.PatchOptions{})
-		} else if change.DaemonSet != nil {
-			_, err = sets.Patch(ctx, change.DaemonSet.Name, types.MergePatchType, release, metav1.PatchOptions{})
-		}
-		errs = append(errs, err)
-	}
-	if t.job.Guest { // On a cluster of rollcall's own, the empty namespace costs less than its removal.
-		errs = append(errs, core.Namespaces().Delete(ctx, namespace, metav1.DeleteOptions{}))
-	}
-	return errors.Join(slices.DeleteFunc(errs, apierrors.IsNotFound)...)
+	v.Reason = judge.Shorten(v.Reason)
+	return v.Result
 }

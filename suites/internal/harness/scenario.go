@@ -1,15 +1,10 @@
 package harness
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
-
-	"github.com/onsi/ginkgo/v2"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
@@ -18,20 +13,20 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/link"
 )
 
-// podsPerStep is how many pods a generated spec allows for each node and step. A rollout takes one.
-const podsPerStep = 10
+// This file is the part of the API that only specs generated from a scenario use.
 
-// story is what only a generated spec has.
-type story struct {
-	// steps is when each began.
-	steps      []time.Time
+// maxPodsPerStep is how many pods the subject may create for each node and step of a scenario. A rollout takes one.
+const maxPodsPerStep = 10
+
+type scenarioState struct {
+	stepStarts []time.Time
+	inStep     bool
 	symptoms   []*Symptom
-	attempting bool
-	// nodes and pods count those that have been created, but for the sentinel's.
+	// nodes and pods count the objects that have been created, except the sentinel's.
 	nodes, pods int
 }
 
-func (s *story) count(created *history.Change) {
+func (s *scenarioState) countCreation(created *history.Change) {
 	if created.Node != nil {
 		s.nodes++
 	} else if created.Pod != nil {
@@ -39,27 +34,30 @@ func (s *story) count(created *history.Change) {
 	}
 }
 
-// runaway reports whether the subject creates pods without end. No wait would notice, since each pod looks like progress.
-func (t *T) runaway() bool {
-	return t.spec.Generated && t.story.pods > podsPerStep*max(1, t.story.nodes)*(len(t.story.steps)+1)
+// tooManyPods reports whether the subject creates pods without end. No wait would notice, since each pod looks like progress.
+func (s *scenarioState) tooManyPods() bool {
+	return s.pods > maxPodsPerStep*max(1, s.nodes)*(len(s.stepStarts)+1)
 }
 
-// Symptom is a broken guarantee that a generated spec has seen for itself. It may be changed until the spec ends.
+// Symptom is a broken guarantee that a scenario has detected itself, as opposed to a violation of an invariant.
 type Symptom struct {
 	Guarantee, Node, Message string
-	WakeUp                   bool
-	at                       time.Time
+	// MissedWakeUp is true if a forced resync fixed the symptom.
+	MissedWakeUp bool
+	at           time.Time
 }
 
-// vanished ends an attempt.
-type vanished struct{}
+// stepAbandoned is the panic with which a step ends when its pod has been deleted.
+type stepAbandoned struct{}
 
-// Attempt begins the next step of a generated spec, and reports whether the pod that it was for stayed long enough.
-func (t *T) Attempt(step func()) (done bool) {
-	t.story.steps, t.story.attempting = append(t.story.steps, time.Now()), true
+// RunStep runs the next step of a scenario. It returns false if the step was abandoned because its pod had been deleted.
+func (t *T) RunStep(step func()) (completed bool) {
+	t.scenario.stepStarts = append(t.scenario.stepStarts, time.Now())
+	t.scenario.inStep = true
 	defer func() {
-		t.story.attempting = false
-		if cause := recover(); cause != nil && cause != (vanished{}) {
+		t.scenario.inStep = false
+		cause := recover()
+		if cause != nil && cause != (stepAbandoned{}) {
 			panic(cause)
 		}
 	}()
@@ -67,84 +65,63 @@ func (t *T) Attempt(step func()) (done bool) {
 	return true
 }
 
-func (t *T) untilCalledOff(ctx context.Context) context.Context {
+// RecordSymptom records a symptom and lets the scenario continue. The caller may update the result until the spec ends.
+func (t *T) RecordSymptom(s Symptom) *Symptom {
+	s.at = time.Now()
+	t.scenario.symptoms = append(t.scenario.symptoms, &s)
+	return &s
+}
+
+// Workload returns the mapping between the subject's workload and apps/v1.
+func (t *T) Workload() workload.Mapping { return t.assignment.Workload }
+
+// withScenarioCancel returns a context that, for a generated spec, also ends when the coordinator cancels the spec.
+func (t *T) withScenarioCancel(ctx context.Context) context.Context {
 	if !t.spec.Generated {
 		return ctx
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	go func() { cancel(cmp.Or(t.coordinator.AwaitCallOff(), errors.New("the spec was called off"))) }()
+	go func() {
+		err := t.coordinator.AwaitCallOff()
+		if err == nil {
+			err = errors.New("the spec was cancelled")
+		}
+		cancel(err)
+	}()
 	return ctx
 }
 
-// Say adds to the timeline.
-func (t *T) Say(format string, args ...any) { t.narrate(format, args...) }
-
-// Find records a symptom, and goes on.
-func (t *T) Find(s Symptom) *Symptom {
-	s.at = time.Now()
-	t.story.symptoms = append(t.story.symptoms, &s)
-	return &s
-}
-
-// Halt ends the spec after a symptom that it can't go on from.
-func (t *T) Halt() {
-	t.result.Outcome = results.Fail
-	ginkgo.Fail(t.story.symptoms[len(t.story.symptoms)-1].Message, 1)
-}
-
-// Reaches is Await with other timers than the spec's, and returns what holds instead of failing.
-func (t *T) Reaches(timers time.Duration, check Check) error {
-	defer func(own time.Duration) { t.spec.Timers = own }(t.spec.Timers)
-	t.spec.Timers = timers
-	return t.wait(check)
-}
-
-// Within is Ensure for what the cluster may be unable to bring about.
-func (t *T) Within(limit time.Duration, done func() bool) bool { return t.until(done, after(limit)) }
-
-// Workload is the subject's.
-func (t *T) Workload() workload.Mapping { return t.job.Workload }
-
-// NodeName is that of the spec's n-th fleet node, counting from 1.
-func (t *T) NodeName(n int) string { return fmt.Sprintf("%s-node-%d", t.job.Namespace, n) }
-
-// NodesByName is the spec's nodes as last seen. They must not be changed.
-func (t *T) NodesByName() map[string]*corev1.Node {
-	nodes := map[string]*corev1.Node{}
-	for _, change := range t.mirror.latest {
-		if change.Node != nil && !change.Gone && !t.ofSentinel(change.Node) {
-			nodes[change.Node.Name] = change.Node
-		}
-	}
-	return nodes
-}
-
-// diagnose is judge for a generated spec. A failure of the harness's own waits counts only if nothing explains it.
-func (t *T) diagnose(whole bool) {
-	add := func(guarantee string, wakeUp bool, evidence results.Evidence) {
-		later := slices.IndexFunc(t.story.steps, func(began time.Time) bool { return judge.Seconds(&t.history, began) > evidence.Seconds })
-		if later < 0 {
-			later = len(t.story.steps)
-		}
-		t.result.Symptoms = append(t.result.Symptoms, link.Symptom{Guarantee: guarantee, WakeUp: wakeUp, Steps: later, Evidence: evidence})
-	}
-	evidence := func(message, node string, at time.Time) results.Evidence {
-		return results.Evidence{Message: judge.Shorten(message), Node: judge.Shorten(node), Seconds: judge.Seconds(&t.history, at)}
-	}
-	if whole {
+// judgeScenario is judgeSpec for a generated spec. A failed wait or assertion counts only if no symptom explains it.
+func (t *T) judgeScenario(historyComplete bool) {
+	v := &t.verdict
+	if historyComplete {
 		for _, violation := range judge.EachGuarantee(&t.history) {
-			add(violation.Invariant, false, violation)
+			t.reportSymptom(link.Symptom{Guarantee: violation.Invariant, Evidence: violation})
 		}
 	}
-	if t.result.Outcome != results.Error { // A symptom's kind may still have been open.
-		for _, s := range t.story.symptoms {
-			add(s.Guarantee, s.WakeUp, evidence(s.Message, s.Node, s.at))
+	var symptoms []*Symptom
+	if v.Outcome != results.Error { // After an error, the scenario may not have finished classifying its last symptom.
+		symptoms = slices.Clone(t.scenario.symptoms)
+	}
+	if v.failure != "" && !slices.ContainsFunc(t.scenario.symptoms, func(s *Symptom) bool { return !s.MissedWakeUp }) {
+		symptoms = append(symptoms, &Symptom{Message: v.failure, at: v.failedAt})
+	}
+	for _, s := range symptoms {
+		evidence := results.Evidence{Message: judge.Shorten(s.Message), Node: judge.Shorten(s.Node), Seconds: judge.Seconds(&t.history, s.at)}
+		t.reportSymptom(link.Symptom{Guarantee: s.Guarantee, MissedWakeUp: s.MissedWakeUp, Evidence: evidence})
+	}
+	if len(v.Symptoms) > 0 {
+		v.Outcome = results.Fail
+	}
+}
+
+// reportSymptom adds a symptom to the result, with the number of steps that had begun when it occurred.
+func (t *T) reportSymptom(s link.Symptom) {
+	for _, start := range t.scenario.stepStarts {
+		if judge.Seconds(&t.history, start) <= s.Evidence.Seconds {
+			s.Steps++
 		}
 	}
-	if t.failure != "" && !slices.ContainsFunc(t.story.symptoms, func(s *Symptom) bool { return !s.WakeUp }) {
-		add("", false, evidence(t.failure, "", t.failedAt))
-	}
-	for _, s := range t.result.Symptoms {
-		t.result.Outcome, t.result.Evidence = results.Fail, append(t.result.Evidence, s.Evidence)
-	}
+	t.verdict.Symptoms = append(t.verdict.Symptoms, s)
+	t.verdict.Evidence = append(t.verdict.Evidence, s.Evidence)
 }

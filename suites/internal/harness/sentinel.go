@@ -15,155 +15,145 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
-	"github.com/rollcall/rollcall/internal/testenv"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
 )
 
-// ResponseLimit is how long the subject may take to give a plain DaemonSet a pod before it counts as dead.
-const ResponseLimit = testenv.ResponseTimeout
-
-// sentinel is a DaemonSet with a pool of its own, beside the spec's. Each round adds a node to that pool. The
-// subject's answer proves that its watches have come that far, and measures its reaction time.
+// sentinel is a DaemonSet with its own node pool that runs beside the spec's. A probe adds a node to that pool. The
+// subject's reaction proves that its watches have come that far, and measures its reaction time.
 type sentinel struct {
-	set   *DaemonSet
+	ds    *DaemonSet
 	nodes int32
-	// all has each sentinel that the spec has had.
-	all []types.UID
+	// uids lists every sentinel DaemonSet that the spec has had.
+	uids []types.UID
 }
 
-type round struct {
-	// proved is the version up to which the subject has seen nodes, pods and DaemonSets.
-	proved history.Version
-	took   time.Duration
-	// held is how long a subject under --debug stood still first.
-	held time.Duration
+// reset makes the next probe create a new sentinel DaemonSet.
+func (s *sentinel) reset() { s.ds, s.nodes = nil, 0 }
+
+// owns reports whether an object belongs to a sentinel. It checks the owner as well as the label, since a subject need
+// not copy the template's labels to its revisions.
+func (s *sentinel) owns(object metav1.Object) bool {
+	return daemonset.IsSentinel(object) || slices.Contains(s.uids, daemonset.OwnerOf(object))
 }
 
-// round asks as little of the subject as it can, so that a defect fails the specs that are about it and no others.
-func (t *T) round() round {
-	r := t.oneRound()
-	// A subject that was held in a debugger shows its reaction time only afterwards.
-	for t.job.Debug && r.took > ResponseLimit/3 {
-		held := r.took
-		r = t.oneRound()
-		if r.took <= ResponseLimit/3 {
-			r.held = held
-		}
+type probeResult struct {
+	// version is the resource version up to which the subject has seen nodes, pods and DaemonSets.
+	version history.Version
+	took    time.Duration
+	// paused is true if a subject under --debug was stopped at a breakpoint first.
+	paused bool
+}
+
+// probe adds a sentinel node, and waits until the subject has created its pod and counted it. It asks as little of the
+// subject as possible, so that a defect fails only the specs that are about it.
+func (t *T) probe() probeResult {
+	result := t.probeOnce()
+	// A subject that was stopped in a debugger shows its real reaction time only afterwards.
+	for t.assignment.Debug && result.took > timeouts.DebugPause {
+		result = t.probeOnce()
+		result.paused = true
 	}
-	return r
+	return result
 }
 
-func (t *T) oneRound() round {
-	defer t.prove()()
-	t.EndSilence()
+func (t *T) probeOnce() probeResult {
+	defer t.beginLivenessCheck()()
+	t.EndQuietPeriod()
 	began := time.Now()
-	if t.podsDelayed { // Only a new sentinel can get a pod then, and nothing is proved but a sign of life.
-		t.renewSentinel()
-		t.awaitSentinelPod()
-		return round{took: time.Since(began)}
+	if t.faults.podWatchDelayed { // Only a new sentinel can get a pod then, which proves no more than that the subject is alive.
+		t.sentinel.reset()
+		t.waitForSentinelPod()
+		return probeResult{took: time.Since(began)}
 	}
-	node := t.awaitSentinelPod()
-	set := t.sentinel.set
-	t.awaitSentinelStart(node.Name)
-	// Only the watch of pods can tell the subject that this pod is Ready.
+	node := t.waitForSentinelPod()
+	ds := t.sentinel.ds
+	t.waitForSentinelPodStart(node.Name)
+	// The subject can learn that this pod is Ready only from its pod watch.
 	counted := func() bool {
-		status := set.Object().Status
+		status := ds.Object().Status
 		return status.NumberReady >= t.sentinel.nodes || status.NumberAvailable >= t.sentinel.nodes
 	}
-	if !t.prod(counted, max(ResponseLimit/3, reactionsOfPatience*time.Since(began))) {
+	timeout := max(timeouts.MinStatusUpdate, time.Duration(timeouts.ReactionsPerWait)*time.Since(began))
+	if !t.waitWithSentinelResyncs(counted, timeout) {
 		t.Failf("the subject's status doesn't follow its pods: a plain DaemonSet has %s, but reports %v",
-			set.Pods().Ready().count("Ready pod"), set.Counts())
+			spelling.Plural(len(ds.Pods().Ready()), "Ready pod"), ds.counts())
 	}
 	took := time.Since(began)
-	// A round holds two reactions: to the node, and to the pod.
-	t.reaction = took / 2
-	return round{proved: history.VersionOf(node), took: took}
+	t.progress.reactionTime = took / 2 // The subject has reacted twice: to the node, and to the pod.
+	return probeResult{version: history.VersionOf(node), took: took}
 }
 
-// renewSentinel has the next round make a new one.
-func (t *T) renewSentinel() { t.sentinel.set, t.sentinel.nodes = nil, 0 }
-
+// addSentinelNode adds a node to the sentinel's pool, and creates the sentinel DaemonSet if there is none.
 func (t *T) addSentinelNode() *corev1.Node {
 	s := &t.sentinel
-	number := len(s.all)
-	if s.set == nil {
+	number := len(s.uids)
+	if s.ds == nil {
 		number++
 	}
 	name := fmt.Sprintf("%s-%d", daemonset.SentinelName, number)
-	pool := t.job.Namespace + "-" + name
+	pool := t.assignment.Namespace + "-" + name
 	s.nodes++
-	node := t.createNode(objects.Node(fmt.Sprintf("%s-%d", pool, s.nodes), t.job.Fleet, pool, objects.Label(daemonset.SentinelLabel, "")))
-	if s.set != nil {
-		s.set.poke() // So the round covers the watch of DaemonSets too.
+	nodeName := fmt.Sprintf("%s-%d", pool, s.nodes)
+	node := t.registerNode(objects.Node(nodeName, t.assignment.Fleet, pool, objects.Label(daemonset.SentinelLabel, "")))
+	if s.ds != nil {
+		s.ds.triggerResync() // This makes the probe cover the DaemonSet watch too.
 		return node
 	}
-	s.set = t.createDaemonSet(objects.DaemonSet(name, pool, objects.Pods(script.Pod{Brisk: true}), func(ds *appsv1.DaemonSet) {
+	s.ds = t.createDaemonSet(objects.DaemonSet(name, pool, objects.Pods(script.Pod{Brisk: true}), func(ds *appsv1.DaemonSet) {
 		metav1.SetMetaDataLabel(&ds.ObjectMeta, daemonset.SentinelLabel, "")
 		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemonset.SentinelLabel, "")
 	}))
-	s.all = append(s.all, s.set.uid)
+	s.uids = append(s.uids, s.ds.uid)
 	return node
 }
 
-func (t *T) sentinelServes(node *corev1.Node) bool {
-	return slices.ContainsFunc(t.mirror.latest, func(c *history.Change) bool {
+func (t *T) hasSentinelPod(node *corev1.Node) bool {
+	return slices.ContainsFunc(t.cache.latest, func(c *history.Change) bool {
 		return c.Pod != nil && daemonset.IsSentinel(c.Pod) && daemonset.NodeOf(c.Pod) == node.Name
 	})
 }
 
-func (t *T) awaitSentinelPod() *corev1.Node {
-	s, node := &t.sentinel, t.addSentinelNode()
-	served := func() bool { return t.sentinelServes(node) }
-	if !t.prod(served, ResponseLimit) {
-		t.result.Unresponsive = true
-		t.Failf("a plain DaemonSet got no pod for an eligible node within %v", ResponseLimit)
+// waitForSentinelPod adds a sentinel node, waits until the subject has created its pod, and returns the node.
+func (t *T) waitForSentinelPod() *corev1.Node {
+	node := t.addSentinelNode()
+	if !t.waitWithSentinelResyncs(func() bool { return t.hasSentinelPod(node) }, timeouts.Response) {
+		t.failUnresponsivef("a plain DaemonSet got no pod for an eligible node within %v", timeouts.Response)
 	}
-	if len(s.set.Ever().On(node.Name)) == 0 && t.spec.Level != "" {
-		t.result.Unresponsive = true // No other spec could find its pods either.
-		t.Failf("the subject created a pod that its DaemonSet doesn't control (a profile's workload.through names a kind between them): %s", timeline.Pod(t.Pods().On(node.Name)[0]))
+	if len(t.sentinel.ds.PodsEverSeen().On(node.Name)) == 0 && !t.spec.isCanary() { // No other spec could find its pods either.
+		t.failUnresponsivef("the subject created a pod that its DaemonSet doesn't control "+
+			"(a profile's workload.through names a kind between them): %s", timeline.Pod(t.Pods().On(node.Name)[0]))
 	}
 	return node
 }
 
-// awaitSentinelStart waits for the scheduler and the fleet, and blames the subject only for a pod that they refuse.
-func (t *T) awaitSentinelStart(node string) {
-	pods := func() Pods { return t.sentinel.set.Ever().On(node) }
+// waitForSentinelPodStart waits for the scheduler and the fleet. It blames the subject only for an unschedulable pod.
+func (t *T) waitForSentinelPodStart(node string) {
+	pods := func() Pods { return t.sentinel.ds.PodsEverSeen().On(node) }
 	started := func() bool { return len(pods().Ready()) > 0 || len(pods().Live()) < len(pods()) }
-	// The scheduler may not know the node at its first try, and pauses for up to ten seconds between tries.
-	if t.until(started, after(ResponseLimit)) {
+	// The scheduler may not know the node at its first attempt, and backs off for up to ten seconds.
+	if t.waitUntil(started, after(timeouts.Response)) {
 		return
 	}
-	if refused := pods().where(daemonset.Unschedulable); len(refused) > 0 {
-		t.result.Unresponsive = true
-		t.Failf("the pod of a plain DaemonSet can't be scheduled on its node: %s", refused[0].Status.Conditions[0].Message)
+	if stuck := pods().where(daemonset.Unschedulable); len(stuck) > 0 {
+		t.failUnresponsivef("the pod of a plain DaemonSet can't be scheduled on its node: %s", stuck[0].Status.Conditions[0].Message)
 	}
-	t.Ensure("a Ready pod on a sentinel node", started)
+	t.WaitForCluster("a Ready pod on a sentinel node", started)
 }
 
-func (t *T) unlessDebugging(limit time.Duration) time.Duration {
-	if t.job.Debug {
-		return Forever
+// waitWithSentinelResyncs reports whether done became true within the timeout. It forces a resync of the sentinel now
+// and then, in case the subject missed the event. That is a defect, but only the spec about it should fail.
+func (t *T) waitWithSentinelResyncs(done func() bool, timeout time.Duration) bool {
+	if t.faults.disrupted {
+		timeout = max(timeout, t.spec.Timers)
 	}
-	return limit
-}
-
-// prod waits for the sentinel, and pokes it now and then in case the subject slept through the event. That is a
-// defect, but for the spec about it to find.
-func (t *T) prod(done func() bool, limit time.Duration) bool {
-	if t.disrupted {
-		limit = max(limit, t.spec.Timers)
-	}
-	deadline := time.Now().Add(t.unlessDebugging(limit))
-	for pause := max(500*time.Millisecond, 2*t.reaction); !t.until(done, after(min(pause, time.Until(deadline)))); pause = min(2*pause, time.Minute) {
-		t.sentinel.set.poke()
-		if time.Now().After(deadline) {
-			// The poke has come back, so the machine isn't frozen now, even if it was.
-			return t.until(done, after(minPatience))
+	deadline := time.Now().Add(t.unlessDebugging(timeout))
+	interval := max(timeouts.MinResync, 2*t.progress.reactionTime)
+	for !t.waitUntil(done, after(min(interval, time.Until(deadline)))) {
+		t.sentinel.ds.triggerResync()
+		if time.Now().After(deadline) { // The write has just succeeded, so the machine isn't frozen now, even if it was.
+			return t.waitUntil(done, after(timeouts.MinWait))
 		}
+		interval = min(2*interval, timeouts.MaxResync)
 	}
 	return true
-}
-
-// ofSentinel goes by the owner too, since a subject needn't copy the template's labels to its revisions.
-func (t *T) ofSentinel(object metav1.Object) bool {
-	return daemonset.IsSentinel(object) || slices.Contains(t.sentinel.all, daemonset.OwnerOf(object))
 }

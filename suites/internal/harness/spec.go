@@ -1,10 +1,14 @@
-// Package harness is what a spec is written with: its declaration, its own namespace and nodes, stimuli that are
-// recorded, and waits that follow watch events.
+// Package harness is the API that specs are written with. It gives each spec a namespace and a pool of nodes, records
+// what the spec does to them, and provides waits that follow watch events. See docs/writing-a-spec.md.
 package harness
 
 import (
+	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/results"
@@ -15,77 +19,117 @@ type Spec struct {
 	// ID is "area/name", and never changes once released.
 	ID    string
 	Level results.Level
-	// Promise says in a sentence what the subject must do, and Ground who promises that.
-	Promise, Ground string
-	// About lists the invariants that the promise restates. A known deviation or the advisory level excuses the
-	// spec's own assertion and these. Any other invariant that is broken in the spec's history fails the run.
+	// Promise says in one sentence what the subject must do.
+	Promise string
+	// Ground is the page of documentation, the API field or the upstream issue that makes the promise.
+	Ground string
+	// About lists the invariants that the promise restates. A known deviation or the advisory level excuses the spec's
+	// own assertion and these invariants. Any other invariant that is broken in the spec's history fails the run.
 	About []invariants.Guarantee
-	// Behaviours lists the allowed answers of an observed spec.
+	// Behaviours lists the behaviours that an observed spec allows.
 	Behaviours []string
 	Phase      Phase
-	// Timers is the longest timer that the subject or the cluster may rightly let pass before a step, such as
-	// minReadySeconds or a back-off. Every wait is that much more patient.
+	// Timers is added to the timeout of every wait for the subject. It is the longest delay that the subject or the
+	// cluster may legitimately take before it acts, such as minReadySeconds or a back-off.
 	Timers time.Duration
-	// Kubelets is how many of the spec's nodes are real where the cluster has such: the first that it adds, but for
-	// those with a script. It stays 0 if the spec deletes a node, needs silence or has a daemon pod finish.
+	// Kubelets is how many real nodes the spec gets on a cluster that has them. They are the first nodes that it creates
+	// without a script. It must be 0 if the spec deletes a node, needs a quiet period or makes a daemon pod finish.
 	Kubelets int
-	// Needs is what only a cluster of rollcall's own has.
+	// Needs names a feature that an existing cluster lacks, so that the spec is skipped there.
 	Needs Need
-	// Requires is the capabilities without which the spec is unsupported.
+	// Requires lists the capabilities without which the spec is unsupported.
 	Requires []workload.Capability
-	// Slow specs need minutes of real time, and run only on request.
+	// Slow marks a spec that takes minutes, and runs only with --slow.
 	Slow bool
-	// Generated specs come from a scenario. They declare no needs, and their faults may meet nothing.
+	// Generated marks a spec that is built from a scenario. It declares no Needs, and its faults need not be hit.
 	Generated bool
 	Run       func(*T)
 }
 
-// Need is something that a spec can't do without, worded to follow "it needs".
+// Need is a feature that only clusters started by rollcall have. Its value completes the sentence "it needs".
 type Need string
 
-// The needs.
+// The values of Spec.Needs.
 const (
 	Tap Need = "the tap"
 	// SubjectProcess includes the tap.
 	SubjectProcess Need = "to start and stop the subject or its API server"
-	// NoNodeControllers is for a spec whose stimulus they would undo, or whose answer they would give.
+	// NoNodeControllers is for a spec whose changes those controllers would undo, or whose work they would do for the subject.
 	NoNodeControllers Need = "pod GC, taint eviction and the node lifecycle controller to be off"
 	WholeCluster      Need = "every node of the cluster"
-	ClusterObjects    Need = "to create objects that belong to the whole cluster"
+	ClusterObjects    Need = "to create cluster-scoped objects"
 )
 
-// Phase says what may run beside a spec.
+// Phase says which other specs may run at the same time as a spec.
 type Phase int
 
-// The phases.
+// The values of Spec.Phase.
 const (
-	// Shared specs run side by side.
+	// Shared specs run at the same time as other specs.
 	Shared Phase = iota
-	// Quiet specs set up side by side, and are alone from their call of Silence on.
+	// Quiet specs set up in parallel, and run one at a time from their call of BeginQuietPeriod on.
 	Quiet
-	// Timed specs are Quiet ones that share one silence. It suits those that wait for a timer of the subject's,
-	// seconds after their last stimulus: the others' stimuli come too early to hide a timer that was never set.
+	// Timed specs are Quiet specs that share one quiet period. That suits specs that wait for a timer of the subject,
+	// seconds after their last change: the other specs' changes come too early to hide a timer that was never set.
 	Timed
 	// Alone specs have the cluster to themselves: no other spec's node exists.
 	Alone
-	// Disruptive specs disturb the whole subject. They run last, one at a time.
+	// Disruptive specs disrupt the whole subject. They run last, one at a time.
 	Disruptive
 )
 
-// Canary proves that the subject reconciles at all, and measures how fast. It runs before any spec.
+// Canary returns the spec that runs before all others. It proves that the subject reconciles at all, and measures the
+// subject's reaction time.
 func Canary() Spec {
 	return Spec{
 		ID:      "canary",
 		Phase:   Alone,
 		Promise: "A new DaemonSet gets a pod.",
 		Run: func(t *T) {
-			t.awaitSentinelPod() // This one waits for the subject's start too, so it measures nothing.
+			t.waitForSentinelPod() // The first wait includes the subject's start-up, so it isn't measured.
 			began := time.Now()
-			t.awaitSentinelPod()
-			t.reaction = time.Since(began)
-			if t.job.Debug { // The rest may have been spent at a breakpoint.
-				t.reaction = min(t.reaction, time.Second)
+			t.waitForSentinelPod()
+			t.progress.reactionTime = time.Since(began)
+			if t.assignment.Debug {
+				t.progress.reactionTime = min(t.progress.reactionTime, timeouts.MaxDebugReaction)
 			}
 		},
 	}
+}
+
+// isCanary reports whether the spec is the canary, which is the only spec without a level.
+func (s *Spec) isCanary() bool { return s.Level == "" }
+
+// mustRequire aborts a spec that uses capabilities without listing them in Requires. Such a spec would fail a subject
+// that never claimed to have them.
+func (t *T) mustRequire(capabilities ...workload.Capability) {
+	for _, capability := range capabilities {
+		if !slices.Contains(t.spec.Requires, capability) {
+			t.Abortf("the spec must declare that it requires %s", capability)
+		}
+	}
+}
+
+// mustNeed aborts the spec unless its Needs is one of the given values.
+func (t *T) mustNeed(anyOf ...Need) {
+	if !slices.Contains(anyOf, t.spec.Needs) && !t.spec.Generated {
+		t.Abortf("the spec must declare that it needs %s", anyOf[0])
+	}
+}
+
+// capabilitiesUsedBy returns the optional capabilities that a DaemonSet's update strategy and minReadySeconds rely on.
+func capabilitiesUsedBy(ds *appsv1.DaemonSet) (used []workload.Capability) {
+	rolling := ds.Spec.UpdateStrategy.RollingUpdate
+	switch {
+	case ds.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
+		used = append(used, workload.OnDelete)
+	case daemonset.Surges(ds):
+		used = append(used, workload.Surge)
+	case rolling != nil && rolling.MaxUnavailable != nil && rolling.MaxUnavailable.String() != "1":
+		used = append(used, workload.Budget)
+	}
+	if ds.Spec.MinReadySeconds > 0 {
+		used = append(used, workload.MinReady)
+	}
+	return used
 }

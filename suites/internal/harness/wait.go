@@ -3,11 +3,11 @@ package harness
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/script"
@@ -16,168 +16,98 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 )
 
-const (
-	// A wait gives up when nothing has happened for this many reaction times, or for minPatience if that is longer.
-	reactionsOfPatience = 10
-	minPatience         = 3 * time.Second
-	// In silence nothing competes for the subject.
-	minSilentPatience = 2 * time.Second
-	// busyFactor ends a wait in which things keep happening, but never the right one.
-	busyFactor = 5
-)
-
-// Check returns nil if the awaited state holds, and otherwise says what holds instead.
-type Check func() error
-
-func (t *T) patience() time.Duration {
-	if t.silent {
-		return max(minSilentPatience, reactionsOfPatience*t.reaction)
-	}
-	return max(minPatience, reactionsOfPatience*t.reaction)
-}
-
-// follow applies changes one at a time until done holds, so no state is missed however briefly it lasts. It
-// returns false once the deadline, which may move, has passed.
-func (t *T) follow(ctx context.Context, done func() bool, deadline func() time.Time) (bool, error) {
-	for !done() {
-		event, replaced, err := t.mirror.next()
-		if err != nil {
-			return false, err
-		}
-		if event != nil {
-			t.note(event, replaced)
-			if event.At.After(deadline()) { // A flood of changes must not keep a wait alive.
-				return done(), nil
-			}
-			continue
-		}
-		select {
-		case <-t.mirror.arrived:
-		case <-ctx.Done():
-			return false, context.Cause(ctx)
-		case <-time.After(time.Until(deadline())):
-			return false, nil
-		}
-	}
-	return true, nil
-}
-
-// note records a change, and whether it was progress. A pod's status can change without that: the scheduler
-// rewords its complaint about a pending pod whenever any node comes or goes.
-func (t *T) note(event *history.Event, replaced *history.Change) {
-	t.history.Events = append(t.history.Events, *event)
-	change := event.Change
-	if change.Node != nil {
-		t.noteMeddling(change, replaced)
-	}
-	if t.ofSentinel(change.Object()) || replaced != nil && !change.Gone && idle(replaced, change) {
-		return
-	}
-	if replaced == nil {
-		t.story.count(change)
-	}
-	t.changedAt = event.At
-	if change.DaemonSet == nil {
-		t.changedVersion = max(t.changedVersion, history.VersionOf(change.Object()))
-	}
-}
-
-func idle(before, after *history.Change) bool {
-	if after.Node != nil {
-		return len(differences(before.Node, after.Node)) == 0
-	}
-	return after.Pod != nil && essence(before.Pod) == essence(after.Pod)
-}
-
-type podEssence struct {
-	node, state string
-	owner       types.UID
-}
-
-func essence(pod *corev1.Pod) podEssence {
-	return podEssence{pod.Spec.NodeName, timeline.State(pod), daemonset.OwnerOf(pod)}
-}
-
-func (t *T) until(done func() bool, deadline func() time.Time) bool {
-	ok, err := t.follow(t.wanted, func() bool { return t.meddling != "" || t.runaway() || done() }, deadline)
-	t.must(err, "following the watches")
-	if t.meddling != "" {
-		t.Errorf("%s", t.meddling)
-	}
-	if t.runaway() {
-		t.Failf("the subject never comes to rest: it has created %d pods for %s", t.story.pods, spelling.Plural(t.story.nodes, "node"))
-	}
-	return ok
-}
-
-func after(wait time.Duration) func() time.Time {
-	deadline := time.Now().Add(wait)
-	return func() time.Time { return deadline }
-}
-
-// Await waits for something that the subject must bring about, and fails the spec if it doesn't.
-func (t *T) Await(what string, check Check) {
-	if err := t.await(check); err != nil {
+// WaitFor waits for the subject to bring about a state, and fails the spec if it doesn't. check returns nil once the
+// state holds, and otherwise describes the current state. The failure reads "expected <what>, but <check's error>".
+func (t *T) WaitFor(what string, check func() error) {
+	if err := t.TryWaitFor(t.spec.Timers, check); err != nil {
 		t.Failf("expected %s, but %v", what, err)
 	}
 }
 
-// Whether is Await for an observed spec, which allows both answers.
-func (t *T) Whether(check Check) bool { return t.await(check) == nil }
-
-func (t *T) await(check Check) error {
-	err := t.wait(check)
+// TryWaitFor is WaitFor for a state that the subject need not bring about: on timeout it returns check's error instead
+// of failing the spec. extraTimeout replaces Spec.ExtraTimeout during the wait.
+func (t *T) TryWaitFor(extraTimeout time.Duration, check func() error) error {
+	defer func(declared time.Duration) { t.spec.Timers = declared }(t.spec.Timers)
+	t.spec.Timers = extraTimeout
+	err := t.waitForSubject(check)
 	// The subject isn't blamed while a real kubelet still has work to do.
-	for tries := 0; err != nil && tries < busyFactor && len(t.onKubelets(inTransit)) > 0; tries++ {
-		t.Ensure("the start or end of "+timeline.Pod(t.onKubelets(inTransit)[0]), func() bool { return check() == nil || len(t.onKubelets(inTransit)) == 0 })
-		err = t.wait(check)
+	busy := func() Pods { return t.Pods().where(t.waitsForRealKubelet) }
+	for i := 0; err != nil && i < timeouts.KubeletAttempts && len(busy()) > 0; i++ {
+		t.WaitForCluster("the start or end of "+timeline.Pod(busy()[0]), func() bool { return check() == nil || len(busy()) == 0 })
+		err = t.waitForSubject(check)
 	}
 	return err
 }
 
-func (t *T) onKubelets(keep func(*corev1.Pod) bool) Pods {
-	return t.Pods().On(t.job.Kubelets...).Except(t.Pods().Unbound()...).where(keep)
+// WaitForCluster waits for a state that the cluster, not the subject, must bring about, such as a kubelet stopping a
+// pod. On timeout it aborts the spec.
+func (t *T) WaitForCluster(what string, done func() bool) {
+	if !t.waitUntil(done, after(timeouts.Cluster)) {
+		t.Abortf("the cluster did not bring about %s within %v", what, timeouts.Cluster)
+	}
 }
 
-// inTransit reports whether a pod has yet to reach the state that its script leads to.
-func inTransit(pod *corev1.Pod) bool {
-	plan, _, _ := script.Read[script.Pod](pod.Annotations)
+// HappensWithin reports whether done becomes true within a fixed timeout, and returns as soon as it does.
+func (t *T) HappensWithin(timeout time.Duration, done func() bool) bool {
+	if timeout >= timeouts.SlowWait && !t.spec.Slow && !t.spec.Generated {
+		t.Abortf("the spec waits for %v, so it must be Slow", timeout)
+	}
+	return t.waitUntil(done, after(timeout))
+}
+
+// HappensSoon reports whether done becomes true within two of the subject's reaction times. The subject may just be
+// slow, so false proves nothing until a barrier such as WaitUntilStable has passed.
+func (t *T) HappensSoon(done func() bool) bool {
+	return t.waitUntil(done, after(max(timeouts.MinSoon, 2*t.progress.reactionTime)))
+}
+
+// waitForOwnWrite aborts the spec if its write failed, and otherwise waits until the write is in the cache.
+func (t *T) waitForOwnWrite(written metav1.Object, err error, action string) {
+	t.must(err, action)
+	t.WaitForCluster("a watch event after "+action, func() bool { return t.cache.hasSeen(written.GetUID(), history.VersionOf(written)) })
+}
+
+func (t *T) waitsForRealKubelet(pod *corev1.Pod) bool {
+	return slices.Contains(t.assignment.Kubelets, pod.Spec.NodeName) && inTransition(pod)
+}
+
+// inTransition reports whether a pod has yet to reach the state that its script leads to.
+func inTransition(pod *corev1.Pod) bool {
+	podScript, _, _ := script.Read[script.Pod](pod.Annotations)
 	switch {
 	case daemonset.Finished(pod):
 		return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds > 0
 	case pod.DeletionTimestamp != nil:
-		return plan.Stop.Duration == 0
+		return podScript.Stop.Duration == 0
 	}
-	return pod.Status.Phase == corev1.PodPending || (plan.Fate == "" || plan.Fate == script.Ready) && !daemonset.Ready(pod)
+	turnsReady := podScript.Fate == "" || podScript.Fate == script.Ready
+	return pod.Status.Phase == corev1.PodPending || turnsReady && !daemonset.Ready(pod)
 }
 
-// wait never blames the subject for a slow machine. When patience runs out it measures the reaction time again,
-// and goes on if that or a new change gives it reason to.
-func (t *T) wait(check Check) error {
+// waitForSubject waits until check returns nil, without blaming the subject for a slow machine: on timeout it measures
+// the reaction time again, and keeps waiting if that or a new change has moved the deadline.
+func (t *T) waitForSubject(check func() error) error {
 	began := time.Now()
 	holds := func() bool { return check() == nil }
-	deadline := func() time.Time {
-		allowance := t.spec.Timers + t.patience()
-		return began.Add(min(max(0, t.changedAt.Sub(began))+allowance, busyFactor*allowance))
-	}
-	for range 3 {
-		if t.until(holds, deadline) {
+	deadline := func() time.Time { return timeouts.deadline(began, t.progress.changedAt, t.spec.Timers+t.waitTimeout()) }
+	for range timeouts.WaitAttempts {
+		if t.waitUntil(holds, deadline) {
 			return nil
 		}
-		state, waited, patience := check(), time.Since(began), t.patience()
-		silent := t.silent
-		r := t.round()
-		took := r.took
-		stalled := took > patience/2
-		if t.job.Debug && (r.held > 0 || stalled) { // The subject stood still, so its time starts again.
-			return t.wait(check)
+		state := check()
+		waited := time.Since(began).Round(100 * time.Millisecond)
+		timeout, wasQuiet := t.waitTimeout(), t.progress.quiet
+		probe := t.probe()
+		stalled := probe.took > timeout/2
+		if t.assignment.Debug && (probe.paused || stalled) { // The subject was at a breakpoint, so the wait starts over.
+			return t.waitForSubject(check)
 		}
-		if silent {
-			// The round broke the silence, so whatever happened during it doesn't count.
+		if wasQuiet { // The probe has ended the quiet period, so what happened during the probe doesn't count.
 			if holds() && stalled {
-				t.Errorf("the machine or the subject stalled for %v, so a missed wake-up can't be told from a late one", took.Round(time.Millisecond))
+				t.Abortf("the machine or the subject stalled for %v, so a missed wake-up can't be told from a late one",
+					probe.took.Round(time.Millisecond))
 			}
-			return fmt.Errorf("after %v with no other event to wake the subject, %w", waited.Round(100*time.Millisecond), state)
+			return fmt.Errorf("after %v with no other event to wake the subject, %w", waited, state)
 		}
 		if holds() || time.Now().After(deadline()) {
 			break
@@ -189,21 +119,64 @@ func (t *T) wait(check Check) error {
 	return nil
 }
 
-// Promptly reports whether a state comes about within a moment. A false answer proves nothing until Settle.
-func (t *T) Promptly(check Check) bool {
-	return t.until(func() bool { return check() == nil }, after(max(250*time.Millisecond, 2*t.reaction)))
-}
-
-// Ensure waits for something that the cluster must bring about, such as the effect of a stimulus. If it
-// doesn't, the spec ends with no verdict.
-func (t *T) Ensure(what string, done func() bool) {
-	if !t.until(done, after(clusterLimit)) {
-		t.Errorf("the cluster did not bring about %s within %v", what, clusterLimit)
+// waitUntil reports whether done became true before the deadline. It ends the spec if a watch fails, another client
+// interferes, or the subject creates pods without end.
+func (t *T) waitUntil(done func() bool, deadline func() time.Time) bool {
+	runaway := func() bool { return t.spec.Generated && t.scenario.tooManyPods() }
+	ok, err := t.processEvents(t.waitCtx, func() bool { return t.verdict.interference != "" || runaway() || done() }, deadline)
+	t.must(err, "following the watches")
+	if t.verdict.interference != "" {
+		t.Abortf("%s", t.verdict.interference)
 	}
+	if runaway() {
+		t.Failf("the subject never becomes stable: it has created %d pods for %s", t.scenario.pods, spelling.Plural(t.scenario.nodes, "node"))
+	}
+	return ok
 }
 
-// wrote waits until the spec's own write shows in its watches.
-func (t *T) wrote(object metav1.Object, err error, doing string) {
-	t.must(err, doing)
-	t.Ensure("a watch event after "+doing, func() bool { return t.mirror.shows(object.GetUID(), history.VersionOf(object)) })
+// processEvents applies watch events one at a time until done holds, so that no state is missed however briefly it
+// lasts. It returns false once the deadline, which may move, has passed.
+func (t *T) processEvents(ctx context.Context, done func() bool, deadline func() time.Time) (bool, error) {
+	for !done() {
+		event, previous, err := t.cache.applyNext()
+		if err != nil {
+			return false, err
+		}
+		if event != nil {
+			t.recordChange(event, previous)
+			if event.At.After(deadline()) { // A flood of changes must not keep a wait alive.
+				return done(), nil
+			}
+			continue
+		}
+		select {
+		case <-t.cache.queued:
+		case <-ctx.Done():
+			return false, context.Cause(ctx)
+		case <-time.After(time.Until(deadline())):
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// recordChange adds a watch event to the history. previous is the object's state before it, or nil for a new object.
+func (t *T) recordChange(event *history.Event, previous *history.Change) {
+	t.history.Events = append(t.history.Events, *event)
+	if t.verdict.interference == "" {
+		t.verdict.interference = t.owned.foreignNodeChange(previous, event.Change)
+	}
+	if t.sentinel.owns(event.Change.Object()) {
+		return
+	}
+	if previous == nil {
+		t.scenario.countCreation(event.Change)
+	}
+	t.progress.observe(event, previous)
+}
+
+// after returns a fixed deadline.
+func after(timeout time.Duration) func() time.Time {
+	deadline := time.Now().Add(timeout)
+	return func() time.Time { return deadline }
 }

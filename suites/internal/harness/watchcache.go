@@ -13,72 +13,76 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
-	retry "k8s.io/client-go/tools/watch"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// mirror is the spec's objects as its own watches show them. Unlike an informer it never lists again by itself, since
-// that could skip a state: a watch that can't be resumed is an error.
-type mirror struct {
-	// latest is the last change of each object, in the order of first sight. Only the spec's goroutine uses it.
+// watchCache holds the spec's objects. Its watches queue events, and the spec's goroutine applies them one at a time.
+// Unlike an informer it never relists, since that could skip a state: a watch that can't be resumed is an error.
+type watchCache struct {
+	// latest holds the last change of each object, in the order in which the objects were first seen. index maps UIDs
+	// to positions in it. Only the spec's goroutine uses the two.
 	latest []*history.Change
-	byUID  map[types.UID]int
+	index  map[types.UID]int
 
 	sources map[history.Resource]*cache.ListWatch
 	mapping workload.Mapping
-	// through and its source are nil if workloads own their pods themselves.
-	through       *intermediates
-	throughSource *cache.ListWatch
-	stop          context.CancelFunc
+	// owners and ownerSource are nil if workloads own their pods directly.
+	owners      *intermediateOwners
+	ownerSource *cache.ListWatch
+	stop        context.CancelFunc
 
-	mu      sync.Mutex
-	inbox   []history.Event
-	broken  error
-	arrived chan struct{}
+	mu    sync.Mutex
+	queue []history.Event
+	// err is the first error of a watch.
+	err error
+	// queued is signalled when queue or err has changed.
+	queued chan struct{}
 }
 
-func newMirror(client kubernetes.Interface, anyKind dynamic.Interface, mapping workload.Mapping, namespace string) *mirror {
-	m := &mirror{byUID: map[types.UID]int{}, mapping: mapping, arrived: make(chan struct{}, 1)}
-	sourceOf := func(kind workload.Kind) *cache.ListWatch {
-		objects := anyKind.Resource(kind.GVR()).Namespace(namespace)
+func newWatchCache(client kubernetes.Interface, dynamicClient dynamic.Interface, mapping workload.Mapping, namespace string) *watchCache {
+	c := &watchCache{index: map[types.UID]int{}, mapping: mapping, queued: make(chan struct{}, 1)}
+	dynamicSource := func(kind workload.Kind) *cache.ListWatch {
+		objects := dynamicClient.Resource(kind.GVR()).Namespace(namespace)
 		return &cache.ListWatch{
 			ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (kruntime.Object, error) { return objects.List(ctx, o) },
 			WatchFuncWithContext: objects.Watch,
 		}
 	}
 	if mapping.Through != nil {
-		m.through = &intermediates{kind: *mapping.Through, controllers: map[types.UID]*metav1.OwnerReference{}, grown: make(chan struct{})}
-		m.throughSource = sourceOf(*mapping.Through)
+		c.owners, c.ownerSource = newIntermediateOwners(*mapping.Through), dynamicSource(*mapping.Through)
 	}
 	core, apps := client.CoreV1().RESTClient(), client.AppsV1().RESTClient()
-	everything := func(*metav1.ListOptions) {}
-	m.sources = map[history.Resource]*cache.ListWatch{
-		history.Nodes:      cache.NewFilteredListWatchFromClient(core, string(history.Nodes), "", func(o *metav1.ListOptions) { o.LabelSelector = specLabel + "=" + namespace }),
-		history.Pods:       cache.NewFilteredListWatchFromClient(core, string(history.Pods), namespace, everything),
-		history.DaemonSets: sourceOf(mapping.Kind),
-		history.Revisions:  cache.NewFilteredListWatchFromClient(apps, string(history.Revisions), namespace, everything),
+	ofThisSpec := func(o *metav1.ListOptions) { o.LabelSelector = specLabel + "=" + namespace }
+	c.sources = map[history.Resource]*cache.ListWatch{
+		history.Nodes:      cache.NewFilteredListWatchFromClient(core, string(history.Nodes), "", ofThisSpec),
+		history.Pods:       cache.NewListWatchFromClient(core, string(history.Pods), namespace, fields.Everything()),
+		history.DaemonSets: dynamicSource(mapping.Kind),
+		history.Revisions:  cache.NewListWatchFromClient(apps, string(history.Revisions), namespace, fields.Everything()),
 	}
-	return m
+	return c
 }
 
-// start watches from now on. It may follow stop, if nothing was removed meanwhile.
-func (m *mirror) start(ctx context.Context) error {
-	ctx, m.stop = context.WithCancel(ctx)
-	if m.through != nil {
-		if err := m.follow(ctx, m.throughSource, func(object metav1.Object, _ bool) { m.through.note(object) }); err != nil {
+// start lists and watches every resource. It may be called again after stop, if no object was removed in between.
+func (c *watchCache) start(ctx context.Context) error {
+	ctx, c.stop = context.WithCancel(ctx)
+	if c.owners != nil {
+		if err := c.listAndWatch(ctx, c.ownerSource, func(object metav1.Object, _ bool) { c.owners.add(object) }); err != nil {
 			return err
 		}
 	}
-	for _, source := range m.sources {
-		if err := m.follow(ctx, source, func(object metav1.Object, gone bool) { m.deliver(m.changeOf(ctx, object, gone)) }); err != nil {
+	enqueue := func(object metav1.Object, removed bool) { c.enqueue(c.toChange(ctx, object, removed)) }
+	for _, source := range c.sources {
+		if err := c.listAndWatch(ctx, source, enqueue); err != nil {
 			return err
 		}
 	}
@@ -98,40 +102,41 @@ func list(ctx context.Context, source *cache.ListWatch) (_ []metav1.Object, vers
 	return objects, listed.(metav1.ListInterface).GetResourceVersion(), err
 }
 
-func (m *mirror) follow(ctx context.Context, source *cache.ListWatch, take func(_ metav1.Object, gone bool)) error {
-	limited, cancel := context.WithTimeout(ctx, clusterLimit)
+// listAndWatch calls handle for each listed object that the cache lacks, and then in the background for each watch event.
+func (c *watchCache) listAndWatch(ctx context.Context, source *cache.ListWatch, handle func(_ metav1.Object, removed bool)) error {
+	listCtx, cancel := context.WithTimeout(ctx, timeouts.Cluster)
 	defer cancel()
-	objects, version, err := list(limited, source)
+	objects, version, err := list(listCtx, source)
 	if err != nil {
 		return err
 	}
 	for _, object := range objects {
-		if !m.shows(object.GetUID(), history.VersionOf(object)) {
-			take(object, false)
+		if !c.hasSeen(object.GetUID(), history.VersionOf(object)) {
+			handle(object, false)
 		}
 	}
-	watcher, err := retry.NewRetryWatcherWithContext(ctx, version, source)
+	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, source)
 	if err != nil {
 		return err
 	}
 	go func() {
-		ending := errors.New("a watch ended")
+		watchErr := errors.New("a watch ended")
 		for event := range watcher.ResultChan() {
 			if event.Type == watch.Error {
-				ending = fmt.Errorf("a watch failed: %w", apierrors.FromObject(event.Object))
+				watchErr = fmt.Errorf("a watch failed: %w", apierrors.FromObject(event.Object))
 			} else {
-				take(event.Object.(metav1.Object), event.Type == watch.Deleted)
+				handle(event.Object.(metav1.Object), event.Type == watch.Deleted)
 			}
 		}
 		if ctx.Err() == nil {
-			m.deliver(nil, ending)
+			c.enqueue(nil, watchErr)
 		}
 	}()
 	return nil
 }
 
-func (m *mirror) changeOf(ctx context.Context, object metav1.Object, gone bool) (change *history.Change, err error) {
-	change = &history.Change{Gone: gone}
+func (c *watchCache) toChange(ctx context.Context, object metav1.Object, removed bool) (change *history.Change, err error) {
+	change = &history.Change{Gone: removed}
 	switch object := object.(type) {
 	case *corev1.Node:
 		change.Node = object
@@ -140,64 +145,89 @@ func (m *mirror) changeOf(ctx context.Context, object metav1.Object, gone bool) 
 	case *appsv1.ControllerRevision:
 		change.Revision = object
 	case *unstructured.Unstructured:
-		change.DaemonSet, err = m.mapping.Decode(object)
+		change.DaemonSet, err = c.mapping.Decode(object)
 	}
 	object.SetManagedFields(nil)
-	if m.through != nil {
-		m.through.shortCut(ctx, object)
+	if c.owners != nil {
+		c.owners.flatten(ctx, object)
 	}
 	return change, err
 }
 
-func (m *mirror) deliver(change *history.Change, err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (c *watchCache) enqueue(change *history.Change, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if err == nil {
-		m.inbox = append(m.inbox, history.Event{At: time.Now(), Change: change})
-	} else if m.broken == nil {
-		m.broken = err
+		c.queue = append(c.queue, history.Event{At: time.Now(), Change: change})
+	} else if c.err == nil {
+		c.err = err
 	}
 	select {
-	case m.arrived <- struct{}{}:
+	case c.queued <- struct{}{}:
 	default:
 	}
 }
 
-// next applies the oldest change that has arrived, and returns it with the one that it replaces. The event is
-// nil if nothing has arrived.
-func (m *mirror) next() (_ *history.Event, replaced *history.Change, _ error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if len(m.inbox) == 0 {
-		return nil, nil, m.broken
+// applyNext applies the oldest queued event, and returns it with the object's previous change, if there is one. If the
+// queue is empty, it returns a nil event and the first error of a watch.
+func (c *watchCache) applyNext() (_ *history.Event, previous *history.Change, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.queue) == 0 {
+		return nil, nil, c.err
 	}
-	event := m.inbox[0]
-	m.inbox = m.inbox[1:]
+	event := c.queue[0]
+	c.queue = c.queue[1:]
 	uid := event.Change.Object().GetUID()
-	if i, known := m.byUID[uid]; known {
-		replaced, m.latest[i] = m.latest[i], event.Change
-	} else {
-		m.byUID[uid], m.latest = len(m.latest), append(m.latest, event.Change)
+	previous = c.get(uid)
+	if previous == nil {
+		c.index[uid] = len(c.latest)
+		c.latest = append(c.latest, nil)
 	}
-	return &event, replaced, nil
+	c.latest[c.index[uid]] = event.Change
+	return &event, previous, nil
 }
 
-// last returns an object's last change, or nil if it was never seen.
-func (m *mirror) last(uid types.UID) *history.Change {
-	if i, known := m.byUID[uid]; known {
-		return m.latest[i]
+// get returns an object's last change, or nil if the object was never seen.
+func (c *watchCache) get(uid types.UID) *history.Change {
+	if i, ok := c.index[uid]; ok {
+		return c.latest[i]
 	}
 	return nil
 }
 
-// shows reports whether the mirror has come as far as a version of an object.
-func (m *mirror) shows(uid types.UID, version history.Version) bool {
-	change := m.last(uid)
+// hasSeen reports whether the cache has seen an object at the given resource version or later, or has seen its removal.
+func (c *watchCache) hasSeen(uid types.UID, version history.Version) bool {
+	change := c.get(uid)
 	return change != nil && (change.Gone || history.VersionOf(change.Object()) >= version)
 }
 
-// showsDeleted reports whether the mirror has seen the start of an object's deletion.
-func (m *mirror) showsDeleted(uid types.UID) bool {
-	change := m.last(uid)
+// hasSeenDeletion reports whether an object is terminating or has been removed.
+func (c *watchCache) hasSeenDeletion(uid types.UID) bool {
+	change := c.get(uid)
 	return change != nil && (change.Gone || change.Object().GetDeletionTimestamp() != nil)
+}
+
+func (c *watchCache) newestVersion(resource history.Resource) (version history.Version) {
+	for _, change := range c.latest {
+		if change.Resource() == resource {
+			version = max(version, history.VersionOf(change.Object()))
+		}
+	}
+	return version
+}
+
+func (c *watchCache) pods(includeRemoved bool) (pods Pods) {
+	for _, change := range c.latest {
+		pod := change.Pod
+		if pod == nil || change.Gone && !includeRemoved {
+			continue
+		}
+		if change.Gone && pod.DeletionTimestamp == nil { // A force-deleted pod must not count as live.
+			pod = new(*pod)
+			pod.DeletionTimestamp = &pod.CreationTimestamp
+		}
+		pods = append(pods, pod)
+	}
+	return pods
 }

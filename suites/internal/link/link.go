@@ -1,12 +1,8 @@
-// Package link is the private channel between the coordinator and a worker: a small typed API over two pipes.
-// All else that a spec does goes through the Kubernetes API.
+// Package link is the RPC channel between the coordinator and a worker, over two pipes. Everything else that a spec
+// does goes through the Kubernetes API.
 package link
 
 import (
-	"errors"
-	"net/rpc"
-	"net/rpc/jsonrpc"
-	"os"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
@@ -17,34 +13,35 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Assignment is what a worker is to do.
+// Assignment tells a worker which spec to run, and where.
 type Assignment struct {
 	Spec string
-	// Script is what a generated spec is made from.
+	// Script is the encoded scenario of a generated spec.
 	Script     []byte
 	Kubeconfig string
-	// Namespace is for the worker to create. It also names the spec's pool of nodes.
+	// Namespace is the namespace that the worker creates. It also names the spec's node pool.
 	Namespace string
 	Fleet     string
-	// History is the file to write.
+	// History is the path that the worker saves the history to.
 	History string
-	// Reaction is the canary's measured reaction time.
+	// Reaction is the subject's reaction time as the canary measured it.
 	Reaction time.Duration
 	// Kubelets names the real nodes that are leased to the spec.
 	Kubelets []string
-	// Guest says that the cluster is someone else's. There is no tap, and the spec must keep to itself.
+	// Guest is true on an existing cluster. There is no tap, and the spec must touch only its own objects.
 	Guest    bool
 	Workload workload.Mapping
-	// Scope is for the history.
+	// Scope is copied into the history.
 	Scope *history.Scope
-	// Debug lifts the subject's deadlines. A failed spec then keeps its objects, and writes them to the file Objects.
-	Debug   bool
+	// Debug disables the subject's timeouts, and makes a failed spec keep its objects.
+	Debug bool
+	// Objects is the path that a failed spec dumps its objects to under Debug.
 	Objects string
-	// Secrets are the coordinator's. The link carries them over, so that the worker masks them in its files.
+	// Secrets holds the coordinator's secrets, which the worker must mask in its files too. The link sets it.
 	Secrets []secret.Pattern
 }
 
-// Result is how a worker's spec ended.
+// Result describes how a worker's spec ended.
 type Result struct {
 	Outcome  results.Outcome
 	Observed string
@@ -54,80 +51,56 @@ type Result struct {
 	Timeline []results.Moment
 	// Reaction is the subject's reaction time as last measured.
 	Reaction time.Duration
-	// Unresponsive says that the subject did nothing for a fresh DaemonSet, so other specs needn't try.
+	// Unresponsive is true if the subject didn't reconcile a plain DaemonSet, so that running other specs is pointless.
 	Unresponsive bool
-	// WrongInput says that an error is the profile's.
+	// WrongInput is true if the subject's profile caused the error.
 	WrongInput bool
-	// Disrupted says that the spec has disturbed the whole subject.
+	// Disrupted is true if the spec has disrupted the whole subject.
 	Disrupted bool
-	// Symptoms is the evidence of a generated spec, with more about each piece.
+	// Symptoms repeats the Evidence of a generated spec, with the details that shrinking needs.
 	Symptoms []Symptom
 }
 
-// Symptom is a guarantee that a generated spec has seen broken. It has no name if the subject stopped working.
+// Symptom is a guarantee that was broken during a generated spec.
 type Symptom struct {
+	// Guarantee is "" if the subject stopped working.
 	Guarantee string
-	// WakeUp says that a poke put it right.
-	WakeUp bool
-	// Steps is how many the spec had begun.
+	// MissedWakeUp is true if a forced resync fixed the symptom.
+	MissedWakeUp bool
+	// Steps is how many of the scenario's steps had begun.
 	Steps    int
 	Evidence results.Evidence
 }
 
-// Coordinator is what the coordinator does for one worker.
+// Coordinator is the service that the coordinator provides to one worker.
 type Coordinator interface {
 	Assignment() (Assignment, error)
-	// Requests takes the subject's requests in the spec's namespace from the tap.
-	Requests() ([]history.Event, error)
-	// AwaitIdle returns once the subject has written nothing for the given time, or after the limit.
-	AwaitIdle(idle, limit time.Duration) error
-	// Silence returns once no other spec is active, except those that share the silence.
-	Silence() error
-	// EndSilence returns once all that share the silence have ended it.
-	EndSilence() error
 	Finish(Result) error
-	// AwaitCallOff returns nil once nobody needs the result any more.
+	// AwaitCallOff returns nil once the coordinator no longer needs the result.
 	AwaitCallOff() error
+	// Requests removes the subject's requests in the spec's namespace from the tap, and returns them.
+	Requests() ([]history.Event, error)
+	// AwaitIdle returns once the subject has written nothing for the time idle, or after the timeout.
+	AwaitIdle(idle, timeout time.Duration) error
+	// Silence returns once no other spec is active, except the specs that share the quiet period.
+	Silence() error
+	// EndSilence returns once all specs that share the quiet period have ended it.
+	EndSilence() error
 
-	// Aim, Lift and AwaitHits are the tap's, for the spec's namespace.
+	// Aim adds a fault for the subject's writes in the spec's namespace.
 	Aim(tap.WriteFault) error
+	// Lift removes the write faults of the spec's namespace.
 	Lift() error
-	AwaitHits(n int, limit time.Duration) (int, error)
-	// The rest is for disruptive specs.
+	// AwaitHits returns how many writes have hit a fault, once there are n or the timeout has passed.
+	AwaitHits(n int, timeout time.Duration) (int, error)
+
+	// Disturb applies a fault to the subject's watches, and returns their number. Only disruptive specs call it and the
+	// methods below.
 	Disturb(tap.StreamFault) (watches int, _ error)
 	KillSubject() error
 	StartSubject(launch.Replica) error
-	// RestartAPIServer keeps the subject's requests waiting until Heal.
+	// RestartAPIServer restarts the API server, and holds the subject's requests until ResumeTraffic.
 	RestartAPIServer() error
+	// Heal releases the subject's held requests and delayed watches.
 	Heal() error
-}
-
-type pipes struct{ in, out *os.File }
-
-func (p pipes) Read(b []byte) (int, error)  { return p.in.Read(b) }
-func (p pipes) Write(b []byte) (int, error) { return p.out.Write(b) }
-func (p pipes) Close() error                { return errors.Join(p.in.Close(), p.out.Close()) }
-
-// Serve answers one worker until its ends close. It returns those ends, which the caller passes on as the
-// worker's descriptors 3 and 4 and then closes.
-func Serve(c Coordinator) ([]*os.File, error) {
-	server := rpc.NewServer()
-	if err := server.Register(&Service{c}); err != nil {
-		return nil, err
-	}
-	callsIn, callsOut, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	repliesIn, repliesOut, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, pipes{callsIn, callsOut}.Close())
-	}
-	go server.ServeCodec(jsonrpc.NewServerCodec(pipes{callsIn, repliesOut}))
-	return []*os.File{repliesIn, callsOut}, nil
-}
-
-// Dial is the worker's end.
-func Dial() Coordinator {
-	return client{jsonrpc.NewClient(pipes{os.NewFile(3, "replies"), os.NewFile(4, "calls")})}
 }

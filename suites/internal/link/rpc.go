@@ -1,7 +1,10 @@
 package link
 
 import (
+	"errors"
 	"net/rpc"
+	"net/rpc/jsonrpc"
+	"os"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
@@ -10,128 +13,127 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// None is the argument or reply of a call that has none.
-type None struct{}
-
-// Idle is the arguments of AwaitIdle.
-type Idle struct{ For, Limit time.Duration }
-
-// Hits is the arguments of AwaitHits.
-type Hits struct {
-	N     int
-	Limit time.Duration
+// Serve answers one worker's calls in the background, until the worker closes its pipes. It returns the worker's ends
+// of the pipes. The caller passes them on as file descriptors 3 and 4, and then closes them.
+func Serve(c Coordinator) ([]*os.File, error) {
+	server := rpc.NewServer()
+	if err := server.RegisterName("Coordinator", service{c}); err != nil {
+		return nil, err
+	}
+	callsIn, callsOut, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	repliesIn, repliesOut, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, pipes{callsIn, callsOut}.Close())
+	}
+	go server.ServeCodec(jsonrpc.NewServerCodec(pipes{callsIn, repliesOut}))
+	return []*os.File{repliesIn, callsOut}, nil
 }
 
-// Service gives a Coordinator the method shapes that net/rpc wants.
-type Service struct{ c Coordinator }
+// Dial connects a worker to the coordinator, through the file descriptors that it has inherited.
+func Dial() Coordinator {
+	return client{jsonrpc.NewClient(pipes{os.NewFile(3, "replies"), os.NewFile(4, "calls")})}
+}
 
-// Assignment serves Coordinator.Assignment.
-func (s *Service) Assignment(_ None, reply *Assignment) (err error) {
+type pipes struct{ in, out *os.File }
+
+func (p pipes) Read(b []byte) (int, error)  { return p.in.Read(b) }
+func (p pipes) Write(b []byte) (int, error) { return p.out.Write(b) }
+func (p pipes) Close() error                { return errors.Join(p.in.Close(), p.out.Close()) }
+
+// These are aliases, because net/rpc accepts only exported and unnamed types.
+type (
+	none     = struct{}
+	idleArgs = struct{ Idle, Timeout time.Duration }
+	hitsArgs = struct {
+		Hits    int
+		Timeout time.Duration
+	}
+)
+
+// service adapts a Coordinator to the method signatures that net/rpc requires.
+type service struct{ c Coordinator }
+
+func (s service) Finish(result Result, _ *none) error { return s.c.Finish(result) }
+func (s service) AwaitCancel(none, *none) error       { return s.c.AwaitCallOff() }
+func (s service) AwaitIdle(args idleArgs, _ *none) error {
+	return s.c.AwaitIdle(args.Idle, args.Timeout)
+}
+func (s service) BeginQuietPeriod(none, *none) error               { return s.c.Silence() }
+func (s service) EndQuietPeriod(none, *none) error                 { return s.c.EndSilence() }
+func (s service) InjectWriteFault(f tap.WriteFault, _ *none) error { return s.c.Aim(f) }
+func (s service) ClearWriteFaults(none, *none) error               { return s.c.Lift() }
+func (s service) KillSubject(none, *none) error                    { return s.c.KillSubject() }
+func (s service) StartSubject(r launch.Replica, _ *none) error     { return s.c.StartSubject(r) }
+func (s service) RestartAPIServer(none, *none) error               { return s.c.RestartAPIServer() }
+func (s service) ResumeTraffic(none, *none) error                  { return s.c.Heal() }
+
+func (s service) Assignment(_ none, reply *Assignment) (err error) {
 	*reply, err = s.c.Assignment()
 	reply.Secrets = secret.Export()
 	return err
 }
 
-// Requests serves Coordinator.Requests.
-func (s *Service) Requests(_ None, reply *[]history.Event) error {
+func (s service) TakeRequests(_ none, reply *[]history.Event) error {
 	events, err := s.c.Requests()
-	*reply = append([]history.Event{}, events...) // jsonrpc takes a null reply for an error.
+	*reply = append([]history.Event{}, events...) // jsonrpc treats a null reply as an error.
 	return err
 }
 
-// AwaitIdle serves Coordinator.AwaitIdle.
-func (s *Service) AwaitIdle(idle Idle, _ *None) error { return s.c.AwaitIdle(idle.For, idle.Limit) }
-
-// Silence serves Coordinator.Silence.
-func (s *Service) Silence(None, *None) error { return s.c.Silence() }
-
-// EndSilence serves Coordinator.EndSilence.
-func (s *Service) EndSilence(None, *None) error { return s.c.EndSilence() }
-
-// Finish serves Coordinator.Finish.
-func (s *Service) Finish(result Result, _ *None) error { return s.c.Finish(result) }
-
-// AwaitCallOff serves Coordinator.AwaitCallOff.
-func (s *Service) AwaitCallOff(None, *None) error { return s.c.AwaitCallOff() }
-
-// Aim serves Coordinator.Aim.
-func (s *Service) Aim(args tap.WriteFault, _ *None) error { return s.c.Aim(args) }
-
-// Lift serves Coordinator.Lift.
-func (s *Service) Lift(None, *None) error { return s.c.Lift() }
-
-// KillSubject serves Coordinator.KillSubject.
-func (s *Service) KillSubject(None, *None) error { return s.c.KillSubject() }
-
-// StartSubject serves Coordinator.StartSubject.
-func (s *Service) StartSubject(args launch.Replica, _ *None) error { return s.c.StartSubject(args) }
-
-// RestartAPIServer serves Coordinator.RestartAPIServer.
-func (s *Service) RestartAPIServer(None, *None) error { return s.c.RestartAPIServer() }
-
-// Heal serves Coordinator.Heal.
-func (s *Service) Heal(None, *None) error { return s.c.Heal() }
-
-// AwaitHits serves Coordinator.AwaitHits.
-func (s *Service) AwaitHits(args Hits, reply *int) (err error) {
-	*reply, err = s.c.AwaitHits(args.N, args.Limit)
+func (s service) AwaitFaultHits(args hitsArgs, reply *int) (err error) {
+	*reply, err = s.c.AwaitHits(args.Hits, args.Timeout)
 	return err
 }
 
-// Disturb serves Coordinator.Disturb.
-func (s *Service) Disturb(args tap.StreamFault, reply *int) (err error) {
-	*reply, err = s.c.Disturb(args)
+func (s service) InjectWatchFault(fault tap.StreamFault, reply *int) (err error) {
+	*reply, err = s.c.Disturb(fault)
 	return err
 }
 
+// client implements Coordinator by calling the methods of service.
 type client struct{ rpc *rpc.Client }
 
-func call[Reply, Args any](c client, method string, args Args) (reply Reply, err error) {
-	err = c.rpc.Call("Service."+method, args, &reply)
+func call[Reply any](c client, method string, args any) (reply Reply, err error) {
+	err = c.rpc.Call("Coordinator."+method, args, &reply)
 	return reply, err
 }
 
+// send calls a method that has no reply.
+func (c client) send(method string, args any) error {
+	return c.rpc.Call("Coordinator."+method, args, &none{})
+}
+
+func (c client) Finish(result Result) error          { return c.send("Finish", result) }
+func (c client) AwaitCallOff() error                 { return c.send("AwaitCancel", none{}) }
+func (c client) Silence() error                      { return c.send("BeginQuietPeriod", none{}) }
+func (c client) EndSilence() error                   { return c.send("EndQuietPeriod", none{}) }
+func (c client) Aim(f tap.WriteFault) error          { return c.send("InjectWriteFault", f) }
+func (c client) Lift() error                         { return c.send("ClearWriteFaults", none{}) }
+func (c client) KillSubject() error                  { return c.send("KillSubject", none{}) }
+func (c client) StartSubject(r launch.Replica) error { return c.send("StartSubject", r) }
+func (c client) RestartAPIServer() error             { return c.send("RestartAPIServer", none{}) }
+func (c client) Heal() error                         { return c.send("ResumeTraffic", none{}) }
+
 func (c client) Assignment() (Assignment, error) {
-	job, err := call[Assignment](c, "Assignment", None{})
-	secret.Import(job.Secrets)
-	return job, err
+	assignment, err := call[Assignment](c, "Assignment", none{})
+	secret.Import(assignment.Secrets)
+	return assignment, err
 }
 
 func (c client) Requests() ([]history.Event, error) {
-	return call[[]history.Event](c, "Requests", None{})
+	return call[[]history.Event](c, "TakeRequests", none{})
 }
 
-func tell[Args any](c client, method string, args Args) error {
-	_, err := call[None](c, method, args)
-	return err
+func (c client) AwaitIdle(idle, timeout time.Duration) error {
+	return c.send("AwaitIdle", idleArgs{idle, timeout})
 }
 
-func (c client) AwaitIdle(idle, limit time.Duration) error {
-	return tell(c, "AwaitIdle", Idle{idle, limit})
+func (c client) AwaitHits(n int, timeout time.Duration) (int, error) {
+	return call[int](c, "AwaitFaultHits", hitsArgs{n, timeout})
 }
 
-func (c client) Silence() error { return tell(c, "Silence", None{}) }
-
-func (c client) EndSilence() error { return tell(c, "EndSilence", None{}) }
-
-func (c client) Finish(result Result) error { return tell(c, "Finish", result) }
-
-func (c client) AwaitCallOff() error { return tell(c, "AwaitCallOff", None{}) }
-
-func (c client) Aim(args tap.WriteFault) error { return tell(c, "Aim", args) }
-
-func (c client) Lift() error { return tell(c, "Lift", None{}) }
-
-func (c client) KillSubject() error { return tell(c, "KillSubject", None{}) }
-
-func (c client) StartSubject(args launch.Replica) error { return tell(c, "StartSubject", args) }
-
-func (c client) RestartAPIServer() error { return tell(c, "RestartAPIServer", None{}) }
-
-func (c client) Heal() error { return tell(c, "Heal", None{}) }
-
-func (c client) AwaitHits(n int, limit time.Duration) (int, error) {
-	return call[int](c, "AwaitHits", Hits{n, limit})
+func (c client) Disturb(fault tap.StreamFault) (int, error) {
+	return call[int](c, "InjectWatchFault", fault)
 }
-
-func (c client) Disturb(args tap.StreamFault) (int, error) { return call[int](c, "Disturb", args) }
