@@ -158,8 +158,8 @@ func waitForRunningPods(t *test, ds *harness.DaemonSet, template string) podList
 	return waitForAnyPod(t, "a running pod of template "+template, func() podList { return ds.Pods().OfTemplate(template).Running() })
 }
 
-func waitForNoLivePods(t *test, ds *harness.DaemonSet, template string) {
-	t.WaitForPodCount(0, "live pods of template "+template, func() podList { return ds.Pods().OfTemplate(template).Live() })
+func waitForNoLiveV1Pods(t *test, ds *harness.DaemonSet) {
+	t.WaitForPodCount(0, "live pods of template v1", func() podList { return ds.Pods().OfTemplate("v1").Live() })
 }
 
 // waitForPodCreated waits for a live pod for the node. The pod need not be scheduled, since the scheduler may back off.

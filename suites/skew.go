@@ -80,7 +80,7 @@ func skew() []spec {
 			began := time.Now()
 			ds.UpdateTemplate("v2")
 			abortUnlessSkewed(t, began, ahead, waitForAnyReadyPod(t, ds, "v2")...)
-			waitForNoLivePods(t, ds, "v1")
+			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {
 		ID: "skew/no-min-ready-ignores-clocks", Level: core, Ground: "DaemonSetSpec.minReadySeconds",

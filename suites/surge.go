@@ -96,7 +96,7 @@ func surge() []spec {
 			ds, _, _ := setUpAvailablePods(t, 1, objects.MaxSurge("1"), objects.MinReady(minReady))
 			t.BeginQuietPeriod()
 			ds.UpdateTemplate("v2")
-			waitForNoLivePods(t, ds, "v1")
+			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {
 		ID: "surge/staggered-successors", Level: extended, Ground: source, Phase: harness.Timed, Timers: 2 * minReady,
@@ -109,7 +109,7 @@ func surge() []spec {
 			t.UpdateNode(nodes[1], objects.Slow(lag, 0))
 			t.BeginQuietPeriod()
 			ds.UpdateTemplate("v2")
-			waitForNoLivePods(t, ds, "v1")
+			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {
 		ID: "surge/available-one-of-two-old-pods-stays", Level: advisory, Ground: source, Kubelets: 1,
@@ -149,7 +149,7 @@ func surge() []spec {
 		Run: func(t *test) {
 			ds, _ := startStalledSurge(t, t.CreateNodes(1), "1", 1)
 			ds.Update("the strategy to no surge", objects.MaxUnavailable("1"))
-			waitForNoLivePods(t, ds, "v1")
+			waitForNoLiveV1Pods(t, ds)
 			t.WaitForPodCount(1, "live pod", func() podList { return ds.Pods().Live() })
 		},
 	}}

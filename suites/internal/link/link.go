@@ -16,7 +16,7 @@ import (
 // Assignment tells a worker which spec to run, and where.
 type Assignment struct {
 	Spec string
-	// Script is the encoded scenario of a generated spec.
+	// Script is what a generated spec is built from, as JSON. It is nil for other specs.
 	Script     []byte
 	Kubeconfig string
 	// Namespace is the namespace that the worker creates. It also names the spec's node pool.
