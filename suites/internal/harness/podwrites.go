@@ -1,0 +1,142 @@
+package harness
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/oracle/timeline"
+)
+
+// Finalizer is the finalizer that specs use to keep a deleted object from being removed.
+const Finalizer = "rollcall.test/hold"
+
+// Grace periods for DeletePod.
+const (
+	// DefaultGracePeriod stands for the pod's own terminationGracePeriodSeconds.
+	DefaultGracePeriod time.Duration = -1
+	// NoGracePeriod force-deletes the pod, as pod GC does.
+	NoGracePeriod time.Duration = 0
+)
+
+func (t *T) podClient() typedcorev1.PodInterface {
+	return t.client.CoreV1().Pods(t.assignment.Namespace)
+}
+
+// CreatePod creates a pod in the spec's namespace. The invariants don't blame the subject for it.
+func (t *T) CreatePod(pod *corev1.Pod) *corev1.Pod {
+	t.recordStimulus(history.Stimulus{Text: "creates " + timeline.Pod(pod), Creates: pod.Name})
+	t.setFleetLabel(&pod.ObjectMeta)
+	created, err := t.podClient().Create(t.requestContext(), pod, metav1.CreateOptions{})
+	t.waitForOwnWrite(created, err, "creating a pod")
+	return created
+}
+
+// CreateDuplicatePod creates a pod with the node, labels and owners of the original.
+func (t *T) CreateDuplicatePod(original *corev1.Pod) *corev1.Pod {
+	// The cached pod may have extra owner references: see intermediateOwners.
+	stored, err := t.podClient().Get(t.requestContext(), original.Name, metav1.GetOptions{})
+	t.failIfPodRemoved(original, err)
+	t.must(err, "reading a pod")
+	duplicate := objects.Pod("twin", daemonset.NodeOf(original))
+	if t.spec.Generated {
+		duplicate.Name += fmt.Sprint("-", len(t.scenario.stepStarts))
+	}
+	duplicate.Labels, duplicate.OwnerReferences = stored.Labels, stored.OwnerReferences
+	return t.CreatePod(duplicate)
+}
+
+// UpdatePodMetadata patches a pod's metadata. In the timeline, action precedes the pod's name, as in "annotates".
+func (t *T) UpdatePodMetadata(pod *corev1.Pod, action string, mutate func(*metav1.ObjectMeta)) {
+	t.Logf("%s %s", action, timeline.Pod(pod))
+	before := t.LatestPod(pod)
+	after := before.DeepCopy()
+	mutate(&after.ObjectMeta)
+	patched, err := t.podClient().Patch(t.requestContext(), pod.Name, types.MergePatchType, t.mergePatch(before, after), metav1.PatchOptions{})
+	t.failIfPodRemoved(pod, err)
+	t.waitForOwnWrite(patched, err, "changing a pod")
+}
+
+// failIfPodRemoved fails the spec if err shows that a pod was removed, which only the subject can have done. In a
+// scenario it ends only the current step, and does so for a terminating pod too, which accepts no new finalizer.
+func (t *T) failIfPodRemoved(pod *corev1.Pod, err error) {
+	if t.scenario.inStep && (apierrors.IsNotFound(err) || apierrors.IsInvalid(err)) {
+		panic(stepAbandoned{})
+	}
+	if apierrors.IsNotFound(err) {
+		t.Failf("expected %s to stay, but it is gone", timeline.Pod(pod))
+	}
+}
+
+// SetPodState makes the pod's kubelet put it into a state, and waits until the pod's status shows that state.
+func (t *T) SetPodState(pod *corev1.Pod, state script.Fate) {
+	t.UpdatePodMetadata(pod, fmt.Sprintf("sets the state %q for", state), func(meta *metav1.ObjectMeta) {
+		script.Write(meta, script.Pod{Fate: state})
+	})
+	reached := func() bool { return hasState(t.LatestPod(pod), state) }
+	t.WaitForCluster(fmt.Sprintf("the state %q of %s", state, timeline.Pod(pod)), func() bool { return reached() || t.IsRemoved(pod) })
+	if !reached() {
+		t.ExpectNotDeleted(pod)
+	}
+}
+
+func hasState(pod *corev1.Pod, state script.Fate) bool {
+	switch state {
+	case script.Ready:
+		return daemonset.Ready(pod)
+	case script.Succeed:
+		return pod.Status.Phase == corev1.PodSucceeded
+	case script.Fail:
+		return pod.Status.Phase == corev1.PodFailed
+	}
+	return pod.Status.Phase == corev1.PodRunning && !daemonset.Ready(pod)
+}
+
+// LetPodsTerminate resets the script of pods that keep running after SIGTERM, so that they exit once they are deleted.
+func (t *T) LetPodsTerminate(pods ...*corev1.Pod) {
+	for _, pod := range pods {
+		t.UpdatePodMetadata(pod, "allows the termination of", func(meta *metav1.ObjectMeta) { script.Write(meta, script.Pod{}) })
+	}
+}
+
+// DeletePod deletes a pod with a grace period, and returns once the pod is terminating or removed.
+func (t *T) DeletePod(pod *corev1.Pod, gracePeriod time.Duration) {
+	action, options := "deletes ", metav1.DeleteOptions{}
+	if gracePeriod != DefaultGracePeriod {
+		action = fmt.Sprintf("deletes, with %v of grace, ", gracePeriod)
+		options.GracePeriodSeconds = new(int64(gracePeriod.Seconds()))
+	}
+	t.recordStimulus(history.Stimulus{Text: action + timeline.Pod(pod), Deletes: pod.UID})
+	t.waitForPodDeletion(pod, t.podClient().Delete(t.requestContext(), pod.Name, options))
+}
+
+// EvictPod deletes a pod through the Eviction API, and returns once the pod is terminating or removed.
+func (t *T) EvictPod(pod *corev1.Pod) {
+	t.recordStimulus(history.Stimulus{Text: "evicts " + timeline.Pod(pod), Deletes: pod.UID})
+	t.waitForPodDeletion(pod, t.podClient().EvictV1(t.requestContext(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}))
+}
+
+func (t *T) waitForPodDeletion(pod *corev1.Pod, deleteErr error) {
+	if !apierrors.IsNotFound(deleteErr) { // The spec decides whether the pod should still have existed.
+		t.must(deleteErr, "deleting a pod")
+	}
+	t.WaitForCluster("the deletion of "+timeline.Pod(pod), func() bool { return t.cache.hasSeenDeletion(pod.UID) })
+}
+
+// WaitForPodsRemoved waits until the objects of terminating pods are gone. That is the kubelets' job, so a timeout
+// aborts the spec.
+func (t *T) WaitForPodsRemoved(pods ...*corev1.Pod) {
+	for _, pod := range pods {
+		t.WaitForCluster("the removal of "+timeline.Pod(pod), func() bool { return t.IsRemoved(pod) })
+	}
+}
