@@ -22,76 +22,73 @@ func converge() trial.Scenario {
 	}}
 }
 
-func convergeWorkload(t *trial.T) { measureConvergence(t, t.Sets()) }
+func convergeWorkload(t *trial.T) { measureConvergence(t, t.Workload()) }
 
-// convergeTwenty makes as many pods as one DaemonSet on all nodes does.
+// convergeTwenty runs 20 DaemonSets on a twentieth of the nodes, which makes as many pods as one DaemonSet on all nodes.
 func convergeTwenty(t *trial.T) {
-	const many, label = 20, "rollcall.test/twentieth"
-	for _, target := range t.Pick(t.Sets(), max(1, len(t.Fleet)/many)) {
-		t.Change(target.Index, objects.Label(label, ""))
+	const count, label = 20, "rollcall.test/twentieth"
+	for _, target := range t.PickTargets(t.Workload(), max(1, len(t.Nodes)/count)) {
+		t.EditNode(target.Index, objects.Label(label, ""))
 	}
-	var sets []*appsv1.DaemonSet
-	for i := range many {
-		sets = append(sets, t.Set(bulk.Plain(fmt.Sprintf("agent-%02d", i+1)), objects.Selecting(label, ""), objects.Requesting(resource.MustParse("1m"))))
+	var daemonSets []*appsv1.DaemonSet
+	for i := range count {
+		ds := t.NewDaemonSet(fmt.Sprintf("agent-%02d", i+1), objects.Selecting(label, ""), objects.Requesting(resource.MustParse("1m")))
+		daemonSets = append(daemonSets, ds)
 	}
-	measureConvergence(t, sets)
+	measureConvergence(t, daemonSets)
 }
 
-func measureConvergence(t *trial.T, sets []*appsv1.DaemonSet) {
-	t.Populate()
-	order := t.Predict(sets).Waves()
-	var waves *trial.Waves
-	spent, finish := t.Measure(func() { waves = t.PutWaves(order, t.PatienceFor(sets)) })
-	reportWall(t, sets, spent.Began, waves)
-	t.Folded(trial.Fact("pods_running", stats.Count), trial.Sum, t.EachSet(sets, func(set *census.Set) trial.Sample { return trial.Sample{Value: float64(set.Up)} }))
-	for _, step := range []struct {
-		metric string
-		at     func(*census.Pod) time.Time
-	}{
-		{"time_to_created", func(p *census.Pod) time.Time { return p.Created }},
-		{"time_to_available", func(p *census.Pod) time.Time {
-			if p.Ready.IsZero() {
-				return p.Ready
-			}
-			return p.Ready.Add(time.Duration(p.Set.Spec.MinReadySeconds) * time.Second)
-		}},
-	} {
-		var awaited []expectation
-		for _, ds := range sets {
-			for _, node := range t.Fleet {
-				if trial.Wants(ds, node) {
-					awaited = append(awaited, expectation{ds.Name, node.Name, waves.Began[ds.Name]})
-				}
-			}
+func measureConvergence(t *trial.T, daemonSets []*appsv1.DaemonSet) {
+	t.ApplyNodes()
+	waves := t.Predict(daemonSets).Waves()
+	var timing *bulk.Waves
+	m := t.Measure(func() { timing = t.ApplyAndWait(t.Timeouts.Deploy(daemonSets), waves...) })
+	reportWall(t, daemonSets, m.Start, timing)
+	running := t.SampleDaemonSets(daemonSets, func(ds *census.Set) trial.Sample { return trial.Sample{Value: float64(ds.Up)} })
+	t.ReportAggregate(trial.Info("pods_running", stats.Count), trial.Sum, running)
+	var expected []expectation
+	for _, ds := range daemonSets {
+		for _, node := range t.Nodes {
+			expected = append(expected, expectPods([]*appsv1.DaemonSet{ds}, nil, node, timing.Sent[ds.Name])...)
 		}
-		t.Distribution(trial.Fact(step.metric, stats.Seconds), answerTimes(t, awaited, step.at, waves.Ended.Sub(spent.Began)+time.Second))
 	}
-	finish(0)
-	if !waves.Settled {
-		t.Stalled()
-		t.Blame("does not converge")
+	timeout := timing.End.Sub(m.Start) + time.Second
+	t.ReportDistribution(trial.Info("time_to_created", stats.Seconds), latencies(t, expected, podCreated, timeout))
+	t.ReportDistribution(trial.Info("time_to_available", stats.Seconds), latencies(t, expected, podAvailable, timeout))
+	t.ReportCosts(m, 0)
+	if !timing.Settled {
+		t.MarkInvalid(trial.Stalled)
+		t.FailSubject("does not converge")
 	}
 }
 
-var wall = trial.Cost("wall", stats.Seconds)
-
-// reportWall gives the time of all DaemonSets, and that of each from when it was sent. It returns the samples of the second.
-func reportWall(t *trial.T, sets []*appsv1.DaemonSet, began time.Time, waves *trial.Waves) []trial.Sample {
-	t.Overall(wall, trial.Most, restTimes(t, sets, waves.Ended, func(_ string, until time.Time) time.Duration { return waves.Elapsed(began, until) }))
-	own := restTimes(t, sets, waves.Ended, func(set string, until time.Time) time.Duration { return waves.Elapsed(waves.Began[set], until) })
-	t.Parts(wall, trial.Most, own)
-	return own
+func podAvailable(p *census.Pod) time.Time {
+	if p.Ready.IsZero() {
+		return time.Time{}
+	}
+	return p.Ready.Add(time.Duration(p.Set.Spec.MinReadySeconds) * time.Second)
 }
 
-// restTimes is how long each DaemonSet took until its pods and its status were right, as far as its pods can be scheduled.
-// An update that is held up for good has not ended.
-func restTimes(t *trial.T, sets []*appsv1.DaemonSet, ended time.Time, elapsed func(set string, until time.Time) time.Duration) []trial.Sample {
-	unreported := t.Mapping.Unreported()
-	return t.EachSet(sets, func(set *census.Set) trial.Sample {
-		unfinished := !set.Settled(unreported) || set.Old > 0
-		if unfinished || set.Changed.After(ended) {
-			return trial.Sample{Value: elapsed(set.Name, ended).Seconds(), AtLeast: unfinished}
+// reportWall reports the time from start until all DaemonSets settled, and returns and reports each one's time from when it was sent.
+func reportWall(t *trial.T, daemonSets []*appsv1.DaemonSet, start time.Time, timing *bulk.Waves) []trial.Sample {
+	wall := trial.Cost("wall", stats.Seconds)
+	sinceStart := func(_ string, at time.Time) time.Duration { return timing.Elapsed(start, at) }
+	sinceSent := func(name string, at time.Time) time.Duration { return timing.Elapsed(timing.Sent[name], at) }
+	total := trial.Max(settleTimes(t, daemonSets, timing.End, sinceStart))
+	t.ReportAggregate(wall, trial.Max, []trial.Sample{total})
+	times := settleTimes(t, daemonSets, timing.End, sinceSent)
+	t.ReportPerDaemonSet(wall, trial.Max, times)
+	return times
+}
+
+// settleTimes returns how long each DaemonSet took until its schedulable pods and its status were right. The time is a lower bound
+// for a DaemonSet that had not settled by end, or whose update is blocked for good. elapsed gets the DaemonSet's name and end time.
+func settleTimes(t *trial.T, daemonSets []*appsv1.DaemonSet, end time.Time, elapsed func(string, time.Time) time.Duration) []trial.Sample {
+	return t.SampleDaemonSets(daemonSets, func(ds *census.Set) trial.Sample {
+		unfinished := !ds.Settled(t.Mapping.Unreported()) || ds.Old > 0
+		if unfinished || ds.Changed.After(end) {
+			return trial.Sample{Value: elapsed(ds.Name, end).Seconds(), AtLeast: unfinished}
 		}
-		return trial.Sample{Value: elapsed(set.Name, set.Changed).Seconds()}
+		return trial.Sample{Value: elapsed(ds.Name, ds.Changed).Seconds()}
 	})
 }

@@ -14,174 +14,171 @@ import (
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
-	"github.com/rollcall/rollcall/internal/sim/bulk"
 	"github.com/rollcall/rollcall/internal/sim/placement"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
 func fanout() trial.Scenario {
 	return trial.Scenario{Name: "fanout", Question: "What does one pod deletion cost the subject?", Variants: []trial.Variant{
-		{Name: "own-pod", Lasts: 7 * time.Second, Run: fanoutOwn},
-		{Name: "other-pod", Lasts: 7 * time.Second, Run: fanoutOther},
+		{Name: "own-pod", Lasts: 7 * time.Second, Run: fanoutOwnPod},
+		{Name: "other-pod", Lasts: 7 * time.Second, Run: fanoutOtherPod},
 	}}
 }
 
 const (
-	// waiters is how many DaemonSets wait for room while unrelated pods are deleted, and crowd how many more are then
-	// added to see how the cost grows.
-	waiters, crowd = 4, 12
-	crampedLabel   = "rollcall.test/cramped"
+	// pendingDaemonSets is how many DaemonSets have Pending pods while unrelated pods are deleted. extraDaemonSets more are added
+	// afterwards, to see how the cost grows.
+	pendingDaemonSets, extraDaemonSets = 4, 12
+	fullNodeLabel                      = "rollcall.test/cramped"
 )
 
-// cramped is a few nodes that have too little room for some DaemonSets, whatever else leaves them.
-type cramped struct {
-	*trial.T
-	nodes   []string
-	room    resource.Quantity
-	waiting int
+// fullNodes is up to three nodes on which some DaemonSets' pods stay Pending, whichever unrelated pods are deleted.
+type fullNodes struct {
+	t     *trial.T
+	names []string
+	// maxCPU is the largest allocatable CPU of the nodes, and added counts the DaemonSets that request that much.
+	maxCPU resource.Quantity
+	added  int
 }
 
-// newCramped populates the cluster and brings the workload up. The nodes get room for so many small pods besides, and
-// for a resident. A node on which that would let a Pending daemon pod run is not used.
-func newCramped(t *trial.T, sets []*appsv1.DaemonSet, lodgers int) *cramped {
-	c, forecast := &cramped{T: t}, t.Predict(sets)
-	// The one pod more keeps the DaemonSets that wait short of nothing but CPU.
+// deployWithFullNodes creates the nodes and deploys the workload. The full nodes get capacity for that many small pods, and each
+// runs one more that is never deleted. A node isn't used if the added capacity would let a Pending daemon pod run.
+func deployWithFullNodes(t *trial.T, daemonSets []*appsv1.DaemonSet, smallPods int) *fullNodes {
+	f := &fullNodes{t: t}
+	forecast := t.Predict(daemonSets)
+	// One spare pod slot makes CPU the only resource that the Pending pods lack.
 	extra := corev1.ResourceList{
-		corev1.ResourcePods: *resource.NewQuantity(int64(lodgers+2), resource.DecimalSI),
-		corev1.ResourceCPU:  *resource.NewMilliQuantity(int64(lodgers+1), resource.DecimalSI),
+		corev1.ResourcePods: *resource.NewQuantity(int64(smallPods+2), resource.DecimalSI),
+		corev1.ResourceCPU:  *resource.NewMilliQuantity(int64(smallPods+1), resource.DecimalSI),
 	}
-	for _, target := range t.Pick(sets, len(t.Fleet)) {
-		holds := forecast.Holds(target.Node, extra)
-		if len(c.nodes) == 3 || !holds && slices.ContainsFunc(slices.Collect(maps.Values(forecast.Pending[target.Node])), shortOfRoom) {
+	for _, target := range t.PickTargets(daemonSets, len(t.Nodes)) {
+		fits := forecast.Fits(target.Node, extra)
+		if len(f.names) == 3 || !fits && slices.ContainsFunc(slices.Collect(maps.Values(forecast.Pending[target.Node])), lacksPodsOrCPU) {
 			continue
 		}
-		node := t.Change(target.Index, objects.Label(crampedLabel, ""))
-		if !holds {
+		node := t.EditNode(target.Index, objects.Label(fullNodeLabel, ""))
+		if !fits {
 			node.Status.Allocatable = daemonset.Sum(node.Status.Allocatable, extra)
 			node.Status.Capacity = node.Status.Allocatable
 		}
-		if room := *node.Status.Allocatable.Cpu(); room.Cmp(c.room) > 0 {
-			c.room = room
+		if cpu := *node.Status.Allocatable.Cpu(); cpu.Cmp(f.maxCPU) > 0 {
+			f.maxCPU = cpu
 		}
-		c.nodes = append(c.nodes, target.Node)
+		f.names = append(f.names, target.Node)
 	}
-	if len(c.nodes) == 0 {
-		t.Skip("it needs a node with room for %d more pods, and daemon pods already wait for room on all", lodgers+2)
+	if len(f.names) == 0 {
+		t.Skip("it needs a node with capacity for %d more pods, and every node already has Pending daemon pods", smallPods+2)
 	}
-	t.Populate()
-	t.Deploy(sets)
-	c.lodge("resident", len(c.nodes))
-	return c
+	t.ApplyNodes()
+	t.Deploy(daemonSets)
+	f.runSmallPods("resident", len(f.names))
+	return f
 }
 
-func shortOfRoom(reason placement.Reason) bool {
+func lacksPodsOrCPU(reason placement.Reason) bool {
 	return reason == placement.TooManyPods || reason == placement.Insufficient(corev1.ResourceCPU)
 }
 
-func (c *cramped) lodge(prefix string, n int) []*corev1.Pod {
-	var nodes []string
-	for i := range n {
-		nodes = append(nodes, c.nodes[i%len(c.nodes)])
-	}
-	return c.Lodge(prefix, nodes, func(pod *corev1.Pod) {
+func (f *fullNodes) runSmallPods(prefix string, n int) []*corev1.Pod {
+	return f.t.RunPods(prefix, slices.Repeat(f.names, n)[:n], func(pod *corev1.Pod) {
 		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m")}
 	})
 }
 
-// addWaiting creates DaemonSets that ask for a whole node.
-func (c *cramped) addWaiting(n int) {
-	var sets []*appsv1.DaemonSet
+// addPendingDaemonSets creates n DaemonSets that request a whole node's CPU, and then measures the subject's idle rate again.
+func (f *fullNodes) addPendingDaemonSets(n int) {
+	options := []objects.SetOption{objects.Selecting(fullNodeLabel, ""), objects.Requesting(f.maxCPU), tolerateAll()}
+	var daemonSets []*appsv1.DaemonSet
 	for range n {
-		c.waiting++
-		sets = append(sets, c.Set(bulk.Plain(fmt.Sprintf("rollcall-waiting-%d", c.waiting)), objects.Selecting(crampedLabel, ""), objects.Requesting(c.room),
-			objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})))
+		f.added++
+		daemonSets = append(daemonSets, f.t.NewDaemonSet(fmt.Sprintf("rollcall-waiting-%d", f.added), options...))
 	}
-	c.Put(sets)
-	c.Settle(c.Patience())
+	f.t.ApplyAndWait(f.t.Timeouts.Progress, daemonSets)
+	f.t.MeasureIdleRate()
 }
 
-// spacing keeps events so far apart that the subject finishes with each, going by what one has cost it. Closer events
-// would share a sync, and look cheaper than they are. A costly subject gets fewer of them.
-func spacing(t *trial.T, one trial.Spending) (interval time.Duration, events int) {
-	interval = max(t.Pace(), time.Duration(3*one.AboveIdle*float64(time.Second)))
-	return interval, min(t.Events(), max(t.Events()/3, int(time.Duration(t.Events())*4*t.Pace()/interval), 1))
+// spaceEvents stretches the interval to three times the CPU seconds of one event. Closer events would share a sync, and look cheaper
+// than they are. A costly subject gets fewer events, but at least a third of them.
+func spaceEvents(interval time.Duration, events int, cost float64) (time.Duration, int) {
+	stretched := max(interval, time.Duration(3*cost*float64(time.Second)))
+	return stretched, min(events, max(events/3, int(time.Duration(events)*4*interval/stretched), 1))
 }
 
-// reportGrowth fits the cost per event to the number of DaemonSets, before and after the crowd came. The idle rate
-// would flatten that, so it is taken off.
-func reportGrowth(t *trial.T, sets int, alone, crowded trial.Spending, aloneEvents, crowdedEvents int) {
-	t.ReportCPU(trial.Fact("crowded_cpu_per_event", stats.Seconds), crowded, crowded.CPU/float64(crowdedEvents))
-	costs := []float64{alone.AboveIdle / float64(aloneEvents), crowded.AboveIdle / float64(crowdedEvents)}
-	if exponent, fitted := stats.Exponent([]float64{float64(sets), float64(sets + crowd)}, costs); fitted && alone.Distinct && crowded.Distinct || !alone.Known {
-		t.ReportCPU(trial.Fact("growth_with_daemonsets", stats.Ratio), alone, exponent)
+// reportGrowth reports the exponent by which the cost per event grows with the number of DaemonSets, from measurements before and
+// after extraDaemonSets were added. It leaves out the idle rate, which would flatten the growth.
+func reportGrowth(t *trial.T, daemonSets int, before, after trial.CPUUsage, eventsBefore, eventsAfter int) {
+	t.ReportCPU(trial.Info("crowded_cpu_per_event", stats.Seconds), after, after.CPU/float64(eventsAfter))
+	costs := []float64{before.AboveIdle / float64(eventsBefore), after.AboveIdle / float64(eventsAfter)}
+	exponent, fitted := stats.Exponent([]float64{float64(daemonSets), float64(daemonSets + extraDaemonSets)}, costs)
+	if fitted && before.Significant && after.Significant || !before.Known {
+		t.ReportCPU(trial.Info("growth_with_daemonsets", stats.Ratio), before, exponent)
 	} else {
 		t.Warn("there is no growth_with_daemonsets, since the cost of the events is lost in the noise of the subject's idle rate")
 	}
-	if alone.CPU > 0.6*alone.Ended.Sub(alone.Began).Seconds() {
+	if before.CPU > 0.6*before.End.Sub(before.Start).Seconds() {
 		t.Warn("the subject was busy most of the time, so events shared its work, and the cost per event is understated")
 	}
 }
 
-func fanoutOwn(t *trial.T) {
-	sets := t.Sets()
-	c := newCramped(t, sets, 0)
-	var awaited []expectation
-	replace := func(targets []trial.Target, interval time.Duration) trial.Spending {
-		return t.Spend(func() {
-			struck := strikePods(t, targets, interval, t.DeletePod)
-			awaitAnswers(t, struck, created, t.Patience())
-			awaited = append(awaited, struck...)
+func fanoutOwnPod(t *trial.T) {
+	daemonSets := t.Workload()
+	full := deployWithFullNodes(t, daemonSets, 0)
+	var expected []expectation
+	deletePods := func(targets []trial.Target, interval time.Duration) trial.CPUUsage {
+		return t.MeasureCPU(func() {
+			replacements := disruptPods(t, targets, interval, t.DeletePod)
+			waitForResponses(t, replacements, podCreated, t.Timeouts.Progress)
+			expected = append(expected, replacements...)
 		})
 	}
-	t.Rest()
-	interval, events := spacing(t, replace(t.Pick(sets, 1), 0))
+	t.MeasureIdleRate()
+	probe := deletePods(t.PickTargets(daemonSets, 1), 0)
+	interval, events := spaceEvents(t.EventInterval(), t.EventCount(), probe.AboveIdle)
 
 	var costs []trial.Sample
 	sent := 0
-	spent, finish := t.Measure(func() {
-		for _, ds := range sets {
-			if targets := t.Pick([]*appsv1.DaemonSet{ds}, max(events/len(sets), min(events, 5))); len(targets) > 0 {
-				costs = append(costs, trial.Sample{Set: ds.Name, Value: replace(targets, interval).CPU / float64(len(targets))})
+	m := t.Measure(func() {
+		for _, ds := range daemonSets {
+			targets := t.PickTargets([]*appsv1.DaemonSet{ds}, max(events/len(daemonSets), min(events, 5)))
+			if len(targets) > 0 {
+				usage := deletePods(targets, interval)
+				costs = append(costs, trial.Sample{DaemonSet: ds.Name, Value: usage.CPU / float64(len(targets))})
 				sent += len(targets)
 			}
 		}
 	})
-	finish(sent)
-	if spent.Known {
-		t.Parts(trial.Cost("subject_cpu_per_event", stats.Seconds), trial.Mean, costs)
+	t.ReportCosts(m, sent)
+	if m.Known {
+		t.ReportPerDaemonSet(trial.Cost("subject_cpu_per_event", stats.Seconds), trial.Mean, costs)
 	}
-	t.Report(trial.Fact("event_interval", stats.Seconds), interval.Seconds())
+	t.Report(trial.Info("event_interval", stats.Seconds), interval.Seconds())
 
-	c.addWaiting(crowd)
-	t.Rest()
-	again := t.Pick(sets, max(1, events/2))
-	reportGrowth(t, len(sets), spent, replace(again, interval), sent, len(again))
-	reportMissed(t, answerTimes(t, awaited, created, t.Patience()))
+	full.addPendingDaemonSets(extraDaemonSets)
+	targets := t.PickTargets(daemonSets, max(1, events/2))
+	reportGrowth(t, len(daemonSets), m.CPUUsage, deletePods(targets, interval), sent, len(targets))
+	t.ReportMissed(latencies(t, expected, podCreated, t.Timeouts.Progress))
 }
 
-func fanoutOther(t *trial.T) {
-	sets := t.Sets()
-	lodgers := 2 + t.Events()*3/2
-	c := newCramped(t, sets, lodgers)
-	unrelated := c.lodge("unrelated", lodgers)
-	remove := func(n int, interval time.Duration) func() {
-		doomed := unrelated[:n]
+func fanoutOtherPod(t *trial.T) {
+	daemonSets := t.Workload()
+	smallPods := 2 + t.EventCount()*3/2
+	full := deployWithFullNodes(t, daemonSets, smallPods)
+	unrelated := full.runSmallPods("unrelated", smallPods)
+	deletePods := func(n int, interval time.Duration) {
+		t.SendEvents(n, interval, func(ctx context.Context, i int) error { return t.DeletePod(ctx, unrelated[i]) })
 		unrelated = unrelated[n:]
-		return func() {
-			t.Schedule(n, interval, func(ctx context.Context, i int) error { return t.DeletePod(ctx, doomed[i]) })
-		}
 	}
-	c.addWaiting(waiters)
-	t.Rest()
-	interval, events := spacing(t, t.Spend(remove(1, 0)))
-	spent, finish := t.Measure(remove(events, interval))
-	finish(events)
-	t.Report(trial.Fact("event_interval", stats.Seconds), interval.Seconds())
+	full.addPendingDaemonSets(pendingDaemonSets)
+	probe := t.MeasureCPU(func() { deletePods(1, 0) })
+	interval, events := spaceEvents(t.EventInterval(), t.EventCount(), probe.AboveIdle)
+	m := t.Measure(func() { deletePods(events, interval) })
+	t.ReportCosts(m, events)
+	t.Report(trial.Info("event_interval", stats.Seconds), interval.Seconds())
 
-	c.addWaiting(crowd)
-	t.Rest()
-	// The cost may grow as the DaemonSets do.
-	interval = max(interval, time.Duration(3*spent.AboveIdle/float64(events)*float64(time.Second)*(crowd+waiters)/waiters))
-	again := max(1, events/2)
-	reportGrowth(t, len(sets)+waiters, spent, t.Spend(remove(again, interval)), events, again)
+	full.addPendingDaemonSets(extraDaemonSets)
+	// The cost may grow in proportion to the number of DaemonSets.
+	interval, _ = spaceEvents(interval, events, m.AboveIdle/float64(events)*(extraDaemonSets+pendingDaemonSets)/pendingDaemonSets)
+	eventsAfter := max(1, events/2)
+	after := t.MeasureCPU(func() { deletePods(eventsAfter, interval) })
+	reportGrowth(t, len(daemonSets)+pendingDaemonSets, m.CPUUsage, after, events, eventsAfter)
 }

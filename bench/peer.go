@@ -6,13 +6,14 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// peer measures rollcall itself: converge, with kwok and with the fleet.
+// peer measures rollcall itself. It runs converge with kwok and with the fleet, and with and without the tap.
 func peer() trial.Scenario {
-	variant := func(name string, setting trial.Setting) trial.Variant {
-		return trial.Variant{Name: name, Setting: setting, Run: convergeWorkload}
+	variant := func(name string, config trial.Setting) trial.Variant {
+		return trial.Variant{Name: name, Setting: config, Run: convergeWorkload}
 	}
-	return trial.Scenario{Name: "peer", Apart: true, Question: "How does the fleet compare with kwok, and what does the tap add?", Conclude: peerRatios, Variants: []trial.Variant{
-		// Someone who uses kwok has no tap, so only the fleet's side pays for one.
+	const question = "How does the fleet compare with kwok, and what does the tap add?"
+	return trial.Scenario{Name: "peer", Question: question, Apart: true, Conclude: peerRatios, Variants: []trial.Variant{
+		// kwok's users have no tap, so only the fleet's variants pay for one.
 		variant("kwok-stock", trial.Setting{Kwok: true, Scheduler: true, Untapped: true, Stock: true}),
 		variant("kwok-tuned", trial.Setting{Kwok: true, Scheduler: true, Untapped: true}),
 		variant("fleet-scheduled", trial.Setting{Scheduler: true}),
@@ -21,11 +22,11 @@ func peer() trial.Scenario {
 	}}
 }
 
-func peerRatios(figure func(variant, metric string) (float64, bool)) (derived []results.Benchmark) {
+func peerRatios(lookUp func(variant, metric string) (float64, bool)) (derived []results.Benchmark) {
 	ratio := func(a, b float64) float64 { return a / b }
 	for _, d := range []struct {
 		name, unit, metric, a, b string
-		of                       func(a, b float64) float64
+		combine                  func(a, b float64) float64
 	}{
 		{"speed_like_for_like", stats.Ratio, "wall", "kwok-tuned", "fleet-scheduled", ratio},
 		{"speed_defaults", stats.Ratio, "wall", "kwok-stock", "fleet", ratio},
@@ -34,9 +35,12 @@ func peerRatios(figure func(variant, metric string) (float64, bool)) (derived []
 		{"history_cpu", stats.Seconds, "rollcall_cpu", "fleet-untapped", "fleet-untapped", func(a, _ float64) float64 { return a }},
 		{"tap_cpu", stats.Seconds, "rollcall_cpu", "fleet", "fleet-untapped", func(a, b float64) float64 { return a - b }},
 	} {
-		a, hasA := figure(d.a, d.metric)
-		if b, hasB := figure(d.b, d.metric); hasA && hasB && b > 0 {
-			derived = append(derived, results.Benchmark{Variant: "fleet-against-kwok", Metric: d.name, Unit: d.unit, Samples: []float64{d.of(a, b)}, Informative: true})
+		a, hasA := lookUp(d.a, d.metric)
+		b, hasB := lookUp(d.b, d.metric)
+		if hasA && hasB && b > 0 {
+			derived = append(derived, results.Benchmark{
+				Variant: "fleet-against-kwok", Metric: d.name, Unit: d.unit, Samples: []float64{d.combine(a, b)}, Informative: true,
+			})
 		}
 	}
 	return derived

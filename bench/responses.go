@@ -11,82 +11,72 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/census"
 )
 
-// expectation is something that the subject owes a node, for one DaemonSet, since an event was due.
+// expectation says that an event, due at the time since, calls for a pod of a DaemonSet on a node.
 type expectation struct {
-	set, node string
-	since     time.Time
+	daemonSet, node string
+	since           time.Time
 }
 
-// answer says when a pod met an expectation, or is zero.
-type answer func(*census.Pod) time.Time
+// milestone returns the time at which a pod reached a state that counts as the subject's response, or zero if it has not.
+type milestone func(*census.Pod) time.Time
 
-func created(p *census.Pod) time.Time { return p.Created }
+func podCreated(p *census.Pod) time.Time { return p.Created }
 
-// met is the first answer since the event.
-func (e expectation) met(c *census.Census, by answer) (first time.Time) {
-	for _, pod := range c.Sets[e.set].On(e.node).Ever {
-		if at := by(pod); at.After(e.since) && (first.IsZero() || at.Before(first)) {
+// metAt returns the time of the first response after the event, or zero.
+func (e expectation) metAt(c *census.Census, response milestone) (first time.Time) {
+	for _, pod := range c.Sets[e.daemonSet].On(e.node).Ever {
+		if at := response(pod); at.After(e.since) && (first.IsZero() || at.Before(first)) {
 			first = at
 		}
 	}
 	return first
 }
 
-// blocked reports whether the pod can't be scheduled there. No answer is owed then.
-func (e expectation) blocked(c *census.Census) bool { return c.Sets[e.set].On(e.node).Blocked > 0 }
+// unschedulable reports whether the pod can't be scheduled on the node. No response is expected then.
+func (e expectation) unschedulable(c *census.Census) bool {
+	return c.Sets[e.daemonSet].On(e.node).Blocked > 0
+}
 
-// awaitAnswers reports whether all have come that can. It gives up when none has for as long as the limit.
-func awaitAnswers(t *trial.T, awaited []expectation, by answer, limit time.Duration) bool {
-	open := slices.Clone(awaited)
-	_, answered := t.Until(limit, func(c *census.Census) int {
-		open = slices.DeleteFunc(open, func(e expectation) bool { return !e.met(c, by).IsZero() })
-		// A pod that can't be scheduled now may be once other pods have come or gone.
-		if len(open) > 0 && !slices.ContainsFunc(open, func(e expectation) bool { return !e.blocked(c) }) && t.Unsettled(c) == 0 {
+// expectPods returns an expectation for each DaemonSet that a node becomes eligible for. from is nil for a new node.
+func expectPods(daemonSets []*appsv1.DaemonSet, from, to *corev1.Node, due time.Time) (expected []expectation) {
+	for _, ds := range daemonSets {
+		if trial.Eligible(ds, to) && !trial.Eligible(ds, from) {
+			expected = append(expected, expectation{ds.Name, to.Name, due})
+		}
+	}
+	return expected
+}
+
+// waitForResponses waits until every expectation that can be met has been. It returns false on a timeout.
+func waitForResponses(t *trial.T, expected []expectation, response milestone, timeout time.Duration) bool {
+	unmet := slices.Clone(expected)
+	_, ok := t.WaitFor(timeout, func(c *census.Census) int {
+		unmet = slices.DeleteFunc(unmet, func(e expectation) bool { return !e.metAt(c, response).IsZero() })
+		// An unschedulable pod may fit once other pods have come or gone, so it is given up only when all has settled.
+		if len(unmet) > 0 && !slices.ContainsFunc(unmet, func(e expectation) bool { return !e.unschedulable(c) }) && t.Unsettled(c) == 0 {
 			return 0
 		}
-		return len(open)
+		return len(unmet)
 	})
-	return answered
+	return ok
 }
 
-// answerLimit adds time for each pod beyond one an event. A node's event calls for a pod of every DaemonSet, and those
-// queue up behind each other in any controller.
-func answerLimit(limit time.Duration, answers, events int) time.Duration {
-	return limit + time.Duration(max(0, answers-events))*50*time.Millisecond
+// latency returns the time from the event to the response, or else the timeout as a lower bound. ok is false if no response is due.
+func (e expectation) latency(c *census.Census, response milestone, timeout time.Duration) (_ trial.Sample, ok bool) {
+	at := e.metAt(c, response)
+	if at.IsZero() || at.Sub(e.since) >= timeout {
+		return trial.Sample{DaemonSet: e.daemonSet, Value: timeout.Seconds(), AtLeast: true}, !at.IsZero() || !e.unschedulable(c)
+	}
+	return trial.Sample{DaemonSet: e.daemonSet, Value: at.Sub(e.since).Seconds()}, true
 }
 
-// answerTimes has a sample for every expectation that could be met. One that wasn't in time stands at the limit.
-func answerTimes(t *trial.T, awaited []expectation, by answer, limit time.Duration) (samples []trial.Sample) {
+func latencies(t *trial.T, expected []expectation, response milestone, timeout time.Duration) (samples []trial.Sample) {
 	t.Look(func(c *census.Census) {
-		for _, e := range awaited {
-			sample := trial.Sample{Set: e.set, Value: limit.Seconds(), AtLeast: true}
-			at := e.met(c, by)
-			if at.IsZero() && e.blocked(c) {
-				continue
+		for _, e := range expected {
+			if sample, ok := e.latency(c, response, timeout); ok {
+				samples = append(samples, sample)
 			}
-			if !at.IsZero() && at.Sub(e.since) < limit {
-				sample.Value, sample.AtLeast = at.Sub(e.since).Seconds(), false
-			}
-			samples = append(samples, sample)
 		}
 	})
 	return samples
-}
-
-func reportMissed(t *trial.T, times []trial.Sample) {
-	var misses []trial.Sample
-	for _, s := range times {
-		misses = append(misses, trial.Sample{Set: s.Set, Value: trial.One(s.AtLeast)})
-	}
-	t.Missed(misses)
-}
-
-// newlyWanted is what a change of a node from one state to another, due at a time, makes the subject owe it.
-func newlyWanted(sets []*appsv1.DaemonSet, from, to *corev1.Node, due time.Time) (awaited []expectation) {
-	for _, ds := range sets {
-		if trial.Wants(ds, to) && !trial.Wants(ds, from) {
-			awaited = append(awaited, expectation{ds.Name, to.Name, due})
-		}
-	}
-	return awaited
 }

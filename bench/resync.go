@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -19,160 +18,172 @@ import (
 )
 
 func resync() trial.Scenario {
-	const lasts = 4 * time.Second
-	keptOff := func(option objects.NodeOption) func(*trial.T) {
+	const duration = 4 * time.Second
+	excludedBy := func(option objects.NodeOption) func(*trial.T) {
 		return func(t *trial.T) {
 			resyncNodes(t, func(node *corev1.Node) *corev1.Node { return objects.Changed(node, option) })
 		}
 	}
 	return trial.Scenario{Name: "resync", Question: "How long from an event to the subject's corrective write?", Variants: []trial.Variant{
-		{Name: "pod-deleted", Lasts: lasts, Run: func(t *trial.T) { resyncPods(t, t.DeletePod, created) }},
-		{Name: "pod-failed", Lasts: lasts, Run: func(t *trial.T) { resyncPods(t, t.FailPod, deletedOrCreated) }},
-		{Name: "node-added", Lasts: lasts, Run: func(t *trial.T) { resyncNodes(t, func(*corev1.Node) *corev1.Node { return nil }) }},
-		{Name: "label-added", Lasts: lasts, Run: keptOff(objects.Unlabel(objects.PoolLabel))},
-		{Name: "taint-removed", Lasts: lasts, Run: keptOff(objects.Taint("rollcall.test/held", corev1.TaintEffectNoSchedule))},
-		{Name: "subject-restarted", Lasts: lasts, Run: resyncRestart},
-		{Name: "capacity-freed", Lasts: lasts, Run: resyncCapacity, Setting: trial.Setting{Scheduler: true}},
+		{Name: "pod-deleted", Lasts: duration, Run: func(t *trial.T) { resyncPods(t, t.DeletePod, podCreated) }},
+		{Name: "pod-failed", Lasts: duration, Run: func(t *trial.T) { resyncPods(t, t.FailPod, podDeletedOrCreated) }},
+		{Name: "node-added", Lasts: duration, Run: func(t *trial.T) { resyncNodes(t, func(*corev1.Node) *corev1.Node { return nil }) }},
+		{Name: "label-added", Lasts: duration, Run: excludedBy(objects.Unlabel(objects.PoolLabel))},
+		{Name: "taint-removed", Lasts: duration, Run: excludedBy(objects.Taint("rollcall.test/held", corev1.TaintEffectNoSchedule))},
+		{Name: "subject-restarted", Lasts: duration, Run: resyncRestart},
+		{Name: "capacity-freed", Lasts: duration, Run: resyncCapacity, Setting: trial.Setting{Scheduler: true}},
 	}}
 }
 
-// deletedOrCreated takes either write for the answer to a failed pod.
-func deletedOrCreated(p *census.Pod) time.Time {
+// podDeletedOrCreated accepts two responses to a failed pod: deleting it, and creating its replacement.
+func podDeletedOrCreated(p *census.Pod) time.Time {
 	if p.Struck {
 		return p.Deleted
 	}
 	return p.Created
 }
 
-// measureLatency runs send, which returns what its events make the subject owe.
-func measureLatency(t *trial.T, by answer, limit time.Duration, send func() []expectation) {
-	var awaited []expectation
-	_, finish := t.Measure(func() {
-		awaited = send()
-		// A first write is not the whole job, which the costs must cover.
-		if awaitAnswers(t, awaited, by, limit) {
-			if _, settled := t.Settle(limit + 2*bulk.LongestWait(t.Given())); !settled {
-				t.Stalled()
-			}
+// measureLatency measures and reports a resync variant. send causes the events, and returns what they call for.
+func measureLatency(t *trial.T, daemonSets []*appsv1.DaemonSet, response milestone, timeout time.Duration, send func() []expectation) {
+	var expected []expectation
+	m := t.Measure(func() {
+		expected = send()
+		responded := waitForResponses(t, expected, response, timeout)
+		if responded { // The costs must cover all the work, not only the first write.
+			t.WaitUntilSettled(trial.PlusMinReady(timeout, daemonSets))
 		}
 	})
-	times := answerTimes(t, awaited, by, answerLimit(limit, len(awaited), t.Events()))
-	t.Distribution(trial.Cost("latency", stats.Seconds), times)
-	reportMissed(t, times)
-	finish(0)
+	samples := latencies(t, expected, response, trial.PlusQueueing(timeout, len(expected), t.EventCount()))
+	t.ReportDistribution(trial.Cost("latency", stats.Seconds), samples)
+	t.ReportMissed(samples)
+	t.ReportCosts(m, 0)
 }
 
-func resyncPods(t *trial.T, strike func(context.Context, *corev1.Pod) error, by answer) {
-	sets := t.Sets()
-	t.Populate()
-	t.Deploy(sets)
-	targets := t.Pick(sets, t.Events())
-	measureLatency(t, by, t.Patience(), func() []expectation { return strikePods(t, targets, t.Pace(), strike) })
-}
+// podAction is something that rollcall does to a pod, such as Driver.DeletePod.
+type podAction func(context.Context, *corev1.Pod) error
 
-func strikePods(t *trial.T, targets []trial.Target, interval time.Duration, strike func(context.Context, *corev1.Pod) error) (awaited []expectation) {
-	for i, due := range t.Schedule(len(targets), interval, func(ctx context.Context, i int) error { return strikePod(ctx, t, targets[i], strike) }) {
-		awaited = append(awaited, expectation{targets[i].Set, targets[i].Node, due})
-	}
-	return awaited
-}
-
-// strikePod does nothing where the subject has created no pod, as it may if the pod wouldn't be scheduled.
-func strikePod(ctx context.Context, t *trial.T, target trial.Target, strike func(context.Context, *corev1.Pod) error) error {
-	if pod := t.PodOf(target); pod != nil {
-		return strike(ctx, pod)
+// onTarget applies the action to a target's pod, if there is one. A subject may withhold a pod that would be unschedulable.
+func (action podAction) onTarget(ctx context.Context, t *trial.T, target trial.Target) error {
+	if pod := t.LatestPod(target); pod != nil {
+		return action(ctx, pod)
 	}
 	return nil
 }
 
-// resyncNodes starts some nodes in a state that keeps pods off, or missing, and then sets them right.
-func resyncNodes(t *trial.T, spoil func(*corev1.Node) *corev1.Node) {
-	sets, right := t.Sets(), slices.Clone(t.Fleet)
-	affected := slices.DeleteFunc(slices.Clone(sets), func(ds *appsv1.DaemonSet) bool {
-		at := slices.IndexFunc(right, func(node *corev1.Node) bool { return trial.Wants(ds, node) })
-		return at < 0 || trial.Wants(ds, spoil(right[at]))
+// disruptPods applies the action to the pod of each target, an interval apart, and returns the expected replacements.
+func disruptPods(t *trial.T, targets []trial.Target, interval time.Duration, action podAction) (expected []expectation) {
+	due := t.SendEvents(len(targets), interval, func(ctx context.Context, i int) error { return action.onTarget(ctx, t, targets[i]) })
+	for i, target := range targets {
+		expected = append(expected, expectation{target.DaemonSet, target.Node, due[i]})
+	}
+	return expected
+}
+
+func resyncPods(t *trial.T, action podAction, response milestone) {
+	daemonSets := t.Workload()
+	t.ApplyNodes()
+	t.Deploy(daemonSets)
+	targets := t.PickTargets(daemonSets, t.EventCount())
+	send := func() []expectation { return disruptPods(t, targets, t.EventInterval(), action) }
+	measureLatency(t, daemonSets, response, t.Timeouts.Progress, send)
+}
+
+// resyncNodes starts some nodes in the state that exclude returns, which is nil for a missing node, and then restores them.
+func resyncNodes(t *trial.T, exclude func(*corev1.Node) *corev1.Node) {
+	daemonSets := t.Workload()
+	original := slices.Clone(t.Nodes)
+	affected := slices.DeleteFunc(slices.Clone(daemonSets), func(ds *appsv1.DaemonSet) bool {
+		i := slices.IndexFunc(original, func(node *corev1.Node) bool { return trial.Eligible(ds, node) })
+		return i < 0 || trial.Eligible(ds, exclude(original[i]))
 	})
-	targets := t.Pick(affected, t.Events())
+	targets := t.PickTargets(affected, t.EventCount())
 	if len(targets) == 0 {
 		t.Skip("every DaemonSet that runs tolerates the taint")
 	}
 	for _, target := range targets {
-		t.Fleet[target.Index] = spoil(right[target.Index])
+		t.Nodes[target.Index] = exclude(original[target.Index])
 	}
-	t.Populate()
-	t.Deploy(sets)
-	measureLatency(t, created, t.Patience(), func() (awaited []expectation) {
-		for i, due := range t.Schedule(len(targets), t.Pace(), func(ctx context.Context, i int) error { return t.PutNode(ctx, right[targets[i].Index]) }) {
-			awaited = append(awaited, newlyWanted(sets, t.Fleet[targets[i].Index], right[targets[i].Index], due)...)
+	t.ApplyNodes()
+	t.Deploy(daemonSets)
+	restore := func(ctx context.Context, i int) error { return t.PutNode(ctx, original[targets[i].Index]) }
+	measureLatency(t, daemonSets, podCreated, t.Timeouts.Progress, func() (expected []expectation) {
+		due := t.SendEvents(len(targets), t.EventInterval(), restore)
+		for i, target := range targets {
+			expected = append(expected, expectPods(daemonSets, t.Nodes[target.Index], original[target.Index], due[i])...)
 		}
-		return awaited
+		return expected
 	})
 }
 
-// resyncRestart counts from the start of the subject's process, which finds a pod of each DaemonSet missing.
+// resyncRestart deletes a pod of each DaemonSet while the subject is down. The latency counts from the start of its process.
 func resyncRestart(t *trial.T) {
 	const restarts = 3
 	if t.Guest {
 		t.Skip("the cluster's own controller can't be restarted")
 	}
-	sets := t.Sets()
-	t.Populate()
-	t.Deploy(sets)
-	limit := t.PatienceFor(sets)
-	measureLatency(t, created, limit, func() (awaited []expectation) {
+	daemonSets := t.Workload()
+	t.ApplyNodes()
+	t.Deploy(daemonSets)
+	timeout := t.Timeouts.Deploy(daemonSets)
+	deletePod := func(ctx context.Context, target trial.Target) error {
+		return podAction(t.DeletePod).onTarget(ctx, t, target)
+	}
+	measureLatency(t, daemonSets, podCreated, timeout, func() (expected []expectation) {
 		for range restarts {
-			targets := t.Pick(sets, len(sets))
-			began := t.Restart(func() {
-				t.Must(bulk.Each(t.Context(), targets, func(ctx context.Context, target trial.Target) error { return strikePod(ctx, t, target, t.DeletePod) }))
-			})
+			targets := t.PickTargets(daemonSets, len(daemonSets))
+			start := t.RestartSubject(func() { trial.ForEach(t, targets, deletePod) })
 			for _, target := range targets {
-				awaited = append(awaited, expectation{target.Set, target.Node, began})
+				expected = append(expected, expectation{target.DaemonSet, target.Node, start})
 			}
-			if _, settled := t.Until(limit, func(c *census.Census) int {
-				return t.Unsettled(c) + len(slices.DeleteFunc(slices.Clone(awaited), func(e expectation) bool { return !e.met(c, created).IsZero() || e.blocked(c) }))
-			}); !settled {
+			_, settled := t.WaitFor(timeout, func(c *census.Census) int {
+				done := func(e expectation) bool { return !e.metAt(c, podCreated).IsZero() || e.unschedulable(c) }
+				return t.Unsettled(c) + len(slices.DeleteFunc(slices.Clone(expected), done))
+			})
+			if !settled {
 				break
 			}
 		}
-		return awaited
+		return expected
 	})
 }
 
-// resyncCapacity counts until the pod is bound, since one controller holds it back and another leaves that to the scheduler.
+// resyncCapacity deletes pods that fill their nodes. The latency counts until the daemon pod is bound, since one controller withholds
+// a pod that doesn't fit, and another leaves it to the scheduler.
 func resyncCapacity(t *trial.T) {
-	sets := t.Sets()
-	hungry := slices.DeleteFunc(slices.Clone(sets), func(ds *appsv1.DaemonSet) bool {
-		asked := placement.TemplateRequests(ds)
-		return asked.Cpu().IsZero()
+	daemonSets := t.Workload()
+	needCPU := slices.DeleteFunc(slices.Clone(daemonSets), func(ds *appsv1.DaemonSet) bool {
+		requests := placement.TemplateRequests(ds)
+		return requests.Cpu().IsZero()
 	})
-	targets := t.Pick(hungry, t.Events())
+	targets := t.PickTargets(needCPU, t.EventCount())
 	if len(targets) == 0 {
 		t.Skip("no DaemonSet that runs requests CPU, so none can be short of it")
 	}
-	t.Populate()
-	var full []string
-	room := map[string]resource.Quantity{}
+	t.ApplyNodes()
+	var nodes []string
+	allocatable := map[string]resource.Quantity{}
 	for _, target := range targets {
-		full, room[target.Node] = append(full, target.Node), *t.Fleet[target.Index].Status.Allocatable.Cpu()
+		nodes = append(nodes, target.Node)
+		allocatable[target.Node] = *t.Nodes[target.Index].Status.Allocatable.Cpu()
 	}
-	fillers := t.Lodge("filler", full, func(pod *corev1.Pod) {
-		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: room[pod.Spec.NodeName]}
-		if slices.ContainsFunc(sets, func(ds *appsv1.DaemonSet) bool { return ds.Spec.Template.Spec.PriorityClassName != "" }) {
+	fillers := t.RunPods("filler", nodes, func(pod *corev1.Pod) {
+		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: allocatable[pod.Spec.NodeName]}
+		if slices.ContainsFunc(daemonSets, func(ds *appsv1.DaemonSet) bool { return ds.Spec.Template.Spec.PriorityClassName != "" }) {
 			pod.Spec.PriorityClassName = "system-node-critical" // No daemon pod can preempt it.
 		}
 	})
-	t.Deploy(sets)
-	t.Pause(time.Second) // The scheduler's back-off after a first try.
+	t.Deploy(daemonSets)
+	t.Sleep(time.Second) // This is the scheduler's back-off after a first attempt.
 
-	// Older schedulers try every waiting pod at each deletion, and so back off for up to ten seconds.
-	measureLatency(t, func(p *census.Pod) time.Time { return p.Bound }, t.Patience()+10*time.Second, func() (awaited []expectation) {
-		for i, due := range t.Schedule(len(fillers), t.Pace(), func(ctx context.Context, i int) error { return t.DeletePod(ctx, fillers[i]) }) {
-			awaited = append(awaited, newlyWanted(hungry, nil, t.Fleet[targets[i].Index], due)...)
+	podBound := func(p *census.Pod) time.Time { return p.Bound }
+	// Older schedulers retry every Pending pod at each deletion, and so reach their longest back-off.
+	measureLatency(t, daemonSets, podBound, t.Timeouts.Progress+trial.SchedulerBackOff, func() (expected []expectation) {
+		due := t.SendEvents(len(fillers), t.EventInterval(), func(ctx context.Context, i int) error { return t.DeletePod(ctx, fillers[i]) })
+		for i, target := range targets {
+			expected = append(expected, expectPods(needCPU, nil, t.Nodes[target.Index], due[i])...)
 		}
-		// Until then the pods still count as such that can't be scheduled.
-		if _, gone := t.Until(t.Patience(), bulk.Remaining(fillers, func(p *census.Pod) bool { return !p.Gone.IsZero() })); !gone {
-			t.Must(errors.New("the pods that filled the nodes did not go"))
-		}
-		return awaited
+		// Until the fillers are gone, the daemon pods count as unschedulable, and would not be waited for.
+		t.WaitForPods(fillers, bulk.Gone, "the pods that filled the nodes were not deleted")
+		return expected
 	})
 }

@@ -1,12 +1,15 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/daemonset"
@@ -18,152 +21,225 @@ import (
 )
 
 const (
-	// budget, which makes three waves, and minReady are the built-in DaemonSet's. A user's keep their own.
-	budget   = "34%"
-	minReady = 2 * time.Second
-	// ahead is enough that a pod's timestamp, rounded down, is still too young when minReady has truly passed.
-	ahead  = 3 * time.Second
-	behind = -time.Minute
-	// straggle is how much longer one pod in twenty takes to start.
-	straggle = 3 * time.Second
+	// rolloutBudget, which makes three waves, and minReady apply to the built-in DaemonSet. The user's DaemonSets keep their own.
+	rolloutBudget = "34%"
+	minReady      = 2 * time.Second
+	// clockAhead is large enough that a pod's timestamp, rounded down, is still too recent when minReady has truly passed.
+	clockAhead  = 3 * time.Second
+	clockBehind = -time.Minute
+	// stragglerDelay is how much longer one pod in twenty takes to start.
+	stragglerDelay = 3 * time.Second
+	// maxIdealRollout limits the ideal time of a user's DaemonSet. One node at a time, with a minute's wait each, would take hours.
+	maxIdealRollout = 5 * time.Minute
 )
 
-// conditions is what a rollout has to cope with.
-type conditions struct {
-	// clocks go round the nodes.
-	clocks            []time.Duration
+type rolloutConfig struct {
+	// skews are the clock offsets, which are assigned to the nodes round-robin.
+	skews             []time.Duration
 	stragglers, surge bool
 }
 
 func rollout() trial.Scenario {
-	variant := func(name string, seconds int, c conditions, requires ...workload.Capability) trial.Variant {
-		return trial.Variant{Name: name, Lasts: time.Duration(seconds) * time.Second, Requires: append(requires, workload.Budget), Run: c.roll}
+	variant := func(name string, duration time.Duration, c rolloutConfig, requires ...workload.Capability) trial.Variant {
+		return trial.Variant{Name: name, Lasts: duration, Requires: append(requires, workload.Budget), Run: c.run}
 	}
 	return trial.Scenario{Name: "rollout", Question: "How long does an update take under skew, and does it stay safe?", Variants: []trial.Variant{
-		variant("clocks-true", 9, conditions{}),
-		variant("clocks-ahead", 19, conditions{clocks: []time.Duration{ahead}}, workload.MinReady),
-		variant("clocks-behind", 5, conditions{clocks: []time.Duration{behind}}, workload.MinReady),
-		variant("clocks-mixed", 13, conditions{clocks: []time.Duration{0, ahead, behind}}, workload.MinReady),
-		variant("stragglers", 12, conditions{stragglers: true}),
-		variant("surge", 9, conditions{surge: true}, workload.Surge),
+		variant("clocks-true", 9*time.Second, rolloutConfig{}),
+		variant("clocks-ahead", 19*time.Second, rolloutConfig{skews: []time.Duration{clockAhead}}, workload.MinReady),
+		variant("clocks-behind", 5*time.Second, rolloutConfig{skews: []time.Duration{clockBehind}}, workload.MinReady),
+		variant("clocks-mixed", 13*time.Second, rolloutConfig{skews: []time.Duration{0, clockAhead, clockBehind}}, workload.MinReady),
+		variant("stragglers", 12*time.Second, rolloutConfig{stragglers: true}),
+		variant("surge", 9*time.Second, rolloutConfig{surge: true}, workload.Surge),
 	}}
 }
 
-func (c conditions) roll(t *trial.T) {
-	strategy, start := objects.MaxUnavailable(budget), time.Duration(0)
+// workload returns the DaemonSets to deploy, and how long a new pod takes to start on each node.
+func (c rolloutConfig) workload(t *trial.T) (daemonSets []*appsv1.DaemonSet, startup map[string]time.Duration) {
+	strategy := objects.MaxUnavailable(rolloutBudget)
 	if c.surge {
-		strategy = objects.MaxSurge(budget)
+		strategy = objects.MaxSurge(rolloutBudget)
 	}
-	var sets []*appsv1.DaemonSet
+	var delay time.Duration
 	switch {
-	case t.Own():
-		sets = t.Sets()
+	case t.HasUserWorkload():
+		daemonSets = t.Workload()
 	case t.Mapping.Can(workload.MinReady):
-		sets = t.Sets(strategy, objects.MinReady(minReady))
+		daemonSets = t.Workload(strategy, objects.MinReady(minReady))
 	default:
-		sets, start = t.Sets(strategy), minReady // The pods take that long to start instead.
+		daemonSets = t.Workload(strategy)
+		delay = minReady // The subject has no minReadySeconds, so the pods take that long to start instead.
 	}
-	starts := map[string]time.Duration{}
-	for i, node := range t.Fleet {
-		starts[node.Name] = start
+	startup = map[string]time.Duration{}
+	for i, node := range t.Nodes {
+		startup[node.Name] = delay
 		if c.stragglers && i%20 == 0 {
-			starts[node.Name] += straggle
+			startup[node.Name] += stragglerDelay
 		}
 	}
-	rolled := sets
-	if t.Own() {
-		rolled = c.choose(t, sets, starts)
-	}
-	t.Populate()
-	t.Deploy(sets)
+	return daemonSets, startup
+}
 
-	// The old pods have true timestamps, so they all count as available.
-	for i, node := range t.Fleet {
-		t.Change(i, objects.Slow(starts[node.Name], 0), objects.Clock(c.clockOf(i)))
+func (c rolloutConfig) run(t *trial.T) {
+	daemonSets, startup := c.workload(t)
+	updated := daemonSets
+	if t.HasUserWorkload() {
+		updated = c.selectForUpdate(t, daemonSets, startup)
 	}
-	t.Populate()
-	order := t.Predict(sets).UpdateWaves(updated(rolled))
+	t.ApplyNodes()
+	t.Deploy(daemonSets)
 
-	var waves *trial.Waves
-	spent, finish := t.Measure(func() { waves = t.PutWaves(order, t.Patience()+2*max(minReady, bulk.LongestWait(sets))+ahead) })
-	times := reportWall(t, rolled, spent.Began, waves)
-	reportIdeal(t, rolled, times, starts)
-	t.Report(trial.Cost("stalled", stats.Count), trial.One(!waves.Settled || trial.Most(times).AtLeast))
-	if waves.Settled {
-		warnOfHeld(t, rolled)
+	// The clocks are skewed only now, so that the old pods have true timestamps and all count as available.
+	for i, node := range t.Nodes {
+		var skew time.Duration
+		if len(c.skews) > 0 {
+			skew = c.skews[i%len(c.skews)]
+		}
+		t.EditNode(i, objects.Slow(startup[node.Name], 0), objects.Clock(skew))
+	}
+	t.ApplyNodes()
+	waves := t.Predict(daemonSets).UpdateWaves(withNewTemplate(updated))
+
+	timeout := t.Timeouts.Progress + 2*max(minReady, bulk.LongestWait(daemonSets)) + clockAhead
+	var timing *bulk.Waves
+	m := t.Measure(func() { timing = t.ApplyAndWait(timeout, waves...) })
+	times := reportWall(t, updated, m.Start, timing)
+	reportWallToIdeal(t, updated, times, startup)
+	t.Report(trial.Cost("stalled", stats.Count), trial.OneIf(!timing.Settled || trial.Max(times).AtLeast))
+	if timing.Settled {
+		warnOfBlockedRollouts(t, updated)
 	} else {
-		t.Stalled()
+		t.MarkInvalid(trial.Stalled)
 	}
-	checkClocks(t, sets, spent.Began)
-	reportSafety(t, rolled, spent.Began)
-	finish(0)
+	checkClocks(t, daemonSets, m.Start)
+	reportSafety(t, updated, m.Start)
+	t.ReportCosts(m, 0)
 }
 
-func (c conditions) clockOf(index int) time.Duration {
-	if len(c.clocks) == 0 {
-		return 0
-	}
-	return c.clocks[index%len(c.clocks)]
-}
-
-// updated gives copies of DaemonSets their next template.
-func updated(sets []*appsv1.DaemonSet) (next []*appsv1.DaemonSet) {
-	for _, ds := range sets {
+func withNewTemplate(daemonSets []*appsv1.DaemonSet) (changed []*appsv1.DaemonSet) {
+	for _, ds := range daemonSets {
 		ds = ds.DeepCopy()
 		ds.Spec.Template.Labels[daemonset.TemplateLabel] = "v2"
-		// A controller that updates in place takes a new label for no reason to restart a pod.
-		ds.Spec.Template.Spec.Containers[0].Env = append(ds.Spec.Template.Spec.Containers[0].Env, corev1.EnvVar{Name: "ROLLCALL_TEMPLATE", Value: "v2"})
-		next = append(next, ds)
+		// A controller that updates in place would not restart a pod for a new label alone.
+		container := &ds.Spec.Template.Spec.Containers[0]
+		container.Env = append(container.Env, corev1.EnvVar{Name: "ROLLCALL_TEMPLATE", Value: "v2"})
+		changed = append(changed, ds)
 	}
-	return next
+	return changed
 }
 
-// reportIdeal leaves out a DaemonSet whose pods are available as soon as they are created: its ideal is no time at all.
-func reportIdeal(t *trial.T, sets []*appsv1.DaemonSet, times []trial.Sample, starts map[string]time.Duration) {
+// reportWallToIdeal omits a DaemonSet whose pods are available as soon as they are created, since its ideal time is 0.
+func reportWallToIdeal(t *trial.T, daemonSets []*appsv1.DaemonSet, times []trial.Sample, startup map[string]time.Duration) {
 	var ratios []trial.Sample
-	for _, took := range times {
-		ds := sets[slices.IndexFunc(sets, func(ds *appsv1.DaemonSet) bool { return ds.Name == took.Set })]
-		if best := ideal(t, ds, starts); best > 0 {
-			took.Value /= best.Seconds()
-			ratios = append(ratios, took)
+	for _, sample := range times {
+		i := slices.IndexFunc(daemonSets, func(ds *appsv1.DaemonSet) bool { return ds.Name == sample.DaemonSet })
+		if ideal := idealRollout(t, daemonSets[i], startup); ideal > 0 {
+			sample.Value /= ideal.Seconds()
+			ratios = append(ratios, sample)
 		}
 	}
 	if len(ratios) > 0 {
-		t.Folded(trial.Fact("wall_to_ideal", stats.Ratio), trial.Most, ratios)
+		t.ReportAggregate(trial.Info("wall_to_ideal", stats.Ratio), trial.Max, ratios)
 	}
 }
 
-// ideal is a time that no rollout within the budget can beat by the true clock: that of the waves, of all the work
-// spread evenly over the budget, or of the slowest node. starts says how long a pod takes to start on each node.
-func ideal(t *trial.T, ds *appsv1.DaemonSet, starts map[string]time.Duration) time.Duration {
-	var all []time.Duration
-	var sum time.Duration
-	wanted := 0
-	for _, node := range t.Fleet {
-		if trial.Wants(ds, node) {
-			wanted++
+// idealRollout returns a time that no rollout within the DaemonSet's budget can beat, by the true clock.
+func idealRollout(t *trial.T, ds *appsv1.DaemonSet, startup map[string]time.Duration) time.Duration {
+	var perNode []time.Duration
+	eligible := 0
+	for _, node := range t.Nodes {
+		if trial.Eligible(ds, node) {
+			eligible++
 		}
-		if t.Runs(ds, node) {
-			takes := starts[node.Name] + time.Duration(ds.Spec.MinReadySeconds)*time.Second
-			all, sum = append(all, takes), sum+takes
+		if t.Schedulable(ds, node) {
+			perNode = append(perNode, startup[node.Name]+time.Duration(ds.Spec.MinReadySeconds)*time.Second)
 		}
 	}
-	if len(all) == 0 {
+	budget := daemonset.BudgetOf(ds, eligible)
+	return minMakespan(perNode, budget.Unavailable+budget.Surge)
+}
+
+// minMakespan returns a lower bound on the time for tasks of which width run at once. It is the largest of three times: that of the
+// necessary waves of the shortest task, that of all work spread evenly, and that of the longest task.
+func minMakespan(tasks []time.Duration, width int) time.Duration {
+	if len(tasks) == 0 {
 		return 0
 	}
-	b := daemonset.BudgetOf(ds, wanted)
-	width := b.Unavailable + b.Surge
-	return max(time.Duration((len(all)+width-1)/width)*slices.Min(all), sum/time.Duration(width), slices.Max(all))
+	var total time.Duration
+	for _, task := range tasks {
+		total += task
+	}
+	return max(time.Duration((len(tasks)+width-1)/width)*slices.Min(tasks), total/time.Duration(width), slices.Max(tasks))
 }
 
-// checkClocks makes sure that the skew took effect: no pod was seen to be Ready before its timestamp says that it
-// truly was, nor long after.
-func checkClocks(t *trial.T, sets []*appsv1.DaemonSet, since time.Time) {
-	if wrong := t.EachPod(sets, func(p *census.Pod) (float64, bool) {
-		stamp, ready := daemonset.ReadySince(p.Pod)
-		lag := p.Ready.Sub(stamp.Add(-p.Clock))
-		return 0, ready && p.Created.After(since) && (lag < -time.Second || lag > -behind/2)
-	}); len(wrong) > 0 {
-		t.Must(fmt.Errorf("the timestamps of %d pods don't follow their nodes' clocks; the fleet's machine and this one must agree on the time", len(wrong)))
+// checkClocks fails the trial unless the skew took effect: corrected for its node's skew, each new pod's Ready timestamp must be
+// close to the time at which rollcall saw the pod become Ready.
+func checkClocks(t *trial.T, daemonSets []*appsv1.DaemonSet, since time.Time) {
+	wrong := t.SamplePods(daemonSets, func(p *census.Pod) (float64, bool) {
+		timestamp, ready := daemonset.ReadySince(p.Pod)
+		lag := p.Ready.Sub(timestamp.Add(-p.Clock))
+		return 0, ready && p.Created.After(since) && (lag < -time.Second || lag > -clockBehind/2)
+	})
+	if len(wrong) > 0 {
+		const advice = "the fleet's machine and this one must agree on the time"
+		t.Must(fmt.Errorf("the timestamps of %d pods don't follow their nodes' clocks; %s", len(wrong), advice))
 	}
+}
+
+// selectForUpdate returns the user's DaemonSets that the variant updates, each by its own strategy. It warns of those that it has to
+// leave out, and skips the variant if none is left.
+func (c rolloutConfig) selectForUpdate(t *trial.T, all []*appsv1.DaemonSet, startup map[string]time.Duration) (selected []*appsv1.DaemonSet) {
+	var warnings []string
+	for _, ds := range all {
+		runs := slices.ContainsFunc(t.Nodes, func(node *corev1.Node) bool { return t.Schedulable(ds, node) })
+		if !runs || c.surge && !daemonset.Surges(ds) {
+			continue
+		}
+		if reason := whyNotUpdatable(t, ds, startup); reason != "" {
+			warnings = append(warnings, ds.Name+" is not rolled out: "+reason)
+		} else {
+			selected = append(selected, ds)
+		}
+	}
+	if len(selected) == 0 {
+		t.Skip("%s", cmp.Or(strings.Join(warnings, "; "), "no DaemonSet that runs has a maxSurge, and each keeps its own strategy"))
+	}
+	for _, warning := range warnings {
+		t.Warn(warning)
+	}
+	if len(c.skews) > 0 && bulk.LongestWait(selected) == 0 {
+		t.Warn("no DaemonSet that is rolled out has minReadySeconds, so the nodes' clocks should make no difference")
+	}
+	return selected
+}
+
+func whyNotUpdatable(t *trial.T, ds *appsv1.DaemonSet, startup map[string]time.Duration) string {
+	switch {
+	case ds.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
+		return "its strategy is OnDelete"
+	case daemonset.Surges(ds) && !t.Mapping.Can(workload.Surge):
+		return fmt.Sprint("the subject lacks the capability ", workload.Surge)
+	case ds.Spec.MinReadySeconds > 0 && !t.Mapping.Can(workload.MinReady):
+		return fmt.Sprint("the subject lacks the capability ", workload.MinReady)
+	}
+	if ideal := idealRollout(t, ds, startup); ideal > maxIdealRollout {
+		return fmt.Sprintf("by its strategy that takes at least %s, and the limit is %s; use fewer --nodes", ideal, maxIdealRollout)
+	}
+	return ""
+}
+
+// warnOfBlockedRollouts warns of each rollout that will never finish, because unschedulable new pods use up its budget.
+func warnOfBlockedRollouts(t *trial.T, daemonSets []*appsv1.DaemonSet) {
+	t.Look(func(c *census.Census) {
+		for _, ds := range daemonSets {
+			reasons := sets.New[string]()
+			for _, slot := range c.Sets[ds.Name].Slots() {
+				if slot.Blocked > 0 {
+					reasons.Insert(slot.Reason)
+				}
+			}
+			if c.Sets[ds.Name].Old > 0 {
+				t.Warn("the rollout of " + ds.Name + " can't finish, since its new pods stay Pending: " + strings.Join(sets.List(reasons), "; "))
+			}
+		}
+	})
 }

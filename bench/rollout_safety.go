@@ -14,48 +14,51 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// The gauges of a replay.
+// The indexes of the census gauges in replayRollouts.
 const (
-	trulyDown = iota
+	trulyUnavailable = iota
 	notReady
 )
 
-// course is what a replay has found of one DaemonSet.
-type course struct {
+// rolloutRecord is the timeline of one DaemonSet's rollout, and how safe the rollout was.
+type rolloutRecord struct {
 	results.Rollout
-	peak, early float64
+	peakUnavailable, earlyPasses int
 }
 
-// replay goes through the history again, by the true time. A pod is passed early when the subject deletes the next
-// one though, with the pods that are Ready and not yet for minReadySeconds, that is over the budget.
-func replay(h *history.History, began time.Time) map[string]*course {
-	courses := map[string]*course{}
+// replayRollouts replays a history by the true time, and returns a record for each DaemonSet whose pods changed after start.
+// An early pass is a deletion that is within the budget only if pods count as available before minReadySeconds has truly passed.
+func replayRollouts(h *history.History, start time.Time) map[string]*rolloutRecord {
+	records := map[string]*rolloutRecord{}
 	c := census.New(
-		census.Down(func(p *census.Pod) time.Time { _, truly := p.Ripe(); return truly }),
+		census.Down(func(p *census.Pod) time.Time { _, byTrueTime := p.Ripe(); return byTrueTime }),
 		census.Down(func(*census.Pod) time.Time { return time.Time{} }),
 	)
 	for _, e := range h.Events {
-		move := c.Apply(e)
-		if move.Pod == nil || move.Set == nil || e.At.Before(began) {
+		change := c.Apply(e)
+		if change.Pod == nil || change.Set == nil || e.At.Before(start) {
 			continue
 		}
-		set := move.Set
-		if courses[set.Name] == nil {
-			courses[set.Name] = &course{Rollout: results.Rollout{DaemonSet: set.Name, Nodes: set.Wanted, Budget: daemonset.BudgetOf(set.DaemonSet, set.Wanted).Unavailable}}
+		ds := change.Set
+		if records[ds.Name] == nil {
+			budget := daemonset.BudgetOf(ds.DaemonSet, ds.Wanted).Unavailable
+			records[ds.Name] = &rolloutRecord{Rollout: results.Rollout{DaemonSet: ds.Name, Nodes: ds.Wanted, Budget: budget}}
 		}
-		own, down := courses[set.Name], set.Gauge(trulyDown, e.At)
-		if move.Removes() && daemonset.Ready(move.Before) && down > own.Budget && set.Gauge(notReady, e.At) <= own.Budget {
-			own.early++
+		r := records[ds.Name]
+		unavailable := ds.Gauge(trulyUnavailable, e.At)
+		if change.Removes() && daemonset.Ready(change.Before) && unavailable > r.Budget && ds.Gauge(notReady, e.At) <= r.Budget {
+			r.earlyPasses++
 		}
-		own.peak = max(own.peak, float64(down))
-		own.Steps = append(own.Steps, results.RolloutState{Seconds: float64(e.At.Sub(began).Milliseconds()) / 1000, Updated: set.Done, Unavailable: down})
+		r.peakUnavailable = max(r.peakUnavailable, unavailable)
+		seconds := float64(e.At.Sub(start).Milliseconds()) / 1000
+		r.Steps = append(r.Steps, results.RolloutState{Seconds: seconds, Updated: ds.Done, Unavailable: unavailable})
 	}
-	return courses
+	return records
 }
 
-// thin keeps a few hundred steps, and every peak.
-func thin(steps []results.RolloutState) (kept []results.RolloutState) {
-	for chunk := range slices.Chunk(steps, len(steps)/200+1) {
+// downsample reduces a timeline to at most 200 states, and keeps the peaks of unavailability.
+func downsample(states []results.RolloutState) (kept []results.RolloutState) {
+	for chunk := range slices.Chunk(states, len(states)/200+1) {
 		last := chunk[len(chunk)-1]
 		last.Unavailable = slices.MaxFunc(chunk, func(a, b results.RolloutState) int { return a.Unavailable - b.Unavailable }).Unavailable
 		kept = append(kept, last)
@@ -63,20 +66,22 @@ func thin(steps []results.RolloutState) (kept []results.RolloutState) {
 	return kept
 }
 
-func reportSafety(t *trial.T, sets []*appsv1.DaemonSet, began time.Time) {
-	courses := replay(t.History(), began)
-	var budgets, peaks, early []trial.Sample
-	for _, ds := range sets {
-		if c := courses[ds.Name]; c != nil {
-			budgets = append(budgets, trial.Sample{Set: ds.Name, Value: float64(c.Budget)})
-			peaks, early = append(peaks, trial.Sample{Set: ds.Name, Value: c.peak}), append(early, trial.Sample{Set: ds.Name, Value: c.early})
-			c.Steps = thin(c.Steps)
-			t.Chart(c.Rollout)
+func reportSafety(t *trial.T, daemonSets []*appsv1.DaemonSet, start time.Time) {
+	records := replayRollouts(t.History(), start)
+	var budgets, peaks, earlyPasses []trial.Sample
+	for _, ds := range daemonSets {
+		if r := records[ds.Name]; r != nil {
+			budgets = append(budgets, trial.Sample{DaemonSet: ds.Name, Value: float64(r.Budget)})
+			peaks = append(peaks, trial.Sample{DaemonSet: ds.Name, Value: float64(r.peakUnavailable)})
+			earlyPasses = append(earlyPasses, trial.Sample{DaemonSet: ds.Name, Value: float64(r.earlyPasses)})
+			r.Steps = downsample(r.Steps)
+			t.ReportRollout(r.Rollout)
 		}
 	}
-	t.Folded(trial.Fact("allowed_unavailable", stats.Count), trial.Most, budgets)
-	t.Folded(trial.Fact("peak_unavailable", stats.Count), trial.Most, peaks)
-	if t.Folded(trial.Cost("early_passes", stats.Count), trial.Sum, early) > 0 {
-		t.Flaw("early passes")
+	t.ReportAggregate(trial.Info("allowed_unavailable", stats.Count), trial.Max, budgets)
+	t.ReportAggregate(trial.Info("peak_unavailable", stats.Count), trial.Max, peaks)
+	t.ReportAggregate(trial.Cost("early_passes", stats.Count), trial.Sum, earlyPasses)
+	if trial.Sum(earlyPasses).Value > 0 {
+		t.MarkInvalid("early passes")
 	}
 }

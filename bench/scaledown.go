@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -16,101 +15,101 @@ import (
 )
 
 const (
-	// shutdown is how long a pod takes to stop.
-	shutdown = time.Second
-	// collection stands in for the minute that pod GC waits before it removes the pods of a node that is gone.
-	collection = 2 * time.Second
-	// leavingTaint is the cluster autoscaler's.
-	leavingTaint = "ToBeDeletedByClusterAutoscaler"
+	// podShutdown is how long a pod takes to stop.
+	podShutdown = time.Second
+	// podGCDelay replaces the minute that pod GC waits before it deletes the pods of a deleted node.
+	podGCDelay = 2 * time.Second
+	// autoscalerTaint is the taint that the cluster autoscaler puts on a node before it deletes the node.
+	autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 )
 
 func scaledown() trial.Scenario {
-	const lasts = 4 * time.Second
-	wildcard := objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})
+	const duration = 4 * time.Second
 	return trial.Scenario{Name: "scaledown", Question: "What happens when a tenth of the nodes leave at once?", Variants: []trial.Variant{
-		{Name: "nodes-deleted", Lasts: lasts, Run: func(t *trial.T) { scaleDown(t, t.Sets(), false) }},
-		{Name: "tainted", Lasts: lasts, Run: func(t *trial.T) { scaleDown(t, t.Sets(), true) }},
-		{Name: "wildcard-toleration", Lasts: lasts, Run: func(t *trial.T) { scaleDown(t, t.Sets(wildcard), true) }},
+		{Name: "nodes-deleted", Lasts: duration, Run: func(t *trial.T) { removeNodes(t, t.Workload(), false) }},
+		{Name: "tainted", Lasts: duration, Run: func(t *trial.T) { removeNodes(t, t.Workload(), true) }},
+		{Name: "wildcard-toleration", Lasts: duration, Run: func(t *trial.T) { removeNodes(t, t.Workload(tolerateAll()), true) }},
 	}}
 }
 
-func scaleDown(t *trial.T, sets []*appsv1.DaemonSet, draining bool) {
+func tolerateAll() objects.SetOption {
+	return objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})
+}
+
+func removeNodes(t *trial.T, daemonSets []*appsv1.DaemonSet, drainFirst bool) {
 	var names []string
 	leaving := map[string]*corev1.Node{}
-	for _, target := range t.Pick(sets, max(1, len(t.Fleet)/10)) {
-		names, leaving[target.Node] = append(names, target.Node), t.Change(target.Index, objects.Slow(0, shutdown))
+	for _, target := range t.PickTargets(daemonSets, max(1, len(t.Nodes)/10)) {
+		names = append(names, target.Node)
+		leaving[target.Node] = t.EditNode(target.Index, objects.Slow(0, podShutdown))
 	}
-	onLeaving := func(p *census.Pod) bool { return leaving[p.Node] != nil }
-	t.Populate()
-	t.Deploy(sets)
+	onLeavingNode := func(p *census.Pod) bool { return leaving[p.Node] != nil }
+	t.ApplyNodes()
+	t.Deploy(daemonSets)
 
-	var removed, ended time.Time
-	var owed []expectation
-	spent, finish := t.Measure(func() {
-		if draining {
-			owed = drain(t, sets, leaving)
+	var nodesDeleted, end time.Time
+	var expected []expectation
+	m := t.Measure(func() {
+		if drainFirst {
+			expected = drain(t, daemonSets, leaving)
 		}
-		removed = time.Now()
-		t.Must(bulk.Each(t.Context(), names, t.RemoveNode))
-		t.Pause(collection)
-		t.Must(t.RemovePods(t.Context(), onLeaving))
-		ended, _ = t.Until(t.Patience(), t.Misreported)
+		nodesDeleted = time.Now()
+		trial.ForEach(t, names, t.RemoveNode)
+		t.Sleep(podGCDelay)
+		t.Must(t.DeletePods(t.Context(), onLeavingNode))
+		end, _ = t.WaitFor(t.Timeouts.Progress, t.StatusErrors)
 	})
-	unreported := t.Mapping.Unreported()
-	times := t.EachSet(sets, func(set *census.Set) trial.Sample {
-		// The clock starts with the last step that changes the truth: the nodes' deletion, or before it the end of
-		// the evicted pods, if the DaemonSet is owed no others.
-		since := removed
-		if draining && !slices.ContainsFunc(owed, func(e expectation) bool { return e.set == set.Name }) {
-			since = spent.Began
+	timesToStatus := t.SampleDaemonSets(daemonSets, func(ds *census.Set) trial.Sample {
+		// The time counts from the last event that changes the correct status. That is the deletion of the nodes, or the end of
+		// the evicted pods if the DaemonSet doesn't have to replace them.
+		since := nodesDeleted
+		if drainFirst && !slices.ContainsFunc(expected, func(e expectation) bool { return e.daemonSet == ds.Name }) {
+			since = m.Start
 			for _, node := range names {
-				for _, pod := range set.On(node).Ever {
+				for _, pod := range ds.On(node).Ever {
 					since = slices.MaxFunc([]time.Time{since, pod.Gone}, time.Time.Compare)
 				}
 			}
 		}
-		if set.Gap(unreported) > 0 {
-			return trial.Sample{Value: ended.Sub(since).Seconds(), AtLeast: true}
+		if ds.Gap(t.Mapping.Unreported()) > 0 {
+			return trial.Sample{Value: end.Sub(since).Seconds(), AtLeast: true}
 		}
-		return trial.Sample{Value: max(0, set.Reported.Sub(since).Seconds())}
+		return trial.Sample{Value: max(0, ds.Reported.Sub(since).Seconds())}
 	})
-	graceful := trial.Metric{Name: "graceful_share", Unit: stats.Ratio, HigherIsBetter: true}
-	t.Folded(graceful, trial.Mean, t.EachPod(sets, func(p *census.Pod) (float64, bool) {
-		return trial.One(p.Status.Phase == corev1.PodSucceeded), onLeaving(p) && !p.Ready.IsZero()
-	}))
-	t.Folded(trial.Cost("pods_recreated", stats.Count), trial.Sum, t.EachPod(sets, func(p *census.Pod) (float64, bool) {
-		return trial.One(p.Created.After(spent.Began)), onLeaving(p)
-	}))
-	t.Folded(trial.Cost("time_to_status", stats.Seconds), trial.Most, times)
-	reportMissed(t, answerTimes(t, owed, created, ended.Sub(spent.Began)))
-	finish(0)
+	graceful := t.SamplePods(daemonSets, func(p *census.Pod) (float64, bool) {
+		return trial.OneIf(p.Status.Phase == corev1.PodSucceeded), onLeavingNode(p) && !p.Ready.IsZero()
+	})
+	recreated := t.SamplePods(daemonSets, func(p *census.Pod) (float64, bool) { return trial.OneIf(p.Created.After(m.Start)), onLeavingNode(p) })
+	t.ReportAggregate(trial.Metric{Name: "graceful_share", Unit: stats.Ratio, HigherIsBetter: true}, trial.Mean, graceful)
+	t.ReportAggregate(trial.Cost("pods_recreated", stats.Count), trial.Sum, recreated)
+	t.ReportAggregate(trial.Cost("time_to_status", stats.Seconds), trial.Max, timesToStatus)
+	t.ReportMissed(latencies(t, expected, podCreated, end.Sub(m.Start)))
+	t.ReportCosts(m, 0)
 }
 
-// drain does what an autoscaler does before it deletes nodes, and waits for the pods that are owed to them again.
-func drain(t *trial.T, sets []*appsv1.DaemonSet, leaving map[string]*corev1.Node) (owed []expectation) {
-	var tainted []*corev1.Node
+// drain taints the nodes and evicts their pods, as an autoscaler does. DaemonSets that tolerate the taint must replace their pods;
+// drain waits for those, and returns them as expectations.
+func drain(t *trial.T, daemonSets []*appsv1.DaemonSet, nodes map[string]*corev1.Node) (expected []expectation) {
+	var taintedNodes []*corev1.Node
 	var pods []*corev1.Pod
-	evicted := map[[2]string]bool{}
-	for _, node := range leaving {
-		tainted = append(tainted, objects.Changed(node, objects.Taint(leavingTaint, corev1.TaintEffectNoSchedule)))
-		for _, e := range newlyWanted(sets, nil, node, time.Time{}) {
-			if pod := t.PodOf(trial.Target{Set: e.set, Node: e.node}); pod != nil && pod.Spec.NodeName != "" { // A drain sees only the pods that are bound.
+	for _, node := range nodes {
+		tainted := objects.Changed(node, objects.Taint(autoscalerTaint, corev1.TaintEffectNoSchedule))
+		taintedNodes = append(taintedNodes, tainted)
+		for _, ds := range daemonSets {
+			pod := t.LatestPod(trial.Target{DaemonSet: ds.Name, Node: node.Name})
+			if trial.Eligible(ds, node) && pod != nil && pod.Spec.NodeName != "" { // A drain sees only the pods that are bound.
 				pods = append(pods, pod)
-				evicted[[2]string{e.set, e.node}] = true
+				expected = append(expected, expectPods([]*appsv1.DaemonSet{ds}, nil, tainted, time.Now())...)
 			}
 		}
-		owed = append(owed, newlyWanted(sets, nil, tainted[len(tainted)-1], time.Now())...)
 	}
-	owed = slices.DeleteFunc(owed, func(e expectation) bool { return !evicted[[2]string{e.set, e.node}] })
-	t.Must(bulk.Each(t.Context(), tainted, t.PutNode))
-	t.Must(bulk.Each(t.Context(), pods, t.EvictPod))
-	if _, gone := t.Until(t.Patience(), bulk.Remaining(pods, func(p *census.Pod) bool { return !p.Gone.IsZero() })); !gone {
-		t.Must(errors.New("the fleet did not end the evicted pods"))
-	}
-	awaitAnswers(t, owed, func(p *census.Pod) time.Time { return p.Ready }, t.Patience())
-	t.Pause(shutdown / 2) // A node takes a moment to go, in which a pod that isn't owed can come too.
+	trial.ForEach(t, taintedNodes, t.PutNode)
+	trial.ForEach(t, pods, t.EvictPod)
+	t.WaitForPods(pods, bulk.Gone, "the fleet did not terminate the evicted pods")
+	waitForResponses(t, expected, func(p *census.Pod) time.Time { return p.Ready }, t.Timeouts.Progress)
+	t.Sleep(podShutdown / 2) // Deleting a real node takes a moment, in which the subject may also create a pod that it shouldn't.
 	t.Look(func(c *census.Census) {
-		owed = slices.DeleteFunc(owed, func(e expectation) bool { return e.blocked(c) && e.met(c, created).IsZero() })
+		expected = slices.DeleteFunc(expected, func(e expectation) bool { return e.unschedulable(c) && e.metAt(c, podCreated).IsZero() })
 	})
-	return owed
+	return expected
 }

@@ -8,20 +8,12 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
-	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
-const (
-	// calm is the share of a core below which the subject counts as resting.
-	calm = 0.05
-	// quiet is how long nothing must have changed.
-	quiet = 200 * time.Millisecond
-	// restLimit bounds the search for the idle rate of a subject that is never calm.
-	restLimit = 10 * time.Second
-	noProcess = "the subject's process is not on this machine"
-)
+// idleThreshold is the share of a core below which the subject counts as idle.
+const idleThreshold = 0.05
 
-func (t *T) subjectGroup() meter.Group {
+func (t *T) subjectProcesses() meter.Group {
 	table, err := meter.Look()
 	if err != nil {
 		return meter.Group{}
@@ -29,37 +21,38 @@ func (t *T) subjectGroup() meter.Group {
 	return t.testbed.Replicas.In(table)
 }
 
-// subjectCPU is false where the process can't be read.
-func (t *T) subjectCPU() (time.Duration, bool) {
-	group := t.subjectGroup()
-	return t.carried + group.CPU(), !group.Empty()
+// subjectCPU returns the subject's CPU time so far. known is false if its processes can't be read.
+func (t *T) subjectCPU() (cpu time.Duration, known bool) {
+	group := t.subjectProcesses()
+	return t.earlierCPU + group.CPU(), !group.Empty()
 }
 
-// load is the share of a core that the subject uses over the next while.
-func (t *T) load(over time.Duration) float64 {
+// sampleLoad sleeps, and returns the share of a core that the subject used meanwhile.
+func (t *T) sampleLoad(window time.Duration) float64 {
 	before, _ := t.subjectCPU()
-	began := time.Now()
-	t.Pause(over)
+	start := time.Now()
+	t.Sleep(window)
 	after, _ := t.subjectCPU()
-	return max(0, float64(after-before)/float64(time.Since(began)))
+	return max(0, float64(after-before)/float64(time.Since(start)))
 }
 
-// drain waits until nothing changes, and the subject is back at about its idle rate. It reports whether that came.
-func (t *T) drain() bool {
-	for began := time.Now(); time.Since(began) < t.Patience(); {
-		if t.load(quiet/2) < 1.5*t.idle.share+calm && time.Since(t.Changed()) >= quiet {
+// waitUntilIdle waits until no object changes and the subject is near its idle rate. It returns false on a timeout.
+func (t *T) waitUntilIdle() bool {
+	for start := time.Now(); time.Since(start) < t.Timeouts.Progress; {
+		load := t.sampleLoad(quietPeriod / 2)
+		if load < 1.5*t.idle.share+idleThreshold && time.Since(t.LastChange()) >= quietPeriod {
 			return true
 		}
 	}
 	return false
 }
 
-// idleRate is the share of a core that the subject uses when nothing happens, and by how much that may be off.
+// idleRate is the share of a core that the subject uses when nothing happens, and the uncertainty of that share.
 type idleRate struct{ share, noise float64 }
 
-// idleRateOf takes readings of equal length. A subject that works in bursts may be far from their mean in any other
-// stretch of time, and even readings that agree are too few to trust the mean fully.
-func idleRateOf(readings []float64) (rate idleRate) {
+// idleRateOf averages readings of equal length. A subject that works in bursts may be far from the mean at any other time, and
+// even readings that agree are too few to trust fully, so the noise is at least a quarter of the mean.
+func idleRateOf(readings ...float64) (rate idleRate) {
 	for _, reading := range readings {
 		rate.share += reading / float64(len(readings))
 	}
@@ -67,106 +60,83 @@ func idleRateOf(readings []float64) (rate idleRate) {
 	return rate
 }
 
-// above is the CPU time beyond the idle rate, and whether it is more than the noise of that rate could account for.
-func (rate idleRate) above(cpu, elapsed time.Duration) (seconds float64, distinct bool) {
+// above returns the CPU time beyond the idle rate, and whether that is more than the rate's noise could explain.
+func (rate idleRate) above(cpu, elapsed time.Duration) (seconds float64, significant bool) {
 	seconds = max(0, cpu.Seconds()-rate.share*elapsed.Seconds())
 	return seconds, seconds > rate.noise*elapsed.Seconds()
 }
 
-func (t *T) readIdleRate(over time.Duration) idleRate {
-	readings := make([]float64, 3)
-	for i := range readings {
-		readings[i] = t.load(over / time.Duration(len(readings)))
-	}
-	return idleRateOf(readings)
+func (t *T) sampleIdleRate(window time.Duration) idleRate {
+	return idleRateOf(t.sampleLoad(window/3), t.sampleLoad(window/3), t.sampleLoad(window/3))
 }
 
-// reportIdle sets the idle rate, and what is left without it, beside the whole CPU time.
-func (t *T) reportIdle(m Spending) {
-	t.ReportCPU(Cost("subject_idle", stats.Ratio), m, t.idle.share)
-	t.ReportCPU(Fact("subject_cpu_above_idle", stats.Seconds), m, m.AboveIdle)
-	if m.Known && !m.Distinct {
-		t.Warn("subject_cpu_above_idle is lost in the noise of the subject's idle rate; go by subject_cpu, which is all that it used")
-	}
-	if t.idle.share >= calm {
-		t.Warn("the subject uses CPU when nothing happens; subject_idle is that share of a core, and subject_cpu includes it")
-	}
-}
-
-// Rest lets the subject finish its work, and takes its idle rate. One that is never calm gets until two readings agree,
-// since work that is left over must not be taken for idling.
-func (t *T) Rest() {
-	t.enter("letting the subject rest")
+// MeasureIdleRate waits for the subject to finish its work, and measures its idle rate. A subject that is always busy is sampled
+// until two readings agree, since leftover work must not count as idling. Measure calls MeasureIdleRate; MeasureCPU doesn't.
+func (t *T) MeasureIdleRate() {
+	t.setPhase("measuring the subject's idle rate")
 	t.idle = idleRate{}
-	t.drain()
-	for previous, began := math.Inf(1), time.Now(); time.Since(began) < restLimit; previous = t.idle.share {
-		t.idle = t.readIdleRate(3 * quiet)
-		if t.idle.share < calm {
+	t.waitUntilIdle()
+	previous := math.Inf(1)
+	for start := time.Now(); time.Since(start) < idleRateTimeout; previous = t.idle.share {
+		t.idle = t.sampleIdleRate(3 * quietPeriod)
+		if t.idle.share < idleThreshold {
 			return
 		}
-		t.idle = t.readIdleRate(2 * time.Second)
+		t.idle = t.sampleIdleRate(2 * time.Second)
 		if math.Abs(t.idle.share-previous) < t.idle.share/5 {
 			return
 		}
 	}
 }
 
-// Spending is what the subject used for something.
-type Spending struct {
-	Began, Ended time.Time
-	// CPU is all of its CPU time, in seconds, and Known says whether that could be read.
+// CPUUsage is the CPU time that the subject used from Start to End.
+type CPUUsage struct {
+	Start, End time.Time
+	// CPU is the total in seconds. Known is false if the subject's processes can't be read.
 	CPU   float64
 	Known bool
-	// AboveIdle is CPU less the idle rate. Distinct is false if that difference is lost in the noise.
-	AboveIdle float64
-	Distinct  bool
+	// AboveIdle is CPU less the idle rate. Significant is false if that difference is lost in the rate's noise.
+	AboveIdle   float64
+	Significant bool
 }
 
-// Spend does something, and waits until the subject has dealt with it.
-func (t *T) Spend(do func()) (s Spending) {
+// MeasureCPU calls do, waits until the subject is idle, and returns its CPU usage. Unlike Measure, it may be called many times.
+func (t *T) MeasureCPU(do func()) (usage CPUUsage) {
 	before, _ := t.subjectCPU()
-	s.Began = time.Now()
+	usage.Start = time.Now()
 	do()
-	if !t.drain() {
-		t.Flaw("never rests") // What it has still to do is missing from the figures.
+	idle := t.waitUntilIdle()
+	if !idle {
+		t.MarkInvalid(neverIdle) // The work that is still to come is missing from the measurement.
 	}
 	after, known := t.subjectCPU()
-	s.Ended = time.Now()
-	s.CPU, s.Known = max(0, after-before).Seconds(), known
-	s.AboveIdle, s.Distinct = t.idle.above(after-before, s.Ended.Sub(s.Began))
-	return s
+	usage.End = time.Now()
+	usage.CPU, usage.Known = max(0, after-before).Seconds(), known
+	usage.AboveIdle, usage.Significant = t.idle.above(after-before, usage.End.Sub(usage.Start))
+	return usage
 }
 
-// ReportCPU reports a figure that rests on the subject's CPU time.
-func (t *T) ReportCPU(m Metric, s Spending, value float64) {
-	if s.Known {
-		t.Report(m, value)
-	} else {
-		t.Unavailable(m, noProcess)
-	}
-}
-
-// watchMemory samples the subject's, until peak is called.
-func (t *T) watchMemory() (peak func() uint64) {
-	ctx, stop := context.WithCancel(t.ctx)
-	found := make(chan uint64, 1)
-	go func() {
-		var most uint64
+// watchMemory samples the subject's memory until stop is called, which returns the peak.
+func (t *T) watchMemory() (stop func() uint64) {
+	ctx, cancel := context.WithCancel(t.ctx)
+	var peak uint64
+	var sampling sync.WaitGroup
+	sampling.Go(func() {
 		var group meter.Group
-		for i := 0; ; i++ {
-			if i%20 == 0 || ctx.Err() != nil { // Finding its processes costs far more than reading them.
-				group = t.subjectGroup()
+		for i := 0; ctx.Err() == nil; i++ {
+			if i%20 == 0 { // Finding the processes costs far more than reading them.
+				group = t.subjectProcesses()
 			}
-			most = max(most, group.Memory())
-			if ctx.Err() != nil {
-				found <- most
-				return
-			}
+			peak = max(peak, group.Memory())
 			select {
 			case <-time.After(100 * time.Millisecond):
 			case <-ctx.Done():
 			}
 		}
-	}()
-	return sync.OnceValue(func() uint64 { stop(); return <-found })
+	})
+	return sync.OnceValue(func() uint64 {
+		cancel()
+		sampling.Wait()
+		return max(peak, t.subjectProcesses().Memory())
+	})
 }

@@ -13,64 +13,60 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
-// Measure runs the part of the trial that counts, after a rest. finish reports what every scenario does: what the
-// subject used, what the harness did, and which process was the bottleneck. With events, it is per event too.
-func (t *T) Measure(do func()) (m Spending, finish func(events int)) {
-	t.Rest()
-	// Only now has the subject done the last sync of the set-up. What the scrape costs it must not be measured either.
-	ownBefore := t.scrape("before")
-	t.drain()
+// RequestsByKind is the name of the metric that counts requests by verb and resource. A kind that a repeat omits counts as 0.
+const RequestsByKind = "requests_by_kind"
+
+// Measurement is what Measure recorded, for ReportCosts.
+type Measurement struct {
+	CPUUsage
+	// busy is the duration of the measured function, without the wait for the subject to become idle.
+	busy       time.Duration
+	peakMemory uint64
+	requests   []history.Event
+	// scraped is the increase of the subject's own metrics. It is empty if they can't be read.
+	scraped subjectMetrics
+	// processCPU holds the CPU seconds of every process but the subject, by name.
+	processCPU map[string]float64
+}
+
+// Measure runs the measured part of a variant: it waits until the subject is idle, calls do, and waits until the subject is idle
+// again. A variant calls Measure once, and passes the result to ReportCosts.
+func (t *T) Measure(do func()) *Measurement {
+	t.MeasureIdleRate()
+	// Only now has the subject done the last sync of the set-up. The cost of the scrape must not be measured either.
+	scrapedBefore := t.scrape("before")
+	t.waitUntilIdle()
 	t.takeRequests()
-	t.enter("measuring")
-	carried, before := t.carried, t.readOthers()
-	peak, stopProfiles := t.watchMemory(), t.takeProfiles()
-	defer peak()
+	t.setPhase("measuring")
+	earlierCPU := t.earlierCPU
+	before := t.readProcesses()
+	stopMemory := t.watchMemory()
+	defer stopMemory()
+	stopProfiles := t.startProfiles()
 	defer stopProfiles()
-	var busy time.Duration
-	m = t.Spend(func() {
-		began := time.Now()
+
+	m := &Measurement{processCPU: map[string]float64{}}
+	m.CPUUsage = t.MeasureCPU(func() {
+		start := time.Now()
 		do()
-		busy = time.Since(began)
+		m.busy = time.Since(start)
 	})
-	after, memory := t.readOthers(), peak()
+	after := t.readProcesses()
+	m.peakMemory = stopMemory()
 	stopProfiles()
-	requests := t.takeRequests()
-	own := t.scrape("after").since(ownBefore)
-	if carried != t.carried { // A new process counts from 0.
-		own = nil
+	m.requests = t.takeRequests()
+	scrapedAfter := t.scrape("after")
+	if earlierCPU == t.earlierCPU { // Otherwise the subject was restarted, and its counters were reset.
+		m.scraped = scrapedAfter.since(scrapedBefore)
 	}
-	return m, func(events int) {
-		if events > 0 {
-			t.reportPerEvent(m, float64(events), len(requests), own)
-		}
-		// Subjects may get different numbers of events, so only the costs of one can be compared then.
-		t.ReportCPU(Metric{Name: "subject_cpu", Unit: stats.Seconds, Informative: events > 0}, m, m.CPU)
-		t.reportIdle(m)
-		t.ReportCPU(Cost("subject_memory", stats.Bytes), m, float64(memory))
-		t.reportOwn(own)
-		t.reportRequests(Metric{Name: "requests", Unit: stats.Count, Informative: events > 0}, requests)
-		t.reportOthers(m, busy, before, after)
+	for name, usage := range after {
+		m.processCPU[name] = (usage.CPU - before[name].CPU).Seconds()
 	}
+	t.fleetMemory = after[Fleet].Memory
+	return m
 }
 
-const noTap = "there is no tap to count the subject's requests"
-
-func (t *T) reportPerEvent(m Spending, events float64, requests int, own *ownMetrics) {
-	t.ReportCPU(Cost("subject_cpu_per_event", stats.Seconds), m, m.CPU/events)
-	if perEvent := Cost("requests_per_event", stats.Count); t.testbed.Tap != nil {
-		t.Report(perEvent, float64(requests)/events)
-	} else {
-		t.Unavailable(perEvent, noTap)
-	}
-	syncs, hasSyncs := own.syncs()
-	if perEvent := Fact("syncs_per_event", stats.Count); hasSyncs {
-		t.Report(perEvent, syncs.items/events)
-	} else {
-		t.Unavailable(perEvent, "the subject has no metrics of its work queue that rollcall can read")
-	}
-}
-
-// takeRequests returns those since the last call, and keeps those that belong in the history.
+// takeRequests returns the subject's requests since the last call, and keeps those that belong in the history.
 func (t *T) takeRequests() []history.Event {
 	if t.testbed.Tap == nil {
 		return nil
@@ -85,60 +81,78 @@ func (t *T) takeRequests() []history.Event {
 	return requests
 }
 
-func (t *T) reportRequests(total Metric, requests []history.Event) {
-	if t.testbed.Tap == nil {
-		t.Unavailable(total, noTap)
-		return
+func (t *T) readProcesses() map[string]Reading {
+	usage, err := t.testbed.Others(t.ctx)
+	t.Must(err)
+	usage[rollcallProcess] = Reading{CPU: meter.Self().CPU()}
+	return usage
+}
+
+// ReportCosts reports the metrics that every variant has: the subject's CPU, memory and requests, the cost of the other processes,
+// and the bottleneck. If events is not 0, it adds the costs per event, and subjects are compared by those instead of the totals,
+// since they may get different numbers of events.
+func (t *T) ReportCosts(m *Measurement, events int) {
+	const noTap = "there is no tap to count the subject's requests"
+	tapped := t.testbed.Tap != nil
+	if n := float64(events); n > 0 {
+		const noQueue = "the subject has no metrics of its work queue that rollcall can read"
+		t.ReportCPU(Cost("subject_cpu_per_event", stats.Seconds), m.CPUUsage, m.CPU/n)
+		t.reportIf(tapped, Cost("requests_per_event", stats.Count), float64(len(m.requests))/n, noTap)
+		t.reportIf(m.scraped.syncQueue != "", Info("syncs_per_event", stats.Count), m.scraped.queues[m.scraped.syncQueue].items/n, noQueue)
 	}
-	t.Report(total, float64(len(requests)))
-	kinds := map[string]float64{}
+	t.ReportCPU(Metric{Name: "subject_cpu", Unit: stats.Seconds, Informative: events > 0}, m.CPUUsage, m.CPU)
+	t.ReportCPU(Cost("subject_idle", stats.Ratio), m.CPUUsage, t.idle.share)
+	t.ReportCPU(Info("subject_cpu_above_idle", stats.Seconds), m.CPUUsage, m.AboveIdle)
+	if m.Known && !m.Significant {
+		t.Warn("subject_cpu_above_idle is lost in the noise of the subject's idle rate; use subject_cpu, which is its total")
+	}
+	if t.idle.share >= idleThreshold {
+		t.Warn("the subject uses CPU when nothing happens; subject_idle is that share of a core, and subject_cpu includes it")
+	}
+	t.ReportCPU(Cost("subject_memory", stats.Bytes), m.CPUUsage, float64(m.peakMemory))
+	t.reportSubjectMetrics(m.scraped)
+	t.reportIf(tapped, Metric{Name: "requests", Unit: stats.Count, Informative: events > 0}, float64(len(m.requests)), noTap)
+	t.reportParts(Info(RequestsByKind, stats.Count), countByKind(m.requests))
+	t.reportProcesses(m.processCPU)
+	t.reportBottleneck(m)
+}
+
+// countByKind counts requests under keys such as "update daemonsets/status".
+func countByKind(requests []history.Event) map[string]float64 {
+	counts := map[string]float64{}
 	for _, e := range requests {
 		resource, _, _ := strings.Cut(string(e.Request.Resource), ".")
-		kinds[strings.TrimSuffix(fmt.Sprintf("%s %s/%s", e.Request.Verb, resource, e.Request.Subresource), "/")]++
+		counts[strings.TrimSuffix(fmt.Sprintf("%s %s/%s", e.Request.Verb, resource, e.Request.Subresource), "/")]++
 	}
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		t.Report(Metric{Name: RequestsByKind, Part: kind, Unit: stats.Count, Informative: true}, kinds[kind])
-	}
+	return counts
 }
 
-// RequestsByKind is the metric that is 0 in the repeats that don't report it.
-const RequestsByKind = "requests_by_kind"
-
-func (t *T) readOthers() map[string]Reading {
-	readings, err := t.testbed.Others(t.ctx)
-	t.Must(err)
-	readings[Rollcall] = Reading{CPU: meter.Self().CPU()}
-	return readings
-}
-
-func (t *T) reportOthers(m Spending, busy time.Duration, before, after map[string]Reading) {
-	used, plane := map[string]float64{}, 0.0
-	for name, reading := range after {
-		used[name] = (reading.CPU - before[name].CPU).Seconds()
-		if name != Fleet && name != Rollcall {
-			plane += used[name]
+func (t *T) reportProcesses(cpu map[string]float64) {
+	var controlPlane float64
+	for name, seconds := range cpu {
+		if name != Fleet && name != rollcallProcess {
+			controlPlane += seconds
 		}
 	}
-	t.Report(Fact("harness_cpu", stats.Seconds), used[Rollcall]+used[Fleet])
-	t.Report(Fact("fleet_cpu", stats.Seconds), used[Fleet])
-	t.Report(Fact("rollcall_cpu", stats.Seconds), used[Rollcall])
-	t.fleetMemory = after[Fleet].Memory
-	if planeCPU := Fact("control_plane_cpu", stats.Seconds); t.Guest {
-		t.Unavailable(planeCPU, "the control plane's processes are not on this machine")
-	} else {
-		t.Report(planeCPU, plane)
-	}
-	for _, name := range slices.Sorted(maps.Keys(used)) {
-		t.Report(Metric{Name: "process_cpu", Part: name, Unit: stats.Seconds, Informative: true}, used[name])
-	}
+	t.Report(Info("harness_cpu", stats.Seconds), cpu[rollcallProcess]+cpu[Fleet])
+	t.Report(Info("fleet_cpu", stats.Seconds), cpu[Fleet])
+	t.Report(Info("rollcall_cpu", stats.Seconds), cpu[rollcallProcess])
+	t.reportIf(!t.Guest, Info("control_plane_cpu", stats.Seconds), controlPlane, "the control plane's processes are not on this machine")
+	t.reportParts(Info("process_cpu", stats.Seconds), cpu)
+}
+
+func (t *T) reportBottleneck(m *Measurement) {
+	cpu := maps.Clone(m.processCPU)
 	if m.Known {
-		used[Subject] = min(m.CPU, m.AboveIdle+t.idle.share*busy.Seconds())
+		cpu[subjectProcess] = min(m.CPU, m.AboveIdle+t.idle.share*m.busy.Seconds())
 	}
-	t.outcome.Bottleneck = bottleneck(used, busy.Seconds(), runtime.GOMAXPROCS(0), m.Known)
+	t.outcome.Bottleneck = bottleneck(cpu, m.busy.Seconds(), runtime.GOMAXPROCS(0))
 	switch t.outcome.Bottleneck {
-	case Subject, noBottleneck, unknownBottleneck:
-	case Rollcall, Fleet:
-		t.Warn("the bottleneck was rollcall's own " + map[string]string{Rollcall: "tap and history", Fleet: "fleet"}[t.outcome.Bottleneck] + ", so the times say little about the subject")
+	case subjectProcess, noBottleneck, unknownBottleneck:
+	case rollcallProcess:
+		t.Warn("the bottleneck was rollcall's own tap and history, so the times say little about the subject")
+	case Fleet:
+		t.Warn("the bottleneck was rollcall's own fleet, so the times say little about the subject")
 	default:
 		t.Warn("the bottleneck was the control plane (" + t.outcome.Bottleneck + "), so the times say more about it than about the subject")
 	}
@@ -149,17 +163,19 @@ const (
 	unknownBottleneck = "unknown"
 )
 
-// bottleneck is the busiest process, if it kept most of a core busy or all together most of the machine.
-func bottleneck(used map[string]float64, seconds float64, cores int, subjectKnown bool) string {
-	busiest, total := "", 0.0
-	for _, name := range slices.Sorted(maps.Keys(used)) {
-		total += used[name]
-		if busiest == "" || used[name] > used[busiest] {
+// bottleneck returns the busiest process, if it used over 70% of a core, or all processes together over 70% of the machine.
+func bottleneck(cpu map[string]float64, seconds float64, cores int) string {
+	var busiest string
+	var total float64
+	for _, name := range slices.Sorted(maps.Keys(cpu)) {
+		total += cpu[name]
+		if busiest == "" || cpu[name] > cpu[busiest] {
 			busiest = name
 		}
 	}
+	_, subjectKnown := cpu[subjectProcess]
 	switch {
-	case used[busiest] > 0.7*seconds || subjectKnown && total > 0.7*seconds*float64(cores):
+	case cpu[busiest] > 0.7*seconds || subjectKnown && total > 0.7*seconds*float64(cores):
 		return busiest
 	case !subjectKnown:
 		return unknownBottleneck

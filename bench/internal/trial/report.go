@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -8,47 +9,110 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
 
-// The flaws that aren't invariants.
+// The reasons for MarkInvalid, other than a broken invariant. Reports store these texts.
 const (
-	stalled     = "stalled"
-	missed      = "missed events"
-	staleStatus = "stale status"
+	// Stalled means that the DaemonSets never settled.
+	Stalled      = "stalled"
+	missedEvents = "missed events"
+	staleStatus  = "stale status"
+	neverIdle    = "never rests"
 )
 
-// Sample is one value. Set names the DaemonSet that it is about, if it is about one.
+// Metric describes a reported value. results.Benchmark documents the fields. Cost and Info build the usual kinds.
+type Metric struct {
+	Name, Unit                  string
+	Informative, HigherIsBetter bool
+	part                        string
+}
+
+// Cost returns a metric by which subjects are compared, and of which less is better. The units are in package stats.
+func Cost(name, unit string) Metric { return Metric{Name: name, Unit: unit} }
+
+// Info returns a metric that compare ignores.
+func Info(name, unit string) Metric { return Metric{Name: name, Unit: unit, Informative: true} }
+
+// Sample is one value of a metric.
 type Sample struct {
-	Set   string
-	Value float64
-	// AtLeast marks what had not ended by then.
+	// DaemonSet names the DaemonSet that the sample belongs to, if any.
+	DaemonSet string
+	Value     float64
+	// AtLeast marks a lower bound: what was timed had not ended.
 	AtLeast bool
 }
 
-// Metric names a figure, as results.Benchmark documents it.
-type Metric struct {
-	Name, Part, Unit            string
-	Informative, HigherIsBetter bool
+// Sum adds samples up. The result is a lower bound if any sample is.
+func Sum(samples []Sample) (sum Sample) {
+	for _, s := range samples {
+		sum = Sample{Value: sum.Value + s.Value, AtLeast: sum.AtLeast || s.AtLeast}
+	}
+	return sum
 }
 
-// Cost is a metric by which subjects are compared, and of which less is better.
-func Cost(name, unit string) Metric { return Metric{Name: name, Unit: unit} }
+// Mean averages samples. The result is a lower bound if any sample is.
+func Mean(samples []Sample) Sample {
+	mean := Sum(samples)
+	mean.Value /= float64(max(1, len(samples)))
+	return mean
+}
 
-// Fact is one by which they aren't.
-func Fact(name, unit string) Metric { return Metric{Name: name, Unit: unit, Informative: true} }
+// Max returns the largest value, but at least 0. The result is a lower bound if any sample is.
+func Max(samples []Sample) (largest Sample) {
+	for _, s := range samples {
+		largest = Sample{Value: max(largest.Value, s.Value), AtLeast: largest.AtLeast || s.AtLeast}
+	}
+	return largest
+}
 
-// Of is the part of a metric that is about one DaemonSet.
-func (m Metric) Of(set string) Metric {
-	m.Name, m.Part, m.Informative = "daemonset_"+m.Name, set, true
-	return m
+// OneIf returns 1 for true and 0 for false, for counting with Sum.
+func OneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// SampleDaemonSets takes a sample of each DaemonSet that has an eligible node, or has had a pod.
+func (t *T) SampleDaemonSets(daemonSets []*appsv1.DaemonSet, take func(*census.Set) Sample) (samples []Sample) {
+	nodes := t.existingNodes()
+	t.Look(func(c *census.Census) {
+		for _, ds := range daemonSets {
+			counted := c.Sets[ds.Name]
+			if counted.Wanted > 0 || slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return len(counted.On(node.Name).Ever) > 0 }) {
+				sample := take(counted)
+				sample.DaemonSet = ds.Name
+				samples = append(samples, sample)
+			}
+		}
+	})
+	return samples
+}
+
+// SamplePods takes a sample of each pod that the DaemonSets have ever had, in the order of Nodes.
+func (t *T) SamplePods(daemonSets []*appsv1.DaemonSet, take func(*census.Pod) (value float64, include bool)) (samples []Sample) {
+	nodes := t.existingNodes()
+	t.Look(func(c *census.Census) {
+		for _, ds := range daemonSets {
+			for _, node := range nodes {
+				for _, pod := range c.Sets[ds.Name].On(node.Name).Ever {
+					if value, include := take(pod); include {
+						samples = append(samples, Sample{DaemonSet: ds.Name, Value: value})
+					}
+				}
+			}
+		}
+	})
+	return samples
 }
 
 func (t *T) add(m Metric, samples ...Sample) *results.Benchmark {
 	b := results.Benchmark{
-		Scenario: t.order.Scenario, Variant: t.order.Variant.Name, Nodes: len(t.Fleet), Samples: []float64{},
-		Metric: m.Name, Part: m.Part, Unit: m.Unit, Informative: m.Informative, HigherIsBetter: m.HigherIsBetter,
+		Scenario: t.params.Scenario, Variant: t.params.Variant.Name, Nodes: len(t.Nodes), Samples: []float64{},
+		Metric: m.Name, Part: m.part, Unit: m.Unit, Informative: m.Informative, HigherIsBetter: m.HigherIsBetter,
 	}
 	for i, sample := range samples {
 		b.Samples = append(b.Samples, math.Round(sample.Value*1e7)/1e7)
@@ -60,135 +124,99 @@ func (t *T) add(m Metric, samples ...Sample) *results.Benchmark {
 	return &t.outcome.Figures[len(t.outcome.Figures)-1]
 }
 
-// Report gives this repeat's value of a metric.
+// Report reports a single value of a metric.
 func (t *T) Report(m Metric, value float64) { t.add(m, Sample{Value: value}) }
 
-// Unavailable says why there is none.
-func (t *T) Unavailable(m Metric, reason string) { t.add(m).Unavailable = reason }
-
-// bySet calls report for each DaemonSet of the user's that has samples.
-func (t *T) bySet(samples []Sample, report func(set string, own []Sample)) {
-	if t.order.Cluster.Workload == nil {
-		return
+func (t *T) reportIf(available bool, m Metric, value float64, whyUnavailable string) {
+	if available {
+		t.Report(m, value)
+	} else {
+		t.add(m).Unavailable = whyUnavailable
 	}
-	for _, ds := range t.order.Cluster.Workload.Sets {
-		if own := slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return s.Set != ds.Name }); len(own) > 0 {
-			report(ds.Name, own)
+}
+
+// ReportCPU reports a value that is derived from the subject's CPU usage, or that it is unavailable if the usage is unknown.
+func (t *T) ReportCPU(m Metric, usage CPUUsage, value float64) {
+	t.reportIf(usage.Known, m, value, "the subject's process is not on this machine")
+}
+
+func (t *T) reportParts(m Metric, values map[string]float64) {
+	for _, m.part = range slices.Sorted(maps.Keys(values)) {
+		t.Report(m, values[m.part])
+	}
+}
+
+// ReportDistribution reports all samples, such as one for each event or node, so that the report can give percentiles.
+func (t *T) ReportDistribution(m Metric, samples []Sample) {
+	report := func(m Metric, samples []Sample) { t.add(m, samples...).Repeats = []int{len(samples)} }
+	if len(samples) > 0 {
+		report(m, samples)
+		t.forUserDaemonSets(m, samples, report)
+	}
+}
+
+// ReportAggregate reports the Sum, Mean or Max of the samples. It also calls ReportPerDaemonSet.
+func (t *T) ReportAggregate(m Metric, aggregate func([]Sample) Sample, samples []Sample) {
+	t.add(m, aggregate(samples))
+	t.ReportPerDaemonSet(m, aggregate, samples)
+}
+
+// ReportPerDaemonSet reports the Sum, Mean or Max of each DaemonSet's samples as daemonset_METRIC, if the workload is the user's.
+func (t *T) ReportPerDaemonSet(m Metric, aggregate func([]Sample) Sample, samples []Sample) {
+	t.forUserDaemonSets(m, samples, func(m Metric, samples []Sample) { t.add(m, aggregate(samples)) })
+}
+
+func (t *T) forUserDaemonSets(m Metric, samples []Sample, report func(Metric, []Sample)) {
+	m.Name = "daemonset_" + m.Name
+	m.Informative = true
+	for _, ds := range t.params.Cluster.Sets {
+		m.part = ds.Name
+		matching := slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return s.DaemonSet != ds.Name })
+		if t.HasUserWorkload() && len(matching) > 0 {
+			report(m, matching)
 		}
 	}
 }
 
-// Distribution reports a sample for each event or node.
-func (t *T) Distribution(m Metric, samples []Sample) {
-	if len(samples) == 0 {
-		return
+// ReportMissed reports how many latencies are lower bounds, because the subject didn't respond in time. Any makes the trial invalid.
+func (t *T) ReportMissed(latencies []Sample) {
+	var misses []Sample
+	for _, s := range latencies {
+		misses = append(misses, Sample{DaemonSet: s.DaemonSet, Value: OneIf(s.AtLeast)})
 	}
-	t.add(m, samples...).Repeats = []int{len(samples)}
-	t.bySet(samples, func(set string, own []Sample) { t.add(m.Of(set), own...).Repeats = []int{len(own)} })
-}
-
-// Fold makes one value of several.
-type Fold func([]Sample) Sample
-
-// Sum is a Fold.
-func Sum(samples []Sample) (sum Sample) {
-	for _, s := range samples {
-		sum.Value, sum.AtLeast = sum.Value+s.Value, sum.AtLeast || s.AtLeast
-	}
-	return sum
-}
-
-// Mean is a Fold.
-func Mean(samples []Sample) Sample {
-	sum := Sum(samples)
-	sum.Value /= float64(max(1, len(samples)))
-	return sum
-}
-
-// Most is a Fold.
-func Most(samples []Sample) (most Sample) {
-	for _, s := range samples {
-		most.Value, most.AtLeast = max(most.Value, s.Value), most.AtLeast || s.AtLeast
-	}
-	return most
-}
-
-// Folded reports one value for all samples, and one for each DaemonSet of the user's. It returns the first.
-func (t *T) Folded(m Metric, fold Fold, samples []Sample) float64 {
-	t.Overall(m, fold, samples)
-	t.Parts(m, fold, samples)
-	return fold(samples).Value
-}
-
-// Overall reports one value for all samples.
-func (t *T) Overall(m Metric, fold Fold, samples []Sample) { t.add(m, fold(samples)) }
-
-// Parts reports one value for each DaemonSet of the user's.
-func (t *T) Parts(m Metric, fold Fold, samples []Sample) {
-	t.bySet(samples, func(set string, own []Sample) { t.add(m.Of(set), fold(own)) })
-}
-
-// EachSet takes a sample of each of the DaemonSets that wants a node or has a pod.
-func (t *T) EachSet(sets []*appsv1.DaemonSet, take func(*census.Set) Sample) (samples []Sample) {
-	t.Look(func(c *census.Census) {
-		for _, ds := range sets {
-			if slices.ContainsFunc(t.Fleet, func(node *corev1.Node) bool { return node != nil && len(c.Sets[ds.Name].On(node.Name).Ever) > 0 }) || c.Sets[ds.Name].Wanted > 0 {
-				sample := take(c.Sets[ds.Name])
-				sample.Set = ds.Name
-				samples = append(samples, sample)
-			}
-		}
-	})
-	return samples
-}
-
-// EachPod takes a sample of each pod of the DaemonSets, those that are gone too, in the order of the nodes.
-func (t *T) EachPod(sets []*appsv1.DaemonSet, take func(*census.Pod) (value float64, counts bool)) (samples []Sample) {
-	t.Look(func(c *census.Census) {
-		for _, ds := range sets {
-			for _, node := range t.Fleet {
-				for _, pod := range c.Sets[ds.Name].On(node.Name).Ever {
-					if value, counts := take(pod); counts {
-						samples = append(samples, Sample{Set: ds.Name, Value: value})
-					}
-				}
-			}
-		}
-	})
-	return samples
-}
-
-// One is 1 for true, to count with.
-func One(is bool) float64 {
-	if is {
-		return 1
-	}
-	return 0
-}
-
-// Missed reports the events that were never answered.
-func (t *T) Missed(samples []Sample) {
-	if t.Folded(Cost("missed", stats.Count), Sum, samples) > 0 {
-		t.Flaw(missed)
+	t.ReportAggregate(Cost("missed", stats.Count), Sum, misses)
+	if Sum(misses).Value > 0 {
+		t.MarkInvalid(missedEvents)
 	}
 }
 
-// Stalled says that the DaemonSets never came to rest.
-func (t *T) Stalled() { t.Flaw(stalled) }
+// ReportRollout adds the timeline of a rollout, which the report's page draws as a chart.
+func (t *T) ReportRollout(r results.Rollout) { t.outcome.Rollouts = append(t.outcome.Rollouts, r) }
 
-// Flaw marks every figure of the trial.
-func (t *T) Flaw(name string) {
-	if !slices.Contains(t.flaws, name) {
-		t.flaws = append(t.flaws, name)
+// MarkInvalid marks every metric of the trial as invalid, because the subject left work undone. An invalid metric is never a gain.
+func (t *T) MarkInvalid(reason string) {
+	if !slices.Contains(t.invalidReasons, reason) {
+		t.invalidReasons = append(t.invalidReasons, reason)
 	}
 }
 
-// Warn qualifies them.
+// Warn adds a warning to the trial's results. It doesn't make them invalid.
 func (t *T) Warn(text string) {
 	if !slices.Contains(t.outcome.Warnings, text) {
 		t.outcome.Warnings = append(t.outcome.Warnings, text)
 	}
 }
 
-// Chart keeps the course of a rollout.
-func (t *T) Chart(rollout results.Rollout) { t.outcome.Rollouts = append(t.outcome.Rollouts, rollout) }
+// finishReport adds the last metrics, and copies the reasons for an invalid trial into every metric.
+func (t *T) finishReport(brokenInvariants []string) {
+	if len(t.outcome.Figures) > 0 {
+		t.Report(Cost("invariants_broken", stats.Count), float64(len(brokenInvariants)))
+		t.Report(Info("harness_memory", stats.Bytes), float64(meter.OwnPeak()+t.fleetMemory))
+	}
+	for _, invariant := range brokenInvariants {
+		t.MarkInvalid(invariant)
+	}
+	for i := range t.outcome.Figures {
+		t.outcome.Figures[i].Flaws, t.outcome.Figures[i].FlawedRepeats = t.invalidReasons, min(1, len(t.invalidReasons))
+	}
+}

@@ -1,4 +1,22 @@
-// Package trial is what a scenario is written against: one repeat of one variant, with its instruments.
+// Package trial is the API for benchmark variants. A trial is one run of one variant at one cluster size.
+//
+// A variant is a func(*T) in the Variants of a Scenario in package bench. It sets up, measures and reports:
+//
+//	daemonSets := t.Workload() // The built-in DaemonSet or the user's, not yet created.
+//	t.ApplyNodes()             // Creates t.Nodes. Call t.EditNode before, for other labels or taints.
+//	t.Deploy(daemonSets)
+//	targets := t.PickTargets(daemonSets, t.EventCount())
+//	m := t.Measure(func() {
+//		t.SendEvents(len(targets), t.EventInterval(), func(ctx context.Context, i int) error {
+//			return t.DeletePod(ctx, t.LatestPod(targets[i]))
+//		})
+//	})
+//	t.Report(trial.Info("pods_deleted", stats.Count), float64(len(targets))) // Optional: the variant's own metrics.
+//	t.ReportCosts(m, len(targets))                                           // The metrics that every variant has.
+//
+// Change the cluster only through T and the bulk.Driver that it embeds, so that the history records the change. The methods of T end
+// the trial when they fail. Those of the Driver return an error, for T.Must, T.SendEvents or ForEach. Take timeouts from T.Timeouts.
+// After the variant returns, the trial waits for correct statuses and checks the invariants.
 package trial
 
 import (
@@ -14,78 +32,78 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Scenario is one question about cost.
+// Scenario is a group of variants that answer one question about the subject's cost.
 type Scenario struct {
 	Name, Question string
 	Variants       []Variant
-	// Apart scenarios run only when they are named.
+	// Apart excludes the scenario from the default run.
 	Apart bool
-	// Conclude, if set, derives figures from those that one repeat gave for all variants.
-	Conclude func(figure func(variant, metric string) (float64, bool)) []results.Benchmark
+	// Conclude, if set, derives more metrics from those that one repeat gave for all variants.
+	Conclude func(lookUp func(variant, metric string) (float64, bool)) []results.Benchmark
 }
 
-// Variant is one way to ask it.
+// Variant is one benchmark of a scenario.
 type Variant struct {
 	Name string
 	Run  func(*T)
-	// Lasts is about how long it measures on a small cluster.
-	Lasts    time.Duration
+	// Lasts estimates how long the variant measures on a small cluster. Only the progress display uses it.
+	Lasts time.Duration
+	// Requires lists the capabilities without which the variant is skipped.
 	Requires []workload.Capability
-	// BuiltIn variants give way, under a user's workload, to the one that is ForWorkload.
+	// With --workload, the variant marked ForWorkload replaces those marked BuiltIn. A variant with neither mark always runs.
 	BuiltIn, ForWorkload bool
 	Setting
 }
 
-// Setting is what a variant needs of its cluster.
+// Setting says what kind of cluster a variant needs. The zero value suits most variants.
 type Setting struct {
-	// Scheduler has the real one bind the pods.
+	// Scheduler makes kube-scheduler, and not the fleet, bind the pods.
 	Scheduler bool
-	// The rest is for measuring rollcall itself, on the local cluster.
+	// For measuring rollcall itself: Stock leaves the control plane untuned, Kwok replaces the fleet, and Untapped removes the tap.
 	Stock, Kwok, Untapped bool
 }
 
-// Reading is what a process has used so far, and holds now.
+// Reading is the CPU time that a process has used so far, and its current memory.
 type Reading struct {
 	CPU    time.Duration
 	Memory uint64
 }
 
-// The processes that aren't the control plane's.
+// The names, in reports, of the processes that aren't part of the control plane.
 const (
-	Subject  = "subject"
-	Fleet    = "fleet"
-	Rollcall = "rollcall"
+	Fleet           = "fleet"
+	subjectProcess  = "subject"
+	rollcallProcess = "rollcall"
 )
 
-// Testbed is the cluster, as a trial sees it.
+// Testbed is the environment that trials run in.
 type Testbed struct {
 	*testenv.Environment
 	Site    *bulk.Site
 	Profile *profile.Profile
-	// Others reads the fleet and those of the control plane's processes that can be read, by name.
+	// Others returns the usage of the fleet, and of each control plane process that can be read, by name.
 	Others func(context.Context) (map[string]Reading, error)
-	// Scheduler is true if the real one binds the pods.
+	// Scheduler is true if kube-scheduler binds the pods.
 	Scheduler bool
 	// Sharded is true if several fleets share the nodes.
 	Sharded bool
 }
 
-// Order is one trial to run.
+// Order describes one trial to run.
 type Order struct {
 	Scenario string
 	Variant  Variant
-	// Events is how many a stream of them has, at most.
-	Events  int
-	Nodes   int
-	Cluster *miniature.Cluster
-	// NodeName names the node of an index.
+	// Events and Nodes are the values of --events and --nodes.
+	Events, Nodes int
+	Cluster       *miniature.Cluster
+	// NodeName returns the name of the node with an index.
 	NodeName func(int) string
-	// Files is what the path of each file that the trial leaves begins with.
+	// Files is the path prefix of the files that the trial writes.
 	Files string
 	Pprof bool
 }
 
-// Outcome is what a trial found.
+// Outcome is the result of a trial.
 type Outcome struct {
 	results.Trial
 	Figures []results.Benchmark

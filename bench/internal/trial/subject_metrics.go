@@ -21,121 +21,114 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
-// ownMetrics is what the subject says of itself, in client-go's terms.
-type ownMetrics struct {
-	// queues has, by name, the work queues of its DaemonSet controller, and syncQueue names the one that holds DaemonSets.
+// A controller names its work queues after itself, with a suffix for each queue that holds something other than DaemonSets.
+// From 1.33 on, kube-controller-manager has daemonset and daemonset-node-updates.
+var (
+	daemonSetQueue = regexp.MustCompile(`(?i)daemon[-_]?set`)
+	secondaryQueue = regexp.MustCompile(`(?i)daemon[-_]?set.*(node|pod)`)
+)
+
+// subjectMetrics holds the client-go metrics that the subject exposes.
+type subjectMetrics struct {
+	// queues holds the work queues of the DaemonSet controller, by name. syncQueue names the queue of DaemonSets, or is "".
 	queues    map[string]queueWork
 	syncQueue string
-	hasClient bool
-	// throttled is the time that its requests waited for its own rate limit.
-	throttled float64
+	// throttled is the number of seconds that requests waited for the client's rate limiter, if hasThrottled is true.
+	throttled    float64
+	hasThrottled bool
 }
 
-// queueWork is how many items a work queue's workers have finished, and how long they took.
+// queueWork is the number of items that a work queue has processed, and the time that took.
 type queueWork struct{ items, seconds float64 }
 
-// scrape is nil if the subject has no metrics. It keeps the text beside the logs.
-func (t *T) scrape(when string) *ownMetrics {
+// scrape reads the subject's metrics, and saves their text beside the logs. It returns nil if there are none.
+func (t *T) scrape(suffix string) (metrics *subjectMetrics) {
 	if t.testbed.Profile.Metrics == "" {
 		return nil
 	}
+	path := t.params.Files + "-metrics-" + suffix
 	text, err := t.testbed.Replicas.Installation.Metrics(t.ctx)
-	var own *ownMetrics
 	if err == nil {
-		t.Must(logfile.Save(t.order.Files+"-metrics-"+when+".txt", text))
-		own, err = parseOwnMetrics(text)
+		t.Must(logfile.Save(path+".txt", text))
+		metrics, err = parseSubjectMetrics(text)
 	}
 	if err != nil {
 		t.Warn("the subject's metrics can't be read")
-		t.Must(logfile.Save(t.order.Files+"-metrics-"+when+".err", []byte(err.Error()+"\n")))
+		t.Must(logfile.Save(path+".err", []byte(err.Error()+"\n")))
 	}
-	return own
+	return metrics
 }
 
-func parseOwnMetrics(text []byte) (*ownMetrics, error) {
+func parseSubjectMetrics(text []byte) (*subjectMetrics, error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
 	if err != nil {
 		return nil, err
 	}
-	own := &ownMetrics{queues: map[string]queueWork{}}
+	s := &subjectMetrics{queues: map[string]queueWork{}}
 	for _, m := range families["workqueue_work_duration_seconds"].GetMetric() {
 		for _, label := range m.GetLabel() {
 			if name := label.GetValue(); label.GetName() == "name" && daemonSetQueue.MatchString(name) {
-				work := own.queues[name]
-				own.queues[name] = queueWork{work.items + float64(m.GetHistogram().GetSampleCount()), work.seconds + m.GetHistogram().GetSampleSum()}
+				work, histogram := s.queues[name], m.GetHistogram()
+				s.queues[name] = queueWork{work.items + float64(histogram.GetSampleCount()), work.seconds + histogram.GetSampleSum()}
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(own.queues)) {
-		if !sideQueue.MatchString(name) && (own.syncQueue == "" || len(name) < len(own.syncQueue)) {
-			own.syncQueue = name
+	for _, name := range slices.Sorted(maps.Keys(s.queues)) {
+		if !secondaryQueue.MatchString(name) && (s.syncQueue == "" || len(name) < len(s.syncQueue)) {
+			s.syncQueue = name
 		}
 	}
 	for _, m := range families["rest_client_rate_limiter_duration_seconds"].GetMetric() {
-		own.hasClient, own.throttled = true, own.throttled+m.GetHistogram().GetSampleSum()
+		s.hasThrottled = true
+		s.throttled += m.GetHistogram().GetSampleSum()
 	}
-	return own, nil
+	return s, nil
 }
 
-// A controller names its work queues after itself, and adds to the name of each that holds something else than
-// DaemonSets. From 1.33 on, upstream's has daemonset and daemonset-node-updates.
-var (
-	daemonSetQueue = regexp.MustCompile(`(?i)daemon[-_]?set`)
-	sideQueue      = regexp.MustCompile(`(?i)daemon[-_]?set.*(node|pod)`)
-)
-
-func (o *ownMetrics) since(before *ownMetrics) *ownMetrics {
-	if o == nil || before == nil {
-		return nil
+// since returns the increase of each counter. It is empty if either scrape is nil.
+func (s *subjectMetrics) since(before *subjectMetrics) (increase subjectMetrics) {
+	if s == nil || before == nil {
+		return increase
 	}
-	added := &ownMetrics{queues: map[string]queueWork{}, syncQueue: o.syncQueue, hasClient: o.hasClient, throttled: o.throttled - before.throttled}
-	for name, work := range o.queues {
-		added.queues[name] = queueWork{work.items - before.queues[name].items, work.seconds - before.queues[name].seconds}
+	increase = subjectMetrics{map[string]queueWork{}, s.syncQueue, s.throttled - before.throttled, s.hasThrottled}
+	for name, work := range s.queues {
+		increase.queues[name] = queueWork{work.items - before.queues[name].items, work.seconds - before.queues[name].seconds}
 	}
-	return added
+	return increase
 }
 
-// syncs is false if the subject has no metrics of the queue that holds DaemonSets.
-func (o *ownMetrics) syncs() (queueWork, bool) {
-	if o == nil || o.syncQueue == "" {
-		return queueWork{}, false
-	}
-	return o.queues[o.syncQueue], true
-}
-
-func (t *T) reportOwn(own *ownMetrics) {
-	if own == nil {
-		return
-	}
-	if syncs, has := own.syncs(); has {
-		t.Report(Fact("syncs", stats.Count), syncs.items)
-		t.Report(Fact("sync_time", stats.Seconds), syncs.seconds)
-	}
-	for _, name := range slices.Sorted(maps.Keys(own.queues)) {
-		if name != own.syncQueue {
-			t.Report(Metric{Name: "queue_items", Part: name, Unit: stats.Count, Informative: true}, own.queues[name].items)
+func (t *T) reportSubjectMetrics(s subjectMetrics) {
+	otherQueues := map[string]float64{}
+	for name, work := range s.queues {
+		if name == s.syncQueue {
+			t.Report(Info("syncs", stats.Count), work.items)
+			t.Report(Info("sync_time", stats.Seconds), work.seconds)
+		} else {
+			otherQueues[name] = work.items
 		}
 	}
-	if own.hasClient {
-		t.Report(Fact("client_throttled", stats.Seconds), own.throttled)
+	t.reportParts(Info("queue_items", stats.Count), otherQueues)
+	if s.hasThrottled {
+		t.Report(Info("client_throttled", stats.Seconds), s.throttled)
 	}
 }
 
-// takeProfiles saves the subject's CPU profile from now until stop, and then its heap. How long that will be isn't
-// known, so it takes a second at a time, and joins them.
-func (t *T) takeProfiles() (stop func()) {
-	if !t.order.Pprof {
+// startProfiles records the subject's CPU profile until stop is called, which saves it along with a heap profile. The duration isn't
+// known in advance, so the CPU profile is merged from pieces of one second.
+func (t *T) startProfiles() (stop func()) {
+	if !t.params.Pprof {
 		return func() {}
 	}
-	base, subject := strings.TrimSuffix(t.testbed.Profile.Bench.Pprof, "/"), t.testbed.Replicas.Installation
-	going, end := context.WithCancel(t.ctx)
-	var taking sync.WaitGroup
+	baseURL := strings.TrimSuffix(t.testbed.Profile.Bench.Pprof, "/")
+	ctx, cancel := context.WithCancel(t.ctx)
+	var recording sync.WaitGroup
 	var pieces []*pprof.Profile
-	taking.Go(func() {
-		for going.Err() == nil {
+	recording.Go(func() {
+		for ctx.Err() == nil {
 			second := time.After(time.Second)
-			data, _ := subject.Get(t.ctx, base+"/profile?seconds=1") // The subject may be restarting; no piece at all is reported below.
+			// A request may fail while the subject restarts. saveProfiles fails if all did.
+			data, _ := t.testbed.Replicas.Installation.Get(t.ctx, baseURL+"/profile?seconds=1")
 			if piece, err := pprof.ParseData(data); err == nil {
 				pieces = append(pieces, piece)
 			}
@@ -143,20 +136,21 @@ func (t *T) takeProfiles() (stop func()) {
 		}
 	})
 	return sync.OnceFunc(func() {
-		end()
-		taking.Wait()
-		var cpu bytes.Buffer
-		whole, err := pprof.Merge(pieces)
-		if err == nil {
-			err = whole.Write(&cpu)
-		}
-		heap, heapErr := subject.Get(t.ctx, base+"/heap")
-		err = cmp.Or(heapErr, err)
-		if err == nil {
-			err = errors.Join(os.WriteFile(t.order.Files+"-cpu.pprof", cpu.Bytes(), 0o644), os.WriteFile(t.order.Files+"-heap.pprof", heap, 0o644))
-		}
-		if err != nil {
+		cancel()
+		recording.Wait()
+		if err := t.saveProfiles(pieces, baseURL+"/heap"); err != nil {
 			t.Warn("the subject's profiles can't be saved: " + err.Error())
 		}
 	})
+}
+
+func (t *T) saveProfiles(cpuPieces []*pprof.Profile, heapURL string) error {
+	heap, heapErr := t.testbed.Replicas.Installation.Get(t.ctx, heapURL)
+	merged, cpuErr := pprof.Merge(cpuPieces)
+	if heapErr != nil || cpuErr != nil {
+		return cmp.Or(heapErr, cpuErr)
+	}
+	var cpu bytes.Buffer
+	_ = merged.Write(&cpu) // Writing to a buffer can't fail.
+	return errors.Join(os.WriteFile(t.params.Files+"-cpu.pprof", cpu.Bytes(), 0o644), os.WriteFile(t.params.Files+"-heap.pprof", heap, 0o644))
 }

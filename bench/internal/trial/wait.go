@@ -1,89 +1,75 @@
 package trial
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
 )
 
-// schedulerBackOff is the longest that kube-scheduler waits before it tries a pod again.
-const schedulerBackOff = 10 * time.Second
-
-// Predict says what a scheduler will do with DaemonSets on the Fleet as it is now.
-func (t *T) Predict(sets []*appsv1.DaemonSet) *placement.Forecast {
-	return placement.NewWorkload(sets).Predict(t.present())
-}
-
-// Runs reports whether a node wants a DaemonSet's pod, and a scheduler will bind it there.
-func (t *T) Runs(ds *appsv1.DaemonSet, node *corev1.Node) bool {
-	return Wants(ds, node) && t.forecast.Pending[node.Name][ds.Name] == ""
-}
-
-// Waves is the course of a PutWaves.
-type Waves struct {
-	// Began is when each DaemonSet was sent, and Ended when the wait for the last wave ended.
-	Began map[string]time.Time
-	Ended time.Time
-	// Settled is false if the DaemonSets didn't come to rest.
-	Settled bool
-	// gaps are the times between a wave's last change and the next wave. They are rollcall's, not the subject's.
-	gaps [][2]time.Time
-}
-
-// Elapsed is the time between two moments, without the gaps between waves.
-func (w *Waves) Elapsed(from, to time.Time) time.Duration {
-	elapsed := to.Sub(from)
-	for _, gap := range w.gaps {
-		if gap[0].After(from) && gap[1].Before(to) {
-			elapsed -= gap[1].Sub(gap[0])
-		}
+// WaitFor waits until remaining returns 0, and returns the time of the event that brought it there. ok is false if remaining
+// reached no new minimum within the timeout. remaining is called after every event, and must be cheap.
+func (t *T) WaitFor(timeout time.Duration, remaining func(*census.Census) int) (at time.Time, ok bool) {
+	at, err := t.Await(t.ctx, timeout, remaining)
+	if !errors.Is(err, bulk.ErrStalled) {
+		t.Must(err)
 	}
-	return elapsed
+	return at, err == nil
 }
 
-// PutWaves creates or changes DaemonSets, those of one wave at once, and lets each wave come to rest. If the cluster
-// keeps one from it, the trial ends.
-func (t *T) PutWaves(waves [][]*appsv1.DaemonSet, patience time.Duration) *Waves {
-	w := &Waves{Began: map[string]time.Time{}}
-	for i, wave := range waves {
-		now := time.Now()
-		if i > 0 && w.Settled {
-			w.gaps = append(w.gaps, [2]time.Time{t.Changed(), now})
-		}
-		for _, ds := range wave {
-			w.Began[ds.Name] = now
-		}
-		t.Put(wave)
-		w.Ended, w.Settled = t.Settle(patience)
+// WaitForPods waits until each of the pods has reached a permanent state that doesn't depend on the subject, such as bulk.Gone.
+// On a timeout, the trial fails with the given message.
+func (t *T) WaitForPods(pods []*corev1.Pod, reached func(*census.Pod) bool, failure string) {
+	_, ok := t.WaitFor(t.Timeouts.Progress, bulk.PodsRemaining(pods, reached))
+	if !ok {
+		t.Must(errors.New(failure))
 	}
-	return w
 }
 
-// Settle waits until all DaemonSets are at rest, and reports whether that came. If the cluster kept them from it, the trial ends.
-func (t *T) Settle(patience time.Duration) (at time.Time, settled bool) {
-	at, settled = t.Until(t.withBackOff(patience), t.Unsettled)
-	if !settled {
+// WaitUntilSettled waits until every DaemonSet has all its schedulable pods, Ready and current, and a status that says so.
+// On a timeout, ok is false and the trial is marked as Stalled. If the cluster is at fault, the trial is skipped instead.
+func (t *T) WaitUntilSettled(timeout time.Duration) (at time.Time, ok bool) {
+	at, ok = t.WaitFor(timeout+t.Timeouts.scheduling, t.Unsettled)
+	if !ok {
 		t.skipIfClusterFailed()
+		t.MarkInvalid(Stalled)
 	}
-	return at, settled
+	return at, ok
 }
 
-func (t *T) withBackOff(patience time.Duration) time.Duration {
-	if t.Scheduled() {
-		return patience + schedulerBackOff
+// ApplyAndWait creates or updates DaemonSets in waves (see Predict), and lets each wave settle. The caller must handle a timeout.
+func (t *T) ApplyAndWait(timeout time.Duration, waves ...[]*appsv1.DaemonSet) *bulk.Waves {
+	timing, err := t.ApplyWaves(t.ctx, waves, timeout+t.Timeouts.scheduling, t.skipIfClusterFailed)
+	if !errors.Is(err, bulk.ErrStalled) {
+		t.Must(err)
 	}
-	return patience
+	return timing
 }
 
-// reportPending names the workload's pods that can't be scheduled.
-func (t *T) reportPending() {
-	for _, ds := range t.Given() {
-		for _, pending := range t.Pending(ds.Name) {
-			t.outcome.Pending = append(t.outcome.Pending, pending)
-			t.Warn(pending.String())
-		}
+// FailSubject ends the run with a verdict against the subject, which has left DaemonSets unsettled. failure completes the sentence
+// "the subject …". If the cluster is at fault, FailSubject only skips the trial.
+func (t *T) FailSubject(failure string) {
+	t.skipIfClusterFailed()
+	t.Must(t.testbed.ExplainShortfall(failure, t.Driver))
+}
+
+func (t *T) skipIfClusterFailed() {
+	if why, subjectAtFault := t.Shortfall(); !subjectAtFault && why != "" {
+		t.outcome.ClusterFailed = true
+		t.Skip("the cluster failed: %s", why)
+	}
+}
+
+// Sleep lets time pass that is part of what is simulated or measured. To wait for the cluster, use WaitFor.
+func (t *T) Sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-t.ctx.Done():
+		t.Must(context.Cause(t.ctx))
 	}
 }

@@ -11,159 +11,184 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 )
 
-// ErrStalled is the error of a wait that made no headway.
+// ErrStalled is returned by a wait that made no progress within its timeout.
 var ErrStalled = errors.New("no progress")
 
-// waiter is looked at after each event, so it knows exactly which one ended the wait.
+const (
+	// sweepAfter is how long a wait makes no progress before the driver looks for pods that the subject withholds.
+	sweepAfter = 2 * time.Second
+	// podStartTimeout is how long a schedulable pod may stay unready before that counts as a failure of the cluster.
+	podStartTimeout = 5 * time.Second
+	// deletionTimeout is the timeout for the cluster to confirm deletions.
+	deletionTimeout = time.Minute
+)
+
+// waiter is a call of Await in progress. It is updated after each event, so it knows exactly which event ended the wait.
 type waiter struct {
-	left func(*census.Census) int
-	// least is the least that has been left, which it has been from gained on.
-	least  int
-	gained time.Time
-	done   chan struct{}
+	remaining func(*census.Census) int
+	// lowest is the lowest value that remaining has returned, first at the time progressed.
+	lowest     int
+	progressed time.Time
+	done       chan struct{}
 }
 
-func (w *waiter) look(c *census.Census, now time.Time) {
-	if w.least == 0 {
+func (w *waiter) update(c *census.Census, now time.Time) {
+	if w.lowest == 0 {
 		return
 	}
-	if left := w.left(c); left < w.least {
-		w.least, w.gained = left, now
-		if left == 0 {
+	if remaining := w.remaining(c); remaining < w.lowest {
+		w.lowest, w.progressed = remaining, now
+		if remaining == 0 {
 			close(w.done)
 		}
 	}
 }
 
-// sweepAfter is how long a wait makes no headway before the rig looks for pods that the subject holds back.
-const sweepAfter = 2 * time.Second
-
-// Await returns the time of the event that brought left to 0. It gives up when left has reached no new low for as
-// long as patience, so a slow subject is waited for and a busy one that gets nowhere isn't. left must be cheap.
-func (r *Driver) Await(ctx context.Context, patience time.Duration, left func(*census.Census) int) (time.Time, error) {
-	w := &waiter{left: left, least: math.MaxInt, done: make(chan struct{})}
-	r.Look(func(c *census.Census) {
-		w.look(c, time.Now())
-		r.waiter = w
+// Await waits until remaining returns 0, and returns the time of the event that brought it there. It returns ErrStalled if
+// remaining reaches no new minimum within the timeout. So a slow subject is waited for, and a busy one that makes no progress is not.
+// remaining is called after every event, and must be cheap.
+func (d *Driver) Await(ctx context.Context, timeout time.Duration, remaining func(*census.Census) int) (time.Time, error) {
+	w := &waiter{remaining: remaining, lowest: math.MaxInt, done: make(chan struct{})}
+	d.Look(func(c *census.Census) {
+		w.update(c, time.Now())
+		d.waiter = w
 	})
-	defer r.Look(func(*census.Census) { r.waiter = nil })
+	defer d.Look(func(*census.Census) { d.waiter = nil })
 	for {
-		var gained time.Time
-		var reached bool
-		r.Look(func(c *census.Census) {
-			if idle := time.Since(w.gained); idle >= min(sweepAfter, patience) && w.least > 0 {
-				r.blocking.sweep()
-				if idle >= patience {
-					r.blocking.concede(r.Guest)
-				}
-				w.look(c, time.Now())
-			}
-			gained, reached = w.gained, w.least == 0
-		})
-		if reached {
-			return gained, nil
+		progressed, done := d.poll(w, timeout)
+		if done {
+			return progressed, nil
 		}
-		if time.Since(gained) >= patience {
+		if time.Since(progressed) >= timeout {
 			return time.Now(), ErrStalled
 		}
 		select {
 		case <-w.done:
-			return w.gained, nil
-		case <-time.After(min(sweepAfter, time.Until(gained.Add(patience)))):
-		case <-r.broken:
-			return time.Now(), r.breakage
+			return w.progressed, nil
+		case <-time.After(min(sweepAfter, time.Until(progressed.Add(timeout)))):
+		case <-d.watchFailed:
+			return time.Now(), d.watchErr
 		case <-ctx.Done():
 			return time.Now(), context.Cause(ctx)
 		}
 	}
 }
 
-// Unsettled is what to Await for every DaemonSet to be at rest. Pods that can't be scheduled aren't waited for.
-func (r *Driver) Unsettled(c *census.Census) int {
-	return unsettled(maps.Values(c.Sets), func(*census.Set) []string { return r.history.Unreported })
+// poll returns the state of a wait. If the wait is making no progress, poll first checks whether it waits for unschedulable pods.
+func (d *Driver) poll(w *waiter, timeout time.Duration) (progressed time.Time, done bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if idle := time.Since(w.progressed); idle >= min(sweepAfter, timeout) && w.lowest > 0 {
+		d.pending.sweep()
+		if idle >= timeout {
+			d.pending.trustScheduler(d.Guest)
+		}
+		w.update(d.census, time.Now())
+	}
+	return w.progressed, w.lowest == 0
 }
 
-// Unsettled is Rig.Unsettled for some of the DaemonSets. ignored gives the fields of a status that may be wrong.
-func Unsettled(c *census.Census, sets []*appsv1.DaemonSet, ignored func(*census.Set) []string) int {
+// Unsettled is an argument for Await. It returns 0 once every DaemonSet has settled: each eligible node has its current pod,
+// unless that pod is unschedulable, and the status says so.
+func (d *Driver) Unsettled(c *census.Census) int {
+	return unsettled(maps.Values(c.Sets), func(*census.Set) []string { return d.history.Unreported })
+}
+
+// Unsettled is like Driver.Unsettled, for the given DaemonSets only. ignored returns the status fields that may be wrong.
+func Unsettled(c *census.Census, daemonSets []*appsv1.DaemonSet, ignored func(*census.Set) []string) int {
 	var counted []*census.Set
-	for _, ds := range sets {
+	for _, ds := range daemonSets {
 		counted = append(counted, c.Sets[ds.Name])
 	}
 	return unsettled(slices.Values(counted), ignored)
 }
 
-func unsettled(sets iter.Seq[*census.Set], ignored func(*census.Set) []string) (left int) {
-	// A pod that is blocked now may not be once another DaemonSet has moved on, so it counts until all are at rest.
+func unsettled(daemonSets iter.Seq[*census.Set], ignored func(*census.Set) []string) (remaining int) {
+	// An unschedulable pod may fit once another DaemonSet has made progress, so it counts until all have settled.
 	settled := true
-	for set := range sets {
-		if !set.Gone {
-			left += set.Left(ignored(set))
-			settled = settled && set.Settled(ignored(set))
+	for ds := range daemonSets {
+		if !ds.Gone {
+			remaining += ds.Left(ignored(ds))
+			settled = settled && ds.Settled(ignored(ds))
 		}
 	}
 	if settled {
 		return 0
 	}
-	return left
+	return remaining
 }
 
-// Misreported is what to Await for every status to be right.
-func (r *Driver) Misreported(c *census.Census) (gap int) {
-	for _, set := range c.Sets {
-		if !set.Gone {
-			gap += set.Gap(r.history.Unreported)
+// StatusErrors is an argument for Await. It returns 0 once the status of every DaemonSet matches its pods.
+func (d *Driver) StatusErrors(c *census.Census) (total int) {
+	for _, ds := range c.Sets {
+		if !ds.Gone {
+			total += ds.Gap(d.history.Unreported)
 		}
 	}
-	return gap
+	return total
 }
 
-// Shortfall says why the DaemonSets are not at rest, and whether that is the subject's doing: a pod that is there,
-// could run and doesn't start is the cluster's. A pod that can't be scheduled is nobody's fault.
-func (r *Driver) Shortfall() (why string, subjects bool) {
-	r.Look(func(c *census.Census) {
-		for _, name := range slices.Sorted(maps.Keys(c.Sets)) {
-			set := c.Sets[name]
-			if set.Gone || set.Settled(r.history.Unreported) {
+// PodsRemaining returns an argument for Await, which is 0 once all the pods have reached a state. The state must be permanent.
+func PodsRemaining(pods []*corev1.Pod, reached func(*census.Pod) bool) func(*census.Census) int {
+	return func(c *census.Census) int {
+		for len(pods) > 0 && c.Pods[pods[0].UID] != nil && reached(c.Pods[pods[0].UID]) {
+			pods = pods[1:]
+		}
+		return len(pods)
+	}
+}
+
+// Gone reports whether a pod has been removed from the API server.
+func Gone(pod *census.Pod) bool { return !pod.Gone.IsZero() }
+
+// Shortfall says why the DaemonSets have not settled, and whether the subject is at fault. The cluster is at fault for a pod that
+// exists and could run, but doesn't start. Nobody is at fault for an unschedulable pod.
+func (d *Driver) Shortfall() (why string, subjectAtFault bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(d.census.Sets)) {
+		ds := d.census.Sets[name]
+		if ds.Gone || ds.Settled(d.history.Unreported) {
+			continue
+		}
+		stuck, misconfigured := d.unstartedPods(ds)
+		switch {
+		case stuck > 0:
+			return fmt.Sprintf("%d pods of %s were not scheduled or started", stuck, name), false
+		case misconfigured != nil:
+			why = fmt.Sprintf("the template of %s fits %s, but the scheduler rejects the pod %s: %s",
+				name, misconfigured.Node, misconfigured.Name, misconfigured.Status.Conditions[0].Message)
+		case ds.Done+ds.Blocked < ds.Wanted || ds.Old+ds.Overdue > 0:
+			why = fmt.Sprintf("%s has its one current pod on %d of %d nodes, and pods on %d that exclude it",
+				name, ds.Done, ds.Wanted, ds.Overdue)
+		default:
+			why = fmt.Sprintf("%s has %d Ready pods, but its status has %v", name, ds.Up, daemonset.CountsOf(&ds.Status))
+		}
+	}
+	return why, why != ""
+}
+
+// unstartedPods counts the schedulable pods that have not become Ready in time. It also returns a pod, if there is one, that is
+// unschedulable only because the subject built it differently from its template.
+func (d *Driver) unstartedPods(ds *census.Set) (stuck int, misconfigured *census.Pod) {
+	for _, slot := range ds.Slots() {
+		for _, pod := range slot.Pods {
+			if !daemonset.Live(pod.Pod) || pod.Up() || slot.Reason != "" {
 				continue
 			}
-			stuck, misbuilt := r.unstarted(set)
-			switch {
-			case stuck > 0:
-				why, subjects = fmt.Sprintf("%d pods of %s were not scheduled or started", stuck, name), false
-				return
-			case misbuilt != nil:
-				why = fmt.Sprintf("the template of %s fits %s, but the scheduler refuses the pod %s: %s", name, misbuilt.Node, misbuilt.Name, misbuilt.Status.Conditions[0].Message)
-			case set.Done+set.Blocked < set.Wanted || set.Old+set.Overdue > 0:
-				why = fmt.Sprintf("%s has its one current pod on %d of %d nodes, and pods on %d that exclude it", name, set.Done, set.Wanted, set.Overdue)
-			default:
-				why = fmt.Sprintf("%s has %d Ready pods, but its status has %v", name, set.Up, daemonset.CountsOf(&set.Status))
-			}
-			subjects = true
-		}
-	})
-	return why, subjects
-}
-
-// unstarted counts the pods that have waited long to turn Ready, though nothing is in their way. It also returns one,
-// if there is any, that the subject has built so that it can't be scheduled.
-func (r *Driver) unstarted(set *census.Set) (stuck int, misbuilt *census.Pod) {
-	for _, slot := range set.Slots() {
-		for _, pod := range slot.Pods {
-			switch {
-			case !daemonset.Live(pod.Pod) || pod.Up() || slot.Reason != "":
-			case r.blocking.misbuilt(pod):
-				if slot.Fit == daemonset.Eligible && slot.Up == 0 {
-					misbuilt = pod
-				}
-			case time.Since(pod.Created) > 5*time.Second:
+			isMisconfigured := d.pending.misconfigured(pod)
+			if isMisconfigured && slot.Fit == daemonset.Eligible && slot.Up == 0 {
+				misconfigured = pod
+			} else if !isMisconfigured && time.Since(pod.Created) > podStartTimeout {
 				stuck++
 			}
 		}
 	}
-	return stuck, misbuilt
+	return stuck, misconfigured
 }

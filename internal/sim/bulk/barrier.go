@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,72 +18,97 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 )
 
-// Conclude records the closing barrier, at which each status must be right. If one is wrong, it first pokes the
-// DaemonSets, as a spec does, and waits for the subject. Whether that has helped is for the invariants to say.
-func (r *Driver) Conclude(ctx context.Context, patience time.Duration) (poked bool, _ error) {
-	since, soFar := time.Now(), r.History()
-	scanner, scanned := invariants.NewScanner(soFar), 0
+// Canary proves that the subject and the fleet have seen all nodes so far: it creates one more node and a DaemonSet for that node,
+// and waits until the pod is Ready. It deletes both again, unless it fails.
+func (d *Driver) Canary(ctx context.Context, timeout time.Duration, options ...objects.SetOption) error {
+	d.canaries++
+	pool := d.Name + "-canary"
+	node := d.Node(fmt.Sprintf("%s-0-canary-%d", d.Name, d.canaries), objects.Label(objects.PoolLabel, pool))
+	ds := d.Adopt(Plain(fmt.Sprintf("rollcall-canary-%d", d.canaries)), append(options, objects.Selecting(objects.PoolLabel, pool))...)
+	if err := d.PutNode(ctx, node); err != nil {
+		return err
+	}
+	if err := d.PutSet(ctx, ds); err != nil {
+		return err
+	}
+	if _, err := d.Await(ctx, timeout, func(c *census.Census) int { return 1 - c.Sets[ds.Name].Up }); err != nil {
+		return err
+	}
+	if err := d.RemoveSets(ctx, ds.Name); err != nil {
+		return err
+	}
+	return d.RemoveNode(ctx, node.Name)
+}
+
+// Conclude records the closing barrier, at which every status must be correct. If a status is wrong, it first forces a resync,
+// as a spec does, and waits for the subject. The invariants decide later whether the resync helped.
+func (d *Driver) Conclude(ctx context.Context, timeout time.Duration) (resynced bool, _ error) {
+	// Only a Scanner knows which statuses the invariants will accept. Feeding it each event as it arrives would slow down the
+	// measurement, so it catches up here, without the lock.
+	start, recorded := time.Now(), d.History()
+	scanner, scanned := invariants.NewScanner(recorded), 0
 	scan := func(events []history.Event) {
 		for ; scanned < len(events); scanned++ {
 			scanner.Step(events[scanned])
 		}
 	}
-	scan(soFar.Events)
-	// These run under the lock, so no change comes between the check and the barrier.
-	closing := func(at time.Time) {
-		r.history.Events = append(r.history.Events, history.Event{At: at, Barrier: &history.Barrier{Poked: since, Closing: true}})
+	scan(recorded.Events)
+	// Both functions run under the lock, so no change comes between the check and the barrier.
+	recordBarrier := func(at time.Time) {
+		d.history.Events = append(d.history.Events, history.Event{At: at, Barrier: &history.Barrier{Poked: start, Closing: true}})
 	}
-	wrong := func(c *census.Census) int {
-		scan(r.history.Events)
+	recordBarrierIfCorrect := func(c *census.Census) (remaining int) {
+		scan(d.history.Events)
 		now := time.Now()
-		if n := len(scanner.WrongStatuses(since, now)); n > 0 {
-			return n + r.Misreported(c)
+		if wrong := len(scanner.WrongStatuses(start, now)); wrong > 0 {
+			return wrong + d.StatusErrors(c)
 		}
-		closing(now)
+		recordBarrier(now)
 		return 0
 	}
-	r.Look(func(c *census.Census) { poked = wrong(c) > 0 })
-	if !poked {
+	var remaining int
+	d.Look(func(c *census.Census) { remaining = recordBarrierIfCorrect(c) })
+	if remaining == 0 {
 		return false, nil
 	}
-	if err := r.Poke(ctx, func(string) bool { return true }); err != nil {
+	if err := d.Poke(ctx, func(string) bool { return true }); err != nil {
 		return true, err
 	}
-	_, err := r.Await(ctx, patience, wrong)
+	_, err := d.Await(ctx, timeout, recordBarrierIfCorrect)
 	if errors.Is(err, ErrStalled) {
-		r.Look(func(*census.Census) { closing(time.Now()) })
+		d.Look(func(*census.Census) { recordBarrier(time.Now()) })
 		return true, nil
 	}
 	return true, err
 }
 
-// Poke changes each DaemonSet that is picked, and nothing that is in its template.
-func (r *Driver) Poke(ctx context.Context, pick func(name string) bool) error {
-	var sets []*appsv1.DaemonSet
-	r.Look(func(c *census.Census) {
-		for _, set := range c.Sets {
-			if !set.Gone && pick(set.Name) {
-				sets = append(sets, &appsv1.DaemonSet{ObjectMeta: set.ObjectMeta, Spec: set.Spec})
+// Poke makes the subject sync each matching DaemonSet, by changing a field outside the pod template.
+func (d *Driver) Poke(ctx context.Context, match func(name string) bool) error {
+	var daemonSets []*appsv1.DaemonSet
+	d.Look(func(c *census.Census) {
+		for _, ds := range c.Sets {
+			if !ds.Gone && match(ds.Name) {
+				daemonSets = append(daemonSets, &appsv1.DaemonSet{ObjectMeta: ds.ObjectMeta, Spec: ds.Spec})
 			}
 		}
 	})
-	return Each(ctx, sets, func(ctx context.Context, before *appsv1.DaemonSet) error {
+	return Each(ctx, daemonSets, func(ctx context.Context, before *appsv1.DaemonSet) error {
 		after := before.DeepCopy()
-		if r.Mapping.Has(workload.RevisionHistoryLimit) {
+		if d.Mapping.Has(workload.RevisionHistoryLimit) {
 			objects.HistoryLimit(*cmp.Or(before.Spec.RevisionHistoryLimit, new(int32(10))) + 1)(after)
-			return r.PutSet(ctx, after)
+			return d.PutSet(ctx, after)
 		}
 		metav1.SetMetaDataAnnotation(&after.ObjectMeta, "rollcall.test/poked", time.Now().Format(time.RFC3339Nano))
-		_, err := r.workloads.Patch(ctx, before, after)
+		_, err := d.workloads.Patch(ctx, before, after)
 		return err
 	})
 }
 
-// Disregard leaves a field of the statuses unjudged, in the whole history.
-func (r *Driver) Disregard(field workload.Field) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !slices.Contains(r.history.Unreported, string(field)) {
-		r.history.Unreported = append(slices.Clip(r.history.Unreported), string(field))
+// Disregard excludes a status field from all checks, for the whole history.
+func (d *Driver) Disregard(field workload.Field) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !slices.Contains(d.history.Unreported, string(field)) {
+		d.history.Unreported = append(slices.Clip(d.history.Unreported), string(field))
 	}
 }

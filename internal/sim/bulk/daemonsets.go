@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -23,92 +24,122 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
-// Adopt makes a DaemonSet the site's: its pods go to fleet nodes only, and carry the labels that a census goes by.
-func (s *Site) Adopt(given *appsv1.DaemonSet, options ...objects.SetOption) *appsv1.DaemonSet {
-	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: given.Name, Labels: maps.Clone(given.Labels)}, Spec: *given.Spec.DeepCopy()}
-	template := &ds.Spec.Template
-	metav1.SetMetaDataLabel(&ds.ObjectMeta, objects.FleetLabel, s.Name)
-	for key, value := range map[string]string{objects.FleetLabel: s.Name, census.SetLabel: ds.Name, daemonset.TemplateLabel: "v1"} {
-		metav1.SetMetaDataLabel(&template.ObjectMeta, key, value)
+// Plain returns a minimal DaemonSet that selects all nodes. Pass it to Cluster.AdaptDaemonSet before creating it.
+func Plain(name string, options ...objects.SetOption) *appsv1.DaemonSet {
+	anywhere := objects.Spec(func(spec *corev1.PodSpec) { spec.NodeSelector = nil })
+	defaults := []objects.SetOption{anywhere, objects.Requesting(resource.MustParse("100m"))}
+	return objects.DaemonSet(name, "", append(defaults, options...)...)
+}
+
+// BoundByFleet has the fleet, and not kube-scheduler, bind a DaemonSet's pods.
+func BoundByFleet() objects.SetOption {
+	return objects.Spec(func(spec *corev1.PodSpec) { spec.SchedulerName = fleet.SchedulerName })
+}
+
+// LongestWait returns the largest minReadySeconds of the DaemonSets.
+func LongestWait(daemonSets []*appsv1.DaemonSet) (longest time.Duration) {
+	for _, ds := range daemonSets {
+		longest = max(longest, time.Duration(ds.Spec.MinReadySeconds)*time.Second)
 	}
+	return longest
+}
+
+// Adopt returns a copy of a DaemonSet whose pods run only on simulated nodes, and have the labels that the census needs.
+func (s *Site) Adopt(given *appsv1.DaemonSet, options ...objects.SetOption) *appsv1.DaemonSet {
+	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: given.Name}, Spec: *given.Spec.DeepCopy()}
+	ds.Labels = labels.Merge(given.Labels, labels.Set{objects.FleetLabel: s.Name})
+	template := &ds.Spec.Template
+	template.Labels = labels.Merge(template.Labels, labels.Set{objects.FleetLabel: s.Name, census.SetLabel: ds.Name, daemonset.TemplateLabel: "v1"})
 	ds.Spec.Selector = cmp.Or(ds.Spec.Selector, &metav1.LabelSelector{})
 	ds.Spec.Selector.MatchLabels = labels.Merge(ds.Spec.Selector.MatchLabels, labels.Set{census.SetLabel: ds.Name})
 	template.Spec.NodeSelector = labels.Merge(template.Spec.NodeSelector, labels.Set{objects.PoolLabel: s.Name})
 	for _, option := range options {
 		option(ds)
 	}
-	if s.Guest { // There a new node counts as not ready, until the node lifecycle controller has looked at it.
+	if s.Guest { // A new node is tainted as not ready there, until the node lifecycle controller has seen it.
 		for _, key := range []string{objects.FleetLabel, corev1.TaintNodeNotReady} {
-			template.Spec.Tolerations = append(template.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
+			template.Spec.Tolerations = append(template.Spec.Tolerations, toleration)
 		}
 	}
 	return ds
 }
 
-// Provide creates the service account and the priority class that a DaemonSet names, and has the API server try it
-// and its pod. A class that is missing gets a name of the site's own, since classes have no namespace,
-// and the template's priority as its value.
-func (r *Driver) Provide(ctx context.Context, ds *appsv1.DaemonSet) error {
-	spec := &ds.Spec.Template.Spec
-	if err := r.provideAccount(ctx, cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")); err != nil {
+// Provide creates the service account and priority class that a DaemonSet names, and dry-runs the DaemonSet and one of its pods.
+func (d *Driver) Provide(ctx context.Context, ds *appsv1.DaemonSet) error {
+	template := &ds.Spec.Template
+	spec := &template.Spec
+	if err := d.ensureServiceAccount(ctx, cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")); err != nil {
 		return err
 	}
-	if classes := r.Client.SchedulingV1().PriorityClasses(); spec.PriorityClassName != "" {
-		found, err := classes.Get(ctx, spec.PriorityClassName, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			spec.PriorityClassName = r.Name + "-" + spec.PriorityClassName
-			class := &schedulingv1.PriorityClass{ObjectMeta: r.own(spec.PriorityClassName), Value: *cmp.Or(spec.Priority, new(int32)), PreemptionPolicy: spec.PreemptionPolicy}
-			_, err = classes.Create(ctx, class, metav1.CreateOptions{})
-		} else if err == nil && spec.Priority != nil {
-			spec.Priority, spec.PreemptionPolicy = &found.Value, found.PreemptionPolicy
-		}
-		if err != nil && !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("providing the priority class %s: %w", spec.PriorityClassName, err)
-		}
+	if err := d.ensurePriorityClass(ctx, spec); err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("providing the priority class %s: %w", spec.PriorityClassName, err)
 	}
-	if _, err := r.workloads.Create(ctx, ds, metav1.DryRunAll); err != nil {
+	if _, err := d.workloads.Create(ctx, ds, metav1.DryRunAll); err != nil {
 		return err
 	}
-	// Admission looks classes up in a cache, which a new one takes a moment to reach.
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "trial-", Labels: ds.Spec.Template.Labels, Annotations: ds.Spec.Template.Annotations}, Spec: *spec}
-	return retry.OnError(wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 2}, func(err error) bool {
-		return strings.Contains(err.Error(), "no PriorityClass")
-	}, func() error {
-		_, err := r.Client.CoreV1().Pods(r.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	// Admission looks priority classes up in a cache, which a new class takes a moment to reach.
+	classUnknown := func(err error) bool { return strings.Contains(err.Error(), "no PriorityClass") }
+	meta := metav1.ObjectMeta{GenerateName: "trial-", Labels: template.Labels, Annotations: template.Annotations}
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	return retry.OnError(wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 2}, classUnknown, func() error {
+		_, err := d.Client.CoreV1().Pods(d.Namespace).Create(ctx, &corev1.Pod{ObjectMeta: meta, Spec: *spec}, dryRun)
 		return err
 	})
 }
 
-func (r *Driver) own(name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, Labels: map[string]string{objects.FleetLabel: r.Name}}
+// ensurePriorityClass makes a pod spec agree with the priority class that it names. A missing class is created with the spec's
+// priority, and with the fleet's name as a prefix, since classes have no namespace.
+func (d *Driver) ensurePriorityClass(ctx context.Context, spec *corev1.PodSpec) error {
+	if spec.PriorityClassName == "" {
+		return nil
+	}
+	classes := d.Client.SchedulingV1().PriorityClasses()
+	class, err := classes.Get(ctx, spec.PriorityClassName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		spec.PriorityClassName = d.Name + "-" + spec.PriorityClassName
+		_, err = classes.Create(ctx, &schedulingv1.PriorityClass{
+			ObjectMeta: d.ownedMeta(spec.PriorityClassName), Value: *cmp.Or(spec.Priority, new(int32)), PreemptionPolicy: spec.PreemptionPolicy,
+		}, metav1.CreateOptions{})
+	} else if err == nil && spec.Priority != nil {
+		spec.Priority, spec.PreemptionPolicy = &class.Value, class.PreemptionPolicy
+	}
+	return err
 }
 
-func (r *Driver) provideAccount(ctx context.Context, name string) error {
-	_, err := r.Client.CoreV1().ServiceAccounts(r.Namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: r.own(name)}, metav1.CreateOptions{})
+func (d *Driver) ownedMeta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Labels: map[string]string{objects.FleetLabel: d.Name}}
+}
+
+func (d *Driver) ensureServiceAccount(ctx context.Context, name string) error {
+	account := &corev1.ServiceAccount{ObjectMeta: d.ownedMeta(name)}
+	_, err := d.Client.CoreV1().ServiceAccounts(d.Namespace).Create(ctx, account, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("providing the service account %s: %w", name, err)
 	}
 	return nil
 }
 
-// PutSet creates a DaemonSet, or gives it this spec. It must not be changed afterwards.
-func (r *Driver) PutSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
+// PutSet creates a DaemonSet, or updates its spec. The caller must not modify the DaemonSet afterwards.
+func (d *Driver) PutSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
 	var before *appsv1.DaemonSet
 	intended := *ds
 	intended.Generation = 1
-	r.Look(func(c *census.Census) {
-		if set := c.Sets[ds.Name]; set != nil {
-			before = &appsv1.DaemonSet{ObjectMeta: ds.ObjectMeta, Spec: set.Spec}
-			intended.Generation, intended.Status = set.Generation+1, set.Status
+	d.Look(func(c *census.Census) {
+		if current := c.Sets[ds.Name]; current != nil {
+			before = &appsv1.DaemonSet{ObjectMeta: ds.ObjectMeta, Spec: current.Spec}
+			intended.Generation = current.Generation + 1
+			intended.Status = current.Status
 		}
 	})
-	r.record(history.Event{Change: &history.Change{DaemonSet: &intended}})
+	d.record(history.Event{Change: &history.Change{DaemonSet: &intended}})
 	if before == nil {
-		_, err = r.workloads.Create(ctx, ds)
+		_, err = d.workloads.Create(ctx, ds)
 	} else {
-		_, err = r.workloads.Patch(ctx, before, ds)
+		_, err = d.workloads.Patch(ctx, before, ds)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the DaemonSet %s: %w", ds.Name, err)
@@ -116,56 +147,93 @@ func (r *Driver) PutSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
 	return nil
 }
 
-// PutWaves creates or changes DaemonSets, those of one wave at once, and lets each wave come to rest. After a wave
-// that stalls, the others are still sent.
-func (r *Driver) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, patience time.Duration) (err error) {
-	for _, wave := range waves {
-		if err := Each(ctx, wave, r.PutSet); err != nil {
-			return err
+// Waves holds the timing of a call of ApplyWaves.
+type Waves struct {
+	// Sent is the time at which each DaemonSet was sent, by name.
+	Sent map[string]time.Time
+	// End is the time at which the wait for the last wave ended, and Settled is false if that wait timed out.
+	End     time.Time
+	Settled bool
+	// gaps are the intervals from the last change of a wave to the next wave. That time is rollcall's, not the subject's.
+	gaps [][2]time.Time
+}
+
+// Elapsed returns the time from start to end, without the gaps between waves.
+func (w *Waves) Elapsed(start, end time.Time) time.Duration {
+	elapsed := end.Sub(start)
+	for _, gap := range w.gaps {
+		if gap[0].After(start) && gap[1].Before(end) {
+			elapsed -= gap[1].Sub(gap[0])
 		}
-		_, err = r.Await(ctx, patience, r.Unsettled)
-		if err != nil && !errors.Is(err, ErrStalled) {
+	}
+	return elapsed
+}
+
+// ApplyWaves creates or updates the DaemonSets of each wave concurrently, and waits for them to settle before it sends the next
+// wave. If that wait times out, it calls onStall and goes on. It returns ErrStalled if the last wave timed out.
+func (d *Driver) ApplyWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, timeout time.Duration, onStall func()) (_ *Waves, err error) {
+	w := &Waves{Sent: map[string]time.Time{}}
+	for _, wave := range waves {
+		now := time.Now()
+		if w.Settled {
+			w.gaps = append(w.gaps, [2]time.Time{d.LastChange(), now})
+		}
+		for _, ds := range wave {
+			w.Sent[ds.Name] = now
+		}
+		if err := Each(ctx, wave, d.PutSet); err != nil {
+			return w, err
+		}
+		w.End, err = d.Await(ctx, timeout, d.Unsettled)
+		w.Settled = err == nil
+		if errors.Is(err, ErrStalled) {
+			onStall()
+		} else if err != nil {
 			break
 		}
 	}
+	return w, err
+}
+
+// PutWaves is ApplyWaves for a caller that needs no timing.
+func (d *Driver) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, timeout time.Duration) error {
+	_, err := d.ApplyWaves(ctx, waves, timeout, func() {})
 	return err
 }
 
-// Stored is a DaemonSet as the API server has it.
-func (r *Driver) Stored(ctx context.Context, name string) (*appsv1.DaemonSet, error) {
-	object, err := r.workloads.Raw().Get(ctx, name, metav1.GetOptions{})
+// Stored reads a DaemonSet from the API server.
+func (d *Driver) Stored(ctx context.Context, name string) (*appsv1.DaemonSet, error) {
+	object, err := d.workloads.Raw().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return r.Mapping.Decode(object)
+	return d.Mapping.Decode(object)
 }
 
-// removalPatience is for a cluster that has only to confirm deletions.
-const removalPatience = time.Minute
-
-// RemoveSets deletes DaemonSets and their pods, and doesn't need a garbage collector for that.
-func (r *Driver) RemoveSets(ctx context.Context, names ...string) error {
+// RemoveSets deletes DaemonSets and their pods. It needs no garbage collector.
+func (d *Driver) RemoveSets(ctx context.Context, names ...string) error {
 	for _, name := range names {
-		r.record(history.Event{Change: &history.Change{DaemonSet: &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}, Gone: true}})
-		if err := r.workloads.Raw().Delete(ctx, name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}); err != nil {
+		d.record(history.Event{Change: &history.Change{DaemonSet: &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}, Gone: true}})
+		background := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+		if err := d.workloads.Raw().Delete(ctx, name, background); err != nil {
 			return fmt.Errorf("deleting the DaemonSet %s: %w", name, err)
 		}
 	}
-	return r.RemovePods(ctx, func(p *census.Pod) bool { return p.Set != nil && slices.Contains(names, p.Set.Name) })
+	return d.DeletePods(ctx, func(p *census.Pod) bool { return p.Set != nil && slices.Contains(names, p.Set.Name) })
 }
 
-// Clear removes all DaemonSets, pods and revisions, so that the next subject to start doesn't have to hold them.
-func (r *Driver) Clear(ctx context.Context) error {
+// Clear deletes all DaemonSets, pods and revisions of the namespace, so that the next subject doesn't have to cache them.
+func (d *Driver) Clear(ctx context.Context) error {
 	var names []string
-	r.Look(func(c *census.Census) {
+	d.Look(func(c *census.Census) {
 		names = slices.DeleteFunc(slices.Collect(maps.Keys(c.Sets)), func(name string) bool { return c.Sets[name].Gone })
 	})
-	if err := r.RemoveSets(ctx, names...); err != nil {
+	if err := d.RemoveSets(ctx, names...); err != nil {
 		return err
 	}
-	// The subject may have been creating pods until it learnt of that.
-	if err := r.RemovePods(ctx, func(*census.Pod) bool { return true }); err != nil {
+	// The subject may have been creating pods until it saw the deletions.
+	if err := d.DeletePods(ctx, func(*census.Pod) bool { return true }); err != nil {
 		return err
 	}
-	return r.Client.AppsV1().ControllerRevisions(r.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	return d.Client.AppsV1().ControllerRevisions(d.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 }

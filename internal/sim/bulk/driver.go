@@ -1,11 +1,12 @@
-// Package bulk drives fleet nodes and DaemonSets by the thousand. It records what it does and sees as a condensed
-// history, and keeps a census to wait on.
+// Package bulk creates, changes and deletes simulated nodes and DaemonSets by the thousand. It records its writes and the watch
+// events as a condensed history, and keeps a census that callers can wait on.
 package bulk
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,8 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
@@ -23,138 +26,187 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// workers is how many writes are under way at once when there are many to do.
+// workers is the number of concurrent calls that ForEach makes.
 const workers = 16
 
-// Site is a cluster to work on. Its nodes outlast a rig.
+// Site is a cluster with a fleet. Its simulated nodes outlive each Driver, so that the next Driver can reuse them.
 type Site struct {
-	// Name is the fleet's.
+	// Name is the name of the fleet.
 	Name    string
 	Client  kubernetes.Interface
 	Dynamic dynamic.Interface
 	Mapping workload.Mapping
-	// Guest is true on someone else's cluster.
+	// Guest is true for an existing cluster, which rollcall didn't create.
 	Guest bool
-	// Topology is the topology labels that a guest's nodes keep.
+	// Topology lists the topology labels that simulated nodes keep on an existing cluster.
 	Topology []string
 
-	mu         sync.Mutex
+	nodesMu    sync.Mutex
 	nodes      map[string]*corev1.Node
 	namespaces int
 }
 
-// Driver is one namespace on a site.
+// Driver writes and watches the objects of one namespace, and the cluster's simulated nodes.
 type Driver struct {
 	*Site
-	Namespace string
-	workloads workload.Client
-	// unwatch ends the watches.
-	unwatch  func()
-	canaries int
+	Namespace   string
+	workloads   workload.Client
+	stopWatches func()
+	canaries    int
 
-	mu       sync.Mutex
-	history  history.History
-	census   *census.Census
-	blocking *blocking
-	// changed is when a watch last showed something.
-	changed time.Time
-	waiter  *waiter
-	// broken is closed when a watch has ended, for the reason in breakage.
-	broken   chan struct{}
-	breakage error
+	mu         sync.Mutex
+	history    history.History
+	census     *census.Census
+	pending    *pendingTracker
+	lastChange time.Time
+	waiter     *waiter
+	// watchFailed is closed when a watch can't be resumed. watchErr then holds the cause.
+	watchFailed chan struct{}
+	watchErr    error
 }
 
-// Open makes a namespace and watches it, until Close. The history gets the name.
+// Open creates a namespace, and returns a Driver that watches it until Close. name names the history.
 func (s *Site) Open(ctx context.Context, name string) (*Driver, error) {
+	if s.nodes == nil {
+		s.nodes = map[string]*corev1.Node{}
+	}
 	s.namespaces++
-	r := &Driver{Site: s, Namespace: fmt.Sprintf("%s-%d", s.Name, s.namespaces), census: census.New(), broken: make(chan struct{})}
-	r.blocking = newBlocking(r.census)
-	r.history = history.History{Name: name, Condensed: true, Untapped: true, Unreported: s.Mapping.Unreported()}
-	r.workloads = s.Mapping.Client(s.Dynamic, r.Namespace)
-	if _, err := s.Client.CoreV1().Namespaces().Create(ctx, objects.Namespace(r.Namespace, s.Name), metav1.CreateOptions{}); err != nil {
+	d := &Driver{Site: s, Namespace: fmt.Sprintf("%s-%d", s.Name, s.namespaces), census: census.New(), watchFailed: make(chan struct{})}
+	d.pending = newPendingTracker(d.census, d.Namespace)
+	d.history = history.History{Name: name, Condensed: true, Untapped: true, Unreported: s.Mapping.Unreported()}
+	d.workloads = s.Mapping.Client(s.Dynamic, d.Namespace)
+	if _, err := s.Client.CoreV1().Namespaces().Create(ctx, objects.Namespace(d.Namespace, s.Name), metav1.CreateOptions{}); err != nil {
 		return nil, fmt.Errorf("creating a namespace: %w", err)
 	}
-	if err := r.provideAccount(ctx, "default"); err != nil {
+	if err := d.ensureServiceAccount(ctx, "default"); err != nil {
 		return nil, err
 	}
 	for _, node := range s.nodes {
-		r.record(history.Event{Change: &history.Change{Node: node}})
+		d.record(history.Event{Change: &history.Change{Node: node}})
 	}
-	return r, r.Watch(ctx)
+	return d, d.Watch(ctx)
 }
 
-// Close ends the watches. The objects stay.
-func (r *Driver) Close() { r.unwatch() }
+// Close stops the watches. It deletes nothing.
+func (d *Driver) Close() { d.stopWatches() }
 
-// record stamps an event with the present time.
-func (r *Driver) record(e history.Event) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.apply(e, nil)
+func (d *Driver) record(e history.Event) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.apply(e, nil)
 }
 
-// recordPod records a pod's state, condensed.
-func (r *Driver) recordPod(pod *corev1.Pod, gone bool) {
+// recordPod records the condensed state of a pod, preceded by a stimulus if the scheduler is preempting the pod.
+func (d *Driver) recordPod(pod *corev1.Pod, gone bool) {
 	change := &history.Change{Pod: condense(pod), Gone: gone}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.blocking.preempted(pod, gone) {
-		r.apply(history.Event{Stimulus: &history.Stimulus{Text: "lets the scheduler preempt pod " + pod.Name, Deletes: pod.UID}}, nil)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.pending.preempted(pod, gone) {
+		d.apply(history.Event{Stimulus: &history.Stimulus{Text: "lets the scheduler preempt pod " + pod.Name, Deletes: pod.UID}}, nil)
 	}
-	r.apply(history.Event{Change: change}, pod)
+	d.apply(history.Event{Change: change}, pod)
 }
 
-// apply needs the lock. For a pod's change, full is the pod before it was condensed.
-func (r *Driver) apply(e history.Event, full *corev1.Pod) {
+// apply timestamps an event, and feeds it to the history, the census and the waiter. For a pod event, full is the pod before it was
+// condensed. The caller must hold d.mu.
+func (d *Driver) apply(e history.Event, full *corev1.Pod) {
 	e.At = time.Now()
-	r.history.Events = append(r.history.Events, e)
-	r.census.Apply(e)
+	d.history.Events = append(d.history.Events, e)
+	d.census.Apply(e)
 	if e.Change != nil {
-		r.changed = e.At
-		r.blocking.apply(e.Change, full, r.Namespace)
+		d.lastChange = e.At
+		d.pending.apply(e.Change, full)
 	}
-	if r.waiter != nil {
-		r.waiter.look(r.census, e.At)
+	if d.waiter != nil {
+		d.waiter.update(d.census, e.At)
 	}
 }
 
-// Narrate records what is about to be done.
-func (r *Driver) Narrate(stimulus history.Stimulus) { r.record(history.Event{Stimulus: &stimulus}) }
+// RecordStimulus adds to the history an action that rollcall is about to take.
+func (d *Driver) RecordStimulus(s history.Stimulus) { d.record(history.Event{Stimulus: &s}) }
 
-// Look lends the census, which stands still meanwhile.
-func (r *Driver) Look(at func(*census.Census)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	at(r.census)
+// Look calls read with the census. No event is processed until read returns, and read must not call a Driver method that takes the lock.
+func (d *Driver) Look(read func(*census.Census)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	read(d.census)
 }
 
-// Changed is when an object last changed.
-func (r *Driver) Changed() time.Time {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.changed
+// LastChange returns the time at which an object was last written or seen to change.
+func (d *Driver) LastChange() time.Time {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.lastChange
 }
 
-// History is the record so far, in the order of time.
-func (r *Driver) History() *history.History {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	h := r.history
+// History returns the events recorded so far, oldest first.
+func (d *Driver) History() *history.History {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	h := d.history
 	h.Events = slices.Clip(h.Events)
 	return &h
 }
 
-// Each does something to many items, several at a time, and stops at the first error.
+// Each calls do for each item, several at a time, and stops at the first error.
 func Each[Item any](ctx context.Context, items []Item, do func(context.Context, Item) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var next atomic.Int64
 	for range workers {
-		group.Go(func() (err error) {
-			for i := next.Add(1) - 1; i < int64(len(items)) && err == nil; i = next.Add(1) - 1 {
-				err = cmp.Or(do(ctx, items[i]), ctx.Err())
+		group.Go(func() error {
+			for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
+				err := do(ctx, items[i])
+				if err != nil || ctx.Err() != nil {
+					return cmp.Or(err, ctx.Err())
+				}
 			}
-			return err
+			return nil
 		})
 	}
 	return group.Wait()
+}
+
+// ConfirmObjects returns an error if someone else has deleted the namespace, or a node or DaemonSet that the driver created. The
+// census follows what the driver sent, so it would blame the subject for such a loss.
+func (d *Driver) ConfirmObjects(ctx context.Context) error {
+	if err := objects.ConfirmNamespace(ctx, d.Client, d.Namespace); err != nil {
+		return err
+	}
+	missing := map[string]bool{}
+	d.nodesMu.Lock()
+	for name := range d.nodes {
+		missing["node "+name] = true
+	}
+	d.nodesMu.Unlock()
+	for _, event := range d.History().Events {
+		if c := event.Change; c != nil && c.DaemonSet != nil && c.DaemonSet.UID == "" { // Only what the driver sent has no UID.
+			missing["DaemonSet "+c.DaemonSet.Name] = !c.Gone
+		}
+	}
+
+	nodes := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return d.Client.CoreV1().Nodes().List(ctx, options)
+	})
+	err := nodes.EachListItem(ctx, metav1.ListOptions{LabelSelector: objects.FleetLabel + "=" + d.Name}, func(node runtime.Object) error {
+		delete(missing, "node "+node.(*corev1.Node).Name)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("listing the run's nodes: %w", err)
+	}
+	daemonSets, err := d.workloads.Raw().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("listing the run's DaemonSets: %w", err)
+	}
+	for _, ds := range daemonSets.Items {
+		if ds.GetDeletionTimestamp() == nil {
+			delete(missing, "DaemonSet "+ds.GetName())
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(missing)) {
+		if missing[name] {
+			return fmt.Errorf("the run's %s is missing, %w", name, objects.ErrLost)
+		}
+	}
+	return nil
 }

@@ -16,142 +16,144 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// blocking tells the census on which nodes a DaemonSet's pod can't be scheduled, so that no wait goes on for it.
+// pendingTracker tells the census on which nodes a DaemonSet's pod is unschedulable, so that no wait includes that pod.
 //
-// The scheduler's word alone isn't enough. It also refuses a pod that will fit in a moment, and one that the subject
-// has built wrongly. So a node is blocked only if a pod straight from the DaemonSet's template doesn't fit either.
-type blocking struct {
+// The scheduler's condition alone isn't enough: the scheduler also rejects a pod that will fit in a moment, and a pod that the
+// subject built wrongly. So a node counts only if a pod made straight from the DaemonSet's template doesn't fit either.
+type pendingTracker struct {
 	census    *census.Census
+	namespace string
 	view      *placement.Cluster
 	templates map[string]*placement.Pod
-	// refused has the pods that their scheduler has found no room for, in full.
-	refused map[types.UID]*corev1.Pod
-	// unexplained has those of them that were refused for a reason which the view doesn't know.
+	// rejected holds the complete pods that their scheduler has marked Unschedulable.
+	rejected map[types.UID]*corev1.Pod
+	// unexplained marks the rejected pods for which view knows no reason.
 	unexplained map[types.UID]bool
-	// withheld has the keys of the slots for which the subject has let time pass without creating the pod.
+	// withheld marks, by slotKey, the nodes for which the subject has not created the pod although it had time to.
 	withheld map[string]bool
 }
 
-func newBlocking(c *census.Census) *blocking {
-	return &blocking{
-		census: c, view: placement.NewCluster(), templates: map[string]*placement.Pod{},
-		refused: map[types.UID]*corev1.Pod{}, unexplained: map[types.UID]bool{}, withheld: map[string]bool{},
+func newPendingTracker(c *census.Census, namespace string) *pendingTracker {
+	return &pendingTracker{
+		census: c, namespace: namespace, view: placement.NewCluster(), templates: map[string]*placement.Pod{},
+		rejected: map[types.UID]*corev1.Pod{}, unexplained: map[types.UID]bool{}, withheld: map[string]bool{},
 	}
 }
 
-func slotKey(set, node string) string { return set + "/" + node }
+func slotKey(ds, node string) string { return ds + "/" + node }
 
-// apply follows a change that the census has had. For a pod's change, full is the pod before it was condensed.
-func (b *blocking) apply(change *history.Change, full *corev1.Pod, namespace string) {
+// apply processes a change that the census has already seen. For a pod event, full is the pod before it was condensed.
+func (u *pendingTracker) apply(change *history.Change, full *corev1.Pod) {
 	switch {
 	case change.Node != nil && change.Gone:
-		b.view.SetNode(change.Node.Name, nil)
+		u.view.SetNode(change.Node.Name, nil)
 	case change.Node != nil:
-		b.view.SetNode(change.Node.Name, change.Node)
+		u.view.SetNode(change.Node.Name, change.Node)
 	case change.DaemonSet != nil && len(change.DaemonSet.Spec.Template.Spec.Containers) > 0:
-		set := b.census.Sets[change.DaemonSet.Name]
-		b.templates[set.Name] = placement.FromTemplate(set.DaemonSet, namespace)
-		for node := range set.Slots() {
-			delete(b.withheld, slotKey(set.Name, node))
-			b.review(set, node)
+		ds := u.census.Sets[change.DaemonSet.Name]
+		u.templates[ds.Name] = placement.FromTemplate(ds.DaemonSet, u.namespace)
+		for node := range ds.Slots() {
+			delete(u.withheld, slotKey(ds.Name, node))
+			u.update(ds, node)
 		}
 	case full != nil:
-		b.applyPod(full, change.Gone)
+		u.applyPod(full, change.Gone)
 	}
-	for _, key := range b.view.Woken() {
-		set, node, _ := strings.Cut(key, "/")
-		b.review(b.census.Sets[set], node)
+	for _, key := range u.view.TakeRetries() {
+		ds, node, _ := strings.Cut(key, "/")
+		u.update(u.census.Sets[ds], node)
 	}
 }
 
-func (b *blocking) applyPod(pod *corev1.Pod, gone bool) {
-	known := b.census.Pods[pod.UID]
-	b.view.Observe(pod, known.Node, gone)
-	delete(b.refused, pod.UID)
+func (u *pendingTracker) applyPod(pod *corev1.Pod, gone bool) {
+	known := u.census.Pods[pod.UID]
+	u.view.Observe(pod, known.Node, gone)
+	delete(u.rejected, pod.UID)
 	if !gone && daemonset.Unschedulable(pod) {
-		b.refused[pod.UID] = pod
+		u.rejected[pod.UID] = pod
 	}
 	if known.Set != nil {
-		if template := b.templates[known.Set.Name]; template != nil && pod.Spec.Priority != nil {
+		if template := u.templates[known.Set.Name]; template != nil && pod.Spec.Priority != nil {
 			template.Priority = *pod.Spec.Priority // Only the API server knows the value of a class.
 		}
-		b.review(known.Set, known.Node)
+		u.update(known.Set, known.Node)
 	}
-	if len(b.refused) > 0 {
-		for _, set := range b.census.Sets { // This pod may have taken the room that another was refused.
-			b.review(set, known.Node)
+	if len(u.rejected) > 0 {
+		for _, ds := range u.census.Sets { // This pod may have taken the capacity that a rejected pod needs.
+			u.update(ds, known.Node)
 		}
 	}
 }
 
-func (b *blocking) review(set *census.Set, node string) { set.Block(node, b.reason(set, node)) }
+func (u *pendingTracker) update(ds *census.Set, node string) { ds.Block(node, u.reason(ds, node)) }
 
-// reason is "" unless the DaemonSet's pod stays Pending on the node until something else changes.
-func (b *blocking) reason(set *census.Set, node string) string {
-	key, slot := slotKey(set.Name, node), set.On(node)
-	if len(b.refused)+len(b.withheld) == 0 || b.templates[set.Name] == nil {
+// reason returns why the DaemonSet's pod stays Pending on the node until something else changes, or "" if it doesn't.
+func (u *pendingTracker) reason(ds *census.Set, node string) string {
+	key, slot := slotKey(ds.Name, node), ds.On(node)
+	if len(u.rejected)+len(u.withheld) == 0 || u.templates[ds.Name] == nil {
 		return ""
 	}
-	var refused *corev1.Pod
+	var rejected *corev1.Pod
 	for _, pod := range slot.Pods {
 		switch {
-		case b.refused[pod.UID] != nil:
-			refused = b.refused[pod.UID]
-		case pod.Current() || !daemonset.Surges(set.DaemonSet):
+		case u.rejected[pod.UID] != nil:
+			rejected = u.rejected[pod.UID]
+		case pod.Current() || !daemonset.Surges(ds.DaemonSet):
 			return ""
 		}
 	}
-	if refused == nil && !b.withheld[key] {
+	if rejected == nil && !u.withheld[key] {
 		return ""
 	}
-	verdict := b.view.Try(b.templates[set.Name], node, key)
+	decision := u.view.Schedule(u.templates[ds.Name], node, key)
 	switch {
-	case verdict.Stuck() && !b.view.Draining(node):
-		return string(verdict.Reason)
-	case refused != nil && b.unexplained[refused.UID]:
-		return refused.Status.Conditions[0].Message
+	case decision.Unschedulable() && !u.view.HasTerminatingPod(node):
+		return string(decision.Reason)
+	case rejected != nil && u.unexplained[rejected.UID]:
+		return rejected.Status.Conditions[0].Message
 	}
 	return ""
 }
 
-// sweep looks at every node that lacks its current pod. A subject may hold a pod back that wouldn't be scheduled, and
-// then no event tells.
-func (b *blocking) sweep() {
-	for _, set := range b.census.Sets {
-		for node, slot := range set.Slots() {
-			if set.Gone || slot.Wanted == slot.Done {
+// sweep checks every node that lacks its current pod. A subject may withhold a pod that would be unschedulable, and no event shows that.
+func (u *pendingTracker) sweep() {
+	for _, ds := range u.census.Sets {
+		for node, slot := range ds.Slots() {
+			if ds.Gone || slot.Wanted == slot.Done {
 				continue
 			}
-			key := slotKey(set.Name, node)
-			b.withheld[key] = slot.Updated == 0
-			b.review(set, node)
+			key := slotKey(ds.Name, node)
+			u.withheld[key] = slot.Updated == 0
+			u.update(ds, node)
 			if slot.Reason == "" || slot.Updated > 0 {
-				delete(b.withheld, key)
+				delete(u.withheld, key)
 			}
 		}
 	}
 }
 
-// misbuilt reports whether the scheduler has refused a pod for something that its DaemonSet's template doesn't have.
-func (b *blocking) misbuilt(pod *census.Pod) bool {
-	refused, slot := b.refused[pod.UID], pod.Set.On(pod.Node)
-	return refused != nil && slot.Reason == "" && b.view.Try(placement.NewPod(refused), pod.Node, slotKey(pod.Set.Name, pod.Node)).Stuck()
+// misconfigured reports whether the scheduler rejected a pod because of something that its DaemonSet's template doesn't have.
+func (u *pendingTracker) misconfigured(pod *census.Pod) bool {
+	rejected, slot := u.rejected[pod.UID], pod.Set.On(pod.Node)
+	return rejected != nil && slot.Reason == "" &&
+		u.view.Schedule(placement.NewPod(rejected), pod.Node, slotKey(pod.Set.Name, pod.Node)).Unschedulable()
 }
 
-// concede takes the word of a real scheduler that has gone on refusing a pod. It may have more plug-ins, and on someone
-// else's cluster there are pods and admission policies that the view doesn't know.
-func (b *blocking) concede(guest bool) {
-	for uid, refused := range b.refused {
-		if pod := b.census.Pods[uid]; pod.Set != nil && (guest || refused.Spec.SchedulerName != fleet.Scheduler && !b.misbuilt(pod)) {
-			b.unexplained[uid] = true
-			b.review(pod.Set, pod.Node)
+// trustScheduler accepts as unschedulable the pods that a real scheduler keeps rejecting. That scheduler may have more plug-ins
+// than the view, and an existing cluster has pods and admission policies that the view doesn't know.
+func (u *pendingTracker) trustScheduler(existingCluster bool) {
+	for uid, rejected := range u.rejected {
+		pod := u.census.Pods[uid]
+		if pod.Set != nil && (existingCluster || rejected.Spec.SchedulerName != fleet.SchedulerName && !u.misconfigured(pod)) {
+			u.unexplained[uid] = true
+			u.update(pod.Set, pod.Node)
 		}
 	}
 }
 
-// preempted reports whether the scheduler is taking a pod away, which was not yet being deleted.
-func (b *blocking) preempted(pod *corev1.Pod, gone bool) bool {
-	known := b.census.Pods[pod.UID]
+// preempted reports whether an event is the start of a pod's preemption by the scheduler.
+func (u *pendingTracker) preempted(pod *corev1.Pod, gone bool) bool {
+	known := u.census.Pods[pod.UID]
 	if known == nil || known.Struck || !known.Deleted.IsZero() {
 		return false
 	}
@@ -160,31 +162,32 @@ func (b *blocking) preempted(pod *corev1.Pod, gone bool) bool {
 	}) {
 		return true
 	}
-	if pod.DeletionTimestamp == nil && !gone {
+	if pod.DeletionTimestamp == nil && !gone || pod.Spec.Priority == nil {
 		return false
 	}
-	// Before 1.26 the scheduler leaves no mark on its victims.
-	for _, set := range b.census.Sets {
-		if !slices.ContainsFunc(set.On(known.Node).Pods, func(p *census.Pod) bool { return p.Bound.IsZero() }) {
+	// Before 1.26 the scheduler sets no condition on its victims.
+	for _, ds := range u.census.Sets {
+		if !slices.ContainsFunc(ds.On(known.Node).Pods, func(p *census.Pod) bool { return p.Bound.IsZero() }) {
 			continue
 		}
-		template := b.templates[set.Name]
-		if template != nil && pod.Spec.Priority != nil && *pod.Spec.Priority < template.Priority && len(b.view.Try(template, known.Node, slotKey(set.Name, known.Node)).Victims) > 0 {
+		template := u.templates[ds.Name]
+		outranked := template != nil && *pod.Spec.Priority < template.Priority
+		if outranked && len(u.view.Schedule(template, known.Node, slotKey(ds.Name, known.Node)).Victims) > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-// Pending lists the pods of a DaemonSet that can't be scheduled, by reason.
-func (r *Driver) Pending(name string) (pending []results.Pending) {
+// Pending counts the unschedulable pods of a DaemonSet, by reason.
+func (d *Driver) Pending(name string) (pending []results.Pending) {
 	reasons := map[string]int{}
-	r.Look(func(c *census.Census) {
-		set := c.Sets[name]
-		if set == nil || set.Gone || set.Blocked == 0 {
+	d.Look(func(c *census.Census) {
+		ds := c.Sets[name]
+		if ds == nil || ds.Gone || ds.Blocked == 0 {
 			return
 		}
-		for _, slot := range set.Slots() {
+		for _, slot := range ds.Slots() {
 			// A node on which the old pod runs, and no new one was tried, has nothing Pending.
 			if slot.Blocked > 0 && (slot.Up == 0 || slot.Updated > 0) {
 				reasons[slot.Reason]++

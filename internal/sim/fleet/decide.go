@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,54 +9,57 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 )
 
-// state is what a kubelet can report of a pod's containers.
-type state int
+// containerState is the state that a kubelet reports for all containers of a pod.
+type containerState int
 
 const (
-	nothing state = iota
+	unreported containerState = iota
 	creating
 	ready
 	unready
 	crashed
 	// completed containers have exited by themselves, and the pod's sandbox is still there.
 	completed
-	// The last three are final.
+	// The remaining states are terminal.
 	exited
 	killed
 	evicted
 )
 
-// step is a kubelet's next move for a pod: report a state, remove the object, or look again after a while.
-type step struct {
-	report state
+// action is what a kubelet does next with a pod: report a state, delete the object, or sync again after a wait.
+type action struct {
+	report containerState
 	remove bool
 	wait   time.Duration
 }
 
-func decide(pod *corev1.Pod, plan script.Pod, m *memory, now time.Time) step {
-	current := reported(pod)
+// decide returns the kubelet's next action for a pod with the given simulated behaviour.
+func decide(pod *corev1.Pod, behaviour script.Pod, record *podRecord, now time.Time) action {
+	current := reportedState(pod)
 	switch {
 	case current >= exited:
-		// A grace period of 0 means that the kubelet has let go, and only finalizers hold the object.
-		return step{remove: pod.DeletionTimestamp != nil && gracePeriod(pod) > 0}
+		// A grace period of 0 means that the kubelet is done with the pod, and only finalizers hold the object.
+		return action{remove: pod.DeletionTimestamp != nil && gracePeriod(pod) > 0}
 	case current == completed:
-		return step{report: exited}
+		return action{report: exited}
 	case pod.DeletionTimestamp != nil:
-		return terminate(pod, current, plan, m, now)
-	case current == nothing && plan.Fate == script.Fail:
-		return step{report: evicted} // Refused at admission, as on a node under pressure.
-	case current == nothing && !plan.Brisk:
-		return step{report: creating}
-	case current <= creating && now.Before(m.admitted.Add(plan.Start.Duration)):
-		return step{wait: m.admitted.Add(plan.Start.Duration).Sub(now)}
+		return terminate(pod, current, behaviour, record, now)
+	case current == unreported && behaviour.Fate == script.Fail:
+		return action{report: evicted} // Rejected at admission, as on a node under pressure.
+	case current == unreported && !behaviour.Brisk:
+		return action{report: creating}
+	case current <= creating && now.Before(record.admitted.Add(behaviour.Start.Duration)):
+		return action{wait: record.admitted.Add(behaviour.Start.Duration).Sub(now)}
+	case current == creating && !behaviour.Brisk && pod.Spec.Containers[0].ReadinessProbe != nil:
+		return action{report: unready} // The container runs before its first probe.
 	}
+	return run(pod, current, behaviour, record, now)
+}
 
-	if current == creating && !plan.Brisk && pod.Spec.Containers[0].ReadinessProbe != nil {
-		return step{report: unready} // The container runs before its probe has been tried.
-	}
-
+// run returns the next action for a pod whose containers have started.
+func run(pod *corev1.Pod, current containerState, behaviour script.Pod, record *podRecord, now time.Time) action {
 	want := ready
-	switch plan.Fate {
+	switch behaviour.Fate {
 	case script.NeverReady:
 		want = unready
 	case script.Succeed:
@@ -66,52 +70,50 @@ func decide(pod *corev1.Pod, plan script.Pod, m *memory, now time.Time) step {
 	case script.Fail:
 		want = evicted
 	case script.Crash:
-		if current == crashed && now.Before(m.restartAt) {
-			return step{wait: m.restartAt.Sub(now)}
+		if current == crashed && now.Before(record.restartAt) {
+			return action{wait: record.restartAt.Sub(now)}
 		}
-		return step{report: crashed}
+		return action{report: crashed}
 	}
-	gatesMoved := want == ready && holds(pod, corev1.PodReady) != gatesOpen(pod)
-	if want == current && !gatesMoved {
-		return step{}
+	gatesChanged := want == ready && hasCondition(pod, corev1.PodReady) != readinessGatesPass(pod)
+	if want == current && !gatesChanged {
+		return action{}
 	}
-	return step{report: want}
+	return action{report: want}
 }
 
 // terminate gives the containers their grace period, and reports their end before the object is removed, as
 // kubelets do from 1.27 on. The pod stays Ready until then.
-func terminate(pod *corev1.Pod, current state, plan script.Pod, m *memory, now time.Time) step {
-	if m.signalled.IsZero() {
-		m.signalled = now
+func terminate(pod *corev1.Pod, current containerState, behaviour script.Pod, record *podRecord, now time.Time) action {
+	if record.signalled.IsZero() {
+		record.signalled = now
 	}
-	if current != ready && current != unready || plan.Fate == script.Fail {
-		return step{report: killed}
+	if current != ready && current != unready || behaviour.Fate == script.Fail {
+		return action{report: killed}
 	}
-	if left := m.signalled.Add(min(plan.Stop.Duration, gracePeriod(pod))).Sub(now); left > 0 {
-		return step{wait: left}
+	if left := record.signalled.Add(min(behaviour.Stop.Duration, gracePeriod(pod))).Sub(now); left > 0 {
+		return action{wait: left}
 	}
-	if plan.Stop.Duration > gracePeriod(pod) {
-		return step{report: killed}
+	if behaviour.Stop.Duration > gracePeriod(pod) {
+		return action{report: killed}
 	}
-	return step{report: exited}
+	return action{report: exited}
 }
 
 func gracePeriod(pod *corev1.Pod) time.Duration {
-	if pod.DeletionGracePeriodSeconds == nil {
-		return 0
-	}
-	return time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
+	return time.Duration(*cmp.Or(pod.DeletionGracePeriodSeconds, new(int64))) * time.Second
 }
 
-// reported reads back the state that statusFor wrote.
-func reported(pod *corev1.Pod) state {
-	switch statuses := pod.Status.ContainerStatuses; {
+// reportedState returns the state that statusFor last wrote to a pod's status.
+func reportedState(pod *corev1.Pod) containerState {
+	statuses := pod.Status.ContainerStatuses
+	switch {
 	case pod.Status.Phase == corev1.PodSucceeded:
 		return exited
 	case pod.Status.Phase == corev1.PodFailed:
 		return killed
 	case len(statuses) == 0:
-		return nothing
+		return unreported
 	case pod.Status.Phase == corev1.PodPending:
 		return creating
 	case statuses[0].State.Terminated != nil:
@@ -124,14 +126,11 @@ func reported(pod *corev1.Pod) state {
 	return unready
 }
 
-func restarts(pod *corev1.Pod) int32 {
-	if len(pod.Status.ContainerStatuses) == 0 {
-		return 0
+// backOff returns the kubelet's wait before the next restart: 10 s, doubling up to five minutes.
+func backOff(pod *corev1.Pod) time.Duration {
+	var restarts int32
+	if len(pod.Status.ContainerStatuses) > 0 {
+		restarts = pod.Status.ContainerStatuses[0].RestartCount
 	}
-	return pod.Status.ContainerStatuses[0].RestartCount
-}
-
-// backOff is the kubelet's wait before the next restart: 10 s, doubling up to five minutes.
-func backOff(restarts int32) time.Duration {
 	return min(10*time.Second<<min(restarts, 5), 5*time.Minute)
 }

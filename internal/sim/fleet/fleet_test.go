@@ -23,8 +23,8 @@ import (
 	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 )
 
-// trial is one pod on a node of its own, and a watch of it.
-type trial struct {
+// podTest is one pod on a node of its own, with a watch on the pod.
+type podTest struct {
 	*WithT
 	ctx    context.Context
 	client kubernetes.Interface
@@ -33,22 +33,22 @@ type trial struct {
 	pod    *corev1.Pod
 }
 
-func try(t *testing.T, client kubernetes.Interface, name string, change func(*corev1.Pod), options ...objects.NodeOption) *trial {
+func startPod(t *testing.T, client kubernetes.Interface, name string, change func(*corev1.Pod), options ...objects.NodeOption) *podTest {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	tr := &trial{WithT: NewWithT(t), ctx: ctx, client: client, name: name}
-	tr.Expect(client.CoreV1().Nodes().Create(ctx, objects.Node(name, "test", "pool", options...), metav1.CreateOptions{})).Error().To(Succeed())
+	p := &podTest{WithT: NewWithT(t), ctx: ctx, client: client, name: name}
+	p.Expect(client.CoreV1().Nodes().Create(ctx, objects.Node(name, "test", "pool", options...), metav1.CreateOptions{})).Error().To(Succeed())
 	pod := objects.Pod(name, name)
 	change(pod)
 	pod, err := client.CoreV1().Pods("default").Create(ctx, pod, metav1.CreateOptions{})
-	tr.Expect(err).NotTo(HaveOccurred())
-	tr.events, err = client.CoreV1().Pods("default").Watch(ctx, metav1.SingleObject(pod.ObjectMeta))
-	tr.Expect(err).NotTo(HaveOccurred())
-	return tr
+	p.Expect(err).NotTo(HaveOccurred())
+	p.events, err = client.CoreV1().Pods("default").Watch(ctx, metav1.SingleObject(pod.ObjectMeta))
+	p.Expect(err).NotTo(HaveOccurred())
+	return p
 }
 
-func scripted(plan script.Pod) func(*corev1.Pod) {
-	return func(pod *corev1.Pod) { script.Write(&pod.ObjectMeta, plan) }
+func withBehaviour(behaviour script.Pod) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) { script.Write(&pod.ObjectMeta, behaviour) }
 }
 
 func summary(event watch.Event) string {
@@ -76,26 +76,26 @@ func summary(event watch.Event) string {
 	return text
 }
 
-// goesThrough asks for exactly these states next. Repeats of a state don't count.
-func (tr *trial) goesThrough(states ...string) {
+// expectStates asserts that the pod goes through exactly these states next. It ignores repeats of a state.
+func (p *podTest) expectStates(states ...string) {
 	last := ""
-	if tr.pod != nil {
-		last = summary(watch.Event{Object: tr.pod})
+	if p.pod != nil {
+		last = summary(watch.Event{Object: p.pod})
 	}
 	for len(states) > 0 {
-		event := <-tr.events.ResultChan()
-		tr.Expect(event.Object).To(BeAssignableToTypeOf(tr.pod), "the watch ended before %q", states)
-		tr.pod = event.Object.(*corev1.Pod)
+		event := <-p.events.ResultChan()
+		p.Expect(event.Object).To(BeAssignableToTypeOf(p.pod), "the watch ended before %q", states)
+		p.pod = event.Object.(*corev1.Pod)
 		if summary(event) != last {
 			last = summary(event)
-			tr.Expect(last).To(Equal(states[0]))
+			p.Expect(last).To(Equal(states[0]))
 			states = states[1:]
 		}
 	}
 }
 
-func (tr *trial) delete(grace int64) {
-	tr.Expect(tr.client.CoreV1().Pods("default").Delete(tr.ctx, tr.name, *metav1.NewDeleteOptions(grace))).To(Succeed())
+func (p *podTest) delete(grace int64) {
+	p.Expect(p.client.CoreV1().Pods("default").Delete(p.ctx, p.name, *metav1.NewDeleteOptions(grace))).To(Succeed())
 }
 
 func TestKubelets(t *testing.T) {
@@ -107,8 +107,8 @@ func TestKubelets(t *testing.T) {
 	hour := metav1.Duration{Duration: time.Hour}
 
 	for name, c := range map[string]struct {
-		plan   script.Pod
-		states []string
+		behaviour script.Pod
+		states    []string
 	}{
 		"healthy":     {script.Pod{}, []string{creating, "Running", "Running Ready"}},
 		"brisk":       {script.Pod{Brisk: true}, []string{"Running Ready"}},
@@ -117,48 +117,48 @@ func TestKubelets(t *testing.T) {
 		"succeed":     {script.Pod{Fate: script.Succeed}, []string{creating, "Running", "Succeeded exit 0"}},
 		"fail":        {script.Pod{Fate: script.Fail}, []string{"Failed Evicted"}},
 	} {
-		t.Run(name, func(t *testing.T) { try(t, client, name, scripted(c.plan)).goesThrough(c.states...) })
+		t.Run(name, func(t *testing.T) { startPod(t, client, name, withBehaviour(c.behaviour)).expectStates(c.states...) })
 	}
 	t.Run("graceful termination", func(t *testing.T) {
-		tr := try(t, client, "graceful", scripted(script.Pod{}))
-		tr.goesThrough(creating, "Running", "Running Ready")
-		tr.delete(30)
-		tr.goesThrough("Running Ready deleting", "Succeeded exit 0 deleting", "gone")
+		p := startPod(t, client, "graceful", withBehaviour(script.Pod{}))
+		p.expectStates(creating, "Running", "Running Ready")
+		p.delete(30)
+		p.expectStates("Running Ready deleting", "Succeeded exit 0 deleting", "gone")
 	})
 	t.Run("killed at the end of the grace period", func(t *testing.T) {
-		tr := try(t, client, "stubborn", scripted(script.Pod{Stop: hour}))
-		tr.goesThrough(creating, "Running", "Running Ready")
+		p := startPod(t, client, "stubborn", withBehaviour(script.Pod{Stop: hour}))
+		p.expectStates(creating, "Running", "Running Ready")
 		began := time.Now()
-		tr.delete(1)
-		tr.goesThrough("Running Ready deleting", "Failed exit 137 deleting", "gone")
-		tr.Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
+		p.delete(1)
+		p.expectStates("Running Ready deleting", "Failed exit 137 deleting", "gone")
+		p.Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
 	})
 	t.Run("slow start", func(t *testing.T) {
 		began := time.Now()
-		tr := try(t, client, "slow", scripted(script.Pod{Start: metav1.Duration{Duration: time.Second}}))
-		tr.goesThrough(creating, "Running", "Running Ready")
-		tr.Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
+		p := startPod(t, client, "slow", withBehaviour(script.Pod{Start: metav1.Duration{Duration: time.Second}}))
+		p.expectStates(creating, "Running", "Running Ready")
+		p.Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
 	})
 	t.Run("the node's script and clock", func(t *testing.T) {
-		tr := try(t, client, "skewed", func(*corev1.Pod) {}, objects.Clock(24*time.Hour), objects.Dooming(script.NeverReady))
-		tr.goesThrough(creating, "Running")
-		tr.Expect(tr.pod.Status.StartTime.Time).To(BeTemporally("~", time.Now().Add(24*time.Hour), time.Hour))
-		leases, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Watch(tr.ctx, metav1.ListOptions{FieldSelector: "metadata.name=skewed", ResourceVersion: "0"})
-		tr.Expect(err).NotTo(HaveOccurred())
-		tr.Expect((<-leases.ResultChan()).Object).To(HaveField("Spec.RenewTime.Time", BeTemporally("~", time.Now().Add(24*time.Hour), time.Hour)))
+		p := startPod(t, client, "skewed", func(*corev1.Pod) {}, objects.Clock(24*time.Hour), objects.Dooming(script.NeverReady))
+		p.expectStates(creating, "Running")
+		p.Expect(p.pod.Status.StartTime.Time).To(BeTemporally("~", time.Now().Add(24*time.Hour), time.Hour))
+		leases, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Watch(p.ctx, metav1.ListOptions{FieldSelector: "metadata.name=skewed", ResourceVersion: "0"})
+		p.Expect(err).NotTo(HaveOccurred())
+		p.Expect((<-leases.ResultChan()).Object).To(HaveField("Spec.RenewTime.Time", BeTemporally("~", time.Now().Add(24*time.Hour), time.Hour)))
 	})
 	t.Run("a pod that doesn't fit", func(t *testing.T) {
-		try(t, client, "greedy", func(pod *corev1.Pod) {
+		startPod(t, client, "greedy", func(pod *corev1.Pod) {
 			pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100")}
-		}).goesThrough("Failed OutOfcpu")
+		}).expectStates("Failed OutOfcpu")
 	})
 	t.Run("a dead node does nothing until it is back", func(t *testing.T) {
-		tr := try(t, client, "dead", scripted(script.Pod{}), objects.Dead())
-		// The fleet has been past this pod once it has served a later one.
-		try(t, client, "later", scripted(script.Pod{})).goesThrough(creating, "Running", "Running Ready")
-		tr.Expect(client.CoreV1().Pods("default").Get(tr.ctx, "dead", metav1.GetOptions{})).To(HaveField("Status.Conditions", BeEmpty()))
-		tr.Expect(client.CoreV1().Nodes().Patch(tr.ctx, "dead", types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`), metav1.PatchOptions{})).Error().To(Succeed())
-		tr.goesThrough(creating, "Running", "Running Ready")
+		p := startPod(t, client, "dead", withBehaviour(script.Pod{}), objects.Dead())
+		// The fleet has processed this pod once it has started a later one.
+		startPod(t, client, "later", withBehaviour(script.Pod{})).expectStates(creating, "Running", "Running Ready")
+		p.Expect(client.CoreV1().Pods("default").Get(p.ctx, "dead", metav1.GetOptions{})).To(HaveField("Status.Conditions", BeEmpty()))
+		p.Expect(client.CoreV1().Nodes().Patch(p.ctx, "dead", types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`), metav1.PatchOptions{})).Error().To(Succeed())
+		p.expectStates(creating, "Running", "Running Ready")
 	})
 	t.Run("no goroutine per node", func(t *testing.T) {
 		const nodes = 300
@@ -166,7 +166,7 @@ func TestKubelets(t *testing.T) {
 		for i := range nodes {
 			g.Expect(client.CoreV1().Nodes().Create(t.Context(), objects.Node(fmt.Sprint("many-", i), "test", "pool"), metav1.CreateOptions{})).Error().To(Succeed())
 		}
-		try(t, client, "last", scripted(script.Pod{})).goesThrough(creating, "Running", "Running Ready")
+		startPod(t, client, "last", withBehaviour(script.Pod{})).expectStates(creating, "Running", "Running Ready")
 		g.Expect(runtime.NumGoroutine() - before).To(BeNumerically("<", nodes/3))
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sim/placement"
 )
 
-// updateView changes what the fleet knows as a scheduler, and queues the Pending pods that may fit now.
+// updateView applies a change to the scheduler's view, and queues the Pending pods that may fit now.
 func (f *Fleet) updateView(change func(*placement.Cluster)) {
 	if !f.options.Binds {
 		return
@@ -22,68 +22,63 @@ func (f *Fleet) updateView(change func(*placement.Cluster)) {
 	f.viewMu.Lock()
 	defer f.viewMu.Unlock()
 	change(f.view)
-	for _, key := range f.view.Woken() {
-		f.queue.Add(job{key: key})
+	for _, key := range f.view.TakeRetries() {
+		f.queue.Add(workItem{key: key})
 	}
 }
 
-func (f *Fleet) seeNode(node *corev1.Node, gone bool) {
-	name := node.Name
-	if gone {
-		node = nil
-	}
-	if f.plays(name) {
-		f.updateView(func(view *placement.Cluster) { view.SetNode(name, node) })
-	}
-}
-
-func (f *Fleet) seePod(pod *corev1.Pod, gone bool) {
+func (f *Fleet) observePod(pod *corev1.Pod, gone bool) {
 	if node := daemonset.NodeOf(pod); node != "" {
 		f.updateView(func(view *placement.Cluster) { view.Observe(pod, node, gone) })
 	}
 }
 
-// schedule stands in for kube-scheduler. It binds the pod to the node that it is pinned to, or says in the pod's
-// status why it doesn't fit there, and preempts pods of lower priority if that helps.
+// schedule does the work of kube-scheduler for one pod. It binds the pod to the node that it is pinned to. If the pod doesn't fit,
+// it writes the reason to the pod's status, and preempts pods of lower priority if that helps.
 func (f *Fleet) schedule(ctx context.Context, key string, pod *corev1.Pod) error {
 	node := daemonset.NodeOf(pod)
-	if pod.Spec.SchedulerName != Scheduler || pod.DeletionTimestamp != nil || daemonset.Finished(pod) || len(pod.Spec.SchedulingGates) > 0 || node == "" {
+	if pod.Spec.SchedulerName != SchedulerName || !daemonset.Live(pod) || len(pod.Spec.SchedulingGates) > 0 || node == "" {
 		return nil
 	}
-	candidate := placement.NewPod(pod)
-	var verdict placement.Verdict
-	var settled bool
-	f.updateView(func(view *placement.Cluster) {
-		// A pod that has left the cache may have left the view too, and nothing would free its room again.
-		item, found, _ := f.pods.GetStore().GetByKey(key) // The store never fails.
-		settled = !found || item.(*corev1.Pod).UID != pod.UID || view.Has(pod.UID)
-		if settled {
-			return
-		}
-		verdict = view.Try(candidate, node, key)
-		if verdict.Reason == "" {
-			view.SetPod(candidate, node) // The next pod must not get the same room while the binding is on its way.
-		} else if !verdict.Stuck() {
-			view.Nominate(candidate, node)
-		}
-	})
+	decision, obsolete := f.reserve(key, pod, node)
 	switch {
-	case settled, verdict.Reason == placement.NodeMissing: // The node is another fleet's, or has yet to be seen.
+	case obsolete, decision.Reason == placement.NodeMissing: // A missing node is another fleet's, or not yet in the cache.
 		return nil
-	case verdict.Reason == "":
+	case decision.Reason == "":
 		err := f.bind(ctx, pod, node)
 		if err != nil {
 			f.updateView(func(view *placement.Cluster) { view.RemovePod(pod.UID, node) })
 		}
 		return err
 	}
-	err := f.reportUnschedulable(ctx, pod, verdict.Reason)
-	for _, victim := range verdict.Victims {
-		if err == nil {
-			err = f.preempt(ctx, victim)
-		}
+	err := f.reportCondition(ctx, pod, corev1.PodCondition{
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+		Message: fmt.Sprintf("0/1 nodes are available: 1 %s.", decision.Reason),
+	})
+	for i := 0; i < len(decision.Victims) && err == nil; i++ {
+		err = f.preempt(ctx, decision.Victims[i])
 	}
 	return err
+}
+
+// reserve decides whether a pod fits, and reserves its resources so that no other pod gets them while the binding or preemption
+// is under way. obsolete is true if the pod is already bound, or gone: nothing would free the reservation of a deleted pod.
+func (f *Fleet) reserve(key string, pod *corev1.Pod, node string) (decision placement.Decision, obsolete bool) {
+	candidate := placement.NewPod(pod)
+	f.updateView(func(view *placement.Cluster) {
+		item, found, _ := f.pods.GetStore().GetByKey(key) // The store never fails.
+		obsolete = !found || item.(*corev1.Pod).UID != pod.UID || view.IsBound(pod.UID)
+		if obsolete {
+			return
+		}
+		decision = view.Schedule(candidate, node, key)
+		if decision.Reason == "" {
+			view.SetPod(candidate, node)
+		} else if !decision.Unschedulable() {
+			view.Nominate(candidate, node)
+		}
+	})
+	return decision, obsolete
 }
 
 func (f *Fleet) bind(ctx context.Context, pod *corev1.Pod, node string) error {
@@ -93,35 +88,31 @@ func (f *Fleet) bind(ctx context.Context, pod *corev1.Pod, node string) error {
 	}, metav1.CreateOptions{})
 }
 
-func (f *Fleet) reportUnschedulable(ctx context.Context, pod *corev1.Pod, reason placement.Reason) error {
-	return f.reportCondition(ctx, pod, corev1.PodCondition{
-		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: fmt.Sprintf("0/1 nodes are available: 1 %s.", reason),
-	})
-}
-
-// reportCondition writes nothing if the pod has the condition already.
+// reportCondition sets a condition of a pod, unless the pod has it already.
 func (f *Fleet) reportCondition(ctx context.Context, pod *corev1.Pod, condition corev1.PodCondition) error {
-	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == condition.Type && c.Message == condition.Message }) {
+	sameType := func(c corev1.PodCondition) bool { return c.Type == condition.Type }
+	status := pod.Status
+	if slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool { return sameType(c) && c.Message == condition.Message }) {
 		return nil
 	}
 	condition.LastTransitionTime = metav1.Now()
-	updated := *pod
-	updated.Status.Conditions = append(slices.DeleteFunc(slices.Clone(pod.Status.Conditions), func(c corev1.PodCondition) bool { return c.Type == condition.Type }), condition)
-	return f.report(ctx, &updated)
+	status.Conditions = append(slices.DeleteFunc(slices.Clone(status.Conditions), sameType), condition)
+	return f.updateStatus(ctx, pod, status)
 }
 
-// preempt marks a pod as the scheduler's victim, and then deletes it. It never touches one that isn't the run's own.
+// preempt sets the DisruptionTarget condition on a pod, and deletes it. It never touches a pod outside the fleet's namespaces.
 func (f *Fleet) preempt(ctx context.Context, victim *placement.Pod) error {
 	key := cache.NewObjectName(victim.Namespace, victim.Name).String()
 	item, found, err := f.pods.GetStore().GetByKey(key)
-	if !found || !f.owns(key) || item.(*corev1.Pod).DeletionTimestamp != nil {
+	if !found || !f.ownsPod(key) || item.(*corev1.Pod).DeletionTimestamp != nil {
 		return err
 	}
 	err = f.reportCondition(ctx, item.(*corev1.Pod), corev1.PodCondition{
-		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler, Message: "A pod of higher priority needs the room.",
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
+		Message: "Preempted by a pod of higher priority.",
 	})
 	if err == nil {
-		err = f.client.CoreV1().Pods(victim.Namespace).Delete(ctx, victim.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(victim.UID))})
+		err = f.client.CoreV1().Pods(victim.Namespace).Delete(ctx, victim.Name, *metav1.NewPreconditionDeleteOptions(string(victim.UID)))
 	}
 	if apierrors.IsNotFound(err) {
 		return nil

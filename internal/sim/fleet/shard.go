@@ -17,29 +17,28 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 )
 
-// Role starts a copy of this executable as a fleet of its own. In an image it is the executable's name.
+// Role makes a copy of this executable run a fleet. In a container image, it is the name of the executable.
 const Role proc.Role = "rollcall-fleet"
 
-// Shard is a fleet that runs in a process or a pod of its own.
+// Shard configures a fleet that runs in its own process or pod.
 type Shard struct {
 	Options
-	// Kubeconfig is "" in a pod, which has its service account. Server may then replace the Service's address.
+	// Kubeconfig is "" in a pod, which uses its service account. Server, if set, then replaces the kubernetes Service's address.
 	Kubeconfig, Server string
 }
 
-// Args is the role's arguments.
+// Args returns the command-line arguments for Role.
 func (s Shard) Args() []string {
 	text, _ := json.Marshal(s) // Strings and numbers always marshal.
 	return []string{string(text)}
 }
 
-// Environment trades a shard's memory for CPU, and keeps it from spinning on threads that it has no work for.
+// Environment returns the variables that tune a shard's Go runtime: more memory for less CPU, and no idle threads that spin.
 func Environment(threads int) []string {
 	return []string{"GOGC=200", "GOMAXPROCS=" + strconv.Itoa(threads)}
 }
 
-// PulseFormat is the line that a shard in a pod prints again and again once it is at work: its CPU time in
-// nanoseconds, and its memory in bytes.
+// PulseFormat is the line that a running shard in a pod prints periodically: its CPU time in nanoseconds, and its memory in bytes.
 const PulseFormat = "pulse %d %d\n"
 
 func init() { Role.Serve(serveShard) }
@@ -47,13 +46,13 @@ func init() { Role.Serve(serveShard) }
 func serveShard(args []string) error {
 	var s Shard
 	if err := json.Unmarshal([]byte(strings.Join(args, " ")), &s); err != nil {
-		return fmt.Errorf("reading the shard's order, which may be of another version of rollcall: %w", err)
+		return fmt.Errorf("reading the shard's arguments, which may come from another version of rollcall: %w", err)
 	}
 	config, err := s.config()
 	if err != nil {
 		return err
 	}
-	// A connection to each worker costs both ends less than streams on a shared one.
+	// One connection for each worker costs both ends less CPU than HTTP/2 streams on a shared connection.
 	config.NextProtos = []string{"http/1.1"}
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {

@@ -9,23 +9,40 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 )
 
-// surroundings is what a status needs besides the pod. now is by the node's clock.
-type surroundings struct {
+// statusOf holds, for each state, the pod's phase, the reason of a false Ready condition, and the reason and exit code in the
+// state of a container that is waiting or has terminated.
+var statusOf = [...]struct {
+	phase                          corev1.PodPhase
+	unreadyReason, containerReason string
+	exitCode                       int32
+}{
+	creating:  {corev1.PodPending, "ContainersNotReady", "ContainerCreating", 0},
+	ready:     {corev1.PodRunning, "ReadinessGatesNotReady", "", 0},
+	unready:   {corev1.PodRunning, "ContainersNotReady", "", 0},
+	crashed:   {corev1.PodRunning, "ContainersNotReady", "CrashLoopBackOff", 0},
+	completed: {corev1.PodRunning, "PodCompleted", "Completed", 0},
+	exited:    {corev1.PodSucceeded, "PodCompleted", "Completed", 0},
+	killed:    {corev1.PodFailed, "PodFailed", "Error", 137},
+	evicted:   {corev1.PodFailed, "PodFailed", "Error", 137},
+}
+
+// statusContext holds what a pod's status depends on besides the pod. now is the time on the node's clock.
+type statusContext struct {
 	node *corev1.Node
 	ip   string
 	now  metav1.Time
 }
 
-// statusFor is the pod's status once its containers are in the given state.
-func statusFor(pod *corev1.Pod, s state, at surroundings) corev1.PodStatus {
+// statusFor returns the pod's status once its containers are in the state s.
+func statusFor(pod *corev1.Pod, s containerState, at statusContext) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
 	if status.StartTime == nil {
 		status.StartTime = &at.now
 	}
-	status.Phase = phaseOf(s)
+	status.Phase = statusOf[s].phase
 	if s == evicted {
 		status.Reason, status.Message = "Evicted", "The node was short of a resource."
-		if reported(pod) == nothing {
+		if reportedState(pod) == unreported {
 			return status
 		}
 	}
@@ -42,73 +59,47 @@ func statusFor(pod *corev1.Pod, s state, at surroundings) corev1.PodStatus {
 		status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}
 	}
 
-	status.InitContainerStatuses = containerStatuses(pod, pod.Spec.InitContainers, status.InitContainerStatuses, at.now, func(c *corev1.Container) state {
-		if s == creating || c.RestartPolicy != nil { // A sidecar lives as long as the pod.
-			return s
-		}
-		return exited
-	})
-	status.ContainerStatuses = containerStatuses(pod, pod.Spec.Containers, status.ContainerStatuses, at.now, func(*corev1.Container) state { return s })
-
-	unreadyReason := "ContainersNotReady"
-	switch s {
-	case completed, exited:
-		unreadyReason = "PodCompleted"
-	case killed, evicted:
-		unreadyReason = "PodFailed"
-	}
-	set := func(kind corev1.PodConditionType, holds bool, reason string) {
-		if holds && (kind != corev1.PodInitialized || unreadyReason != "PodCompleted") {
-			reason = ""
-		} else if holds {
-			reason = unreadyReason
-		}
-		setCondition(&status, kind, holds, reason, at.now)
-	}
-	set(corev1.PodReadyToStartContainers, status.Phase == corev1.PodRunning, "")
-	set(corev1.PodInitialized, s != creating || len(pod.Spec.InitContainers) == 0, "ContainersNotInitialized")
-	if s == ready && !gatesOpen(pod) {
-		set(corev1.PodReady, false, "ReadinessGatesNotReady")
-	} else {
-		set(corev1.PodReady, s == ready, unreadyReason)
-	}
-	set(corev1.ContainersReady, s == ready, unreadyReason)
-	set(corev1.PodScheduled, true, "")
+	status.InitContainerStatuses = updateStatuses(pod, true, status.InitContainerStatuses, s, at.now)
+	status.ContainerStatuses = updateStatuses(pod, false, status.ContainerStatuses, s, at.now)
+	setConditions(&status, pod, s, at.now)
 	return status
 }
 
-func phaseOf(s state) corev1.PodPhase {
-	switch s {
-	case creating:
-		return corev1.PodPending
-	case exited:
-		return corev1.PodSucceeded
-	case killed, evicted:
-		return corev1.PodFailed
+// setConditions sets the conditions that a kubelet maintains.
+func setConditions(status *corev1.PodStatus, pod *corev1.Pod, s containerState, now metav1.Time) {
+	unreadyReason := statusOf[s].unreadyReason
+	set := func(kind corev1.PodConditionType, isTrue bool, reasonIfFalse string) {
+		condition := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, Reason: reasonIfFalse, LastTransitionTime: now}
+		if isTrue {
+			condition.Status, condition.Reason = corev1.ConditionTrue, ""
+		}
+		if isTrue && kind == corev1.PodInitialized && unreadyReason == "PodCompleted" {
+			condition.Reason = unreadyReason
+		}
+		setCondition(status, condition)
 	}
-	return corev1.PodRunning
+	set(corev1.PodReadyToStartContainers, status.Phase == corev1.PodRunning, "")
+	set(corev1.PodInitialized, s != creating || len(pod.Spec.InitContainers) == 0, "ContainersNotInitialized")
+	set(corev1.PodReady, s == ready && readinessGatesPass(pod), unreadyReason)
+	set(corev1.ContainersReady, s == ready, unreadyReason)
+	set(corev1.PodScheduled, true, "")
 }
 
-// gatesOpen reports whether someone has set each of the pod's readiness gates to True.
-func gatesOpen(pod *corev1.Pod) bool {
+func readinessGatesPass(pod *corev1.Pod) bool {
 	return !slices.ContainsFunc(pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
-		return !holds(pod, gate.ConditionType)
+		return !hasCondition(pod, gate.ConditionType)
 	})
 }
 
-func holds(pod *corev1.Pod, kind corev1.PodConditionType) bool {
+func hasCondition(pod *corev1.Pod, kind corev1.PodConditionType) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == kind && c.Status == corev1.ConditionTrue
 	})
 }
 
-// setCondition moves the transition time only when the condition's status changes.
-func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool, reason string, now metav1.Time) {
-	next := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, Reason: reason, LastTransitionTime: now}
-	if holds {
-		next.Status = corev1.ConditionTrue
-	}
-	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
+// setCondition adds or replaces a condition. It keeps the transition time unless the condition's status changes.
+func setCondition(status *corev1.PodStatus, next corev1.PodCondition) {
+	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == next.Type })
 	if i < 0 {
 		status.Conditions = append(status.Conditions, next)
 		return
@@ -119,29 +110,34 @@ func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds 
 	status.Conditions[i] = next
 }
 
-func containerStatuses(pod *corev1.Pod, containers []corev1.Container, before []corev1.ContainerStatus, now metav1.Time, stateOf func(*corev1.Container) state) []corev1.ContainerStatus {
-	var statuses []corev1.ContainerStatus
+// updateStatuses moves the statuses of a pod's containers, or of its init containers, to the state s.
+func updateStatuses(pod *corev1.Pod, init bool, statuses []corev1.ContainerStatus, s containerState, now metav1.Time) []corev1.ContainerStatus {
+	containers := pod.Spec.Containers
+	if init {
+		containers = pod.Spec.InitContainers
+	}
 	for i := range containers {
-		status := corev1.ContainerStatus{Name: containers[i].Name, Image: containers[i].Image}
-		if i < len(before) {
-			status = before[i]
+		if i == len(statuses) {
+			statuses = append(statuses, corev1.ContainerStatus{Name: containers[i].Name, Image: containers[i].Image})
 		}
-		s := stateOf(&containers[i])
+		status, target := &statuses[i], s
+		if init && s != creating && containers[i].RestartPolicy == nil { // Only a sidecar lives as long as the pod.
+			target = exited
+		}
 		if s != creating {
 			status.ContainerID = "fleet://" + string(pod.UID) + "-" + status.Name
 		}
-		running := status.State.Running != nil
-		advance(&status, s, now)
-		if running && pod.DeletionTimestamp != nil && status.State.Terminated != nil {
+		wasRunning := status.State.Running != nil
+		setContainerState(status, target, now)
+		if wasRunning && pod.DeletionTimestamp != nil && status.State.Terminated != nil {
 			status.State.Terminated.Message = script.Signalled
 		}
-		statuses = append(statuses, status)
 	}
-	return statuses
+	return statuses[:len(containers)]
 }
 
-// advance moves one container to a state.
-func advance(c *corev1.ContainerStatus, s state, now metav1.Time) {
+// setContainerState moves a container to the state s, unless it has terminated.
+func setContainerState(c *corev1.ContainerStatus, s containerState, now metav1.Time) {
 	if c.State.Terminated != nil {
 		return
 	}
@@ -152,20 +148,21 @@ func advance(c *corev1.ContainerStatus, s state, now metav1.Time) {
 		c.RestartCount++
 	}
 	ended := func(code int32, reason string) corev1.ContainerState {
-		return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason, StartedAt: started, FinishedAt: now, ContainerID: c.ContainerID}}
+		return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+			ExitCode: code, Reason: reason, StartedAt: started, FinishedAt: now, ContainerID: c.ContainerID,
+		}}
 	}
-	switch s {
-	case creating:
-		c.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}
-	case ready, unready:
+	switch {
+	case s == ready || s == unready:
 		c.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}}
-	case crashed:
-		c.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
-		c.LastTerminationState = ended(1, "Error")
-	case completed, exited:
-		c.State = ended(0, "Completed")
-	case killed, evicted:
-		c.State = ended(137, "Error")
+	case s >= completed:
+		c.State = ended(statusOf[s].exitCode, statusOf[s].containerReason)
+	default:
+		c.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: statusOf[s].containerReason}}
 	}
-	c.Ready, c.Started = s == ready, new(c.State.Running != nil)
+	if s == crashed {
+		c.LastTerminationState = ended(1, "Error")
+	}
+	c.Ready = s == ready
+	c.Started = new(c.State.Running != nil)
 }

@@ -13,61 +13,60 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Cluster is the user's own in miniature, as far as they have handed it over.
+// Cluster is a scaled model of the user's cluster. Defaults stand in for the DaemonSets or nodes that the user didn't supply.
 type Cluster struct {
-	// Sets are the user's if Workload is set.
+	// Sets are the user's DaemonSets, or the built-in ones if Workload is nil.
 	Sets     []*appsv1.DaemonSet
 	Workload *Workload
 	// NodeMix is the checksum of the user's nodes, or "".
 	NodeMix string
-	// Sizes are the numbers of nodes that the models have, in order and each once. One is larger than was asked for if
-	// it takes that to keep every kind of node.
+	// Sizes lists the distinct node counts of the models, in order. To keep every class of node, a count may exceed the request.
 	Sizes []int
-	// Models has one for each size that was asked for, and for each of Sizes.
+	// Models holds a model for each requested size, and for each of Sizes.
 	Models map[int]Model
 }
 
-// Read takes the paths of --workload and --nodes-from, either of which may be "". Its notes go to out.
+// Read builds a Cluster from the paths of --workload and --nodes-from, either of which may be "". It prints notes to out.
 func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.DaemonSet, sizes []int, out io.Writer) (c *Cluster, err error) {
-	if workloadPath == Stdin && nodesPath == Stdin {
+	if workloadPath == stdinPath && nodesPath == stdinPath {
 		return nil, usage.Errorf("only one of --workload and --nodes-from can be the standard input")
 	}
 	c = &Cluster{Sets: builtIn, Models: map[int]Model{}}
 	var notes []string
 	if workloadPath != "" {
-		if c.Workload, err = ReadWorkload(workloadPath, stdin); err != nil {
+		if c.Workload, err = readWorkload(workloadPath, stdin); err != nil {
 			return nil, err
 		}
-		c.Sets = c.Workload.Sets
-		notes = slices.Concat(c.Workload.Notes, keepNamespacesApart(c.Sets, c.Workload.Namespaces))
-		givePriorities(c.Sets, c.Workload.PriorityClasses)
+		c.Sets = c.Workload.DaemonSets
+		notes = slices.Concat(c.Workload.Notes, rewriteNamespaceRules(c.Sets, c.Workload.Namespaces))
+		resolvePriorities(c.Sets, c.Workload.PriorityClasses)
 	}
 	var shapes []Shape
 	if nodesPath != "" {
-		if shapes, err = ReadNodes(nodesPath, stdin, out); err != nil {
+		if shapes, err = readNodes(nodesPath, stdin, out); err != nil {
 			return nil, err
 		}
 		c.NodeMix = Checksum(shapes)
-		notes = append(notes, keepNamedNodes(c.Sets, shapes)...)
+		notes = append(notes, rewriteNodeNameRules(c.Sets, shapes)...)
 	}
 	for _, n := range sizes {
-		if c.Models[n], err = Scale(shapes, c.Sets, n); err != nil {
-			return nil, fmt.Errorf("%s: %w", title(cmp.Or(workloadPath, nodesPath)), err)
+		if c.Models[n], err = scale(shapes, c.Sets, n); err != nil {
+			return nil, fmt.Errorf("%s: %w", displayName(cmp.Or(workloadPath, nodesPath)), err)
 		}
 		c.Sizes = append(c.Sizes, len(c.Models[n].Shapes))
 		c.Models[len(c.Models[n].Shapes)] = c.Models[n]
 	}
 	c.Sizes = slices.Compact(slices.Sorted(slices.Values(c.Sizes)))
-	for _, note := range slices.Concat(notes, c.Models[slices.Min(sizes)].Notes) {
-		progress.Note(out, "%s", note)
+	for _, addNote := range slices.Concat(notes, c.Models[slices.Min(sizes)].Notes) {
+		progress.Note(out, "%s", addNote)
 	}
 	return c, nil
 }
 
-// Blame makes the API server's refusal of one of the user's DaemonSets a mistake at its place. Other errors stay.
+// Blame turns the API server's rejection of a user's DaemonSet into a usage error with its file and line. Other errors pass through.
 func (c *Cluster) Blame(name string, err error) error {
-	if c.Workload != nil && c.Workload.Places[name] != "" && workload.Refused(err) {
-		return usage.Errorf("%s: the API server refuses %s: %w", c.Workload.Places[name], name, err)
+	if c.Workload != nil && c.Workload.Locations[name] != "" && workload.Refused(err) {
+		return usage.Errorf("%s: the API server rejects %s: %w", c.Workload.Locations[name], name, err)
 	}
 	return err
 }

@@ -13,11 +13,22 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile/kustomization"
 )
 
-const chartFile = "Chart.yaml"
+const (
+	// stdinPath is the path that stands for the standard input.
+	stdinPath = "-"
+	chartFile = "Chart.yaml"
+)
 
-// filesAt lists what is to be read at a path. A folder with a kustomization stands for that kustomization alone.
-func filesAt(path string) ([]string, error) {
-	if path == Stdin {
+func displayName(path string) string {
+	if path == stdinPath {
+		return "the standard input"
+	}
+	return path
+}
+
+// listFiles returns the files to read at a path. Of a folder with a kustomization, it returns only the kustomization.
+func listFiles(path string) ([]string, error) {
+	if path == stdinPath {
 		return []string{path}, nil
 	}
 	info, err := os.Stat(path)
@@ -32,21 +43,21 @@ func filesAt(path string) ([]string, error) {
 		return []string{path}, nil
 	}
 	var files, kustomizations []string
-	// The separator makes a link to a folder count as that folder.
+	// The trailing separator makes WalkDir follow a symbolic link to a folder.
 	root := path + string(filepath.Separator)
 	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return usage.Errorf("%w", err)
 		}
 		hidden := file != root && strings.HasPrefix(entry.Name(), ".")
-		if !entry.IsDir() {
+		switch {
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !entry.IsDir():
 			if !hidden && yamlfile.HasExtension(file) {
 				files = append(files, file)
 			}
 			return nil
-		}
-		if hidden {
-			return fs.SkipDir
 		}
 		if found := kustomization.In(file); found != "" {
 			kustomizations = append(kustomizations, found)
@@ -64,15 +75,15 @@ func chartError(chart string) error {
 	return usage.Errorf("%s is a Helm chart; run `helm template` on it with your values, and pipe the output to --workload -", chart)
 }
 
-// each visits the objects of a file, a kustomization or the standard input.
-func each(reader *yamlfile.Reader, path string, stdin io.Reader, visit func(yamlfile.Object) error) error {
+// eachObject calls visit for each object in a file, a kustomization or the standard input.
+func eachObject(reader *yamlfile.Reader, path string, stdin io.Reader, visit func(yamlfile.Object) error) error {
 	switch {
 	case kustomization.Is(path):
 		return kustomization.Each(path, reader, visit)
-	case path != Stdin:
+	case path != stdinPath:
 		return reader.EachInFile(path, visit)
 	case stdin == nil:
 		return usage.Errorf("there is no standard input to read")
 	}
-	return reader.Each(title(path), stdin, visit)
+	return reader.Each(displayName(path), stdin, visit)
 }

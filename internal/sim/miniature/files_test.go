@@ -18,8 +18,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// folderOf writes texts by their paths.
-func folderOf(t *testing.T, files map[string]string) string {
+// writeFolder creates a temporary folder with the given files, by relative path.
+func writeFolder(t *testing.T, files map[string]string) string {
 	g, dir := NewWithT(t), t.TempDir()
 	for name, text := range files {
 		g.Expect(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755)).To(Succeed())
@@ -36,14 +36,14 @@ patches:
 
 func TestAKustomizationIsBuilt(t *testing.T) {
 	g := NewWithT(t)
-	dir := folderOf(t, map[string]string{
-		"base/ds.yaml": small("a", "agent"), "base/unused.yaml": small("a", "unused"), "base/Kustomization": "resources: [ds.yaml]", "prod/kustomization.yaml": overlay,
+	dir := writeFolder(t, map[string]string{
+		"base/ds.yaml": minimalDaemonSet("a", "agent"), "base/unused.yaml": minimalDaemonSet("a", "unused"), "base/Kustomization": "resources: [ds.yaml]", "prod/kustomization.yaml": overlay,
 	})
 	for _, path := range []string{"prod", "prod/kustomization.yaml", "."} {
-		g.Expect(ReadWorkload(filepath.Join(dir, path), nil)).To(HaveField("Sets", HaveExactElements(HaveField("Spec.Template.Spec.NodeSelector", HaveKeyWithValue("pool", "p1")))), path)
+		g.Expect(readWorkload(filepath.Join(dir, path), nil)).To(HaveField("DaemonSets", HaveExactElements(HaveField("Spec.Template.Spec.NodeSelector", HaveKeyWithValue("pool", "p1")))), path)
 	}
 	g.Expect(os.CopyFS(filepath.Join(dir, "test"), os.DirFS(filepath.Join(dir, "prod")))).To(Succeed())
-	g.Expect(ReadWorkload(dir, nil)).Error().To(MatchError(ContainSubstring("the folder of one kustomization")))
+	g.Expect(readWorkload(dir, nil)).Error().To(MatchError(ContainSubstring("the folder of one kustomization")))
 }
 
 func TestAKustomizationFetchesNothingRunsNothingAndQuotesNoValue(t *testing.T) {
@@ -71,7 +71,7 @@ func TestAKustomizationFetchesNothingRunsNothingAndQuotesNoValue(t *testing.T) {
 		"patchesStrategicMerge: ['value: SECRET']":                         cannot,
 		"secretGenerator: [{name: a, literals: [SECRET]}]":                 cannot,
 	} {
-		g, dir := NewWithT(t), folderOf(t, map[string]string{
+		g, dir := NewWithT(t), writeFolder(t, map[string]string{
 			"kustomization.yaml":         text,
 			"inner/kustomization.yaml":   "resources: ['" + server.URL + "']",
 			"patched/kustomization.yaml": "resources: [local.yaml]\npatches: [{target: {name: a}, patch: '- {op: replace, path: /path, value: \"" + server.URL + "\"}'}]",
@@ -83,43 +83,65 @@ func TestAKustomizationFetchesNothingRunsNothingAndQuotesNoValue(t *testing.T) {
 			"bomb.yaml":                  "a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a, ", 1<<10) + "]",
 		})
 		g.Expect(os.Chmod(filepath.Join(dir, "plugin"), 0o755)).To(Succeed())
-		g.Expect(ReadWorkload(dir, nil)).Error().To(And(Satisfy(usage.Is), MatchError(And(ContainSubstring(want), Not(ContainSubstring("SECRET"))))), text)
+		g.Expect(readWorkload(dir, nil)).Error().To(And(Satisfy(usage.Is), MatchError(And(ContainSubstring(want), Not(ContainSubstring("SECRET"))))), text)
 		g.Expect(filepath.Join(dir, "plugin.ran")).NotTo(BeAnExistingFile())
 		g.Expect(requests.Load()).To(BeZero(), text)
 	}
 }
 
-func TestAChartIsLeftToHelm(t *testing.T) {
-	dir := folderOf(t, map[string]string{"chart/Chart.yaml": "name: c", "chart/templates/ds.yaml": "labels:\n  {{- toYaml .Values.labels }}\n", "c-1.tgz": ""})
+func TestHelmChartsAreRejected(t *testing.T) {
+	dir := writeFolder(t, map[string]string{"chart/Chart.yaml": "name: c", "chart/templates/ds.yaml": "labels:\n  {{- toYaml .Values.labels }}\n", "c-1.tgz": ""})
 	for _, path := range []string{".", "chart", "chart/Chart.yaml", "chart/templates", "c-1.tgz"} {
-		NewWithT(t).Expect(ReadWorkload(filepath.Join(dir, path), nil)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring("run `helm template`"))), path)
+		NewWithT(t).Expect(readWorkload(filepath.Join(dir, path), nil)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring("run `helm template`"))), path)
 	}
 }
 
-func TestNoValueThatCouldBeSecretIsKept(t *testing.T) {
+func TestPossibleSecretsAreMasked(t *testing.T) {
 	g := NewWithT(t)
 	text, err := os.ReadFile("testdata/secrets.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
-	got, err := ReadWorkload(Stdin, strings.NewReader(string(text)))
+	got, err := readWorkload(stdinPath, strings.NewReader(string(text)))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Marshal(got)).NotTo(ContainSubstring("PLANTED"))
 
 	// The template is the same but for those values, which keep their lengths.
 	var want appsv1.DaemonSet
 	g.Expect(sigsyaml.Unmarshal([]byte(strings.NewReplacer("--key=PLANTED", "xxxxxxxxxxxxx", "PLANTED", "xxxxxxx", "-g2h5k8mt7f", "-xxxxxxxxxx").Replace(string(text))), &want)).To(Succeed())
-	g.Expect(got.Sets[0].Spec).To(Equal(want.Spec))
+	g.Expect(got.DaemonSets[0].Spec).To(Equal(want.Spec))
 
-	other, err := ReadWorkload(Stdin, strings.NewReader(strings.ReplaceAll(string(text), "PLANTED", "ANOTHER")))
+	other, err := readWorkload(stdinPath, strings.NewReader(strings.ReplaceAll(string(text), "PLANTED", "ANOTHER")))
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(Checksum(other.Sets)).To(Equal(Checksum(got.Sets)))
+	g.Expect(Checksum(other.DaemonSets)).To(Equal(Checksum(got.DaemonSets)))
+}
+
+func TestSecretsAreMaskedInLessCommonFields(t *testing.T) {
+	const hashed = "keys-g2h5k8mt7f"
+	for _, fields := range []string{
+		"ephemeralContainers: [{command: [PLANTED], args: [PLANTED], env: [{name: A, value: PLANTED}]}]",
+		"initContainers: [{envFrom: [{secretRef: {name: " + hashed + "}}], lifecycle: {postStart: {httpGet: {port: 1, path: /PLANTED}}}}]",
+		"imagePullSecrets: [{name: " + hashed + "}]",
+		"securityContext: {windowsOptions: {gmsaCredentialSpec: PLANTED}}",
+		"volumes: [{secret: {secretName: " + hashed + "}}, {projected: {sources: [{secret: {name: " + hashed + "}}]}}]",
+		"volumes: [{projected: {sources: [{podCertificate: {userAnnotations: {a: PLANTED}}}]}}]",
+	} {
+		g := NewWithT(t)
+		got, err := readWorkload(stdinPath, strings.NewReader(daemonSet("", "a", "a", fields)))
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(json.Marshal(got)).To(And(ContainSubstring("xxxxxxx"), Not(ContainSubstring("PLANTED")), Not(ContainSubstring(hashed))), fields)
+	}
+}
+
+// Stored reports identify the nodes by the checksum of this JSON.
+func TestTheJSONOfAShapeIsStable(t *testing.T) {
+	NewWithT(t).Expect(json.Marshal(Shape{Name: "n"})).To(BeEquivalentTo(`{"Labels":null,"Taints":null,"Room":null}`))
 }
 
 // The first node of each list is invalid, so the limit is named only if nothing was decoded before.
-func TestTooManyNodesAreRefusedBeforeAnyIsDecoded(t *testing.T) {
+func TestTooManyNodesAreRejectedBeforeDecoding(t *testing.T) {
 	for _, text := range []string{
 		fmt.Sprintf(`{"kind": "NodeList", "items": [{"spec": 1}%s]}`, strings.Repeat(",{}", maxListedNodes)),
 		"kind: List\nitems:\n- {kind: Node, spec: 1}\n" + strings.Repeat("- kind: Node\n", maxListedNodes),
 	} {
-		NewWithT(t).Expect(ReadNodes(Stdin, strings.NewReader(text), nil)).Error().To(MatchError(ContainSubstring("the limit of 100,000 nodes")))
+		NewWithT(t).Expect(readNodes(stdinPath, strings.NewReader(text), nil)).Error().To(MatchError(ContainSubstring("the limit of 100,000 nodes")))
 	}
 }

@@ -14,46 +14,46 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
-// nodeListLimit holds 5,000 real nodes in YAML.
+// nodeListLimit is enough for 5,000 real nodes in YAML.
 var nodeListLimit = yamlfile.Limit{YAML: 128 << 20, JSON: 1 << 30}
 
 const maxListedNodes = 100_000
 
-// Shape is what a node has that matters to a DaemonSet.
+// Shape holds the parts of a node that matter to a DaemonSet. Its JSON form is the input of Checksum, and must not change.
 type Shape struct {
-	// Name and Hostname are the node's name and its host name label, by which a DaemonSet may pick it.
+	// Name and Hostname are the node's name and its host name label, by which a DaemonSet may select it.
 	Name, Hostname string `json:"-"`
 
-	Labels map[string]string
-	Taints []corev1.Taint
-	Room   corev1.ResourceList
+	Labels      map[string]string
+	Taints      []corev1.Taint
+	Allocatable corev1.ResourceList `json:"Room"`
 }
 
-// On gives a fleet node the shape. Its own name stays its host name, and rollcall's labels stay.
+// On gives a simulated node the shape's labels, taints and allocatable resources. The node keeps its host name and rollcall's labels.
 func (s Shape) On(node *corev1.Node) {
-	for key, value := range s.Labels {
-		node.Labels[key] = value
-	}
-	// The old names follow the new ones, as they do on a real node.
-	node.Labels["beta.kubernetes.io/os"], node.Labels["beta.kubernetes.io/arch"] = node.Labels[corev1.LabelOSStable], node.Labels[corev1.LabelArchStable]
+	maps.Copy(node.Labels, s.Labels)
+	// The deprecated labels mirror the stable ones, as they do on a real node.
+	node.Labels["beta.kubernetes.io/os"] = node.Labels[corev1.LabelOSStable]
+	node.Labels["beta.kubernetes.io/arch"] = node.Labels[corev1.LabelArchStable]
 	node.Spec.Taints = slices.Concat(s.Taints, node.Spec.Taints)
 	node.Status.Allocatable = maps.Clone(node.Status.Allocatable)
-	maps.Copy(node.Status.Allocatable, s.Room)
+	maps.Copy(node.Status.Allocatable, s.Allocatable)
 	node.Status.Capacity = node.Status.Allocatable
 }
 
-// ReadNodes reads what kubectl get nodes prints with -o yaml or -o json. Its note goes to out.
-func ReadNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
+// readNodes parses the output of kubectl get nodes with -o yaml or -o json. It prints a note on skipped objects to out.
+func readNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 	var shapes []Shape
-	others := map[string]int{}
-	quota := &yamlfile.Quota{Kind: "Node", Most: maxListedNodes, Exceeded: usage.Errorf("%s has more than the limit of 100,000 nodes", title(path))}
-	err := each(&yamlfile.Reader{Limit: nodeListLimit, Quota: quota}, path, stdin, func(object yamlfile.Object) error {
+	skipped := kindCounts{}
+	tooMany := usage.Errorf("%s has more than the limit of 100,000 nodes", displayName(path))
+	quota := &yamlfile.Quota{Kind: "Node", Most: maxListedNodes, Exceeded: tooMany}
+	err := eachObject(&yamlfile.Reader{Limit: nodeListLimit, Quota: quota}, path, stdin, func(object yamlfile.Object) error {
 		if object.Kind != "Node" {
-			others[object.Kind]++
+			skipped[object.Kind]++
 			return object.CheckKind("Node")
 		}
 		if len(shapes) == maxListedNodes {
-			return quota.Exceeded
+			return tooMany
 		}
 		var node corev1.Node
 		if _, err := object.Decode(&node); err != nil {
@@ -61,24 +61,24 @@ func ReadNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 		}
 		shape := shapeOf(&node)
 		shapes = append(shapes, shape)
-		return shape.check(object)
+		return shape.validate(object)
 	})
 	switch {
 	case err != nil:
 		return nil, err
 	case len(shapes) == 0:
-		return nil, usage.Errorf("%s has no Node%s; make it with kubectl get nodes -o yaml, or -o json", title(path), counted(others, ", only "))
-	case len(others) > 0:
-		progress.Note(out, "%s: passed over%s", title(path), counted(others, " "))
+		return nil, usage.Errorf("%s has no Node%s; make it with kubectl get nodes -o yaml, or -o json", displayName(path), skipped.describe(", only "))
+	case len(skipped) > 0:
+		progress.Note(out, "%s: skipped%s", displayName(path), skipped.describe(" "))
 	}
 	return shapes, nil
 }
 
-// shapeOf leaves out the taints of a node's passing conditions, such as being cordoned or not ready.
+// shapeOf returns the shape of a node. It omits the taints of transient conditions, such as being cordoned or not ready.
 func shapeOf(node *corev1.Node) Shape {
-	shape := Shape{Name: node.Name, Hostname: node.Labels[corev1.LabelHostname], Labels: node.Labels, Room: node.Status.Allocatable}
-	if len(shape.Room) == 0 {
-		shape.Room = node.Status.Capacity
+	shape := Shape{Name: node.Name, Hostname: node.Labels[corev1.LabelHostname], Labels: node.Labels, Allocatable: node.Status.Allocatable}
+	if len(shape.Allocatable) == 0 {
+		shape.Allocatable = node.Status.Capacity
 	}
 	maps.DeleteFunc(shape.Labels, func(key, _ string) bool {
 		return key == corev1.LabelHostname || strings.HasPrefix(key, "rollcall.test/")
@@ -92,19 +92,19 @@ func shapeOf(node *corev1.Node) Shape {
 	return shape
 }
 
-func (s Shape) check(at yamlfile.Object) error {
+func (s Shape) validate(object yamlfile.Object) error {
 	valid := func(key, value string) bool {
 		return len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) == 0
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
 		if !valid(key, s.Labels[key]) {
-			return at.Get("metadata", "labels", key).Errorf("%.80q=%.80q is not a valid label", key, s.Labels[key])
+			return object.Get("metadata", "labels", key).Errorf("%.80q=%.80q is not a valid label", key, s.Labels[key])
 		}
 	}
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 	for _, taint := range s.Taints {
 		if !valid(taint.Key, taint.Value) || !slices.Contains(effects, taint.Effect) {
-			return at.Get("spec", "taints").Errorf("%.80q is not a valid taint; its effect must be one of %v", taint.ToString(), effects)
+			return object.Get("spec", "taints").Errorf("%.80q is not a valid taint; its effect must be one of %v", taint.ToString(), effects)
 		}
 	}
 	return nil

@@ -16,91 +16,108 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Model is a cluster in miniature.
+// Model is the user's mix of nodes at one size.
 type Model struct {
-	// Shapes has one for each node. There are more than were asked for, if it takes more to keep every kind of node.
+	// Shapes has an entry for each node. There are more than requested if that is needed to keep every class of node.
 	Shapes []Shape
-	// Notes say what fits nowhere, and why there are more nodes.
+	// Notes say which DaemonSets fit no node, and why there are more nodes than requested.
 	Notes []string
 }
 
-// node is a fleet node of the shape.
 func (s Shape) node() *corev1.Node { return objects.Node("fleet-node", "fleet", "pool", s.On) }
 
-// Scale gives n nodes the mix of the shapes, or plain ones if there are none. Nodes are of one kind if the same
-// DaemonSets want them, the same pods fit there, and no rule of a pod's tells their zones or the like apart. Each kind
-// keeps at least one node, even if that takes more than n, so a rare kind doesn't vanish with its DaemonSet. What a
-// shape has allocatable is never changed.
-func Scale(shapes []Shape, sets []*appsv1.DaemonSet, n int) (Model, error) {
-	var model Model
+// scale returns n nodes with the same mix as the shapes, or default nodes if there are no shapes. Each class of node keeps at least
+// one node, even if that takes more than n, so that a rare class doesn't vanish along with its DaemonSet. The allocatable
+// resources that a shape lists never change.
+func scale(shapes []Shape, daemonSets []*appsv1.DaemonSet, n int) (model Model, _ error) {
+	shapes = slices.Clone(shapes)
 	if len(shapes) == 0 {
 		shapes = []Shape{{}}
 	}
-	shapes = slices.Clone(shapes)
-	workload, requests := placement.NewWorkload(sets), map[string]corev1.ResourceList{}
-	for _, ds := range sets {
-		requests[ds.Name] = placement.TemplateRequests(ds)
-	}
-	domains := workload.DomainKeys()
-	kinds, wanted := map[string][]Shape{}, map[string]int{}
-	// fitting has the DaemonSets that some node wants and is large enough for, and pending the reasons of those that wait.
-	fitting, pending, runs := map[string]bool{}, map[string]placement.Reason{}, false
-	for i := range shapes {
-		node := shapes[i].node()
-		eligible := slices.DeleteFunc(slices.Clone(sets), func(ds *appsv1.DaemonSet) bool {
-			fit, _ := daemonset.FitOf(&ds.Spec.Template.Spec, node)
-			return fit != daemonset.Eligible
-		})
-		var asked []corev1.ResourceList
-		for _, ds := range eligible {
-			asked = append(asked, requests[ds.Name])
-		}
-		shapes[i].fillRoom(node, daemonset.Sum(asked...))
-		node = shapes[i].node()
-		forecast := workload.Predict([]*corev1.Node{node})
-		for _, ds := range eligible {
-			fitting[ds.Name] = fitting[ds.Name] || lack(requests[ds.Name], node) == ""
-		}
-		maps.Copy(pending, forecast.Pending[node.Name])
-		runs = runs || len(forecast.Pending[node.Name]) < len(eligible)
-		kind := kindOf(forecast, node.Name, eligible)
-		for _, key := range domains {
-			kind += fmt.Sprintf(" %s=%s", key, node.Labels[key])
-		}
-		kinds[kind], wanted[kind] = append(kinds[kind], shapes[i]), len(eligible)
-	}
+	s := classify(shapes, daemonSets)
 	var reasons []string
-	for _, ds := range sets {
-		if !fitting[ds.Name] {
-			reasons = append(reasons, whyNot(ds, shapes))
-		} else if !runs {
-			reasons = append(reasons, fmt.Sprintf("every pod of %s stays Pending: %s", ds.Name, pending[ds.Name]))
+	for _, ds := range daemonSets {
+		if !s.fits[ds.Name] {
+			reasons = append(reasons, explainNoFit(ds, shapes))
+		} else if !s.anyPodRuns {
+			reasons = append(reasons, fmt.Sprintf("every pod of %s stays Pending: %s", ds.Name, s.pending[ds.Name]))
 		}
 	}
-	if !runs {
-		return Model{}, usage.Errorf("the workload fits no node: %s; --nodes-from gives the nodes your labels, taints and sizes", strings.Join(reasons[:min(len(reasons), 3)], "; "))
+	if !s.anyPodRuns {
+		why := strings.Join(reasons[:min(len(reasons), 3)], "; ")
+		return model, usage.Errorf("the workload fits no node: %s; --nodes-from gives the nodes your labels, taints and sizes", why)
 	}
 	for _, reason := range reasons {
 		model.Notes = append(model.Notes, "fits no node as given: "+reason)
 	}
-	if len(pending) > 0 {
-		model.Notes = append(model.Notes, unknownPriorities(sets)...)
+	if len(s.pending) > 0 {
+		model.Notes = append(model.Notes, unknownPriorityNotes(daemonSets)...)
 	}
-	if len(kinds) > n {
-		model.Notes = append(model.Notes, fmt.Sprintf("the cluster has %d nodes instead of %d, one for each combination of DaemonSets that your nodes have", len(kinds), n))
+	if len(s.classes) > n {
+		const format = "the cluster has %d nodes instead of %d, one for each combination of DaemonSets that your nodes have"
+		model.Notes = append(model.Notes, fmt.Sprintf(format, len(s.classes), n))
 	}
-	model.Shapes = apportion(kinds, wanted, len(shapes), max(n, len(kinds)))
+	model.Shapes = s.apportion(len(shapes), max(n, len(s.classes)))
 	return model, nil
 }
 
-// kindOf names the DaemonSets that want a node, each with what keeps its pod, or a surge's second pod, Pending there.
-func kindOf(forecast *placement.Forecast, node string, eligible []*appsv1.DaemonSet) string {
+// classification groups shapes into classes. Nodes are in the same class if they are eligible for the same DaemonSets, the same
+// pods fit on them, and they are in the same domain of every topology key that a required rule uses.
+type classification struct {
+	// classes holds the shapes of each class, and eligible the number of DaemonSets that the class is eligible for.
+	classes  map[string][]Shape
+	eligible map[string]int
+	// fits marks the DaemonSets for which some node is eligible and large enough. pending holds a reason for each with Pending pods.
+	fits       map[string]bool
+	pending    map[string]placement.Reason
+	anyPodRuns bool
+}
+
+// classify simulates scheduling on each shape alone. It first fills in the allocatable resources that the shape doesn't list.
+func classify(shapes []Shape, daemonSets []*appsv1.DaemonSet) classification {
+	s := classification{classes: map[string][]Shape{}, eligible: map[string]int{}, fits: map[string]bool{}, pending: map[string]placement.Reason{}}
+	workload := placement.NewWorkload(daemonSets)
+	topologyKeys := workload.DomainKeys()
+	requests := map[string]corev1.ResourceList{}
+	for _, ds := range daemonSets {
+		requests[ds.Name] = placement.TemplateRequests(ds)
+	}
+	for i := range shapes {
+		node := shapes[i].node()
+		var eligible []*appsv1.DaemonSet
+		var total corev1.ResourceList
+		for _, ds := range daemonSets {
+			if fit, _ := daemonset.FitOf(&ds.Spec.Template.Spec, node); fit == daemonset.Eligible {
+				eligible = append(eligible, ds)
+				total = daemonset.Sum(total, requests[ds.Name])
+			}
+		}
+		shapes[i].fillAllocatable(node, total)
+		node = shapes[i].node()
+		forecast := workload.Predict([]*corev1.Node{node})
+		for _, ds := range eligible {
+			s.fits[ds.Name] = s.fits[ds.Name] || len(placement.InsufficientResources(requests[ds.Name], node, nil)) == 0
+		}
+		maps.Copy(s.pending, forecast.Pending[node.Name])
+		s.anyPodRuns = s.anyPodRuns || len(forecast.Pending[node.Name]) < len(eligible)
+		class := className(forecast, node.Name, eligible)
+		for _, key := range topologyKeys {
+			class += fmt.Sprintf(" %s=%s", key, node.Labels[key])
+		}
+		s.classes[class] = append(s.classes[class], shapes[i])
+		s.eligible[class] = len(eligible)
+	}
+	return s
+}
+
+// className lists the DaemonSets that a node is eligible for, each with the reason why its pod or its surge pod stays Pending there.
+func className(forecast *placement.Forecast, node string, eligible []*appsv1.DaemonSet) string {
 	var parts []string
 	for _, ds := range eligible {
 		part := ds.Name
 		if reason := forecast.Pending[node][ds.Name]; reason != "" {
 			part += ":" + string(reason)
-		} else if daemonset.Surges(ds) && forecast.Surge(ds.Name, node) != "" {
+		} else if daemonset.Surges(ds) && forecast.SurgeReason(ds.Name, node) != "" {
 			part += ":no surge"
 		}
 		parts = append(parts, part)
@@ -108,80 +125,65 @@ func kindOf(forecast *placement.Forecast, node string, eligible []*appsv1.Daemon
 	return strings.Join(parts, " ")
 }
 
-// lack names a resource of which a pod asks more than an empty node has.
-func lack(asked corev1.ResourceList, node *corev1.Node) corev1.ResourceName {
-	for _, name := range slices.Sorted(maps.Keys(asked)) {
-		if quantity := asked[name]; quantity.Cmp(node.Status.Allocatable[name]) > 0 {
-			return name
-		}
-	}
-	return ""
-}
-
-func whyNot(ds *appsv1.DaemonSet, shapes []Shape) string {
+// explainNoFit says why a DaemonSet doesn't fit the shape that comes closest.
+func explainNoFit(ds *appsv1.DaemonSet, shapes []Shape) string {
 	var reason string
 	best := daemonset.Excluded + 1
 	for _, shape := range shapes {
 		node := shape.node()
 		if fit, why := daemonset.FitOf(&ds.Spec.Template.Spec, node); fit < best {
-			short := lack(placement.TemplateRequests(ds), node)
-			best, reason = fit, cmp.Or(why, fmt.Sprintf("has too little %s, so the pod stays Pending: %s", short, placement.Insufficient(short)))
+			best = fit
+			missing := cmp.Or(placement.InsufficientResources(placement.TemplateRequests(ds), node, nil)...)
+			reason = cmp.Or(why, fmt.Sprintf("has too little %s, so the pod stays Pending: %s", missing, placement.Insufficient(missing)))
 		}
 	}
 	return fmt.Sprintf("for %s, the nearest node %s", ds.Name, reason)
 }
 
-// fillRoom gives a shape enough of what the user hasn't said how much it has, so that no pod is Pending for a size
-// that rollcall made up. Every real node has the standard resources, so a list without one of them was cut down.
-// A node that lists its resources, and not a device, lacks the device.
-func (s *Shape) fillRoom(node *corev1.Node, asked corev1.ResourceList) {
+// fillAllocatable gives a shape enough of each resource that the user didn't specify, so that no pod is Pending because of
+// rollcall's defaults. Every real node has the standard resources, so a list without one of them is incomplete. But a node that
+// lists resources and omits a device doesn't have that device.
+func (s *Shape) fillAllocatable(node *corev1.Node, requests corev1.ResourceList) {
 	standard := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods, corev1.ResourceEphemeralStorage}
-	need := daemonset.Sum(asked, asked) // Twice, for a rollout with surge.
-	given := s.Room
-	for name, quantity := range need {
-		_, stated := given[name]
-		if !stated && (len(given) == 0 || slices.Contains(standard, name)) && quantity.Cmp(node.Status.Allocatable[name]) > 0 {
-			s.Room = daemonset.Sum(s.Room, corev1.ResourceList{name: quantity})
+	given := s.Allocatable
+	for name, needed := range daemonset.Sum(requests, requests) { // Twice, for a rollout with maxSurge.
+		_, listed := given[name]
+		if !listed && (len(given) == 0 || slices.Contains(standard, name)) && needed.Cmp(node.Status.Allocatable[name]) > 0 {
+			s.Allocatable = daemonset.Sum(s.Allocatable, corev1.ResourceList{name: needed})
 		}
 	}
 }
 
-// apportion gives each class a node, and each further node to the class that is furthest below its share. Within a
-// class it takes shapes at even steps, from an order that keeps like with like.
-func apportion(classes map[string][]Shape, daemonSets map[string]int, total, n int) []Shape {
-	// Those with the most DaemonSets come first.
-	names := slices.SortedFunc(maps.Keys(classes), func(a, b string) int {
-		return cmp.Or(daemonSets[b]-daemonSets[a], len(classes[b])-len(classes[a]), cmp.Compare(a, b))
+// apportion selects n of the total shapes. Each class gets one node, and each further node goes to the class that is furthest below
+// its share. Within a class, it sorts the shapes so that similar ones are adjacent, and samples them at even intervals.
+func (s classification) apportion(total, n int) (shapes []Shape) {
+	// The classes with the most DaemonSets come first.
+	names := slices.SortedFunc(maps.Keys(s.classes), func(a, b string) int {
+		return cmp.Or(s.eligible[b]-s.eligible[a], len(s.classes[b])-len(s.classes[a]), cmp.Compare(a, b))
 	})
-	seats := map[string]int{}
-	for i := range n {
-		next := names[min(i, len(names)-1)]
-		if i >= len(names) {
-			next = slices.MaxFunc(names, func(a, b string) int {
-				return (len(classes[a])*n - seats[a]*total) - (len(classes[b])*n - seats[b]*total)
-			})
-		}
-		seats[next]++
+	extra := map[string]int{}
+	deficit := func(class string) int { return len(s.classes[class])*n - (1+extra[class])*total }
+	for range n - len(names) {
+		extra[slices.MaxFunc(names, func(a, b string) int { return deficit(a) - deficit(b) })]++
 	}
-	var shapes []Shape
 	for _, name := range names {
-		members := sorted(classes[name])
-		for i := range seats[name] {
-			shapes = append(shapes, members[(2*i+1)*len(members)/(2*seats[name])])
+		members := sortedShapes(s.classes[name])
+		count := 1 + extra[name]
+		for i := range count {
+			shapes = append(shapes, members[(2*i+1)*len(members)/(2*count)])
 		}
 	}
 	return shapes
 }
 
-func sorted(shapes []Shape) []Shape {
+func sortedShapes(shapes []Shape) (sorted []Shape) {
 	byText := map[string][]Shape{}
 	for _, shape := range shapes {
-		text := fmt.Sprint(shape.Taints, shape.Room.Cpu(), shape.Room.Memory(), shape.Labels)
+		text := fmt.Sprint(shape.Taints, shape.Allocatable.Cpu(), shape.Allocatable.Memory(), shape.Labels)
 		byText[text] = append(byText[text], shape)
 	}
-	shapes = nil
 	for _, text := range slices.Sorted(maps.Keys(byText)) {
-		shapes = append(shapes, byText[text]...)
+		sorted = append(sorted, byText[text]...)
 	}
-	return shapes
+	return sorted
 }

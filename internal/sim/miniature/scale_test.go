@@ -20,12 +20,12 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-func TestTheMixIsKeptAndNoKindOfNodeVanishes(t *testing.T) {
-	workload, kinds := example(NewWithT(t))
+func TestScalingKeepsProportionsAndRareNodes(t *testing.T) {
+	workload, kinds := readExamples(NewWithT(t))
 	rapid.Check(t, func(t *rapid.T) {
 		g, n, workers := NewWithT(t), rapid.IntRange(3, 500).Draw(t, "n"), rapid.IntRange(1, 300).Draw(t, "workers")
 		shapes := append(slices.Repeat(kinds[1:2], workers), kinds[0], kinds[9])
-		model, err := Scale(shapes, workload.Sets, n)
+		model, err := scale(shapes, workload.DaemonSets, n)
 		g.Expect(model.Shapes, err).To(HaveLen(n))
 		gpus := slices.DeleteFunc(model.Shapes, func(s Shape) bool { return s.Labels["example.com/gpu.present"] == "" })
 		g.Expect(gpus).NotTo(BeEmpty())
@@ -34,15 +34,15 @@ func TestTheMixIsKeptAndNoKindOfNodeVanishes(t *testing.T) {
 }
 
 // running names, for each node of these shapes, the DaemonSets whose pods run there.
-func running(sets []*appsv1.DaemonSet, shapes []Shape) (combinations []string) {
+func running(daemonSets []*appsv1.DaemonSet, shapes []Shape) (combinations []string) {
 	var nodes []*corev1.Node
 	for i, shape := range shapes {
 		nodes = append(nodes, objects.Node(fmt.Sprint("fleet-", i), "fleet", "pool", shape.On))
 	}
-	forecast := placement.NewWorkload(sets).Predict(nodes)
+	forecast := placement.NewWorkload(daemonSets).Predict(nodes)
 	for _, node := range nodes {
 		var names []string
-		for _, ds := range sets {
+		for _, ds := range daemonSets {
 			if fit, _ := daemonset.FitOf(&ds.Spec.Template.Spec, node); fit == daemonset.Eligible && forecast.Pending[node.Name][ds.Name] == "" {
 				names = append(names, ds.Name)
 			}
@@ -54,39 +54,39 @@ func running(sets []*appsv1.DaemonSet, shapes []Shape) (combinations []string) {
 
 func TestScalingKeepsEveryCombinationAndAddsNone(t *testing.T) {
 	anywhere := objects.Spec(func(spec *corev1.PodSpec) { spec.NodeSelector = nil })
-	sets := []*appsv1.DaemonSet{objects.DaemonSet("all", "", anywhere), objects.DaemonSet("large", "", anywhere, objects.Requesting(resource.MustParse("2")))}
+	daemonSets := []*appsv1.DaemonSet{objects.DaemonSet("all", "", anywhere), objects.DaemonSet("large", "", anywhere, objects.Requesting(resource.MustParse("2")))}
 	for _, pool := range []string{"a", "b", "c"} {
-		sets = append(sets, objects.DaemonSet(pool, "", anywhere, objects.Requiring(objects.Term("pool", corev1.NodeSelectorOpIn, pool))))
+		daemonSets = append(daemonSets, objects.DaemonSet(pool, "", anywhere, objects.Requiring(objects.Term("pool", corev1.NodeSelectorOpIn, pool))))
 	}
 	shape := rapid.Custom(func(t *rapid.T) Shape {
 		amount := func(name string) resource.Quantity {
 			return resource.MustParse(fmt.Sprint(rapid.IntRange(1, 3).Draw(t, name)))
 		}
 		return Shape{
-			Labels: map[string]string{"pool": rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "pool")},
-			Room:   corev1.ResourceList{corev1.ResourceCPU: amount("cpu"), corev1.ResourcePods: amount("pods")},
+			Labels:      map[string]string{"pool": rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "pool")},
+			Allocatable: corev1.ResourceList{corev1.ResourceCPU: amount("cpu"), corev1.ResourcePods: amount("pods")},
 		}
 	})
 	distinct := func(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }
 	rapid.Check(t, func(t *rapid.T) {
 		g, shapes, n := NewWithT(t), rapid.SliceOfN(shape, 1, 30).Draw(t, "shapes"), rapid.IntRange(1, 40).Draw(t, "n")
-		model, err := Scale(shapes, sets, n)
+		model, err := scale(shapes, daemonSets, n)
 		g.Expect(len(model.Shapes), err).To(BeNumerically(">=", n))
-		g.Expect(distinct(running(sets, model.Shapes))).To(Equal(distinct(running(sets, shapes))))
+		g.Expect(distinct(running(daemonSets, model.Shapes))).To(Equal(distinct(running(daemonSets, shapes))))
 	})
 }
 
-func TestWhatFitsNoNode(t *testing.T) {
+func TestDaemonSetsThatFitNoNode(t *testing.T) {
 	g := NewWithT(t)
-	workload, _ := example(g)
-	g.Expect(Scale(nil, workload.Sets, 5)).To(HaveField("Notes", ConsistOf(ContainSubstring("for gpu-plugin, the nearest node doesn't match the required node affinity"))))
-	g.Expect(Scale(nil, workload.Sets[2:], 5)).Error().To(And(Satisfy(usage.Is), MatchError(HavePrefix("the workload fits no node"))))
-	tiny := []Shape{{Room: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("200Mi")}}}
-	g.Expect(Scale(tiny, workload.Sets[:1], 5)).Error().To(MatchError(ContainSubstring("has too little memory")))
-	g.Expect(Scale(tiny, workload.Sets[1:2], 5)).To(HaveField("Shapes", HaveEach(HaveField("Room", HaveKeyWithValue(corev1.ResourceMemory, resource.MustParse("200Mi"))))))
+	workload, _ := readExamples(g)
+	g.Expect(scale(nil, workload.DaemonSets, 5)).To(HaveField("Notes", ConsistOf(ContainSubstring("for gpu-plugin, the nearest node doesn't match the required node affinity"))))
+	g.Expect(scale(nil, workload.DaemonSets[2:], 5)).Error().To(And(Satisfy(usage.Is), MatchError(HavePrefix("the workload fits no node"))))
+	tiny := []Shape{{Allocatable: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("200Mi")}}}
+	g.Expect(scale(tiny, workload.DaemonSets[:1], 5)).Error().To(MatchError(ContainSubstring("has too little memory")))
+	g.Expect(scale(tiny, workload.DaemonSets[1:2], 5)).To(HaveField("Shapes", HaveEach(HaveField("Allocatable", HaveKeyWithValue(corev1.ResourceMemory, resource.MustParse("200Mi"))))))
 
-	lonely := daemonSet("", "a", "a", podRule("podAffinity", "absent", "topologyKey: kubernetes.io/hostname"))
-	g.Expect(Read(Stdin, "", strings.NewReader(lonely), nil, []int{1}, nil)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring("didn't match pod affinity rules"))))
+	unsatisfiable := daemonSet("", "a", "a", podRule("podAffinity", "absent", "topologyKey: kubernetes.io/hostname"))
+	g.Expect(Read(stdinPath, "", strings.NewReader(unsatisfiable), nil, []int{1}, nil)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring("didn't match pod affinity rules"))))
 }
 
 func daemonSet(namespace, name, app, fields string) string {
@@ -132,7 +132,7 @@ func TestEachNodeRunsWhatItWouldInTheUsersCluster(t *testing.T) {
 		"a class of the user's":    {a + b + daemonSet("", "c", "c", "priorityClassName: mine") + class("value: 5"), []string{"a c"}},
 		"a default class":          {daemonSet("", "c", "c", "priorityClassName: unknown") + a + b + class("value: 5, globalDefault: true"), []string{"a b"}},
 	} {
-		cluster, err := Read(Stdin, nodes, strings.NewReader(c.workload), nil, []int{1}, nil)
+		cluster, err := Read(stdinPath, nodes, strings.NewReader(c.workload), nil, []int{1}, nil)
 		NewWithT(t).Expect(err).NotTo(HaveOccurred(), name)
 		NewWithT(t).Expect(cluster.Sizes).To(ConsistOf(len(c.want)), name)
 		NewWithT(t).Expect(running(cluster.Sets, cluster.Models[1].Shapes)).To(ConsistOf(c.want), name)

@@ -1,6 +1,7 @@
 package miniature
 
 import (
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// meaningfulAnnotations begins the keys whose values the API server checks, or that admission, the scheduler or a
-// controller acts on. None of them holds free text.
+// meaningfulAnnotations lists the key prefixes of the annotations that the API server validates, or that admission, the scheduler
+// or a controller acts on. None of them holds free text.
 var meaningfulAnnotations = []string{
 	corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix,
 	"container.seccomp.security.alpha.kubernetes.io/",
@@ -24,8 +25,8 @@ var meaningfulAnnotations = []string{
 	"openshift.io/required-scc",
 }
 
-// switchValues are no secret in any annotation. Webhooks read them, as in sidecar.istio.io/inject: "false".
-var switchValues = []string{"true", "false", "enabled", "disabled"}
+// flagValues are never secret, in any annotation. Webhooks read them, as in sidecar.istio.io/inject: "false".
+var flagValues = []string{"true", "false", "enabled", "disabled"}
 
 // contentHash matches the suffix that kustomize derives from a generated Secret's content.
 var contentHash = regexp.MustCompile(`-[245-9bcdfghkmt]{10}$`)
@@ -35,111 +36,79 @@ var contentHash = regexp.MustCompile(`-[245-9bcdfghkmt]{10}$`)
 func maskSecrets(template *corev1.PodTemplateSpec) {
 	for key, value := range template.Annotations {
 		meaningful := slices.ContainsFunc(meaningfulAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-		if !meaningful && !slices.Contains(switchValues, value) {
+		if !meaningful && !slices.Contains(flagValues, value) {
 			template.Annotations[key] = masked(value)
 		}
 	}
-	spec := &template.Spec
-	for i := range spec.InitContainers {
-		maskContainer(&spec.InitContainers[i])
-	}
-	for i := range spec.Containers {
-		maskContainer(&spec.Containers[i])
-	}
-	for i := range spec.EphemeralContainers {
-		maskContainer((*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon))
-	}
-	for i := range spec.Volumes {
-		maskVolume(&spec.Volumes[i].VolumeSource)
-	}
-	for i := range spec.ImagePullSecrets {
-		maskHash(&spec.ImagePullSecrets[i].Name)
-	}
-	if spec.SecurityContext != nil {
-		maskWindows(spec.SecurityContext.WindowsOptions)
-	}
+	walk(reflect.ValueOf(&template.Spec), maskStruct)
 }
 
-func maskContainer(c *corev1.Container) {
-	maskList(c.Command)
-	maskList(c.Args)
-	for i := range c.Env {
-		env := &c.Env[i]
-		env.Value = masked(env.Value)
-		if env.ValueFrom != nil && env.ValueFrom.SecretKeyRef != nil {
-			maskHash(&env.ValueFrom.SecretKeyRef.Name)
+// walk calls visit with a pointer to each struct that is reachable from value through exported fields, pointers and slices.
+func walk(value reflect.Value, visit func(any)) {
+	switch value.Kind() {
+	case reflect.Pointer:
+		walk(value.Elem(), visit)
+	case reflect.Slice:
+		for i := range value.Len() {
+			walk(value.Index(i), visit)
 		}
-	}
-	for _, from := range c.EnvFrom {
-		if from.SecretRef != nil {
-			maskHash(&from.SecretRef.Name)
-		}
-	}
-	for _, probe := range []*corev1.Probe{c.LivenessProbe, c.ReadinessProbe, c.StartupProbe} {
-		if probe != nil {
-			maskHandler(probe.Exec, probe.HTTPGet)
-		}
-	}
-	if c.Lifecycle != nil {
-		for _, hook := range []*corev1.LifecycleHandler{c.Lifecycle.PostStart, c.Lifecycle.PreStop} {
-			if hook != nil {
-				maskHandler(hook.Exec, hook.HTTPGet)
+	case reflect.Struct:
+		if value.CanInterface() {
+			visit(value.Addr().Interface())
+			for _, field := range value.Fields() {
+				walk(field, visit)
 			}
 		}
 	}
-	if c.SecurityContext != nil {
-		maskWindows(c.SecurityContext.WindowsOptions)
-	}
 }
 
-func maskHandler(exec *corev1.ExecAction, get *corev1.HTTPGetAction) {
-	if exec != nil {
-		maskList(exec.Command)
-	}
-	if get == nil {
-		return
-	}
-	if get.Path != "" {
-		get.Path = "/" + masked(get.Path[1:])
-	}
-	for i := range get.HTTPHeaders {
-		get.HTTPHeaders[i].Value = masked(get.HTTPHeaders[i].Value)
-	}
-}
-
-func maskVolume(v *corev1.VolumeSource) {
-	if v.CSI != nil {
-		maskMap(v.CSI.VolumeAttributes)
-	}
-	if v.FlexVolume != nil {
-		maskMap(v.FlexVolume.Options)
-	}
-	if repo := v.GitRepo; repo != nil {
-		repo.Repository = masked(repo.Repository)
-	}
-	if v.Secret != nil {
-		maskHash(&v.Secret.SecretName)
-	}
-	if v.Projected == nil {
-		return
-	}
-	for _, source := range v.Projected.Sources {
-		if source.Secret != nil {
-			maskHash(&source.Secret.Name)
+// maskStruct has a case for each type in a pod spec with a field that could be secret.
+func maskStruct(pointer any) {
+	switch s := pointer.(type) {
+	case *corev1.Container:
+		maskList(s.Command)
+		maskList(s.Args)
+	case *corev1.EphemeralContainerCommon:
+		maskList(s.Command)
+		maskList(s.Args)
+	case *corev1.ExecAction:
+		maskList(s.Command)
+	case *corev1.EnvVar:
+		s.Value = masked(s.Value)
+	case *corev1.HTTPHeader:
+		s.Value = masked(s.Value)
+	case *corev1.HTTPGetAction:
+		if s.Path != "" {
+			s.Path = "/" + masked(s.Path[1:])
 		}
-		if source.PodCertificate != nil {
-			maskMap(source.PodCertificate.UserAnnotations)
+	case *corev1.WindowsSecurityContextOptions:
+		if s.GMSACredentialSpec != nil {
+			s.GMSACredentialSpec = new(masked(*s.GMSACredentialSpec))
+		}
+	case *corev1.GitRepoVolumeSource:
+		s.Repository = masked(s.Repository)
+	case *corev1.CSIVolumeSource:
+		maskMap(s.VolumeAttributes)
+	case *corev1.FlexVolumeSource:
+		maskMap(s.Options)
+	case *corev1.PodCertificateProjection:
+		maskMap(s.UserAnnotations)
+	case *corev1.SecretKeySelector:
+		maskHash(&s.Name)
+	case *corev1.SecretEnvSource:
+		maskHash(&s.Name)
+	case *corev1.SecretProjection:
+		maskHash(&s.Name)
+	case *corev1.SecretVolumeSource:
+		maskHash(&s.SecretName)
+	case *corev1.PodSpec:
+		for i := range s.ImagePullSecrets {
+			maskHash(&s.ImagePullSecrets[i].Name)
 		}
 	}
 }
 
-func maskWindows(options *corev1.WindowsSecurityContextOptions) {
-	if options != nil && options.GMSACredentialSpec != nil {
-		*options.GMSACredentialSpec = masked(*options.GMSACredentialSpec)
-	}
-}
-
-// maskHash masks the hash in a Secret's name, against which guesses at its content could be tested.
+// maskHash masks the content hash in a Secret's name, since guesses at the content could be checked against it.
 func maskHash(name *string) { *name = contentHash.ReplaceAllString(*name, "-xxxxxxxxxx") }
 
 func maskList(values []string) {
@@ -156,8 +125,8 @@ func maskMap(values map[string]string) {
 
 func masked(value string) string { return strings.Repeat("x", len(value)) }
 
-// besideSecret matches the key of an unknown field in an environment variable or a header.
-var besideSecret = regexp.MustCompile(`(?s)(\.(?:env|httpHeaders)\[\d+\]\.).*`)
+// unknownFieldNearValue matches the path of an unknown field in an environment variable or an HTTP header.
+var unknownFieldNearValue = regexp.MustCompile(`(?s)(\.(?:env|httpHeaders)\[\d+\]\.).*`)
 
-// maskField masks a path whose last key may be part of a value, as in {name: TOKEN, value: first,second}.
-func maskField(path string) string { return besideSecret.ReplaceAllString(path, "$1…") }
+// maskField masks a field path whose last key may be part of a value, as in {name: TOKEN, value: first,second}.
+func maskField(path string) string { return unknownFieldNearValue.ReplaceAllString(path, "$1…") }

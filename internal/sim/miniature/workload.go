@@ -1,4 +1,4 @@
-// Package miniature makes a user's own DaemonSets and nodes fit for a fleet of any size.
+// Package miniature reads a user's DaemonSets and nodes, and scales them to a simulated cluster of any size.
 package miniature
 
 import (
@@ -23,159 +23,156 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile/kustomization"
 )
 
-// Stdin is the path that stands for the standard input.
-const Stdin = "-"
+// maxWorkloadBytes is the limit for all files of a workload together.
+const maxWorkloadBytes = 64 << 20
 
-// Workload is a user's DaemonSets, each under a name of its own.
+// Workload holds a user's DaemonSets, renamed where needed so that they fit into one namespace.
 type Workload struct {
-	Sets []*appsv1.DaemonSet
-	// Places says where each stands, by name.
-	Places map[string]string
-	// Namespaces has the one that each was in, by name.
-	Namespaces map[string]string
-	// PriorityClasses has those of the input, by name.
+	DaemonSets []*appsv1.DaemonSet
+	// Locations holds the file and line of each DaemonSet, and Namespaces its original namespace, both by its new name.
+	Locations, Namespaces map[string]string
+	// PriorityClasses holds the classes in the input, by name.
 	PriorityClasses map[string]*schedulingv1.PriorityClass
-	// Notes say what was passed over or changed.
+	// Notes say what was skipped or changed.
 	Notes []string
 }
 
-type reader struct {
+// workloadReader builds a Workload. Until makeNamesUnique has run, the keys of Locations are NAMESPACE/NAME.
+type workloadReader struct {
 	Workload
-	// others counts what is no DaemonSet, by kind.
-	others map[string]int
-	// file is the one that is being read.
-	file string
+	skipped     kindCounts
+	currentFile string
 }
 
-// maxWorkload is in bytes, for all files together.
-const maxWorkload = 64 << 20
-
-// ReadWorkload reads a file, a folder with its subfolders, a kustomization, or stdin. The values in the templates
-// that could be secret are masked.
-func ReadWorkload(path string, stdin io.Reader) (*Workload, error) {
-	r := &reader{Workload: Workload{Places: map[string]string{}, PriorityClasses: map[string]*schedulingv1.PriorityClass{}}, others: map[string]int{}}
-	files, err := filesAt(path)
+// readWorkload reads a file, a folder tree, a kustomization or stdin. It masks the values in pod templates that could be secret.
+func readWorkload(path string, stdin io.Reader) (*Workload, error) {
+	r := &workloadReader{skipped: kindCounts{}}
+	r.Workload = Workload{Locations: map[string]string{}, PriorityClasses: map[string]*schedulingv1.PriorityClass{}}
+	files, err := listFiles(path)
 	if err != nil {
 		return nil, fmt.Errorf("--workload: %w", err)
 	}
-	objects := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxWorkload, JSON: maxWorkload}}
-	if path != Stdin {
+	objects := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxWorkloadBytes, JSON: maxWorkloadBytes}}
+	if path != stdinPath {
 		if err := objects.CheckFiles(files); err != nil {
 			return nil, err
 		}
 	}
-	for _, r.file = range files {
-		if err := each(objects, r.file, stdin, r.take); err != nil {
+	for _, r.currentFile = range files {
+		if err := eachObject(objects, r.currentFile, stdin, r.addObject); err != nil {
 			return nil, err
 		}
 	}
-	if len(r.Sets) == 0 {
-		return nil, usage.Errorf("%s has no DaemonSet%s", title(path), counted(r.others, ", only "))
+	if len(r.DaemonSets) == 0 {
+		return nil, usage.Errorf("%s has no DaemonSet%s", displayName(path), r.skipped.describe(", only "))
 	}
-	if len(r.others) > 0 {
-		r.note("%s: passed over%s", title(path), counted(r.others, " "))
+	if len(r.skipped) > 0 {
+		r.addNote("%s: skipped%s", displayName(path), r.skipped.describe(" "))
 	}
-	r.rename()
+	r.makeNamesUnique()
 	return &r.Workload, nil
 }
 
-func (r *reader) note(format string, args ...any) {
+func (r *workloadReader) addNote(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
-func title(path string) string {
-	if path == Stdin {
-		return "the standard input"
+type kindCounts map[string]int
+
+// describe returns the prefix and a list such as "2 Pod, 1 Service", or "" if there are no objects.
+func (counts kindCounts) describe(prefix string) (text string) {
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		text += fmt.Sprintf("%s%d %.60s", prefix, counts[kind], cmp.Or(kind, "without a kind"))
+		prefix = ", "
 	}
-	return path
+	return text
 }
 
-func counted(kinds map[string]int, lead string) string {
-	var parts []string
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		parts = append(parts, fmt.Sprintf("%d %.60s", kinds[kind], cmp.Or(kind, "without a kind")))
-	}
-	if len(parts) == 0 {
-		return ""
-	}
-	return lead + strings.Join(parts, ", ")
-}
-
-func (r *reader) take(object yamlfile.Object) error {
+func (r *workloadReader) addObject(object yamlfile.Object) error {
 	group, _, _ := strings.Cut(object.APIVersion, "/")
 	switch {
 	case object.Kind == "PriorityClass" && group == schedulingv1.GroupName:
-		return r.takePriorityClass(object)
+		return r.addPriorityClass(object)
 	case object.Kind != "DaemonSet":
-		r.others[object.Kind]++
+		r.skipped[object.Kind]++
 		return object.CheckKind("DaemonSet")
 	case strings.Contains(group, "."):
-		r.others[object.Kind+" of "+group]++
+		r.skipped[object.Kind+" of "+group]++
 		return nil
 	case slices.Contains([]string{"extensions/v1beta1", "apps/v1beta1", "apps/v1beta2"}, object.APIVersion):
-		return object.Get("apiVersion").Errorf("the API version %s was removed in Kubernetes 1.16; use apps/v1, which needs a spec.selector", object.APIVersion)
+		const format = "the API version %s was removed in Kubernetes 1.16; use apps/v1, which needs a spec.selector"
+		return object.Get("apiVersion").Errorf(format, object.APIVersion)
 	case object.APIVersion != "apps/v1":
 		return object.Get("apiVersion").Errorf("a DaemonSet's apiVersion is apps/v1, not %.80q", object.APIVersion)
 	}
+	return r.addDaemonSet(object)
+}
+
+func (r *workloadReader) addDaemonSet(object yamlfile.Object) error {
 	var given appsv1.DaemonSet
 	unknown, err := object.Decode(&given)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if problems := validation.IsDNS1123Subdomain(given.Name); len(problems) > 0 {
-		return object.Get("metadata", "name").Errorf("the DaemonSet needs a metadata.name of lower-case letters, digits, dots and dashes, not %.80q", given.Name)
-	} else if len(given.Spec.Template.Spec.Containers) == 0 {
+	case len(validation.IsDNS1123Subdomain(given.Name)) > 0:
+		const format = "the DaemonSet needs a metadata.name of lower-case letters, digits, dots and dashes, not %.80q"
+		return object.Get("metadata", "name").Errorf(format, given.Name)
+	case len(given.Spec.Template.Spec.Containers) == 0:
 		return object.Get("spec", "template", "spec").Errorf("the DaemonSet %s has no spec.template.spec.containers", given.Name)
 	}
-	place := object.String()
+	location := object.String()
+	for i, field := range unknown {
+		unknown[i] = strconv.Quote(maskField(field))
+	}
 	if len(unknown) > 0 {
-		for i, field := range unknown {
-			unknown[i] = strconv.Quote(maskField(field))
-		}
-		r.note("%s: %s has fields that rollcall doesn't know, and leaves out: %s", place, given.Name, strings.Join(unknown, ", "))
+		r.addNote("%s: %s has fields that rollcall doesn't know, and leaves out: %s", location, given.Name, strings.Join(unknown, ", "))
 	}
 	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: given.Namespace, Name: given.Name, Labels: given.Labels}, Spec: given.Spec}
 	maskSecrets(&ds.Spec.Template)
-	if dropped := detach(&ds.Spec.Template); len(dropped) > 0 {
-		r.note("%s: %s runs without its %s, which would wait for something that isn't there", place, ds.Name, strings.Join(dropped, ", "))
+	dropped := dropClusterDependencies(&ds.Spec.Template)
+	if len(dropped) > 0 {
+		r.addNote("%s: %s runs without its %s, which would wait for something that isn't there", location, ds.Name, strings.Join(dropped, ", "))
 	}
-	if earlier := r.Places[key(ds)]; earlier != "" {
-		if kustomization.Is(r.file) {
+	if earlier := r.Locations[key(ds)]; earlier != "" {
+		if kustomization.Is(r.currentFile) {
 			return object.Errorf("this builds the DaemonSet %s, which is at %s too; give --workload the folder of one kustomization", ds.Name, earlier)
 		}
-		r.note("%s: this %s replaces the one at %s", place, ds.Name, earlier)
-		r.Sets = slices.DeleteFunc(r.Sets, func(other *appsv1.DaemonSet) bool { return key(other) == key(ds) })
+		r.addNote("%s: this %s replaces the one at %s", location, ds.Name, earlier)
+		r.DaemonSets = slices.DeleteFunc(r.DaemonSets, func(other *appsv1.DaemonSet) bool { return key(other) == key(ds) })
 	}
-	r.Sets, r.Places[key(ds)] = append(r.Sets, ds), place
+	r.DaemonSets = append(r.DaemonSets, ds)
+	r.Locations[key(ds)] = location
 	return nil
 }
 
-// takePriorityClass keeps only what the scheduler acts on.
-func (r *reader) takePriorityClass(object yamlfile.Object) error {
+// addPriorityClass keeps only the fields of a PriorityClass that affect scheduling.
+func (r *workloadReader) addPriorityClass(object yamlfile.Object) error {
 	var given schedulingv1.PriorityClass
 	if _, err := object.Decode(&given); err != nil {
 		return err
 	}
 	r.PriorityClasses[given.Name] = &schedulingv1.PriorityClass{
-		ObjectMeta: metav1.ObjectMeta{Name: given.Name}, Value: given.Value, GlobalDefault: given.GlobalDefault, PreemptionPolicy: given.PreemptionPolicy,
+		ObjectMeta: metav1.ObjectMeta{Name: given.Name},
+		Value:      given.Value, GlobalDefault: given.GlobalDefault, PreemptionPolicy: given.PreemptionPolicy,
 	}
 	return nil
 }
 
 func key(ds *appsv1.DaemonSet) string { return ds.Namespace + "/" + ds.Name }
 
-// detach takes out of a template what only the user's own cluster could satisfy, and names it.
-func detach(template *corev1.PodTemplateSpec) (dropped []string) {
+// dropClusterDependencies removes from a template what only the user's cluster could satisfy, and returns the names of those fields.
+func dropClusterDependencies(template *corev1.PodTemplateSpec) (dropped []string) {
 	spec := &template.Spec
 	claims := false
 	for i := range spec.Volumes {
 		if v := &spec.Volumes[i]; v.PersistentVolumeClaim != nil || v.Ephemeral != nil {
-			v.VolumeSource, claims = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}, true
+			v.VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+			claims = true
 		}
 	}
 	for name, has := range map[string]bool{
-		"runtimeClassName": spec.RuntimeClassName != nil, "readinessGates": len(spec.ReadinessGates) > 0, "schedulingGates": len(spec.SchedulingGates) > 0,
-		"resourceClaims": len(spec.ResourceClaims) > 0, "volume claims": claims,
+		"runtimeClassName": spec.RuntimeClassName != nil, "readinessGates": len(spec.ReadinessGates) > 0,
+		"schedulingGates": len(spec.SchedulingGates) > 0, "resourceClaims": len(spec.ResourceClaims) > 0, "volume claims": claims,
 	} {
 		if has {
 			dropped = append(dropped, name)
@@ -193,34 +190,72 @@ func detach(template *corev1.PodTemplateSpec) (dropped []string) {
 	return dropped
 }
 
-// rename makes the names unique in one namespace, and short enough for a label.
-func (r *reader) rename() {
-	uses, clashes, places := map[string]int{}, map[string]int{}, r.Places
-	for _, ds := range r.Sets {
+// makeNamesUnique renames DaemonSets so that the names are unique in one namespace, and short enough for a label value.
+func (r *workloadReader) makeNamesUnique() {
+	uses, clashes := map[string]int{}, map[string]int{}
+	locations := r.Locations
+	for _, ds := range r.DaemonSets {
 		uses[ds.Name]++
 	}
-	r.Places, r.Namespaces = map[string]string{}, map[string]string{}
-	for _, ds := range r.Sets {
-		name := ds.Name
-		if uses[name] > 1 && len(validation.IsDNS1123Label(ds.Namespace)) == 0 {
-			name = ds.Namespace + "-" + name
+	r.Locations, r.Namespaces = map[string]string{}, map[string]string{}
+	for _, ds := range r.DaemonSets {
+		name, namespace := ds.Name, ds.Namespace
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			namespace = metav1.NamespaceDefault
+		} else if uses[name] > 1 {
+			name = namespace + "-" + name
 		}
 		stem := strings.TrimRight(name[:min(len(name), 50)], ".-")
 		name = stem
-		for r.Places[name] != "" {
+		for r.Locations[name] != "" {
 			clashes[stem]++
 			name = fmt.Sprintf("%s-%d", stem, clashes[stem]+1)
 		}
-		r.Places[name], r.Namespaces[name] = places[key(ds)], ds.Namespace
+		r.Locations[name], r.Namespaces[name] = locations[key(ds)], namespace
 		if name != ds.Name {
-			r.note("%s: %s is called %s here", r.Places[name], ds.Name, name)
+			r.addNote("%s: %s is called %s here", r.Locations[name], ds.Name, name)
 		}
 		ds.Namespace, ds.Name = "", name
 	}
 }
 
-// Checksum is the same for the same content, however it was saved.
+// Checksum returns a hash of DaemonSets or shapes, which doesn't depend on the format of the files that they came from.
 func Checksum[Content []*appsv1.DaemonSet | []Shape](content Content) string {
 	text, _ := json.Marshal(content) // API types always marshal.
 	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// builtInClass reports whether a priority class exists in every cluster. The prefix is reserved for such classes.
+func builtInClass(name string) bool { return strings.HasPrefix(name, "system-") }
+
+// resolvePriorities writes into each template the priority that admission would give its pods, if the user's classes determine it.
+func resolvePriorities(daemonSets []*appsv1.DaemonSet, classes map[string]*schedulingv1.PriorityClass) {
+	var globalDefault *schedulingv1.PriorityClass
+	for _, name := range slices.Sorted(maps.Keys(classes)) {
+		if class := classes[name]; class.GlobalDefault && (globalDefault == nil || class.Value < globalDefault.Value) {
+			globalDefault = class
+		}
+	}
+	for _, ds := range daemonSets {
+		spec := &ds.Spec.Template.Spec
+		class := classes[spec.PriorityClassName]
+		if spec.PriorityClassName == "" {
+			class = globalDefault
+		}
+		if class != nil && !builtInClass(class.Name) {
+			spec.PriorityClassName = class.Name
+			spec.Priority, spec.PreemptionPolicy = new(class.Value), class.PreemptionPolicy
+		}
+	}
+}
+
+// unknownPriorityNotes returns a note for each DaemonSet whose priority class is not in the workload.
+func unknownPriorityNotes(daemonSets []*appsv1.DaemonSet) (notes []string) {
+	for _, ds := range daemonSets {
+		if spec := &ds.Spec.Template.Spec; spec.PriorityClassName != "" && spec.Priority == nil && !builtInClass(spec.PriorityClassName) {
+			const format = "some pods stay Pending, and %s competes with priority 0; add the PriorityClass %.80q to --workload for its real one"
+			notes = append(notes, fmt.Sprintf(format, ds.Name, spec.PriorityClassName))
+		}
+	}
+	return notes
 }

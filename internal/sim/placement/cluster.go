@@ -7,286 +7,283 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 )
 
-// Cluster is a scheduler's view: the nodes, and the pods that are bound to them. Trying, adding or removing a pod costs
-// the same however many nodes there are. The zero value is not usable, and a Cluster is not safe for concurrent use.
+// Cluster is a scheduler's view of the nodes and the pods bound to them. The cost of scheduling, adding or removing a pod doesn't
+// depend on the number of nodes. A Cluster is not safe for concurrent use.
 type Cluster struct {
-	hosts map[string]*host
-	// bound has the node of each pod.
-	bound     map[types.UID]*host
-	tallies   map[tallyID]*tally
-	repellers []repeller
-	woken     keys
-	// pretending is true while pods are taken away only to see what would fit without them.
-	pretending bool
+	nodeInfos           map[string]*nodeInfo
+	bound               sets.Set[types.UID]
+	counters            map[counterID]*counter
+	boundAntiAffinities []boundAntiAffinity
+	// retries holds the keys of the pods that didn't fit and may fit now.
+	retries sets.Set[string]
+	// dryRun is true while pods are removed only to find the victims of a preemption. No retry is due then.
+	dryRun bool
 }
 
-type tallyID struct{ term, topologyKey string }
+type counterID struct{ term, topologyKey string }
 
-// keys is a set of the names that callers give to pods that wait.
-type keys map[string]struct{}
-
-// host is a node's name. Its pods can be known before the node is, and outlast it.
-type host struct {
+// nodeInfo holds what is known under one node name. Pods can be known before their node is, and after it is gone.
+type nodeInfo struct {
 	node *corev1.Node
-	// pods are oldest first. nominated pods have preempted others here, and wait for them to go.
+	// pods are sorted oldest first. The nominated pods have preempted others on this node, and wait for them to go.
 	pods, nominated []*Pod
-	waiting         keys
+	// waiting holds the keys of the pods that don't fit this node.
+	waiting sets.Set[string]
 }
 
-func (h *host) count(matches func(*Pod) bool) (n int) {
-	for _, p := range h.pods {
+func (n *nodeInfo) count(matches func(*Pod) bool) (count int) {
+	for _, p := range n.pods {
 		if matches(p) {
-			n++
+			count++
 		}
 	}
-	return n
+	return count
 }
 
-// NewCluster returns an empty one.
+// NewCluster returns a Cluster with no nodes.
 func NewCluster() *Cluster {
-	return &Cluster{hosts: map[string]*host{}, bound: map[types.UID]*host{}, tallies: map[tallyID]*tally{}, woken: keys{}}
+	return &Cluster{nodeInfos: map[string]*nodeInfo{}, bound: sets.New[types.UID](), counters: map[counterID]*counter{}, retries: sets.New[string]()}
 }
 
-func (c *Cluster) host(name string) *host {
-	if c.hosts[name] == nil {
-		c.hosts[name] = &host{}
+func (c *Cluster) nodeInfo(name string) *nodeInfo {
+	if c.nodeInfos[name] == nil {
+		c.nodeInfos[name] = &nodeInfo{}
 	}
-	return c.hosts[name]
+	return c.nodeInfos[name]
 }
 
 // SetNode adds or replaces the node of that name, or removes it if node is nil.
 func (c *Cluster) SetNode(name string, node *corev1.Node) {
-	h := c.host(name)
-	before := h.node
-	h.node = node
-	for _, t := range c.tallies {
-		pods := h.count(t.matches)
-		c.recount(t, node, 1, pods)
-		c.recount(t, before, -1, -pods)
+	n := c.nodeInfo(name)
+	before := n.node
+	n.node = node
+	for _, t := range c.counters {
+		pods := n.count(t.matches)
+		c.updateCounter(t, node, 1, pods)
+		c.updateCounter(t, before, -1, -pods)
 	}
-	c.wake(h.waiting)
+	c.retry(n.waiting)
 }
 
 // SetPod adds or replaces a pod that is bound to a node, and hasn't finished.
 func (c *Cluster) SetPod(p *Pod, node string) {
-	if p.selection != nil { // It would keep the whole object in memory.
+	if p.selection != nil { // A bound pod no longer needs it, and it would keep the whole object in memory.
 		bound := *p
 		bound.selection = nil
 		p = &bound
 	}
-	h := c.host(node)
-	c.noteAntiAffinity(p)
-	h.nominated = slices.DeleteFunc(h.nominated, p.is)
-	c.bound[p.UID] = h
-	c.countPod(h, p, 1)
-	if at := slices.IndexFunc(h.pods, p.is); at >= 0 {
-		c.countPod(h, h.pods[at], -1)
-		h.pods[at] = p
+	n := c.nodeInfo(node)
+	c.trackAntiAffinity(p)
+	n.nominated = slices.DeleteFunc(n.nominated, p.sameAs)
+	c.bound.Insert(p.UID)
+	c.countPod(n, p, 1)
+	if at := slices.IndexFunc(n.pods, p.sameAs); at >= 0 {
+		c.countPod(n, n.pods[at], -1)
+		n.pods[at] = p
 	} else {
-		h.pods = append(h.pods, p)
+		n.pods = append(n.pods, p)
 	}
-	c.wake(h.waiting)
+	c.retry(n.waiting)
 }
 
-func (p *Pod) is(other *Pod) bool { return p.UID == other.UID }
+// IsBound reports whether a pod is bound to a node.
+func (c *Cluster) IsBound(uid types.UID) bool { return c.bound.Has(uid) }
 
-// Has reports whether a pod is bound.
-func (c *Cluster) Has(uid types.UID) bool { return c.bound[uid] != nil }
-
-// Observe takes a pod's new state from a watch. node is the node that the pod is bound or pinned to.
+// Observe processes a watch event of a pod. node is the node that the pod is bound or pinned to.
 func (c *Cluster) Observe(pod *corev1.Pod, node string, gone bool) {
 	if gone || daemonset.Finished(pod) {
 		c.RemovePod(pod.UID, node)
 		return
 	}
 	unchanged := func(p *Pod) bool {
-		return p.UID == pod.UID && p.Terminating == (pod.DeletionTimestamp != nil) && maps.Equal(p.labels, pod.Labels)
+		return p.UID == pod.UID && p.terminating == (pod.DeletionTimestamp != nil) && maps.Equal(p.labels, pod.Labels)
 	}
-	if pod.Spec.NodeName != "" && !slices.ContainsFunc(c.host(node).pods, unchanged) {
+	if pod.Spec.NodeName != "" && !slices.ContainsFunc(c.nodeInfo(node).pods, unchanged) {
 		c.SetPod(NewPod(pod), node)
 	}
 }
 
-// RemovePod frees what a pod has taken of a node, or was nominated for.
+// RemovePod frees the resources that a pod uses on a node, or that its nomination reserves.
 func (c *Cluster) RemovePod(uid types.UID, node string) {
-	h, is := c.host(node), (&Pod{UID: uid}).is
-	h.nominated = slices.DeleteFunc(h.nominated, is)
-	if at := slices.IndexFunc(h.pods, is); at >= 0 {
-		c.countPod(h, h.pods[at], -1)
-		h.pods = slices.Delete(h.pods, at, at+1)
+	n := c.nodeInfo(node)
+	removed := &Pod{UID: uid}
+	n.nominated = slices.DeleteFunc(n.nominated, removed.sameAs)
+	if at := slices.IndexFunc(n.pods, removed.sameAs); at >= 0 {
+		c.countPod(n, n.pods[at], -1)
+		n.pods = slices.Delete(n.pods, at, at+1)
 		delete(c.bound, uid)
 	}
-	c.wake(h.waiting)
+	c.retry(n.waiting)
 }
 
-// Nominate keeps the room that a preemption frees for the pod, against pods whose priority isn't higher.
+// Nominate reserves for a pod the resources that its preemption frees. Only a pod of higher priority can take them.
 func (c *Cluster) Nominate(p *Pod, node string) {
-	h := c.host(node)
-	h.nominated = append(slices.DeleteFunc(h.nominated, p.is), p)
+	n := c.nodeInfo(node)
+	n.nominated = append(slices.DeleteFunc(n.nominated, p.sameAs), p)
 }
 
-// Draining reports whether a node has a pod that is terminating.
-func (c *Cluster) Draining(node string) bool {
-	return slices.ContainsFunc(c.host(node).pods, func(p *Pod) bool { return p.Terminating })
+// HasTerminatingPod reports whether a pod on the node is being deleted.
+func (c *Cluster) HasTerminatingPod(node string) bool {
+	return slices.ContainsFunc(c.nodeInfo(node).pods, func(p *Pod) bool { return p.terminating })
 }
 
-// tallyOf starts counting for a term when it is first asked about.
-func (c *Cluster) tallyOf(of term, includes func(*corev1.Node) bool) *tally {
-	id := tallyID{of.id, of.topologyKey}
-	if c.tallies[id] == nil {
-		t := &tally{term: of, includes: includes, nodes: map[string]int{}, pods: map[string]int{}, levels: map[int]int{}, waiting: map[string]keys{}}
-		for _, h := range c.hosts {
-			c.recount(t, h.node, 1, h.count(t.matches))
+func (c *Cluster) counterFor(of term) *counter {
+	id := counterID{of.id, of.topologyKey}
+	if c.counters[id] == nil {
+		t := &counter{term: of, nodes: map[string]int{}, pods: map[string]int{}, levels: map[int]int{}, waiting: map[string]sets.Set[string]{}}
+		for _, n := range c.nodeInfos {
+			c.updateCounter(t, n.node, 1, n.count(t.matches))
 		}
-		c.tallies[id] = t
+		c.counters[id] = t
 	}
-	return c.tallies[id]
+	return c.counters[id]
 }
 
-func (c *Cluster) countPod(h *host, p *Pod, sign int) {
-	for _, t := range c.tallies {
+func (c *Cluster) countPod(n *nodeInfo, p *Pod, sign int) {
+	for _, t := range c.counters {
 		if t.matches(p) {
-			c.recount(t, h.node, 0, sign)
+			c.updateCounter(t, n.node, 0, sign)
 		}
 	}
 }
 
-// recount changes a tally for a node, which may be nil, and wakes the pods for which that can make a difference.
-func (c *Cluster) recount(t *tally, node *corev1.Node, nodes, pods int) {
-	if node == nil {
-		return
-	}
+// updateCounter adds to the counts of a node's domain, and marks for a retry the pods that this may unblock. node may be nil.
+func (c *Cluster) updateCounter(t *counter, node *corev1.Node, nodes, pods int) {
 	domain, counts := t.domainOf(node)
 	if !counts {
 		return
 	}
-	before, least, domains := t.pods[domain], t.least(), len(t.nodes)
+	before, minimum, domains := t.pods[domain], t.minimum(), len(t.nodes)
 	t.add(domain, nodes, pods)
 	spreads := t.includes != nil
 	switch {
-	case spreads && (t.least() != least || len(t.nodes) != domains), pods < 0 && t.total == 0:
+	case spreads && (t.minimum() != minimum || len(t.nodes) != domains), pods < 0 && t.total == 0:
 		for _, waiting := range t.waiting {
-			c.wake(waiting)
+			c.retry(waiting)
 		}
 	case spreads && pods < 0, (before == 0) != (t.pods[domain] == 0):
-		c.wake(t.waiting[domain])
+		c.retry(t.waiting[domain])
 	}
 }
 
-func (c *Cluster) wake(waiting keys) {
-	if !c.pretending {
-		maps.Copy(c.woken, waiting)
+func (c *Cluster) retry(waiting sets.Set[string]) {
+	if !c.dryRun {
+		maps.Copy(c.retries, waiting)
 		clear(waiting)
 	}
 }
 
-// Woken returns, once, the keys of the pods that didn't fit and are worth trying again.
-func (c *Cluster) Woken() []string {
-	if len(c.woken) == 0 {
+// TakeRetries returns the keys of the pods that didn't fit and may fit now, and forgets them.
+func (c *Cluster) TakeRetries() []string {
+	if len(c.retries) == 0 {
 		return nil
 	}
-	woken := slices.Sorted(maps.Keys(c.woken))
-	c.woken = keys{}
-	return woken
+	retries := sets.List(c.retries)
+	c.retries = sets.Set[string]{}
+	return retries
 }
 
-// Verdict is what a scheduler does with a pod.
-type Verdict struct {
-	// Reason is "" if the pod fits now.
+// Decision is what a scheduler does with a pod.
+type Decision struct {
+	// Reason says why the pod doesn't fit now. It is "" if the pod fits.
 	Reason Reason
 	// Victims are the pods of lower priority that the scheduler preempts. The pod fits once they are gone.
 	Victims []*Pod
 }
 
-// Stuck reports whether the pod stays Pending until something else changes.
-func (v Verdict) Stuck() bool { return v.Reason != "" && len(v.Victims) == 0 }
+// Unschedulable reports whether the pod stays Pending until something else changes.
+func (d Decision) Unschedulable() bool { return d.Reason != "" && len(d.Victims) == 0 }
 
-// Try decides on a pod that is pinned to a node. If it doesn't fit, Woken returns the key once that may have changed.
-func (c *Cluster) Try(p *Pod, node, key string) Verdict {
-	h := c.host(node)
-	found := c.filter(p, h)
+// Schedule decides whether a pod fits the node that it is pinned to. It doesn't bind the pod. If the pod doesn't fit, TakeRetries
+// returns key once that may have changed.
+func (c *Cluster) Schedule(p *Pod, node, key string) Decision {
+	n := c.nodeInfo(node)
+	found := c.filter(p, n)
 	if found.reason == "" {
-		return Verdict{}
+		return Decision{}
 	}
-	h.waiting = with(h.waiting, key)
-	c.waitFor(found, key)
-	victims, remaining := c.preempt(p, h)
-	c.waitFor(remaining, key)
-	return Verdict{found.reason, victims}
+	n.waiting = addKey(n.waiting, key)
+	c.retryWhenResolved(found, key)
+	victims, remaining := c.preempt(p, n)
+	c.retryWhenResolved(remaining, key)
+	return Decision{found.reason, victims}
 }
 
-func (c *Cluster) waitFor(o obstacle, key string) {
-	if o.tally != nil {
-		o.tally.waiting[o.domain] = with(o.tally.waiting[o.domain], key)
+func (c *Cluster) retryWhenResolved(o rejection, key string) {
+	if o.counter != nil {
+		o.counter.waiting[o.domain] = addKey(o.counter.waiting[o.domain], key)
 	}
 }
 
-func with(set keys, key string) keys {
-	if set == nil {
-		set = keys{}
+func addKey(keys sets.Set[string], key string) sets.Set[string] {
+	if keys == nil {
+		return sets.New(key)
 	}
-	set[key] = struct{}{}
-	return set
+	return keys.Insert(key)
 }
 
-// filter applies the scheduler's filters in its order, and returns the first that the pod fails.
-func (c *Cluster) filter(p *Pod, h *host) obstacle {
-	if h.node == nil {
-		return obstacle{reason: NodeMissing}
+// filter applies kube-scheduler's filters in the same order, and returns the first rejection.
+func (c *Cluster) filter(p *Pod, n *nodeInfo) rejection {
+	if n.node == nil {
+		return rejection{reason: NodeMissing}
 	}
-	neighbours := slices.Clip(h.pods)
-	for _, other := range h.nominated {
-		if other.Priority >= p.Priority && !other.is(p) {
+	neighbours := slices.Clip(n.pods)
+	for _, other := range n.nominated {
+		if other.Priority >= p.Priority && !other.sameAs(p) {
 			neighbours = append(neighbours, other)
 		}
 	}
-	if reason := cmp.Or(selectionReason(p, h.node), neighbourReason(p, h.node, neighbours)); reason != "" {
-		return obstacle{reason: reason}
+	if reason := cmp.Or(filterNode(p, n.node), filterNeighbours(p, n.node, neighbours)); reason != "" {
+		return rejection{reason: reason}
 	}
-	if found := c.spreadObstacle(p, h); found.reason != "" {
+	if found := c.filterSpread(p, n); found.reason != "" {
 		return found
 	}
-	return c.affinityObstacle(p, h)
+	return c.filterAffinity(p, n)
 }
 
-// preempt takes all pods of lower priority away, and puts back as many as it can, the most important first. If the
-// pod wouldn't fit even without them, there are no victims, and remaining says why.
-func (c *Cluster) preempt(p *Pod, h *host) (victims []*Pod, remaining obstacle) {
-	outranked := func(other *Pod) bool { return other.Priority < p.Priority }
-	if !p.preempts || !slices.ContainsFunc(h.pods, outranked) {
-		return nil, obstacle{}
+// preempt selects victims as kube-scheduler does: it removes all pods of lower priority, and restores as many as it can, highest
+// priority first. If the pod doesn't fit even without them, there are no victims, and remaining says why.
+func (c *Cluster) preempt(p *Pod, n *nodeInfo) (victims []*Pod, remaining rejection) {
+	if !p.preempts || !slices.ContainsFunc(n.pods, p.outranks) {
+		return nil, rejection{}
 	}
-	all := h.pods
-	takeAway := func(other *Pod) {
-		h.pods = slices.DeleteFunc(h.pods, other.is)
-		c.countPod(h, other, -1)
+	all := n.pods
+	remove := func(other *Pod) {
+		n.pods = slices.DeleteFunc(n.pods, other.sameAs)
+		c.countPod(n, other, -1)
 	}
-	putBack := func(other *Pod) {
-		h.pods = append(h.pods, other)
-		c.countPod(h, other, 1)
+	restore := func(other *Pod) {
+		n.pods = append(n.pods, other)
+		c.countPod(n, other, 1)
 	}
-	c.pretending, h.pods = true, slices.Clone(all)
-	defer func() { c.pretending, h.pods = false, all }()
+	c.dryRun = true
+	n.pods = slices.Clone(all)
+	defer func() {
+		c.dryRun = false
+		n.pods = all
+	}()
 
-	candidates := slices.DeleteFunc(slices.Clone(all), func(other *Pod) bool { return !outranked(other) })
+	candidates := slices.DeleteFunc(slices.Clone(all), func(other *Pod) bool { return !p.outranks(other) })
 	slices.SortStableFunc(candidates, func(a, b *Pod) int { return cmp.Compare(b.Priority, a.Priority) })
 	for _, other := range candidates {
-		takeAway(other)
+		remove(other)
 	}
-	remaining = c.filter(p, h)
+	remaining = c.filter(p, n)
 	for _, other := range candidates {
-		putBack(other)
-		if remaining.reason == "" && c.filter(p, h).reason != "" {
-			takeAway(other)
+		restore(other)
+		if remaining.reason == "" && c.filter(p, n).reason != "" {
+			remove(other)
 			victims = append(victims, other)
 		}
 	}
 	for _, other := range victims {
-		putBack(other)
+		restore(other)
 	}
 	return victims, remaining
 }

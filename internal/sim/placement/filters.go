@@ -12,25 +12,25 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// Reason says why a pod doesn't fit, as kube-scheduler puts it in the pod's PodScheduled condition.
+// Reason says why a pod doesn't fit, in the words that kube-scheduler writes to the PodScheduled condition.
 type Reason string
 
 // The reasons that have no parameter.
 const (
-	NodeMissing          Reason = "node(s) not found"
-	NodeUnschedulable    Reason = "node(s) were unschedulable"
-	NodeAffinity         Reason = "node(s) didn't match Pod's node affinity/selector"
-	PortTaken            Reason = "node(s) didn't have free ports for the requested pod ports"
-	TooManyPods          Reason = "Too many pods"
-	DiskTaken            Reason = "node(s) had no available disk"
-	Spread               Reason = "node(s) didn't match pod topology spread constraints"
-	SpreadLabelMissing   Reason = Spread + " (missing required label)"
-	PodAffinity          Reason = "node(s) didn't match pod affinity rules"
-	PodAntiAffinity      Reason = "node(s) didn't match pod anti-affinity rules"
-	ExistingAntiAffinity Reason = "node(s) didn't satisfy existing pods anti-affinity rules"
+	NodeMissing                Reason = "node(s) not found"
+	reasonCordoned             Reason = "node(s) were unschedulable"
+	reasonNodeAffinity         Reason = "node(s) didn't match Pod's node affinity/selector"
+	reasonHostPort             Reason = "node(s) didn't have free ports for the requested pod ports"
+	TooManyPods                Reason = "Too many pods"
+	reasonDisk                 Reason = "node(s) had no available disk"
+	reasonSpread               Reason = "node(s) didn't match pod topology spread constraints"
+	reasonSpreadLabel          Reason = reasonSpread + " (missing required label)"
+	reasonPodAffinity          Reason = "node(s) didn't match pod affinity rules"
+	reasonPodAntiAffinity      Reason = "node(s) didn't match pod anti-affinity rules"
+	reasonExistingAntiAffinity Reason = "node(s) didn't satisfy existing pods anti-affinity rules"
 )
 
-// Insufficient is the reason for a node that has too little of a resource.
+// Insufficient returns the reason for a node that has too little of a resource.
 func Insufficient(name corev1.ResourceName) Reason {
 	if name == corev1.ResourcePods {
 		return TooManyPods
@@ -38,50 +38,50 @@ func Insufficient(name corev1.ResourceName) Reason {
 	return Reason("Insufficient " + name)
 }
 
-// selectionReason applies the filters that look at the node alone. It is "" if the pod passes them.
-func selectionReason(p *Pod, node *corev1.Node) Reason {
+// filterNode applies the filters that depend only on the node. It returns "" if the pod passes them.
+func filterNode(p *Pod, node *corev1.Node) Reason {
 	if p.selection == nil {
 		return ""
 	}
-	cordon := []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
-	if node.Spec.Unschedulable && untolerated(cordon, p.tolerations) != nil {
-		return NodeUnschedulable
+	tolerations := p.selection.Spec.Tolerations
+	cordonTaints := []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+	if node.Spec.Unschedulable && untolerated(cordonTaints, tolerations) != nil {
+		return reasonCordoned
 	}
-	if taint := untolerated(node.Spec.Taints, p.tolerations); taint != nil {
+	if taint := untolerated(node.Spec.Taints, tolerations); taint != nil {
 		return Reason(fmt.Sprintf("node(s) had untolerated taint {%s: %s}", taint.Key, taint.Value))
 	}
 	matches, _ := nodeaffinity.GetRequiredNodeAffinity(p.selection).Match(node) // A term that can't be parsed matches nothing.
 	if !matches {
-		return NodeAffinity
+		return reasonNodeAffinity
 	}
 	return ""
 }
 
 func untolerated(taints []corev1.Taint, tolerations []corev1.Toleration) *corev1.Taint {
 	forbids := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-	taint, found := scheduling.FindMatchingUntoleratedTaint(klog.Logger{}, taints, tolerations, forbids, true)
-	if !found {
-		return nil
+	if taint, found := scheduling.FindMatchingUntoleratedTaint(klog.Logger{}, taints, tolerations, forbids, true); found {
+		return &taint
 	}
-	return &taint
+	return nil
 }
 
-// neighbourReason applies the filters that look at the other pods of the node. It is "" if the pod passes them.
-func neighbourReason(p *Pod, node *corev1.Node, neighbours []*Pod) Reason {
-	if slices.ContainsFunc(neighbours, func(other *Pod) bool { return anyPair(p.ports, other.ports, portsClash) }) {
-		return PortTaken
+// filterNeighbours applies the filters that depend on the node's other pods. It returns "" if the pod passes them.
+func filterNeighbours(p *Pod, node *corev1.Node, neighbours []*Pod) Reason {
+	if slices.ContainsFunc(neighbours, func(other *Pod) bool { return anyPair(p.ports, other.ports, portsConflict) }) {
+		return reasonHostPort
 	}
-	if short := shortages(p, node, neighbours); len(short) > 0 {
-		return Insufficient(short[0])
+	if insufficient := insufficientResources(p.requests, node, neighbours); len(insufficient) > 0 {
+		return Insufficient(insufficient[0])
 	}
-	if slices.ContainsFunc(neighbours, func(other *Pod) bool { return anyPair(p.disks, other.disks, disksClash) }) {
-		return DiskTaken
+	if slices.ContainsFunc(neighbours, func(other *Pod) bool { return anyPair(p.disks, other.disks, disksConflict) }) {
+		return reasonDisk
 	}
 	return ""
 }
 
-func anyPair[T any](these, those []T, holds func(a, b T) bool) bool {
-	return slices.ContainsFunc(these, func(a T) bool { return slices.ContainsFunc(those, func(b T) bool { return holds(a, b) }) })
+func anyPair[T any](as, bs []T, conflict func(a, b T) bool) bool {
+	return slices.ContainsFunc(as, func(a T) bool { return slices.ContainsFunc(bs, func(b T) bool { return conflict(a, b) }) })
 }
 
 var onePod = resource.MustParse("1")
@@ -92,7 +92,7 @@ type amount struct {
 	value int64
 }
 
-// amounts has no zeroes. The number of pods comes first, and the rest by name.
+// amounts lists the nonzero requests of a pod: first the pod count, then the other resources by name.
 type amounts []amount
 
 func inUnits(name corev1.ResourceName, quantity resource.Quantity) int64 {
@@ -103,7 +103,7 @@ func inUnits(name corev1.ResourceName, quantity resource.Quantity) int64 {
 }
 
 func amountsOf(requests corev1.ResourceList) amounts {
-	list := amounts{{corev1.ResourcePods, 1}}
+	list := amounts{{corev1.ResourcePods, inUnits(corev1.ResourcePods, requests[corev1.ResourcePods])}}
 	for name, quantity := range requests {
 		if name != corev1.ResourcePods && !quantity.IsZero() {
 			list = append(list, amount{name, inUnits(name, quantity)})
@@ -122,31 +122,31 @@ func (list amounts) of(name corev1.ResourceName) int64 {
 	return 0
 }
 
-func shortages(p *Pod, node *corev1.Node, neighbours []*Pod) (short []corev1.ResourceName) {
-	for _, asked := range p.requests {
-		free := inUnits(asked.name, node.Status.Allocatable[asked.name])
+func insufficientResources(requests amounts, node *corev1.Node, neighbours []*Pod) (insufficient []corev1.ResourceName) {
+	for _, request := range requests {
+		free := inUnits(request.name, node.Status.Allocatable[request.name])
 		for _, other := range neighbours {
-			free -= other.requests.of(asked.name)
+			free -= other.requests.of(request.name)
 		}
-		if asked.value > free {
-			short = append(short, asked.name)
+		if request.value > free {
+			insufficient = append(insufficient, request.name)
 		}
 	}
-	return short
+	return insufficient
 }
 
-// Shortages names the resources of which a node that runs the neighbours has too little for a pod.
-func Shortages(pod *corev1.Pod, node *corev1.Node, neighbours []*corev1.Pod) []corev1.ResourceName {
+// InsufficientResources returns the resources of which a node has too little left for the requests, given the pods that run there.
+func InsufficientResources(requests corev1.ResourceList, node *corev1.Node, neighbours []*corev1.Pod) []corev1.ResourceName {
 	others := make([]*Pod, len(neighbours))
 	for i, other := range neighbours {
 		others[i] = &Pod{requests: amountsOf(Requests(other))}
 	}
-	return shortages(&Pod{requests: amountsOf(Requests(pod))}, node, others)
+	return insufficientResources(amountsOf(requests), node, others)
 }
 
 const anyAddress = "0.0.0.0"
 
-// hostPorts has those of the containers that run as long as the pod does. On the host's network every port is one.
+// hostPorts returns the host ports of a pod's containers and sidecars. With hostNetwork, every container port is a host port.
 func hostPorts(spec *corev1.PodSpec) (ports []corev1.ContainerPort) {
 	add := func(c *corev1.Container) {
 		for _, port := range c.Ports {
@@ -154,7 +154,9 @@ func hostPorts(spec *corev1.PodSpec) (ports []corev1.ContainerPort) {
 				port.HostPort = port.ContainerPort
 			}
 			if port.HostPort > 0 {
-				ports = append(ports, corev1.ContainerPort{HostPort: port.HostPort, HostIP: cmp.Or(port.HostIP, anyAddress), Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP)})
+				port.HostIP = cmp.Or(port.HostIP, anyAddress)
+				port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
+				ports = append(ports, port)
 			}
 		}
 	}
@@ -169,11 +171,11 @@ func hostPorts(spec *corev1.PodSpec) (ports []corev1.ContainerPort) {
 	return ports
 }
 
-func portsClash(a, b corev1.ContainerPort) bool {
+func portsConflict(a, b corev1.ContainerPort) bool {
 	return a.HostPort == b.HostPort && a.Protocol == b.Protocol && (a.HostIP == b.HostIP || a.HostIP == anyAddress || b.HostIP == anyAddress)
 }
 
-// disk is a block device that a pod names in its own volumes. Two pods of a node may use it only if both share it.
+// disk is a block device in a pod's volumes. Two pods on a node can use the same disk only if it is shared for both.
 type disk struct {
 	id     string
 	shared bool
@@ -197,4 +199,4 @@ func disksOf(spec *corev1.PodSpec) (disks []disk) {
 	return disks
 }
 
-func disksClash(a, b disk) bool { return a.id == b.id && (!a.shared || !b.shared) }
+func disksConflict(a, b disk) bool { return a.id == b.id && (!a.shared || !b.shared) }

@@ -8,57 +8,60 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 )
 
-// Workload is DaemonSets of one namespace, read once for any number of forecasts.
+// Workload holds the parsed pod templates of DaemonSets in one namespace, for any number of forecasts.
 type Workload struct {
-	sets      []*appsv1.DaemonSet
-	templates map[string]*Pod
+	daemonSets []*appsv1.DaemonSet
+	templates  map[string]*Pod
 }
 
-// NewWorkload reads DaemonSets whose names differ.
-func NewWorkload(sets []*appsv1.DaemonSet) *Workload {
-	w := &Workload{sets, map[string]*Pod{}}
-	for _, ds := range sets {
+// NewWorkload parses DaemonSets, whose names must be unique.
+func NewWorkload(daemonSets []*appsv1.DaemonSet) *Workload {
+	w := &Workload{daemonSets, map[string]*Pod{}}
+	for _, ds := range daemonSets {
 		w.templates[ds.Name] = FromTemplate(ds, "")
 	}
 	return w
 }
 
-// SpansNodes reports whether the pods of one node can decide whether a pod fits another.
+// SpansNodes reports whether the pods on one node can decide whether a pod fits another node.
 func (w *Workload) SpansNodes() bool {
-	return slices.ContainsFunc(w.sets, func(ds *appsv1.DaemonSet) bool { return w.templates[ds.Name].spansNodes() })
+	return len(w.DomainKeys()) > 0 || slices.ContainsFunc(w.daemonSets, func(ds *appsv1.DaemonSet) bool {
+		p := w.templates[ds.Name]
+		return len(p.affinity) > 0 && p.affinity[0].matches(p) || slices.ContainsFunc(p.spread, func(r spreadRule) bool { return r.allNodes })
+	})
 }
 
-// DomainKeys returns, in order, the node labels other than the host name by which required rules count pods.
+// DomainKeys returns the sorted topology keys, other than the host name, by which required rules count pods.
 func (w *Workload) DomainKeys() []string {
-	keys := map[string]bool{}
+	keys := sets.New[string]()
 	for _, p := range w.templates {
 		for _, t := range slices.Concat(p.affinity, p.antiAffinity) {
-			keys[t.topologyKey] = true
+			keys.Insert(t.topologyKey)
 		}
 		for _, rule := range p.spread {
 			if rule.allNodes {
-				keys[rule.topologyKey] = true
+				keys.Insert(rule.topologyKey)
 			}
 		}
 	}
-	delete(keys, corev1.LabelHostname)
-	return slices.Sorted(maps.Keys(keys))
+	return sets.List(keys.Delete(corev1.LabelHostname))
 }
 
 // Forecast says which daemon pods will stay Pending. Where pods compete for a node, the higher priority wins, and
 // then the DaemonSet that is given first.
 type Forecast struct {
-	// Pending has the reasons by node, and then by DaemonSet.
+	// Pending holds the reason for each pod that stays Pending, by node name and then by DaemonSet name.
 	Pending map[string]map[string]Reason
 
 	workload *Workload
 	// losers names the DaemonSets that lose a node to another's pod, in the order in which they are placed.
 	losers []string
-	// cluster has the pods that run.
+	// cluster holds the pods that run.
 	cluster *Cluster
 }
 
@@ -68,14 +71,14 @@ type candidate struct {
 	node string
 }
 
-// Predict places the DaemonSets on empty nodes.
+// Predict simulates scheduling the DaemonSets on the given nodes, which start without pods.
 func (w *Workload) Predict(nodes []*corev1.Node) *Forecast {
 	f := &Forecast{Pending: map[string]map[string]Reason{}, workload: w, cluster: NewCluster()}
 	for _, node := range nodes {
 		f.cluster.SetNode(node.Name, node)
 	}
 	var queue []candidate
-	for _, ds := range w.sets {
+	for _, ds := range w.daemonSets {
 		for _, node := range nodes {
 			if fit, _ := daemonset.FitOf(&ds.Spec.Template.Spec, node); fit == daemonset.Eligible {
 				pod := *w.templates[ds.Name]
@@ -88,99 +91,92 @@ func (w *Workload) Predict(nodes []*corev1.Node) *Forecast {
 	reasons := f.place(queue)
 	for _, c := range queue {
 		if reason := reasons[c.pod.UID]; reason != "" {
-			f.note(c, reason)
+			f.markPending(c, reason)
 		}
 	}
 	return f
 }
 
-// place schedules pods in order, tries each again that may fit after a later one, and returns why the rest don't.
+// place schedules pods in order, retries those that a later pod may have unblocked, and returns why the rest don't fit.
 func (f *Forecast) place(queue []candidate) map[types.UID]Reason {
-	refused, reasons := map[string]candidate{}, map[types.UID]Reason{}
+	rejected, reasons := map[string]candidate{}, map[types.UID]Reason{}
 	for _, first := range queue {
 		for due := []candidate{first}; len(due) > 0; due = due[1:] {
 			next, key := due[0], string(due[0].pod.UID)
-			if f.cluster.Has(next.pod.UID) {
+			if f.cluster.IsBound(next.pod.UID) {
 				continue
 			}
-			verdict := f.cluster.Try(next.pod, next.node, key)
-			if verdict.Reason != "" {
-				refused[key] = next
+			decision := f.cluster.Schedule(next.pod, next.node, key)
+			if decision.Reason != "" {
+				rejected[key] = next
 			}
-			if verdict.Stuck() {
-				reasons[next.pod.UID] = verdict.Reason
+			if decision.Unschedulable() {
+				reasons[next.pod.UID] = decision.Reason
 				continue
 			}
 			delete(reasons, next.pod.UID)
-			for _, victim := range verdict.Victims {
+			for _, victim := range decision.Victims {
 				f.cluster.RemovePod(victim.UID, next.node)
 				due = append(due, candidate{victim, next.node})
 			}
 			f.cluster.SetPod(next.pod, next.node)
-			for _, woken := range f.cluster.Woken() {
-				due = append(due, refused[woken])
+			for _, key := range f.cluster.TakeRetries() {
+				due = append(due, rejected[key])
 			}
 		}
 	}
 	return reasons
 }
 
-func (f *Forecast) note(c candidate, reason Reason) {
+func (f *Forecast) markPending(c candidate, reason Reason) {
 	if f.Pending[c.node] == nil {
 		f.Pending[c.node] = map[string]Reason{}
 	}
 	f.Pending[c.node][c.pod.Name] = reason
-	fitsAlone := len(shortages(c.pod, f.cluster.hosts[c.node].node, nil)) == 0
-	if fitsAlone && reason != PodAffinity && reason != SpreadLabelMissing && !slices.Contains(f.losers, c.pod.Name) {
+	fitsAlone := len(insufficientResources(c.pod.requests, f.cluster.nodeInfos[c.node].node, nil)) == 0
+	if fitsAlone && reason != reasonPodAffinity && reason != reasonSpreadLabel && !slices.Contains(f.losers, c.pod.Name) {
 		f.losers = append(f.losers, c.pod.Name)
 	}
 }
 
-// Surge says why a second pod of a DaemonSet wouldn't fit beside the pods that run on a node, or is "".
-func (f *Forecast) Surge(set, node string) Reason {
-	return f.cluster.filter(f.workload.templates[set], f.cluster.host(node)).reason
+// SurgeReason says why a second pod of a DaemonSet wouldn't fit beside the pods that run on a node. It is "" if the pod would fit.
+func (f *Forecast) SurgeReason(daemonSet, node string) Reason {
+	return f.cluster.filter(f.workload.templates[daemonSet], f.cluster.nodeInfo(node)).reason
 }
 
-// Holds reports whether a node has enough left for these requests, beside the pods that run on it.
-func (f *Forecast) Holds(node string, requests corev1.ResourceList) bool {
-	h, extra := f.cluster.host(node), &Pod{}
-	for name, quantity := range requests {
-		extra.requests = append(extra.requests, amount{name, inUnits(name, quantity)})
-	}
-	return len(shortages(extra, h.node, h.pods)) == 0
+// Fits reports whether the requests fit on a node beside the pods that run there.
+func (f *Forecast) Fits(node string, requests corev1.ResourceList) bool {
+	n := f.cluster.nodeInfo(node)
+	return len(insufficientResources(amountsOf(requests), n.node, n.pods)) == 0
 }
 
-// Waves is an order of creation that makes the forecast come true, whichever scheduler places the pods and however
-// fast. The first wave has all DaemonSets that compete with none, or win. Each of the others has a wave of its own.
+// Waves returns an order of creation that makes the forecast come true, whichever scheduler places the pods and however fast. The
+// first wave has the DaemonSets that lose no node to another. Every other DaemonSet has a wave of its own.
 func (f *Forecast) Waves() [][]*appsv1.DaemonSet {
-	return grouped(f.workload.sets, func(ds *appsv1.DaemonSet) int { return slices.Index(f.losers, ds.Name) })
+	return groupByRank(f.workload.daemonSets, func(ds *appsv1.DaemonSet) int { return slices.Index(f.losers, ds.Name) })
 }
 
-// UpdateWaves is an order in which to update some of the DaemonSets, so that none loses pods to a preemption during
-// its own rollout: its controller could not keep to its budget then. That is one wave unless pods compete for a
-// node, and else one for each priority, the highest first.
-func (f *Forecast) UpdateWaves(sets []*appsv1.DaemonSet) [][]*appsv1.DaemonSet {
-	competing := len(f.losers) > 0 || f.surgesCompete(sets)
-	return grouped(sets, func(ds *appsv1.DaemonSet) int {
-		if !competing {
-			return 0
-		}
-		return -int(f.workload.templates[ds.Name].Priority)
-	})
+// UpdateWaves returns an order in which to update the given DaemonSets so that none has pods preempted during its own rollout,
+// which would make its controller exceed the budget. If pods compete for a node, there is a wave for each priority, highest first.
+// Otherwise there is a single wave.
+func (f *Forecast) UpdateWaves(daemonSets []*appsv1.DaemonSet) [][]*appsv1.DaemonSet {
+	if len(f.losers) == 0 && !f.surgesCompete(daemonSets) {
+		return [][]*appsv1.DaemonSet{daemonSets}
+	}
+	return groupByRank(daemonSets, func(ds *appsv1.DaemonSet) int { return -int(f.workload.templates[ds.Name].Priority) })
 }
 
 // surgesCompete reports whether a pod would be preempted on some node, if all DaemonSets that surge did so there at once.
-func (f *Forecast) surgesCompete(sets []*appsv1.DaemonSet) bool {
+func (f *Forecast) surgesCompete(daemonSets []*appsv1.DaemonSet) bool {
 	surging := map[string]bool{}
-	for _, ds := range sets {
+	for _, ds := range daemonSets {
 		surging[ds.Name] = daemonset.Surges(ds)
 	}
-	for _, h := range f.cluster.hosts {
-		seconds := slices.DeleteFunc(slices.Clone(h.pods), func(p *Pod) bool { return !surging[p.Name] })
-		for i, p := range seconds {
-			others := slices.Concat(h.pods, seconds[:i], seconds[i+1:])
-			outranked := func(other *Pod) bool { return other.Priority < p.Priority }
-			if neighbourReason(p, h.node, others) != "" && neighbourReason(p, h.node, slices.DeleteFunc(others, outranked)) == "" {
+	for _, n := range f.cluster.nodeInfos {
+		surgePods := slices.DeleteFunc(slices.Clone(n.pods), func(p *Pod) bool { return !surging[p.Name] })
+		for i, p := range surgePods {
+			others := slices.Concat(n.pods, surgePods[:i], surgePods[i+1:])
+			if filterNeighbours(p, n.node, others) != "" && filterNeighbours(p, n.node, slices.DeleteFunc(others, p.outranks)) == "" {
 				return true
 			}
 		}
@@ -188,10 +184,10 @@ func (f *Forecast) surgesCompete(sets []*appsv1.DaemonSet) bool {
 	return false
 }
 
-// grouped puts DaemonSets of one rank together, the lowest rank first.
-func grouped(sets []*appsv1.DaemonSet, rank func(*appsv1.DaemonSet) int) (groups [][]*appsv1.DaemonSet) {
+// groupByRank groups the DaemonSets of equal rank, lowest rank first.
+func groupByRank(daemonSets []*appsv1.DaemonSet, rank func(*appsv1.DaemonSet) int) (groups [][]*appsv1.DaemonSet) {
 	byRank := map[int][]*appsv1.DaemonSet{}
-	for _, ds := range sets {
+	for _, ds := range daemonSets {
 		byRank[rank(ds)] = append(byRank[rank(ds)], ds)
 	}
 	for _, r := range slices.Sorted(maps.Keys(byRank)) {

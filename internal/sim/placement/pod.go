@@ -7,7 +7,6 @@ package placement
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,33 +15,32 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 )
 
-// Pod is what a scheduler reads of a pod.
+// Pod holds the parts of a pod that a scheduler reads.
 type Pod struct {
 	UID             types.UID
 	Namespace, Name string
 	Priority        int32
-	// Terminating pods keep their share of the node until they are gone.
-	Terminating bool
+	// A terminating pod keeps its resources until it is gone.
+	terminating bool
 
 	labels map[string]string
-	// selection has the pod's node selector, node affinity and tolerations. It is nil for a template's pod and a bound one.
-	selection   *corev1.Pod
-	tolerations []corev1.Toleration
-	preempts    bool
-	requests    amounts
-	ports       []corev1.ContainerPort
-	disks       []disk
-	// affinity, antiAffinity and spread have only the rules that are required.
+	// selection supplies the node selector, node affinity and tolerations. It is nil for a bound pod, and for one from a template.
+	selection *corev1.Pod
+	preempts  bool
+	requests  amounts
+	ports     []corev1.ContainerPort
+	disks     []disk
+	// affinity, antiAffinity and spread hold only the required rules, not the preferred ones.
 	affinity, antiAffinity []term
 	spread                 []spreadRule
 }
 
-// NewPod reads a pod as the API server stores it.
+// NewPod parses a pod that has the API server's defaults.
 func NewPod(pod *corev1.Pod) *Pod {
 	spec := &pod.Spec
 	p := &Pod{
-		UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Priority: scheduling.PodPriority(pod), Terminating: pod.DeletionTimestamp != nil,
-		labels: pod.Labels, tolerations: spec.Tolerations, requests: amountsOf(Requests(pod)), ports: hostPorts(spec), disks: disksOf(spec),
+		UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Priority: scheduling.PodPriority(pod), labels: pod.Labels,
+		terminating: pod.DeletionTimestamp != nil, requests: amountsOf(Requests(pod)), ports: hostPorts(spec), disks: disksOf(spec),
 		preempts: spec.PreemptionPolicy == nil || *spec.PreemptionPolicy != corev1.PreemptNever,
 	}
 	if spec.NodeName == "" {
@@ -53,62 +51,58 @@ func NewPod(pod *corev1.Pod) *Pod {
 	return p
 }
 
-// systemPriorities has the values of the priority classes that every cluster has.
 var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
-// FromTemplate returns the pod that a DaemonSet asks for, with the API server's defaults. It passes the filters for
-// node affinity and taints, so it is only to be tried on nodes that are eligible for the DaemonSet.
+// FromTemplate returns the pod that a DaemonSet's template describes, with the API server's defaults. The pod always passes the
+// filters for node affinity and taints, so schedule it only on nodes that are eligible for the DaemonSet.
 func FromTemplate(ds *appsv1.DaemonSet, namespace string) *Pod {
-	stored := defaulted(&ds.Spec.Template)
-	stored.Namespace, stored.Name = namespace, ds.Name
-	p := NewPod(stored)
+	pod := podWithDefaults(&ds.Spec.Template)
+	pod.Namespace, pod.Name = namespace, ds.Name
+	p := NewPod(pod)
 	p.selection = nil
 	return p
 }
 
-func defaulted(template *corev1.PodTemplateSpec) *corev1.Pod {
+func podWithDefaults(template *corev1.PodTemplateSpec) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: *template.Spec.DeepCopy()}
 	spec := &pod.Spec
 	spec.Priority = cmp.Or(spec.Priority, new(systemPriorities[spec.PriorityClassName]))
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
-			containers[i].Resources.Requests = overlaid(containers[i].Resources.Limits, containers[i].Resources.Requests)
+			containers[i].Resources.Requests = mergeResources(containers[i].Resources.Limits, containers[i].Resources.Requests)
 		}
 	}
-	if own := spec.Resources; own != nil {
-		// A pod's limit stands in for its request only where no container has one.
-		limits, containers := maps.Clone(own.Limits), resource.AggregateContainerRequests(pod, resource.PodResourcesOptions{})
-		for name := range containers {
+	if podLevel := spec.Resources; podLevel != nil {
+		// A pod-level limit is the default for the request only if no container requests that resource.
+		limits := maps.Clone(podLevel.Limits)
+		for name := range resource.AggregateContainerRequests(pod, resource.PodResourcesOptions{}) {
 			delete(limits, name)
 		}
-		own.Requests = overlaid(limits, own.Requests)
+		podLevel.Requests = mergeResources(limits, podLevel.Requests)
 	}
 	return pod
 }
 
-func overlaid(under, over corev1.ResourceList) corev1.ResourceList {
+func mergeResources(under, over corev1.ResourceList) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	maps.Copy(list, under)
 	maps.Copy(list, over)
 	return list
 }
 
-// Requests is what a pod takes of its node: one of the node's pods, and the requests of its containers, sidecars and
-// init containers or those of the whole pod, with its overhead.
+// Requests returns the effective requests of a pod as the scheduler computes them, with sidecars, init containers, pod-level
+// resources and overhead. They include 1 of the resource "pods".
 func Requests(pod *corev1.Pod) corev1.ResourceList {
 	requests := resource.PodRequests(pod, resource.PodResourcesOptions{})
 	requests[corev1.ResourcePods] = onePod
 	return requests
 }
 
-// TemplateRequests is Requests for each pod of a DaemonSet.
+// TemplateRequests returns the effective requests of each pod of a DaemonSet, including 1 of the resource "pods".
 func TemplateRequests(ds *appsv1.DaemonSet) corev1.ResourceList {
-	return Requests(defaulted(&ds.Spec.Template))
+	return Requests(podWithDefaults(&ds.Spec.Template))
 }
 
-// spansNodes reports whether the pods on other nodes can decide whether this pod fits its own.
-func (p *Pod) spansNodes() bool {
-	wide := func(t term) bool { return t.topologyKey != corev1.LabelHostname }
-	return slices.ContainsFunc(p.affinity, wide) || slices.ContainsFunc(p.antiAffinity, wide) ||
-		len(p.affinity) > 0 && p.affinity[0].matches(p) || slices.ContainsFunc(p.spread, func(r spreadRule) bool { return r.allNodes })
-}
+func (p *Pod) sameAs(other *Pod) bool { return p.UID == other.UID }
+
+func (p *Pod) outranks(other *Pod) bool { return p.Priority > other.Priority }

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,24 +9,26 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// term picks pods, and the node label by whose values they are counted. Terms with the same id mean the same.
+// term selects pods, and names the node label by whose values they are counted. Terms with the same id are equivalent.
 type term struct {
 	id, topologyKey string
 	matches         func(*Pod) bool
+	// includes reports whether a node and its pods count. Only a topology spread constraint has it.
+	includes func(*corev1.Node) bool
 }
 
-// selectorOf narrows a selector to the pods that have the same values as own for one list of keys, and other values
-// for another.
-func selectorOf(given *metav1.LabelSelector, own map[string]string, same, different []string) (_ labels.Selector, id string) {
+// selectorOf parses a label selector, and adds matchLabelKeys and mismatchLabelKeys with the values from podLabels.
+func selectorOf(given *metav1.LabelSelector, podLabels map[string]string, matchKeys, mismatchKeys []string) (_ labels.Selector, id string) {
 	selector, err := metav1.LabelSelectorAsSelector(given)
 	if given == nil || err != nil {
 		return labels.Nothing(), "no pod"
 	}
-	for operator, keys := range map[selection.Operator][]string{selection.In: same, selection.NotIn: different} {
+	for operator, keys := range map[selection.Operator][]string{selection.In: matchKeys, selection.NotIn: mismatchKeys} {
 		for _, key := range keys {
-			value, has := own[key]
+			value, has := podLabels[key]
 			requirement, err := labels.NewRequirement(key, operator, []string{value})
 			if has && err == nil {
 				selector = selector.Add(*requirement)
@@ -35,7 +38,7 @@ func selectorOf(given *metav1.LabelSelector, own map[string]string, same, differ
 	return selector, selector.String()
 }
 
-// termOf knows of a namespace no label but its name.
+// termOf parses a pod affinity term. The only namespace label that it knows is the namespace's name.
 func termOf(pod *corev1.Pod, given corev1.PodAffinityTerm) term {
 	pods, podsID := selectorOf(given.LabelSelector, pod.Labels, given.MatchLabelKeys, given.MismatchLabelKeys)
 	selected, selectedID := selectorOf(given.NamespaceSelector, nil, nil, nil)
@@ -43,8 +46,9 @@ func termOf(pod *corev1.Pod, given corev1.PodAffinityTerm) term {
 	if len(named) == 0 && given.NamespaceSelector == nil {
 		named = []string{pod.Namespace}
 	}
-	return term{fmt.Sprintf("%q %q %q", podsID, named, selectedID), given.TopologyKey, func(p *Pod) bool {
-		return pods.Matches(labels.Set(p.labels)) && (slices.Contains(named, p.Namespace) || selected.Matches(labels.Set{corev1.LabelMetadataName: p.Namespace}))
+	return term{id: fmt.Sprintf("%q %q %q", podsID, named, selectedID), topologyKey: given.TopologyKey, matches: func(p *Pod) bool {
+		return pods.Matches(labels.Set(p.labels)) &&
+			(slices.Contains(named, p.Namespace) || selected.Matches(labels.Set{corev1.LabelMetadataName: p.Namespace}))
 	}}
 }
 
@@ -59,27 +63,25 @@ func termsOf(pod *corev1.Pod) (affinity, antiAffinity []term) {
 	if given == nil || given.PodAffinity == nil {
 		return nil, antiAffinity
 	}
-	var each []term
+	var terms []term
 	id := ""
-	for _, t := range given.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-		each = append(each, termOf(pod, t))
-		id += each[len(each)-1].id
+	for i, t := range given.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+		terms = append(terms, termOf(pod, t))
+		id += terms[i].id
 	}
-	matchesAll := func(p *Pod) bool { return !slices.ContainsFunc(each, func(t term) bool { return !t.matches(p) }) }
-	for _, t := range each {
-		affinity = append(affinity, term{id, t.topologyKey, matchesAll})
+	matchesAll := func(p *Pod) bool { return !slices.ContainsFunc(terms, func(t term) bool { return !t.matches(p) }) }
+	for _, t := range terms {
+		affinity = append(affinity, term{id: id, topologyKey: t.topologyKey, matches: matchesAll})
 	}
 	return affinity, antiAffinity
 }
 
-// spreadRule is a topology spread constraint that keeps a pod Pending.
+// spreadRule is a topology spread constraint with DoNotSchedule.
 type spreadRule struct {
 	term
 	maxSkew, minDomains int
 	// allNodes is true if the rule ignores the pod's node affinity. Otherwise only the node that the pod is pinned to counts.
 	allNodes bool
-	// includes reports whether a node and its pods count.
-	includes func(*corev1.Node) bool
 }
 
 func spreadRulesOf(pod *corev1.Pod) (rules []spreadRule) {
@@ -94,18 +96,16 @@ func spreadRulesOf(pod *corev1.Pod) (rules []spreadRule) {
 	for _, c := range required {
 		selector, id := selectorOf(c.LabelSelector, pod.Labels, c.MatchLabelKeys, nil)
 		honoursTaints := c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor
-		rule := spreadRule{maxSkew: int(c.MaxSkew), minDomains: 1, allNodes: c.NodeAffinityPolicy != nil && *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyIgnore}
-		rule.term = term{fmt.Sprintf("spread %q %q %q", id, namespace, keys), c.TopologyKey, func(p *Pod) bool {
-			return !p.Terminating && p.Namespace == namespace && !selector.Empty() && selector.Matches(labels.Set(p.labels))
+		rule := spreadRule{maxSkew: int(c.MaxSkew), minDomains: int(*cmp.Or(c.MinDomains, new(int32(1))))}
+		rule.allNodes = c.NodeAffinityPolicy != nil && *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyIgnore
+		rule.term = term{id: fmt.Sprintf("spread %q %q %q", id, namespace, keys), topologyKey: c.TopologyKey, matches: func(p *Pod) bool {
+			return !p.terminating && p.Namespace == namespace && !selector.Empty() && selector.Matches(labels.Set(p.labels))
 		}}
 		if honoursTaints {
 			for _, t := range tolerations {
 				rule.id += fmt.Sprintf(" %q", []string{t.Key, string(t.Operator), t.Value, string(t.Effect)})
 			}
 			rule.id += " honouring taints"
-		}
-		if c.MinDomains != nil {
-			rule.minDomains = int(*c.MinDomains)
 		}
 		rule.includes = func(node *corev1.Node) bool {
 			lacks := func(key string) bool { return !labels.Set(node.Labels).Has(key) }
@@ -116,135 +116,137 @@ func spreadRulesOf(pod *corev1.Pod) (rules []spreadRule) {
 	return rules
 }
 
-// tally counts the pods that a term matches in each domain of its topology key, as pods and nodes come and go.
-type tally struct {
+// counter counts the pods that a term matches in each domain of its topology key, as pods and nodes come and go.
+type counter struct {
 	term
-	// includes is nil if every node that has the key counts.
-	includes func(*corev1.Node) bool
 	// nodes and pods are by domain, and total is the sum of pods.
 	nodes, pods map[string]int
 	total       int
-	// levels says how many domains have each number of pods.
+	// levels maps a number of pods to the number of domains that have that many.
 	levels map[int]int
-	// waiting has, by domain, the keys of the pods that this tally keeps Pending.
-	waiting map[string]keys
+	// waiting holds, by domain, the keys of the pods that stay Pending because of this counter.
+	waiting map[string]sets.Set[string]
 }
 
-func (t *tally) domainOf(node *corev1.Node) (string, bool) {
+func (t *counter) domainOf(node *corev1.Node) (string, bool) {
+	if node == nil {
+		return "", false
+	}
 	domain, has := node.Labels[t.topologyKey]
 	return domain, has && (t.includes == nil || t.includes(node))
 }
 
 // add changes a domain's numbers of nodes and of pods.
-func (t *tally) add(domain string, nodes, pods int) {
+func (t *counter) add(domain string, nodes, pods int) {
 	if t.nodes[domain] > 0 {
-		bump(t.levels, t.pods[domain], -1)
+		addCount(t.levels, t.pods[domain], -1)
 	}
-	bump(t.nodes, domain, nodes)
-	bump(t.pods, domain, pods)
+	addCount(t.nodes, domain, nodes)
+	addCount(t.pods, domain, pods)
 	t.total += pods
 	if t.nodes[domain] > 0 {
-		bump(t.levels, t.pods[domain], 1)
+		addCount(t.levels, t.pods[domain], 1)
 	}
 }
 
-// least is the number of pods in the emptiest domain.
-func (t *tally) least() int {
-	least := t.total
+// minimum returns the number of pods in the emptiest domain.
+func (t *counter) minimum() int {
+	minimum := t.total
 	for level := range t.levels {
-		least = min(least, level)
+		minimum = min(minimum, level)
 	}
-	return least
+	return minimum
 }
 
-func bump[K comparable](counts map[K]int, key K, by int) {
+func addCount[K comparable](counts map[K]int, key K, by int) {
 	counts[key] += by
 	if counts[key] == 0 {
 		delete(counts, key)
 	}
 }
 
-// obstacle is a reason, and the domain of a tally in which a change can remove it. Without a tally, only a change
-// on the pod's own node can.
-type obstacle struct {
-	reason Reason
-	tally  *tally
-	domain string
+// rejection is the reason why a filter rejects a pod, and the counter and domain in which a change can resolve that. If counter is
+// nil, only a change on the pod's own node can.
+type rejection struct {
+	reason  Reason
+	counter *counter
+	domain  string
 }
 
-func (c *Cluster) spreadObstacle(p *Pod, h *host) obstacle {
+func (c *Cluster) filterSpread(p *Pod, n *nodeInfo) rejection {
 	for _, rule := range p.spread {
-		domain, has := h.node.Labels[rule.topologyKey]
+		domain, has := n.node.Labels[rule.topologyKey]
 		if !has {
-			return obstacle{reason: SpreadLabelMissing}
+			return rejection{reason: reasonSpreadLabel}
 		}
-		var t *tally
-		here := h.count(rule.matches)
-		least, domains := here, 1
+		var t *counter
+		here := n.count(rule.matches)
+		minimum, domains := here, 1
 		if rule.allNodes {
-			t = c.tallyOf(rule.term, rule.includes)
-			here, least, domains = t.pods[domain], t.least(), len(t.nodes)
+			t = c.counterFor(rule.term)
+			here, minimum, domains = t.pods[domain], t.minimum(), len(t.nodes)
 		}
 		if domains < rule.minDomains {
-			least = 0
+			minimum = 0
 		}
 		if rule.matches(p) {
 			here++
 		}
-		if here-least > rule.maxSkew {
-			return obstacle{Spread, t, domain}
+		if here-minimum > rule.maxSkew {
+			return rejection{reasonSpread, t, domain}
 		}
 	}
-	return obstacle{}
+	return rejection{}
 }
 
-func (c *Cluster) affinityObstacle(p *Pod, h *host) obstacle {
-	var unmet obstacle
+func (c *Cluster) filterAffinity(p *Pod, n *nodeInfo) rejection {
+	var unmet rejection
 	matched := 0
 	for _, wanted := range p.affinity {
-		t := c.tallyOf(wanted, nil)
-		domain, has := t.domainOf(h.node)
+		t := c.counterFor(wanted)
+		domain, has := t.domainOf(n.node)
 		if !has {
-			return obstacle{reason: PodAffinity}
+			return rejection{reason: reasonPodAffinity}
 		}
 		matched += t.total
 		if t.pods[domain] == 0 {
-			unmet = obstacle{PodAffinity, t, domain}
+			unmet = rejection{reasonPodAffinity, t, domain}
 		}
 	}
-	// The first of the pods that want to be with each other may go anywhere.
-	if unmet.reason != "" && (matched > 0 || !unmet.tally.matches(p)) {
+	// The first pod that matches its own affinity terms may go anywhere.
+	if unmet.reason != "" && (matched > 0 || !unmet.counter.matches(p)) {
 		return unmet
 	}
 	for _, unwanted := range p.antiAffinity {
-		t := c.tallyOf(unwanted, nil)
-		if domain, has := t.domainOf(h.node); has && t.pods[domain] > 0 {
-			return obstacle{PodAntiAffinity, t, domain}
+		t := c.counterFor(unwanted)
+		if domain, has := t.domainOf(n.node); has && t.pods[domain] > 0 {
+			return rejection{reasonPodAntiAffinity, t, domain}
 		}
 	}
-	for _, r := range c.repellers {
-		if domain, has := r.holders.domainOf(h.node); has && r.holders.pods[domain] > 0 && r.repels(p) {
-			return obstacle{ExistingAntiAffinity, r.holders, domain}
+	for _, r := range c.boundAntiAffinities {
+		if domain, has := r.holders.domainOf(n.node); has && r.holders.pods[domain] > 0 && r.matches(p) {
+			return rejection{reasonExistingAntiAffinity, r.holders, domain}
 		}
 	}
-	return obstacle{}
+	return rejection{}
 }
 
-// repeller is an anti-affinity term of pods that are bound, and where those pods are.
-type repeller struct {
-	repels  func(*Pod) bool
-	holders *tally
+// boundAntiAffinity is an anti-affinity term that bound pods have. holders counts those pods.
+type boundAntiAffinity struct {
+	matches func(*Pod) bool
+	holders *counter
 }
 
-func (c *Cluster) noteAntiAffinity(p *Pod) {
-	for _, own := range p.antiAffinity {
-		id := tallyID{"holding " + own.id, own.topologyKey}
-		if c.tallies[id] != nil {
+func (c *Cluster) trackAntiAffinity(p *Pod) {
+	for _, anti := range p.antiAffinity {
+		id := counterID{"holding " + anti.id, anti.topologyKey}
+		if c.counters[id] != nil {
 			continue
 		}
-		holds := func(other *Pod) bool {
-			return slices.ContainsFunc(other.antiAffinity, func(t term) bool { return t.id == own.id && t.topologyKey == own.topologyKey })
+		hasTerm := func(other *Pod) bool {
+			return slices.ContainsFunc(other.antiAffinity, func(t term) bool { return t.id == anti.id && t.topologyKey == anti.topologyKey })
 		}
-		c.repellers = append(c.repellers, repeller{own.matches, c.tallyOf(term{id.term, own.topologyKey, holds}, nil)})
+		holders := c.counterFor(term{id: id.term, topologyKey: anti.topologyKey, matches: hasTerm})
+		c.boundAntiAffinities = append(c.boundAntiAffinities, boundAntiAffinity{anti.matches, holders})
 	}
 }
