@@ -29,7 +29,7 @@ import (
 
 // Plain returns a minimal DaemonSet that selects all nodes. Pass it to Cluster.AdaptDaemonSet before creating it.
 func Plain(name string, options ...objects.SetOption) *appsv1.DaemonSet {
-	anywhere := objects.Spec(func(spec *corev1.PodSpec) { spec.NodeSelector = nil })
+	anywhere := objects.Spec(func(spec *corev1.PodSpec) { clear(spec.NodeSelector) })
 	defaults := []objects.SetOption{anywhere, objects.Requesting(resource.MustParse("100m"))}
 	return objects.DaemonSet(name, "", append(defaults, options...)...)
 }

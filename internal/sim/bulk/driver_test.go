@@ -168,6 +168,10 @@ func TestAdaptedDaemonSetsRunOnlyOnSimulatedNodes(t *testing.T) {
 	}
 }
 
+func TestAPlainDaemonSetTakesANodeSelector(t *testing.T) {
+	NewWithT(t).Expect(Plain("agent", objects.Selecting("zone", "a")).Spec.Template.Spec.NodeSelector).To(Equal(map[string]string{"zone": "a"}))
+}
+
 func TestGapsBetweenWavesAreNotCounted(t *testing.T) {
 	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
 	g, waves := NewWithT(t), Waves{gaps: [][2]time.Time{{at(1), at(3)}, {at(4), at(6)}}}
