@@ -183,7 +183,8 @@ type disk struct {
 
 func disksOf(spec *corev1.PodSpec) (disks []disk) {
 	for i := range spec.Volumes {
-		switch v := &spec.Volumes[i]; {
+		v := &spec.Volumes[i]
+		switch {
 		case v.GCEPersistentDisk != nil:
 			disks = append(disks, disk{"gce " + v.GCEPersistentDisk.PDName, v.GCEPersistentDisk.ReadOnly})
 		case v.AWSElasticBlockStore != nil:
