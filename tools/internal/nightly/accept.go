@@ -15,80 +15,82 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Load reads a night's folder.
-func Load(dir string) (*Night, error) {
-	path := filepath.Join(dir, File)
+// loadResult reads the result in a nightly run's folder.
+func loadResult(dir string) (*Result, error) {
+	path := filepath.Join(dir, resultFile)
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return nil, usage.Errorf("%s is not a night's folder: %w", dir, err)
+		return nil, usage.Errorf("%s is not the folder of a nightly run: %w", dir, err)
 	}
-	n := &Night{Dir: dir}
-	switch err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), n); {
-	case n.FormatVersion > 1:
-		return nil, usage.Errorf("%s: format version %d is newer than this rollcall, which reads up to 1", path, n.FormatVersion)
+	r := &Result{Dir: dir}
+	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), r)
+	switch {
+	case r.FormatVersion > 1:
+		return nil, usage.Errorf("%s: format version %d is newer than this rollcall, which reads up to 1", path, r.FormatVersion)
 	case err != nil:
-		return nil, usage.Errorf("%s: cut short or not a night: %w", path, err)
-	case n.FormatVersion < 1 || slices.Contains(n.Steps, nil):
-		return nil, usage.Errorf("%s: not a night of rollcall's", path)
+		return nil, usage.Errorf("%s: truncated, or not the result of a nightly run: %w", path, err)
+	case r.FormatVersion < 1 || slices.Contains(r.Steps, nil):
+		return nil, usage.Errorf("%s: not the result of a nightly run", path)
 	}
-	return n, nil
+	return r, nil
 }
 
-// Latest finds the newest night in the folder that runs go to by default.
+// Latest returns the folder of the newest nightly run under results/runs.
 func Latest() (string, error) {
-	found, _ := filepath.Glob(filepath.Join(runfolder.Home, "*", File)) // The pattern is sound.
-	var newest *Night
-	for _, path := range found {
-		if n, err := Load(filepath.Dir(path)); err == nil && (newest == nil || n.Started.After(newest.Started)) {
-			newest = n
+	paths, _ := filepath.Glob(filepath.Join(runfolder.Home, "*", resultFile)) // The pattern is valid.
+	var newest *Result
+	for _, path := range paths {
+		r, err := loadResult(filepath.Dir(path))
+		if err == nil && (newest == nil || r.Started.After(newest.Started)) {
+			newest = r
 		}
 	}
 	if newest == nil {
-		return "", usage.Errorf("there is no night under %s: run one, or name its folder", runfolder.Home)
+		return "", usage.Errorf("there is no nightly run under %s: run one, or name its folder", runfolder.Home)
 	}
 	return newest.Dir, nil
 }
 
-// Accept makes a night's runs the baselines, or those of them that only names. It publishes none unless all are whole.
+// Accept publishes the reports of the nightly run in dir as the baselines. If only names steps, it takes just their reports.
+// It publishes nothing unless every one of them is complete.
 func Accept(dir, published string, only []string, out io.Writer) error {
-	n, err := Load(dir)
+	r, err := loadResult(dir)
 	if err != nil {
 		return err
 	}
-	steps := slices.DeleteFunc(n.Steps, func(s *Step) bool { return !s.Publishes || len(only) > 0 && !slices.Contains(only, s.Name) })
+	steps := slices.DeleteFunc(r.Steps, func(s *StepResult) bool { return !s.Publishable || excludes(only, s.Name) })
 	for _, name := range only {
-		if !slices.ContainsFunc(steps, func(s *Step) bool { return s.Name == name }) {
+		if !slices.ContainsFunc(steps, func(s *StepResult) bool { return s.Name == name }) {
 			return usage.Errorf("--only: %s has no run %.80q that could be published", dir, name)
 		}
 	}
 	if len(steps) == 0 {
-		return usage.Errorf("%s has no run that could be published; one with a replaced subject, or with another's baseline, can't", dir)
+		return usage.Errorf("%s has no run that could be published; a run with a replaced subject or another step's baseline can't be", dir)
 	}
-	runs := make([]*results.Report, len(steps))
+	reports := make([]*results.Report, len(steps))
 	for i, s := range steps {
-		if !soundName.MatchString(s.Name) {
-			return usage.Errorf("%s: %.80q is not the name of a step", filepath.Join(dir, File), s.Name)
-		} else if runs[i], err = results.Load(filepath.Join(dir, s.Name)); err != nil {
+		if !validName.MatchString(s.Name) {
+			return usage.Errorf("%s: %.80q is not the name of a step", filepath.Join(dir, resultFile), s.Name)
+		}
+		if reports[i], err = results.Load(filepath.Join(dir, s.Name)); err != nil {
 			return err
-		} else if flaw := unfit(runs[i]); flaw != "" {
-			return usage.Errorf("%s can't be a baseline, since %s; nothing was published, and --only picks the others", runs[i].Dir, flaw)
+		}
+		if reason := invalidBaselineReason(reports[i]); reason != "" {
+			return usage.Errorf("%s can't be a baseline, since %s; nothing was published, and --only picks the others", reports[i].Dir, reason)
 		}
 	}
-	names := make([]string, len(steps))
-	for i, s := range steps {
-		names[i] = s.Name
-	}
-	if err := publish(runs, names, published); err != nil {
+	if err := publish(steps, reports, published); err != nil {
 		return err
 	}
 	for i, s := range steps {
 		fmt.Fprintln(out, terminal.Plain(fmt.Sprintf("published %s from %s: %d worse, %d better, %d changed, %d new",
-			filepath.Join(published, s.Name), runs[i].Dir, len(s.Regressions), len(s.Improvements), len(s.Changed), len(s.New))))
+			filepath.Join(published, s.Name), reports[i].Dir, len(s.Regressions), len(s.Improvements), len(s.Changed), len(s.New))))
 	}
 	return nil
 }
 
-func unfit(run *results.Report) string {
+// invalidBaselineReason says why a run can't be a baseline, or returns "".
+func invalidBaselineReason(run *results.Report) string {
 	errored := slices.IndexFunc(run.Specs, func(s results.Spec) bool { return s.Outcome == results.Error || s.Outcome == "" })
 	switch {
 	case run.Stop != nil:

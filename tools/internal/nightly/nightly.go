@@ -1,4 +1,4 @@
-// Package nightly runs a plan of subjects, sets each against its baseline, and says why a night is red.
+// Package nightly runs a plan of subjects, compares each with its baseline, and says why a nightly run is red.
 package nightly
 
 import (
@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/testenv"
+	"github.com/kballard/go-shellquote"
 
 	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
@@ -19,167 +19,146 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/pause"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 )
 
-// Options is the command's flags.
+// Options holds the flags of rollcall nightly.
 type Options struct {
-	// Plan is a file, and Published the folder of the baselines.
+	// Plan is the plan's file, and Published the folder of the baselines.
 	Plan, Published, Out string
-	// Only and Without name steps.
+	// Only and Without select steps by name.
 	Only, Without []string
-	// Replace has, for controllers of the plan, the subjects that run in their place.
+	// Replace maps a controller of the plan to the subject that runs in its place.
 	Replace map[string]string
 	Focus   string
 	// Target is what every step runs on. The plan sets its controller, release and type of cluster.
 	Target testenv.Target
-	// Seed is that of every exploration.
-	Seed uint64
-	// StepLimit is how long one step may take.
-	StepLimit time.Duration
-	Progress  io.Writer
+	// Seed is the seed of every explore step.
+	Seed        uint64
+	StepTimeout time.Duration
+	Progress    io.Writer
 }
 
-type step interface {
-	who() *subject
-	// rerun is the command that does the same alone.
-	rerun(o Options) []string
-	// fetch gets what run would have to download or build.
-	fetch(ctx context.Context, o Options) error
-	// run puts its findings into s. An error is a trouble of the step's, and no more.
-	run(ctx context.Context, o Options, out string, s *Step) error
-}
-
-func (s *subject) who() *subject { return s }
-
-// Run returns an error, and no night, for wrong usage.
-func Run(ctx context.Context, o Options) (*Night, error) {
-	p, err := loadPlan(o.Plan)
+// Run runs the selected steps of the plan, one after another. It returns an error, and no result, for wrong usage.
+func Run(ctx context.Context, o Options) (*Result, error) {
+	p, err := o.selectSteps()
+	switch {
+	case err != nil:
+		return nil, err
+	case o.StepTimeout <= 0:
+		return nil, usage.Errorf("--step-limit: %v is not a positive duration", o.StepTimeout)
+	case o.Out != "" && isInside(o.Out, o.Published):
+		return nil, usage.Errorf("--out: a nightly run never writes to %s; rollcall accept does", o.Published)
+	}
+	r := &Result{FormatVersion: 1, Rollcall: about.Version(), Started: time.Now(), Omitted: p.omitted, Focus: o.Focus}
+	files := []string{resultFile, summaryFile}
+	for _, step := range p.steps {
+		pending := o.newStepResult(step)
+		pending.addInfraFailure("never ran", "the nightly run is still in progress, or was ended before this step had finished")
+		r.Steps = append(r.Steps, pending)
+		files = append(files, pending.Name)
+	}
+	r.Steps = append(r.Steps, orphanedBaselines(p, o.Published)...)
+	folder, err := runfolder.Claim(o.Out, files...)
 	if err != nil {
 		return nil, err
 	}
-	steps, leftOut, err := o.choose(p.steps())
-	if err != nil {
-		return nil, err
-	}
-	if o.StepLimit <= 0 {
-		return nil, usage.Errorf("--step-limit: %v leaves a step no time", o.StepLimit)
-	} else if o.Out != "" && within(o.Published, o.Out) {
-		return nil, usage.Errorf("--out: a night never writes to %s; rollcall accept does", o.Published)
-	}
-	own := []string{File, summaryFile}
-	for _, s := range steps {
-		own = append(own, s.who().Name)
-	}
-	folder, err := runfolder.Claim(o.Out, own...)
-	if err != nil {
-		return nil, err
-	}
-	n := &Night{FormatVersion: 1, Rollcall: about.Version(), Started: time.Now(), LeftOut: leftOut, Focus: o.Focus, Dir: folder.Dir}
-	for _, s := range steps {
-		n.Steps = append(n.Steps, o.blank(s))
-		n.Steps[len(n.Steps)-1].trouble("never ran", "the night is still running, or was ended before this step had finished")
-	}
-	n.Steps = append(n.Steps, unplanned(p, o.Published)...)
-	for i, s := range steps {
-		if err := n.save(folder); err != nil {
-			return n, err
-		} else if ctx.Err() != nil {
-			break
+	r.Dir = folder.Dir
+	for i, step := range p.steps {
+		err := r.save(ctx, folder) // A nightly run that is killed leaves this result, which is red.
+		if err != nil || r.Verdict == Interrupted {
+			return r, err
 		}
-		progress.Note(o.Progress, "step %d of %d: %s", i+1, len(steps), s.who().Name)
-		n.Steps[i] = o.perform(ctx, s, filepath.Join(folder.Dir, s.who().Name))
+		progress.Note(o.Progress, "step %d of %d: %s", i+1, len(p.steps), step.config().Name)
+		r.Steps[i] = o.runStep(ctx, step, filepath.Join(folder.Dir, step.config().Name))
 	}
-	n.judge()
-	if ctx.Err() != nil {
-		n.Verdict = Interrupted
-	}
-	return n, n.write(folder)
+	return r, r.save(ctx, folder)
 }
 
-func (o Options) blank(s step) *Step { return &Step{Name: s.who().Name, Rerun: command(s.rerun(o)...)} }
+func (o Options) newStepResult(step plannedStep) *StepResult {
+	return &StepResult{Name: step.config().Name, Rerun: "rollcall " + shellquote.Join(step.rerunArgs(o)...)}
+}
 
-func (o Options) perform(ctx context.Context, s step, out string) *Step {
+func (o Options) runStep(ctx context.Context, step plannedStep, out string) *StepResult {
 	clock := pause.Start()
 	defer clock.Stop()
-	result, began := o.blank(s), clock.Now()
-	limited, cancel := clock.WithTimeout(ctx, o.StepLimit)
+	started := clock.Now()
+	stepCtx, cancel := clock.WithTimeout(ctx, o.StepTimeout)
 	defer cancel()
-	if err := s.run(limited, o, out, result); err != nil {
-		result.trouble("never ran", err.Error())
+	result := o.newStepResult(step)
+	err := step.run(stepCtx, o, out, result)
+	result.addError("never ran", err)
+	if ctx.Err() == nil && stepCtx.Err() != nil {
+		result.addInfraFailure("too slow", "it timed out after "+o.StepTimeout.String())
 	}
-	if ctx.Err() == nil && limited.Err() != nil {
-		result.trouble("too slow", "it was ended after "+o.StepLimit.String())
-	}
-	result.Seconds = clock.Since(began).Round(time.Second).Seconds()
+	result.Seconds = clock.Since(started).Round(time.Second).Seconds()
 	return result
 }
 
-// unplanned has a red step for each published run that no step of the plan is set against.
-func unplanned(p *plan, published string) (steps []*Step) {
-	entries, _ := os.ReadDir(published) // Each step says for itself that it has no baseline.
+// orphanedBaselines returns a red step for each published baseline that no step of the plan is compared with.
+func orphanedBaselines(p *plan, published string) (steps []*StepResult) {
+	entries, _ := os.ReadDir(published) // If the folder is missing, each step reports that it has no baseline.
 	for _, entry := range entries {
 		name := entry.Name()
-		if entry.IsDir() && !strings.HasPrefix(name, ".") && !slices.ContainsFunc(p.Specs, func(s specsStep) bool { return s.Baseline == name }) {
-			steps = append(steps, &Step{Name: name})
-			steps[len(steps)-1].trouble("never ran", "it is published, but the plan has no step for it; add one, or remove "+filepath.Join(published, name))
+		used := slices.ContainsFunc(p.Specs, func(s specsStep) bool { return s.Baseline == name })
+		if entry.IsDir() && !strings.HasPrefix(name, ".") && !used {
+			s := &StepResult{Name: name}
+			s.addInfraFailure("never ran", "it is published, but the plan has no step for it; add one, or remove "+filepath.Join(published, name))
+			steps = append(steps, s)
 		}
 	}
 	return steps
 }
 
-// within looks through links, and path need not exist.
-func within(folder, path string) bool {
-	outer, err := os.Stat(folder)
+// isInside reports whether path is folder or lies under it. It follows symbolic links, and path need not exist.
+func isInside(path, folder string) bool {
+	folderInfo, _ := os.Stat(folder) // SameFile is false for the nil of a missing file.
 	folder, _ = filepath.Abs(folder)
 	for path, _ = filepath.Abs(path); path != filepath.Dir(path); path = filepath.Dir(path) {
-		if resolved, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
 			path = resolved
 		}
-		if info, statErr := os.Stat(path); path == folder || err == nil && statErr == nil && os.SameFile(outer, info) {
+		info, _ := os.Stat(path)
+		if path == folder || os.SameFile(folderInfo, info) {
 			return true
 		}
 	}
 	return false
 }
 
-// save leaves what stands if rollcall is killed.
-func (n *Night) save(folder *runfolder.Folder) error {
-	n.judge()
-	return n.write(folder)
-}
-
-func (n *Night) write(folder *runfolder.Folder) error {
-	n.Seconds = time.Since(n.Started).Round(time.Second).Seconds()
-	var runs []*results.Report
-	for _, s := range n.Steps {
-		runs = append(runs, s.runs...)
+// save brings the verdicts up to date, and writes the result in all its forms.
+func (r *Result) save(ctx context.Context, folder *runfolder.Folder) error {
+	r.setVerdicts()
+	if ctx.Err() != nil {
+		r.Verdict = Interrupted
+	}
+	r.Seconds = time.Since(r.Started).Round(time.Second).Seconds()
+	var reports []*results.Report
+	for _, s := range r.Steps {
+		reports = append(reports, s.reports...)
 	}
 	return errors.Join(
-		folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, n) }),
-		folder.Write(summaryFile, n.WriteSummary),
-		folder.WritePages(page.Of(n.lead(), runs...)),
+		folder.Write(resultFile, func(w io.Writer) error { return runfolder.WriteJSON(w, r) }),
+		folder.Write(summaryFile, r.WriteSummary),
+		folder.WritePages(page.Of(r.pageLead(), reports...)),
 	)
 }
 
-// Fetch downloads and builds what a night needs, so that it can then run with no network. It tries every step.
+// Fetch downloads and builds what the selected steps need, so that they can then run with no network. A failure doesn't
+// stop it from trying the other steps.
 func Fetch(ctx context.Context, o Options) error {
-	p, err := loadPlan(o.Plan)
+	p, err := o.selectSteps()
 	if err != nil {
 		return err
 	}
-	steps, _, err := o.choose(p.steps())
-	if err != nil {
-		return err
-	}
-	var failures []string
-	for _, s := range steps {
-		if err := s.fetch(ctx, o); err != nil {
-			failures = append(failures, s.who().Name+": "+err.Error())
+	var failures []error
+	for _, step := range p.steps {
+		for _, target := range step.targets(o) {
+			if err := target.Check(ctx, o.Progress); err != nil { // It isn't wrapped, so that it never counts as wrong usage.
+				failures = append(failures, errors.New(step.config().Name+": "+err.Error()))
+			}
 		}
 	}
-	if len(failures) > 0 {
-		return errors.New(strings.Join(failures, "\n"))
-	}
-	return nil
+	return errors.Join(failures...)
 }

@@ -2,6 +2,7 @@ package nightly
 
 import (
 	"cmp"
+	"context"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -11,55 +12,76 @@ import (
 
 	"github.com/rollcall/rollcall/bench"
 	"github.com/rollcall/rollcall/internal/cluster"
-
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/suites"
 )
 
-// plan is the file that says what a night runs.
+// plan is the file that says what a nightly run does.
 type plan struct {
 	Specs      []specsStep   `json:"specs"`
 	Selftest   string        `json:"selftest"`
 	Explore    []exploreStep `json:"explore"`
 	Benchmarks []benchStep   `json:"benchmarks"`
+
+	// steps has the steps to run, in order. selectSteps removes some, and leaves their names in omitted.
+	steps   []plannedStep
+	omitted []string
 }
 
-// subject is what every step but selftest has.
-type subject struct {
+// plannedStep is one step of a plan, of any kind.
+type plannedStep interface {
+	config() *stepConfig
+	// complete fills in the defaults of the keys that only this kind of step has, and validates them.
+	complete(source yamlfile.Value) error
+	// rerunArgs returns the arguments of the rollcall command that runs the step alone.
+	rerunArgs(o Options) []string
+	// targets returns what the step runs on, and so what has to be downloaded or built for it.
+	targets(o Options) []testenv.Target
+	// run fills in the result. An error counts as an infrastructure failure of this step only.
+	run(ctx context.Context, o Options, out string, result *StepResult) error
+}
+
+// stepConfig holds the keys that all kinds of step share. The selftest step has no controller.
+type stepConfig struct {
 	Name       string `json:"name"`
 	Controller string `json:"controller"`
 }
 
+func (c *stepConfig) config() *stepConfig { return c }
+
 type specsStep struct {
-	subject
-	// Baseline names a published run. By default it is the step's own.
+	stepConfig
+	// Baseline names a published run. It defaults to the step's name.
 	Baseline   string       `json:"baseline"`
 	Cluster    cluster.Type `json:"cluster"`
 	Kubernetes string       `json:"kubernetes"`
 	Slow       bool         `json:"slow"`
 }
 
-type exploreStep struct {
-	subject
-	Duration string `json:"duration"`
+type selftestStep struct {
+	stepConfig
+	quick bool
+}
 
+type exploreStep struct {
+	stepConfig
+	Duration string `json:"duration"`
 	duration time.Duration
 }
 
 type benchStep struct {
-	subject
-	// Baseline is a subject.
+	stepConfig
+	// Baseline is the subject that the controller is compared with.
 	Baseline  string   `json:"baseline"`
 	Scenarios []string `json:"scenarios"`
 	Nodes     []int    `json:"nodes"`
 	Repeat    int      `json:"repeat"`
 }
 
-const selftestName = "selftest"
-
-// A name is a folder's too.
-var soundName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.+_-]{0,79}$`)
+// validName matches the name of a step or a baseline, which also names its folder.
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.+_-]{0,79}$`)
 
 func loadPlan(path string) (*plan, error) {
 	documents, err := yamlfile.Read(path)
@@ -71,124 +93,115 @@ func loadPlan(path string) (*plan, error) {
 	case len(documents) > 1:
 		return nil, documents[1].Errorf("a second document begins here, but a plan is only one")
 	}
-	p, root := &plan{}, documents[0]
-	if err := root.Into(p); err != nil {
+	p := &plan{}
+	if err := documents[0].Into(p); err != nil {
 		return nil, err
 	}
+	return p, p.complete(documents[0])
+}
+
+// complete fills in the plan's defaults, validates it, and lists its steps. An error gives its line in the source.
+func (p *plan) complete(source yamlfile.Value) error {
 	if !slices.Contains([]string{"", "all", "quick"}, p.Selftest) {
-		return nil, root.Get("selftest").Errorf("selftest is all or quick, not %.80q", p.Selftest)
+		return source.Get("selftest").Errorf("selftest is all or quick, not %.80q", p.Selftest)
 	}
-	taken := map[string]bool{selftestName: true, "logs": true, "histories": true}
-	settle := func(s *subject, fallback string, at yamlfile.Value) error {
-		s.Name = cmp.Or(s.Name, fallback)
-		switch {
-		case s.Controller == "":
-			return at.Errorf("this step has no controller")
-		case !soundName.MatchString(s.Name) || slices.Contains([]string{".json", ".html", ".md", ".txt"}, filepath.Ext(s.Name)):
-			return at.Errorf("%.80q can't name a step's folder: give it a name of letters, digits and . + _ -", s.Name)
-		case taken[strings.ToLower(s.Name)]:
-			return at.Errorf("the name %q is taken: give this step another", s.Name)
-		}
-		taken[strings.ToLower(s.Name)] = true
-		return nil
-	}
+	var errs []error
 	for i := range p.Specs {
-		s, at := &p.Specs[i], root.Get("specs", strconv.Itoa(i))
-		if err := cmp.Or(settle(&s.subject, s.Controller, at), s.settle(at)); err != nil {
-			return nil, err
-		}
-	}
-	for i := range p.Explore {
-		e, at := &p.Explore[i], root.Get("explore", strconv.Itoa(i))
-		if err := cmp.Or(settle(&e.subject, "explore-"+e.Controller, at), e.settle(at)); err != nil {
-			return nil, err
-		}
-	}
-	for i := range p.Benchmarks {
-		b, at := &p.Benchmarks[i], root.Get("benchmarks", strconv.Itoa(i))
-		if err := cmp.Or(settle(&b.subject, "bench", at), b.check(at)); err != nil {
-			return nil, err
-		}
-	}
-	if len(p.steps()) == 0 {
-		return nil, root.Errorf("the plan has no step; it needs specs, selftest, explore or benchmarks")
-	}
-	return p, nil
-}
-
-func (s *specsStep) settle(at yamlfile.Value) error {
-	s.Baseline = cmp.Or(s.Baseline, s.Name)
-	if !soundName.MatchString(s.Baseline) {
-		return at.Get("baseline").Errorf("%.80q is not the name of a published run", s.Baseline)
-	}
-	if options := (cluster.Options{Type: s.Cluster}); options.Validate() != nil || !options.Can().Dedicated {
-		return at.Get("cluster").Errorf("cluster is local or kind, not %.80q", s.Cluster)
-	}
-	return nil
-}
-
-func (e *exploreStep) settle(at yamlfile.Value) (err error) {
-	e.duration, err = time.ParseDuration(e.Duration)
-	if err != nil || e.duration <= 0 {
-		return at.Get("duration").Errorf("duration must be a time such as 10m, but is %.80q", e.Duration)
-	}
-	return nil
-}
-
-func (b *benchStep) check(at yamlfile.Value) error {
-	switch err := bench.CheckScenarios(b.Scenarios); {
-	case b.Baseline == "":
-		return at.Errorf("this step has no baseline, the subject that its controller takes turns with")
-	case len(b.Scenarios) == 0:
-		return at.Errorf("this step has no scenarios; [all] takes every one")
-	case err != nil:
-		return at.Get("scenarios").Errorf("%v", err)
-	}
-	return nil
-}
-
-// steps has the benchmarks last, when all is built and cached.
-func (p *plan) steps() (all []step) {
-	for i := range p.Specs {
-		all = append(all, &p.Specs[i])
+		errs = append(errs, p.addStep(&p.Specs[i], p.Specs[i].Controller, source.Get("specs", strconv.Itoa(i))))
 	}
 	if p.Selftest != "" {
-		all = append(all, &selftestStep{subject{Name: selftestName}, p.Selftest == "quick"})
+		p.steps = append(p.steps, &selftestStep{stepConfig{Name: "selftest"}, p.Selftest == "quick"})
 	}
 	for i := range p.Explore {
-		all = append(all, &p.Explore[i])
+		errs = append(errs, p.addStep(&p.Explore[i], "explore-"+p.Explore[i].Controller, source.Get("explore", strconv.Itoa(i))))
 	}
-	for i := range p.Benchmarks {
-		all = append(all, &p.Benchmarks[i])
+	for i := range p.Benchmarks { // They run last, when everything is built and cached.
+		errs = append(errs, p.addStep(&p.Benchmarks[i], "bench", source.Get("benchmarks", strconv.Itoa(i))))
 	}
-	return all
+	if len(p.steps) == 0 {
+		errs = append(errs, source.Errorf("the plan has no step; it needs specs, selftest, explore or benchmarks"))
+	}
+	return cmp.Or(errs...)
 }
 
-// choose applies the flags that narrow or change the plan.
-func (o Options) choose(all []step) (chosen []step, leftOut []string, _ error) {
+func (p *plan) addStep(step plannedStep, defaultName string, source yamlfile.Value) error {
+	c := step.config()
+	c.Name = cmp.Or(c.Name, defaultName)
+	reserved := slices.Contains([]string{"selftest", "logs", "histories"}, strings.ToLower(c.Name))
+	switch {
+	case c.Controller == "":
+		return source.Errorf("this step has no controller")
+	case !validName.MatchString(c.Name) || slices.Contains([]string{".json", ".html", ".md", ".txt"}, filepath.Ext(c.Name)):
+		return source.Errorf("%.80q can't name a step's folder: give it a name of letters, digits and . + _ -", c.Name)
+	case reserved || slices.ContainsFunc(p.steps, func(other plannedStep) bool { return strings.EqualFold(other.config().Name, c.Name) }):
+		return source.Errorf("the name %q is taken: give this step another", c.Name)
+	}
+	p.steps = append(p.steps, step)
+	return step.complete(source)
+}
+
+func (s *specsStep) complete(source yamlfile.Value) error {
+	s.Baseline = cmp.Or(s.Baseline, s.Name)
+	if !validName.MatchString(s.Baseline) {
+		return source.Get("baseline").Errorf("%.80q is not the name of a published run", s.Baseline)
+	}
+	if options := (cluster.Options{Type: s.Cluster}); options.Validate() != nil || !options.Can().Dedicated {
+		return source.Get("cluster").Errorf("cluster is local or kind, not %.80q", s.Cluster)
+	}
+	return nil
+}
+
+func (*selftestStep) complete(yamlfile.Value) error { return nil }
+
+func (s *exploreStep) complete(source yamlfile.Value) (err error) {
+	s.duration, err = time.ParseDuration(s.Duration)
+	if err != nil || s.duration <= 0 {
+		return source.Get("duration").Errorf("duration must be a time such as 10m, but is %.80q", s.Duration)
+	}
+	return nil
+}
+
+func (s *benchStep) complete(source yamlfile.Value) error {
+	err := bench.CheckScenarios(s.Scenarios)
+	switch {
+	case s.Baseline == "":
+		return source.Errorf("this step has no baseline, the subject that its controller is compared with")
+	case len(s.Scenarios) == 0:
+		return source.Errorf("this step has no scenarios; [all] takes every one")
+	case err != nil:
+		return source.Get("scenarios").Errorf("%v", err)
+	}
+	return nil
+}
+
+// selectSteps loads the plan, checks the flags that refer to it, and applies --only and --without.
+func (o Options) selectSteps() (*plan, error) {
+	p, err := loadPlan(o.Plan)
+	if err != nil {
+		return nil, err
+	}
 	var names, controllers []string
-	for _, s := range all {
-		names, controllers = append(names, s.who().Name), append(controllers, s.who().Controller)
+	for _, step := range p.steps {
+		names = append(names, step.config().Name)
+		controllers = append(controllers, step.config().Controller)
 	}
 	for _, name := range slices.Concat(o.Only, o.Without) {
 		if !slices.Contains(names, name) {
-			return nil, nil, usage.Errorf("%s has no step %.80q; it has %s", o.Plan, name, strings.Join(names, ", "))
+			return nil, usage.Errorf("%s has no step %.80q; it has %s", o.Plan, name, strings.Join(names, ", "))
 		}
 	}
-	for planned, instead := range o.Replace {
-		if planned == "" || instead == "" || !slices.Contains(controllers, planned) {
-			return nil, nil, usage.Errorf("--replace: it takes the controller of a step in %s, then = and a subject, and not %.80q", o.Plan, planned+"="+instead)
+	for controller, subject := range o.Replace {
+		if controller == "" || subject == "" || !slices.Contains(controllers, controller) {
+			return nil, usage.Errorf("--replace: %.80q is not CONTROLLER=SUBJECT, with a controller of %s", controller+"="+subject, o.Plan)
 		}
 	}
-	for _, s := range all {
-		if name := s.who().Name; len(o.Only) > 0 && !slices.Contains(o.Only, name) || slices.Contains(o.Without, name) {
-			leftOut = append(leftOut, name)
-		} else {
-			chosen = append(chosen, s)
-		}
+	p.omitted = slices.DeleteFunc(names, func(name string) bool { return !excludes(o.Only, name) && !slices.Contains(o.Without, name) })
+	p.steps = slices.DeleteFunc(p.steps, func(step plannedStep) bool { return slices.Contains(p.omitted, step.config().Name) })
+	if len(p.steps) == 0 {
+		return nil, usage.Errorf("--only and --without leave no step to run")
 	}
-	if len(chosen) == 0 {
-		return nil, nil, usage.Errorf("--only and --without leave no step to run")
-	}
-	return chosen, leftOut, suites.Check(suites.Options{Focus: o.Focus, Slow: true})
+	return p, suites.Check(suites.Options{Focus: o.Focus, Slow: true})
 }
+
+// excludes reports whether the value of --only leaves a step out.
+func excludes(only []string, name string) bool { return len(only) > 0 && !slices.Contains(only, name) }

@@ -17,40 +17,43 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// publish makes each run the baseline of its name. No old baseline is touched until all may be replaced and all the
-// new ones are whole.
-func publish(runs []*results.Report, names []string, published string) error {
-	for _, name := range names {
-		if err := checkReplaceable(filepath.Join(published, name)); err != nil {
-			return usage.Errorf("%s is not a baseline as rollcall wrote it: %w; nothing was published: move it, or give --published another folder", filepath.Join(published, name), err)
+// publish makes each report the baseline of its step's name. It touches no old baseline until all of them are known to
+// be replaceable and all the new ones are written.
+func publish(steps []*StepResult, reports []*results.Report, published string) error {
+	for _, s := range steps {
+		target := filepath.Join(published, s.Name)
+		if err := checkReplaceable(target); err != nil {
+			return usage.Errorf("%s is not a baseline as rollcall wrote it: %w; "+
+				"nothing was published: move it, or give --published another folder", target, err)
 		}
 	}
 	defer interrupt.Shield()()
 	if err := os.MkdirAll(published, 0o755); err != nil {
 		return err
 	}
-	work, err := os.MkdirTemp(published, ".accept-")
+	staging, err := os.MkdirTemp(published, ".accept-")
 	if err != nil {
 		return err
 	}
-	for i, run := range runs {
-		if err := writeBaseline(run, filepath.Join(work, fmt.Sprint("new-", i))); err != nil {
-			return errors.Join(err, os.RemoveAll(work))
+	for i, report := range reports {
+		if err := writeBaseline(report, filepath.Join(staging, fmt.Sprint("new-", i))); err != nil {
+			return errors.Join(err, os.RemoveAll(staging))
 		}
 	}
-	for i, name := range names {
-		target, old := filepath.Join(published, name), filepath.Join(work, fmt.Sprint("old-", i))
+	for i, s := range steps {
+		target := filepath.Join(published, s.Name)
+		old := filepath.Join(staging, fmt.Sprint("old-", i))
 		if err := os.Rename(target, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return errors.Join(err, os.RemoveAll(work))
+			return errors.Join(err, os.RemoveAll(staging))
 		}
-		if err := os.Rename(filepath.Join(work, fmt.Sprint("new-", i)), target); err != nil {
+		if err := os.Rename(filepath.Join(staging, fmt.Sprint("new-", i)), target); err != nil {
 			return fmt.Errorf("%w; the old baseline is in %s", err, old)
 		}
 	}
-	return os.RemoveAll(work)
+	return os.RemoveAll(staging)
 }
 
-// checkReplaceable accepts a folder that is missing, is empty, or has only a report, histories and pages of rollcall's.
+// checkReplaceable returns nil if the folder is missing, is empty, or has only a report, histories and pages that rollcall wrote.
 func checkReplaceable(target string) error {
 	info, err := os.Lstat(target)
 	switch {
@@ -62,40 +65,41 @@ func checkReplaceable(target string) error {
 		return errors.New("it is not a folder")
 	}
 	// A damaged history is still rollcall's if the report names it.
-	var named []string
+	var histories []string
 	if report, err := results.Load(target); err == nil {
 		for _, spec := range report.Specs {
-			named = append(named, spec.History)
+			histories = append(histories, spec.History)
 		}
 	}
 	return fs.WalkDir(os.DirFS(target), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && name != "." && !belongsInBaseline(target, name, entry, named) {
+		if err == nil && name != "." && !belongsInBaseline(target, name, entry, histories) {
 			return fmt.Errorf("it has %s", name)
 		}
 		return err
 	})
 }
 
-func belongsInBaseline(dir, name string, entry fs.DirEntry, named []string) bool {
-	path, amongHistories := filepath.Join(dir, name), runfolder.IsHistoryPath(name)
+func belongsInBaseline(dir, name string, entry fs.DirEntry, histories []string) bool {
+	path := filepath.Join(dir, name)
+	inHistories := runfolder.IsHistoryPath(name)
 	switch {
 	case entry.IsDir():
-		return amongHistories
+		return inHistories
 	case !entry.Type().IsRegular():
 		return false
 	case name == results.ReportFile:
 		_, err := results.Load(path)
 		return err == nil
-	case amongHistories && slices.Contains(named, name):
+	case inHistories && slices.Contains(histories, name):
 		return true
-	case amongHistories && strings.HasSuffix(name, history.Extension):
+	case inHistories && strings.HasSuffix(name, history.Extension):
 		_, err := history.Load(path)
 		return err == nil
 	}
 	return runfolder.IsOwnPage(path)
 }
 
-// writeBaseline keeps only the histories of failures, which the page draws.
+// writeBaseline copies a run to dir. It keeps only the histories of failures, which the page draws.
 func writeBaseline(run *results.Report, dir string) error {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return err

@@ -20,9 +20,9 @@ func TestThePlanAndTheBaselinesAgree(t *testing.T) {
 	g, published := NewWithT(t), filepath.Join(repository, "results/published")
 	p, err := loadPlan(filepath.Join(repository, ".ci/nightly.yaml"))
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(unplanned(p, published)).To(BeEmpty())
+	g.Expect(orphanedBaselines(p, published)).To(BeEmpty())
 	for _, s := range p.Specs {
-		g.Expect(results.Load(filepath.Join(published, s.Baseline))).To(WithTransform(unfit, BeEmpty()))
+		g.Expect(results.Load(filepath.Join(published, s.Baseline))).To(WithTransform(invalidBaselineReason, BeEmpty()))
 	}
 }
 

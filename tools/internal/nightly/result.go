@@ -1,94 +1,105 @@
 package nightly
 
 import (
-	"slices"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/output/page"
+	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/tools/internal/compare"
 )
 
-// The night's own files.
+// The files in a nightly run's folder, beside the page and a subfolder for each step.
 const (
-	File        = "nightly.json"
+	resultFile  = "nightly.json"
 	summaryFile = "summary.txt"
 )
 
-// Verdict is a night, or one of its steps, in a word.
+// Verdict is the outcome of a nightly run, or of one of its steps.
 type Verdict string
 
-// The verdicts, from the best to the worst.
+// The verdicts, from the best to the worst. Infrastructure is a failure that says nothing against a subject.
 const (
-	Green Verdict = "green"
-	// Infrastructure is red, and says nothing against a subject.
+	Green          Verdict = "green"
 	Infrastructure Verdict = "infrastructure"
 	Regression     Verdict = "regression"
 	Interrupted    Verdict = "interrupted"
 )
 
-func worst(a, b Verdict) Verdict {
-	order := []Verdict{Green, Infrastructure, Regression, Interrupted}
-	return order[max(slices.Index(order, a), slices.Index(order, b))]
+var verdicts = map[Verdict]struct {
+	severity, exitCode int
+	tone               page.Tone
+	colour             terminal.Colour
+}{
+	Green:          {0, 0, page.Good, terminal.Green},
+	Infrastructure: {1, 3, page.Bad, terminal.Red},
+	Regression:     {2, 1, page.Bad, terminal.Red},
+	Interrupted:    {3, 130, page.Doubt, terminal.Yellow},
 }
 
-// Night is the content of nightly.json.
-type Night struct {
-	FormatVersion int       `json:"formatVersion"`
-	Verdict       Verdict   `json:"verdict"`
-	Rollcall      string    `json:"rollcall"`
-	Started       time.Time `json:"started"`
-	Seconds       float64   `json:"seconds"`
-	Steps         []*Step   `json:"steps"`
-	// LeftOut is the steps of the plan that weren't asked for, and Focus the specs that were.
-	LeftOut []string `json:"leftOut,omitempty"`
+// Result is the result of a nightly run, and the content of nightly.json.
+type Result struct {
+	FormatVersion int           `json:"formatVersion"`
+	Verdict       Verdict       `json:"verdict"`
+	Rollcall      string        `json:"rollcall"`
+	Started       time.Time     `json:"started"`
+	Seconds       float64       `json:"seconds"`
+	Steps         []*StepResult `json:"steps"`
+	// Omitted names the steps of the plan that --only and --without left out.
+	Omitted []string `json:"leftOut,omitempty"`
 	Focus   string   `json:"focus,omitempty"`
-
-	// Dir is the night's folder. Each step has one in it, under its name.
-	Dir string `json:"-"`
+	Dir     string   `json:"-"`
 }
 
-// Step is what became of one step of the plan.
-type Step struct {
+// StepResult is the result of one step of the plan.
+type StepResult struct {
 	Name    string  `json:"name"`
 	Verdict Verdict `json:"verdict"`
 	Seconds float64 `json:"seconds"`
-	// Tally says in a few words what was done.
-	Tally string `json:"tally,omitempty"`
-	// Regressions and Troubles make it red.
-	Regressions []compare.Change `json:"regressions,omitempty"`
-	Troubles    []compare.Change `json:"troubles,omitempty"`
-	// New is the specs that the baseline lacks.
+	// Summary says in a few words what the step did.
+	Summary string `json:"tally,omitempty"`
+	// Any of Regressions or InfraFailures makes the step red.
+	Regressions   []compare.Change `json:"regressions,omitempty"`
+	InfraFailures []compare.Change `json:"troubles,omitempty"`
+	// New lists the specs that the baseline lacks.
 	New          []compare.Change `json:"new,omitempty"`
 	Improvements []compare.Change `json:"improvements,omitempty"`
 	Changed      []compare.Change `json:"changed,omitempty"`
 	Notes        []string         `json:"notes,omitempty"`
-	Since        *Since           `json:"sinceBaseline,omitempty"`
+	BaselineDiff *BaselineDiff    `json:"sinceBaseline,omitempty"`
 	Rerun        string           `json:"rerun,omitempty"`
-	// Publishes is true if its run is the successor of the published one of that name.
-	Publishes bool `json:"publishes,omitempty"`
+	// Publishable is true if the step's run may replace the baseline of the same name.
+	Publishable bool `json:"publishes,omitempty"`
 
-	runs []*results.Report
+	reports []*results.Report
 }
 
-func (s *Step) trouble(what, why string) {
-	s.Troubles = append(s.Troubles, compare.Change{ID: what, Kind: compare.OfRun, Why: why})
+func (s *StepResult) addInfraFailure(id, why string) {
+	s.InfraFailures = append(s.InfraFailures, compare.Change{ID: id, Kind: compare.OfRun, Why: why})
 }
 
-// judge derives the verdicts from what was found.
-func (n *Night) judge() {
-	n.Verdict = Green
-	for _, s := range n.Steps {
-		s.Verdict = Green
-		if len(s.Regressions) > 0 {
-			s.Verdict = Regression
-		} else if len(s.Troubles) > 0 {
-			s.Verdict = Infrastructure
-		}
-		n.Verdict = worst(n.Verdict, s.Verdict)
+// addError records a non-nil error as an infrastructure failure.
+func (s *StepResult) addError(id string, err error) {
+	if err != nil {
+		s.addInfraFailure(id, err.Error())
 	}
 }
 
-// ExitCode is the command's.
-func (n *Night) ExitCode() int {
-	return map[Verdict]int{Regression: 1, Infrastructure: 3, Interrupted: 130}[n.Verdict]
+// setVerdicts gives each step its verdict, and the nightly run the worst of them.
+func (r *Result) setVerdicts() {
+	r.Verdict = Green
+	for _, s := range r.Steps {
+		s.Verdict = Green
+		if len(s.Regressions) > 0 {
+			s.Verdict = Regression
+		} else if len(s.InfraFailures) > 0 {
+			s.Verdict = Infrastructure
+		}
+		if verdicts[s.Verdict].severity > verdicts[r.Verdict].severity {
+			r.Verdict = s.Verdict
+		}
+	}
 }
+
+// ExitCode returns the exit code of rollcall nightly.
+func (r *Result) ExitCode() int { return verdicts[r.Verdict].exitCode }

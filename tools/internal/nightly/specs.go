@@ -1,7 +1,6 @@
 package nightly
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,98 +17,103 @@ import (
 	"github.com/rollcall/rollcall/tools/internal/compare"
 )
 
-func (p *specsStep) options(o Options) suites.Options {
-	target := o.localTarget(o.controller(p))
-	target.Kubernetes = p.Kubernetes
-	target.Cluster.Type = p.Cluster
+func (s *specsStep) target(o Options) testenv.Target {
+	target := o.localTarget(s.subject(o))
+	target.Kubernetes = s.Kubernetes
+	target.Cluster.Type = s.Cluster
 	if target.Cluster.Can().RunsContainers {
 		target.Cluster.NodeImage = o.Target.Cluster.NodeImage
 	}
-	return suites.Options{Target: target, Slow: p.Slow, Focus: o.Focus, Progress: o.Progress}
+	return target
 }
 
-func (p *specsStep) rerun(o Options) []string {
-	s := p.options(o)
-	words := commandLine("conformance", s.Target, "--focus", s.Focus)
-	if s.Slow {
-		words = append(words, "--slow")
-	}
-	return words
+func (s *specsStep) rerunArgs(o Options) []string {
+	return slices.Concat([]string{"conformance"}, s.target(o).Args(), flagArgs("--focus", o.Focus), flagArgs("--slow", s.Slow))
 }
 
-func (p *specsStep) fetch(ctx context.Context, o Options) error {
-	return p.options(o).Target.Check(ctx, o.Progress)
-}
+func (s *specsStep) targets(o Options) []testenv.Target { return []testenv.Target{s.target(o)} }
 
-func (p *specsStep) run(ctx context.Context, o Options, out string, s *Step) error {
-	baseline, baselineErr := interrupt.Read(ctx, func() (*results.Report, error) { return results.Load(filepath.Join(o.Published, p.Baseline)) })
-	options := p.options(o)
-	options.Out = out
-	run, err := suites.Run(ctx, options)
+func (s *specsStep) run(ctx context.Context, o Options, out string, result *StepResult) error {
+	baselineDir := filepath.Join(o.Published, s.Baseline)
+	baseline, baselineErr := interrupt.Read(ctx, func() (*results.Report, error) { return results.Load(baselineDir) })
+	run, err := suites.Run(ctx, suites.Options{Target: s.target(o), Slow: s.Slow, Focus: o.Focus, Out: out, Progress: o.Progress})
 	if run == nil {
 		if baseline != nil {
-			s.Since = since(baseline, testenv.BlankReport(ctx, options.Target, ""))
+			result.BaselineDiff = diffBaseline(baseline, testenv.BlankReport(ctx, s.target(o), ""))
 		}
 		return err
-	} else if err != nil {
-		s.trouble("not saved", err.Error())
 	}
-	s.runs, s.Publishes = []*results.Report{run}, p.Baseline == p.Name && options.Target.Controller == p.Controller
-	s.against(baseline, run)
+	result.addError("not saved", err)
+	result.Publishable = s.Baseline == s.Name && s.subject(o) == s.Controller
+	result.addConformanceRun(baseline, run)
 	if errors.Is(baselineErr, fs.ErrNotExist) {
-		s.trouble("no baseline", filepath.Join(o.Published, p.Baseline)+" doesn't exist; make accept publishes a night's runs")
-	} else if baselineErr != nil {
-		s.trouble("no baseline", baselineErr.Error())
+		baselineErr = fmt.Errorf("%s doesn't exist; make accept publishes a nightly run as the baselines", baselineDir)
 	}
+	result.addError("no baseline", baselineErr)
 	return nil
 }
 
-// against judges a run. It is stricter than a comparison: whatever the baseline showed to work must be shown again.
-// Without a baseline, only how the run ended counts.
-func (s *Step) against(baseline, run *results.Report) {
-	if baseline != nil {
-		s.Since = since(baseline, run)
+// addConformanceRun judges a run against its baseline. It is stricter than rollcall compare: every spec that passed in the
+// baseline must pass again. If baseline is nil, only how the run ended counts.
+func (s *StepResult) addConformanceRun(baseline, run *results.Report) {
+	s.reports = []*results.Report{run}
+	hasBaseline := baseline != nil
+	if hasBaseline {
+		s.BaselineDiff = diffBaseline(baseline, run)
+	} else {
+		baseline = &results.Report{}
 	}
-	known := baseline != nil
-	baseline = cmp.Or(baseline, &results.Report{})
-	selected := regexp.MustCompile(run.Settings.Focus).MatchString // The run has checked it.
-	c := compare.Judge(compare.Runs{Specs: baseline}, compare.Runs{Specs: run}, compare.Terms{Spec: selected, Metric: func(_, _ string) bool { return true }})
-	s.Regressions, s.Improvements, s.Changed, s.Tally = c.Regressions, c.Improvements, c.Changed, spelling.Plural(c.Specs, "spec")+" compared"
+	c := compare.Judge(compare.Runs{Specs: baseline}, compare.Runs{Specs: run}, compare.Terms{
+		Spec:   regexp.MustCompile(run.Settings.Focus).MatchString, // The run has validated the expression.
+		Metric: func(_, _ string) bool { return true },
+	})
+	s.Regressions, s.Improvements, s.Changed = c.Regressions, c.Improvements, c.Changed
+	s.Summary = spelling.Plural(c.Specs, "spec") + " compared"
 	if stop := run.Stop; stop != nil && stop.Cause != results.SubjectFailed {
-		what := "stopped early"
+		id := "stopped early"
 		if !slices.ContainsFunc(run.Specs, func(s results.Spec) bool { return s.Seconds > 0 }) {
-			what = "never ran"
+			id = "never ran"
 		}
-		s.trouble(what, stop.Message)
+		s.addInfraFailure(id, stop.Message)
 	}
-	if known && (baseline.Stop != nil || len(baseline.Specs) == 0) {
-		s.trouble("no baseline", baseline.Dir+" is not a whole run of the specs")
+	if hasBaseline && (baseline.Stop != nil || len(baseline.Specs) == 0) {
+		s.addInfraFailure("no baseline", baseline.Dir+" is not a complete run of the specs")
 	}
 	before := map[string]results.Outcome{}
 	for _, spec := range baseline.Specs {
 		before[spec.ID] = spec.Outcome
 	}
 	for _, spec := range run.Specs {
-		change := compare.Change{ID: spec.ID, Kind: compare.OfSpec, Old: string(before[spec.ID]), New: string(spec.Outcome), Why: spec.Reason, Rerun: spec.Rerun}
-		if known && slices.Contains(c.OnlyNew, spec.ID) {
-			s.New = append(s.New, change)
+		if hasBaseline && slices.Contains(c.OnlyNew, spec.ID) {
+			s.New = append(s.New, specChange("", spec))
 		}
-		skipped := spec.Outcome == results.Skipped && run.Stop == nil // A stop says it once for all.
-		switch was := before[spec.ID]; {
-		case spec.Outcome == results.Error, skipped && was == results.Pass:
-			s.Troubles = append(s.Troubles, change)
-		case spec.Outcome != results.Fail || was != "" && was != results.Skipped && was != results.Error:
-		case known && spec.Gates(false): // The baseline has not accepted this failure.
-			change.Why = compare.Why(&spec, nil)
-			s.Regressions = append(s.Regressions, change)
-		case was != "":
-			s.Changed = append(s.Changed, change)
-		}
+		s.addUncomparedSpec(before[spec.ID], spec, hasBaseline, run.Stop != nil)
 	}
 	if why := run.Unanswered(); why != "" {
-		s.trouble("no verdict", why)
+		s.addInfraFailure("no verdict", why)
 	}
 	for _, id := range c.OnlyOld {
-		s.Troubles = append(s.Troubles, compare.Change{ID: id, Kind: compare.OfSpec, Old: string(before[id]), New: "absent", Why: fmt.Sprintf("rollcall %s has no such spec", run.Rollcall)})
+		absent := results.Spec{ID: id, Outcome: "absent", Reason: "rollcall " + run.Rollcall + " has no such spec"}
+		s.InfraFailures = append(s.InfraFailures, specChange(before[id], absent))
 	}
+}
+
+// addUncomparedSpec judges a spec that compare.Judge leaves out, since one side has no verdict on it. It ignores any other spec.
+func (s *StepResult) addUncomparedSpec(before results.Outcome, spec results.Spec, hasBaseline, stopped bool) {
+	change := specChange(before, spec)
+	lostPass := before == results.Pass && spec.Outcome == results.Skipped && !stopped // A stop is reported once, for all specs.
+	newFailure := spec.Outcome == results.Fail && (before == "" || before == results.Skipped || before == results.Error)
+	switch {
+	case spec.Outcome == results.Error || lostPass:
+		s.InfraFailures = append(s.InfraFailures, change)
+	case newFailure && hasBaseline && spec.Gates(false): // The baseline has not accepted this failure.
+		change.Why = compare.Why(&spec, nil)
+		s.Regressions = append(s.Regressions, change)
+	case newFailure && before != "":
+		s.Changed = append(s.Changed, change)
+	}
+}
+
+func specChange(before results.Outcome, s results.Spec) compare.Change {
+	return compare.Change{ID: s.ID, Kind: compare.OfSpec, Old: string(before), New: string(s.Outcome), Why: s.Reason, Rerun: s.Rerun}
 }

@@ -1,7 +1,6 @@
 package nightly
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -14,14 +13,14 @@ import (
 	"github.com/rollcall/rollcall/tools/internal/compare"
 )
 
-// headline is the first line: the kind of night, and the first thing that went wrong in each red step.
-func (n *Night) headline() string {
+// headline returns the first line of the summary: the verdict, and the first failure of each step that has that verdict.
+func (r *Result) headline() string {
 	var causes []string
-	for _, s := range n.Steps {
-		if found := slices.Concat(s.Regressions, s.Troubles); s.Verdict == n.Verdict && len(found) > 0 {
-			cause := s.Name + ": " + describe(found[0])
-			if len(found) > 1 {
-				cause += fmt.Sprintf(", and %d more", len(found)-1)
+	for _, s := range r.Steps {
+		if failures := s.failures(); s.Verdict == r.Verdict && len(failures) > 0 {
+			cause := s.Name + ": " + describeChange(failures[0])
+			if len(failures) > 1 {
+				cause += fmt.Sprintf(", and %d more", len(failures)-1)
 			}
 			causes = append(causes, cause)
 		}
@@ -30,116 +29,124 @@ func (n *Night) headline() string {
 		causes = append(causes[:3], "and "+spelling.Plural(len(causes)-3, "more step"))
 	}
 	switch {
-	case n.Verdict == Interrupted:
+	case r.Verdict == Interrupted:
 		return "INTERRUPTED"
-	case n.Verdict != Green:
-		return strings.ToUpper(string(n.Verdict)) + ": " + strings.Join(causes, "; ")
-	case len(n.LeftOut) > 0 || n.Focus != "":
-		return "GREEN, but partial: nothing is worse than its baseline, in " + spelling.Plural(len(n.Steps), "step")
+	case r.Verdict != Green:
+		return strings.ToUpper(string(r.Verdict)) + ": " + strings.Join(causes, "; ")
+	case len(r.Omitted) > 0 || r.Focus != "":
+		return "GREEN, but partial: nothing is worse than its baseline, in " + spelling.Plural(len(r.Steps), "step")
 	}
-	return "GREEN: nothing is worse than its baseline, in " + spelling.Plural(len(n.Steps), "step")
+	return "GREEN: nothing is worse than its baseline, in " + spelling.Plural(len(r.Steps), "step")
 }
 
-func describe(c compare.Change) string {
-	if c.Old != "" {
+func (s *StepResult) failures() []compare.Change {
+	return slices.Concat(s.Regressions, s.InfraFailures)
+}
+
+func describeChange(c compare.Change) string {
+	switch {
+	case c.Old != "":
 		return fmt.Sprintf("%s (%s → %s)", c.ID, c.Old, c.New)
-	} else if c.New != "" {
+	case c.New != "":
 		return fmt.Sprintf("%s (%s)", c.ID, c.New)
 	}
 	return c.ID
 }
 
-// explanation is a red step's, as labelled lines.
-func (s *Step) explanation() (lines [][2]string) {
-	const shown = 10
-	for _, line := range s.Since.lines() {
-		lines = append(lines, [2]string{"since the baseline", line})
+// failureTable explains a red step: what differs from its baseline, how to run it again, and what failed.
+func (s *StepResult) failureTable() page.Table {
+	const maxShown = 10
+	rows := [][]string{{"", s.Name}}
+	if d := s.BaselineDiff; d != nil {
+		for _, line := range []string{"subject: " + d.Subject, "rollcall: " + d.Rollcall, "machine: " + d.Machine, "cluster: " + d.Cluster} {
+			rows = append(rows, []string{"since the baseline", line})
+		}
 	}
-	found := slices.Concat(s.Regressions, s.Troubles)
-	if rerun := cmp.Or(found[0].Rerun, s.Rerun); len(found) == 1 && rerun != "" {
-		lines = append(lines, [2]string{"rerun", rerun})
+	failures := s.failures()
+	if len(failures) == 1 && failures[0].Rerun != "" {
+		rows = append(rows, []string{"rerun", failures[0].Rerun})
 	} else if s.Rerun != "" {
-		lines = append(lines, [2]string{"rerun", s.Rerun})
+		rows = append(rows, []string{"rerun", s.Rerun})
 	}
-	for _, change := range found[:min(shown, len(found))] {
-		lines = append(lines, [2]string{"what", strings.TrimSuffix(describe(change)+": "+change.Why, ": ")})
+	for _, change := range failures[:min(maxShown, len(failures))] {
+		rows = append(rows, []string{"what", strings.TrimSuffix(describeChange(change)+": "+change.Why, ": ")})
 	}
-	if len(found) > shown {
-		lines = append(lines, [2]string{"what", fmt.Sprintf("and %d more, which %s lists", len(found)-shown, File)})
+	if len(failures) > maxShown {
+		rows = append(rows, []string{"what", fmt.Sprintf("and %d more, which %s lists", len(failures)-maxShown, resultFile)})
 	}
-	return lines
+	return page.Table{Title: s.Name + ": " + string(s.Verdict), Rows: rows}
 }
 
-// tables has the red steps first, those with a regression before the others.
-func (n *Night) tables() (red, rest []page.Table) {
+// failureTables returns a table for each red step, with the regressions first.
+func (r *Result) failureTables() (tables []page.Table) {
 	for _, verdict := range []Verdict{Regression, Infrastructure} {
-		for _, s := range n.Steps {
-			if s.Verdict != verdict {
-				continue
-			}
-			table := page.Table{Title: s.Name + ": " + string(verdict), Rows: [][]string{{"", s.Name}}}
-			for _, line := range s.explanation() {
-				table.Rows = append(table.Rows, line[:])
-			}
-			red = append(red, table)
-		}
-	}
-	news := page.Table{Title: "New, fixed or changed", Rows: [][]string{{"step", "how", "what"}}}
-	steps := page.Table{Title: "Steps", Rows: [][]string{{"step", "verdict", "time", "done"}}}
-	for _, s := range n.Steps {
-		for i, changes := range [][]compare.Change{s.New, s.Improvements, s.Changed} {
-			for _, change := range changes {
-				news.Rows = append(news.Rows, []string{s.Name, []string{"new", "better", "changed"}[i], describe(change)})
+		for _, s := range r.Steps {
+			if s.Verdict == verdict {
+				tables = append(tables, s.failureTable())
 			}
 		}
-		steps.Rows = append(steps.Rows, []string{s.Name, string(s.Verdict), duration(s.Seconds), s.Tally})
 	}
-	if len(news.Rows) > 1 {
-		rest = append(rest, news)
-	}
-	return red, append(rest, steps)
+	return tables
 }
 
-func duration(seconds float64) string { return time.Duration(seconds * float64(time.Second)).String() }
+// overviewTables returns the changes that make no step red, if there are any, and the list of steps.
+func (r *Result) overviewTables() []page.Table {
+	changes := page.Table{Title: "New, fixed or changed", Rows: [][]string{{"step", "how", "what"}}}
+	steps := page.Table{Title: "Steps", Rows: [][]string{{"step", "verdict", "time", "done"}}}
+	for _, s := range r.Steps {
+		addChanges := func(how string, list []compare.Change) {
+			for _, change := range list {
+				changes.Rows = append(changes.Rows, []string{s.Name, how, describeChange(change)})
+			}
+		}
+		addChanges("new", s.New)
+		addChanges("better", s.Improvements)
+		addChanges("changed", s.Changed)
+		steps.Rows = append(steps.Rows, []string{s.Name, string(s.Verdict), formatSeconds(s.Seconds), s.Summary})
+	}
+	return slices.DeleteFunc([]page.Table{changes, steps}, func(t page.Table) bool { return len(t.Rows) == 1 })
+}
 
-func (n *Night) notes() (lines []string) {
-	if len(n.LeftOut) > 0 {
-		lines = append(lines, "Left out: "+strings.Join(n.LeftOut, ", "))
+func formatSeconds(seconds float64) string {
+	return time.Duration(seconds * float64(time.Second)).String()
+}
+
+func (r *Result) footnotes() (lines []string) {
+	if len(r.Omitted) > 0 {
+		lines = append(lines, "Left out: "+strings.Join(r.Omitted, ", "))
 	}
-	if n.Focus != "" {
-		lines = append(lines, "Only the specs that match "+n.Focus)
+	if r.Focus != "" {
+		lines = append(lines, "Only the specs that match "+r.Focus)
 	}
-	for _, s := range n.Steps {
+	for _, s := range r.Steps {
 		for _, note := range s.Notes {
 			lines = append(lines, s.Name+": "+note)
 		}
 	}
-	return append(lines, fmt.Sprintf("It took %s, with rollcall %s.", duration(n.Seconds), n.Rollcall))
+	return append(lines, fmt.Sprintf("It took %s, with rollcall %s.", formatSeconds(r.Seconds), r.Rollcall))
 }
 
-func (n *Night) lead() *page.Lead {
-	red, rest := n.tables()
-	tone := cmp.Or(map[Verdict]page.Tone{Green: page.Good, Interrupted: page.Doubt}[n.Verdict], page.Bad)
-	return &page.Lead{Tone: tone, Headline: n.headline(), Tables: append(red, rest...), Footnotes: n.notes()}
+func (r *Result) pageLead() *page.Lead {
+	tables := append(r.failureTables(), r.overviewTables()...)
+	return &page.Lead{Tone: verdicts[r.Verdict].tone, Headline: r.headline(), Tables: tables, Footnotes: r.footnotes()}
 }
 
-// WriteSummary writes the night for a person to read.
-func (n *Night) WriteSummary(w io.Writer) error {
+// WriteSummary writes the result for a person to read, with the verdict first.
+func (r *Result) WriteSummary(w io.Writer) error {
 	p := terminal.NewPage(w)
-	p.Heading(cmp.Or(map[Verdict]terminal.Colour{Green: terminal.Green, Interrupted: terminal.Yellow}[n.Verdict], terminal.Red), n.headline())
-	red, rest := n.tables()
-	for _, table := range red {
+	p.Heading(verdicts[r.Verdict].colour, r.headline())
+	for _, table := range r.failureTables() {
 		p.Printf("\n")
 		p.Heading(terminal.Red, table.Title)
 		for _, row := range table.Rows[1:] {
 			p.Indented(fmt.Sprintf("%-18s  %s", row[0], strings.ReplaceAll(row[1], "\n", "\n"+strings.Repeat(" ", 20))))
 		}
 	}
-	for _, table := range rest {
+	for _, table := range r.overviewTables() {
 		p.Printf("\n")
 		p.Heading(terminal.Bold, table.Title)
 		p.Table(table.Rows[1:])
 	}
-	p.Printf("\n%s\nThe night and its page: %s\n", strings.Join(n.notes(), "\n"), n.Dir)
+	p.Printf("\n%s\nResults and page: %s\n", strings.Join(r.footnotes(), "\n"), r.Dir)
 	return p.Flush()
 }

@@ -19,16 +19,16 @@ import (
 
 var update = flag.Bool("update", false, "write the catalogue")
 
-var bug = regexp.MustCompile(`^(kubernetes|kruise)#(\d+)$`)
+var issueReference = regexp.MustCompile(`^(kubernetes|kruise)#(\d+)$`)
 
-func cite(ground string) string {
-	if match := bug.FindStringSubmatch(ground); match != nil {
+func cite(source string) string {
+	if match := issueReference.FindStringSubmatch(source); match != nil {
 		repository := map[string]string{"kubernetes": "kubernetes/kubernetes", "kruise": "openkruise/kruise"}[match[1]]
-		return fmt.Sprintf("[%s](https://github.com/%s/issues/%s)", ground, repository, match[2])
-	} else if strings.HasPrefix(ground, "https://") {
-		return fmt.Sprintf("[%s](%s)", strings.TrimPrefix(path.Base(ground), "#"), ground)
+		return fmt.Sprintf("[%s](https://github.com/%s/issues/%s)", source, repository, match[2])
+	} else if strings.HasPrefix(source, "https://") {
+		return fmt.Sprintf("[%s](%s)", strings.TrimPrefix(path.Base(source), "#"), source)
 	}
-	return "`" + ground + "`"
+	return "`" + source + "`"
 }
 
 func quoted(words []string, between string) string {
@@ -56,9 +56,9 @@ func catalogue(specs []suites.Info) string {
 			spec.Level += ", slow"
 		}
 		var switches []string
-		for _, d := range Defects() {
-			if slices.Contains(d.Specs, spec.ID) {
-				switches = append(switches, d.Switches)
+		for _, d := range defects {
+			if slices.Contains(d.specs, spec.ID) {
+				switches = append(switches, d.switches)
 			}
 		}
 		fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %s |\n", spec.ID, spec.Level, spec.Promise, cite(spec.Ground), quoted(switches, ", "))
@@ -84,12 +84,14 @@ func TestThePageOfBugsNamesWhatSelftestShows(t *testing.T) {
 	rows := regexp.MustCompile("(?m)^\\| \\S+#.*\\| `(\\w+/[\\w-]+)` \\|.*\\| `([\\w+-]+)` \\|$").FindAllStringSubmatch(string(page), -1)
 	g.Expect(rows).To(HaveLen(len(regexp.MustCompile("(?m)^\\|.*`\\w+/").FindAll(page, -1))))
 	for _, row := range rows {
-		g.Expect(Defects()).To(ContainElement(And(HaveField("Switches", row[2]), HaveField("Specs", ContainElement(row[1])))), row[0])
+		g.Expect(defects).To(ContainElement(Satisfy(func(d plantedDefect) bool {
+			return d.switches == row[2] && slices.Contains(d.specs, row[1])
+		})), row[0])
 	}
 	specs, err := suites.List("", "")
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, spec := range specs {
-		if bug.MatchString(spec.Ground) {
+		if issueReference.MatchString(spec.Ground) {
 			g.Expect(bytes.Contains(page, []byte(spec.Ground))).To(BeTrue(), "the page lacks %s", spec.Ground)
 		}
 	}

@@ -5,8 +5,6 @@ package selftest
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/testenv"
@@ -25,9 +24,14 @@ import (
 	"github.com/rollcall/rollcall/suites"
 )
 
-// Options are the flags of rollcall selftest.
+const resultFile = "selftest.json"
+
+// parallelRuns is how many defects are run at once. Each has its own cluster, but mostly waits for a spec to time out.
+const parallelRuns = 4
+
+// Options holds the flags of rollcall selftest.
 type Options struct {
-	// Quick plants only a few defects. Matrix runs every spec against each, not only those that are aimed at it.
+	// Quick plants only a few defects. Matrix runs every spec against each defect, not only those that are aimed at it.
 	Quick, Matrix bool
 	// Focus keeps the specs whose ID matches, and the defects that they are aimed at.
 	Focus string
@@ -37,158 +41,163 @@ type Options struct {
 	Progress io.Writer
 }
 
-// Finding is what became of one defect.
-type Finding struct {
-	Defect string `json:"defect"`
-	// Caught is the specs that failed by their own assertion, or the defect's invariant, and Missed those that should have and didn't.
-	Caught []string `json:"caught"`
-	Missed []string `json:"missed,omitempty"`
-	// Void says why the run proves nothing, if it doesn't. Trouble is true if that is rollcall's fault.
-	Void    string `json:"void,omitempty"`
-	Trouble bool   `json:"trouble,omitempty"`
-}
-
 // Result is the content of selftest.json.
 type Result struct {
-	Findings []Finding `json:"defects"`
-	// Unproven is the specs that were to be proved, and that no defect failed.
+	Defects []DefectResult `json:"defects"`
+	// Unproven lists the selected specs that no defect made fail.
 	Unproven []string `json:"unproven"`
 	Dir      string   `json:"-"`
 }
 
-// sideBySide runs, each with a cluster, mostly wait for a spec's patience to run out.
-const sideBySide = 4
+// DefectResult says which specs caught one planted defect.
+type DefectResult struct {
+	Switches string `json:"defect"`
+	// Caught lists the specs that failed by their own assertion, or the defect's invariant. Missed lists those that should have.
+	Caught []string `json:"caught"`
+	Missed []string `json:"missed,omitempty"`
+	// InvalidReason, if set, says why the run proves nothing. HarnessFailed is true if that is rollcall's fault.
+	InvalidReason string `json:"void,omitempty"`
+	HarnessFailed bool   `json:"trouble,omitempty"`
+}
 
-// Run writes each defect's run to a folder of its own.
+// Run plants each selected defect and runs its specs. Each defect's run gets its own subfolder.
 func Run(ctx context.Context, o Options) (*Result, error) {
 	specs, err := suites.List(o.Focus, "")
 	if err != nil {
 		return nil, err
 	}
-	chosen, proving := choose(Defects(), specs, o.Quick)
-	if len(chosen) == 0 {
+	selected, toProve := selectDefects(specs, o.Quick)
+	if len(selected) == 0 {
 		return nil, usage.Errorf("no defect is aimed at the specs that are selected")
 	}
-	result := &Result{Findings: make([]Finding, len(chosen)), Dir: cmp.Or(o.Out, filepath.Join("results", "runs", time.Now().Format("20060102-150405")+"-selftest"))}
+	result := &Result{Dir: cmp.Or(o.Out, filepath.Join(runfolder.Home, time.Now().Format("20060102-150405")+"-selftest"))}
 	if entries, _ := os.ReadDir(result.Dir); len(entries) > 0 {
 		return nil, usage.Errorf("--out: %s is not empty", result.Dir)
 	}
-	// So that a download shows its progress, and a wrong release is refused once.
+	// Checking first lets a download show its progress, and reports a wrong release only once.
 	if err := o.Target.WithController("reference").Check(ctx, o.Progress); err != nil {
 		return nil, err
 	}
-	step := progress.Begin(o.Progress, "Planting %d defects", len(chosen))
-	var done atomic.Int32
-	group, failed := errgroup.WithContext(ctx)
-	group.SetLimit(sideBySide)
+	folder, err := runfolder.Claim(result.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Release() // It removes only what is empty, such as the logs folder, which a selftest doesn't use.
+	if result.Defects, err = o.runDefects(ctx, selected, result.Dir); err != nil {
+		return nil, err
+	}
+	result.Unproven = unproven(toProve, result.Defects)
+	return result, folder.Write(resultFile, func(w io.Writer) error { return runfolder.WriteJSON(w, result) })
+}
+
+// selectDefects returns the defects to plant for the given specs, and the IDs of the specs that must be seen to fail.
+func selectDefects(specs []suites.Info, quickOnly bool) (selected []plantedDefect, toProve []string) {
+	for _, spec := range specs {
+		toProve = append(toProve, spec.ID)
+	}
+	var aimedAt []string
+	for _, d := range defects {
+		d.specs = slices.DeleteFunc(slices.Clone(d.specs), func(id string) bool { return !slices.Contains(toProve, id) })
+		relevant := len(d.specs) > 0 || d.invariant != "" && slices.Contains(toProve, d.controlSpec())
+		if relevant && (d.quick || !quickOnly) {
+			selected = append(selected, d)
+			aimedAt = append(aimedAt, d.specs...)
+		}
+	}
+	if quickOnly {
+		toProve = slices.DeleteFunc(toProve, func(id string) bool { return !slices.Contains(aimedAt, id) })
+	}
+	return selected, toProve
+}
+
+func (o Options) runDefects(ctx context.Context, selected []plantedDefect, dir string) ([]DefectResult, error) {
+	task := progress.Begin(o.Progress, "Planting %d defects", len(selected))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRuns)
 	if o.Matrix {
 		group.SetLimit(1)
 	}
-	for i, defect := range chosen {
+	outcomes := make([]DefectResult, len(selected))
+	var done atomic.Int32
+	for i, d := range selected {
 		group.Go(func() (err error) {
-			if failed.Err() == nil {
-				result.Findings[i], err = try(failed, defect, o, filepath.Join(result.Dir, defect.Switches))
-				step.Println(fmt.Sprintf("  %3d/%d %s: %s", done.Add(1), len(chosen), defect.Switches, result.Findings[i].Summary()))
+			if groupCtx.Err() == nil {
+				outcomes[i], err = o.runDefect(groupCtx, d, filepath.Join(dir, d.switches))
+				task.Println(fmt.Sprintf("  %3d/%d %s: %s", done.Add(1), len(selected), d.switches, outcomes[i].Summary()))
 			}
 			return err
 		})
 	}
-	err = cmp.Or(group.Wait(), context.Cause(ctx))
-	step.End(err)
-	if err != nil {
-		return nil, err
-	}
-	result.Unproven = unproven(proving, result.Findings)
-	text, err := json.MarshalIndent(result, "", "  ")
-	return result, errors.Join(err, os.WriteFile(filepath.Join(result.Dir, "selftest.json"), append(text, '\n'), 0o644))
+	err := group.Wait()
+	err = cmp.Or(err, context.Cause(ctx))
+	task.End(err)
+	return outcomes, err
 }
 
-// choose returns the defects to plant, and the specs that they must prove.
-func choose(defects []Defect, specs []suites.Info, quick bool) (chosen []Defect, proving []string) {
-	for _, spec := range specs {
-		proving = append(proving, spec.ID)
-	}
-	var aimedAt []string
-	for _, d := range defects {
-		d.Specs = slices.DeleteFunc(slices.Clone(d.Specs), func(id string) bool { return !slices.Contains(proving, id) })
-		if (len(d.Specs) > 0 || d.Invariant != "" && slices.Contains(proving, d.control())) && (d.Quick || !quick) {
-			chosen, aimedAt = append(chosen, d), append(aimedAt, d.Specs...)
-		}
-	}
-	if quick {
-		proving = slices.DeleteFunc(proving, func(id string) bool { return !slices.Contains(aimedAt, id) })
-	}
-	return chosen, proving
-}
-
-func unproven(specs []string, findings []Finding) []string {
-	return slices.DeleteFunc(slices.Clone(specs), func(id string) bool {
-		return slices.ContainsFunc(findings, func(f Finding) bool { return slices.Contains(f.Caught, id) })
-	})
-}
-
-// control is a spec that the defect has nothing to do with. It must still pass.
-func (d Defect) control() string {
-	if slices.Contains(d.Specs, "placement/node-name") {
-		return "placement/cordoned-node"
-	}
-	return "placement/node-name"
-}
-
-func try(ctx context.Context, d Defect, o Options, out string) (Finding, error) {
-	options := suites.Options{Controller: "reference+" + d.Switches, Target: o.Target, Out: out}
-	specs, err := suites.List("", "")
-	if err != nil {
-		return Finding{}, err
-	}
-	ids := append(slices.Clone(d.Specs), d.control())
+func (o Options) runDefect(ctx context.Context, d plantedDefect, out string) (DefectResult, error) {
+	specs, _ := suites.List("", "") // Only a focus or a skip can be wrong.
+	ids := append(slices.Clone(d.specs), d.controlSpec())
 	for _, spec := range specs {
 		if o.Matrix && !spec.Slow {
 			ids = append(ids, spec.ID)
 		}
 	}
-	options.Focus, options.Slow = "^("+strings.Join(ids, "|")+")$", true
-	report, err := suites.Run(ctx, options)
+	target := o.Target.WithController("reference+" + d.switches)
+	report, err := suites.Run(ctx, suites.Options{Target: target, Out: out, Focus: "^(" + strings.Join(ids, "|") + ")$", Slow: true})
 	if err != nil {
-		return Finding{}, err
+		return DefectResult{}, err
 	}
-	return weigh(d, report), nil
+	return d.judge(report), nil
 }
 
-func weigh(d Defect, report *results.Report) Finding {
-	f := Finding{Defect: d.Switches, Caught: []string{}}
-	if stop := report.Stop; stop != nil {
-		f.Void, f.Trouble = "the run stopped: "+stop.Message, stop.Cause != results.SubjectFailed
-		return f
+// controlSpec returns a spec that the defect has nothing to do with, and which must still pass.
+func (d plantedDefect) controlSpec() string {
+	if slices.Contains(d.specs, "placement/node-name") {
+		return "placement/cordoned-node"
 	}
-	if d.Invariant != "" {
-		return weighInvariant(f, string(d.Invariant), report)
+	return "placement/node-name"
+}
+
+// judge decides, from the defect's run, which specs caught it.
+func (d plantedDefect) judge(report *results.Report) DefectResult {
+	invalid := func(reason string, harnessFailed bool) DefectResult {
+		return DefectResult{Switches: d.switches, Caught: []string{}, InvalidReason: reason, HarnessFailed: harnessFailed}
 	}
+	switch invariant := string(d.invariant); {
+	case report.Stop != nil:
+		return invalid("the run stopped: "+report.Stop.Message, report.Stop.Cause != results.SubjectFailed)
+	case invariant != "" && breaks(report, invariant):
+		return DefectResult{Switches: d.switches, Caught: []string{invariant}}
+	case invariant != "":
+		return DefectResult{Switches: d.switches, Caught: []string{}, Missed: []string{invariant}}
+	}
+	result := DefectResult{Switches: d.switches, Caught: []string{}}
 	for _, spec := range report.Specs {
-		aimed := slices.Contains(d.Specs, spec.ID)
+		aimed := slices.Contains(d.specs, spec.ID)
 		switch {
-		case spec.Outcome == results.Error && (aimed || spec.ID == d.control()):
-			return Finding{Defect: d.Switches, Caught: []string{}, Void: spec.ID + " ended in error: " + spec.Reason, Trouble: true}
-		case spec.ID == d.control() && spec.Outcome != results.Pass:
-			return Finding{Defect: d.Switches, Caught: []string{}, Void: "it breaks everything, even " + spec.ID}
+		case spec.Outcome == results.Error && (aimed || spec.ID == d.controlSpec()):
+			return invalid(spec.ID+" ended in error: "+spec.Reason, true)
+		case spec.ID == d.controlSpec() && spec.Outcome != results.Pass:
+			return invalid("it breaks everything, even "+spec.ID, false)
 		case slices.ContainsFunc(spec.Evidence, func(e results.Evidence) bool { return e.Invariant == "" && !e.General }):
-			f.Caught = append(f.Caught, spec.ID)
+			result.Caught = append(result.Caught, spec.ID)
 		case aimed:
-			f.Missed = append(f.Missed, spec.ID)
+			result.Missed = append(result.Missed, spec.ID)
 		}
 	}
-	return f
+	return result
 }
 
-func weighInvariant(f Finding, invariant string, report *results.Report) Finding {
-	evidence := slices.Clone(report.Evidence)
-	for _, spec := range report.Specs {
-		evidence = append(evidence, spec.Evidence...)
-	}
-	if slices.ContainsFunc(evidence, func(e results.Evidence) bool { return e.Invariant == invariant }) {
-		f.Caught = []string{invariant}
-	} else {
-		f.Missed = []string{invariant}
-	}
-	return f
+// breaks reports whether a run broke the invariant, in a spec or outside the specs.
+func breaks(report *results.Report, invariant string) bool {
+	matches := func(e results.Evidence) bool { return e.Invariant == invariant }
+	return slices.ContainsFunc(report.Evidence, matches) ||
+		slices.ContainsFunc(report.Specs, func(s results.Spec) bool { return slices.ContainsFunc(s.Evidence, matches) })
+}
+
+// unproven returns the specs that caught no defect.
+func unproven(specs []string, outcomes []DefectResult) []string {
+	return slices.DeleteFunc(slices.Clone(specs), func(id string) bool {
+		return slices.ContainsFunc(outcomes, func(d DefectResult) bool { return slices.Contains(d.Caught, id) })
+	})
 }
