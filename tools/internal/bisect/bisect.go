@@ -23,55 +23,60 @@ import (
 	"github.com/rollcall/rollcall/tools/internal/compare"
 )
 
-// File is the result's name in its folder.
-const File = "bisect.json"
+const resultFile = "bisect.json"
 
 // Result is the content of bisect.json.
 type Result struct {
 	FormatVersion int `json:"formatVersion"`
-	// Steps are in the order in which they ran.
-	Steps []Step `json:"runs"`
-	// Changes is how First differs from Last, the subject before it. All three are empty if the two ends agree.
-	Changes []compare.Change `json:"changes"`
-	Last    string           `json:"lastWithout,omitempty"`
-	First   string           `json:"firstWith,omitempty"`
-	// Others is the IDs in which the two ends differ, and those two don't: there is more than one change.
-	Others []string `json:"otherChanges,omitempty"`
-	// Passed is the subjects between Last and First that crashed, though the two ends work. The change may be in any.
-	Passed []string `json:"passedOver,omitempty"`
-	// Broken says that both ends crashed.
-	Broken bool   `json:"bothEndsCrash,omitempty"`
-	Dir    string `json:"-"`
+	// Runs are in the order in which they ran.
+	Runs []SubjectRun `json:"runs"`
+	// Changes says how the subject FirstWith differs from LastWithout. All three are empty if the two ends agree.
+	Changes     []compare.Change `json:"changes"`
+	LastWithout string           `json:"lastWithout,omitempty"`
+	FirstWith   string           `json:"firstWith,omitempty"`
+	// OtherChanges lists the IDs in which the two ends differ, but which are not in Changes. They point to a second change.
+	OtherChanges []string `json:"otherChanges,omitempty"`
+	// Skipped lists the subjects between LastWithout and FirstWith that crashed, though both ends work. Any may have the change.
+	Skipped       []string `json:"passedOver,omitempty"`
+	BothEndsCrash bool     `json:"bothEndsCrash,omitempty"`
+	Dir           string   `json:"-"`
 }
 
-// Step is one run.
-type Step struct {
+// SubjectRun is the run of one subject.
+type SubjectRun struct {
 	Subject string `json:"subject"`
 	Dir     string `json:"run"`
-	// Changed says that it differs from the oldest subject.
+	// Changed is true if the subject behaved differently from the oldest.
 	Changed bool `json:"changed"`
 }
 
-// conduct is what a subject did, by spec.
-type conduct map[string]string
+// behaviour maps the ID of each spec that ran to what the subject did in it. It also has the two keys below.
+type behaviour map[string]string
 
-// whole stands for the subject itself, which works or doesn't.
-const whole, works = "subject", "works"
+const (
+	// subjectKey says whether the subject works at all, and outsideSpecsKey whether it keeps the invariants outside the specs.
+	subjectKey, outsideSpecsKey = "subject", "outside the specs"
+	works                       = "works"
+)
 
-// outside stands for what the subject does outside any spec.
-const outside = "outside the specs"
+func (b behaviour) crashed() bool { return b[subjectKey] != works }
 
-// differences passes over the specs that either didn't come to.
-func (c conduct) differences(other conduct) (ids []string) {
-	for _, id := range slices.Sorted(maps.Keys(c)) {
-		if other[id] != "" && other[id] != c[id] {
-			ids = append(ids, id)
-		}
-	}
-	return ids
+// diff returns the keys whose values differ. It ignores a spec that only one of the subjects ran.
+func (b behaviour) diff(other behaviour) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b)), func(id string) bool { return other[id] == "" || other[id] == b[id] })
 }
 
-// Run tries the subjects, oldest first, on the specs of the options.
+// anySpecJudged reports whether any spec passed or failed.
+func (b behaviour) anySpecJudged() bool {
+	for id, outcome := range b {
+		if id != subjectKey && id != outsideSpecsKey && outcome != string(results.Unsupported) {
+			return true
+		}
+	}
+	return false
+}
+
+// Run bisects the subjects, which are given oldest first, on the specs that the options select.
 func Run(ctx context.Context, subjects []string, o suites.Options) (*Result, error) {
 	if err := suites.Check(o); err != nil {
 		return nil, err
@@ -79,176 +84,168 @@ func Run(ctx context.Context, subjects []string, o suites.Options) (*Result, err
 	if !o.Target.Cluster.Can().Dedicated || slices.Contains(subjects, "") {
 		return nil, usage.Errorf("bisect starts each subject itself, so each needs a name, and it takes no --cluster existing")
 	}
-	// A release is fetched only if its turn comes. Any other subject may be a typing error, which should show at once.
-	for _, subject := range subjects {
+	var subfolders []string
+	for i, subject := range subjects {
+		subfolders = append(subfolders, fmt.Sprintf("subject-%d", i+1))
+		// A release is fetched only when it is run. Any other subject may be a typing error, which should show at once.
 		if _, isRelease := kubebin.ParseRelease(subject); !isRelease {
 			if err := o.Target.WithController(subject).Check(ctx, o.Progress); err != nil {
 				return nil, err
 			}
 		}
 	}
-	own := []string{File}
-	for i := range subjects {
-		own = append(own, fmt.Sprintf("subject-%d", i+1))
-	}
-	folder, err := runfolder.Claim(o.Out, own...)
+	folder, err := runfolder.Claim(o.Out, append([]string{resultFile}, subfolders...)...)
 	if err != nil {
 		return nil, err
 	}
-	result, err := search(subjects, func(index int, only []string) (conduct, string, error) {
+	result, err := search(subjects, func(index int, only []string) (behaviour, string, error) {
+		progress.Note(o.Progress, "subject %d of %d, %s", index+1, len(subjects), subjects[index])
 		run := o
-		run.Controller, run.Out = subjects[index], filepath.Join(folder.Dir, own[index+1])
-		if len(only) > 0 && !slices.Contains(only, whole) && !slices.Contains(only, outside) {
-			run.Focus = "^(" + strings.Join(only, "|") + ")$" // IDs hold nothing that needs quoting.
-		}
-		progress.Note(o.Progress, "subject %d of %d, %s", index+1, len(subjects), run.Controller)
-		did, err := try(ctx, run)
-		return did, run.Out, err
+		run.Target.Controller = subjects[index]
+		run.Out = filepath.Join(folder.Dir, subfolders[index])
+		b, err := runSubject(ctx, run, only)
+		return b, run.Out, err
 	})
 	if err != nil {
 		folder.Release()
 		return nil, err
 	}
 	result.Dir = folder.Dir
-	return result, folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, result) })
+	return result, folder.Write(resultFile, func(w io.Writer) error { return runfolder.WriteJSON(w, result) })
 }
 
-func try(ctx context.Context, o suites.Options) (conduct, error) {
+// runSubject runs the specs that only lists, or all the selected specs if it is empty or has a key that is no spec.
+func runSubject(ctx context.Context, o suites.Options, only []string) (behaviour, error) {
+	if len(only) > 0 && !slices.Contains(only, subjectKey) && !slices.Contains(only, outsideSpecsKey) {
+		o.Focus = "^(" + strings.Join(only, "|") + ")$" // IDs hold nothing that needs quoting.
+	}
 	report, err := suites.Run(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	did, err := conductOf(report)
+	b, err := behaviourOf(report)
 	if err != nil {
-		return nil, fmt.Errorf("the run of %s in %s says nothing about it: %w", o.Controller, o.Out, err)
+		return nil, fmt.Errorf("the run of %s in %s gave no verdict: %w", o.Target.Controller, o.Out, err)
 	}
-	return did, nil
+	return b, nil
 }
 
-// conductOf tells failures apart by their ways, so that failing in a new way is a change.
-func conductOf(report *results.Report) (conduct, error) {
-	did := conduct{whole: works, outside: "keeps the invariants"}
-	if stop := report.Stop; stop != nil && stop.Cause != results.SubjectFailed {
-		return nil, errors.New(stop.Message)
-	} else if stop != nil {
-		did = conduct{whole: "crashes or doesn't reconcile"}
+// behaviourOf condenses a report. A failure includes the invariants that were broken, so failing in a new way is a change.
+func behaviourOf(report *results.Report) (behaviour, error) {
+	b := behaviour{subjectKey: works, outsideSpecsKey: "keeps the invariants"}
+	if report.Stop != nil {
+		if report.Stop.Cause != results.SubjectFailed {
+			return nil, errors.New(report.Stop.Message)
+		}
+		b = behaviour{subjectKey: "crashes or doesn't reconcile"}
 	}
 	if len(report.Evidence) > 0 {
-		did[outside] = "breaks " + strings.Join(results.InvariantsOf(report.Evidence), " and ")
+		b[outsideSpecsKey] = "breaks " + strings.Join(results.InvariantsOf(report.Evidence), " and ")
 	}
-	for i := range report.Specs {
-		spec := &report.Specs[i]
-		switch outcome, observed := compare.Behaviour(spec); {
+	for _, spec := range report.Specs {
+		outcome, observed := compare.Behaviour(&spec)
+		switch {
 		case outcome == results.Error:
 			return nil, fmt.Errorf("%s ended in error: %s", spec.ID, spec.Reason)
-		case outcome == results.Skipped:
 		case outcome == results.Fail && !slices.Equal(spec.Ways(), []string{results.OwnAssertion}):
-			did[spec.ID] = "fail, by " + strings.Join(spec.Ways(), " and ")
-		default:
-			did[spec.ID] = cmp.Or(observed, string(outcome))
+			b[spec.ID] = "fail, by " + strings.Join(spec.Ways(), " and ")
+		case outcome != results.Skipped:
+			b[spec.ID] = cmp.Or(observed, string(outcome))
 		}
 	}
-	return did, nil
+	return b, nil
 }
 
-// judged reports whether any spec passed or failed.
-func (c conduct) judged() bool {
-	for id, did := range c {
-		if id != whole && id != outside && did != string(results.Unsupported) {
-			return true
-		}
-	}
-	return false
-}
-
-// search runs the two ends, and then halves the range between them, with only the specs in which they differ.
-func search(subjects []string, run func(index int, only []string) (_ conduct, dir string, _ error)) (*Result, error) {
-	result, seen := &Result{FormatVersion: 1, Changes: []compare.Change{}}, map[int]conduct{}
-	var differing []string
-	changed := func(index int) (bool, error) {
-		did, dir, err := run(index, differing)
-		seen[index] = did
-		result.Steps = append(result.Steps, Step{subjects[index], dir, len(seen[0].differences(did)) > 0})
-		return result.Steps[len(result.Steps)-1].Changed, err
+// search runs the two ends, and then halves the range between them, with only the specs in which the ends differ.
+func search(subjects []string, run func(index int, only []string) (_ behaviour, dir string, _ error)) (*Result, error) {
+	result := &Result{FormatVersion: 1, Changes: []compare.Change{}}
+	seen := make([]behaviour, len(subjects))
+	changed := func(index int) bool { return len(seen[0].diff(seen[index])) > 0 }
+	visit := func(index int, only []string) error {
+		b, dir, err := run(index, only)
+		seen[index] = b
+		result.Runs = append(result.Runs, SubjectRun{subjects[index], dir, changed(index)})
+		return err
 	}
 	low, high := 0, len(subjects)-1
-	if _, err := changed(low); err != nil {
-		return nil, err
-	}
-	differ, err := changed(high)
-	result.Broken = seen[low][whole] != works && seen[high][whole] != works
-	switch {
-	case err != nil:
-		return nil, err
-	case !differ && !result.Broken && !seen[low].judged():
-		return nil, errors.New("neither end supports any of the selected specs, so no change could have shown")
-	case !differ || result.Broken:
-		return result, nil
-	}
-	differing = seen[low].differences(seen[high])
-	var open []int
-	for i := low + 1; i < high; i++ {
-		open = append(open, i)
-	}
-	for len(open) > 0 {
-		at := (len(open) - 1) / 2
-		middle := open[at]
-		switch has, err := changed(middle); {
-		case err != nil:
+	for _, end := range []int{low, high} {
+		if err := visit(end, nil); err != nil {
 			return nil, err
-		case seen[middle][whole] != works && !slices.Contains(differing, whole): // That is not the change that is looked for.
-			open = slices.Delete(open, at, at+1)
-		case has:
-			high, open = middle, open[:at]
-		default:
-			low, open = middle, open[at+1:]
 		}
 	}
-	result.Passed = subjects[low+1 : high]
-	result.Last, result.First = subjects[low], subjects[high]
-	found := seen[0].differences(seen[high])
-	for _, id := range found {
-		result.Changes = append(result.Changes, compare.Change{ID: id, Kind: "spec", Old: seen[0][id], New: seen[high][id]})
+	differing := seen[low].diff(seen[high])
+	result.BothEndsCrash = seen[low].crashed() && seen[high].crashed()
+	switch {
+	case len(differing) == 0 && !result.BothEndsCrash && !seen[low].anySpecJudged():
+		return nil, errors.New("neither end supports any of the selected specs, so no change could have shown")
+	case len(differing) == 0 || result.BothEndsCrash:
+		return result, nil
 	}
-	result.Others = slices.DeleteFunc(differing, func(id string) bool { return slices.Contains(found, id) })
+	var candidates []int
+	for i := low + 1; i < high; i++ {
+		candidates = append(candidates, i)
+	}
+	for len(candidates) > 0 {
+		i := (len(candidates) - 1) / 2
+		middle := candidates[i]
+		if err := visit(middle, differing); err != nil {
+			return nil, err
+		}
+		switch {
+		case seen[middle].crashed() && !slices.Contains(differing, subjectKey): // Both ends work, so a crash is not the change.
+			candidates = slices.Delete(candidates, i, i+1)
+		case changed(middle):
+			high, candidates = middle, candidates[:i]
+		default:
+			low, candidates = middle, candidates[i+1:]
+		}
+	}
+	result.Skipped = subjects[low+1 : high]
+	result.LastWithout, result.FirstWith = subjects[low], subjects[high]
+	found := seen[0].diff(seen[high])
+	for _, id := range found {
+		result.Changes = append(result.Changes, compare.Change{ID: id, Kind: compare.OfSpec, Old: seen[0][id], New: seen[high][id]})
+	}
+	result.OtherChanges = slices.DeleteFunc(differing, func(id string) bool { return slices.Contains(found, id) })
 	return result, nil
 }
 
-// ExitCode is 0 whatever change was found, which may as well be a fix.
+// ExitCode returns 1 if both ends crash. Otherwise it returns 0, since the change that was found may be a fix.
 func (r *Result) ExitCode() int {
-	if r.Broken {
+	if r.BothEndsCrash {
 		return 1
 	}
 	return 0
 }
 
-// WriteSummary ends with a line that is nothing but the subject that was found.
+// WriteSummary writes the result for a person to read. If a change was found, the last line is just its first subject.
 func (r *Result) WriteSummary(w io.Writer) error {
 	p := terminal.NewPage(w)
-	p.Printf("%s, in %s\n", spelling.Plural(len(r.Steps), "run"), r.Dir)
-	if r.Broken {
+	p.Printf("%s, in %s\n", spelling.Plural(len(r.Runs), "run"), r.Dir)
+	switch {
+	case r.BothEndsCrash:
 		p.Printf("Both ends crash or don't reconcile, so there is nothing to compare.\n")
 		return p.Flush()
-	} else if r.First == "" {
+	case r.FirstWith == "":
 		p.Printf("The two ends agree, so there is no change to find.\n")
 		return p.Flush()
 	}
 	var rows [][]string
-	for _, step := range r.Steps {
-		rows = append(rows, []string{step.Subject, map[bool]string{false: "as the oldest", true: "changed"}[step.Changed]})
+	for _, run := range r.Runs {
+		rows = append(rows, []string{run.Subject, map[bool]string{false: "same as the oldest", true: "changed"}[run.Changed]})
 	}
 	p.Table(rows)
-	p.Heading(terminal.Bold, "\nThe change, after "+r.Last)
+	p.Heading(terminal.Bold, "\nThe change, after "+r.LastWithout)
 	for _, change := range r.Changes {
 		p.Printf("  %s: %s → %s\n", change.ID, change.Old, change.New)
 	}
-	if len(r.Others) > 0 {
+	if len(r.OtherChanges) > 0 {
 		p.Printf("\nThere is more than one change. To find a later one, focus on:\n")
-		p.Indented(strings.Join(r.Others, "\n"))
+		p.Indented(strings.Join(r.OtherChanges, "\n"))
 	}
-	if len(r.Passed) > 0 {
-		p.Printf("\nThese crash, and may have the change too: %s\n", strings.Join(r.Passed, ", "))
+	if len(r.Skipped) > 0 {
+		p.Printf("\nThese crash, and may have the change too: %s\n", strings.Join(r.Skipped, ", "))
 	}
-	p.Printf("\nThe first subject that has it:\n%s\n", r.First)
+	p.Printf("\nThe first subject that has it:\n%s\n", r.FirstWith)
 	return p.Flush()
 }

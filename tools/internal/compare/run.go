@@ -23,58 +23,52 @@ import (
 	"github.com/rollcall/rollcall/suites"
 )
 
-// The defaults. That many repeats are enough for 2,000 metrics.
+// The defaults of --repeat and --threshold. DefaultRepeat gives enough samples to compare 2,000 metrics.
 const (
 	DefaultRepeat    = 10
 	DefaultThreshold = 10
 )
 
-// Options is the command's flags.
+// Options holds the flags of rollcall compare.
 type Options struct {
-	// Old and New are each a subject, or a run's folder or report.
+	// Old and New are each a subject, or a stored run's folder or report.
 	Old, New string
-	// Specs is how they run. Its target, folder and progress are those of the whole comparison.
+	// Specs says how the specs are run. Its Target, Out and Progress apply to the whole comparison.
 	Specs   suites.Options
 	NoSpecs bool
-	// Bench is how benchmarks do, if it names scenarios. For stored runs that only narrows what is compared.
+	// Bench says how the benchmarks are run, if it names scenarios. For stored runs it only narrows what is compared.
 	Bench     bench.Options
 	Threshold float64
 }
 
-// contender is one side: a subject that is still to be run, or what was stored.
-type contender struct {
+// sideInput is the old or the new side of a comparison: a subject to run, or a stored run, for which subject is "".
+type sideInput struct {
 	name, subject string
 	Runs
 }
 
-// Run returns an error, and no comparison, for wrong usage.
+// Run runs each side that is a subject, and compares the two. It returns an error, and no comparison, for wrong usage.
 func Run(ctx context.Context, o Options) (*Comparison, error) {
 	terms, err := o.terms()
 	if err != nil {
 		return nil, err
 	}
-	sides := []*contender{{name: "old", subject: o.Old}, {name: "new", subject: o.New}}
-	var live []*contender
+	sides := []*sideInput{{name: "old", subject: o.Old}, {name: "new", subject: o.New}}
+	var live []*sideInput // These are the sides that have to be run.
+	files := []string{File}
 	for _, side := range sides {
 		if err := side.load(); err != nil {
 			return nil, err
-		} else if side.subject != "" {
+		}
+		if side.subject != "" {
 			live = append(live, side)
+			files = append(files, side.name, side.name+"-bench")
 		}
 	}
-	if err := o.check(sides, live); err != nil {
+	if err := o.validate(ctx, sides, live); err != nil {
 		return nil, err
 	}
-	for _, side := range live {
-		if err := o.Specs.Target.WithController(side.subject).Check(ctx, o.Specs.Progress); err != nil {
-			return nil, err
-		}
-	}
-	own := []string{File}
-	for _, side := range live {
-		own = append(own, side.name, side.name+"-bench")
-	}
-	folder, err := runfolder.Claim(o.Specs.Out, own...)
+	folder, err := runfolder.Claim(o.Specs.Out, files...)
 	if err != nil {
 		return nil, err
 	}
@@ -83,16 +77,17 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	if terms.TwoLooks {
 		o.Bench.MeasureAgain = terms.suspects
 	}
-	if err := o.measure(ctx, sides, live, folder.Dir); err != nil {
+	// The benchmarks come first, since only they can still show the input to be wrong.
+	err = o.runBenchmarks(ctx, live, folder.Dir)
+	if err == nil {
+		err = o.runSpecs(ctx, sides, live, folder.Dir)
+	}
+	if err != nil {
 		folder.Release()
 		return nil, err
 	}
 	c := Judge(sides[0].Runs, sides[1].Runs, terms)
-	for _, side := range sides {
-		if r := side.Bench; r != nil && len(r.Benchmarks) > 0 && kubebin.Skew(r.Subject.Name, r.Subject.Version, r.Cluster.Kubernetes) != "" {
-			c.Notes = append(c.Notes, "in the benchmarks, "+kubebin.Skew(r.Subject.Name, r.Subject.Version, r.Cluster.Kubernetes))
-		}
-	}
+	c.Notes = append(c.Notes, versionSkewNotes(sides)...)
 	c.Dir = folder.Dir
 	if ctx.Err() != nil {
 		c.Verdict = Interrupted
@@ -103,10 +98,21 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	)
 }
 
+func versionSkewNotes(sides []*sideInput) (notes []string) {
+	for _, side := range sides {
+		if r := side.Bench; r != nil && len(r.Benchmarks) > 0 {
+			if skew := kubebin.Skew(r.Subject.Name, r.Subject.Version, r.Cluster.Kubernetes); skew != "" {
+				notes = append(notes, "in the benchmarks, "+skew)
+			}
+		}
+	}
+	return notes
+}
+
 func (o Options) terms() (Terms, error) {
 	terms := Terms{Threshold: o.Threshold, Expect: o.Specs.Expect, WantsMetrics: len(o.Bench.Scenarios) > 0}
-	if !(o.Threshold >= 0 && o.Threshold <= 1e6) { // So that NaN is refused too.
-		return terms, usage.Errorf("--threshold: %v is not a percentage from 0 on", o.Threshold)
+	if !(o.Threshold >= 0 && o.Threshold <= 1e6) { // This form rejects NaN too.
+		return terms, usage.Errorf("--threshold: %v is not a percentage of 0 or more", o.Threshold)
 	}
 	focus, err := regexp.Compile(o.Specs.Focus)
 	if err != nil {
@@ -128,33 +134,35 @@ func (o Options) terms() (Terms, error) {
 	terms.Metric = func(scenario, variant string) bool {
 		return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
 			// A user's workload takes the place of the variant that was named.
-			return name == "all" || name == scenario || name == scenario+"/"+variant || variant == "workload" && strings.HasPrefix(name, scenario+"/")
+			return name == "all" || name == scenario || name == scenario+"/"+variant ||
+				variant == "workload" && strings.HasPrefix(name, scenario+"/")
 		})
 	}
 	return terms, nil
 }
 
-// load reads a stored run. Anything else stays a subject.
-func (c *contender) load() error {
-	if !isRun(c.subject) {
-		if c.subject == "" {
-			return usage.Errorf("the %s side is empty: name a subject or a run", c.name)
-		}
+// load reads the side's report if it names a stored run, and leaves a subject as it is.
+func (s *sideInput) load() error {
+	if s.subject == "" {
+		return usage.Errorf("the %s side is empty: name a subject or a run", s.name)
+	}
+	if !isStoredRun(s.subject) {
 		return nil
 	}
-	report, err := results.Load(c.subject)
+	report, err := results.Load(s.subject)
 	if err != nil {
 		return err
-	} else if report.Settings.Debug {
-		return usage.Errorf("%s is a run with --debug, which gives no verdict", c.subject)
 	}
-	c.subject, c.Runs = "", Runs{report, report}
+	if report.Settings.Debug {
+		return usage.Errorf("%s is a run with --debug, which gives no verdict", s.subject)
+	}
+	*s = sideInput{name: s.name, Runs: Runs{report, report}}
 	return nil
 }
 
-// isRun takes a folder without a report for a subject only if its name is that of one, and a file for a run unless it
-// is an executable or a profile.
-func isRun(path string) bool {
+// isStoredRun tells a stored run from a subject. A folder is a run, unless it has no report and is named like a built-in
+// subject. A file is a run if it is JSON and not a profile.
+func isStoredRun(path string) bool {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -174,76 +182,89 @@ func isRun(path string) bool {
 	return !slices.ContainsFunc(keys, func(e yamlfile.Entry) bool { return e.Key.Value == "command" || e.Key.Value == "image" })
 }
 
-// check refuses, before anything runs for minutes, what is wrong or would have no effect.
-func (o Options) check(sides, live []*contender) error {
+// validate rejects options that are wrong or would have no effect, before anything runs for minutes.
+func (o Options) validate(ctx context.Context, sides, live []*sideInput) error {
 	b := o.Bench
-	shaped := len(b.Nodes)+b.Repeat+b.Events+b.SubjectQPS != 0 || b.Workload+b.NodesFrom != "" || b.Scheduler
+	hasBenchFlags := len(b.Nodes)+b.Repeat+b.Events+b.SubjectQPS != 0 || b.Workload+b.NodesFrom != "" || b.Scheduler
 	if err := o.Specs.Target.Cluster.Validate(); err != nil {
 		return err
 	}
 	switch {
-	case shaped && len(live) == 0:
+	case hasBenchFlags && len(live) == 0:
 		return usage.Errorf("stored runs are compared as they were measured, so they take no --nodes, --repeat, --workload or the like")
-	case shaped && len(b.Scenarios) == 0:
+	case hasBenchFlags && len(b.Scenarios) == 0:
 		return usage.Errorf("--nodes, --repeat, --workload and the like go with --bench SCENARIO or --bench all")
 	case o.NoSpecs && len(live) > 0 && len(b.Scenarios) == 0:
 		return usage.Errorf("--no-specs leaves nothing to compare without --bench")
 	case !o.Specs.Target.Cluster.Can().Dedicated:
 		return usage.Errorf("an existing cluster has one controller: store a run of it before and after, and compare those")
 	}
-	if err := suites.Check(suites.Options{Expect: o.Specs.Expect}); err != nil {
-		return err
-	}
 	if err := bench.CheckScenarios(b.Scenarios); err != nil {
 		return err
 	}
+	if len(live) == 0 {
+		return o.validateStored(slices.Concat(sides[0].Specs.Specs, sides[1].Specs.Specs))
+	}
 	for _, side := range sides {
-		if len(live) == 1 && len(b.Scenarios) > 0 && side.Bench != nil && len(side.Bench.Benchmarks) == 0 {
-			return usage.Errorf("--bench: %s has no benchmarks; name its subject instead, and the two are measured in turns", side.Bench.Dir)
+		if len(b.Scenarios) > 0 && side.Bench != nil && len(side.Bench.Benchmarks) == 0 {
+			return usage.Errorf("--bench: %s has no benchmarks; name its subject instead, and both are measured, interleaved", side.Bench.Dir)
 		}
 	}
-	if len(live) > 0 {
-		return suites.Check(o.Specs)
+	if err := suites.Check(o.Specs); err != nil {
+		return err
 	}
-	focus := regexp.MustCompile(o.Specs.Focus)
-	if o.Specs.Focus != "" && !slices.ContainsFunc(slices.Concat(sides[0].Specs.Specs, sides[1].Specs.Specs), func(s results.Spec) bool { return focus.MatchString(s.ID) }) {
-		return usage.Errorf("--focus %q matches no spec of either run", o.Specs.Focus)
+	for _, side := range live {
+		if err := o.Specs.Target.WithController(side.subject).Check(ctx, o.Specs.Progress); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// measure does the benchmarks first, since only they can still show the input to be wrong. Every side then has a run,
-// if only one that was interrupted.
-func (o Options) measure(ctx context.Context, sides, live []*contender, dir string) error {
-	s, b := o.Specs, o.Bench
-	if len(live) > 0 && len(b.Scenarios) > 0 {
-		b.Target, b.Progress = s.Target, s.Progress
-		b.Repeat = cmp.Or(b.Repeat, DefaultRepeat)
-		var benchSides []bench.Side
-		for _, side := range live {
-			benchSides = append(benchSides, bench.Side{Controller: side.subject, Out: filepath.Join(dir, side.name+"-bench")})
-		}
-		reports, err := bench.Interleave(ctx, b, benchSides...)
-		if err != nil {
-			return err
-		}
-		for i, side := range live {
-			side.Bench = reports[i]
-		}
+// validateStored checks --focus and --expect for two stored runs, which together have the given specs.
+func (o Options) validateStored(specs []results.Spec) error {
+	focus := regexp.MustCompile(o.Specs.Focus) // Options.terms has validated it.
+	if o.Specs.Focus != "" && !slices.ContainsFunc(specs, func(s results.Spec) bool { return focus.MatchString(s.ID) }) {
+		return usage.Errorf("--focus %q matches no spec of either run", o.Specs.Focus)
 	}
-	// A stored run of benchmarks alone has no specs to set against.
-	noSpecs := o.NoSpecs || len(b.Scenarios) > 0 && slices.ContainsFunc(sides, func(c *contender) bool { return c.Specs != nil && len(c.Specs.Specs) == 0 })
+	return suites.Check(suites.Options{Expect: o.Specs.Expect})
+}
+
+func (o Options) runBenchmarks(ctx context.Context, live []*sideInput, dir string) error {
+	b := o.Bench
+	if len(live) == 0 || len(b.Scenarios) == 0 {
+		return nil
+	}
+	b.Target, b.Progress = o.Specs.Target, o.Specs.Progress
+	b.Repeat = cmp.Or(b.Repeat, DefaultRepeat)
+	var benchSides []bench.Side
 	for _, side := range live {
-		if noSpecs || ctx.Err() != nil && side.Bench != nil {
+		benchSides = append(benchSides, bench.Side{Controller: side.subject, Out: filepath.Join(dir, side.name+"-bench")})
+	}
+	reports, err := bench.Interleave(ctx, b, benchSides...)
+	for i, report := range reports {
+		live[i].Bench = report
+	}
+	return err
+}
+
+// runSpecs leaves every side with a report, even after an interrupt: it skips a side only if that has a run of benchmarks.
+func (o Options) runSpecs(ctx context.Context, sides, live []*sideInput, dir string) (err error) {
+	// A stored run of benchmarks alone has no specs to compare with.
+	storedWithoutSpecs := slices.ContainsFunc(sides, func(s *sideInput) bool { return s.Specs != nil && len(s.Specs.Specs) == 0 })
+	if o.NoSpecs || len(o.Bench.Scenarios) > 0 && storedWithoutSpecs {
+		return nil
+	}
+	for _, side := range live {
+		if ctx.Err() != nil && side.Bench != nil {
 			continue
 		}
-		progress.Note(s.Progress, "the specs of the %s subject, %s", side.name, side.subject)
-		s.Controller, s.Out = side.subject, filepath.Join(dir, side.name)
-		report, err := suites.Run(ctx, s)
-		if err != nil {
+		progress.Note(o.Specs.Progress, "the specs of the %s subject, %s", side.name, side.subject)
+		o.Specs.Target.Controller = side.subject
+		o.Specs.Out = filepath.Join(dir, side.name)
+		if side.Specs, err = suites.Run(ctx, o.Specs); err != nil {
 			return err
 		}
-		side.Specs = report
 	}
 	return nil
 }
