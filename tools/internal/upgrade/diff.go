@@ -4,35 +4,33 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// tokenVolume is named at random for each pod.
+// tokenVolume matches the name of the service account token's volume, which is random for each pod.
 var tokenVolume = regexp.MustCompile(`kube-api-access-\w{5}`)
 
-// differences lists each field that differs, by its path. A field that is null differs from one that is absent,
-// since a controller may compare or hash the bytes.
-func differences[Document *corev1.PodTemplateSpec | *kruntime.RawExtension](before, after Document) (lines []string) {
-	var fields [2]map[string]string
-	for i, document := range []Document{before, after} {
-		text, _ := json.Marshal(document) // A revision that isn't JSON has no fields.
-		fields[i] = map[string]string{}
-		flatten("", tokenVolume.ReplaceAll(text, []byte("kube-api-access")), fields[i])
-	}
-	both := maps.Clone(fields[0])
-	maps.Copy(both, fields[1])
-	for _, path := range slices.Sorted(maps.Keys(both)) {
-		if was, now := fields[0][path], fields[1][path]; was != now {
+// diffFields lists each field that differs between two objects, by its JSON path. A field that is null differs from one
+// that is absent, since a controller may compare or hash the bytes.
+func diffFields(before, after any) (lines []string) {
+	oldFields, newFields := fieldsOf(before), fieldsOf(after)
+	for _, path := range sets.List(sets.KeySet(oldFields).Union(sets.KeySet(newFields))) {
+		if was, now := oldFields[path], newFields[path]; was != now {
 			lines = append(lines, fmt.Sprintf("%s: %s → %s", strings.TrimPrefix(path, "."), cmp.Or(was, "absent"), cmp.Or(now, "absent")))
 		}
 	}
 	return lines
+}
+
+// fieldsOf maps the path of each of an object's leaf fields to its value as JSON.
+func fieldsOf(object any) map[string]string {
+	text, _ := json.Marshal(object) // A revision that isn't JSON has no fields.
+	fields := map[string]string{}
+	flatten("", tokenVolume.ReplaceAll(text, []byte("kube-api-access")), fields)
+	return fields
 }
 
 func flatten(path string, text json.RawMessage, into map[string]string) {

@@ -3,7 +3,6 @@ package upgrade
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -19,15 +18,16 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
-// snapshot is one DaemonSet as the API server has it.
+// snapshot is one DaemonSet with its pods and revisions, as the API server has them.
 type snapshot struct {
-	set *appsv1.DaemonSet
-	// pods are those that are bound, by node, and revisions oldest first.
-	pods      map[string]*corev1.Pod
+	ds *appsv1.DaemonSet
+	// pods has the live pods that are bound, by node name.
+	pods map[string]*corev1.Pod
+	// revisions are oldest first.
 	revisions []appsv1.ControllerRevision
 }
 
-func (r *rehearsal) snapshots(ctx context.Context) ([]snapshot, error) {
+func (r *rehearsal) takeSnapshots(ctx context.Context) ([]snapshot, error) {
 	revisions, err := r.Client.AppsV1().ControllerRevisions(r.driver.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -35,53 +35,56 @@ func (r *rehearsal) snapshots(ctx context.Context) ([]snapshot, error) {
 	slices.SortFunc(revisions.Items, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
 	all := make([]snapshot, len(r.daemonSets))
 	for i, ds := range r.daemonSets {
-		s := &all[i]
-		if s.set, err = r.driver.Stored(ctx, ds.Name); err != nil {
+		stored, err := r.driver.Stored(ctx, ds.Name)
+		if err != nil {
 			return nil, err
 		}
 		pods, err := r.Client.CoreV1().Pods(r.driver.Namespace).List(ctx, metav1.ListOptions{LabelSelector: census.SetLabel + "=" + ds.Name})
 		if err != nil {
 			return nil, err
 		}
-		s.pods = map[string]*corev1.Pod{}
-		for j := range pods.Items {
-			if pod := &pods.Items[j]; daemonset.Live(pod) && pod.Spec.NodeName != "" {
-				s.pods[daemonset.NodeOf(pod)] = pod
-			}
-		}
-		s.revisions = slices.DeleteFunc(slices.Clone(revisions.Items), func(c appsv1.ControllerRevision) bool { return daemonset.OwnerOf(&c) != s.set.UID })
+		all[i] = newSnapshot(stored, pods.Items, revisions.Items)
 	}
 	return all, nil
 }
 
-// observe makes a swap, has the subject prove that it has looked at every DaemonSet since, and lets it finish
-// whatever that has set off.
-func (r *rehearsal) observe(ctx context.Context, swap func() error) ([]Effect, error) {
-	if err := swap(); err != nil {
-		return nil, err
+// newSnapshot takes the DaemonSet's pods, and the revisions of all DaemonSets.
+func newSnapshot(ds *appsv1.DaemonSet, pods []corev1.Pod, revisions []appsv1.ControllerRevision) snapshot {
+	foreign := func(revision appsv1.ControllerRevision) bool { return daemonset.OwnerOf(&revision) != ds.UID }
+	s := snapshot{ds: ds, pods: map[string]*corev1.Pod{}, revisions: slices.DeleteFunc(slices.Clone(revisions), foreign)}
+	for _, pod := range pods {
+		if daemonset.Live(&pod) && pod.Spec.NodeName != "" {
+			s.pods[daemonset.NodeOf(&pod)] = &pod
+		}
 	}
+	return s
+}
+
+// observeSwap waits until the subject has synced every DaemonSet since a swap and has finished what that set off. It
+// returns the swap's effects.
+func (r *rehearsal) observeSwap(ctx context.Context) ([]Effect, error) {
 	if err := r.AwaitAdmission(ctx, progress.Silent()); err != nil {
 		return nil, err
 	}
-	// A controller may write a status before it acts on it, so the second forceResync proves that the first sync has ended.
+	// A controller may write a status before it acts on it, so the second resync proves that the first has ended.
 	for range 2 {
 		if err := r.forceResync(ctx); err != nil {
 			return nil, err
 		}
 	}
 	r.Replicas.Reset()
-	return r.effectsSinceLastLook(ctx)
+	return r.newEffects(ctx)
 }
 
-// effectsSinceLastLook is what has become of the DaemonSets since it was last called, so that no moment goes unwatched.
-func (r *rehearsal) effectsSinceLastLook(ctx context.Context) (effects []Effect, _ error) {
-	now, err := r.snapshots(ctx)
+// newEffects returns what has happened to each DaemonSet since the previous call, so that no change falls between two calls.
+func (r *rehearsal) newEffects(ctx context.Context) (effects []Effect, _ error) {
+	now, err := r.takeSnapshots(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for i := range r.lastSnapshots {
-		effect := effectOf(r.lastSnapshots[i], now[i])
-		if effect.Outdated > 0 { // Under OnDelete they stay so, and the summary says that.
+	for i, before := range r.lastSnapshots {
+		effect := effectOf(before, now[i])
+		if effect.Outdated > 0 { // Under OnDelete these pods stay outdated, which the summary reports.
 			r.driver.Disregard(workload.Updated)
 		}
 		effects = append(effects, effect)
@@ -90,57 +93,62 @@ func (r *rehearsal) effectsSinceLastLook(ctx context.Context) (effects []Effect,
 	return effects, nil
 }
 
-// forceResync changes each DaemonSet's generation and nothing that is in its template.
+// forceResync raises each DaemonSet's generation without changing its template, and waits for the subject to converge.
 func (r *rehearsal) forceResync(ctx context.Context) error {
-	if err := r.driver.Canary(ctx, stallTimeout, bulk.BoundByFleet()); errors.Is(err, bulk.ErrStalled) {
-		return r.ExplainShortfall("does not reconcile", r.driver)
-	} else if err != nil {
-		return err
+	if err := r.driver.Canary(ctx, stallTimeout, bulk.BoundByFleet()); err != nil {
+		return r.explainStall(err, "does not reconcile")
 	}
-	ofWorkload := func(name string) bool {
+	inWorkload := func(name string) bool {
 		return slices.ContainsFunc(r.daemonSets, func(ds *appsv1.DaemonSet) bool { return ds.Name == name })
 	}
-	if err := r.driver.Poke(ctx, ofWorkload); err != nil {
+	if err := r.driver.Poke(ctx, inWorkload); err != nil {
 		return err
 	}
-	// Under OnDelete, pods that the subject takes for outdated stay as they are.
+	// Under OnDelete, pods that the subject considers outdated stay as they are.
 	unreported := r.Mapping.Unreported()
-	ignored := func(set *census.Set) []string {
-		if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+	ignored := func(ds *census.Set) []string {
+		if ds.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 			return append(slices.Clip(unreported), string(workload.Updated))
 		}
 		return unreported
 	}
-	err := r.await(ctx, "does not come to rest after the swap", func(c *census.Census) int { return bulk.Unsettled(c, r.daemonSets, ignored) })
-	return cmp.Or(err, r.Tap.AwaitIdleWithin(ctx, 300*time.Millisecond, 5*time.Second))
+	err := r.await(ctx, "does not converge after the swap", func(c *census.Census) int { return bulk.Unsettled(c, r.daemonSets, ignored) })
+	if err != nil {
+		return err
+	}
+	return r.Tap.AwaitIdleWithin(ctx, 300*time.Millisecond, 5*time.Second)
 }
 
+// effectOf compares two snapshots of a DaemonSet. A pod counts as replaced if its node now has another pod, or none.
 func effectOf(before, after snapshot) Effect {
-	e := Effect{Name: after.set.Name, Pods: len(before.pods), Revisions: []string{}, Template: differences(&before.set.Spec.Template, &after.set.Spec.Template)}
+	e := Effect{
+		Name: after.ds.Name, Pods: len(before.pods), Revisions: []string{},
+		Outdated:     max(0, int(before.ds.Status.UpdatedNumberScheduled-after.ds.Status.UpdatedNumberScheduled)),
+		TemplateDiff: diffFields(&before.ds.Spec.Template, &after.ds.Spec.Template),
+	}
 	for _, node := range slices.Sorted(maps.Keys(before.pods)) {
 		was, now := before.pods[node], after.pods[node]
 		if now != nil && now.UID == was.UID {
 			continue
 		}
 		e.Replaced++
-		if now != nil && e.Pod == nil {
-			e.Pod = differences(essence(was), essence(now))
+		if now != nil && e.PodDiff == nil {
+			e.PodDiff = diffFields(templateOf(was), templateOf(now))
 		}
 	}
-	e.Outdated = max(0, int(before.set.Status.UpdatedNumberScheduled-after.set.Status.UpdatedNumberScheduled))
 	for _, revision := range after.revisions {
 		if slices.ContainsFunc(before.revisions, func(known appsv1.ControllerRevision) bool { return known.UID == revision.UID }) {
 			continue
 		}
 		e.Revisions = append(e.Revisions, revision.Name)
 		if len(before.revisions) > 0 {
-			e.Revision = differences(&before.revisions[len(before.revisions)-1].Data, &revision.Data)
+			e.RevisionDiff = diffFields(&before.revisions[len(before.revisions)-1].Data, &revision.Data)
 		}
 	}
 	return e
 }
 
-// essence is what a pod has from its template and its controller.
-func essence(pod *corev1.Pod) *corev1.PodTemplateSpec {
+// templateOf returns the parts of a pod that come from its template and its controller.
+func templateOf(pod *corev1.Pod) *corev1.PodTemplateSpec {
 	return &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec}
 }

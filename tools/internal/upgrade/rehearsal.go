@@ -11,7 +11,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/cluster/controlplane"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
@@ -35,14 +34,15 @@ type rehearsal struct {
 	// daemonSets is the workload, as it was last sent.
 	daemonSets    []*appsv1.DaemonSet
 	lastSnapshots []snapshot
-	// requests is the subject's, once the rehearsal has come to its end.
+	// requests has the subject's requests, once the rehearsal has ended.
 	requests []history.Event
 }
 
 func (r *rehearsal) rehearse(ctx context.Context, attempt *testenv.Attempt) (err error) {
 	first := r.targets[0]
 	build := controlplane.Build{NoScheduler: true, NoSupport: first.Subject.Profile().Mapping.Through == nil}
-	if r.Environment, err = attempt.StartEnvironment(first, testenv.EnvironmentOptions{Progress: r.options.Progress, Build: build}); err != nil {
+	r.Environment, err = attempt.StartEnvironment(first, testenv.EnvironmentOptions{Progress: r.options.Progress, Build: build})
+	if err != nil {
 		return err
 	}
 	err = progress.Do(r.options.Progress, "Bringing the workload up on "+r.options.Subjects[0], func() error { return r.bringUp(ctx) })
@@ -50,7 +50,7 @@ func (r *rehearsal) rehearse(ctx context.Context, attempt *testenv.Attempt) (err
 		return err
 	}
 	for i := 1; i < len(r.targets); i++ {
-		if err := r.step(ctx, i); err != nil {
+		if err := r.runStep(ctx, i); err != nil {
 			return err
 		}
 		if err := r.run.Save(); err != nil {
@@ -60,9 +60,8 @@ func (r *rehearsal) rehearse(ctx context.Context, attempt *testenv.Attempt) (err
 	return r.judgeHistory(ctx)
 }
 
-// judgeHistory adds the broken invariants that no step has reported.
-func (r *rehearsal) judgeHistory(ctx context.Context) error {
-	var err error
+// judgeHistory adds to the report the broken invariants that no step has reported.
+func (r *rehearsal) judgeHistory(ctx context.Context) (err error) {
 	r.requests, err = r.Tap.TakeAll(ctx)
 	if err != nil || r.Attempt.Paused() {
 		return err
@@ -71,16 +70,21 @@ func (r *rehearsal) judgeHistory(ctx context.Context) error {
 	_, relative := r.run.Folder.History(r.driver.History().Name)
 	report.OtherHistories = append(report.OtherHistories, filepath.ToSlash(relative))
 	for _, e := range judge.EachGuarantee(r.history()) {
-		reported := slices.ContainsFunc(report.Specs, func(s results.Spec) bool {
-			return slices.ContainsFunc(s.Evidence, func(known results.Evidence) bool {
-				return known.Invariant == e.Invariant || known.Invariant == "" && e.Invariant == string(invariants.HealthyPodsStay)
-			})
-		})
-		if !reported {
+		if !isReported(e.Invariant, report.Specs) {
 			report.AddEvidence(e)
 		}
 	}
 	return nil
+}
+
+// isReported reports whether the steps' specs already show that an invariant is broken. A spec that fails by its own
+// assertion, as for a needless restart, covers the invariant that healthy pods stay.
+func isReported(invariant string, specs []results.Spec) bool {
+	return slices.ContainsFunc(specs, func(s results.Spec) bool {
+		return slices.ContainsFunc(s.Evidence, func(e results.Evidence) bool {
+			return e.Invariant == invariant || e.Invariant == "" && invariant == string(invariants.HealthyPodsStay)
+		})
+	})
 }
 
 func (r *rehearsal) history() *history.History {
@@ -127,16 +131,14 @@ func (r *rehearsal) bringUp(ctx context.Context) (err error) {
 		}
 		r.daemonSets = append(r.daemonSets, ds)
 	}
-	err = r.driver.PutWaves(ctx, placement.NewWorkload(r.daemonSets).Predict(nodes).Waves(), stallTimeout+2*bulk.LongestWait(r.daemonSets))
-	if errors.Is(err, bulk.ErrStalled) {
-		return r.ExplainShortfall("does not converge", r.driver)
-	} else if err != nil {
-		return err
+	waves := placement.NewWorkload(r.daemonSets).Predict(nodes).Waves()
+	if err := r.driver.PutWaves(ctx, waves, r.convergeTimeout()); err != nil {
+		return r.explainStall(err, "does not converge")
 	}
 	for _, ds := range r.daemonSets {
 		r.result.Pending = append(r.result.Pending, r.driver.Pending(ds.Name)...)
 	}
-	_, err = r.effectsSinceLastLook(ctx)
+	r.lastSnapshots, err = r.takeSnapshots(ctx)
 	return err
 }
 
@@ -146,90 +148,21 @@ func (r *rehearsal) closeDriver() error {
 	return r.history().Save(path)
 }
 
-// await waits until nothing is left. A subject that stalls ends the rehearsal, with that symptom.
-func (r *rehearsal) await(ctx context.Context, symptom string, left func(*census.Census) int) error {
-	_, err := r.driver.Await(ctx, stallTimeout+2*bulk.LongestWait(r.daemonSets), left)
+// convergeTimeout is stallTimeout, plus time for the workload's minReadySeconds.
+func (r *rehearsal) convergeTimeout() time.Duration {
+	return stallTimeout + 2*bulk.LongestWait(r.daemonSets)
+}
+
+// await waits until remaining returns 0. If the subject stalls, the error has the symptom.
+func (r *rehearsal) await(ctx context.Context, symptom string, remaining func(*census.Census) int) error {
+	_, err := r.driver.Await(ctx, r.convergeTimeout(), remaining)
+	return r.explainStall(err, symptom)
+}
+
+// explainStall replaces bulk.ErrStalled with an error that says whose fault it is. It returns any other error unchanged.
+func (r *rehearsal) explainStall(err error, symptom string) error {
 	if errors.Is(err, bulk.ErrStalled) {
 		return r.ExplainShortfall(symptom, r.driver)
 	}
 	return err
-}
-
-func (r *rehearsal) step(ctx context.Context, number int) error {
-	from, to := r.targets[number-1], r.targets[number]
-	r.result.Steps = append(r.result.Steps, Step{From: from.Subject.Describe(), To: to.Subject.Describe(), Swaps: []Swap{}})
-	step, began := &r.result.Steps[number-1], time.Now()
-	held, err := r.holdRollout(ctx, number)
-	if err != nil {
-		return err
-	}
-	swap := func(what, was, now string, do func() error) error {
-		return progress.Do(r.options.Progress, fmt.Sprintf("Swapping the %s, from %s to %s", what, was, now), func() error {
-			effects, err := r.observe(ctx, do)
-			if err == nil {
-				step.Swaps = append(step.Swaps, Swap{what, was, now, effects})
-			}
-			return err
-		})
-	}
-	if from.ControlPlane != to.ControlPlane {
-		if err := swap("API server", from.ControlPlane.Version, to.ControlPlane.Version, func() error { return r.swapAPIServer(ctx, to.ControlPlane) }); err != nil {
-			return err
-		}
-	}
-	if err := swap("subject", r.options.Subjects[number-1], r.options.Subjects[number], func() error { return r.startSubject(ctx, to) }); err != nil {
-		return err
-	}
-	evidence, err := held.finish(ctx, step)
-	var late []Effect
-	if err == nil {
-		late, err = r.effectsSinceLastLook(ctx)
-	}
-	if slices.ContainsFunc(late, func(e Effect) bool { return e.Replaced+len(e.Revisions) > 0 }) {
-		step.Swaps = append(step.Swaps, Swap{"subject (a little later)", r.options.Subjects[number-1], r.options.Subjects[number], late})
-	}
-	if needless := needlessRestarts(step); err == nil || len(needless) > 0 {
-		r.record(number, "no-needless-restart", "The upgrade itself replaces no daemon pod.", began, needless)
-	}
-	if err == nil && held != nil {
-		r.record(number, "rollout-finishes", "A rollout that is under way finishes, within its budget.", began, evidence)
-	}
-	if err == nil {
-		_, err = r.driver.Conclude(ctx, stallTimeout)
-	}
-	return err
-}
-
-// swapAPIServer holds the subject's requests back meanwhile, so that it can do nothing that isn't seen.
-func (r *rehearsal) swapAPIServer(ctx context.Context, binaries kubebin.Set) error {
-	r.Replicas.AllowRestarts()
-	r.Tap.Suspend()
-	defer r.Tap.Heal()
-	r.driver.Close()
-	if err := r.WithFleetStopped(ctx, func(ctx context.Context) error { return r.Cluster.Upgrade(ctx, binaries) }); err != nil {
-		return err
-	}
-	return r.driver.Watch(ctx)
-}
-
-func needlessRestarts(step *Step) (evidence []results.Evidence) {
-	for _, swap := range step.Swaps {
-		for _, e := range swap.DaemonSets {
-			if e.Replaced > 0 {
-				evidence = append(evidence, results.Evidence{Message: fmt.Sprintf("swapping the %s replaced %d of the %d pods of %s", swap.What, e.Replaced, e.Pods, e.Name)})
-			}
-		}
-	}
-	return evidence
-}
-
-func (r *rehearsal) record(number int, name, promise string, began time.Time, evidence []results.Evidence) {
-	spec := results.Spec{
-		ID: fmt.Sprintf("upgrade/%d/%s", number, name), Level: results.Core, Outcome: results.Pass, Promise: promise,
-		Seconds: time.Since(began).Round(time.Millisecond).Seconds(), Nodes: results.Fleet, Evidence: evidence,
-	}
-	if len(evidence) > 0 {
-		spec.Outcome = results.Fail
-	}
-	r.run.Report.Specs = append(r.run.Report.Specs, spec)
 }

@@ -20,20 +20,17 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-const (
-	// The rollout has nodes of its own. It is held with a wave done, a wave that can't start, and a wave to come.
-	rolloutNodes, rolloutBudget = 6, 2
-	stuck                       = time.Hour
-)
+// The held rollout has nodes of its own, in three batches: one that is done, one whose pods can't start, and one to come.
+const rolloutNodes, rolloutBudget = 6, 2
 
-// heldRollout is one that waits for pods which don't start until they are let.
+// heldRollout is a rolling update that is kept halfway, by pods that don't start until finish is called.
 type heldRollout struct {
 	*rehearsal
 	name  string
 	nodes map[string]*corev1.Node
 }
 
-// holdRollout is nil for a subject that promises no budget.
+// holdRollout starts a rollout and holds it halfway. It returns nil for a subject that promises no availability budget.
 func (r *rehearsal) holdRollout(ctx context.Context, number int) (*heldRollout, error) {
 	if !r.Mapping.Can(workload.Budget) {
 		return nil, nil
@@ -44,72 +41,74 @@ func (r *rehearsal) holdRollout(ctx context.Context, number int) (*heldRollout, 
 		name := fmt.Sprintf("%s-0-rolling-%d", r.Name, i)
 		h.nodes[name] = r.driver.Node(name, objects.Label(objects.PoolLabel, pool))
 	}
-	ds := r.driver.Adopt(bulk.Plain(h.name), bulk.BoundByFleet(), objects.Selecting(objects.PoolLabel, pool), objects.MaxUnavailable(strconv.Itoa(rolloutBudget)))
+	ds := r.driver.Adopt(bulk.Plain(h.name), bulk.BoundByFleet(),
+		objects.Selecting(objects.PoolLabel, pool), objects.MaxUnavailable(strconv.Itoa(rolloutBudget)))
 	next := ds.DeepCopy()
 	objects.Template("v2")(next)
-	reach := func(left func(*census.Set) int) func() error {
+	waitFor := func(remaining func(*census.Set) int) func() error {
 		return func() error {
-			return r.await(ctx, "does not roll an update out", func(c *census.Census) int { return max(0, left(c.Sets[h.name])) })
+			return r.await(ctx, "does not roll an update out", func(c *census.Census) int { return max(0, remaining(c.Sets[h.name])) })
 		}
 	}
-	for _, do := range []func() error{
-		func() error { return h.pace(ctx, 0, nil) },
+	for _, action := range []func() error{
+		func() error { return h.setStartDelay(ctx, 0, nil) },
 		func() error { return r.driver.PutSet(ctx, ds) },
-		reach(func(set *census.Set) int { return set.Left(r.Mapping.Unreported()) }),
-		func() error { return h.pace(ctx, stuck, nil) },
-		func() error { return r.driver.Canary(ctx, stallTimeout, bulk.BoundByFleet()) }, // The fleet has then seen the nodes' scripts.
+		waitFor(func(ds *census.Set) int { return ds.Left(r.Mapping.Unreported()) }),
+		func() error { return h.setStartDelay(ctx, time.Hour, nil) },
+		// After the canary, the fleet has seen the nodes' new start delay.
+		func() error { return r.driver.Canary(ctx, stallTimeout, bulk.BoundByFleet()) },
 		func() error { return r.driver.PutSet(ctx, next) },
-		reach(func(set *census.Set) int { return 1 - set.Updated }),
-		func() error { return h.pace(ctx, 0, func(slot *census.Slot) bool { return slot.Updated > 0 }) },
-		reach(func(set *census.Set) int { return max(0, 1-set.Done) + max(0, set.Done+1-set.Updated) }),
+		waitFor(func(ds *census.Set) int { return 1 - ds.Updated }),
+		func() error { return h.setStartDelay(ctx, 0, func(slot *census.Slot) bool { return slot.Updated > 0 }) },
+		waitFor(func(ds *census.Set) int { return max(0, 1-ds.Done) + max(0, ds.Done+1-ds.Updated) }),
 	} {
-		if err := do(); err != nil {
+		if err := action(); err != nil {
 			return nil, err
 		}
 	}
 	return h, nil
 }
 
-// pace sets how long pods take to start, on the nodes that are picked or on all.
-func (h *heldRollout) pace(ctx context.Context, start time.Duration, pick func(*census.Slot) bool) error {
+// setStartDelay sets how long pods take to start, on the nodes that match, or on all if matches is nil.
+func (h *heldRollout) setStartDelay(ctx context.Context, delay time.Duration, matches func(*census.Slot) bool) error {
 	var nodes []*corev1.Node
 	h.driver.Look(func(c *census.Census) {
 		for name, node := range h.nodes {
-			if pick == nil || pick(c.Sets[h.name].On(name)) {
-				nodes = append(nodes, objects.Changed(node, objects.Slow(start, 0)))
+			if matches == nil || matches(c.Sets[h.name].On(name)) {
+				nodes = append(nodes, objects.Changed(node, objects.Slow(delay, 0)))
 			}
 		}
 	})
 	return bulk.Each(ctx, nodes, h.driver.PutNode)
 }
 
-// finish lets the pods start, and returns what was wrong with the rollout.
-func (h *heldRollout) finish(ctx context.Context, step *Step) (evidence []results.Evidence, _ error) {
+// finish lets the held pods start, judges the rollout, and removes it. For a nil rollout it only notes that none was tried.
+func (h *heldRollout) finish(ctx context.Context, step *StepResult) (evidence []results.Evidence, _ error) {
 	if h == nil {
 		step.Rollout = "none was tried, since the subject lacks the capability " + string(workload.Budget)
 		return nil, nil
 	}
 	var done int
 	h.driver.Look(func(c *census.Census) { done = c.Sets[h.name].Done })
-	if err := h.pace(ctx, 0, nil); err != nil {
+	if err := h.setStartDelay(ctx, 0, nil); err != nil {
 		return nil, err
 	}
 	_, err := h.driver.Await(ctx, stallTimeout, func(c *census.Census) int { return c.Sets[h.name].Left(h.Mapping.Unreported()) })
 	if errors.Is(err, bulk.ErrStalled) {
-		why, subjects := h.driver.Shortfall()
-		if !subjects {
+		why, subjectsFault := h.driver.Shortfall()
+		if !subjectsFault {
 			return nil, h.ExplainShortfall("", h.driver)
 		}
 		evidence = append(evidence, results.Evidence{Message: "the rollout stalled: " + why})
 	} else if err != nil {
 		return nil, err
 	}
-	// What became of the other DaemonSets is told apart from this.
-	own := h.driver.History()
-	own.Events = slices.DeleteFunc(slices.Clone(own.Events), func(e history.Event) bool {
+	// Only this DaemonSet is judged here. The others are judged with the whole history.
+	filtered := h.driver.History()
+	filtered.Events = slices.DeleteFunc(slices.Clone(filtered.Events), func(e history.Event) bool {
 		return e.Change != nil && e.Change.DaemonSet != nil && e.Change.DaemonSet.Name != h.name
 	})
-	evidence = append(evidence, judge.EachGuarantee(own)...)
+	evidence = append(evidence, judge.EachGuarantee(filtered)...)
 	step.Rollout = fmt.Sprintf("held with %d of %d nodes updated, it finished within its budget of %d", done, rolloutNodes, rolloutBudget)
 	if len(evidence) > 0 {
 		step.Rollout = evidence[0].Message

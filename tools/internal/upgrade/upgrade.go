@@ -2,7 +2,6 @@
 package upgrade
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -16,10 +15,10 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// File is the name of the details in the run's folder. report.json has the verdicts.
-const File = "upgrade.json"
+// resultFile has the details of an upgrade. The verdicts are in report.json.
+const resultFile = "upgrade.json"
 
-// Options is the command's flags.
+// Options holds the flags of rollcall upgrade.
 type Options struct {
 	// Subjects are oldest first. Each takes the place of Target.Controller in turn.
 	Subjects            []string
@@ -33,27 +32,27 @@ type Options struct {
 
 // Result is the content of upgrade.json.
 type Result struct {
-	FormatVersion int    `json:"formatVersion"`
-	Steps         []Step `json:"steps"`
-	// Pending is the pods that could not be scheduled before the first step. Steps count only the pods that run.
+	FormatVersion int          `json:"formatVersion"`
+	Steps         []StepResult `json:"steps"`
+	// Pending lists the pods that could not be scheduled before the first step. Steps count only the pods that run.
 	Pending []results.Pending `json:"pending,omitempty"`
 	// Report has two specs for each step.
 	Report *results.Report `json:"-"`
 }
 
-// Step is the upgrade from one subject to the next.
-type Step struct {
+// StepResult is the upgrade from one subject to the next.
+type StepResult struct {
 	From results.Subject `json:"from"`
 	To   results.Subject `json:"to"`
 	// Swaps has the swap of the API server, if that changes, and then the swap of the subject.
 	Swaps []Swap `json:"swaps"`
-	// Rollout says what became of the rollout that was in progress.
+	// Rollout says what happened to the rollout that was in progress.
 	Rollout string `json:"rollout"`
 }
 
-// Swap is the exchange of one component.
+// Swap is the replacement of one component.
 type Swap struct {
-	What       string   `json:"what"`
+	Component  string   `json:"what"`
 	From       string   `json:"from"`
 	To         string   `json:"to"`
 	DaemonSets []Effect `json:"daemonSets"`
@@ -67,36 +66,34 @@ type Effect struct {
 	// Outdated pods are still there, but the status no longer counts them as updated.
 	Outdated  int      `json:"podsOutdated"`
 	Revisions []string `json:"revisionsCreated"`
-	// The differences are in the template as the API server returns it, between the revision that was current and
-	// the new one, and between a pod and the one that replaced it.
-	Template []string `json:"templateDifference,omitempty"`
-	Revision []string `json:"revisionDifference,omitempty"`
-	Pod      []string `json:"podDifference,omitempty"`
+	// TemplateDiff is the change in the template as the API server returns it. RevisionDiff compares the new revision with
+	// the previous one, and PodDiff a pod with its replacement.
+	TemplateDiff []string `json:"templateDifference,omitempty"`
+	RevisionDiff []string `json:"revisionDifference,omitempty"`
+	PodDiff      []string `json:"podDifference,omitempty"`
 }
 
-const (
-	defaultNodes = 6
-	maxNodes     = 100_000
-)
+// hasChanges reports whether a pod was replaced or a revision created.
+func (e Effect) hasChanges() bool { return e.Replaced+len(e.Revisions) > 0 }
 
-// Run returns an error, and no result, for wrong usage. Whatever else goes wrong is in the result's report.
+// Run rehearses the upgrade from each subject to the next. It returns an error, and no result, for wrong usage. Whatever
+// else goes wrong is in the result's report.
 func Run(ctx context.Context, o Options) (*Result, error) {
-	o.Nodes = cmp.Or(o.Nodes, defaultNodes)
-	if o.Nodes < 1 || o.Nodes > maxNodes {
+	if o.Nodes < 1 || o.Nodes > 100_000 {
 		return nil, usage.Errorf("--nodes: %d is not from 1 to the limit of 100,000 nodes", o.Nodes)
 	}
 	if o.Target.Cluster.Validate() != nil || !o.Target.Cluster.Can().Configurable {
 		return nil, usage.Errorf("--cluster: only the local cluster's API server can be swapped")
 	}
-	workload, err := miniature.Read(o.Workload, o.NodesFrom, o.Stdin, builtIn(), []int{o.Nodes}, o.Progress)
+	workload, err := miniature.Read(o.Workload, o.NodesFrom, o.Stdin, builtInWorkload(), []int{o.Nodes}, o.Progress)
 	if err != nil {
 		return nil, err
 	}
-	u := &upgrade{options: o, miniature: workload, result: &Result{FormatVersion: 1, Steps: []Step{}}}
+	u := &upgrade{options: o, miniature: workload, result: &Result{FormatVersion: 1, Steps: []StepResult{}}}
 	u.run = &testenv.Run{
-		Target: o.Target.WithController(o.Subjects[len(o.Subjects)-1]), Out: o.Out, Files: []string{File}, Progress: o.Progress,
+		Target: o.Target.WithController(o.Subjects[len(o.Subjects)-1]), Out: o.Out, Files: []string{resultFile}, Progress: o.Progress,
 		AfterSave: func() error {
-			return u.run.Folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, u.result) })
+			return u.run.Folder.Write(resultFile, func(w io.Writer) error { return runfolder.WriteJSON(w, u.result) })
 		},
 	}
 	job := testenv.Job{Runs: []*testenv.Run{u.run}, Prepare: u.prepare, Work: u.work}
@@ -148,7 +145,7 @@ func (u *upgrade) prepare(ctx context.Context) error {
 	return nil
 }
 
-// checkSuccession refuses a subject that can't follow the one before it. A subject that belongs to no release keeps the
+// checkSuccession rejects a subject that can't follow the one before it. A subject that belongs to no release keeps the
 // earlier API server if that is newer than its own.
 func (u *upgrade) checkSuccession(i int) error {
 	previous, next := u.targets[i-1], u.targets[i]
@@ -157,10 +154,11 @@ func (u *upgrade) checkSuccession(i int) error {
 	minors := kubebin.MinorsApart(previous.ControlPlane.Version, next.ControlPlane.Version)
 	switch {
 	case previousKind.GVK().GroupKind() != nextKind.GVK().GroupKind():
-		return usage.Errorf("%s reconciles %v and %s reconciles %v, so one can't take over from the other", previousName, previousKind, nextName, nextKind)
+		return usage.Errorf("%s reconciles %v and %s reconciles %v, so one can't take over from the other",
+			previousName, previousKind, nextName, nextKind)
 	case minors < 0 && next.Subject.Profile().Name == kubebin.ControllerManager:
-		return usage.Errorf("%s is older than %s, and etcd's data can't go back: give the subjects oldest first, or keep one API server with --kubernetes",
-			nextName, previousName)
+		return usage.Errorf("%s is older than %s, and etcd's data can't go back: "+
+			"give the subjects oldest first, or keep one API server with --kubernetes", nextName, previousName)
 	case minors < 0:
 		next.ControlPlane = previous.ControlPlane
 	case minors > 1:
@@ -170,7 +168,7 @@ func (u *upgrade) checkSuccession(i int) error {
 	return nil
 }
 
-// work starts from the beginning after a pause, since each step builds on the cluster that the last has left.
+// work runs the rehearsal. After a pause it starts from the beginning, since each step builds on the one before.
 func (u *upgrade) work(ctx context.Context) error {
 	u.run.WarnOfMemory(ctx, len(u.miniature.Models[u.options.Nodes].Shapes)*len(u.miniature.Sets))
 	setUp := func(context.Context, *testenv.Attempt) error {
@@ -188,6 +186,7 @@ func (u *upgrade) work(ctx context.Context) error {
 }
 
 func (u *upgrade) discardResults() {
-	u.result.Steps, u.result.Pending = []Step{}, nil
+	u.result.Steps = []StepResult{}
+	u.result.Pending = nil
 	u.run.Report.Specs = []results.Spec{}
 }
