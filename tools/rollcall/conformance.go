@@ -3,33 +3,28 @@ package main
 import (
 	"os"
 
-	"github.com/rollcall/rollcall/internal/cluster"
-
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/suites"
 )
 
 func conformanceCommand() *cobra.Command {
 	var options suites.Options
-	var expectations func() (map[string]string, error)
 	command := &cobra.Command{
 		Use:   "conformance",
 		Short: "Start a cluster and judge a DaemonSet controller",
 		Long: `Start a cluster and judge a DaemonSet controller. Progress goes to stderr and the result to stdout.
 
-Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wrong usage;
+Exit codes: 0 no gating spec or invariant failed; 1 a verdict against the subject; 2 wrong usage;
 3 rollcall or its cluster failed, or nothing was judged; 130 interrupted.`,
 		Example: `  rollcall conformance
   rollcall conformance --controller 1.30.3 --focus '^rollout/'
   rollcall conformance --controller my-profile.yaml
   rollcall conformance --controller _output/bin/kube-controller-manager --strict`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if options.Expect, err = expectations(); err != nil {
-				return err
-			}
+		RunE: func(command *cobra.Command, _ []string) error {
 			options.Progress = command.ErrOrStderr()
 			if terminal.Is(os.Stdin) {
 				options.Pause = os.Stdin
@@ -38,15 +33,16 @@ Exit codes: 0 nothing that gates failed; 1 a verdict against the subject; 2 wron
 			return finish(command, report, err)
 		},
 	}
-	flags := flagsOf(command)
+	flags := command.Flags()
 	addTargetFlags(flags, &options.Target, cluster.Any)
 	addOutFlag(flags, &options.Out)
 	addSpecFlags(flags, &options)
-	expectations = addExpectFlag(flags)
+	addExpectFlag(flags, &options)
 	flags.BoolVar(&options.Strict, "strict", false, "let advisory specs and known deviations fail the run too")
-	flags.BoolVar(&options.Debug, "debug", false, "run one spec at a time with no deadlines, and keep a failed spec's objects; gives no verdict")
+	flags.BoolVar(&options.Debug, "debug", false,
+		"run one spec at a time with no deadlines, and keep a failed spec's objects; gives no verdict")
 	flags.BoolVar(&options.Attach, "attach", false, "with --debug: print the kubeconfig, and wait for a controller that you start yourself")
-	flags.StringVar(&options.Shard, "shard", "", "run one of several even parts of the specs: `I/N`, counting from 1")
+	flags.StringVar(&options.Shard, "shard", "", "run one of several equal shards of the specs: `I/N`, counting from 1")
 	addParallelFlag(flags, &options.Parallel)
 	return command
 }

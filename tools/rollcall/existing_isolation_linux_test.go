@@ -20,17 +20,17 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// refusal returns what a command says as it exits 2, having created nothing.
-func (h *host) refusal(args ...string) string {
+// usageError checks that a command exits 2 and creates nothing, and returns its output.
+func (h *existingCluster) usageError(args ...string) string {
 	before := h.inventory()
 	text, err := command(append(args, "--out", filepath.Join(h.t.TempDir(), "run"))...).CombinedOutput()
-	h.Expect(codeOf(err)).To(Equal(2), string(text))
+	h.Expect(exitCodeOf(err)).To(Equal(2), string(text))
 	h.Expect(h.inventory()).To(Equal(before))
 	return string(text)
 }
 
-// visitor returns the flags for a user who has exactly the permissions that the command asks for.
-func (h *host) visitor(name string, args ...string) []string {
+// minimalUser returns the flags for a user who has exactly the permissions that the command asks for.
+func (h *existingCluster) minimalUser(name string, args ...string) []string {
 	file, err := clientcmd.LoadFromFile(h.kubeconfig)
 	h.Expect(err).NotTo(HaveOccurred())
 	file.AuthInfos[name], file.Contexts[name] = file.AuthInfos["rollcall"].DeepCopy(), file.Contexts["rollcall"].DeepCopy()
@@ -40,7 +40,7 @@ func (h *host) visitor(name string, args ...string) []string {
 	flags := []string{"--cluster=existing", "--kubeconfig", path, "--context", name}
 
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	for _, m := range regexp.MustCompile(`([a-z]+)(?:\.([a-z0-9.]+))?(/[a-z]+)? \(([a-z, ]+)\)`).FindAllStringSubmatch(h.refusal(append(args, flags...)...), -1) {
+	for _, m := range regexp.MustCompile(`([a-z]+)(?:\.([a-z0-9.]+))?(/[a-z]+)? \(([a-z, ]+)\)`).FindAllStringSubmatch(h.usageError(append(args, flags...)...), -1) {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{m[2]}, Resources: []string{m[1] + m[3]}, Verbs: strings.Split(m[4], ", ")})
 	}
 	rbac := h.client.RbacV1()
@@ -52,7 +52,7 @@ func (h *host) visitor(name string, args ...string) []string {
 }
 
 // fleetLabels returns the labels of each state that a fleet node had during a function.
-func (h *host) fleetLabels(during func()) (seen []map[string]string) {
+func (h *existingCluster) fleetLabels(during func()) (seen []map[string]string) {
 	events, err := h.client.CoreV1().Nodes().Watch(h.t.Context(), metav1.ListOptions{LabelSelector: objects.FleetLabel})
 	h.Expect(err).NotTo(HaveOccurred())
 	done := make(chan struct{})
@@ -71,15 +71,15 @@ func (h *host) fleetLabels(during func()) (seen []map[string]string) {
 	return seen
 }
 
-func (h *host) file(text string) string {
+func (h *existingCluster) file(text string) string {
 	path := filepath.Join(h.t.TempDir(), "input.yaml")
 	h.Expect(os.WriteFile(path, []byte(text), 0o644)).To(Succeed())
 	return path
 }
 
-func TestAGuestNeedsOnlyWhatItAsksForAndDisturbsNothing(t *testing.T) {
+func TestOnAnExistingClusterARunNeedsOnlyTheListedPermissionsAndDisturbsNothing(t *testing.T) {
 	t.Parallel()
-	h := simulatedHost(t)
+	h := startExistingCluster(t)
 	const zone = corev1.LabelTopologyZone
 	for name, key := range map[string]string{"by-zone": zone, "by-disk": "example.com/disk"} {
 		ds := objects.DaemonSet(name, "", objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists}))
@@ -90,30 +90,30 @@ func TestAGuestNeedsOnlyWhatItAsksForAndDisturbsNothing(t *testing.T) {
 
 	// The spec plants a pod that names a DaemonSet as its owner.
 	h.Expect(h.fleetLabels(func() {
-		report := begin(t, append(h.visitor("tester", "conformance"), "--focus=duplicate-removed")...).end(0)
+		report := startConformance(t, append(h.minimalUser("tester", "conformance"), "--focus=duplicate-removed")...).awaitReport(0)
 		h.Expect(outcomes(report)).To(ConsistOf(results.Pass))
 	})).To(noTopology)
 
 	nodesWith := func(label string) string {
 		return "--nodes-from=" + h.file("{apiVersion: v1, kind: Node, metadata: {name: real, labels: {"+label+": a}}}")
 	}
-	h.Expect(h.refusal(append([]string{"bench", "converge", nodesWith("example.com/disk")}, h.flags()...)...)).To(ContainSubstring(": DaemonSet default/by-disk; pass"))
+	h.Expect(h.usageError(append([]string{"bench", "converge", nodesWith("example.com/disk")}, h.flags()...)...)).To(ContainSubstring(": DaemonSet default/by-disk; pass"))
 	h.Expect(h.fleetLabels(func() {
-		beginCommand(t, "bench", append(h.visitor("measurer", "bench"), "converge/1-daemonset", "--nodes=3", nodesWith(zone))...).end(0)
+		startCommand(t, "bench", append(h.minimalUser("measurer", "bench"), "converge/1-daemonset", "--nodes=3", nodesWith(zone))...).awaitReport(0)
 	})).To(noTopology)
 
 	// A workload that selects a zone gets it, and so would the cluster's own.
 	zonal := h.flags("converge", "--nodes=3", nodesWith(zone), "--workload="+h.file(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: mine},
   spec: {template: {spec: {nodeSelector: {`+zone+`: a}, containers: [{name: a, image: a}]}}}}`))
-	h.Expect(h.refusal(append([]string{"bench"}, zonal...)...)).To(ContainSubstring(": DaemonSet default/by-zone; pass"))
+	h.Expect(h.usageError(append([]string{"bench"}, zonal...)...)).To(ContainSubstring(": DaemonSet default/by-zone; pass"))
 	h.Expect(h.fleetLabels(func() {
-		beginCommand(t, "bench", append(zonal, "--allow-disturbance")...).end(0)
+		startCommand(t, "bench", append(zonal, "--allow-disturbance")...).awaitReport(0)
 	})).To(ContainElement(HaveKey(zone)))
 }
 
-// awaitSet returns the first DaemonSet of a run's, other than a canary or a sentinel, to have a pod. The watch starts
+// awaitDaemonSet returns the first DaemonSet of a run's, other than a canary or a sentinel, to have a pod. The watch starts
 // before the run does.
-func (h *host) awaitSet(start func()) *appsv1.DaemonSet {
+func (h *existingCluster) awaitDaemonSet(start func()) *appsv1.DaemonSet {
 	events, err := h.client.AppsV1().DaemonSets("").Watch(h.t.Context(), metav1.ListOptions{LabelSelector: objects.FleetLabel + ",!" + daemonset.SentinelLabel, TimeoutSeconds: new(int64(180))})
 	h.Expect(err).NotTo(HaveOccurred())
 	defer events.Stop()
@@ -134,19 +134,19 @@ func TestARunThatLosesItsObjectsHasNoVerdict(t *testing.T) {
 	for name, args := range commands {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h := simulatedHost(t)
+			h := startExistingCluster(t)
 			before := h.inventory()
-			var s *session
-			start := func() { s = beginCommand(t, name, h.flags(args...)...) }
+			var s *testRun
+			start := func() { s = startCommand(t, name, h.flags(args...)...) }
 			hasNoVerdict := func(cause string) {
-				report := s.end(3)
+				report := s.awaitReport(3)
 				h.Expect(s.stdout.String()).To(MatchRegexp(cause))
 				h.Expect(outcomes(report)).NotTo(ContainElement(results.Fail))
 				h.Expect(report.Trials).To(BeEmpty())
 				h.Expect(h.inventory()).To(Equal(before))
 			}
 
-			h.awaitSet(start)
+			h.awaitDaemonSet(start)
 			stopped := s.descendants()
 			for _, p := range stopped {
 				_ = p.Suspend() // It may have ended.
@@ -158,11 +158,11 @@ func TestARunThatLosesItsObjectsHasNoVerdict(t *testing.T) {
 			h.Expect(cleaned).To(ContainSubstring("removed the objects of rollcall-"))
 			hasNoVerdict("the lease of rollcall-")
 
-			ds := h.awaitSet(start)
+			ds := h.awaitDaemonSet(start)
 			h.Expect(h.client.AppsV1().DaemonSets(ds.Namespace).Delete(t.Context(), ds.Name, metav1.DeleteOptions{})).To(Succeed())
 			hasNoVerdict("someone else deleted the DaemonSet|the run's DaemonSet agent is missing")
 
-			h.awaitSet(start)
+			h.awaitDaemonSet(start)
 			h.Expect(h.client.CoreV1().Nodes().DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: objects.FleetLabel})).To(Succeed())
 			hasNoVerdict("someone else deleted node|the run's node .* is missing")
 		})

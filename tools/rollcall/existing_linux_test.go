@@ -22,27 +22,29 @@ import (
 	"github.com/rollcall/rollcall/internal/sim/fleet"
 	"github.com/rollcall/rollcall/internal/sys/credentials"
 	"github.com/rollcall/rollcall/internal/sys/proc"
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 	"github.com/rollcall/rollcall/results"
 )
 
-// host is someone else's cluster, with nodes and DaemonSets of its own.
-type host struct {
+// existingCluster is a cluster that rollcall did not start, with nodes and DaemonSets of its own.
+type existingCluster struct {
 	*WithT
 	t          *testing.T
 	kubeconfig string
 	client     kubernetes.Interface
 }
 
-func connect(t *testing.T, kubeconfig string) *host {
+func connect(t *testing.T, kubeconfig string) *existingCluster {
 	g := NewWithT(t)
 	config, err := credentials.Load(kubeconfig)
 	g.Expect(err).NotTo(HaveOccurred())
-	return &host{g, t, kubeconfig, kubernetes.NewForConfigOrDie(config)}
+	return &existingCluster{g, t, kubeconfig, kubernetes.NewForConfigOrDie(config)}
 }
 
-// simulatedHost has the controllers of a real cluster, and two nodes that a fleet of its own plays.
+// startExistingCluster starts a cluster with the usual controllers, and two nodes that its own fleet simulates.
 // Like OpenShift, it checks who may set an owner reference.
-func simulatedHost(t *testing.T) *host {
+func startExistingCluster(t *testing.T) *existingCluster {
+	testcluster.SkipIfShort(t)
 	g := NewWithT(t)
 	subject, err := fixtures.Resolve(t.Context(), fixtures.Choice{})
 	g.Expect(err).NotTo(HaveOccurred())
@@ -71,8 +73,8 @@ func simulatedHost(t *testing.T) *host {
 	return h
 }
 
-// inhabit runs two DaemonSets on every node, one of which tolerates everything.
-func (h *host) inhabit(pods int) {
+// runDaemonSets runs two DaemonSets on every node, one of which tolerates everything.
+func (h *existingCluster) runDaemonSets(pods int) {
 	everywhere := objects.Spec(func(spec *corev1.PodSpec) { spec.NodeSelector = nil })
 	for name, option := range map[string]objects.SetOption{"logs": objects.Healthy(), "cni": objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})} {
 		h.Expect(h.client.AppsV1().DaemonSets("default").Create(h.t.Context(), objects.DaemonSet(name, "theirs", everywhere, option), metav1.CreateOptions{})).Error().To(Succeed())
@@ -84,7 +86,7 @@ func (h *host) inhabit(pods int) {
 }
 
 // inventory lists what a run could leave behind or disturb. A pod's version shows any write to it.
-func (h *host) inventory() []string {
+func (h *existingCluster) inventory() []string {
 	ctx, all := h.t.Context(), metav1.ListOptions{}
 	namespaces, err := h.client.CoreV1().Namespaces().List(ctx, all)
 	h.Expect(err).NotTo(HaveOccurred())
@@ -112,34 +114,34 @@ func (h *host) inventory() []string {
 	return names
 }
 
-func (h *host) flags(more ...string) []string {
+func (h *existingCluster) flags(more ...string) []string {
 	return append([]string{"--cluster=existing", "--kubeconfig=" + h.kubeconfig}, more...)
 }
 
-func (h *host) refuses(args []string, want string) {
+func (h *existingCluster) expectRejected(args []string, want string) {
 	out := filepath.Join(h.t.TempDir(), "run")
 	text, err := command(append([]string{"conformance", "--out", out}, args...)...).CombinedOutput()
-	h.Expect(codeOf(err)).To(Equal(2), string(text))
+	h.Expect(exitCodeOf(err)).To(Equal(2), string(text))
 	h.Expect(string(text)).To(MatchRegexp(want))
 	h.Expect(out).NotTo(BeADirectory())
 }
 
-// visit is refused without the flag, and with it leaves the cluster as it was.
-func (h *host) visit(flag string, args ...string) *results.Report {
+// runWithConsent checks that a run is rejected without the flag, and that with it the run leaves the cluster as it was.
+func (h *existingCluster) runWithConsent(flag string, args ...string) *results.Report {
 	before := h.inventory()
-	h.refuses(h.flags(), `: DaemonSet default/cni;.* pass `+flag)
-	report := begin(h.t, h.flags(append(args, flag)...)...).end(0)
+	h.expectRejected(h.flags(), `: DaemonSet default/cni;.* pass `+flag)
+	report := startConformance(h.t, h.flags(append(args, flag)...)...).awaitReport(0)
 	h.Expect(h.inventory()).To(Equal(before))
 	return report
 }
 
 func TestAnExistingCluster(t *testing.T) {
 	t.Parallel()
-	h := simulatedHost(t)
-	h.inhabit(4)
+	h := startExistingCluster(t)
+	h.runDaemonSets(4)
 	before := h.inventory()
 
-	report := h.visit("--allow-foreign-pods", "--focus=one-pod-per-node|without-selector|bad-templates|follows-taint|wildcard|terminal-deleting|duplicate-removed|no-execute-removes")
+	report := h.runWithConsent("--allow-foreign-pods", "--focus=one-pod-per-node|without-selector|bad-templates|follows-taint|wildcard|terminal-deleting|duplicate-removed|no-execute-removes")
 	for _, spec := range report.Specs {
 		want := results.Pass
 		switch spec.ID {
@@ -155,12 +157,12 @@ func TestAnExistingCluster(t *testing.T) {
 
 	// A node that someone else deletes is no verdict against the subject.
 	slow := h.flags("--allow-foreign-pods", "--focus=node-ahead-becomes-available")
-	s := begin(t, slow...)
+	s := startConformance(t, slow...)
 	h.Expect(h.client.CoreV1().Nodes().Delete(t.Context(), h.awaitNode(t.Context(), "-1-node-3"), metav1.DeleteOptions{})).To(Succeed())
-	h.Expect(s.end(3).Specs).To(ConsistOf(And(HaveField("Outcome", results.Error), HaveField("Reason", "someone else deleted node-3"))))
+	h.Expect(s.awaitReport(3).Specs).To(ConsistOf(And(HaveField("Outcome", results.Error), HaveField("Reason", "someone else deleted node-3"))))
 
 	// clean leaves a live run alone, and finishes the job after a kill -9.
-	s = begin(t, h.flags("--allow-foreign-pods")...)
+	s = startConformance(t, h.flags("--allow-foreign-pods")...)
 	h.awaitNode(t.Context(), "-node-1")
 	h.Expect(s.clean(h.flags()...)).To(Equal("nothing to remove\n"))
 	h.Expect(s.Process.Kill()).To(Succeed())
@@ -170,7 +172,7 @@ func TestAnExistingCluster(t *testing.T) {
 	h.Expect(h.inventory()).To(Equal(before))
 }
 
-func (h *host) awaitNode(ctx context.Context, suffix string) string {
+func (h *existingCluster) awaitNode(ctx context.Context, suffix string) string {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	events, err := h.client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})

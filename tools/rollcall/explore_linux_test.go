@@ -8,46 +8,46 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestExploringFindsAPlantedDefectAndCutsItDown(t *testing.T) {
+func TestExploringFindsAndShrinksAPlantedDefect(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "explore", "--controller=reference+never-roll", "--seed=1", "--duration=10m", "--fail-fast", "--parallel=4")
-	report := s.end(1)
+	s := startCommand(t, "explore", "--controller=reference+never-roll", "--seed=1", "--duration=10m", "--fail-fast", "--parallel=4")
+	report := s.awaitReport(1)
 	s.Expect(report.Exploration.Findings).To(ContainElement(HaveField("Guarantee", "rollout-goes-on")))
 	found := report.Exploration.Findings[0]
 	s.Expect(found).To(And(HaveField("MissedWakeUp", false), HaveField("Known", false), HaveField("Steps", BeNumerically("<=", 2)), HaveField("Reproduced", found.Tries)))
 	s.Expect(os.ReadFile(filepath.Join(s.out, "report.html"))).To(ContainSubstring(found.ID))
-	s.Expect(codeOf(command("report", "--rejudge", s.out).Run())).To(Equal(1))
+	s.Expect(exitCodeOf(command("report", "--rejudge", s.out).Run())).To(Equal(1))
 
-	replay := beginCommand(t, "explore", "--controller=reference", "--replay", filepath.Join(s.out, found.File))
-	s.Expect(replay.ends(0)).To(ContainSubstring("failed in 0 of 5 tries"))
+	replay := startCommand(t, "explore", "--controller=reference", "--replay", filepath.Join(s.out, found.File))
+	s.Expect(replay.awaitOutput(0)).To(ContainSubstring("failed in 0 of 5 tries"))
 }
 
 func TestReplayingShowsABrokenInvariant(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "explore", "--controller=1.25.3", "--replay=../../docs/examples/scenario.yaml")
-	s.Expect(s.ends(1)).To(And(ContainSubstring("availability-budget: at "), ContainSubstring("<-- violation")))
+	s := startCommand(t, "explore", "--controller=1.25.3", "--replay=../../docs/examples/scenario.yaml")
+	s.Expect(s.awaitOutput(1)).To(And(ContainSubstring("availability-budget: at "), ContainSubstring("<-- violation")))
 }
 
-func TestReplayingTellsAMissedWakeUp(t *testing.T) {
+func TestReplayingReportsAMissedWakeUp(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "by hand.json")
 	NewWithT(t).Expect(os.WriteFile(file, []byte("\ufeff"+`{"nodes": 1,`+"\r\n"+`"steps": [{"do": "taint", "node": 1, "effect": "NoSchedule"}]}`), 0o644)).To(Succeed())
-	s := beginCommand(t, "explore", "--controller=1.34.3", "--replay", file)
-	s.Expect(s.ends(1)).To(MatchRegexp(`status-matches-pods: .*numberMisscheduled 0 instead of 1.*, until a poke wakes the subject`))
+	s := startCommand(t, "explore", "--controller=1.34.3", "--replay", file)
+	s.Expect(s.awaitOutput(1)).To(MatchRegexp(`status-matches-pods: .*numberMisscheduled 0 instead of 1.*, until a poke wakes the subject`))
 }
 
 func TestASubjectThatCreatesPodsWithoutEndIsStopped(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "runaway.yaml")
 	NewWithT(t).Expect(os.WriteFile(file, []byte("nodes: 3\ndaemonSet: {select: node-name}\nsteps: []\n"), 0o644)).To(Succeed())
-	s := beginCommand(t, "explore", "--controller=reference+ignore-node-name", "--replay", file)
-	s.Expect(s.ends(1)).To(And(ContainSubstring("it has created 31 pods for 3 nodes"), ContainSubstring("failed in 5 of 5 tries")))
+	s := startCommand(t, "explore", "--controller=reference+ignore-node-name", "--replay", file)
+	s.Expect(s.awaitOutput(1)).To(And(ContainSubstring("it has created 31 pods for 3 nodes"), ContainSubstring("failed in 5 of 5 tries")))
 }
 
 func TestTheReferencePassesWhatExploringFoundInIt(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"lost-pod", "lost-pod-frees-budget", "unreleased-pod"} {
-		s := beginCommand(t, "explore", "--controller=reference", "--replay=testdata/findings/"+name+".yaml")
-		s.Expect(s.ends(0)).To(ContainSubstring("failed in 0 of 5 tries"))
+		s := startCommand(t, "explore", "--controller=reference", "--replay=testdata/findings/"+name+".yaml")
+		s.Expect(s.awaitOutput(0)).To(ContainSubstring("failed in 0 of 5 tries"))
 	}
 }

@@ -56,7 +56,7 @@ func containerState(pod *corev1.Pod) string {
 	return "running"
 }
 
-// behaviour is a script, a fate that follows once the pod is Ready, and the states of the container at which the
+// behaviour is a script, a simulated behaviour that follows once the pod is Ready, and the states of the container at which the
 // pod is deleted and at which it ends.
 type behaviour struct {
 	plan      script.Pod
@@ -68,7 +68,7 @@ type behaviour struct {
 }
 
 // states follows a pod on a node to its last state.
-func (h *host) states(name, node string, b behaviour) []string {
+func (h *existingCluster) states(name, node string, b behaviour) []string {
 	ctx, cancel := context.WithTimeout(h.t.Context(), 3*time.Minute)
 	defer cancel()
 	pods, pod := h.client.CoreV1().Pods("default"), objects.Pod(name, node)

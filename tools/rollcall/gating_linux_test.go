@@ -15,7 +15,7 @@ func breaking(invariant string) OmegaMatcher {
 	return ContainElement(HaveField("Invariant", invariant))
 }
 
-// referenceProfile runs the reference controller, which is a copy of rollcall that knows its role by its name.
+// referenceProfile writes a profile that runs the reference controller, which is a copy of rollcall that knows its role by its name.
 func referenceProfile(t *testing.T, switches, moreKeys string) string {
 	path := filepath.Join(t.TempDir(), "profile.yaml")
 	text := fmt.Sprintf(`{name: mine, command: [bash, -c, 'exec -a rollcall-reference "$0" "$KUBECONFIG" %s', %q], %s}`, switches, command().Path, moreKeys)
@@ -26,8 +26,8 @@ func referenceProfile(t *testing.T, switches, moreKeys string) string {
 func TestAKnownDeviationExcusesNoOtherInvariant(t *testing.T) {
 	t.Parallel()
 	profile := referenceProfile(t, "create-by-apply create-twice", "knownDeviations: {status/follows-node-deleted: it sleeps}")
-	s := begin(t, "--controller", profile, "--focus", "status/follows-node-deleted")
-	s.Expect(s.end(1).Specs).To(ConsistOf(And(HaveField("Known", true), HaveField("Evidence", breaking("one-pod-per-node")))))
+	s := startConformance(t, "--controller", profile, "--focus", "status/follows-node-deleted")
+	s.Expect(s.awaitReport(1).Specs).To(ConsistOf(And(HaveField("Known", true), HaveField("Evidence", breaking("one-pod-per-node")))))
 	s.Expect(s.stdout.String()).NotTo(ContainSubstring("To accept these failures"))
 }
 
@@ -39,12 +39,12 @@ func TestWritesOutsideTheSpecsGateInEveryCommand(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := beginCommand(t, name, args...)
-			s.exits(1)
+			s := startCommand(t, name, args...)
+			s.awaitExit(1)
 			s.Expect(s.stdout.String()).To(ContainSubstring("own-business-only: the subject "))
-			again, err := command("report", "--rejudge", s.out).Output()
-			s.Expect(codeOf(err)).To(Equal(1))
-			s.Expect(string(again)).To(ContainSubstring("judged again: none"))
+			rejudged, err := command("report", "--rejudge", s.out).Output()
+			s.Expect(exitCodeOf(err)).To(Equal(1))
+			s.Expect(string(rejudged)).To(ContainSubstring("judged again: none"))
 		})
 	}
 }
@@ -53,35 +53,36 @@ func TestAnUpgradeJudgesTheStatus(t *testing.T) {
 	t.Parallel()
 	// The mapping reads a counter from a field that stays 0.
 	profile := referenceProfile(t, "", "workload: {group: apps, version: v1, kind: DaemonSet, status: {currentNumberScheduled: status.collisionCount, collisionCount: null}}")
-	s := beginCommand(t, "upgrade", profile, profile, "--nodes=2")
-	s.Expect(s.end(1).Evidence).To(breaking("status-matches-pods"))
+	s := startCommand(t, "upgrade", profile, profile, "--nodes=2")
+	s.Expect(s.awaitReport(1).Evidence).To(breaking("status-matches-pods"))
 }
 
 func TestAProfileMayDeclareFurtherWrites(t *testing.T) {
 	t.Parallel()
 	profile := referenceProfile(t, "annotate-nodes keep-notes", "writes: [{resource: nodes}]")
-	begin(t, "--controller", profile, "--focus", "placement/node-selector").end(0)
+	startConformance(t, "--controller", profile, "--focus", "placement/node-selector").awaitReport(0)
 }
 
 func TestADataRaceFailsTheRun(t *testing.T) {
 	t.Parallel()
 	const race = `printf '==================\\nWARNING: DATA RACE\\nWrite at 0x00c000012345 by goroutine 7:\\n  main.sync()\\n==================\\n' >&2`
-	s := begin(t, "--controller", wrapper(t, race+`; exec "$real" "$@"`), "--focus", "placement/node-selector")
-	report := s.end(1)
+	s := startConformance(t, "--controller", wrapperScript(t, race+`; exec "$real" "$@"`), "--focus", "placement/node-selector")
+	report := s.awaitReport(1)
 	s.Expect(outcomes(report)).To(ConsistOf(results.Pass))
 	s.Expect(report.Evidence).To(ConsistOf(And(HaveField("Invariant", results.NoDataRace), HaveField("Message", ContainSubstring("main.sync()")))))
 }
 
 func TestABenchmarkThatBreaksTheBudgetFails(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "bench", "rollout/clocks-true", "--nodes=6", "--controller=reference+budget-one-over")
-	s.Expect(s.end(1).Trials).To(ConsistOf(HaveField("Evidence", breaking("availability-budget"))))
+	s := startCommand(t, "bench", "rollout/clocks-true", "--nodes=6", "--controller=reference+budget-one-over")
+	s.Expect(s.awaitReport(1).Trials).To(ConsistOf(HaveField("Evidence", breaking("availability-budget"))))
 }
 
-func TestAPinThatCouldNeverFailIsRefused(t *testing.T) {
+func TestAPinThatCouldNeverFailIsRejected(t *testing.T) {
+	t.Parallel()
 	for _, narrowing := range []string{"--focus=placement/", "--skip=affinity/"} {
 		out, err := command("conformance", narrowing, "--expect", "affinity/required-label-removed=keeps").CombinedOutput()
-		NewWithT(t).Expect(codeOf(err)).To(Equal(2))
+		NewWithT(t).Expect(exitCodeOf(err)).To(Equal(2))
 		NewWithT(t).Expect(string(out)).To(ContainSubstring("the pin could never fail"))
 	}
 }

@@ -44,8 +44,8 @@ func TestKindRunsASubjectThatIsAnImage(t *testing.T) {
 	path := writeProfile(t, "name: in-a-pod\nimage: "+shardimage.DefaultTag+"\nmanifests: [deploy.yaml]\nports: [PORT]\nmetrics: https://127.0.0.1:$(PORT)/metrics\n")
 	g.Expect(os.WriteFile(filepath.Join(filepath.Dir(path), "deploy.yaml"), fmt.Appendf(nil, deployment, runtime.GOARCH), 0o644)).To(Succeed())
 
-	s := begin(t, onKind("--controller", path, "--kubelets=1", "--focus=one-pod-per-node|faults/(create-reply-lost|killed-between|api-server)")...)
-	report := s.end(0)
+	s := startConformance(t, onKind("--controller", path, "--kubelets=1", "--focus=one-pod-per-node|faults/(create-reply-lost|killed-between|api-server)")...)
+	report := s.awaitReport(0)
 	g.Expect(outcomes(report)).To(ConsistOf(results.Pass))
 	g.Expect(report.Subject.SHA256).To(HaveLen(64))
 	stored, err := history.Load(filepath.Join(s.out, report.Specs[0].History))
@@ -54,7 +54,7 @@ func TestKindRunsASubjectThatIsAnImage(t *testing.T) {
 	g.Expect(os.ReadFile(filepath.Join(s.out, "logs/subject-metrics.txt"))).To(ContainSubstring("workqueue_adds_total"))
 
 	crashing := writeProfile(t, "name: crashing\nimage: "+shardimage.DefaultTag+"\ncommand: [rollcall, frobnicate]\n")
-	stop := begin(t, onKind("--controller", crashing, "--kubelets=1")...).end(1).Stop
+	stop := startConformance(t, onKind("--controller", crashing, "--kubelets=1")...).awaitReport(1).Stop
 	g.Expect(stop.Message).To(ContainSubstring("exited with status 2"))
 	g.Expect(stop.Log).To(ContainElement(ContainSubstring("frobnicate")))
 }

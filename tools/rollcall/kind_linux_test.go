@@ -23,10 +23,11 @@ import (
 	"github.com/rollcall/rollcall/clusters"
 	"github.com/rollcall/rollcall/internal/artifacts/shardimage"
 	"github.com/rollcall/rollcall/internal/cluster/kind"
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 	"github.com/rollcall/rollcall/results"
 )
 
-// nodeImage is "" for kindest/node.
+// nodeImage returns "" for kindest/node.
 func nodeImage() string { return os.Getenv("ROLLCALL_NODE_IMAGE") }
 
 func onKind(more ...string) []string {
@@ -35,6 +36,7 @@ func onKind(more ...string) []string {
 
 // container runs the container runtime's command.
 func container(t *testing.T, stdin *os.File, args ...string) string {
+	testcluster.SkipIfShort(t)
 	g := NewWithT(t)
 	runtime, err := kind.ContainerRuntime(t.Context())
 	g.Expect(err).NotTo(HaveOccurred())
@@ -54,6 +56,7 @@ func containersAndVolumes(t *testing.T) []string {
 }
 
 func startKind(t *testing.T, options clusters.KindOptions) *clusters.Kind {
+	testcluster.SkipIfShort(t)
 	options.NodeImage, options.Progress = nodeImage(), os.Stderr
 	kind, err := clusters.StartKind(t.Context(), options)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
@@ -76,8 +79,8 @@ func TestKindGivesTheOutcomesOfLocal(t *testing.T) {
 			g, before := NewWithT(t), containersAndVolumes(t)
 			home := filepath.Join(t.TempDir(), "config")
 			t.Setenv("KUBECONFIG", home)
-			onReal := begin(t, onKind("--controller", subject)...).end(code)
-			expectSameOutcomes(t, onReal, begin(t, "--controller", subject).end(code))
+			onReal := startConformance(t, onKind("--controller", subject)...).awaitReport(code)
+			expectSameOutcomes(t, onReal, startConformance(t, "--controller", subject).awaitReport(code))
 			var onKubelets []string
 			for _, spec := range onReal.Specs {
 				if spec.Nodes == results.Kubelets || spec.Nodes == results.Mixed {
@@ -93,24 +96,24 @@ func TestKindGivesTheOutcomesOfLocal(t *testing.T) {
 	}
 }
 
-func TestKindLeavesNothingWhenCreationEnds(t *testing.T) {
+func TestKindLeavesNothingWhenCreationIsAborted(t *testing.T) {
 	before := containersAndVolumes(t)
 	for _, step := range []string{"Preparing nodes", "Starting control-plane"} {
-		s := begin(t, onKind()...)
+		s := startConformance(t, onKind()...)
 		s.Eventually(func() ([]byte, error) { return os.ReadFile(filepath.Join(s.out, "logs/kind.log")) }, "5m", "50ms").Should(ContainSubstring(step))
 		s.Expect(s.Process.Signal(syscall.SIGINT)).To(Succeed())
-		s.end(130)
+		s.awaitReport(130)
 		s.Expect(containersAndVolumes(t)).To(Equal(before), step)
 	}
-	s := begin(t, "--cluster=kind", "--node-image=localhost:1/rollcall/absent:0")
-	s.Expect(s.end(3).Stop.Message).To(ContainSubstring("can't be pulled"))
+	s := startConformance(t, "--cluster=kind", "--node-image=localhost:1/rollcall/absent:0")
+	s.Expect(s.awaitReport(3).Stop.Message).To(ContainSubstring("can't be pulled"))
 	s.Expect(containersAndVolumes(t)).To(Equal(before))
 }
 
 func TestKindIsKeptUntilClean(t *testing.T) {
 	before := containersAndVolumes(t)
-	s := begin(t, onKind("--keep", "--kubelets=1", "--focus=one-pod-per-node")...)
-	s.until("kubectl --kubeconfig")
+	s := startConformance(t, onKind("--keep", "--kubelets=1", "--focus=one-pod-per-node")...)
+	s.awaitProgress("kubectl --kubeconfig")
 	kubeconfig := regexp.MustCompile(`--kubeconfig (\S+)`).FindStringSubmatch(s.progress.Text())[1]
 	s.Expect(s.Wait()).To(Succeed())
 	s.Expect(results.Load(s.out)).To(HaveField("Specs", ConsistOf(HaveField("Nodes", results.Mixed))))
@@ -121,9 +124,9 @@ func TestKindIsKeptUntilClean(t *testing.T) {
 
 func TestKindAsAnExistingCluster(t *testing.T) {
 	h := connect(t, startKind(t, clusters.KindOptions{Workers: 2, StockControllers: true}).Kubeconfig())
-	h.inhabit(5)
-	report := h.visit("--allow-disturbance") // Its nodes get pod CIDRs.
-	local := begin(t).end(0)
+	h.runDaemonSets(5)
+	report := h.runWithConsent("--allow-disturbance") // Its nodes get pod CIDRs.
+	local := startConformance(t).awaitReport(0)
 	for i, spec := range report.Specs {
 		if spec.Outcome == results.Skipped && strings.HasPrefix(spec.Reason, "it needs") {
 			local.Specs[i] = spec
@@ -134,8 +137,8 @@ func TestKindAsAnExistingCluster(t *testing.T) {
 
 func TestKindRunsBenchmarksWithTwoFleetShards(t *testing.T) {
 	before := containersAndVolumes(t)
-	s := beginBench(t, onKind("--fleet-shards=2", "converge/1-daemonset", "rollout/clocks-mixed")...)
-	report := s.end(0)
+	s := startBench(t, onKind("--fleet-shards=2", "converge/1-daemonset", "rollout/clocks-mixed")...)
+	report := s.awaitReport(0)
 	s.samples(report, "1-daemonset time_to_available").To(HaveLen(12))
 	s.samples(report, "clocks-mixed fleet_cpu").To(some)
 	s.samples(report, "clocks-mixed stalled").To(none)
@@ -143,6 +146,7 @@ func TestKindRunsBenchmarksWithTwoFleetShards(t *testing.T) {
 }
 
 func buildShardImage(t *testing.T) (archive string) {
+	testcluster.SkipIfShort(t)
 	g, dir := NewWithT(t), t.TempDir()
 	rollcall, archive := filepath.Join(dir, "rollcall"), filepath.Join(dir, "image.tar")
 	g.Expect(exec.Command("go", "build", "-o", rollcall, ".").CombinedOutput()).To(BeEmpty())
@@ -153,7 +157,7 @@ func buildShardImage(t *testing.T) (archive string) {
 func TestKindRunsShardsAsAnIndexedJob(t *testing.T) {
 	g, ctx, dir := NewWithT(t), t.Context(), t.TempDir()
 	archive := buildShardImage(t)
-	whole := begin(t).end(0)
+	whole := startConformance(t).awaitReport(0)
 
 	kind := startKind(t, clusters.KindOptions{Workers: 1})
 	client, node := connect(t, kind.Kubeconfig()).client, kind.Workers()[0]

@@ -38,7 +38,7 @@ func listCommand() *cobra.Command {
 			return table.Flush()
 		},
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, with each spec's ground")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, which also has the source of each spec's promise")
 	addFocusFlag(command.Flags(), &focus)
 	addSkipFlag(command.Flags(), &skip)
 	return command

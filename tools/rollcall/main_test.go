@@ -25,7 +25,7 @@ func command(args ...string) *exec.Cmd {
 	return &exec.Cmd{Path: self, Err: err, Args: append([]string{asCommand}, args...)}
 }
 
-func codeOf(err error) int {
+func exitCodeOf(err error) int {
 	if exit := new(exec.ExitError); errors.As(err, &exit) {
 		return exit.ExitCode()
 	} else if err != nil {
@@ -35,6 +35,7 @@ func codeOf(err error) int {
 }
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -45,7 +46,7 @@ func TestScripts(t *testing.T) {
 				for _, name := range []string{"PATH", "TMPDIR", "ROLLCALL_CACHE", "ROLLCALL_SOURCES"} {
 					c.Env = append(c.Env, name+"="+ts.Getenv(name))
 				}
-				if got := strconv.Itoa(codeOf(c.Run())); got != args[0] {
+				if got := strconv.Itoa(exitCodeOf(c.Run())); got != args[0] {
 					ts.Fatalf("the exit code is %s", got)
 				}
 			},

@@ -27,9 +27,9 @@ func TestTheFleetLeavesPendingWhatTheSchedulerDoes(t *testing.T) {
 	for _, binder := range []string{"--scheduler=false", "--scheduler"} {
 		t.Run(binder, func(t *testing.T) {
 			t.Parallel()
-			s := beginCommand(t, "bench", "converge", binder, "--nodes=5", "--workload="+workloads+"crowded.yaml", "--nodes-from="+workloads+"crowded.nodes.yaml")
-			report := s.end(0)
-			s.Expect(report.Benchmarks).To(flawless)
+			s := startCommand(t, "bench", "converge", binder, "--nodes=5", "--workload="+workloads+"crowded.yaml", "--nodes-from="+workloads+"crowded.nodes.yaml")
+			report := s.awaitReport(0)
+			s.Expect(report.Benchmarks).To(allValid)
 			s.Expect(report.Trials[0].Pending).To(Equal(want))
 			for name, pods := range map[string]float64{"first": 5, "second": 4, "humble": 3, "critical": 4, "port-holder": 4, "port-seeker": 0, "follower": 3, "loner": 2, "spread": 3} {
 				s.samples(report, "workload daemonset_pods_running "+name).To(ConsistOf(pods), name)
@@ -53,15 +53,15 @@ func TestTheFleetLeavesPendingWhatTheSchedulerDoes(t *testing.T) {
 
 func TestARolloutKeepsTheUsersStrategy(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "bench", "rollout/clocks-true", "--nodes=4", "--workload="+workloads+"strategies.yaml", "--nodes-from="+workloads+"strategies.nodes.yaml")
-	report := s.end(0)
-	s.Expect(report.Benchmarks).To(flawless)
+	s := startCommand(t, "bench", "rollout/clocks-true", "--nodes=4", "--workload="+workloads+"strategies.yaml", "--nodes-from="+workloads+"strategies.nodes.yaml")
+	report := s.awaitReport(0)
+	s.Expect(report.Benchmarks).To(allValid)
 	s.samples(report, "clocks-true daemonset_allowed_unavailable one-at-a-time").To(ConsistOf(1.0))
 	s.samples(report, "clocks-true daemonset_peak_unavailable one-at-a-time").To(ConsistOf(1.0))
 	s.samples(report, "clocks-true daemonset_allowed_unavailable all-at-once").To(ConsistOf(4.0))
 	s.Expect(report.Benchmarks).NotTo(ContainElement(HaveField("Part", "on-delete")))
 	for _, name := range []string{"one-at-a-time", "all-at-once", "host-port", "preemptor", "victim"} {
-		s.Expect(len(s.figure(report, "clocks-true daemonset_wall "+name).AtLeast) > 0).To(Equal(name == "host-port"), name)
+		s.Expect(len(s.metric(report, "clocks-true daemonset_wall "+name).AtLeast) > 0).To(Equal(name == "host-port"), name)
 	}
 	s.samples(report, "clocks-true stalled").To(some)
 	s.Expect(report.Trials[0].Warnings).To(ContainElements(
@@ -75,36 +75,36 @@ func TestARolloutKeepsTheUsersStrategy(t *testing.T) {
 
 func TestPodsThatFollowOthersAndAVariantThatIsSkipped(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "bench", "resync/capacity-freed", "rollout/surge", "scaledown/tainted", "--nodes=4", "--workload="+workloads+"pod-affinity.yaml")
-	report := s.end(0)
-	s.Expect(report.Benchmarks).To(flawless)
+	s := startCommand(t, "bench", "resync/capacity-freed", "rollout/surge", "scaledown/tainted", "--nodes=4", "--workload="+workloads+"pod-affinity.yaml")
+	report := s.awaitReport(0)
+	s.Expect(report.Benchmarks).To(allValid)
 	s.samples(report, "capacity-freed daemonset_latency agent").To(HaveLen(2))
 	s.Expect(report.Trials).To(HaveExactElements(HaveField("Skipped", ""), HaveField("Skipped", ContainSubstring("maxSurge")), HaveField("Skipped", "")))
 }
 
 func TestAClusterThatFailsOneVariantLetsTheNextRun(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "bench", "--controller=reference", "--nodes=4", "resync/capacity-freed", "affinity/heartbeats")
+	s := startCommand(t, "bench", "--controller=reference", "--nodes=4", "resync/capacity-freed", "affinity/heartbeats")
 	// The subject starts once the control plane is up, and the variant needs the scheduler until it ends.
 	s.Eventually(s.descendants, "2m").Should(HaveKey(HavePrefix("rollcall-reference")))
 	s.Expect(s.descendant("kube-scheduler").Suspend()).To(Succeed())
-	report := s.end(3)
+	report := s.awaitReport(3)
 	s.Expect(report.Trials).To(HaveExactElements(HaveField("Skipped", HavePrefix("the cluster failed")), HaveField("Skipped", "")))
 	s.samples(report, "heartbeats pods_created").To(none)
 }
 
 func TestAnUpgradeKeepsEveryPool(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "upgrade", "reference", "reference", "--workload="+workloads+"seven-pools.yaml", "--nodes-from="+workloads+"seven-pools.nodes.yaml")
-	s.until("the cluster has 7 nodes instead of 6")
-	s.end(0)
+	s := startCommand(t, "upgrade", "reference", "reference", "--workload="+workloads+"seven-pools.yaml", "--nodes-from="+workloads+"seven-pools.nodes.yaml")
+	s.awaitProgress("the cluster has 7 nodes instead of 6")
+	s.awaitReport(0)
 	s.Expect(s.stdout.String()).To(And(MatchRegexp(`agent-7 +0 of 1 `), Not(ContainSubstring("not judged"))))
 }
 
 func TestAnUpgradeNamesWhatStaysPending(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "upgrade", "reference", "reference", "--nodes=5", "--workload="+workloads+"crowded.yaml", "--nodes-from="+workloads+"crowded.nodes.yaml")
-	s.end(0)
+	s := startCommand(t, "upgrade", "reference", "reference", "--nodes=5", "--workload="+workloads+"crowded.yaml", "--nodes-from="+workloads+"crowded.nodes.yaml")
+	s.awaitReport(0)
 	s.Expect(s.stdout.String()).To(And(MatchRegexp(`second +0 of 4 `), MatchRegexp(`port-seeker +not judged`), ContainSubstring("1 pod of second stays Pending: Too many pods")))
 	s.Expect(os.ReadFile(filepath.Join(s.out, "upgrade.json"))).To(ContainSubstring("Insufficient cpu"))
 }

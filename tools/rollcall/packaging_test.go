@@ -39,7 +39,7 @@ func TestNoActionNeedsNode20(t *testing.T) {
 	}
 }
 
-func TestTheActionTakesTheDownloadUnlessToldOtherwise(t *testing.T) {
+func TestTheActionDefaultsToTheOfficialDownload(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	// This go builds a rollcall that prints its sources.
 	const goCommand = `#!/bin/sh

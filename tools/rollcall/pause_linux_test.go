@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// standStill stops rollcall and all that it has started for a while, as a suspended machine does.
-func (s *session) standStill(d time.Duration) {
+// suspend stops rollcall and all that it has started for a while, as a suspended machine does.
+func (s *testRun) suspend(d time.Duration) {
 	s.Expect(s.Process.Signal(syscall.SIGSTOP)).To(Succeed())
 	stopped := s.descendants()
 	for _, p := range stopped {
@@ -23,29 +23,29 @@ func (s *session) standStill(d time.Duration) {
 	s.Expect(s.Process.Signal(syscall.SIGCONT)).To(Succeed())
 }
 
-func TestWhatWasUnderWayDuringAPauseIsRunAgain(t *testing.T) {
+func TestWorkInProgressDuringAPauseIsRunAgain(t *testing.T) {
 	const pause = 3 * time.Second
 	for name, c := range map[string]struct {
 		args []string
-		// after is the progress, or with none the process, that the pause waits for.
+		// after is the progress line that the pause waits for. If it is empty, the pause waits for the subject's process.
 		after string
 	}{
-		"conformance": {[]string{twoPhases}, "1/2 pass"},
+		"conformance": {[]string{fastAndSlowSpec}, "1/2 pass"},
 		"explore":     {[]string{"--controller=reference", "--seed=1", "--duration=3s"}, "Exploring for"},
 		"upgrade":     {[]string{"reference", "reference", "--nodes=2"}, "Bringing the workload up"},
 		"bench":       {[]string{"rollout/clocks-true", "--controller=reference", "--nodes=6"}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := beginCommand(t, name, c.args...)
+			s := startCommand(t, name, c.args...)
 			if c.after == "" {
 				s.Eventually(s.descendants, "2m").Should(HaveKey(HavePrefix("rollcall-reference")))
 			} else {
-				s.until(c.after)
+				s.awaitProgress(c.after)
 			}
-			s.standStill(pause)
-			s.until("what was under way is run again")
-			report := s.end(0)
+			s.suspend(pause)
+			s.awaitProgress("what was under way is run again")
+			report := s.awaitReport(0)
 			s.Expect(report.PausedSeconds).To(BeNumerically(">=", pause.Seconds()))
 			s.Expect(filepath.Join(s.out, "logs", "after-pause-1")).To(BeADirectory())
 			s.Expect(len(report.Trials)).To(BeNumerically("<=", 1))

@@ -22,37 +22,37 @@ func writeProfile(t *testing.T, text string) string {
 
 func TestAProfileOfTwoKeysAndItsPastedDeviations(t *testing.T) {
 	t.Parallel()
-	script := wrapper(t, `setsid sleep 600 & [ "$2" = 'a; $b' ] && "$real" "$1" --controllers=daemonset --leader-elect=false --secure-port=0`)
+	script := wrapperScript(t, `setsid sleep 600 & [ "$2" = 'a; $b' ] && "$real" "$1" --controllers=daemonset --leader-elect=false --secure-port=0`)
 	path := filepath.Join(filepath.Dir(script), "profile.yaml")
 	text := "\ufeffname: <mine>\r\ncommand: [./my controller, --kubeconfig=$(KUBECONFIG), 'a; $b']\r\n"
 	NewWithT(t).Expect(os.WriteFile(path, []byte(text), 0o644)).To(Succeed())
 	args := []string{"--controller", path, "--focus=one-pod-per-node|follows-taint-added|changes-while-down|leader-failover"}
 
-	s := begin(t, args...)
-	s.Expect(s.end(1).Specs).To(HaveExactElements(
+	s := startConformance(t, args...)
+	s.Expect(s.awaitReport(1).Specs).To(HaveExactElements(
 		HaveField("Outcome", results.Pass), And(HaveField("Outcome", results.Fail), HaveField("Known", false)),
 		HaveField("Outcome", results.Pass), HaveField("Outcome", results.Unsupported)))
 	block := regexp.MustCompile(`(?s)# To accept.*?\n\n`).FindString(s.stdout.String())
 	s.Expect(os.WriteFile(path, []byte(text+block), 0o644)).To(Succeed())
-	s.Expect(begin(t, args...).end(0).Specs[1].Known).To(BeTrue())
+	s.Expect(startConformance(t, args...).awaitReport(0).Specs[1].Known).To(BeTrue())
 }
 
 func TestAProfileThatNeverReconcilesPassesNothing(t *testing.T) {
 	t.Parallel()
-	s := begin(t, "--controller", writeProfile(t, "name: idle\ncommand: [sh, -c, 'echo dozing; sleep 600']"))
-	s.Expect(outcomes(s.end(1))).NotTo(ContainElement(results.Pass))
+	s := startConformance(t, "--controller", writeProfile(t, "name: idle\ncommand: [sh, -c, 'echo dozing; sleep 600']"))
+	s.Expect(outcomes(s.awaitReport(1))).NotTo(ContainElement(results.Pass))
 	s.Expect(s.stdout.String()).To(MatchRegexp(`(?s)the subject does not reconcile.*dozing`))
 }
 
-func TestUnderDebugASubjectMayStandStill(t *testing.T) {
+func TestUnderDebugASubjectMayBeSuspended(t *testing.T) {
 	t.Parallel()
-	s := begin(t, "--debug", "--controller=reference+never-adopt", "--focus=rollout/min-ready-seconds|orphans-adopted")
+	s := startConformance(t, "--debug", "--controller=reference+never-adopt", "--focus=rollout/min-ready-seconds|orphans-adopted")
 	s.Eventually(filepath.Join(s.out, "logs/specs/rollout/min-ready-seconds.log"), "1m").Should(BeARegularFile())
 	subject := s.descendant("rollcall-reference")
 	s.Expect(subject.Suspend()).To(Succeed())
-	time.Sleep(2 * time.Minute) // This is the stimulus: longer than every limit of a spec's.
+	time.Sleep(2 * time.Minute) // This is the stimulus: longer than every timeout of a spec.
 	s.Expect(subject.Resume()).To(Succeed())
-	report := s.end(1)
+	report := s.awaitReport(1)
 	s.Expect(report.Specs).To(HaveExactElements(HaveField("Outcome", results.Fail), HaveField("Outcome", results.Pass)))
 	s.Expect(report.Verdict).To(Equal(results.NoVerdict))
 	s.Expect(os.ReadFile(filepath.Join(s.out, "logs/specs/ownership/orphans-adopted.yaml"))).To(ContainSubstring("kind: Pod"))
@@ -60,20 +60,20 @@ func TestUnderDebugASubjectMayStandStill(t *testing.T) {
 
 func TestAControllerThatTheUserStarts(t *testing.T) {
 	t.Parallel()
-	s := begin(t, "--debug", "--attach", "--focus=one-pod-per-node|changes-while-down")
-	s.until("YOUR-CONTROLLER")
+	s := startConformance(t, "--debug", "--attach", "--focus=one-pod-per-node|changes-while-down")
+	s.awaitProgress("YOUR-CONTROLLER")
 	subject, err := fixtures.Resolve(t.Context(), fixtures.Choice{})
 	s.Expect(err).NotTo(HaveOccurred())
 	running, err := subject.Start(t.Context(), regexp.MustCompile(`KUBECONFIG=(\S+)`).FindStringSubmatch(s.progress.Text())[1], filepath.Join(t.TempDir(), "log"))
 	s.Expect(err).NotTo(HaveOccurred())
 	defer func() { s.Expect(running.Stop()).To(Succeed()) }()
-	s.Expect(s.end(0).Specs).To(HaveExactElements(HaveField("Outcome", results.Pass), HaveField("Outcome", results.Skipped)))
+	s.Expect(s.awaitReport(0).Specs).To(HaveExactElements(HaveField("Outcome", results.Pass), HaveField("Outcome", results.Skipped)))
 }
 
 func TestAStoredRunIsJudgedAgain(t *testing.T) {
 	t.Parallel()
-	s := begin(t, "--controller=reference+budget-one-over", "--focus=rollout/replaces-every-pod|node-name")
-	report := s.end(1)
+	s := startConformance(t, "--controller=reference+budget-one-over", "--focus=rollout/replaces-every-pod|node-name")
+	report := s.awaitReport(1)
 	spec := &report.Specs[1]
 	s.Expect(spec.Evidence).To(HaveEach(HaveField("Invariant", "availability-budget")))
 	// As if the invariant had not been known when the run was made.
@@ -82,11 +82,11 @@ func TestAStoredRunIsJudgedAgain(t *testing.T) {
 	s.Expect(os.WriteFile(filepath.Join(s.out, "report.json"), text, 0o644), err).To(Succeed())
 
 	out, err := command("report", "--rejudge", s.out).CombinedOutput()
-	s.Expect(codeOf(err)).To(Equal(1))
+	s.Expect(exitCodeOf(err)).To(Equal(1))
 	s.Expect(string(out)).To(MatchRegexp(`(?s)rollout/replaces-every-pod: fail, where it was pass.*availability-budget.*<-- violation`))
 
 	s.Expect(os.Truncate(filepath.Join(s.out, spec.History), 200)).To(Succeed())
 	out, err = command("report", "--rejudge", s.out).CombinedOutput()
-	s.Expect(codeOf(err)).To(Equal(2))
+	s.Expect(exitCodeOf(err)).To(Equal(2))
 	s.Expect(string(out)).To(ContainSubstring(spec.History))
 }

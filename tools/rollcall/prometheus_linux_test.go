@@ -19,10 +19,12 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/rollcall/rollcall/internal/sys/proc"
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 )
 
 // serve runs one of Prometheus's programs on loopback until the test ends, and returns its address.
 func serve(t *testing.T, names []string, args ...string) string {
+	testcluster.SkipIfShort(t)
 	g := NewWithT(t)
 	at := slices.IndexFunc(names, func(name string) bool { _, err := exec.LookPath(name); return err == nil })
 	g.Expect(at).NotTo(Equal(-1), "%s is not on PATH: apt-get install prometheus prometheus-pushgateway", names[0])
@@ -71,10 +73,10 @@ func TestPrometheusScrapesTheRunTheGatewayAndTheFile(t *testing.T) {
 	// Prometheus takes seconds to begin, which the run must not have to outlast.
 	g.Eventually(query, "1m").WithArguments(`up{job="live"}`).Should(ContainSubstring(live))
 
-	profile := fmt.Sprintf("name: %q\ncommand: [%q, --kubeconfig=$(KUBECONFIG), --controllers=daemonset, --leader-elect=false, --secure-port=0]\n", name, wrapper(t, `exec "$real" "$@"`))
+	profile := fmt.Sprintf("name: %q\ncommand: [%q, --kubeconfig=$(KUBECONFIG), --controllers=daemonset, --leader-elect=false, --secure-port=0]\n", name, wrapperScript(t, `exec "$real" "$@"`))
 	g.Expect(os.WriteFile(filepath.Join(dir, "profile.yaml"), []byte(profile), 0o644)).To(Succeed())
-	s := beginBench(t, "--controller="+filepath.Join(dir, "profile.yaml"), "converge/1-daemonset", "resync/pod-deleted", "--metrics-addr="+live, "--pushgateway=http://"+gateway)
-	wall := strconv.FormatFloat(s.figure(s.end(0), "1-daemonset wall").Samples[0], 'f', -1, 64)
+	s := startBench(t, "--controller="+filepath.Join(dir, "profile.yaml"), "converge/1-daemonset", "resync/pod-deleted", "--metrics-addr="+live, "--pushgateway=http://"+gateway)
+	wall := strconv.FormatFloat(s.metric(s.awaitReport(0), "1-daemonset wall").Samples[0], 'f', -1, 64)
 	text, err := os.ReadFile(filepath.Join(s.out, "metrics.openmetrics"))
 	g.Expect(err).NotTo(HaveOccurred())
 	file.Store(&text)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,28 +42,14 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 			} else if !rejudging {
 				runs = withReports(command, runs)
 			}
-			code := 0
-			var reports []*results.Report
-			for _, run := range runs {
-				report, err := loadRun(command, run, rejudging)
-				if err == nil {
-					report = runfolder.Masked(report)
-					err = report.WriteSummary(command.OutOrStdout())
-				}
-				if err != nil {
-					return err
-				}
-				reports = append(reports, report)
-				if (merging || rejudging) && code != 1 { // A verdict against a subject comes first.
-					code = cmp.Or(report.ExitCode(), code)
-				}
+			reports, err := showRuns(command, runs, rejudging)
+			if err == nil && !merging && (!rejudging || out != "") {
+				err = writePages(command, out, reports)
 			}
-			if !merging && (!rejudging || out != "") {
-				if err := writePages(command, out, reports); err != nil {
-					return err
-				}
+			if err != nil || !merging && !rejudging {
+				return err
 			}
-			return cli.Exit(code)
+			return combinedExitCode(reports)
 		},
 	}
 	command.Flags().BoolVar(&merging, "merge", false, "join the runs of all shards into one")
@@ -72,29 +59,51 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 	return command
 }
 
-// withReports passes over what else results/runs/* matches, such as a comparison's folder. If that leaves nothing,
-// it keeps all, so that loading them says what is wrong.
-func withReports(command *cobra.Command, runs []string) []string {
-	var kept, passed []string
+// showRuns loads the runs, masks their secrets and prints their summaries.
+func showRuns(command *cobra.Command, runs []string, rejudging bool) (reports []*results.Report, _ error) {
 	for _, run := range runs {
-		_, err := os.Stat(run)
-		if _, within := os.Stat(filepath.Join(run, results.ReportFile)); err == nil && errors.Is(within, fs.ErrNotExist) {
-			passed = append(passed, run)
-		} else {
-			kept = append(kept, run)
+		report, err := loadRun(command, run, rejudging)
+		if err != nil {
+			return nil, err
 		}
+		report = runfolder.Masked(report)
+		if err := report.WriteSummary(command.OutOrStdout()); err != nil {
+			return nil, err
+		}
+		reports = append(reports, report)
 	}
-	if len(kept) == 0 {
-		return runs
-	}
-	for _, run := range passed {
-		progress.Note(command.ErrOrStderr(), "%s is left out, since it has no %s", run, results.ReportFile)
-	}
-	return kept
+	return reports, nil
 }
 
-// writePages only notes a failure in a folder that the user didn't name: a run that is read-only can still be shown.
-// A file of the user's that is in the way is an error there too.
+// combinedExitCode returns 1 if any run has a verdict against its subject, and otherwise the last exit code that isn't 0.
+func combinedExitCode(reports []*results.Report) (code cli.Exit) {
+	for _, report := range reports {
+		if code != 1 {
+			code = cmp.Or(cli.Exit(report.ExitCode()), code)
+		}
+	}
+	return code
+}
+
+// withReports drops the folders that results/runs/* matches but that have no report, such as a comparison's. If that leaves
+// nothing, it keeps all, so that loading them says what is wrong.
+func withReports(command *cobra.Command, runs []string) []string {
+	skipped := slices.DeleteFunc(slices.Clone(runs), func(run string) bool {
+		_, err := os.Stat(run)
+		_, reportErr := os.Stat(filepath.Join(run, results.ReportFile))
+		return err != nil || !errors.Is(reportErr, fs.ErrNotExist)
+	})
+	if len(skipped) == len(runs) {
+		return runs
+	}
+	for _, run := range skipped {
+		progress.Note(command.ErrOrStderr(), "%s is left out, since it has no %s", run, results.ReportFile)
+	}
+	return slices.DeleteFunc(runs, func(run string) bool { return slices.Contains(skipped, run) })
+}
+
+// writePages writes report.html and report.md. Without --out a failure is only a note, so that a read-only run can still
+// be shown, unless a file of the user's is in the way.
 func writePages(command *cobra.Command, out string, reports []*results.Report) error {
 	folder, err := runfolder.ForPages(out, reports)
 	if err == nil {
@@ -113,14 +122,16 @@ func loadRun(command *cobra.Command, run string, rejudging bool) (*results.Repor
 	if !rejudging {
 		return results.Load(run)
 	}
-	again, err := rejudge.Run(run)
+	rejudged, err := rejudge.Run(run)
 	if err != nil {
 		return nil, err
 	}
-	text := fmt.Sprintf("Outcomes that change when judged again: %s\nHistories judged: %d\n", cmp.Or(strings.Join(again.Changed, "; "), "none"), again.Judged)
-	if len(again.Lacking) > 0 {
-		text += fmt.Sprintf("Histories that the run lacks, whose outcomes stand as stored (%d): %s\n", len(again.Lacking), strings.Join(again.Lacking, ", "))
+	text := fmt.Sprintf("Outcomes that change when judged again: %s\nHistories judged: %d\n",
+		cmp.Or(strings.Join(rejudged.Changed, "; "), "none"), rejudged.Judged)
+	if len(rejudged.Lacking) > 0 {
+		text += fmt.Sprintf("Histories that the run lacks, whose outcomes stand as stored (%d): %s\n",
+			len(rejudged.Lacking), strings.Join(rejudged.Lacking, ", "))
 	}
 	fmt.Fprintln(command.OutOrStdout(), terminal.Plain(text))
-	return again.Report, nil
+	return rejudged.Report, nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/tools/internal/cli"
 	"github.com/rollcall/rollcall/tools/internal/selftest"
 )
 
@@ -12,21 +11,16 @@ func selftestCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "selftest",
 		Short: "Show that the specs catch defects planted in the reference controller",
-		Long:  "Plant defects in the reference controller, and show which specs catch each. It exits 1 if a defect survives, or if no defect fails a spec.",
-		Args:  cobra.NoArgs,
+		Long: `Plant defects in the reference controller, and show which specs catch each.
+It exits 1 if a defect survives, or if no defect fails a spec.`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			options.Progress = command.ErrOrStderr()
 			result, err := selftest.Run(command.Context(), options)
-			if err == nil {
-				err = result.WriteSummary(command.OutOrStdout())
-			}
-			if err != nil {
-				return err
-			}
-			return cli.Exit(result.ExitCode())
+			return finish(command, result, err)
 		},
 	}
-	flags := flagsOf(command)
+	flags := command.Flags()
 	flags.BoolVar(&options.Quick, "quick", false, "plant only a few defects")
 	flags.BoolVar(&options.Matrix, "matrix", false, "run every spec against each defect, not only those aimed at it; takes hours")
 	addFocusFlag(flags, &options.Focus)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,28 +12,11 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/shirou/gopsutil/v4/process"
 
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 	"github.com/rollcall/rollcall/results"
 )
 
-// prepare is beginCommand for a test that changes the command before it starts.
-func prepare(t *testing.T, name string, args ...string) *session {
-	s := &session{WithT: NewWithT(t), temp: t.TempDir(), out: filepath.Join(t.TempDir(), "run")}
-	s.Cmd = command(append([]string{name, "--out", s.out}, args...)...)
-	s.Env, s.Stdout, s.progress = append(os.Environ(), "TMPDIR="+s.temp), &s.stdout, bufio.NewScanner(strings.NewReader(""))
-	return s
-}
-
-func (s *session) start(t *testing.T) {
-	if s.Stderr == nil {
-		stderr, err := s.StderrPipe()
-		s.Expect(err).NotTo(HaveOccurred())
-		s.progress = bufio.NewScanner(stderr)
-	}
-	s.Expect(s.Start()).To(Succeed())
-	t.Cleanup(func() { _ = s.Process.Kill() })
-}
-
-// brokenPipe has no reader.
+// brokenPipe returns the write end of a pipe that has no reader.
 func brokenPipe(t *testing.T) *os.File {
 	r, w, err := os.Pipe()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
@@ -53,18 +35,20 @@ func TestListIsQuietWhenItsReaderLeaves(t *testing.T) {
 }
 
 func TestARunUnderNohupOutlivesItsTerminalAndItsReader(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	t.Parallel()
-	s := prepare(t, "conformance", "--controller=reference", "--focus=^placement/node-name$")
+	s := newRun(t, "conformance", "--controller=reference", "--focus=^placement/node-name$")
 	s.Path, s.Args = "/bin/bash", append([]string{"bash", "-c", `trap '' HUP; exec -a rollcall "$0" "$@"`, s.Path}, s.Args[1:]...)
 	s.Stdout, s.Stderr = brokenPipe(t), brokenPipe(t)
 	s.start(t)
 	s.Eventually(filepath.Join(s.out, results.ReportFile), "2m").Should(BeARegularFile())
 	s.Expect(s.Process.Signal(syscall.SIGHUP)).To(Succeed())
-	s.Expect(outcomes(s.end(0))).To(ConsistOf(results.Pass))
+	s.Expect(outcomes(s.awaitReport(0))).To(ConsistOf(results.Pass))
 }
 
 // Each input is a named pipe that stays open and empty.
 func TestASignalEndsTheReadingOfAnyInput(t *testing.T) {
+	t.Parallel()
 	for _, line := range []string{
 		"bench --workload -",
 		"upgrade 1.34.3 1.34.3 --workload -",
@@ -77,9 +61,12 @@ func TestASignalEndsTheReadingOfAnyInput(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			t.Parallel()
+			if strings.HasPrefix(line, "compare") { // It fetches the subjects' binaries before it reads.
+				testcluster.SkipIfShort(t)
+			}
 			input := filepath.Join(t.TempDir(), "input.yaml")
 			words := strings.Fields(strings.ReplaceAll(line, "INPUT", input))
-			s := prepare(t, words[0], words[1:]...)
+			s := newRun(t, words[0], words[1:]...)
 			s.Expect(syscall.Mkfifo(input, 0o600)).To(Succeed())
 			pipe, err := os.OpenFile(input, os.O_RDWR, 0)
 			s.Expect(err).NotTo(HaveOccurred())
@@ -95,16 +82,17 @@ func TestASignalEndsTheReadingOfAnyInput(t *testing.T) {
 			_, err = pipe.WriteString(strings.Repeat(" ", 200<<10))
 			s.Expect(err).NotTo(HaveOccurred())
 			s.Expect(s.Process.Signal(syscall.SIGTERM)).To(Succeed())
-			s.exits(130)
+			s.awaitExit(130)
 		})
 	}
 }
 
 func TestASecondCtrlCEndsARunThatCannotFinishItsCleanup(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	t.Parallel()
 	// The run blocks on its standard output, which is a full pipe.
 	r, w, err := os.Pipe()
-	s := prepare(t, "conformance", "--controller=reference", twoPhases)
+	s := newRun(t, "conformance", "--controller=reference", fastAndSlowSpec)
 	s.Expect(err).NotTo(HaveOccurred())
 	defer r.Close()
 	defer w.Close()
@@ -113,19 +101,19 @@ func TestASecondCtrlCEndsARunThatCannotFinishItsCleanup(t *testing.T) {
 	s.Expect(err).To(MatchError(os.ErrDeadlineExceeded))
 	s.Stdout = w
 	s.start(t)
-	s.until("Starting the subject")
+	s.awaitProgress("Starting the subject")
 	ended := make(chan error, 1)
 	go func() { ended <- s.Wait() }()
 	s.Eventually(func() chan error {
 		_ = s.Process.Signal(syscall.SIGINT) // It may have ended just now.
 		return ended
-	}, "1m", "50ms").Should(Receive(WithTransform(codeOf, Equal(130))))
+	}, "1m", "50ms").Should(Receive(WithTransform(exitCodeOf, Equal(130))))
 	s.Expect(s.descendants()).To(BeEmpty())
 }
 
 func TestCleanEndsASubjectThatOutlivedItsGuard(t *testing.T) {
 	t.Parallel()
-	s := begin(t, "--controller", wrapper(t, `setsid sleep 600 & wait`))
+	s := startConformance(t, "--controller", wrapperScript(t, `setsid sleep 600 & wait`))
 	s.Eventually(s.descendants, "2m").Should(HaveKey("sleep 600"))
 	bystander := exec.Command("sleep", "601")
 	bystander.Env, bystander.Dir = s.Env, s.temp
@@ -134,14 +122,14 @@ func TestCleanEndsASubjectThatOutlivedItsGuard(t *testing.T) {
 	s.Expect(s.clean()).To(Equal("nothing to remove\n"))
 
 	// All are stopped first, so that none sees the end of another.
-	doomed := []*process.Process{{Pid: int32(s.Process.Pid)}}
+	victims := []*process.Process{{Pid: int32(s.Process.Pid)}}
 	for line, p := range s.descendants() {
 		if strings.HasPrefix(line, "rollcall-guard") {
-			doomed = append(doomed, p)
+			victims = append(victims, p)
 		}
 	}
 	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
-		for _, p := range doomed {
+		for _, p := range victims {
 			_ = syscall.Kill(int(p.Pid), signal) // A worker's guard may have ended by itself.
 		}
 	}

@@ -5,13 +5,12 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/rollcall/rollcall/internal/testenv"
-
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/tools/internal/cli"
 	"github.com/rollcall/rollcall/tools/internal/upkeep"
 )
@@ -24,21 +23,18 @@ func doctorCommand() *cobra.Command {
 		Long:  "Check that this machine can do a run. It uses no network, and exits 3 if a run could not start.",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			findings, err := upkeep.Examine(command.Context(), target.Binaries)
-			if err != nil {
-				return err
+			checks, err := upkeep.Diagnose(command.Context(), target.Binaries)
+			painter := terminal.PainterFor(command.OutOrStdout())
+			marks := map[upkeep.Severity]string{
+				upkeep.OK:      painter.Paint(terminal.Green, "✓"),
+				upkeep.Warning: painter.Paint(terminal.Yellow, "!"),
+				upkeep.Blocker: painter.Paint(terminal.Red, "✗"),
 			}
-			out, paint := command.OutOrStdout(), terminal.PainterFor(command.OutOrStdout())
-			for _, f := range findings {
-				mark := paint.Paint(terminal.Green, "✓")
-				switch f.Severity {
-				case upkeep.Warning:
-					mark = paint.Paint(terminal.Yellow, "!")
-				case upkeep.Blocker:
-					mark, err = paint.Paint(terminal.Red, "✗"), cli.Trouble
-				case upkeep.Fine:
+			for _, check := range checks {
+				fmt.Fprintf(command.OutOrStdout(), "%s %-10s %s\n", marks[check.Severity], check.Topic, terminal.Plain(check.Text))
+				if check.Severity == upkeep.Blocker {
+					err = cli.Trouble
 				}
-				fmt.Fprintf(out, "%s %-10s %s\n", mark, f.Topic, terminal.Plain(f.Text))
 			}
 			return err
 		},
@@ -55,7 +51,7 @@ func cleanCommand() *cobra.Command {
 		Long: `Remove the temporary files, processes and kind clusters of runs that were killed or kept, and with
 --cluster existing their objects there. Live runs, reports and cached binaries are left alone. On an existing cluster,
 a run that is suspended counts as dead, and stops with no verdict if it continues.
-The --allow flags have no effect: they are taken so that the flags of the run can be given as they were.`,
+The --allow flags have no effect: they are accepted so that the flags of the run can be given as they were.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			removed, err := upkeep.Clean(command.Context(), target.Cluster, command.ErrOrStderr())
@@ -68,7 +64,7 @@ The --allow flags have no effect: they are taken so that the flags of the run ca
 			return err
 		},
 	}
-	addNamedTargetFlags(flagsOf(command), &target, "cluster", "kubeconfig", "context", "allow-foreign-pods", "allow-disturbance")
+	addNamedTargetFlags(command.Flags(), &target, "cluster", "kubeconfig", "context", "allow-foreign-pods", "allow-disturbance")
 	return command
 }
 

@@ -1,16 +1,12 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/suites"
@@ -18,21 +14,6 @@ import (
 	"github.com/rollcall/rollcall/tools/internal/compare"
 	"github.com/rollcall/rollcall/tools/internal/upgrade"
 )
-
-// percent takes 10 and 10% alike.
-type percent float64
-
-func (p *percent) String() string { return strconv.FormatFloat(float64(*p), 'g', -1, 64) }
-func (*percent) Type() string     { return "percent" }
-
-func (p *percent) Set(text string) error {
-	value, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
-	*p = percent(value)
-	if err != nil {
-		return errors.New("it is not a percentage")
-	}
-	return nil
-}
 
 // addMultiRunFlags adds the flags of a command that runs the specs on several subjects, which its arguments name.
 func addMultiRunFlags(flags *pflag.FlagSet, options *suites.Options) {
@@ -43,22 +24,19 @@ func addMultiRunFlags(flags *pflag.FlagSet, options *suites.Options) {
 
 func compareCommand() *cobra.Command {
 	options := compare.Options{Threshold: compare.DefaultThreshold}
-	var expectations func() (map[string]string, error)
 	command := &cobra.Command{
 		Use:   "compare OLD NEW",
 		Short: "Say what changed between two subjects, or two stored runs",
 		Long: `Say what changed between two subjects, or two stored runs. Each side is a SUBJECT, as --controller takes it, or a
 run's folder. It exits 1 for a regression: a spec that broke, even as a known deviation, or fails in a new way; a newly
-broken invariant; or a metric that is both significantly worse and past the threshold. It exits 3 if one could not have shown.`,
+broken invariant; or a metric that is both significantly worse and past the threshold.
+It exits 3 if the runs could not have shown a regression.`,
 		Example: `  rollcall compare 1.30.3 1.34.3
   rollcall compare 1.34.3 _output/bin/kube-controller-manager --no-specs --bench fanout --nodes 2000
   rollcall compare results/runs/monday results/runs/tuesday`,
 		Args: cobra.ExactArgs(2),
-		RunE: func(command *cobra.Command, args []string) (err error) {
-			if options.Specs.Expect, err = expectations(); err != nil {
-				return err
-			}
-			if err := refuseZero(command, "repeat", "events", "subject-qps"); err != nil {
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := rejectZero(command, "repeat", "events", "subject-qps"); err != nil {
 				return err
 			}
 			options.Old, options.New = args[0], args[1]
@@ -67,12 +45,16 @@ broken invariant; or a metric that is both significantly worse and past the thre
 			return finish(command, comparison, err)
 		},
 	}
-	flags := flagsOf(command)
+	flags := command.Flags()
 	flags.StringSliceVar(&options.Bench.Scenarios, "bench", nil, "compare benchmarks too: `SCENARIO[/VARIANT]`, several with commas, or all")
-	flags.Var((*percent)(&options.Threshold), "threshold", "a metric must be worse by more than `PERCENT` to be a regression")
-	addBenchFlags(flags, &options.Bench, fmt.Sprintf("%d, and as often again where noise may hide a regression", compare.DefaultRepeat))
+	thresholdUsage := fmt.Sprintf("a metric must be worse by more than `PERCENT` to be a regression (default %v)", options.Threshold)
+	flags.Func("threshold", thresholdUsage, func(text string) (err error) {
+		options.Threshold, err = strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+		return err
+	})
+	addBenchFlags(flags, &options.Bench, fmt.Sprintf("%d, doubled where noise may hide a regression", compare.DefaultRepeat))
 	flags.BoolVar(&options.NoSpecs, "no-specs", false, "compare only benchmarks")
-	expectations = addExpectFlag(flags)
+	addExpectFlag(flags, &options.Specs)
 	addMultiRunFlags(flags, &options.Specs)
 	return command
 }
@@ -82,8 +64,8 @@ func bisectCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bisect SUBJECT SUBJECT...",
 		Short: "Find the first subject that behaves differently from the oldest",
-		Long: `Find the first subject that behaves differently from the oldest, in the specs of --focus. Give them oldest first.
-It assumes one change, and prints the subject as its last line. If the two ends agree, it says so and names none.`,
+		Long: `Find the first subject that behaves differently from the oldest, in the specs of --focus. Give the subjects oldest first.
+It assumes one change, and prints the first subject with it as the last line. If the two ends agree, it says so and names none.`,
 		Example: `  rollcall bisect 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3 --focus status/follows-taint-added`,
 		Args:    cobra.MinimumNArgs(2),
 		RunE: func(command *cobra.Command, subjects []string) error {
@@ -92,18 +74,18 @@ It assumes one change, and prints the subject as its last line. If the two ends 
 			return finish(command, result, err)
 		},
 	}
-	addMultiRunFlags(flagsOf(command), &options)
+	addMultiRunFlags(command.Flags(), &options)
 	return command
 }
 
 func upgradeCommand() *cobra.Command {
-	var options upgrade.Options
+	options := upgrade.Options{Nodes: 6}
 	var nodes []int
 	command := &cobra.Command{
 		Use:   "upgrade SUBJECT SUBJECT...",
 		Short: "Rehearse an upgrade, and see whether it restarts daemon pods",
 		Long: `Rehearse an upgrade on the local cluster. Give the subjects oldest first. Each step keeps etcd, and swaps the API server
-and then the subject. It exits 1 if that replaces a pod, if a rollout that is under way doesn't finish, or if an invariant is broken.`,
+and then the subject. It exits 1 if that replaces a pod, if a rollout in progress doesn't finish, or if an invariant is broken.`,
 		Example: `  rollcall upgrade 1.32.3 1.33.4 1.34.3
   kubectl get daemonsets -A -o yaml | rollcall upgrade 1.33.4 1.34.3 --workload - --nodes-from nodes.yaml`,
 		Args: cobra.MinimumNArgs(2),
@@ -111,18 +93,18 @@ and then the subject. It exits 1 if that replaces a pod, if a rollout that is un
 			if len(nodes) > 1 {
 				return usage.Errorf("--nodes: an upgrade runs at one size")
 			}
-			if slices.Contains(nodes, 0) {
-				return usage.Errorf("--nodes: 0 is too few; it takes 1 or more")
+			if len(nodes) == 1 {
+				options.Nodes = nodes[0]
 			}
-			options.Nodes = cmp.Or(nodes...)
-			options.Subjects, options.Stdin, options.Progress = subjects, command.InOrStdin(), command.ErrOrStderr()
+			options.Subjects = subjects
+			options.Stdin, options.Progress = command.InOrStdin(), command.ErrOrStderr()
 			result, err := upgrade.Run(command.Context(), options)
 			return finish(command, result, err)
 		},
 	}
-	flags := flagsOf(command)
+	flags := command.Flags()
 	addWorkloadFlags(flags, &options.Workload, &options.NodesFrom)
-	addNodesFlag(flags, &nodes, "6")
+	addNodesFlag(flags, &nodes, strconv.Itoa(options.Nodes))
 	addOutFlag(flags, &options.Out)
 	addTargetFlags(flags, &options.Target, configurable, "controller")
 	return command

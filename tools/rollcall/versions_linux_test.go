@@ -13,20 +13,15 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/tools/internal/compare"
 )
 
-// ends is end for a command that writes no report of its own.
-func (s *session) ends(code int) string {
-	s.exits(code)
-	return s.stdout.String()
-}
-
 func TestComparingTwoSubjectsAndThenTheirStoredRuns(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "compare", "1.25.3", "1.34.3", "--focus=succeeded-pod-replaced|follows-taint-added", "--bench=converge/1-daemonset", "--nodes=5", "--repeat=1")
-	s.Expect(s.ends(1)).To(And(HavePrefix("REGRESSION"), ContainSubstring("needs at least"), ContainSubstring("v1.25.3 runs on the API server v1.34.3, a version skew")))
+	s := startCommand(t, "compare", "1.25.3", "1.34.3", "--focus=succeeded-pod-replaced|follows-taint-added", "--bench=converge/1-daemonset", "--nodes=5", "--repeat=1")
+	s.Expect(s.awaitOutput(1)).To(And(HavePrefix("REGRESSION"), ContainSubstring("needs at least"), ContainSubstring("v1.25.3 runs on the API server v1.34.3, a version skew")))
 	var got compare.Comparison
 	text, err := os.ReadFile(filepath.Join(s.out, compare.File))
 	s.Expect(errors.Join(err, json.Unmarshal(text, &got))).To(Succeed())
@@ -34,14 +29,14 @@ func TestComparingTwoSubjectsAndThenTheirStoredRuns(t *testing.T) {
 	s.Expect(got.Improvements).To(ConsistOf(HaveField("ID", "lifecycle/succeeded-pod-replaced")))
 	s.Expect(results.Load(filepath.Join(s.out, "old"))).To(HaveField("Cluster.Kubernetes", "v1.25.3"))
 
-	stored := beginCommand(t, "compare", filepath.Join(s.out, "old"), filepath.Join(s.out, "new", results.ReportFile), "--focus=succeeded")
-	s.Expect(stored.ends(0)).To(HavePrefix("NO REGRESSION: 0 worse and 1 better, of 1 spec"))
+	stored := startCommand(t, "compare", filepath.Join(s.out, "old"), filepath.Join(s.out, "new", results.ReportFile), "--focus=succeeded")
+	s.Expect(stored.awaitOutput(0)).To(HavePrefix("NO REGRESSION: 0 worse and 1 better, of 1 spec"))
 }
 
 func TestAnUpgradeKeepsItsPods(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "upgrade", "1.33.4", "1.34.3")
-	s.Expect(outcomes(s.end(0))).To(ConsistOf(results.Pass))
+	s := startCommand(t, "upgrade", "1.33.4", "1.34.3")
+	s.Expect(outcomes(s.awaitReport(0))).To(ConsistOf(results.Pass))
 	s.Expect(s.stdout.String()).To(And(
 		ContainSubstring("The API server, v1.33.4 → v1.34.3"), ContainSubstring("spec.template.metadata.creationTimestamp: null → absent"),
 		ContainSubstring("it finished within its budget"), ContainSubstring("PASS: 0 pods restarted needlessly and 3 revisions created"),
@@ -50,8 +45,8 @@ func TestAnUpgradeKeepsItsPods(t *testing.T) {
 
 func TestAnUpgradeThatRestartsPodsOrBreaksTheBudget(t *testing.T) {
 	t.Parallel()
-	s := beginCommand(t, "upgrade", "reference", "reference+budget-one-over", "reference+other-hash", "--workload="+examples+"daemonsets.yaml", "--nodes-from="+examples+"nodes.yaml")
-	report := s.end(1)
+	s := startCommand(t, "upgrade", "reference", "reference+budget-one-over", "reference+other-hash", "--workload="+examples+"daemonsets.yaml", "--nodes-from="+examples+"nodes.yaml")
+	report := s.awaitReport(1)
 	s.Expect(report.Specs[:3]).To(HaveExactElements(
 		HaveField("Outcome", results.Pass),
 		HaveField("Evidence", ContainElement(HaveField("Invariant", "availability-budget"))),
@@ -62,11 +57,12 @@ func TestAnUpgradeThatRestartsPodsOrBreaksTheBudget(t *testing.T) {
 func TestBisectingFiveSubjects(t *testing.T) {
 	t.Parallel()
 	const bad = "reference+no-block-owner-deletion"
-	s := beginCommand(t, "bisect", "--focus=pods-name-their-owner", "reference", "reference+burn=0s", "reference+delay=0s", bad, bad+"+burn=0s")
-	s.Expect(s.ends(0)).To(And(HavePrefix("4 runs"), HaveSuffix("\n"+bad+"\n")))
+	s := startCommand(t, "bisect", "--focus=pods-name-their-owner", "reference", "reference+burn=0s", "reference+delay=0s", bad, bad+"+burn=0s")
+	s.Expect(s.awaitOutput(0)).To(And(HavePrefix("4 runs"), HaveSuffix("\n"+bad+"\n")))
 }
 
 func TestTheGitBisectRecipe(t *testing.T) {
+	testcluster.SkipIfShort(t)
 	t.Parallel()
 	g, repository := NewWithT(t), t.TempDir()
 	self, err := os.Executable()
@@ -82,7 +78,7 @@ func TestTheGitBisectRecipe(t *testing.T) {
 		c := exec.Command(args[0], args[1:]...)
 		c.Dir, c.Env = repository, append(os.Environ(), "ROLLCALL="+rollcall, "TMPDIR="+t.TempDir(), "GIT_CONFIG_GLOBAL=/dev/null")
 		out, err := c.CombinedOutput()
-		return string(out), codeOf(err)
+		return string(out), exitCodeOf(err)
 	}
 	git := func(args ...string) string {
 		out, code := run(append([]string{"git", "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
@@ -111,7 +107,7 @@ func TestTheGitBisectRecipe(t *testing.T) {
 	}
 }
 
-// brokenBinaries is a control plane that can't start.
+// brokenBinaries returns a folder with a control plane that can't start.
 func brokenBinaries(t *testing.T) string {
 	dir := t.TempDir()
 	for _, name := range []string{kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler} {

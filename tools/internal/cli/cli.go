@@ -19,21 +19,21 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// The exit codes that don't come from a report.
+// The exit codes that don't come from a report: wrong usage, a failure of rollcall or its cluster, and a signal.
 const (
 	Usage       Exit = 2
 	Trouble     Exit = 3
 	Interrupted Exit = 130
 )
 
-// Exit is an error that ends the command with that code, and no further message.
+// Exit is an error that ends the command with the given exit code, and prints nothing.
 type Exit int
 
 func (c Exit) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 // Main runs a command, and exits with its code.
 func Main(root *cobra.Command) {
-	// client-go's complaints about a cluster that is going down would only bury the real cause.
+	// client-go's log messages about a cluster that is shutting down would only hide the real cause.
 	klog.SetLogger(logr.Discard())
 	log.SetOutput(io.Discard)
 	secret.AddEnvironment()
@@ -59,10 +59,15 @@ func Run(ctx context.Context, root *cobra.Command) Exit {
 	case !parsed:
 		err = usage.Errorf("%w; see %s --help", err, command.CommandPath())
 	}
-	if usage.Is(err) {
-		fmt.Fprintln(root.ErrOrStderr(), root.Name()+": "+terminal.Plain(strings.Join(strings.Fields(secret.Mask(err.Error())), " ")))
+	if usage.Is(err) { // Wrong usage gets a single line.
+		PrintError(root, strings.Join(strings.Fields(secret.Mask(err.Error())), " "))
 		return Usage
 	}
-	fmt.Fprintln(root.ErrOrStderr(), root.Name()+": "+terminal.Plain(err.Error()))
+	PrintError(root, err.Error())
 	return Trouble
+}
+
+// PrintError writes an error message to the standard error, after the program's name.
+func PrintError(command *cobra.Command, message string) {
+	command.PrintErrln(command.Root().Name() + ": " + terminal.Plain(message))
 }

@@ -1,4 +1,5 @@
-// Package upkeep looks after the machine between runs: whether it can do one, and what killed ones left behind.
+// Package upkeep implements rollcall doctor and rollcall clean: it checks that this machine can do a run, and removes
+// what killed runs left behind.
 package upkeep
 
 import (
@@ -7,9 +8,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/rollcall/rollcall/internal/cluster"
-
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/cluster/existing"
 	"github.com/rollcall/rollcall/internal/cluster/kind"
 	"github.com/rollcall/rollcall/internal/sys/interrupt"
@@ -18,53 +18,50 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/tempdir"
 )
 
-// Clean removes what dead runs left, and names it. That includes the processes of a run that was killed together
-// with its guards. This machine is always cleaned, and a shared cluster only if the options name it.
-func Clean(ctx context.Context, target cluster.Options, out io.Writer) ([]string, error) {
-	// The consent flags have no effect here, and are taken so that the flags of the run can be given as they were.
-	target.AllowForeignPods, target.AllowDisturbance = false, false
-	if err := target.Validate(); err != nil {
+// Clean removes what dead runs left behind, and returns a description of each item. That includes the processes of a run
+// that was killed together with its guards. This machine is always cleaned, and an existing cluster only if the options name it.
+func Clean(ctx context.Context, options cluster.Options, out io.Writer) ([]string, error) {
+	// The consent flags have no effect here, and are accepted so that the flags of the run can be given as they were.
+	options.AllowForeignPods, options.AllowDisturbance = false, false
+	if err := options.Validate(); err != nil {
 		return nil, err
 	}
 	interrupt.Commit()
-	removed, err := endStrays()
-	if err != nil {
-		return removed, err // The folders stay, since the processes are found by them.
-	}
-	swept, err := kind.Clean()
-	removed = append(removed, swept...)
-	if cache := kubebin.UserCache().Dir; cache != "" {
-		more, cacheErr := tempdir.Sweep(cache)
-		removed, err = append(removed, more...), errors.Join(err, cacheErr)
-	}
-	if !target.Can().Dedicated {
-		more, clusterErr := cleanExisting(ctx, target, out)
-		removed, err = append(removed, more...), errors.Join(err, clusterErr)
-	}
-	return removed, err
-}
-
-func endStrays() ([]string, error) {
 	abandoned, err := tempdir.Abandoned(os.TempDir())
 	if err != nil {
 		return nil, err
 	}
-	return proc.EndStrays(abandoned)
+	removed, err := proc.EndStrays(abandoned)
+	if err != nil {
+		return removed, err // The folders stay, since the processes are found by them.
+	}
+	collect := func(more []string, moreErr error) {
+		removed = append(removed, more...)
+		err = errors.Join(err, moreErr)
+	}
+	collect(kind.Clean())
+	if cache := kubebin.UserCache().Dir; cache != "" {
+		collect(tempdir.Sweep(cache))
+	}
+	if !options.Can().Dedicated {
+		collect(cleanExisting(ctx, options, out))
+	}
+	return removed, err
 }
 
-func cleanExisting(ctx context.Context, target cluster.Options, out io.Writer) ([]string, error) {
-	shared, err := existing.Connect(ctx, target.Kubeconfig, target.Context)
+func cleanExisting(ctx context.Context, options cluster.Options, out io.Writer) ([]string, error) {
+	connection, err := existing.Connect(ctx, options.Kubeconfig, options.Context)
 	if err != nil {
 		return nil, err
 	}
-	step := progress.Begin(out, "Looking for runs that no longer renew their lease, and removing their objects")
-	dead, alive, err := shared.Clean(ctx)
-	step.End(err)
+	task := progress.Begin(out, "Looking for runs that no longer renew their lease, and removing their objects")
+	dead, alive, err := connection.Clean(ctx)
+	task.End(err)
 	for _, run := range alive {
 		progress.Note(out, "%s is still running, and is left alone", run)
 	}
 	for i, run := range dead {
 		dead[i] = "the objects of " + run
 	}
-	return dead, errors.Join(err, shared.Close())
+	return dead, errors.Join(err, connection.Close())
 }

@@ -1,11 +1,13 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
@@ -14,30 +16,29 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/tempdir"
 )
 
-// Severity says what a finding means for a run.
+// Severity says what the result of a check means for a run.
 type Severity int
 
-// The severities.
+// The severities. Blocker means that a run with the default settings can't start.
 const (
-	Fine Severity = iota
+	OK Severity = iota
 	Warning
-	// Blocker means that a run with the default settings can't start.
 	Blocker
 )
 
-// Finding is one thing that was checked.
-type Finding struct {
+// Check is the result of one check.
+type Check struct {
 	Severity    Severity
 	Topic, Text string
 }
 
-func found(severity Severity, topic, format string, args ...any) Finding {
-	return Finding{severity, topic, fmt.Sprintf(format, args...)}
+func newCheck(severity Severity, topic, format string, args ...any) Check {
+	return Check{severity, topic, fmt.Sprintf(format, args...)}
 }
 
-// Examine checks what a run needs, without using the network. binaries is a folder of them, or "".
-// The only errors are wrong usage.
-func Examine(ctx context.Context, binaries string) ([]Finding, error) {
+// Diagnose checks what a run needs, without using the network. binaries is the value of --binaries. It returns an error
+// only for wrong usage.
+func Diagnose(ctx context.Context, binaries string) ([]Check, error) {
 	if _, err := kubebin.NewFinder(ctx, binaries, nil); err != nil {
 		return nil, err
 	}
@@ -45,101 +46,102 @@ func Examine(ctx context.Context, binaries string) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings := []Finding{platform(), memory(ctx), loopback(), temporaryFolder(), containers(ctx)}
-	return append(append(findings, kubernetes(binaries, sources)...), leftovers()), nil
+	checks := []Check{checkPlatform(), checkMemory(ctx), checkLoopback(), checkTempDir(), checkContainerRuntime(ctx)}
+	checks = append(checks, checkBinaries(kubebin.UserCache(), binaries, sources)...)
+	return append(checks, checkLeftovers()), nil
 }
 
-func platform() Finding {
+func checkPlatform() Check {
 	name := runtime.GOOS + "/" + runtime.GOARCH
 	if name != "linux/amd64" {
-		return found(Warning, "platform", "%s, on which rollcall is untested", name)
+		return newCheck(Warning, "platform", "%s, on which rollcall is untested", name)
 	}
-	return found(Fine, "platform", "%s, %d cores", name, runtime.GOMAXPROCS(0))
+	return newCheck(OK, "platform", "%s, %d cores", name, runtime.GOMAXPROCS(0))
 }
 
-func memory(ctx context.Context) Finding {
+func checkMemory(ctx context.Context) Check {
 	free, known := about.FreeMemory(ctx)
 	switch {
 	case !known:
-		return found(Warning, "memory", "the system doesn't tell how much is free")
+		return newCheck(Warning, "memory", "the system doesn't report how much is free")
 	case free < about.MemoryNeeded:
-		return found(Warning, "memory", "%d MiB free, and a run needs about %d; a lower --parallel needs less", free>>20, about.MemoryNeeded>>20)
+		return newCheck(Warning, "memory", "%d MiB free, and a run needs about %d; a lower --parallel needs less",
+			free>>20, about.MemoryNeeded>>20)
 	}
-	return found(Fine, "memory", "%.1f GiB free", float64(free)/(1<<30))
+	return newCheck(OK, "memory", "%.1f GiB free", float64(free)/(1<<30))
 }
 
-func loopback() Finding {
+func checkLoopback() Check {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	var connection net.Conn
 	if err == nil {
 		defer listener.Close()
-		var connection net.Conn
 		connection, err = net.Dial("tcp", listener.Addr().String())
-		if err == nil {
-			connection.Close()
-			return found(Fine, "loopback", "127.0.0.1 takes connections")
-		}
 	}
-	return found(Blocker, "loopback", "%v; bring the loopback interface up", err)
+	if err != nil {
+		return newCheck(Blocker, "loopback", "%v; bring the loopback interface up", err)
+	}
+	connection.Close()
+	return newCheck(OK, "loopback", "127.0.0.1 accepts connections")
 }
 
-func temporaryFolder() Finding {
+func checkTempDir() Check {
 	dir, err := tempdir.New(os.TempDir())
 	if err == nil {
 		err = dir.Remove()
 	}
 	if err != nil {
-		return found(Blocker, "temp", "%v; set TMPDIR to a folder that you can write to", err)
+		return newCheck(Blocker, "temp", "%v; set TMPDIR to a folder that you can write to", err)
 	}
-	return found(Fine, "temp", "%s can be written to", os.TempDir())
+	return newCheck(OK, "temp", "%s can be written to", os.TempDir())
 }
 
-func containers(ctx context.Context) Finding {
-	runtime, err := kind.ContainerRuntime(ctx)
+func checkContainerRuntime(ctx context.Context) Check {
+	name, err := kind.ContainerRuntime(ctx)
 	if err != nil {
-		return found(Warning, "kind", "neither Docker nor podman answers; only --cluster kind needs one")
+		return newCheck(Warning, "kind", "neither Docker nor podman answers; only --cluster kind needs one")
 	}
-	return found(Fine, "kind", "%s answers", runtime)
+	return newCheck(OK, "kind", "%s answers", name)
 }
 
-func kubernetes(binaries string, sources []kubebin.SourceState) []Finding {
-	var findings []Finding
-	cache := kubebin.UserCache()
-	var cached []string
-	have := binaries != ""
-	for _, release := range cache.Releases() {
-		if err := cache.Verify(release); err != nil {
-			findings = append(findings, found(Warning, "cache", "%v; it is fetched again when it is needed", err))
-			continue
-		}
-		cached, have = append(cached, release.String()), have || release == kubebin.Default
-	}
-	cacheErr := cache.Writable()
-	switch {
-	case cacheErr != nil:
-		findings = append(findings, found(Warning, "cache", "%v", cacheErr))
-	case len(cached) == 0:
-		findings = append(findings, found(Fine, "cache", "%s is empty", cache.Dir))
-	default:
-		findings = append(findings, found(Fine, "cache", "%s holds %s", cache.Dir, strings.Join(cached, ", ")))
-	}
+// checkBinaries checks the cache and the sources, and last whether a run can get the default release's binaries.
+func checkBinaries(cache kubebin.Cache, binaries string, sources []kubebin.SourceState) []Check {
+	checks, cached, writable := checkCache(cache)
 	canFetch := false
 	for _, source := range sources {
 		if source.Err != nil {
-			findings = append(findings, found(Warning, source.Name, "%v", source.Err))
+			checks = append(checks, newCheck(Warning, source.Name, "%v", source.Err))
 			continue
 		}
-		findings, canFetch = append(findings, found(Fine, source.Name, "through %s (not tried)", source.Through)), cacheErr == nil
+		checks = append(checks, newCheck(OK, source.Name, "through %s (not tried)", source.Through))
+		canFetch = writable
 	}
+	release := kubebin.Default.String()
 	switch {
-	case have:
-		return append(findings, found(Fine, "kubernetes", "the binaries for a run are here"))
+	case binaries != "" || slices.Contains(cached, release):
+		return append(checks, newCheck(OK, "kubernetes", "the binaries for a run are here"))
 	case canFetch:
-		return append(findings, found(Fine, "kubernetes", "%v will be fetched by the first run", kubebin.Default))
+		return append(checks, newCheck(OK, "kubernetes", "%s will be fetched by the first run", release))
 	}
-	return append(findings, found(Blocker, "kubernetes", "%v is not cached and can't be fetched; mend the above, or use --binaries", kubebin.Default))
+	return append(checks, newCheck(Blocker, "kubernetes", "%s is not cached and can't be fetched; fix the above, or use --binaries", release))
 }
 
-func leftovers() Finding {
+// checkCache also returns the releases that are cached and intact.
+func checkCache(cache kubebin.Cache) (checks []Check, cached []string, writable bool) {
+	for _, release := range cache.Releases() {
+		if err := cache.Verify(release); err != nil {
+			checks = append(checks, newCheck(Warning, "cache", "%v; it is fetched again when it is needed", err))
+			continue
+		}
+		cached = append(cached, release.String())
+	}
+	if err := cache.Writable(); err != nil {
+		return append(checks, newCheck(Warning, "cache", "%v", err)), cached, false
+	}
+	return append(checks, newCheck(OK, "cache", "%s holds %s", cache.Dir, cmp.Or(strings.Join(cached, ", "), "no release"))), cached, true
+}
+
+func checkLeftovers() Check {
 	paths, err := tempdir.Abandoned(os.TempDir())
 	if cache := kubebin.UserCache().Dir; cache != "" && err == nil {
 		var more []string
@@ -148,9 +150,9 @@ func leftovers() Finding {
 	}
 	switch {
 	case err != nil:
-		return found(Warning, "leftovers", "%v", err)
+		return newCheck(Warning, "leftovers", "%v", err)
 	case len(paths) > 0:
-		return found(Warning, "leftovers", "runs that were killed or kept have left %d folders; rollcall clean removes them", len(paths))
+		return newCheck(Warning, "leftovers", "runs that were killed or kept have left %d folders; rollcall clean removes them", len(paths))
 	}
-	return found(Fine, "leftovers", "none")
+	return newCheck(OK, "leftovers", "none")
 }
