@@ -42,7 +42,8 @@ var unrecordedAbout = map[string][]string{
 	"healthy-pods-stay": {
 		"affinity/label-changed-but-still-matching", "affinity/unsorted-values", "faults/api-server-restarted", "faults/changes-while-down",
 		"lifecycle/lingering-pod-is-no-duplicate", "ownership/overlapping-selectors", "revisions/duplicate-restarts-nothing",
-		"rollout/other-changes-restart-nothing", "rollout/rollback-without-restarts", "scaledown/kubectl-drain", "taints/toleration-seconds",
+		"rollout/budget-across-bad-templates", "rollout/other-changes-restart-nothing", "rollout/rollback-without-restarts",
+		"scaledown/kubectl-drain", "taints/toleration-seconds",
 	},
 	"nothing-while-deleting": {
 		"ownership/nothing-created-while-deleting",
@@ -55,7 +56,8 @@ var unrecordedAbout = map[string][]string{
 		"ownership/others-pods-left-alone", "ownership/pods-name-their-owner",
 	},
 	"status-matches-pods": {
-		"status/counts-nodes-and-pods", "status/counts-updated-pods", "status/ready-is-not-yet-available", "status/reported-when-creates-refused",
+		"ownership/adopted-pods-are-rolled", "status/counts-nodes-and-pods", "status/counts-updated-pods",
+		"status/ready-is-not-yet-available", "status/reported-when-creates-refused",
 	},
 	"surge-budget": {
 		"surge/old-pod-waits-for-successor", "surge/percentage-rounds-up",
