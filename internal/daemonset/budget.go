@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Budget is how many nodes a rollout may leave without an available pod, and how many it may give a second one.
+// Budget is how many nodes a rollout may leave without an available pod, and how many it may give a second pod.
 type Budget struct{ Unavailable, Surge int }
 
 // BudgetOf resolves a DaemonSet's budget for a number of nodes. Percentages round up. OnDelete has no budget.
@@ -16,7 +16,7 @@ func BudgetOf(ds *appsv1.DaemonSet, nodes int) Budget {
 	}
 	var budget Budget
 	if rolling := strategy.RollingUpdate; rolling != nil {
-		// The only errors are for a field that is left out, which counts as 0, and a value that the API refuses.
+		// The only errors are for a field that is left out, which counts as 0, and a value that the API server rejects.
 		budget.Unavailable, _ = intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, nodes, true)
 		budget.Surge, _ = intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, nodes, true)
 	}

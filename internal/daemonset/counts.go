@@ -11,12 +11,13 @@ import (
 // Counts is the counters of a DaemonSet's status.
 type Counts struct{ Desired, Current, Updated, Ready, Available, Unavailable, Misscheduled int32 }
 
-// CountsOf reads the counters.
+// CountsOf returns the counters of a status.
 func CountsOf(s *appsv1.DaemonSetStatus) Counts {
-	return Counts{s.DesiredNumberScheduled, s.CurrentNumberScheduled, s.UpdatedNumberScheduled, s.NumberReady, s.NumberAvailable, s.NumberUnavailable, s.NumberMisscheduled}
+	return Counts{s.DesiredNumberScheduled, s.CurrentNumberScheduled, s.UpdatedNumberScheduled,
+		s.NumberReady, s.NumberAvailable, s.NumberUnavailable, s.NumberMisscheduled}
 }
 
-// Counter returns one by its field's name, or nil for a field that is no counter.
+// Counter returns a pointer to the counter for a status field, or nil if the field is not a counter.
 func (c *Counts) Counter(field workload.Field) *int32 {
 	return map[workload.Field]*int32{
 		workload.Desired: &c.Desired, workload.Current: &c.Current, workload.Updated: &c.Updated, workload.Ready: &c.Ready,
@@ -24,7 +25,7 @@ func (c *Counts) Counter(field workload.Field) *int32 {
 	}[field]
 }
 
-// Without zeroes the counters that a workload lacks.
+// Without returns the counts with the unreported fields, which the workload lacks, set to 0.
 func (c Counts) Without(unreported []string) Counts {
 	for _, field := range unreported {
 		if counter := c.Counter(workload.Field(field)); counter != nil {

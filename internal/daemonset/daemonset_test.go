@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
@@ -18,7 +19,7 @@ func TestFit(t *testing.T) {
 	}
 	plain, hostNetwork := Healthy(), Spec(func(s *corev1.PodSpec) { s.HostNetwork = true })
 	for name, c := range map[string]struct {
-		set  SetOption
+		ds   SetOption
 		node NodeOption
 		want daemonset.Fit
 	}{
@@ -40,7 +41,7 @@ func TestFit(t *testing.T) {
 		"no network":                  {plain, Taint(corev1.TaintNodeNetworkUnavailable, noSchedule), daemonset.Tainted},
 		"no network, host's":          {hostNetwork, Taint(corev1.TaintNodeNetworkUnavailable, noSchedule), daemonset.Eligible},
 	} {
-		if got, why := daemonset.FitOf(&DaemonSet("d", "pool", c.set).Spec.Template.Spec, Node("n", "fleet", "pool", c.node)); got != c.want {
+		if got, why := daemonset.FitOf(&DaemonSet("d", "pool", c.ds).Spec.Template.Spec, Node("n", "fleet", "pool", c.node)); got != c.want {
 			t.Errorf("%s: got %d (%s), want %d", name, got, why, c.want)
 		}
 	}
@@ -54,4 +55,32 @@ func TestAPercentageIsTheLeastNumberThatCoversIt(t *testing.T) {
 			t.Fatalf("the budget is %d", n)
 		}
 	})
+}
+
+func TestBudgetOf(t *testing.T) {
+	for name, c := range map[string]struct {
+		strategy SetOption
+		want     daemonset.Budget
+	}{
+		"the default":    {Healthy(), daemonset.Budget{Unavailable: 1}},
+		"maxUnavailable": {MaxUnavailable("3"), daemonset.Budget{Unavailable: 3}},
+		"maxSurge":       {MaxSurge("11%"), daemonset.Budget{Surge: 2}},
+		"OnDelete":       {OnDelete(), daemonset.Budget{}},
+	} {
+		ds := DaemonSet("d", "pool", c.strategy)
+		if got := daemonset.BudgetOf(ds, 10); got != c.want || daemonset.Surges(ds) != (c.want.Surge > 0) {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestCountsWithoutUnreportedFields(t *testing.T) {
+	counts := daemonset.CountsOf(&appsv1.DaemonSetStatus{
+		DesiredNumberScheduled: 1, CurrentNumberScheduled: 2, UpdatedNumberScheduled: 3,
+		NumberReady: 4, NumberAvailable: 5, NumberUnavailable: 6, NumberMisscheduled: 7,
+	})
+	const want = "desired 1, current 2, updated 3, ready 4, available 0, unavailable 6, misscheduled 7"
+	if got := counts.Without([]string{"numberAvailable", "conditions"}).String(); got != want {
+		t.Errorf("got %s", got)
+	}
 }

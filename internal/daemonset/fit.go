@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Fit says whether a node should get a DaemonSet's pod.
+// Fit says whether a node is eligible for a DaemonSet's pod, and if not, what that means for a pod that is there.
 type Fit int
 
 // The fits, from the weakest objection to the strongest.
@@ -23,7 +23,7 @@ const (
 	Excluded
 )
 
-// FitOf judges a node, which may be nil, and gives the reason for any fit but Eligible.
+// FitOf returns how a node, which may be nil, fits a pod spec. For any fit but Eligible it also returns the reason.
 func FitOf(spec *corev1.PodSpec, node *corev1.Node) (Fit, string) {
 	if node == nil {
 		return Excluded, "is not one of the spec's nodes"
@@ -36,44 +36,45 @@ func FitOf(spec *corev1.PodSpec, node *corev1.Node) (Fit, string) {
 			return Excluded, "doesn't match the nodeSelector"
 		}
 	}
-	if taint := untolerated(spec, node, corev1.TaintEffectNoExecute); taint != nil {
+	if taint := untoleratedTaint(spec, node, corev1.TaintEffectNoExecute); taint != nil {
 		return Excluded, "has the untolerated taint " + taint.ToString()
 	}
-	if taint := untolerated(spec, node, corev1.TaintEffectNoSchedule); taint != nil {
+	if taint := untoleratedTaint(spec, node, corev1.TaintEffectNoSchedule); taint != nil {
 		return Tainted, "has the untolerated taint " + taint.ToString()
 	}
-	terms := requiredTerms(spec)
-	if len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool { return matches(term, node) }) {
+	terms := RequiredNodeTerms(spec)
+	if len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool { return termMatches(term, node) }) {
 		return OutsideAffinity, "doesn't match the required node affinity"
 	}
 	return Eligible, ""
 }
 
-func requiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+// RequiredNodeTerms returns the terms of a pod's required node affinity.
+func RequiredNodeTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
 	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 	}
 	return nil
 }
 
-// matches is false for an empty term, as the API defines.
-func matches(term corev1.NodeSelectorTerm, node *corev1.Node) bool {
+// termMatches is false for an empty term, as the API defines.
+func termMatches(term corev1.NodeSelectorTerm, node *corev1.Node) bool {
 	for _, requirement := range term.MatchExpressions {
-		if value, has := node.Labels[requirement.Key]; !meets(requirement, value, has) {
+		if value, has := node.Labels[requirement.Key]; !requirementMatches(requirement, value, has) {
 			return false
 		}
 	}
 	for _, requirement := range term.MatchFields { // The API accepts no field but metadata.name.
-		if !meets(requirement, node.Name, true) {
+		if !requirementMatches(requirement, node.Name, true) {
 			return false
 		}
 	}
 	return len(term.MatchExpressions)+len(term.MatchFields) > 0
 }
 
-func meets(requirement corev1.NodeSelectorRequirement, value string, has bool) bool {
-	listed := has && slices.Contains(requirement.Values, value)
-	switch requirement.Operator {
+func requirementMatches(r corev1.NodeSelectorRequirement, value string, has bool) bool {
+	listed := has && slices.Contains(r.Values, value)
+	switch r.Operator {
 	case corev1.NodeSelectorOpIn:
 		return listed
 	case corev1.NodeSelectorOpNotIn:
@@ -83,16 +84,16 @@ func meets(requirement corev1.NodeSelectorRequirement, value string, has bool) b
 	case corev1.NodeSelectorOpDoesNotExist:
 		return !has
 	}
-	if len(requirement.Values) != 1 {
+	if len(r.Values) != 1 {
 		return false
 	}
 	number, numberErr := strconv.ParseInt(value, 10, 64)
-	limit, limitErr := strconv.ParseInt(requirement.Values[0], 10, 64)
+	limit, limitErr := strconv.ParseInt(r.Values[0], 10, 64)
 	return numberErr == nil && limitErr == nil &&
-		(requirement.Operator == corev1.NodeSelectorOpGt && number > limit || requirement.Operator == corev1.NodeSelectorOpLt && number < limit)
+		(r.Operator == corev1.NodeSelectorOpGt && number > limit || r.Operator == corev1.NodeSelectorOpLt && number < limit)
 }
 
-func untolerated(spec *corev1.PodSpec, node *corev1.Node, effect corev1.TaintEffect) *corev1.Taint {
+func untoleratedTaint(spec *corev1.PodSpec, node *corev1.Node, effect corev1.TaintEffect) *corev1.Taint {
 	for i := range node.Spec.Taints {
 		taint := &node.Spec.Taints[i]
 		if taint.Effect == effect && !alwaysTolerated(spec, taint) &&
@@ -103,7 +104,7 @@ func untolerated(spec *corev1.PodSpec, node *corev1.Node, effect corev1.TaintEff
 	return nil
 }
 
-// alwaysTolerated is the table of automatic tolerations on the DaemonSet page.
+// alwaysTolerated implements the table of automatic tolerations in Kubernetes' documentation of DaemonSets.
 func alwaysTolerated(spec *corev1.PodSpec, taint *corev1.Taint) bool {
 	switch taint.Key {
 	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable:

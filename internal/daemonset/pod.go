@@ -24,10 +24,10 @@ const (
 // SentinelName begins the name of each sentinel.
 const SentinelName = "sentinel"
 
-// RestartedAt is all that kubectl rollout restart changes in a template.
+// RestartedAt is the template annotation that kubectl rollout restart sets. The command changes nothing else.
 const RestartedAt = "kubectl.kubernetes.io/restartedAt"
 
-// ChangeCause is what kubectl rollout history shows of a revision, which has it from its DaemonSet.
+// ChangeCause is the annotation that kubectl rollout history shows. A revision inherits it from its DaemonSet.
 const ChangeCause = "kubernetes.io/change-cause"
 
 func templateName(meta *metav1.ObjectMeta) string {
@@ -37,13 +37,13 @@ func templateName(meta *metav1.ObjectMeta) string {
 	return meta.Labels[TemplateLabel]
 }
 
-// TemplateOf names the template that a pod was made from.
+// TemplateOf returns the name of the template that a pod was created from.
 func TemplateOf(pod *corev1.Pod) string { return templateName(&pod.ObjectMeta) }
 
-// CurrentTemplate names the template that a DaemonSet asks for.
+// CurrentTemplate returns the name of a DaemonSet's template.
 func CurrentTemplate(ds *appsv1.DaemonSet) string { return templateName(&ds.Spec.Template.ObjectMeta) }
 
-// TemplateIn reads a revision's data as kubectl rollout does: as a patch of the DaemonSet.
+// TemplateIn returns the name of a revision's template. Like kubectl rollout, it reads the data as a patch of the DaemonSet.
 func TemplateIn(revision *appsv1.ControllerRevision) string {
 	var patch appsv1.DaemonSet
 	if err := json.Unmarshal(revision.Data.Raw, &patch); err != nil {
@@ -72,8 +72,8 @@ func NodeOf(pod *corev1.Pod) string {
 		return pod.Spec.NodeName
 	}
 	node := ""
-	for _, term := range requiredTerms(&pod.Spec) {
-		pinned := pinOf(term)
+	for _, term := range RequiredNodeTerms(&pod.Spec) {
+		pinned := pinnedNode(term)
 		if pinned == "" || node != "" && pinned != node {
 			return ""
 		}
@@ -82,7 +82,7 @@ func NodeOf(pod *corev1.Pod) string {
 	return node
 }
 
-func pinOf(term corev1.NodeSelectorTerm) string {
+func pinnedNode(term corev1.NodeSelectorTerm) string {
 	for _, field := range term.MatchFields {
 		if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
 			return field.Values[0]
@@ -91,12 +91,12 @@ func pinOf(term corev1.NodeSelectorTerm) string {
 	return ""
 }
 
-// Finished reports whether a pod has ended for good.
+// Finished reports whether a pod is in a terminal phase.
 func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// Live means neither finished nor being deleted.
+// Live reports whether a pod is neither finished nor being deleted.
 func Live(pod *corev1.Pod) bool { return !Finished(pod) && pod.DeletionTimestamp == nil }
 
 // ReadySince returns when a pod turned Ready by its node's clock, and whether it is Ready.
@@ -115,12 +115,12 @@ func Ready(pod *corev1.Pod) bool {
 	return ready
 }
 
-// Unschedulable reports whether the scheduler has tried a pod and found no place for it.
+// Unschedulable reports whether the scheduler has tried a pod and found no node for it.
 func Unschedulable(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" && len(pod.Status.Conditions) > 0 && pod.Status.Conditions[0].Reason == corev1.PodReasonUnschedulable
 }
 
-// RequiredPodTerms points to the required terms of pod affinity, and then to those of pod anti-affinity.
+// RequiredPodTerms returns pointers to the required terms of pod affinity, followed by those of pod anti-affinity.
 func RequiredPodTerms(spec *corev1.PodSpec) (terms []*corev1.PodAffinityTerm) {
 	add := func(list []corev1.PodAffinityTerm) {
 		for i := range list {

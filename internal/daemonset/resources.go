@@ -2,7 +2,7 @@ package daemonset
 
 import corev1 "k8s.io/api/core/v1"
 
-// Sum adds lists of resources up, in a new list.
+// Sum returns a new resource list with the total of the given lists.
 func Sum(lists ...corev1.ResourceList) corev1.ResourceList {
 	sum := corev1.ResourceList{}
 	for _, list := range lists {

@@ -21,14 +21,14 @@ const (
 	// AppLabel is what a DaemonSet selects its pods by.
 	AppLabel = "app"
 
-	// lingering is longer than any spec.
-	lingering = time.Hour
+	// lingerDuration is longer than any spec.
+	lingerDuration = time.Hour
 )
 
 // SetOption changes a DaemonSet.
 type SetOption func(*appsv1.DaemonSet)
 
-// DaemonSet builds one that runs template "v1" on a pool's nodes.
+// DaemonSet builds a DaemonSet that runs the template "v1" on the nodes of a pool.
 func DaemonSet(name, pool string, options ...SetOption) *appsv1.DaemonSet {
 	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	ds.Spec.Template.Spec = podSpec()
@@ -47,7 +47,7 @@ func podSpec() corev1.PodSpec {
 		AutomountServiceAccountToken: new(false),
 		Containers: []corev1.Container{{
 			Name: "agent", Image: script.AgentImage, ImagePullPolicy: corev1.PullNever,
-			Env: []corev1.EnvVar{ownField("POD_NAMESPACE", "metadata.namespace"), ownField("POD_NAME", "metadata.name")},
+			Env: []corev1.EnvVar{fieldRefEnv("POD_NAMESPACE", "metadata.namespace"), fieldRefEnv("POD_NAME", "metadata.name")},
 			ReadinessProbe: &corev1.Probe{
 				ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(script.AgentPort)}},
 				PeriodSeconds: 1, TimeoutSeconds: 30, FailureThreshold: 1,
@@ -56,7 +56,7 @@ func podSpec() corev1.PodSpec {
 	}
 }
 
-func ownField(name, path string) corev1.EnvVar {
+func fieldRefEnv(name, path string) corev1.EnvVar {
 	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}}
 }
 
@@ -80,8 +80,8 @@ func Template(name string) SetOption {
 }
 
 // Pods gives the DaemonSet's pods a script, in place of any that they had.
-func Pods(plan script.Pod) SetOption {
-	return func(ds *appsv1.DaemonSet) { script.Write(&ds.Spec.Template.ObjectMeta, plan) }
+func Pods(podScript script.Pod) SetOption {
+	return func(ds *appsv1.DaemonSet) { script.Write(&ds.Spec.Template.ObjectMeta, podScript) }
 }
 
 // NeverReady makes pods that run and don't turn Ready until their own script is changed.
@@ -93,8 +93,8 @@ func Healthy() SetOption { return Pods(script.Pod{}) }
 // Lingering makes pods that keep running after deletion, until their own script is changed.
 func Lingering() SetOption {
 	return func(ds *appsv1.DaemonSet) {
-		Pods(script.Pod{Stop: metav1.Duration{Duration: lingering}})(ds)
-		ds.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(2 * lingering.Seconds()))
+		Pods(script.Pod{Stop: metav1.Duration{Duration: lingerDuration}})(ds)
+		ds.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(2 * lingerDuration.Seconds()))
 	}
 }
 
@@ -103,7 +103,7 @@ func Spec(change func(*corev1.PodSpec)) SetOption {
 	return func(ds *appsv1.DaemonSet) { change(&ds.Spec.Template.Spec) }
 }
 
-// Selecting adds to the nodeSelector.
+// Selecting adds a label to the nodeSelector.
 func Selecting(key, value string) SetOption {
 	return Spec(func(spec *corev1.PodSpec) { spec.NodeSelector[key] = value })
 }
@@ -113,12 +113,13 @@ func Requiring(terms ...corev1.NodeSelectorTerm) SetOption {
 	return Spec(func(spec *corev1.PodSpec) { spec.Affinity = Required(terms...) })
 }
 
-// Required is an affinity that is nothing but those terms.
+// Required builds an affinity that has only the given required node selector terms.
 func Required(terms ...corev1.NodeSelectorTerm) *corev1.Affinity {
-	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms}}}
+	selector := &corev1.NodeSelector{NodeSelectorTerms: terms}
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}}
 }
 
-// Term is a node selector term with one requirement on a label.
+// Term builds a node selector term with one requirement on a label.
 func Term(key string, operator corev1.NodeSelectorOperator, values ...string) corev1.NodeSelectorTerm {
 	return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: values}}}
 }
@@ -128,14 +129,14 @@ func Tolerating(tolerations ...corev1.Toleration) SetOption {
 	return Spec(func(spec *corev1.PodSpec) { spec.Tolerations = tolerations })
 }
 
-// Requesting makes each pod ask for CPU.
+// Requesting sets each pod's CPU request.
 func Requesting(cpu resource.Quantity) SetOption {
 	return Spec(func(spec *corev1.PodSpec) {
 		spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: cpu}
 	})
 }
 
-// OnDelete sets that update strategy.
+// OnDelete sets the update strategy to OnDelete.
 func OnDelete() SetOption {
 	return func(ds *appsv1.DaemonSet) {
 		ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}
@@ -167,7 +168,7 @@ func HistoryLimit(limit int32) SetOption {
 	return func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = &limit }
 }
 
-// Pod builds a pod that is bound to a node and belongs to nobody.
+// Pod builds a pod that is bound to a node and has no owner.
 func Pod(name, node string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: podSpec()}
 	pod.Spec.NodeName = node

@@ -21,9 +21,9 @@ var guardLabels = map[string]string{
 	"kubernetes.azure.com/managed": "false",
 }
 
-// Guard fits a fleet node for someone else's cluster, and must be the last option. A taint, which rollcall's own pods
-// tolerate, keeps other pods off, and labels keep load balancers and the node lifecycle controller from counting the
-// node. Its topology labels are removed, except those in keep, so that it is no empty domain for others' pods.
+// Guard makes a fleet node safe to add to an existing cluster, and must be the last option. A taint, which rollcall's pods tolerate,
+// keeps other pods off, and labels keep load balancers and the node lifecycle controller from counting the node. Topology labels are
+// removed, except those in keep, so that the node is not an empty topology domain for foreign pods.
 func Guard(keep ...string) NodeOption {
 	return func(node *corev1.Node) {
 		Taint(FleetLabel, corev1.TaintEffectNoSchedule)(node)
@@ -39,16 +39,15 @@ func isTopology(key string) bool {
 }
 
 // TopologyKeys returns the topology labels without which the DaemonSets' pods would be placed differently.
-func TopologyKeys(sets []*appsv1.DaemonSet) []string {
-	var keys []string
-	for _, ds := range sets {
+func TopologyKeys(daemonSets []*appsv1.DaemonSet) (keys []string) {
+	for _, ds := range daemonSets {
 		keys = append(keys, requiredKeys(&ds.Spec.Template.Spec)...)
 	}
 	slices.Sort(keys)
 	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return !isTopology(key) })
 }
 
-// requiredKeys leaves out preferences, which mean nothing to a pod that is pinned to one node.
+// requiredKeys returns the node labels that a pod's placement requires. Preferences can't move a pinned pod.
 func requiredKeys(spec *corev1.PodSpec) []string {
 	keys := slices.Collect(maps.Keys(spec.NodeSelector))
 	for _, constraint := range spec.TopologySpreadConstraints {
@@ -56,14 +55,9 @@ func requiredKeys(spec *corev1.PodSpec) []string {
 			keys = append(keys, constraint.TopologyKey)
 		}
 	}
-	if spec.Affinity == nil {
-		return keys
-	}
-	if a := spec.Affinity.NodeAffinity; a != nil && a.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range a.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			for _, requirement := range term.MatchExpressions {
-				keys = append(keys, requirement.Key)
-			}
+	for _, term := range daemonset.RequiredNodeTerms(spec) {
+		for _, requirement := range term.MatchExpressions {
+			keys = append(keys, requirement.Key)
 		}
 	}
 	for _, term := range daemonset.RequiredPodTerms(spec) {

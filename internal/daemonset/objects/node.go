@@ -15,9 +15,9 @@ import (
 // NodeOption changes a node.
 type NodeOption func(*corev1.Node)
 
-// Node builds a Ready node for a fleet to play.
+// Node builds a Ready node for a fleet to simulate.
 func Node(name, fleetName, pool string, options ...NodeOption) *corev1.Node {
-	room := corev1.ResourceList{
+	allocatable := corev1.ResourceList{
 		corev1.ResourceCPU:    resource.MustParse("4"),
 		corev1.ResourceMemory: resource.MustParse("16Gi"),
 		corev1.ResourcePods:   resource.MustParse("110"),
@@ -35,22 +35,22 @@ func Node(name, fleetName, pool string, options ...NodeOption) *corev1.Node {
 			"beta.kubernetes.io/arch": runtime.GOARCH,
 		}},
 		Status: corev1.NodeStatus{
-			Capacity:    room,
-			Allocatable: room,
+			Capacity:    allocatable,
+			Allocatable: allocatable,
 			Conditions: []corev1.NodeCondition{{
 				Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now,
 			}},
 		},
 	}
-	for _, option := range options {
-		option(node)
-	}
-	return node
+	return applyOptions(node, options)
 }
 
-// Changed is a changed copy.
+// Changed returns a copy of a node with the options applied.
 func Changed(node *corev1.Node, options ...NodeOption) *corev1.Node {
-	node = node.DeepCopy()
+	return applyOptions(node.DeepCopy(), options)
+}
+
+func applyOptions(node *corev1.Node, options []NodeOption) *corev1.Node {
 	for _, option := range options {
 		option(node)
 	}
@@ -66,9 +66,7 @@ func Label(key, value string) NodeOption {
 func Unlabel(key string) NodeOption { return func(node *corev1.Node) { delete(node.Labels, key) } }
 
 // Taint adds a taint that has no value.
-func Taint(key string, effect corev1.TaintEffect) NodeOption {
-	return TaintValue(key, "", effect)
-}
+func Taint(key string, effect corev1.TaintEffect) NodeOption { return TaintValue(key, "", effect) }
 
 // TaintValue adds a taint.
 func TaintValue(key, value string, effect corev1.TaintEffect) NodeOption {
@@ -102,33 +100,33 @@ func Unreachable() NodeOption {
 }
 
 // Dead stops the kubelet.
-func Dead() NodeOption { return kubelet(func(plan *script.Node) { plan.Dead = true }) }
+func Dead() NodeOption { return editScript(func(s *script.Node) { s.Dead = true }) }
 
-// Alive starts it again.
-func Alive() NodeOption { return kubelet(func(plan *script.Node) { plan.Dead = false }) }
+// Alive restarts a stopped kubelet.
+func Alive() NodeOption { return editScript(func(s *script.Node) { s.Dead = false }) }
 
 // Clock puts the node's clock ahead of the true time, or behind it if the offset is negative.
 func Clock(offset time.Duration) NodeOption {
-	return kubelet(func(plan *script.Node) { plan.Clock.Duration = offset })
+	return editScript(func(s *script.Node) { s.Clock.Duration = offset })
 }
 
-// Dooming gives a fate to each pod on the node that has no script of its own.
-func Dooming(fate script.Fate) NodeOption {
-	return kubelet(func(plan *script.Node) { plan.Pods.Fate = fate })
+// Dooming sets the simulated behaviour of the node's pods that have no script of their own.
+func Dooming(behaviour script.Fate) NodeOption {
+	return editScript(func(s *script.Node) { s.Pods.Fate = behaviour })
 }
 
-// Brisk has each pod that has no script of its own turn Ready with a single report.
-func Brisk() NodeOption { return kubelet(func(plan *script.Node) { plan.Pods.Brisk = true }) }
+// Brisk makes the node's pods that have no script of their own turn Ready in a single status update.
+func Brisk() NodeOption { return editScript(func(s *script.Node) { s.Pods.Brisk = true }) }
 
-// Slow gives those pods a time to start, and one to stop.
+// Slow sets how long the node's pods that have no script of their own take to start and to stop.
 func Slow(start, stop time.Duration) NodeOption {
-	return kubelet(func(plan *script.Node) { plan.Pods.Start.Duration, plan.Pods.Stop.Duration = start, stop })
+	return editScript(func(s *script.Node) { s.Pods.Start.Duration, s.Pods.Stop.Duration = start, stop })
 }
 
-func kubelet(change func(*script.Node)) NodeOption {
+func editScript(change func(*script.Node)) NodeOption {
 	return func(node *corev1.Node) {
-		plan, _, _ := script.Read[script.Node](node.Annotations) // Only this function writes the annotation.
-		change(&plan)
-		script.Write(&node.ObjectMeta, plan)
+		s, _, _ := script.Read[script.Node](node.Annotations) // Only this function writes the annotation.
+		change(&s)
+		script.Write(&node.ObjectMeta, s)
 	}
 }

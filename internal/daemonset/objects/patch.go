@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// MergePatch is what turns one object into the other.
+// MergePatch returns the JSON merge patch that turns before into after.
 func MergePatch[O metav1.Object](before, after O) ([]byte, error) {
 	from, err := json.Marshal(before)
 	if err != nil {

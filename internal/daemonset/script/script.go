@@ -1,19 +1,21 @@
-// Package script declares how a pod or node behaves. The declaration is an annotation on the object itself, so
-// whoever plays its kubelet needs no private channel to the spec, and a change takes effect like any other.
+// Package script declares how a simulated pod or node behaves. The declaration is an annotation on the object itself, so whatever
+// simulates its kubelet needs no private channel to the spec, and a change takes effect like any other update.
 package script
 
 import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Annotation holds a Pod script on pods and a Node script on nodes, as JSON.
 const Annotation = "rollcall.test/script"
 
-// What the agent, which follows a script on a real kubelet, and the fleet agree on.
+// These constants are shared by the fleet and the agent, which follows a script on a real kubelet.
 const (
 	// AgentImage is loaded into kind's nodes. Nothing pulls it.
 	AgentImage = "rollcall.test/agent:1"
@@ -26,7 +28,7 @@ const (
 // Fate is what a pod's containers do once started.
 type Fate string
 
-// The fates. A daemon pod's restart policy is Always, so it finishes only at the kubelet's hand.
+// The simulated behaviours. A daemon pod's restart policy is Always, so only the kubelet can make it finish.
 const (
 	// Ready runs and passes its readiness probe. It is the default.
 	Ready Fate = "ready"
@@ -40,7 +42,7 @@ const (
 	Fail Fate = "fail"
 )
 
-// UnmarshalText refuses a fate that doesn't exist.
+// UnmarshalText rejects an unknown value.
 func (f *Fate) UnmarshalText(text []byte) error {
 	*f = Fate(text)
 	switch *f {
@@ -50,24 +52,24 @@ func (f *Fate) UnmarshalText(text []byte) error {
 	return fmt.Errorf("unknown fate %q", text)
 }
 
-// Pod is a pod's behaviour. The zero value starts, turns Ready and stops at once.
+// Pod is a pod's script. The zero value starts, turns Ready and stops at once.
 type Pod struct {
 	Fate Fate `json:"fate,omitempty"`
 	// Start is how long the containers take to start.
 	Start metav1.Duration `json:"start,omitzero"`
-	// Stop is how long they take to exit after SIGTERM. The grace period cuts it short.
+	// Stop is how long the containers take to exit after SIGTERM, up to the grace period.
 	Stop metav1.Duration `json:"stop,omitzero"`
 	// Brisk leaves out the ContainerCreating status, as a kubelet does when containers start between two reports.
 	Brisk bool `json:"brisk,omitempty"`
 }
 
-// Node is a fleet node's behaviour.
+// Node is a fleet node's script.
 type Node struct {
 	// Clock is how far the node's clock is ahead of the true time.
 	Clock metav1.Duration `json:"clock,omitzero"`
 	// Dead stops the kubelet: no status, no lease, and no pod is ever confirmed as terminated.
 	Dead bool `json:"dead,omitempty"`
-	// Pods is the behaviour of the node's pods that have no script of their own.
+	// Pods is the default script for the node's pods that have none of their own.
 	Pods Pod `json:"pods,omitzero"`
 }
 
@@ -85,11 +87,20 @@ func Read[S Pod | Node](annotations map[string]string) (script S, found bool, er
 	return script, true, nil
 }
 
-// Write puts the script on an object.
+// Write stores a script in an object's annotations.
 func Write[S Pod | Node](meta *metav1.ObjectMeta, script S) {
 	text, err := json.Marshal(script)
 	if err != nil {
 		panic(err) // Neither type has a field that can fail to marshal.
 	}
 	metav1.SetMetaDataAnnotation(meta, Annotation, string(text))
+}
+
+// ClockOffset returns how far a node's clock is ahead of the true time. It is 0 for a nil node.
+func ClockOffset(node *corev1.Node) time.Duration {
+	if node == nil {
+		return 0
+	}
+	script, _, _ := Read[Node](node.Annotations) // The fleet reports an invalid script.
+	return script.Clock.Duration
 }

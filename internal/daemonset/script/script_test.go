@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 )
@@ -27,6 +28,16 @@ func TestAMistakeInAScriptIsAnError(t *testing.T) {
 	for _, text := range []string{`{"fate":"sulk"}`, `{"fait":"ready"}`, `{"stop":"soon"}`, `ready`, ``} {
 		if _, _, err := Read[Pod](map[string]string{Annotation: text}); err == nil {
 			t.Errorf("%q was accepted", text)
+		}
+	}
+}
+
+func TestClockOffset(t *testing.T) {
+	behind := &corev1.Node{}
+	Write(&behind.ObjectMeta, Node{Clock: metav1.Duration{Duration: -time.Minute}})
+	for node, want := range map[*corev1.Node]time.Duration{nil: 0, {}: 0, behind: -time.Minute} {
+		if got := ClockOffset(node); got != want {
+			t.Errorf("got %v, want %v", got, want)
 		}
 	}
 }

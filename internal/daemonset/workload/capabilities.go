@@ -19,18 +19,18 @@ const (
 	Kubectl             Capability = "kubectl"
 )
 
-// LeaderElection follows from the arguments that a profile gives for it.
+// LeaderElection is not listed in a profile: a subject has it if its profile gives the arguments for it.
 const LeaderElection Capability = "leader-election"
 
-// Capabilities lists those that a profile can.
+// Capabilities returns the capabilities that a profile can list.
 func Capabilities() []Capability {
 	return []Capability{Budget, OnDelete, Surge, MinReady, ControllerRevisions, Adoption, Kubectl}
 }
 
-// Reports is the capability of having a field in the status. It follows from the mapping.
+// Reports returns the capability of having a status field. A subject has it if its mapping has the field.
 func Reports(f Field) Capability { return Capability(f.Home()) }
 
-// Obstacle says why the workload can't have a capability, or is nil.
+// Obstacle returns an error if the workload can't have a capability.
 func (m Mapping) Obstacle(c Capability) error {
 	needs := map[Capability][]Field{
 		Budget:              {MaxUnavailable},
@@ -54,12 +54,13 @@ func (m Mapping) Obstacle(c Capability) error {
 	return nil
 }
 
-// Possible is the capabilities that nothing in the mapping rules out.
+// Possible returns the capabilities that nothing in the mapping rules out.
 func (m Mapping) Possible() []Capability {
 	return slices.DeleteFunc(Capabilities(), func(c Capability) bool { return m.Obstacle(c) != nil })
 }
 
 // Can reports whether the subject has a capability.
 func (m Mapping) Can(c Capability) bool {
-	return slices.Contains(m.Capabilities, c) || slices.ContainsFunc(StatusFields(), func(f Field) bool { return c == Reports(f) && m.Has(f) })
+	return slices.Contains(m.Capabilities, c) ||
+		slices.ContainsFunc(StatusFields(), func(f Field) bool { return c == Reports(f) && m.Has(f) })
 }

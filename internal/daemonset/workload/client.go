@@ -21,20 +21,20 @@ type Client struct {
 	resource dynamic.ResourceInterface
 }
 
-// Client needs a mapping whose kind has been located.
+// Client returns a Client for a namespace. The mapping's Kind must have its Resource set.
 func (m Mapping) Client(client dynamic.Interface, namespace string) Client {
 	return Client{m, client.Resource(m.Kind.GVR()).Namespace(namespace)}
 }
 
-func (c Client) decoded(object *unstructured.Unstructured, err error) (*appsv1.DaemonSet, error) {
+func (c Client) decode(object *unstructured.Unstructured, err error) (*appsv1.DaemonSet, error) {
 	if err != nil {
 		return nil, err
 	}
 	return c.mapping.Decode(object)
 }
 
-// Create spells out apps/v1's defaults, which another workload needn't share. A field that the API server would
-// drop is an error.
+// Create creates a workload, with apps/v1's defaults spelled out, since another kind needn't share them. A field that the API server
+// would drop is an error.
 func (c Client) Create(ctx context.Context, ds *appsv1.DaemonSet, dryRun ...string) (*appsv1.DaemonSet, error) {
 	ds = ds.DeepCopy()
 	if ds.Spec.UpdateStrategy == (appsv1.DaemonSetUpdateStrategy{}) {
@@ -49,19 +49,18 @@ func (c Client) Create(ctx context.Context, ds *appsv1.DaemonSet, dryRun ...stri
 		return nil, err
 	}
 	delete(object.Object, "status")
-	return c.decoded(c.resource.Create(ctx, object, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict}))
+	return c.decode(c.resource.Create(ctx, object, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict}))
 }
 
-// Refused reports whether the API server turned down an object for what it holds.
+// Refused reports whether an error says that the API server rejected an object for its content.
 func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
 }
 
-// ErrNoChange is the error of a patch that would change nothing.
-var ErrNoChange = errors.New("the change changes nothing")
+var errNoChange = errors.New("the patch would change nothing")
 
-// difference is the merge patch between two states of a workload, or ErrNoChange.
-func (m Mapping) difference(before, after *appsv1.DaemonSet) ([]byte, error) {
+// mergePatch returns the merge patch between two states of a workload, or errNoChange.
+func (m Mapping) mergePatch(before, after *appsv1.DaemonSet) ([]byte, error) {
 	var texts [2][]byte
 	for i, ds := range []*appsv1.DaemonSet{before, after} {
 		object, err := m.Encode(ds)
@@ -74,25 +73,25 @@ func (m Mapping) difference(before, after *appsv1.DaemonSet) ([]byte, error) {
 	}
 	patch, err := jsonpatch.CreateMergePatch(texts[0], texts[1])
 	if err == nil && string(patch) == "{}" {
-		return nil, ErrNoChange
+		return nil, errNoChange
 	}
 	return patch, err
 }
 
 // Same reports whether two DaemonSets differ at most in fields that the workload lacks.
 func (m Mapping) Same(a, b *appsv1.DaemonSet) bool {
-	_, err := m.difference(a, b)
-	return errors.Is(err, ErrNoChange)
+	_, err := m.mergePatch(a, b)
+	return errors.Is(err, errNoChange)
 }
 
-// Patch sends only the difference, so it can't conflict with the subject's writes to other fields.
+// Patch sends only the difference between two states, so it can't conflict with the subject's writes to other fields.
 func (c Client) Patch(ctx context.Context, before, after *appsv1.DaemonSet, subresource ...string) (*appsv1.DaemonSet, error) {
-	patch, err := c.mapping.difference(before, after)
+	patch, err := c.mapping.mergePatch(before, after)
 	if err != nil {
 		return nil, err
 	}
-	return c.decoded(c.resource.Patch(ctx, before.Name, types.MergePatchType, patch, metav1.PatchOptions{}, subresource...))
+	return c.decode(c.resource.Patch(ctx, before.Name, types.MergePatchType, patch, metav1.PatchOptions{}, subresource...))
 }
 
-// Raw is the workloads as they are.
+// Raw returns the client for the workloads in their own shape.
 func (c Client) Raw() dynamic.ResourceInterface { return c.resource }

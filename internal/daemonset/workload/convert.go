@@ -2,7 +2,6 @@ package workload
 
 import (
 	"maps"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Encode gives a DaemonSet the workload's shape. Fields that the workload lacks are dropped.
+// Encode converts a DaemonSet to the subject's workload. Fields that the workload lacks are dropped.
 func (m Mapping) Encode(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error) {
 	from, err := kruntime.DefaultUnstructuredConverter.ToUnstructured(ds)
 	if err != nil {
@@ -26,10 +25,10 @@ func (m Mapping) Encode(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error
 	}
 	labels, annotations := to.GetLabels(), to.GetAnnotations()
 	to.Object["metadata"] = from["metadata"]
-	to.SetLabels(joined(labels, ds.Labels))
-	to.SetAnnotations(joined(annotations, ds.Annotations))
+	to.SetLabels(merged(labels, ds.Labels))
+	to.SetAnnotations(merged(annotations, ds.Annotations))
 	to.SetGroupVersionKind(m.Kind.GVK())
-	for _, f := range slices.Concat(SpecFields(), StatusFields()) {
+	for _, f := range allFields {
 		value, found, _ := unstructured.NestedFieldNoCopy(from, f.Home().keys()...)
 		if !found || value == nil || !m.Has(f) {
 			continue
@@ -41,11 +40,11 @@ func (m Mapping) Encode(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error
 	return to, nil
 }
 
-// Decode is the reverse of Encode.
+// Decode converts the subject's workload to a DaemonSet.
 func (m Mapping) Decode(object *unstructured.Unstructured) (*appsv1.DaemonSet, error) {
 	to := &unstructured.Unstructured{Object: map[string]any{"metadata": object.Object["metadata"]}}
 	to.SetManagedFields(nil)
-	for _, f := range slices.Concat(SpecFields(), StatusFields()) {
+	for _, f := range allFields {
 		if value, found, _ := unstructured.NestedFieldNoCopy(object.Object, m.Path(f).keys()...); found && m.Has(f) {
 			if err := unstructured.SetNestedField(to.Object, value, f.Home().keys()...); err != nil {
 				return nil, err
@@ -59,10 +58,10 @@ func (m Mapping) Decode(object *unstructured.Unstructured) (*appsv1.DaemonSet, e
 	return ds, nil
 }
 
-func joined(base, own map[string]string) map[string]string {
+func merged(base, overrides map[string]string) map[string]string {
 	if base == nil {
-		return own
+		return overrides
 	}
-	maps.Copy(base, own)
+	maps.Copy(base, overrides)
 	return base
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Field is one of apps/v1's DaemonSet, by the name that profiles use.
+// Field is a field of apps/v1's DaemonSet, by the name that profiles use.
 type Field string
 
 // The fields of the spec.
@@ -40,17 +40,22 @@ const (
 	Conditions         Field = "conditions"
 )
 
-// SpecFields lists those of the spec.
+// SpecFields returns the fields of the spec.
 func SpecFields() []Field {
 	return []Field{Template, Selector, Strategy, MaxUnavailable, MaxSurge, MinReadySeconds, RevisionHistoryLimit}
 }
 
-// StatusFields lists those of the status.
+// StatusFields returns the fields of the status.
 func StatusFields() []Field {
 	return []Field{Desired, Current, Updated, Ready, Available, Unavailable, Misscheduled, ObservedGeneration, CollisionCount, Conditions}
 }
 
-// Home is the field's path in apps/v1.
+var allFields = slices.Concat(SpecFields(), StatusFields())
+
+// In reports whether the field is among the names, such as those that Mapping.Unreported returns.
+func (f Field) In(names []string) bool { return slices.Contains(names, string(f)) }
+
+// Home returns the field's path in apps/v1.
 func (f Field) Home() Path {
 	switch {
 	case f == Strategy:
@@ -63,7 +68,7 @@ func (f Field) Home() Path {
 	return Path("status." + f)
 }
 
-// Path is keys with dots between them. The empty path is nowhere.
+// Path locates a field by keys with dots between them. It is empty for a field that the workload lacks.
 type Path string
 
 func (p Path) keys() []string { return strings.Split(string(p), ".") }
@@ -71,19 +76,19 @@ func (p Path) keys() []string { return strings.Split(string(p), ".") }
 // Kind is a kind of object, and the resource that serves it.
 type Kind struct{ Group, Version, Kind, Resource string }
 
-// GVK is the kind as objects name it.
+// GVK returns the kind as objects name it.
 func (k Kind) GVK() schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: k.Group, Version: k.Version, Kind: k.Kind}
 }
 
-// GVR is the kind as requests name it.
+// GVR returns the kind as requests name it.
 func (k Kind) GVR() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: k.Group, Version: k.Version, Resource: k.Resource}
 }
 
 func (k Kind) String() string { return k.GVK().GroupVersion().String() + " " + k.Kind }
 
-// Locate fills in the resource.
+// Locate looks the kind up and sets its Resource. A kind that is not namespaced is an error.
 func (k *Kind) Locate(mapper meta.RESTMapper) error {
 	mapping, err := mapper.RESTMapping(k.GVK().GroupKind(), k.Version)
 	if err != nil {
@@ -96,12 +101,12 @@ func (k *Kind) Locate(mapper meta.RESTMapper) error {
 	return nil
 }
 
-// Mapping describes a subject's workload.
+// Mapping describes a subject's workload in terms of apps/v1's DaemonSet.
 type Mapping struct {
 	Kind Kind
-	// Through is the kind that stands between the workload and its pods, if there is one.
+	// Through is the kind that the workload owns and that in turn owns the pods, if there is one.
 	Through *Kind
-	// Moved has the fields that are not at home.
+	// Moved has the fields whose path differs from that in apps/v1.
 	Moved map[Field]Path
 	// Base is the JSON that each workload starts from.
 	Base []byte
@@ -109,17 +114,17 @@ type Mapping struct {
 	Capabilities []Capability
 }
 
-// AppsV1 is Kubernetes' own DaemonSet, with all that it promises.
+// AppsV1 returns the mapping of Kubernetes' own DaemonSet, with all its capabilities.
 func AppsV1() Mapping {
 	m := Mapping{Kind: Kind{"apps", "v1", "DaemonSet", "daemonsets"}}
 	m.Capabilities = m.Possible()
 	return m
 }
 
-// Native reports whether the workload is apps/v1's.
+// Native reports whether the workload is apps/v1's DaemonSet.
 func (m Mapping) Native() bool { return m.Kind.Group == "apps" && m.Kind.Kind == "DaemonSet" }
 
-// Path is where the workload has a field.
+// Path returns the path of a field in the workload.
 func (m Mapping) Path(f Field) Path {
 	if path, moved := m.Moved[f]; moved {
 		return path
@@ -131,8 +136,7 @@ func (m Mapping) Path(f Field) Path {
 func (m Mapping) Has(f Field) bool { return m.Path(f) != "" }
 
 // Unreported lists the fields of the status that the workload lacks.
-func (m Mapping) Unreported() []string {
-	var names []string
+func (m Mapping) Unreported() (names []string) {
 	for _, f := range StatusFields() {
 		if !m.Has(f) {
 			names = append(names, string(f))
