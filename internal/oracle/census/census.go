@@ -1,5 +1,5 @@
-// Package census follows a condensed history, and keeps count of what each DaemonSet has on each node. A pod's event
-// costs the same however many nodes there are, so benchmarks can wait on it, and be judged by it.
+// Package census follows a condensed history, and keeps running counts of what each DaemonSet has on each node. A pod event costs the
+// same however many nodes there are, so benchmarks can both wait on the counts and be judged by them.
 package census
 
 import (
@@ -13,36 +13,30 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// SetLabel names the DaemonSet on its pods, whatever kind owns them directly.
+// SetLabel holds the DaemonSet's name on each of its pods, whatever kind of object owns them directly.
 const SetLabel = "rollcall.test/daemonset"
 
-// Census is the state after the events that were applied.
+// Census is the cluster's state after the events that have been applied.
 type Census struct {
-	Nodes map[string]*Node
-	Sets  map[string]*Set
-	// Pods has those that are gone too.
-	Pods map[types.UID]*Pod
-	// Present counts the pods that aren't gone.
-	Present int
-	rules   []Rule
+	Nodes map[string]*corev1.Node
+	// ClockOffsets has how far each node's clock is ahead of the true time.
+	ClockOffsets map[string]time.Duration
+	Sets         map[string]*Set
+	// Pods includes the pods that are gone.
+	Pods  map[types.UID]*Pod
+	rules []Rule
 }
 
-// Node is a node, and how far its clock is ahead.
-type Node struct {
-	*corev1.Node
-	Clock time.Duration
-}
-
-// Pod is a pod's last state, and when it was first seen in each of them.
+// Pod is a pod's latest state, with the time at which it was first seen in each stage of its life.
 type Pod struct {
 	*corev1.Pod
 	Node string
-	// Set is nil for a pod that belongs to none.
+	// Set is nil for a pod that belongs to no DaemonSet.
 	Set                                  *Set
 	Created, Bound, Ready, Deleted, Gone time.Time
-	// Clock is how far its node's was ahead when it turned Ready.
+	// Clock is how far the node's clock was ahead of the true time when the pod turned Ready.
 	Clock time.Duration
-	// Struck says that rollcall has deleted it or made it fail, so its end is not the subject's doing.
+	// Struck is true if rollcall deleted the pod or made it fail, so that the subject is not blamed.
 	Struck bool
 }
 
@@ -54,33 +48,33 @@ func (p *Pod) Current() bool {
 	return daemonset.TemplateOf(p.Pod) == daemonset.CurrentTemplate(p.Set.DaemonSet)
 }
 
-// Ripe is when a Ready pod has been so for minReadySeconds, by its own timestamp and by the true time. Timestamps
-// are rounded down to seconds, so neither is too late.
-func (p *Pod) Ripe() (byStamp, truly time.Time) {
-	stamp, _ := daemonset.ReadySince(p.Pod)
-	byStamp = stamp.Add(time.Duration(p.Set.Spec.MinReadySeconds) * time.Second)
-	return byStamp, byStamp.Add(-p.Clock)
+// Ripe returns when a Ready pod has been Ready for minReadySeconds, by its own timestamp and by the true time. Timestamps are rounded
+// down to seconds, so neither result is too late.
+func (p *Pod) Ripe() (byTimestamp, byTrueTime time.Time) {
+	timestamp, _ := daemonset.ReadySince(p.Pod)
+	byTimestamp = timestamp.Add(time.Duration(p.Set.Spec.MinReadySeconds) * time.Second)
+	return byTimestamp, byTimestamp.Add(-p.Clock)
 }
 
-// New has a gauge for each rule in every set.
+// New returns an empty Census, in which every DaemonSet has a gauge for each of the rules.
 func New(rules ...Rule) *Census {
-	return &Census{Nodes: map[string]*Node{}, Sets: map[string]*Set{}, Pods: map[types.UID]*Pod{}, rules: rules}
+	return &Census{map[string]*corev1.Node{}, map[string]time.Duration{}, map[string]*Set{}, map[types.UID]*Pod{}, rules}
 }
 
-// Move is what an event did to a pod.
-type Move struct {
+// PodChange is what an event did to a pod.
+type PodChange struct {
 	*Pod
 	// Before is nil for a new pod.
 	Before *corev1.Pod
 }
 
-// Removes reports whether the event began the pod's deletion, and rollcall didn't.
-func (m Move) Removes() bool {
+// Removes reports whether the event began a deletion of the pod that rollcall did not ask for.
+func (m PodChange) Removes() bool {
 	return m.Pod != nil && m.Before != nil && m.Before.DeletionTimestamp == nil && !m.Deleted.IsZero() && !m.Struck
 }
 
-// Apply takes the next event. The move has no pod unless the event is a pod's.
-func (c *Census) Apply(e history.Event) Move {
+// Apply updates the census with the next event. The result has no Pod unless the event is a change to a pod.
+func (c *Census) Apply(e history.Event) PodChange {
 	switch change := e.Change; {
 	case e.Stimulus != nil && c.Pods[e.Stimulus.Deletes] != nil:
 		c.Pods[e.Stimulus.Deletes].Struck = true
@@ -88,71 +82,68 @@ func (c *Census) Apply(e history.Event) Move {
 	case change.Node != nil:
 		c.applyNode(change)
 	case change.DaemonSet != nil:
-		c.applySet(e.At, change)
+		c.applyDaemonSet(e.At, change)
 	case change.Pod != nil:
 		return c.applyPod(e.At, change)
 	}
-	return Move{}
+	return PodChange{}
 }
 
 func (c *Census) applyNode(change *history.Change) {
 	name := change.Node.Name
 	delete(c.Nodes, name)
+	delete(c.ClockOffsets, name)
 	if !change.Gone {
-		plan, _, _ := script.Read[script.Node](change.Node.Annotations) // The fleet reports a script that is wrong.
-		c.Nodes[name] = &Node{change.Node, plan.Clock.Duration}
+		c.Nodes[name], c.ClockOffsets[name] = change.Node, script.ClockOffset(change.Node)
 	}
-	for _, set := range c.Sets {
-		set.refit(name)
+	for _, state := range c.Sets {
+		state.updateFit(name)
 	}
 }
 
-// applySet takes the spec only from a new generation, which is recorded when it is sent: the watch may still bring
-// statuses of the one before.
-func (c *Census) applySet(at time.Time, change *history.Change) {
+// applyDaemonSet takes the spec only from a new generation. A spec is recorded when it is sent, so the watch may still deliver
+// statuses of the previous generation.
+func (c *Census) applyDaemonSet(at time.Time, change *history.Change) {
 	ds := *change.DaemonSet
-	set := c.Sets[ds.Name]
-	if set == nil {
-		set = newSet(c)
-		c.Sets[ds.Name] = set
-	} else if ds.Generation <= set.Generation {
-		ds.ObjectMeta, ds.Spec = set.ObjectMeta, set.Spec
-		set.DaemonSet, set.Reported, set.Changed, set.Gone = &ds, at, at, set.Gone || change.Gone
+	state := c.Sets[ds.Name]
+	if state == nil {
+		state = &Set{census: c, nodes: map[string]*Slot{}, gauges: map[gaugeKey]int{}}
+		c.Sets[ds.Name] = state
+	} else if ds.Generation <= state.Generation {
+		ds.ObjectMeta, ds.Spec = state.ObjectMeta, state.Spec
+		state.DaemonSet = &ds
+		state.Reported, state.Changed = at, at
+		state.Gone = state.Gone || change.Gone
 		return
 	}
-	set.DaemonSet = &ds
+	state.DaemonSet = &ds
 	for name := range c.Nodes {
-		set.refit(name)
+		state.updateFit(name)
 	}
 }
 
-func (c *Census) applyPod(at time.Time, change *history.Change) Move {
+func (c *Census) applyPod(at time.Time, change *history.Change) PodChange {
 	pod := c.Pods[change.Pod.UID]
 	if pod == nil {
 		pod = &Pod{Node: daemonset.NodeOf(change.Pod), Set: c.Sets[change.Pod.Labels[SetLabel]], Created: at}
 		c.Pods[change.Pod.UID] = pod
-		c.Present++
 	}
-	move := Move{pod, pod.Pod}
+	result := PodChange{pod, pod.Pod}
 	pod.Pod = change.Pod
-	first := func(when *time.Time, holds bool) bool {
-		holds = holds && when.IsZero()
-		if holds {
+	recordFirst := func(when *time.Time, holds bool) {
+		if holds && when.IsZero() {
 			*when = at
 		}
-		return holds
 	}
-	first(&pod.Bound, pod.Spec.NodeName != "")
-	first(&pod.Deleted, pod.DeletionTimestamp != nil || change.Gone)
-	if node := c.Nodes[pod.Node]; first(&pod.Ready, daemonset.Ready(pod.Pod)) && node != nil {
-		pod.Clock = node.Clock
-	}
-	if first(&pod.Gone, change.Gone) {
-		c.Present--
+	recordFirst(&pod.Bound, pod.Spec.NodeName != "")
+	recordFirst(&pod.Deleted, pod.DeletionTimestamp != nil || change.Gone)
+	recordFirst(&pod.Gone, change.Gone)
+	if pod.Ready.IsZero() && daemonset.Ready(pod.Pod) {
+		pod.Ready, pod.Clock = at, c.ClockOffsets[pod.Node]
 	}
 	if pod.Set != nil {
 		pod.Set.Changed = at
-		pod.Set.place(pod)
+		pod.Set.updatePod(pod)
 	}
-	return move
+	return result
 }

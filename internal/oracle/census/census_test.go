@@ -29,16 +29,16 @@ func anyChange(t *rapid.T, generation *int64) *history.Change {
 		change.Gone, change.DaemonSet = false, objects.DaemonSet("d", "pool", objects.Template(template), objects.Requiring(objects.Term("role", corev1.NodeSelectorOpDoesNotExist)))
 		change.DaemonSet.Generation = *generation
 	case 1, 2:
-		spoil := rapid.SampledFrom([]objects.NodeOption{objects.Brisk(), objects.Label("role", ""), objects.Unlabel(objects.PoolLabel), objects.Taint("t", corev1.TaintEffectNoSchedule)})
-		change.Node = objects.Node(node.Draw(t, "node"), "fleet", "pool", spoil.Draw(t, "state"))
+		state := rapid.SampledFrom([]objects.NodeOption{objects.Brisk(), objects.Label("role", ""), objects.Unlabel(objects.PoolLabel), objects.Taint("t", corev1.TaintEffectNoSchedule)})
+		change.Node = objects.Node(node.Draw(t, "node"), "fleet", "pool", state.Draw(t, "state"))
 	default:
 		on := node.Draw(t, "on")
 		change.Pod = objects.Pod(on+rapid.SampledFrom([]string{"1", "2"}).Draw(t, "pod"), on)
 		change.Pod.UID, change.Pod.Labels = types.UID(change.Pod.Name), map[string]string{SetLabel: "d", daemonset.TemplateLabel: template}
 		change.Pod.Status.Phase = rapid.SampledFrom([]corev1.PodPhase{corev1.PodRunning, corev1.PodRunning, corev1.PodFailed}).Draw(t, "phase")
 		if since := rapid.IntRange(-1, 3).Draw(t, "ready since"); since >= 0 {
-			stamp := metav1.NewTime(start.Add(time.Duration(since) * time.Second))
-			change.Pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: stamp}}
+			timestamp := metav1.NewTime(start.Add(time.Duration(since) * time.Second))
+			change.Pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: timestamp}}
 		}
 	}
 	return change
@@ -46,7 +46,7 @@ func anyChange(t *rapid.T, generation *int64) *history.Change {
 
 func TestTheRunningCountsAreThoseOfACountFromScratch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		c, generation, now := New(Down(func(p *Pod) time.Time { byStamp, _ := p.Ripe(); return byStamp })), int64(0), start.Add(time.Second)
+		c, generation, now := New(Down(func(p *Pod) time.Time { byTimestamp, _ := p.Ripe(); return byTimestamp })), int64(0), start.Add(time.Second)
 		c.Apply(history.Event{At: start, Change: &history.Change{DaemonSet: objects.DaemonSet("d", "pool")}})
 		for range rapid.IntRange(1, 40).Draw(t, "events") {
 			change := anyChange(t, &generation)
@@ -55,10 +55,10 @@ func TestTheRunningCountsAreThoseOfACountFromScratch(t *testing.T) {
 			}
 			c.Apply(history.Event{At: start, Change: change})
 
-			set := c.Sets["d"]
+			state := c.Sets["d"]
 			var wanted, up, done, down int
 			for name, node := range c.Nodes {
-				if fit, _ := daemonset.FitOf(&set.Spec.Template.Spec, node.Node); fit != daemonset.Eligible {
+				if fit, _ := daemonset.FitOf(&state.Spec.Template.Spec, node); fit != daemonset.Eligible {
 					continue
 				}
 				pods := slices.DeleteFunc(slices.Collect(maps.Values(c.Pods)), func(p *Pod) bool { return p.Node != name || !p.Gone.IsZero() })
@@ -73,7 +73,7 @@ func TestTheRunningCountsAreThoseOfACountFromScratch(t *testing.T) {
 					down++
 				}
 			}
-			NewWithT(t).Expect([]int{set.Wanted, set.Up, set.Done, set.Gauge(0, now)}).To(Equal([]int{wanted, up, done, down}))
+			NewWithT(t).Expect([]int{state.Wanted, state.Up, state.Done, state.Gauge(0, now)}).To(Equal([]int{wanted, up, done, down}))
 		}
 	})
 }
@@ -87,4 +87,70 @@ func TestALateStatusDoesNotUndoASpecThatWasSent(t *testing.T) {
 	g.Expect(daemonset.CurrentTemplate(c.Sets["d"].DaemonSet)).To(Equal("v2"))
 	g.Expect(c.Sets["d"].Left(nil)).To(Equal(1))
 	g.Expect(c.Sets["d"].Left([]string{"observedGeneration"})).To(BeZero())
+}
+
+// podOn builds a pod of the DaemonSet "d".
+func podOn(node, template string, ready bool) *corev1.Pod {
+	pod := objects.Pod(node+"-"+template, node)
+	pod.UID = types.UID(pod.Name)
+	pod.Labels = map[string]string{SetLabel: "d", daemonset.TemplateLabel: template}
+	if ready {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	}
+	return pod
+}
+
+// rollingToV2 returns a census with the nodes a and b, and the DaemonSet "d" at the template v2.
+func rollingToV2(strategy objects.SetOption, pods ...*corev1.Pod) *Census {
+	c := New()
+	c.Apply(history.Event{Change: &history.Change{DaemonSet: objects.DaemonSet("d", "pool", objects.Template("v2"), strategy)}})
+	for _, name := range []string{"a", "b"} {
+		c.Apply(history.Event{Change: &history.Change{Node: objects.Node(name, "fleet", "pool")}})
+	}
+	for _, pod := range pods {
+		c.Apply(history.Event{At: start, Change: &history.Change{Pod: pod}})
+	}
+	return c
+}
+
+func TestSettled(t *testing.T) {
+	oldA, oldB, newA, newB := podOn("a", "v1", true), podOn("b", "v1", true), podOn("a", "v2", true), podOn("b", "v2", true)
+	pendingA := podOn("a", "v2", false)
+	for name, c := range map[string]struct {
+		strategy       objects.SetOption
+		pods           []*corev1.Pod
+		blockedA       bool
+		ready, updated int32
+		want           bool
+	}{
+		"every node updated":                {objects.MaxUnavailable("1"), []*corev1.Pod{newA, newB}, false, 2, 2, true},
+		"a stale status":                    {objects.MaxUnavailable("1"), []*corev1.Pod{newA, newB}, false, 1, 2, false},
+		"an old pod left":                   {objects.MaxUnavailable("1"), []*corev1.Pod{newA, oldB}, false, 2, 1, false},
+		"a blocked node uses up the budget": {objects.MaxUnavailable("1"), []*corev1.Pod{pendingA, oldB}, true, 1, 1, true},
+		"a blocked node leaves budget":      {objects.MaxUnavailable("2"), []*corev1.Pod{pendingA, oldB}, true, 1, 1, false},
+		"a blocked surge uses up maxSurge":  {objects.MaxSurge("1"), []*corev1.Pod{oldA, pendingA, oldB}, true, 2, 0, true},
+		"a blocked surge leaves budget":     {objects.MaxSurge("2"), []*corev1.Pod{oldA, pendingA, oldB}, true, 2, 0, false},
+		"only a blocked surge left":         {objects.MaxSurge("2"), []*corev1.Pod{oldA, pendingA, newB}, true, 2, 1, true},
+	} {
+		ds := rollingToV2(c.strategy, c.pods...).Sets["d"]
+		if c.blockedA {
+			ds.Block("a", "Insufficient cpu")
+		}
+		ds.Status = appsv1.DaemonSetStatus{
+			DesiredNumberScheduled: 2, NumberReady: c.ready, NumberAvailable: c.ready, UpdatedNumberScheduled: c.updated,
+		}
+		NewWithT(t).Expect(ds.Settled(nil)).To(Equal(c.want), name)
+	}
+}
+
+func TestADeletionIsTheSubjectsUnlessRollcallAskedForIt(t *testing.T) {
+	for _, byHarness := range []bool{false, true} {
+		pod := podOn("a", "v2", true)
+		c := rollingToV2(objects.OnDelete(), pod)
+		if byHarness {
+			c.Apply(history.Event{Stimulus: &history.Stimulus{Deletes: pod.UID}})
+		}
+		change := c.Apply(history.Event{At: start, Change: &history.Change{Pod: pod, Gone: true}})
+		NewWithT(t).Expect(change.Removes()).To(Equal(!byHarness))
+	}
 }

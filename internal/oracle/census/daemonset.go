@@ -1,6 +1,8 @@
 package census
 
 import (
+	"iter"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -11,74 +13,77 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
-// Set is a DaemonSet, and the truth that its status should tell.
+// Set is a DaemonSet with the true counts of its nodes, which its status should reflect.
 type Set struct {
 	*appsv1.DaemonSet
 	Counts
-	// Reported is when its status last changed, and Changed when that or one of its pods did.
+	// Reported is when the status last changed. Changed also covers the DaemonSet's pods.
 	Reported, Changed time.Time
 	Gone              bool
 
 	census *Census
-	// slots has the nodes that want a pod, or have had one.
-	slots map[string]*Slot
+	// nodes has the nodes that are eligible, or have had a pod.
+	nodes map[string]*Slot
 	// gauges counts, for each rule, the nodes by the time until which they meet it.
-	gauges []map[time.Time]int
+	gauges map[gaugeKey]int
 }
 
-// Counts is numbers of nodes.
+type gaugeKey struct {
+	rule  int
+	until time.Time
+}
+
+// Counts is the numbers of nodes in each state. A node can be in several.
 type Counts struct {
-	// Wanted nodes are eligible. Of those, Served ones have a live pod, Updated ones a live one of the current
-	// template, Up ones a Ready one, and Done ones a single pod that is all three.
-	Wanted, Served, Updated, Up, Done int
-	// Old ones have a live pod of another template.
-	Old int
-	// Kept nodes have a pod and fail only the required affinity, which a controller may or may not act on. Stray
-	// ones have a pod and don't want it for another reason, and on Overdue ones it ought to have been deleted.
-	Kept, Stray, Overdue int
-	// Blocked ones want a pod that can't be scheduled there, and BlockedOld is those of them that are Old too. Queued
-	// ones have nothing but a Ready pod of another template.
-	Blocked, BlockedOld, Queued int
+	Wanted  int // eligible
+	Updated int // eligible, with a live pod of the current template
+	Old     int // eligible, with a live pod of another template
+	Up      int // eligible, with a live, Ready pod
+	Done    int // eligible, with a single pod, which is live, Ready and current
+	Overdue int // excluded, with a live pod that should have been deleted
+
+	Blocked    int // eligible, but the current pod can't be scheduled there
+	blockedOld int // both Blocked and Old
+	queued     int // eligible, with nothing but a Ready pod of another template
+
+	kept  int // with a pod, and failing only the required affinity, which a controller may or may not act on
+	stray int // with a pod, and ineligible for another reason
 }
 
 func (c *Counts) add(other Counts, sign int) {
 	c.Wanted += sign * other.Wanted
-	c.Served += sign * other.Served
 	c.Updated += sign * other.Updated
 	c.Up += sign * other.Up
 	c.Done += sign * other.Done
 	c.Old += sign * other.Old
-	c.Kept += sign * other.Kept
-	c.Stray += sign * other.Stray
+	c.kept += sign * other.kept
+	c.stray += sign * other.stray
 	c.Overdue += sign * other.Overdue
 	c.Blocked += sign * other.Blocked
-	c.BlockedOld += sign * other.BlockedOld
-	c.Queued += sign * other.Queued
+	c.blockedOld += sign * other.blockedOld
+	c.queued += sign * other.queued
 }
 
-// Slot is one node, for one DaemonSet.
+// Slot is the state of one node with respect to one DaemonSet.
 type Slot struct {
 	Fit daemonset.Fit
-	// Pods are those that aren't gone, and Ever all that were seen, both oldest first.
+	// Pods leaves out the pods that are gone, and Ever includes them. Both have the oldest first.
 	Pods, Ever []*Pod
-	// Reason is what Block has said of the node.
+	// Reason is why the current pod can't be scheduled on the node, or "".
 	Reason string
-	// Counts is what the node adds to the set's.
+	// Counts is what the node adds to the DaemonSet's counts.
 	Counts
 	until []time.Time
 }
 
-// Rule says until when a node that wants a pod counts for something, if nothing more happens.
+// Rule returns the time until which an eligible node counts towards a gauge, if nothing more happens.
 type Rule func(*Slot) (until time.Time)
 
-// Never ends.
-var Never = time.Unix(1<<40, 0)
-
-// Down is the rule for nodes without an available pod, given the time from which a Ready one is available.
+// Down returns the rule that counts nodes without an available pod. from returns when a Ready pod becomes available.
 func Down(from func(*Pod) time.Time) Rule {
-	return func(slot *Slot) time.Time {
-		until := Never
-		for _, pod := range slot.Pods {
+	return func(n *Slot) time.Time {
+		until := time.Unix(1<<40, 0) // Far enough in the future to mean never.
+		for _, pod := range n.Pods {
 			if pod.Up() && from(pod).Before(until) {
 				until = from(pod)
 			}
@@ -87,127 +92,155 @@ func Down(from func(*Pod) time.Time) Rule {
 	}
 }
 
-func newSet(c *Census) *Set {
-	set := &Set{census: c, slots: map[string]*Slot{}}
-	for range c.rules {
-		set.gauges = append(set.gauges, map[time.Time]int{})
-	}
-	return set
-}
-
-// Gauge counts the nodes that meet the census's rule of that index. Timestamps are whole seconds, so few times are kept apart.
-func (s *Set) Gauge(rule int, now time.Time) int {
-	sum := 0
-	for until, nodes := range s.gauges[rule] {
-		if until.After(now) {
+// Gauge counts the nodes that meet the census's rule of the given index. It is cheap because timestamps are whole seconds.
+func (s *Set) Gauge(rule int, now time.Time) (sum int) {
+	for key, nodes := range s.gauges {
+		if key.rule == rule && key.until.After(now) {
 			sum += nodes
 		}
 	}
 	return sum
 }
 
-// On returns a node's slot. One that is made for the call says only how the node fits.
+// On returns the state of a node. For a node that is ineligible and has never had a pod, only Fit is set.
 func (s *Set) On(node string) *Slot {
-	if slot := s.slots[node]; slot != nil {
-		return slot
+	if n := s.nodes[node]; n != nil {
+		return n
 	}
 	fit, _ := s.FitOf(node)
-	return &Slot{Fit: fit, until: make([]time.Time, len(s.gauges))}
+	return &Slot{Fit: fit, until: make([]time.Time, len(s.census.rules))}
 }
 
-// FitOf judges a node as it is now.
+// FitOf applies daemonset.FitOf to the current state of a node.
 func (s *Set) FitOf(node string) (daemonset.Fit, string) {
 	if known := s.census.Nodes[node]; known != nil {
-		return daemonset.FitOf(&s.Spec.Template.Spec, known.Node)
+		return daemonset.FitOf(&s.Spec.Template.Spec, known)
 	}
 	return daemonset.Excluded, "doesn't exist"
 }
 
-func (s *Set) refit(node string) {
+func (s *Set) updateFit(node string) {
 	fit, _ := s.FitOf(node)
-	if fit == daemonset.Eligible || s.slots[node] != nil {
-		slot := s.On(node)
-		slot.Fit = fit
-		s.recount(node, slot)
+	if fit == daemonset.Eligible || s.nodes[node] != nil {
+		n := s.On(node)
+		n.Fit = fit
+		s.recount(node, n)
 	}
 }
 
-func (s *Set) place(pod *Pod) {
-	slot := s.On(pod.Node)
-	if !slices.Contains(slot.Pods, pod) {
-		slot.Pods, slot.Ever = append(slot.Pods, pod), append(slot.Ever, pod)
+func (s *Set) updatePod(pod *Pod) {
+	n := s.On(pod.Node)
+	if !slices.Contains(n.Pods, pod) {
+		n.Pods = append(n.Pods, pod)
+		n.Ever = append(n.Ever, pod)
 	}
-	slot.Pods = slices.DeleteFunc(slot.Pods, func(p *Pod) bool { return !p.Gone.IsZero() })
-	s.recount(pod.Node, slot)
+	n.Pods = slices.DeleteFunc(n.Pods, func(p *Pod) bool { return !p.Gone.IsZero() })
+	s.recount(pod.Node, n)
 }
 
-func (s *Set) recount(node string, slot *Slot) {
-	s.slots[node] = slot
-	s.add(slot.Counts, -1)
-	slot.Counts = slot.count(s.census.Nodes[node] != nil)
-	s.add(slot.Counts, 1)
+func (s *Set) recount(node string, n *Slot) {
+	s.nodes[node] = n
+	s.add(n.Counts, -1)
+	n.Counts = n.count(s.census.Nodes[node] != nil)
+	s.add(n.Counts, 1)
 	for i, rule := range s.census.rules {
-		gauge, before := s.gauges[i], slot.until[i]
-		gauge[before]--
-		if gauge[before] <= 0 {
-			delete(gauge, before)
+		before := gaugeKey{i, n.until[i]}
+		s.gauges[before]--
+		if s.gauges[before] <= 0 {
+			delete(s.gauges, before)
 		}
-		slot.until[i] = (time.Time{})
-		if slot.Fit == daemonset.Eligible {
-			slot.until[i] = rule(slot)
+		n.until[i] = time.Time{}
+		if n.Fit == daemonset.Eligible {
+			n.until[i] = rule(n)
 		}
-		if !slot.until[i].IsZero() {
-			gauge[slot.until[i]]++
+		if !n.until[i].IsZero() {
+			s.gauges[gaugeKey{i, n.until[i]}]++
 		}
 	}
 }
 
-func (slot *Slot) count(exists bool) (c Counts) {
-	some := func(is func(*Pod) bool) int {
-		if slices.ContainsFunc(slot.Pods, is) {
+func (n *Slot) count(exists bool) (c Counts) {
+	oneIfAny := func(is func(*Pod) bool) int {
+		if slices.ContainsFunc(n.Pods, is) {
 			return 1
 		}
 		return 0
 	}
-	present, live := some(func(*Pod) bool { return true }), some(func(p *Pod) bool { return daemonset.Live(p.Pod) })
+	present := min(1, len(n.Pods))
 	switch {
-	case slot.Fit == daemonset.Eligible:
-		c.Wanted, c.Served, c.Up = 1, live, some((*Pod).Up)
-		c.Updated = some(func(p *Pod) bool { return daemonset.Live(p.Pod) && p.Current() })
-		c.Old = some(func(p *Pod) bool { return daemonset.Live(p.Pod) && !p.Current() })
-		c.Done = some(func(p *Pod) bool { return len(slot.Pods) == 1 && p.Up() && p.Current() })
-		slot.countBlocked(&c)
-	case slot.Fit == daemonset.OutsideAffinity:
-		c.Kept = present
-	case slot.Fit == daemonset.Excluded && exists:
-		c.Stray, c.Overdue = present, live
+	case n.Fit == daemonset.Eligible:
+		c.Wanted = 1
+		c.Up = oneIfAny((*Pod).Up)
+		c.Updated = oneIfAny(func(p *Pod) bool { return daemonset.Live(p.Pod) && p.Current() })
+		c.Old = oneIfAny(func(p *Pod) bool { return daemonset.Live(p.Pod) && !p.Current() })
+		c.Done = oneIfAny(func(p *Pod) bool { return len(n.Pods) == 1 && p.Up() && p.Current() })
+		// A second pod of the current template is the controller's to remove, whether it can be scheduled or not.
+		if n.Reason != "" && len(n.Pods) == c.Updated+c.Old {
+			c.Blocked, c.blockedOld = 1, c.Old
+		} else if len(n.Pods) == 1 && c.Old == 1 {
+			c.queued = c.Up
+		}
+	case n.Fit == daemonset.OutsideAffinity:
+		c.kept = present
+	case n.Fit == daemonset.Excluded && exists:
+		c.stray = present
+		c.Overdue = oneIfAny(func(p *Pod) bool { return daemonset.Live(p.Pod) })
 	default:
-		c.Stray = present
+		c.stray = present
 	}
 	return c
 }
 
-// Gap says how far the status is from the truth, in nodes, and is 0 if it is right. It expects each Ready pod to
-// count as available, and leaves open what becomes of kept ones. unreported is the fields that the status lacks.
+// Gap returns how far the status is from the true counts, in nodes, or 0 if it is right. It expects each Ready pod to count as
+// available, and lets kept pods count either way. unreported names the status fields that the workload lacks.
 func (s *Set) Gap(unreported []string) int {
-	gap, status := 0, &s.Status
+	distance, status := 0, &s.Status
 	check := func(field workload.Field, got int32, low, high int) {
-		if !slices.Contains(unreported, string(field)) {
-			gap += max(0, low-int(got), int(got)-high)
+		if !field.In(unreported) {
+			distance += max(0, low-int(got), int(got)-high)
 		}
 	}
-	check(workload.Desired, status.DesiredNumberScheduled, s.Wanted, s.Wanted+s.Kept)
-	check(workload.Ready, status.NumberReady, s.Up, s.Up+s.Kept)
-	check(workload.Available, status.NumberAvailable, s.Up, s.Up+s.Kept)
-	check(workload.Updated, status.UpdatedNumberScheduled, s.Done, s.Updated+s.Kept)
-	check(workload.Misscheduled, status.NumberMisscheduled, 0, s.Stray+s.Kept)
+	check(workload.Desired, status.DesiredNumberScheduled, s.Wanted, s.Wanted+s.kept)
+	check(workload.Ready, status.NumberReady, s.Up, s.Up+s.kept)
+	check(workload.Available, status.NumberAvailable, s.Up, s.Up+s.kept)
+	check(workload.Updated, status.UpdatedNumberScheduled, s.Done, s.Updated+s.kept)
+	check(workload.Misscheduled, status.NumberMisscheduled, 0, s.stray+s.kept)
 	check(workload.ObservedGeneration, int32(status.ObservedGeneration), int(s.Generation), math.MaxInt32)
-	return gap
+	return distance
 }
 
-// Left says how far the DaemonSet is from rest, and is 0 once each node has its pod and the status says so. Every
-// step of every pod lowers it.
+// Left measures the work that the controller has yet to do. Every step of every pod lowers it, and it is 0 once each node has its pod
+// and the status says so.
 func (s *Set) Left(unreported []string) int {
 	// What the pods lack weighs more than what the status then has to catch up on.
 	return 4*(2*s.Wanted-s.Updated-s.Done+s.Old+s.Overdue) + s.Gap(unreported)
 }
+
+// Settled reports whether the controller has done all that it can: either no work remains, or all that remains waits for pods that
+// can't be scheduled and the status is right.
+func (s *Set) Settled(unreported []string) bool {
+	if s.Blocked == 0 {
+		return s.Left(unreported) == 0
+	}
+	settled := s.Done + s.Blocked - s.blockedOld
+	budget := daemonset.BudgetOf(s.DaemonSet, s.Wanted)
+	switch {
+	case budget.Surge > 0 && s.blockedOld >= budget.Surge, budget.Unavailable > 0 && s.Blocked >= budget.Unavailable:
+		settled += s.blockedOld + s.queued // The blocked nodes have used up the budget.
+	case budget.Surge > 0:
+		settled += s.blockedOld
+	}
+	return settled == s.Wanted && s.Overdue == 0 && s.Gap(unreported) == 0
+}
+
+// Block records why the DaemonSet's current pod can't be scheduled on a node, or with "" that it can. Only the simulation knows this.
+// No history has it, so no invariant depends on it.
+func (s *Set) Block(node, reason string) {
+	if n := s.nodes[node]; n != nil && n.Reason != reason {
+		n.Reason = reason
+		s.recount(node, n)
+	}
+}
+
+// Slots yields, in no order, the nodes that are eligible or have had a pod.
+func (s *Set) Slots() iter.Seq2[string, *Slot] { return maps.All(s.nodes) }

@@ -47,12 +47,9 @@ func (h *History) Save(path string) error {
 }
 
 func (h *History) write(w io.Writer) error {
-	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
-	if err != nil {
-		return err
-	}
-	lines := json.NewEncoder(zipped)
-	if err := lines.Encode(header{format, formatVersion, h.Name, len(h.Events), h.Untapped, h.Unreported, h.Condensed, h.Scope}); err != nil {
+	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // Only an invalid level is an error.
+	head := header{format, formatVersion, h.Name, len(h.Events), h.Untapped, h.Unreported, h.Condensed, h.Scope}
+	if err := json.NewEncoder(zipped).Encode(head); err != nil {
 		return err
 	}
 	for i := range h.Events {
@@ -70,7 +67,7 @@ func (h *History) write(w io.Writer) error {
 	return zipped.Close()
 }
 
-// Load reads a history. A file that is cut short is an error, never a shorter history.
+// Load reads a history. A file that is truncated is an error, never a shorter history.
 func Load(path string) (*History, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -100,7 +97,8 @@ func read(r io.Reader) (*History, error) {
 	h := &History{Name: head.Name, Untapped: head.Untapped, Unreported: head.Unreported, Condensed: head.Condensed, Scope: head.Scope}
 	for line := 2; ; line++ {
 		var event Event
-		switch err := lines.Decode(&event); {
+		err := lines.Decode(&event)
+		switch {
 		case errors.Is(err, io.EOF) && len(h.Events) == head.Events:
 			return h, nil
 		case errors.Is(err, io.EOF):

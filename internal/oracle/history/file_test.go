@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -56,7 +57,7 @@ func TestAHistoryIsReadAsItWasWritten(t *testing.T) {
 }
 
 // The sample is resync/pod-deleted on four nodes.
-func TestAStoredCondensedHistoryOfFormatVersion1OpensWhole(t *testing.T) {
+func TestAStoredCondensedHistoryOfFormatVersion1RoundTrips(t *testing.T) {
 	g := NewWithT(t)
 	lines := func(zipped []byte) []string {
 		r, err := gzip.NewReader(bytes.NewReader(zipped))
@@ -77,7 +78,7 @@ func TestAStoredCondensedHistoryOfFormatVersion1OpensWhole(t *testing.T) {
 	}
 }
 
-func TestACutFileIsNeverAShorterHistory(t *testing.T) {
+func TestATruncatedFileIsNeverAShorterHistory(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		file := written(t, anyHistory.Draw(t, "history"))
 		if h, err := read(bytes.NewReader(file[:rapid.IntRange(0, len(file)-1).Draw(t, "cut")])); err == nil {
@@ -102,4 +103,14 @@ func TestBadFilesNameTheLineAndTheCause(t *testing.T) {
 		g.Expect(zipped.Close()).To(Succeed())
 		g.Expect(read(&file)).Error().To(MatchError(ContainSubstring(want)))
 	}
+}
+
+func TestSaveAndLoad(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "area", "spec"+Extension)
+	g.Expect(Load(path)).Error().To(MatchError(os.ErrNotExist))
+	h := &History{Name: "area/spec", Unreported: []string{"numberAvailable"}, Scope: &Scope{RunPrefix: "run-"}}
+	g.Expect(h.Save(path)).To(Succeed())
+	g.Expect(Load(path)).To(Equal(h))
+	g.Expect(os.WriteFile(path, []byte("plain text"), 0o600)).To(Succeed())
+	g.Expect(Load(path)).Error().To(MatchError(HavePrefix(path + ": not a rollcall history")))
 }

@@ -17,30 +17,31 @@ import (
 type History struct {
 	// Name is the spec's ID.
 	Name string
-	// Untapped says that there was no tap, so the history has no requests.
+	// Untapped is true if there was no tap, so that the history has no requests.
 	Untapped bool
 	// Unreported names the fields of apps/v1's status that the subject's workload lacks.
 	Unreported []string
-	// Condensed marks the history of a benchmark or an upgrade. Its objects have only the fields that are judged, and
-	// rollcall's own changes stand where they were sent, not where they were seen.
+	// Condensed marks the history of a benchmark or an upgrade. Its objects have only the fields that are judged, and rollcall's own
+	// changes are recorded when they were sent, not when a watch showed them.
 	Condensed bool
-	// Scope is nil if there was no tap, or if the history doesn't say what the subject had business with.
+	// Scope is nil if there was no tap, or if the history doesn't record what the subject was allowed to write.
 	Scope  *Scope
 	Events []Event
 }
 
-// Sort orders the events by time. Those of one watch keep their order.
+// Sort orders the events by time. The events of one watch keep their order.
 func (h *History) Sort() {
 	slices.SortStableFunc(h.Events, func(a, b Event) int { return a.At.Compare(b.At) })
 }
 
-// AddRequests makes a history that was recorded without the tap a tapped one. It leaves the old slice of events as it is.
+// AddRequests merges the tap's requests into a history that was recorded without them. It leaves the old Events slice unchanged.
 func (h *History) AddRequests(requests []Event, scope *Scope) {
-	h.Events, h.Untapped, h.Scope = slices.Concat(h.Events, requests), false, scope
+	h.Events = slices.Concat(h.Events, requests)
+	h.Untapped, h.Scope = false, scope
 	h.Sort()
 }
 
-// Event has exactly one of its pointers set.
+// Event is one entry of a history. Exactly one of its pointers is set.
 type Event struct {
 	// At is when a stimulus or request began, when a change was seen, or when a barrier was complete.
 	At       time.Time `json:"at"`
@@ -57,7 +58,7 @@ type Stimulus struct {
 	Deletes types.UID `json:"deletes,omitempty"`
 	// Creates names the pod that the spec created.
 	Creates string `json:"creates,omitempty"`
-	// Restarts says that the subject's process has just ended, and what it knew with it.
+	// Restarts is true if the subject's process has just ended, and its caches with it.
 	Restarts bool `json:"restarts,omitempty"`
 }
 
@@ -86,7 +87,7 @@ func (c *Change) Object() metav1.Object {
 	return nil
 }
 
-// Resource is that of the object that changed.
+// Resource returns the resource of the object that changed.
 func (c *Change) Resource() Resource {
 	switch {
 	case c.Node != nil:
@@ -102,15 +103,15 @@ func (c *Change) Resource() Resource {
 // Barrier records that the subject proved it had seen every change up to Version.
 type Barrier struct {
 	Version Version `json:"version"`
-	// Poked is when the spec then changed the generation of DaemonSets, which the subject went on to observe.
+	// Poked is when the spec forced a resync by changing the DaemonSets' generation, which the subject then observed.
 	Poked      time.Time   `json:"poked"`
 	DaemonSets []types.UID `json:"daemonSets,omitempty"`
 	// Closing marks the spec's last barrier. No pod or node changed during it, so each status had to be exact.
 	Closing bool `json:"closing,omitempty"`
 }
 
-// Version is a resourceVersion. Pods, nodes, DaemonSets and revisions share one etcd, whose revision it is, so it
-// gives the true order of changes whatever order their watches delivered them in.
+// Version is a resourceVersion. Pods, nodes, DaemonSets and revisions share one etcd, and the resourceVersion is etcd's revision, so
+// it gives the true order of changes whatever order the watches delivered them in.
 type Version uint64
 
 // VersionOf returns an object's version, or 0 if it has none.

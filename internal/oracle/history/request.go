@@ -25,7 +25,7 @@ const (
 // Writes reports whether the verb changes objects.
 func (v Verb) Writes() bool { return v != Get && v != List && v != Watch }
 
-// Resource is the plural name of a kind. Those that a history doesn't follow have their group after a dot.
+// Resource is the plural name of a kind. A resource that histories don't follow has its API group after a dot.
 type Resource string
 
 // The resources that a history follows. The subject's workload counts as DaemonSets, whatever its name.
@@ -53,17 +53,17 @@ type Request struct {
 	Owners  []types.UID `json:"owners,omitempty"`
 	// Items are the objects that a deletecollection deleted.
 	Items []types.UID `json:"items,omitempty"`
-	// Overwrites is the fields of a workload that were set, and that the write changed or removed.
+	// Overwrites lists the fields of a workload that were set, and that the write changed or removed.
 	Overwrites []string `json:"overwrites,omitempty"`
-	// MadeByOthers marks a write to an object that the subject didn't create, if that is no pod, revision, workload or Event.
+	// MadeByOthers marks a write to an object that the subject didn't create, other than a pod, revision, workload or Event.
 	MadeByOthers bool `json:"madeByOthers,omitempty"`
-	// LeaderLock says that the object is a ConfigMap or Endpoints that serves as a lease.
+	// LeaderLock is true if the object is a ConfigMap or Endpoints that serves as a leader election lock.
 	LeaderLock bool `json:"leaderLock,omitempty"`
 	// WouldCreate marks a server-side apply that a fault was aimed at, and whose object didn't exist.
 	WouldCreate bool `json:"wouldCreate,omitempty"`
-	// Refusal is the API server's message for a write that failed.
+	// Refusal is the API server's message for a write that it rejected.
 	Refusal string `json:"refusal,omitempty"`
-	// Fault is what the tap did to the request, and Unacknowledged says that the subject never got the reply.
+	// Fault is what the tap did to the request. Unacknowledged is true if the subject never got the reply.
 	Fault          string `json:"fault,omitempty"`
 	Unacknowledged bool   `json:"unacknowledged,omitempty"`
 }
@@ -71,8 +71,7 @@ type Request struct {
 // Applied reports whether the request was a write that the API server carried out.
 func (r *Request) Applied() bool { return r.Verb.Writes() && r.Code/100 == 2 && !r.DryRun }
 
-// Effect is what a write does to its object, whichever verb it was sent with: Create, Update or Delete. For a read
-// it is the verb.
+// Effect returns Create, Update or Delete for a write, whichever verb it was sent with. For a read it returns the verb.
 func (r *Request) Effect() Verb {
 	switch {
 	case !r.Verb.Writes():

@@ -2,9 +2,9 @@ package history
 
 import "k8s.io/apimachinery/pkg/types"
 
-// Scope is what it takes to tell whether a write was the subject's business.
+// Scope is the context that decides which objects the subject may write to.
 type Scope struct {
-	// Namespace is the one whose objects the history follows, if there is one.
+	// Namespace is the namespace whose watch events the history has, if any.
 	Namespace string `json:"namespace,omitempty"`
 	// RunPrefix begins the name of each namespace that the run has made.
 	RunPrefix string `json:"runPrefix"`
@@ -14,14 +14,15 @@ type Scope struct {
 	Grants []Grant `json:"grants,omitempty"`
 }
 
-// Grant is objects that the subject may write to. A field that is empty matches everything.
+// Grant selects objects that the subject may write to. An empty field matches everything.
 type Grant struct {
 	Resource  Resource `json:"resource,omitempty"`
 	Namespace string   `json:"namespace,omitempty"`
 	Name      string   `json:"name,omitempty"`
 }
 
-// Covers reports whether the request is for such an object.
+// Covers reports whether the grant selects the object of a request.
 func (g Grant) Covers(r *Request) bool {
-	return (g.Resource == "" || g.Resource == r.Resource) && (g.Namespace == "" || g.Namespace == r.Namespace) && (g.Name == "" || g.Name == r.Name)
+	return (g.Resource == "" || g.Resource == r.Resource) && (g.Namespace == "" || g.Namespace == r.Namespace) &&
+		(g.Name == "" || g.Name == r.Name)
 }

@@ -17,8 +17,8 @@ import (
 	. "github.com/rollcall/rollcall/internal/oracle/invariants"
 )
 
-// drawAnyConduct lets a subject write at random, each time with a barrier behind it that proves what it has seen.
-func drawAnyConduct(t *rapid.T) *planter {
+// drawRandomWrites lets a subject write at random, each time with a barrier behind it that proves what it has seen.
+func drawRandomWrites(t *rapid.T) *builder {
 	strategy := rapid.SampledFrom([]objects.SetOption{
 		objects.MaxUnavailable("1"), objects.MaxUnavailable("2"), objects.MaxUnavailable("34%"), objects.MaxSurge("1"), objects.MaxSurge("1"), objects.MaxSurge("50%"), objects.OnDelete(),
 	})
@@ -27,12 +27,15 @@ func drawAnyConduct(t *rapid.T) *planter {
 		taint, objects.Untaint("t"), objects.Label("k", "v"), objects.Unlabel("k"), objects.Unlabel(objects.PoolLabel), objects.Clock(time.Minute), objects.Clock(-time.Minute),
 	})
 	nodes, made := rapid.IntRange(1, 4).Draw(t, "nodes"), 0
-	p := served(nodes, strategy.Draw(t, "strategy"), minReady.Draw(t, "minReadySeconds"), objects.Requiring(objects.Term("k", corev1.NodeSelectorOpDoesNotExist)))
+	p := withReadyPods(nodes, strategy.Draw(t, "strategy"), minReady.Draw(t, "minReadySeconds"), objects.Requiring(objects.Term("k", corev1.NodeSelectorOpDoesNotExist)))
 	if rapid.IntRange(0, 3).Draw(t, "rolling") > 0 {
 		p.spec(v2)
 	}
 	node := func() string { return fmt.Sprint("n", rapid.IntRange(0, nodes-1).Draw(t, "node")) }
-	name := func() string { made++; return fmt.Sprint("made", made) }
+	name := func() string {
+		made++
+		return fmt.Sprint("made", made)
+	}
 	withLivePod := func(do func(name string)) func() {
 		return func() {
 			live := slices.DeleteFunc(slices.Sorted(maps.Keys(p.pods)), func(name string) bool { return !daemonset.Live(p.pods[name]) })
@@ -63,14 +66,14 @@ func drawAnyConduct(t *rapid.T) *planter {
 			p.terminates(name)
 		}),
 		func() {
-			planted := name()
-			p.add(history.Event{Stimulus: &history.Stimulus{Creates: planted}})
-			p.appears(planted, node(), "d")
+			podName := name()
+			p.add(history.Event{Stimulus: &history.Stimulus{Creates: podName}})
+			p.addPod(podName, node(), "d")
 		},
 		func() {
 			for _, name := range slices.Sorted(maps.Keys(p.pods)) {
 				if p.pods[name].DeletionTimestamp != nil {
-					p.vanishes(name)
+					p.removePod(name)
 				}
 			}
 		},
@@ -78,7 +81,7 @@ func drawAnyConduct(t *rapid.T) *planter {
 			n := rapid.Int32Range(int32(nodes)-1, int32(nodes))
 			c := daemonset.Counts{Desired: n.Draw(t, "desired"), Current: n.Draw(t, "current"), Ready: n.Draw(t, "ready"), Available: n.Draw(t, "available")}
 			c.Unavailable, c.Updated = c.Desired-c.Available, rapid.SampledFrom([]int32{0, c.Current}).Draw(t, "updated")
-			p.reportsGeneration(c, rapid.Int64Range(1, p.set.Generation).Draw(t, "generation"))
+			p.reportsGeneration(c, rapid.Int64Range(1, p.ds.Generation).Draw(t, "generation"))
 		},
 	}
 	for _, step := range rapid.SliceOfN(rapid.IntRange(0, len(steps)-1), 0, 25).Draw(t, "steps") {
@@ -86,7 +89,7 @@ func drawAnyConduct(t *rapid.T) *planter {
 	}
 	p.barrier().Closing = true
 	if rapid.IntRange(0, 9).Draw(t, "deleted") == 0 {
-		p.change(history.Change{DaemonSet: p.set.DeepCopy(), Gone: true})
+		p.change(history.Change{DaemonSet: p.ds.DeepCopy(), Gone: true})
 		creates()
 	}
 	return p
@@ -108,7 +111,7 @@ func TestBothCheckersAgreeOnASubjectThatIsCaughtUp(t *testing.T) {
 	seen := map[Guarantee]bool{}
 	rapid.Check(t, func(t *rapid.T) {
 		for range 5 { // Some breaches need several steps in a row.
-			h := drawAnyConduct(t).History
+			h := drawRandomWrites(t).History
 			if views, scan := verdicts(h, false), verdicts(h, true); !slices.Equal(views, scan) {
 				t.Fatalf("for a spec: %q\nfor a benchmark: %q", views, scan)
 			}
@@ -122,36 +125,36 @@ func TestBothCheckersAgreeOnASubjectThatIsCaughtUp(t *testing.T) {
 	}
 }
 
-func TestBothCheckersOnTheFinePoints(t *testing.T) {
+func TestBothCheckersOnEdgeCases(t *testing.T) {
 	unlabelled := func(name string, owner types.UID) *corev1.Pod {
 		pod := objects.Pod(name, "n0")
 		pod.UID, pod.OwnerReferences = types.UID(name), ownedBy(owner)
 		return pod
 	}
-	cases := func() []plantedCase {
-		return []plantedCase{
-			{"a wrong count of scheduled pods", served(4), func(p *planter) {
+	cases := func() []historyCase {
+		return []historyCase{
+			{"a wrong count of scheduled pods", withReadyPods(4), func(p *builder) {
 				p.reports(daemonset.Counts{Desired: 4, Current: 99, Updated: 4, Ready: 4, Available: 4})
 				p.barrier().Closing = true
 			}, breaks(StatusMatchesPods)},
-			{"old pods that aren't available yet", served(3), func(p *planter) {
+			{"old pods that aren't available yet", withReadyPods(3), func(p *builder) {
 				p.spec(v2, objects.MinReady(time.Hour))
 				p.deletes("p0")
 				p.deletes("p1")
 			}, nil},
-			{"a pod that the subject makes fail", served(1), func(p *planter) { p.request(history.Patch, history.Pods, "status", "p0"); p.finishes("p0") }, breaks(HealthyPodsStay)},
-			{"one that it releases", served(1), func(p *planter) { p.releases("p0") }, breaks(HealthyPodsStay)},
-			{"a pod with another owner", served(1), func(p *planter) {
+			{"a pod that the subject makes fail", withReadyPods(1), func(p *builder) { p.request(history.Patch, history.Pods, "status", "p0"); p.finishes("p0") }, breaks(HealthyPodsStay)},
+			{"a pod that the subject releases", withReadyPods(1), func(p *builder) { p.releases("p0") }, breaks(HealthyPodsStay)},
+			{"a pod with another owner", withReadyPods(1), func(p *builder) {
 				p.request(history.Create, history.Pods, "", "a")
 				p.lastRequest().Owners = []types.UID{"n0"}
 				p.change(history.Change{Pod: unlabelled("a", "n0")})
 			}, breaks(OwnObjectsOnly)},
-			{"a duplicate without the template's labels", served(1), func(p *planter) {
+			{"a duplicate without the template's labels", withReadyPods(1), func(p *builder) {
 				p.request(history.Create, history.Pods, "", "a")
 				p.change(history.Change{Pod: unlabelled("a", "d")})
 			}, breaks(OnePodPerNode)},
-			{"a pod lost during a rollout", served(3), func(p *planter) { p.spec(v2); p.ready("p0", false); p.deletes("p1") }, nil},
-			{"a third pod", served(1, surge), func(p *planter) {
+			{"a pod lost during a rollout", withReadyPods(3), func(p *builder) { p.spec(v2); p.ready("p0", false); p.deletes("p1") }, nil},
+			{"a third pod", withReadyPods(1, surge), func(p *builder) {
 				p.spec(v2)
 				p.creates("a", "n0")
 				p.spec(objects.Template("v3"))
@@ -159,25 +162,25 @@ func TestBothCheckersOnTheFinePoints(t *testing.T) {
 			}, breaks(OnePodPerNode)},
 		}
 	}
-	judge(t, cases())
+	runCases(t, cases())
 	condensed := cases()
 	for _, c := range condensed {
 		c.start.Condensed = true
 	}
-	judge(t, condensed)
+	runCases(t, condensed)
 }
 
-func TestOnlyOverlookedDeletionsAreLikeTheSpecThatStagesThem(t *testing.T) {
-	ends := func(p *planter) { p.reports(daemonset.Counts{Desired: 3, Current: 3, Ready: 3, Available: 3}) }
+func TestOnlyOverlookedDeletionsMatchTheirSpec(t *testing.T) {
+	ends := func(p *builder) { p.reports(daemonset.Counts{Desired: 3, Current: 3, Ready: 3, Available: 3}) }
 	for name, c := range map[string]struct {
-		before func(*planter)
+		before func(*builder)
 		like   string
 	}{
-		"a deletion of the sync before": {func(p *planter) { p.deletes("p0"); ends(p) }, OtherDeletionsSpec},
-		"one of the same sync":          {func(p *planter) { p.deletes("p0") }, ""},
-		"one that it has acted on":      {func(p *planter) { p.replaces("p0", "a"); ends(p) }, ""},
+		"a deletion of the sync before": {func(p *builder) { p.deletes("p0"); ends(p) }, "faults/other-deletions-keep-budget"},
+		"one of the same sync":          {func(p *builder) { p.deletes("p0") }, ""},
+		"one that it has acted on":      {func(p *builder) { p.replaces("p0", "a"); ends(p) }, ""},
 	} {
-		p := served(3)
+		p := withReadyPods(3)
 		p.Condensed = true
 		p.spec(v2)
 		c.before(p)

@@ -16,33 +16,34 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// planter writes a history by hand, playing the API server, the kubelets, the spec and the subject.
-type planter struct {
+// builder builds a history event by event. It acts as the API server, the kubelets, the spec and the subject.
+type builder struct {
 	history.History
 	now     time.Time
 	version history.Version
-	set     *appsv1.DaemonSet
+	ds      *appsv1.DaemonSet
 	nodes   map[string]*corev1.Node
 	pods    map[string]*corev1.Pod
 }
 
-// plant begins with a DaemonSet and the nodes n0, n1 and so on, all known to the subject.
-func plant(nodes int, options ...objects.SetOption) *planter {
-	p := &planter{now: time.Unix(1_800_000_000, 0), nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}}
+// newBuilder begins with a DaemonSet and the nodes n0, n1 and so on, all known to the subject.
+func newBuilder(nodes int, options ...objects.SetOption) *builder {
+	p := &builder{now: time.Unix(1_800_000_000, 0), nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}}
 	for i := range nodes {
 		p.node(fmt.Sprint("n", i))
 	}
-	p.set = objects.DaemonSet("d", "pool", options...)
-	p.set.UID, p.Scope = "d", &history.Scope{Namespace: "run-1", RunPrefix: "run-"}
-	p.set.Spec.Template.Labels[census.SetLabel] = "d"
+	p.ds = objects.DaemonSet("d", "pool", options...)
+	p.ds.UID = "d"
+	p.Scope = &history.Scope{Namespace: "run-1", RunPrefix: "run-"}
+	p.ds.Spec.Template.Labels[census.SetLabel] = "d"
 	p.spec()
 	p.barrier()
 	return p
 }
 
-// served is plant with a Ready pod p0, p1 and so on for each node, and a status that says so.
-func served(nodes int, options ...objects.SetOption) *planter {
-	p := plant(nodes, options...)
+// withReadyPods is newBuilder with a Ready pod p0, p1 and so on for each node, and a status that says so.
+func withReadyPods(nodes int, options ...objects.SetOption) *builder {
+	p := newBuilder(nodes, options...)
 	for i := range nodes {
 		p.creates(fmt.Sprint("p", i), fmt.Sprint("n", i))
 		p.ready(fmt.Sprint("p", i), true)
@@ -53,32 +54,32 @@ func served(nodes int, options ...objects.SetOption) *planter {
 	return p
 }
 
-func (p *planter) wait(d time.Duration) { p.now = p.now.Add(d) }
+func (p *builder) wait(d time.Duration) { p.now = p.now.Add(d) }
 
-func (p *planter) add(event history.Event) {
+func (p *builder) add(event history.Event) {
 	p.wait(time.Millisecond)
 	event.At = p.now
 	p.Events = append(p.Events, event)
 }
 
-func (p *planter) change(c history.Change) {
+func (p *builder) change(c history.Change) {
 	p.version++
 	c.Object().SetResourceVersion(strconv.FormatUint(uint64(p.version), 10))
 	p.add(history.Event{Change: &c})
 }
 
 // request records a write of the subject's, whose effect is the next change.
-func (p *planter) request(verb history.Verb, resource history.Resource, subresource, name string) {
+func (p *builder) request(verb history.Verb, resource history.Resource, subresource, name string) {
 	p.add(history.Event{Request: &history.Request{
 		Namespace: "run-1", Owners: []types.UID{"d"}, Verb: verb, Resource: resource, Subresource: subresource, Name: name, UID: types.UID(name),
 		Code: 200, Version: p.version + 1, Answered: p.now.Add(1500 * time.Microsecond),
 	}})
 }
 
-// lastRequest may be changed.
-func (p *planter) lastRequest() *history.Request { return p.Events[len(p.Events)-1].Request }
+// lastRequest returns the request that was just recorded, for the caller to change.
+func (p *builder) lastRequest() *history.Request { return p.Events[len(p.Events)-1].Request }
 
-func (p *planter) node(name string, options ...objects.NodeOption) {
+func (p *builder) node(name string, options ...objects.NodeOption) {
 	node := objects.Node(name, "fleet", "pool")
 	if known := p.nodes[name]; known != nil {
 		node = known.DeepCopy()
@@ -86,45 +87,46 @@ func (p *planter) node(name string, options ...objects.NodeOption) {
 	for _, option := range options {
 		option(node)
 	}
-	node.UID, p.nodes[name] = types.UID(name), node
+	node.UID = types.UID(name)
+	p.nodes[name] = node
 	p.change(history.Change{Node: node})
 }
 
-func (p *planter) spec(options ...objects.SetOption) {
-	p.set = p.set.DeepCopy()
-	p.set.Generation++
+func (p *builder) spec(options ...objects.SetOption) {
+	p.ds = p.ds.DeepCopy()
+	p.ds.Generation++
 	for _, option := range options {
-		option(p.set)
+		option(p.ds)
 	}
-	p.change(history.Change{DaemonSet: p.set})
+	p.change(history.Change{DaemonSet: p.ds})
 }
 
-func (p *planter) barrier() *history.Barrier {
+func (p *builder) barrier() *history.Barrier {
 	b := &history.Barrier{Version: p.version, Poked: p.now, DaemonSets: []types.UID{"d"}}
 	p.add(history.Event{Barrier: b})
 	return b
 }
 
-func (p *planter) reports(c daemonset.Counts) { p.reportsGeneration(c, p.set.Generation) }
+func (p *builder) reports(c daemonset.Counts) { p.reportsGeneration(c, p.ds.Generation) }
 
-func (p *planter) reportsGeneration(c daemonset.Counts, generation int64) {
+func (p *builder) reportsGeneration(c daemonset.Counts, generation int64) {
 	p.request(history.Update, history.DaemonSets, "status", "d")
-	p.set = p.set.DeepCopy()
-	p.set.Status = appsv1.DaemonSetStatus{
+	p.ds = p.ds.DeepCopy()
+	p.ds.Status = appsv1.DaemonSetStatus{
 		ObservedGeneration: generation, DesiredNumberScheduled: c.Desired, CurrentNumberScheduled: c.Current, UpdatedNumberScheduled: c.Updated,
 		NumberReady: c.Ready, NumberAvailable: c.Available, NumberUnavailable: c.Unavailable, NumberMisscheduled: c.Misscheduled,
 	}
-	p.change(history.Change{DaemonSet: p.set})
+	p.change(history.Change{DaemonSet: p.ds})
 }
 
 func ownedBy(uid types.UID) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{UID: uid, Controller: new(true)}}
 }
 
-// appears makes a pod of the present template that the subject had no part in.
-func (p *planter) appears(name, node string, owner types.UID) {
+// addPod makes a pod of the present template that the subject had no part in.
+func (p *builder) addPod(name, node string, owner types.UID) {
 	pod := objects.Pod(name, node)
-	pod.UID, pod.Labels = types.UID(name), p.set.Spec.Template.Labels
+	pod.UID, pod.Labels = types.UID(name), p.ds.Spec.Template.Labels
 	if owner != "" {
 		pod.OwnerReferences = ownedBy(owner)
 	}
@@ -132,21 +134,21 @@ func (p *planter) appears(name, node string, owner types.UID) {
 	p.change(history.Change{Pod: pod})
 }
 
-func (p *planter) creates(name, node string) {
+func (p *builder) creates(name, node string) {
 	p.request(history.Create, history.Pods, "", name)
-	p.appears(name, node, "d")
+	p.addPod(name, node, "d")
 }
 
-func (p *planter) edit(name string, change func(*corev1.Pod)) {
+func (p *builder) edit(name string, change func(*corev1.Pod)) {
 	pod := p.pods[name].DeepCopy()
 	change(pod)
 	p.pods[name] = pod
 	p.change(history.Change{Pod: pod})
 }
 
-func (p *planter) ready(name string, is bool) { p.readyAt(name, is, p.now) }
+func (p *builder) ready(name string, is bool) { p.readyAt(name, is, p.now) }
 
-func (p *planter) readyAt(name string, is bool, stamp time.Time) {
+func (p *builder) readyAt(name string, is bool, stamp time.Time) {
 	p.edit(name, func(pod *corev1.Pod) {
 		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning}
 		if is {
@@ -155,34 +157,34 @@ func (p *planter) readyAt(name string, is bool, stamp time.Time) {
 	})
 }
 
-func (p *planter) finishes(name string) {
+func (p *builder) finishes(name string) {
 	p.edit(name, func(pod *corev1.Pod) { pod.Status = corev1.PodStatus{Phase: corev1.PodFailed} })
 }
 
-func (p *planter) terminates(name string) {
+func (p *builder) terminates(name string) {
 	p.edit(name, func(pod *corev1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(p.now)) })
 }
 
-func (p *planter) deletes(name string) {
+func (p *builder) deletes(name string) {
 	p.request(history.Delete, history.Pods, "", name)
 	p.terminates(name)
 }
 
-func (p *planter) releases(name string) {
+func (p *builder) releases(name string) {
 	p.request(history.Patch, history.Pods, "", name)
 	p.lastRequest().Owners = nil
 	p.edit(name, func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 }
 
-func (p *planter) vanishes(name string) {
+func (p *builder) removePod(name string) {
 	p.change(history.Change{Gone: true, Pod: p.pods[name].DeepCopy()})
 	delete(p.pods, name)
 }
 
 // replaces is a whole step of a rollout without surge, up to the new pod's creation.
-func (p *planter) replaces(old, successor string) {
+func (p *builder) replaces(old, successor string) {
 	node := p.pods[old].Spec.NodeName
 	p.deletes(old)
-	p.vanishes(old)
+	p.removePod(old)
 	p.creates(successor, node)
 }

@@ -1,71 +1,194 @@
 package invariants
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// judgeCreate returns the first guarantee that the creation of a pod breaks. The outlook doesn't have the pod yet.
-func judgeCreate(o outlook, pod *corev1.Pod) *Violation {
-	if v := nothingWhileDeleting(o, history.Pods, pod.Name); v != nil {
-		return v
-	}
-	node := o.node(daemonset.NodeOf(pod))
-	for _, guarantee := range []func(outlook, nodeState, *corev1.Pod) *Violation{eligibleNodesOnly, onePodPerNode, surgeBudget} {
-		if v := guarantee(o, node, pod); v != nil {
-			return v
-		}
-	}
-	return nil
+// Guarantee is the name of an invariant.
+type Guarantee string
+
+// The guarantees. The wording of each stands above the function of the same name.
+const (
+	EligibleNodesOnly    Guarantee = "eligible-nodes-only"
+	OnePodPerNode        Guarantee = "one-pod-per-node"
+	HealthyPodsStay      Guarantee = "healthy-pods-stay"
+	AvailabilityBudget   Guarantee = "availability-budget"
+	SurgeBudget          Guarantee = "surge-budget"
+	OwnObjectsOnly       Guarantee = "own-objects-only"
+	OwnBusinessOnly      Guarantee = "own-business-only"
+	NothingWhileDeleting Guarantee = "nothing-while-deleting"
+	GenerationNeverBack  Guarantee = "generation-never-back"
+	StatusMatchesPods    Guarantee = "status-matches-pods"
+)
+
+// rule ties a guarantee to the function that decides it.
+type rule struct {
+	name Guarantee
+	// decide is a func(A) string for one type of action A. It describes the violation, or returns "" if there is none.
+	decide any
+	// excusedBy is the staleness of the pod's node for which the Scanner drops a violation.
+	excusedBy staleness
+	// needsTap is set if watch events are not enough to decide, since they don't say who changed an object.
+	needsTap bool
 }
 
-func nothingWhileDeleting(o outlook, resource history.Resource, name string) *Violation {
-	if isGoing(o) {
-		return breach(NothingWhileDeleting, "%s/%s was created for a DaemonSet that was being deleted", resource, name)
-	}
-	return nil
+// rules has a row for each guarantee. Both checkers call a row's function for every action of its parameter's type.
+// An action is reported for the first row that it violates.
+var rules = []rule{
+	{name: EligibleNodesOnly, decide: by(eligibleNodesOnly), excusedBy: staleNode},
+	{name: OnePodPerNode, decide: by(onePodPerNode)},
+	{name: HealthyPodsStay, decide: by(healthyPodsStay), excusedBy: staleNode},
+	{name: AvailabilityBudget, decide: by(availabilityBudget), excusedBy: staleNode | staleAvailability},
+	{name: SurgeBudget, decide: by(surgeBudget), excusedBy: staleNode | staleAvailability},
+	{name: OwnObjectsOnly, decide: by(ownObjectsOnly), needsTap: true},
+	{name: OwnBusinessOnly, decide: by(ownBusinessOnly), needsTap: true},
+	{name: NothingWhileDeleting, decide: by(nothingWhileDeleting)},
+	{name: GenerationNeverBack, decide: by(generationNeverBack)},
+	{name: StatusMatchesPods, decide: by(statusMatchesPods)},
 }
 
-func isGoing(o outlook) bool { return o.daemonSet() == nil || o.daemonSet().DeletionTimestamp != nil }
+// by makes the compiler reject a function that no checker would ever call.
+func by[A action](decide func(A) string) any { return decide }
 
-func eligibleNodesOnly(_ outlook, node nodeState, pod *corev1.Pod) *Violation {
+// eligibleNodesOnly: no pod is created for a node that is ineligible.
+func eligibleNodesOnly(c podCreation) string {
 	switch {
-	case daemonset.NodeOf(pod) == "":
-		return breach(EligibleNodesOnly, "pod %s was created without being bound or pinned to one node", pod.Name)
-	case node.fit != daemonset.Eligible:
-		return breach(EligibleNodesOnly, "pod %s was created for %s, which %s", pod.Name, daemonset.NodeOf(pod), node.reason)
+	case c.node.name == "":
+		return fmt.Sprintf("pod %s was created without being bound or pinned to one node", c.pod.Name)
+	case c.node.fit != daemonset.Eligible:
+		return fmt.Sprintf("pod %s was created for %s, which %s", c.pod.Name, c.node.name, c.node.reason)
 	}
-	return nil
+	return ""
 }
 
-func onePodPerNode(o outlook, node nodeState, pod *corev1.Pod) *Violation {
-	if !daemonset.Surges(o.daemonSet()) {
+// onePodPerNode: no pod is created for a node that has a live pod, or a terminating pod that still runs. With surge, a
+// node may have one live pod of each of two templates.
+func onePodPerNode(c podCreation) string {
+	if !daemonset.Surges(c.daemonSet()) {
 		// A terminating pod that still runs holds the node's ports and devices too.
-		if i := slices.IndexFunc(node.pods, func(p podState) bool { return !daemonset.Finished(p.Pod) }); i >= 0 {
-			return breach(OnePodPerNode, "pod %s was created for %s, where %s had not finished", pod.Name, daemonset.NodeOf(pod), node.pods[i].Name)
+		if i := slices.IndexFunc(c.node.pods, func(p podState) bool { return !daemonset.Finished(p.Pod) }); i >= 0 {
+			return fmt.Sprintf("pod %s was created for %s, where %s had not finished", c.pod.Name, c.node.name, c.node.pods[i].Name)
 		}
-		return nil
+		return ""
 	}
-	switch beside := node.livePods(); {
-	case len(beside) > 1:
-		return breach(OnePodPerNode, "pod %s was created for %s, which had %d live pods already", pod.Name, daemonset.NodeOf(pod), len(beside))
-	case len(beside) == 1 && !beside[0].adopted && daemonset.TemplateOf(beside[0].Pod) == daemonset.TemplateOf(pod):
-		return breach(OnePodPerNode, "pod %s was created for %s, which had %s of the same template", pod.Name, daemonset.NodeOf(pod), beside[0].Name)
+	switch live := c.node.livePods(); {
+	case len(live) > 1:
+		return fmt.Sprintf("pod %s was created for %s, which had %d live pods already", c.pod.Name, c.node.name, len(live))
+	case len(live) == 1 && !live[0].adopted && daemonset.TemplateOf(live[0].Pod) == daemonset.TemplateOf(c.pod):
+		return fmt.Sprintf("pod %s was created for %s, which had %s of the same template", c.pod.Name, c.node.name, live[0].Name)
 	}
-	return nil
+	return ""
 }
 
-func surgeBudget(o outlook, node nodeState, pod *corev1.Pod) *Violation {
-	if !slices.ContainsFunc(node.livePods(), surelyAvailable) {
-		return nil // Replacing an unavailable pod is outside the budget.
+// healthyPodsStay: no Ready pod of the current template is deleted from an eligible node.
+func healthyPodsStay(d disruption) string {
+	// An adopted pod may lack the labels by which the subject recognises its own revisions, so it may count as old.
+	if !d.pod.current || d.pod.adopted {
+		return ""
 	}
-	used := o.usage()
-	if surging, budget := used.surging+1, daemonset.BudgetOf(o.daemonSet(), used.wanting).Surge; surging > budget {
-		return breach(SurgeBudget, "creating pod %s for %s made %d nodes surge at once; maxSurge allows %d", pod.Name, daemonset.NodeOf(pod), surging, budget)
+	return fmt.Sprintf("pod %s was deleted from %s, though it was Ready and current, and the node eligible", d.pod.Name, d.node)
+}
+
+// availabilityBudget: a rollout's deletions never leave more nodes without an available pod than maxUnavailable.
+// OnDelete has no budget.
+func availabilityBudget(d disruption) string {
+	if d.daemonSet().Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+		return fmt.Sprintf("the Ready pod %s was deleted from %s, though the update strategy is OnDelete", d.pod.Name, d.node)
 	}
-	return nil
+	if !d.pod.surelyAvailable || slices.ContainsFunc(d.remaining, maybeAvailable) {
+		return ""
+	}
+	used, names := d.usage()
+	unavailable, budget := used.unavailable+1, daemonset.BudgetOf(d.daemonSet(), used.desired).Unavailable
+	if unavailable <= budget {
+		return ""
+	}
+	examples := ""
+	if len(names) == used.unavailable {
+		names = append(names, d.node)
+		slices.Sort(names)
+		examples = " (" + strings.Join(names[:min(len(names), 5)], ", ") + ")"
+	}
+	return fmt.Sprintf("deleting pod %s from %s left %d without an available pod%s; maxUnavailable allows %d",
+		d.pod.Name, d.node, unavailable, examples, budget)
+}
+
+// surgeBudget: no more than maxSurge nodes have an available pod beside a new pod that isn't available yet.
+func surgeBudget(c podCreation) string {
+	if !slices.ContainsFunc(c.node.livePods(), surelyAvailable) {
+		return "" // Replacing an unavailable pod is outside the budget.
+	}
+	used, _ := c.usage()
+	surging, budget := used.surging+1, daemonset.BudgetOf(c.daemonSet(), used.desired).Surge
+	if surging <= budget {
+		return ""
+	}
+	return fmt.Sprintf("creating pod %s for %s made %d nodes surge at once; maxSurge allows %d", c.pod.Name, c.node.name, surging, budget)
+}
+
+// ownObjectsOnly: no pod or revision is written that no DaemonSet owns or may adopt.
+func ownObjectsOnly(w dependentWrite) string {
+	switch {
+	case w.owned:
+		return ""
+	case w.effect == history.Create:
+		return fmt.Sprintf("%s/%s was created without a DaemonSet as its controller", w.resource, w.name)
+	}
+	return fmt.Sprintf("the subject %sd %s/%s, which no DaemonSet owned or could adopt", w.effect, w.resource, w.name)
+}
+
+// ownBusinessOnly: nothing is written, in any namespace, that is outside a DaemonSet controller's scope. Of a workload
+// itself, the subject may write the status, the metadata and the fields that the user has left unset.
+func ownBusinessOnly(w appliedWrite) string {
+	switch {
+	case w.inScope:
+		return ""
+	case w.Resource != history.DaemonSets:
+		return fmt.Sprintf("the subject %sd %s, which none of its workloads owns, and its profile doesn't list under writes",
+			w.Effect(), describeTarget(w.Request))
+	case w.Effect() != history.Update:
+		return fmt.Sprintf("the subject %sd the workload %s/%s, which only its user may do", w.Effect(), w.Namespace, w.Name)
+	case len(w.Overwrites) > 0:
+		return fmt.Sprintf("the subject overwrote %s of the workload %s/%s, which its user had set",
+			strings.Join(w.Overwrites, ", "), w.Namespace, w.Name)
+	case w.Subresource != "" && w.Subresource != "status":
+		return fmt.Sprintf("the subject updated %s, which only its user may do", describeTarget(w.Request))
+	}
+	return ""
+}
+
+// nothingWhileDeleting: nothing is created for a DaemonSet that is being deleted.
+func nothingWhileDeleting(c creation) string {
+	if !deleting(c.daemonSet()) {
+		return ""
+	}
+	return fmt.Sprintf("%s/%s was created for a DaemonSet that was being deleted", c.resource, c.name)
+}
+
+// generationNeverBack: observedGeneration never decreases.
+func generationNeverBack(c statusChange) string {
+	before, after := c.before.Status.ObservedGeneration, c.after.Status.ObservedGeneration
+	if after >= before {
+		return ""
+	}
+	return fmt.Sprintf("observedGeneration of %s went back from %d to %d", c.after.Name, before, after)
+}
+
+// AfterClosing begins the message of each violation of StatusMatchesPods.
+const AfterClosing = "after the final forced resync, "
+
+// statusMatchesPods: after the forced resync that ends a spec, every counter that the workload has matches the pods.
+func statusMatchesPods(s finalStatus) string {
+	wrong := s.expected.mismatches(daemonset.CountsOf(&s.ds.Status), s.unreported)
+	if len(wrong) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%sthe status of %s has %s", AfterClosing, s.ds.Name, strings.Join(wrong, "; "))
 }

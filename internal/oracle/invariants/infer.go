@@ -2,50 +2,53 @@ package invariants
 
 import (
 	"net/http"
-	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// NeedTap names the guarantees that watch events can't show, since they don't say who changed an object.
-func NeedTap() []string { return []string{string(OwnObjectsOnly), string(OwnBusinessOnly)} }
-
-// inferRequests stands in for the tap. The subject is taken to have created what a DaemonSet controls from birth,
-// and to have deleted the pods, unless the spec did. The garbage collectors' deletions are then put down to it too,
-// but those are of pods whose DaemonSet or node is going, which any controller may delete.
-func (r *record) inferRequests(h *history.History) []history.Event {
-	var planted []string
+// inferRequests derives the subject's writes from the watch events of a history that was recorded without the tap. The
+// subject is taken to have created each object that a DaemonSet controls from the start, and to have deleted each pod,
+// unless the spec did. That attributes the garbage collectors' deletions to the subject too, which is harmless: they
+// are of pods whose DaemonSet or node is being deleted, and any controller may delete those.
+func (x *index) inferRequests(h *history.History) (requests []history.Event) {
+	createdBySpec := map[string]bool{}
 	for _, event := range h.Events {
 		if event.Stimulus != nil {
-			planted = append(planted, event.Stimulus.Creates)
+			createdBySpec[event.Stimulus.Creates] = true
 		}
 	}
-	var requests []history.Event
 	for _, event := range h.Events {
 		if event.Change == nil || event.Change.Node != nil {
 			continue
 		}
 		object := event.Change.Object()
-		uid, version := object.GetUID(), history.VersionOf(object)
-		request := history.Request{Resource: event.Change.Resource(), Name: object.GetName(), UID: uid, Version: version, Code: http.StatusOK, Answered: event.At}
-		switch set := event.Change.DaemonSet; {
-		case set != nil:
-			if before := r.sets[uid].at(version - 1); before != nil && daemonset.CountsOf(&before.Status) == daemonset.CountsOf(&set.Status) &&
-				before.Status.ObservedGeneration == set.Status.ObservedGeneration || set.Status.ObservedGeneration == 0 {
-				continue
-			}
-			request.Verb, request.Subresource = history.Update, "status"
-		case r.sets[daemonset.OwnerOf(object)] == nil:
+		r := history.Request{
+			Resource: event.Change.Resource(), Name: object.GetName(), UID: object.GetUID(), Version: history.VersionOf(object),
+			Code: http.StatusOK, Answered: event.At,
+		}
+		switch ds := event.Change.DaemonSet; {
+		case ds != nil && statusWritten(x.daemonSets[r.UID].at(r.Version-1), ds):
+			r.Verb, r.Subresource = history.Update, "status"
+		case ds != nil || x.daemonSets[daemonset.OwnerOf(object)] == nil:
 			continue
-		case r.metas[uid][0].version == version && !slices.Contains(planted, object.GetName()):
-			request.Verb = history.Create
-		case event.Change.Pod != nil && r.deletionOf(uid) != nil && r.deletionOf(uid).version == version:
-			request.Verb = history.Delete
+		case x.metadata[r.UID][0].version == r.Version && !createdBySpec[r.Name]:
+			r.Verb = history.Create
+		case event.Change.Pod != nil && x.deletionOf(r.UID) != nil && x.deletionOf(r.UID).version == r.Version:
+			r.Verb = history.Delete
 		default:
 			continue
 		}
-		requests = append(requests, history.Event{At: event.At, Request: &request})
+		requests = append(requests, history.Event{At: event.At, Request: &r})
 	}
 	return requests
+}
+
+// statusWritten reports whether a controller wrote the status between two states of a DaemonSet. before may be nil.
+func statusWritten(before, after *appsv1.DaemonSet) bool {
+	unchanged := before != nil && before.Status.ObservedGeneration == after.Status.ObservedGeneration &&
+		daemonset.CountsOf(&before.Status) == daemonset.CountsOf(&after.Status)
+	return !unchanged && after.Status.ObservedGeneration != 0
 }

@@ -1,105 +1,84 @@
-// Package invariants judges a history by the guarantees that hold whatever the spec is about.
+// Package invariants checks a history against the guarantees that hold in every spec, benchmark and upgrade.
 //
-// Only the subject's own writes are judged. A controller acts on a slightly old view, so a write is wrong only if
-// no view that it could still have held justifies it. Each guarantee is defined once, on an outlook. For a spec,
-// view.go supplies every outlook that the subject may have had; for a benchmark, scan.go supplies one, in one pass.
+// Only the subject's own writes are judged. A controller acts on a slightly stale cache, so a write is wrong only if no
+// view that the controller could still have held justifies it. guarantees.go defines each guarantee once, and two
+// checkers apply the definitions. The checker for specs (check.go) tries every view that the subject may have had.
+// The checker for benchmarks (scan.go) keeps a single view up to date, in one pass.
 package invariants
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// Guarantee names an invariant.
-type Guarantee string
-
-// The guarantees.
-const (
-	EligibleNodesOnly    Guarantee = "eligible-nodes-only"
-	OnePodPerNode        Guarantee = "one-pod-per-node"
-	HealthyPodsStay      Guarantee = "healthy-pods-stay"
-	AvailabilityBudget   Guarantee = "availability-budget"
-	SurgeBudget          Guarantee = "surge-budget"
-	OwnObjectsOnly       Guarantee = "own-objects-only"
-	OwnBusinessOnly      Guarantee = "own-business-only"
-	NothingWhileDeleting Guarantee = "nothing-while-deleting"
-	GenerationNeverBack  Guarantee = "generation-never-back"
-	StatusMatchesPods    Guarantee = "status-matches-pods"
-)
-
-// Guarantees lists them all.
-func Guarantees() []Guarantee {
-	return []Guarantee{
-		EligibleNodesOnly, OnePodPerNode, HealthyPodsStay, AvailabilityBudget, SurgeBudget, OwnObjectsOnly, OwnBusinessOnly,
-		NothingWhileDeleting, GenerationNeverBack, StatusMatchesPods,
-	}
-}
-
 // Violation is one breach of a guarantee.
 type Violation struct {
 	Guarantee Guarantee
 	At        time.Time
-	// Node is "" if the breach is not about one node.
+	// Node is "" if the violation is not about one node.
 	Node    string
 	Message string
-	// Like is the spec whose very situation has come about in a benchmark, and explains the breach. It is mostly "".
+	// Like is the ID of the spec whose exact situation arose by chance in a benchmark and explains the violation, or "".
 	Like string
-}
 
-// breach is a Violation that lacks its time and place.
-func breach(guarantee Guarantee, format string, args ...any) *Violation {
-	return &Violation{Guarantee: guarantee, Message: fmt.Sprintf(format, args...)}
+	excusedBy staleness
 }
 
 // Check returns every violation in a history, oldest first.
 func Check(h *history.History) []Violation {
-	found := trespasses(h)
+	found := checkScope(h)
 	if h.Condensed {
 		found = append(found, scan(h)...)
 	} else {
-		found = append(found, newRecord(h).violations()...)
+		x := newIndex(h)
+		found = slices.Concat(found, x.checkWrites(), x.checkStatusChanges(), x.checkFinalStatuses())
 	}
 	slices.SortStableFunc(found, func(a, b Violation) int { return a.At.Compare(b.At) })
 	return found
 }
 
-// CheckStatus judges only StatusMatchesPods, for a spec that is waiting for it to hold.
-func CheckStatus(h *history.History) []Violation { return newRecord(h).closingMismatches() }
+// CheckStatus checks only StatusMatchesPods, for a spec that is waiting for that guarantee to hold.
+func CheckStatus(h *history.History) []Violation { return newIndex(h).checkFinalStatuses() }
 
-func (r *record) violations() []Violation {
-	var found []Violation
-	for _, w := range r.writes {
-		if v := r.judge(w); v != nil {
-			v.At, v.Node = w.began, w.node
-			found = append(found, *v)
-		}
+// Guarantees returns the names of all guarantees.
+func Guarantees() (names []Guarantee) {
+	for _, r := range rules {
+		names = append(names, r.name)
 	}
-	return slices.Concat(found, r.generationsGoingBack(), r.closingMismatches())
+	return names
 }
 
-func (r *record) judge(w *write) *Violation {
-	if w.Resource == history.DaemonSets {
-		return nil
+// NeedTap returns the names of the guarantees that can't be checked without the tap.
+func NeedTap() (names []string) {
+	for _, r := range rules {
+		if r.needsTap {
+			names = append(names, string(r.name))
+		}
 	}
-	if v := r.judgeOwnership(w); v != nil {
-		return v
-	}
-	switch {
-	case w.Effect() == history.Create && w.pod == nil:
-		return r.inEveryView(w, func(v view) (*Violation, bool) { return nothingWhileDeleting(v, w.Resource, w.Name), true })
-	case w.Effect() == history.Create:
-		return r.inEveryView(w, func(v view) (*Violation, bool) { return judgeCreate(v, w.pod.life[0].object), true })
-	case w.pod != nil && (w.Effect() == history.Delete || w.takesPodAway()):
-		return r.inEveryView(w, func(v view) (*Violation, bool) {
-			target := v.see(w.pod)
-			if target == nil || w.Effect() != history.Delete && v.set != nil && !selects(v.set, target) {
-				return nil, target != nil || v.set == nil || v.set.DeletionTimestamp != nil
-			}
-			return judgeDelete(v, target), true
-		})
+	return names
+}
+
+// firstViolation applies the rules for an action's type in table order, and returns the first violation, or nil.
+func firstViolation[A action](a A) *Violation {
+	for _, r := range rules {
+		decide, applies := r.decide.(func(A) string)
+		if !applies {
+			continue
+		}
+		if message := decide(a); message != "" {
+			return &Violation{Guarantee: r.name, Message: message, excusedBy: r.excusedBy}
+		}
 	}
 	return nil
+}
+
+// appendViolation appends v with the given time and node, unless v is nil.
+func appendViolation(found []Violation, v *Violation, at time.Time, node string) []Violation {
+	if v == nil {
+		return found
+	}
+	v.At, v.Node = at, node
+	return append(found, *v)
 }

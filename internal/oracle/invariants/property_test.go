@@ -15,9 +15,9 @@ import (
 	. "github.com/rollcall/rollcall/internal/oracle/invariants"
 )
 
-// laggard is a correct controller whose view is a snapshot, refreshed at random, plus its own writes.
-type laggard struct {
-	*planter
+// staleController is a correct controller whose view is a snapshot, refreshed at random, plus its own writes.
+type staleController struct {
+	*builder
 	budget   int
 	template string
 	tainted  map[string]bool
@@ -25,14 +25,14 @@ type laggard struct {
 	made     int
 }
 
-func (l *laggard) refresh() {
-	l.template, l.seen, l.tainted = daemonset.CurrentTemplate(l.set), maps.Clone(l.pods), map[string]bool{}
+func (l *staleController) refresh() {
+	l.template, l.seen, l.tainted = daemonset.CurrentTemplate(l.ds), maps.Clone(l.pods), map[string]bool{}
 	for name, node := range l.nodes {
 		l.tainted[name] = len(node.Spec.Taints) > 0
 	}
 }
 
-func (l *laggard) seenOn(node string) *corev1.Pod {
+func (l *staleController) seenOn(node string) *corev1.Pod {
 	for _, pod := range l.seen {
 		if pod.Spec.NodeName == node {
 			return pod
@@ -41,7 +41,7 @@ func (l *laggard) seenOn(node string) *corev1.Pod {
 	return nil
 }
 
-func (l *laggard) act(node string) {
+func (l *staleController) act(node string) {
 	down := 0
 	for name, tainted := range l.tainted {
 		if pod := l.seenOn(name); !tainted && (pod == nil || !daemonset.Live(pod) || !daemonset.Ready(pod)) {
@@ -50,7 +50,7 @@ func (l *laggard) act(node string) {
 	}
 	switch pod := l.seenOn(node); {
 	case l.tainted[node]:
-	case pod == nil && l.template == daemonset.CurrentTemplate(l.set):
+	case pod == nil && l.template == daemonset.CurrentTemplate(l.ds):
 		l.made++
 		name := fmt.Sprint("made", l.made)
 		l.creates(name, node)
@@ -61,17 +61,17 @@ func (l *laggard) act(node string) {
 	}
 }
 
-// drawLaggard changes the template only while the subject is caught up, if atRest is set, as benchmarks do.
-func drawLaggard(t *rapid.T, atRest bool) *laggard {
+// drawStaleController changes the template only while the subject is caught up, if onlyWhenIdle is set, as benchmarks do.
+func drawStaleController(t *rapid.T, onlyWhenIdle bool) *staleController {
 	nodes, budget := rapid.IntRange(1, 4).Draw(t, "nodes"), rapid.IntRange(1, 2).Draw(t, "budget")
-	l := &laggard{planter: served(nodes, objects.MaxUnavailable(fmt.Sprint(budget))), budget: budget}
+	l := &staleController{builder: withReadyPods(nodes, objects.MaxUnavailable(fmt.Sprint(budget))), budget: budget}
 	l.refresh()
 	for range rapid.IntRange(0, 60).Draw(t, "steps") {
 		node := fmt.Sprint("n", rapid.IntRange(0, nodes-1).Draw(t, "node"))
 		switch step := rapid.IntRange(0, 9).Draw(t, "step"); step {
 		case 0:
 			l.spec(objects.Template(fmt.Sprint("v", l.version)))
-			if atRest {
+			if onlyWhenIdle {
 				l.refresh()
 			}
 		case 1:
@@ -79,7 +79,7 @@ func drawLaggard(t *rapid.T, atRest bool) *laggard {
 		case 2, 3, 4:
 			for _, name := range slices.Sorted(maps.Keys(l.pods)) {
 				if pod := l.pods[name]; pod.Spec.NodeName == node && pod.DeletionTimestamp != nil {
-					l.vanishes(name)
+					l.removePod(name)
 				} else if pod.Spec.NodeName == node {
 					l.ready(name, step != 2)
 				}
@@ -96,7 +96,7 @@ func drawLaggard(t *rapid.T, atRest bool) *laggard {
 	return l
 }
 
-func perhapsUntapped(t *rapid.T, h history.History) *history.History {
+func maybeUntapped(t *rapid.T, h history.History) *history.History {
 	h.Untapped = rapid.Bool().Draw(t, "untapped")
 	if h.Untapped {
 		h.Events = slices.DeleteFunc(h.Events, func(e history.Event) bool { return e.Request != nil })
@@ -106,7 +106,7 @@ func perhapsUntapped(t *rapid.T, h history.History) *history.History {
 
 func TestACorrectControllerWithAStaleViewIsNeverBlamed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		if found := Check(perhapsUntapped(t, drawLaggard(t, false).History)); len(found) > 0 {
+		if found := Check(maybeUntapped(t, drawStaleController(t, false).History)); len(found) > 0 {
 			t.Fatalf("%+v", found)
 		}
 	})
@@ -114,7 +114,7 @@ func TestACorrectControllerWithAStaleViewIsNeverBlamed(t *testing.T) {
 
 func TestAStaleViewIsNotBlamedInABenchmarkEither(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		h := perhapsUntapped(t, drawLaggard(t, true).History)
+		h := maybeUntapped(t, drawStaleController(t, true).History)
 		h.Condensed = true
 		if found := Check(h); len(found) > 0 {
 			t.Fatalf("%+v", found)
@@ -124,11 +124,11 @@ func TestAStaleViewIsNotBlamedInABenchmarkEither(t *testing.T) {
 
 func TestAWrongCreateAfterABarrierIsAlwaysFound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		l := drawLaggard(t, false)
+		l := drawStaleController(t, false)
 		l.barrier()
 		l.creates("first", "n0")
 		l.creates("second", "n0")
-		if found := Check(perhapsUntapped(t, l.History)); len(found) == 0 || found[len(found)-1].Node != "n0" {
+		if found := Check(maybeUntapped(t, l.History)); len(found) == 0 || found[len(found)-1].Node != "n0" {
 			t.Fatalf("%+v", found)
 		}
 	})
@@ -137,7 +137,7 @@ func TestAWrongCreateAfterABarrierIsAlwaysFound(t *testing.T) {
 // Watches deliver independently, so the order in which changes were seen must not matter.
 func TestTheVerdictFollowsVersionsAndNotArrival(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		l := drawLaggard(t, false)
+		l := drawStaleController(t, false)
 		l.creates("extra", "n0")
 		shuffled := history.History{Events: rapid.Permutation(l.Events).Draw(t, "order")}
 		if want, got := broken(&l.History), broken(&shuffled); !slices.Equal(got, want) {

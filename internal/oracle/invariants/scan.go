@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
@@ -14,219 +13,205 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// Scanner judges a condensed history in one pass, at a cost for each event that doesn't grow with the cluster. Its one
-// outlook is the true state, less what the subject may not have seen yet: see doubt.
+// Scanner checks a condensed history in one pass, at a cost per event that doesn't grow with the cluster. It judges by
+// the true state, and makes allowance for the changes that the subject may not have seen yet: see staleness.
 type Scanner struct {
-	census  *census.Census
-	history *history.History
-	// sent is the subject's requests, where the history has them.
-	sent sentWrites
-	sets map[*census.Set]*scannedSet
-	// planted is the names of the pods that rollcall created.
-	planted   map[string]bool
-	readiness map[types.UID]readiness
+	census   *census.Census
+	history  *history.History
+	requests requestIndex
+	views    map[*census.Set]*scanView
+	// createdByHarness has the names of the pods that rollcall created.
+	createdByHarness map[string]bool
+	transitions      map[types.UID]readyTransition
 }
 
-// NewScanner has yet to be given the history's events.
+// NewScanner returns a Scanner for a history. The caller then feeds it the history's events, in order.
 func NewScanner(h *history.History) *Scanner {
-	return &Scanner{census.New(), h, indexWrites(h), map[*census.Set]*scannedSet{}, map[string]bool{}, map[types.UID]readiness{}}
+	return &Scanner{census.New(), h, indexRequests(h), map[*census.Set]*scanView{}, map[string]bool{}, map[types.UID]readyTransition{}}
 }
 
 func scan(h *history.History) (found []Violation) {
 	s := NewScanner(h)
 	for _, e := range h.Events {
-		for _, v := range s.Step(e) {
-			v.At = e.At
-			found = append(found, v)
-		}
+		found = append(found, s.Step(e)...)
 	}
 	return found
 }
 
-// Step takes the next event, and returns what it breaks.
+// Step applies the next event, and returns the violations that the event shows.
 func (s *Scanner) Step(e history.Event) []Violation {
-	var v *Violation
 	switch {
+	case e.Barrier != nil && e.Barrier.Closing:
+		// A closing barrier says that the statuses were waited for, which doesn't prove what the subject has seen.
+		if e.Barrier.Poked.IsZero() {
+			return s.WrongStatuses(e.At, e.At)
+		}
+		return s.WrongStatuses(e.Barrier.Poked, e.At)
 	case e.Barrier != nil:
-		return s.barrier(e)
+		for _, v := range s.views {
+			v.caughtUp(interval{e.Barrier.Poked, e.At})
+		}
 	case e.Request != nil:
-		v = s.request(e.Request)
+		return appendViolation(nil, s.checkRequest(e.Request), e.At, "")
 	case e.Stimulus != nil:
 		s.census.Apply(e)
-		s.planted[e.Stimulus.Creates] = true
+		s.createdByHarness[e.Stimulus.Creates] = true
 	case e.Change == nil:
 	case e.Change.Node != nil:
 		s.nodeChanged(e)
 	case e.Change.DaemonSet != nil:
-		v = s.setChanged(e)
+		return appendViolation(nil, s.daemonSetChanged(e), e.At, "")
 	case e.Change.Pod != nil:
-		v = s.podChanged(e)
+		return s.podChanged(e)
 	}
-	if v == nil {
-		return nil
-	}
-	return []Violation{*v}
+	return nil
 }
 
-// request judges the writes to others' pods and revisions that watch events don't show.
-func (s *Scanner) request(r *history.Request) *Violation {
-	if !r.Applied() || !follows(s.history, r) || r.Resource != history.Pods && r.Resource != history.Revisions {
+// checkRequest judges the writes to foreign pods and revisions that watch events don't show.
+func (s *Scanner) checkRequest(r *history.Request) *Violation {
+	if !isFollowedWrite(s.history, r) || !isDependent(r.Resource) {
 		return nil
 	}
 	switch pod := s.census.Pods[r.UID]; {
-	case r.Effect() == history.Create && s.history.Scope != nil && s.sent.setOf[r.UID] == "":
-		return createdWithoutOwner(r.Resource, r.Name)
-	case r.Effect() == history.Update && pod != nil && pod.Labels[census.SetLabel] == "":
-		return wroteToOthers(history.Update, history.Pods, pod.Name)
+	case r.Effect() == history.Create:
+		owned := s.history.Scope == nil || s.requests.daemonSetOf[r.UID] != ""
+		return firstViolation(dependentWrite{history.Create, r.Resource, r.Name, owned})
+	case r.Effect() == history.Update && pod != nil:
+		return firstViolation(dependentWrite{history.Update, history.Pods, pod.Name, pod.Labels[census.SetLabel] != ""})
 	}
 	return nil
 }
 
 func (s *Scanner) nodeChanged(e history.Event) {
-	name, was := e.Change.Node.Name, map[*scannedSet]daemonset.Fit{}
-	for _, set := range s.sets {
-		was[set] = set.On(name).Fit
+	name := e.Change.Node.Name
+	before := map[*scanView]daemonset.Fit{}
+	for _, v := range s.views {
+		before[v] = v.state.On(name).Fit
 	}
 	s.census.Apply(e)
-	for set, fit := range was {
-		if set.refit(name, fit) {
-			set.doubt(name, unsureOfAvailability)
+	for v, fit := range before {
+		changed := v.updateFit(name, fit)
+		if changed {
+			v.markStale(name, staleAvailability)
 		}
 	}
 }
 
-func (s *Scanner) setChanged(e history.Event) (v *Violation) {
+func (s *Scanner) daemonSetChanged(e history.Event) (violation *Violation) {
 	ds := e.Change.DaemonSet
-	set := s.sets[s.census.Sets[ds.Name]]
-	if set != nil && ds.Generation <= set.Generation {
-		if ds.ResourceVersion != "" { // Others are what rollcall sent.
-			v = generationNeverBack(set.DaemonSet, ds)
+	v := s.views[s.census.Sets[ds.Name]]
+	if v != nil && ds.Generation <= v.state.Generation {
+		if ds.ResourceVersion != "" { // An object without a version is one that rollcall sent.
+			violation = firstViolation(statusChange{v.state.DaemonSet, ds})
 		}
 		s.census.Apply(e)
-		return v
+		return violation
 	}
-	was := map[string]daemonset.Fit{}
+	before := map[string]daemonset.Fit{}
 	for name := range s.census.Nodes {
-		was[name] = daemonset.Excluded
-		if set != nil {
-			was[name] = set.On(name).Fit
+		before[name] = daemonset.Excluded
+		if v != nil {
+			before[name] = v.state.On(name).Fit
 		}
 	}
 	s.census.Apply(e)
-	if set == nil {
-		set = newScannedSet(s, s.census.Sets[ds.Name])
-		s.sets[set.Set] = set
+	if v == nil {
+		v = newScanView(s, s.census.Sets[ds.Name])
+		s.views[v.state] = v
 	}
-	// Benchmarks change a spec only when the subject is at rest, and what the subject does about it comes later.
-	set.dispel(unsureOfAvailability)
-	set.advance(interval{e.At, e.At})
-	for name, fit := range was {
-		set.refit(name, fit)
+	// Benchmarks change a spec only while the subject is idle, and the subject reacts to the change later.
+	v.clearStale(staleAvailability)
+	v.advance(interval{e.At, e.At})
+	for name, fit := range before {
+		v.updateFit(name, fit)
 	}
 	return nil
 }
 
-func (s *Scanner) podChanged(e history.Event) (v *Violation) {
-	if owner := s.sent.setOf[e.Change.Pod.UID]; owner != "" && e.Change.Pod.Labels[census.SetLabel] == "" {
-		labelled := e.Change.Pod.DeepCopy()
-		labelled.Labels = map[string]string{census.SetLabel: owner}
-		e.Change = &history.Change{Pod: labelled, Gone: e.Change.Gone}
+func (s *Scanner) podChanged(e history.Event) []Violation {
+	e.Change = s.withDaemonSetLabel(e.Change)
+	pod, before := e.Change.Pod, s.census.Pods[e.Change.Pod.UID]
+	v, node := s.views[s.census.Sets[pod.Labels[census.SetLabel]]], daemonset.NodeOf(pod)
+	if before != nil {
+		v, node = s.views[before.Set], before.Node
 	}
-	pod, known := e.Change.Pod, s.census.Pods[e.Change.Pod.UID]
-	set, node := s.sets[s.census.Sets[pod.Labels[census.SetLabel]]], daemonset.NodeOf(pod)
-	if known != nil {
-		set, node = s.sets[known.Set], known.Node
-	}
-	request := s.sent.behind(e.Change)
-	creates := known == nil && !s.planted[pod.Name]
-	removes := known != nil && !known.Struck && known.Deleted.IsZero() && (e.Change.Gone || pod.DeletionTimestamp != nil || s.takesAway(request, known.Pod, pod))
+	request := s.requests.causeOf(e.Change)
+	created := before == nil && !s.createdByHarness[pod.Name]
+	removed := before != nil && s.removedBySubject(before, e.Change, request)
+	var violation *Violation
 	switch {
-	case set == nil && removes && known.Labels[census.SetLabel] == "" && s.census.Nodes[node] != nil:
-		v = wroteToOthers(history.Delete, history.Pods, pod.Name)
-	case set == nil:
-	case creates || removes:
-		decided := s.sent.decided(set.Name, request, e.At)
-		set.advance(decided)
-		v = set.judge(node, pod, known)
-		if v != nil && v.Guarantee == AvailabilityBudget && set.overlooksDeletions(decided.earliest.Add(syncTime)) {
-			v.Like = OtherDeletionsSpec
-		}
-		delete(set.unreplaced, node)
-		if removes {
-			set.unreplaced[node] = cmp.Or(request, &e).At
-		}
-	case known == nil:
-		set.doubt(node, unsureOfNode|unsureOfAvailability)
-	case known.Up() && !isUp(e.Change) || !known.Up() && isUp(e.Change) && !known.Current():
-		set.doubt(node, unsureOfAvailability)
+	case v == nil && removed && s.census.Nodes[node] != nil:
+		violation = firstViolation(dependentWrite{history.Delete, history.Pods, pod.Name, before.Labels[census.SetLabel] != ""})
+	case v == nil:
+	case created:
+		violation = v.checkCreation(node, pod, s.requests.decisionTime(v.state.Name, request, e.At))
+	case removed:
+		violation = v.checkRemoval(node, before.Pod, s.requests.decisionTime(v.state.Name, request, e.At))
+		v.unreplaced[node] = cmp.Or(request, &e).At
+	case before == nil:
+		v.markStale(node, staleNode|staleAvailability)
+	case shrinksBudget(before, e.Change):
+		v.markStale(node, staleAvailability)
 	}
 	s.census.Apply(e)
-	if set != nil {
-		s.noteReadiness(e, set, node)
-		set.recount(node)
-	}
 	if v != nil {
-		v.Node = node
+		s.trackReadiness(e, v, node)
+		v.recount(node)
 	}
-	return v
+	return appendViolation(nil, violation, e.At, node)
 }
 
-func isUp(c *history.Change) bool { return !c.Gone && daemonset.Live(c.Pod) && daemonset.Ready(c.Pod) }
+// withDaemonSetLabel labels a pod that belongs to a DaemonSet, but that the subject created without the template's labels.
+func (s *Scanner) withDaemonSetLabel(c *history.Change) *history.Change {
+	owner := s.requests.daemonSetOf[c.Pod.UID]
+	if owner == "" || c.Pod.Labels[census.SetLabel] != "" {
+		return c
+	}
+	labelled := c.Pod.DeepCopy()
+	labelled.Labels = map[string]string{census.SetLabel: owner}
+	return &history.Change{Pod: labelled, Gone: c.Gone}
+}
 
-// takesAway reports whether an update has done to a pod what a deletion does: ended it, or released it.
-func (s *Scanner) takesAway(request *history.Event, before, after *corev1.Pod) bool {
+// removedBySubject reports whether a change shows that the subject deleted a pod, or updated it to the same effect.
+func (s *Scanner) removedBySubject(before *census.Pod, c *history.Change, request *history.Event) bool {
 	switch {
-	case request == nil || request.Request.Effect() != history.Update:
+	case before.Struck || !before.Deleted.IsZero():
 		return false
-	case request.Request.Subresource == "status":
-		return !daemonset.Finished(before) && daemonset.Finished(after)
+	case c.Gone || c.Pod.DeletionTimestamp != nil:
+		return true
 	}
-	return s.history.Scope != nil && len(request.Request.Owners) == 0
+	return request != nil && request.Request.Effect() == history.Update &&
+		updateRemovesPod(request.Request, before.Pod, c.Pod, s.history.Scope != nil && len(request.Request.Owners) == 0)
 }
 
-func (s *Scanner) noteReadiness(e history.Event, set *scannedSet, node string) {
+// shrinksBudget reports whether a change can make a write wrong that was right before: a Ready pod is lost, or an old
+// pod turns Ready, so that replacing it now counts against the budgets.
+func shrinksBudget(before *census.Pod, c *history.Change) bool {
+	ready := !c.Gone && daemonset.Live(c.Pod) && daemonset.Ready(c.Pod)
+	return before.Up() && !ready || !before.Up() && ready && !before.Current()
+}
+
+func (s *Scanner) trackReadiness(e history.Event, v *scanView, node string) {
 	uid := e.Change.Pod.UID
-	stamp, ready := daemonset.ReadySince(e.Change.Pod)
-	if !ready || s.readiness[uid].stamp.Equal(stamp) {
-		return
+	timestamp, ready := daemonset.ReadySince(e.Change.Pod)
+	if ready && !s.transitions[uid].timestamp.Equal(timestamp) {
+		s.transitions[uid] = readyTransition{timestamp, e.At, s.census.ClockOffsets[node]}
+		v.scheduleRecount(node, s.transitions[uid])
 	}
-	turned := readiness{stamp: stamp, seen: e.At}
-	if known := s.census.Nodes[node]; known != nil {
-		turned.clock = known.Clock
-	}
-	s.readiness[uid] = turned
-	set.expect(node, turned)
 }
 
-func (s *Scanner) barrier(e history.Event) []Violation {
-	switch {
-	case e.Barrier.Closing && e.Barrier.Poked.IsZero():
-		return s.WrongStatuses(e.At, e.At)
-	case e.Barrier.Closing: // It says that the statuses were waited for, which doesn't prove what the subject has seen.
-		return s.WrongStatuses(e.Barrier.Poked, e.At)
-	}
-	for _, set := range s.sets {
-		set.dispel(unsureOfNode | unsureOfAvailability)
-		set.advance(interval{e.Barrier.Poked, e.At})
-		set.knownGone = set.Gone
-	}
-	return nil
-}
-
-// WrongStatuses judges the statuses as they stand, for a subject that has looked at each DaemonSet between two times.
+// WrongStatuses checks the current statuses, assuming that the subject synced each DaemonSet between from and to.
 func (s *Scanner) WrongStatuses(from, to time.Time) (found []Violation) {
 	for _, name := range slices.Sorted(maps.Keys(s.census.Sets)) {
-		set := s.sets[s.census.Sets[name]]
-		if set.Gone {
+		v := s.views[s.census.Sets[name]]
+		if v.state.Gone {
 			continue
 		}
-		var t tally
-		for node := range set.counted {
-			t.add(set.nodeAt(node, interval{from, to}))
+		var expected expectedStatus
+		for node := range v.usageByNode {
+			expected.add(v.nodeAt(node, interval{from, to}))
 		}
-		if v := statusMatchesPods(set.DaemonSet, t, s.history.Unreported); v != nil {
-			found = append(found, *v)
-		}
+		found = appendViolation(found, firstViolation(finalStatus{v.state.DaemonSet, expected, s.history.Unreported}), to, "")
 	}
 	return found
 }

@@ -17,16 +17,16 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// condenser plants a condensed history of one DaemonSet, with a Ready pod p0, p1 and p2 on each of three nodes.
-type condenser struct {
+// condensedBuilder builds a condensed history of one DaemonSet, with a Ready pod p0, p1 and p2 on each of three nodes.
+type condensedBuilder struct {
 	history.History
 	now  time.Time
-	set  *appsv1.DaemonSet
+	ds   *appsv1.DaemonSet
 	pods map[string]*corev1.Pod
 }
 
-func condensed(options ...objects.SetOption) *condenser {
-	c := &condenser{History: history.History{Condensed: true}, now: time.Unix(1_800_000_000, 0), set: objects.DaemonSet("d", "pool"), pods: map[string]*corev1.Pod{}}
+func condensed(options ...objects.SetOption) *condensedBuilder {
+	c := &condensedBuilder{History: history.History{Condensed: true}, now: time.Unix(1_800_000_000, 0), ds: objects.DaemonSet("d", "pool"), pods: map[string]*corev1.Pod{}}
 	c.spec(options...)
 	for _, n := range []string{"0", "1", "2"} {
 		c.node("n" + n)
@@ -37,91 +37,91 @@ func condensed(options ...objects.SetOption) *condenser {
 	return c
 }
 
-func (c *condenser) add(change history.Change) {
+func (c *condensedBuilder) add(change history.Change) {
 	c.Events = append(c.Events, history.Event{At: c.now, Change: &change})
 }
 
-func (c *condenser) spec(options ...objects.SetOption) {
-	c.set = c.set.DeepCopy()
-	c.set.Generation++
+func (c *condensedBuilder) spec(options ...objects.SetOption) {
+	c.ds = c.ds.DeepCopy()
+	c.ds.Generation++
 	for _, option := range options {
-		option(c.set)
+		option(c.ds)
 	}
-	c.add(history.Change{DaemonSet: c.set})
+	c.add(history.Change{DaemonSet: c.ds})
 }
 
-func (c *condenser) reports(generation int64, ready int32) {
+func (c *condensedBuilder) reports(generation int64, ready int32) {
 	c.add(history.Change{DaemonSet: &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "d", ResourceVersion: "1"}, Status: appsv1.DaemonSetStatus{
 		ObservedGeneration: generation, DesiredNumberScheduled: 3, CurrentNumberScheduled: 3, NumberUnavailable: 3 - ready, UpdatedNumberScheduled: 3, NumberReady: ready, NumberAvailable: ready,
 	}}})
 }
 
-func (c *condenser) closes() {
+func (c *condensedBuilder) closes() {
 	c.Events = append(c.Events, history.Event{At: c.now, Barrier: &history.Barrier{Closing: true}})
 }
 
-func (c *condenser) node(name string, options ...objects.NodeOption) {
+func (c *condensedBuilder) node(name string, options ...objects.NodeOption) {
 	c.add(history.Change{Node: objects.Node(name, "fleet", "pool", options...)})
 }
 
-func (c *condenser) creates(name, node string) {
+func (c *condensedBuilder) creates(name, node string) {
 	pod := objects.Pod(name, node)
-	pod.UID, pod.Labels = types.UID(name), map[string]string{census.SetLabel: "d", daemonset.TemplateLabel: daemonset.CurrentTemplate(c.set)}
+	pod.UID, pod.Labels = types.UID(name), map[string]string{census.SetLabel: "d", daemonset.TemplateLabel: daemonset.CurrentTemplate(c.ds)}
 	c.pods[name] = pod
 	c.add(history.Change{Pod: pod})
 }
 
-func (c *condenser) ready(name string, clock time.Duration) {
+func (c *condensedBuilder) ready(name string, clock time.Duration) {
 	c.pods[name] = c.pods[name].DeepCopy()
 	c.pods[name].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(c.now.Add(clock))}}
 	c.add(history.Change{Pod: c.pods[name]})
 }
 
-func (c *condenser) deletes(name string) { c.add(history.Change{Pod: c.pods[name], Gone: true}) }
+func (c *condensedBuilder) deletes(name string) { c.add(history.Change{Pod: c.pods[name], Gone: true}) }
 
 // replaces takes n0 through an update, by its own clock, and a while later deletes the next pod.
-func (c *condenser) replaces(clock, while time.Duration) {
+func (c *condensedBuilder) replaces(clock, delay time.Duration) {
 	c.node("n0", objects.Clock(clock))
 	c.spec(objects.Template("v2"), objects.MinReady(10*time.Second))
 	c.deletes("p0")
 	c.creates("a", "n0")
 	c.ready("a", clock)
-	c.now = c.now.Add(while)
+	c.now = c.now.Add(delay)
 	c.deletes("p1")
 }
 
-func TestAScan(t *testing.T) {
+func TestScanningACondensedHistory(t *testing.T) {
 	surging, v2, unlabel := objects.MaxSurge("1"), objects.Template("v2"), objects.Unlabel(objects.PoolLabel)
 	for name, test := range map[string]struct {
-		then func(*condenser)
+		then func(*condensedBuilder)
 		want Guarantee
 	}{
-		"a pod for a node that never fitted": {func(c *condenser) { c.node("x", unlabel); c.creates("a", "x") }, EligibleNodesOnly},
-		"one for a node that did":            {func(c *condenser) { c.node("x"); c.node("x", unlabel); c.creates("a", "x") }, ""},
-		"a second pod":                       {func(c *condenser) { c.creates("a", "n0") }, OnePodPerNode},
-		"a surge pod of the same template":   {func(c *condenser) { c.spec(surging); c.creates("a", "n0") }, OnePodPerNode},
-		"a surge pod":                        {func(c *condenser) { c.spec(surging, v2); c.creates("a", "n0") }, ""},
-		"two of them":                        {func(c *condenser) { c.spec(surging, v2); c.creates("a", "n0"); c.creates("b", "n1") }, SurgeBudget},
-		"the old pod before the new is up":   {func(c *condenser) { c.spec(surging, v2); c.creates("a", "n0"); c.deletes("p0") }, AvailabilityBudget},
-		"a healthy pod deleted":              {func(c *condenser) { c.deletes("p0") }, HealthyPodsStay},
-		"from a node that came back":         {func(c *condenser) { c.node("n0", unlabel); c.node("n0"); c.deletes("p0") }, ""},
-		"by rollcall": {func(c *condenser) {
+		"a pod for a node that was never eligible": {func(c *condensedBuilder) { c.node("x", unlabel); c.creates("a", "x") }, EligibleNodesOnly},
+		"a pod for a node that was eligible":       {func(c *condensedBuilder) { c.node("x"); c.node("x", unlabel); c.creates("a", "x") }, ""},
+		"a second pod":                             {func(c *condensedBuilder) { c.creates("a", "n0") }, OnePodPerNode},
+		"a surge pod of the same template":         {func(c *condensedBuilder) { c.spec(surging); c.creates("a", "n0") }, OnePodPerNode},
+		"a surge pod":                              {func(c *condensedBuilder) { c.spec(surging, v2); c.creates("a", "n0") }, ""},
+		"two surge pods":                           {func(c *condensedBuilder) { c.spec(surging, v2); c.creates("a", "n0"); c.creates("b", "n1") }, SurgeBudget},
+		"the old pod before the new is up":         {func(c *condensedBuilder) { c.spec(surging, v2); c.creates("a", "n0"); c.deletes("p0") }, AvailabilityBudget},
+		"a healthy pod deleted":                    {func(c *condensedBuilder) { c.deletes("p0") }, HealthyPodsStay},
+		"from a node that came back":               {func(c *condensedBuilder) { c.node("n0", unlabel); c.node("n0"); c.deletes("p0") }, ""},
+		"by rollcall": {func(c *condensedBuilder) {
 			c.Events = append(c.Events, history.Event{Stimulus: &history.Stimulus{Deletes: "p0"}})
 			c.deletes("p0")
 		}, ""},
-		"another's pod": {func(c *condenser) {
+		"another's pod": {func(c *condensedBuilder) {
 			c.pods["x"] = objects.Pod("x", "n0")
 			c.add(history.Change{Pod: c.pods["x"]})
 			c.deletes("x")
 		}, OwnObjectsOnly},
-		"two old pods at once":        {func(c *condenser) { c.spec(v2); c.deletes("p0"); c.deletes("p1") }, AvailabilityBudget},
-		"the next too early":          {func(c *condenser) { c.replaces(0, 9*time.Second) }, AvailabilityBudget},
-		"the next in time":            {func(c *condenser) { c.replaces(0, 10*time.Second) }, ""},
-		"by a slow clock":             {func(c *condenser) { c.replaces(-time.Hour, 0) }, ""},
-		"by the true one":             {func(c *condenser) { c.replaces(time.Hour, 10*time.Second) }, ""},
-		"a generation that goes back": {func(c *condenser) { c.reports(2, 3); c.reports(1, 3) }, GenerationNeverBack},
-		"a right status":              {func(c *condenser) { c.reports(1, 3); c.closes() }, ""},
-		"a wrong one":                 {func(c *condenser) { c.reports(1, 2); c.closes() }, StatusMatchesPods},
+		"two old pods at once":        {func(c *condensedBuilder) { c.spec(v2); c.deletes("p0"); c.deletes("p1") }, AvailabilityBudget},
+		"the next too early":          {func(c *condensedBuilder) { c.replaces(0, 9*time.Second) }, AvailabilityBudget},
+		"the next in time":            {func(c *condensedBuilder) { c.replaces(0, 10*time.Second) }, ""},
+		"by a slow clock":             {func(c *condensedBuilder) { c.replaces(-time.Hour, 0) }, ""},
+		"by true time":                {func(c *condensedBuilder) { c.replaces(time.Hour, 10*time.Second) }, ""},
+		"a generation that goes back": {func(c *condensedBuilder) { c.reports(2, 3); c.reports(1, 3) }, GenerationNeverBack},
+		"a right status":              {func(c *condensedBuilder) { c.reports(1, 3); c.closes() }, ""},
+		"a wrong status":              {func(c *condensedBuilder) { c.reports(1, 2); c.closes() }, StatusMatchesPods},
 	} {
 		c := condensed()
 		test.then(c)

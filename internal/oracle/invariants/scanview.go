@@ -11,165 +11,175 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/census"
 )
 
-// doubt is what the subject may not have seen of a node, because someone else has changed it since the last barrier.
-type doubt uint8
+// staleness is what the subject may not have seen of a node, because someone else has changed it since the last barrier.
+// A node with any staleness counts against neither budget.
+type staleness uint8
 
 const (
-	// unsureOfNode is for a node whose fit has changed, or that got a pod of rollcall's.
-	unsureOfNode doubt = 1 << iota
-	// unsureOfAvailability is for one that has lost an available pod, gained an old one, or come to want one. It
-	// counts against no budget.
-	unsureOfAvailability
+	// staleNode marks a node whose eligibility has changed, or on which rollcall has created a pod.
+	staleNode staleness = 1 << iota
+	// staleAvailability marks a node that has lost an available pod, gained an old one, or become eligible.
+	staleAvailability
 )
 
-// scannedSet is the outlook of a Scanner on one DaemonSet. It keeps the usage up to date, node by node.
-type scannedSet struct {
-	*census.Set
+// scanView is a Scanner's view of one DaemonSet. It keeps the budget usage up to date, node by node.
+type scanView struct {
+	state   *census.Set
 	scanner *Scanner
-	// knownGone says that a barrier has followed the DaemonSet's deletion.
-	knownGone bool
-	// decided bounds when the subject decided on the write that is being judged. It only moves on.
+	// deletionSeen is true once a barrier has followed the DaemonSet's deletion.
+	deletionSeen bool
+	// decided bounds when the subject decided on the write that is being judged. It never moves back.
 	decided interval
-	// counted has the nodes that want a pod or have had one, and total is their sum.
-	counted map[string]usage
-	total   usage
-	doubts  map[string]doubt
-	// unreplaced has the time of each of the subject's deletions that it hasn't followed with a new pod on that node.
+	// usageByNode has the nodes that are eligible or have had a pod, and total is their sum.
+	usageByNode map[string]budgetUsage
+	total       budgetUsage
+	stale       map[string]staleness
+	// unreplaced has, by node, the time of each deletion that the subject hasn't followed with a new pod.
 	unreplaced map[string]time.Time
-	// The nodes are to be counted again when a pod may have become available, and when it surely has.
-	whenMaybe, whenSurely timers
+	// A node is recounted when its pod may have become available, and again when it surely has.
+	maybeAvailableAt, surelyAvailableAt timerHeap
 }
 
-func newScannedSet(s *Scanner, set *census.Set) *scannedSet {
-	return &scannedSet{Set: set, scanner: s, counted: map[string]usage{}, doubts: map[string]doubt{}, unreplaced: map[string]time.Time{}}
+func newScanView(s *Scanner, state *census.Set) *scanView {
+	return &scanView{
+		state: state, scanner: s, usageByNode: map[string]budgetUsage{}, stale: map[string]staleness{}, unreplaced: map[string]time.Time{},
+	}
 }
 
-// judge is for the creation of a pod, or for its removal if it is known.
-func (s *scannedSet) judge(node string, pod *corev1.Pod, known *census.Pod) (v *Violation) {
-	switch {
-	case s.Gone && !s.knownGone:
-		return nil
-	case known == nil:
-		v = judgeCreate(s, pod)
-	default:
-		v = judgeDelete(s, known.Pod)
-	}
-	if v == nil {
+func (v *scanView) checkCreation(node string, pod *corev1.Pod, decided interval) *Violation {
+	v.advance(decided)
+	delete(v.unreplaced, node)
+	if v.state.Gone && !v.deletionSeen {
 		return nil
 	}
-	budget := v.Guarantee == SurgeBudget || v.Guarantee == AvailabilityBudget
-	if budget && s.doubts[node] != 0 || s.doubts[node]&unsureOfNode != 0 && (known != nil || v.Guarantee == EligibleNodesOnly) {
-		return nil
-	}
-	return v
+	return v.unlessExcused(node, checkPodCreation(v, pod))
 }
 
-// OtherDeletionsSpec stages a sync that begins before the subject has seen the deletions of the one before.
-const OtherDeletionsSpec = "faults/other-deletions-keep-budget"
+func (v *scanView) checkRemoval(node string, pod *corev1.Pod, decided interval) *Violation {
+	v.advance(decided)
+	violation := v.unlessExcused(node, checkPodDeletion(v, pod))
+	if violation != nil && violation.Guarantee == AvailabilityBudget && v.overlooksDeletions(decided.earliest.Add(maxSyncDuration)) {
+		violation.Like = overlookedDeletionsSpec
+	}
+	return violation
+}
 
-// overlooksDeletions reports whether one more deletion would keep to the budget, but for those of earlier syncs that
-// the subject hasn't shown to have seen. A sync ends with a status.
-func (s *scannedSet) overlooksDeletions(lastStatus time.Time) bool {
+// unlessExcused returns the violation, or nil if a stale cache entry for the node can explain it.
+func (v *scanView) unlessExcused(node string, violation *Violation) *Violation {
+	if violation != nil && v.stale[node]&violation.excusedBy != 0 {
+		return nil
+	}
+	return violation
+}
+
+// overlookedDeletionsSpec is the spec in which a sync begins before the subject has seen the previous sync's deletions.
+const overlookedDeletionsSpec = "faults/other-deletions-keep-budget"
+
+// overlooksDeletions reports whether one more deletion would be within the budget, were it not for the deletions of
+// earlier syncs that the subject hasn't shown to have seen. A sync ends with a status write.
+func (v *scanView) overlooksDeletions(lastStatus time.Time) bool {
 	unseen := 0
-	for node, deleted := range s.unreplaced {
+	for node, deleted := range v.unreplaced {
 		if deleted.Before(lastStatus) {
-			unseen += s.counted[node].unavailable
+			unseen += v.usageByNode[node].unavailable
 		}
 	}
-	return s.total.unavailable+1-unseen <= daemonset.BudgetOf(s.DaemonSet, s.total.wanting).Unavailable
+	return v.total.unavailable+1-unseen <= daemonset.BudgetOf(v.state.DaemonSet, v.total.desired).Unavailable
 }
 
-func (s *scannedSet) daemonSet() *appsv1.DaemonSet {
-	if s.Gone {
+func (v *scanView) daemonSet() *appsv1.DaemonSet {
+	if v.state.Gone {
 		return nil
 	}
-	return s.DaemonSet
+	return v.state.DaemonSet
 }
 
-func (s *scannedSet) node(name string) nodeState { return s.nodeAt(name, s.decided) }
+func (v *scanView) node(name string) nodeState     { return v.nodeAt(name, v.decided) }
+func (v *scanView) usage() (budgetUsage, []string) { return v.total, nil }
 
-func (s *scannedSet) usage() usage { return s.total }
-
-func (s *scannedSet) unavailableNodes() []string { return nil }
-
-func (s *scannedSet) nodeAt(name string, decided interval) nodeState {
-	slot := s.On(name)
-	n := nodeState{exists: s.scanner.census.Nodes[name] != nil, fit: slot.Fit}
+func (v *scanView) nodeAt(name string, decided interval) nodeState {
+	actual := v.state.On(name)
+	n := nodeState{name: name, exists: v.scanner.census.Nodes[name] != nil, fit: actual.Fit}
 	if n.fit != daemonset.Eligible {
-		_, n.reason = s.FitOf(name)
+		_, n.reason = v.state.FitOf(name)
 	}
-	for _, p := range slot.Pods {
-		turned := func() readiness { return s.scanner.readiness[p.UID] }
-		n.pods = append(n.pods, newPodState(p.Pod, s.DaemonSet, s.scanner.planted[p.Name], decided, turned))
+	for _, p := range actual.Pods {
+		transition := func() readyTransition { return v.scanner.transitions[p.UID] }
+		n.pods = append(n.pods, newPodState(p.Pod, v.state.DaemonSet, v.scanner.createdByHarness[p.Name], decided, transition))
 	}
 	return n
 }
 
-func (s *scannedSet) recount(node string) {
-	now := s.node(node).usage()
-	if s.doubts[node]&unsureOfNode != 0 {
-		now.wanting = 1
+func (v *scanView) recount(node string) {
+	usage := v.node(node).usage()
+	if v.stale[node]&staleNode != 0 {
+		usage.desired = 1
 	}
-	if s.doubts[node] != 0 {
-		now.unavailable, now.surging = 0, 0
+	if v.stale[node] != 0 {
+		usage.unavailable, usage.surging = 0, 0
 	}
-	s.total, s.counted[node] = s.total.plus(s.counted[node], -1).plus(now, 1), now
+	v.total.add(v.usageByNode[node], -1)
+	v.total.add(usage, 1)
+	v.usageByNode[node] = usage
 }
 
-// refit follows a change to the node or to the DaemonSet's spec, and reports whether that has changed the fit.
-func (s *scannedSet) refit(node string, was daemonset.Fit) bool {
-	slot := s.On(node)
-	if slot.Fit != was && (was == daemonset.Eligible || len(slot.Pods) > 0) {
-		s.doubts[node] |= unsureOfNode
+// updateFit follows a change to a node or to the DaemonSet's spec, and reports whether a counted node's fit has changed.
+func (v *scanView) updateFit(node string, before daemonset.Fit) bool {
+	actual := v.state.On(node)
+	if actual.Fit != before && (before == daemonset.Eligible || len(actual.Pods) > 0) {
+		v.stale[node] |= staleNode
 	}
-	if _, counted := s.counted[node]; !counted && slot.Fit != daemonset.Eligible {
+	if _, counted := v.usageByNode[node]; !counted && actual.Fit != daemonset.Eligible {
 		return false
 	}
-	for _, p := range slot.Pods { // minReadySeconds may have changed.
+	for _, p := range actual.Pods { // minReadySeconds may have changed.
 		if daemonset.Ready(p.Pod) {
-			s.expect(node, s.scanner.readiness[p.UID])
+			v.scheduleRecount(node, v.scanner.transitions[p.UID])
 		}
 	}
-	s.recount(node)
-	return slot.Fit != was
+	v.recount(node)
+	return actual.Fit != before
 }
 
-func (s *scannedSet) doubt(node string, d doubt) {
-	s.doubts[node] |= d
-	s.recount(node)
+func (v *scanView) markStale(node string, s staleness) {
+	v.stale[node] |= s
+	v.recount(node)
 }
 
-func (s *scannedSet) dispel(d doubt) {
-	for node := range s.doubts {
-		s.doubts[node] &^= d
-		if s.doubts[node] == 0 {
-			delete(s.doubts, node)
+func (v *scanView) clearStale(s staleness) {
+	for node := range v.stale {
+		v.stale[node] &^= s
+		if v.stale[node] == 0 {
+			delete(v.stale, node)
 		}
-		s.recount(node)
+		v.recount(node)
 	}
 }
 
-// expect has a node counted again as its pod becomes available.
-func (s *scannedSet) expect(node string, turned readiness) {
-	if s.Spec.MinReadySeconds > 0 {
-		from := turned.availableFrom(s.DaemonSet)
-		heap.Push(&s.whenMaybe, timer{from.earliest, node})
-		heap.Push(&s.whenSurely, timer{from.latest, node})
+// caughtUp records that a barrier has proved that the subject has seen every change so far.
+func (v *scanView) caughtUp(during interval) {
+	v.clearStale(staleNode | staleAvailability)
+	v.advance(during)
+	v.deletionSeen = v.state.Gone
+}
+
+// scheduleRecount has a node recounted when its pod becomes available.
+func (v *scanView) scheduleRecount(node string, transition readyTransition) {
+	if v.state.Spec.MinReadySeconds > 0 {
+		from := transition.availableFrom(v.state.DaemonSet)
+		heap.Push(&v.maybeAvailableAt, timer{from.earliest, node})
+		heap.Push(&v.surelyAvailableAt, timer{from.latest, node})
 	}
 }
 
-func (s *scannedSet) advance(to interval) {
-	if to.earliest.After(s.decided.earliest) {
-		s.decided.earliest = to.earliest
+// advance moves the time of the decision forward, and recounts the nodes whose timers have expired.
+func (v *scanView) advance(to interval) {
+	v.decided = interval{later(v.decided.earliest, to.earliest), later(v.decided.latest, to.latest)}
+	for len(v.maybeAvailableAt) > 0 && !v.maybeAvailableAt[0].at.After(v.decided.latest) {
+		v.recount(heap.Pop(&v.maybeAvailableAt).(timer).node)
 	}
-	if to.latest.After(s.decided.latest) {
-		s.decided.latest = to.latest
-	}
-	for len(s.whenMaybe) > 0 && !s.whenMaybe[0].at.After(s.decided.latest) {
-		s.recount(heap.Pop(&s.whenMaybe).(timer).node)
-	}
-	for len(s.whenSurely) > 0 && s.whenSurely[0].at.Before(s.decided.earliest) {
-		s.recount(heap.Pop(&s.whenSurely).(timer).node)
+	for len(v.surelyAvailableAt) > 0 && v.surelyAvailableAt[0].at.Before(v.decided.earliest) {
+		v.recount(heap.Pop(&v.surelyAvailableAt).(timer).node)
 	}
 }
 
@@ -178,15 +188,15 @@ type timer struct {
 	node string
 }
 
-// timers is a heap, with the earliest first.
-type timers []timer
+// timerHeap implements heap.Interface, with the earliest timer first.
+type timerHeap []timer
 
-func (t timers) Len() int           { return len(t) }
-func (t timers) Less(i, j int) bool { return t[i].at.Before(t[j].at) }
-func (t timers) Swap(i, j int)      { t[i], t[j] = t[j], t[i] }
-func (t *timers) Push(x any)        { *t = append(*t, x.(timer)) }
+func (t timerHeap) Len() int           { return len(t) }
+func (t timerHeap) Less(i, j int) bool { return t[i].at.Before(t[j].at) }
+func (t timerHeap) Swap(i, j int)      { t[i], t[j] = t[j], t[i] }
+func (t *timerHeap) Push(x any)        { *t = append(*t, x.(timer)) }
 
-func (t *timers) Pop() any {
+func (t *timerHeap) Pop() any {
 	last := (*t)[len(*t)-1]
 	*t = (*t)[:len(*t)-1]
 	return last

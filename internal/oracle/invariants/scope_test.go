@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 )
 
-func TestWhatIsAControllersBusiness(t *testing.T) {
+func TestWhichWritesAreInScope(t *testing.T) {
 	of := func(uids ...types.UID) []types.UID { return uids }
 	own := Request{Verb: Create, Resource: "configmaps", Namespace: "run-1", UID: "own", Owners: of("d")}
 	allowed := map[string][]Request{
@@ -27,14 +27,14 @@ func TestWhatIsAControllersBusiness(t *testing.T) {
 		"the cluster's own DaemonSet": {{Verb: Create, Resource: Pods, Namespace: "kube-system", UID: "proxy-1", Owners: of("kube-proxy")}},
 		"a pod for an ended spec":     {{Verb: Create, Resource: Pods, Namespace: "run-0", UID: "late", Owners: of("gone")}},
 		"a dry run":                   {{Verb: Patch, Resource: Nodes, DryRun: true}},
-		"a write that was refused":    {{Verb: Patch, Resource: Nodes, Code: 403}},
+		"a write that was rejected":   {{Verb: Patch, Resource: Nodes, Code: 403}},
 		"a read":                      {{Verb: Get, Resource: "secrets", Namespace: "kube-system"}},
 	}
 	forbidden := map[string][]Request{
 		"a pod elsewhere":               {{Verb: Create, Resource: Pods, Namespace: "default", UID: "stray"}},
 		"one that names a workload":     {{Verb: Create, Resource: Pods, Namespace: "default", UID: "stray", Owners: of("d")}},
 		"someone's pod deleted":         {{Verb: Delete, Resource: Pods, Namespace: "kube-system", UID: "dns", Owners: of("replica-set")}},
-		"or evicted":                    {{Verb: Create, Resource: Pods, Subresource: "eviction", Namespace: "kube-system"}},
+		"someone's pod evicted":         {{Verb: Create, Resource: Pods, Subresource: "eviction", Namespace: "kube-system"}},
 		"a node":                        {{Verb: Patch, Resource: Nodes, UID: "n0"}},
 		"a node's lease":                {{Verb: Update, Resource: "leases.coordination.k8s.io", Namespace: "kube-node-lease"}},
 		"a namespace":                   {{Verb: Delete, Resource: "namespaces", Name: "run-1"}},
@@ -46,13 +46,13 @@ func TestWhatIsAControllersBusiness(t *testing.T) {
 		"more than is granted":          {{Verb: Update, Resource: "secrets", Namespace: "operator", Name: "other"}},
 		"a field that the user has set": {{Verb: Patch, Resource: DaemonSets, Namespace: "run-1", UID: "d", Overwrites: []string{"spec.minReadySeconds"}}},
 		"a workload deleted":            {{Verb: Delete, Resource: DaemonSets, Namespace: "run-1", UID: "d"}},
-		"all of them":                   {{Verb: DeleteCollection, Resource: DaemonSets, Namespace: "run-1", Items: of("d")}},
+		"all workloads deleted":         {{Verb: DeleteCollection, Resource: DaemonSets, Namespace: "run-1", Items: of("d")}},
 		"a workload applied":            {{Verb: Patch, Resource: DaemonSets, Namespace: "default", Code: 201}},
 	}
 	for want, cases := range []map[string][]Request{allowed, forbidden} {
 		for name, requests := range cases {
 			for _, condensed := range []bool{false, true} {
-				p := plant(1)
+				p := newBuilder(1)
 				p.Condensed, p.Scope.Existing, p.Scope.Grants = condensed, of("kube-proxy"), []Grant{{Resource: "secrets", Namespace: "operator", Name: "certificates"}}
 				for _, r := range requests {
 					r.Code = max(200, r.Code)

@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// How much a failure shows. The spec's log has the whole timeline.
+// These limit how much the report shows of a failure. The spec's log has the whole timeline.
 const (
 	maxViolations = 5
 	maxMoments    = 14
@@ -26,7 +26,7 @@ var uniquePrefix = regexp.MustCompile(`\brollcall-[a-z2-7]{5}-\d+-`)
 // Shorten drops the prefix that makes a spec's node names unique in the cluster.
 func Shorten(text string) string { return uniquePrefix.ReplaceAllString(text, "") }
 
-// Seconds counts from the start of a sorted history.
+// Seconds returns the time since the start of a sorted history.
 func Seconds(h *history.History, at time.Time) float64 {
 	if len(h.Events) == 0 {
 		return 0
@@ -34,10 +34,9 @@ func Seconds(h *history.History, at time.Time) float64 {
 	return float64(at.Sub(h.Events[0].At).Milliseconds()) / 1000
 }
 
-// Violations is the first few breaches of the invariants in a sorted history, and the first of every other invariant
-// that was broken: a flood of breaches that are excused must not hide one that isn't.
-func Violations(h *history.History) []results.Evidence {
-	var evidence []results.Evidence
+// Violations returns the first few violations in a sorted history, and then the first of every other invariant that was broken, so
+// that a flood of excused violations can't hide one that gates.
+func Violations(h *history.History) (evidence []results.Evidence) {
 	shown := map[invariants.Guarantee]bool{}
 	for i, v := range invariants.Check(h) {
 		if i < maxViolations || !shown[v.Guarantee] {
@@ -48,9 +47,9 @@ func Violations(h *history.History) []results.Evidence {
 	return evidence
 }
 
-// EachGuarantee is the first breach of each guarantee, and says how many more there are. Those that are like a spec stand apart.
-func EachGuarantee(h *history.History) []results.Evidence {
-	var evidence []results.Evidence
+// EachGuarantee returns the first violation of each guarantee, with the number of further ones in its message. Violations that match a
+// spec's situation (see Violation.Like) are counted separately.
+func EachGuarantee(h *history.History) (evidence []results.Evidence) {
 	count := map[[2]string]int{}
 	for _, v := range invariants.Check(h) {
 		kind := [2]string{string(v.Guarantee), v.Like}
@@ -67,7 +66,8 @@ func EachGuarantee(h *history.History) []results.Evidence {
 	return evidence
 }
 
-// Trial is EachGuarantee for a benchmark. It marks as known what is like one of the subject's known deviations.
+// Trial returns the evidence for a benchmark trial: the first violation of each guarantee, marked as known if it matches one of the
+// subject's known deviations.
 func Trial(h *history.History, deviations map[string]string) []results.Evidence {
 	evidence := EachGuarantee(h)
 	for i, e := range evidence {
@@ -77,30 +77,31 @@ func Trial(h *history.History, deviations map[string]string) []results.Evidence 
 }
 
 func evidenceOf(h *history.History, v invariants.Violation) results.Evidence {
-	return results.Evidence{Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At), Like: v.Like}
+	return results.Evidence{
+		Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At), Like: v.Like,
+	}
 }
 
-// Blames reports whether some of the evidence is about a node, given by its shortened name.
+// Blames reports whether any of the evidence is about a node, given by its shortened name.
 func Blames(evidence []results.Evidence, node string) bool {
 	return node != "" && slices.ContainsFunc(evidence, func(e results.Evidence) bool { return e.Node == node })
 }
 
-// Aside reports whether a change only distracts from the evidence. The sentinel's do, but for its pods on a node
-// where the subject broke a guarantee.
+// Aside reports whether a change would only distract from the evidence. That holds for changes to the sentinel, except to its pods on
+// a node where the subject broke a guarantee.
 func Aside(c *history.Change, evidence []results.Evidence) bool {
 	return daemonset.IsSentinel(c.Object()) && (c.Pod == nil || !Blames(evidence, Shorten(daemonset.NodeOf(c.Pod))))
 }
 
-// Moments is the whole timeline of a sorted history.
-func Moments(h *history.History, evidence []results.Evidence) []results.Moment {
-	var moments []results.Moment
+// Moments returns the whole timeline of a sorted history.
+func Moments(h *history.History, evidence []results.Evidence) (moments []results.Moment) {
 	for _, line := range timeline.Of(h, func(c *history.Change) bool { return Aside(c, evidence) }) {
 		moments = append(moments, results.Moment{Seconds: Seconds(h, line.At), Who: line.Who, Text: Shorten(line.Text)})
 	}
 	return moments
 }
 
-// LeadUp is the part of the timeline before the first thing that went wrong, or else its end.
+// LeadUp returns the last lines of the timeline before the earliest evidence, or its end if there is no evidence.
 func LeadUp(h *history.History, evidence []results.Evidence) []results.Moment {
 	moments := Moments(h, evidence)
 	if len(evidence) > 0 {
@@ -113,13 +114,14 @@ func LeadUp(h *history.History, evidence []results.Evidence) []results.Moment {
 	return moments[max(0, len(moments)-maxMoments):]
 }
 
-// Pinned stands in the evidence that Pin gives.
+// Pinned is part of the message of a spec that failed only because of --expect.
 const Pinned = "--expect pins"
 
-// Pin fails a spec that has passed with another behaviour than the one that the user expects.
+// Pin fails a spec that passed with a behaviour other than the one that --expect names.
 func Pin(s *results.Spec) {
 	if s.Outcome == results.Pass && s.Expected != "" && s.Expected != s.Observed {
 		s.Outcome = results.Fail
-		s.Evidence = []results.Evidence{{Message: fmt.Sprintf("the behaviour is %q, but %s %q", s.Observed, Pinned, s.Expected), Seconds: s.Seconds}}
+		message := fmt.Sprintf("the behaviour is %q, but %s %q", s.Observed, Pinned, s.Expected)
+		s.Evidence = []results.Evidence{{Message: message, Seconds: s.Seconds}}
 	}
 }

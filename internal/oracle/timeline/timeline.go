@@ -1,4 +1,4 @@
-// Package timeline tells a history in lines that a person can read.
+// Package timeline renders a history as lines that a person can read.
 package timeline
 
 import (
@@ -20,17 +20,16 @@ type Line struct {
 	Who, Text string
 }
 
-// Of tells a sorted history. It leaves out reads, changes that don't show in a summary, and the objects that hide picks.
-func Of(h *history.History, hide func(*history.Change) bool) []Line {
-	t := teller{pods: map[types.UID]*corev1.Pod{}, hidden: map[types.UID]bool{}, told: map[types.UID]string{}}
+// Of renders a sorted history. It leaves out reads, changes that don't alter an object's line, and the objects that hide selects.
+func Of(h *history.History, hide func(*history.Change) bool) (lines []Line) {
+	f := formatter{pods: map[types.UID]*corev1.Pod{}, hidden: map[types.UID]bool{}, lastText: map[types.UID]string{}}
 	for _, event := range h.Events {
 		if event.Change != nil {
-			object := event.Change.Object()
-			t.hidden[object.GetUID()] = hide(event.Change)
-			t.pods[object.GetUID()] = event.Change.Pod
+			uid := event.Change.Object().GetUID()
+			f.hidden[uid] = hide(event.Change)
+			f.pods[uid] = event.Change.Pod
 		}
 	}
-	var lines []Line
 	for _, event := range h.Events {
 		line := Line{At: event.At}
 		switch {
@@ -39,9 +38,9 @@ func Of(h *history.History, hide func(*history.Change) bool) []Line {
 		case event.Barrier != nil:
 			line.Who, line.Text = "subject", "has caught up"
 		case event.Request != nil:
-			line.Who, line.Text = "subject", t.request(event.Request)
+			line.Who, line.Text = "subject", f.request(event.Request)
 		case event.Change != nil:
-			line.Who, line.Text = "cluster", t.change(event.Change)
+			line.Who, line.Text = "cluster", f.change(event.Change)
 		}
 		if last := len(lines) - 1; line.Text != "" && (last < 0 || lines[last].Text != line.Text) {
 			lines = append(lines, line)
@@ -50,35 +49,36 @@ func Of(h *history.History, hide func(*history.Change) bool) []Line {
 	return lines
 }
 
-type teller struct {
+type formatter struct {
 	pods   map[types.UID]*corev1.Pod
 	hidden map[types.UID]bool
-	// told is the last summary of each object.
-	told map[types.UID]string
+	// lastText is the last line about each object.
+	lastText map[types.UID]string
 }
 
-func (t teller) request(r *history.Request) string {
-	routine := r.Resource == history.DaemonSets && r.Subresource == "status" || strings.HasPrefix(string(r.Resource), "events") || strings.HasPrefix(string(r.Resource), "leases")
-	if !r.Verb.Writes() || routine && r.Fault == "" || t.hidden[r.UID] {
+func (f formatter) request(r *history.Request) string {
+	routine := r.Resource == history.DaemonSets && r.Subresource == "status" ||
+		strings.HasPrefix(string(r.Resource), "events") || strings.HasPrefix(string(r.Resource), "leases")
+	if !r.Verb.Writes() || routine && r.Fault == "" || f.hidden[r.UID] {
 		return ""
 	}
 	if !r.Applied() {
-		return fmt.Sprintf("is refused a %s of %s (%d): %.200s", r.Effect(), r.Resource, r.Code, cmp.Or(r.Refusal, r.Fault+" by the tap"))
+		return fmt.Sprintf("fails to %s %s (%d): %.200s", r.Effect(), r.Resource, r.Code, cmp.Or(r.Refusal, r.Fault+" by the tap"))
 	}
 	verb := string(r.Effect()) + "s"
 	if r.Unacknowledged {
-		verb += ", and gets no word of it,"
+		verb += ", and gets no reply,"
 	}
-	if pod := t.pods[r.UID]; pod != nil {
+	if pod := f.pods[r.UID]; pod != nil {
 		return verb + " " + Pod(pod)
 	}
 	return fmt.Sprintf("%s %s %s", verb, strings.TrimSuffix(string(r.Resource), "s"), r.Name)
 }
 
-func (t teller) change(c *history.Change) string {
+func (f formatter) change(c *history.Change) string {
 	var text string
 	switch {
-	case t.hidden[c.Object().GetUID()]:
+	case f.hidden[c.Object().GetUID()]:
 	case c.Pod != nil && c.Gone:
 		text = Pod(c.Pod) + " is gone"
 	case c.Pod != nil && (c.Pod.Status.Phase != corev1.PodPending || c.Pod.DeletionTimestamp != nil || daemonset.Unschedulable(c.Pod)):
@@ -88,14 +88,14 @@ func (t teller) change(c *history.Change) string {
 	case c.DaemonSet != nil && (c.DaemonSet.Status.ObservedGeneration > 0 || daemonset.CountsOf(&c.DaemonSet.Status) != daemonset.Counts{}):
 		text = fmt.Sprintf("status of %.40s: %v", c.DaemonSet.Name, daemonset.CountsOf(&c.DaemonSet.Status))
 	}
-	if uid := c.Object().GetUID(); text != "" && text != t.told[uid] {
-		t.told[uid] = text
+	if uid := c.Object().GetUID(); text != "" && text != f.lastText[uid] {
+		f.lastText[uid] = text
 		return text
 	}
 	return ""
 }
 
-// Pod names a pod with its template and node.
+// Pod describes a pod by its name, template and node.
 func Pod(pod *corev1.Pod) string {
 	text := "pod " + pod.Name
 	if template := daemonset.TemplateOf(pod); template != "" {
@@ -107,7 +107,7 @@ func Pod(pod *corev1.Pod) string {
 	return text
 }
 
-// State sums up a pod's status.
+// State describes a pod's status in a few words.
 func State(pod *corev1.Pod) string {
 	state := string(pod.Status.Phase)
 	switch {
