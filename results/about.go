@@ -21,7 +21,7 @@ func (s *Spec) about() (invariants []string) {
 	return invariants
 }
 
-// unrecordedAbout has the specs of such reports by what they are about. New specs record it, and don't belong here.
+// unrecordedAbout lists, by invariant, the specs of reports that don't record Spec.About. New specs don't belong here.
 var unrecordedAbout = map[string][]string{
 	"availability-budget": {
 		"faults/killed-in-rollout", "faults/other-deletions-keep-budget", "faults/unseen-deletes-keep-budget",

@@ -18,19 +18,19 @@ type Benchmark struct {
 	Unit string `json:"unit"`
 	// Samples has one value for each repeat, unless Repeats is set.
 	Samples []float64 `json:"samples"`
-	// Repeats marks a distribution, which has a sample for each event or node. It says how many each repeat gave.
+	// Repeats is set for a distribution, which has a sample for each event or node. It has each repeat's number of samples.
 	Repeats []int `json:"repeats,omitempty"`
-	// AtLeast lists, by index, the samples of what never ended. Each is the time at which rollcall gave up.
+	// AtLeast has the indexes of the samples that are lower bounds, because rollcall timed out before the operation ended.
 	AtLeast []int `json:"atLeast,omitempty"`
 	// Unavailable says why there are no samples.
 	Unavailable string `json:"unavailable,omitempty"`
-	// Flaws names what the subject got wrong or left undone while it was measured. Such a figure is never a gain.
+	// Flaws names what the subject got wrong or left undone while it was measured. An invalid measurement is never an improvement.
 	Flaws []string `json:"flaws,omitempty"`
-	// FlawedRepeats is how many repeats had any.
+	// FlawedRepeats is how many repeats were invalid.
 	FlawedRepeats int `json:"flawedRepeats,omitempty"`
 	// HigherIsBetter is false for a cost.
 	HigherIsBetter bool `json:"higherIsBetter,omitempty"`
-	// Informative figures describe the harness or the set-up, or follow from others. Subjects are not compared by them.
+	// Informative marks a metric that describes the harness or the set-up, or follows from others. Comparisons ignore it.
 	Informative bool `json:"informative,omitempty"`
 }
 
@@ -47,7 +47,7 @@ type Trial struct {
 	Repeat int `json:"repeat"`
 	// Seconds includes the set-up.
 	Seconds float64 `json:"seconds"`
-	// Skipped says why it could not be run.
+	// Skipped says why the trial could not be run.
 	Skipped string `json:"skipped,omitempty"`
 	// ClusterFailed marks a trial that was skipped because the cluster didn't schedule or start pods that fit. The run
 	// goes on, and has no verdict.
@@ -57,7 +57,7 @@ type Trial struct {
 	// Bottleneck names the busiest process, or is "none" if nothing was short of CPU, or "unknown".
 	Bottleneck string   `json:"bottleneck,omitempty"`
 	Warnings   []string `json:"warnings,omitempty"`
-	// Evidence is the first breaches of each invariant.
+	// Evidence is the first violation of each invariant.
 	Evidence []Evidence `json:"evidence,omitempty"`
 	Rollouts []Rollout  `json:"rollouts,omitempty"`
 	// History is the path of the trial's history inside the run's folder.
@@ -73,7 +73,7 @@ type Pending struct {
 	Pods int `json:"pods"`
 }
 
-// String says it in a sentence.
+// String describes the pending pods in a sentence.
 func (p Pending) String() string {
 	if p.Pods == 1 {
 		return fmt.Sprintf("1 pod of %s stays Pending: %s", p.DaemonSet, p.Reason)
@@ -81,7 +81,7 @@ func (p Pending) String() string {
 	return fmt.Sprintf("%d pods of %s stay Pending: %s", p.Pods, p.DaemonSet, p.Reason)
 }
 
-// Rollout is the course of one DaemonSet's update.
+// Rollout is the progress of one DaemonSet's update over time.
 type Rollout struct {
 	DaemonSet string `json:"daemonSet"`
 	Nodes     int    `json:"nodes"`
@@ -90,12 +90,12 @@ type Rollout struct {
 	Steps  []RolloutState `json:"steps"`
 }
 
-// RolloutState counts nodes, by the true time.
+// RolloutState counts a rollout's nodes at one moment. Availability goes by the true time, not by the nodes' clocks.
 type RolloutState struct {
 	Seconds float64 `json:"seconds"`
 	// Updated nodes have a Ready pod of the new template, and no other.
 	Updated int `json:"updated"`
-	// Unavailable is the most that there were since the step before.
+	// Unavailable is the peak number of unavailable nodes since the previous state.
 	Unavailable int `json:"unavailable"`
 }
 
@@ -107,14 +107,14 @@ type Growth struct {
 	Exponent float64 `json:"exponent"`
 }
 
-// BenchSettings is all that was chosen for benchmarks and could change a figure.
+// BenchSettings is every choice for benchmarks that could change a measurement.
 type BenchSettings struct {
 	// Variants lists each as SCENARIO/VARIANT.
 	Variants []string `json:"variants"`
 	Nodes    []int    `json:"nodes"`
 	Repeat   int      `json:"repeat"`
 	Events   int      `json:"events"`
-	// Scheduler is true if the real one bound all pods.
+	// Scheduler is true if the real kube-scheduler bound all pods.
 	Scheduler bool `json:"scheduler"`
 	Tap       bool `json:"tap"`
 	Pprof     bool `json:"pprof"`

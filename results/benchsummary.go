@@ -3,7 +3,6 @@ package results
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,109 +11,87 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
-// benchmarks writes a table for each scenario and size, with a column for each variant.
-func (s *summary) benchmarks() {
+// printBenchmarks prints a table for each scenario and size, with a column for each variant.
+func (s *summary) printBenchmarks() {
 	type table struct {
 		scenario string
 		nodes    int
 	}
-	var seen []table
-	for i := range s.Benchmarks {
-		if t := (table{s.Benchmarks[i].Scenario, s.Benchmarks[i].Nodes}); !slices.Contains(seen, t) {
-			seen = append(seen, t)
-			s.figures(t.scenario, t.nodes)
-		}
+	for _, t := range distinct(s.Benchmarks, func(b Benchmark) table { return table{b.Scenario, b.Nodes} }) {
+		s.printGrid(fmt.Sprintf("%s, %d nodes", t.scenario, t.nodes), s.metricGrid(t.scenario, t.nodes))
 	}
-	s.growth()
-	s.trialRemarks("Not run", func(t *Trial) []string {
-		return slices.DeleteFunc([]string{t.Skipped}, func(s string) bool { return s == "" })
-	})
-	s.trialRemarks("Warnings", func(t *Trial) []string { return t.Warnings })
-	s.trialRemarks("Broken invariants", func(t *Trial) (lines []string) {
-		for _, e := range t.Evidence {
-			lines = append(lines, e.String())
-		}
-		return lines
-	})
-	s.legend()
+	s.printGrowth()
+	s.printTrialMessages("Not run", func(t Trial) []string { return filter([]string{t.Skipped}, func(why string) bool { return why != "" }) })
+	s.printTrialMessages("Warnings", func(t Trial) []string { return t.Warnings })
+	s.printTrialMessages("Broken invariants", func(t Trial) []string { return collect(t.Evidence, Evidence.String) })
+	s.printLegend()
 }
 
-// grid is a table whose rows and columns stand in the order in which they were first filled.
+// grid is a table whose rows and columns are in the order in which they were first set.
 type grid struct {
 	rows, columns []string
 	cells         map[[2]string]string
 }
 
 func (g *grid) set(row, column, text string) {
-	if !slices.Contains(g.rows, row) {
-		g.rows = append(g.rows, row)
-	}
-	if !slices.Contains(g.columns, column) {
-		g.columns = append(g.columns, column)
-	}
-	if g.cells == nil {
-		g.cells = map[[2]string]string{}
-	}
+	g.rows = appendUnique(g.rows, row)
+	g.columns = appendUnique(g.columns, column)
 	g.cells[[2]string{row, column}] = text
 }
 
-func (s *summary) grid(title string, g *grid) {
+func (s *summary) printGrid(title string, g *grid) {
 	s.Heading(terminal.Bold, title)
 	rows := [][]string{append([]string{""}, g.columns...)}
 	for _, name := range g.rows {
-		row := []string{name}
-		for _, column := range g.columns {
-			row = append(row, cmp.Or(g.cells[[2]string{name, column}], "-"))
-		}
-		rows = append(rows, row)
+		cells := collect(g.columns, func(column string) string { return cmp.Or(g.cells[[2]string{name, column}], "-") })
+		rows = append(rows, append([]string{name}, cells...))
 	}
 	s.Table(rows)
 	s.Printf("\n")
 }
 
-func (s *summary) figures(scenario string, nodes int) {
-	var shown []*Benchmark
-	var metrics []string
-	for i := range s.Benchmarks {
-		if b := &s.Benchmarks[i]; b.Scenario == scenario && b.Nodes == nodes && b.Metric != "process_cpu" {
-			// A metric that only a later variant has stands behind the one that it follows there.
-			if !slices.Contains(metrics, b.Metric) {
-				at := 0
-				if len(shown) > 0 && shown[len(shown)-1].Variant == b.Variant {
-					at = slices.Index(metrics, shown[len(shown)-1].Metric) + 1
-				}
-				metrics = slices.Insert(metrics, at, b.Metric)
-			}
-			shown = append(shown, b)
-		}
-	}
-	var g grid
+func (s *summary) metricGrid(scenario string, nodes int) *grid {
+	shown := filter(s.Benchmarks, func(b Benchmark) bool { return b.Scenario == scenario && b.Nodes == nodes && b.Metric != "process_cpu" })
+	g := &grid{columns: distinct(shown, func(b Benchmark) string { return b.Variant }), cells: map[[2]string]string{}}
+	order := metricOrder(shown)
+	slices.SortStableFunc(shown, func(a, b Benchmark) int { return slices.Index(order, a.Metric) - slices.Index(order, b.Metric) })
 	for _, b := range shown {
-		if !slices.Contains(g.columns, b.Variant) {
-			g.columns = append(g.columns, b.Variant)
-		}
-	}
-	slices.SortStableFunc(shown, func(a, b *Benchmark) int { return slices.Index(metrics, a.Metric) - slices.Index(metrics, b.Metric) })
-	for _, b := range shown {
-		b.fill(&g)
+		g.addBenchmark(b)
 	}
 	for _, b := range shown {
 		if len(b.Flaws) > 0 {
-			g.set("flawed by", b.Variant, strings.Join(b.Flaws, ", "))
+			g.set("invalid because of", b.Variant, strings.Join(b.Flaws, ", "))
 		}
 	}
 	for _, t := range s.Trials {
-		if t.Scenario == scenario && t.Nodes == nodes && t.Bottleneck != "" && cmp.Or(g.cells[[2]string{"bottleneck", t.Variant}], "none") == "none" {
+		soFar := cmp.Or(g.cells[[2]string{"bottleneck", t.Variant}], "none")
+		if t.Scenario == scenario && t.Nodes == nodes && t.Bottleneck != "" && soFar == "none" {
 			g.set("bottleneck", t.Variant, t.Bottleneck)
 		}
 	}
-	s.grid(fmt.Sprintf("%s, %d nodes", scenario, nodes), &g)
+	return g
 }
 
-func (b *Benchmark) fill(g *grid) {
+// metricOrder lists each metric once. A metric that only a later variant has comes after its predecessor in that variant.
+func metricOrder(benchmarks []Benchmark) (order []string) {
+	for i, b := range benchmarks {
+		if slices.Contains(order, b.Metric) {
+			continue
+		}
+		at := 0
+		if i > 0 && benchmarks[i-1].Variant == b.Variant {
+			at = slices.Index(order, benchmarks[i-1].Metric) + 1
+		}
+		order = slices.Insert(order, at, b.Metric)
+	}
+	return order
+}
+
+func (g *grid) addBenchmark(b Benchmark) {
 	name, ranks := b.Metric, stats.Ranks()
 	if b.Part != "" {
-		name, ranks = "  "+strings.TrimPrefix(strings.TrimPrefix(name, "daemonset_")+" of ", "requests_by_kind of ")+b.Part, []stats.Rank{ranks[0], ranks[3]}
+		name = "  " + strings.TrimPrefix(strings.TrimPrefix(name, "daemonset_")+" of ", "requests_by_kind of ") + b.Part
+		ranks = []stats.Rank{ranks[0], ranks[3]}
 	}
 	switch {
 	case len(b.Samples) == 0:
@@ -131,98 +108,60 @@ func (b *Benchmark) fill(g *grid) {
 	}
 }
 
-func (s *summary) growth() {
-	var order []string
-	grids := map[string]*grid{}
-	for _, g := range s.Growth {
-		if grids[g.Scenario] == nil {
-			order, grids[g.Scenario] = append(order, g.Scenario), &grid{}
+func (s *summary) printGrowth() {
+	for _, scenario := range distinct(s.Growth, func(g Growth) string { return g.Scenario }) {
+		table := &grid{cells: map[[2]string]string{}}
+		for _, g := range filter(s.Growth, func(g Growth) bool { return g.Scenario == scenario }) {
+			table.set(g.Metric, g.Variant, fmt.Sprintf("%.2f", g.Exponent))
 		}
-		grids[g.Scenario].set(g.Metric, g.Variant, fmt.Sprintf("%.2f", g.Exponent))
-	}
-	for _, scenario := range order {
-		s.grid(scenario+": growth with the nodes (0 is flat, 1 in proportion, 2 as their square)", grids[scenario])
+		s.printGrid(scenario+": growth with the nodes (0 is flat, 1 in proportion, 2 as their square)", table)
 	}
 }
 
-// trialRemarks says each thing once, and of which trials.
-func (s *summary) trialRemarks(title string, remarks func(*Trial) []string) {
-	var order []string
+// printTrialMessages prints each distinct message once, with the trials that have it.
+func (s *summary) printTrialMessages(title string, messagesOf func(Trial) []string) {
+	var messages []string
 	trials := map[string][]string{}
-	for i := range s.Trials {
-		t := &s.Trials[i]
-		for _, remark := range remarks(t) {
-			if trials[remark] == nil {
-				order = append(order, remark)
-			}
-			if name := fmt.Sprintf("%s/%s (%d)", t.Scenario, t.Variant, t.Nodes); !slices.Contains(trials[remark], name) {
-				trials[remark] = append(trials[remark], name)
-			}
+	for _, t := range s.Trials {
+		for _, message := range messagesOf(t) {
+			messages = appendUnique(messages, message)
+			trials[message] = appendUnique(trials[message], fmt.Sprintf("%s/%s (%d)", t.Scenario, t.Variant, t.Nodes))
 		}
 	}
-	if len(order) == 0 {
-		return
-	}
-	s.Heading(terminal.Yellow, title)
-	for _, remark := range order {
-		s.Printf("  %s\n      in %s\n", remark, strings.Join(trials[remark], ", "))
-	}
-	s.Printf("\n")
+	s.printSection(terminal.Yellow, title, collect(messages, func(message string) string {
+		return message + "\n    in " + strings.Join(trials[message], ", ")
+	}))
 }
 
-func (s *summary) legend() {
+func (s *summary) printLegend() {
 	if len(s.Benchmarks) == 0 {
 		return
 	}
-	var reasons []string
-	repeats, cut := 0, false
-	for i := range s.Benchmarks {
-		b := &s.Benchmarks[i]
-		repeats, cut = max(repeats, len(b.series().PerRepeat(0.5))), cut || len(b.AtLeast) > 0
-		if b.Unavailable != "" && !slices.Contains(reasons, b.Unavailable) {
-			reasons = append(reasons, b.Unavailable)
-		}
-	}
-	switch {
+	switch repeats := slices.Max(collect(s.Benchmarks, func(b Benchmark) int { return len(b.series().PerRepeat(0.5)) })); {
 	case repeats <= 1:
-		s.Printf("Each figure is from one repeat, so its noise is unknown; --repeat 6 gives 95%% intervals.\n")
+		s.Printf("Each measurement is from one repeat, so its noise is unknown; --repeat 6 gives 95%% intervals.\n")
 	case repeats < 6:
-		s.Printf("Each figure is the median of %d repeats, and ± covers them all; --repeat 6 gives 95%% intervals.\n", repeats)
+		s.Printf("Each measurement is the median of %d repeats, and ± covers them all; --repeat 6 gives 95%% intervals.\n", repeats)
 	default:
-		s.Printf("Each figure is the median of %d repeats, and ± covers its 95%% interval.\n", repeats)
+		s.Printf("Each measurement is the median of %d repeats, and ± covers its 95%% interval.\n", repeats)
 	}
-	if cut {
+	if slices.ContainsFunc(s.Benchmarks, func(b Benchmark) bool { return len(b.AtLeast) > 0 }) {
 		s.Printf("> marks what had not ended when rollcall gave up.\n")
 	}
-	for _, reason := range reasons {
-		s.Printf("n/a: %s.\n", reason)
+	for _, reason := range distinct(s.Benchmarks, func(b Benchmark) string { return b.Unavailable }) {
+		if reason != "" {
+			s.Printf("n/a: %s.\n", reason)
+		}
 	}
 }
 
-func (s *summary) benchVerdict() {
-	measured, flawed := 0, map[string]bool{}
-	for _, t := range s.Trials {
-		if t.Skipped == "" {
-			measured++
-		}
+func (s *summary) printBenchVerdict() {
+	success := label{terminal.Green, "MEASURED"}
+	if invalid := filter(s.Benchmarks, func(b Benchmark) bool { return len(b.Flaws) > 0 }); len(invalid) > 0 {
+		variants := distinct(invalid, func(b Benchmark) string { return b.Scenario + "/" + b.Variant })
+		slices.Sort(variants)
+		success = label{terminal.Yellow, "MEASURED, but invalid in " + strings.Join(variants, ", ")}
 	}
-	for i := range s.Benchmarks {
-		if b := &s.Benchmarks[i]; len(b.Flaws) > 0 {
-			flawed[b.Scenario+"/"+b.Variant] = true
-		}
-	}
-	colour, words := terminal.Green, "MEASURED"
-	switch {
-	case s.stoppedBy(Interrupted):
-		colour, words = terminal.Yellow, "INTERRUPTED"
-	case s.weigh() == Failed:
-		colour, words = terminal.Red, "FAIL"
-	case s.weigh() == NoVerdict:
-		colour, words = terminal.Red, "NO VERDICT"
-	case len(flawed) > 0:
-		colour, words = terminal.Yellow, "MEASURED, with flaws in "+strings.Join(slices.Sorted(maps.Keys(flawed)), ", ")
-	}
-	s.where()
-	s.Coloured(colour, words)
-	s.Printf(": %d of %d trials ran (%.0fs)\n", measured, len(s.Trials), s.Seconds)
+	ran := filter(s.Trials, func(t Trial) bool { return t.Skipped == "" })
+	s.printVerdict(s.labelOr(success), fmt.Sprintf("%d of %d trials ran", len(ran), len(s.Trials)))
 }

@@ -23,13 +23,13 @@ const (
 type Result struct {
 	Outcome Outcome
 	Level   Level
-	// Known says that what was staged is one of the subject's known deviations.
+	// Known is true if the situation is one of the subject's known deviations.
 	Known bool
-	// Strict is the run's --strict, and Pinned says that --expect names the spec.
+	// Strict is the run's --strict. Pinned is true if --expect names the spec.
 	Strict, Pinned bool
-	// General says that the subject stopped working altogether.
+	// General is true if the subject stopped working altogether.
 	General bool
-	// Broken is the invariants that the subject broke, and About those that the spec declares it is about.
+	// Broken lists the invariants that the subject broke, and About the invariants that the spec declares it is about.
 	Broken, About []string
 }
 
@@ -39,7 +39,7 @@ func (r Result) Decide() Decision {
 	failed := r.Outcome == Fail || r.General || len(r.Broken) > 0
 	excusable := (r.Known || r.Level == Advisory) && !r.Strict && !r.Pinned
 	switch {
-	case failed && excusable && len(r.beyondScope()) == 0:
+	case failed && excusable && len(r.inexcusable()) == 0:
 		return Excused
 	case failed:
 		return Gates
@@ -51,27 +51,27 @@ func (r Result) Decide() Decision {
 	return Undecided
 }
 
-// The ways of failing that aren't invariants.
+// The failure modes that aren't invariants.
 const (
 	OwnAssertion   = "its own assertion"
 	StoppedWorking = "ceasing to work"
 )
 
-// beyondScope names the ways of failing that the spec is not about.
-func (r Result) beyondScope() []string {
-	ways := slices.DeleteFunc(slices.Clone(r.Broken), func(invariant string) bool { return slices.Contains(r.About, invariant) })
+// inexcusable returns the failure modes that the spec is not about.
+func (r Result) inexcusable() []string {
+	modes := filter(r.Broken, func(invariant string) bool { return !slices.Contains(r.About, invariant) })
 	if r.General {
-		ways = append(ways, StoppedWorking)
+		modes = append(modes, StoppedWorking)
 	}
-	return ways
+	return modes
 }
 
-// withEvidence adds what the evidence shows.
+// withEvidence returns the result with General and Broken extended by the evidence.
 func (r Result) withEvidence(evidence []Evidence) Result {
 	for _, e := range evidence {
 		r.General = r.General || e.General
-		if e.Invariant != "" && !slices.Contains(r.Broken, e.Invariant) {
-			r.Broken = append(r.Broken, e.Invariant)
+		if e.Invariant != "" {
+			r.Broken = appendUnique(r.Broken, e.Invariant)
 		}
 	}
 	return r
@@ -88,18 +88,18 @@ func (s *Spec) Decide(strict bool) Decision { return s.result(strict).Decide() }
 // Gates reports whether the spec's result is a verdict against the subject.
 func (s *Spec) Gates(strict bool) bool { return s.Decide(strict) == Gates }
 
-// Ways names the ways in which the spec failed, in order. The invariants that it is about count as its own assertion,
-// since which of them shows a defect first can be a matter of timing.
+// Ways returns the sorted names of the ways in which the spec failed. The invariants that the spec is about count as its own
+// assertion, since which of them shows a defect first can be a matter of timing.
 func (s *Spec) Ways() []string {
 	if s.Outcome != Fail {
 		return nil
 	}
-	ways := s.result(false).beyondScope()
-	if len(ways) == 0 || slices.ContainsFunc(s.Evidence, s.isAbout) {
-		ways = append(ways, OwnAssertion)
+	modes := s.result(false).inexcusable()
+	if len(modes) == 0 || slices.ContainsFunc(s.Evidence, s.isAbout) {
+		modes = append(modes, OwnAssertion)
 	}
-	slices.Sort(ways)
-	return ways
+	slices.Sort(modes)
+	return modes
 }
 
 func (s *Spec) isAbout(e Evidence) bool {
@@ -108,43 +108,34 @@ func (s *Spec) isAbout(e Evidence) bool {
 
 // Decide applies Result.Decide to the trial. A trial asserts nothing of its own, so only an invariant can fail it.
 func (t *Trial) Decide() Decision {
-	r := Result{Outcome: Pass, Level: Core}
+	unexcused := t.Unexcused()
+	excused := filter(InvariantsOf(t.Evidence), func(invariant string) bool { return !slices.Contains(unexcused, invariant) })
+	r := Result{Outcome: Pass, Level: Core, Known: true, About: excused}
 	if t.ClusterFailed {
 		r.Outcome = Error
 	} else if t.Skipped != "" {
 		r.Outcome = Skipped
 	}
-	unexcused := t.Unexcused()
-	for _, e := range t.Evidence {
-		if !slices.Contains(unexcused, e.Invariant) {
-			r.Known, r.About = true, append(r.About, e.Invariant)
-		}
-	}
 	return r.withEvidence(t.Evidence).Decide()
 }
 
-// Unexcused names, in order, the invariants that the trial broke other than through a known deviation.
+// Unexcused returns the sorted names of the invariants that the trial broke other than through a known deviation.
 func (t *Trial) Unexcused() []string {
-	return InvariantsOf(slices.DeleteFunc(slices.Clone(t.Evidence), func(e Evidence) bool { return e.Known }))
+	return InvariantsOf(filter(t.Evidence, func(e Evidence) bool { return !e.Known }))
 }
 
-// InvariantsOf names the invariant of each piece of evidence, in order and each once.
-func InvariantsOf(evidence []Evidence) (names []string) {
-	for _, e := range evidence {
-		names = append(names, e.Invariant)
-	}
+// InvariantsOf returns the sorted, distinct invariants of the evidence.
+func InvariantsOf(evidence []Evidence) []string {
+	names := distinct(evidence, func(e Evidence) string { return e.Invariant })
 	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }
 
-// Decisions has one for each spec and trial, and one for what the subject did outside them.
+// Decisions returns a decision for what the subject did outside any spec or trial, and one for each spec and trial.
 func (r *Report) Decisions() []Decision {
-	all := []Decision{Result{Outcome: Skipped}.withEvidence(r.Evidence).Decide()}
-	for i := range r.Specs {
-		all = append(all, r.Specs[i].Decide(r.Settings.Strict))
-	}
-	for i := range r.Trials {
-		all = append(all, r.Trials[i].Decide())
-	}
-	return all
+	return slices.Concat(
+		[]Decision{Result{Outcome: Skipped}.withEvidence(r.Evidence).Decide()},
+		collect(r.Specs, func(s Spec) Decision { return s.Decide(r.Settings.Strict) }),
+		collect(r.Trials, func(t Trial) Decision { return t.Decide() }),
+	)
 }

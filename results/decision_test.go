@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-// excuse is what a result has to say for itself.
+// excuse classifies the reasons for which a failure might not gate.
 type excuse int
 
 const (
@@ -75,4 +75,22 @@ func everyExcuse() []excusedResult {
 		all = append(all, r)
 	}
 	return all
+}
+
+func TestTheInvariantsThatASpecIsAboutCountAsItsOwnAssertion(t *testing.T) {
+	for name, c := range map[string]struct {
+		evidence []Evidence
+		want     []string
+	}{
+		"its assertion":     {[]Evidence{{}}, []string{OwnAssertion}},
+		"its invariant":     {[]Evidence{{Invariant: "own"}}, []string{OwnAssertion}},
+		"another invariant": {[]Evidence{{Invariant: "other"}}, []string{"other"}},
+		"both":              {[]Evidence{{Invariant: "other"}, {Invariant: "own"}}, []string{OwnAssertion, "other"}},
+		"a failed barrier":  {[]Evidence{{General: true}}, []string{StoppedWorking}},
+	} {
+		spec := Spec{Outcome: Fail, About: []string{"own"}, Evidence: c.evidence}
+		if got := spec.Ways(); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
 }

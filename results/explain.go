@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Explain tells a spec's result in full: the promise, what happened and when, and how to run it again.
+// Explain describes a spec's result in full: the promise, what happened and when, and how to run the spec again.
 func (s *Spec) Explain() string {
 	var text strings.Builder
 	field := func(name, value string) {
@@ -24,31 +24,23 @@ func (s *Spec) Explain() string {
 		}
 	}
 	field("known", s.Deviation)
-	if beyond := s.result(false).beyondScope(); len(beyond) > 0 && (s.Known || s.Level == Advisory) {
-		field("gates", "what the spec is not about is never excused: "+strings.Join(beyond, ", "))
+	if modes := s.result(false).inexcusable(); len(modes) > 0 && (s.Known || s.Level == Advisory) {
+		field("gates", "what the spec is not about is never excused: "+strings.Join(modes, ", "))
 	}
-	var moments []string
-	for _, m := range s.Timeline {
-		moments = append(moments, m.String())
-	}
-	field("timeline", strings.Join(moments, "\n"))
+	field("timeline", strings.Join(collect(s.Timeline, Moment.String), "\n"))
 	field("rerun", s.Rerun)
 	return text.String()
 }
 
 func (m Moment) String() string {
-	mark := ""
-	if m.Violation {
-		mark = "   <-- violation"
-	}
-	return fmt.Sprintf("%6.2fs %-7s %s%s", m.Seconds, m.Who, m.Text, mark)
+	return fmt.Sprintf("%6.2fs %-7s %s%s", m.Seconds, m.Who, m.Text, onlyIf(m.Violation, "   <-- violation"))
 }
 
 func (s *Spec) headline() string {
 	if len(s.Evidence) == 0 {
 		return s.Promise
 	}
-	// What can't be excused comes first.
+	// Prefer the evidence that can't be excused.
 	shown := max(0, slices.IndexFunc(s.Evidence, func(e Evidence) bool { return !s.isAbout(e) && (s.Known || s.Level == Advisory) }))
 	line, _, _ := strings.Cut(s.Evidence[shown].Message, "\n")
 	return line

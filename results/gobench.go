@@ -12,19 +12,18 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
-// WriteGoBench writes the benchmarks in Go's format, for benchstat: a line for each repeat of each metric. A figure that
-// is flawed, or only a lower bound, has that in its name, so it is never set against a sound one.
+// WriteGoBench writes the benchmarks in Go's format, for benchstat: a line for each repeat of each metric. A measurement that is
+// invalid, or only a lower bound, has flawed=true in its name, so that it is never compared with a valid one.
 func (r *Report) WriteGoBench(w io.Writer) error {
 	out := benchfmt.NewWriter(w)
 	var config []benchfmt.Config
 	for _, pair := range [][2]string{{"goos", r.Machine.OS}, {"goarch", r.Machine.Arch}, {"cpu", r.Machine.CPU}, {"cluster", r.Cluster.Kind}} {
 		config = append(config, benchfmt.Config{Key: pair[0], Value: []byte(strings.Join(strings.Fields(pair[1]), " ")), File: true})
 	}
-	for i := range r.Benchmarks {
-		b := &r.Benchmarks[i]
-		name := fmt.Sprintf("Rollcall/scenario=%s/variant=%s/nodes=%d", word(b.Scenario), word(b.Variant), b.Nodes)
+	for _, b := range r.Benchmarks {
+		name := fmt.Sprintf("Rollcall/scenario=%s/variant=%s/nodes=%d", sanitize(b.Scenario), sanitize(b.Variant), b.Nodes)
 		if b.Part != "" {
-			name += "/part=" + word(b.Part)
+			name += "/part=" + sanitize(b.Part)
 		}
 		if len(b.Flaws)+len(b.AtLeast) > 0 {
 			name += "/flawed=true"
@@ -36,7 +35,8 @@ func (r *Report) WriteGoBench(w io.Writer) error {
 		for _, rank := range ranks {
 			unit := strings.TrimSuffix(b.Metric+"-"+rank.Name, "-") + "-" + cmp.Or(map[string]string{stats.Seconds: "sec"}[b.Unit], b.Unit)
 			for _, value := range b.series().PerRepeat(rank.Q) {
-				if err := out.Write(&benchfmt.Result{Config: config, Name: benchfmt.Name(name), Iters: 1, Values: []benchfmt.Value{{Value: value, Unit: word(unit)}}}); err != nil {
+				values := []benchfmt.Value{{Value: value, Unit: sanitize(unit)}}
+				if err := out.Write(&benchfmt.Result{Config: config, Name: benchfmt.Name(name), Iters: 1, Values: values}); err != nil {
 					return err
 				}
 			}
@@ -45,8 +45,8 @@ func (r *Report) WriteGoBench(w io.Writer) error {
 	return nil
 }
 
-// word keeps a text from being read as the format's own punctuation.
-func word(text string) string {
+// sanitize replaces the characters that have a meaning in Go's benchmark format.
+func sanitize(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) || unicode.IsControl(r) || r == '/' || r == '=' {
 			return '_'

@@ -26,45 +26,46 @@ type junitSuite struct {
 }
 
 type junitCase struct {
-	Name    string     `xml:"name,attr"`
-	Class   string     `xml:"classname,attr"`
-	Time    float64    `xml:"time,attr"`
-	Failure *junitNote `xml:"failure"`
-	Error   *junitNote `xml:"error"`
-	Skipped *junitNote `xml:"skipped"`
-	Output  string     `xml:"system-out,omitempty"`
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	Time    float64       `xml:"time,attr"`
+	Failure *junitMessage `xml:"failure"`
+	Error   *junitMessage `xml:"error"`
+	Skipped *junitMessage `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
 }
 
-type junitNote struct {
+type junitMessage struct {
 	Message string `xml:"message,attr"`
 	Text    string `xml:",chardata"`
 }
 
-// WriteJUnit writes the report as JUnit XML that is red exactly when the exit code isn't 0. So a failure that
+// WriteJUnit writes the report as JUnit XML, which has a failure or an error exactly when the exit code isn't 0. So a failure that
 // doesn't gate is shown as skipped, with its evidence, and an early stop is a test case of its own.
 func (r *Report) WriteJUnit(w io.Writer) error {
 	suite := junitSuite{Name: "rollcall: " + r.Subject.title(), Time: r.Seconds, Timestamp: r.Started.UTC().Format(time.RFC3339)}
-	for i := range r.Specs {
-		suite.add(r.Specs[i].junit(r.Settings.Strict))
+	for _, spec := range r.Specs {
+		suite.add(spec.junit(r.Settings.Strict))
 	}
-	for i := range r.Trials {
-		if t := &r.Trials[i]; t.Decide() == Gates {
+	for _, t := range r.Trials {
+		if t.Decide() == Gates {
 			name := fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
-			suite.add(junitCase{Name: name, Class: "rollcall.bench", Time: t.Seconds, Failure: noteOf(t.Evidence)})
+			suite.add(junitCase{Name: name, Class: "rollcall.bench", Time: t.Seconds, Failure: junitMessageOf(t.Evidence)})
 		}
 	}
 	if len(r.Evidence) > 0 {
-		suite.add(junitCase{Name: "subject", Class: "rollcall", Failure: noteOf(r.Evidence)})
+		suite.add(junitCase{Name: "subject", Class: "rollcall", Failure: junitMessageOf(r.Evidence)})
 	}
 	if why := r.Unanswered(); why != "" {
-		suite.add(junitCase{Name: "run", Class: "rollcall", Error: &junitNote{Message: why}})
+		suite.add(junitCase{Name: "run", Class: "rollcall", Error: &junitMessage{Message: why}})
 	}
 	if r.Stop != nil {
-		c, note := junitCase{Name: "run", Class: "rollcall"}, &junitNote{r.Stop.Message, strings.Join(r.Stop.Log, "\n")}
+		c := junitCase{Name: "run", Class: "rollcall"}
+		message := &junitMessage{r.Stop.Message, strings.Join(r.Stop.Log, "\n")}
 		if r.Stop.Cause == SubjectFailed {
-			c.Failure = note
+			c.Failure = message
 		} else {
-			c.Error = note
+			c.Error = message
 		}
 		suite.add(c)
 	}
@@ -76,13 +77,10 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	return err
 }
 
-func noteOf(evidence []Evidence) *junitNote {
-	var lines []string
-	for _, e := range evidence {
-		lines = append(lines, e.String())
-	}
+func junitMessageOf(evidence []Evidence) *junitMessage {
+	lines := collect(evidence, Evidence.String)
 	first, _, _ := strings.Cut(lines[0], "\n")
-	return &junitNote{first, strings.Join(lines, "\n")}
+	return &junitMessage{first, strings.Join(lines, "\n")}
 }
 
 func (s *junitSuite) add(c junitCase) {
@@ -102,15 +100,15 @@ func (s *Spec) junit(strict bool) junitCase {
 	c := junitCase{Name: s.ID, Class: "rollcall." + s.area(), Time: s.Seconds}
 	switch {
 	case s.Gates(strict):
-		c.Failure = &junitNote{s.headline(), s.Explain()}
+		c.Failure = &junitMessage{s.headline(), s.Explain()}
 	case s.Outcome == Fail && s.Known:
-		c.Skipped = &junitNote{"failed, as a known deviation: " + s.Deviation, s.Explain()}
+		c.Skipped = &junitMessage{"failed, as a known deviation: " + s.Deviation, s.Explain()}
 	case s.Outcome == Fail:
-		c.Skipped = &junitNote{"failed, but is only advisory: " + s.headline(), s.Explain()}
+		c.Skipped = &junitMessage{"failed, but is only advisory: " + s.headline(), s.Explain()}
 	case s.errored():
-		c.Error = &junitNote{cmp.Or(s.Reason, "no outcome"), s.Explain()}
+		c.Error = &junitMessage{cmp.Or(s.Reason, "no outcome"), s.Explain()}
 	case s.Outcome != Pass:
-		c.Skipped = &junitNote{Message: string(s.Outcome) + ": " + s.Reason}
+		c.Skipped = &junitMessage{Message: string(s.Outcome) + ": " + s.Reason}
 	case s.Observed != "":
 		c.Output = "observed: " + s.Observed
 	}

@@ -15,7 +15,7 @@ type Report struct {
 	// Rollcall is the version of rollcall that made the report.
 	Rollcall string    `json:"rollcall"`
 	Started  time.Time `json:"started"`
-	// Seconds leaves out PausedSeconds, for which rollcall stood still. What was under way then was run again.
+	// Seconds leaves out PausedSeconds, for which rollcall was suspended. The work in progress then was run again.
 	Seconds       float64 `json:"seconds"`
 	PausedSeconds float64 `json:"pausedSeconds,omitempty"`
 	// Verdict is derived from the rest; see Judge.
@@ -46,12 +46,12 @@ type Report struct {
 // NoDataRace is the invariant that a report of Go's race detector in the subject's output breaks.
 const NoDataRace = "no-data-race"
 
-// AddEvidence adds to the report's own Evidence, up to a few pieces for each invariant.
+// AddEvidence adds to the report's own Evidence. It drops duplicates, and keeps at most five entries for each invariant.
 func (r *Report) AddEvidence(evidence ...Evidence) {
-	const most = 5
+	const maxPerInvariant = 5
 	for _, e := range evidence {
-		alike := slices.DeleteFunc(slices.Clone(r.Evidence), func(known Evidence) bool { return known.Invariant != e.Invariant })
-		if len(alike) < most && !slices.ContainsFunc(alike, func(known Evidence) bool { return known.Message == e.Message }) {
+		same := filter(r.Evidence, func(known Evidence) bool { return known.Invariant == e.Invariant })
+		if len(same) < maxPerInvariant && !slices.ContainsFunc(same, func(known Evidence) bool { return known.Message == e.Message }) {
 			r.Evidence = append(r.Evidence, e)
 		}
 	}
@@ -61,7 +61,7 @@ func (r *Report) AddEvidence(evidence ...Evidence) {
 type Subject struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	// SHA256 is that of the executable that was started, or the ID of the image.
+	// SHA256 is the checksum of the executable that was started, or the ID of the image.
 	SHA256 string `json:"sha256"`
 	// Args are its arguments, with each $(NAME) as the profile has it.
 	Args  []string `json:"args,omitempty"`
@@ -98,7 +98,7 @@ type Machine struct {
 	MemoryBytes uint64 `json:"memoryBytes"`
 }
 
-// Settings is all that was chosen for a run and could change an outcome or a figure.
+// Settings is every choice for a run that could change an outcome or a measurement.
 type Settings struct {
 	Focus  string `json:"focus,omitempty"`
 	Skip   string `json:"skip,omitempty"`
@@ -109,11 +109,11 @@ type Settings struct {
 	Expect map[string]string `json:"expect,omitempty"`
 	// Debug marks a run without deadlines, which gives no verdict.
 	Debug bool `json:"debug,omitempty"`
-	// Parallel is the most specs that ran side by side.
+	// Parallel is the maximum number of specs that ran at once.
 	Parallel int `json:"parallel"`
 	// SubjectQPS is the rate limit that the subject's API client was given, or 0 if it kept its own.
 	SubjectQPS int `json:"subjectQPS"`
-	// Upgrade lists the subjects of a rehearsed one. Its specs are the verdicts on each step.
+	// Upgrade lists the subjects of an upgrade rehearsal. The report's specs are then the verdicts on each step.
 	Upgrade []string `json:"upgrade,omitempty"`
 	// Bench is set for a run of benchmarks.
 	Bench *BenchSettings `json:"bench,omitempty"`
@@ -126,10 +126,10 @@ type Cause string
 const (
 	// SubjectFailed means that the subject crashed or did not reconcile.
 	SubjectFailed Cause = "subject"
-	// HarnessFailed means that rollcall or its cluster did.
+	// HarnessFailed means that rollcall or its cluster failed.
 	HarnessFailed Cause = "harness"
 	Interrupted   Cause = "interrupted"
-	// Unfinished stands in the report while the run is under way, and stays if rollcall is killed.
+	// Unfinished is in the report while the run is in progress, and stays if rollcall is killed.
 	Unfinished Cause = "unfinished"
 )
 
@@ -141,7 +141,7 @@ type Stop struct {
 	Log []string `json:"log,omitempty"`
 }
 
-// Level says how much a spec's promise weighs.
+// Level says how binding a spec's promise is.
 type Level string
 
 // The levels.
@@ -220,12 +220,12 @@ type Evidence struct {
 	Node    string `json:"node,omitempty"`
 	// Seconds counts from the start of the spec's history.
 	Seconds float64 `json:"seconds"`
-	// Like is the spec whose very situation has come about in a trial, and Known says that it is a known deviation.
+	// Like is the spec whose exact situation arose by chance in a trial. Known is true if that spec is a known deviation.
 	Like  string `json:"like,omitempty"`
 	Known bool   `json:"known,omitempty"`
 }
 
-// String is the message, after the invariant's name if there is one.
+// String returns the message, after the invariant's name if there is one.
 func (e Evidence) String() string {
 	switch {
 	case e.Invariant == "":

@@ -19,7 +19,7 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 	strict := func(r Report) Report { r.Settings.Strict = true; return r }
 	stopped := func(r Report, cause Cause) Report { r.Stop = &Stop{Cause: cause}; return r }
 	failed, known := Spec{Level: Extended, Outcome: Fail}, Spec{Level: Core, Outcome: Fail, Known: true}
-	duplicates, staged := []Evidence{{Invariant: "one-pod-per-node"}}, []Evidence{{Invariant: "one-pod-per-node", Known: true}}
+	duplicates, knownDuplicates := []Evidence{{Invariant: "one-pod-per-node"}}, []Evidence{{Invariant: "one-pod-per-node", Known: true}}
 	for name, c := range map[string]struct {
 		report  Report
 		verdict Verdict
@@ -49,8 +49,8 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 		"outside the specs":     {Report{Specs: []Spec{passed}, Evidence: duplicates}, Failed, 1},
 		"a clean trial":         {Report{Trials: []Trial{{}}}, Partial, 0},
 		"a trial that breaks":   {Report{Trials: []Trial{{}, {Evidence: duplicates}}}, Failed, 1},
-		"a trial, as known":     {Report{Trials: []Trial{{Evidence: staged}}}, Partial, 0},
-		"and otherwise too":     {Report{Trials: []Trial{{Evidence: slices.Concat(staged, duplicates)}}}, Failed, 1},
+		"a trial, as known":     {Report{Trials: []Trial{{Evidence: knownDuplicates}}}, Partial, 0},
+		"and otherwise too":     {Report{Trials: []Trial{{Evidence: slices.Concat(knownDuplicates, duplicates)}}}, Failed, 1},
 		"a cluster that failed": {Report{Trials: []Trial{{}, {Skipped: "why", ClusterFailed: true}}}, NoVerdict, 3},
 		"only skipped trials":   {Report{Trials: []Trial{{Skipped: "why"}}}, NoVerdict, 3},
 		"the subject crashed":   {stopped(of(), SubjectFailed), Failed, 1},
@@ -102,7 +102,7 @@ func TestEveryFormAgreesWithTheExitCodeAndKeepsTextAsText(t *testing.T) {
 	})
 }
 
-func TestACutReportIsRefused(t *testing.T) {
+func TestATruncatedReportIsRejected(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text, err := json.Marshal(anyReport.Draw(t, "report"))
 		if _, wholeErr := parse(text); err != nil || wholeErr != nil {
@@ -114,7 +114,7 @@ func TestACutReportIsRefused(t *testing.T) {
 	})
 }
 
-func TestForeignReportsAreNamedAsSuch(t *testing.T) {
+func TestParseErrorsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"kind":"List"}`:                     "not a rollcall report",
 		`[]`:                                  "not a rollcall report",
@@ -125,7 +125,7 @@ func TestForeignReportsAreNamedAsSuch(t *testing.T) {
 	}
 }
 
-func TestAStoredReportOfFormatVersion1OpensWhole(t *testing.T) {
+func TestAStoredReportOfFormatVersion1RoundTrips(t *testing.T) {
 	for _, path := range []string{"testdata/v1/report.json", "testdata/v1/bench.json", "testdata/v1/explore.json"} {
 		g := NewWithT(t)
 		stored, err := os.ReadFile(path)

@@ -15,32 +15,22 @@ import (
 // terminal and NO_COLOR is not set.
 func (r *Report) WriteSummary(w io.Writer) error {
 	s := &summary{Report: r, Page: terminal.NewPage(w)}
+	s.printFailures()
+	s.printTitle()
 	if r.Exploration != nil {
-		s.exploration()
+		s.printExploration()
 		return s.Flush()
 	}
-	s.failures()
-	s.title()
-	s.areas()
-	s.list("Observed behaviour", func(spec *Spec) string { return spec.Observed })
-	s.list("Known deviations", func(spec *Spec) string {
-		return onlyIf(spec.Known && spec.Outcome == Fail, fmt.Sprintf("(%s) %s", spec.Level, spec.Deviation))
-	})
-	s.list("Listed as known deviations, but passed", func(spec *Spec) string {
-		return onlyIf(spec.Known && spec.Outcome == Pass, "this subject doesn't have it")
-	})
-	s.list("Advisory failures, which gate only with --strict", func(spec *Spec) string {
-		return onlyIf(spec.Outcome == Fail && !spec.Known && !spec.Gates(r.Settings.Strict), spec.headline())
-	})
-	s.list("Failed", func(spec *Spec) string { return onlyIf(spec.Gates(r.Settings.Strict), spec.headline()) })
-	s.notRun()
-	s.deviationsToPaste()
-	s.benchmarks()
-	s.stop()
+	s.printAreas()
+	s.printSpecLists()
+	s.printNotRun()
+	s.printDeviationsToPaste()
+	s.printBenchmarks()
+	s.printRunFailures()
 	if s.Settings.Bench != nil && len(s.Specs) == 0 {
-		s.benchVerdict()
+		s.printBenchVerdict()
 	} else {
-		s.verdict()
+		s.printSpecVerdict()
 	}
 	return s.Flush()
 }
@@ -54,20 +44,32 @@ func onlyIf(condition bool, text string) string {
 	if !condition {
 		return ""
 	}
-	return cmp.Or(text, "no reason is recorded")
+	return text
 }
 
-func (s *summary) title() {
+// printSection prints a heading with indented entries, or nothing if there are no entries.
+func (s *summary) printSection(colour terminal.Colour, title string, entries []string) {
+	if len(entries) == 0 {
+		return
+	}
+	s.Heading(colour, title)
+	for _, entry := range entries {
+		s.Indented(entry)
+	}
+	s.Printf("\n")
+}
+
+func (s *summary) printTitle() {
 	s.Printf("%s on the %s cluster, Kubernetes %s\n", s.Subject.title(), s.Cluster.Kind, cmp.Or(s.Cluster.Kubernetes, "not started"))
 	if s.Cluster.Kubelets > 0 && len(s.Specs) > 0 {
-		onKubelets := slices.DeleteFunc(slices.Clone(s.Specs), func(spec Spec) bool { return spec.Nodes != Kubelets && spec.Nodes != Mixed })
+		onKubelets := filter(s.Specs, func(spec Spec) bool { return spec.Nodes == Kubelets || spec.Nodes == Mixed })
 		s.Printf("%d of %d specs ran on real kubelets.\n", len(onKubelets), len(s.Specs))
 	}
 	if len(s.Cluster.Unchecked) > 0 {
 		s.Printf("Invariants that can't be checked there: %s.\n", strings.Join(s.Cluster.Unchecked, ", "))
 	}
 	if s.PausedSeconds > 0 {
-		s.Printf("rollcall stood still for %.0fs, which no outcome or figure includes.\n", s.PausedSeconds)
+		s.Printf("rollcall was suspended for %.0fs, which no outcome or measurement includes.\n", s.PausedSeconds)
 	}
 	for _, note := range s.Subject.Notes {
 		s.Printf("Note: %s\n", note)
@@ -75,65 +77,54 @@ func (s *summary) title() {
 	s.Printf("\n")
 }
 
-func (s *summary) failures() {
-	for i := range s.Specs {
-		if spec := &s.Specs[i]; spec.Gates(s.Settings.Strict) || spec.errored() {
+func (s *summary) printFailures() {
+	for _, spec := range s.Specs {
+		if spec.Gates(s.Settings.Strict) || spec.errored() {
 			s.Heading(terminal.Red, fmt.Sprintf("%s %s (%s)", strings.ToUpper(string(cmp.Or(spec.Outcome, Error))), spec.ID, spec.Level))
 			s.Indented(spec.Explain() + "\n")
 		}
 	}
 }
 
-// counts sorts each spec into exactly one heap.
-type counts struct{ passed, known, advisory, failed, errored, unsupported, skipped int }
+// outcomeCounts counts each spec in exactly one category.
+type outcomeCounts struct{ passed, known, advisory, failed, errored, unsupported, skipped int }
 
-func (c *counts) add(spec *Spec, strict bool) {
-	switch {
-	case spec.Outcome == Pass:
-		c.passed++
-	case spec.Gates(strict):
-		c.failed++
-	case spec.Outcome == Fail && spec.Known:
-		c.known++
-	case spec.Outcome == Fail:
-		c.advisory++
-	case spec.Outcome == Unsupported:
-		c.unsupported++
-	case spec.Outcome == Skipped:
-		c.skipped++
-	default:
-		c.errored++
-	}
-}
-
-func (c counts) String() string {
-	parts := []string{fmt.Sprintf("%d passed", c.passed)}
-	for _, heap := range []struct {
-		n    int
-		name string
-	}{{c.failed, "failed"}, {c.known, "failed as known"}, {c.advisory, "failed as advisory"}, {c.errored, "in error"}, {c.unsupported, "unsupported"}, {c.skipped, "skipped"}} {
-		if heap.n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", heap.n, heap.name))
+func countOutcomes(specs []Spec, strict bool) (c outcomeCounts) {
+	for _, spec := range specs {
+		switch {
+		case spec.Outcome == Pass:
+			c.passed++
+		case spec.Gates(strict):
+			c.failed++
+		case spec.Outcome == Fail && spec.Known:
+			c.known++
+		case spec.Outcome == Fail:
+			c.advisory++
+		case spec.Outcome == Unsupported:
+			c.unsupported++
+		case spec.Outcome == Skipped:
+			c.skipped++
+		default:
+			c.errored++
 		}
 	}
-	return strings.Join(parts, ", ")
+	return c
 }
 
-func (s *summary) areas() {
-	var order []string
-	byArea := map[string]*counts{}
-	for i := range s.Specs {
-		area := s.Specs[i].area()
-		if byArea[area] == nil {
-			order, byArea[area] = append(order, area), &counts{}
-		}
-		byArea[area].add(&s.Specs[i], s.Settings.Strict)
-	}
+func (c outcomeCounts) String() string {
+	return fmt.Sprintf("%d passed", c.passed) + countIfAny(c.failed, "failed") + countIfAny(c.known, "failed as known") +
+		countIfAny(c.advisory, "failed as advisory") + countIfAny(c.errored, "in error") +
+		countIfAny(c.unsupported, "unsupported") + countIfAny(c.skipped, "skipped")
+}
+
+func countIfAny(n int, what string) string { return onlyIf(n > 0, fmt.Sprintf(", %d %s", n, what)) }
+
+func (s *summary) printAreas() {
 	if !slices.ContainsFunc(s.Specs, func(spec Spec) bool { return spec.Outcome != Skipped }) {
 		return
 	}
-	for _, area := range order {
-		c := byArea[area]
+	for _, area := range distinct(s.Specs, func(spec Spec) string { return spec.area() }) {
+		c := countOutcomes(filter(s.Specs, func(spec Spec) bool { return spec.area() == area }), s.Settings.Strict)
 		s.Printf("  ")
 		switch {
 		case c.failed+c.errored > 0:
@@ -145,50 +136,56 @@ func (s *summary) areas() {
 		default:
 			s.Coloured(terminal.Green, "✓")
 		}
-		s.Printf(" %-10s %v\n", area, *c)
+		s.Printf(" %-10s %v\n", area, c)
 	}
 	s.Printf("\n")
 }
 
-// list writes a section of the specs that have a remark.
-func (s *summary) list(title string, remark func(*Spec) string) {
-	var remarked []*Spec
-	width := 0
-	for i := range s.Specs {
-		if spec := &s.Specs[i]; remark(spec) != "" {
-			remarked, width = append(remarked, spec), max(width, len(spec.ID))
-		}
-	}
-	if len(remarked) == 0 {
-		return
-	}
-	s.Heading(terminal.Bold, title)
-	for _, spec := range remarked {
-		if text := remark(spec); width+len(text) < 96 {
-			s.Printf("  %-*s  %s\n", width, spec.ID, text)
-		} else {
-			s.Printf("  %s\n      %s\n", spec.ID, text)
-		}
-	}
-	s.Printf("\n")
+func (s *summary) printSpecLists() {
+	gates := func(spec Spec) bool { return spec.Gates(s.Settings.Strict) }
+	headline := func(spec Spec) string { return spec.headline() }
+	s.printSpecs("Observed behaviour",
+		func(spec Spec) bool { return spec.Observed != "" }, func(spec Spec) string { return spec.Observed })
+	s.printSpecs("Known deviations",
+		func(spec Spec) bool { return spec.Known && spec.Outcome == Fail },
+		func(spec Spec) string { return fmt.Sprintf("(%s) %s", spec.Level, spec.Deviation) })
+	s.printSpecs("Listed as known deviations, but passed",
+		func(spec Spec) bool { return spec.Known && spec.Outcome == Pass }, func(Spec) string { return "this subject doesn't have it" })
+	s.printSpecs("Advisory failures, which gate only with --strict",
+		func(spec Spec) bool { return spec.Outcome == Fail && !spec.Known && !gates(spec) }, headline)
+	s.printSpecs("Failed", gates, headline)
 }
 
-func (s *summary) notRun() {
-	if s.Stop == nil { // After an early stop the reason is the same for nearly all, and the stop gives it.
-		s.list("Not run", func(spec *Spec) string {
-			return onlyIf(spec.Outcome == Skipped || spec.Outcome == Unsupported, spec.Reason)
-		})
+// printSpecs prints a section with the specs for which include is true, each with its description.
+func (s *summary) printSpecs(title string, include func(Spec) bool, describe func(Spec) string) {
+	specs, width := filter(s.Specs, include), 0
+	for _, spec := range specs {
+		width = max(width, len(spec.ID))
+	}
+	s.printSection(terminal.Bold, title, collect(specs, func(spec Spec) string {
+		text := cmp.Or(describe(spec), "no reason is recorded")
+		if width+len(text) < 96 {
+			return fmt.Sprintf("%-*s  %s", width, spec.ID, text)
+		}
+		return spec.ID + "\n    " + text
+	}))
+}
+
+func (s *summary) printNotRun() {
+	if s.Stop == nil { // After an early stop nearly all specs have the same reason, which printRunFailures gives.
+		notRun := func(spec Spec) bool { return spec.Outcome == Skipped || spec.Outcome == Unsupported }
+		s.printSpecs("Not run", notRun, func(spec Spec) string { return spec.Reason })
 	}
 }
 
-// deviationsToPaste lists the old ones too, since a profile can have the key only once.
-func (s *summary) deviationsToPaste() {
+// printDeviationsToPaste prints the YAML that would excuse the run's failures. It repeats the profile's existing known
+// deviations, since a profile can have the key only once.
+func (s *summary) printDeviationsToPaste() {
 	reasons := map[string]string{}
-	for i := range s.Specs {
-		spec := &s.Specs[i]
-		ifListed := spec.result(false)
+	for _, spec := range s.Specs {
+		ifListed := spec
 		ifListed.Known = true
-		if spec.Gates(false) && ifListed.Decide() == Excused {
+		if spec.Gates(false) && ifListed.Decide(false) == Excused {
 			reasons[spec.ID] = spec.headline()
 		}
 	}
@@ -204,63 +201,55 @@ func (s *summary) deviationsToPaste() {
 	s.Printf("\n")
 }
 
-// stop tells what concerns the whole run.
-func (s *summary) stop() {
-	if len(s.Evidence) > 0 {
-		s.Heading(terminal.Red, "FAIL, outside any spec or trial")
-		for _, e := range s.Evidence {
-			s.Indented(e.String())
-		}
-		s.Printf("\n")
-	}
+// printRunFailures prints what went wrong with the run as a whole.
+func (s *summary) printRunFailures() {
+	s.printSection(terminal.Red, "FAIL, outside any spec or trial", collect(s.Evidence, Evidence.String))
 	if why := s.Unanswered(); why != "" {
 		s.Printf("There is no verdict: %s.\n", why)
 	}
-	if s.Stop == nil {
-		return
+	if s.Stop != nil {
+		entries := []string{s.Stop.Message}
+		if len(s.Stop.Log) > 0 {
+			entries = append(entries, "Its last log lines:\n  "+strings.Join(s.Stop.Log, "\n  "))
+		}
+		s.printSection(terminal.Red, "The run stopped early", entries)
 	}
-	s.Heading(terminal.Red, "The run stopped early")
-	s.Indented(s.Stop.Message)
-	if len(s.Stop.Log) > 0 {
-		s.Indented("Its last log lines:\n  " + strings.Join(s.Stop.Log, "\n  "))
-	}
-	s.Printf("\n")
 }
 
-func (s *summary) where() {
+// label is the coloured words that begin a summary's last line.
+type label struct {
+	colour terminal.Colour
+	text   string
+}
+
+var (
+	exitCodeLabels = map[int]label{1: {terminal.Red, "FAIL"}, 3: {terminal.Red, "NO VERDICT"}, 130: {terminal.Yellow, "INTERRUPTED"}}
+	passLabels     = map[Verdict]label{
+		Conformant: {terminal.Green, "PASS, conformant"},
+		Deviates:   {terminal.Green, "PASS, with known deviations"},
+		Partial:    {terminal.Yellow, "PASS, but only a partial run"},
+	}
+)
+
+// labelOr returns the label for the run's exit code, or success if that is 0.
+func (s *summary) labelOr(success label) label { return cmp.Or(exitCodeLabels[s.ExitCode()], success) }
+
+func (s *summary) printVerdict(l label, detail string) {
 	if s.Dir != "" {
 		s.Printf("Report, histories and logs: %s\n", s.Dir)
 	}
+	s.Coloured(l.colour, l.text)
+	s.Printf(": %s (%.0fs)\n", detail, s.Seconds)
 }
 
-func (s *summary) verdict() {
-	var all counts
-	for i := range s.Specs {
-		all.add(&s.Specs[i], s.Settings.Strict)
+func (s *summary) printSpecVerdict() {
+	l := s.labelOr(passLabels[s.Judge()])
+	if s.Settings.Debug && !s.stoppedBy(Interrupted) {
+		l = label{terminal.Yellow, "NO VERDICT, as this was a run with --debug"}
 	}
-	colour, words := terminal.Red, "NO VERDICT"
-	switch verdict := s.Judge(); {
-	case s.stoppedBy(Interrupted):
-		colour, words = terminal.Yellow, "INTERRUPTED"
-	case s.Settings.Debug:
-		colour, words = terminal.Yellow, "NO VERDICT, as this was a run with --debug"
-	case verdict == Conformant:
-		colour, words = terminal.Green, "PASS, conformant"
-	case verdict == Deviates:
-		colour, words = terminal.Green, "PASS, with known deviations"
-	case verdict == Partial:
-		colour, words = terminal.Yellow, "PASS, but only a partial run"
-	case verdict == Failed:
-		words = "FAIL"
-	}
-	s.where()
-	s.Coloured(colour, words)
-	s.Printf(": %v", all)
+	detail := countOutcomes(s.Specs, s.Settings.Strict).String()
 	for _, invariant := range (Result{}).withEvidence(s.Evidence).Broken {
-		s.Printf(", %s broken", invariant)
+		detail += ", " + invariant + " broken"
 	}
-	if s.NotSelected > 0 {
-		s.Printf(", %d not selected", s.NotSelected)
-	}
-	s.Printf(" (%.0fs)\n", s.Seconds)
+	s.printVerdict(l, detail+countIfAny(s.NotSelected, "not selected"))
 }

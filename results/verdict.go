@@ -2,14 +2,14 @@ package results
 
 import "slices"
 
-// Verdict is a whole run in a word.
+// Verdict is the result of a whole run, in one word.
 type Verdict string
 
 // The verdicts.
 const (
 	// Conformant means that every core spec ran, and that no core, extended or observed spec failed.
 	Conformant Verdict = "conformant"
-	// Deviates is the same, except that some of those specs failed as known deviations.
+	// Deviates is like Conformant, except that some specs failed as known deviations.
 	Deviates Verdict = "known-deviations"
 	// Partial means that nothing which gates failed, but that specs were left out or not every core spec ran.
 	Partial Verdict = "partial"
@@ -20,7 +20,7 @@ const (
 )
 
 func (s *Spec) errored() bool {
-	return s.Outcome != Pass && s.Outcome != Fail && s.Outcome != Unsupported && s.Outcome != Skipped
+	return !slices.Contains([]Outcome{Pass, Fail, Unsupported, Skipped}, s.Outcome)
 }
 
 // Judge derives the verdict from the specs and from how the run ended.
@@ -28,15 +28,17 @@ func (r *Report) Judge() Verdict {
 	if r.Settings.Debug {
 		return NoVerdict
 	}
-	return r.weigh()
+	return r.verdictIgnoringDebug()
 }
 
-func (r *Report) weigh() Verdict {
+func (r *Report) verdictIgnoringDebug() Verdict {
 	decisions := r.Decisions()
+	// A run that judged nothing could not have failed. An explored scenario that breaks nothing leaves no spec.
+	judged := slices.Contains(decisions, Held) || slices.Contains(decisions, Excused) || r.Exploration != nil && r.Exploration.Scenarios > 0
 	switch {
 	case r.stoppedBy(SubjectFailed) || slices.Contains(decisions, Gates):
 		return Failed
-	case r.Stop != nil || slices.Contains(decisions, Undecided) || r.judgedNothing():
+	case r.Stop != nil || slices.Contains(decisions, Undecided) || !judged:
 		return NoVerdict
 	case r.partial():
 		return Partial
@@ -46,23 +48,16 @@ func (r *Report) weigh() Verdict {
 	return Conformant
 }
 
-// judgedNothing reports whether the run could not have failed.
-func (r *Report) judgedNothing() bool {
-	if r.Exploration != nil && r.Exploration.Scenarios > 0 {
-		return false // A scenario that breaks nothing leaves no spec.
-	}
-	return !slices.ContainsFunc(r.Decisions(), func(d Decision) bool { return d == Held || d == Excused || d == Gates })
-}
-
-// partial reports whether the run did less than the suite, or something else.
+// partial reports whether the run covered less than the whole suite, or was not a run of the suite.
 func (r *Report) partial() bool {
 	coreLeftOut := slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.Level == Core && s.Decide(false) == NotJudged })
-	return coreLeftOut || r.NotSelected > 0 || r.Settings.Skip != "" || len(r.Specs) == 0 || len(r.Settings.Upgrade) > 0 || r.Exploration != nil
+	return coreLeftOut || r.NotSelected > 0 || r.Settings.Skip != "" || len(r.Specs) == 0 ||
+		len(r.Settings.Upgrade) > 0 || r.Exploration != nil
 }
 
 // Unanswered says why a run that came to its end, with no spec in error, has no verdict. It is "" for any other run.
 func (r *Report) Unanswered() string {
-	if r.weigh() != NoVerdict || r.Stop != nil || slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.errored() }) {
+	if r.verdictIgnoringDebug() != NoVerdict || r.Stop != nil || slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.errored() }) {
 		return ""
 	}
 	for _, s := range r.Specs {
@@ -78,10 +73,10 @@ func (r *Report) Unanswered() string {
 	return "nothing was judged, so the run could not have failed"
 }
 
-// ExitCode is the command's: 130 if interrupted, 1 for a verdict against the subject, 3 for no verdict, else 0.
-// A run for debugging exits as any other would.
+// ExitCode returns the command's exit code: 130 if interrupted, 1 for a verdict against the subject, 3 for no verdict, and otherwise
+// 0. --debug doesn't change it.
 func (r *Report) ExitCode() int {
-	switch verdict := r.weigh(); {
+	switch verdict := r.verdictIgnoringDebug(); {
 	case r.stoppedBy(Interrupted):
 		return 130
 	case verdict == Failed:
