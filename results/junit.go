@@ -98,12 +98,12 @@ func (s *junitSuite) add(c junitCase) {
 
 func (s *Spec) junit(strict bool) junitCase {
 	c := junitCase{Name: s.ID, Class: "rollcall." + s.area(), Time: s.Seconds}
-	switch {
-	case s.Gates(strict):
+	switch decision := s.Decide(strict); {
+	case decision == Gates:
 		c.Failure = &junitMessage{s.headline(), s.Explain()}
-	case s.Outcome == Fail && s.Known:
+	case decision == Excused && s.Known:
 		c.Skipped = &junitMessage{"failed, as a known deviation: " + s.Deviation, s.Explain()}
-	case s.Outcome == Fail:
+	case decision == Excused:
 		c.Skipped = &junitMessage{"failed, but is only advisory: " + s.headline(), s.Explain()}
 	case s.errored():
 		c.Error = &junitMessage{cmp.Or(s.Reason, "no outcome"), s.Explain()}

@@ -139,3 +139,12 @@ func TestAStoredReportOfFormatVersion1RoundTrips(t *testing.T) {
 		g.Expect(json.Marshal(windows)).To(MatchJSON(stored), path)
 	}
 }
+
+func TestAnExcusedViolationIsSkippedInJUnitWhateverTheOutcome(t *testing.T) {
+	for _, outcome := range []Outcome{Fail, Error, ""} {
+		spec := Spec{Level: Core, Outcome: outcome, Known: true, About: []string{"a"}, Evidence: []Evidence{{Invariant: "a"}}}
+		if c := spec.junit(false); c.Skipped == nil || c.Error != nil {
+			t.Errorf("outcome %q: %+v", outcome, c)
+		}
+	}
+}
