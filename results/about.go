@@ -21,7 +21,7 @@ func (s *Spec) about() (invariants []string) {
 	return invariants
 }
 
-// unrecordedAbout has the specs of such reports by what they are about. New specs record it, and don't belong here.
+// unrecordedAbout lists, by invariant, the specs of reports that don't record Spec.About. New specs don't belong here.
 var unrecordedAbout = map[string][]string{
 	"availability-budget": {
 		"faults/killed-in-rollout", "faults/other-deletions-keep-budget", "faults/unseen-deletes-keep-budget",
@@ -42,7 +42,8 @@ var unrecordedAbout = map[string][]string{
 	"healthy-pods-stay": {
 		"affinity/label-changed-but-still-matching", "affinity/unsorted-values", "faults/api-server-restarted", "faults/changes-while-down",
 		"lifecycle/lingering-pod-is-no-duplicate", "ownership/overlapping-selectors", "revisions/duplicate-restarts-nothing",
-		"rollout/other-changes-restart-nothing", "rollout/rollback-without-restarts", "scaledown/kubectl-drain", "taints/toleration-seconds",
+		"rollout/budget-across-bad-templates", "rollout/other-changes-restart-nothing", "rollout/rollback-without-restarts",
+		"scaledown/kubectl-drain", "taints/toleration-seconds",
 	},
 	"nothing-while-deleting": {
 		"ownership/nothing-created-while-deleting",
@@ -55,7 +56,8 @@ var unrecordedAbout = map[string][]string{
 		"ownership/others-pods-left-alone", "ownership/pods-name-their-owner",
 	},
 	"status-matches-pods": {
-		"status/counts-nodes-and-pods", "status/counts-updated-pods", "status/ready-is-not-yet-available", "status/reported-when-creates-refused",
+		"ownership/adopted-pods-are-rolled", "status/counts-nodes-and-pods", "status/counts-updated-pods",
+		"status/ready-is-not-yet-available", "status/reported-when-creates-refused",
 	},
 	"surge-budget": {
 		"surge/old-pod-waits-for-successor", "surge/percentage-rounds-up",
