@@ -21,10 +21,10 @@ import (
 	"github.com/rollcall/rollcall/internal/subject/profile"
 )
 
-const servedLimit = time.Minute
+const crdTimeout = time.Minute
 
-// rank puts first what others need, and last the webhooks, which may refuse everything until the subject runs.
-func rank(object profile.Object) int {
+// applyPriority puts first what others need, and last the webhooks, which may refuse everything until the subject runs.
+func applyPriority(object profile.Object) int {
 	switch object.GetKind() {
 	case "CustomResourceDefinition":
 		return 0
@@ -46,23 +46,23 @@ func Mapper(config *rest.Config) (meta.RESTMapper, error) {
 	return restmapper.NewDiscoveryRESTMapper(groups), err
 }
 
-func apply(ctx context.Context, site Site, objects []profile.Object) error {
-	slices.SortStableFunc(objects, func(a, b profile.Object) int { return cmp.Compare(rank(a), rank(b)) })
-	crds := len(slices.DeleteFunc(slices.Clone(objects), func(o profile.Object) bool { return rank(o) > 0 }))
+func apply(ctx context.Context, options Site, objects []profile.Object) error {
+	slices.SortStableFunc(objects, func(a, b profile.Object) int { return cmp.Compare(applyPriority(a), applyPriority(b)) })
+	crds := len(slices.DeleteFunc(slices.Clone(objects), func(o profile.Object) bool { return applyPriority(o) > 0 }))
 	if crds > 0 {
-		if err := applyEach(ctx, site.Admin, objects[:crds]); err != nil {
+		if err := applyEach(ctx, options.Admin, objects[:crds]); err != nil {
 			return err
 		}
-		if err := awaitServed(ctx, site.Admin, objects[:crds]); err != nil {
+		if err := awaitServed(ctx, options.Admin, objects[:crds]); err != nil {
 			return err
 		}
-		if site.AfterCRDs != nil {
-			if err := site.AfterCRDs(ctx); err != nil {
+		if options.AfterCRDs != nil {
+			if err := options.AfterCRDs(ctx); err != nil {
 				return err
 			}
 		}
 	}
-	return applyEach(ctx, site.Admin, objects[crds:])
+	return applyEach(ctx, options.Admin, objects[crds:])
 }
 
 func applyEach(ctx context.Context, config *rest.Config, objects []profile.Object) error {
@@ -81,7 +81,7 @@ func applyEach(ctx context.Context, config *rest.Config, objects []profile.Objec
 		kind := object.GroupVersionKind()
 		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 		if err != nil {
-			return object.At.Errorf("the cluster doesn't serve %s %s", object.GetAPIVersion(), kind.Kind)
+			return object.Position.Errorf("the cluster doesn't serve %s %s", object.GetAPIVersion(), kind.Kind)
 		}
 		namespace := ""
 		if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
@@ -90,7 +90,7 @@ func applyEach(ctx context.Context, config *rest.Config, objects []profile.Objec
 		object.SetNamespace(namespace)
 		_, err = client.Resource(mapping.Resource).Namespace(namespace).Apply(ctx, object.GetName(), object.Unstructured, metav1.ApplyOptions{FieldManager: "rollcall", Force: true})
 		if errors.As(err, new(*apierrors.StatusError)) {
-			return object.At.Errorf("the API server refuses this %s: %v", kind.Kind, err)
+			return object.Position.Errorf("the API server refuses this %s: %v", kind.Kind, err)
 		} else if err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func applyEach(ctx context.Context, config *rest.Config, objects []profile.Objec
 
 func awaitServed(ctx context.Context, config *rest.Config, crds []profile.Object) error {
 	var missing profile.Object
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, servedLimit, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, crdTimeout, true, func(context.Context) (bool, error) {
 		mapper, err := Mapper(config)
 		if err != nil {
 			return false, err
@@ -115,7 +115,7 @@ func awaitServed(ctx context.Context, config *rest.Config, crds []profile.Object
 		return true, nil
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
-		return missing.At.Errorf("the API server accepted this CRD, but didn't serve it within %v", servedLimit)
+		return missing.Position.Errorf("the API server accepted this CRD, but didn't serve it within %v", crdTimeout)
 	}
 	return err
 }

@@ -42,26 +42,26 @@ type Site struct {
 // Installation is a subject that can be started, again and again.
 type Installation struct {
 	profile *profile.Profile
-	site    Site
+	options Site
 	dir     *tempdir.Dir
 	client  kubernetes.Interface
-	// seats has the variables of each copy that may run at one time.
-	seats [2]profile.Variables
+	// replicaVariables has the variables of each copy that may run at one time.
+	replicaVariables [2]profile.Variables
 	// pod is what an image runs as.
-	pod       *corev1.Pod
-	newestPod string
-	release   []func()
-	races     races
+	pod          *corev1.Pod
+	newestPod    string
+	releasePorts []func()
+	races        raceReports
 }
 
 // Install creates the profile's objects. Close must be called if the error is nil.
-func Install(ctx context.Context, p *profile.Profile, site Site) (_ *Installation, err error) {
-	i := &Installation{profile: p, site: site}
+func Install(ctx context.Context, p *profile.Profile, options Site) (_ *Installation, err error) {
+	i := &Installation{profile: p, options: options}
 	p.AddSecrets()
-	if err := addAccessSecrets(site); err != nil {
+	if err := addAccessSecrets(options); err != nil {
 		return nil, err
 	}
-	if i.client, err = kubernetes.NewForConfig(site.Admin); err != nil {
+	if i.client, err = kubernetes.NewForConfig(options.Admin); err != nil {
 		return nil, err
 	}
 	if i.dir, err = tempdir.New(os.TempDir()); err != nil {
@@ -72,12 +72,12 @@ func Install(ctx context.Context, p *profile.Profile, site Site) (_ *Installatio
 			err = errors.Join(err, i.Close())
 		}
 	}()
-	for seat := range i.seats {
-		if i.seats[seat], err = i.newSeat(seat); err != nil {
+	for seat := range i.replicaVariables {
+		if i.replicaVariables[seat], err = i.newReplicaVariables(seat); err != nil {
 			return nil, err
 		}
 	}
-	addresses := maps.Clone(i.seats[0])
+	addresses := maps.Clone(i.replicaVariables[0])
 	delete(addresses, profile.Kubeconfig)
 	delete(addresses, profile.Scratch)
 	objects, err := p.Render(addresses)
@@ -86,34 +86,34 @@ func Install(ctx context.Context, p *profile.Profile, site Site) (_ *Installatio
 	}
 	addObjectSecrets(objects)
 	if p.Image != "" {
-		if i.pod, objects, err = takePod(p, objects); err != nil {
+		if i.pod, objects, err = extractPod(p, objects); err != nil {
 			return nil, err
 		}
 	}
-	if err := apply(ctx, site, objects); err != nil {
+	if err := apply(ctx, options, objects); err != nil {
 		return nil, err
 	}
 	if i.pod != nil {
-		return i, i.admitPod(ctx)
+		return i, i.preparePod(ctx)
 	}
 	return i, nil
 }
 
-func (i *Installation) newSeat(seat int) (profile.Variables, error) {
-	variables := profile.Variables{profile.Kubeconfig: i.site.Kubeconfig, profile.Host: i.site.Host, profile.Scratch: filepath.Join(i.dir.Path, strconv.Itoa(seat))}
+func (i *Installation) newReplicaVariables(seat int) (profile.Variables, error) {
+	variables := profile.Variables{profile.Kubeconfig: i.options.Kubeconfig, profile.Host: i.options.Host, profile.Scratch: filepath.Join(i.dir.Path, strconv.Itoa(seat))}
 	for _, name := range i.profile.Ports {
 		port, release, err := proc.ReservePort()
 		if err != nil {
 			return nil, fmt.Errorf("finding a port for %s: %w", name, err)
 		}
-		variables[name], i.release = strconv.Itoa(port), append(i.release, release)
+		variables[name], i.releasePorts = strconv.Itoa(port), append(i.releasePorts, release)
 	}
 	return variables, os.Mkdir(variables[profile.Scratch], 0o700)
 }
 
 // Close frees the ports and the scratch folder. The objects go with the cluster.
 func (i *Installation) Close() error {
-	for _, release := range i.release {
+	for _, release := range i.releasePorts {
 		release()
 	}
 	return i.dir.Remove()
@@ -127,9 +127,9 @@ type Replica struct {
 
 func (i *Installation) variables(c Replica) profile.Variables {
 	if c.Second {
-		return i.seats[1]
+		return i.replicaVariables[1]
 	}
-	return i.seats[0]
+	return i.replicaVariables[0]
 }
 
 func (i *Installation) extraArgs(c Replica) []string {
@@ -162,7 +162,7 @@ func (i *Installation) Start(ctx context.Context, c Replica) (Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	command.Owner, command.Watch = i.dir.Path, &raceScanner{found: &i.races}
+	command.OwnerDir, command.Tee = i.dir.Path, &raceScanner{found: &i.races}
 	given, has := i.profile.Environment(i.variables(c))["GORACE"]
 	if !has {
 		given = os.Getenv("GORACE")
@@ -180,9 +180,9 @@ func (i *Installation) Start(ctx context.Context, c Replica) (Instance, error) {
 // Command is what Start runs for a subject that is no image.
 func (i *Installation) Command(c Replica) (proc.Command, error) {
 	environment := i.profile.Environment(i.variables(c))
-	command := proc.Command{Name: "the subject", Role: i.profile.Role, Dir: i.profile.Dir, Log: i.site.Log}
+	command := proc.Command{Name: "the subject", Role: i.profile.Role, Dir: i.profile.Dir, Log: i.options.Log}
 	// Inside a pod, a client that prefers the in-cluster configuration would reach the wrong cluster.
-	command.Env = append([]string{"KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT="}, environment.Pairs()...)
+	command.Env = append([]string{"KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT="}, environment.Environ()...)
 	if len(i.profile.Command) == 0 {
 		return command, nil
 	}

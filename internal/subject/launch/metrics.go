@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/subject/profile"
 )
 
-const maxAnswer = 64 << 20
+const maxResponseBytes = 64 << 20
 
 // Metrics scrapes the first copy, at the address in its profile.
 func (i *Installation) Metrics(ctx context.Context) ([]byte, error) {
@@ -23,7 +23,7 @@ func (i *Installation) Metrics(ctx context.Context) ([]byte, error) {
 func (i *Installation) Get(ctx context.Context, location string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	address, err := url.Parse(profile.Expand(location, i.profile.Environment(i.seats[0])))
+	address, err := url.Parse(profile.Expand(location, i.profile.Environment(i.replicaVariables[0])))
 	if err != nil {
 		return nil, err
 	}
@@ -48,5 +48,5 @@ func (i *Installation) Get(ctx context.Context, location string) ([]byte, error)
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s answers %s", address.Redacted(), response.Status)
 	}
-	return io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	return io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
 }

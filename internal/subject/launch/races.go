@@ -26,8 +26,8 @@ const (
 // raceOptions returns the value of GORACE that keeps the given options, and sends reports to the subject's output.
 func raceOptions(given string) string { return strings.TrimSpace(given + " log_path=stderr") }
 
-// races has the distinct reports of all the subject's processes.
-type races struct {
+// raceReports has the distinct reports of all the subject's processes.
+type raceReports struct {
 	mu      sync.Mutex
 	reports []string
 }
@@ -40,10 +40,10 @@ func (i *Installation) Races() []string {
 	return slices.Clone(i.races.reports)
 }
 
-// incidental is what differs between two reports of the same race.
-var incidental = regexp.MustCompile(`0x[0-9a-f]+|[Gg]oroutine \d+|\((running|finished)\)`)
+// volatileParts is what differs between two reports of the same race.
+var volatileParts = regexp.MustCompile(`0x[0-9a-f]+|[Gg]oroutine \d+|\((running|finished)\)`)
 
-func (r *races) add(raw []byte) {
+func (r *raceReports) add(raw []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.reports) == maxRaces {
@@ -51,15 +51,15 @@ func (r *races) add(raw []byte) {
 	}
 	report := strings.TrimSpace(secret.MaskOutput(string(raw)))
 	report = strings.ToValidUTF8(report[:min(len(report), maxRaceKept)], "?")
-	essence := incidental.ReplaceAllString(report, "")
-	if !slices.ContainsFunc(r.reports, func(other string) bool { return incidental.ReplaceAllString(other, "") == essence }) {
+	normalized := volatileParts.ReplaceAllString(report, "")
+	if !slices.ContainsFunc(r.reports, func(other string) bool { return volatileParts.ReplaceAllString(other, "") == normalized }) {
 		r.reports = append(r.reports, report)
 	}
 }
 
 // raceScanner looks through the output of one process.
 type raceScanner struct {
-	found *races
+	found *raceReports
 	// pending is a report that hasn't ended yet, or else the few bytes that may be the start of one.
 	pending []byte
 }

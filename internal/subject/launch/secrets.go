@@ -14,12 +14,12 @@ import (
 )
 
 // addAccessSecrets adds the credentials of the site, which a subject may print from its kubeconfig.
-func addAccessSecrets(site Site) error {
-	subject, err := credentials.Load(site.Kubeconfig)
+func addAccessSecrets(options Site) error {
+	subject, err := credentials.Load(options.Kubeconfig)
 	if err != nil {
 		return err
 	}
-	for _, config := range []*rest.Config{site.Admin, subject} {
+	for _, config := range []*rest.Config{options.Admin, subject} {
 		secret.AddToken(config.BearerToken)
 		secret.Add(config.Password)
 		secret.Add(string(config.KeyData))
@@ -52,13 +52,13 @@ func addPodSecrets(pod *corev1.Pod) {
 		variables := profile.Variables{}
 		for _, variable := range c.Env {
 			secret.AddVariable(variable.Name, variable.Value)
-			variables[variable.Name] = profile.ExpandOnly(variable.Value, variables)
+			variables[variable.Name] = profile.ExpandLikeKubelet(variable.Value, variables)
 			secret.AddVariable(variable.Name, variables[variable.Name])
 		}
 		args := slices.Concat(c.Command, c.Args)
 		secret.AddArgs(args)
 		for i := range args {
-			args[i] = profile.ExpandOnly(args[i], variables)
+			args[i] = profile.ExpandLikeKubelet(args[i], variables)
 		}
 		secret.AddArgs(args)
 	}

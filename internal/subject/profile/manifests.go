@@ -15,25 +15,25 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile/kustomization"
 )
 
-// maxManifests is in bytes, for all of a profile's manifests together.
-const maxManifests = 64 << 20
+// maxManifestBytes is in bytes, for all of a profile's manifests together.
+const maxManifestBytes = 64 << 20
 
 // Object is one of a manifest's, with its place there.
 type Object struct {
 	*unstructured.Unstructured
-	At yamlfile.Place
+	Position yamlfile.Position
 }
 
 func (p *Profile) readManifests() error {
 	var files []string
 	for i, given := range p.Manifests {
-		more, err := filesIn(p.path(given))
+		more, err := filesIn(p.resolvePath(given))
 		if err != nil {
 			return p.root.Get("manifests", strconv.Itoa(i)).Errorf("%v", err)
 		}
 		files = append(files, more...)
 	}
-	reader := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxManifests, JSON: maxManifests}}
+	reader := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxManifestBytes, JSON: maxManifestBytes}}
 	if err := reader.CheckFiles(files); err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func decodeObject(given yamlfile.Object, variables Variables) (Object, error) {
 		pairs = append(pairs, "$("+name+")", string(quoted[1:len(quoted)-1]))
 	}
 	text := strings.NewReplacer(pairs...).Replace(string(given.JSON))
-	object := Object{&unstructured.Unstructured{}, given.Place}
+	object := Object{&unstructured.Unstructured{}, given.Position}
 	if err := utiljson.Unmarshal([]byte(text), &object.Object); err != nil || given.Kind == "" {
 		return Object{}, given.Errorf("this is not a Kubernetes object with an apiVersion and a kind")
 	}

@@ -98,7 +98,7 @@ const (
 	Host = "HOST_IP"
 )
 
-var looksLikeOne = regexp.MustCompile(`(?m)^\W*(name|command|image)"?\s*:`)
+var profileKey = regexp.MustCompile(`(?m)^\W*(name|command|image)"?\s*:`)
 
 // Is tells the path of a profile from that of an executable.
 func Is(path string) bool {
@@ -114,7 +114,7 @@ func Is(path string) bool {
 	}
 	defer file.Close()
 	start, _ := io.ReadAll(io.LimitReader(file, 16<<10)) // What can't be read is no profile.
-	return !bytes.HasPrefix(start, []byte("#!")) && !bytes.Contains(start, []byte{0}) && looksLikeOne.Match(start)
+	return !bytes.HasPrefix(start, []byte("#!")) && !bytes.Contains(start, []byte{0}) && profileKey.Match(start)
 }
 
 // Load reads a user's profile. specs is the IDs that its known deviations may name; nil allows any.
@@ -174,7 +174,7 @@ func (p *Profile) Settle(dir string) error {
 	return p.readManifests()
 }
 
-func (p *Profile) path(given string) string {
+func (p *Profile) resolvePath(given string) string {
 	if filepath.IsAbs(given) {
 		return given
 	}
@@ -187,9 +187,9 @@ func (p *Profile) Program() (string, error) {
 	if !strings.ContainsRune(program, filepath.Separator) {
 		if found, err := exec.LookPath(program); err == nil {
 			return found, nil
-		} else if _, err := os.Stat(p.path(program)); err != nil {
+		} else if _, err := os.Stat(p.resolvePath(program)); err != nil {
 			return "", fmt.Errorf("the program %q is neither on PATH nor in %s; each argument is an item of its own, as in [sleep, \"1\"]", program, p.Dir)
 		}
 	}
-	return p.path(program), kubebin.CheckExecutable(p.path(program))
+	return p.resolvePath(program), kubebin.CheckExecutable(p.resolvePath(program))
 }

@@ -17,35 +17,35 @@ import (
 // Variables is values by name.
 type Variables map[string]string
 
-var mention = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
+var variableReference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
 // Expand replaces $(NAME) as in a pod's command: $$ gives $, and a name that has no value stays as it is.
 // Names that the variables lack are looked up in rollcall's own environment, and those values become secrets.
 func Expand(text string, variables Variables) string {
 	return expand(text, func(name string) (string, bool) {
-		if value, has := variables[name]; has {
+		if value, ok := variables[name]; ok {
 			return value, true
 		}
-		value, has := os.LookupEnv(name)
+		value, ok := os.LookupEnv(name)
 		secret.AddInherited(name, value)
-		return value, has
+		return value, ok
 	})
 }
 
-// ExpandOnly is Expand without rollcall's own environment, as a kubelet does it.
-func ExpandOnly(text string, variables Variables) string {
+// ExpandLikeKubelet is Expand without rollcall's own environment, as a kubelet does it.
+func ExpandLikeKubelet(text string, variables Variables) string {
 	return expand(text, func(name string) (string, bool) {
-		value, has := variables[name]
-		return value, has
+		value, ok := variables[name]
+		return value, ok
 	})
 }
 
 func expand(text string, lookUp func(name string) (string, bool)) string {
-	return mention.ReplaceAllStringFunc(text, func(match string) string {
+	return variableReference.ReplaceAllStringFunc(text, func(match string) string {
 		if match == "$$" {
 			return "$"
 		}
-		if value, has := lookUp(match[2 : len(match)-1]); has {
+		if value, ok := lookUp(match[2 : len(match)-1]); ok {
 			return value
 		}
 		return match
@@ -94,8 +94,8 @@ func (p *Profile) Environment(given Variables) Variables {
 // Literal escapes a text so that Expand gives it back.
 func Literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
-// Pairs lists the variables as NAME=VALUE, in order.
-func (v Variables) Pairs() []string {
+// Environ lists the variables as NAME=VALUE, in order.
+func (v Variables) Environ() []string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		pairs = append(pairs, name+"="+v[name])

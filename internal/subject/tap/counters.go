@@ -6,12 +6,12 @@ import (
 	"net/http"
 )
 
-func (t *Tap) noteConnection(_ net.Conn, state http.ConnState) {
+func (t *Tap) countConnection(_ net.Conn, state http.ConnState) {
 	if state == http.StateNew {
 		t.faultsMu.Lock()
 		defer t.faultsMu.Unlock()
 		t.connections++
-		t.counted()
+		t.notifyCountersLocked()
 	}
 }
 
@@ -23,22 +23,22 @@ func (t *Tap) AwaitConnections(ctx context.Context, n int) int {
 	return t.awaitCount(ctx, n, func() int { return t.connections })
 }
 
-// counted is called under the lock.
-func (t *Tap) counted() {
-	close(t.grown)
-	t.grown = make(chan struct{})
+// notifyCountersLocked is called under the lock.
+func (t *Tap) notifyCountersLocked() {
+	close(t.countersChanged)
+	t.countersChanged = make(chan struct{})
 }
 
 func (t *Tap) awaitCount(ctx context.Context, n int, count func() int) int {
 	for {
 		t.faultsMu.Lock()
-		now, grown := count(), t.grown
+		now, changed := count(), t.countersChanged
 		t.faultsMu.Unlock()
 		if now >= n || ctx.Err() != nil {
 			return now
 		}
 		select {
-		case <-grown:
+		case <-changed:
 		case <-ctx.Done():
 		}
 	}

@@ -8,15 +8,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// initialEvents finds the end of the bookmark with which a streaming list ends.
-type initialEvents struct {
+// initialEventsScanner finds the end of the bookmark with which a streaming list ends.
+type initialEventsScanner struct {
 	// frame is what has come of the present event.
 	frame []byte
 	ended bool
 }
 
-// take is given a watch's bytes in order, and returns how many of them belong to the list.
-func (e *initialEvents) take(data []byte, contentType string) int {
+// consume is given a watch's bytes in order, and returns how many of them belong to the list.
+func (e *initialEventsScanner) consume(data []byte, contentType string) int {
 	const lengthPrefix = 4
 	protobuf := strings.Contains(contentType, "protobuf")
 	for i, b := range data {
@@ -24,11 +24,11 @@ func (e *initialEvents) take(data []byte, contentType string) int {
 			return i
 		}
 		e.frame = append(e.frame, b)
-		whole := b == '\n'
+		complete := b == '\n'
 		if protobuf {
-			whole = len(e.frame) >= lengthPrefix && len(e.frame) == lengthPrefix+int(binary.BigEndian.Uint32(e.frame))
+			complete = len(e.frame) >= lengthPrefix && len(e.frame) == lengthPrefix+int(binary.BigEndian.Uint32(e.frame))
 		}
-		if whole {
+		if complete {
 			e.ended, e.frame = bytes.Contains(e.frame, []byte(metav1.InitialEventsAnnotationKey)), e.frame[:0]
 		}
 	}

@@ -17,10 +17,10 @@ import (
 // maxOverwrites is how many fields a record names.
 const maxOverwrites = 3
 
-// overwrittenBy names the fields of a workload that are set, and that a write would change. It tries the write as a
+// overwrittenFields names the fields of a workload that are set, and that a write would change. It tries the write as a
 // dry run, and compares the result with the very state that it was tried on. The states before and after the real
 // write wouldn't do: if that changes nothing, they are those around someone else's.
-func (t *Tap) overwrittenBy(r *http.Request, name string) []string {
+func (t *Tap) overwrittenFields(r *http.Request, name string) []string {
 	client := t.client.CoreV1().RESTClient()
 	dryRun := client.Verb(r.Method).AbsPath(r.URL.Path).SetHeader("Content-Type", r.Header.Get("Content-Type")).SetHeader("Accept", "application/json")
 	for key, values := range r.URL.Query() {
@@ -40,20 +40,20 @@ func (t *Tap) overwrittenBy(r *http.Request, name string) []string {
 	var fields []string
 	for _, key := range slices.Sorted(maps.Keys(before.Items[0].Object)) {
 		if key != "metadata" && key != "status" {
-			fields = append(fields, overwritten(key, before.Items[0].Object[key], after.Object[key])...)
+			fields = append(fields, overwrittenPaths(key, before.Items[0].Object[key], after.Object[key])...)
 		}
 	}
 	return fields[:min(len(fields), maxOverwrites)]
 }
 
-// overwritten returns the paths of the JSON values that were set before, and differ after.
-func overwritten(at string, before, after any) (paths []string) {
+// overwrittenPaths returns the paths of the JSON values that were set before, and differ after.
+func overwrittenPaths(at string, before, after any) (paths []string) {
 	switch before := before.(type) {
 	case nil:
 	case map[string]any:
 		now, _ := after.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(before)) {
-			paths = append(paths, overwritten(at+"."+key, before[key], now[key])...)
+			paths = append(paths, overwrittenPaths(at+"."+key, before[key], now[key])...)
 		}
 	case []any:
 		now, _ := after.([]any)
@@ -61,18 +61,18 @@ func overwritten(at string, before, after any) (paths []string) {
 			return []string{at}
 		}
 		for i := range before {
-			paths = append(paths, overwritten(fmt.Sprintf("%s[%d]", at, i), before[i], now[i])...)
+			paths = append(paths, overwrittenPaths(fmt.Sprintf("%s[%d]", at, i), before[i], now[i])...)
 		}
 	default:
 		// A typed client leaves out zero values, and spells durations and quantities in its own way.
-		if before != after && before != "" && (after != nil || !reflect.ValueOf(before).IsZero()) && !sameAmount(fmt.Sprint(before), fmt.Sprint(after)) {
+		if before != after && before != "" && (after != nil || !reflect.ValueOf(before).IsZero()) && !sameDurationOrQuantity(fmt.Sprint(before), fmt.Sprint(after)) {
 			return []string{at}
 		}
 	}
 	return paths
 }
 
-func sameAmount(a, b string) bool {
+func sameDurationOrQuantity(a, b string) bool {
 	x, xErr := time.ParseDuration(a)
 	y, yErr := time.ParseDuration(b)
 	p, pErr := resource.ParseQuantity(a)

@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// Record holds the subject's requests by namespace, until they are taken.
-type Record struct {
+// Recorder holds the subject's requests by namespace, until they are taken.
+type Recorder struct {
 	mu    sync.Mutex
 	calls map[string][]*call
 	// lastWrite is when a write that shows work last began or was answered.
@@ -23,18 +23,20 @@ type Record struct {
 	made map[types.UID]bool
 }
 
-func newRecord() *Record { return &Record{calls: map[string][]*call{}, made: map[types.UID]bool{}} }
+func newRecorder() *Recorder {
+	return &Recorder{calls: map[string][]*call{}, made: map[types.UID]bool{}}
+}
 
 // call is a request under way. Only its handler touches request until answered is closed.
 type call struct {
-	record   *Record
+	recorder *Recorder
 	began    time.Time
 	request  history.Request
 	answered chan struct{}
 }
 
-func (r *Record) begin(request history.Request) *call {
-	c := &call{record: r, began: time.Now(), request: request, answered: make(chan struct{})}
+func (r *Recorder) begin(request history.Request) *call {
+	c := &call{recorder: r, began: time.Now(), request: request, answered: make(chan struct{})}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.calls[request.Namespace] = append(r.calls[request.Namespace], c)
@@ -42,7 +44,7 @@ func (r *Record) begin(request history.Request) *call {
 	return c
 }
 
-func (r *Record) touch(request *history.Request) {
+func (r *Recorder) touch(request *history.Request) {
 	// Leases and events are written whether or not there is work.
 	name, _, _ := strings.Cut(string(request.Resource), ".")
 	if request.Verb.Writes() && request.Namespace != "" && !slices.Contains([]string{"leases", "events", "configmaps", "endpoints"}, name) {
@@ -55,15 +57,15 @@ func (c *call) finish(code int) {
 		return
 	}
 	c.request.Code, c.request.Answered = code, time.Now()
-	c.record.mu.Lock()
-	defer c.record.mu.Unlock()
-	c.record.touch(&c.request)
-	c.record.noteMaker(&c.request)
+	c.recorder.mu.Lock()
+	defer c.recorder.mu.Unlock()
+	c.recorder.touch(&c.request)
+	c.recorder.noteMaker(&c.request)
 	close(c.answered)
 }
 
 // noteMaker leaves out the kinds that a controller may write to whoever made them.
-func (r *Record) noteMaker(request *history.Request) {
+func (r *Recorder) noteMaker(request *history.Request) {
 	name, _, _ := strings.Cut(string(request.Resource), ".")
 	followed := slices.Contains([]history.Resource{history.Pods, history.Revisions, history.DaemonSets}, request.Resource)
 	switch {
@@ -79,7 +81,7 @@ func (r *Record) noteMaker(request *history.Request) {
 
 // Take removes and returns the requests that have begun in a namespace, in that order; "" gives those that name
 // none. It waits for their replies, so a write whose effect has been seen is always among them.
-func (r *Record) Take(ctx context.Context, namespace string) ([]history.Event, error) {
+func (r *Recorder) Take(ctx context.Context, namespace string) ([]history.Event, error) {
 	r.mu.Lock()
 	calls := r.calls[namespace]
 	delete(r.calls, namespace)
@@ -97,7 +99,7 @@ func (r *Record) Take(ctx context.Context, namespace string) ([]history.Event, e
 }
 
 // TakeAll is Take for every namespace, one after the other.
-func (r *Record) TakeAll(ctx context.Context) (all []history.Event, _ error) {
+func (r *Recorder) TakeAll(ctx context.Context) (all []history.Event, _ error) {
 	r.mu.Lock()
 	namespaces := slices.Collect(maps.Keys(r.calls))
 	r.mu.Unlock()
@@ -112,7 +114,7 @@ func (r *Record) TakeAll(ctx context.Context) (all []history.Event, _ error) {
 }
 
 // AwaitIdleWithin gives up, with no error, on a subject that never rests.
-func (r *Record) AwaitIdleWithin(ctx context.Context, idle, limit time.Duration) error {
+func (r *Recorder) AwaitIdleWithin(ctx context.Context, idle, limit time.Duration) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	_ = r.AwaitIdle(limited, idle) // It fails only when a context has ended.
@@ -120,7 +122,7 @@ func (r *Record) AwaitIdleWithin(ctx context.Context, idle, limit time.Duration)
 }
 
 // AwaitIdle returns once the subject has shown no work for the given time.
-func (r *Record) AwaitIdle(ctx context.Context, idle time.Duration) error {
+func (r *Recorder) AwaitIdle(ctx context.Context, idle time.Duration) error {
 	for {
 		r.mu.Lock()
 		left := time.Until(r.lastWrite.Add(idle))

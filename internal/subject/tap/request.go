@@ -13,9 +13,9 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// classify reads a request's meaning from its method and URL. It returns false for what is not about a
+// parseRequest reads a request's meaning from its method and URL. It returns false for what is not about a
 // resource, such as discovery.
-func classify(method string, u *url.URL, workload schema.GroupResource) (history.Request, bool) {
+func parseRequest(method string, u *url.URL, workload schema.GroupResource) (history.Request, bool) {
 	var request history.Request
 	group := ""
 	parts := strings.Split(strings.Trim(u.Path, "/"), "/")
@@ -36,7 +36,7 @@ func classify(method string, u *url.URL, workload schema.GroupResource) (history
 		request.Namespace, parts = parts[1], parts[2:]
 	}
 	parts = append(parts, "", "")
-	request.Resource, request.Name, request.Subresource = recordedAs(schema.GroupResource{Group: group, Resource: parts[0]}, workload), parts[1], parts[2]
+	request.Resource, request.Name, request.Subresource = historyResource(schema.GroupResource{Group: group, Resource: parts[0]}, workload), parts[1], parts[2]
 	request.DryRun = query.Has("dryRun")
 
 	switch {
@@ -60,11 +60,11 @@ func classify(method string, u *url.URL, workload schema.GroupResource) (history
 	return request, true
 }
 
-// deletesDry reports whether a deletion is a dry run. Clients mostly say that in the body, which overrules the URL.
-func deletesDry(request *history.Request, body []byte) bool {
+// isDryRunDelete reports whether a deletion is a dry run. Clients mostly say that in the body, which overrules the URL.
+func isDryRunDelete(request *history.Request, body []byte) bool {
 	var options metav1.DeleteOptions
 	var eviction policyv1.Eviction
-	switch _, decode := open(body); {
+	switch _, decode := newDecoder(body); {
 	case request.Subresource == "eviction":
 		return request.DryRun || decode(&eviction) && eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
 	case len(body) > 0:
@@ -73,8 +73,8 @@ func deletesDry(request *history.Request, body []byte) bool {
 	return request.DryRun
 }
 
-// recordedAs keeps a namesake from another group apart from the resources that a history follows.
-func recordedAs(resource, workload schema.GroupResource) history.Resource {
+// historyResource keeps a namesake from another group apart from the resources that a history follows.
+func historyResource(resource, workload schema.GroupResource) history.Resource {
 	switch resource {
 	case workload:
 		return history.DaemonSets

@@ -20,7 +20,7 @@ import (
 var custom = schema.GroupResource{Group: "example.com", Resource: "daemonsets"}
 
 func TestANamesakeOfTheWorkloadIsKeptApart(t *testing.T) {
-	if got, _ := classify("GET", &url.URL{Path: "/apis/apps/v1/daemonsets"}, custom); got.Resource != "daemonsets.apps" {
+	if got, _ := parseRequest("GET", &url.URL{Path: "/apis/apps/v1/daemonsets"}, custom); got.Resource != "daemonsets.apps" {
 		t.Fatalf("got %+v", got)
 	}
 }
@@ -35,7 +35,7 @@ func TestAPathIsReadAsItWasBuilt(t *testing.T) {
 			at = path.Join(at, "namespaces", want.Namespace)
 		}
 		want.Subresource = rapid.SampledFrom([]string{"", "status"}).Draw(t, "subresource")
-		got, ok := classify("PUT", &url.URL{Path: path.Join(at, string(want.Resource), want.Name, want.Subresource)}, custom)
+		got, ok := parseRequest("PUT", &url.URL{Path: path.Join(at, string(want.Resource), want.Name, want.Subresource)}, custom)
 		if !ok || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v", got)
 		}
@@ -44,10 +44,10 @@ func TestAPathIsReadAsItWasBuilt(t *testing.T) {
 
 func TestNoPathOrReplyUpsetsTheTap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		request, _ := classify("POST", &url.URL{Path: rapid.StringMatching(`(/(api|apis|v1|watch|namespaces|x|)){0,8}`).Draw(t, "path")}, custom)
+		request, _ := parseRequest("POST", &url.URL{Path: rapid.StringMatching(`(/(api|apis|v1|watch|namespaces|x|)){0,8}`).Draw(t, "path")}, custom)
 		garbage := rapid.SliceOf(rapid.Byte()).Draw(t, "body")
-		note(&request, garbage)
-		note(&request, append([]byte("k8s\x00"), garbage...))
+		recordResponseBody(&request, garbage)
+		recordResponseBody(&request, append([]byte("k8s\x00"), garbage...))
 		if request.Version != 0 {
 			t.Fatalf("garbage gave the version %d", request.Version)
 		}
@@ -70,7 +70,7 @@ func TestWhatCountsAsOverwritten(t *testing.T) {
 		if err := errors.Join(json.Unmarshal([]byte(c.before), &before), json.Unmarshal([]byte(c.after), &after)); err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.Join(overwritten("spec", before, after), " "); got != c.want {
+		if got := strings.Join(overwrittenPaths("spec", before, after), " "); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}
@@ -86,10 +86,10 @@ func TestTheEndOfAStreamingListIsFoundHoweverItIsCutUp(t *testing.T) {
 			return append(binary.BigEndian.AppendUint32(nil, uint32(len(event))), event...)
 		}
 		list := slices.Concat(frame(rapid.StringMatching(`[a-z]{1,20}`).Draw(t, "event")), frame("{k8s.io/initial-events-end: true}"))
-		var events initialEvents
+		var events initialEventsScanner
 		taken := 0
 		for chunk := range slices.Chunk(append(list, frame("later")...), rapid.IntRange(1, 80).Draw(t, "size")) {
-			taken += events.take(chunk, contentType)
+			taken += events.consume(chunk, contentType)
 		}
 		if taken != len(list) {
 			t.Fatalf("took %d of %d bytes", taken, len(list))

@@ -22,9 +22,9 @@ func withCall(ctx context.Context, c *call) context.Context {
 	return context.WithValue(ctx, callKey{}, c)
 }
 
-// readReply completes the record of a request before the subject sees the reply, so the record never lags
+// recordResponse completes the record of a request before the subject sees the reply, so the record never lags
 // behind what the subject knows.
-func readReply(response *http.Response) error {
+func recordResponse(response *http.Response) error {
 	c, ok := response.Request.Context().Value(callKey{}).(*call)
 	if !ok {
 		return nil
@@ -36,7 +36,7 @@ func readReply(response *http.Response) error {
 			return err
 		}
 		response.Body = io.NopCloser(bytes.NewReader(body))
-		note(&c.request, body)
+		recordResponseBody(&c.request, body)
 	}
 	c.finish(response.StatusCode)
 	return nil
@@ -44,27 +44,27 @@ func readReply(response *http.Response) error {
 
 var protobufMagic = []byte("k8s\x00")
 
-// partial is an API type that reads the part of a reply that the record needs, in either encoding. Every kind has
+// decodable is an API type that reads the part of a reply that the record needs, in either encoding. Every kind has
 // its metadata in protobuf field 1 and every list its items in field 2, so the partial types read them all.
-type partial interface{ Unmarshal([]byte) error }
+type decodable interface{ Unmarshal([]byte) error }
 
-// open returns a reply's kind, and a function that decodes it.
-func open(body []byte) (kind string, decode func(partial) bool) {
+// newDecoder returns a reply's kind, and a function that decodes it.
+func newDecoder(body []byte) (kind string, decode func(decodable) bool) {
 	var envelope runtime.Unknown
 	if raw, ok := bytes.CutPrefix(body, protobufMagic); ok && envelope.Unmarshal(raw) == nil {
-		return envelope.Kind, func(into partial) bool { return into.Unmarshal(envelope.Raw) == nil }
+		return envelope.Kind, func(into decodable) bool { return into.Unmarshal(envelope.Raw) == nil }
 	}
 	var meta metav1.TypeMeta
 	_ = json.Unmarshal(body, &meta) // What isn't JSON has no kind, and fails to decode.
-	return meta.Kind, func(into partial) bool { return json.Unmarshal(body, into) == nil }
+	return meta.Kind, func(into decodable) bool { return json.Unmarshal(body, into) == nil }
 }
 
-// note copies the identity of the reply's object into the request. A body that can't be read adds nothing.
-func note(request *history.Request, body []byte) {
+// recordResponseBody copies the identity of the reply's object into the request. A body that can't be read adds nothing.
+func recordResponseBody(request *history.Request, body []byte) {
 	var status metav1.Status
 	var list metav1.PartialObjectMetadataList
 	var object metav1.PartialObjectMetadata
-	switch kind, decode := open(body); {
+	switch kind, decode := newDecoder(body); {
 	case kind == "Status" && decode(&status):
 		request.Refusal = status.Message
 		if status.Details != nil {
@@ -84,14 +84,14 @@ func note(request *history.Request, body []byte) {
 	}
 }
 
-// buffers spares the proxy an allocation of 32 KiB per request.
-type buffers struct{ pool sync.Pool }
+// bufferPool spares the proxy an allocation of 32 KiB per request.
+type bufferPool struct{ pool sync.Pool }
 
-func (b *buffers) Get() []byte {
+func (b *bufferPool) Get() []byte {
 	if buffer, ok := b.pool.Get().(*[]byte); ok {
 		return *buffer
 	}
 	return make([]byte, 32<<10)
 }
 
-func (b *buffers) Put(buffer []byte) { b.pool.Put(&buffer) }
+func (b *bufferPool) Put(buffer []byte) { b.pool.Put(&buffer) }

@@ -29,7 +29,7 @@ import (
 // Tap serves the Kubernetes API on one address. The subject gets a token that works only here, so nothing that it
 // does can bypass the record.
 type Tap struct {
-	*Record
+	*Recorder
 	access credentials.Access
 	server *http.Server
 	proxy  *httputil.ReverseProxy
@@ -37,15 +37,15 @@ type Tap struct {
 	// workload is the resource that is recorded as history.DaemonSets.
 	workload atomic.Pointer[schema.GroupResource]
 
-	faultsMu sync.Mutex
-	aimed    map[string][]*aimed
+	faultsMu    sync.Mutex
+	writeFaults map[string][]*aimed
 	// grown is closed and replaced when hits or connections grows.
-	hits        map[string]int
-	connections int
-	grown       chan struct{}
-	streams     map[history.Resource]*streams
-	// suspended is closed when a suspension ends. It is nil if there is none.
-	suspended chan struct{}
+	faultedWrites   map[string]int
+	connections     int
+	countersChanged chan struct{}
+	watches         map[history.Resource]*streams
+	// requestGate is closed when a suspension ends. It is nil if there is none.
+	requestGate chan struct{}
 }
 
 // Start begins to serve on host, an address of this machine. Requests are passed on with upstream's credentials; trouble is written to logTo.
@@ -77,13 +77,13 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 
 	logger := log.New(logTo, "", log.Ltime|log.Lmicroseconds)
 	t := &Tap{
-		Record:  newRecord(),
-		hits:    map[string]int{},
-		grown:   make(chan struct{}),
-		client:  client,
-		aimed:   map[string][]*aimed{},
-		streams: map[history.Resource]*streams{},
-		access:  credentials.Access{URL: "https://" + listener.Addr().String(), CA: serving.Cert, Token: rand.Text()},
+		Recorder:        newRecorder(),
+		faultedWrites:   map[string]int{},
+		countersChanged: make(chan struct{}),
+		client:          client,
+		writeFaults:     map[string][]*aimed{},
+		watches:         map[history.Resource]*streams{},
+		access:          credentials.Access{URL: "https://" + listener.Addr().String(), CA: serving.Cert, Token: rand.Text()},
 		proxy: &httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {
 				r.SetURL(target)
@@ -93,8 +93,8 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 				}
 			},
 			Transport:      transport,
-			ModifyResponse: readReply,
-			BufferPool:     &buffers{},
+			ModifyResponse: recordResponse,
+			BufferPool:     &bufferPool{},
 			ErrorLog:       logger,
 		},
 	}
@@ -102,7 +102,7 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	t.server = &http.Server{
 		Handler:           http.HandlerFunc(t.serve),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
-		ConnState:         t.noteConnection,
+		ConnState:         t.countConnection,
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          logger,
 	}
@@ -134,7 +134,7 @@ func (t *Tap) Follow(workload schema.GroupResource) { t.workload.Store(&workload
 
 // RecordedAs is a resource's name in a history.
 func (t *Tap) RecordedAs(resource schema.GroupResource) history.Resource {
-	return recordedAs(resource, *t.workload.Load())
+	return historyResource(resource, *t.workload.Load())
 }
 
 // Access is how the subject reaches the tap.
@@ -148,16 +148,16 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Unauthorized", http.StatusUnauthorized)
 		return
 	}
-	if !t.pass(r.Context(), &t.suspended) {
+	if !t.awaitGate(r.Context(), &t.requestGate) {
 		return
 	}
-	request, ok := classify(r.Method, r.URL, *t.workload.Load())
+	request, ok := parseRequest(r.Method, r.URL, *t.workload.Load())
 	if !ok {
 		t.proxy.ServeHTTP(w, r)
 		return
 	}
 	if request.Effect() == history.Delete {
-		request.DryRun = deletesDry(&request, peekBody(r))
+		request.DryRun = isDryRunDelete(&request, peekBody(r))
 	}
 	call := t.begin(request)
 	defer call.finish(http.StatusBadGateway) // Without effect if a reply came.
@@ -181,7 +181,7 @@ func (t *Tap) serveWrite(w http.ResponseWriter, r *http.Request, c *call) {
 	gone := r.Context().Done()
 	r = r.WithContext(lasting)
 	if c.request.Resource == history.DaemonSets && c.request.Subresource == "" && c.request.Effect() == history.Update {
-		c.request.Overwrites = t.overwrittenBy(r, c.request.Name)
+		c.request.Overwrites = t.overwrittenFields(r, c.request.Name)
 	}
 	if effect := t.effectOn(&c.request, r); effect != "" {
 		t.serveFaulty(w, r, c, effect, gone)

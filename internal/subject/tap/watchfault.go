@@ -49,18 +49,18 @@ type streams struct {
 	disturbances int
 }
 
-func (t *Tap) streamsOf(resource history.Resource) *streams {
-	if t.streams[resource] == nil {
-		t.streams[resource] = &streams{open: map[*stream]struct{}{}}
+func (t *Tap) watchStateLocked(resource history.Resource) *streams {
+	if t.watches[resource] == nil {
+		t.watches[resource] = &streams{open: map[*stream]struct{}{}}
 	}
-	return t.streams[resource]
+	return t.watches[resource]
 }
 
 // Disturb returns how many watches the fault met.
 func (t *Tap) Disturb(fault StreamFault) int {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
-	s := t.streamsOf(fault.Resource)
+	s := t.watchStateLocked(fault.Resource)
 	s.disturbances++
 	switch fault.Disturbance {
 	case Rewind, Delay:
@@ -91,8 +91,8 @@ func (s *streams) resume() {
 func (t *Tap) Suspend() {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
-	if t.suspended == nil {
-		t.suspended = make(chan struct{})
+	if t.requestGate == nil {
+		t.requestGate = make(chan struct{})
 	}
 }
 
@@ -100,17 +100,17 @@ func (t *Tap) Suspend() {
 func (t *Tap) Heal() {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
-	for _, s := range t.streams {
+	for _, s := range t.watches {
 		s.resume()
 	}
-	if t.suspended != nil {
-		close(t.suspended)
-		t.suspended = nil
+	if t.requestGate != nil {
+		close(t.requestGate)
+		t.requestGate = nil
 	}
 }
 
-// pass waits until a gate is open, and reports whether the request is still wanted.
-func (t *Tap) pass(ctx context.Context, gate *chan struct{}) bool {
+// awaitGate waits until a gate is open, and reports whether the request is still wanted.
+func (t *Tap) awaitGate(ctx context.Context, gate *chan struct{}) bool {
 	t.faultsMu.Lock()
 	shut := *gate
 	t.faultsMu.Unlock()
@@ -130,7 +130,7 @@ type stream struct {
 	open func() bool
 	// initial is set while the watch stands in for a list, which a rewind doesn't hold back. spared reports whether
 	// that rewind is still the last disturbance.
-	initial *initialEvents
+	initial *initialEventsScanner
 	spared  func() bool
 }
 
@@ -139,7 +139,7 @@ func (s *stream) Unwrap() http.ResponseWriter { return s.ResponseWriter }
 func (s *stream) Write(events []byte) (int, error) {
 	free := 0
 	if s.initial != nil && s.spared() {
-		free = s.initial.take(events, s.Header().Get("Content-Type"))
+		free = s.initial.consume(events, s.Header().Get("Content-Type"))
 	}
 	if free > 0 {
 		if n, err := s.ResponseWriter.Write(events[:free]); err != nil || free == len(events) {
@@ -162,14 +162,14 @@ func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
 	ctx, cut := context.WithCancel(r.Context())
 	defer cut()
 	t.faultsMu.Lock()
-	s := t.streamsOf(c.request.Resource)
+	s := t.watchStateLocked(c.request.Resource)
 	// A watch that begins with the present state stands in for a list, which is never older than what was asked for.
 	lists := from == 0 || query.Get("sendInitialEvents") == "true"
 	expired := !lists && history.Version(from) < s.expiredBefore
-	own := &stream{ResponseWriter: w, cut: cut, open: func() bool { return t.pass(ctx, &s.delayed) }}
+	own := &stream{ResponseWriter: w, cut: cut, open: func() bool { return t.awaitGate(ctx, &s.delayed) }}
 	if rewind := s.disturbances; lists && s.rewoundTo > 0 {
 		r.Header.Set("Accept-Encoding", "identity")
-		own.initial, own.spared = &initialEvents{}, func() bool {
+		own.initial, own.spared = &initialEventsScanner{}, func() bool {
 			t.faultsMu.Lock()
 			defer t.faultsMu.Unlock()
 			return s.disturbances == rewind
@@ -197,7 +197,7 @@ func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
 
 func (t *Tap) serveList(w http.ResponseWriter, r *http.Request, c *call) {
 	t.faultsMu.Lock()
-	version := t.streamsOf(c.request.Resource).rewoundTo
+	version := t.watchStateLocked(c.request.Resource).rewoundTo
 	t.faultsMu.Unlock()
 	if query := r.URL.Query(); version > 0 && query.Get("resourceVersion") == "0" {
 		c.request.Fault = string(Rewind)

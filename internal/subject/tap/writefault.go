@@ -59,25 +59,25 @@ type aimed struct {
 func (t *Tap) Aim(namespace string, fault WriteFault) {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
-	t.aimed[namespace] = append(t.aimed[namespace], &aimed{WriteFault: fault})
+	t.writeFaults[namespace] = append(t.writeFaults[namespace], &aimed{WriteFault: fault})
 }
 
 // Lift removes a namespace's faults.
 func (t *Tap) Lift(namespace string) {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
-	delete(t.aimed, namespace)
+	delete(t.writeFaults, namespace)
 }
 
 // AwaitHits returns how many writes in a namespace have met a fault, once that is n or ctx has ended.
 func (t *Tap) AwaitHits(ctx context.Context, namespace string, n int) int {
-	return t.awaitCount(ctx, n, func() int { return t.hits[namespace] })
+	return t.awaitCount(ctx, n, func() int { return t.faultedWrites[namespace] })
 }
 
 // effectOn returns "" for a write that is to pass.
 func (t *Tap) effectOn(request *history.Request, r *http.Request) Effect {
 	t.faultsMu.Lock()
-	faults := t.aimed[request.Namespace]
+	faults := t.writeFaults[request.Namespace]
 	t.faultsMu.Unlock()
 	if len(faults) == 0 || forSentinel(request, r) {
 		return ""
@@ -91,8 +91,8 @@ func (t *Tap) effectOn(request *history.Request, r *http.Request) Effect {
 		}
 		f.seen++
 		if f.seen > f.After {
-			t.hits[request.Namespace]++
-			t.counted()
+			t.faultedWrites[request.Namespace]++
+			t.notifyCountersLocked()
 			return f.Effect
 		}
 		break

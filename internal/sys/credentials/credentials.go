@@ -17,14 +17,14 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// Serving is a self-signed certificate for loopback and its key, in PEM. Clients use Cert as their authority.
-type Serving struct{ Cert, Key []byte }
+// ServingCert is a self-signed certificate for loopback and its key, in PEM. Clients use Cert as their authority.
+type ServingCert struct{ Cert, Key []byte }
 
 // NewServing makes a certificate and key, which hold for any further addresses too.
-func NewServing(addresses ...net.IP) (Serving, error) {
+func NewServing(addresses ...net.IP) (ServingCert, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return Serving{}, err
+		return ServingCert{}, err
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "rollcall"},
@@ -39,10 +39,10 @@ func NewServing(addresses ...net.IP) (Serving, error) {
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return Serving{}, err
+		return ServingCert{}, err
 	}
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
-	return Serving{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), keyPEM}, err
+	return ServingCert{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), keyPEM}, err
 }
 
 // Context is the one context of each kubeconfig.

@@ -20,8 +20,8 @@ import (
 // RefreshToken is the key of that token in the configuration of an auth-provider.
 const RefreshToken = "refresh-token"
 
-// headerLife is well below the ten seconds before its expiry at which the plug-in renews an ID token.
-const headerLife = 2 * time.Second
+// headerTTL is well below the ten seconds before its expiry at which the plug-in renews an ID token.
+const headerTTL = 2 * time.Second
 
 // sharedLogin lets the processes of a run use one auth-provider. An issuer may accept a refresh token only once, so
 // they renew the tokens one at a time, and pass them on through the kubeconfig.
@@ -30,7 +30,7 @@ type sharedLogin struct {
 
 	mu     sync.Mutex
 	header string
-	until  time.Time
+	expiry time.Time
 }
 
 // shareLogin puts a sharedLogin in the place of the configuration's auth-provider.
@@ -69,7 +69,7 @@ func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 func (l *sharedLogin) authorization() (string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if time.Now().Before(l.until) {
+	if time.Now().Before(l.expiry) {
 		return l.header, nil
 	}
 	lock := flock.New(l.kubeconfig + ".login")
@@ -83,7 +83,7 @@ func (l *sharedLogin) authorization() (string, error) {
 	}
 	response, err := provider.WrapTransport(roundTripper(func(request *http.Request) (*http.Response, error) {
 		// By the wall clock, which goes on while the machine is suspended.
-		l.header, l.until = request.Header.Get("Authorization"), time.Now().Round(0).Add(headerLife)
+		l.header, l.expiry = request.Header.Get("Authorization"), time.Now().Round(0).Add(headerTTL)
 		return &http.Response{Body: http.NoBody}, nil
 	})).RoundTrip(&http.Request{Header: http.Header{}})
 	if err != nil {

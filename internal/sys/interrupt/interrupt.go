@@ -10,23 +10,23 @@ import (
 	"time"
 )
 
-// abortLimit bounds how long Abort waits for a disk or a process.
-const abortLimit = 3 * time.Second
+// abortTimeout bounds how long Abort waits for a disk or a process.
+const abortTimeout = 3 * time.Second
 
 var (
 	// exiting is locked for good once the process is about to exit, which stops whoever would make something.
 	exiting sync.RWMutex
 
-	mu        sync.Mutex
-	committed bool
-	hooks     []func()
+	mu              sync.Mutex
+	cleanupRequired bool
+	hooks           []func()
 )
 
 // Commit says that the command is about to make something that it has to finish or remove.
 func Commit() {
 	mu.Lock()
 	defer mu.Unlock()
-	committed = true
+	cleanupRequired = true
 }
 
 // Shield commits, and keeps Abort from cutting a short piece of work in two, until its result is called.
@@ -41,7 +41,7 @@ func Shield() (done func()) {
 func UnlessCommitted(exit func()) {
 	mu.Lock()
 	defer mu.Unlock()
-	if !committed {
+	if !cleanupRequired {
 		exit()
 	}
 }
@@ -66,7 +66,7 @@ func Abort() {
 	}()
 	select {
 	case <-done:
-	case <-time.After(abortLimit):
+	case <-time.After(abortTimeout):
 	}
 }
 

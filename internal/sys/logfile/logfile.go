@@ -11,16 +11,16 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// Cap is the most that a log holds, however many processes write to it.
-const Cap = 16 << 20
+// MaxBytes is the most that a log holds, however many processes write to it.
+const MaxBytes = 16 << 20
 
-// kept is how much of its start and of its end a log keeps when it reaches the cap.
-const kept = Cap / 4
+// keptBytes is how much of its start and of its end a log keeps when it reaches the cap.
+const keptBytes = MaxBytes / 4
 
-const gap = "\n[rollcall left out the middle of this log, which may hold at most 16 MiB]\n"
+const truncationNotice = "\n[rollcall left out the middle of this log, which may hold at most 16 MiB]\n"
 
-// files is held to read or change a log. Several writers may share one, and shortening it moves its end.
-var files sync.Mutex
+// filesMu is held to read or change a log. Several writers may share one, and shortening it moves its end.
+var filesMu sync.Mutex
 
 // Log is a log that is open for appending. It may be used from any goroutine.
 type Log struct {
@@ -34,7 +34,7 @@ func Open(path string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{file, secret.NewWriter(capped{file})}, nil
+	return &Log{file, secret.NewWriter(cappedWriter{file})}, nil
 }
 
 // Write holds back an unfinished line.
@@ -48,19 +48,19 @@ func Save(path string, text []byte) error {
 	return os.WriteFile(path, []byte(secret.MaskOutput(string(text))), 0o644)
 }
 
-// End returns the last bytes of a log.
-func End(path string, size int64) ([]byte, error) {
+// ReadTail returns the last bytes of a log.
+func ReadTail(path string, size int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	files.Lock()
-	defer files.Unlock()
-	return end(file, size)
+	filesMu.Lock()
+	defer filesMu.Unlock()
+	return readTail(file, size)
 }
 
-func end(file *os.File, size int64) ([]byte, error) {
+func readTail(file *os.File, size int64) ([]byte, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
@@ -71,23 +71,23 @@ func end(file *os.File, size int64) ([]byte, error) {
 	return text[:n], err
 }
 
-// capped keeps the file whole and within the cap after every write, so a run that is killed leaves its last lines.
-type capped struct{ file *os.File }
+// cappedWriter keeps the file whole and within the cap after every write, so a run that is killed leaves its last lines.
+type cappedWriter struct{ file *os.File }
 
-func (c capped) Write(p []byte) (n int, err error) {
+func (c cappedWriter) Write(p []byte) (n int, err error) {
 	for n < len(p) && err == nil {
 		var more int
-		more, err = c.append(p[n:min(len(p), n+kept)])
+		more, err = c.append(p[n:min(len(p), n+keptBytes)])
 		n += more
 	}
 	return n, err
 }
 
-func (c capped) append(p []byte) (int, error) {
-	files.Lock()
-	defer files.Unlock()
+func (c cappedWriter) append(p []byte) (int, error) {
+	filesMu.Lock()
+	defer filesMu.Unlock()
 	info, err := c.file.Stat()
-	if err == nil && info.Size()+int64(len(p)) > Cap {
+	if err == nil && info.Size()+int64(len(p)) > MaxBytes {
 		err = c.dropMiddle()
 	}
 	if err != nil {
@@ -96,20 +96,20 @@ func (c capped) append(p []byte) (int, error) {
 	return c.file.Write(p)
 }
 
-func (c capped) dropMiddle() error {
+func (c cappedWriter) dropMiddle() error {
 	reader, err := os.Open(c.file.Name())
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	last, err := end(reader, kept)
+	last, err := readTail(reader, keptBytes)
 	if err != nil {
 		return err
 	}
-	if err := c.file.Truncate(kept); err != nil {
+	if err := c.file.Truncate(keptBytes); err != nil {
 		return err
 	}
 	// The end begins with a whole line, if one begins soon.
-	_, err = c.file.Write(append([]byte(gap), last[bytes.IndexByte(last[:min(len(last), 64<<10)], '\n')+1:]...))
+	_, err = c.file.Write(append([]byte(truncationNotice), last[bytes.IndexByte(last[:min(len(last), 64<<10)], '\n')+1:]...))
 	return err
 }

@@ -19,13 +19,13 @@ func TestALogKeepsItsStartAndItsEndAcrossRestarts(t *testing.T) {
 		fmt.Fprintln(log, "start", restart)
 		for range 10 {
 			fmt.Fprint(log, flood)
-			g.Expect(os.Stat(path)).To(HaveField("Size()", BeNumerically("<=", Cap)))
+			g.Expect(os.Stat(path)).To(HaveField("Size()", BeNumerically("<=", MaxBytes)))
 		}
 		fmt.Fprint(log, "end ", restart)
 		g.Expect(log.Close()).To(Succeed())
 	}
 	text, err := os.ReadFile(path)
 	g.Expect(string(text[:8]), err).To(Equal("start 0\n"))
-	g.Expect(End(path, 5)).To(BeEquivalentTo("end 2"))
-	g.Expect(strings.Count(string(text), gap)).To(Equal(1))
+	g.Expect(ReadTail(path, 5)).To(BeEquivalentTo("end 2"))
+	g.Expect(strings.Count(string(text), truncationNotice)).To(Equal(1))
 }

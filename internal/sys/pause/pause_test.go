@@ -32,11 +32,11 @@ func TestWhatCountsAsAPause(t *testing.T) {
 		clock, now := &Clock{paused: make(chan struct{})}, time.Now()
 		for _, b := range c.beats {
 			now = now.Add(b.monotonic)
-			clock.note(now, b.monotonic, b.wall, b.continued)
+			clock.recordGap(now, b.monotonic, b.wall, b.continued)
 		}
 		var got []time.Duration
 		for _, p := range clock.pauses {
-			got = append(got, p.real)
+			got = append(got, p.elapsed)
 		}
 		NewWithT(t).Expect(got).To(Equal(c.want), name)
 	}

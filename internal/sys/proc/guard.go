@@ -18,19 +18,19 @@ const guardRole Role = "rollcall-guard"
 // The guard's descriptors. The child's follow them.
 const (
 	lifelineFD = 3
-	newsFD     = 4
+	statusFD   = 4
 )
 
-// hurry tells a guard to cut its child's grace short.
-const hurry = syscall.SIGUSR1
+// skipGraceSignal tells a guard to cut its child's grace short.
+const skipGraceSignal = syscall.SIGUSR1
 
-// started and ended are the two messages that a guard sends.
-type started struct {
+// startMessage and ended are the two messages that a guard sends.
+type startMessage struct {
 	PID   int
 	Error string
 }
 
-type ended struct {
+type exitMessage struct {
 	How     string
 	Success bool
 }
@@ -48,33 +48,33 @@ func guard(args []string) error {
 		return err
 	}
 	files := []uintptr{0, 1, 2}
-	for fd := lifelineFD; fd <= newsFD+inherited; fd++ {
+	for fd := lifelineFD; fd <= statusFD+inherited; fd++ {
 		syscall.CloseOnExec(fd)
-		if fd > newsFD {
+		if fd > statusFD {
 			files = append(files, uintptr(fd))
 		}
 	}
-	sparing := args[2] == "true"
-	if !sparing {
-		if err := adoptOrphans(); err != nil {
+	spareDaemons := args[2] == "true"
+	if !spareDaemons {
+		if err := becomeSubreaper(); err != nil {
 			return err
 		}
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	hurried := make(chan os.Signal, 1)
-	signal.Notify(hurried, hurry)
+	skipGrace := make(chan os.Signal, 1)
+	signal.Notify(skipGrace, skipGraceSignal)
 
 	// Errors in sending are dropped: they mean that rollcall is dead, which the lifeline shows too.
-	news := json.NewEncoder(os.NewFile(newsFD, "news"))
+	messages := json.NewEncoder(os.NewFile(statusFD, "news"))
 	pid, err := syscall.ForkExec(args[4], args[5:], &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
 	if err != nil {
-		return news.Encode(started{Error: err.Error()})
+		return messages.Encode(startMessage{Error: err.Error()})
 	}
 	for _, fd := range files[3:] {
 		_ = syscall.Close(int(fd))
 	}
-	_ = news.Encode(started{PID: pid})
+	_ = messages.Encode(startMessage{PID: pid})
 
 	go func() {
 		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
@@ -87,13 +87,13 @@ func guard(args []string) error {
 	select {
 	case status = <-exited:
 	case <-stop:
-		status = terminate(pid, sparing, grace, hurried, exited)
+		status = terminate(pid, spareDaemons, grace, skipGrace, exited)
 	}
-	killFamily(pid, childless)
-	if mark := args[3]; mark != "" && runtime.GOOS != "linux" { // There a process that leaves the group isn't adopted.
-		_, _ = endMarked(func(found string) bool { return found == mark }) // There is no more to try.
+	killDescendants(pid, childless)
+	if marker := args[3]; marker != "" && runtime.GOOS != "linux" { // There a process that leaves the group isn't adopted.
+		_, _ = killMarked(func(found string) bool { return found == marker }) // There is no more to try.
 	}
-	_ = news.Encode(describe(status))
+	_ = messages.Encode(exitMessageFor(status))
 	return nil
 }
 
@@ -112,10 +112,10 @@ func reap(pid int, exited chan<- syscall.WaitStatus, childless chan<- struct{}) 
 	}
 }
 
-func terminate(pid int, sparing bool, grace time.Duration, hurried <-chan os.Signal, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
+func terminate(pid int, spareDaemons bool, grace time.Duration, skipGrace <-chan os.Signal, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
 	if grace > 0 {
 		target := -pid
-		if sparing {
+		if spareDaemons {
 			target = pid
 		}
 		_ = syscall.Kill(target, syscall.SIGTERM)
@@ -123,16 +123,16 @@ func terminate(pid int, sparing bool, grace time.Duration, hurried <-chan os.Sig
 		case status := <-exited:
 			return status
 		case <-time.After(grace):
-		case <-hurried:
+		case <-skipGrace:
 		}
 	}
 	_ = syscall.Kill(pid, syscall.SIGKILL)
 	return <-exited
 }
 
-// killFamily works down the generations: each process that dies hands its children to the guard, also those
+// killDescendants works down the generations: each process that dies hands its children to the guard, also those
 // that left the process group.
-func killFamily(group int, childless <-chan struct{}) {
+func killDescendants(group int, childless <-chan struct{}) {
 	_ = syscall.Kill(-group, syscall.SIGKILL)
 	for {
 		select {
@@ -146,9 +146,9 @@ func killFamily(group int, childless <-chan struct{}) {
 	}
 }
 
-func describe(status syscall.WaitStatus) ended {
+func exitMessageFor(status syscall.WaitStatus) exitMessage {
 	if status.Signaled() {
-		return ended{How: fmt.Sprintf("was ended by signal %d (%v)", int(status.Signal()), status.Signal())}
+		return exitMessage{How: fmt.Sprintf("was ended by signal %d (%v)", int(status.Signal()), status.Signal())}
 	}
-	return ended{How: fmt.Sprintf("exited with status %d", status.ExitStatus()), Success: status.ExitStatus() == 0}
+	return exitMessage{How: fmt.Sprintf("exited with status %d", status.ExitStatus()), Success: status.ExitStatus() == 0}
 }

@@ -13,25 +13,25 @@ import (
 // A process whose guard was killed is found by its mark: the path of a deleted file in its owner's folder. It inherits
 // the mark twice, as a variable and as an open descriptor, since a wrapper may clear either.
 const (
-	markVariable = "ROLLCALL_OWNER"
-	markPrefix   = "process-"
+	markerVariable = "ROLLCALL_OWNER"
+	markerPrefix   = "process-"
 )
 
-const strayLimit = 10 * time.Second
+const killTimeout = 10 * time.Second
 
-func newMark(owner string) (*os.File, error) {
+func newMarker(owner string) (*os.File, error) {
 	owner, err := filepath.EvalSymlinks(owner)
 	if err != nil {
 		return nil, err
 	}
-	mark, err := os.CreateTemp(owner, markPrefix)
+	marker, err := os.CreateTemp(owner, markerPrefix)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Remove(mark.Name()); err != nil {
-		return nil, errors.Join(err, mark.Close())
+	if err := os.Remove(marker.Name()); err != nil {
+		return nil, errors.Join(err, marker.Close())
 	}
-	return mark, nil
+	return marker, nil
 }
 
 // EndStrays kills the processes that were started with one of the folders as their Owner, and their descendants. It
@@ -46,13 +46,13 @@ func EndStrays(owners []string) ([]string, error) {
 	if len(resolved) == 0 {
 		return nil, nil
 	}
-	return endMarked(func(mark string) bool {
-		return strings.HasPrefix(filepath.Base(mark), markPrefix) && slices.Contains(resolved, filepath.Dir(mark))
+	return killMarked(func(marker string) bool {
+		return strings.HasPrefix(filepath.Base(marker), markerPrefix) && slices.Contains(resolved, filepath.Dir(marker))
 	})
 }
 
-// endMarked looks again until it finds none, since a process may fork before it is killed.
-func endMarked(wanted func(mark string) bool) (ended []string, _ error) {
+// killMarked looks again until it finds none, since a process may fork before it is killed.
+func killMarked(wanted func(marker string) bool) (killed []string, _ error) {
 	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		var found []string
 		for _, pid := range processIDs() {
@@ -61,13 +61,13 @@ func endMarked(wanted func(mark string) bool) (ended []string, _ error) {
 			}
 		}
 		if len(found) == 0 {
-			slices.Sort(ended)
-			return slices.Compact(ended), nil
+			slices.Sort(killed)
+			return slices.Compact(killed), nil
 		}
-		if time.Since(began) > strayLimit {
+		if time.Since(began) > killTimeout {
 			return nil, fmt.Errorf("%s can't be ended", strings.Join(found, ", "))
 		}
-		ended = append(ended, found...)
+		killed = append(killed, found...)
 	}
 }
 
@@ -79,7 +79,7 @@ func killIfMarked(pid int, wanted func(string) bool) []string {
 		return nil
 	}
 	defer process.Release() //nolint:errcheck // It only closes the handle.
-	if !slices.ContainsFunc(marksOf(pid), wanted) {
+	if !slices.ContainsFunc(markersOf(pid), wanted) {
 		return nil
 	}
 	name := nameOf(pid)
@@ -87,12 +87,12 @@ func killIfMarked(pid int, wanted func(string) bool) []string {
 	return []string{fmt.Sprintf("the process %d (%s)", pid, name)}
 }
 
-// marksIn takes a process's variables, each ended by a zero byte.
-func marksIn(environment []byte) (marks []string) {
+// markersIn takes a process's variables, each ended by a zero byte.
+func markersIn(environment []byte) (markers []string) {
 	for pair := range strings.SplitSeq(string(environment), "\x00") {
-		if mark, is := strings.CutPrefix(pair, markVariable+"="); is {
-			marks = append(marks, mark)
+		if marker, ok := strings.CutPrefix(pair, markerVariable+"="); ok {
+			markers = append(markers, marker)
 		}
 	}
-	return marks
+	return markers
 }

@@ -18,8 +18,8 @@ func nameOf(pid int) string {
 	return unix.ByteSliceToString(process.Proc.P_comm[:])
 }
 
-// marksOf has none for a process that has ended, or is another user's.
-func marksOf(pid int) []string {
+// markersOf has none for a process that has ended, or is another user's.
+func markersOf(pid int) []string {
 	argumentsAndEnvironment, _ := unix.SysctlRaw("kern.procargs2", pid)
-	return marksIn(argumentsAndEnvironment)
+	return markersIn(argumentsAndEnvironment)
 }

@@ -24,17 +24,17 @@ func nameOf(pid int) string {
 	return strings.TrimSpace(string(name))
 }
 
-// marksOf has none for a process that has ended, or is another user's.
-func marksOf(pid int) []string {
+// markersOf has none for a process that has ended, or is another user's.
+func markersOf(pid int) []string {
 	dir := filepath.Join("/proc", strconv.Itoa(pid))
 	environment, _ := os.ReadFile(filepath.Join(dir, "environ"))
-	marks := marksIn(environment)
+	markers := markersIn(environment)
 	descriptors, _ := os.ReadDir(filepath.Join(dir, "fd"))
 	for _, descriptor := range descriptors {
 		target, _ := os.Readlink(filepath.Join(dir, "fd", descriptor.Name()))
-		if mark, is := strings.CutSuffix(target, " (deleted)"); is {
-			marks = append(marks, mark)
+		if marker, ok := strings.CutSuffix(target, " (deleted)"); ok {
+			markers = append(markers, marker)
 		}
 	}
-	return marks
+	return markers
 }

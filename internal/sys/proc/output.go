@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/logfile"
 )
 
-// maxPipe is the most that a pipe can be made to hold, by default.
-const maxPipe = 1 << 20
+// maxPipeBytes is the most that a pipe can be made to hold, by default.
+const maxPipeBytes = 1 << 20
 
 // openOutput returns the pipe that a child writes to, and a function that completes its log once it has ended.
 func openOutput(c Command) (pipe *os.File, finish func(), err error) {
@@ -28,8 +28,8 @@ func openOutput(c Command) (pipe *os.File, finish func(), err error) {
 		defer close(done)
 		drain(r, func(chunk []byte) {
 			_, _ = log.Write(chunk)
-			if c.Watch != nil {
-				_, _ = c.Watch.Write(chunk)
+			if c.Tee != nil {
+				_, _ = c.Tee.Write(chunk)
 			}
 		})
 	}()
@@ -37,34 +37,34 @@ func openOutput(c Command) (pipe *os.File, finish func(), err error) {
 		_ = r.SetReadDeadline(time.Now())
 		<-done
 		_, _ = r.Close(), log.Close()
-		if c.Watch != nil {
-			c.Watch.Close()
+		if c.Tee != nil {
+			c.Tee.Close()
 		}
 	}, nil
 }
 
 // drain reads a pipe to its end. After a deadline it takes what the pipe still holds, and doesn't wait for a daemon
 // that has inherited the other end.
-func drain(pipe *os.File, take func([]byte)) {
+func drain(pipe *os.File, consume func([]byte)) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := pipe.Read(buffer)
 		if err != nil {
 			break
 		}
-		take(buffer[:n])
+		consume(buffer[:n])
 	}
 	raw, err := pipe.SyscallConn()
 	if err != nil {
 		return
 	}
 	_ = raw.Control(func(fd uintptr) { // The pipe is still open, and doesn't block.
-		for left := maxPipe; left > 0; {
+		for left := maxPipeBytes; left > 0; {
 			n, _ := syscall.Read(int(fd), buffer)
 			if n <= 0 {
 				return
 			}
-			take(buffer[:n])
+			consume(buffer[:n])
 			left -= n
 		}
 	})

@@ -38,10 +38,10 @@ type Command struct {
 	Dir string
 	// Log is the file that the process's output is appended to, with its secrets masked and within logfile.Cap.
 	Log string
-	// Watch, if set, gets all of that output as it is. It is closed before Done.
-	Watch io.WriteCloser
-	// Owner, if set, is a scratch folder. The process and its descendants are marked with it, for EndStrays.
-	Owner string
+	// Tee, if set, gets all of that output as it is. It is closed before Done.
+	Tee io.WriteCloser
+	// OwnerDir, if set, is a scratch folder. The process and its descendants are marked with it, for EndStrays.
+	OwnerDir string
 	// Files become the descriptors from 3 on.
 	Files []*os.File
 	// Grace is the time between SIGTERM and SIGKILL. With none, SIGKILL comes at once.
@@ -55,12 +55,12 @@ type Command struct {
 
 // Process is a running child.
 type Process struct {
-	lifeline *os.File
-	sparing  bool
-	guard    *os.Process
-	done     chan struct{}
-	exit     *ExitError
-	success  bool
+	lifeline     *os.File
+	spareDaemons bool
+	guard        *os.Process
+	done         chan struct{}
+	exit         *ExitError
+	success      bool
 }
 
 // ExitError says how a process ended and what it last wrote.
@@ -133,15 +133,15 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 	if c.Role != "" {
 		path, argv0 = self, string(c.Role)
 	}
-	mark := ""
-	if c.Owner != "" {
-		file, err := newMark(c.Owner)
+	marker := ""
+	if c.OwnerDir != "" {
+		file, err := newMarker(c.OwnerDir)
 		if err != nil {
 			return nil, fmt.Errorf("starting %s: %w", c.Name, err)
 		}
 		defer file.Close()
-		mark = file.Name()
-		c.Env, c.Files = append(slices.Clip(c.Env), markVariable+"="+mark), append(slices.Clip(c.Files), file)
+		marker = file.Name()
+		c.Env, c.Files = append(slices.Clip(c.Env), markerVariable+"="+marker), append(slices.Clip(c.Files), file)
 	}
 	lifeR, lifeW, err := os.Pipe()
 	if err != nil {
@@ -153,7 +153,7 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 	}
 	guard := &exec.Cmd{
 		Path:       self,
-		Args:       append([]string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), strconv.FormatBool(c.Sparing), mark, path, argv0}, c.Args...),
+		Args:       append([]string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), strconv.FormatBool(c.Sparing), marker, path, argv0}, c.Args...),
 		Env:        append(os.Environ(), c.Env...),
 		Dir:        c.Dir,
 		Stdout:     stdout,
@@ -170,20 +170,20 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		return nil, errors.Join(fmt.Errorf("starting %s: %w", c.Name, err), lifeW.Close(), newsR.Close())
 	}
 
-	p := &Process{lifeline: lifeW, sparing: c.Sparing, guard: guard.Process, done: make(chan struct{})}
-	alive.Store(p, true)
-	news := json.NewDecoder(newsR)
-	var began started
-	err = news.Decode(&began)
+	p := &Process{lifeline: lifeW, spareDaemons: c.Sparing, guard: guard.Process, done: make(chan struct{})}
+	running.Store(p, true)
+	messages := json.NewDecoder(newsR)
+	var began startMessage
+	err = messages.Decode(&began)
 	go func() {
 		defer close(p.done)
-		defer alive.Delete(p)
+		defer running.Delete(p)
 		defer newsR.Close()
-		end := ended{How: "lost its guard process"}
-		if news.Decode(&end) != nil && began.PID > 0 {
+		end := exitMessage{How: "lost its guard process"}
+		if messages.Decode(&end) != nil && began.PID > 0 {
 			_ = syscall.Kill(-began.PID, syscall.SIGKILL) // Someone killed the guard; the group may be gone already.
-			if mark != "" {
-				_, _ = endMarked(func(found string) bool { return found == mark }) // There is no more to try.
+			if marker != "" {
+				_, _ = killMarked(func(found string) bool { return found == marker }) // There is no more to try.
 			}
 		}
 		_ = guard.Wait() // The child's fate is in end; the guard's own status adds nothing.
@@ -225,21 +225,21 @@ func (p *Process) Stop() {
 	<-p.done
 }
 
-// alive has each *Process that isn't done.
-var alive sync.Map
+// running has each *Process that isn't done.
+var running sync.Map
 
 func init() { interrupt.OnAbort(killAll) }
 
 // killAll ends every process with no grace, and waits for that. A sparing one keeps its grace, since a container
 // runtime that is cut off leaves what rollcall clean can't find.
 func killAll() {
-	for p := range alive.Range {
-		if p := p.(*Process); !p.sparing {
-			_ = p.guard.Signal(hurry) // It may have ended just now.
+	for p := range running.Range {
+		if p := p.(*Process); !p.spareDaemons {
+			_ = p.guard.Signal(skipGraceSignal) // It may have ended just now.
 		}
 	}
-	for p := range alive.Range {
-		if p := p.(*Process); !p.sparing {
+	for p := range running.Range {
+		if p := p.(*Process); !p.spareDaemons {
 			p.Stop()
 		}
 	}

@@ -18,15 +18,15 @@ import (
 	"pgregory.net/rapid"
 )
 
-// family forks a child that leaves the session and a grandchild whose parent is gone. All hold descriptor 3, so
+// processTree forks a child that leaves the session and a grandchild whose parent is gone. All hold descriptor 3, so
 // its other end reads EOF exactly when none is left.
-const family = `setsid sleep 600 & (setsid sleep 600 &); echo forked >&3; exec sleep 600`
+const processTree = `setsid sleep 600 & (setsid sleep 600 &); echo forked >&3; exec sleep 600`
 
 const parentRole Role = "test-parent"
 
 func TestMain(m *testing.M) {
 	parentRole.Serve(func(args []string) error {
-		p, err := Start(Command{Name: "family", Path: "/bin/sh", Args: []string{"-c", family}, Log: args[0], Files: []*os.File{os.NewFile(3, "witness")}})
+		p, err := Start(Command{Name: "family", Path: "/bin/sh", Args: []string{"-c", processTree}, Log: args[0], Files: []*os.File{os.NewFile(3, "witness")}})
 		if err != nil {
 			return err
 		}
@@ -35,8 +35,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// witness returns the end to hand to a family, and functions that wait for its forks and for its end.
-func witness(t *testing.T) (end *os.File, forked, extinct func()) {
+// livenessPipe returns the end to hand to a family, and functions that wait for its forks and for its end.
+func livenessPipe(t *testing.T) (end *os.File, forked, allExited func()) {
 	g := NewWithT(t)
 	r, w, err := os.Pipe()
 	g.Expect(err).NotTo(HaveOccurred())
@@ -46,47 +46,47 @@ func witness(t *testing.T) (end *os.File, forked, extinct func()) {
 		w.Close()
 		g.Expect(lines.ReadString('\n')).To(Equal("forked\n"))
 	}
-	extinct = func() {
+	allExited = func() {
 		_, err := lines.ReadByte()
 		g.Expect(err).To(MatchError(io.EOF), "a descendant is still alive")
 	}
-	return w, forked, extinct
+	return w, forked, allExited
 }
 
 func TestStopEndsTheWholeFamily(t *testing.T) {
-	end, forked, extinct := witness(t)
-	p, err := Start(Command{Name: "family", Path: "/bin/sh", Args: []string{"-c", family}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}})
+	end, forked, allExited := livenessPipe(t)
+	p, err := Start(Command{Name: "family", Path: "/bin/sh", Args: []string{"-c", processTree}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	forked()
 	p.Stop()
-	extinct()
+	allExited()
 }
 
 func TestKillingTheParentEndsTheWholeFamily(t *testing.T) {
 	g := NewWithT(t)
-	end, forked, extinct := witness(t)
+	end, forked, allExited := livenessPipe(t)
 	parent := &exec.Cmd{Path: "/proc/self/exe", Args: []string{string(parentRole), filepath.Join(t.TempDir(), "log")}, ExtraFiles: []*os.File{end}}
 	g.Expect(parent.Start()).To(Succeed())
 	forked()
 	g.Expect(parent.Process.Kill()).To(Succeed())
 	g.Expect(parent.Wait()).To(HaveOccurred())
-	extinct()
+	allExited()
 }
 
 func TestAnExitTellsTheStatusAndTheLogAndEndsTheFamily(t *testing.T) {
 	g := NewWithT(t)
-	end, forked, extinct := witness(t)
+	end, forked, allExited := livenessPipe(t)
 	script := `setsid sleep 600 & echo forked >&3; echo last words >&2; exit 7`
 	p, err := Start(Command{Name: "server", Path: "/bin/sh", Args: []string{"-c", script}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}})
 	g.Expect(err).NotTo(HaveOccurred())
 	forked()
 	g.Expect(p.Exit()).To(MatchError("server exited with status 7; its last log lines:\n  last words"))
-	extinct()
+	allExited()
 }
 
 func TestGraceLetsAChildFinish(t *testing.T) {
 	g := NewWithT(t)
-	end, forked, _ := witness(t)
+	end, forked, _ := livenessPipe(t)
 	script := `trap 'exit 5' TERM; echo forked >&3; while :; do sleep 1 & wait; done`
 	p, err := Start(Command{Name: "tidy", Path: "/bin/sh", Args: []string{"-c", script}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}, Grace: time.Minute})
 	g.Expect(err).NotTo(HaveOccurred())

@@ -12,7 +12,7 @@ import (
 // executable stays valid when the file is rebuilt or deleted during a run.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
-func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
 // childAttributes adds Pdeathsig for the case that the guard is killed together with rollcall. The signal is
 // tied to the forking thread, which is the main one because the guard runs during init.

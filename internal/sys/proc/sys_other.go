@@ -11,7 +11,7 @@ import (
 func executable() (string, error) { return os.Executable() }
 
 // Only Linux lets a process adopt orphans. Elsewhere the family is the process group, and what has its mark.
-func adoptOrphans() error { return nil }
+func becomeSubreaper() error { return nil }
 
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 

@@ -15,7 +15,7 @@ const (
 
 // Tail returns the last lines of a log, or none if it can't be read.
 func Tail(path string) []string {
-	text, _ := logfile.End(path, tailBytes)
+	text, _ := logfile.ReadTail(path, tailBytes)
 	return lastLines(text)
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
-// heartbeat is how long a step stays silent in a log.
-const heartbeat = 10 * time.Second
+// heartbeatInterval is how long a step stays silent in a log.
+const heartbeatInterval = 10 * time.Second
 
 // Step is a piece of work under way. Its methods may be called from any goroutine.
 type Step struct {
@@ -24,16 +24,16 @@ type Step struct {
 	title string
 	began time.Time
 	// lines is where whole lines go while the step runs.
-	lines io.Writer
-	erase func()
+	lines       io.Writer
+	stopDisplay func()
 
 	mu     sync.Mutex
 	detail string
-	// gauge, if set, is asked for the detail and the bar.
-	gauge func() Reading
+	// poll, if set, is asked for the detail and the bar.
+	poll func() Reading
 
-	writing sync.Mutex
-	spoke   time.Time
+	writeMu  sync.Mutex
+	lastLine time.Time
 }
 
 // Begin announces a step on out, which may be nil.
@@ -41,39 +41,39 @@ func Begin(out io.Writer, format string, args ...any) *Step {
 	if out == nil {
 		out = io.Discard
 	}
-	s := &Step{out: out, lines: out, title: terminal.Plain(fmt.Sprintf(format, args...)), began: time.Now()}
+	t := &Step{out: out, lines: out, title: terminal.Plain(fmt.Sprintf(format, args...)), began: time.Now()}
 	if terminal.Is(out) {
-		s.spin()
+		t.startSpinner()
 	} else {
-		s.Println("• " + s.title)
-		s.beat()
+		t.Println("• " + t.title)
+		t.startHeartbeat()
 	}
-	return s
+	return t
 }
 
-func (s *Step) spin() {
-	screen := mpb.New(mpb.WithOutput(terminal.Bare(s.out)))
+func (t *Step) startSpinner() {
+	screen := mpb.New(mpb.WithOutput(terminal.Unwrap(t.out)))
 	bar := screen.New(0, mpb.NopStyle(), mpb.BarRemoveOnComplete(), mpb.PrependDecorators(
 		decor.Spinner(nil),
-		decor.Any(func(decor.Statistics) string { return " " + s.status() }),
+		decor.Any(func(decor.Statistics) string { return " " + t.statusLine() }),
 	))
-	s.lines = screen
-	s.erase = func() {
+	t.lines = screen
+	t.stopDisplay = func() {
 		bar.SetTotal(-1, true)
 		screen.Wait()
 	}
 }
 
-func (s *Step) beat() {
+func (t *Step) startHeartbeat() {
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
 		for {
-			s.writing.Lock()
-			due := time.Until(s.spoke.Add(heartbeat))
-			s.writing.Unlock()
+			t.writeMu.Lock()
+			due := time.Until(t.lastLine.Add(heartbeatInterval))
+			t.writeMu.Unlock()
 			if due <= 0 {
-				s.Println("  " + s.status())
+				t.Println("  " + t.statusLine())
 				continue
 			}
 			select {
@@ -83,30 +83,30 @@ func (s *Step) beat() {
 			}
 		}
 	}()
-	s.erase = func() {
+	t.stopDisplay = func() {
 		close(stop)
 		<-stopped
 	}
 }
 
-func (s *Step) status() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	text := s.title
-	if s.gauge != nil {
-		return text + " " + s.gauge().text(terminal.Is(s.out))
+func (t *Step) statusLine() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := t.title
+	if t.poll != nil {
+		return text + " " + t.poll().text(terminal.Is(t.out))
 	}
-	if s.detail != "" {
-		text += ": " + s.detail
+	if t.detail != "" {
+		text += ": " + t.detail
 	}
-	return fmt.Sprintf("%s (%v)", text, time.Since(s.began).Round(time.Second))
+	return fmt.Sprintf("%s (%v)", text, time.Since(t.began).Round(time.Second))
 }
 
 // Detail says how far the step has come.
-func (s *Step) Detail(format string, args ...any) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.detail = terminal.Plain(fmt.Sprintf(format, args...))
+func (t *Step) Detail(format string, args ...any) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.detail = terminal.Plain(fmt.Sprintf(format, args...))
 }
 
 // Reading is how far a long step has come.
@@ -116,32 +116,32 @@ type Reading struct {
 	Phase string
 }
 
-func (r Reading) text(drawn bool) string {
+func (r Reading) text(withBar bool) string {
 	const width = 20
 	text := fmt.Sprintf("%.0f%%, about %v left: %s", 100*r.Share, r.Left.Round(time.Second), terminal.Plain(r.Phase))
-	if full := min(width, max(0, int(r.Share*width))); drawn {
+	if full := min(width, max(0, int(r.Share*width))); withBar {
 		return "[" + strings.Repeat("=", full) + strings.Repeat(" ", width-full) + "] " + text
 	}
 	return text
 }
 
 // Track gives the step a bar, which reads the gauge whenever it is drawn.
-func (s *Step) Track(gauge func() Reading) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.gauge = gauge
+func (t *Step) Track(poll func() Reading) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.poll = poll
 }
 
 // Println writes a line that stays.
-func (s *Step) Println(line string) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	s.spoke = time.Now()
-	fmt.Fprintln(s.lines, secret.Mask(line))
+func (t *Step) Println(line string) {
+	t.writeMu.Lock()
+	defer t.writeMu.Unlock()
+	t.lastLine = time.Now()
+	fmt.Fprintln(t.lines, secret.Mask(line))
 }
 
 // Lines is a writer for steps within this one, whose lines stay.
-func (s *Step) Lines() io.Writer { return lineWriter{s} }
+func (t *Step) Lines() io.Writer { return lineWriter{t} }
 
 type lineWriter struct{ *Step }
 
@@ -151,14 +151,14 @@ func (w lineWriter) Write(line []byte) (int, error) {
 }
 
 // End closes the step with a tick, or with a cross if err is not nil.
-func (s *Step) End(err error) {
-	s.erase()
-	paint := terminal.PainterFor(s.out)
+func (t *Step) End(err error) {
+	t.stopDisplay()
+	paint := terminal.PainterFor(t.out)
 	mark := paint.Paint(terminal.Green, "✓")
 	if err != nil {
 		mark = paint.Paint(terminal.Red, "✗")
 	}
-	fmt.Fprintf(s.out, "%s %s (%.1fs)\n", mark, s.title, time.Since(s.began).Seconds())
+	fmt.Fprintf(t.out, "%s %s (%.1fs)\n", mark, t.title, time.Since(t.began).Seconds())
 }
 
 // Note writes a remark between steps on out, which may be nil.
@@ -169,12 +169,12 @@ func Note(out io.Writer, format string, args ...any) {
 }
 
 // Silent is a step that shows nothing, and needn't be ended.
-func Silent() *Step { return &Step{out: io.Discard, lines: io.Discard, erase: func() {}} }
+func Silent() *Step { return &Step{out: io.Discard, lines: io.Discard, stopDisplay: func() {}} }
 
 // Do runs a function as one step.
 func Do(out io.Writer, title string, do func() error) error {
-	step := Begin(out, "%s", title)
+	task := Begin(out, "%s", title)
 	err := do()
-	step.End(err)
+	task.End(err)
 	return err
 }

@@ -11,11 +11,11 @@ import (
 )
 
 var (
-	flag = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
+	flagPattern = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
 	// assignment is a whole argument of the form NAME=VALUE or --name=value.
 	assignment = regexp.MustCompile(`(?s)^(-{0,2}[A-Za-z_][\w.-]*)=(.*)$`)
-	// introduction is what comes before a value within a text: NAME=, "name": or --name and a space.
-	introduction = regexp.MustCompile(`(-{0,2}[A-Za-z_][\w.-]*)\\?["']?(?:=|:[ \t]*)|(--?[A-Za-z][\w.-]*)[ \t]+`)
+	// valuePrefix is what comes before a value within a text: NAME=, "name": or --name and a space.
+	valuePrefix = regexp.MustCompile(`(-{0,2}[A-Za-z_][\w.-]*)\\?["']?(?:=|:[ \t]*)|(--?[A-Za-z][\w.-]*)[ \t]+`)
 	// leadingValue is the value that a text begins with: in double quotes, in single quotes or bare.
 	leadingValue = regexp.MustCompile(`^(?:(?i:bearer|basic|token) +)?(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s;&|"']+))`)
 	bearer       = regexp.MustCompile(`\b(?:Bearer|Basic) +([\w.~+/=-]{8,})`)
@@ -24,9 +24,9 @@ var (
 	reference = regexp.MustCompile(`^(\$\(\w+\)|\$\{\w+\}|\$[A-Z_][A-Z0-9_]*|\$\([a-z]+( .*)?)$`)
 )
 
-// harmless reports whether a value is no secret whatever its name: a switch, a reference, or the path of a file.
+// isHarmless reports whether a value is no secret whatever its name: a switch, a reference, or the path of a file.
 // Masking those would spoil messages and rerun commands, and hide nothing.
-func harmless(value string) bool {
+func isHarmless(value string) bool {
 	if slices.Contains([]string{"", Placeholder, "true", "false", "yes", "no", "on", "off", "0", "1", "none", "null"}, strings.ToLower(value)) || reference.MatchString(value) {
 		return true
 	}
@@ -37,28 +37,28 @@ func harmless(value string) bool {
 	return err == nil
 }
 
-// addAfter adds a value, and the value behind its introduction, which masks even one that is too short by itself.
-func addAfter(introduction, value string) {
-	if harmless(value) {
+// addWithPrefix adds a value, and the value behind its introduction, which masks even one that is too short by itself.
+func addWithPrefix(prefix, value string) {
+	if isHarmless(value) {
 		return
 	}
 	Add(value)
 	if len(value) < minWord {
-		known.add(Pattern{introduction + value, introduction + Placeholder, len(value)})
+		registry.add(Pattern{prefix + value, prefix + Placeholder, len(value)})
 	}
 }
 
 // AddVariable adds the value of a variable that is named like a secret, and any secret within the value.
 func AddVariable(name, value string) {
-	if Named(name) {
-		addAfter(name+"=", value)
+	if isSecretName(name) {
+		addWithPrefix(name+"=", value)
 	}
 	AddWithin(value)
 }
 
 // AddValue is Add for a value that may also be a switch or the path of a file, which it leaves out.
 func AddValue(value string) {
-	if !harmless(value) {
+	if !isHarmless(value) {
 		Add(value)
 	}
 }
@@ -89,32 +89,32 @@ func AddEnvironment() {
 func AddArgs(args []string) {
 	for i, arg := range args {
 		if followsSecretFlag(args, i) {
-			addAfter(args[i-1]+" ", arg)
+			addWithPrefix(args[i-1]+" ", arg)
 		}
-		if parts := assignment.FindStringSubmatch(arg); parts != nil && Named(parts[1]) {
-			addAfter(parts[1]+"=", parts[2])
+		if parts := assignment.FindStringSubmatch(arg); parts != nil && isSecretName(parts[1]) {
+			addWithPrefix(parts[1]+"=", parts[2])
 		}
 		AddWithin(arg)
 	}
 }
 
 func followsSecretFlag(args []string, i int) bool {
-	return i > 0 && flag.MatchString(args[i-1]) && Named(args[i-1]) && !strings.HasPrefix(args[i], "-")
+	return i > 0 && flagPattern.MatchString(args[i-1]) && isSecretName(args[i-1]) && !strings.HasPrefix(args[i], "-")
 }
 
 // AddWithin adds the secrets within a text such as a shell script, a URL or a header.
 func AddWithin(text string) {
-	for _, at := range introduction.FindAllStringSubmatchIndex(text, -1) {
+	for _, at := range valuePrefix.FindAllStringSubmatchIndex(text, -1) {
 		name, rest := text[at[0]:max(at[3], at[5])], text[at[1]:]
 		hostOrImage := at[0] > 0 && strings.ContainsRune("/@", rune(text[at[0]-1]))
-		if hostOrImage || !Named(name) || at[5] >= 0 && strings.HasPrefix(rest, "-") {
+		if hostOrImage || !isSecretName(name) || at[5] >= 0 && strings.HasPrefix(rest, "-") {
 			continue
 		}
 		if value := leadingValue.FindStringSubmatchIndex(rest); value != nil {
 			from, to := max(value[2], value[4], value[6]), max(value[3], value[5], value[7])
-			addAfter(text[at[0]:at[1]+from], rest[from:to])
+			addWithPrefix(text[at[0]:at[1]+from], rest[from:to])
 			if first, _, isList := strings.Cut(rest[from:to], ","); isList && value[6] >= 0 {
-				addAfter(text[at[0]:at[1]+from], first)
+				addWithPrefix(text[at[0]:at[1]+from], first)
 			}
 		}
 	}
@@ -128,11 +128,11 @@ func AddWithin(text string) {
 
 func addUserinfo(text string) {
 	user, password, hasPassword := strings.Cut(text, ":")
-	if len(user) >= minUnique || !hasPassword && len(user) >= minPart { // A token may stand in for the user.
-		addAfter("://", user)
+	if len(user) >= minUnique || !hasPassword && len(user) >= minSubstring { // A token may stand in for the user.
+		addWithPrefix("://", user)
 	}
-	addAfter(user+":", password)
+	addWithPrefix(user+":", password)
 	if decoded, err := url.PathUnescape(password); err == nil {
-		addAfter(user+":", decoded)
+		addWithPrefix(user+":", decoded)
 	}
 }

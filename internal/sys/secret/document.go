@@ -26,22 +26,22 @@ func init() {
 // type, such as an outcome, change only for a secret that is too long to be there by chance. A field called Dir
 // and unexported fields stay as they are. The document must have no cycle.
 func Masked[Document any](document Document) Document {
-	maskIn(reflect.ValueOf(&document).Elem(), 0)
+	maskValue(reflect.ValueOf(&document).Elem(), 0)
 	return document
 }
 
-// maskIn changes v, which can be set, and nothing that v shares with the original.
-func maskIn(v reflect.Value, minLength int) {
+// maskValue changes v, which can be set, and nothing that v shares with the original.
+func maskValue(v reflect.Value, minLength int) {
 	switch v.Kind() {
 	case reflect.String:
 		if v.Type() != reflect.TypeFor[string]() {
 			minLength = minUnique
 		}
-		v.SetString(known.mask(v.String(), minLength))
+		v.SetString(registry.mask(v.String(), minLength))
 	case reflect.Struct:
 		for i := range v.NumField() {
 			if field := v.Type().Field(i); field.IsExported() && field.Name != "Dir" {
-				maskIn(v.Field(i), minLengthIn(field.Name))
+				maskValue(v.Field(i), minLengthForField(field.Name))
 			}
 		}
 	case reflect.Pointer:
@@ -59,7 +59,7 @@ func maskIn(v reflect.Value, minLength int) {
 	}
 }
 
-func minLengthIn(field string) int {
+func minLengthForField(field string) int {
 	if identifiers[strings.ToLower(field)] {
 		return minUnique
 	}
@@ -69,7 +69,7 @@ func minLengthIn(field string) int {
 func maskedCopy(v reflect.Value, minLength int) reflect.Value {
 	clone := reflect.New(v.Type()).Elem()
 	clone.Set(v)
-	maskIn(clone, minLength)
+	maskValue(clone, minLength)
 	return clone
 }
 
@@ -85,8 +85,8 @@ func maskSlice(v reflect.Value, minLength int) {
 	v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
 	args, _ := original.([]string)
 	for i := range v.Len() {
-		maskIn(v.Index(i), minLength)
-		if args != nil && followsSecretFlag(args, i) && len(args[i]) < minWord && !harmless(args[i]) {
+		maskValue(v.Index(i), minLength)
+		if args != nil && followsSecretFlag(args, i) && len(args[i]) < minWord && !isHarmless(args[i]) {
 			v.Index(i).SetString(Placeholder)
 		}
 	}
@@ -101,7 +101,7 @@ func maskMap(v reflect.Value, minLength int) {
 	clone := reflect.MakeMapWithSize(v.Type(), v.Len())
 	for key, value := range v.Seq2() {
 		if isObject {
-			minLength = minLengthIn(key.String())
+			minLength = minLengthForField(key.String())
 		}
 		clone.SetMapIndex(maskedCopy(key, minUnique), maskedCopy(value, minLength))
 	}

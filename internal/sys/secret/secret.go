@@ -25,8 +25,8 @@ const (
 	// minWord is the length from which a value is masked where it stands as a word. A shorter one is masked only
 	// behind its name.
 	minWord = 4
-	// minPart is the length from which a value is masked inside other words too.
-	minPart = 8
+	// minSubstring is the length from which a value is masked inside other words too.
+	minSubstring = 8
 	// minUnique is the length from which a value is masked even in identifiers.
 	minUnique = 16
 )
@@ -38,8 +38,8 @@ type Pattern struct {
 	Length int
 }
 
-// set finds any number of patterns in one pass over a text.
-type set struct {
+// patternSet finds any number of patterns in one pass over a text.
+type patternSet struct {
 	mu  sync.RWMutex
 	all []Pattern
 	// byStart has the patterns that begin with the same minWord bytes, longest first.
@@ -49,7 +49,7 @@ type set struct {
 	longest int
 }
 
-var known = &set{}
+var registry = &patternSet{}
 
 var endsInEscape = regexp.MustCompile(`(\\[nrt]|%[0-9A-F]{2}|\x1b\[[0-9;]*m)$`)
 
@@ -64,20 +64,20 @@ func add(value, replacement string) {
 	if len(value) < minWord {
 		return
 	}
-	for _, text := range spellings(value) {
-		known.add(Pattern{text, replacement, len(value)})
+	for _, text := range encodings(value) {
+		registry.add(Pattern{text, replacement, len(value)})
 	}
 	if strings.Contains(value, "\n") { // Logs are masked line by line.
 		for line := range strings.Lines(value) {
-			if len(strings.TrimSpace(line)) >= minPart {
+			if len(strings.TrimSpace(line)) >= minSubstring {
 				add(line, replacement)
 			}
 		}
 	}
 }
 
-// spellings returns a value as JSON, Go, a shell, a URL and base64 write it.
-func spellings(value string) []string {
+// encodings returns a value as JSON, Go, a shell, a URL and base64 write it.
+func encodings(value string) []string {
 	inner := func(quoted string) string { return quoted[1 : len(quoted)-1] }
 	encoded, _ := json.Marshal(value) // A string can always be encoded.
 	all := []string{
@@ -86,7 +86,7 @@ func spellings(value string) []string {
 	}
 	// Within a longer text in base64, a value starts at one of three offsets. The characters at its edges also depend
 	// on its neighbours, and are left out.
-	for offset := 0; offset < 3 && len(value) >= minPart; offset++ {
+	for offset := 0; offset < 3 && len(value) >= minSubstring; offset++ {
 		padded := append(make([]byte, offset), value...)
 		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 			all = append(all, encoding.EncodeToString(padded)[(offset*8+5)/6:len(padded)*8/6])
@@ -97,30 +97,30 @@ func spellings(value string) []string {
 
 // Export returns all secrets, for a copy of this executable that writes files of its own.
 func Export() []Pattern {
-	known.mu.RLock()
-	defer known.mu.RUnlock()
-	return slices.Clone(known.all)
+	registry.mu.RLock()
+	defer registry.mu.RUnlock()
+	return slices.Clone(registry.all)
 }
 
 // Import adds the secrets that another process has exported.
 func Import(patterns []Pattern) {
 	for _, p := range patterns {
-		known.add(p)
+		registry.add(p)
 	}
 }
 
 // Mask replaces every secret in a text.
-func Mask(text string) string { return known.mask(text, 0) }
+func Mask(text string) string { return registry.mask(text, 0) }
 
 // MayBeIn reports whether a text, or a document in JSON, may have a secret. It is much quicker than Masked.
 func MayBeIn(text string) bool {
-	known.mu.RLock()
-	defer known.mu.RUnlock()
-	at, _ := known.find(text, 0, func(int, Pattern) bool { return true })
+	registry.mu.RLock()
+	defer registry.mu.RUnlock()
+	at, _ := registry.find(text, 0, func(int, Pattern) bool { return true })
 	return at >= 0
 }
 
-func (s *set) add(p Pattern) {
+func (s *patternSet) add(p Pattern) {
 	if len(p.Text) < minWord {
 		return
 	}
@@ -141,7 +141,7 @@ func (s *set) add(p Pattern) {
 func firstTwo(text string) uint16 { return uint16(text[0])<<8 | uint16(text[1]) }
 
 // find returns the first place, from an offset on, that has a pattern which accept takes. It is -1 if there is none.
-func (s *set) find(text string, from int, accept func(at int, p Pattern) bool) (int, Pattern) {
+func (s *patternSet) find(text string, from int, accept func(at int, p Pattern) bool) (int, Pattern) {
 	for at := from; at+minWord <= len(text); at++ {
 		if !s.starts[firstTwo(text[at:])] {
 			continue
@@ -156,11 +156,11 @@ func (s *set) find(text string, from int, accept func(at int, p Pattern) bool) (
 }
 
 // mask replaces the secrets of at least a length. Secrets that overlap get one replacement.
-func (s *set) mask(text string, minLength int) string {
+func (s *patternSet) mask(text string, minLength int) string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	accept := func(at int, p Pattern) bool {
-		return p.Length >= minLength && (p.Length >= minPart || !inWord(text, at) && !inWord(text, at+len(p.Text)))
+		return p.Length >= minLength && (p.Length >= minSubstring || !inWord(text, at) && !inWord(text, at+len(p.Text)))
 	}
 	var out strings.Builder
 	done := 0
@@ -178,7 +178,7 @@ func (s *set) mask(text string, minLength int) string {
 }
 
 // safeCut returns a place near the end of an unfinished text that no secret spans, however the text goes on.
-func (s *set) safeCut(text string) int {
+func (s *patternSet) safeCut(text string) int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	cut := max(0, len(text)-s.longest)

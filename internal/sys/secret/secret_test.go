@@ -12,17 +12,17 @@ import (
 	"pgregory.net/rapid"
 )
 
-func forget() { known = &set{} }
+func resetRegistry() { registry = &patternSet{} }
 
 func TestNames(t *testing.T) {
 	g := NewWithT(t)
 	for _, name := range strings.Fields(`--token -api-key --apiKey CI_TOKEN PGPASSWORD DB_PASS --client-secret AWS_SECRET_ACCESS_KEY
 		--basic-auth Authorization SENTRY_DSN --licence GITHUB_PAT --credentials auth.token OAUTH2_TOKEN_V2`) {
-		g.Expect(Named(name)).To(BeTrue(), name)
+		g.Expect(isSecretName(name)).To(BeTrue(), name)
 	}
 	for _, name := range strings.Fields(`--token-file --tls-private-key-file PASSWORD_STORE_DIR SSH_AUTH_SOCK --secret-name --kubeconfig
 		--authorization-always-allow-paths --topology-key --bypass GIT_AUTHOR_EMAIL --tokenizer PATH --keyboard --`) {
-		g.Expect(Named(name)).To(BeFalse(), name)
+		g.Expect(isSecretName(name)).To(BeFalse(), name)
 	}
 }
 
@@ -41,14 +41,14 @@ func TestTheSecretsOfACommandLine(t *testing.T) {
 		{"--set=a=b,password=hunter22,c=d"},
 		{`--config={"apiKey": "hunter22"}`},
 	} {
-		forget()
+		resetRegistry()
 		AddArgs(args)
 		NewWithT(t).Expect(Mask("it is hunter22, Bearer manager")).To(Equal("it is ***, Bearer manager"), "%q", args)
 	}
 }
 
 func TestWhatIsNoSecretStays(t *testing.T) {
-	forget()
+	resetRegistry()
 	dir := t.TempDir()
 	args := []string{"--use-token=true", "--token", "--verbose", "--token-file=tokens.csv", "--token=$(CI_TOKEN)", "--key=" + dir, "http://auth:8080", "--qps=5000"}
 	AddArgs(args)
@@ -58,7 +58,7 @@ func TestWhatIsNoSecretStays(t *testing.T) {
 
 func TestAShortSecretIsMaskedWhereItCanBeTold(t *testing.T) {
 	g := NewWithT(t)
-	forget()
+	resetRegistry()
 	args := []string{"--token=ab", "--password", "xyz", "--key=pass", "ab", "xyz"}
 	AddArgs(args)
 	g.Expect(Masked(args)).To(Equal([]string{"--token=***", "--password", "***", "--key=***", "ab", "xyz"}))
@@ -66,7 +66,7 @@ func TestAShortSecretIsMaskedWhereItCanBeTold(t *testing.T) {
 }
 
 func TestSecretsThatOverlap(t *testing.T) {
-	forget()
+	resetRegistry()
 	Add("first-middle")
 	Add("middle-second")
 	NewWithT(t).Expect(Mask("a first-middle-second b")).To(Equal("a *** b"))
@@ -74,7 +74,7 @@ func TestSecretsThatOverlap(t *testing.T) {
 
 func TestEverySpellingIsMasked(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		forget()
+		resetRegistry()
 		value := "S" + rapid.StringMatching(`[a-z <>&"'\\/+%é]{10,30}`).Draw(t, "value") + "E"
 		Add(value)
 		encoded, _ := json.Marshal(value)
@@ -92,7 +92,7 @@ func TestEverySpellingIsMasked(t *testing.T) {
 }
 
 func TestAWriterMasksHoweverTheOutputIsSplit(t *testing.T) {
-	forget()
+	resetRegistry()
 	Add("hunter22")
 	Add("-----BEGIN KEY-----\nMIIEvQIBADANBg\n-----END KEY-----")
 	rapid.Check(t, func(t *rapid.T) {
@@ -112,22 +112,22 @@ func TestAWriterMasksHoweverTheOutputIsSplit(t *testing.T) {
 
 func TestAnEndlessLineIsPassedOnMasked(t *testing.T) {
 	g := NewWithT(t)
-	forget()
+	resetRegistry()
 	Add("hunter22")
 	for shift := range len("hunter22") {
 		var out strings.Builder
 		w := NewWriter(&out)
-		text := strings.Repeat("hunter22", maxHeld/4)
-		fmt.Fprint(w, text[:maxHeld+1+shift])
+		text := strings.Repeat("hunter22", maxBuffered/4)
+		fmt.Fprint(w, text[:maxBuffered+1+shift])
 		g.Expect(out.Len()).To(BeNumerically(">", 0))
-		fmt.Fprint(w, text[maxHeld+1+shift:])
+		fmt.Fprint(w, text[maxBuffered+1+shift:])
 		g.Expect(w.Flush()).To(Succeed())
 		g.Expect(strings.Trim(out.String(), "*")).To(BeEmpty())
 	}
 }
 
 func TestOutputIsMaskedByItsFormToo(t *testing.T) {
-	forget()
+	resetRegistry()
 	for text, want := range map[string]string{
 		"+ API_TOKEN=abc manager --token='a b' --password s3cr3t --v=2\n": "+ API_TOKEN=*** manager --token='***' --password *** --v=2\n",
 		"Authorization: Bearer eyJhbGciOi.x-y":                            "Authorization: Bearer ***",
@@ -154,7 +154,7 @@ func TestMaskedKeepsIdentifiersAndTheOriginal(t *testing.T) {
 		}
 	}
 	g := NewWithT(t)
-	forget()
+	resetRegistry()
 	Add("pass")
 	Add("0123456789abcdef")
 	original := of("pass", "0123456789abcdef")
@@ -163,7 +163,7 @@ func TestMaskedKeepsIdentifiersAndTheOriginal(t *testing.T) {
 }
 
 func BenchmarkMaskOutput(b *testing.B) {
-	forget()
+	resetRegistry()
 	for i := range 100 {
 		Add(fmt.Sprint(i, "-QW2ZK5TJX7BN4LMRD6"))
 	}
@@ -176,7 +176,7 @@ func BenchmarkMaskOutput(b *testing.B) {
 
 func TestANameMayBeginWithAnAcronym(t *testing.T) {
 	for name, want := range map[string]bool{"APIToken": true, "DBPassword": true, "githubAPIKey": true, "AWSSecretFile": false, "HTTPPort": false} {
-		if Named(name) != want {
+		if isSecretName(name) != want {
 			t.Errorf("%s: want %v", name, want)
 		}
 	}

@@ -8,28 +8,28 @@ import (
 	"sync"
 )
 
-// maxHeld is how much of an unfinished line a Writer holds back.
-const maxHeld = 256 << 10
+// maxBuffered is how much of an unfinished line a Writer holds back.
+const maxBuffered = 256 << 10
 
 // Writer masks a process's output, in which a secret may be split across writes. It passes on whole lines.
 type Writer struct {
-	mu   sync.Mutex
-	to   io.Writer
-	held []byte
+	mu       sync.Mutex
+	out      io.Writer
+	buffered []byte
 }
 
 // NewWriter returns a Writer that must be flushed at the end. It may be used from any goroutine.
-func NewWriter(to io.Writer) *Writer { return &Writer{to: to} }
+func NewWriter(to io.Writer) *Writer { return &Writer{out: to} }
 
 func (w *Writer) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.held = append(w.held, p...)
+	w.buffered = append(w.buffered, p...)
 	if end := bytes.LastIndexByte(p, '\n'); end >= 0 {
-		return len(p), w.release(len(w.held) - len(p) + end + 1)
+		return len(p), w.emit(len(w.buffered) - len(p) + end + 1)
 	}
-	if len(w.held) > maxHeld {
-		return len(p), w.release(known.safeCut(string(w.held)))
+	if len(w.buffered) > maxBuffered {
+		return len(p), w.emit(registry.safeCut(string(w.buffered)))
 	}
 	return len(p), nil
 }
@@ -38,15 +38,15 @@ func (w *Writer) Write(p []byte) (int, error) {
 func (w *Writer) Flush() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.release(len(w.held))
+	return w.emit(len(w.buffered))
 }
 
-func (w *Writer) release(n int) error {
+func (w *Writer) emit(n int) error {
 	if n == 0 {
 		return nil
 	}
-	_, err := io.WriteString(w.to, MaskOutput(string(w.held[:n])))
-	w.held = w.held[:copy(w.held, w.held[n:])]
+	_, err := io.WriteString(w.out, MaskOutput(string(w.buffered[:n])))
+	w.buffered = w.buffered[:copy(w.buffered, w.buffered[n:])]
 	return err
 }
 
@@ -89,7 +89,7 @@ func maskAssignments(text string) string {
 			continue
 		}
 		from, to := max(value[2], value[4], value[6]), max(value[3], value[5], value[7])
-		if found := rest[from:to]; !harmless(found) && found != tokenPlaceholder {
+		if found := rest[from:to]; !isHarmless(found) && found != tokenPlaceholder {
 			out.WriteString(text[done:at+1+from] + Placeholder)
 			done = at + 1 + to
 			at = done
@@ -109,9 +109,9 @@ func introducesSecret(word, rest string) bool {
 	isFlag := len(word) > 2 && word[0] == '-'
 	switch rest[0] {
 	case '=':
-		return (isFlag || word == strings.ToUpper(word)) && Named(word)
+		return (isFlag || word == strings.ToUpper(word)) && isSecretName(word)
 	case ' ':
-		return isFlag && Named(word) && !noValue.MatchString(rest[1:min(len(rest), 64)])
+		return isFlag && isSecretName(word) && !noValue.MatchString(rest[1:min(len(rest), 64)])
 	}
 	return false
 }

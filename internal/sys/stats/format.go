@@ -20,21 +20,21 @@ func Format(value float64, unit string) string {
 	size := math.Abs(value)
 	switch {
 	case unit == Seconds && size < 1e-3 && size > 0:
-		return digits(value*1e6) + " µs"
+		return threeDigits(value*1e6) + " µs"
 	case unit == Seconds && size < 1 && size > 0:
-		return digits(value*1e3) + " ms"
+		return threeDigits(value*1e3) + " ms"
 	case unit == Bytes && size >= 1<<30:
-		return digits(value/(1<<30)) + " GiB"
+		return threeDigits(value/(1<<30)) + " GiB"
 	case unit == Bytes:
-		return digits(value/(1<<20)) + " MiB"
+		return threeDigits(value/(1<<20)) + " MiB"
 	case unit == Ratio && size < 0.01 && size > 0: // Two decimals would show it as nothing.
 		return strconv.FormatFloat(value, 'f', 1-int(math.Floor(math.Log10(size))), 64)
 	case unit == Ratio:
 		return strconv.FormatFloat(value, 'f', 2, 64)
 	case unit == Count:
-		return digits(value)
+		return threeDigits(value)
 	}
-	return digits(value) + " " + unit
+	return threeDigits(value) + " " + unit
 }
 
 // Describe writes the median of the repeats, with how far its interval reaches.
@@ -56,7 +56,7 @@ func (s Series) Describe(q float64, unit string) string {
 	return fmt.Sprintf("%s ±%.0f%%", text, 100*max(high-median, median-low)/math.Abs(median))
 }
 
-func digits(value float64) string {
+func threeDigits(value float64) string {
 	switch size := math.Abs(value); {
 	case size >= 99.95 || value == math.Trunc(value):
 		return strconv.FormatFloat(value, 'f', 0, 64)

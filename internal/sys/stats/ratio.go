@@ -6,9 +6,9 @@ import (
 	"sort"
 )
 
-// Alpha is the chance that noise alone makes any metric of a comparison look worse. It is the same for better, so
+// alpha is the chance that noise alone makes any metric of a comparison look worse. It is the same for better, so
 // all intervals hold together with 95%.
-const Alpha = 0.025
+const alpha = 0.025
 
 // Shift is how one sample relates to another: the median of all ratios between a new and an old value, and an
 // interval for it that inverts the rank-sum test. That assumes no distribution, and one wild value can't decide it.
@@ -39,17 +39,17 @@ func ShiftOf(old, current []float64, tests int) Shift {
 	if mean := math.Sqrt(ratios[(n-1)/2] * ratios[n/2]); !math.IsNaN(mean) {
 		shift.Ratio = mean
 	}
-	p := Alpha / float64(max(1, tests))
-	if k := critical(len(old), len(current), p); k >= 0 {
+	p := alpha / float64(max(1, tests))
+	if k := criticalU(len(old), len(current), p); k >= 0 {
 		shift.Low, shift.High, shift.Enough = ratios[k], ratios[n-1-k], true
-		shift.Up, shift.Down = shift.Low > 1 || tiedChance(old, current) <= p, shift.High < 1 || tiedChance(current, old) <= p
+		shift.Up, shift.Down = shift.Low > 1 || tiedPValue(old, current) <= p, shift.High < 1 || tiedPValue(current, old) <= p
 	}
 	return shift
 }
 
-// tiedChance is that of the second sample ranking as high as it does by luck, over every way to deal the values out.
+// tiedPValue is that of the second sample ranking as high as it does by luck, over every way to deal the values out.
 // It is for counts, which are mostly tied: without ties, or with too many values, it gives 1.
-func tiedChance(low, high []float64) float64 {
+func tiedPValue(low, high []float64) float64 {
 	all := slices.Sorted(slices.Values(slices.Concat(low, high)))
 	if len(all) > 100 || len(slices.Compact(slices.Clone(all))) == len(all) {
 		return 1
@@ -60,67 +60,67 @@ func tiedChance(low, high []float64) float64 {
 		return first + sort.Search(len(all), func(i int) bool { return all[i] > value })
 	}
 	ways := make([][]float64, len(high)+1) // By how many values are dealt, and the sum of their ranks.
-	for dealt := range ways {
-		ways[dealt] = make([]float64, 2*len(all)*len(high)+1)
+	for chosen := range ways {
+		ways[chosen] = make([]float64, 2*len(all)*len(high)+1)
 	}
 	ways[0][0] = 1
 	for _, value := range all {
 		r := rank(value)
-		for dealt := len(high); dealt > 0; dealt-- {
-			for sum := r; sum < len(ways[dealt]); sum++ {
-				ways[dealt][sum] += ways[dealt-1][sum-r]
+		for chosen := len(high); chosen > 0; chosen-- {
+			for sum := r; sum < len(ways[chosen]); sum++ {
+				ways[chosen][sum] += ways[chosen-1][sum-r]
 			}
 		}
 	}
-	seen, asHigh, total := 0, 0.0, 0.0
+	observed, atLeastObserved, total := 0, 0.0, 0.0
 	for _, value := range high {
-		seen += rank(value)
+		observed += rank(value)
 	}
 	for sum, n := range ways[len(high)] {
 		total += n
-		if sum >= seen {
-			asHigh += n
+		if sum >= observed {
+			atLeastObserved += n
 		}
 	}
-	return asHigh / total
+	return atLeastObserved / total
 }
 
-// critical is the most pairs that may be out of order with a chance of at most p, if both samples are of one
+// criticalU is the most pairs that may be out of order with a chance of at most p, if both samples are of one
 // distribution. It is -1 if even none is likelier than that.
-func critical(m, n int, p float64) int {
+func criticalU(m, n int, p float64) int {
 	if m*n > 2500 && min(m, n) >= 20 {
 		z := math.Sqrt2 * math.Erfinv(2*p-1)
 		return max(-1, int(math.Floor(float64(m*n)/2+z*math.Sqrt(float64(m*n*(m+n+1))/12)-0.5)))
 	}
 	// The orders with u such pairs are counted by the coefficients of a Gaussian binomial, built up a factor at a time.
 	m, n = min(m, n), max(m, n)
-	chance := make([]float64, m*n/2+1)
-	chance[0] = 1
+	probability := make([]float64, m*n/2+1)
+	probability[0] = 1
 	for i := 1; i <= m; i++ {
-		for u := len(chance) - 1; u >= n+i; u-- {
-			chance[u] -= chance[u-n-i]
+		for u := len(probability) - 1; u >= n+i; u-- {
+			probability[u] -= probability[u-n-i]
 		}
-		for u := i; u < len(chance); u++ {
-			chance[u] += chance[u-i]
+		for u := i; u < len(probability); u++ {
+			probability[u] += probability[u-i]
 		}
-		for u := range chance {
-			chance[u] *= float64(i) / float64(n+i)
+		for u := range probability {
+			probability[u] *= float64(i) / float64(n+i)
 		}
 	}
 	sum := 0.0
-	for u, c := range chance {
+	for u, c := range probability {
 		sum += c
 		if sum > p*(1+1e-9) {
 			return u - 1
 		}
 	}
-	return len(chance) - 1
+	return len(probability) - 1
 }
 
 // Needed is the fewest values on each side with which one of so many tests can come out significant.
 func Needed(tests int) int {
 	n := 1
-	for critical(n, n, Alpha/float64(max(1, tests))) < 0 {
+	for criticalU(n, n, alpha/float64(max(1, tests))) < 0 {
 		n++
 	}
 	return n

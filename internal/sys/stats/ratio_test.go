@@ -28,13 +28,13 @@ func TestCriticalValuesAgreeWithCountingEveryOrder(t *testing.T) {
 			pairs = append(pairs, u)
 		}
 		slices.Sort(pairs)
-		NewWithT(t).Expect(critical(m, n, p)).To(Equal(pairs[int(p*(1+1e-9)*float64(len(pairs)))] - 1))
+		NewWithT(t).Expect(criticalU(m, n, p)).To(Equal(pairs[int(p*(1+1e-9)*float64(len(pairs)))] - 1))
 	})
 }
 
 func TestHowManyAreNeeded(t *testing.T) {
 	NewWithT(t).Expect([]int{Needed(1), Needed(6), Needed(7), Needed(300), Needed(4000)}).To(Equal([]int{4, 5, 6, 8, 10}))
-	NewWithT(t).Expect(critical(51, 50, 0.001)).To(BeNumerically("~", critical(50, 50, 0.001), 25))
+	NewWithT(t).Expect(criticalU(51, 50, 0.001)).To(BeNumerically("~", criticalU(50, 50, 0.001), 25))
 }
 
 func TestAShiftTurnsOverAndScales(t *testing.T) {
@@ -59,7 +59,7 @@ func TestZerosAndTooFewValues(t *testing.T) {
 // Eight of ten against none of ten is 45 of the 125,970 ways to place eight among twenty.
 func TestCountsThatAreMostlyTied(t *testing.T) {
 	g, never, mostly := NewWithT(t), make([]float64, 10), []float64{1, 1, 1, 0, 1, 1, 1, 0, 1, 1}
-	g.Expect(tiedChance(never, mostly)).To(BeNumerically("~", 45.0/125970, 1e-12))
+	g.Expect(tiedPValue(never, mostly)).To(BeNumerically("~", 45.0/125970, 1e-12))
 	g.Expect(ShiftOf(never, mostly, 20)).To(And(HaveField("Up", true), HaveField("Down", false)))
 }
 

@@ -68,8 +68,8 @@ func Exponent(xs, ys []float64) (k float64, fitted bool) {
 		meanX += math.Log(x) / float64(len(xs))
 	}
 	for i, x := range xs {
-		off := math.Log(x) - meanX
-		covariance, variance = covariance+off*math.Log(ys[i]), variance+off*off
+		deviation := math.Log(x) - meanX
+		covariance, variance = covariance+deviation*math.Log(ys[i]), variance+deviation*deviation
 	}
 	return covariance / variance, true
 }

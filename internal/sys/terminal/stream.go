@@ -21,8 +21,8 @@ func (s Stream) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Bare returns the file behind a Stream, and any other writer as it is.
-func Bare(w io.Writer) io.Writer {
+// Unwrap returns the file behind a Stream, and any other writer as it is.
+func Unwrap(w io.Writer) io.Writer {
 	if stream, is := w.(Stream); is {
 		return stream.File
 	}

@@ -14,7 +14,7 @@ import (
 
 // Is reports whether w is a terminal that can redraw a line.
 func Is(w io.Writer) bool {
-	file, ok := Bare(w).(*os.File)
+	file, ok := Unwrap(w).(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 

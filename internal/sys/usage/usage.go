@@ -6,12 +6,12 @@ import (
 	"fmt"
 )
 
-type mistake struct{ error }
+type usageError struct{ error }
 
-func (m mistake) Unwrap() error { return m.error }
+func (e usageError) Unwrap() error { return e.error }
 
 // Errorf is fmt.Errorf for wrong usage or input.
-func Errorf(format string, args ...any) error { return mistake{fmt.Errorf(format, args...)} }
+func Errorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Is reports whether err comes from Errorf.
-func Is(err error) bool { return errors.As(err, new(mistake)) }
+func Is(err error) bool { return errors.As(err, new(usageError)) }

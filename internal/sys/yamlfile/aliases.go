@@ -5,9 +5,9 @@ import yaml "go.yaml.in/yaml/v3"
 // nodeBytes is what a value is taken to need beside its text when it is written out: indentation and punctuation.
 const nodeBytes = 8
 
-// aliasMeter works out how much aliases add when they are written out. It visits each node once, so its time grows
+// aliasBudget works out how much aliases add when they are written out. It visits each node once, so its time grows
 // with the file and not with the expansion.
-type aliasMeter struct {
+type aliasBudget struct {
 	// limit is that of the whole input, and left how much of it the aliases may still take.
 	limit, left int64
 	// anchors has the size of each anchored value that has ended.
@@ -15,15 +15,15 @@ type aliasMeter struct {
 }
 
 // measure returns the size of a value with its aliases written out.
-func (m *aliasMeter) measure(v Value) (int64, error) {
+func (m *aliasBudget) measure(v Value) (int64, error) {
 	if v.Kind == yaml.AliasNode {
 		size, ended := m.anchors[v.Alias]
 		if !ended {
-			return 0, v.Errorf("this alias is inside its own anchor, so the nesting is deeper than the limit of %d", MaxDepth)
+			return 0, v.Errorf("this alias is inside its own anchor, so the nesting is deeper than the limit of %d", maxDepth)
 		}
 		m.left -= size
 		if m.left < 0 {
-			return 0, v.Errorf("the aliases expand past the limit of %s", inUnits(m.limit))
+			return 0, v.Errorf("the aliases expand past the limit of %s", formatSize(m.limit))
 		}
 		return size, nil
 	}

@@ -135,7 +135,7 @@ func (s *jsonStream) failedLine() int {
 // eachInJSON visits the objects of the JSON values that a text begins with, and returns what follows them, if anything.
 // One stream runs a value ahead, since a list's kind may come after its items, and since a value may turn out to be YAML.
 func eachInJSON(s *source, quota *Quota, visit func(Object) error) (*remainder, error) {
-	ahead, stream := newJSONStream(s.text()), newJSONStream(s.text())
+	ahead, stream := newJSONStream(s.reader()), newJSONStream(s.reader())
 	for {
 		items := 0
 		h, err := ahead.next(func([]byte, int) error {
@@ -153,10 +153,10 @@ func eachInJSON(s *source, quota *Quota, visit func(Object) error) (*remainder, 
 			offset := stream.InputOffset()
 			return &remainder{offset, stream.lineAt(offset), usage.Errorf("%s:%d: this is not valid JSON: %v", s.name, ahead.failedLine(), err)}, nil
 		}
-		implied, isList := h.list()
+		defaults, isList := h.itemDefaults()
 		if isList {
 			_, err = stream.next(func(text []byte, line int) error {
-				return flatten(placeOf(s.name, text, line), text, implied, 1, visit)
+				return flatten(positionOf(s.name, text, line), text, defaults, 1, visit)
 			})
 		} else {
 			err = visitValue(s.name, stream, h, visit)
@@ -172,5 +172,5 @@ func visitValue(name string, stream *jsonStream, h header, visit func(Object) er
 	if err != nil {
 		return usage.Errorf("%s: %w", name, err)
 	}
-	return visit(Object{Place: placeOf(name, text, line), APIVersion: h.APIVersion, Kind: h.Kind, JSON: text})
+	return visit(Object{Position: positionOf(name, text, line), APIVersion: h.APIVersion, Kind: h.Kind, JSON: text})
 }

@@ -16,14 +16,14 @@ import (
 
 // Object is a Kubernetes object in a file. Anything else that stands there has no kind.
 type Object struct {
-	Place
+	Position
 	APIVersion, Kind string
 	// JSON is the object. It lacks the apiVersion and kind of an item that takes them from its list.
 	JSON []byte
 }
 
-// maxLists is how many lists may stand inside each other.
-const maxLists = 10
+// maxListDepth is how many lists may stand inside each other.
+const maxListDepth = 10
 
 // header is what says whether a value is an object or a list of them.
 type header struct {
@@ -33,35 +33,35 @@ type header struct {
 	Items json.RawMessage `json:"items"`
 }
 
-// list reports whether the value is one, and what its items are unless they say so themselves.
-func (h header) list() (item header, isList bool) {
+// itemDefaults reports whether the value is one, and what its items are unless they say so themselves.
+func (h header) itemDefaults() (item header, isList bool) {
 	kind, isList := strings.CutSuffix(h.Kind, "List")
 	return header{APIVersion: h.APIVersion, Kind: kind}, isList && len(h.Items) > 0 && (h.Items[0] == '[' || h.Items[0] == 'n')
 }
 
 // flatten visits a JSON value, or the items of one that is a list or an array. depth counts the lists around it.
-func flatten(at Place, text []byte, implied header, depth int, visit func(Object) error) error {
-	if depth > maxLists {
-		return at.Errorf("lists are nested deeper than the limit of %d", maxLists)
+func flatten(at Position, text []byte, defaults header, depth int, visit func(Object) error) error {
+	if depth > maxListDepth {
+		return at.Errorf("lists are nested deeper than the limit of %d", maxListDepth)
 	}
-	var own header
+	var h header
 	if text[0] == '{' {
-		_ = strictjson.UnmarshalCaseSensitivePreserveInts(text, &own) // A kind that is no text counts as none.
-		own.APIVersion, own.Kind = cmp.Or(own.APIVersion, implied.APIVersion), cmp.Or(own.Kind, implied.Kind)
+		_ = strictjson.UnmarshalCaseSensitivePreserveInts(text, &h) // A kind that is no text counts as none.
+		h.APIVersion, h.Kind = cmp.Or(h.APIVersion, defaults.APIVersion), cmp.Or(h.Kind, defaults.Kind)
 	}
-	item, isList := own.list()
+	item, isList := h.itemDefaults()
 	switch {
 	case isList:
-		at, text, implied = at.Get("items"), own.Items, item
+		at, text, defaults = at.Get("items"), h.Items, item
 	case text[0] != '[':
-		return visit(Object{Place: at, APIVersion: own.APIVersion, Kind: own.Kind, JSON: text})
+		return visit(Object{Position: at, APIVersion: h.APIVersion, Kind: h.Kind, JSON: text})
 	}
 	var items []json.RawMessage
 	if err := json.Unmarshal(text, &items); err != nil {
 		return at.Errorf("%v", err)
 	}
 	for i, item := range items {
-		if err := flatten(at.Get(strconv.Itoa(i)), item, implied, depth+1, visit); err != nil {
+		if err := flatten(at.Get(strconv.Itoa(i)), item, defaults, depth+1, visit); err != nil {
 			return err
 		}
 	}
@@ -70,7 +70,7 @@ func flatten(at Place, text []byte, implied header, depth int, visit func(Object
 
 // Decode fills an API type, and names the fields that it doesn't have.
 func (o Object) Decode(into kruntime.Object) (unknown []string, err error) {
-	strict, err := strictjson.UnmarshalStrict(asKubectlSends(o.JSON), into, strictjson.DisallowUnknownFields)
+	strict, err := strictjson.UnmarshalStrict(normalizeNumbers(o.JSON), into, strictjson.DisallowUnknownFields)
 	if mistyped := new(json.UnmarshalTypeError); errors.As(err, &mistyped) {
 		found, _, _ := strings.Cut(mistyped.Value, " ") // The value itself may follow its type.
 		if mistyped.Type.Kind() == reflect.String && (found == "bool" || found == "number") {
@@ -88,8 +88,8 @@ func (o Object) Decode(into kruntime.Object) (unknown []string, err error) {
 	return unknown, nil
 }
 
-// asKubectlSends decodes and encodes an object, as kubectl does, so that 1.0 becomes a whole number.
-func asKubectlSends(text []byte) []byte {
+// normalizeNumbers decodes and encodes an object, as kubectl does, so that 1.0 becomes a whole number.
+func normalizeNumbers(text []byte) []byte {
 	var object unstructured.Unstructured
 	if utiljson.Unmarshal(text, &object.Object) != nil {
 		return text // Decoding it into its type says why.

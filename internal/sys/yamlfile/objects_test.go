@@ -27,7 +27,7 @@ func objectsIn(text string, limit Limit) (found []string, err error) {
 				return err
 			}
 		}
-		found = append(found, fmt.Sprintf("%s %s %v", o.Kind, object.Name, o.Place))
+		found = append(found, fmt.Sprintf("%s %s %v", o.Kind, object.Name, o.Position))
 		return nil
 	})
 	if err != nil {
@@ -114,7 +114,7 @@ func (e endless) Read(p []byte) (int, error) {
 
 func TestAnInputPastItsLimitIsRefusedBeforeAnyObjectIsRead(t *testing.T) {
 	const bomb = "---\nkind: Node\na: &a [x, x, x, x, x, x, x, x]\nb: &b [*a, *a, *a, *a, *a, *a, *a, *a]\nc: [*b, *b, *b, *b, *b, *b, *b, *b]\n"
-	large := Limit{YAML: 2 << 20, JSON: inMemory + 1<<20}
+	large := Limit{YAML: 2 << 20, JSON: maxInMemory + 1<<20}
 	for want, from := range map[string]io.Reader{
 		"the aliases expand past the limit of 2 MiB":                  strings.NewReader(strings.Repeat(bomb, 1000)),
 		"f:3: the aliases expand":                                     strings.NewReader("kind: Node\na: &a " + strings.Repeat("x", 1<<20) + "\nb: [*a, *a]"),

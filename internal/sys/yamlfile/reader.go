@@ -64,12 +64,12 @@ func (r *Reader) EachInFile(path string, visit func(Object) error) error {
 
 // Each visits the objects of an input, which errors call name.
 func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) error {
-	s, err := open(name, from, r.Limit)
+	s, err := openSource(name, from, r.Limit)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	if err := r.take(name, s.size, s.limit(r.Limit)); err != nil {
+	if err := r.charge(name, s.size, s.limit(r.Limit)); err != nil {
 		return err
 	}
 	// Like apimachinery's YAMLOrJSONDecoder, which can't stream a list, this reads JSON for as long as it is JSON.
@@ -80,7 +80,7 @@ func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) err
 	if r.used > r.Limit.YAML {
 		return rest.notJSON
 	}
-	text, err := s.all()
+	text, err := s.readAll()
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) err
 	if err := r.Quota.checkYAML(text); err != nil {
 		return err
 	}
-	if err := r.takeAliases(name, text, rest.line); err != nil {
+	if err := r.chargeAliases(name, text, rest.line); err != nil {
 		return err
 	}
 	return eachInYAML(name, text, rest.line, visit)
@@ -96,30 +96,30 @@ func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) err
 
 // CheckFiles refuses files that are together past the limit, before any of them is parsed.
 func (r *Reader) CheckFiles(paths []string) error {
-	trial := *r
+	dryRun := *r
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
 			return usage.Errorf("%w", err)
 		}
-		if err := trial.take(path, info.Size(), r.Limit.JSON); err != nil {
+		if err := dryRun.charge(path, info.Size(), r.Limit.JSON); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Admit reads a file for another library to parse, and counts it towards the limit.
-func (r *Reader) Admit(path string) ([]byte, error) {
+// ReadFile reads a file for another library to parse, and counts it towards the limit.
+func (r *Reader) ReadFile(path string) ([]byte, error) {
 	text, err := ReadText(path, r.Limit.YAML)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.take(path, int64(len(text)), r.Limit.YAML); err != nil {
+	if err := r.charge(path, int64(len(text)), r.Limit.YAML); err != nil {
 		return nil, err
 	}
-	err = r.takeAliases(path, text, 1)
-	if errors.As(err, new(unparsed)) {
+	err = r.chargeAliases(path, text, 1)
+	if errors.As(err, new(parseError)) {
 		return text, nil // It need not be YAML.
 	}
 	return text, err
@@ -127,42 +127,42 @@ func (r *Reader) Admit(path string) ([]byte, error) {
 
 // EachGenerated visits the objects of a JSON value that a program made from admitted files. They have no lines.
 func EachGenerated(name string, text []byte, visit func(Object) error) error {
-	return flatten(Place{file: name}, text, header{}, 0, visit)
+	return flatten(Position{file: name}, text, header{}, 0, visit)
 }
 
-func (r *Reader) take(name string, size, limit int64) error {
+func (r *Reader) charge(name string, size, limit int64) error {
 	r.used += size
 	switch {
 	case r.used <= limit:
 		return nil
 	case size <= limit:
-		return usage.Errorf("%s: with this one, the files are together larger than the limit of %s", name, inUnits(limit))
+		return usage.Errorf("%s: with this one, the files are together larger than the limit of %s", name, formatSize(limit))
 	case limit < r.Limit.JSON:
-		return usage.Errorf("%s: the file is larger than the limit of %s for YAML; use -o json, whose limit is %s", name, inUnits(limit), inUnits(r.Limit.JSON))
+		return usage.Errorf("%s: the file is larger than the limit of %s for YAML; use -o json, whose limit is %s", name, formatSize(limit), formatSize(r.Limit.JSON))
 	}
-	return usage.Errorf("%s: the file is larger than the limit of %s", name, inUnits(limit))
+	return usage.Errorf("%s: the file is larger than the limit of %s", name, formatSize(limit))
 }
 
-// unparsed marks an error of syntax, as opposed to a limit that was passed.
-type unparsed struct{ error }
+// parseError marks an error of syntax, as opposed to a limit that was passed.
+type parseError struct{ error }
 
-func (u unparsed) Unwrap() error { return u.error }
+func (u parseError) Unwrap() error { return u.error }
 
 var anchorMark, aliasMark = regexp.MustCompile(`&[\w-]`), regexp.MustCompile(`\*[\w-]`)
 
-// takeAliases counts all that a text's aliases add, before kubectl's decoder writes out the first.
-func (r *Reader) takeAliases(name string, text []byte, firstLine int) error {
+// chargeAliases counts all that a text's aliases add, before kubectl's decoder writes out the first.
+func (r *Reader) chargeAliases(name string, text []byte, firstLine int) error {
 	return eachDocument(name, text, firstLine, func(document []byte, line int) error {
 		if !anchorMark.Match(document) || !aliasMark.Match(document) {
 			return nil
 		}
 		root, err := parseDocument(document, line)
 		if err != nil {
-			return unparsed{syntaxError(name, document, line, err)}
+			return parseError{syntaxError(name, document, line, err)}
 		}
-		meter := aliasMeter{limit: r.Limit.YAML, left: r.Limit.YAML - r.used, anchors: map[*yaml.Node]int64{}}
-		_, err = meter.measure(documentAt(name, root))
-		r.used = meter.limit - meter.left
+		budget := aliasBudget{limit: r.Limit.YAML, left: r.Limit.YAML - r.used, anchors: map[*yaml.Node]int64{}}
+		_, err = budget.measure(documentAt(name, root))
+		r.used = budget.limit - budget.left
 		return err
 	})
 }
@@ -170,7 +170,7 @@ func (r *Reader) takeAliases(name string, text []byte, firstLine int) error {
 // eachDocument visits the documents of a YAML text, each with its first line.
 func eachDocument(name string, text []byte, line int, visit func(document []byte, line int) error) error {
 	if err := checkEncoding(name, text, line); err != nil {
-		return unparsed{err}
+		return parseError{err}
 	}
 	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
 	for {
@@ -178,7 +178,7 @@ func eachDocument(name string, text []byte, line int, visit func(document []byte
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return unparsed{usage.Errorf("%s:%d: from here on, a line has more than a comment after ---; begin the document on the next line", name, line)}
+			return parseError{usage.Errorf("%s:%d: from here on, a line has more than a comment after ---; begin the document on the next line", name, line)}
 		}
 		if err := visit(document, line); err != nil {
 			return err
@@ -199,7 +199,7 @@ func eachInYAML(name string, text []byte, firstLine int, visit func(Object) erro
 		if err := checkOneKind(name, document, line); err != nil {
 			return err
 		}
-		return flatten(placeOf(name, document, line), converted, header{}, 0, visit)
+		return flatten(positionOf(name, document, line), converted, header{}, 0, visit)
 	})
 }
 

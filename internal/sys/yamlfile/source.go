@@ -18,8 +18,8 @@ import (
 // Limit is how many bytes an input may have in each format. YAML is parsed whole, so it may have the lower limit.
 type Limit struct{ YAML, JSON int64 }
 
-// inMemory is how much of a pipe is kept in memory. More goes to a temporary file.
-const inMemory = 64 << 20
+// maxInMemory is how much of a pipe is kept in memory. More goes to a temporary file.
+const maxInMemory = 64 << 20
 
 // source is an input that is within its limit, and can be read more than once.
 type source struct {
@@ -30,9 +30,9 @@ type source struct {
 	spool *os.File
 }
 
-// open measures an input before any of it is parsed, so that a refusal takes little time and memory. It reads no more
+// openSource measures an input before any of it is parsed, so that a refusal takes little time and memory. It reads no more
 // than one byte past the limit, which is left to the caller to check.
-func open(name string, from io.Reader, limit Limit) (*source, error) {
+func openSource(name string, from io.Reader, limit Limit) (*source, error) {
 	if file, isFile := from.(*os.File); isFile {
 		info, statErr := file.Stat()
 		start, seekErr := file.Seek(0, io.SeekCurrent)
@@ -41,13 +41,13 @@ func open(name string, from io.Reader, limit Limit) (*source, error) {
 			return &source{name: name, content: io.NewSectionReader(file, start, size), size: size}, nil
 		}
 	}
-	start, err := io.ReadAll(io.LimitReader(from, min(limit.JSON, inMemory)+1))
+	start, err := io.ReadAll(io.LimitReader(from, min(limit.JSON, maxInMemory)+1))
 	if err != nil {
 		return nil, usage.Errorf("%s: %w", name, err)
 	}
 	s := &source{name: name, content: bytes.NewReader(start), size: int64(len(start))}
-	most := s.limit(limit)
-	if s.size <= inMemory || s.size > most {
+	maxBytes := s.limit(limit)
+	if s.size <= maxInMemory || s.size > maxBytes {
 		return s, nil
 	}
 	if s.spool, err = os.CreateTemp("", "rollcall-input-"); err != nil {
@@ -58,7 +58,7 @@ func open(name string, from io.Reader, limit Limit) (*source, error) {
 		return nil, errors.Join(err, s.spool.Close())
 	}
 	s.content = s.spool
-	s.size, err = io.Copy(s.spool, io.LimitReader(io.MultiReader(bytes.NewReader(start), from), most+1))
+	s.size, err = io.Copy(s.spool, io.LimitReader(io.MultiReader(bytes.NewReader(start), from), maxBytes+1))
 	if err != nil {
 		s.close()
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -72,17 +72,17 @@ func (s *source) close() {
 	}
 }
 
-// text reads the content from its start, as UTF-8 without a byte order mark.
-func (s *source) text() io.Reader {
+// reader reads the content from its start, as UTF-8 without a byte order mark.
+func (s *source) reader() io.Reader {
 	content := bufio.NewReaderSize(io.NewSectionReader(s.content, 0, s.size), 64<<10)
 	return transform.NewReader(content, unicode.BOMOverride(transform.Nop))
 }
 
-// all is the whole text. A carriage return that ends a line alone becomes a line feed: YAML's parser takes it for one,
+// readAll is the whole text. A carriage return that ends a line alone becomes a line feed: YAML's parser takes it for one,
 // but what splits documents doesn't.
-func (s *source) all() ([]byte, error) {
+func (s *source) readAll() ([]byte, error) {
 	text := bytes.NewBuffer(make([]byte, 0, s.size+bytes.MinRead))
-	if _, err := text.ReadFrom(s.text()); err != nil {
+	if _, err := text.ReadFrom(s.reader()); err != nil {
 		return nil, usage.Errorf("%s: %w", s.name, err)
 	}
 	all := text.Bytes()
@@ -96,7 +96,7 @@ func (s *source) all() ([]byte, error) {
 
 // limit chooses by how the text begins.
 func (s *source) limit(limit Limit) int64 {
-	start, _ := io.ReadAll(io.LimitReader(s.text(), 4096)) // The next read meets the same error.
+	start, _ := io.ReadAll(io.LimitReader(s.reader(), 4096)) // The next read meets the same error.
 	if utilyaml.IsJSONBuffer(start) || bytes.HasPrefix(bytes.TrimSpace(start), []byte("[")) {
 		return limit.JSON
 	}
@@ -114,18 +114,18 @@ func ReadText(path string, limit int64) ([]byte, error) {
 }
 
 func readText(name string, from io.Reader, limit int64) ([]byte, error) {
-	s, err := open(name, from, Limit{YAML: limit, JSON: limit})
+	s, err := openSource(name, from, Limit{YAML: limit, JSON: limit})
 	if err != nil {
 		return nil, err
 	}
 	defer s.close()
 	if s.size > limit {
-		return nil, usage.Errorf("%s: the file is larger than the limit of %s", name, inUnits(limit))
+		return nil, usage.Errorf("%s: the file is larger than the limit of %s", name, formatSize(limit))
 	}
-	return s.all()
+	return s.readAll()
 }
 
-func inUnits(size int64) string {
+func formatSize(size int64) string {
 	if size >= 1<<30 {
 		return fmt.Sprintf("%d GiB", size>>30)
 	}

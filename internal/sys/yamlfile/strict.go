@@ -26,7 +26,7 @@ func (v Value) Entries() ([]Entry, error) {
 	var entries, merged []Entry
 	lines := map[string]int{}
 	for pair := range slices.Chunk(v.Content, 2) {
-		key, value := v.at(pair[0]), v.at(pair[1])
+		key, value := v.child(pair[0]), v.child(pair[1])
 		if key.ShortTag() == "!!merge" {
 			more, err := value.mergedEntries()
 			if err != nil {
@@ -54,7 +54,7 @@ func (v Value) mergedEntries() (all []Entry, _ error) {
 		return v.Entries()
 	}
 	for _, item := range v.Content {
-		entries, err := v.at(item).Entries()
+		entries, err := v.child(item).Entries()
 		if err != nil {
 			return nil, err
 		}
@@ -71,9 +71,9 @@ func (v Value) Get(path ...string) Value {
 	}
 	if v.Kind == yaml.SequenceNode {
 		if i, err := strconv.Atoi(path[0]); err == nil && i >= 0 && i < len(v.Content) {
-			return v.at(v.Content[i]).Get(path[1:]...)
+			return v.child(v.Content[i]).Get(path[1:]...)
 		} else if len(v.Content) == 1 {
-			return v.at(v.Content[0]).Get(path...)
+			return v.child(v.Content[0]).Get(path...)
 		}
 	}
 	entry, found := v.index()[path[0]]
@@ -119,9 +119,11 @@ func (v Value) describe() string {
 
 // Into fills the struct that target points to, by its json tags. Unlike YAML's own decoder it suggests a
 // key for one that is unknown, and takes a number or a boolean for a text exactly as it was typed.
-func (v Value) Into(target any) error { return v.into(reflect.ValueOf(target).Elem(), "the file") }
+func (v Value) Into(target any) error {
+	return v.decodeValue(reflect.ValueOf(target).Elem(), "the file")
+}
 
-func (v Value) into(target reflect.Value, name string) error {
+func (v Value) decodeValue(target reflect.Value, name string) error {
 	wrong := func(want string) error { return v.Errorf("%s must be %s, but is %s", name, want, v.describe()) }
 	switch kind := target.Kind(); {
 	case v.IsNull():
@@ -134,14 +136,14 @@ func (v Value) into(target reflect.Value, name string) error {
 		return err
 	case kind == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
-		return v.into(target.Elem(), name)
+		return v.decodeValue(target.Elem(), name)
 	case kind == reflect.String && v.Kind == yaml.ScalarNode:
 		target.SetString(v.Value)
 	case kind == reflect.String:
 		return wrong("a text")
 	case kind == reflect.Int:
-		number, isWhole := v.wholeNumber()
-		if !isWhole {
+		number, ok := v.integer()
+		if !ok {
 			return wrong("a whole number")
 		}
 		target.SetInt(number)
@@ -152,17 +154,17 @@ func (v Value) into(target reflect.Value, name string) error {
 	case kind == reflect.Slice && v.Kind == yaml.SequenceNode:
 		target.Set(reflect.MakeSlice(target.Type(), len(v.Content), len(v.Content)))
 		for i, item := range v.Content {
-			if v.at(item).IsNull() {
-				return v.at(item).Errorf("an item of %s is empty", name)
+			if v.child(item).IsNull() {
+				return v.child(item).Errorf("an item of %s is empty", name)
 			}
-			if err := v.at(item).into(target.Index(i), "an item of "+name); err != nil {
+			if err := v.child(item).decodeValue(target.Index(i), "an item of "+name); err != nil {
 				return err
 			}
 		}
 	case kind == reflect.Slice:
 		return wrong("a list, such as [one, two]")
 	case v.Kind == yaml.MappingNode:
-		return v.entriesInto(target)
+		return v.decodeMapping(target)
 	default:
 		return wrong("keys with values")
 	}
@@ -171,8 +173,8 @@ func (v Value) into(target reflect.Value, name string) error {
 
 var decimal = regexp.MustCompile(`^([-+]?\d+)(?:\.0)?$`)
 
-// wholeNumber also takes one in quotes, and 5.0. Zeros in front don't make it octal.
-func (v Value) wholeNumber() (number int64, isWhole bool) {
+// integer also takes one in quotes, and 5.0. Zeros in front don't make it octal.
+func (v Value) integer() (number int64, ok bool) {
 	if match := decimal.FindStringSubmatch(v.Value); match != nil {
 		number, err := strconv.ParseInt(match[1], 10, 64)
 		return number, err == nil
@@ -181,7 +183,7 @@ func (v Value) wholeNumber() (number int64, isWhole bool) {
 	return number, err == nil && v.ShortTag() == "!!int"
 }
 
-func (v Value) entriesInto(target reflect.Value) error {
+func (v Value) decodeMapping(target reflect.Value) error {
 	entries, err := v.Entries()
 	if err != nil {
 		return err
@@ -190,7 +192,7 @@ func (v Value) entriesInto(target reflect.Value) error {
 		target.Set(reflect.MakeMap(target.Type()))
 		for _, e := range entries {
 			value := reflect.New(target.Type().Elem()).Elem()
-			if err := e.Value.into(value, e.Key.Value); err != nil {
+			if err := e.Value.decodeValue(value, e.Key.Value); err != nil {
 				return err
 			}
 			target.SetMapIndex(reflect.ValueOf(e.Key.Value).Convert(target.Type().Key()), value)
@@ -208,7 +210,7 @@ func (v Value) entriesInto(target reflect.Value) error {
 		if fields[key] == nil {
 			return e.Key.Unknown("key", key, slices.Sorted(maps.Keys(fields)))
 		}
-		if err := e.Value.into(target.FieldByIndex(fields[key]), key); err != nil {
+		if err := e.Value.decodeValue(target.FieldByIndex(fields[key]), key); err != nil {
 			return err
 		}
 	}

@@ -52,12 +52,12 @@ func syntaxError(name string, text []byte, firstLine int, err error) error {
 	case quoting != "":
 		cause = quoting
 	case strings.Contains(cause, "exceeded max depth"):
-		cause = fmt.Sprintf("the nesting is deeper than the limit of %d", MaxDepth)
+		cause = fmt.Sprintf("the nesting is deeper than the limit of %d", maxDepth)
 	case strings.Contains(cause, "cannot start any token"):
 		cause += "; indent with spaces, not tabs, and put a text that begins with ` or @ in quotes"
 	}
-	if at, slip := slipBefore(text, line); slip != "" {
-		line, cause = at, slip
+	if at, pasteError := findPasteError(text, line); pasteError != "" {
+		line, cause = at, pasteError
 	}
 	if helmAction.Match(text) {
 		cause += "; if this is a Helm template, run `helm template` on its chart and pass the output"
@@ -65,8 +65,8 @@ func syntaxError(name string, text []byte, firstLine int, err error) error {
 	return usage.Errorf("%s:%d: %s", name, firstLine+line-1, cause)
 }
 
-// slips are what text that was copied from elsewhere brings along, and what the parser's messages don't name.
-var slips = []struct {
+// pasteErrors are what text that was copied from elsewhere brings along, and what the parser's messages don't name.
+var pasteErrors = []struct {
 	line  *regexp.Regexp
 	cause string
 }{
@@ -75,16 +75,16 @@ var slips = []struct {
 	{regexp.MustCompile(`^[^#"']*\x{a0}`), "this line has a no-break space; replace it with a plain one"},
 }
 
-// slipBefore looks at the line on which the parser gave up, and at the first and the one before, where the cause often is.
-func slipBefore(text []byte, last int) (number int, cause string) {
+// findPasteError looks at the line on which the parser gave up, and at the first and the one before, where the cause often is.
+func findPasteError(text []byte, last int) (number int, cause string) {
 	for line := range bytes.Lines(text) {
 		number++
 		if number > last {
 			break
 		}
-		for _, slip := range slips {
-			if (number == 1 || number >= last-1) && slip.line.Match(line) {
-				return number, slip.cause
+		for _, pasteError := range pasteErrors {
+			if (number == 1 || number >= last-1) && pasteError.line.Match(line) {
+				return number, pasteError.cause
 			}
 		}
 	}

@@ -22,7 +22,7 @@ import (
 // The limits of a file in one of rollcall's own formats, with its aliases written out.
 const (
 	MaxBytes = 1 << 20
-	MaxDepth = 100
+	maxDepth = 100
 )
 
 // Value is a place in a file, and what stands there.
@@ -74,10 +74,10 @@ func parse(name string, text []byte) ([]Value, error) {
 		return nil, syntaxError(name, text, 1, err)
 	}
 	var documents []Value
-	meter := aliasMeter{limit: MaxBytes, left: MaxBytes - int64(len(text)), anchors: map[*yaml.Node]int64{}}
+	budget := aliasBudget{limit: MaxBytes, left: MaxBytes - int64(len(text)), anchors: map[*yaml.Node]int64{}}
 	for _, node := range roots {
 		root := documentAt(name, node)
-		if _, err := meter.measure(root); err != nil {
+		if _, err := budget.measure(root); err != nil {
 			return nil, err
 		}
 		if err := root.checkDepth(1); err != nil {
@@ -107,26 +107,28 @@ func parseAll(text []byte) (roots []*yaml.Node, _ error) {
 }
 
 func (v Value) checkDepth(depth int) error {
-	if depth > MaxDepth {
-		return v.Errorf("the nesting is deeper than the limit of %d", MaxDepth)
+	if depth > maxDepth {
+		return v.Errorf("the nesting is deeper than the limit of %d", maxDepth)
 	}
 	for _, child := range v.Content {
-		if err := v.at(child).checkDepth(depth + 1); err != nil {
+		if err := v.child(child).checkDepth(depth + 1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// at follows an alias.
-func (v Value) at(node *yaml.Node) Value { return Value{v.File, cmp.Or(node.Alias, node), v.indexes} }
+// child follows an alias.
+func (v Value) child(node *yaml.Node) Value {
+	return Value{v.File, cmp.Or(node.Alias, node), v.indexes}
+}
 
 // IsNull reports whether the value is null or left empty.
 func (v Value) IsNull() bool { return v.ShortTag() == "!!null" }
 
 // JSON converts the value.
 func (v Value) JSON() ([]byte, error) {
-	v.datesAsText()
+	v.retagAsStrings()
 	var content any
 	if err := v.Decode(&content); err != nil {
 		return nil, v.Errorf("%s", strings.TrimPrefix(err.Error(), "yaml: "))
@@ -138,12 +140,12 @@ func (v Value) JSON() ([]byte, error) {
 	return text, nil
 }
 
-// datesAsText keeps a date, or a key that looks like a number, as it was typed: JSON has neither.
-func (v Value) datesAsText() {
+// retagAsStrings keeps a date, or a key that looks like a number, as it was typed: JSON has neither.
+func (v Value) retagAsStrings() {
 	for i, child := range v.Content {
 		if isKey := v.Kind == yaml.MappingNode && i%2 == 0; child.Kind == yaml.ScalarNode && (child.ShortTag() == "!!timestamp" || isKey && child.ShortTag() != "!!merge") {
 			child.Tag = "!!str"
 		}
-		Value{Node: child}.datesAsText()
+		Value{Node: child}.retagAsStrings()
 	}
 }

@@ -15,8 +15,8 @@ import (
 // Group is some processes that count as one.
 type Group struct {
 	members []*process.Process
-	// head, if set, counts only with the CPU time of the children that it has reaped.
-	head int32
+	// root, if set, counts only with the CPU time of the children that it has reaped.
+	root int32
 	// childless leaves out the children that the members have reaped.
 	childless bool
 }
@@ -43,8 +43,8 @@ func Look() (Table, error) {
 }
 
 // Family is the descendants of a process.
-func (t Table) Family(head int) Group {
-	g := Group{head: int32(head), members: slices.Clone(t[int32(head)])}
+func (t Table) Family(root int) Group {
+	g := Group{root: int32(root), members: slices.Clone(t[int32(root)])}
 	for i := 0; i < len(g.members); i++ {
 		g.members = append(g.members, t[g.members[i].Pid]...)
 	}
@@ -72,7 +72,7 @@ func (g Group) CPU() time.Duration {
 	if g.childless {
 		return ownCPU(g.members[0])
 	}
-	sum := reapedCPU(g.head)
+	sum := reapedCPU(g.root)
 	for _, p := range g.members {
 		sum += ownCPU(p) + reapedCPU(p.Pid)
 	}

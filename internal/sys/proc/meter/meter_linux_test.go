@@ -19,18 +19,18 @@ func TestAFamilyCountsItsLivingAndItsEndedMembers(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	out, err := shell.StdoutPipe()
 	g.Expect(errors.Join(err, shell.Start())).To(Succeed())
-	var told time.Duration
+	var reported time.Duration
 	for range 4 {
 		var word string
 		g.Expect(fmt.Fscan(out, &word)).To(Equal(1))
 		part, err := time.ParseDuration(word)
 		g.Expect(err).NotTo(HaveOccurred())
-		told += part
+		reported += part
 	}
 	table, err := Look()
 	g.Expect(err).NotTo(HaveOccurred())
 	family := table.Family(shell.Process.Pid)
-	g.Expect(family.CPU()).To(BeNumerically("~", told, 40*time.Millisecond)) // The shell counts in ticks.
+	g.Expect(family.CPU()).To(BeNumerically("~", reported, 40*time.Millisecond)) // The shell counts in ticks.
 	g.Expect(family.Memory()).NotTo(BeZero())
 	g.Expect(errors.Join(in.Close(), shell.Wait())).To(Succeed())
 	g.Expect(family.Memory()).To(BeZero())

@@ -18,8 +18,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
-// guardedDisk checks each file before kustomize sees it. kustomize has no option that keeps it off the network.
-type guardedDisk struct {
+// localOnlyFS checks each file before kustomize sees it. kustomize has no option that keeps it off the network.
+type localOnlyFS struct {
 	filesys.FileSystem
 	reader *yamlfile.Reader
 	// refusal is the first one, which kustomize may replace with an error of its own.
@@ -29,39 +29,39 @@ type guardedDisk struct {
 }
 
 // ReadFile refuses a file that passes the limit, or that would make kustomize fetch something.
-func (d *guardedDisk) ReadFile(path string) ([]byte, error) {
-	if d.refusal != nil {
-		return nil, d.refusal
+func (fs *localOnlyFS) ReadFile(path string) ([]byte, error) {
+	if fs.refusal != nil {
+		return nil, fs.refusal
 	}
 	// kustomize tells a folder from a file by trying to read it.
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
-		return d.FileSystem.ReadFile(path)
+		return fs.FileSystem.ReadFile(path)
 	}
-	text, err := d.reader.Admit(path)
+	text, err := fs.reader.ReadFile(path)
 	if err == nil {
 		err = checkLocal(path, text, Is(path))
 	}
 	if err == nil && Is(path) {
-		err = d.checkPlugInFolders(path, text)
+		err = fs.checkPlugInFolders(path, text)
 	}
-	d.refusal = cmp.Or(d.refusal, err)
-	return text, d.refusal
+	fs.refusal = cmp.Or(fs.refusal, err)
+	return text, fs.refusal
 }
 
 // checkPlugInFolders builds each folder from which a kustomization takes the configuration of built-in plug-ins. A patch
 // can put an address there that none of the files has as a path.
-func (d *guardedDisk) checkPlugInFolders(path string, text []byte) error {
+func (fs *localOnlyFS) checkPlugInFolders(path string, text []byte) error {
 	var k types.Kustomization
 	_ = k.Unmarshal(text) // kustomize says what is wrong.
 	for _, entry := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
 		dir := filepath.Join(filepath.Dir(path), entry)
-		if d.plugInFolders[dir] || In(dir) == "" {
+		if fs.plugInFolders[dir] || In(dir) == "" {
 			continue
 		}
-		d.plugInFolders[dir] = true
-		built, err := build(d, dir)
+		fs.plugInFolders[dir] = true
+		built, err := build(fs, dir)
 		if err != nil {
-			return usage.Errorf("%s: kustomize can't build this: %s", In(dir), withoutContent(err))
+			return usage.Errorf("%s: kustomize can't build this: %s", In(dir), redactError(err))
 		}
 		configuration, err := built.AsYaml()
 		if err != nil || firstRemote(configuration, false) != nil {
@@ -71,8 +71,8 @@ func (d *guardedDisk) checkPlugInFolders(path string, text []byte) error {
 	return nil
 }
 
-func remoteError(place string) error {
-	return usage.Errorf("%s: this names something remote, and rollcall fetches nothing; run `kustomize build`, and pass its output", place)
+func remoteError(position string) error {
+	return usage.Errorf("%s: this names something remote, and rollcall fetches nothing; run `kustomize build`, and pass its output", position)
 }
 
 var (
@@ -94,14 +94,14 @@ func checkLocal(path string, text []byte, isKustomization bool) error {
 }
 
 // firstRemote searches a text up to its first syntax error, at which kustomize stops too.
-func firstRemote(text []byte, loads bool) *yaml.Node {
+func firstRemote(text []byte, loadsPaths bool) *yaml.Node {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
 		if decoder.Decode(&document) != nil {
 			return nil
 		}
-		if node := remoteIn(&document, "", loads, map[visit]bool{}); node != nil {
+		if node := remoteIn(&document, "", loadsPaths, map[visit]bool{}); node != nil {
 			return node
 		}
 	}
@@ -115,16 +115,16 @@ type visit struct {
 }
 
 // remoteIn searches the value of key. loads is true inside an object whose paths kustomize loads.
-func remoteIn(node *yaml.Node, key string, loads bool, seen map[visit]bool) *yaml.Node {
+func remoteIn(node *yaml.Node, key string, loadsPaths bool, seen map[visit]bool) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
-		if seen[visit{node.Alias, key, loads}] {
+		if seen[visit{node.Alias, key, loadsPaths}] {
 			return nil
 		}
-		seen[visit{node.Alias, key, loads}] = true
-		return remoteIn(node.Alias, key, loads, seen)
+		seen[visit{node.Alias, key, loadsPaths}] = true
+		return remoteIn(node.Alias, key, loadsPaths, seen)
 	}
 	// kustomize decodes keys without regard to case.
-	if node.Kind == yaml.ScalarNode && loads && slices.ContainsFunc(pathKeys, func(k string) bool { return strings.EqualFold(k, key) }) {
+	if node.Kind == yaml.ScalarNode && loadsPaths && slices.ContainsFunc(pathKeys, func(k string) bool { return strings.EqualFold(k, key) }) {
 		// A plug-in's configuration may stand in place of its path.
 		inline := strings.Contains(node.Value, ":") && firstRemote([]byte(node.Value), false) != nil
 		if inline || remote.MatchString(node.Value) {
@@ -133,12 +133,12 @@ func remoteIn(node *yaml.Node, key string, loads bool, seen map[visit]bool) *yam
 	}
 	isMapping := node.Kind == yaml.MappingNode
 	for i := 1; isMapping && i < len(node.Content); i += 2 {
-		loads = loads || node.Content[i-1].Value == "apiVersion" && cmp.Or(node.Content[i].Alias, node.Content[i]).Value == "builtin"
+		loadsPaths = loadsPaths || node.Content[i-1].Value == "apiVersion" && cmp.Or(node.Content[i].Alias, node.Content[i]).Value == "builtin"
 	}
 	for i, child := range node.Content {
 		if isMapping && i%2 == 0 {
 			key = child.Value
-		} else if found := remoteIn(child, key, loads, seen); found != nil {
+		} else if found := remoteIn(child, key, loadsPaths, seen); found != nil {
 			return found
 		}
 	}

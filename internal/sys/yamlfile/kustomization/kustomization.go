@@ -79,13 +79,13 @@ func Each(path string, reader *yamlfile.Reader, visit func(yamlfile.Object) erro
 	if err != nil {
 		return err
 	}
-	disk := &guardedDisk{FileSystem: filesys.MakeFsOnDisk(), reader: reader, plugInFolders: map[string]bool{}}
-	built, err := build(disk, dir)
+	fs := &localOnlyFS{FileSystem: filesys.MakeFsOnDisk(), reader: reader, plugInFolders: map[string]bool{}}
+	built, err := build(fs, dir)
 	remedy := fmt.Sprintf("run `kustomize build` on %s, and pass its output", filepath.Dir(path))
-	if disk.refusal != nil {
-		return disk.refusal
+	if fs.refusal != nil {
+		return fs.refusal
 	} else if err != nil {
-		return usage.Errorf("%s: kustomize can't build this: %s; %s", path, withoutContent(err), remedy)
+		return usage.Errorf("%s: kustomize can't build this: %s; %s", path, redactError(err), remedy)
 	}
 	for _, resource := range built.Resources() {
 		text, err := resource.MarshalJSON()
@@ -99,21 +99,21 @@ func Each(path string, reader *yamlfile.Reader, visit func(yamlfile.Object) erro
 	return nil
 }
 
-func build(disk filesys.FileSystem, dir string) (built resmap.ResMap, err error) {
+func build(fs filesys.FileSystem, dir string) (built resmap.ResMap, err error) {
 	defer func() {
 		// kustomize panics on some malformed patches.
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, dir)
+	return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(fs, dir)
 }
 
 // quotedConfig matches the copy of a plug-in's configuration that kustomize puts before the cause.
 var quotedConfig = regexp.MustCompile("(?s) with config: `.*`: ")
 
-// withoutContent ends kustomize's error where it may begin to quote a file, and so a secret.
-func withoutContent(err error) string {
+// redactError ends kustomize's error where it may begin to quote a file, and so a secret.
+func redactError(err error) string {
 	// kustomize takes a malformed patch there for a path, and quotes that.
 	if strings.Contains(err.Error(), "configuring builtin PatchStrategicMergeTransformer") {
 		return "a patch of patchesStrategicMerge is missing or malformed"
