@@ -13,7 +13,7 @@ const module = "github.com/rollcall/rollcall"
 // version is set by the Makefile.
 var version string
 
-// Version is the one that the Makefile stamped, else the one that the go command recorded, else "devel".
+// Version returns the version that the Makefile stamped, else the version that the go command recorded, else "devel".
 func Version() string {
 	if version != "" {
 		return version
@@ -28,10 +28,10 @@ func Version() string {
 	return "devel"
 }
 
-// MemoryNeeded is about what a conformance run on the local cluster takes at its peak.
+// MemoryNeeded is the approximate peak memory, in bytes, of a conformance run on the local cluster.
 const MemoryNeeded = 3 << 30
 
-// FreeMemory is how much memory a new process could get, if the system tells.
+// FreeMemory returns how much memory is available to new processes, if the system reports that.
 func FreeMemory(ctx context.Context) (bytes uint64, known bool) {
 	memory, err := mem.VirtualMemoryWithContext(ctx)
 	if err != nil {

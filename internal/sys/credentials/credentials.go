@@ -1,4 +1,4 @@
-// Package credentials makes the fresh keys and kubeconfigs of one run, and loads kubeconfigs.
+// Package credentials generates the certificates and kubeconfigs of a run, and loads kubeconfigs.
 package credentials
 
 import (
@@ -17,10 +17,10 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// ServingCert is a self-signed certificate for loopback and its key, in PEM. Clients use Cert as their authority.
+// ServingCert is a self-signed certificate and its key, in PEM. Clients use Cert as their certificate authority.
 type ServingCert struct{ Cert, Key []byte }
 
-// NewServing makes a certificate and key, which hold for any further addresses too.
+// NewServing generates a certificate that is valid for loopback and for the given addresses.
 func NewServing(addresses ...net.IP) (ServingCert, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -45,7 +45,7 @@ func NewServing(addresses ...net.IP) (ServingCert, error) {
 	return ServingCert{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), keyPEM}, err
 }
 
-// Context is the one context of each kubeconfig.
+// Context is the name of the only context in each kubeconfig that rollcall writes.
 const Context = "rollcall"
 
 // Access is what a client needs to reach a server with a token.
@@ -66,8 +66,8 @@ func (a Access) WriteKubeconfig(path string) error {
 	}, path)
 }
 
-// Load reads a kubeconfig, and only that file, for rollcall's own clients: protobuf, and no rate limit. The tokens
-// of an auth-provider are renewed in that file.
+// Load reads a kubeconfig, without merging any other, and applies WithClientDefaults. If the kubeconfig has an auth-provider,
+// renewed tokens are written back to the file.
 func Load(kubeconfig string) (*rest.Config, error) {
 	file, err := clientcmd.LoadFromFile(kubeconfig)
 	if err != nil {
@@ -83,7 +83,7 @@ func Load(kubeconfig string) (*rest.Config, error) {
 	return Tuned(config), nil
 }
 
-// Tuned gives a configuration those settings.
+// Tuned modifies config for rollcall's own clients, and returns it: protobuf, and no rate limit, compression or warnings.
 func Tuned(config *rest.Config) *rest.Config {
 	config.QPS = -1
 	config.UserAgent = "rollcall"

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // The plug-in oidc, and messages for the retired ones.
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // Registers the oidc plugin, and error messages for removed plugins.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -17,10 +17,10 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// RefreshToken is the key of that token in the configuration of an auth-provider.
+// RefreshToken is the key under which an auth-provider's configuration stores the refresh token.
 const RefreshToken = "refresh-token"
 
-// headerTTL is well below the ten seconds before its expiry at which the plug-in renews an ID token.
+// headerTTL is how long an Authorization header is cached. The plugin renews an ID token 10 s before it expires, which is ample.
 const headerTTL = 2 * time.Second
 
 // sharedLogin lets the processes of a run use one auth-provider. An issuer may accept a refresh token only once, so
@@ -33,7 +33,7 @@ type sharedLogin struct {
 	expiry time.Time
 }
 
-// shareLogin puts a sharedLogin in the place of the configuration's auth-provider.
+// shareLogin replaces the auth-provider of config with a sharedLogin.
 func shareLogin(config *rest.Config, kubeconfig string) error {
 	login := &sharedLogin{kubeconfig: kubeconfig}
 	if _, err := login.provider(); err != nil {
@@ -65,7 +65,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-// authorization returns the header that the plug-in gives a request.
+// authorization returns the Authorization header that the plugin would set, renewing the tokens if necessary.
 func (l *sharedLogin) authorization() (string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -82,8 +82,8 @@ func (l *sharedLogin) authorization() (string, error) {
 		return "", err
 	}
 	response, err := provider.WrapTransport(roundTripper(func(request *http.Request) (*http.Response, error) {
-		// By the wall clock, which goes on while the machine is suspended.
-		l.header, l.expiry = request.Header.Get("Authorization"), time.Now().Round(0).Add(headerTTL)
+		l.header = request.Header.Get("Authorization")
+		l.expiry = time.Now().Round(0).Add(headerTTL) // Only the wall clock advances while the machine is suspended.
 		return &http.Response{Body: http.NoBody}, nil
 	})).RoundTrip(&http.Request{Header: http.Header{}})
 	if err != nil {
@@ -92,7 +92,7 @@ func (l *sharedLogin) authorization() (string, error) {
 	return l.header, response.Body.Close()
 }
 
-// provider has the tokens that are in the kubeconfig now.
+// provider returns an instance of the plugin with the tokens that the kubeconfig has now.
 func (l *sharedLogin) provider() (rest.AuthProvider, error) {
 	file, err := clientcmd.LoadFromFile(l.kubeconfig)
 	if err != nil {
@@ -100,11 +100,12 @@ func (l *sharedLogin) provider() (rest.AuthProvider, error) {
 	}
 	config := AuthProvider(file)
 	addSecrets(config.Config)
-	// The plug-in uses the address only to find an instance that it made before, which would have older tokens.
-	return rest.GetAuthProvider(fmt.Sprint(l.kubeconfig, config.Config), &api.AuthProviderConfig{Name: config.Name, Config: maps.Clone(config.Config)}, l)
+	// The plugin uses the cluster address only as a cache key, and a cached instance would have older tokens.
+	cacheKey := fmt.Sprint(l.kubeconfig, config.Config)
+	return rest.GetAuthProvider(cacheKey, &api.AuthProviderConfig{Name: config.Name, Config: maps.Clone(config.Config)}, l)
 }
 
-// Persist stores renewed tokens. It replaces the file in one step, since Load takes no lock.
+// Persist stores renewed tokens. It replaces the file atomically, since Load takes no lock.
 func (l *sharedLogin) Persist(tokens map[string]string) error {
 	addSecrets(tokens)
 	file, err := clientcmd.LoadFromFile(l.kubeconfig)
@@ -124,7 +125,7 @@ func addSecrets(config map[string]string) {
 	}
 }
 
-// AuthProvider is that of a kubeconfig's current context, or nil.
+// AuthProvider returns the auth-provider of a kubeconfig's current context, or nil if there is none.
 func AuthProvider(file *api.Config) *api.AuthProviderConfig {
 	if context := file.Contexts[file.CurrentContext]; context != nil && file.AuthInfos[context.AuthInfo] != nil {
 		return file.AuthInfos[context.AuthInfo].AuthProvider

@@ -1,7 +1,7 @@
-// Package interrupt lets a command end promptly on a signal, and without damage.
+// Package interrupt lets a command exit promptly and cleanly on a signal.
 //
-// Until a command has made something, a signal simply ends it, whatever it is reading or computing. From then on the
-// first signal only cancels its context, so that it cleans up and writes its report, and a second one aborts it.
+// Until a command has created something, a signal makes it exit at once. From then on, the first signal only cancels its context,
+// so that it cleans up and writes its report, and a second signal aborts it.
 package interrupt
 
 import (
@@ -14,7 +14,7 @@ import (
 const abortTimeout = 3 * time.Second
 
 var (
-	// exiting is locked for good once the process is about to exit, which stops whoever would make something.
+	// exiting is locked permanently once the process is about to exit, which blocks every goroutine that would create something.
 	exiting sync.RWMutex
 
 	mu              sync.Mutex
@@ -22,22 +22,22 @@ var (
 	hooks           []func()
 )
 
-// Commit says that the command is about to make something that it has to finish or remove.
+// Commit declares that the command is about to create something that it must finish or remove before it exits.
 func Commit() {
 	mu.Lock()
 	defer mu.Unlock()
 	cleanupRequired = true
 }
 
-// Shield commits, and keeps Abort from cutting a short piece of work in two, until its result is called.
-// Calls must not be nested.
+// Shield calls RequireCleanup, and makes Abort wait for a short critical section, which ends when done is called. Calls must not
+// be nested.
 func Shield() (done func()) {
 	Commit()
 	exiting.RLock()
 	return exiting.RUnlock
 }
 
-// UnlessCommitted calls exit, which must not return, if the command has made nothing so far.
+// UnlessCommitted calls exit, which must not return, if the command has created nothing so far.
 func UnlessCommitted(exit func()) {
 	mu.Lock()
 	defer mu.Unlock()
@@ -46,14 +46,14 @@ func UnlessCommitted(exit func()) {
 	}
 }
 
-// OnAbort registers what must happen even when the user won't wait.
+// OnAbort registers a hook that Abort runs, for cleanup that must happen even if the user won't wait.
 func OnAbort(hook func()) {
 	mu.Lock()
 	defer mu.Unlock()
 	hooks = append(hooks, hook)
 }
 
-// Abort lets shielded work finish and runs the hooks. The caller must then exit.
+// Abort waits for critical sections to end and runs the hooks, for at most 3 seconds. The caller must then exit.
 func Abort() {
 	done := make(chan struct{})
 	go func() {
@@ -70,8 +70,8 @@ func Abort() {
 	}
 }
 
-// Read runs a function that reads or parses input and can't be cancelled. If ctx ends first, Read returns its cause
-// and leaves the function to run on, so the function must change nothing that the caller uses.
+// Read runs a function that reads or parses input and can't be cancelled. If ctx is done first, Read returns its cause and leaves
+// the function running, so the function must modify nothing that the caller uses.
 func Read[Result any](ctx context.Context, read func() (Result, error)) (Result, error) {
 	type outcome struct {
 		result Result

@@ -1,4 +1,4 @@
-// Package logfile writes the output of processes to files: with its secrets masked, and within a cap.
+// Package logfile writes the output of processes to files, with secrets masked and with a size limit.
 package logfile
 
 import (
@@ -11,24 +11,24 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// MaxBytes is the most that a log holds, however many processes write to it.
+// MaxBytes is the size limit of a log, however many processes write to it.
 const MaxBytes = 16 << 20
 
-// keptBytes is how much of its start and of its end a log keeps when it reaches the cap.
+// keptBytes is how much of its start, and how much of its end, a log keeps when it reaches the limit.
 const keptBytes = MaxBytes / 4
 
 const truncationNotice = "\n[rollcall left out the middle of this log, which may hold at most 16 MiB]\n"
 
-// filesMu is held to read or change a log. Several writers may share one, and shortening it moves its end.
+// filesMu guards reading and writing any log. Several writers may share a log, and truncating it moves its end.
 var filesMu sync.Mutex
 
-// Log is a log that is open for appending. It may be used from any goroutine.
+// Log is a log file that is open for appending. It is safe for concurrent use.
 type Log struct {
 	file   *os.File
 	masker *secret.Writer
 }
 
-// Open creates the file if there is none.
+// Open opens a log for appending, and creates the file if necessary.
 func Open(path string) (*Log, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
 	if err != nil {
@@ -37,30 +37,30 @@ func Open(path string) (*Log, error) {
 	return &Log{file, secret.NewWriter(cappedWriter{file})}, nil
 }
 
-// Write holds back an unfinished line.
+// Write appends complete lines to the log, and buffers an incomplete last line.
 func (l *Log) Write(p []byte) (int, error) { return l.masker.Write(p) }
 
-// Close writes an unfinished last line.
+// Close writes an incomplete last line, and closes the file.
 func (l *Log) Close() error { return errors.Join(l.masker.Flush(), l.file.Close()) }
 
-// Save writes a text that a process has given, such as its metrics, as a whole file with its secrets masked.
+// Save replaces a file with output of a process, such as its metrics, with secrets masked.
 func Save(path string, text []byte) error {
 	return os.WriteFile(path, []byte(secret.MaskOutput(string(text))), 0o644)
 }
 
 // ReadTail returns the last bytes of a log.
 func ReadTail(path string, size int64) ([]byte, error) {
+	filesMu.Lock()
+	defer filesMu.Unlock()
+	return readTailLocked(path, size)
+}
+
+func readTailLocked(path string, size int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	filesMu.Lock()
-	defer filesMu.Unlock()
-	return readTail(file, size)
-}
-
-func readTail(file *os.File, size int64) ([]byte, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func readTail(file *os.File, size int64) ([]byte, error) {
 	return text[:n], err
 }
 
-// cappedWriter keeps the file whole and within the cap after every write, so a run that is killed leaves its last lines.
+// cappedWriter is unbuffered and enforces the size limit on every write, so a run that is killed still leaves its last lines.
 type cappedWriter struct{ file *os.File }
 
 func (c cappedWriter) Write(p []byte) (n int, err error) {
@@ -97,19 +97,14 @@ func (c cappedWriter) append(p []byte) (int, error) {
 }
 
 func (c cappedWriter) dropMiddle() error {
-	reader, err := os.Open(c.file.Name())
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	last, err := readTail(reader, keptBytes)
+	last, err := readTailLocked(c.file.Name(), keptBytes)
 	if err != nil {
 		return err
 	}
 	if err := c.file.Truncate(keptBytes); err != nil {
 		return err
 	}
-	// The end begins with a whole line, if one begins soon.
-	_, err = c.file.Write(append([]byte(truncationNotice), last[bytes.IndexByte(last[:min(len(last), 64<<10)], '\n')+1:]...))
+	lineStart := bytes.IndexByte(last[:min(len(last), 64<<10)], '\n') + 1 // Skip a partial first line, unless it is very long.
+	_, err = c.file.Write(append([]byte(truncationNotice), last[lineStart:]...))
 	return err
 }

@@ -1,5 +1,5 @@
-// Package pause notices when this process has stood still: after Ctrl-Z or SIGSTOP, or on a machine that was
-// suspended. A step of the system's clock counts too, since it spoils timestamps in the same way.
+// Package pause detects that this process was suspended: by Ctrl-Z or SIGSTOP, or together with its machine. A jump of the system
+// clock counts as a pause too, since it invalidates timestamps in the same way.
 package pause
 
 import (
@@ -13,19 +13,20 @@ import (
 
 const (
 	tickInterval = 50 * time.Millisecond
-	// A gap between two beats is a pause from shortest on. A busy machine may cause smaller ones, so those count only
-	// if SIGCONT comes with them.
-	minPause, minPauseWithSIGCONT = time.Second, 200 * time.Millisecond
+	// minPause is the shortest gap between two ticks that is a pause by itself. A busy machine may cause shorter gaps.
+	minPause = time.Second
+	// minPauseWithSIGCONT is the shortest gap that is a pause if SIGCONT comes with it.
+	minPauseWithSIGCONT = 200 * time.Millisecond
 )
 
-// gap is the time between two beats.
+// gap is the time between two ticks.
 type gap struct {
 	end time.Time
-	// monotonic is how much of it time.Since counts, which on a suspended machine is nothing.
+	// monotonic is the part of elapsed that time.Since counts. It doesn't advance while the machine is suspended.
 	monotonic, elapsed time.Duration
 }
 
-// Clock tells time without the pauses. Its methods may be called from any goroutine.
+// Clock measures time, excluding pauses. It is safe for concurrent use.
 type Clock struct {
 	stop func()
 
@@ -38,7 +39,7 @@ type Clock struct {
 	paused chan struct{}
 }
 
-// Start watches for pauses until Stop.
+// Start returns a Clock that detects pauses until it is stopped.
 func Start() *Clock {
 	ctx, stop := context.WithCancel(context.Background())
 	c := &Clock{stop: stop, lastTick: time.Now(), paused: make(chan struct{})}
@@ -62,7 +63,7 @@ func Start() *Clock {
 	return c
 }
 
-// Stop ends the watch. The clock must not be used afterwards.
+// Stop stops detecting pauses. The clock must not be used afterwards.
 func (c *Clock) Stop() { c.stop() }
 
 func (c *Clock) tick(continued bool) {
@@ -73,40 +74,42 @@ func (c *Clock) tick(continued bool) {
 	c.lastTick = now
 }
 
-// recordGap takes the time since the last beat, by the monotonic clock and by the wall clock.
+// recordGap decides whether the time since the last tick, by the monotonic clock and by the wall clock, was a pause.
 func (c *Clock) recordGap(now time.Time, monotonic, wall time.Duration, continued bool) {
 	g := gap{now, monotonic, monotonic + (wall - monotonic).Abs()}
 	if g.elapsed >= minPauseWithSIGCONT {
 		c.candidate = g
 	}
 	if g.elapsed >= minPause || continued && now.Sub(c.candidate.end) < minPause {
-		c.pauses, c.candidate = append(c.pauses, c.candidate), gap{}
+		c.pauses = append(c.pauses, c.candidate)
+		c.candidate = gap{}
 		close(c.paused)
 		c.paused = make(chan struct{})
 	}
 }
 
-// pausesSince sums the pauses that have ended after a time. It beats first, so that a caller who runs before the ticker
-// after a pause is told of it too. The channel is closed at the next one.
+// pausesSince sums the pauses that ended after t, and returns a channel that is closed at the next pause. It ticks first, so that
+// a caller that resumes before the ticker does still sees the pause.
 func (c *Clock) pausesSince(t time.Time) (sum gap, next <-chan struct{}) {
 	c.tick(false)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.pauses {
 		if p.end.After(t) {
-			sum.monotonic, sum.elapsed = sum.monotonic+min(p.monotonic, p.end.Sub(t)), sum.elapsed+p.elapsed
+			sum.monotonic += min(p.monotonic, p.end.Sub(t))
+			sum.elapsed += p.elapsed
 		}
 	}
 	return sum, c.paused
 }
 
-// Now is time.Now, after any pause that has just ended.
+// Now records any pause that has just ended, and then returns time.Now.
 func (c *Clock) Now() time.Time {
 	c.tick(false)
 	return time.Now()
 }
 
-// PausedSince is how long the process has stood still since a time.
+// PausedSince returns how long the process has been suspended since t.
 func (c *Clock) PausedSince(t time.Time) time.Duration {
 	sum, _ := c.pausesSince(t)
 	return sum.elapsed
@@ -118,7 +121,7 @@ func (c *Clock) Since(t time.Time) time.Duration {
 	return time.Since(t) - sum.monotonic
 }
 
-// AwaitPause returns once the process has stood still since a time, or ctx has ended.
+// AwaitPause blocks until there has been a pause after since, or until ctx is done.
 func (c *Clock) AwaitPause(ctx context.Context, since time.Time) {
 	if sum, next := c.pausesSince(since); sum.elapsed == 0 {
 		select {
@@ -128,7 +131,7 @@ func (c *Clock) AwaitPause(ctx context.Context, since time.Time) {
 	}
 }
 
-// WithTimeout is context.WithTimeout without the pauses.
+// WithTimeout is context.WithTimeout, except that pauses don't count towards the timeout.
 func (c *Clock) WithTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	began := c.Now()
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -15,29 +15,30 @@ import (
 
 const guardRole Role = "rollcall-guard"
 
-// The guard's descriptors. The child's follow them.
+// The guard's file descriptors. Those that the child inherits follow them. The lifeline reads EOF when the child is to be
+// stopped.
 const (
 	lifelineFD = 3
 	statusFD   = 4
 )
 
-// skipGraceSignal tells a guard to cut its child's grace short.
+// skipGraceSignal makes a guard kill its child without waiting for the rest of the grace period.
 const skipGraceSignal = syscall.SIGUSR1
 
-// startMessage and ended are the two messages that a guard sends.
+// startMessage and exitMessage are what a guard writes to statusFD, in JSON and in that order.
 type startMessage struct {
 	PID   int
 	Error string
 }
 
 type exitMessage struct {
-	How     string
+	Reason  string
 	Success bool
 }
 
 func init() { guardRole.Serve(guard) }
 
-// guard takes the number of inherited files, the grace period, whether it is sparing, the child's mark or "", the executable and the child's argv.
+// guard is the main function of a guard process. It starts the child, reports its start and its exit, and kills its descendants.
 func guard(args []string) error {
 	inherited, err := strconv.Atoi(args[0])
 	if err != nil {
@@ -47,6 +48,7 @@ func guard(args []string) error {
 	if err != nil {
 		return err
 	}
+	spareDaemons, marker, path, argv := args[2] == "true", args[3], args[4], args[5:]
 	files := []uintptr{0, 1, 2}
 	for fd := lifelineFD; fd <= statusFD+inherited; fd++ {
 		syscall.CloseOnExec(fd)
@@ -54,7 +56,6 @@ func guard(args []string) error {
 			files = append(files, uintptr(fd))
 		}
 	}
-	spareDaemons := args[2] == "true"
 	if !spareDaemons {
 		if err := becomeSubreaper(); err != nil {
 			return err
@@ -66,8 +67,8 @@ func guard(args []string) error {
 	signal.Notify(skipGrace, skipGraceSignal)
 
 	// Errors in sending are dropped: they mean that rollcall is dead, which the lifeline shows too.
-	messages := json.NewEncoder(os.NewFile(statusFD, "news"))
-	pid, err := syscall.ForkExec(args[4], args[5:], &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
+	messages := json.NewEncoder(os.NewFile(statusFD, "status"))
+	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
 	if err != nil {
 		return messages.Encode(startMessage{Error: err.Error()})
 	}
@@ -90,19 +91,20 @@ func guard(args []string) error {
 		status = terminate(pid, spareDaemons, grace, skipGrace, exited)
 	}
 	killDescendants(pid, childless)
-	if marker := args[3]; marker != "" && runtime.GOOS != "linux" { // There a process that leaves the group isn't adopted.
-		_, _ = killMarked(func(found string) bool { return found == marker }) // There is no more to try.
+	if runtime.GOOS != "linux" { // Without a subreaper, a process that left the group can be found only by its marker.
+		killByMarker(marker)
 	}
 	_ = messages.Encode(exitMessageFor(status))
 	return nil
 }
 
-// reap collects every child, adopted ones included, until there is none.
+// reap waits for every child, adopted ones included, until there is none.
 func reap(pid int, exited chan<- syscall.WaitStatus, childless chan<- struct{}) {
 	defer close(childless)
 	for {
 		var status syscall.WaitStatus
-		switch got, err := syscall.Wait4(-1, &status, 0, nil); {
+		got, err := syscall.Wait4(-1, &status, 0, nil)
+		switch {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			return
@@ -112,7 +114,7 @@ func reap(pid int, exited chan<- syscall.WaitStatus, childless chan<- struct{}) 
 	}
 }
 
-func terminate(pid int, spareDaemons bool, grace time.Duration, skipGrace <-chan os.Signal, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
+func terminate(pid int, spareDaemons bool, grace time.Duration, skip <-chan os.Signal, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
 	if grace > 0 {
 		target := -pid
 		if spareDaemons {
@@ -123,15 +125,15 @@ func terminate(pid int, spareDaemons bool, grace time.Duration, skipGrace <-chan
 		case status := <-exited:
 			return status
 		case <-time.After(grace):
-		case <-skipGrace:
+		case <-skip:
 		}
 	}
 	_ = syscall.Kill(pid, syscall.SIGKILL)
 	return <-exited
 }
 
-// killDescendants works down the generations: each process that dies hands its children to the guard, also those
-// that left the process group.
+// killDescendants kills the process group, and then the guard's children until there are none. The children of each process that
+// dies are reparented to the guard, so this also reaches descendants that left the group.
 func killDescendants(group int, childless <-chan struct{}) {
 	_ = syscall.Kill(-group, syscall.SIGKILL)
 	for {
@@ -148,7 +150,7 @@ func killDescendants(group int, childless <-chan struct{}) {
 
 func exitMessageFor(status syscall.WaitStatus) exitMessage {
 	if status.Signaled() {
-		return exitMessage{How: fmt.Sprintf("was ended by signal %d (%v)", int(status.Signal()), status.Signal())}
+		return exitMessage{Reason: fmt.Sprintf("was ended by signal %d (%v)", int(status.Signal()), status.Signal())}
 	}
-	return exitMessage{How: fmt.Sprintf("exited with status %d", status.ExitStatus()), Success: status.ExitStatus() == 0}
+	return exitMessage{Reason: fmt.Sprintf("exited with status %d", status.ExitStatus()), Success: status.ExitStatus() == 0}
 }

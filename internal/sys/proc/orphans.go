@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// A process whose guard was killed is found by its mark: the path of a deleted file in its owner's folder. It inherits
-// the mark twice, as a variable and as an open descriptor, since a wrapper may clear either.
+// A process whose guard was killed is found by its marker: the path of a deleted file in its OwnerDir. The process inherits the
+// marker twice, as an environment variable and as an open file descriptor, since a wrapper may clear either.
 const (
 	markerVariable = "ROLLCALL_OWNER"
 	markerPrefix   = "process-"
@@ -34,8 +34,8 @@ func newMarker(owner string) (*os.File, error) {
 	return marker, nil
 }
 
-// EndStrays kills the processes that were started with one of the folders as their Owner, and their descendants. It
-// waits for their end, and names them.
+// EndStrays kills the processes that were started with one of owners as their OwnerDir, and their descendants. It waits for them
+// to exit, and returns a description of each.
 func EndStrays(owners []string) ([]string, error) {
 	var resolved []string
 	for _, owner := range owners {
@@ -51,43 +51,41 @@ func EndStrays(owners []string) ([]string, error) {
 	})
 }
 
-// killMarked looks again until it finds none, since a process may fork before it is killed.
+// killByMarker kills the processes that have the marker, unless it is empty. It is a last resort, so it reports no error.
+func killByMarker(marker string) {
+	if marker != "" {
+		_, _ = killMarked(func(found string) bool { return found == marker })
+	}
+}
+
+// killMarked kills the processes with a wanted marker. It repeats until it finds none, since a process may fork meanwhile.
 func killMarked(wanted func(marker string) bool) (killed []string, _ error) {
 	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		var found []string
 		for _, pid := range processIDs() {
-			if pid != os.Getpid() {
-				found = append(found, killIfMarked(pid, wanted)...)
+			// The handle is taken first, so the signal can't reach a later process with the same ID.
+			process, err := os.FindProcess(pid)
+			if err != nil {
+				continue
 			}
+			if pid != os.Getpid() && slices.ContainsFunc(markersOf(pid), wanted) {
+				found = append(found, fmt.Sprintf("the process %d (%s)", pid, nameOf(pid)))
+				_ = process.Kill() // If it survives, it is found again.
+			}
+			_ = process.Release()
 		}
 		if len(found) == 0 {
 			slices.Sort(killed)
 			return slices.Compact(killed), nil
 		}
 		if time.Since(began) > killTimeout {
-			return nil, fmt.Errorf("%s can't be ended", strings.Join(found, ", "))
+			return nil, fmt.Errorf("%s can't be killed", strings.Join(found, ", "))
 		}
 		killed = append(killed, found...)
 	}
 }
 
-// killIfMarked returns the name of the process if it had a wanted mark.
-func killIfMarked(pid int, wanted func(string) bool) []string {
-	// The handle is taken first, so the signal can't reach a later process with the same ID.
-	process, err := os.FindProcess(pid)
-	if err != nil {
-		return nil
-	}
-	defer process.Release() //nolint:errcheck // It only closes the handle.
-	if !slices.ContainsFunc(markersOf(pid), wanted) {
-		return nil
-	}
-	name := nameOf(pid)
-	_ = process.Kill() // If it lives on, it is found again.
-	return []string{fmt.Sprintf("the process %d (%s)", pid, name)}
-}
-
-// markersIn takes a process's variables, each ended by a zero byte.
+// markersIn returns the markers in an environment whose variables each end in a zero byte.
 func markersIn(environment []byte) (markers []string) {
 	for pair := range strings.SplitSeq(string(environment), "\x00") {
 		if marker, ok := strings.CutPrefix(pair, markerVariable+"="); ok {

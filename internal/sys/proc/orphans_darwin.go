@@ -13,12 +13,12 @@ func processIDs() (ids []int) {
 func nameOf(pid int) string {
 	process, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
-		return "ended"
+		return "exited"
 	}
 	return unix.ByteSliceToString(process.Proc.P_comm[:])
 }
 
-// markersOf has none for a process that has ended, or is another user's.
+// markersOf returns nothing for a process that has exited, or that belongs to another user.
 func markersOf(pid int) []string {
 	argumentsAndEnvironment, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return markersIn(argumentsAndEnvironment)

@@ -24,7 +24,7 @@ func nameOf(pid int) string {
 	return strings.TrimSpace(string(name))
 }
 
-// markersOf has none for a process that has ended, or is another user's.
+// markersOf returns nothing for a process that has exited, or that belongs to another user.
 func markersOf(pid int) []string {
 	dir := filepath.Join("/proc", strconv.Itoa(pid))
 	environment, _ := os.ReadFile(filepath.Join(dir, "environ"))

@@ -9,10 +9,10 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/logfile"
 )
 
-// maxPipeBytes is the most that a pipe can be made to hold, by default.
+// maxPipeBytes is Linux's default limit on the capacity of a pipe.
 const maxPipeBytes = 1 << 20
 
-// openOutput returns the pipe that a child writes to, and a function that completes its log once it has ended.
+// openOutput returns the pipe that a child writes to, and a function that flushes and closes its log once it has exited.
 func openOutput(c Command) (pipe *os.File, finish func(), err error) {
 	log, err := logfile.Open(c.Log)
 	if err != nil {
@@ -22,7 +22,7 @@ func openOutput(c Command) (pipe *os.File, finish func(), err error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, log.Close())
 	}
-	// Errors are dropped: a full disk must neither block the child nor hide its output from Watch.
+	// Errors are dropped: a full disk must neither block the child nor hide its output from Tee.
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -36,15 +36,16 @@ func openOutput(c Command) (pipe *os.File, finish func(), err error) {
 	return w, func() {
 		_ = r.SetReadDeadline(time.Now())
 		<-done
-		_, _ = r.Close(), log.Close()
+		r.Close()
+		_ = log.Close()
 		if c.Tee != nil {
 			c.Tee.Close()
 		}
 	}, nil
 }
 
-// drain reads a pipe to its end. After a deadline it takes what the pipe still holds, and doesn't wait for a daemon
-// that has inherited the other end.
+// drain reads a pipe until EOF. Once the read deadline has passed, it reads only what is buffered in the pipe, so that it doesn't
+// wait for a daemon that has inherited the write end.
 func drain(pipe *os.File, consume func([]byte)) {
 	buffer := make([]byte, 64<<10)
 	for {

@@ -16,10 +16,16 @@ type counter struct {
 	closed bool
 }
 
-func (c *counter) Write(p []byte) (int, error) { c.bytes += len(p); return len(p), nil }
-func (c *counter) Close() error                { c.closed = true; return nil }
+func (c *counter) Write(p []byte) (int, error) {
+	c.bytes += len(p)
+	return len(p), nil
+}
+func (c *counter) Close() error {
+	c.closed = true
+	return nil
+}
 
-func TestALogIsMaskedAndCappedAndTheWatchGetsAll(t *testing.T) {
+func TestALogIsMaskedAndCappedAndTheTeeGetsEverything(t *testing.T) {
 	t.Setenv("SOME_PASSWORD", "hunter22")
 	g, log, tee := NewWithT(t), filepath.Join(t.TempDir(), "log"), &counter{}
 	script := `echo first; head -c 20000000 /dev/zero; printf '\nhunt'; printf er22 >&2`
@@ -32,12 +38,12 @@ func TestALogIsMaskedAndCappedAndTheWatchGetsAll(t *testing.T) {
 	g.Expect(strings.HasPrefix(string(text), "first\n")).To(BeTrue())
 }
 
-func TestAFamilyThatLosesItsGuardIsEnded(t *testing.T) {
+func TestAllDescendantsAreKilledWhenTheGuardIs(t *testing.T) {
 	g := NewWithT(t)
 	end, forked, allExited := livenessPipe(t)
 	// One descendant drops the variable, and the other the descriptor.
 	script := `setsid env -i /bin/sh -c '/usr/bin/env ROLLCALL_OWNER="$0" /bin/sh -c "echo forked >&3; exec /bin/sleep 600" 4>&- & exec /bin/sleep 600' "$ROLLCALL_OWNER" & wait`
-	p, err := Start(Command{Name: "family", Path: "/bin/sh", Args: []string{"-c", script}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}, OwnerDir: t.TempDir()})
+	p, err := Start(Command{Name: "tree", Path: "/bin/sh", Args: []string{"-c", script}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}, OwnerDir: t.TempDir()})
 	g.Expect(err).NotTo(HaveOccurred())
 	forked()
 	g.Expect(p.guard.Kill()).To(Succeed())

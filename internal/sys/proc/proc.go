@@ -1,7 +1,7 @@
 // Package proc starts child processes that cannot outlive rollcall.
 //
 // Every child runs under a guard: a copy of this executable that holds the read end of a pipe. When the pipe
-// closes, because Stop was called or because rollcall died, the guard ends the child and all its descendants.
+// closes, because Stop was called or because rollcall died, the guard kills the child and all its descendants.
 package proc
 
 import (
@@ -29,25 +29,25 @@ import (
 type Command struct {
 	// Name is what error messages call the process.
 	Name string
-	// Path is the executable. Role takes its place for a copy of this one.
+	// Path is the executable. If Role is set, rollcall's own executable runs in that role instead.
 	Path string
 	Role Role
 	Args []string
 	// Env is added to rollcall's own environment.
 	Env []string
 	Dir string
-	// Log is the file that the process's output is appended to, with its secrets masked and within logfile.Cap.
+	// Log is the file that the process's output is appended to, with its secrets masked and up to logfile.MaxBytes.
 	Log string
-	// Tee, if set, gets all of that output as it is. It is closed before Done.
+	// Tee, if set, also receives all output, unmasked. It is closed before Process.Done is.
 	Tee io.WriteCloser
-	// OwnerDir, if set, is a scratch folder. The process and its descendants are marked with it, for EndStrays.
+	// OwnerDir, if set, is a temporary directory by which KillOrphans can find the process and its descendants.
 	OwnerDir string
 	// Files become the descriptors from 3 on.
 	Files []*os.File
 	// Grace is the time between SIGTERM and SIGKILL. With none, SIGKILL comes at once.
 	Grace time.Duration
-	// Sparing is for a child that drives a container runtime, whose daemons must outlive it. Only its process
-	// group is ended, and only the child itself gets the SIGTERM.
+	// Sparing is for a child that drives a container runtime, whose daemons must outlive it. Only the child's process group is
+	// killed, and only the child itself gets the SIGTERM.
 	Sparing bool
 	// Stdout, if set, gets the standard output in place of Log.
 	Stdout io.Writer
@@ -63,15 +63,15 @@ type Process struct {
 	success      bool
 }
 
-// ExitError says how a process ended and what it last wrote.
+// ExitError describes how a process exited, with the last lines of its log.
 type ExitError struct {
 	Name string
-	// How is a phrase such as "exited with status 1".
+	// How is a phrase that follows Name, such as "exited with status 1".
 	How  string
 	Tail []string
 }
 
-// Summary is the error without the log lines.
+// Summary returns the error message without the log lines.
 func (e *ExitError) Summary() string { return e.Name + " " + e.How }
 
 func (e *ExitError) Error() string {
@@ -102,7 +102,7 @@ func Start(c Command) (*Process, error) {
 	return p, err
 }
 
-// Output runs c to its end and returns its standard output, also when it fails.
+// Output runs c to completion and returns its standard output, also when it fails.
 func Output(ctx context.Context, c Command) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	p, err := start(c, &stdout, &stderr, func() []string { return lastLines([]byte(secret.MaskOutput(stderr.String()))) })
@@ -121,7 +121,7 @@ func Output(ctx context.Context, c Command) ([]byte, error) {
 	return stdout.Bytes(), nil
 }
 
-// start calls tail once the process and its descendants are gone.
+// start runs c under a guard. It calls tail once the process and its descendants have exited.
 func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process, error) {
 	defer interrupt.Shield()()
 	secret.AddEnvironment()
@@ -141,101 +141,109 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		}
 		defer file.Close()
 		marker = file.Name()
-		c.Env, c.Files = append(slices.Clip(c.Env), markerVariable+"="+marker), append(slices.Clip(c.Files), file)
+		c.Env = append(slices.Clip(c.Env), markerVariable+"="+marker)
+		c.Files = append(slices.Clip(c.Files), file)
 	}
-	lifeR, lifeW, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	newsR, newsW, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, lifeR.Close(), lifeW.Close())
-	}
+	args := []string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), strconv.FormatBool(c.Sparing), marker, path, argv0}
 	guard := &exec.Cmd{
-		Path:       self,
-		Args:       append([]string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), strconv.FormatBool(c.Sparing), marker, path, argv0}, c.Args...),
-		Env:        append(os.Environ(), c.Env...),
-		Dir:        c.Dir,
-		Stdout:     stdout,
-		Stderr:     stderr,
-		ExtraFiles: append([]*os.File{lifeR, newsW}, c.Files...),
-		// A session of its own keeps the terminal's Ctrl-C away, so rollcall decides the order of shutdown.
+		Path:   self,
+		Args:   append(args, c.Args...),
+		Env:    append(os.Environ(), c.Env...),
+		Dir:    c.Dir,
+		Stdout: stdout,
+		Stderr: stderr,
+		// A separate session doesn't receive the terminal's Ctrl-C, so rollcall decides the order of shutdown.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 		WaitDelay:   time.Second,
 	}
-	err = guard.Start()
-	lifeR.Close()
-	newsW.Close()
+	lifeline, status, err := startWithPipes(guard, c.Files)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("starting %s: %w", c.Name, err), lifeW.Close(), newsR.Close())
+		return nil, fmt.Errorf("starting %s: %w", c.Name, err)
 	}
 
-	p := &Process{lifeline: lifeW, spareDaemons: c.Sparing, guard: guard.Process, done: make(chan struct{})}
+	p := &Process{lifeline: lifeline, spareDaemons: c.Sparing, guard: guard.Process, done: make(chan struct{})}
 	running.Store(p, true)
-	messages := json.NewDecoder(newsR)
-	var began startMessage
-	err = messages.Decode(&began)
+	messages := json.NewDecoder(status)
+	var started startMessage
+	err = messages.Decode(&started)
 	go func() {
 		defer close(p.done)
 		defer running.Delete(p)
-		defer newsR.Close()
-		end := exitMessage{How: "lost its guard process"}
-		if messages.Decode(&end) != nil && began.PID > 0 {
-			_ = syscall.Kill(-began.PID, syscall.SIGKILL) // Someone killed the guard; the group may be gone already.
-			if marker != "" {
-				_, _ = killMarked(func(found string) bool { return found == marker }) // There is no more to try.
-			}
+		defer status.Close()
+		exit := exitMessage{Reason: "lost its guard process"}
+		if err := messages.Decode(&exit); err != nil && started.PID > 0 {
+			_ = syscall.Kill(-started.PID, syscall.SIGKILL) // Someone killed the guard; the group may be gone already.
+			killByMarker(marker)
 		}
-		_ = guard.Wait() // The child's fate is in end; the guard's own status adds nothing.
-		p.exit, p.success = &ExitError{Name: c.Name, How: end.How, Tail: tail()}, end.Success
+		_ = guard.Wait() // The guard's own status adds nothing to its message.
+		p.success = exit.Success
+		p.exit = &ExitError{Name: c.Name, How: exit.Reason, Tail: tail()}
 	}()
 	switch {
 	case err != nil:
 		p.Stop()
 		return nil, p.exit
-	case began.Error != "":
+	case started.Error != "":
 		p.Stop()
-		return nil, fmt.Errorf("%s %w: %s", path, ErrCannotRun, began.Error)
+		return nil, fmt.Errorf("%s %w: %s", path, ErrCannotRun, started.Error)
 	}
 	return p, nil
 }
 
-// Head is the ID of the guard, which all the process's family descends from.
+// startWithPipes starts a guard, and returns rollcall's ends of the pipes that are the guard's lifelineFD and statusFD.
+func startWithPipes(guard *exec.Cmd, inherited []*os.File) (lifeline, status *os.File, err error) {
+	guardLifeline, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer guardLifeline.Close()
+	status, guardStatus, err := os.Pipe()
+	if err != nil {
+		return nil, nil, errors.Join(err, lifeline.Close())
+	}
+	defer guardStatus.Close()
+	guard.ExtraFiles = append([]*os.File{guardLifeline, guardStatus}, inherited...)
+	if err := guard.Start(); err != nil {
+		return nil, nil, errors.Join(err, lifeline.Close(), status.Close())
+	}
+	return lifeline, status, nil
+}
+
+// Head returns the process ID of the guard, which is an ancestor of the child and of all its descendants.
 func (p *Process) Head() int { return p.guard.Pid }
 
-// Done is closed once the process and all its descendants are gone.
+// Done returns a channel that is closed once the process and all its descendants have exited.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Exit waits for the end of the process and describes it. A status of 0 is described too, since a server
-// has no business exiting.
+// Exit waits for the process to exit. It returns an error for status 0 too, since a server is not expected to exit at all.
 func (p *Process) Exit() *ExitError {
 	<-p.done
 	return p.exit
 }
 
-// Succeeded waits for the end of the process and reports whether its status was 0.
+// Succeeded waits for the process to exit, and reports whether its status was 0.
 func (p *Process) Succeeded() bool {
 	<-p.done
 	return p.success
 }
 
-// Stop ends the process and its descendants, and waits for that. It may be called many times.
+// Stop terminates the process and its descendants, and waits for them to exit. It may be called more than once.
 func (p *Process) Stop() {
 	p.lifeline.Close()
 	<-p.done
 }
 
-// running has each *Process that isn't done.
+// running has a key for each *Process that isn't done.
 var running sync.Map
 
 func init() { interrupt.OnAbort(killAll) }
 
-// killAll ends every process with no grace, and waits for that. A sparing one keeps its grace, since a container
-// runtime that is cut off leaves what rollcall clean can't find.
+// killAll kills every process without a grace period, and waits for them to exit. A process with SpareDaemons keeps its grace
+// period, since a container runtime that is interrupted leaves resources that `rollcall clean` can't find.
 func killAll() {
 	for p := range running.Range {
 		if p := p.(*Process); !p.spareDaemons {
-			_ = p.guard.Signal(skipGraceSignal) // It may have ended just now.
+			_ = p.guard.Signal(skipGraceSignal) // It may have exited just now.
 		}
 	}
 	for p := range running.Range {

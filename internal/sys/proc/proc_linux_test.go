@@ -26,7 +26,7 @@ const parentRole Role = "test-parent"
 
 func TestMain(m *testing.M) {
 	parentRole.Serve(func(args []string) error {
-		p, err := Start(Command{Name: "family", Path: "/bin/sh", Args: []string{"-c", processTree}, Log: args[0], Files: []*os.File{os.NewFile(3, "witness")}})
+		p, err := Start(Command{Name: "tree", Path: "/bin/sh", Args: []string{"-c", processTree}, Log: args[0], Files: []*os.File{os.NewFile(3, "liveness")}})
 		if err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// livenessPipe returns the end to hand to a family, and functions that wait for its forks and for its end.
+// livenessPipe returns the write end to pass to a process tree, and functions that wait for the tree to fork and to exit.
 func livenessPipe(t *testing.T) (end *os.File, forked, allExited func()) {
 	g := NewWithT(t)
 	r, w, err := os.Pipe()
@@ -53,16 +53,16 @@ func livenessPipe(t *testing.T) (end *os.File, forked, allExited func()) {
 	return w, forked, allExited
 }
 
-func TestStopEndsTheWholeFamily(t *testing.T) {
+func TestStopKillsAllDescendants(t *testing.T) {
 	end, forked, allExited := livenessPipe(t)
-	p, err := Start(Command{Name: "family", Path: "/bin/sh", Args: []string{"-c", processTree}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}})
+	p, err := Start(Command{Name: "tree", Path: "/bin/sh", Args: []string{"-c", processTree}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	forked()
 	p.Stop()
 	allExited()
 }
 
-func TestKillingTheParentEndsTheWholeFamily(t *testing.T) {
+func TestKillingTheParentKillsAllDescendants(t *testing.T) {
 	g := NewWithT(t)
 	end, forked, allExited := livenessPipe(t)
 	parent := &exec.Cmd{Path: "/proc/self/exe", Args: []string{string(parentRole), filepath.Join(t.TempDir(), "log")}, ExtraFiles: []*os.File{end}}
@@ -73,7 +73,7 @@ func TestKillingTheParentEndsTheWholeFamily(t *testing.T) {
 	allExited()
 }
 
-func TestAnExitTellsTheStatusAndTheLogAndEndsTheFamily(t *testing.T) {
+func TestAnExitReportsTheStatusAndTheLogAndKillsAllDescendants(t *testing.T) {
 	g := NewWithT(t)
 	end, forked, allExited := livenessPipe(t)
 	script := `setsid sleep 600 & echo forked >&3; echo last words >&2; exit 7`

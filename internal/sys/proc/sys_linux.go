@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"strconv"
 	"syscall"
@@ -9,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// executable stays valid when the file is rebuilt or deleted during a run.
+// executable returns a path to this executable that stays valid if the file is rebuilt or deleted during a run.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
 func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
@@ -20,20 +21,11 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-func children() []int {
-	entries, _ := os.ReadDir("/proc") // Without /proc, the guard could not have been started.
+func children() (pids []int) {
 	self := strconv.Itoa(os.Getpid())
-	var pids []int
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if err != nil {
-			continue
-		}
-		// The state and the parent follow the command's name, which is in brackets and may hold anything.
+	for _, pid := range processIDs() {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // A process that has exited has no fields.
+		// The state and the parent follow the command's name, which is in parentheses and may contain anything.
 		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
 			pids = append(pids, pid)
 		}

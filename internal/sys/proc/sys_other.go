@@ -10,7 +10,7 @@ import (
 
 func executable() (string, error) { return os.Executable() }
 
-// Only Linux lets a process adopt orphans. Elsewhere the family is the process group, and what has its mark.
+// becomeSubreaper does nothing, since only Linux has subreapers. Here descendants are found by process group and by marker.
 func becomeSubreaper() error { return nil }
 
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

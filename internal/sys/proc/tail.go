@@ -19,7 +19,7 @@ func Tail(path string) []string {
 	return lastLines(text)
 }
 
-// lastLines also keeps the first line of a Go crash, which the stack dump would push out of sight.
+// lastLines returns the last non-empty lines of text, and the first line of a Go panic if the stack dump has pushed it out.
 func lastLines(text []byte) []string {
 	var lines []string
 	for line := range strings.Lines(string(text)) {

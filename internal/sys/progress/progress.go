@@ -1,4 +1,4 @@
-// Package progress shows long steps: as a line that is redrawn on a terminal, and as plain lines elsewhere.
+// Package progress displays long-running tasks: as a line that is redrawn on a terminal, and as plain lines elsewhere.
 package progress
 
 import (
@@ -15,28 +15,28 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
-// heartbeatInterval is how long a step stays silent in a log.
+// heartbeatInterval is the longest that a task prints nothing when its output is not a terminal.
 const heartbeatInterval = 10 * time.Second
 
-// Step is a piece of work under way. Its methods may be called from any goroutine.
+// Step is a piece of work in progress. It is safe for concurrent use.
 type Step struct {
 	out   io.Writer
 	title string
 	began time.Time
-	// lines is where whole lines go while the step runs.
+	// lines receives the permanent lines while the task runs.
 	lines       io.Writer
 	stopDisplay func()
 
 	mu     sync.Mutex
 	detail string
-	// poll, if set, is asked for the detail and the bar.
+	// poll, if set, supplies the status line in place of detail.
 	poll func() Reading
 
 	writeMu  sync.Mutex
 	lastLine time.Time
 }
 
-// Begin announces a step on out, which may be nil.
+// Begin starts displaying a task on out, which may be nil.
 func Begin(out io.Writer, format string, args ...any) *Step {
 	if out == nil {
 		out = io.Discard
@@ -102,14 +102,14 @@ func (t *Step) statusLine() string {
 	return fmt.Sprintf("%s (%v)", text, time.Since(t.began).Round(time.Second))
 }
 
-// Detail says how far the step has come.
+// Detail sets the text that follows the task's title.
 func (t *Step) Detail(format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.detail = terminal.Plain(fmt.Sprintf(format, args...))
 }
 
-// Reading is how far a long step has come.
+// Reading is the progress of a task: the fraction that is done, the estimated time remaining and the current phase.
 type Reading struct {
 	Share float64
 	Left  time.Duration
@@ -119,20 +119,20 @@ type Reading struct {
 func (r Reading) text(withBar bool) string {
 	const width = 20
 	text := fmt.Sprintf("%.0f%%, about %v left: %s", 100*r.Share, r.Left.Round(time.Second), terminal.Plain(r.Phase))
-	if full := min(width, max(0, int(r.Share*width))); withBar {
-		return "[" + strings.Repeat("=", full) + strings.Repeat(" ", width-full) + "] " + text
+	if !withBar {
+		return text
 	}
-	return text
+	return fmt.Sprintf("[%-*s] %s", width, strings.Repeat("=", min(width, max(0, int(r.Share*width)))), text)
 }
 
-// Track gives the step a bar, which reads the gauge whenever it is drawn.
+// Track gives the task a progress bar. poll is called whenever the bar is drawn.
 func (t *Step) Track(poll func() Reading) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.poll = poll
 }
 
-// Println writes a line that stays.
+// Println writes a permanent line above the task's status line.
 func (t *Step) Println(line string) {
 	t.writeMu.Lock()
 	defer t.writeMu.Unlock()
@@ -140,7 +140,7 @@ func (t *Step) Println(line string) {
 	fmt.Fprintln(t.lines, secret.Mask(line))
 }
 
-// Lines is a writer for steps within this one, whose lines stay.
+// Lines returns the writer for nested tasks. It indents their lines and prints them as Println does.
 func (t *Step) Lines() io.Writer { return lineWriter{t} }
 
 type lineWriter struct{ *Step }
@@ -150,7 +150,7 @@ func (w lineWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// End closes the step with a tick, or with a cross if err is not nil.
+// End finishes the task with a check mark, or with a cross if err is not nil.
 func (t *Step) End(err error) {
 	t.stopDisplay()
 	paint := terminal.PainterFor(t.out)
@@ -161,17 +161,17 @@ func (t *Step) End(err error) {
 	fmt.Fprintf(t.out, "%s %s (%.1fs)\n", mark, t.title, time.Since(t.began).Seconds())
 }
 
-// Note writes a remark between steps on out, which may be nil.
+// Note writes a remark between tasks on out, which may be nil.
 func Note(out io.Writer, format string, args ...any) {
 	if out != nil {
 		fmt.Fprintln(out, "note: "+terminal.Plain(fmt.Sprintf(format, args...)))
 	}
 }
 
-// Silent is a step that shows nothing, and needn't be ended.
+// Silent returns a task that displays nothing, and that need not be ended.
 func Silent() *Step { return &Step{out: io.Discard, lines: io.Discard, stopDisplay: func() {}} }
 
-// Do runs a function as one step.
+// Do runs a function as one task.
 func Do(out io.Writer, title string, do func() error) error {
 	task := Begin(out, "%s", title)
 	err := do()

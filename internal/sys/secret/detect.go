@@ -16,18 +16,19 @@ var (
 	assignment = regexp.MustCompile(`(?s)^(-{0,2}[A-Za-z_][\w.-]*)=(.*)$`)
 	// valuePrefix is what comes before a value within a text: NAME=, "name": or --name and a space.
 	valuePrefix = regexp.MustCompile(`(-{0,2}[A-Za-z_][\w.-]*)\\?["']?(?:=|:[ \t]*)|(--?[A-Za-z][\w.-]*)[ \t]+`)
-	// leadingValue is the value that a text begins with: in double quotes, in single quotes or bare.
-	leadingValue = regexp.MustCompile(`^(?:(?i:bearer|basic|token) +)?(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s;&|"']+))`)
+	// valuePattern matches the value that a text begins with: in double quotes, in single quotes or bare.
+	valuePattern = regexp.MustCompile(`^(?:(?i:bearer|basic|token) +)?(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s;&|"']+))`)
 	bearer       = regexp.MustCompile(`\b(?:Bearer|Basic) +([\w.~+/=-]{8,})`)
 	userinfo     = regexp.MustCompile(`://([^\s/?#"']+)@`)
 	// reference is a value that only says where the real one comes from.
 	reference = regexp.MustCompile(`^(\$\(\w+\)|\$\{\w+\}|\$[A-Z_][A-Z0-9_]*|\$\([a-z]+( .*)?)$`)
 )
 
-// isHarmless reports whether a value is no secret whatever its name: a switch, a reference, or the path of a file.
-// Masking those would spoil messages and rerun commands, and hide nothing.
+// isHarmless reports whether a value is no secret whatever its name: a boolean, a reference, or the path of a file.
+// Masking such a value would spoil messages and rerun commands, and hide nothing.
 func isHarmless(value string) bool {
-	if slices.Contains([]string{"", Placeholder, "true", "false", "yes", "no", "on", "off", "0", "1", "none", "null"}, strings.ToLower(value)) || reference.MatchString(value) {
+	trivial := []string{"", placeholder, "true", "false", "yes", "no", "on", "off", "0", "1", "none", "null"}
+	if slices.Contains(trivial, strings.ToLower(value)) || reference.MatchString(value) {
 		return true
 	}
 	if !filepath.IsAbs(value) {
@@ -37,18 +38,18 @@ func isHarmless(value string) bool {
 	return err == nil
 }
 
-// addWithPrefix adds a value, and the value behind its introduction, which masks even one that is too short by itself.
+// addWithPrefix registers a value. A value that is too short to be masked by itself is masked where it follows prefix.
 func addWithPrefix(prefix, value string) {
 	if isHarmless(value) {
 		return
 	}
 	Add(value)
 	if len(value) < minWord {
-		registry.add(Pattern{prefix + value, prefix + Placeholder, len(value)})
+		registry.add(Pattern{prefix + value, prefix + placeholder, len(value)})
 	}
 }
 
-// AddVariable adds the value of a variable that is named like a secret, and any secret within the value.
+// AddVariable registers the value of a variable that is named like a secret, and any secret within the value.
 func AddVariable(name, value string) {
 	if isSecretName(name) {
 		addWithPrefix(name+"=", value)
@@ -56,14 +57,14 @@ func AddVariable(name, value string) {
 	AddWithin(value)
 }
 
-// AddValue is Add for a value that may also be a switch or the path of a file, which it leaves out.
+// AddValue is Add for a value that may also be a boolean or the path of a file, in which case it is not registered.
 func AddValue(value string) {
 	if !isHarmless(value) {
 		Add(value)
 	}
 }
 
-// AddInherited adds a value that a user's file has taken from rollcall's own environment, whatever its name.
+// AddInherited registers a value that a user's file has taken from rollcall's own environment, whatever its name.
 func AddInherited(name, value string) {
 	if !slices.Contains([]string{"HOME", "PATH", "PWD", "TMPDIR", "USER"}, name) && value != "rollcall" {
 		AddValue(value)
@@ -74,7 +75,7 @@ func AddInherited(name, value string) {
 // scanned has the variables that AddEnvironment has seen.
 var scanned sync.Map
 
-// AddEnvironment adds the secrets among rollcall's own environment variables, which every child inherits.
+// AddEnvironment registers the secrets among rollcall's own environment variables, which every child inherits.
 func AddEnvironment() {
 	for _, pair := range os.Environ() {
 		if _, seen := scanned.Load(pair); !seen {
@@ -85,7 +86,7 @@ func AddEnvironment() {
 	}
 }
 
-// AddArgs adds the secrets of a command line.
+// AddArgs registers the secrets of a command line.
 func AddArgs(args []string) {
 	for i, arg := range args {
 		if followsSecretFlag(args, i) {
@@ -102,20 +103,29 @@ func followsSecretFlag(args []string, i int) bool {
 	return i > 0 && flagPattern.MatchString(args[i-1]) && isSecretName(args[i-1]) && !strings.HasPrefix(args[i], "-")
 }
 
-// AddWithin adds the secrets within a text such as a shell script, a URL or a header.
+// leadingValue returns the offsets of the value that text begins with, without its quotes. They are equal if there is no value.
+func leadingValue(text string) (from, to int, bare bool) {
+	match := valuePattern.FindStringSubmatchIndex(text)
+	if match == nil {
+		return 0, 0, false
+	}
+	return max(match[2], match[4], match[6]), max(match[3], match[5], match[7]), match[6] >= 0
+}
+
+// AddWithin registers the secrets that a text contains, such as a shell script, a URL or a header.
 func AddWithin(text string) {
-	for _, at := range valuePrefix.FindAllStringSubmatchIndex(text, -1) {
-		name, rest := text[at[0]:max(at[3], at[5])], text[at[1]:]
-		hostOrImage := at[0] > 0 && strings.ContainsRune("/@", rune(text[at[0]-1]))
-		if hostOrImage || !isSecretName(name) || at[5] >= 0 && strings.HasPrefix(rest, "-") {
+	for _, match := range valuePrefix.FindAllStringSubmatchIndex(text, -1) {
+		start, end := match[0], match[1]
+		name, rest := text[start:max(match[3], match[5])], text[end:]
+		hostOrImage := start > 0 && strings.ContainsRune("/@", rune(text[start-1]))
+		flagWithoutValue := match[5] >= 0 && strings.HasPrefix(rest, "-")
+		if hostOrImage || flagWithoutValue || !isSecretName(name) {
 			continue
 		}
-		if value := leadingValue.FindStringSubmatchIndex(rest); value != nil {
-			from, to := max(value[2], value[4], value[6]), max(value[3], value[5], value[7])
-			addWithPrefix(text[at[0]:at[1]+from], rest[from:to])
-			if first, _, isList := strings.Cut(rest[from:to], ","); isList && value[6] >= 0 {
-				addWithPrefix(text[at[0]:at[1]+from], first)
-			}
+		from, to, bare := leadingValue(rest)
+		addWithPrefix(text[start:end+from], rest[from:to])
+		if first, _, isList := strings.Cut(rest[from:to], ","); isList && bare {
+			addWithPrefix(text[start:end+from], first)
 		}
 	}
 	for _, parts := range bearer.FindAllStringSubmatch(text, -1) {

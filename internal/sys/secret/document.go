@@ -5,21 +5,17 @@ import (
 	"encoding/json"
 	"reflect"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // identifiers are the fields, in lower case, that programs read from rollcall's documents and from Kubernetes objects.
 // A password such as "pass" or "node" must not change them.
-var identifiers = map[string]bool{}
-
-func init() {
-	for _, name := range strings.Fields(`
+var identifiers = sets.New(strings.Fields(`
 		id name namespace generatename node nodename values creates kind apiversion resourceversion subresource key finalizers
 		rollcall kubernetes os arch sha256 profile shard rerun history otherhistories about runprefix file capabilities unchecked unreported
 		observed expected expect invariant who old new onlyold onlynew guarantee trigger like
-		scenario variant variants metric part unit flaws`) {
-		identifiers[name] = true
-	}
-}
+		scenario variant variants metric part unit flaws`)...)
 
 // Masked returns a deep copy of a document with the secrets masked in its strings, so that whatever is made from the
 // copy is free of them, however it escapes or shortens a text. Identifiers, the keys of maps and strings of a named
@@ -30,7 +26,7 @@ func Masked[Document any](document Document) Document {
 	return document
 }
 
-// maskValue changes v, which can be set, and nothing that v shares with the original.
+// maskValue masks v, which must be settable. It copies whatever v points to first, so the original document is not modified.
 func maskValue(v reflect.Value, minLength int) {
 	switch v.Kind() {
 	case reflect.String:
@@ -60,7 +56,7 @@ func maskValue(v reflect.Value, minLength int) {
 }
 
 func minLengthForField(field string) int {
-	if identifiers[strings.ToLower(field)] {
+	if identifiers.Has(strings.ToLower(field)) {
 		return minUnique
 	}
 	return 0
@@ -87,7 +83,7 @@ func maskSlice(v reflect.Value, minLength int) {
 	for i := range v.Len() {
 		maskValue(v.Index(i), minLength)
 		if args != nil && followsSecretFlag(args, i) && len(args[i]) < minWord && !isHarmless(args[i]) {
-			v.Index(i).SetString(Placeholder)
+			v.Index(i).SetString(placeholder)
 		}
 	}
 }
@@ -96,7 +92,7 @@ func maskMap(v reflect.Value, minLength int) {
 	if v.IsNil() {
 		return
 	}
-	// A map of values of any type stands for an object, so its keys are names of fields.
+	// A map[string]any is an unstructured object, so its keys are field names.
 	isObject := v.Type().Key().Kind() == reflect.String && v.Type().Elem().Kind() == reflect.Interface
 	clone := reflect.MakeMapWithSize(v.Type(), v.Len())
 	for key, value := range v.Seq2() {
@@ -108,7 +104,7 @@ func maskMap(v reflect.Value, minLength int) {
 	v.Set(clone)
 }
 
-// maskJSON is for a document within a document, such as the data of a ControllerRevision.
+// maskJSON masks a JSON document that is embedded as bytes, such as the data of a ControllerRevision.
 func maskJSON(text []byte) []byte {
 	if !MayBeIn(string(text)) {
 		return text

@@ -8,7 +8,7 @@ import (
 
 var (
 	wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
-	// afterAcronym finds where a word begins behind capitals, as in APIToken.
+	// afterAcronym finds the word that follows an acronym, as in APIToken.
 	afterAcronym = regexp.MustCompile(`([A-Z])([A-Z][a-z]{2})`)
 	// secretSuffixes count at the end of a word, as in PGPASSWORD. secretWords count only as whole words.
 	secretSuffixes = []string{"token", "secret", "password", "passwd", "passphrase", "passcode", "credential", "apikey", "accesskey", "secretkey", "privatekey", "authkey"}
@@ -40,7 +40,7 @@ func isSecretName(name string) bool {
 	return false
 }
 
-// containsWord takes a plural for its singular.
+// containsWord reports whether list has w, or the singular of w.
 func containsWord(list []string, w string) bool {
 	return slices.Contains(list, w) || slices.Contains(list, strings.TrimSuffix(w, "s"))
 }

@@ -1,6 +1,6 @@
 // Package secret keeps the values that rollcall must never write, and masks them in texts, logs and documents.
 //
-// There is one set of secrets for the whole process. Code that comes across a secret adds it, and code that writes
+// There is one registry of secrets for the whole process. Code that comes across a secret adds it, and code that writes
 // output masks it, so neither needs to know of the other.
 package secret
 
@@ -15,26 +15,26 @@ import (
 	"sync"
 )
 
-// Placeholder stands where a secret was.
-const Placeholder = "***"
-
-const tokenPlaceholder = "[token]"
+// The texts that replace secrets.
+const (
+	placeholder      = "***"
+	tokenPlaceholder = "[token]"
+)
 
 // The shorter a value is, the likelier it is to turn up by chance, so the fewer places it is masked in.
 const (
-	// minWord is the length from which a value is masked where it stands as a word. A shorter one is masked only
-	// behind its name.
+	// minWord is the shortest value that is masked as a whole word. A shorter value is masked only after its name.
 	minWord = 4
-	// minSubstring is the length from which a value is masked inside other words too.
+	// minSubstring is the shortest value that is masked inside other words too.
 	minSubstring = 8
-	// minUnique is the length from which a value is masked even in identifiers.
+	// minUnique is the shortest value that is masked even in identifiers.
 	minUnique = 16
 )
 
-// Pattern is one spelling of a secret.
+// Pattern is one encoding of a secret.
 type Pattern struct {
 	Text, Replacement string
-	// Length is that of the secret itself.
+	// Length is the length of the secret before it was encoded.
 	Length int
 }
 
@@ -44,17 +44,17 @@ type patternSet struct {
 	all []Pattern
 	// byStart has the patterns that begin with the same minWord bytes, longest first.
 	byStart map[string][]Pattern
-	// starts has the first two bytes of each, which spares most lookups.
+	// starts is indexed by the first two bytes of each pattern, which avoids most map lookups.
 	starts  [1 << 16]bool
 	longest int
 }
 
-var registry = &patternSet{}
+var registry = &patternSet{byStart: map[string][]Pattern{}}
 
 var endsInEscape = regexp.MustCompile(`(\\[nrt]|%[0-9A-F]{2}|\x1b\[[0-9;]*m)$`)
 
-// Add makes a value a secret, as it is and in its usual encodings.
-func Add(value string) { add(value, Placeholder) }
+// Add registers a value as a secret, both verbatim and in its common encodings.
+func Add(value string) { add(value, placeholder) }
 
 // AddToken is Add for a token that gives access to the run's cluster. It is masked as [token].
 func AddToken(token string) { add(token, tokenPlaceholder) }
@@ -95,7 +95,7 @@ func encodings(value string) []string {
 	return all
 }
 
-// Export returns all secrets, for a copy of this executable that writes files of its own.
+// Export returns all registered secrets, for a child process that writes files of its own.
 func Export() []Pattern {
 	registry.mu.RLock()
 	defer registry.mu.RUnlock()
@@ -112,7 +112,7 @@ func Import(patterns []Pattern) {
 // Mask replaces every secret in a text.
 func Mask(text string) string { return registry.mask(text, 0) }
 
-// MayBeIn reports whether a text, or a document in JSON, may have a secret. It is much quicker than Masked.
+// MayBeIn reports whether a text, or a JSON document, may have a secret in it. It is much faster than Masked.
 func MayBeIn(text string) bool {
 	registry.mu.RLock()
 	defer registry.mu.RUnlock()
@@ -130,17 +130,16 @@ func (s *patternSet) add(p Pattern) {
 	if slices.ContainsFunc(s.byStart[start], func(other Pattern) bool { return other.Text == p.Text }) {
 		return
 	}
-	if s.byStart == nil {
-		s.byStart = map[string][]Pattern{}
-	}
-	s.all, s.byStart[start] = append(s.all, p), append(s.byStart[start], p)
+	s.all = append(s.all, p)
+	s.byStart[start] = append(s.byStart[start], p)
 	slices.SortFunc(s.byStart[start], func(a, b Pattern) int { return len(b.Text) - len(a.Text) })
-	s.starts[firstTwo(start)], s.longest = true, max(s.longest, len(p.Text))
+	s.starts[firstTwo(start)] = true
+	s.longest = max(s.longest, len(p.Text))
 }
 
 func firstTwo(text string) uint16 { return uint16(text[0])<<8 | uint16(text[1]) }
 
-// find returns the first place, from an offset on, that has a pattern which accept takes. It is -1 if there is none.
+// find returns the first match at or after from for which accept is true. The offset is -1 if there is none.
 func (s *patternSet) find(text string, from int, accept func(at int, p Pattern) bool) (int, Pattern) {
 	for at := from; at+minWord <= len(text); at++ {
 		if !s.starts[firstTwo(text[at:])] {
@@ -155,7 +154,7 @@ func (s *patternSet) find(text string, from int, accept func(at int, p Pattern) 
 	return -1, Pattern{}
 }
 
-// mask replaces the secrets of at least a length. Secrets that overlap get one replacement.
+// mask replaces the secrets that are at least minLength long. Secrets that overlap get one replacement.
 func (s *patternSet) mask(text string, minLength int) string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -177,7 +176,7 @@ func (s *patternSet) mask(text string, minLength int) string {
 	return out.String() + text[done:]
 }
 
-// safeCut returns a place near the end of an unfinished text that no secret spans, however the text goes on.
+// safeCut returns an offset near the end of an incomplete text that no secret spans, however the text continues.
 func (s *patternSet) safeCut(text string) int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -191,8 +190,8 @@ func (s *patternSet) safeCut(text string) int {
 	}
 }
 
-// inWord reports whether a place has a letter or a digit on both sides. The last letter of an escape, such as \n or
-// that of a colour, doesn't count.
+// inWord reports whether an offset has a letter or a digit on both sides. The last letter of an escape sequence, such as \n or a
+// colour code, doesn't count.
 func inWord(text string, at int) bool {
 	if at == 0 || at == len(text) || !alphanumeric(text[at-1]) || !alphanumeric(text[at]) {
 		return false

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func resetRegistry() { registry = &patternSet{} }
+func resetRegistry() { registry = &patternSet{byStart: map[string][]Pattern{}} }
 
 func TestNames(t *testing.T) {
 	g := NewWithT(t)
@@ -47,7 +47,7 @@ func TestTheSecretsOfACommandLine(t *testing.T) {
 	}
 }
 
-func TestWhatIsNoSecretStays(t *testing.T) {
+func TestHarmlessValuesAreNotMasked(t *testing.T) {
 	resetRegistry()
 	dir := t.TempDir()
 	args := []string{"--use-token=true", "--token", "--verbose", "--token-file=tokens.csv", "--token=$(CI_TOKEN)", "--key=" + dir, "http://auth:8080", "--qps=5000"}
@@ -56,7 +56,7 @@ func TestWhatIsNoSecretStays(t *testing.T) {
 	NewWithT(t).Expect(Masked(args)).To(Equal(args))
 }
 
-func TestAShortSecretIsMaskedWhereItCanBeTold(t *testing.T) {
+func TestAShortSecretIsMaskedOnlyAfterItsNameOrAsAWord(t *testing.T) {
 	g := NewWithT(t)
 	resetRegistry()
 	args := []string{"--token=ab", "--password", "xyz", "--key=pass", "ab", "xyz"}
@@ -72,14 +72,14 @@ func TestSecretsThatOverlap(t *testing.T) {
 	NewWithT(t).Expect(Mask("a first-middle-second b")).To(Equal("a *** b"))
 }
 
-func TestEverySpellingIsMasked(t *testing.T) {
+func TestEveryEncodingIsMasked(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		resetRegistry()
 		value := "S" + rapid.StringMatching(`[a-z <>&"'\\/+%é]{10,30}`).Draw(t, "value") + "E"
 		Add(value)
 		encoded, _ := json.Marshal(value)
 		for _, text := range []string{value, string(encoded), fmt.Sprintf("%q", value), url.QueryEscape(value), url.PathEscape(value)} {
-			if masked := Mask(text); strings.Trim(masked, `"`) != Placeholder {
+			if masked := Mask(text); strings.Trim(masked, `"`) != placeholder {
 				t.Fatalf("%s became %s", text, masked)
 			}
 		}
@@ -104,7 +104,7 @@ func TestAWriterMasksHoweverTheOutputIsSplit(t *testing.T) {
 			fmt.Fprint(w, rest[:n])
 			rest = rest[n:]
 		}
-		if want := strings.NewReplacer("hunter22", Placeholder, "MIIEvQIBADANBg", Placeholder).Replace(text); w.Flush() != nil || out.String() != want {
+		if want := strings.NewReplacer("hunter22", placeholder, "MIIEvQIBADANBg", placeholder).Replace(text); w.Flush() != nil || out.String() != want {
 			t.Fatalf("%q became %q", text, out.String())
 		}
 	})
@@ -126,7 +126,7 @@ func TestAnEndlessLineIsPassedOnMasked(t *testing.T) {
 	}
 }
 
-func TestOutputIsMaskedByItsFormToo(t *testing.T) {
+func TestUnregisteredSecretsAreMaskedInOutput(t *testing.T) {
 	resetRegistry()
 	for text, want := range map[string]string{
 		"+ API_TOKEN=abc manager --token='a b' --password s3cr3t --v=2\n": "+ API_TOKEN=*** manager --token='***' --password *** --v=2\n",
@@ -158,7 +158,7 @@ func TestMaskedKeepsIdentifiersAndTheOriginal(t *testing.T) {
 	Add("pass")
 	Add("0123456789abcdef")
 	original := of("pass", "0123456789abcdef")
-	g.Expect(Masked(original)).To(Equal(of(Placeholder, Placeholder)))
+	g.Expect(Masked(original)).To(Equal(of(placeholder, placeholder)))
 	g.Expect(original).To(Equal(of("pass", "0123456789abcdef")))
 }
 

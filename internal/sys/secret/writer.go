@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// maxBuffered is how much of an unfinished line a Writer holds back.
+// maxBuffered is how much of an incomplete line a Writer buffers.
 const maxBuffered = 256 << 10
 
 // Writer masks a process's output, in which a secret may be split across writes. It passes on whole lines.
@@ -18,8 +18,8 @@ type Writer struct {
 	buffered []byte
 }
 
-// NewWriter returns a Writer that must be flushed at the end. It may be used from any goroutine.
-func NewWriter(to io.Writer) *Writer { return &Writer{out: to} }
+// NewWriter returns a Writer that must be flushed at the end. It is safe for concurrent use.
+func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
 
 func (w *Writer) Write(p []byte) (int, error) {
 	w.mu.Lock()
@@ -34,7 +34,7 @@ func (w *Writer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Flush passes on an unfinished last line.
+// Flush passes on an incomplete last line.
 func (w *Writer) Flush() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -50,15 +50,15 @@ func (w *Writer) emit(n int) error {
 	return err
 }
 
-// MaskOutput is Mask for what another program has printed. That program may have secrets that rollcall never saw, such
-// as those in a wrapper script, so this also masks what is plainly one by its form.
+// MaskOutput is Mask for the output of another program. That program may print secrets that were never registered, such as those
+// in a wrapper script, so MaskOutput also masks bearer tokens, passwords in URLs, and the values of secret-sounding names.
 func MaskOutput(text string) string {
 	text = maskAssignments(Mask(text))
 	if strings.Contains(text, "Bearer ") {
-		text = printedBearer.ReplaceAllLiteralString(text, "Bearer "+Placeholder)
+		text = printedBearer.ReplaceAllLiteralString(text, "Bearer "+placeholder)
 	}
 	if strings.Contains(text, "@") {
-		text = printedPassword.ReplaceAllString(text, "$1"+Placeholder+"@")
+		text = printedPassword.ReplaceAllString(text, "$1"+placeholder+"@")
 	}
 	return text
 }
@@ -66,7 +66,7 @@ func MaskOutput(text string) string {
 var (
 	printedBearer   = regexp.MustCompile(`Bearer [\w.~+/=-]{12,}`)
 	printedPassword = regexp.MustCompile(`(://[^\s/?#"':]*:)[^\s/?#"']+@`)
-	// noValue follows a flag that has none: another flag, or a plain word as in "--token is required".
+	// noValue matches what follows a flag without a value: another flag, or a plain word as in "--token is required".
 	noValue = regexp.MustCompile(`^(-|[a-z]{1,10}\b[^-])`)
 )
 
@@ -84,13 +84,9 @@ func maskAssignments(text string) string {
 			continue
 		}
 		rest, _, _ := strings.Cut(text[at+1:min(len(text), at+maxPrinted)], "\n")
-		value := leadingValue.FindStringSubmatchIndex(rest)
-		if value == nil {
-			continue
-		}
-		from, to := max(value[2], value[4], value[6]), max(value[3], value[5], value[7])
+		from, to, _ := leadingValue(rest)
 		if found := rest[from:to]; !isHarmless(found) && found != tokenPlaceholder {
-			out.WriteString(text[done:at+1+from] + Placeholder)
+			out.WriteString(text[done:at+1+from] + placeholder)
 			done = at + 1 + to
 			at = done
 		}
@@ -101,10 +97,10 @@ func maskAssignments(text string) string {
 	return out.String() + text[done:]
 }
 
-// maxPrinted is the longest value that is masked by its form alone.
+// maxPrinted is the longest value that maskAssignments masks.
 const maxPrinted = 16 << 10
 
-// introducesSecret takes a word of some output, and what follows it.
+// introducesSecret reports whether word is a flag or a variable whose value, at the start of rest, is a secret.
 func introducesSecret(word, rest string) bool {
 	isFlag := len(word) > 2 && word[0] == '-'
 	switch rest[0] {

@@ -1,8 +1,7 @@
-// Package spelling finds the name that a user probably meant.
+// Package spelling helps to word messages: it suggests the name that a user probably meant, and pluralizes nouns.
 package spelling
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,13 +12,14 @@ import (
 // maxListed is how many names Hint lists.
 const maxListed = 40
 
-// Hint ends a message about an unknown name. It suggests a valid name if one is near, and lists them otherwise.
+// Hint returns the end of a message about an unknown name. It suggests a valid name if one is similar, and lists them otherwise.
 func Hint(given string, valid []string) string {
 	if len(valid) == 0 {
 		return "there are none"
 	}
-	ranked := byDistance(given, valid)
-	// A slip changes at most about a third of a name.
+	ranked := slices.Clone(valid)
+	slices.SortStableFunc(ranked, func(a, b string) int { return distance(given, a) - distance(given, b) })
+	// A typo changes at most about a third of a name.
 	if distance(given, ranked[0]) <= max(1, (min(len(given), len(ranked[0]))+1)/3) {
 		return fmt.Sprintf("the nearest is %q", ranked[0])
 	}
@@ -34,15 +34,11 @@ func Hint(given string, valid []string) string {
 	return "the choices are " + strings.Join(valid, ", ")
 }
 
-func byDistance(given string, valid []string) []string {
-	return slices.SortedStableFunc(slices.Values(valid), func(a, b string) int { return cmp.Compare(distance(given, a), distance(given, b)) })
-}
-
 func distance(given, name string) int {
 	return levenshtein.ComputeDistance(strings.ToLower(given[:min(len(given), 200)]), strings.ToLower(name))
 }
 
-// Plural counts a noun that takes an s.
+// Plural formats a count with a noun whose plural ends in s, as in "1 pod" and "2 pods".
 func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun

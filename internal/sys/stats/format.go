@@ -6,16 +6,16 @@ import (
 	"strconv"
 )
 
-// The units of figures.
+// The units of metrics.
 const (
 	Seconds = "s"
 	Bytes   = "B"
 	Count   = "count"
-	// Ratio is also that of a share or an exponent.
+	// Ratio is also the unit of fractions and exponents.
 	Ratio = "ratio"
 )
 
-// Format writes a value with three digits, and its unit.
+// Format formats a value with about three significant digits, and its unit.
 func Format(value float64, unit string) string {
 	size := math.Abs(value)
 	switch {
@@ -27,7 +27,7 @@ func Format(value float64, unit string) string {
 		return threeDigits(value/(1<<30)) + " GiB"
 	case unit == Bytes:
 		return threeDigits(value/(1<<20)) + " MiB"
-	case unit == Ratio && size < 0.01 && size > 0: // Two decimals would show it as nothing.
+	case unit == Ratio && size < 0.01 && size > 0: // Two decimals would round it to zero.
 		return strconv.FormatFloat(value, 'f', 1-int(math.Floor(math.Log10(size))), 64)
 	case unit == Ratio:
 		return strconv.FormatFloat(value, 'f', 2, 64)
@@ -37,7 +37,7 @@ func Format(value float64, unit string) string {
 	return threeDigits(value) + " " + unit
 }
 
-// Describe writes the median of the repeats, with how far its interval reaches.
+// Describe formats the median of the repeats' q-quantiles, with the wider side of its confidence interval, as in "1.20 s ±5%".
 func (s Series) Describe(q float64, unit string) string {
 	values := s.PerRepeat(q)
 	if len(values) == 0 {

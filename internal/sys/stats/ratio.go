@@ -6,22 +6,26 @@ import (
 	"sort"
 )
 
-// alpha is the chance that noise alone makes any metric of a comparison look worse. It is the same for better, so
-// all intervals hold together with 95%.
+// alpha bounds the probability that noise alone makes any metric of a comparison look worse. The same bound applies to looking
+// better, so all intervals of a comparison hold together with 95% confidence.
 const alpha = 0.025
 
-// Shift is how one sample relates to another: the median of all ratios between a new and an old value, and an
-// interval for it that inverts the rank-sum test. That assumes no distribution, and one wild value can't decide it.
-// It needs the values of a sample to be independent, and none negative. A ratio to 0 is infinite.
+// Shift is an estimate of the factor by which a metric changed between two samples.
 type Shift struct {
-	Ratio, Low, High float64
-	// Up and Down say that the test is significant. With ties it can be, though the interval reaches 1.
+	// Ratio is the median of the ratios of each current value to each old value. A ratio to 0 is infinite.
+	Ratio float64
+	// Low and High are the confidence interval of Ratio.
+	Low, High float64
+	// Up and Down report a significant change. With tied values, a change can be significant though the interval includes 1.
 	Up, Down bool
-	// Enough is false if the samples are too few for any interval. Low and High then say nothing.
+	// Enough is false if the samples are too small for any interval. Low and High are then 0 and infinity.
 	Enough bool
 }
 
-// ShiftOf shares Alpha among so many tests.
+// ShiftOf compares two samples with the Hodges-Lehmann estimator, and an interval that inverts the Mann-Whitney U test. It
+// assumes that the values are independent and not negative, but not that they follow any distribution, so one outlier can't
+// decide the result. The cost is that small samples give no interval at all (see MinSampleSize). tests is the number of metrics
+// that are compared together; the Bonferroni correction divides alpha among them, so each further metric widens the interval.
 func ShiftOf(old, current []float64, tests int) Shift {
 	var ratios []float64
 	for _, a := range old {
@@ -42,24 +46,25 @@ func ShiftOf(old, current []float64, tests int) Shift {
 	p := alpha / float64(max(1, tests))
 	if k := criticalU(len(old), len(current), p); k >= 0 {
 		shift.Low, shift.High, shift.Enough = ratios[k], ratios[n-1-k], true
-		shift.Up, shift.Down = shift.Low > 1 || tiedPValue(old, current) <= p, shift.High < 1 || tiedPValue(current, old) <= p
+		shift.Up = shift.Low > 1 || tiedPValue(old, current) <= p
+		shift.Down = shift.High < 1 || tiedPValue(current, old) <= p
 	}
 	return shift
 }
 
-// tiedPValue is that of the second sample ranking as high as it does by luck, over every way to deal the values out.
-// It is for counts, which are mostly tied: without ties, or with too many values, it gives 1.
+// tiedPValue returns the exact one-sided p-value of the rank-sum test that high is greater than low. It is for counts, which are
+// mostly tied. Its time grows with the fourth power of the sample size, so it returns 1 for over 100 values, and for no ties.
 func tiedPValue(low, high []float64) float64 {
 	all := slices.Sorted(slices.Values(slices.Concat(low, high)))
 	if len(all) > 100 || len(slices.Compact(slices.Clone(all))) == len(all) {
 		return 1
 	}
-	// Tied values share the mean of their ranks, which is whole when doubled.
+	// Tied values share the mean of their ranks, which is an integer when doubled.
 	rank := func(value float64) int {
 		first, _ := slices.BinarySearch(all, value)
 		return first + sort.Search(len(all), func(i int) bool { return all[i] > value })
 	}
-	ways := make([][]float64, len(high)+1) // By how many values are dealt, and the sum of their ranks.
+	ways := make([][]float64, len(high)+1) // ways[k][sum] counts the subsets of k values with that sum of ranks.
 	for chosen := range ways {
 		ways[chosen] = make([]float64, 2*len(all)*len(high)+1)
 	}
@@ -85,14 +90,14 @@ func tiedPValue(low, high []float64) float64 {
 	return atLeastObserved / total
 }
 
-// criticalU is the most pairs that may be out of order with a chance of at most p, if both samples are of one
-// distribution. It is -1 if even none is likelier than that.
+// criticalU returns the largest u such that P(U ≤ u) ≤ p for two samples of sizes m and n from one distribution, or -1 if there
+// is none. It assumes no ties. It is exact for small samples, and uses the normal approximation for large ones.
 func criticalU(m, n int, p float64) int {
 	if m*n > 2500 && min(m, n) >= 20 {
 		z := math.Sqrt2 * math.Erfinv(2*p-1)
 		return max(-1, int(math.Floor(float64(m*n)/2+z*math.Sqrt(float64(m*n*(m+n+1))/12)-0.5)))
 	}
-	// The orders with u such pairs are counted by the coefficients of a Gaussian binomial, built up a factor at a time.
+	// The coefficients of a Gaussian binomial count the orderings with each U. The loop multiplies in one factor at a time.
 	m, n = min(m, n), max(m, n)
 	probability := make([]float64, m*n/2+1)
 	probability[0] = 1
@@ -117,7 +122,8 @@ func criticalU(m, n int, p float64) int {
 	return len(probability) - 1
 }
 
-// Needed is the fewest values on each side with which one of so many tests can come out significant.
+// Needed returns the smallest size of both samples at which a change can be significant, if that many tests share alpha. It
+// assumes that the samples don't overlap at all, so a change that is small beside the noise needs more values.
 func Needed(tests int) int {
 	n := 1
 	for criticalU(n, n, alpha/float64(max(1, tests))) < 0 {

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestCriticalValuesAgreeWithCountingEveryOrder(t *testing.T) {
+func TestCriticalValuesAgreeWithEnumeratingAllOrderings(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m, n, p := rapid.IntRange(1, 7).Draw(t, "m"), rapid.IntRange(1, 7).Draw(t, "n"), rapid.Float64Range(1e-4, 0.3).Draw(t, "p")
 		var pairs []int
@@ -32,12 +32,12 @@ func TestCriticalValuesAgreeWithCountingEveryOrder(t *testing.T) {
 	})
 }
 
-func TestHowManyAreNeeded(t *testing.T) {
+func TestMinimumSampleSize(t *testing.T) {
 	NewWithT(t).Expect([]int{Needed(1), Needed(6), Needed(7), Needed(300), Needed(4000)}).To(Equal([]int{4, 5, 6, 8, 10}))
 	NewWithT(t).Expect(criticalU(51, 50, 0.001)).To(BeNumerically("~", criticalU(50, 50, 0.001), 25))
 }
 
-func TestAShiftTurnsOverAndScales(t *testing.T) {
+func TestSwappingTheSamplesInvertsTheShift(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g, values := NewWithT(t), rapid.SliceOfN(rapid.Float64Range(1e-3, 1e3), 6, 12)
 		a, b := values.Draw(t, "a"), values.Draw(t, "b")
@@ -64,7 +64,7 @@ func TestCountsThatAreMostlyTied(t *testing.T) {
 }
 
 // The noise has a spread of 8%, and one value in twenty is doubled.
-func TestNoiseRarelyLooksWorseAndAQuarterMoreNearlyAlwaysDoes(t *testing.T) {
+func TestFalsePositiveRateAndPowerForA25PercentRegression(t *testing.T) {
 	const tries, tests = 400, 8
 	random := rand.New(rand.NewPCG(1, 1))
 	draw := func(level float64) (values []float64) {

@@ -1,4 +1,4 @@
-// Package stats is the arithmetic behind rollcall's figures.
+// Package stats summarizes and compares the measurements of benchmarks. No test or interval in it assumes a distribution.
 package stats
 
 import (
@@ -8,29 +8,33 @@ import (
 	"golang.org/x/perf/benchmath"
 )
 
-// Quantile is the sample of that rank, and never a value between two, so a lower bound stays one. There must be a sample.
+// Quantile returns the q-quantile of samples, which must not be empty, by the nearest-rank method. It never interpolates, so a
+// quantile of lower bounds is itself a lower bound. The cost is coarseness: with fewer than 100 samples, p99 is the maximum.
 func Quantile(samples []float64, q float64) float64 {
 	sorted := slices.Sorted(slices.Values(samples))
 	return sorted[max(0, int(math.Ceil(q*float64(len(sorted))-1e-9))-1)]
 }
 
-// Rank is a quantile with a name.
+// Rank is a quantile with the name under which it is displayed.
 type Rank struct {
 	Name string
 	Q    float64
 }
 
-// Ranks are those by which a distribution is shown.
+// Ranks returns the quantiles by which a distribution is displayed, in ascending order.
 func Ranks() []Rank { return []Rank{{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"max", 1}} }
 
-// Series is the samples of a metric, as results.Benchmark documents them.
+// Series is the samples of one metric, over all repeats of a benchmark.
 type Series struct {
 	Samples []float64
+	// Repeats is the number of consecutive samples in each repeat. If it is empty, each sample is a repeat.
 	Repeats []int
+	// AtLeast is the indexes of the samples that are only lower bounds, because the measurement timed out.
 	AtLeast []int
 }
 
-// PerRepeat has one value for each repeat: its sample, or that quantile of its samples. Only these are independent.
+// PerRepeat returns the q-quantile of each repeat's samples. Samples within a repeat are not independent, so tests and intervals
+// must use these values. The cost is that more samples in a repeat don't make an interval possible; only more repeats do.
 func (s Series) PerRepeat(q float64) []float64 {
 	if len(s.Repeats) == 0 {
 		return s.Samples
@@ -40,25 +44,28 @@ func (s Series) PerRepeat(q float64) []float64 {
 	for _, n := range s.Repeats {
 		n = min(n, len(left))
 		if n > 0 {
-			values, left = append(values, Quantile(left[:n], q)), left[n:]
+			values = append(values, Quantile(left[:n], q))
+			left = left[n:]
 		}
 	}
 	return values
 }
 
-// Exceeded reports whether a quantile of the series is only a lower bound.
+// Exceeded reports whether value, a quantile of the series, is only a lower bound because a timed-out sample is at or below it.
 func (s Series) Exceeded(value float64) bool {
 	return slices.ContainsFunc(s.AtLeast, func(i int) bool { return i >= 0 && i < len(s.Samples) && s.Samples[i] <= value })
 }
 
-// Median gives the median of independent values, and a 95% interval for it that assumes no distribution. Fewer than
-// six values have no such interval, and give their range.
+// Median returns the median of values and its 95% confidence interval. It assumes that the values are independent, but not that
+// they follow any distribution. The cost is that it needs six values; for fewer it returns their range, which has less
+// confidence.
 func Median(values []float64) (median, low, high float64) {
 	summary := benchmath.AssumeNothing.Summary(benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds), 0.95)
 	return summary.Center, max(summary.Lo, slices.Min(values)), min(summary.Hi, slices.Max(values))
 }
 
-// Exponent fits y = c·x^k by least squares on the logarithms. It needs positive values at two different x.
+// Exponent fits y = c·x^k by least squares on the logarithms. It assumes a power law and doesn't check the fit, so a fixed
+// overhead in y biases k towards 0. fitted is false unless all values are positive and there are two different x.
 func Exponent(xs, ys []float64) (k float64, fitted bool) {
 	if len(xs) < 2 || slices.Min(xs) == slices.Max(xs) || min(slices.Min(xs), slices.Min(ys)) <= 0 {
 		return 0, false
@@ -69,7 +76,8 @@ func Exponent(xs, ys []float64) (k float64, fitted bool) {
 	}
 	for i, x := range xs {
 		deviation := math.Log(x) - meanX
-		covariance, variance = covariance+deviation*math.Log(ys[i]), variance+deviation*deviation
+		covariance += deviation * math.Log(ys[i])
+		variance += deviation * deviation
 	}
 	return covariance / variance, true
 }

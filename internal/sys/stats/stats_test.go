@@ -11,7 +11,7 @@ import (
 
 var anySamples = rapid.SliceOfN(rapid.Float64Range(0, 1e6), 1, 60)
 
-func TestAQuantileIsTheLeastSampleThatCoversItsShare(t *testing.T) {
+func TestAQuantileIsTheSampleOfTheNearestRank(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g, samples, q := NewWithT(t), anySamples.Draw(t, "samples"), rapid.SampledFrom(Ranks()).Draw(t, "rank").Q
 		before := slices.Clone(samples)
@@ -25,14 +25,14 @@ func TestAQuantileIsTheLeastSampleThatCoversItsShare(t *testing.T) {
 	})
 }
 
-func TestWhatNeverEndedStaysInTheQuantiles(t *testing.T) {
+func TestTimedOutSamplesCountInTheQuantiles(t *testing.T) {
 	g, s := NewWithT(t), Series{Samples: []float64{1, 10, 2, 3, 10, 10}, Repeats: []int{4, 2}, AtLeast: []int{1, 4, 5}}
 	g.Expect(s.PerRepeat(0.5)).To(Equal([]float64{2, 10}))
 	g.Expect(s.Exceeded(2)).To(BeFalse())
 	g.Expect(s.Exceeded(10)).To(BeTrue())
 }
 
-func TestASeriesThatContradictsItselfIsStillRead(t *testing.T) {
+func TestAnInconsistentSeriesDoesNotPanic(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		numbers := rapid.SliceOf(rapid.IntRange(-5, 80))
 		s := Series{anySamples.Draw(t, "samples"), numbers.Draw(t, "repeats"), numbers.Draw(t, "at least")}

@@ -1,6 +1,6 @@
-// Package tempdir keeps temporary folders that can be told from those of a dead process.
+// Package tempdir creates temporary directories, and finds those whose owning process has died.
 //
-// A folder's owner holds a lock on a file in it. The kernel drops the lock however the owner ends.
+// The owner holds a lock on a file in its directory. The kernel releases the lock however the owner exits.
 package tempdir
 
 import (
@@ -20,20 +20,20 @@ const (
 	lockName = "owner.lock"
 )
 
-// Dir is a folder that only the user can read.
+// Dir is a temporary directory that only the user can read.
 type Dir struct {
 	Path string
 	lock *flock.Flock
 }
 
-// New makes a folder in parent.
+// New creates a directory in parent.
 func New(parent string) (*Dir, error) {
 	parent, err := filepath.Abs(parent)
 	if err != nil {
 		return nil, err
 	}
 	defer interrupt.Shield()()
-	// The folder gets the name that Sweep looks for only once it is locked.
+	// The directory gets the name that Abandoned looks for only once it is locked.
 	unnamed, err := os.MkdirTemp(parent, "."+prefix)
 	if err != nil {
 		return nil, err
@@ -50,13 +50,13 @@ func New(parent string) (*Dir, error) {
 	return dir, nil
 }
 
-// Remove deletes the folder with all that it holds.
+// Remove deletes the directory and its contents.
 func (d *Dir) Remove() error { return errors.Join(os.RemoveAll(d.Path), d.lock.Unlock()) }
 
-// Abandon leaves the folder for rollcall clean.
+// Abandon releases the directory without deleting it, so that `rollcall clean` finds it.
 func (d *Dir) Abandon() error { return d.lock.Unlock() }
 
-// Abandoned lists the user's folders in parent whose owner is dead.
+// Abandoned lists the user's directories in parent whose owner has died.
 func Abandoned(parent string) ([]string, error) {
 	entries, err := os.ReadDir(parent)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -70,7 +70,7 @@ func Abandoned(parent string) ([]string, error) {
 			continue
 		}
 		path := filepath.Join(parent, entry.Name())
-		// An error means another user's folder, or one that its owner is removing just now.
+		// An error means another user's directory, or one that its owner is removing just now.
 		lock := flock.New(filepath.Join(path, lockName), flock.SetFlag(os.O_RDONLY))
 		if free, err := lock.TryRLock(); err == nil && free {
 			paths = append(paths, path)
@@ -82,7 +82,7 @@ func Abandoned(parent string) ([]string, error) {
 	return paths, nil
 }
 
-// Sweep removes the abandoned folders in parent and returns their paths.
+// Sweep deletes the abandoned directories in parent and returns their paths.
 func Sweep(parent string) ([]string, error) {
 	paths, err := Abandoned(parent)
 	if err != nil {

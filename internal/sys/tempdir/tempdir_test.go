@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestSweepTakesOnlyTheFoldersOfDeadOwners(t *testing.T) {
+func TestOnlyTheDirectoriesOfDeadOwnersAreRemoved(t *testing.T) {
 	g, parent := NewWithT(t), t.TempDir()
 	live, err := New(parent)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -7,14 +7,14 @@ import (
 	"text/tabwriter"
 )
 
-// Page gathers a text for a person to read. Whatever it is given may hold someone else's words.
+// Page buffers text for a person to read. Every method sanitizes its input, so the input may be untrusted.
 type Page struct {
 	out   io.Writer
 	paint Painter
 	text  strings.Builder
 }
 
-// NewPage writes nothing until Flush.
+// NewPage returns a Page that writes to out when it is flushed.
 func NewPage(out io.Writer) *Page { return &Page{out: out, paint: PainterFor(out)} }
 
 // Printf adds plain text.
@@ -27,27 +27,27 @@ func (p *Page) Coloured(colour Colour, text string) {
 	p.text.WriteString(p.paint.Paint(colour, Plain(text)))
 }
 
-// Heading adds a line of it.
+// Heading adds a line in a colour.
 func (p *Page) Heading(colour Colour, text string) {
 	p.Coloured(colour, text)
 	p.text.WriteString("\n")
 }
 
-// Indented adds lines.
+// Indented adds the lines of text, indented by two spaces.
 func (p *Page) Indented(text string) {
 	for line := range strings.Lines(text) {
 		p.Printf("%s\n", strings.TrimRight("  "+line, " \n"))
 	}
 }
 
-// Table adds rows, with their cells in columns.
+// Table adds indented rows, with their cells aligned in columns.
 func (p *Page) Table(rows [][]string) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
-	_ = table.Flush() // A builder takes everything.
+	_ = table.Flush() // Writing to a strings.Builder can't fail.
 	p.Indented(text.String())
 }
 

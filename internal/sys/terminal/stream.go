@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// Stream is the standard output or error of a command. It masks secrets, and drops what its reader no longer wants, so
-// that `| head` changes neither what a command does nor its exit code.
+// Stream is the standard output or error of a command. It masks secrets, and ignores a closed pipe, so that `| head` changes
+// neither what a command does nor its exit code.
 type Stream struct{ File *os.File }
 
 func (s Stream) Write(p []byte) (int, error) {
@@ -21,9 +21,9 @@ func (s Stream) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Unwrap returns the file behind a Stream, and any other writer as it is.
+// Unwrap returns the file behind a Stream. It returns any other writer unchanged.
 func Unwrap(w io.Writer) io.Writer {
-	if stream, is := w.(Stream); is {
+	if stream, ok := w.(Stream); ok {
 		return stream.File
 	}
 	return w

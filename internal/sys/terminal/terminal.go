@@ -1,4 +1,4 @@
-// Package terminal decides how text is shown on a writer.
+// Package terminal formats text for people: it adds colours on a terminal, and sanitizes untrusted text.
 package terminal
 
 import (
@@ -18,22 +18,21 @@ func Is(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// Colour is an SGR code.
+// Colour is an ANSI SGR code.
 type Colour string
 
 // The colours in use.
 const (
 	Bold   Colour = "1"
-	Faint  Colour = "2"
 	Red    Colour = "31"
 	Green  Colour = "32"
 	Yellow Colour = "33"
 )
 
-// Painter colours text, or leaves it alone.
+// Painter colours text if its writer supports colours.
 type Painter struct{ on bool }
 
-// PainterFor colours only on a terminal, and never under NO_COLOR.
+// PainterFor returns a Painter that colours only if w is a terminal and NO_COLOR is not set.
 func PainterFor(w io.Writer) Painter { return Painter{on: Is(w) && os.Getenv("NO_COLOR") == ""} }
 
 // Paint wraps text in the colour.
@@ -44,7 +43,7 @@ func (p Painter) Paint(c Colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// Plain replaces the control characters in someone else's text, so that it can't drive the terminal, and masks its secrets.
+// Plain masks the secrets in untrusted text, and replaces its control characters so that it can't control the terminal.
 func Plain(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

@@ -1,4 +1,4 @@
-// Package usage marks the errors that are the caller's mistake. The command exits 2 for them.
+// Package usage marks the errors that are caused by wrong usage or input. A command exits with status 2 for such an error.
 package usage
 
 import (

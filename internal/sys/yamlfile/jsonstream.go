@@ -13,14 +13,14 @@ import (
 type remainder struct {
 	offset int64
 	line   int
-	// notJSON says why, with its place.
+	// notJSON is the JSON syntax error, with its file and line.
 	notJSON error
 }
 
 // jsonStream decodes JSON, and keeps count of the lines that it has passed.
 type jsonStream struct {
 	*json.Decoder
-	// unread is the text from offset on that the decoder has buffered, and line is that of offset.
+	// unread is the text from offset on that the decoder has buffered, and line is the line number at offset.
 	unread bytes.Buffer
 	offset int64
 	line   int
@@ -33,7 +33,7 @@ func newJSONStream(from io.Reader) *jsonStream {
 	return s
 }
 
-// lineAt moves on to an offset, which must not be before the last one.
+// lineAt advances to an offset, which must not be before the previous one, and returns its line number.
 func (s *jsonStream) lineAt(offset int64) int {
 	s.line += bytes.Count(s.unread.Next(int(offset-s.offset)), newline)
 	s.offset = offset
@@ -48,7 +48,7 @@ func (s *jsonStream) value() (text json.RawMessage, line int, err error) {
 	return text, s.lineAt(s.InputOffset() - int64(len(text))), nil
 }
 
-// members reads the rest of an array or object that open began. It calls read for each member, with its key if it
+// members reads the rest of an array or object whose opening token is open. It calls read for each member, with its key if it
 // has one, and read must consume the value.
 func (s *jsonStream) members(open json.Token, read func(key string) error) error {
 	if open != json.Delim('[') && open != json.Delim('{') {
@@ -71,8 +71,8 @@ func (s *jsonStream) members(open json.Token, read func(key string) error) error
 	return err
 }
 
-// walk reads the rest of an object or array that open began, and returns its header. It holds one member at a time, and
-// calls item with each member of the array, or of the object's "items".
+// walk reads the rest of an object or array whose opening token is open, and returns its header. It calls item with each element
+// of the array, or of the object's "items", and holds only one element in memory at a time.
 func (s *jsonStream) walk(open json.Token, item func(text []byte, line int) error) (h header, _ error) {
 	readItem := func(string) error {
 		text, line, err := s.value()
@@ -97,7 +97,7 @@ func (s *jsonStream) walk(open json.Token, item func(text []byte, line int) erro
 		}
 		text, _, err := s.value()
 		if field := map[string]*string{"apiVersion": &h.APIVersion, "kind": &h.Kind}[key]; field != nil {
-			_ = json.Unmarshal(text, field) // A kind that is no text counts as none.
+			_ = json.Unmarshal(text, field) // A kind that is not a string is left empty.
 		}
 		return err
 	})
@@ -106,7 +106,7 @@ func (s *jsonStream) walk(open json.Token, item func(text []byte, line int) erro
 
 var errNoObject = errors.New("expected an object")
 
-// next walks the next value at the top of the text. Its error is io.EOF only if there is none.
+// next walks the next top-level value. Its error is io.EOF only if there is none.
 func (s *jsonStream) next(item func(text []byte, line int) error) (header, error) {
 	open, err := s.Token()
 	if err != nil {
@@ -121,7 +121,7 @@ func (s *jsonStream) next(item func(text []byte, line int) error) (header, error
 	return h, err
 }
 
-// failedLine is the line of the character that the decoder has just refused.
+// failedLine returns the line of the character that the decoder has just rejected.
 func (s *jsonStream) failedLine() int {
 	offset := s.InputOffset()
 	// The decoder stands at the start of the value that failed.
@@ -151,7 +151,8 @@ func eachInJSON(s *source, quota *Quota, visit func(Object) error) (*remainder, 
 			return nil, usage.Errorf("%s:%d: the file is cut short", s.name, ahead.line+bytes.Count(ahead.unread.Bytes(), newline))
 		case err != nil:
 			offset := stream.InputOffset()
-			return &remainder{offset, stream.lineAt(offset), usage.Errorf("%s:%d: this is not valid JSON: %v", s.name, ahead.failedLine(), err)}, nil
+			notJSON := usage.Errorf("%s:%d: this is not valid JSON: %v", s.name, ahead.failedLine(), err)
+			return &remainder{offset, stream.lineAt(offset), notJSON}, nil
 		}
 		defaults, isList := h.itemDefaults()
 		if isList {

@@ -8,31 +8,22 @@ import (
 	yaml "go.yaml.in/yaml/v3"
 )
 
-// jsonTree parses valid JSON into the nodes that YAML's parser gives. That parser refuses some valid JSON, such as
-// the escape \/ or the character U+007F.
-type jsonTree struct {
-	text    []byte
-	decoder *json.Decoder
-	// line is that of the offset.
-	line, offset int
-}
-
+// parseJSON parses valid JSON into YAML nodes. The YAML parser can't be used, since it rejects some valid JSON, such as the
+// escape \/ or the character U+007F.
 func parseJSON(text []byte, firstLine int) (*yaml.Node, error) {
-	t := &jsonTree{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: firstLine}
-	t.decoder.UseNumber()
-	return t.node()
+	stream := newJSONStream(bytes.NewReader(text))
+	stream.line = firstLine
+	return stream.node()
 }
 
-func (t *jsonTree) node() (*yaml.Node, error) {
-	token, err := t.decoder.Token()
+// node reads the next value as a tree of YAML nodes.
+func (s *jsonStream) node() (*yaml.Node, error) {
+	token, err := s.Token()
 	if err != nil {
 		return nil, err
 	}
-	end := int(t.decoder.InputOffset())
-	t.line += bytes.Count(t.text[t.offset:end], newline)
-	t.offset = end
 	// Columns serve only to order the keys of one line, which offsets do as well.
-	node := &yaml.Node{Kind: yaml.ScalarNode, Line: t.line, Column: end}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Line: s.lineAt(s.InputOffset()), Column: int(s.InputOffset())}
 	switch token := token.(type) {
 	case nil:
 		node.Value = "null"
@@ -43,14 +34,14 @@ func (t *jsonTree) node() (*yaml.Node, error) {
 		if token == '{' {
 			node.Kind = yaml.MappingNode
 		}
-		for t.decoder.More() {
-			child, err := t.node()
+		for s.More() {
+			child, err := s.node()
 			if err != nil {
 				return nil, err
 			}
 			node.Content = append(node.Content, child)
 		}
-		_, err = t.decoder.Token()
+		_, err = s.Token()
 	default:
 		node.Value = fmt.Sprint(token)
 	}

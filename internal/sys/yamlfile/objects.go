@@ -8,13 +8,12 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kruntime "k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
 )
 
-// Object is a Kubernetes object in a file. Anything else that stands there has no kind.
+// Object is a Kubernetes object in a file. For a value that is not a Kubernetes object, Kind is empty.
 type Object struct {
 	Position
 	APIVersion, Kind string
@@ -22,10 +21,10 @@ type Object struct {
 	JSON []byte
 }
 
-// maxListDepth is how many lists may stand inside each other.
+// maxListDepth is how deeply lists may be nested.
 const maxListDepth = 10
 
-// header is what says whether a value is an object or a list of them.
+// header is the fields that say whether a value is an object or a list of them.
 type header struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -33,42 +32,43 @@ type header struct {
 	Items json.RawMessage `json:"items"`
 }
 
-// itemDefaults reports whether the value is one, and what its items are unless they say so themselves.
+// itemDefaults reports whether the value is a list, and returns the apiVersion and kind of items that don't state their own.
 func (h header) itemDefaults() (item header, isList bool) {
 	kind, isList := strings.CutSuffix(h.Kind, "List")
 	return header{APIVersion: h.APIVersion, Kind: kind}, isList && len(h.Items) > 0 && (h.Items[0] == '[' || h.Items[0] == 'n')
 }
 
 // flatten visits a JSON value, or the items of one that is a list or an array. depth counts the lists around it.
-func flatten(at Position, text []byte, defaults header, depth int, visit func(Object) error) error {
+func flatten(position Position, text []byte, defaults header, depth int, visit func(Object) error) error {
 	if depth > maxListDepth {
-		return at.Errorf("lists are nested deeper than the limit of %d", maxListDepth)
+		return position.Errorf("lists are nested deeper than the limit of %d", maxListDepth)
 	}
 	var h header
 	if text[0] == '{' {
-		_ = strictjson.UnmarshalCaseSensitivePreserveInts(text, &h) // A kind that is no text counts as none.
+		_ = strictjson.UnmarshalCaseSensitivePreserveInts(text, &h) // A kind that is not a string is left empty.
 		h.APIVersion, h.Kind = cmp.Or(h.APIVersion, defaults.APIVersion), cmp.Or(h.Kind, defaults.Kind)
 	}
 	item, isList := h.itemDefaults()
 	switch {
 	case isList:
-		at, text, defaults = at.Get("items"), h.Items, item
+		position = position.Get("items")
+		text, defaults = h.Items, item
 	case text[0] != '[':
-		return visit(Object{Position: at, APIVersion: h.APIVersion, Kind: h.Kind, JSON: text})
+		return visit(Object{Position: position, APIVersion: h.APIVersion, Kind: h.Kind, JSON: text})
 	}
 	var items []json.RawMessage
 	if err := json.Unmarshal(text, &items); err != nil {
-		return at.Errorf("%v", err)
+		return position.Errorf("%v", err)
 	}
 	for i, item := range items {
-		if err := flatten(at.Get(strconv.Itoa(i)), item, defaults, depth+1, visit); err != nil {
+		if err := flatten(position.Get(strconv.Itoa(i)), item, defaults, depth+1, visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Decode fills an API type, and names the fields that it doesn't have.
+// Decode unmarshals the object into an API type, and returns the paths of the fields that the type doesn't have.
 func (o Object) Decode(into kruntime.Object) (unknown []string, err error) {
 	strict, err := strictjson.UnmarshalStrict(normalizeNumbers(o.JSON), into, strictjson.DisallowUnknownFields)
 	if mistyped := new(json.UnmarshalTypeError); errors.As(err, &mistyped) {
@@ -76,7 +76,8 @@ func (o Object) Decode(into kruntime.Object) (unknown []string, err error) {
 		if mistyped.Type.Kind() == reflect.String && (found == "bool" || found == "number") {
 			found += "; put it in quotes"
 		}
-		return nil, o.Get(strings.Split(mistyped.Field, ".")...).Errorf("%s must be of type %v, but is a %s", mistyped.Field, mistyped.Type, found)
+		field := o.Get(strings.Split(mistyped.Field, ".")...)
+		return nil, field.Errorf("%s must be of type %v, but is a %s", mistyped.Field, mistyped.Type, found)
 	} else if err != nil {
 		return nil, o.Errorf("this %s is not valid: %v", o.Kind, err)
 	}
@@ -88,18 +89,18 @@ func (o Object) Decode(into kruntime.Object) (unknown []string, err error) {
 	return unknown, nil
 }
 
-// normalizeNumbers decodes and encodes an object, as kubectl does, so that 1.0 becomes a whole number.
+// normalizeNumbers decodes and encodes an object, as kubectl does, so that 1.0 becomes an integer.
 func normalizeNumbers(text []byte) []byte {
-	var object unstructured.Unstructured
-	if utiljson.Unmarshal(text, &object.Object) != nil {
-		return text // Decoding it into its type says why.
+	var object map[string]any
+	if err := utiljson.Unmarshal(text, &object); err != nil {
+		return text // Decode reports the error.
 	}
-	sent, _ := json.Marshal(object.Object) // What was JSON marshals.
-	return sent
+	normalized, _ := json.Marshal(object) // What was decoded can be encoded.
+	return normalized
 }
 
-// CheckKind refuses an object whose kind is the wanted one in other letters, such as Daemonset. kubectl does too, and
-// passing over it would lose it.
+// CheckKind rejects an object whose kind is a misspelling of want, such as Daemonset. kubectl rejects it too, and skipping the
+// object would lose it silently.
 func (o Object) CheckKind(want string) error {
 	if o.Kind != want && strings.EqualFold(strings.Trim(o.Kind, " ."), want) {
 		return o.Get("kind").Errorf("there is no kind %q; the nearest is %q", o.Kind, want)

@@ -18,7 +18,7 @@ import (
 
 var small = Limit{YAML: 1 << 20, JSON: 2 << 20}
 
-// objectsIn lists each as its kind, name and place.
+// objectsIn lists each object as its kind, name and position.
 func objectsIn(text string, limit Limit) (found []string, err error) {
 	err = (&Reader{Limit: limit}).Each("f", strings.NewReader(text), func(o Object) error {
 		var object metav1.PartialObjectMetadata
@@ -38,7 +38,7 @@ func objectsIn(text string, limit Limit) (found []string, err error) {
 
 const a, b = `{"kind": "Node", "metadata": {"name": "a"}}`, `{"kind": "Node", "metadata": {"name": "b"}}`
 
-func TestAllThatKubectlAndHelmPrint(t *testing.T) {
+func TestEveryFormatThatKubectlAndHelmPrintIsRead(t *testing.T) {
 	const bare = "\n" + `{"metadata": {"name": "a"}},` + "\n" + `{"metadata": {"name": "b"}}`
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("\r\n" + a + "\r\n" + b)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
@@ -112,7 +112,7 @@ func (e endless) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func TestAnInputPastItsLimitIsRefusedBeforeAnyObjectIsRead(t *testing.T) {
+func TestAnInputPastItsLimitIsRejectedBeforeAnyObjectIsRead(t *testing.T) {
 	const bomb = "---\nkind: Node\na: &a [x, x, x, x, x, x, x, x]\nb: &b [*a, *a, *a, *a, *a, *a, *a, *a]\nc: [*b, *b, *b, *b, *b, *b, *b, *b]\n"
 	large := Limit{YAML: 2 << 20, JSON: maxInMemory + 1<<20}
 	for want, from := range map[string]io.Reader{
@@ -156,7 +156,7 @@ func TestAnyTextGivesObjectsOrAnErrorWithItsFile(t *testing.T) {
 	})
 }
 
-func TestAWholeNumberIsReadAsPeopleMeanIt(t *testing.T) {
+func TestIntegerNotations(t *testing.T) {
 	g := NewWithT(t)
 	read := func(text string) (numbers []int, err error) {
 		documents, err := Parse("f", []byte(text))

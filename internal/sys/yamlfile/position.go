@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Position is where an object, or a field of one, stands in a file. kubectl's decoder keeps no lines, so the document
-// is parsed once more when a line is first asked for.
+// Position is the location of an object, or of one of its fields, in a file. kubectl's decoder keeps no line numbers, so the
+// document is parsed again when a line is first needed.
 type Position struct {
 	file string
 	// root is the document that the path starts at. It is nil for what a program generated, which has no lines.
@@ -20,7 +20,7 @@ type Position struct {
 	path []string
 }
 
-// positionOf is the place of a document that begins on firstLine of its file.
+// positionOf returns the position of a document that begins on firstLine of its file.
 func positionOf(file string, text []byte, firstLine int) Position {
 	return Position{file: file, root: sync.OnceValue(func() Value {
 		root, err := parseDocument(text, firstLine)
@@ -53,13 +53,14 @@ func shiftLines(node *yaml.Node, lines int) {
 	}
 }
 
-// Get follows keys and list positions. Where they lead nowhere, the place is the last one that they reach.
+// Get returns the position at a path of keys and list indexes. If the path doesn't exist, it is that of the deepest part that
+// does.
 func (p Position) Get(path ...string) Position {
 	p.path = slices.Concat(p.path, path)
 	return p
 }
 
-// String is FILE:LINE.
+// String returns FILE:LINE, or only the file for a generated object.
 func (p Position) String() string {
 	if p.root == nil {
 		return p.file
@@ -67,7 +68,7 @@ func (p Position) String() string {
 	return fmt.Sprintf("%s:%d", p.file, p.root().Get(p.path...).Line)
 }
 
-// Errorf is an error at that place.
+// Errorf returns a usage error that begins with the position.
 func (p Position) Errorf(format string, args ...any) error {
 	return usage.Errorf("%s: %s", p.String(), fmt.Sprintf(format, args...))
 }

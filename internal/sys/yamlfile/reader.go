@@ -8,7 +8,6 @@ import (
 	"os"
 	"regexp"
 
-	yaml "go.yaml.in/yaml/v3"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	sigsyaml "sigs.k8s.io/yaml"
 
@@ -16,7 +15,7 @@ import (
 )
 
 // Reader reads Kubernetes objects as kubectl does: YAML documents, JSON values one after another, and lists in
-// either. Its limit holds for all its inputs together, with their aliases written out.
+// either. Its limit holds for all its inputs together, with their aliases expanded.
 type Reader struct {
 	Limit Limit
 	// Quota, if set, bounds how many objects an input has.
@@ -25,12 +24,12 @@ type Reader struct {
 	used int64
 }
 
-// Quota refuses an input that plainly has too many objects of a kind, before the time and memory go into decoding them.
-// It goes by the items of a JSON list, and by how often YAML names the kind, so the caller still counts what it visits.
+// Quota rejects an input that clearly has too many objects of a kind, before time and memory go into decoding them. It only
+// counts the items of a JSON list, or how often YAML names the kind, so the caller must still count the objects that it visits.
 type Quota struct {
 	Kind string
 	Most int
-	// Exceeded is the error to return.
+	// Exceeded is the error for an input that has too many objects.
 	Exceeded error
 }
 
@@ -62,7 +61,7 @@ func (r *Reader) EachInFile(path string, visit func(Object) error) error {
 	return r.Each(path, file, visit)
 }
 
-// Each visits the objects of an input, which errors call name.
+// Each visits the objects of an input. name is the file name in errors.
 func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) error {
 	s, err := openSource(name, from, r.Limit)
 	if err != nil {
@@ -91,10 +90,10 @@ func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) err
 	if err := r.chargeAliases(name, text, rest.line); err != nil {
 		return err
 	}
-	return eachInYAML(name, text, rest.line, visit)
+	return eachDocument(name, text, rest.line, func(document []byte, line int) error { return visitYAML(name, document, line, visit) })
 }
 
-// CheckFiles refuses files that are together past the limit, before any of them is parsed.
+// CheckFiles rejects files that together exceed the limit, before any of them is parsed.
 func (r *Reader) CheckFiles(paths []string) error {
 	dryRun := *r
 	for _, path := range paths {
@@ -125,7 +124,7 @@ func (r *Reader) ReadFile(path string) ([]byte, error) {
 	return text, err
 }
 
-// EachGenerated visits the objects of a JSON value that a program made from admitted files. They have no lines.
+// EachGenerated visits the objects of a JSON value that a program, such as kustomize, generated. Their positions have no line.
 func EachGenerated(name string, text []byte, visit func(Object) error) error {
 	return flatten(Position{file: name}, text, header{}, 0, visit)
 }
@@ -138,19 +137,19 @@ func (r *Reader) charge(name string, size, limit int64) error {
 	case size <= limit:
 		return usage.Errorf("%s: with this one, the files are together larger than the limit of %s", name, formatSize(limit))
 	case limit < r.Limit.JSON:
-		return usage.Errorf("%s: the file is larger than the limit of %s for YAML; use -o json, whose limit is %s", name, formatSize(limit), formatSize(r.Limit.JSON))
+		return usage.Errorf("%v for YAML; use -o json, whose limit is %s", tooLarge(name, limit), formatSize(r.Limit.JSON))
 	}
-	return usage.Errorf("%s: the file is larger than the limit of %s", name, formatSize(limit))
+	return tooLarge(name, limit)
 }
 
-// parseError marks an error of syntax, as opposed to a limit that was passed.
+// parseError marks a syntax error, as opposed to an exceeded limit.
 type parseError struct{ error }
 
-func (u parseError) Unwrap() error { return u.error }
+func (e parseError) Unwrap() error { return e.error }
 
 var anchorMark, aliasMark = regexp.MustCompile(`&[\w-]`), regexp.MustCompile(`\*[\w-]`)
 
-// chargeAliases counts all that a text's aliases add, before kubectl's decoder writes out the first.
+// chargeAliases counts the expanded aliases of a text towards the limit, before kubectl's decoder expands any of them.
 func (r *Reader) chargeAliases(name string, text []byte, firstLine int) error {
 	return eachDocument(name, text, firstLine, func(document []byte, line int) error {
 		if !anchorMark.Match(document) || !aliasMark.Match(document) {
@@ -160,9 +159,9 @@ func (r *Reader) chargeAliases(name string, text []byte, firstLine int) error {
 		if err != nil {
 			return parseError{syntaxError(name, document, line, err)}
 		}
-		budget := aliasBudget{limit: r.Limit.YAML, left: r.Limit.YAML - r.used, anchors: map[*yaml.Node]int64{}}
+		budget := newAliasBudget(r.Limit.YAML, r.used)
 		_, err = budget.measure(documentAt(name, root))
-		r.used = budget.limit - budget.left
+		r.used = budget.used
 		return err
 	})
 }
@@ -178,7 +177,8 @@ func eachDocument(name string, text []byte, line int, visit func(document []byte
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return parseError{usage.Errorf("%s:%d: from here on, a line has more than a comment after ---; begin the document on the next line", name, line)}
+			const cause = "from here on, a line has more than a comment after ---; begin the document on the next line"
+			return parseError{usage.Errorf("%s:%d: %s", name, line, cause)}
 		}
 		if err := visit(document, line); err != nil {
 			return err
@@ -187,24 +187,23 @@ func eachDocument(name string, text []byte, line int, visit func(document []byte
 	}
 }
 
-func eachInYAML(name string, text []byte, firstLine int, visit func(Object) error) error {
-	return eachDocument(name, text, firstLine, func(document []byte, line int) error {
-		converted, err := sigsyaml.YAMLToJSON(document)
-		if err != nil {
-			return syntaxError(name, document, line, err)
-		}
-		if string(converted) == "null" {
-			return nil
-		}
-		if err := checkOneKind(name, document, line); err != nil {
-			return err
-		}
-		return flatten(positionOf(name, document, line), converted, header{}, 0, visit)
-	})
+// visitYAML visits the objects of one YAML document, which begins on the given line of its file.
+func visitYAML(name string, document []byte, line int, visit func(Object) error) error {
+	converted, err := sigsyaml.YAMLToJSON(document)
+	if err != nil {
+		return syntaxError(name, document, line, err)
+	}
+	if string(converted) == "null" {
+		return nil
+	}
+	if err := checkOneKind(name, document, line); err != nil {
+		return err
+	}
+	return flatten(positionOf(name, document, line), converted, header{}, 0, visit)
 }
 
-// checkOneKind refuses files that were joined without ---. Of a key that is given twice the decoder keeps the last
-// value, so all objects but one would be lost.
+// checkOneKind rejects files that were concatenated without ---. The decoder keeps only the last value of a duplicate key, so all
+// objects but one would be lost.
 func checkOneKind(name string, document []byte, number int) error {
 	first := 0
 	for line := range bytes.Lines(document) {

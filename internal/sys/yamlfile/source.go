@@ -15,13 +15,13 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Limit is how many bytes an input may have in each format. YAML is parsed whole, so it may have the lower limit.
+// Limit is the maximum size of an input in each format, in bytes. YAML can't be streamed, so its limit may be lower.
 type Limit struct{ YAML, JSON int64 }
 
 // maxInMemory is how much of a pipe is kept in memory. More goes to a temporary file.
 const maxInMemory = 64 << 20
 
-// source is an input that is within its limit, and can be read more than once.
+// source is an input whose size is known, and which can be read more than once.
 type source struct {
 	name    string
 	content io.ReaderAt
@@ -30,8 +30,8 @@ type source struct {
 	spool *os.File
 }
 
-// openSource measures an input before any of it is parsed, so that a refusal takes little time and memory. It reads no more
-// than one byte past the limit, which is left to the caller to check.
+// openSource measures an input before any of it is parsed, so that rejecting it takes little time and memory. It reads at most
+// one byte past the limit. The caller must check the size.
 func openSource(name string, from io.Reader, limit Limit) (*source, error) {
 	if file, isFile := from.(*os.File); isFile {
 		info, statErr := file.Stat()
@@ -72,14 +72,14 @@ func (s *source) close() {
 	}
 }
 
-// reader reads the content from its start, as UTF-8 without a byte order mark.
+// reader returns the content from its start, as UTF-8 without a byte order mark.
 func (s *source) reader() io.Reader {
 	content := bufio.NewReaderSize(io.NewSectionReader(s.content, 0, s.size), 64<<10)
 	return transform.NewReader(content, unicode.BOMOverride(transform.Nop))
 }
 
-// readAll is the whole text. A carriage return that ends a line alone becomes a line feed: YAML's parser takes it for one,
-// but what splits documents doesn't.
+// readAll returns the whole text. A lone carriage return becomes a line feed, because the YAML parser treats it as a line break
+// but apimachinery's document splitter doesn't.
 func (s *source) readAll() ([]byte, error) {
 	text := bytes.NewBuffer(make([]byte, 0, s.size+bytes.MinRead))
 	if _, err := text.ReadFrom(s.reader()); err != nil {
@@ -94,7 +94,7 @@ func (s *source) readAll() ([]byte, error) {
 	return all, nil
 }
 
-// limit chooses by how the text begins.
+// limit returns the limit for JSON if the content begins like JSON, and otherwise the limit for YAML.
 func (s *source) limit(limit Limit) int64 {
 	start, _ := io.ReadAll(io.LimitReader(s.reader(), 4096)) // The next read meets the same error.
 	if utilyaml.IsJSONBuffer(start) || bytes.HasPrefix(bytes.TrimSpace(start), []byte("[")) {
@@ -103,7 +103,7 @@ func (s *source) limit(limit Limit) int64 {
 	return limit.YAML
 }
 
-// ReadText returns a file as UTF-8 without a byte order mark. It refuses one of more than limit bytes, a pipe too.
+// ReadText returns a file as UTF-8 without a byte order mark. It rejects a file or a pipe of more than limit bytes.
 func ReadText(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -120,7 +120,7 @@ func readText(name string, from io.Reader, limit int64) ([]byte, error) {
 	}
 	defer s.close()
 	if s.size > limit {
-		return nil, usage.Errorf("%s: the file is larger than the limit of %s", name, formatSize(limit))
+		return nil, tooLarge(name, limit)
 	}
 	return s.readAll()
 }
@@ -130,4 +130,8 @@ func formatSize(size int64) string {
 		return fmt.Sprintf("%d GiB", size>>30)
 	}
 	return fmt.Sprintf("%d MiB", size>>20)
+}
+
+func tooLarge(name string, limit int64) error {
+	return usage.Errorf("%s: the file is larger than the limit of %s", name, formatSize(limit))
 }

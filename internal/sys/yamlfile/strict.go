@@ -18,7 +18,7 @@ import (
 // Entry is a key of a mapping, and its value.
 type Entry struct{ Key, Value Value }
 
-// Entries lists a mapping in the file's order. A key may stand only once.
+// Entries returns the entries of a mapping in file order, followed by those of merge keys. A duplicate key is an error.
 func (v Value) Entries() ([]Entry, error) {
 	if v.Kind != yaml.MappingNode {
 		return nil, v.Errorf("expected keys with values, but found %s", v.describe())
@@ -38,17 +38,19 @@ func (v Value) Entries() ([]Entry, error) {
 		if line := lines[key.Value]; line > 0 {
 			return nil, key.Errorf("the key %.80q is on line %d already", key.Value, line)
 		}
-		lines[key.Value], entries = key.Line, append(entries, Entry{key, value})
+		lines[key.Value] = key.Line
+		entries = append(entries, Entry{key, value})
 	}
 	for _, e := range merged {
 		if lines[e.Key.Value] == 0 {
-			lines[e.Key.Value], entries = e.Key.Line, append(entries, e)
+			lines[e.Key.Value] = e.Key.Line
+			entries = append(entries, e)
 		}
 	}
 	return entries, nil
 }
 
-// mergedEntries lists the value of <<, which is a mapping or a list of them.
+// mergedEntries returns the entries in the value of <<, which is a mapping or a list of them.
 func (v Value) mergedEntries() (all []Entry, _ error) {
 	if v.Kind != yaml.SequenceNode {
 		return v.Entries()
@@ -63,8 +65,9 @@ func (v Value) mergedEntries() (all []Entry, _ error) {
 	return all, nil
 }
 
-// Get follows keys and list positions, and steps into a list of one item unasked. Where the path leads nowhere, it
-// returns the last value that it reached. For a path that ends in a key it returns the key, whose line is the entry's.
+// Get returns the value at a path of keys and list indexes, for use in errors. The index of a list of one item may be omitted. If
+// the path ends in a key, Get returns the key, since the entry begins there. If the path doesn't exist, it returns the deepest
+// part.
 func (v Value) Get(path ...string) Value {
 	if len(path) == 0 {
 		return v
@@ -86,7 +89,7 @@ func (v Value) Get(path ...string) Value {
 	return entry.Value.Get(path[1:]...)
 }
 
-// index has a mapping's entries by their keys. It is empty for any other value.
+// index returns a mapping's entries by their keys. It is empty for any other value.
 func (v Value) index() map[string]Entry {
 	if known, found := v.indexes.Load(v.Node); found {
 		return known.(map[string]Entry)
@@ -100,7 +103,7 @@ func (v Value) index() map[string]Entry {
 	return index
 }
 
-// Unknown is the error for a name that is not among the valid ones.
+// Unknown returns the error for a name that is not among the valid names, with a suggestion. what is a noun, such as "key".
 func (v Value) Unknown(what, name string, valid []string) error {
 	return v.Errorf("there is no %s %.80q; %s", what, name, spelling.Hint(name, valid))
 }
@@ -117,15 +120,16 @@ func (v Value) describe() string {
 	return fmt.Sprintf("%.80q", v.Value)
 }
 
-// Into fills the struct that target points to, by its json tags. Unlike YAML's own decoder it suggests a
-// key for one that is unknown, and takes a number or a boolean for a text exactly as it was typed.
+// Into decodes the value into what target points to, by json tags. Unlike YAML's own decoder, it rejects an unknown key with a
+// suggestion, and decodes a number or a boolean into a string exactly as it was typed.
 func (v Value) Into(target any) error {
 	return v.decodeValue(reflect.ValueOf(target).Elem(), "the file")
 }
 
 func (v Value) decodeValue(target reflect.Value, name string) error {
 	wrong := func(want string) error { return v.Errorf("%s must be %s, but is %s", name, want, v.describe()) }
-	switch kind := target.Kind(); {
+	kind := target.Kind()
+	switch {
 	case v.IsNull():
 	case target.Type() == reflect.TypeFor[json.RawMessage]():
 		if v.Kind != yaml.MappingNode {
@@ -148,19 +152,11 @@ func (v Value) decodeValue(target reflect.Value, name string) error {
 		}
 		target.SetInt(number)
 	case kind == reflect.Bool:
-		if v.Kind != yaml.ScalarNode || v.Decode(target.Addr().Interface()) != nil {
+		if err := v.Decode(target.Addr().Interface()); err != nil || v.Kind != yaml.ScalarNode {
 			return wrong("true or false")
 		}
 	case kind == reflect.Slice && v.Kind == yaml.SequenceNode:
-		target.Set(reflect.MakeSlice(target.Type(), len(v.Content), len(v.Content)))
-		for i, item := range v.Content {
-			if v.child(item).IsNull() {
-				return v.child(item).Errorf("an item of %s is empty", name)
-			}
-			if err := v.child(item).decodeValue(target.Index(i), "an item of "+name); err != nil {
-				return err
-			}
-		}
+		return v.decodeSequence(target, "an item of "+name)
 	case kind == reflect.Slice:
 		return wrong("a list, such as [one, two]")
 	case v.Kind == yaml.MappingNode:
@@ -173,7 +169,7 @@ func (v Value) decodeValue(target reflect.Value, name string) error {
 
 var decimal = regexp.MustCompile(`^([-+]?\d+)(?:\.0)?$`)
 
-// integer also takes one in quotes, and 5.0. Zeros in front don't make it octal.
+// integer parses the value as an integer. It also accepts a quoted integer and 5.0. Leading zeros don't mean octal.
 func (v Value) integer() (number int64, ok bool) {
 	if match := decimal.FindStringSubmatch(v.Value); match != nil {
 		number, err := strconv.ParseInt(match[1], 10, 64)
@@ -181,6 +177,20 @@ func (v Value) integer() (number int64, ok bool) {
 	}
 	err := v.Decode(&number)
 	return number, err == nil && v.ShortTag() == "!!int"
+}
+
+func (v Value) decodeSequence(target reflect.Value, itemName string) error {
+	target.Set(reflect.MakeSlice(target.Type(), len(v.Content), len(v.Content)))
+	for i, node := range v.Content {
+		item := v.child(node)
+		if item.IsNull() {
+			return item.Errorf("%s is empty", itemName)
+		}
+		if err := item.decodeValue(target.Index(i), itemName); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v Value) decodeMapping(target reflect.Value) error {

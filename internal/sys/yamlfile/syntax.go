@@ -14,7 +14,7 @@ import (
 
 var newline = []byte("\n")
 
-// checkEncoding names the line, which the parsers don't.
+// checkEncoding rejects text that is not UTF-8. Unlike the parsers, it reports the line.
 func checkEncoding(name string, text []byte, firstLine int) error {
 	number := firstLine
 	for line := range bytes.Lines(text) {
@@ -29,7 +29,7 @@ func checkEncoding(name string, text []byte, firstLine int) error {
 var (
 	// The parsers' errors have no types, so their text is all there is to go by.
 	parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	// quotingError matches the causes that go on to quote the file, and so maybe a secret.
+	// quotingError matches the causes that go on to quote the file, which may contain a secret.
 	quotingError  = regexp.MustCompile(`^(?:unknown anchor|anchor|cannot decode|invalid map key|unsupported map key|invalid Yaml document separator)`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)'`)
 	helmAction    = regexp.MustCompile(`\{\{-?\s*(?:\.Values|\.Release|\.Chart|include|template|toYaml|if|with|range)\b`)
@@ -44,7 +44,8 @@ func syntaxError(name string, text []byte, firstLine int, err error) error {
 		before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
 		line = 1 + bytes.Count(before, newline)
 	}
-	switch quoting := quotingError.FindString(cause); {
+	quoting := quotingError.FindString(cause)
+	switch {
 	case quoting == "anchor":
 		cause = "an anchor contains itself"
 	case quoting == "cannot decode":
@@ -56,8 +57,8 @@ func syntaxError(name string, text []byte, firstLine int, err error) error {
 	case strings.Contains(cause, "cannot start any token"):
 		cause += "; indent with spaces, not tabs, and put a text that begins with ` or @ in quotes"
 	}
-	if at, pasteError := findPasteError(text, line); pasteError != "" {
-		line, cause = at, pasteError
+	if pasteLine, pasteCause := findPasteError(text, line); pasteCause != "" {
+		line, cause = pasteLine, pasteCause
 	}
 	if helmAction.Match(text) {
 		cause += "; if this is a Helm template, run `helm template` on its chart and pass the output"
@@ -65,7 +66,7 @@ func syntaxError(name string, text []byte, firstLine int, err error) error {
 	return usage.Errorf("%s:%d: %s", name, firstLine+line-1, cause)
 }
 
-// pasteErrors are what text that was copied from elsewhere brings along, and what the parser's messages don't name.
+// pasteErrors are common mistakes in text that was copied from elsewhere, which the parser's messages don't explain.
 var pasteErrors = []struct {
 	line  *regexp.Regexp
 	cause string
@@ -75,7 +76,7 @@ var pasteErrors = []struct {
 	{regexp.MustCompile(`^[^#"']*\x{a0}`), "this line has a no-break space; replace it with a plain one"},
 }
 
-// findPasteError looks at the line on which the parser gave up, and at the first and the one before, where the cause often is.
+// findPasteError checks the lines where the cause of a syntax error often is: the reported line, the line before it, and line 1.
 func findPasteError(text []byte, last int) (number int, cause string) {
 	for line := range bytes.Lines(text) {
 		number++

@@ -1,5 +1,7 @@
-// Package yamlfile reads the YAML and JSON files that users hand over, as people really save them. Every error is
-// wrong usage, and names the file and the line.
+// Package yamlfile reads the YAML and JSON files that users supply, in UTF-8 or UTF-16 and with any line ending. Every error
+// about a file is a usage error that names the file and the line.
+//
+// Read and Value are for rollcall's own formats, such as profiles. Reader and Object are for Kubernetes manifests.
 package yamlfile
 
 import (
@@ -19,35 +21,35 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// The limits of a file in one of rollcall's own formats, with its aliases written out.
+// The limits of a file in one of rollcall's own formats, with its aliases expanded.
 const (
 	MaxBytes = 1 << 20
 	maxDepth = 100
 )
 
-// Value is a place in a file, and what stands there.
+// Value is a YAML node, with the name of the file that it is in.
 type Value struct {
 	File string
 	*yaml.Node
 
-	// indexes has a map[string]Entry for each mapping of the document that Get has searched, by its node. Without it,
-	// looking up every key of a mapping would take quadratic time.
+	// indexes caches a map[string]Entry for each mapping node that Get has searched. Without it, looking up every key of a
+	// mapping would take quadratic time.
 	indexes *sync.Map
 }
 
 func documentAt(file string, root *yaml.Node) Value { return Value{file, root, &sync.Map{}} }
 
-// Errorf is an error at that place.
+// Errorf returns a usage error that begins with the value's file and line.
 func (v Value) Errorf(format string, args ...any) error {
 	return usage.Errorf("%s:%d: %s", v.File, v.Line, fmt.Sprintf(format, args...))
 }
 
-// HasExtension reports whether a file's name says YAML or JSON.
+// HasExtension reports whether a file's name ends in .yaml, .yml or .json.
 func HasExtension(path string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
-// Read returns the documents that aren't empty of a file in one of rollcall's own formats, such as a profile.
+// Read returns the non-empty documents of a file in one of rollcall's own formats.
 func Read(path string) ([]Value, error) {
 	text, err := ReadText(path, MaxBytes)
 	if err != nil {
@@ -56,7 +58,7 @@ func Read(path string) ([]Value, error) {
 	return parse(path, text)
 }
 
-// Parse is Read for a text at hand.
+// Parse is Read for text that is already in memory. name is the file name in errors.
 func Parse(name string, text []byte) ([]Value, error) {
 	text, err := readText(name, bytes.NewReader(text), MaxBytes)
 	if err != nil {
@@ -74,7 +76,7 @@ func parse(name string, text []byte) ([]Value, error) {
 		return nil, syntaxError(name, text, 1, err)
 	}
 	var documents []Value
-	budget := aliasBudget{limit: MaxBytes, left: MaxBytes - int64(len(text)), anchors: map[*yaml.Node]int64{}}
+	budget := newAliasBudget(MaxBytes, int64(len(text)))
 	for _, node := range roots {
 		root := documentAt(name, node)
 		if _, err := budget.measure(root); err != nil {
@@ -95,7 +97,8 @@ func parseAll(text []byte) (roots []*yaml.Node, _ error) {
 		root, err := parseJSON(text, 1)
 		return []*yaml.Node{root}, err
 	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, nil
@@ -118,7 +121,7 @@ func (v Value) checkDepth(depth int) error {
 	return nil
 }
 
-// child follows an alias.
+// child returns a node of the same document as a Value, with an alias resolved.
 func (v Value) child(node *yaml.Node) Value {
 	return Value{v.File, cmp.Or(node.Alias, node), v.indexes}
 }
@@ -126,9 +129,9 @@ func (v Value) child(node *yaml.Node) Value {
 // IsNull reports whether the value is null or left empty.
 func (v Value) IsNull() bool { return v.ShortTag() == "!!null" }
 
-// JSON converts the value.
+// JSON converts the value to JSON.
 func (v Value) JSON() ([]byte, error) {
-	v.retagAsStrings()
+	retagAsStrings(v.Node)
 	var content any
 	if err := v.Decode(&content); err != nil {
 		return nil, v.Errorf("%s", strings.TrimPrefix(err.Error(), "yaml: "))
@@ -140,12 +143,13 @@ func (v Value) JSON() ([]byte, error) {
 	return text, nil
 }
 
-// retagAsStrings keeps a date, or a key that looks like a number, as it was typed: JSON has neither.
-func (v Value) retagAsStrings() {
-	for i, child := range v.Content {
-		if isKey := v.Kind == yaml.MappingNode && i%2 == 0; child.Kind == yaml.ScalarNode && (child.ShortTag() == "!!timestamp" || isKey && child.ShortTag() != "!!merge") {
+// retagAsStrings keeps timestamps and keys as they were typed, since JSON has neither timestamps nor numeric keys.
+func retagAsStrings(node *yaml.Node) {
+	for i, child := range node.Content {
+		isKey := node.Kind == yaml.MappingNode && i%2 == 0
+		if child.Kind == yaml.ScalarNode && (child.ShortTag() == "!!timestamp" || isKey && child.ShortTag() != "!!merge") {
 			child.Tag = "!!str"
 		}
-		Value{Node: child}.retagAsStrings()
+		retagAsStrings(child)
 	}
 }

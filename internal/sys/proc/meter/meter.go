@@ -12,37 +12,37 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-// Group is some processes that count as one.
+// Group is a set of processes whose resource usage is summed.
 type Group struct {
 	members []*process.Process
-	// root, if set, counts only with the CPU time of the children that it has reaped.
+	// root, if set, is the members' common ancestor. Only the CPU time of the children that it has reaped is counted.
 	root int32
 	// childless leaves out the children that the members have reaped.
 	childless bool
 }
 
-// Self is this process, without its children.
+// Self returns a group of only this process, without its children.
 func Self() Group {
 	return Group{members: []*process.Process{{Pid: int32(os.Getpid())}}, childless: true}
 }
 
-// Table is the machine's processes at one moment, by parent.
+// Table is the machine's processes at one moment, indexed by the ID of their parent.
 type Table map[int32][]*process.Process
 
-// Look reads it.
+// Look lists the processes that are running now.
 func Look() (Table, error) {
 	pids, err := process.Pids()
 	table := Table{}
 	for _, pid := range pids {
 		p := &process.Process{Pid: pid}
-		if parent, err := p.Ppid(); err == nil { // One that has ended meanwhile is left out.
+		if parent, err := p.Ppid(); err == nil { // A process that has exited meanwhile is left out.
 			table[parent] = append(table[parent], p)
 		}
 	}
 	return table, err
 }
 
-// Family is the descendants of a process.
+// Family returns the group of all processes that descend from root.
 func (t Table) Family(root int) Group {
 	g := Group{root: int32(root), members: slices.Clone(t[int32(root)])}
 	for i := 0; i < len(g.members); i++ {
@@ -51,12 +51,12 @@ func (t Table) Family(root int) Group {
 	return g
 }
 
-// Pod is the processes of a pod whose node shares this machine's kernel.
+// Pod returns the group of a pod's processes. The pod's node must share this machine's kernel.
 func (t Table) Pod(uid string) (g Group) {
 	for _, children := range t {
 		for _, p := range children {
-			// systemd's names for control groups have underscores.
-			if groups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", p.Pid)); strings.Contains(strings.ReplaceAll(string(groups), "_", "-"), "pod"+uid) {
+			cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", p.Pid))
+			if strings.Contains(strings.ReplaceAll(string(cgroups), "_", "-"), "pod"+uid) { // systemd writes the UID with underscores.
 				g.members = append(g.members, p)
 			}
 		}
@@ -64,10 +64,10 @@ func (t Table) Pod(uid string) (g Group) {
 	return g
 }
 
-// Empty reports whether there is nothing to read.
+// Empty reports whether the group has no processes.
 func (g Group) Empty() bool { return len(g.members) == 0 }
 
-// CPU is the time that the group has used, with that of the children which have ended.
+// CPU returns the CPU time that the group has used, including that of children that have exited.
 func (g Group) CPU() time.Duration {
 	if g.childless {
 		return ownCPU(g.members[0])
@@ -79,7 +79,7 @@ func (g Group) CPU() time.Duration {
 	return sum
 }
 
-// Memory is what the group has resident, in bytes.
+// Memory returns the group's resident set size, in bytes.
 func (g Group) Memory() uint64 {
 	var sum uint64
 	for _, p := range g.members {
@@ -90,7 +90,7 @@ func (g Group) Memory() uint64 {
 	return sum
 }
 
-// coarseCPU counts in ticks of 10 ms, and is 0 for a process that has ended.
+// coarseCPU counts in ticks of 10 ms, and is 0 for a process that has exited.
 func coarseCPU(p *process.Process) time.Duration {
 	times, err := p.Times()
 	if err != nil {
@@ -99,10 +99,10 @@ func coarseCPU(p *process.Process) time.Duration {
 	return time.Duration((times.User + times.System) * float64(time.Second))
 }
 
-// OwnPeak is the most that this process has had resident, in bytes.
+// OwnPeak returns the largest resident set size that this process has had, in bytes.
 func OwnPeak() uint64 {
 	var usage syscall.Rusage
-	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) != nil {
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
 		return Self().Memory()
 	}
 	return uint64(usage.Maxrss) * maxRSSUnit

@@ -10,8 +10,8 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// The shell's own count of its CPU time, with that of its children, is the measure.
-func TestAFamilyCountsItsLivingAndItsEndedMembers(t *testing.T) {
+// The shell's own count of its CPU time, with that of its children, is the expected value.
+func TestCPUTimeIncludesRunningAndExitedDescendants(t *testing.T) {
 	g := NewWithT(t)
 	const work = `i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done`
 	shell := exec.Command("sh", "-c", `sh -c '`+work+`; (`+work+`); times; read x'; true`)
@@ -29,9 +29,9 @@ func TestAFamilyCountsItsLivingAndItsEndedMembers(t *testing.T) {
 	}
 	table, err := Look()
 	g.Expect(err).NotTo(HaveOccurred())
-	family := table.Family(shell.Process.Pid)
-	g.Expect(family.CPU()).To(BeNumerically("~", reported, 40*time.Millisecond)) // The shell counts in ticks.
-	g.Expect(family.Memory()).NotTo(BeZero())
+	descendants := table.Family(shell.Process.Pid)
+	g.Expect(descendants.CPU()).To(BeNumerically("~", reported, 40*time.Millisecond)) // The shell counts in ticks.
+	g.Expect(descendants.Memory()).NotTo(BeZero())
 	g.Expect(errors.Join(in.Close(), shell.Wait())).To(Succeed())
-	g.Expect(family.Memory()).To(BeZero())
+	g.Expect(descendants.Memory()).To(BeZero())
 }

@@ -10,7 +10,7 @@ import (
 
 func ownCPU(p *process.Process) time.Duration { return coarseCPU(p) }
 
-// reapedCPU can't be had here.
+// reapedCPU returns 0, since only Linux reports the CPU time of another process's reaped children.
 func reapedCPU(int32) time.Duration { return 0 }
 
 const maxRSSUnit = 1

@@ -25,7 +25,7 @@ func Is(path string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
 }
 
-// In returns the path of a folder's kustomization, or "" if it has none.
+// In returns the path of a directory's kustomization, or "" if it has none.
 func In(dir string) string {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		path := filepath.Join(dir, name)
@@ -36,22 +36,23 @@ func In(dir string) string {
 	return ""
 }
 
-// Outermost leaves out the components, and the kustomizations that others in the list build on. Those that build on
-// each other stay, so that building them names the cycle.
+// Outermost returns the kustomizations in paths that are neither components nor included by another in paths. Kustomizations that
+// include each other are kept, so that building them reports the cycle.
 func Outermost(paths []string) []string {
 	uses, used, inner := map[string][]string{}, map[string]bool{}, map[string]bool{}
 	for _, path := range paths {
 		var k types.Kustomization
 		text, err := yamlfile.ReadText(path, yamlfile.MaxBytes)
 		if err != nil || k.Unmarshal(text) != nil {
-			continue // Building it says what is wrong.
+			continue // Building it reports the error.
 		}
 		k.FixKustomization()
 		dir := filepath.Dir(path)
 		inner[dir] = k.Kind == types.ComponentKind
 		for _, entry := range slices.Concat(k.Resources, k.Components, k.Generators, k.Transformers) {
 			other := filepath.Join(dir, entry)
-			uses[dir], used[other] = append(uses[dir], other), true
+			uses[dir] = append(uses[dir], other)
+			used[other] = true
 		}
 	}
 	var descend func(dir string)
@@ -72,18 +73,18 @@ func Outermost(paths []string) []string {
 }
 
 // Each builds the kustomization at path, and visits its objects. The files that it reads count towards the reader's
-// limit. It fetches nothing, and runs no plug-in and no Helm.
+// limit. It fetches nothing, and runs no plugin and no Helm.
 func Each(path string, reader *yamlfile.Reader, visit func(yamlfile.Object) error) error {
 	// kustomize would take a relative path that begins with github.com for an address.
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	fs := &localOnlyFS{FileSystem: filesys.MakeFsOnDisk(), reader: reader, plugInFolders: map[string]bool{}}
+	fs := &localOnlyFS{FileSystem: filesys.MakeFsOnDisk(), reader: reader, pluginDirs: map[string]bool{}}
 	built, err := build(fs, dir)
 	remedy := fmt.Sprintf("run `kustomize build` on %s, and pass its output", filepath.Dir(path))
-	if fs.refusal != nil {
-		return fs.refusal
+	if fs.err != nil {
+		return fs.err
 	} else if err != nil {
 		return usage.Errorf("%s: kustomize can't build this: %s; %s", path, redactError(err), remedy)
 	}
@@ -109,12 +110,12 @@ func build(fs filesys.FileSystem, dir string) (built resmap.ResMap, err error) {
 	return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(fs, dir)
 }
 
-// quotedConfig matches the copy of a plug-in's configuration that kustomize puts before the cause.
+// quotedConfig matches the copy of a plugin's configuration that kustomize puts before the cause.
 var quotedConfig = regexp.MustCompile("(?s) with config: `.*`: ")
 
-// redactError ends kustomize's error where it may begin to quote a file, and so a secret.
+// redactError truncates kustomize's message where it may begin to quote a file, which may contain a secret.
 func redactError(err error) string {
-	// kustomize takes a malformed patch there for a path, and quotes that.
+	// kustomize takes a malformed inline patch in patchesStrategicMerge for a path, and quotes it.
 	if strings.Contains(err.Error(), "configuring builtin PatchStrategicMergeTransformer") {
 		return "a patch of patchesStrategicMerge is missing or malformed"
 	}

@@ -18,47 +18,50 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
-// localOnlyFS checks each file before kustomize sees it. kustomize has no option that keeps it off the network.
+// localOnlyFS checks each file before kustomize reads it, since kustomize has no option that keeps it off the network.
 type localOnlyFS struct {
 	filesys.FileSystem
 	reader *yamlfile.Reader
-	// refusal is the first one, which kustomize may replace with an error of its own.
-	refusal error
-	// plugInFolders has those that checkPlugInFolders has begun to build.
-	plugInFolders map[string]bool
+	// err is the first rejection of a file. It is kept because kustomize may replace it with an error of its own.
+	err error
+	// pluginDirs is the directories that checkLocal has begun to build.
+	pluginDirs map[string]bool
 }
 
-// ReadFile refuses a file that passes the limit, or that would make kustomize fetch something.
+// ReadFile rejects a file that exceeds the limit, or that would make kustomize fetch something.
 func (fs *localOnlyFS) ReadFile(path string) ([]byte, error) {
-	if fs.refusal != nil {
-		return nil, fs.refusal
+	if fs.err != nil {
+		return nil, fs.err
 	}
-	// kustomize tells a folder from a file by trying to read it.
+	// kustomize tells a directory from a file by trying to read it.
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		return fs.FileSystem.ReadFile(path)
 	}
 	text, err := fs.reader.ReadFile(path)
 	if err == nil {
-		err = checkLocal(path, text, Is(path))
+		err = fs.checkLocal(path, text)
 	}
-	if err == nil && Is(path) {
-		err = fs.checkPlugInFolders(path, text)
-	}
-	fs.refusal = cmp.Or(fs.refusal, err)
-	return text, fs.refusal
+	fs.err = cmp.Or(fs.err, err)
+	return text, fs.err
 }
 
-// checkPlugInFolders builds each folder from which a kustomization takes the configuration of built-in plug-ins. A patch
-// can put an address there that none of the files has as a path.
-func (fs *localOnlyFS) checkPlugInFolders(path string, text []byte) error {
+// checkLocal rejects a kustomization, or a built-in plugin's configuration, that names something to fetch. It also builds each
+// directory from which a kustomization takes such configuration, since a patch can insert a URL that no file has as a path.
+func (fs *localOnlyFS) checkLocal(path string, text []byte) error {
+	if node := firstRemote(text, Is(path)); node != nil {
+		return remoteError(fmt.Sprintf("%s:%d", path, node.Line))
+	}
+	if !Is(path) {
+		return nil
+	}
 	var k types.Kustomization
-	_ = k.Unmarshal(text) // kustomize says what is wrong.
+	_ = k.Unmarshal(text) // kustomize reports the error.
 	for _, entry := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
 		dir := filepath.Join(filepath.Dir(path), entry)
-		if fs.plugInFolders[dir] || In(dir) == "" {
+		if fs.pluginDirs[dir] || In(dir) == "" {
 			continue
 		}
-		fs.plugInFolders[dir] = true
+		fs.pluginDirs[dir] = true
 		built, err := build(fs, dir)
 		if err != nil {
 			return usage.Errorf("%s: kustomize can't build this: %s", In(dir), redactError(err))
@@ -76,7 +79,7 @@ func remoteError(position string) error {
 }
 
 var (
-	// pathKeys are the keys whose values kustomize loads, in a kustomization or in a built-in plug-in's configuration.
+	// pathKeys are the keys whose values kustomize loads, in a kustomization or in a built-in plugin's configuration.
 	pathKeys = []string{
 		"resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators",
 		"patchesStrategicMerge", "path", "paths", "files", "env", "envs", "targetFilePath",
@@ -85,20 +88,12 @@ var (
 	remote = regexp.MustCompile(`(?i)^(?:[^=\s]+=)?(?:git::|[a-z]+://|https?:|github\.com[/:]|[a-z][a-z0-9-]*@.*[/:])`)
 )
 
-// checkLocal refuses a kustomization, or a built-in plug-in's configuration, that names something to fetch.
-func checkLocal(path string, text []byte, isKustomization bool) error {
-	if node := firstRemote(text, isKustomization); node != nil {
-		return remoteError(fmt.Sprintf("%s:%d", path, node.Line))
-	}
-	return nil
-}
-
-// firstRemote searches a text up to its first syntax error, at which kustomize stops too.
+// firstRemote returns the first node that names something to fetch, or nil. It stops at a syntax error, as kustomize does.
 func firstRemote(text []byte, loadsPaths bool) *yaml.Node {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
-		if decoder.Decode(&document) != nil {
+		if err := decoder.Decode(&document); err != nil {
 			return nil
 		}
 		if node := remoteIn(&document, "", loadsPaths, map[visit]bool{}); node != nil {
@@ -107,14 +102,14 @@ func firstRemote(text []byte, loadsPaths bool) *yaml.Node {
 	}
 }
 
-// visit is a node as it was reached. Aliases can lead to one in several ways, or without end.
+// visit is a node and the context in which it was reached. Aliases can lead to a node in several ways, or in a cycle.
 type visit struct {
-	node  *yaml.Node
-	key   string
-	loads bool
+	node       *yaml.Node
+	key        string
+	loadsPaths bool
 }
 
-// remoteIn searches the value of key. loads is true inside an object whose paths kustomize loads.
+// remoteIn searches node, which is the value of key. loadsPaths is true inside an object whose paths kustomize loads.
 func remoteIn(node *yaml.Node, key string, loadsPaths bool, seen map[visit]bool) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		if seen[visit{node.Alias, key, loadsPaths}] {
@@ -124,8 +119,9 @@ func remoteIn(node *yaml.Node, key string, loadsPaths bool, seen map[visit]bool)
 		return remoteIn(node.Alias, key, loadsPaths, seen)
 	}
 	// kustomize decodes keys without regard to case.
-	if node.Kind == yaml.ScalarNode && loadsPaths && slices.ContainsFunc(pathKeys, func(k string) bool { return strings.EqualFold(k, key) }) {
-		// A plug-in's configuration may stand in place of its path.
+	isKey := func(pathKey string) bool { return strings.EqualFold(pathKey, key) }
+	if node.Kind == yaml.ScalarNode && loadsPaths && slices.ContainsFunc(pathKeys, isKey) {
+		// A plugin's configuration may be given inline instead of a path.
 		inline := strings.Contains(node.Value, ":") && firstRemote([]byte(node.Value), false) != nil
 		if inline || remote.MatchString(node.Value) {
 			return node
