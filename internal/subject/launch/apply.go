@@ -23,7 +23,8 @@ import (
 
 const crdTimeout = time.Minute
 
-// applyPriority puts first what others need, and last the webhooks, which may refuse everything until the subject runs.
+// applyPriority orders objects: first those that others depend on, and last the webhooks, which may reject every request until
+// the subject runs.
 func applyPriority(object profile.Object) int {
 	switch object.GetKind() {
 	case "CustomResourceDefinition":
@@ -36,7 +37,7 @@ func applyPriority(object profile.Object) int {
 	return 2
 }
 
-// Mapper asks the API server what it serves now.
+// Mapper returns a RESTMapper for the resources that the API server serves now. It is not refreshed.
 func Mapper(config *rest.Config) (meta.RESTMapper, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
@@ -47,13 +48,13 @@ func Mapper(config *rest.Config) (meta.RESTMapper, error) {
 }
 
 func apply(ctx context.Context, options Site, objects []profile.Object) error {
-	slices.SortStableFunc(objects, func(a, b profile.Object) int { return cmp.Compare(applyPriority(a), applyPriority(b)) })
-	crds := len(slices.DeleteFunc(slices.Clone(objects), func(o profile.Object) bool { return applyPriority(o) > 0 }))
-	if crds > 0 {
-		if err := applyEach(ctx, options.Admin, objects[:crds]); err != nil {
+	slices.SortStableFunc(objects, func(a, b profile.Object) int { return applyPriority(a) - applyPriority(b) })
+	crds := slices.DeleteFunc(slices.Clone(objects), func(o profile.Object) bool { return applyPriority(o) > 0 })
+	if len(crds) > 0 {
+		if err := applyEach(ctx, options.Admin, crds); err != nil {
 			return err
 		}
-		if err := awaitServed(ctx, options.Admin, objects[:crds]); err != nil {
+		if err := awaitServed(ctx, options.Admin, crds); err != nil {
 			return err
 		}
 		if options.AfterCRDs != nil {
@@ -62,7 +63,7 @@ func apply(ctx context.Context, options Site, objects []profile.Object) error {
 			}
 		}
 	}
-	return applyEach(ctx, options.Admin, objects[crds:])
+	return applyEach(ctx, options.Admin, objects[len(crds):])
 }
 
 func applyEach(ctx context.Context, config *rest.Config, objects []profile.Object) error {
@@ -88,9 +89,10 @@ func applyEach(ctx context.Context, config *rest.Config, objects []profile.Objec
 			namespace = cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
 		}
 		object.SetNamespace(namespace)
-		_, err = client.Resource(mapping.Resource).Namespace(namespace).Apply(ctx, object.GetName(), object.Unstructured, metav1.ApplyOptions{FieldManager: "rollcall", Force: true})
+		resource := client.Resource(mapping.Resource).Namespace(namespace)
+		_, err = resource.Apply(ctx, object.GetName(), object.Unstructured, metav1.ApplyOptions{FieldManager: "rollcall", Force: true})
 		if errors.As(err, new(*apierrors.StatusError)) {
-			return object.Position.Errorf("the API server refuses this %s: %v", kind.Kind, err)
+			return object.Position.Errorf("the API server rejects this %s: %v", kind.Kind, err)
 		} else if err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-// Package launch sets a subject up on a cluster, and starts it as a process or as a pod.
+// Package launch installs a subject's manifests on a cluster, and starts the subject as a process or as a pod.
 package launch
 
 import (
@@ -23,11 +23,11 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Site is where a subject is to run.
+// Site says on which cluster a subject is installed, and where its output goes.
 type Site struct {
-	// Admin creates the manifests' objects.
+	// Admin is the client configuration with which the manifests are applied.
 	Admin *rest.Config
-	// Kubeconfig is the subject's.
+	// Kubeconfig is the path of the kubeconfig that the subject gets.
 	Kubeconfig string
 	// Host is the address at which the API server reaches this machine.
 	Host string
@@ -35,30 +35,30 @@ type Site struct {
 	Log string
 	// AfterCRDs, if set, is called once the manifests' CRDs are served.
 	AfterCRDs func(context.Context) error
-	// Node is where a subject that is an image runs. It has that image under the name PodImage.
+	// Node is the node on which a subject that is an image runs. The node must have that image under the name PodImage.
 	Node string
 }
 
-// Installation is a subject that can be started, again and again.
+// Installation is a subject whose manifests have been applied. It can be started any number of times.
 type Installation struct {
 	profile *profile.Profile
 	options Site
 	dir     *tempdir.Dir
 	client  kubernetes.Interface
-	// replicaVariables has the variables of each copy that may run at one time.
+	// replicaVariables gives each of the two replicas its own ports and scratch directory.
 	replicaVariables [2]profile.Variables
-	// pod is what an image runs as.
+	// pod is the template of the subject's pods. It is nil if the subject runs as a process.
 	pod          *corev1.Pod
 	newestPod    string
 	releasePorts []func()
 	races        raceReports
 }
 
-// Install creates the profile's objects. Close must be called if the error is nil.
+// Install applies the profile's manifests. Close must be called if the error is nil.
 func Install(ctx context.Context, p *profile.Profile, options Site) (_ *Installation, err error) {
 	i := &Installation{profile: p, options: options}
 	p.AddSecrets()
-	if err := addAccessSecrets(options); err != nil {
+	if err := addCredentialSecrets(options); err != nil {
 		return nil, err
 	}
 	if i.client, err = kubernetes.NewForConfig(options.Admin); err != nil {
@@ -72,8 +72,8 @@ func Install(ctx context.Context, p *profile.Profile, options Site) (_ *Installa
 			err = errors.Join(err, i.Close())
 		}
 	}()
-	for seat := range i.replicaVariables {
-		if i.replicaVariables[seat], err = i.newReplicaVariables(seat); err != nil {
+	for index := range i.replicaVariables {
+		if i.replicaVariables[index], err = i.newReplicaVariables(index); err != nil {
 			return nil, err
 		}
 	}
@@ -85,33 +85,33 @@ func Install(ctx context.Context, p *profile.Profile, options Site) (_ *Installa
 		return nil, err
 	}
 	addObjectSecrets(objects)
-	if p.Image != "" {
-		if i.pod, objects, err = extractPod(p, objects); err != nil {
-			return nil, err
-		}
+	if p.Image == "" {
+		return i, apply(ctx, options, objects)
+	}
+	if i.pod, objects, err = extractPod(p, objects); err != nil {
+		return nil, err
 	}
 	if err := apply(ctx, options, objects); err != nil {
 		return nil, err
 	}
-	if i.pod != nil {
-		return i, i.preparePod(ctx)
-	}
-	return i, nil
+	return i, i.preparePod(ctx)
 }
 
-func (i *Installation) newReplicaVariables(seat int) (profile.Variables, error) {
-	variables := profile.Variables{profile.Kubeconfig: i.options.Kubeconfig, profile.Host: i.options.Host, profile.Scratch: filepath.Join(i.dir.Path, strconv.Itoa(seat))}
+func (i *Installation) newReplicaVariables(index int) (profile.Variables, error) {
+	scratch := filepath.Join(i.dir.Path, strconv.Itoa(index))
+	variables := profile.Variables{profile.Kubeconfig: i.options.Kubeconfig, profile.Host: i.options.Host, profile.Scratch: scratch}
 	for _, name := range i.profile.Ports {
 		port, release, err := proc.ReservePort()
 		if err != nil {
 			return nil, fmt.Errorf("finding a port for %s: %w", name, err)
 		}
-		variables[name], i.releasePorts = strconv.Itoa(port), append(i.releasePorts, release)
+		variables[name] = strconv.Itoa(port)
+		i.releasePorts = append(i.releasePorts, release)
 	}
-	return variables, os.Mkdir(variables[profile.Scratch], 0o700)
+	return variables, os.Mkdir(scratch, 0o700)
 }
 
-// Close frees the ports and the scratch folder. The objects go with the cluster.
+// Close releases the ports and removes the scratch directories. It leaves the manifests' objects, which go with the cluster.
 func (i *Installation) Close() error {
 	for _, release := range i.releasePorts {
 		release()
@@ -119,33 +119,33 @@ func (i *Installation) Close() error {
 	return i.dir.Remove()
 }
 
-// Replica says which of two copies of the subject to start, and whether they are to elect a leader.
+// Replica says which of the subject's two replicas to start, and whether with leader election.
 type Replica struct {
 	Second   bool
 	Electing bool
 }
 
-func (i *Installation) variables(c Replica) profile.Variables {
-	if c.Second {
-		return i.replicaVariables[1]
+func (i *Installation) environment(replica Replica) profile.Variables {
+	if replica.Second {
+		return i.profile.Environment(i.replicaVariables[1])
 	}
-	return i.replicaVariables[0]
+	return i.profile.Environment(i.replicaVariables[0])
 }
 
-func (i *Installation) extraArgs(c Replica) []string {
-	if c.Electing {
+func (i *Installation) extraArgs(replica Replica) []string {
+	if replica.Electing {
 		return i.profile.LeaderElection
 	}
 	return i.profile.ExtraArgs
 }
 
-// Instance is a subject that has been started.
+// Instance is a replica of the subject that has been started.
 type Instance interface {
-	// Exit waits for its end, and says how that came.
+	// Exit waits for the replica to exit, and describes how it did.
 	Exit() *proc.ExitError
-	// Stop kills it and all its descendants.
+	// Stop kills the replica and all its descendants.
 	Stop()
-	// In finds its processes, if they are on this machine.
+	// In returns the group of the replica's processes, which is empty unless they are on this machine.
 	In(meter.Table) meter.Group
 }
 
@@ -153,21 +153,22 @@ type processInstance struct{ *proc.Process }
 
 func (p processInstance) In(table meter.Table) meter.Group { return table.Family(p.Head()) }
 
-// Start starts one copy.
-func (i *Installation) Start(ctx context.Context, c Replica) (Instance, error) {
+// Start starts one replica of the subject.
+func (i *Installation) Start(ctx context.Context, replica Replica) (Instance, error) {
 	if i.pod != nil {
-		return i.startPod(ctx, c)
+		return i.startPod(ctx, replica)
 	}
-	command, err := i.Command(c)
+	command, err := i.Command(replica)
 	if err != nil {
 		return nil, err
 	}
-	command.OwnerDir, command.Tee = i.dir.Path, &raceScanner{found: &i.races}
-	given, has := i.profile.Environment(i.variables(c))["GORACE"]
-	if !has {
-		given = os.Getenv("GORACE")
+	command.Owner = i.dir.Path
+	command.Tee = &raceScanner{found: &i.races}
+	goRace, ok := i.environment(replica)["GORACE"]
+	if !ok {
+		goRace = os.Getenv("GORACE")
 	}
-	command.Env = append(command.Env, "GORACE="+raceOptions(given))
+	command.Env = append(command.Env, "GORACE="+raceOptions(goRace))
 	process, err := proc.Start(command)
 	if errors.Is(err, proc.ErrCannotRun) {
 		return nil, usage.Errorf("%w (a script needs a #! line that names an interpreter)", err)
@@ -177,20 +178,19 @@ func (i *Installation) Start(ctx context.Context, c Replica) (Instance, error) {
 	return processInstance{process}, nil
 }
 
-// Command is what Start runs for a subject that is no image.
-func (i *Installation) Command(c Replica) (proc.Command, error) {
-	environment := i.profile.Environment(i.variables(c))
-	command := proc.Command{Name: "the subject", Role: i.profile.Role, Dir: i.profile.Dir, Log: i.options.Log}
-	// Inside a pod, a client that prefers the in-cluster configuration would reach the wrong cluster.
+// Command returns the command that Start runs if the subject is a process rather than an image.
+func (i *Installation) Command(replica Replica) (command proc.Command, err error) {
+	environment := i.environment(replica)
+	command = proc.Command{Name: "the subject", Role: i.profile.Role, Dir: i.profile.Dir, Log: i.options.Log}
+	// If rollcall runs in a pod, a client that prefers the in-cluster configuration would reach the wrong cluster.
 	command.Env = append([]string{"KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT="}, environment.Environ()...)
 	if len(i.profile.Command) == 0 {
 		return command, nil
 	}
-	for _, arg := range slices.Concat(i.profile.Command[1:], i.extraArgs(c)) {
+	for _, arg := range slices.Concat(i.profile.Command[1:], i.extraArgs(replica)) {
 		command.Args = append(command.Args, profile.Expand(arg, environment))
 	}
 	secret.AddArgs(command.Args)
-	var err error
 	command.Path, err = i.profile.Program()
 	return command, err
 }

@@ -14,23 +14,23 @@ import (
 
 const maxResponseBytes = 64 << 20
 
-// Metrics scrapes the first copy, at the address in its profile.
+// Metrics scrapes the first replica, at the metrics URL of its profile.
 func (i *Installation) Metrics(ctx context.Context) ([]byte, error) {
 	return i.Get(ctx, i.profile.Metrics)
 }
 
-// Get asks the first copy for a URL in which the profile's variables may stand.
+// Get sends an HTTP GET to the first replica, and returns the body. location is a URL that may refer to the profile's variables.
 func (i *Installation) Get(ctx context.Context, location string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	address, err := url.Parse(profile.Expand(location, i.profile.Environment(i.replicaVariables[0])))
+	address, err := url.Parse(profile.Expand(location, i.environment(Replica{})))
 	if err != nil {
 		return nil, err
 	}
 	if i.pod != nil {
 		query := map[string]string{}
-		for key := range address.Query() {
-			query[key] = address.Query().Get(key)
+		for key, values := range address.Query() {
+			query[key] = values[0]
 		}
 		return i.client.CoreV1().Pods(i.pod.Namespace).ProxyGet(address.Scheme, i.newestPod, address.Port(), address.Path, query).DoRaw(ctx)
 	}
@@ -38,7 +38,7 @@ func (i *Installation) Get(ctx context.Context, location string) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	// A subject's certificate is one that it has just made itself, and the request holds no secret.
+	// A subject's certificate is self-signed and new, and the request holds no secret.
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
 	response, err := client.Do(request)
 	if err != nil {

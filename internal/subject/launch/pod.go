@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/rollcall/rollcall/internal/sys/logfile"
 	"github.com/rollcall/rollcall/internal/sys/proc"
@@ -22,43 +22,43 @@ import (
 
 const podTimeout = 2 * time.Minute
 
-// podInstance is a subject that runs on a node.
+// podInstance is a replica of the subject that runs as a pod.
 type podInstance struct {
-	installation  *Installation
-	name          string
-	uid           types.UID
+	pods          typedcorev1.PodInterface
+	pod           *corev1.Pod
+	container     string
 	done          chan struct{}
 	exit          *proc.ExitError
 	stopFollowing context.CancelFunc
 }
 
-func (i *Installation) startPod(ctx context.Context, c Replica) (Instance, error) {
-	pod := i.podFor(c)
+func (i *Installation) startPod(ctx context.Context, replica Replica) (Instance, error) {
+	pod := i.podFor(replica)
 	addPodSecrets(pod)
 	setRaceOptions(&pod.Spec.Containers[0])
-	pod, err := i.client.CoreV1().Pods(i.pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+	pods := i.client.CoreV1().Pods(pod.Namespace)
+	created, err := pods.Create(ctx, pod, metav1.CreateOptions{})
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
-		return nil, usage.Errorf("the API server refuses the subject's pod: %w", err)
+		return nil, usage.Errorf("the API server rejects the subject's pod: %w", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("creating the subject's pod: %w", err)
 	}
-	p := &podInstance{installation: i, name: pod.Name, uid: pod.UID, done: make(chan struct{})}
-	state, err := p.awaitState(ctx, func(s corev1.ContainerState) bool { return s.Running != nil || s.Terminated != nil })
+	p := &podInstance{pods: pods, pod: created, container: pod.Spec.Containers[0].Name, done: make(chan struct{})}
+	state, err := p.awaitState(ctx, podTimeout, func(s corev1.ContainerState) bool { return s.Running != nil || s.Terminated != nil })
 	if err != nil {
 		return nil, fmt.Errorf("the subject's pod did not start (%v): %w", state.Waiting, err)
 	}
-	i.newestPod = pod.Name
-	followCtx, end := context.WithCancel(context.WithoutCancel(ctx))
-	p.stopFollowing = end
+	i.newestPod = created.Name
+	ctx, p.stopFollowing = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer close(p.done)
-		how := p.followLog(followCtx)
-		p.exit = &proc.ExitError{Name: "the subject", How: how, Tail: proc.Tail(i.options.Log)}
+		reason := p.followLog(ctx, i.options.Log, &i.races)
+		p.exit = &proc.ExitError{Name: "the subject", How: reason, Tail: proc.Tail(i.options.Log)}
 	}()
 	return p, nil
 }
 
-// setRaceOptions sends the race detector's reports to the container's output. Of two variables of one name, the last counts.
+// setRaceOptions sends the race detector's reports to the container's output. The last variable of a name wins.
 func setRaceOptions(container *corev1.Container) {
 	given := ""
 	if slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == "GORACE" }) {
@@ -68,76 +68,70 @@ func setRaceOptions(container *corev1.Container) {
 }
 
 // awaitState waits for a state of the subject's container. A pod that is gone counts as terminated.
-func (p *podInstance) awaitState(ctx context.Context, reached func(corev1.ContainerState) bool) (state corev1.ContainerState, err error) {
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, podTimeout, true, func(ctx context.Context) (bool, error) {
-		pod, err := p.installation.client.CoreV1().Pods(p.installation.pod.Namespace).Get(ctx, p.name, metav1.GetOptions{})
+func (p *podInstance) awaitState(
+	ctx context.Context, timeout time.Duration, reached func(corev1.ContainerState) bool,
+) (state corev1.ContainerState, err error) {
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
+		pod, err := p.pods.Get(ctx, p.pod.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			state = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Deleted"}}
 			return true, nil
 		}
 		for _, status := range pod.Status.ContainerStatuses {
-			if status.Name == p.installation.pod.Spec.Containers[0].Name {
+			if status.Name == p.container {
 				state = status.State
 			}
 		}
-		return reached(state), nil // Any other error may be the API server's restart.
+		return reached(state), nil // Any other error is retried, since the API server may be restarting.
 	})
 	return state, err
 }
 
-// followLog copies the container's output to the log until it ends, and says how it did.
-func (p *podInstance) followLog(ctx context.Context) string {
-	options := &corev1.PodLogOptions{Container: p.installation.pod.Spec.Containers[0].Name, Follow: true}
-	scanner := &raceScanner{found: &p.installation.races}
+// followLog copies the container's output to a log file until the container exits, and describes how it did.
+func (p *podInstance) followLog(ctx context.Context, logPath string, races *raceReports) string {
+	options := &corev1.PodLogOptions{Container: p.container, Follow: true}
+	scanner := &raceScanner{found: races}
 	defer scanner.Close() //nolint:errcheck // It can't fail.
 	out := io.Writer(scanner)
-	if log, err := logfile.Open(p.installation.options.Log); err == nil {
+	if log, err := logfile.Open(logPath); err == nil {
 		defer log.Close() //nolint:errcheck // A log that can't be written doesn't end the run.
 		out = io.MultiWriter(scanner, bestEffortWriter{log})
 	}
 	for ctx.Err() == nil {
-		_ = p.copyLog(ctx, options, out) // The stream breaks when the API server restarts, and is then taken up again.
+		// Errors are ignored: the stream breaks when the API server restarts, and the next iteration resumes it.
+		if stream, err := p.pods.GetLogs(p.pod.Name, options).Stream(ctx); err == nil {
+			_, _ = io.Copy(out, stream)
+			stream.Close()
+		}
 		options.SinceTime = new(metav1.Now())
-		shortCtx, cancel := context.WithTimeout(ctx, time.Second)
-		state, _ := p.awaitState(shortCtx, func(s corev1.ContainerState) bool { return s.Terminated != nil })
-		cancel()
-		if ended := state.Terminated; ended != nil {
-			return strings.TrimSpace(fmt.Sprintf("exited with status %d (%s) %s", ended.ExitCode, ended.Reason, ended.Message))
+		state, _ := p.awaitState(ctx, time.Second, func(s corev1.ContainerState) bool { return s.Terminated != nil })
+		if exit := state.Terminated; exit != nil {
+			return strings.TrimSpace(fmt.Sprintf("exited with status %d (%s) %s", exit.ExitCode, exit.Reason, exit.Message))
 		}
 	}
 	return "was stopped"
 }
 
-// bestEffortWriter drops what it can't write, so that a full disk hides no race.
-type bestEffortWriter struct{ to io.Writer }
+// bestEffortWriter ignores write errors, so that a full disk hides no race.
+type bestEffortWriter struct{ out io.Writer }
 
-func (l bestEffortWriter) Write(p []byte) (int, error) {
-	_, _ = l.to.Write(p)
+func (w bestEffortWriter) Write(p []byte) (int, error) {
+	_, _ = w.out.Write(p)
 	return len(p), nil
 }
 
-func (p *podInstance) copyLog(ctx context.Context, options *corev1.PodLogOptions, out io.Writer) error {
-	stream, err := p.installation.client.CoreV1().Pods(p.installation.pod.Namespace).GetLogs(p.name, options).Stream(ctx)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	_, err = io.Copy(out, stream)
-	return err
-}
-
-func (p *podInstance) In(table meter.Table) meter.Group { return table.Pod(string(p.uid)) }
+func (p *podInstance) In(table meter.Table) meter.Group { return table.Pod(string(p.pod.UID)) }
 
 func (p *podInstance) Exit() *proc.ExitError {
 	<-p.done
 	return p.exit
 }
 
-// Stop gives the least grace with which the pod's object still outlasts its containers.
+// Stop deletes the pod with a grace period of one second, the shortest with which the pod object outlasts its containers.
 func (p *podInstance) Stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	if p.installation.client.CoreV1().Pods(p.installation.pod.Namespace).Delete(ctx, p.name, *metav1.NewDeleteOptions(1)) == nil {
+	if err := p.pods.Delete(ctx, p.pod.Name, *metav1.NewDeleteOptions(1)); err == nil {
 		select {
 		case <-p.done:
 		case <-ctx.Done():

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path"
@@ -26,14 +27,18 @@ const (
 	// serviceAccountPath is where a client looks for its in-cluster configuration.
 	serviceAccountPath = "/var/run/secrets/kubernetes.io/serviceaccount"
 	credentialsSecret  = "rollcall-subject"
-	scratchPath        = "/rollcall-scratch"
+	scratchVolume      = "rollcall-scratch"
+	scratchPath        = "/" + scratchVolume
 )
 
-// extractPod takes the workload that runs the image out of the objects, and returns its pod with that container
-// first. rollcall runs the pod itself, so that it sees a crash and can kill it.
+// extractPod removes the workload that runs the profile's image from objects, and returns its pod with the subject's container
+// first. rollcall runs the pod itself, so that it sees a crash and can kill it. Without any workload, the pod has only that
+// image.
 func extractPod(p *profile.Profile, objects []profile.Object) (*corev1.Pod, []profile.Object, error) {
 	var unmatched error
-	for at, object := range objects {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}}
+	isSubject := func(c corev1.Container) bool { return repository(c.Image) == repository(p.Image) }
+	for index, object := range objects {
 		template, err := templateOf(object)
 		if err != nil {
 			return nil, nil, object.Position.Errorf("this %s has no valid pod: %v", object.GetKind(), err)
@@ -41,16 +46,16 @@ func extractPod(p *profile.Profile, objects []profile.Object) (*corev1.Pod, []pr
 			continue
 		}
 		containers := template.Spec.Containers
-		if own := slices.IndexFunc(containers, func(c corev1.Container) bool { return repository(c.Image) == repository(p.Image) }); own >= 0 {
-			containers[0], containers[own] = containers[own], containers[0]
-			return &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-				Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), Labels: template.Labels, Annotations: template.Annotations,
-			}}, slices.Delete(objects, at, at+1), nil
+		if subject := slices.IndexFunc(containers, isSubject); subject >= 0 {
+			containers[0], containers[subject] = containers[subject], containers[0]
+			pod.Namespace = cmp.Or(object.GetNamespace(), pod.Namespace)
+			pod.Labels, pod.Annotations, pod.Spec = template.Labels, template.Annotations, template.Spec
+			return pod, slices.Delete(objects, index, index+1), nil
 		}
 		unmatched = object.Position.Errorf("no container of this %s, or of another, has the profile's image %s", object.GetKind(), p.Image)
 	}
-	bare := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "subject"}}}}
-	return bare, objects, unmatched
+	pod.Spec.Containers = []corev1.Container{{Name: "subject"}}
+	return pod, objects, unmatched
 }
 
 func templateOf(object profile.Object) (*corev1.PodTemplateSpec, error) {
@@ -66,14 +71,14 @@ func templateOf(object profile.Object) (*corev1.PodTemplateSpec, error) {
 	return template, kruntime.DefaultUnstructuredConverter.FromUnstructured(content, template)
 }
 
-// repository is the last part of an image's name, without its tag.
+// repository returns the last element of an image's name, without its tag or digest.
 func repository(image string) string {
 	image, _, _ = strings.Cut(image, "@")
 	image, _, _ = strings.Cut(path.Base(image), ":")
 	return image
 }
 
-// preparePod gives the pod the tap in place of the API server, both as a kubeconfig and as the in-cluster configuration.
+// preparePod points the pod at the tap instead of the API server, both by a kubeconfig and by the in-cluster configuration.
 func (i *Installation) preparePod(ctx context.Context) error {
 	kubeconfig, err := os.ReadFile(i.options.Kubeconfig)
 	if err != nil {
@@ -87,45 +92,54 @@ func (i *Installation) preparePod(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	namespace, spec := i.pod.Namespace, &i.pod.Spec
-	_, err = i.client.CoreV1().Secrets(namespace).Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: credentialsSecret}, Data: map[string][]byte{
+	core, namespace := i.client.CoreV1(), i.pod.Namespace
+	access := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: credentialsSecret}, Data: map[string][]byte{
 		"kubeconfig": kubeconfig, "token": []byte(config.BearerToken), "ca.crt": config.CAData, "namespace": []byte(namespace),
-	}}, metav1.CreateOptions{})
-	if err != nil {
-		return fmt.Errorf("giving the subject's pod its access: %w", err)
+	}}
+	if _, err := core.Secrets(namespace).Create(ctx, access, metav1.CreateOptions{}); err != nil {
+		return fmt.Errorf("creating the credentials of the subject's pod: %w", err)
 	}
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(spec.ServiceAccountName, "default")}}
-	if _, err := i.client.CoreV1().ServiceAccounts(namespace).Create(ctx, account, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(i.pod.Spec.ServiceAccountName, "default")}}
+	if _, err := core.ServiceAccounts(namespace).Create(ctx, account, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	for _, seat := range i.replicaVariables {
-		seat[profile.Kubeconfig], seat[profile.Scratch] = serviceAccountPath+"/kubeconfig", scratchPath
-		seat["KUBERNETES_SERVICE_HOST"], seat["KUBERNETES_SERVICE_PORT"] = server.Hostname(), server.Port()
+	for _, variables := range i.replicaVariables {
+		variables[profile.Kubeconfig] = serviceAccountPath + "/kubeconfig"
+		variables[profile.Scratch] = scratchPath
+		variables["KUBERNETES_SERVICE_HOST"], variables["KUBERNETES_SERVICE_PORT"] = server.Hostname(), server.Port()
 	}
 	i.pod.GenerateName = credentialsSecret + "-"
-	spec.NodeName, spec.NodeSelector, spec.Affinity = i.options.Node, nil, nil
-	spec.RestartPolicy, spec.AutomountServiceAccountToken = corev1.RestartPolicyNever, new(false)
-	spec.Volumes = append(spec.Volumes,
-		corev1.Volume{Name: credentialsSecret, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: credentialsSecret}}},
-		corev1.Volume{Name: "rollcall-scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-	own := &spec.Containers[0]
-	own.Image, own.ImagePullPolicy = PodImage, corev1.PullNever
-	own.LivenessProbe, own.StartupProbe = nil, nil // A busy machine must not get the subject killed.
-	own.VolumeMounts = append(own.VolumeMounts, corev1.VolumeMount{Name: credentialsSecret, MountPath: serviceAccountPath}, corev1.VolumeMount{Name: "rollcall-scratch", MountPath: scratchPath})
-	if len(i.profile.Command) > 0 {
-		own.Command, own.Args = i.profile.Command, nil
-	}
+	adaptPodSpec(&i.pod.Spec, i.options.Node, i.profile.Command)
 	return nil
 }
 
-// podFor leaves $(NAME) in the command to the kubelet.
-func (i *Installation) podFor(c Replica) *corev1.Pod {
+// adaptPodSpec makes a pod run once on the given node, with the credentials and the scratch directory mounted.
+func adaptPodSpec(spec *corev1.PodSpec, node string, command []string) {
+	spec.NodeName, spec.NodeSelector, spec.Affinity = node, nil, nil
+	spec.RestartPolicy = corev1.RestartPolicyNever
+	spec.AutomountServiceAccountToken = new(false)
+	spec.Volumes = append(spec.Volumes,
+		corev1.Volume{Name: credentialsSecret, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: credentialsSecret}}},
+		corev1.Volume{Name: scratchVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	subject := &spec.Containers[0]
+	subject.Image, subject.ImagePullPolicy = PodImage, corev1.PullNever
+	subject.LivenessProbe, subject.StartupProbe = nil, nil // A busy machine must not get the subject killed.
+	subject.VolumeMounts = append(subject.VolumeMounts,
+		corev1.VolumeMount{Name: credentialsSecret, MountPath: serviceAccountPath},
+		corev1.VolumeMount{Name: scratchVolume, MountPath: scratchPath})
+	if len(command) > 0 {
+		subject.Command, subject.Args = command, nil
+	}
+}
+
+// podFor returns the pod of a replica. It leaves $(NAME) in the command for the kubelet to expand.
+func (i *Installation) podFor(replica Replica) *corev1.Pod {
 	pod := i.pod.DeepCopy()
-	own := &pod.Spec.Containers[0]
-	own.Args = append(own.Args, i.extraArgs(c)...)
-	for _, pair := range i.profile.Environment(i.variables(c)).Environ() {
-		name, value, _ := strings.Cut(pair, "=")
-		own.Env = append(own.Env, corev1.EnvVar{Name: name, Value: profile.Literal(value)})
+	subject := &pod.Spec.Containers[0]
+	subject.Args = append(subject.Args, i.extraArgs(replica)...)
+	environment := i.environment(replica)
+	for _, name := range slices.Sorted(maps.Keys(environment)) {
+		subject.Env = append(subject.Env, corev1.EnvVar{Name: name, Value: profile.Literal(environment[name])})
 	}
 	return pod
 }

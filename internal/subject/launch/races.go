@@ -18,7 +18,7 @@ const (
 
 const (
 	maxRaces = 20
-	// A report is read up to maxRaceRead, and masked before it is cut to maxRaceKept, so no cut falls in a secret.
+	// A report is read up to maxRaceRead, and masked before it is truncated to maxRaceKept, so that no secret is split.
 	maxRaceRead = 256 << 10
 	maxRaceKept = 16 << 10
 )
@@ -32,15 +32,15 @@ type raceReports struct {
 	reports []string
 }
 
-// Races returns the distinct reports, at most 20, that Go's race detector has printed in any copy of the subject, with
-// their secrets masked. It is complete once the copies have been stopped, and may be called after Close.
+// Races returns the distinct reports, at most 20, that Go's race detector has printed in any replica of the subject, with their
+// secrets masked. The list is complete once the replicas have been stopped. It may be called after Close.
 func (i *Installation) Races() []string {
 	i.races.mu.Lock()
 	defer i.races.mu.Unlock()
 	return slices.Clone(i.races.reports)
 }
 
-// volatileParts is what differs between two reports of the same race.
+// volatileParts matches what differs between two reports of the same race.
 var volatileParts = regexp.MustCompile(`0x[0-9a-f]+|[Gg]oroutine \d+|\((running|finished)\)`)
 
 func (r *raceReports) add(raw []byte) {
@@ -57,7 +57,7 @@ func (r *raceReports) add(raw []byte) {
 	}
 }
 
-// raceScanner looks through the output of one process.
+// raceScanner is a writer that finds race reports in the output of one process.
 type raceScanner struct {
 	found *raceReports
 	// pending is a report that hasn't ended yet, or else the few bytes that may be the start of one.
@@ -88,7 +88,7 @@ func (s *raceScanner) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Close keeps a report that the process's end has cut short.
+// Close keeps a report that was still incomplete when the process exited.
 func (s *raceScanner) Close() error {
 	if bytes.HasPrefix(s.pending, []byte(raceStart)) {
 		s.found.add(s.pending)

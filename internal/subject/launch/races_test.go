@@ -44,7 +44,7 @@ func TestEachDistinctRaceIsFoundHoweverTheOutputIsSplit(t *testing.T) {
 	})
 }
 
-func TestARaceThatIsCutShortCountsAndIsMasked(t *testing.T) {
+func TestAnIncompleteRaceReportIsKeptAndMasked(t *testing.T) {
 	g := NewWithT(t)
 	secret.Add("hunter22")
 	var i Installation

@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// addAccessSecrets adds the credentials of the site, which a subject may print from its kubeconfig.
-func addAccessSecrets(options Site) error {
+// addCredentialSecrets registers the cluster's credentials, which a subject may print from its kubeconfig.
+func addCredentialSecrets(options Site) error {
 	subject, err := credentials.Load(options.Kubeconfig)
 	if err != nil {
 		return err
@@ -27,13 +27,13 @@ func addAccessSecrets(options Site) error {
 	return nil
 }
 
-// addObjectSecrets adds the values of the Secrets among the manifests, which the subject can read.
+// addObjectSecrets registers the values of the Secrets among the manifests, which the subject can read.
 func addObjectSecrets(objects []profile.Object) {
 	for _, object := range objects {
 		if object.GetAPIVersion() != "v1" || object.GetKind() != "Secret" {
 			continue
 		}
-		// The API server refuses a Secret that has other types here.
+		// The API server rejects a Secret that has other types here.
 		plain, _, _ := unstructured.NestedStringMap(object.Object, "stringData")
 		encoded, _, _ := unstructured.NestedStringMap(object.Object, "data")
 		for _, value := range plain {

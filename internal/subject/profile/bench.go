@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// ForBench is the profile as benchmarks start it. qps is the rate limit that the user asked for, or 0.
+// ForBench returns a copy of the profile as benchmarks start it. qps is the rate limit that the user asked for, or 0.
 func (p *Profile) ForBench(qps int) (*Profile, error) {
 	const limit, burst = "$(SUBJECT_QPS)", "$(SUBJECT_BURST)"
 	bench, measured := *cmp.Or(p.Bench, &Bench{}), *p
@@ -20,7 +20,7 @@ func (p *Profile) ForBench(qps int) (*Profile, error) {
 	if settable {
 		measured.QPS = cmp.Or(qps, p.QPS, 5000)
 	}
-	// Upstream's own limits, 20 and 30, are in that proportion.
+	// The burst is 1.5 times the rate, as in kube-controller-manager's defaults of 20 and 30.
 	fill := strings.NewReplacer(limit, strconv.Itoa(measured.QPS), burst, strconv.Itoa(measured.QPS*3/2))
 	for _, arg := range bench.Args {
 		measured.ExtraArgs = append(measured.ExtraArgs, fill.Replace(arg))

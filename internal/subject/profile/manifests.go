@@ -15,10 +15,10 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile/kustomization"
 )
 
-// maxManifestBytes is in bytes, for all of a profile's manifests together.
+// maxManifestBytes is the size limit of all of a profile's manifests together.
 const maxManifestBytes = 64 << 20
 
-// Object is one of a manifest's, with its place there.
+// Object is an object from a manifest, with its position in that file.
 type Object struct {
 	*unstructured.Unstructured
 	Position yamlfile.Position
@@ -59,7 +59,7 @@ func (p *Profile) addObject(object yamlfile.Object) error {
 	return nil
 }
 
-// filesIn lists what is to be read at a path. A folder with a kustomization stands for that kustomization alone.
+// filesIn lists the manifest files at a path. For a directory with a kustomization, that is only the kustomization.
 func filesIn(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
@@ -70,7 +70,8 @@ func filesIn(path string) ([]string, error) {
 	entries, err := os.ReadDir(path)
 	var files []string
 	for _, entry := range entries {
-		if name := entry.Name(); yamlfile.HasExtension(name) && !entry.IsDir() && !strings.HasPrefix(name, "kustomiz") && !strings.HasPrefix(name, ".") {
+		name := entry.Name()
+		if yamlfile.HasExtension(name) && !entry.IsDir() && !strings.HasPrefix(name, "kustomiz") && !strings.HasPrefix(name, ".") {
 			files = append(files, filepath.Join(path, name))
 		}
 	}
@@ -80,8 +81,7 @@ func filesIn(path string) ([]string, error) {
 	return files, err
 }
 
-// Render returns the manifests' objects, with $(NAME) replaced for the given variables only: the others may be
-// meant for a pod.
+// Render returns the manifests' objects, with $(NAME) replaced only for the given variables, since others may be meant for a pod.
 func (p *Profile) Render(variables Variables) ([]Object, error) {
 	var objects []Object
 	for _, given := range p.objects {
@@ -97,7 +97,7 @@ func (p *Profile) Render(variables Variables) ([]Object, error) {
 func decodeObject(given yamlfile.Object, variables Variables) (Object, error) {
 	var pairs []string
 	for name, value := range variables {
-		quoted, _ := json.Marshal(value) // A text always marshals.
+		quoted, _ := json.Marshal(value) // A string can always be encoded.
 		pairs = append(pairs, "$("+name+")", string(quoted[1:len(quoted)-1]))
 	}
 	text := strings.NewReplacer(pairs...).Replace(string(given.JSON))
@@ -110,7 +110,7 @@ func decodeObject(given yamlfile.Object, variables Variables) (Object, error) {
 	}
 	object.SetAPIVersion(given.APIVersion)
 	object.SetKind(given.Kind)
-	// What kubectl get adds would make the object's creation fail.
+	// These fields, which kubectl get prints, would make creating the object fail.
 	object.SetManagedFields(nil)
 	object.SetResourceVersion("")
 	object.SetUID("")

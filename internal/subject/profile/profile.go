@@ -1,9 +1,8 @@
-// Package profile reads the file that says how a subject is started, and what it promises.
+// Package profile reads profiles: the files that say how to start a subject, and which capabilities it has.
 package profile
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -21,7 +20,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
-// File is a profile as it is written. The tags make the published schema.
+// File is the format of a profile. docs/profile.schema.json is generated from its tags.
 type File struct {
 	Schema  string `json:"$schema,omitempty" jsonschema:"Where editors find this schema."`
 	Name    string `json:"name" jsonschema:"What reports call the subject."`
@@ -33,7 +32,7 @@ type File struct {
 	Ports     []string          `json:"ports,omitempty" jsonschema:"Names of variables that each get a free port."`
 	Manifests []string          `json:"manifests,omitempty" jsonschema:"Files and folders of objects to create first, such as CRDs and webhooks."`
 
-	LeaderElection []string `json:"leaderElection,omitempty" jsonschema:"Arguments to add so that two copies of the subject elect a leader."`
+	LeaderElection []string `json:"leaderElection,omitempty" jsonschema:"Arguments to add so that two replicas of the subject elect a leader."`
 	Metrics        string   `json:"metrics,omitempty" jsonschema:"The URL of the subject's Prometheus metrics."`
 	QPS            int      `json:"qps,omitempty" jsonschema:"The rate limit of the subject's API client, in requests a second."`
 	Bench          *Bench   `json:"bench,omitempty" jsonschema:"What only benchmarks need."`
@@ -41,7 +40,7 @@ type File struct {
 	Workload        *Workload             `json:"workload,omitempty" jsonschema:"The kind that the subject reconciles. By default it is apps/v1's DaemonSet."`
 	Capabilities    []workload.Capability `json:"capabilities,omitempty" jsonschema:"What the subject promises. By default, all that its workload has fields for."`
 	KnownDeviations map[string]string     `json:"knownDeviations,omitempty" jsonschema:"The specs that the subject is known to fail, by ID, each with a reason."`
-	Writes          []Write               `json:"writes,omitempty" jsonschema:"What else the subject may write to, beyond a DaemonSet controller's own business."`
+	Writes          []Write               `json:"writes,omitempty" jsonschema:"Objects that the subject may write to, beyond those that a DaemonSet controller manages."`
 }
 
 // Bench is how a subject is started for benchmarks.
@@ -51,7 +50,14 @@ type Bench struct {
 	Pprof   string   `json:"pprof,omitempty" jsonschema:"The URL of Go's profiles, which ends in /debug/pprof."`
 }
 
-// Type names a kind of object.
+// Write names objects that a subject may write to, beyond those that a DaemonSet controller manages.
+type Write struct {
+	Resource  string `json:"resource" jsonschema:"The plural in lower case, followed by its API group if it has one: configmaps, or widgets.example.com."`
+	Namespace string `json:"namespace,omitempty" jsonschema:"Only the objects in this namespace."`
+	Name      string `json:"name,omitempty" jsonschema:"Only the objects of this name."`
+}
+
+// Type is the group, version and kind of an object.
 type Type struct {
 	Group   string `json:"group"`
 	Version string `json:"version"`
@@ -62,37 +68,37 @@ type Type struct {
 type Workload struct {
 	Type
 	Fields  map[workload.Field]workload.Path `json:"fields,omitempty" jsonschema:"The path of each field of the spec that is elsewhere than in apps/v1, or null if there is none."`
-	Status  map[workload.Field]workload.Path `json:"status,omitempty" jsonschema:"The same for the status."`
+	Status  map[workload.Field]workload.Path `json:"status,omitempty" jsonschema:"The path of each field of the status that is elsewhere than in apps/v1, or null if there is none."`
 	Through *Type                            `json:"through,omitempty" jsonschema:"The kind that the workload owns, and that owns its pods."`
 	Base    json.RawMessage                  `json:"base,omitempty" jsonschema:"Content that every workload gets, such as a required field."`
 }
 
-// Profile is a File that has been checked.
+// Profile is a File that has been validated, with what rollcall derives from it.
 type Profile struct {
 	File
 	// Dir is where relative paths start, and where the command runs.
 	Dir     string
 	SHA256  string
 	Mapping workload.Mapping
-	// Role, if set, runs a copy of this executable in place of the command's program.
+	// Role, if set, runs rollcall's own executable in that role, in place of the command's program.
 	Role proc.Role
 	// ExtraArgs follow those of the command, or of the image's container.
 	ExtraArgs []string
-	// SelfContained is true if copies of the subject are known to share no port or file.
+	// SelfContained is true if replicas of the subject are known to share no port or file.
 	SelfContained bool
 	// Notes is what a report must say about how the subject was chosen or built.
 	Notes []string
 
 	root yamlfile.Value
-	// objects is those of all manifests.
+	// objects is the objects of all manifests.
 	objects []yamlfile.Object
 }
 
 // The variables that every profile has.
 const (
-	// Kubeconfig is the path of the subject's.
+	// Kubeconfig is the path of the subject's kubeconfig.
 	Kubeconfig = "KUBECONFIG"
-	// Scratch is an empty folder of the subject's own.
+	// Scratch is an empty directory for the subject's own use.
 	Scratch = "SCRATCH"
 	// Host is the address at which the API server reaches this machine.
 	Host = "HOST_IP"
@@ -100,7 +106,7 @@ const (
 
 var profileKey = regexp.MustCompile(`(?m)^\W*(name|command|image)"?\s*:`)
 
-// Is tells the path of a profile from that of an executable.
+// Is reports whether path is a profile rather than an executable, by its extension or else by its first 16 KiB.
 func Is(path string) bool {
 	if yamlfile.HasExtension(path) {
 		return true
@@ -134,7 +140,7 @@ func Load(path string, specs []string) (*Profile, error) {
 	return p, p.Settle(dir)
 }
 
-// Parse reads a built-in profile, which the caller completes and then settles.
+// Parse reads a built-in profile. The caller fills in what is missing, and then calls Resolve.
 func Parse(name string, text []byte, specs []string) (*Profile, error) {
 	documents, err := yamlfile.Parse(name, text)
 	if err != nil {
@@ -153,7 +159,7 @@ func fromDocuments(name string, documents []yamlfile.Value, specs []string) (*Pr
 	if err := p.root.Into(&p.File); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(p.checkStart(), p.checkWorkload(), p.checkPromises(specs), p.checkWrites()); err != nil {
+	if err := p.validate(specs); err != nil {
 		return nil, err
 	}
 	// The same content has the same checksum, however it was saved.
@@ -162,7 +168,7 @@ func fromDocuments(name string, documents []yamlfile.Value, specs []string) (*Pr
 	return p, err
 }
 
-// Settle gives the profile its folder, and checks the files that it names.
+// Settle sets the profile's directory, registers its secrets, checks its program and reads its manifests.
 func (p *Profile) Settle(dir string) error {
 	p.AddSecrets()
 	p.Dir = dir
@@ -181,14 +187,15 @@ func (p *Profile) resolvePath(given string) string {
 	return filepath.Join(p.Dir, given)
 }
 
-// Program is the path of the command's. A bare name is looked for on PATH, and then in the profile's folder.
+// Program returns the path of the command's executable. A bare name is looked up on PATH, and then in the profile's directory.
 func (p *Profile) Program() (string, error) {
 	program := Expand(p.Command[0], p.Environment(nil))
 	if !strings.ContainsRune(program, filepath.Separator) {
 		if found, err := exec.LookPath(program); err == nil {
 			return found, nil
 		} else if _, err := os.Stat(p.resolvePath(program)); err != nil {
-			return "", fmt.Errorf("the program %q is neither on PATH nor in %s; each argument is an item of its own, as in [sleep, \"1\"]", program, p.Dir)
+			const hint = `each argument is an item of its own, as in [sleep, "1"]`
+			return "", fmt.Errorf("the program %q is neither on PATH nor in %s; %s", program, p.Dir, hint)
 		}
 	}
 	return p.resolvePath(program), kubebin.CheckExecutable(p.resolvePath(program))

@@ -25,7 +25,7 @@ var specIDs = []string{"placement/long-name", "rollout/on-delete"}
 
 const sample = "testdata/v1/profile.yaml"
 
-func TestTheFirstFormatOpensWhole(t *testing.T) {
+func TestEveryKeyOfTheV1FormatIsRead(t *testing.T) {
 	g := NewWithT(t)
 	p, err := Load(sample, specIDs)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -109,7 +109,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	}
 }
 
-func TestHowAProfileIsSavedChangesNothing(t *testing.T) {
+func TestFormatEncodingAndLineEndingsDoNotMatter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g, word := NewGomega(func(message string, _ ...int) { t.Fatal(message) }), rapid.StringOf(rapid.RuneFrom([]rune("aZ9 #:/\\\"'$(){}[]*&!é😀\t\x7f\u0085")))
 		want := File{Name: "n" + word.Draw(t, "name"), Command: rapid.SliceOfN(word, 1, 4).Draw(t, "command"), QPS: rapid.IntRange(0, 9999).Draw(t, "qps")}
@@ -134,7 +134,7 @@ func TestHowAProfileIsSavedChangesNothing(t *testing.T) {
 	})
 }
 
-func TestADamagedProfileIsReadOrRefusedAsWrongUsage(t *testing.T) {
+func TestADamagedProfileIsReadOrRejectedWithAUsageError(t *testing.T) {
 	whole, err := os.ReadFile(sample)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	rapid.Check(t, func(t *rapid.T) {
@@ -147,7 +147,7 @@ func TestADamagedProfileIsReadOrRefusedAsWrongUsage(t *testing.T) {
 	})
 }
 
-func TestExpandIsThatOfAPodsCommand(t *testing.T) {
+func TestExpandFollowsTheRulesOfAPodsCommand(t *testing.T) {
 	variables := Variables{"A": "$(B)", "B": "b"}
 	NewWithT(t).Expect(Expand("$(A) $$(A) $$$(B) $(NO_SUCH) $B $(", variables)).To(Equal("$(B) $(A) $b $(NO_SUCH) $B $("))
 	rapid.Check(t, func(t *rapid.T) {

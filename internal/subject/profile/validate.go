@@ -8,16 +8,34 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	dottedPath   = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
+	dottedPath   = regexp.MustCompile(`^[\w-]+(\.[\w-]+)+$`)
 )
 
-func (p *Profile) checkStart() error {
+// validate returns the first error in the profile. It also sets p.Mapping, which the later checks depend on.
+func (p *Profile) validate(specs []string) error {
+	for _, step := range []func() error{
+		p.validateSettings, p.validateVariables, p.mapWorkload, p.mapCapabilities,
+		func() error { return p.validateDeviations(specs) }, p.validateWrites,
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Profile) validateSettings() error {
+	const mustBeURL = "%s must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/%s"
+	bench := cmp.Or(p.Bench, &Bench{})
 	switch {
 	case strings.TrimSpace(p.Name) == "":
 		return p.root.Get("name").Errorf("the profile needs a name")
@@ -25,95 +43,107 @@ func (p *Profile) checkStart() error {
 		return p.root.Get("command").Errorf("the profile needs a command, such as [./manager, --kubeconfig=$(KUBECONFIG)], or an image")
 	case p.QPS < 0:
 		return p.root.Get("qps").Errorf("qps can't be negative")
-	case p.Bench != nil && notURL(p.Bench.Metrics):
-		return p.root.Get("bench", "metrics").Errorf("metrics must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/metrics")
-	case p.Bench != nil && notURL(p.Bench.Pprof):
-		return p.root.Get("bench", "pprof").Errorf("pprof must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/debug/pprof")
-	case notURL(p.Metrics):
-		return p.root.Get("metrics").Errorf("metrics must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/metrics")
-	}
-	taken := map[string]bool{Kubeconfig: true, Scratch: true, Host: true}
-	declare := func(name string, at yamlfile.Value) error {
-		if !variableName.MatchString(name) {
-			return at.Errorf("%.80q is not the name of a variable, such as METRICS_PORT", name)
-		} else if taken[name] {
-			return at.Errorf("the variable %s is set already", name)
-		}
-		return nil
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
-		if err := declare(name, p.root.Get("env", name)); err != nil {
-			return err
-		}
-	}
-	for i, name := range p.Ports {
-		if err := declare(name, p.root.Get("ports", strconv.Itoa(i))); err != nil {
-			return err
-		}
-		taken[name] = true
+	case invalidURL(bench.Metrics):
+		return p.root.Get("bench", "metrics").Errorf(mustBeURL, "metrics", "metrics")
+	case invalidURL(bench.Pprof):
+		return p.root.Get("bench", "pprof").Errorf(mustBeURL, "pprof", "debug/pprof")
+	case invalidURL(p.Metrics):
+		return p.root.Get("metrics").Errorf(mustBeURL, "metrics", "metrics")
 	}
 	return nil
 }
 
-func notURL(text string) bool {
+func invalidURL(text string) bool {
 	return text != "" && !strings.HasPrefix(text, "http://") && !strings.HasPrefix(text, "https://")
 }
 
-func (k *Type) check(at yamlfile.Value) (workload.Kind, error) {
-	if k.Group == "" || k.Version == "" || k.Kind == "" || strings.Contains(k.Group+k.Version, "/") {
-		return workload.Kind{}, at.Errorf("this needs a group, a version and a kind, such as apps, v1 and DaemonSet")
+func (p *Profile) validateVariables() error {
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		if err := validateVariable(p.root.Get("env", name), name, nil); err != nil {
+			return err
+		}
 	}
-	return workload.Kind{Group: k.Group, Version: k.Version, Kind: k.Kind}, nil
+	for i, name := range p.Ports {
+		if err := validateVariable(p.root.Get("ports", strconv.Itoa(i)), name, p.Ports[:i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (p *Profile) checkWorkload() (err error) {
+func validateVariable(at yamlfile.Value, name string, taken []string) error {
+	if !variableName.MatchString(name) {
+		return at.Errorf("%.80q is not the name of a variable, such as METRICS_PORT", name)
+	} else if slices.Contains(builtInVariables, name) || slices.Contains(taken, name) {
+		return at.Errorf("the variable %s is set already", name)
+	}
+	return nil
+}
+
+func (t *Type) toKind(at yamlfile.Value) (workload.Kind, error) {
+	if t.Group == "" || t.Version == "" || t.Kind == "" || strings.Contains(t.Group+t.Version, "/") {
+		return workload.Kind{}, at.Errorf("this needs a group, a version and a kind, such as apps, v1 and DaemonSet")
+	}
+	return workload.Kind{Group: t.Group, Version: t.Version, Kind: t.Kind}, nil
+}
+
+// mapWorkload validates the workload section, and sets p.Mapping from it.
+func (p *Profile) mapWorkload() (err error) {
 	w := p.Workload
-	p.Mapping = workload.AppsV1()
 	if w == nil {
+		p.Mapping = workload.AppsV1()
 		return nil
 	}
 	p.Mapping = workload.Mapping{Moved: map[workload.Field]workload.Path{}, Base: w.Base}
-	if p.Mapping.Kind, err = w.check(p.root.Get("workload")); err != nil {
+	if p.Mapping.Kind, err = w.toKind(p.root.Get("workload")); err != nil {
 		return err
 	}
 	if w.Through != nil {
-		through, err := w.Through.check(p.root.Get("workload", "through"))
+		through, err := w.Through.toKind(p.root.Get("workload", "through"))
 		if err != nil {
 			return err
 		}
 		p.Mapping.Through = &through
 	}
-	return cmp.Or(p.move("fields", w.Fields, workload.SpecFields()), p.move("status", w.Status, workload.StatusFields()))
+	if err := p.mapFields("fields", w.Fields, workload.SpecFields()); err != nil {
+		return err
+	}
+	return p.mapFields("status", w.Status, workload.StatusFields())
 }
 
-func (p *Profile) move(key string, moved map[workload.Field]workload.Path, valid []workload.Field) error {
+// mapFields validates the field paths under one key of the workload section, and adds them to p.Mapping.
+func (p *Profile) mapFields(key string, moved map[workload.Field]workload.Path, valid []workload.Field) error {
 	maps.Copy(p.Mapping.Moved, moved)
 	for _, field := range slices.Sorted(maps.Keys(moved)) {
-		at, path := p.root.Get("workload", key, string(field)), string(moved[field])
+		at, path := p.root.Get("workload", key, string(field)), moved[field]
 		switch {
 		case !slices.Contains(valid, field):
-			return at.Unknown("field", string(field), names(valid))
+			return at.Unknown("field", string(field), toStrings(valid))
 		case path == "" && (field == workload.Template || field == workload.Ready):
 			return at.Errorf("rollcall can't do without %s", field)
-		case path != "" && (!dottedPath.MatchString(path) || !strings.Contains(path, ".")):
+		case path != "" && !dottedPath.MatchString(string(path)):
 			return at.Errorf("%.80q is not a path such as %s; write null if there is no such field", path, field.Home())
 		}
 		for _, other := range valid {
-			if theirs := string(p.Mapping.Path(other)); path != "" && theirs != "" && other != field && (within(path, theirs) || within(theirs, path)) {
-				return at.Errorf("%s overlaps %s, which is at %s; move that too, or set it to null", path, other, theirs)
+			if otherPath := p.Mapping.Path(other); other != field && overlap(string(path), string(otherPath)) {
+				return at.Errorf("%s overlaps %s, which is at %s; move that too, or set it to null", path, other, otherPath)
 			}
 		}
 	}
 	return nil
 }
 
-func within(path, outer string) bool { return strings.HasPrefix(path+".", outer+".") }
+// overlap reports whether two field paths are equal, or one is inside the other.
+func overlap(a, b string) bool {
+	return a != "" && b != "" && (strings.HasPrefix(a+".", b+".") || strings.HasPrefix(b+".", a+"."))
+}
 
-func (p *Profile) checkPromises(specs []string) error {
+// mapCapabilities validates the listed capabilities, and sets those of p.Mapping.
+func (p *Profile) mapCapabilities() error {
 	for i, c := range p.Capabilities {
 		at := p.root.Get("capabilities", strconv.Itoa(i))
 		if !slices.Contains(workload.Capabilities(), c) {
-			return at.Unknown("capability", string(c), names(workload.Capabilities()))
+			return at.Unknown("capability", string(c), toStrings(workload.Capabilities()))
 		} else if err := p.Mapping.Obstacle(c); err != nil {
 			return at.Errorf("%v", err)
 		}
@@ -125,8 +155,13 @@ func (p *Profile) checkPromises(specs []string) error {
 	if len(p.LeaderElection) > 0 {
 		p.Mapping.Capabilities = append(p.Mapping.Capabilities, workload.LeaderElection)
 	}
+	return nil
+}
+
+func (p *Profile) validateDeviations(specs []string) error {
 	for _, id := range slices.Sorted(maps.Keys(p.KnownDeviations)) {
-		if at := p.root.Get("knownDeviations", id); specs != nil && !slices.Contains(specs, id) {
+		at := p.root.Get("knownDeviations", id)
+		if specs != nil && !slices.Contains(specs, id) {
 			return at.Unknown("spec", id, specs)
 		} else if strings.TrimSpace(p.KnownDeviations[id]) == "" {
 			return at.Errorf("the deviation %s needs a reason", id)
@@ -135,7 +170,22 @@ func (p *Profile) checkPromises(specs []string) error {
 	return nil
 }
 
-func names[Name ~string](list []Name) []string {
+func (p *Profile) validateWrites() error {
+	for i, w := range p.Writes {
+		at := func(key string) yamlfile.Value { return p.root.Get("writes", strconv.Itoa(i), key) }
+		switch {
+		case len(validation.IsDNS1123Subdomain(w.Resource)) > 0:
+			return at("resource").Errorf("resource must be a plural in lower case, such as configmaps or widgets.example.com, but is %.80q", w.Resource)
+		case w.Namespace != "" && len(validation.IsDNS1123Label(w.Namespace)) > 0:
+			return at("namespace").Errorf("%.80q is not the name of a namespace; leave the key out to allow them all", w.Namespace)
+		case len(content.IsPathSegmentName(w.Name)) > 0 || strings.Contains(w.Name, "*"):
+			return at("name").Errorf("%.80q is not the name of an object; leave the key out to allow them all", w.Name)
+		}
+	}
+	return nil
+}
+
+func toStrings[Name ~string](list []Name) []string {
 	texts := make([]string, len(list))
 	for i, name := range list {
 		texts[i] = string(name)

@@ -14,51 +14,50 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
-// Variables is values by name.
+// Variables maps the names of variables to their values.
 type Variables map[string]string
+
+var builtInVariables = []string{Kubeconfig, Scratch, Host}
 
 var variableReference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
-// Expand replaces $(NAME) as in a pod's command: $$ gives $, and a name that has no value stays as it is.
-// Names that the variables lack are looked up in rollcall's own environment, and those values become secrets.
+// Expand replaces $(NAME) as in a pod's command: $$ gives $, and a name that has no value stays as it is. Names that variables
+// lacks are looked up in rollcall's own environment, and those values are registered as secrets.
 func Expand(text string, variables Variables) string {
-	return expand(text, func(name string) (string, bool) {
-		if value, ok := variables[name]; ok {
-			return value, true
-		}
+	return expand(text, variables, func(name string) (string, bool) {
 		value, ok := os.LookupEnv(name)
 		secret.AddInherited(name, value)
 		return value, ok
 	})
 }
 
-// ExpandLikeKubelet is Expand without rollcall's own environment, as a kubelet does it.
+// ExpandLikeKubelet is Expand without the lookup in rollcall's own environment.
 func ExpandLikeKubelet(text string, variables Variables) string {
-	return expand(text, func(name string) (string, bool) {
-		value, ok := variables[name]
-		return value, ok
-	})
+	return expand(text, variables, func(string) (string, bool) { return "", false })
 }
 
-func expand(text string, lookUp func(name string) (string, bool)) string {
+func expand(text string, variables Variables, fallback func(name string) (string, bool)) string {
 	return variableReference.ReplaceAllStringFunc(text, func(match string) string {
 		if match == "$$" {
 			return "$"
 		}
-		if value, ok := lookUp(match[2 : len(match)-1]); ok {
+		name := match[2 : len(match)-1]
+		if value, ok := variables[name]; ok {
+			return value
+		} else if value, ok := fallback(name); ok {
 			return value
 		}
 		return match
 	})
 }
 
-// AddSecrets makes the profile's secrets known, both as they are written and as they expand. Call it before anything
-// of the profile is shown or stored.
+// AddSecrets registers the profile's secrets, both as they are written and as they expand. Call it before any part of the profile
+// is displayed or stored.
 func (p *Profile) AddSecrets() {
 	secret.AddEnvironment()
-	// These have no value yet, and none from rollcall's own environment.
+	// The built-in variables and the ports have no value yet, and must not take one from rollcall's own environment.
 	unset := Variables{}
-	for _, name := range slices.Concat([]string{Kubeconfig, Scratch, Host}, p.Ports) {
+	for _, name := range slices.Concat(builtInVariables, p.Ports) {
 		unset[name] = "$(" + name + ")"
 	}
 	environment := p.Environment(unset)
@@ -76,7 +75,7 @@ func (p *Profile) AddSecrets() {
 	secret.AddArgs(args)
 }
 
-// Environment is the given variables, and the profile's own, each of which may refer to those before it.
+// Environment returns the given variables together with the profile's env, in which each entry may refer to earlier entries.
 func (p *Profile) Environment(given Variables) Variables {
 	all := Variables{}
 	maps.Copy(all, given)
@@ -94,7 +93,7 @@ func (p *Profile) Environment(given Variables) Variables {
 // Literal escapes a text so that Expand gives it back.
 func Literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
-// Environ lists the variables as NAME=VALUE, in order.
+// Environ lists the variables as NAME=VALUE, sorted by name.
 func (v Variables) Environ() []string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(v)) {
@@ -106,6 +105,7 @@ func (v Variables) Environ() []string {
 // Mentions reports whether the profile or its manifests refer to a variable.
 func (p *Profile) Mentions(name string) bool {
 	reference := []byte("$(" + name + ")")
-	own, _ := json.Marshal(p.File) // Its checksum was made of this.
-	return bytes.Contains(own, reference) || slices.ContainsFunc(p.objects, func(o yamlfile.Object) bool { return bytes.Contains(o.JSON, reference) })
+	file, _ := json.Marshal(p.File) // This succeeded when the checksum was computed.
+	inManifest := func(o yamlfile.Object) bool { return bytes.Contains(o.JSON, reference) }
+	return bytes.Contains(file, reference) || slices.ContainsFunc(p.objects, inManifest)
 }

@@ -15,15 +15,14 @@ func (t *Tap) countConnection(_ net.Conn, state http.ConnState) {
 	}
 }
 
-// Connections is how many the subject has opened.
+// Connections returns how many connections the subject has opened so far.
 func (t *Tap) Connections() int { return t.AwaitConnections(context.Background(), 0) }
 
-// AwaitConnections returns that number, once it is n or ctx has ended.
+// AwaitConnections waits until the subject has opened n connections or ctx is done, and returns how many it has opened.
 func (t *Tap) AwaitConnections(ctx context.Context, n int) int {
 	return t.awaitCount(ctx, n, func() int { return t.connections })
 }
 
-// notifyCountersLocked is called under the lock.
 func (t *Tap) notifyCountersLocked() {
 	close(t.countersChanged)
 	t.countersChanged = make(chan struct{})
@@ -32,10 +31,10 @@ func (t *Tap) notifyCountersLocked() {
 func (t *Tap) awaitCount(ctx context.Context, n int, count func() int) int {
 	for {
 		t.faultsMu.Lock()
-		now, changed := count(), t.countersChanged
+		current, changed := count(), t.countersChanged
 		t.faultsMu.Unlock()
-		if now >= n || ctx.Err() != nil {
-			return now
+		if current >= n || ctx.Err() != nil {
+			return current
 		}
 		select {
 		case <-changed:

@@ -24,19 +24,19 @@ import (
 	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 )
 
-type rig struct {
+type driver struct {
 	*WithT
 	*tap.Tap
 	direct, tapped typedcorev1.PodInterface
 }
 
-func (r rig) create(ctx context.Context, pods typedcorev1.PodInterface, name string) history.Version {
+func (r driver) create(ctx context.Context, pods typedcorev1.PodInterface, name string) history.Version {
 	pod, err := pods.Create(ctx, objects.Pod(name, "nowhere"), metav1.CreateOptions{})
 	r.Expect(err).NotTo(HaveOccurred())
 	return history.VersionOf(pod)
 }
 
-func (r rig) watch(ctx context.Context, from history.Version) <-chan watch.Event {
+func (r driver) watch(ctx context.Context, from history.Version) <-chan watch.Event {
 	events, err := r.tapped.Watch(ctx, metav1.ListOptions{ResourceVersion: fmt.Sprint(from)})
 	r.Expect(err).NotTo(HaveOccurred())
 	return events.ResultChan()
@@ -53,12 +53,12 @@ func TestFaults(t *testing.T) {
 	config := &rest.Config{Host: access.URL, BearerToken: access.Token, TLSClientConfig: rest.TLSClientConfig{CAData: access.CA}, QPS: -1}
 	config.ContentType = "application/vnd.kubernetes.protobuf"
 	through := kubernetes.NewForConfigOrDie(config).CoreV1()
-	rigFor := func(t *testing.T) (rig, context.Context) {
-		return rig{NewWithT(t), proxy, client.CoreV1().Pods("default"), through.Pods("default")}, t.Context()
+	driverFor := func(t *testing.T) (driver, context.Context) {
+		return driver{NewWithT(t), proxy, client.CoreV1().Pods("default"), through.Pods("default")}, t.Context()
 	}
 
 	t.Run("writes", func(t *testing.T) {
-		r, ctx := rigFor(t)
+		r, ctx := driverFor(t)
 		for i, c := range []struct {
 			effect tap.Effect
 			answer func(error) bool
@@ -84,8 +84,8 @@ func TestFaults(t *testing.T) {
 			r.Expect(r.AwaitHits(ctx, "default", i+1)).To(Equal(i + 1))
 		}
 	})
-	t.Run("a fault goes by the effect", func(t *testing.T) {
-		r, ctx := rigFor(t)
+	t.Run("a fault matches a write by its effect", func(t *testing.T) {
+		r, ctx := driverFor(t)
 		apply := func(name string) error {
 			pod := objects.Pod(name, "nowhere")
 			pod.APIVersion, pod.Kind = "v1", "Pod"
@@ -103,23 +103,26 @@ func TestFaults(t *testing.T) {
 		effect := func(want history.Verb) OmegaMatcher { return HaveField("Request.Effect()", want) }
 		r.Expect(r.Take(ctx, "default")).To(HaveExactElements(effect(history.Create), effect(history.Update), effect(history.Create), effect(history.Delete)))
 	})
-	t.Run("a withheld write is seen through when the subject has gone", func(t *testing.T) {
-		r, ctx := rigFor(t)
+	t.Run("a withheld write completes after the subject disconnects", func(t *testing.T) {
+		r, ctx := driverFor(t)
 		const writes = 20
 		r.Aim("default", tap.WriteFault{Effect: tap.Withhold, Resource: history.Pods, Times: writes})
 		defer r.Lift("default")
 		hits := r.AwaitHits(ctx, "default", 0)
 		for i := range writes {
-			dying, die := context.WithCancel(ctx)
-			go func() { r.AwaitHits(ctx, "default", hits+i+1); die() }()
-			_, err := r.tapped.Create(dying, objects.Pod(fmt.Sprint("withheld-", i), "nowhere"), metav1.CreateOptions{})
+			requestCtx, disconnect := context.WithCancel(ctx)
+			go func() {
+				r.AwaitHits(ctx, "default", hits+i+1)
+				disconnect()
+			}()
+			_, err := r.tapped.Create(requestCtx, objects.Pod(fmt.Sprint("withheld-", i), "nowhere"), metav1.CreateOptions{})
 			r.Expect(err).To(MatchError(context.Canceled))
 		}
 		r.Expect(r.Take(ctx, "default")).To(And(HaveLen(writes), HaveEach(HaveField("Request.Applied()", true))))
 	})
 	for _, encoding := range []string{"application/json", "application/vnd.kubernetes.protobuf"} {
-		t.Run("a streaming list during a rewind is delayed from its end on, in "+encoding, func(t *testing.T) {
-			r, ctx := rigFor(t)
+		t.Run("during stale lists, only the events after a streaming list are delayed, in "+encoding, func(t *testing.T) {
+			r, ctx := driverFor(t)
 			config := rest.CopyConfig(config)
 			config.ContentType = encoding
 			name := "streamed-" + path.Base(encoding)
@@ -137,7 +140,7 @@ func TestFaults(t *testing.T) {
 		})
 	}
 	t.Run("a delay keeps the order and loses nothing", func(t *testing.T) {
-		r, ctx := rigFor(t)
+		r, ctx := driverFor(t)
 		from := r.create(ctx, r.direct, "a0")
 		delayed := r.watch(ctx, from)
 		r.Expect(r.Disturb(tap.StreamFault{Disturbance: tap.Delay, Resource: history.Pods})).To(Equal(1))
@@ -147,8 +150,8 @@ func TestFaults(t *testing.T) {
 		r.Disturb(tap.StreamFault{Disturbance: tap.Resume, Resource: history.Pods})
 		r.Expect([]watch.Event{<-delayed, <-delayed}).To(HaveExactElements(named("a1"), named("a2")))
 	})
-	t.Run("a closed watch can be taken up, and an expired one can't", func(t *testing.T) {
-		r, ctx := rigFor(t)
+	t.Run("a closed watch can be restarted, and an expired one can't", func(t *testing.T) {
+		r, ctx := driverFor(t)
 		from := r.create(ctx, r.direct, "b0")
 		closed := r.watch(ctx, from)
 		r.Disturb(tap.StreamFault{Disturbance: tap.Delay, Resource: history.Pods})
@@ -162,8 +165,8 @@ func TestFaults(t *testing.T) {
 		r.create(ctx, r.direct, "b2")
 		r.Expect(<-r.watch(ctx, missed)).To(named("b2"))
 	})
-	t.Run("only a list that accepts any age is stale", func(t *testing.T) {
-		r, ctx := rigFor(t)
+	t.Run("only a list with resourceVersion 0 is stale", func(t *testing.T) {
+		r, ctx := driverFor(t)
 		r.Disturb(tap.StreamFault{Disturbance: tap.Rewind, Resource: history.Pods, Version: r.create(ctx, r.direct, "c0") - 1})
 		defer r.Heal()
 		r.Expect(r.tapped.List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "metadata.name=c0"})).To(HaveField("Items", BeEmpty()))

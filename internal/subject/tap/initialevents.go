@@ -8,14 +8,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// initialEventsScanner finds the end of the bookmark with which a streaming list ends.
+// initialEventsScanner finds the end of a streaming list in a watch, which is the end of its initial-events-end bookmark.
 type initialEventsScanner struct {
-	// frame is what has come of the present event.
+	// frame is the bytes of the current event so far.
 	frame []byte
 	ended bool
 }
 
-// consume is given a watch's bytes in order, and returns how many of them belong to the list.
+// consume takes the next bytes of the watch, and returns how many of them belong to the list.
 func (e *initialEventsScanner) consume(data []byte, contentType string) int {
 	const lengthPrefix = 4
 	protobuf := strings.Contains(contentType, "protobuf")
@@ -29,7 +29,8 @@ func (e *initialEventsScanner) consume(data []byte, contentType string) int {
 			complete = len(e.frame) >= lengthPrefix && len(e.frame) == lengthPrefix+int(binary.BigEndian.Uint32(e.frame))
 		}
 		if complete {
-			e.ended, e.frame = bytes.Contains(e.frame, []byte(metav1.InitialEventsAnnotationKey)), e.frame[:0]
+			e.ended = bytes.Contains(e.frame, []byte(metav1.InitialEventsAnnotationKey))
+			e.frame = e.frame[:0]
 		}
 	}
 	return len(data)

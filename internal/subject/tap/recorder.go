@@ -13,21 +13,21 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// Recorder holds the subject's requests by namespace, until they are taken.
+// Recorder buffers the subject's requests by namespace, until they are drained.
 type Recorder struct {
 	mu    sync.Mutex
 	calls map[string][]*call
-	// lastWrite is when a write that shows work last began or was answered.
+	// lastWrite is when a write last began or was answered, not counting the writes that an idle controller sends.
 	lastWrite time.Time
-	// made has the objects that the subject has created, of the kinds for which that is recorded.
-	made map[types.UID]bool
+	// created has the objects that the subject has created, except for the resources that recordCreatorLocked skips.
+	created map[types.UID]bool
 }
 
 func newRecorder() *Recorder {
-	return &Recorder{calls: map[string][]*call{}, made: map[types.UID]bool{}}
+	return &Recorder{calls: map[string][]*call{}, created: map[types.UID]bool{}}
 }
 
-// call is a request under way. Only its handler touches request until answered is closed.
+// call is a request in flight. Only its handler touches request until answered is closed.
 type call struct {
 	recorder *Recorder
 	began    time.Time
@@ -40,11 +40,11 @@ func (r *Recorder) begin(request history.Request) *call {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.calls[request.Namespace] = append(r.calls[request.Namespace], c)
-	r.touch(&request)
+	r.updateLastWriteLocked(&request)
 	return c
 }
 
-func (r *Recorder) touch(request *history.Request) {
+func (r *Recorder) updateLastWriteLocked(request *history.Request) {
 	// Leases and events are written whether or not there is work.
 	name, _, _ := strings.Cut(string(request.Resource), ".")
 	if request.Verb.Writes() && request.Namespace != "" && !slices.Contains([]string{"leases", "events", "configmaps", "endpoints"}, name) {
@@ -59,28 +59,29 @@ func (c *call) finish(code int) {
 	c.request.Code, c.request.Answered = code, time.Now()
 	c.recorder.mu.Lock()
 	defer c.recorder.mu.Unlock()
-	c.recorder.touch(&c.request)
-	c.recorder.noteMaker(&c.request)
+	c.recorder.updateLastWriteLocked(&c.request)
+	c.recorder.recordCreatorLocked(&c.request)
 	close(c.answered)
 }
 
-// noteMaker leaves out the kinds that a controller may write to whoever made them.
-func (r *Recorder) noteMaker(request *history.Request) {
+// recordCreatorLocked remembers an object that the request created, or flags a request to an object that the subject didn't
+// create. It skips the resources that a controller may write to regardless of who created the object.
+func (r *Recorder) recordCreatorLocked(request *history.Request) {
 	name, _, _ := strings.Cut(string(request.Resource), ".")
-	followed := slices.Contains([]history.Resource{history.Pods, history.Revisions, history.DaemonSets}, request.Resource)
+	watched := slices.Contains([]history.Resource{history.Pods, history.Revisions, history.DaemonSets}, request.Resource)
 	switch {
-	case !request.Applied() || followed || name == "events":
+	case !request.Applied() || watched || name == "events":
 	case request.Effect() == history.Create:
-		r.made[request.UID] = true
+		r.created[request.UID] = true
 	case request.Verb == history.DeleteCollection:
-		request.MadeByOthers = slices.ContainsFunc(request.Items, func(uid types.UID) bool { return !r.made[uid] })
+		request.MadeByOthers = slices.ContainsFunc(request.Items, func(uid types.UID) bool { return !r.created[uid] })
 	default:
-		request.MadeByOthers = !r.made[request.UID]
+		request.MadeByOthers = !r.created[request.UID]
 	}
 }
 
-// Take removes and returns the requests that have begun in a namespace, in that order; "" gives those that name
-// none. It waits for their replies, so a write whose effect has been seen is always among them.
+// Take removes and returns the requests that have begun in a namespace, in that order. The namespace "" has the requests without
+// one. It waits for their responses, so a write whose effect has been observed is always among them.
 func (r *Recorder) Take(ctx context.Context, namespace string) ([]history.Event, error) {
 	r.mu.Lock()
 	calls := r.calls[namespace]
@@ -98,7 +99,7 @@ func (r *Recorder) Take(ctx context.Context, namespace string) ([]history.Event,
 	return events, nil
 }
 
-// TakeAll is Take for every namespace, one after the other.
+// TakeAll is Drain for every namespace, one after the other.
 func (r *Recorder) TakeAll(ctx context.Context) (all []history.Event, _ error) {
 	r.mu.Lock()
 	namespaces := slices.Collect(maps.Keys(r.calls))
@@ -113,27 +114,21 @@ func (r *Recorder) TakeAll(ctx context.Context) (all []history.Event, _ error) {
 	return all, nil
 }
 
-// AwaitIdleWithin gives up, with no error, on a subject that never rests.
-func (r *Recorder) AwaitIdleWithin(ctx context.Context, idle, limit time.Duration) error {
-	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	_ = r.AwaitIdle(limited, idle) // It fails only when a context has ended.
-	return context.Cause(ctx)
-}
-
-// AwaitIdle returns once the subject has shown no work for the given time.
-func (r *Recorder) AwaitIdle(ctx context.Context, idle time.Duration) error {
-	for {
+// AwaitIdleWithin waits until the subject has sent no writes for the idle period. If that takes longer than timeout, it gives up
+// and returns nil. It fails only if ctx is done.
+func (r *Recorder) AwaitIdleWithin(ctx context.Context, idle, timeout time.Duration) error {
+	deadline := time.Now().Add(timeout)
+	for ctx.Err() == nil {
 		r.mu.Lock()
-		left := time.Until(r.lastWrite.Add(idle))
+		left := min(time.Until(r.lastWrite.Add(idle)), time.Until(deadline))
 		r.mu.Unlock()
 		if left <= 0 {
-			return nil
+			break
 		}
 		select {
 		case <-time.After(left):
 		case <-ctx.Done():
-			return context.Cause(ctx)
 		}
 	}
+	return context.Cause(ctx)
 }

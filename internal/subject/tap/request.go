@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// parseRequest reads a request's meaning from its method and URL. It returns false for what is not about a
-// resource, such as discovery.
+// parseRequest derives the verb, the resource and the name from a request's method and URL. It returns false for a non-resource
+// request, such as discovery.
 func parseRequest(method string, u *url.URL, workload schema.GroupResource) (history.Request, bool) {
 	var request history.Request
 	group := ""
@@ -36,7 +36,8 @@ func parseRequest(method string, u *url.URL, workload schema.GroupResource) (his
 		request.Namespace, parts = parts[1], parts[2:]
 	}
 	parts = append(parts, "", "")
-	request.Resource, request.Name, request.Subresource = historyResource(schema.GroupResource{Group: group, Resource: parts[0]}, workload), parts[1], parts[2]
+	request.Resource = historyResource(schema.GroupResource{Group: group, Resource: parts[0]}, workload)
+	request.Name, request.Subresource = parts[1], parts[2]
 	request.DryRun = query.Has("dryRun")
 
 	switch {
@@ -60,20 +61,22 @@ func parseRequest(method string, u *url.URL, workload schema.GroupResource) (his
 	return request, true
 }
 
-// isDryRunDelete reports whether a deletion is a dry run. Clients mostly say that in the body, which overrules the URL.
+// isDryRunDelete reports whether a deletion is a dry run. Most clients say so in the body, which overrides the URL.
 func isDryRunDelete(request *history.Request, body []byte) bool {
-	var options metav1.DeleteOptions
-	var eviction policyv1.Eviction
-	switch _, decode := newDecoder(body); {
-	case request.Subresource == "eviction":
-		return request.DryRun || decode(&eviction) && eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
-	case len(body) > 0:
-		return decode(&options) && len(options.DryRun) > 0
+	if len(body) == 0 {
+		return request.DryRun
 	}
-	return request.DryRun
+	_, decode := newDecoder(body)
+	if request.Subresource == "eviction" {
+		var eviction policyv1.Eviction
+		return request.DryRun || decode(&eviction) && eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
+	}
+	var options metav1.DeleteOptions
+	return decode(&options) && len(options.DryRun) > 0
 }
 
-// historyResource keeps a namesake from another group apart from the resources that a history follows.
+// historyResource returns a resource's name in a history. The name includes the API group, except for the workload and for
+// ControllerRevisions, so a resource of the same name in another group is not mistaken for them.
 func historyResource(resource, workload schema.GroupResource) history.Resource {
 	switch resource {
 	case workload:

@@ -19,7 +19,7 @@ import (
 
 var custom = schema.GroupResource{Group: "example.com", Resource: "daemonsets"}
 
-func TestANamesakeOfTheWorkloadIsKeptApart(t *testing.T) {
+func TestAResourceOfTheSameNameInAnotherGroupIsNotTheWorkload(t *testing.T) {
 	if got, _ := parseRequest("GET", &url.URL{Path: "/apis/apps/v1/daemonsets"}, custom); got.Resource != "daemonsets.apps" {
 		t.Fatalf("got %+v", got)
 	}
@@ -42,7 +42,7 @@ func TestAPathIsReadAsItWasBuilt(t *testing.T) {
 	})
 }
 
-func TestNoPathOrReplyUpsetsTheTap(t *testing.T) {
+func TestArbitraryPathsAndResponsesDoNotPanic(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		request, _ := parseRequest("POST", &url.URL{Path: rapid.StringMatching(`(/(api|apis|v1|watch|namespaces|x|)){0,8}`).Draw(t, "path")}, custom)
 		garbage := rapid.SliceOf(rapid.Byte()).Draw(t, "body")
@@ -76,7 +76,7 @@ func TestWhatCountsAsOverwritten(t *testing.T) {
 	}
 }
 
-func TestTheEndOfAStreamingListIsFoundHoweverItIsCutUp(t *testing.T) {
+func TestTheEndOfAStreamingListIsFoundHoweverItIsChunked(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		contentType := rapid.SampledFrom([]string{"application/json", "application/vnd.kubernetes.protobuf;stream=watch"}).Draw(t, "encoding")
 		frame := func(event string) []byte {

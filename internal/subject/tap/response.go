@@ -3,7 +3,6 @@ package tap
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -16,14 +15,11 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
+// callKey is the context key of a request's *call.
 type callKey struct{}
 
-func withCall(ctx context.Context, c *call) context.Context {
-	return context.WithValue(ctx, callKey{}, c)
-}
-
-// recordResponse completes the record of a request before the subject sees the reply, so the record never lags
-// behind what the subject knows.
+// recordResponse completes the record of a request before the subject sees the response, so the record never lags behind what the
+// subject knows.
 func recordResponse(response *http.Response) error {
 	c, ok := response.Request.Context().Value(callKey{}).(*call)
 	if !ok {
@@ -44,47 +40,61 @@ func recordResponse(response *http.Response) error {
 
 var protobufMagic = []byte("k8s\x00")
 
-// decodable is an API type that reads the part of a reply that the record needs, in either encoding. Every kind has
-// its metadata in protobuf field 1 and every list its items in field 2, so the partial types read them all.
+// decodable is an API type that can be decoded from protobuf as well as from JSON. Every kind has its metadata in protobuf field
+// 1 and every list its items in field 2, so the PartialObjectMetadata types decode them all.
 type decodable interface{ Unmarshal([]byte) error }
 
-// newDecoder returns a reply's kind, and a function that decodes it.
+// newDecoder returns the kind of the object in a JSON or protobuf body, and a function that decodes the object and reports
+// success.
 func newDecoder(body []byte) (kind string, decode func(decodable) bool) {
 	var envelope runtime.Unknown
-	if raw, ok := bytes.CutPrefix(body, protobufMagic); ok && envelope.Unmarshal(raw) == nil {
-		return envelope.Kind, func(into decodable) bool { return into.Unmarshal(envelope.Raw) == nil }
+	if raw, ok := bytes.CutPrefix(body, protobufMagic); ok {
+		if err := envelope.Unmarshal(raw); err == nil {
+			return envelope.Kind, func(into decodable) bool { return into.Unmarshal(envelope.Raw) == nil }
+		}
 	}
 	var meta metav1.TypeMeta
 	_ = json.Unmarshal(body, &meta) // What isn't JSON has no kind, and fails to decode.
 	return meta.Kind, func(into decodable) bool { return json.Unmarshal(body, into) == nil }
 }
 
-// recordResponseBody copies the identity of the reply's object into the request. A body that can't be read adds nothing.
+// recordResponseBody copies the identity of the response's object into the request. A body that can't be decoded adds nothing.
 func recordResponseBody(request *history.Request, body []byte) {
-	var status metav1.Status
-	var list metav1.PartialObjectMetadataList
-	var object metav1.PartialObjectMetadata
-	switch kind, decode := newDecoder(body); {
-	case kind == "Status" && decode(&status):
+	kind, decode := newDecoder(body)
+	switch {
+	case kind == "Status":
+		var status metav1.Status
+		if ok := decode(&status); !ok {
+			return
+		}
 		request.Refusal = status.Message
 		if status.Details != nil {
 			request.UID = status.Details.UID
 		}
-	case request.Verb == history.DeleteCollection && decode(&list):
+	case request.Verb == history.DeleteCollection:
+		var list metav1.PartialObjectMetadataList
+		if ok := decode(&list); !ok {
+			return
+		}
 		for i := range list.Items {
 			request.Items = append(request.Items, list.Items[i].UID)
 		}
-	case decode(&object):
+	default:
+		var object metav1.PartialObjectMetadata
+		if ok := decode(&object); !ok {
+			return
+		}
 		request.UID, request.Version = object.UID, history.VersionOf(&object)
 		request.Name = cmp.Or(request.Name, object.Name)
-		request.LeaderLock = metav1.HasAnnotation(object.ObjectMeta, resourcelock.LeaderElectionRecordAnnotationKey) && (kind == "ConfigMap" || kind == "Endpoints")
+		hasLeader := metav1.HasAnnotation(object.ObjectMeta, resourcelock.LeaderElectionRecordAnnotationKey)
+		request.LeaderLock = hasLeader && (kind == "ConfigMap" || kind == "Endpoints")
 		for _, owner := range object.OwnerReferences {
 			request.Owners = append(request.Owners, owner.UID)
 		}
 	}
 }
 
-// bufferPool spares the proxy an allocation of 32 KiB per request.
+// bufferPool saves the proxy an allocation of 32 KiB per request.
 type bufferPool struct{ pool sync.Pool }
 
 func (b *bufferPool) Get() []byte {

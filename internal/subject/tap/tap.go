@@ -26,8 +26,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/credentials"
 )
 
-// Tap serves the Kubernetes API on one address. The subject gets a token that works only here, so nothing that it
-// does can bypass the record.
+// Tap is a proxy that serves the Kubernetes API on one address. The subject gets a token that works only here, so none of its
+// requests can bypass the recorder.
 type Tap struct {
 	*Recorder
 	access credentials.Access
@@ -37,18 +37,21 @@ type Tap struct {
 	// workload is the resource that is recorded as history.DaemonSets.
 	workload atomic.Pointer[schema.GroupResource]
 
+	// faultsMu guards all fields below.
 	faultsMu    sync.Mutex
-	writeFaults map[string][]*aimed
-	// grown is closed and replaced when hits or connections grows.
-	faultedWrites   map[string]int
-	connections     int
+	writeFaults map[string][]*activeWriteFault
+	// faultedWrites counts, by namespace, the writes that a fault has affected.
+	faultedWrites map[string]int
+	connections   int
+	// countersChanged is closed and replaced whenever faultedWrites or connections grows.
 	countersChanged chan struct{}
-	watches         map[history.Resource]*streams
-	// requestGate is closed when a suspension ends. It is nil if there is none.
+	watches         map[history.Resource]*watchState
+	// requestGate holds back new requests until it is closed. It is nil unless HoldRequests is in effect.
 	requestGate chan struct{}
 }
 
-// Start begins to serve on host, an address of this machine. Requests are passed on with upstream's credentials; trouble is written to logTo.
+// Start serves on host, an address of this machine. Requests are forwarded with upstream's credentials, and errors are logged to
+// logTo.
 func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	target, _, err := rest.DefaultServerUrlFor(upstream)
 	if err != nil {
@@ -81,15 +84,15 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 		faultedWrites:   map[string]int{},
 		countersChanged: make(chan struct{}),
 		client:          client,
-		writeFaults:     map[string][]*aimed{},
-		watches:         map[history.Resource]*streams{},
+		writeFaults:     map[string][]*activeWriteFault{},
+		watches:         map[history.Resource]*watchState{},
 		access:          credentials.Access{URL: "https://" + listener.Addr().String(), CA: serving.Cert, Token: rand.Text()},
 		proxy: &httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {
 				r.SetURL(target)
 				r.Out.Header.Del("Authorization")
 				if r.Out.Method != http.MethodGet {
-					r.Out.Header.Del("Accept-Encoding") // The reply to a write is read here.
+					r.Out.Header.Del("Accept-Encoding") // The tap decodes the response to a write.
 				}
 			},
 			Transport:      transport,
@@ -98,7 +101,7 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 			ErrorLog:       logger,
 		},
 	}
-	t.Follow(schema.GroupResource{Group: appsv1.GroupName, Resource: string(history.DaemonSets)})
+	t.Follow(appsv1.Resource(string(history.DaemonSets)))
 	t.server = &http.Server{
 		Handler:           http.HandlerFunc(t.serve),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
@@ -114,33 +117,34 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	return t, nil
 }
 
-// transportTo gives the subject connections of its own, so rollcall's traffic can't hold it up. With NextProtos set to
-// HTTP/1.1, which costs both ends less, it keeps enough of them for a controller's largest batch.
+// transportTo returns a transport with connections of its own, so that rollcall's traffic can't delay the subject's. If
+// NextProtos selects HTTP/1.1, which costs both ends less CPU, it keeps enough idle connections for a controller's largest batch.
 func transportTo(upstream *rest.Config) (http.RoundTripper, error) {
 	if len(upstream.NextProtos) == 0 {
 		upstream = rest.CopyConfig(upstream)
 		upstream.Dial = new(net.Dialer).DialContext
 		return rest.TransportFor(upstream)
 	}
-	secure, err := rest.TLSConfigFor(upstream)
+	tlsConfig, err := rest.TLSConfigFor(upstream)
 	if err != nil {
 		return nil, err
 	}
-	return rest.HTTPWrappersForConfig(upstream, &http.Transport{TLSClientConfig: secure, MaxIdleConnsPerHost: 512, IdleConnTimeout: time.Minute, DisableCompression: true})
+	transport := &http.Transport{TLSClientConfig: tlsConfig, MaxIdleConnsPerHost: 512, IdleConnTimeout: time.Minute, DisableCompression: true}
+	return rest.HTTPWrappersForConfig(upstream, transport)
 }
 
-// Follow names the subject's workload, if it isn't apps/v1's.
+// Follow sets the resource that the subject reconciles, and that is recorded as history.DaemonSets. The default is apps/v1's.
 func (t *Tap) Follow(workload schema.GroupResource) { t.workload.Store(&workload) }
 
-// RecordedAs is a resource's name in a history.
+// RecordedAs returns the name under which requests for a resource are recorded.
 func (t *Tap) RecordedAs(resource schema.GroupResource) history.Resource {
 	return historyResource(resource, *t.workload.Load())
 }
 
-// Access is how the subject reaches the tap.
+// Access returns the address and the credentials with which the subject reaches the tap.
 func (t *Tap) Access() credentials.Access { return t.access }
 
-// Close cuts every connection.
+// Close stops serving, and closes every connection.
 func (t *Tap) Close() error { return t.server.Close() }
 
 func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
@@ -148,7 +152,7 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Unauthorized", http.StatusUnauthorized)
 		return
 	}
-	if !t.awaitGate(r.Context(), &t.requestGate) {
+	if err := t.awaitGate(r.Context(), &t.requestGate); err != nil {
 		return
 	}
 	request, ok := parseRequest(r.Method, r.URL, *t.workload.Load())
@@ -160,8 +164,8 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 		request.DryRun = isDryRunDelete(&request, peekBody(r))
 	}
 	call := t.begin(request)
-	defer call.finish(http.StatusBadGateway) // Without effect if a reply came.
-	r = r.WithContext(withCall(r.Context(), call))
+	defer call.finish(http.StatusBadGateway) // This has no effect if a response was recorded.
+	r = r.WithContext(context.WithValue(r.Context(), callKey{}, call))
 	switch request.Verb {
 	case history.Watch:
 		t.serveWatch(w, r, call)
@@ -174,25 +178,32 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serveWrite sees a write through even if the subject dies meanwhile, so that the record knows what became of it.
+// serveWrite completes a write even if the subject disconnects meanwhile, so that its outcome is recorded.
 func (t *Tap) serveWrite(w http.ResponseWriter, r *http.Request, c *call) {
-	lasting, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 2*time.Minute)
+	disconnected := r.Context().Done()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 2*time.Minute)
 	defer cancel()
-	gone := r.Context().Done()
-	r = r.WithContext(lasting)
+	r = r.WithContext(ctx)
 	if c.request.Resource == history.DaemonSets && c.request.Subresource == "" && c.request.Effect() == history.Update {
 		c.request.Overwrites = t.overwrittenFields(r, c.request.Name)
 	}
-	if effect := t.effectOn(&c.request, r); effect != "" {
-		t.serveFaulty(w, r, c, effect, gone)
+	kind := t.nextWriteFault(&c.request, r)
+	c.request.Fault = string(kind)
+	if action := writeFaultActions[kind]; action.response != nil {
+		t.failWrite(w, r, c, action, disconnected)
 		return
+	}
+	if kind == Overtake {
+		if err := t.deletePods(r, &c.request); err != nil {
+			c.request.Fault = ""
+		}
 	}
 	t.proxy.ServeHTTP(w, r)
 }
 
 // peekBody returns a request's body, and leaves it to be read again.
 func peekBody(r *http.Request) []byte {
-	body, _ := io.ReadAll(r.Body) // The API server will refuse a body that was cut short.
+	body, _ := io.ReadAll(r.Body) // The API server will reject a truncated body.
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return body
 }

@@ -63,34 +63,34 @@ func TestTheTap(t *testing.T) {
 	}
 	t.Run("records which of a workload's fields a write overwrites", func(t *testing.T) {
 		g, ctx := NewWithT(t), t.Context()
-		sets := connect(access.URL, access.CA, access.Token, "application/vnd.kubernetes.protobuf").AppsV1().DaemonSets("default")
-		ds, err := sets.Create(ctx, objects.DaemonSet("d", "pool"), metav1.CreateOptions{})
+		daemonSets := connect(access.URL, access.CA, access.Token, "application/vnd.kubernetes.protobuf").AppsV1().DaemonSets("default")
+		ds, err := daemonSets.Create(ctx, objects.DaemonSet("d", "pool"), metav1.CreateOptions{})
 		g.Expect(err).NotTo(HaveOccurred())
 		ds.Finalizers, ds.Spec.MinReadySeconds = []string{"example.com/mine"}, 5
-		g.Expect(sets.Update(ctx, ds, metav1.UpdateOptions{})).Error().To(Succeed())
+		g.Expect(daemonSets.Update(ctx, ds, metav1.UpdateOptions{})).Error().To(Succeed())
 		for range 2 {
-			g.Expect(sets.Patch(ctx, "d", types.MergePatchType, []byte(`{"spec":{"minReadySeconds":6}}`), metav1.PatchOptions{})).Error().To(Succeed())
+			g.Expect(daemonSets.Patch(ctx, "d", types.MergePatchType, []byte(`{"spec":{"minReadySeconds":6}}`), metav1.PatchOptions{})).Error().To(Succeed())
 		}
 		none := HaveField("Request.Overwrites", BeEmpty())
 		g.Expect(proxy.Take(ctx, "default")).To(HaveExactElements(none, none, HaveField("Request.Overwrites", ConsistOf("spec.minReadySeconds")), none))
 	})
 	for _, encoding := range []string{"application/json", "application/vnd.kubernetes.protobuf"} {
-		t.Run("tells dry runs and others' objects apart in "+encoding, func(t *testing.T) {
+		t.Run("records dry runs and writes to foreign objects in "+encoding, func(t *testing.T) {
 			g, ctx := NewWithT(t), t.Context()
 			object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "c-"}}
 			maps := connect(access.URL, access.CA, access.Token, encoding).CoreV1().ConfigMaps("default")
-			own, ownErr := maps.Create(ctx, object, metav1.CreateOptions{})
-			others, othersErr := direct.CoreV1().ConfigMaps("default").Create(ctx, object, metav1.CreateOptions{})
-			g.Expect(errors.Join(ownErr, othersErr)).To(Succeed())
-			g.Expect(maps.Delete(ctx, others.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})).To(Succeed())
-			g.Expect(errors.Join(maps.Delete(ctx, own.Name, metav1.DeleteOptions{}), maps.Delete(ctx, others.Name, metav1.DeleteOptions{}))).To(Succeed())
+			owned, ownedErr := maps.Create(ctx, object, metav1.CreateOptions{})
+			foreign, foreignErr := direct.CoreV1().ConfigMaps("default").Create(ctx, object, metav1.CreateOptions{})
+			g.Expect(errors.Join(ownedErr, foreignErr)).To(Succeed())
+			g.Expect(maps.Delete(ctx, foreign.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})).To(Succeed())
+			g.Expect(errors.Join(maps.Delete(ctx, owned.Name, metav1.DeleteOptions{}), maps.Delete(ctx, foreign.Name, metav1.DeleteOptions{}))).To(Succeed())
 			is := func(applied, madeByOthers bool) OmegaMatcher {
 				return HaveField("Request", And(HaveField("Applied()", applied), HaveField("MadeByOthers", madeByOthers)))
 			}
 			g.Expect(proxy.Take(ctx, "default")).To(HaveExactElements(is(true, false), is(false, false), is(true, false), is(true, true)))
 		})
 	}
-	t.Run("can't be bypassed or borrowed", func(t *testing.T) {
+	t.Run("accepts only its own token, which the API server rejects", func(t *testing.T) {
 		for _, client := range []kubernetes.Interface{
 			connect(access.URL, access.CA, "guess", ""),
 			connect(upstream.Host, upstream.CAData, access.Token, ""),

@@ -15,172 +15,179 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// Disturbance is what a fault does to the subject's view of a whole resource. As with a real API server, events
-// keep their order, and none is lost unless the subject is told to list again.
+// Disturbance is what a fault does to the subject's lists and watches of a resource. As with a real API server, events keep their
+// order, and none is lost unless the subject is told to list again.
 type Disturbance string
 
-// The disturbances.
+// The kinds of watch fault. Each has a case in Tap.InjectWatchFault.
 const (
-	// Delay holds events back, until Resume, Cut or Expire.
-	Delay  Disturbance = "delays"
+	// Delay holds events back, until ResumeEvents, CloseWatches or ExpireWatches.
+	Delay Disturbance = "delays"
+	// Resume delivers the events that were held back.
 	Resume Disturbance = "resumes"
-	// Cut closes the watches. The subject can take each up where it was.
+	// Cut closes the watches. The subject can restart each from the last version that it saw.
 	Cut Disturbance = "closes"
-	// Expire closes them too, and refuses as too old any watch from before Version.
+	// Expire closes the watches, and answers any new watch from before Version with 410 Gone.
 	Expire Disturbance = "expires"
-	// Rewind gives a list that accepts any age the state at Version, and delays the watches, until Resume.
+	// Rewind answers lists with resourceVersion=0 with the state at Version, and delays events, until ResumeEvents.
 	Rewind Disturbance = "rewinds"
 )
 
-// StreamFault is a disturbance of one resource.
+// StreamFault affects the lists and watches of one resource, in all namespaces.
 type StreamFault struct {
 	Disturbance Disturbance
 	Resource    history.Resource
 	Version     history.Version
 }
 
-// streams is the watches of one resource.
-type streams struct {
-	open map[*stream]struct{}
-	// delayed is closed when a delay ends. It is nil if there is none.
-	delayed                  chan struct{}
-	expiredBefore, rewoundTo history.Version
-	// disturbances counts them.
-	disturbances int
+// watchState is the open watches of one resource, and the faults that are in effect for it.
+type watchState struct {
+	open map[*watchWriter]context.CancelFunc
+	// eventGate holds back events until it is closed. It is nil unless events are delayed.
+	eventGate                   chan struct{}
+	expiredBefore, staleVersion history.Version
+	// generation is incremented by every fault.
+	generation int
 }
 
-func (t *Tap) watchStateLocked(resource history.Resource) *streams {
+func (t *Tap) watchStateLocked(resource history.Resource) *watchState {
 	if t.watches[resource] == nil {
-		t.watches[resource] = &streams{open: map[*stream]struct{}{}}
+		t.watches[resource] = &watchState{open: map[*watchWriter]context.CancelFunc{}}
 	}
 	return t.watches[resource]
 }
 
-// Disturb returns how many watches the fault met.
+// Disturb applies a fault, and returns how many watches of its resource were open.
 func (t *Tap) Disturb(fault StreamFault) int {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	s := t.watchStateLocked(fault.Resource)
-	s.disturbances++
+	s.generation++
 	switch fault.Disturbance {
 	case Rewind, Delay:
-		s.rewoundTo = fault.Version
-		if s.delayed == nil {
-			s.delayed = make(chan struct{})
-		}
-		return len(s.open)
+		s.staleVersion = fault.Version
+		blockGate(&s.eventGate)
 	case Expire, Cut:
 		s.expiredBefore = max(s.expiredBefore, fault.Version)
-		for stream := range s.open {
-			stream.cut()
+		for _, cancel := range s.open {
+			cancel()
 		}
+		s.resume()
 	case Resume:
+		s.resume()
 	}
-	s.resume()
 	return len(s.open)
 }
 
-func (s *streams) resume() {
-	if s.delayed != nil {
-		close(s.delayed)
-	}
-	s.delayed, s.rewoundTo = nil, 0
+func (s *watchState) resume() {
+	releaseGate(&s.eventGate)
+	s.staleVersion = 0
 }
 
-// Suspend makes new requests wait until Heal, as a load balancer does while it has no API server.
+// Suspend makes new requests wait until ResumeAll, as a load balancer does while it has no API server.
 func (t *Tap) Suspend() {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
-	if t.requestGate == nil {
-		t.requestGate = make(chan struct{})
-	}
+	blockGate(&t.requestGate)
 }
 
-// Heal ends every delay, and a suspension.
+// Heal releases all delayed events and held requests, and ends stale lists. It leaves write faults in place.
 func (t *Tap) Heal() {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	for _, s := range t.watches {
 		s.resume()
 	}
-	if t.requestGate != nil {
-		close(t.requestGate)
-		t.requestGate = nil
+	releaseGate(&t.requestGate)
+}
+
+// blockGate makes awaitGate block until releaseGate. The caller of either must hold faultsMu.
+func blockGate(gate *chan struct{}) {
+	if *gate == nil {
+		*gate = make(chan struct{})
 	}
 }
 
-// awaitGate waits until a gate is open, and reports whether the request is still wanted.
-func (t *Tap) awaitGate(ctx context.Context, gate *chan struct{}) bool {
+func releaseGate(gate *chan struct{}) {
+	if *gate != nil {
+		close(*gate)
+		*gate = nil
+	}
+}
+
+// awaitGate waits until a gate is released. It fails if ctx is done.
+func (t *Tap) awaitGate(ctx context.Context, gate *chan struct{}) error {
 	t.faultsMu.Lock()
-	shut := *gate
+	released := *gate
 	t.faultsMu.Unlock()
-	if shut != nil {
+	if released != nil {
 		select {
-		case <-shut:
+		case <-released:
 		case <-ctx.Done():
 		}
 	}
-	return ctx.Err() == nil
+	return ctx.Err()
 }
 
-// stream is one watch on its way to the subject.
-type stream struct {
+// watchWriter writes the events of one watch to the subject, and blocks while they are delayed.
+type watchWriter struct {
 	http.ResponseWriter
-	cut  context.CancelFunc
-	open func() bool
-	// initial is set while the watch stands in for a list, which a rewind doesn't hold back. spared reports whether
-	// that rewind is still the last disturbance.
-	initial *initialEventsScanner
-	spared  func() bool
+	awaitGate func() error
+	// initial is set for a watch that began as a streaming list during a StaleLists fault. Its initial events are not delayed for
+	// as long as sameFault reports that no other fault has followed.
+	initial   *initialEventsScanner
+	sameFault func() bool
 }
 
-func (s *stream) Unwrap() http.ResponseWriter { return s.ResponseWriter }
+func (w *watchWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (s *stream) Write(events []byte) (int, error) {
-	free := 0
-	if s.initial != nil && s.spared() {
-		free = s.initial.consume(events, s.Header().Get("Content-Type"))
+func (w *watchWriter) Write(events []byte) (int, error) {
+	undelayed := 0
+	if w.initial != nil && w.sameFault() {
+		undelayed = w.initial.consume(events, w.Header().Get("Content-Type"))
 	}
-	if free > 0 {
-		if n, err := s.ResponseWriter.Write(events[:free]); err != nil || free == len(events) {
+	if undelayed > 0 {
+		if n, err := w.ResponseWriter.Write(events[:undelayed]); err != nil || undelayed == len(events) {
 			return n, err
 		}
-		if err := http.NewResponseController(s.ResponseWriter).Flush(); err != nil {
-			return free, err
+		if err := http.NewResponseController(w.ResponseWriter).Flush(); err != nil {
+			return undelayed, err
 		}
 	}
-	if !s.open() {
-		return free, net.ErrClosed
+	if err := w.awaitGate(); err != nil {
+		return undelayed, net.ErrClosed
 	}
-	n, err := s.ResponseWriter.Write(events[free:])
-	return free + n, err
+	n, err := w.ResponseWriter.Write(events[undelayed:])
+	return undelayed + n, err
 }
 
 func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
 	query := r.URL.Query()
 	from, _ := strconv.ParseUint(query.Get("resourceVersion"), 10, 64)
-	ctx, cut := context.WithCancel(r.Context())
-	defer cut()
+	// A watch that begins with the current state acts as a list, which is never older than what was asked for.
+	isList := from == 0 || query.Get("sendInitialEvents") == "true"
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
 	t.faultsMu.Lock()
 	s := t.watchStateLocked(c.request.Resource)
-	// A watch that begins with the present state stands in for a list, which is never older than what was asked for.
-	lists := from == 0 || query.Get("sendInitialEvents") == "true"
-	expired := !lists && history.Version(from) < s.expiredBefore
-	own := &stream{ResponseWriter: w, cut: cut, open: func() bool { return t.awaitGate(ctx, &s.delayed) }}
-	if rewind := s.disturbances; lists && s.rewoundTo > 0 {
+	expired := !isList && history.Version(from) < s.expiredBefore
+	writer := &watchWriter{ResponseWriter: w, awaitGate: func() error { return t.awaitGate(ctx, &s.eventGate) }}
+	if isList && s.staleVersion > 0 {
 		r.Header.Set("Accept-Encoding", "identity")
-		own.initial, own.spared = &initialEventsScanner{}, func() bool {
+		writer.initial = &initialEventsScanner{}
+		generation := s.generation
+		writer.sameFault = func() bool {
 			t.faultsMu.Lock()
 			defer t.faultsMu.Unlock()
-			return s.disturbances == rewind
+			return s.generation == generation
 		}
 	}
-	s.open[own] = struct{}{}
+	s.open[writer] = cancel
 	t.faultsMu.Unlock()
 	defer func() {
 		t.faultsMu.Lock()
 		defer t.faultsMu.Unlock()
-		delete(s.open, own)
+		delete(s.open, writer)
 	}()
 
 	if expired {
@@ -190,16 +197,16 @@ func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
 		writeJSON(w, http.StatusOK, &metav1.WatchEvent{Type: string(watch.Error), Object: kruntime.RawExtension{Object: tooOld}})
 		return
 	}
-	// Without a server in its context, the proxy ends a broken stream in good order, as an API server does at a
-	// watch's time limit.
-	t.proxy.ServeHTTP(own, r.WithContext(context.WithValue(ctx, http.ServerContextKey, nil)))
+	// Without a server in its context, the proxy ends a broken stream cleanly, as an API server does when a watch times out.
+	t.proxy.ServeHTTP(writer, r.WithContext(context.WithValue(ctx, http.ServerContextKey, nil)))
 }
 
 func (t *Tap) serveList(w http.ResponseWriter, r *http.Request, c *call) {
 	t.faultsMu.Lock()
-	version := t.watchStateLocked(c.request.Resource).rewoundTo
+	version := t.watchStateLocked(c.request.Resource).staleVersion
 	t.faultsMu.Unlock()
-	if query := r.URL.Query(); version > 0 && query.Get("resourceVersion") == "0" {
+	query := r.URL.Query()
+	if version > 0 && query.Get("resourceVersion") == "0" {
 		c.request.Fault = string(Rewind)
 		query.Set("resourceVersion", strconv.FormatUint(uint64(version), 10))
 		query.Set("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -16,66 +17,99 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// Effect is what a fault does to a write.
+// Effect is what a fault does to a write. Its value is recorded in the history.
 type Effect string
 
-// The effects. Only after LoseReply and Withhold is the write stored.
+// The kinds of write fault. Each has a row in writeFaultActions, except for DeleteFirst.
 const (
-	// Refuse answers as a quota does.
+	// Refuse fails the write with 403, as an exceeded quota does.
 	Refuse Effect = "refused"
-	// Throttle answers as an overloaded API server does, and asks for a second's pause.
+	// Throttle fails the write with 429 and a Retry-After of one second, as an overloaded API server does.
 	Throttle Effect = "throttled"
-	TimeOut  Effect = "timed out"
+	// TimeOut fails the write with 504.
+	TimeOut Effect = "timed out"
+	// Conflict fails the write with 409.
 	Conflict Effect = "in conflict"
-	// LoseReply answers as TimeOut does, though the write was carried out.
+	// LoseReply stores the write, but responds with 504.
 	LoseReply Effect = "reply lost"
-	// Withhold carries the write out, and Hang doesn't. Neither ever answers.
+	// Withhold stores the write, and never responds.
 	Withhold Effect = "reply withheld"
-	Hang     Effect = "never answered"
-	// Overtake removes the pod that the write is for, and then lets the write go on.
+	// Hang neither stores the write nor responds.
+	Hang Effect = "never answered"
+	// Overtake deletes the pods that the write is for, and then forwards the write.
 	Overtake Effect = "overtaken"
 )
 
-// WriteFault is aimed at some of the writes in one namespace. It never hits a sentinel's objects.
+// writeFaultAction is how the tap serves a write that it makes fail.
+type writeFaultAction struct {
+	// forward sends the write to the API server, and discards the real response.
+	forward bool
+	// response returns the error that the subject gets.
+	response func(resource schema.GroupResource, name string) *apierrors.StatusError
+	// hang only records the response, and keeps the request open until the subject disconnects.
+	hang bool
+}
+
+var writeFaultActions = map[Effect]writeFaultAction{
+	Refuse: {response: func(resource schema.GroupResource, name string) *apierrors.StatusError {
+		return apierrors.NewForbidden(resource, name, errors.New("exceeded quota"))
+	}},
+	Throttle: {response: func(schema.GroupResource, string) *apierrors.StatusError {
+		return apierrors.NewTooManyRequests("too many requests, please try again later", 1)
+	}},
+	Conflict: {response: func(resource schema.GroupResource, name string) *apierrors.StatusError {
+		return apierrors.NewConflict(resource, name, errors.New("the object has been modified"))
+	}},
+	TimeOut:   {response: timeoutError},
+	LoseReply: {response: timeoutError, forward: true},
+	Withhold:  {response: timeoutError, forward: true, hang: true},
+	Hang:      {response: timeoutError, hang: true},
+}
+
+func timeoutError(schema.GroupResource, string) *apierrors.StatusError {
+	return apierrors.NewTimeoutError("request did not complete within the allowed duration", 0)
+}
+
+// WriteFault affects some of the writes in one namespace. It never affects a dry run, or a sentinel's objects.
 type WriteFault struct {
 	Effect   Effect
 	Resource history.Resource
-	// Verb is the writes' effect, whichever verb they are sent with. It is "" for every write.
+	// Verb selects writes by their effect, so Create also matches an apply of a new object. "" matches every write.
 	Verb history.Verb
-	// After is how many such writes pass first, and Times how many are then hit; 0 means all.
+	// After is how many matching writes pass first, and Times how many are then affected. Times 0 means all.
 	After, Times int
 }
 
-func (f WriteFault) fits(r *history.Request) bool {
+func (f WriteFault) matches(r *history.Request) bool {
 	return r.Resource == f.Resource && (f.Verb == "" || f.Verb == r.Effect()) && !r.DryRun
 }
 
-type aimed struct {
+type activeWriteFault struct {
 	WriteFault
 	seen int
 }
 
-// Aim adds a fault for a namespace. It begins once the earlier ones for the same writes are used up.
+// Aim adds a fault to a namespace. The fault takes effect once earlier faults that match the same writes are used up.
 func (t *Tap) Aim(namespace string, fault WriteFault) {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
-	t.writeFaults[namespace] = append(t.writeFaults[namespace], &aimed{WriteFault: fault})
+	t.writeFaults[namespace] = append(t.writeFaults[namespace], &activeWriteFault{WriteFault: fault})
 }
 
-// Lift removes a namespace's faults.
+// Lift removes all write faults from a namespace.
 func (t *Tap) Lift(namespace string) {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	delete(t.writeFaults, namespace)
 }
 
-// AwaitHits returns how many writes in a namespace have met a fault, once that is n or ctx has ended.
+// AwaitHits waits until faults have affected n writes in a namespace or ctx is done, and returns how many they have affected.
 func (t *Tap) AwaitHits(ctx context.Context, namespace string, n int) int {
 	return t.awaitCount(ctx, n, func() int { return t.faultedWrites[namespace] })
 }
 
-// effectOn returns "" for a write that is to pass.
-func (t *Tap) effectOn(request *history.Request, r *http.Request) Effect {
+// nextWriteFault counts a write against its namespace's faults, and returns the kind of fault to apply, or "" for none.
+func (t *Tap) nextWriteFault(request *history.Request, r *http.Request) Effect {
 	t.faultsMu.Lock()
 	faults := t.writeFaults[request.Namespace]
 	t.faultsMu.Unlock()
@@ -86,7 +120,7 @@ func (t *Tap) effectOn(request *history.Request, r *http.Request) Effect {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	for _, f := range faults {
-		if !f.fits(request) || f.Times > 0 && f.seen >= f.After+f.Times {
+		if !f.matches(request) || f.Times > 0 && f.seen >= f.After+f.Times {
 			continue
 		}
 		f.seen++
@@ -100,7 +134,8 @@ func (t *Tap) effectOn(request *history.Request, r *http.Request) Effect {
 	return ""
 }
 
-// forSentinel goes by the name, and for an object that has none yet by its label, which reads the same in every encoding.
+// forSentinel reports whether a write is for a sentinel's object. It goes by the name or, for an object that has no name yet, by
+// the label, whose bytes are the same in every encoding.
 func forSentinel(request *history.Request, r *http.Request) bool {
 	named := strings.HasPrefix(request.Name, daemonset.SentinelName) || strings.Contains(r.URL.RawQuery, daemonset.SentinelName)
 	return named || bytes.Contains(peekBody(r), []byte(daemonset.SentinelLabel))
@@ -114,46 +149,32 @@ func (t *Tap) appliesNewObject(r *http.Request) bool {
 	return apierrors.IsNotFound(t.client.CoreV1().RESTClient().Get().AbsPath(r.URL.Path).Do(r.Context()).Error())
 }
 
-// overtake removes the pods that a delete is for.
-func (t *Tap) overtake(r *http.Request, request *history.Request) error {
-	pods, now := t.client.CoreV1().Pods(request.Namespace), *metav1.NewDeleteOptions(0)
+// deletePods immediately deletes the pods that a delete request is for.
+func (t *Tap) deletePods(r *http.Request, request *history.Request) error {
+	pods := t.client.CoreV1().Pods(request.Namespace)
 	if request.Verb != history.DeleteCollection {
-		return pods.Delete(r.Context(), request.Name, now)
+		return pods.Delete(r.Context(), request.Name, *metav1.NewDeleteOptions(0))
 	}
-	query := r.URL.Query()
-	return pods.DeleteCollection(r.Context(), now, metav1.ListOptions{LabelSelector: query.Get("labelSelector"), FieldSelector: query.Get("fieldSelector")})
+	selectors := metav1.ListOptions{LabelSelector: r.URL.Query().Get("labelSelector"), FieldSelector: r.URL.Query().Get("fieldSelector")}
+	return pods.DeleteCollection(r.Context(), *metav1.NewDeleteOptions(0), selectors)
 }
 
-// serveFaulty records a fault before the subject can learn of it. gone is closed when the subject stops waiting.
-func (t *Tap) serveFaulty(w http.ResponseWriter, r *http.Request, c *call, effect Effect, gone <-chan struct{}) {
-	resource := schema.GroupResource{Resource: string(c.request.Resource)}
-	c.request.Fault = string(effect)
-	answer := apierrors.NewTimeoutError("request did not complete within the allowed duration", 0)
-	switch effect {
-	case Overtake:
-		if err := t.overtake(r, &c.request); err != nil {
-			c.request.Fault = ""
-		}
-		t.proxy.ServeHTTP(w, r)
-		return
-	case LoseReply, Withhold:
+// failWrite serves a write as action says. It records the outcome before the subject can learn of it.
+func (t *Tap) failWrite(w http.ResponseWriter, r *http.Request, c *call, action writeFaultAction, disconnected <-chan struct{}) {
+	status := statusOf(action.response(schema.GroupResource{Resource: string(c.request.Resource)}, c.request.Name))
+	if action.forward {
 		c.request.Unacknowledged = true
 		t.proxy.ServeHTTP(discard{http.Header{}}, r)
-	case Refuse:
-		answer = apierrors.NewForbidden(resource, c.request.Name, errors.New("exceeded quota"))
-	case Throttle:
-		answer = apierrors.NewTooManyRequests("too many requests, please try again later", 1)
-		w.Header().Set("Retry-After", "1")
-	case Conflict:
-		answer = apierrors.NewConflict(resource, c.request.Name, errors.New("the object has been modified"))
-	case TimeOut, Hang:
 	}
-	c.finish(int(answer.ErrStatus.Code))
-	if effect == Withhold || effect == Hang {
-		<-gone
+	c.finish(int(status.Code))
+	if action.hang {
+		<-disconnected
 		return
 	}
-	writeJSON(w, int(answer.ErrStatus.Code), statusOf(answer))
+	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
+		w.Header().Set("Retry-After", fmt.Sprint(status.Details.RetryAfterSeconds))
+	}
+	writeJSON(w, int(status.Code), status)
 }
 
 func statusOf(err *apierrors.StatusError) *metav1.Status {
@@ -161,7 +182,7 @@ func statusOf(err *apierrors.StatusError) *metav1.Status {
 	return &err.ErrStatus
 }
 
-// writeJSON suits every client, since each reads a reply by its content type.
+// writeJSON responds in JSON whatever the client asked for, since clients decode a response by its content type.
 func writeJSON[Body *metav1.Status | *metav1.WatchEvent](w http.ResponseWriter, code int, body Body) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)

@@ -40,8 +40,8 @@ type Command struct {
 	Log string
 	// Tee, if set, also receives all output, unmasked. It is closed before Process.Done is.
 	Tee io.WriteCloser
-	// OwnerDir, if set, is a temporary directory by which KillOrphans can find the process and its descendants.
-	OwnerDir string
+	// Owner, if set, is a temporary directory by which KillOrphans can find the process and its descendants.
+	Owner string
 	// Files become the descriptors from 3 on.
 	Files []*os.File
 	// Grace is the time between SIGTERM and SIGKILL. With none, SIGKILL comes at once.
@@ -134,8 +134,8 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		path, argv0 = self, string(c.Role)
 	}
 	marker := ""
-	if c.OwnerDir != "" {
-		file, err := newMarker(c.OwnerDir)
+	if c.Owner != "" {
+		file, err := newMarker(c.Owner)
 		if err != nil {
 			return nil, fmt.Errorf("starting %s: %w", c.Name, err)
 		}
