@@ -23,8 +23,7 @@ import (
 
 const crdTimeout = time.Minute
 
-// applyPriority orders objects: first those that others depend on, and last the webhooks, which may reject every request until
-// the subject runs.
+// applyPriority puts dependencies first, and webhooks last, since they may reject every request until the subject runs.
 func applyPriority(object profile.Object) int {
 	switch object.GetKind() {
 	case "CustomResourceDefinition":

@@ -183,7 +183,10 @@ func (i *Installation) Command(replica Replica) (command proc.Command, err error
 	environment := i.environment(replica)
 	command = proc.Command{Name: "the subject", Role: i.profile.Role, Dir: i.profile.Dir, Log: i.options.Log}
 	// If rollcall runs in a pod, a client that prefers the in-cluster configuration would reach the wrong cluster.
-	command.Env = append([]string{"KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT="}, environment.Environ()...)
+	command.Env = []string{"KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT="}
+	for _, name := range slices.Sorted(maps.Keys(environment)) {
+		command.Env = append(command.Env, name+"="+environment[name])
+	}
 	if len(i.profile.Command) == 0 {
 		return command, nil
 	}

@@ -32,8 +32,7 @@ const (
 )
 
 // extractPod removes the workload that runs the profile's image from objects, and returns its pod with the subject's container
-// first. rollcall runs the pod itself, so that it sees a crash and can kill it. Without any workload, the pod has only that
-// image.
+// first, or a bare pod if there is no workload. rollcall runs the pod itself, so that it sees a crash and can kill it.
 func extractPod(p *profile.Profile, objects []profile.Object) (*corev1.Pod, []profile.Object, error) {
 	var unmatched error
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}}
@@ -118,8 +117,9 @@ func adaptPodSpec(spec *corev1.PodSpec, node string, command []string) {
 	spec.NodeName, spec.NodeSelector, spec.Affinity = node, nil, nil
 	spec.RestartPolicy = corev1.RestartPolicyNever
 	spec.AutomountServiceAccountToken = new(false)
+	secret := &corev1.SecretVolumeSource{SecretName: credentialsSecret}
 	spec.Volumes = append(spec.Volumes,
-		corev1.Volume{Name: credentialsSecret, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: credentialsSecret}}},
+		corev1.Volume{Name: credentialsSecret, VolumeSource: corev1.VolumeSource{Secret: secret}},
 		corev1.Volume{Name: scratchVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 	subject := &spec.Containers[0]
 	subject.Image, subject.ImagePullPolicy = PodImage, corev1.PullNever

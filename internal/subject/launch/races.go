@@ -26,7 +26,6 @@ const (
 // raceOptions returns the value of GORACE that keeps the given options, and sends reports to the subject's output.
 func raceOptions(given string) string { return strings.TrimSpace(given + " log_path=stderr") }
 
-// raceReports has the distinct reports of all the subject's processes.
 type raceReports struct {
 	mu      sync.Mutex
 	reports []string
@@ -77,8 +76,7 @@ func (s *raceScanner) Write(p []byte) (int, error) {
 		end := bytes.Index(rest, []byte(raceEnd))
 		if end < 0 && len(rest) < maxRaceRead {
 			break
-		}
-		if end < 0 {
+		} else if end < 0 {
 			end = maxRaceRead
 		}
 		s.found.add(rest[:end])

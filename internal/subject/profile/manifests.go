@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile/kustomization"
 )
 
-// maxManifestBytes is the size limit of all of a profile's manifests together.
+// maxManifestBytes limits all of a profile's manifests together.
 const maxManifestBytes = 64 << 20
 
 // Object is an object from a manifest, with its position in that file.
@@ -52,11 +52,9 @@ func (p *Profile) readManifests() error {
 }
 
 func (p *Profile) addObject(object yamlfile.Object) error {
-	if _, err := decodeObject(object, nil); err != nil {
-		return err
-	}
 	p.objects = append(p.objects, object)
-	return nil
+	_, err := decodeObject(object, nil)
+	return err
 }
 
 // filesIn lists the manifest files at a path. For a directory with a kustomization, that is only the kustomization.

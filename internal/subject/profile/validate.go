@@ -58,24 +58,19 @@ func invalidURL(text string) bool {
 }
 
 func (p *Profile) validateVariables() error {
-	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
-		if err := validateVariable(p.root.Get("env", name), name, nil); err != nil {
-			return err
+	env := slices.Sorted(maps.Keys(p.Env))
+	portUses := map[string]int{}
+	for i, name := range slices.Concat(env, p.Ports) {
+		at := p.root.Get("env", name)
+		if i >= len(env) {
+			at = p.root.Get("ports", strconv.Itoa(i-len(env)))
+			portUses[name]++
 		}
-	}
-	for i, name := range p.Ports {
-		if err := validateVariable(p.root.Get("ports", strconv.Itoa(i)), name, p.Ports[:i]); err != nil {
-			return err
+		if !variableName.MatchString(name) {
+			return at.Errorf("%.80q is not the name of a variable, such as METRICS_PORT", name)
+		} else if portUses[name] > 1 || slices.Contains(builtInVariables, name) {
+			return at.Errorf("the variable %s is set already", name)
 		}
-	}
-	return nil
-}
-
-func validateVariable(at yamlfile.Value, name string, taken []string) error {
-	if !variableName.MatchString(name) {
-		return at.Errorf("%.80q is not the name of a variable, such as METRICS_PORT", name)
-	} else if slices.Contains(builtInVariables, name) || slices.Contains(taken, name) {
-		return at.Errorf("the variable %s is set already", name)
 	}
 	return nil
 }
@@ -175,7 +170,8 @@ func (p *Profile) validateWrites() error {
 		at := func(key string) yamlfile.Value { return p.root.Get("writes", strconv.Itoa(i), key) }
 		switch {
 		case len(validation.IsDNS1123Subdomain(w.Resource)) > 0:
-			return at("resource").Errorf("resource must be a plural in lower case, such as configmaps or widgets.example.com, but is %.80q", w.Resource)
+			const examples = "configmaps or widgets.example.com"
+			return at("resource").Errorf("resource must be a plural in lower case, such as %s, but is %.80q", examples, w.Resource)
 		case w.Namespace != "" && len(validation.IsDNS1123Label(w.Namespace)) > 0:
 			return at("namespace").Errorf("%.80q is not the name of a namespace; leave the key out to allow them all", w.Namespace)
 		case len(content.IsPathSegmentName(w.Name)) > 0 || strings.Contains(w.Name, "*"):

@@ -51,8 +51,7 @@ func expand(text string, variables Variables, fallback func(name string) (string
 	})
 }
 
-// AddSecrets registers the profile's secrets, both as they are written and as they expand. Call it before any part of the profile
-// is displayed or stored.
+// AddSecrets registers the profile's secrets, as written and as expanded. Call it before the profile is displayed or stored.
 func (p *Profile) AddSecrets() {
 	secret.AddEnvironment()
 	// The built-in variables and the ports have no value yet, and must not take one from rollcall's own environment.
@@ -92,15 +91,6 @@ func (p *Profile) Environment(given Variables) Variables {
 
 // Literal escapes a text so that Expand gives it back.
 func Literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
-
-// Environ lists the variables as NAME=VALUE, sorted by name.
-func (v Variables) Environ() []string {
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(v)) {
-		pairs = append(pairs, name+"="+v[name])
-	}
-	return pairs
-}
 
 // Mentions reports whether the profile or its manifests refer to a variable.
 func (p *Profile) Mentions(name string) bool {

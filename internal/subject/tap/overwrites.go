@@ -9,6 +9,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -40,12 +41,9 @@ func (t *Tap) overwrittenFields(r *http.Request, name string) []string {
 	if err := fetchJSON(r.Context(), list, &before); err != nil || len(before.Items) != 1 {
 		return nil // The write creates the workload.
 	}
-	var fields []string
-	for _, key := range slices.Sorted(maps.Keys(before.Items[0].Object)) {
-		if key != "metadata" && key != "status" {
-			fields = append(fields, overwrittenPaths(key, before.Items[0].Object[key], after.Object[key])...)
-		}
-	}
+	delete(before.Items[0].Object, "metadata")
+	delete(before.Items[0].Object, "status")
+	fields := overwrittenPaths("", before.Items[0].Object, after.Object)
 	return fields[:min(len(fields), maxOverwrites)]
 }
 
@@ -64,7 +62,7 @@ func overwrittenPaths(prefix string, before, after any) (paths []string) {
 	case map[string]any:
 		now, _ := after.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(before)) {
-			paths = append(paths, overwrittenPaths(prefix+"."+key, before[key], now[key])...)
+			paths = append(paths, overwrittenPaths(strings.TrimPrefix(prefix+"."+key, "."), before[key], now[key])...)
 		}
 	case []any:
 		now, _ := after.([]any)

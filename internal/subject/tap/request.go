@@ -13,8 +13,9 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// parseRequest derives the verb, the resource and the name from a request's method and URL. It returns false for a non-resource
-// request, such as discovery.
+var writeVerbs = map[string]history.Verb{"POST": history.Create, "PUT": history.Update, "PATCH": history.Patch, "DELETE": history.Delete}
+
+// parseRequest derives the verb and the object from a method and a URL. It returns false for a non-resource URL, such as /apis.
 func parseRequest(method string, u *url.URL, workload schema.GroupResource) (history.Request, bool) {
 	var request history.Request
 	group := ""
@@ -41,16 +42,10 @@ func parseRequest(method string, u *url.URL, workload schema.GroupResource) (his
 	request.DryRun = query.Has("dryRun")
 
 	switch {
-	case method == http.MethodPost:
-		request.Verb = history.Create
-	case method == http.MethodPut:
-		request.Verb = history.Update
-	case method == http.MethodPatch:
-		request.Verb = history.Patch
 	case method == http.MethodDelete && request.Name == "":
 		request.Verb = history.DeleteCollection
-	case method == http.MethodDelete:
-		request.Verb = history.Delete
+	case writeVerbs[method] != "":
+		request.Verb = writeVerbs[method]
 	case watch:
 		request.Verb = history.Watch
 	case request.Name == "":
@@ -69,10 +64,12 @@ func isDryRunDelete(request *history.Request, body []byte) bool {
 	_, decode := newDecoder(body)
 	if request.Subresource == "eviction" {
 		var eviction policyv1.Eviction
-		return request.DryRun || decode(&eviction) && eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
+		err := decode(&eviction)
+		return request.DryRun || err == nil && eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
 	}
 	var options metav1.DeleteOptions
-	return decode(&options) && len(options.DryRun) > 0
+	err := decode(&options)
+	return err == nil && len(options.DryRun) > 0
 }
 
 // historyResource returns a resource's name in a history. The name includes the API group, except for the workload and for

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -15,11 +16,9 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// callKey is the context key of a request's *call.
 type callKey struct{}
 
-// recordResponse completes the record of a request before the subject sees the response, so the record never lags behind what the
-// subject knows.
+// recordResponse runs before the subject sees a response, so the record never lags behind what the subject knows.
 func recordResponse(response *http.Response) error {
 	c, ok := response.Request.Context().Value(callKey{}).(*call)
 	if !ok {
@@ -44,53 +43,48 @@ var protobufMagic = []byte("k8s\x00")
 // 1 and every list its items in field 2, so the PartialObjectMetadata types decode them all.
 type decodable interface{ Unmarshal([]byte) error }
 
-// newDecoder returns the kind of the object in a JSON or protobuf body, and a function that decodes the object and reports
-// success.
-func newDecoder(body []byte) (kind string, decode func(decodable) bool) {
+// newDecoder returns the kind of the object in a JSON or protobuf body, and a function that decodes the object.
+func newDecoder(body []byte) (kind string, decode func(decodable) error) {
 	var envelope runtime.Unknown
 	if raw, ok := bytes.CutPrefix(body, protobufMagic); ok {
-		if err := envelope.Unmarshal(raw); err == nil {
-			return envelope.Kind, func(into decodable) bool { return into.Unmarshal(envelope.Raw) == nil }
-		}
+		err := envelope.Unmarshal(raw)
+		return envelope.Kind, func(into decodable) error { return errors.Join(err, into.Unmarshal(envelope.Raw)) }
 	}
 	var meta metav1.TypeMeta
 	_ = json.Unmarshal(body, &meta) // What isn't JSON has no kind, and fails to decode.
-	return meta.Kind, func(into decodable) bool { return json.Unmarshal(body, into) == nil }
+	return meta.Kind, func(into decodable) error { return json.Unmarshal(body, into) }
 }
 
 // recordResponseBody copies the identity of the response's object into the request. A body that can't be decoded adds nothing.
 func recordResponseBody(request *history.Request, body []byte) {
 	kind, decode := newDecoder(body)
-	switch {
-	case kind == "Status":
+	if kind == "Status" {
 		var status metav1.Status
-		if ok := decode(&status); !ok {
+		if err := decode(&status); err == nil {
+			request.Refusal = status.Message
+			request.UID = cmp.Or(status.Details, &metav1.StatusDetails{}).UID
 			return
 		}
-		request.Refusal = status.Message
-		if status.Details != nil {
-			request.UID = status.Details.UID
-		}
-	case request.Verb == history.DeleteCollection:
+	}
+	if request.Verb == history.DeleteCollection {
 		var list metav1.PartialObjectMetadataList
-		if ok := decode(&list); !ok {
-			return
+		if err := decode(&list); err == nil {
+			for i := range list.Items {
+				request.Items = append(request.Items, list.Items[i].UID)
+			}
 		}
-		for i := range list.Items {
-			request.Items = append(request.Items, list.Items[i].UID)
-		}
-	default:
-		var object metav1.PartialObjectMetadata
-		if ok := decode(&object); !ok {
-			return
-		}
-		request.UID, request.Version = object.UID, history.VersionOf(&object)
-		request.Name = cmp.Or(request.Name, object.Name)
-		hasLeader := metav1.HasAnnotation(object.ObjectMeta, resourcelock.LeaderElectionRecordAnnotationKey)
-		request.LeaderLock = hasLeader && (kind == "ConfigMap" || kind == "Endpoints")
-		for _, owner := range object.OwnerReferences {
-			request.Owners = append(request.Owners, owner.UID)
-		}
+		return
+	}
+	var object metav1.PartialObjectMetadata
+	if err := decode(&object); err != nil {
+		return
+	}
+	request.UID, request.Version = object.UID, history.VersionOf(&object)
+	request.Name = cmp.Or(request.Name, object.Name)
+	hasLeader := metav1.HasAnnotation(object.ObjectMeta, resourcelock.LeaderElectionRecordAnnotationKey)
+	request.LeaderLock = hasLeader && (kind == "ConfigMap" || kind == "Endpoints")
+	for _, owner := range object.OwnerReferences {
+		request.Owners = append(request.Owners, owner.UID)
 	}
 }
 

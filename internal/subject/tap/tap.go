@@ -26,8 +26,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/credentials"
 )
 
-// Tap is a proxy that serves the Kubernetes API on one address. The subject gets a token that works only here, so none of its
-// requests can bypass the recorder.
+// Tap is a proxy for the Kubernetes API. The subject's token works only here, so none of its requests can bypass the recorder.
 type Tap struct {
 	*Recorder
 	access credentials.Access
@@ -50,8 +49,7 @@ type Tap struct {
 	requestGate chan struct{}
 }
 
-// Start serves on host, an address of this machine. Requests are forwarded with upstream's credentials, and errors are logged to
-// logTo.
+// Start serves on host, an address of this machine. It forwards requests with upstream's credentials, and logs errors to logTo.
 func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	target, _, err := rest.DefaultServerUrlFor(upstream)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,8 +47,6 @@ type watchState struct {
 	// eventGate holds back events until it is closed. It is nil unless events are delayed.
 	eventGate                   chan struct{}
 	expiredBefore, staleVersion history.Version
-	// generation is incremented by every fault.
-	generation int
 }
 
 func (t *Tap) watchStateLocked(resource history.Resource) *watchState {
@@ -62,7 +61,9 @@ func (t *Tap) Disturb(fault StreamFault) int {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	s := t.watchStateLocked(fault.Resource)
-	s.generation++
+	for writer := range s.open {
+		writer.initial.Store(nil)
+	}
 	switch fault.Disturbance {
 	case Rewind, Delay:
 		s.staleVersion = fault.Version
@@ -133,18 +134,16 @@ func (t *Tap) awaitGate(ctx context.Context, gate *chan struct{}) error {
 type watchWriter struct {
 	http.ResponseWriter
 	awaitGate func() error
-	// initial is set for a watch that began as a streaming list during a StaleLists fault. Its initial events are not delayed for
-	// as long as sameFault reports that no other fault has followed.
-	initial   *initialEventsScanner
-	sameFault func() bool
+	// initial is set for a streaming list that began during StaleLists, until the next fault. Its initial events are not delayed.
+	initial atomic.Pointer[initialEventsScanner]
 }
 
 func (w *watchWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *watchWriter) Write(events []byte) (int, error) {
 	undelayed := 0
-	if w.initial != nil && w.sameFault() {
-		undelayed = w.initial.consume(events, w.Header().Get("Content-Type"))
+	if initial := w.initial.Load(); initial != nil {
+		undelayed = initial.consume(events, w.Header().Get("Content-Type"))
 	}
 	if undelayed > 0 {
 		if n, err := w.ResponseWriter.Write(events[:undelayed]); err != nil || undelayed == len(events) {
@@ -174,13 +173,7 @@ func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
 	writer := &watchWriter{ResponseWriter: w, awaitGate: func() error { return t.awaitGate(ctx, &s.eventGate) }}
 	if isList && s.staleVersion > 0 {
 		r.Header.Set("Accept-Encoding", "identity")
-		writer.initial = &initialEventsScanner{}
-		generation := s.generation
-		writer.sameFault = func() bool {
-			t.faultsMu.Lock()
-			defer t.faultsMu.Unlock()
-			return s.generation == generation
-		}
+		writer.initial.Store(&initialEventsScanner{})
 	}
 	s.open[writer] = cancel
 	t.faultsMu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -149,7 +150,6 @@ func (t *Tap) appliesNewObject(r *http.Request) bool {
 	return apierrors.IsNotFound(t.client.CoreV1().RESTClient().Get().AbsPath(r.URL.Path).Do(r.Context()).Error())
 }
 
-// deletePods immediately deletes the pods that a delete request is for.
 func (t *Tap) deletePods(r *http.Request, request *history.Request) error {
 	pods := t.client.CoreV1().Pods(request.Namespace)
 	if request.Verb != history.DeleteCollection {
@@ -164,7 +164,7 @@ func (t *Tap) failWrite(w http.ResponseWriter, r *http.Request, c *call, action 
 	status := statusOf(action.response(schema.GroupResource{Resource: string(c.request.Resource)}, c.request.Name))
 	if action.forward {
 		c.request.Unacknowledged = true
-		t.proxy.ServeHTTP(discard{http.Header{}}, r)
+		t.proxy.ServeHTTP(httptest.NewRecorder(), r)
 	}
 	c.finish(int(status.Code))
 	if action.hang {
@@ -188,9 +188,3 @@ func writeJSON[Body *metav1.Status | *metav1.WatchEvent](w http.ResponseWriter, 
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(body) // A client that has gone needs no answer.
 }
-
-type discard struct{ header http.Header }
-
-func (d discard) Header() http.Header       { return d.header }
-func (discard) Write(b []byte) (int, error) { return len(b), nil }
-func (discard) WriteHeader(int)             {}

@@ -57,12 +57,11 @@ type Access struct {
 
 // WriteKubeconfig writes a kubeconfig that only the user can read.
 func (a Access) WriteKubeconfig(path string) error {
-	const name = Context
 	return clientcmd.WriteToFile(api.Config{
-		Clusters:       map[string]*api.Cluster{name: {Server: a.URL, CertificateAuthorityData: a.CA}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {Token: a.Token}},
-		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
-		CurrentContext: name,
+		Clusters:       map[string]*api.Cluster{Context: {Server: a.URL, CertificateAuthorityData: a.CA}},
+		AuthInfos:      map[string]*api.AuthInfo{Context: {Token: a.Token}},
+		Contexts:       map[string]*api.Context{Context: {Cluster: Context, AuthInfo: Context}},
+		CurrentContext: Context,
 	}, path)
 }
 

@@ -10,7 +10,6 @@ import (
 	"time"
 )
 
-// abortTimeout bounds how long Abort waits for a disk or a process.
 const abortTimeout = 3 * time.Second
 
 var (
@@ -29,8 +28,7 @@ func Commit() {
 	cleanupRequired = true
 }
 
-// Shield calls RequireCleanup, and makes Abort wait for a short critical section, which ends when done is called. Calls must not
-// be nested.
+// Shield calls RequireCleanup, and makes Abort wait until done is called. It is for short work, and must not be nested.
 func Shield() (done func()) {
 	Commit()
 	exiting.RLock()
@@ -55,38 +53,32 @@ func OnAbort(hook func()) {
 
 // Abort waits for critical sections to end and runs the hooks, for at most 3 seconds. The caller must then exit.
 func Abort() {
-	done := make(chan struct{})
+	ctx, done := context.WithTimeout(context.Background(), abortTimeout)
 	go func() {
-		defer close(done)
+		defer done()
 		exiting.Lock()
 		mu.Lock()
 		for _, hook := range hooks {
 			hook()
 		}
 	}()
-	select {
-	case <-done:
-	case <-time.After(abortTimeout):
-	}
+	<-ctx.Done()
 }
 
 // Read runs a function that reads or parses input and can't be cancelled. If ctx is done first, Read returns its cause and leaves
 // the function running, so the function must modify nothing that the caller uses.
 func Read[Result any](ctx context.Context, read func() (Result, error)) (Result, error) {
-	type outcome struct {
-		result Result
-		err    error
-	}
-	done := make(chan outcome, 1)
+	var result, none Result
+	done := make(chan error, 1)
 	go func() {
-		result, err := read()
-		done <- outcome{result, err}
+		var err error
+		result, err = read()
+		done <- err
 	}()
 	select {
-	case o := <-done:
-		return o.result, o.err
+	case err := <-done:
+		return result, err
 	case <-ctx.Done():
-		var none Result
 		return none, context.Cause(ctx)
 	}
 }

@@ -24,8 +24,8 @@ var filesMu sync.Mutex
 
 // Log is a log file that is open for appending. It is safe for concurrent use.
 type Log struct {
-	file   *os.File
-	masker *secret.Writer
+	*secret.Writer
+	file *os.File
 }
 
 // Open opens a log for appending, and creates the file if necessary.
@@ -34,14 +34,11 @@ func Open(path string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{file, secret.NewWriter(cappedWriter{file})}, nil
+	return &Log{secret.NewWriter(cappedWriter{file}), file}, nil
 }
 
-// Write appends complete lines to the log, and buffers an incomplete last line.
-func (l *Log) Write(p []byte) (int, error) { return l.masker.Write(p) }
-
 // Close writes an incomplete last line, and closes the file.
-func (l *Log) Close() error { return errors.Join(l.masker.Flush(), l.file.Close()) }
+func (l *Log) Close() error { return errors.Join(l.Flush(), l.file.Close()) }
 
 // Save replaces a file with output of a process, such as its metrics, with secrets masked.
 func Save(path string, text []byte) error {

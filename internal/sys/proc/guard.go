@@ -3,7 +3,6 @@ package proc
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -15,8 +14,7 @@ import (
 
 const guardRole Role = "rollcall-guard"
 
-// The guard's file descriptors. Those that the child inherits follow them. The lifeline reads EOF when the child is to be
-// stopped.
+// The guard's file descriptors, which the child's follow. The lifeline reads EOF when the child is to be stopped.
 const (
 	lifelineFD = 3
 	statusFD   = 4
@@ -25,15 +23,10 @@ const (
 // skipGraceSignal makes a guard kill its child without waiting for the rest of the grace period.
 const skipGraceSignal = syscall.SIGUSR1
 
-// startMessage and exitMessage are what a guard writes to statusFD, in JSON and in that order.
+// startMessage is the first JSON value that a guard writes to statusFD. The second is the child's syscall.WaitStatus.
 type startMessage struct {
 	PID   int
 	Error string
-}
-
-type exitMessage struct {
-	Reason  string
-	Success bool
 }
 
 func init() { guardRole.Serve(guard) }
@@ -94,7 +87,7 @@ func guard(args []string) error {
 	if runtime.GOOS != "linux" { // Without a subreaper, a process that left the group can be found only by its marker.
 		killByMarker(marker)
 	}
-	_ = messages.Encode(exitMessageFor(status))
+	_ = messages.Encode(status)
 	return nil
 }
 
@@ -146,11 +139,4 @@ func killDescendants(group int, childless <-chan struct{}) {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}
-}
-
-func exitMessageFor(status syscall.WaitStatus) exitMessage {
-	if status.Signaled() {
-		return exitMessage{Reason: fmt.Sprintf("was ended by signal %d (%v)", int(status.Signal()), status.Signal())}
-	}
-	return exitMessage{Reason: fmt.Sprintf("exited with status %d", status.ExitStatus()), Success: status.ExitStatus() == 0}
 }

@@ -121,7 +121,7 @@ func Output(ctx context.Context, c Command) ([]byte, error) {
 	return stdout.Bytes(), nil
 }
 
-// start runs c under a guard. It calls tail once the process and its descendants have exited.
+// start calls tail once the process and its descendants have exited.
 func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process, error) {
 	defer interrupt.Shield()()
 	secret.AddEnvironment()
@@ -170,24 +170,33 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		defer close(p.done)
 		defer running.Delete(p)
 		defer status.Close()
-		exit := exitMessage{Reason: "lost its guard process"}
-		if err := messages.Decode(&exit); err != nil && started.PID > 0 {
+		reason := "lost its guard process"
+		var exit syscall.WaitStatus
+		if err := messages.Decode(&exit); err == nil {
+			reason = describeExit(exit)
+			p.success = exit.ExitStatus() == 0
+		} else if started.PID > 0 {
 			_ = syscall.Kill(-started.PID, syscall.SIGKILL) // Someone killed the guard; the group may be gone already.
 			killByMarker(marker)
 		}
 		_ = guard.Wait() // The guard's own status adds nothing to its message.
-		p.success = exit.Success
-		p.exit = &ExitError{Name: c.Name, How: exit.Reason, Tail: tail()}
+		p.exit = &ExitError{Name: c.Name, How: reason, Tail: tail()}
 	}()
-	switch {
-	case err != nil:
+	if err != nil {
 		p.Stop()
 		return nil, p.exit
-	case started.Error != "":
+	} else if started.Error != "" {
 		p.Stop()
 		return nil, fmt.Errorf("%s %w: %s", path, ErrCannotRun, started.Error)
 	}
 	return p, nil
+}
+
+func describeExit(status syscall.WaitStatus) string {
+	if status.Signaled() {
+		return fmt.Sprintf("was ended by signal %d (%v)", int(status.Signal()), status.Signal())
+	}
+	return fmt.Sprintf("exited with status %d", status.ExitStatus())
 }
 
 // startWithPipes starts a guard, and returns rollcall's ends of the pipes that are the guard's lifelineFD and statusFD.

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -42,21 +43,16 @@ func ReservePort() (port int, release func(), err error) {
 		return 0, nil, err
 	}
 	socket := os.NewFile(uintptr(fd), "reserved port")
-	defer func() {
-		if err != nil {
-			socket.Close()
-		}
-	}()
 	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
-		return 0, nil, err
+		return 0, nil, errors.Join(err, socket.Close())
 	}
 	// Set after bind, so that the kernel chose a port that no other reservation shares.
 	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
-		return 0, nil, err
+		return 0, nil, errors.Join(err, socket.Close())
 	}
 	address, err := unix.Getsockname(fd)
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, errors.Join(err, socket.Close())
 	}
 	return address.(*unix.SockaddrInet4).Port, func() { socket.Close() }, nil
 }

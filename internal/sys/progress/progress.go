@@ -26,14 +26,14 @@ type Step struct {
 	// lines receives the permanent lines while the task runs.
 	lines       io.Writer
 	stopDisplay func()
+	heartbeat   *time.Ticker
 
 	mu     sync.Mutex
 	detail string
 	// poll, if set, supplies the status line in place of detail.
 	poll func() Reading
 
-	writeMu  sync.Mutex
-	lastLine time.Time
+	writeMu sync.Mutex
 }
 
 // Begin starts displaying a task on out, which may be nil.
@@ -65,28 +65,19 @@ func (t *Step) startSpinner() {
 }
 
 func (t *Step) startHeartbeat() {
-	stop, stopped := make(chan struct{}), make(chan struct{})
+	t.heartbeat = time.NewTicker(heartbeatInterval)
+	stop := make(chan struct{})
 	go func() {
-		defer close(stopped)
 		for {
-			t.writeMu.Lock()
-			due := time.Until(t.lastLine.Add(heartbeatInterval))
-			t.writeMu.Unlock()
-			if due <= 0 {
-				t.Println("  " + t.statusLine())
-				continue
-			}
 			select {
+			case <-t.heartbeat.C:
+				t.Println("  " + t.statusLine())
 			case <-stop:
 				return
-			case <-time.After(due):
 			}
 		}
 	}()
-	t.stopDisplay = func() {
-		close(stop)
-		<-stopped
-	}
+	t.stopDisplay = func() { stop <- struct{}{} } // The send waits for a line that is being printed.
 }
 
 func (t *Step) statusLine() string {
@@ -136,7 +127,9 @@ func (t *Step) Track(poll func() Reading) {
 func (t *Step) Println(line string) {
 	t.writeMu.Lock()
 	defer t.writeMu.Unlock()
-	t.lastLine = time.Now()
+	if t.heartbeat != nil {
+		t.heartbeat.Reset(heartbeatInterval)
+	}
 	fmt.Fprintln(t.lines, secret.Mask(line))
 }
 

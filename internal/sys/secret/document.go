@@ -70,16 +70,15 @@ func maskedCopy(v reflect.Value, minLength int) reflect.Value {
 }
 
 func maskSlice(v reflect.Value, minLength int) {
-	switch kind := v.Type().Elem().Kind(); {
-	case kind == reflect.Uint8:
+	kind := v.Type().Elem().Kind()
+	if kind == reflect.Uint8 {
 		v.SetBytes(maskJSON(v.Bytes()))
-		return
-	case v.Len() == 0 || kind <= reflect.Complex128:
+	}
+	if v.Len() == 0 || kind <= reflect.Complex128 { // Booleans and numbers need no masking.
 		return
 	}
-	original := v.Interface()
+	args, _ := v.Interface().([]string)
 	v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
-	args, _ := original.([]string)
 	for i := range v.Len() {
 		maskValue(v.Index(i), minLength)
 		if args != nil && followsSecretFlag(args, i) && len(args[i]) < minWord && !isHarmless(args[i]) {

@@ -190,8 +190,7 @@ func (s *patternSet) safeCut(text string) int {
 	}
 }
 
-// inWord reports whether an offset has a letter or a digit on both sides. The last letter of an escape sequence, such as \n or a
-// colour code, doesn't count.
+// inWord reports whether an offset is between two letters or digits. The end of an escape sequence, such as \n, is no letter.
 func inWord(text string, at int) bool {
 	if at == 0 || at == len(text) || !alphanumeric(text[at-1]) || !alphanumeric(text[at]) {
 		return false

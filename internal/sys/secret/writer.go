@@ -42,9 +42,6 @@ func (w *Writer) Flush() error {
 }
 
 func (w *Writer) emit(n int) error {
-	if n == 0 {
-		return nil
-	}
 	_, err := io.WriteString(w.out, MaskOutput(string(w.buffered[:n])))
 	w.buffered = w.buffered[:copy(w.buffered, w.buffered[n:])]
 	return err

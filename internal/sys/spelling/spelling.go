@@ -9,8 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// maxListed is how many names Hint lists.
-const maxListed = 40
+const maxListedNames = 40
 
 // Hint returns the end of a message about an unknown name. It suggests a valid name if one is similar, and lists them otherwise.
 func Hint(given string, valid []string) string {
@@ -28,7 +27,7 @@ func Hint(given string, valid []string) string {
 			return fmt.Sprintf("the nearest is %q", name)
 		}
 	}
-	if len(valid) > maxListed {
+	if len(valid) > maxListedNames {
 		return fmt.Sprintf("the %d choices include %s", len(valid), strings.Join(ranked[:5], ", "))
 	}
 	return "the choices are " + strings.Join(valid, ", ")

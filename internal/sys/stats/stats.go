@@ -57,8 +57,7 @@ func (s Series) Exceeded(value float64) bool {
 }
 
 // Median returns the median of values and its 95% confidence interval. It assumes that the values are independent, but not that
-// they follow any distribution. The cost is that it needs six values; for fewer it returns their range, which has less
-// confidence.
+// they follow any distribution. The cost is that it needs six values; for fewer it returns their range, at lower confidence.
 func Median(values []float64) (median, low, high float64) {
 	summary := benchmath.AssumeNothing.Summary(benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds), 0.95)
 	return summary.Center, max(summary.Lo, slices.Min(values)), min(summary.Hi, slices.Max(values))

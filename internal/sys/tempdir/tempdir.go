@@ -85,13 +85,10 @@ func Abandoned(parent string) ([]string, error) {
 // Sweep deletes the abandoned directories in parent and returns their paths.
 func Sweep(parent string) ([]string, error) {
 	paths, err := Abandoned(parent)
-	if err != nil {
-		return nil, err
-	}
 	for i, path := range paths {
 		if err := os.RemoveAll(path); err != nil {
 			return paths[:i], err
 		}
 	}
-	return paths, nil
+	return paths, err
 }

@@ -2,9 +2,11 @@
 package terminal
 
 import (
+	"errors"
 	"io"
 	"os"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"golang.org/x/term"
@@ -51,4 +53,24 @@ func Plain(text string) string {
 		}
 		return r
 	}, secret.Mask(text))
+}
+
+// Stream is the standard output or error of a command. It masks secrets, and ignores a closed pipe, so that `| head` changes
+// neither what a command does nor its exit code.
+type Stream struct{ File *os.File }
+
+func (s Stream) Write(p []byte) (int, error) {
+	_, err := s.File.WriteString(secret.Mask(string(p)))
+	if err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// Unwrap returns the file behind a Stream. It returns any other writer unchanged.
+func Unwrap(w io.Writer) io.Writer {
+	if stream, ok := w.(Stream); ok {
+		return stream.File
+	}
+	return w
 }

@@ -5,8 +5,7 @@ import yaml "go.yaml.in/yaml/v3"
 // nodeBytes is the assumed overhead of a serialized value, for indentation and punctuation.
 const nodeBytes = 8
 
-// aliasBudget limits how much aliases may add to an input when they are expanded. It visits each node once, so its time grows
-// with the file and not with the expansion.
+// aliasBudget limits how much expanded aliases add to an input. It never expands them, so its time is linear in the file's size.
 type aliasBudget struct {
 	// limit is the size limit of the whole input, and used is the input's size with the aliases measured so far.
 	limit, used int64

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+
+	yaml "go.yaml.in/yaml/v3"
 
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
@@ -71,9 +74,9 @@ func (s *jsonStream) members(open json.Token, read func(key string) error) error
 	return err
 }
 
-// walk reads the rest of an object or array whose opening token is open, and returns its header. It calls item with each element
-// of the array, or of the object's "items", and holds only one element in memory at a time.
-func (s *jsonStream) walk(open json.Token, item func(text []byte, line int) error) (h header, _ error) {
+// next reads the next top-level object or array, and returns its header. It calls item with each element of the array, or of the
+// object's "items", and holds only one element in memory at a time. The error is io.EOF only if there is no further value.
+func (s *jsonStream) next(item func(text []byte, line int) error) (h header, err error) {
 	readItem := func(string) error {
 		text, line, err := s.value()
 		if err != nil {
@@ -81,10 +84,7 @@ func (s *jsonStream) walk(open json.Token, item func(text []byte, line int) erro
 		}
 		return item(text, line)
 	}
-	if open == json.Delim('[') {
-		return header{Kind: "List", Items: []byte("[")}, s.members(open, readItem)
-	}
-	err := s.members(open, func(key string) error {
+	readField := func(key string) error {
 		if key == "items" {
 			open, err := s.Token()
 			if err != nil {
@@ -100,21 +100,19 @@ func (s *jsonStream) walk(open json.Token, item func(text []byte, line int) erro
 			_ = json.Unmarshal(text, field) // A kind that is not a string is left empty.
 		}
 		return err
-	})
-	return h, err
-}
-
-var errNoObject = errors.New("expected an object")
-
-// next walks the next top-level value. Its error is io.EOF only if there is none.
-func (s *jsonStream) next(item func(text []byte, line int) error) (header, error) {
-	open, err := s.Token()
-	if err != nil {
-		return header{}, err
-	} else if open != json.Delim('{') && open != json.Delim('[') {
-		return header{}, errNoObject
 	}
-	h, err := s.walk(open, item)
+	open, err := s.Token()
+	switch {
+	case err != nil:
+		return h, err
+	case open == json.Delim('['):
+		h = header{Kind: "List", Items: []byte("[")}
+		err = s.members(open, readItem)
+	case open == json.Delim('{'):
+		err = s.members(open, readField)
+	default:
+		err = errors.New("expected an object")
+	}
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
@@ -154,8 +152,7 @@ func eachInJSON(s *source, quota *Quota, visit func(Object) error) (*remainder, 
 			notJSON := usage.Errorf("%s:%d: this is not valid JSON: %v", s.name, ahead.failedLine(), err)
 			return &remainder{offset, stream.lineAt(offset), notJSON}, nil
 		}
-		defaults, isList := h.itemDefaults()
-		if isList {
+		if defaults, isList := h.itemDefaults(); isList {
 			_, err = stream.next(func(text []byte, line int) error {
 				return flatten(positionOf(s.name, text, line), text, defaults, 1, visit)
 			})
@@ -174,4 +171,36 @@ func visitValue(name string, stream *jsonStream, h header, visit func(Object) er
 		return usage.Errorf("%s: %w", name, err)
 	}
 	return visit(Object{Position: positionOf(name, text, line), APIVersion: h.APIVersion, Kind: h.Kind, JSON: text})
+}
+
+// node reads the next value as a tree of YAML nodes. The YAML parser rejects some valid JSON, such as \/ or U+007F.
+func (s *jsonStream) node() (*yaml.Node, error) {
+	token, err := s.Token()
+	if err != nil {
+		return nil, err
+	}
+	// Columns serve only to order the keys of one line, which offsets do as well.
+	node := &yaml.Node{Kind: yaml.ScalarNode, Line: s.lineAt(s.InputOffset()), Column: int(s.InputOffset())}
+	switch token := token.(type) {
+	case nil:
+		node.Value = "null"
+	case string:
+		node.Value, node.Tag, node.Style = token, "!!str", yaml.DoubleQuotedStyle
+	case json.Delim:
+		node.Kind = yaml.SequenceNode
+		if token == '{' {
+			node.Kind = yaml.MappingNode
+		}
+		for s.More() {
+			child, err := s.node()
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, err = s.Token()
+	default:
+		node.Value = fmt.Sprint(token)
+	}
+	return node, err
 }

@@ -21,7 +21,6 @@ type Object struct {
 	JSON []byte
 }
 
-// maxListDepth is how deeply lists may be nested.
 const maxListDepth = 10
 
 // header is the fields that say whether a value is an object or a list of them.
@@ -99,8 +98,7 @@ func normalizeNumbers(text []byte) []byte {
 	return normalized
 }
 
-// CheckKind rejects an object whose kind is a misspelling of want, such as Daemonset. kubectl rejects it too, and skipping the
-// object would lose it silently.
+// CheckKind rejects a kind that is a misspelling of want, such as Daemonset, as kubectl does. Skipping it would lose the object.
 func (o Object) CheckKind(want string) error {
 	if o.Kind != want && strings.EqualFold(strings.Trim(o.Kind, " ."), want) {
 		return o.Get("kind").Errorf("there is no kind %q; the nearest is %q", o.Kind, want)

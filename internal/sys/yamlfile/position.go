@@ -1,7 +1,6 @@
 package yamlfile
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -23,27 +22,19 @@ type Position struct {
 // positionOf returns the position of a document that begins on firstLine of its file.
 func positionOf(file string, text []byte, firstLine int) Position {
 	return Position{file: file, root: sync.OnceValue(func() Value {
-		root, err := parseDocument(text, firstLine)
-		if err != nil {
-			root = &yaml.Node{Line: firstLine}
-		}
+		root, _ := parseDocument(text, firstLine)
 		return documentAt(file, root)
 	})}
 }
 
+// parseDocument parses the first document of text. If that fails, the node is empty and on firstLine.
 func parseDocument(text []byte, firstLine int) (*yaml.Node, error) {
-	if json.Valid(text) {
-		return parseJSON(text, firstLine)
+	roots, err := parseAll(text)
+	if len(roots) == 0 {
+		return &yaml.Node{Line: firstLine}, err
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		return nil, err
-	}
-	shiftLines(&document, firstLine-1)
-	if len(document.Content) == 0 {
-		return &document, nil
-	}
-	return document.Content[0], nil
+	shiftLines(roots[0], firstLine-1)
+	return roots[0], nil
 }
 
 func shiftLines(node *yaml.Node, lines int) {
@@ -53,8 +44,7 @@ func shiftLines(node *yaml.Node, lines int) {
 	}
 }
 
-// Get returns the position at a path of keys and list indexes. If the path doesn't exist, it is that of the deepest part that
-// does.
+// Get returns the position at a path of keys and list indexes, or at the longest prefix of the path that exists.
 func (p Position) Get(path ...string) Position {
 	p.path = slices.Concat(p.path, path)
 	return p

@@ -67,7 +67,7 @@ func (r *Reader) Each(name string, from io.Reader, visit func(Object) error) err
 	if err != nil {
 		return err
 	}
-	defer s.close()
+	defer s.spool.Close()
 	if err := r.charge(name, s.size, s.limit(r.Limit)); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ type source struct {
 	name    string
 	content io.ReaderAt
 	size    int64
-	// spool is the temporary file that holds the content, if there is one.
+	// spool is the temporary file that holds the content, or nil. The caller closes it in either case.
 	spool *os.File
 }
 
@@ -60,16 +60,10 @@ func openSource(name string, from io.Reader, limit Limit) (*source, error) {
 	s.content = s.spool
 	s.size, err = io.Copy(s.spool, io.LimitReader(io.MultiReader(bytes.NewReader(start), from), maxBytes+1))
 	if err != nil {
-		s.close()
+		s.spool.Close()
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return s, nil
-}
-
-func (s *source) close() {
-	if s.spool != nil {
-		s.spool.Close()
-	}
 }
 
 // reader returns the content from its start, as UTF-8 without a byte order mark.
@@ -118,7 +112,7 @@ func readText(name string, from io.Reader, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer s.close()
+	defer s.spool.Close()
 	if s.size > limit {
 		return nil, tooLarge(name, limit)
 	}

@@ -65,9 +65,8 @@ func (v Value) mergedEntries() (all []Entry, _ error) {
 	return all, nil
 }
 
-// Get returns the value at a path of keys and list indexes, for use in errors. The index of a list of one item may be omitted. If
-// the path ends in a key, Get returns the key, since the entry begins there. If the path doesn't exist, it returns the deepest
-// part.
+// Get returns the value at a path of keys and list indexes, or at the longest prefix that exists, for use in errors. The index of
+// a list of one item may be omitted. If the path ends in a key, Get returns the key, since the entry begins there.
 func (v Value) Get(path ...string) Value {
 	if len(path) == 0 {
 		return v

@@ -30,7 +30,7 @@ var (
 	// The parsers' errors have no types, so their text is all there is to go by.
 	parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// quotingError matches the causes that go on to quote the file, which may contain a secret.
-	quotingError  = regexp.MustCompile(`^(?:unknown anchor|anchor|cannot decode|invalid map key|unsupported map key|invalid Yaml document separator)`)
+	quotingError  = regexp.MustCompile(`^(?:(?:unknown )?anchor|cannot decode|(?:invalid|unsupported) map key|invalid Yaml document separator)`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)'`)
 	helmAction    = regexp.MustCompile(`\{\{-?\s*(?:\.Values|\.Release|\.Chart|include|template|toYaml|if|with|range)\b`)
 )

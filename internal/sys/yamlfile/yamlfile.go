@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -51,23 +52,22 @@ func HasExtension(path string) bool {
 
 // Read returns the non-empty documents of a file in one of rollcall's own formats.
 func Read(path string) ([]Value, error) {
-	text, err := ReadText(path, MaxBytes)
+	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, usage.Errorf("%w", err)
 	}
-	return parse(path, text)
+	defer file.Close()
+	return parse(path, file)
 }
 
 // Parse is Read for text that is already in memory. name is the file name in errors.
-func Parse(name string, text []byte) ([]Value, error) {
-	text, err := readText(name, bytes.NewReader(text), MaxBytes)
+func Parse(name string, text []byte) ([]Value, error) { return parse(name, bytes.NewReader(text)) }
+
+func parse(name string, from io.Reader) ([]Value, error) {
+	text, err := readText(name, from, MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	return parse(name, text)
-}
-
-func parse(name string, text []byte) ([]Value, error) {
 	if err := checkEncoding(name, text, 1); err != nil {
 		return nil, err
 	}
@@ -92,9 +92,10 @@ func parse(name string, text []byte) ([]Value, error) {
 	return documents, nil
 }
 
+// parseAll returns the root node of each document. On a syntax error, it returns the documents before it.
 func parseAll(text []byte) (roots []*yaml.Node, _ error) {
 	if json.Valid(text) {
-		root, err := parseJSON(text, 1)
+		root, err := newJSONStream(bytes.NewReader(text)).node()
 		return []*yaml.Node{root}, err
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -103,7 +104,7 @@ func parseAll(text []byte) (roots []*yaml.Node, _ error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
-			return nil, err
+			return roots, err
 		}
 		roots = append(roots, document.Content[0])
 	}

@@ -129,7 +129,8 @@ func remoteIn(node *yaml.Node, key string, loadsPaths bool, seen map[visit]bool)
 	}
 	isMapping := node.Kind == yaml.MappingNode
 	for i := 1; isMapping && i < len(node.Content); i += 2 {
-		loadsPaths = loadsPaths || node.Content[i-1].Value == "apiVersion" && cmp.Or(node.Content[i].Alias, node.Content[i]).Value == "builtin"
+		value := cmp.Or(node.Content[i].Alias, node.Content[i])
+		loadsPaths = loadsPaths || node.Content[i-1].Value == "apiVersion" && value.Value == "builtin"
 	}
 	for i, child := range node.Content {
 		if isMapping && i%2 == 0 {
