@@ -156,3 +156,17 @@ func TestExpandFollowsTheRulesOfAPodsCommand(t *testing.T) {
 		}
 	})
 }
+
+func TestAProfileWithoutAnExtensionIsRecognizedByItsContent(t *testing.T) {
+	for text, want := range map[string]bool{
+		"name: a\n":            true,
+		`{"command": ["a"]}`:   true,
+		"#!/bin/sh\nname: a\n": false,
+		"\x7fELF\x00\nname: a": false,
+		"exec manager\n":       false,
+	} {
+		g, path := NewWithT(t), filepath.Join(t.TempDir(), "subject")
+		g.Expect(os.WriteFile(path, []byte(text), 0o644)).To(Succeed())
+		g.Expect(Is(path)).To(Equal(want), text)
+	}
+}

@@ -21,3 +21,16 @@ func TestWritesAreReadAndChecked(t *testing.T) {
 		g.Expect(Parse("p", []byte(start+"- "+item), nil)).Error().To(MatchError(HavePrefix(want)), item)
 	}
 }
+
+func TestSettingsAndVariablesAreValidated(t *testing.T) {
+	for text, want := range map[string]string{
+		"qps: -1":                       "p:3: qps can't be negative",
+		"bench:\n  metrics: localhost":  "p:4: metrics must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/metrics",
+		"bench:\n  pprof: localhost":    "p:4: pprof must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/debug/pprof",
+		"env: {A: b}\nports:\n- B\n- B": "p:6: the variable B is set already",
+		"ports: [HOST_IP]":              "p:3: the variable HOST_IP is set already",
+		"env:\n  A: b\n  a-b: c":        `p:5: "a-b" is not the name of a variable`,
+	} {
+		NewWithT(t).Expect(Parse("p", []byte("name: a\ncommand: [b]\n"+text), nil)).Error().To(MatchError(HavePrefix(want)), text)
+	}
+}

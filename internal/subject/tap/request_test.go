@@ -96,3 +96,45 @@ func TestTheEndOfAStreamingListIsFoundHoweverItIsChunked(t *testing.T) {
 		}
 	})
 }
+
+func TestTheVerbOfARequest(t *testing.T) {
+	for request, want := range map[string]history.Verb{
+		"GET /api/v1/pods":                       history.List,
+		"GET /api/v1/pods?watch=false":           history.List,
+		"GET /api/v1/pods?watch=1":               history.Watch,
+		"GET /api/v1/watch/pods":                 history.Watch,
+		"GET /api/v1/nodes/a":                    history.Get,
+		"POST /api/v1/nodes":                     history.Create,
+		"PUT /api/v1/nodes/a":                    history.Update,
+		"PATCH /api/v1/nodes/a":                  history.Patch,
+		"DELETE /api/v1/nodes/a":                 history.Delete,
+		"DELETE /api/v1/namespaces/default/pods": history.DeleteCollection,
+		"GET /apis/apps/v1":                      "",
+	} {
+		method, target, _ := strings.Cut(request, " ")
+		urlPath, query, _ := strings.Cut(target, "?")
+		if got, _ := parseRequest(method, &url.URL{Path: urlPath, RawQuery: query}, custom); got.Verb != want {
+			t.Errorf("%s: got %q, want %q", request, got.Verb, want)
+		}
+	}
+}
+
+func TestWhichDeletionsAreDryRuns(t *testing.T) {
+	for _, c := range []struct {
+		request history.Request
+		body    string
+		want    bool
+	}{
+		{history.Request{}, "", false},
+		{history.Request{DryRun: true}, "", true},
+		{history.Request{DryRun: true}, "{}", false},
+		{history.Request{}, `{"dryRun": ["All"]}`, true},
+		{history.Request{Subresource: "eviction"}, "{}", false},
+		{history.Request{Subresource: "eviction", DryRun: true}, "{}", true},
+		{history.Request{Subresource: "eviction"}, `{"deleteOptions": {"dryRun": ["All"]}}`, true},
+	} {
+		if got := isDryRunDelete(&c.request, []byte(c.body)); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

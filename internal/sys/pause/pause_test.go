@@ -1,6 +1,7 @@
 package pause
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
@@ -40,4 +41,23 @@ func TestWhatCountsAsAPause(t *testing.T) {
 		}
 		NewWithT(t).Expect(got).To(Equal(c.want), name)
 	}
+}
+
+func TestAClockExcludesPausesAndStillTimesOut(t *testing.T) {
+	g, clock := NewWithT(t), Start()
+	defer clock.Stop()
+	now := clock.Now()
+	began := now.Add(-time.Hour)
+	clock.mu.Lock()
+	clock.recordGap(now, 40*time.Minute, 40*time.Minute, false)
+	clock.mu.Unlock()
+
+	g.Expect(clock.PausedSince(began)).To(BeNumerically("~", 40*time.Minute, time.Minute))
+	g.Expect(clock.Since(began)).To(BeNumerically("~", 20*time.Minute, time.Minute))
+	clock.AwaitPause(t.Context(), began) // It returns at once.
+
+	ctx, cancel := clock.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	<-ctx.Done()
+	g.Expect(context.Cause(ctx)).To(MatchError(context.DeadlineExceeded))
 }

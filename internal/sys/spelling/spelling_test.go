@@ -1,6 +1,7 @@
 package spelling
 
 import (
+	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -19,4 +20,14 @@ func TestOnlyANearNameIsSuggested(t *testing.T) {
 	} {
 		NewWithT(t).Expect(Hint(given, valid)).To(Equal(want), given)
 	}
+}
+
+func TestALongOrEmptyListIsNotPrinted(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(Hint("a", nil)).To(Equal("there are none"))
+	g.Expect(Hint("zzzz", slices.Repeat([]string{"a"}, 41))).To(Equal("the 41 choices include a, a, a, a, a"))
+}
+
+func TestPlural(t *testing.T) {
+	NewWithT(t).Expect([]string{Plural(0, "pod"), Plural(1, "pod"), Plural(2, "pod")}).To(HaveExactElements("0 pods", "1 pod", "2 pods"))
 }

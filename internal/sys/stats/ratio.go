@@ -16,7 +16,7 @@ type Shift struct {
 	Ratio float64
 	// Low and High are the confidence interval of Ratio.
 	Low, High float64
-	// Up and Down report a significant change. With tied values, a change can be significant though the interval includes 1.
+	// Increased and Decreased report a significant change. With tied values, that is possible though the interval includes 1.
 	Up, Down bool
 	// Enough is false if the samples are too small for any interval. Low and High are then 0 and infinity.
 	Enough bool

@@ -60,7 +60,9 @@ func TestZerosAndTooFewValues(t *testing.T) {
 func TestCountsThatAreMostlyTied(t *testing.T) {
 	g, never, mostly := NewWithT(t), make([]float64, 10), []float64{1, 1, 1, 0, 1, 1, 1, 0, 1, 1}
 	g.Expect(tiedPValue(never, mostly)).To(BeNumerically("~", 45.0/125970, 1e-12))
-	g.Expect(ShiftOf(never, mostly, 20)).To(And(HaveField("Up", true), HaveField("Down", false)))
+	shift := ShiftOf(never, mostly, 20)
+	g.Expect(shift.Up).To(BeTrue())
+	g.Expect(shift.Down).To(BeFalse())
 }
 
 // The noise has a spread of 8%, and one value in twenty is doubled.

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,13 @@ import (
 )
 
 var small = Limit{YAML: 1 << 20, JSON: 2 << 20}
+
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("parses inputs of many megabytes")
+	}
+}
 
 // objectsIn lists each object as its kind, name and position.
 func objectsIn(text string, limit Limit) (found []string, err error) {
@@ -63,12 +71,14 @@ func TestEveryFormatThatKubectlAndHelmPrintIsRead(t *testing.T) {
 }
 
 func TestAnAnchorHoldsAcrossALargeList(t *testing.T) {
+	skipIfShort(t)
 	padded := "- apiVersion: v1\n  kind: Node\n  metadata: {name: a, uid: " + strings.Repeat("x", 5<<20) + ", labels: &shared {a: b}}\n"
 	text := "kind: List\nitems:\n" + padded + "- apiVersion: v1\n  kind: Node\n  metadata: {name: b, labels: *shared}\n"
 	NewWithT(t).Expect(objectsIn(text, Limit{YAML: 8 << 20, JSON: 8 << 20})).To(Equal([]string{"Node a f:3", "Node b f:6"}))
 }
 
-func TestAJSONListMayPassTheLimitForYAML(t *testing.T) {
+func TestAJSONListMayExceedTheLimitForYAML(t *testing.T) {
+	skipIfShort(t)
 	item := `{"metadata": {"name": "a", "uid": "` + strings.Repeat("x", 1<<19) + `"}}`
 	text := `{"kind": "NodeList", "items": [` + strings.Repeat("\n"+item+",", 2) + "\n" + item + "]}"
 	g := NewWithT(t)
@@ -113,6 +123,7 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func TestAnInputPastItsLimitIsRejectedBeforeAnyObjectIsRead(t *testing.T) {
+	skipIfShort(t)
 	const bomb = "---\nkind: Node\na: &a [x, x, x, x, x, x, x, x]\nb: &b [*a, *a, *a, *a, *a, *a, *a, *a]\nc: [*b, *b, *b, *b, *b, *b, *b, *b]\n"
 	large := Limit{YAML: 2 << 20, JSON: maxInMemory + 1<<20}
 	for want, from := range map[string]io.Reader{
@@ -169,4 +180,45 @@ func TestIntegerNotations(t *testing.T) {
 		_, err := read(text)
 		g.Expect(err).To(MatchError(ContainSubstring("must be a whole number")), text)
 	}
+}
+
+func TestEachFormatHasItsOwnLimit(t *testing.T) {
+	g, limit := NewWithT(t), Limit{YAML: 40, JSON: 100}
+	g.Expect(objectsIn(a+b, limit)).To(HaveLen(2))
+	g.Expect(objectsIn(a+b+a, limit)).Error().To(MatchError(HavePrefix("f: the file is larger than the limit")))
+	g.Expect(objectsIn("---\n"+a, limit)).Error().To(MatchError(ContainSubstring("for YAML; use -o json")))
+	g.Expect(objectsIn(a+"\n---\n"+b, limit)).Error().To(MatchError(HavePrefix("f:2: this is not valid JSON")))
+}
+
+func TestAQuotaRejectsAnInputBeforeAnyObjectIsVisited(t *testing.T) {
+	tooMany := errors.New("too many")
+	for text, want := range map[string]error{
+		"[" + a + "," + b + "]":         tooMany,
+		"kind: Node\n---\n{kind: Node}": tooMany,
+		"kind: Node\n---\nkind: Pod\n":  io.ErrClosedPipe,
+	} {
+		reader := &Reader{Limit: small, Quota: &Quota{Kind: "Node", Most: 1, Exceeded: tooMany}}
+		NewWithT(t).Expect(reader.Each("f", strings.NewReader(text), func(Object) error { return io.ErrClosedPipe })).To(MatchError(want), text)
+	}
+}
+
+func TestUnknownFieldsAndMisspelledKindsAreReported(t *testing.T) {
+	g := NewWithT(t)
+	var objects []Object
+	g.Expect(EachGenerated("f", []byte(`{"kind": "Daemonset", "metadata": {"nam": "a"}}`), func(o Object) error {
+		objects = append(objects, o)
+		return nil
+	})).To(Succeed())
+	g.Expect(objects[0].Decode(&metav1.PartialObjectMetadata{})).To(ConsistOf("metadata.nam"))
+	g.Expect(objects[0].CheckKind("DaemonSet")).To(MatchError(`f: there is no kind "Daemonset"; the nearest is "DaemonSet"`))
+	g.Expect(objects[0].CheckKind("Node")).To(Succeed())
+}
+
+func TestAFileForAnotherLibraryNeedNotBeYAMLButCountsTowardsTheLimit(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "f")
+	const text = "a: b: &c *d"
+	g.Expect(os.WriteFile(path, []byte(text), 0o644)).To(Succeed())
+	reader := &Reader{Limit: Limit{YAML: 20, JSON: 20}}
+	g.Expect(reader.ReadFile(path)).To(BeEquivalentTo(text))
+	g.Expect(reader.ReadFile(path)).Error().To(MatchError(ContainSubstring("together larger")))
 }
