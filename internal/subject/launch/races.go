@@ -18,7 +18,7 @@ const (
 
 const (
 	maxRaces = 20
-	// A report is read up to maxRaceRead, and masked before it is cut to maxRaceKept, so no cut falls in a secret.
+	// A report is read up to maxRaceRead, and masked before it is truncated to maxRaceKept, so that no secret is split.
 	maxRaceRead = 256 << 10
 	maxRaceKept = 16 << 10
 )
@@ -26,24 +26,23 @@ const (
 // raceOptions returns the value of GORACE that keeps the given options, and sends reports to the subject's output.
 func raceOptions(given string) string { return strings.TrimSpace(given + " log_path=stderr") }
 
-// races has the distinct reports of all the subject's processes.
-type races struct {
+type raceReports struct {
 	mu      sync.Mutex
 	reports []string
 }
 
-// Races returns the distinct reports, at most 20, that Go's race detector has printed in any copy of the subject, with
-// their secrets masked. It is complete once the copies have been stopped, and may be called after Close.
+// Races returns the distinct reports, at most 20, that Go's race detector has printed in any replica of the subject, with their
+// secrets masked. The list is complete once the replicas have been stopped. It may be called after Close.
 func (i *Installation) Races() []string {
 	i.races.mu.Lock()
 	defer i.races.mu.Unlock()
 	return slices.Clone(i.races.reports)
 }
 
-// incidental is what differs between two reports of the same race.
-var incidental = regexp.MustCompile(`0x[0-9a-f]+|[Gg]oroutine \d+|\((running|finished)\)`)
+// volatileParts matches what differs between two reports of the same race.
+var volatileParts = regexp.MustCompile(`0x[0-9a-f]+|[Gg]oroutine \d+|\((running|finished)\)`)
 
-func (r *races) add(raw []byte) {
+func (r *raceReports) add(raw []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.reports) == maxRaces {
@@ -51,15 +50,15 @@ func (r *races) add(raw []byte) {
 	}
 	report := strings.TrimSpace(secret.MaskOutput(string(raw)))
 	report = strings.ToValidUTF8(report[:min(len(report), maxRaceKept)], "?")
-	essence := incidental.ReplaceAllString(report, "")
-	if !slices.ContainsFunc(r.reports, func(other string) bool { return incidental.ReplaceAllString(other, "") == essence }) {
+	normalized := volatileParts.ReplaceAllString(report, "")
+	if !slices.ContainsFunc(r.reports, func(other string) bool { return volatileParts.ReplaceAllString(other, "") == normalized }) {
 		r.reports = append(r.reports, report)
 	}
 }
 
-// raceScanner looks through the output of one process.
+// raceScanner is a writer that finds race reports in the output of one process.
 type raceScanner struct {
-	found *races
+	found *raceReports
 	// pending is a report that hasn't ended yet, or else the few bytes that may be the start of one.
 	pending []byte
 }
@@ -77,8 +76,7 @@ func (s *raceScanner) Write(p []byte) (int, error) {
 		end := bytes.Index(rest, []byte(raceEnd))
 		if end < 0 && len(rest) < maxRaceRead {
 			break
-		}
-		if end < 0 {
+		} else if end < 0 {
 			end = maxRaceRead
 		}
 		s.found.add(rest[:end])
@@ -88,7 +86,7 @@ func (s *raceScanner) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Close keeps a report that the process's end has cut short.
+// Close keeps a report that was still incomplete when the process exited.
 func (s *raceScanner) Close() error {
 	if bytes.HasPrefix(s.pending, []byte(raceStart)) {
 		s.found.add(s.pending)

@@ -13,13 +13,13 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// addAccessSecrets adds the credentials of the site, which a subject may print from its kubeconfig.
-func addAccessSecrets(site Site) error {
-	subject, err := credentials.Load(site.Kubeconfig)
+// addCredentialSecrets registers the cluster's credentials, which a subject may print from its kubeconfig.
+func addCredentialSecrets(options Site) error {
+	subject, err := credentials.Load(options.Kubeconfig)
 	if err != nil {
 		return err
 	}
-	for _, config := range []*rest.Config{site.Admin, subject} {
+	for _, config := range []*rest.Config{options.Admin, subject} {
 		secret.AddToken(config.BearerToken)
 		secret.Add(config.Password)
 		secret.Add(string(config.KeyData))
@@ -27,13 +27,13 @@ func addAccessSecrets(site Site) error {
 	return nil
 }
 
-// addObjectSecrets adds the values of the Secrets among the manifests, which the subject can read.
+// addObjectSecrets registers the values of the Secrets among the manifests, which the subject can read.
 func addObjectSecrets(objects []profile.Object) {
 	for _, object := range objects {
 		if object.GetAPIVersion() != "v1" || object.GetKind() != "Secret" {
 			continue
 		}
-		// The API server refuses a Secret that has other types here.
+		// The API server rejects a Secret that has other types here.
 		plain, _, _ := unstructured.NestedStringMap(object.Object, "stringData")
 		encoded, _, _ := unstructured.NestedStringMap(object.Object, "data")
 		for _, value := range plain {
@@ -52,13 +52,13 @@ func addPodSecrets(pod *corev1.Pod) {
 		variables := profile.Variables{}
 		for _, variable := range c.Env {
 			secret.AddVariable(variable.Name, variable.Value)
-			variables[variable.Name] = profile.ExpandOnly(variable.Value, variables)
+			variables[variable.Name] = profile.ExpandLikeKubelet(variable.Value, variables)
 			secret.AddVariable(variable.Name, variables[variable.Name])
 		}
 		args := slices.Concat(c.Command, c.Args)
 		secret.AddArgs(args)
 		for i := range args {
-			args[i] = profile.ExpandOnly(args[i], variables)
+			args[i] = profile.ExpandLikeKubelet(args[i], variables)
 		}
 		secret.AddArgs(args)
 	}

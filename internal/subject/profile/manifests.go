@@ -15,25 +15,25 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile/kustomization"
 )
 
-// maxManifests is in bytes, for all of a profile's manifests together.
-const maxManifests = 64 << 20
+// maxManifestBytes limits all of a profile's manifests together.
+const maxManifestBytes = 64 << 20
 
-// Object is one of a manifest's, with its place there.
+// Object is an object from a manifest, with its position in that file.
 type Object struct {
 	*unstructured.Unstructured
-	At yamlfile.Place
+	Position yamlfile.Position
 }
 
 func (p *Profile) readManifests() error {
 	var files []string
 	for i, given := range p.Manifests {
-		more, err := filesIn(p.path(given))
+		more, err := filesIn(p.resolvePath(given))
 		if err != nil {
 			return p.root.Get("manifests", strconv.Itoa(i)).Errorf("%v", err)
 		}
 		files = append(files, more...)
 	}
-	reader := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxManifests, JSON: maxManifests}}
+	reader := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxManifestBytes, JSON: maxManifestBytes}}
 	if err := reader.CheckFiles(files); err != nil {
 		return err
 	}
@@ -52,14 +52,12 @@ func (p *Profile) readManifests() error {
 }
 
 func (p *Profile) addObject(object yamlfile.Object) error {
-	if _, err := decodeObject(object, nil); err != nil {
-		return err
-	}
 	p.objects = append(p.objects, object)
-	return nil
+	_, err := decodeObject(object, nil)
+	return err
 }
 
-// filesIn lists what is to be read at a path. A folder with a kustomization stands for that kustomization alone.
+// filesIn lists the manifest files at a path. For a directory with a kustomization, that is only the kustomization.
 func filesIn(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
@@ -70,7 +68,8 @@ func filesIn(path string) ([]string, error) {
 	entries, err := os.ReadDir(path)
 	var files []string
 	for _, entry := range entries {
-		if name := entry.Name(); yamlfile.HasExtension(name) && !entry.IsDir() && !strings.HasPrefix(name, "kustomiz") && !strings.HasPrefix(name, ".") {
+		name := entry.Name()
+		if yamlfile.HasExtension(name) && !entry.IsDir() && !strings.HasPrefix(name, "kustomiz") && !strings.HasPrefix(name, ".") {
 			files = append(files, filepath.Join(path, name))
 		}
 	}
@@ -80,8 +79,7 @@ func filesIn(path string) ([]string, error) {
 	return files, err
 }
 
-// Render returns the manifests' objects, with $(NAME) replaced for the given variables only: the others may be
-// meant for a pod.
+// Render returns the manifests' objects, with $(NAME) replaced only for the given variables, since others may be meant for a pod.
 func (p *Profile) Render(variables Variables) ([]Object, error) {
 	var objects []Object
 	for _, given := range p.objects {
@@ -97,11 +95,11 @@ func (p *Profile) Render(variables Variables) ([]Object, error) {
 func decodeObject(given yamlfile.Object, variables Variables) (Object, error) {
 	var pairs []string
 	for name, value := range variables {
-		quoted, _ := json.Marshal(value) // A text always marshals.
+		quoted, _ := json.Marshal(value) // A string can always be encoded.
 		pairs = append(pairs, "$("+name+")", string(quoted[1:len(quoted)-1]))
 	}
 	text := strings.NewReplacer(pairs...).Replace(string(given.JSON))
-	object := Object{&unstructured.Unstructured{}, given.Place}
+	object := Object{&unstructured.Unstructured{}, given.Position}
 	if err := utiljson.Unmarshal([]byte(text), &object.Object); err != nil || given.Kind == "" {
 		return Object{}, given.Errorf("this is not a Kubernetes object with an apiVersion and a kind")
 	}
@@ -110,7 +108,7 @@ func decodeObject(given yamlfile.Object, variables Variables) (Object, error) {
 	}
 	object.SetAPIVersion(given.APIVersion)
 	object.SetKind(given.Kind)
-	// What kubectl get adds would make the object's creation fail.
+	// These fields, which kubectl get prints, would make creating the object fail.
 	object.SetManagedFields(nil)
 	object.SetResourceVersion("")
 	object.SetUID("")

@@ -8,15 +8,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// initialEvents finds the end of the bookmark with which a streaming list ends.
-type initialEvents struct {
-	// frame is what has come of the present event.
+// initialEventsScanner finds the end of a streaming list in a watch, which is the end of its initial-events-end bookmark.
+type initialEventsScanner struct {
+	// frame is the bytes of the current event so far.
 	frame []byte
 	ended bool
 }
 
-// take is given a watch's bytes in order, and returns how many of them belong to the list.
-func (e *initialEvents) take(data []byte, contentType string) int {
+// consume takes the next bytes of the watch, and returns how many of them belong to the list.
+func (e *initialEventsScanner) consume(data []byte, contentType string) int {
 	const lengthPrefix = 4
 	protobuf := strings.Contains(contentType, "protobuf")
 	for i, b := range data {
@@ -24,12 +24,13 @@ func (e *initialEvents) take(data []byte, contentType string) int {
 			return i
 		}
 		e.frame = append(e.frame, b)
-		whole := b == '\n'
+		complete := b == '\n'
 		if protobuf {
-			whole = len(e.frame) >= lengthPrefix && len(e.frame) == lengthPrefix+int(binary.BigEndian.Uint32(e.frame))
+			complete = len(e.frame) >= lengthPrefix && len(e.frame) == lengthPrefix+int(binary.BigEndian.Uint32(e.frame))
 		}
-		if whole {
-			e.ended, e.frame = bytes.Contains(e.frame, []byte(metav1.InitialEventsAnnotationKey)), e.frame[:0]
+		if complete {
+			e.ended = bytes.Contains(e.frame, []byte(metav1.InitialEventsAnnotationKey))
+			e.frame = e.frame[:0]
 		}
 	}
 	return len(data)

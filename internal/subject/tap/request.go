@@ -13,9 +13,10 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// classify reads a request's meaning from its method and URL. It returns false for what is not about a
-// resource, such as discovery.
-func classify(method string, u *url.URL, workload schema.GroupResource) (history.Request, bool) {
+var writeVerbs = map[string]history.Verb{"POST": history.Create, "PUT": history.Update, "PATCH": history.Patch, "DELETE": history.Delete}
+
+// parseRequest derives the verb and the object from a method and a URL. It returns false for a non-resource URL, such as /apis.
+func parseRequest(method string, u *url.URL, workload schema.GroupResource) (history.Request, bool) {
 	var request history.Request
 	group := ""
 	parts := strings.Split(strings.Trim(u.Path, "/"), "/")
@@ -36,20 +37,15 @@ func classify(method string, u *url.URL, workload schema.GroupResource) (history
 		request.Namespace, parts = parts[1], parts[2:]
 	}
 	parts = append(parts, "", "")
-	request.Resource, request.Name, request.Subresource = recordedAs(schema.GroupResource{Group: group, Resource: parts[0]}, workload), parts[1], parts[2]
+	request.Resource = historyResource(schema.GroupResource{Group: group, Resource: parts[0]}, workload)
+	request.Name, request.Subresource = parts[1], parts[2]
 	request.DryRun = query.Has("dryRun")
 
 	switch {
-	case method == http.MethodPost:
-		request.Verb = history.Create
-	case method == http.MethodPut:
-		request.Verb = history.Update
-	case method == http.MethodPatch:
-		request.Verb = history.Patch
 	case method == http.MethodDelete && request.Name == "":
 		request.Verb = history.DeleteCollection
-	case method == http.MethodDelete:
-		request.Verb = history.Delete
+	case writeVerbs[method] != "":
+		request.Verb = writeVerbs[method]
 	case watch:
 		request.Verb = history.Watch
 	case request.Name == "":
@@ -60,21 +56,25 @@ func classify(method string, u *url.URL, workload schema.GroupResource) (history
 	return request, true
 }
 
-// deletesDry reports whether a deletion is a dry run. Clients mostly say that in the body, which overrules the URL.
-func deletesDry(request *history.Request, body []byte) bool {
-	var options metav1.DeleteOptions
-	var eviction policyv1.Eviction
-	switch _, decode := open(body); {
-	case request.Subresource == "eviction":
-		return request.DryRun || decode(&eviction) && eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
-	case len(body) > 0:
-		return decode(&options) && len(options.DryRun) > 0
+// isDryRunDelete reports whether a deletion is a dry run. Most clients say so in the body, which overrides the URL.
+func isDryRunDelete(request *history.Request, body []byte) bool {
+	if len(body) == 0 {
+		return request.DryRun
 	}
-	return request.DryRun
+	_, decode := newDecoder(body)
+	if request.Subresource == "eviction" {
+		var eviction policyv1.Eviction
+		err := decode(&eviction)
+		return request.DryRun || err == nil && eviction.DeleteOptions != nil && len(eviction.DeleteOptions.DryRun) > 0
+	}
+	var options metav1.DeleteOptions
+	err := decode(&options)
+	return err == nil && len(options.DryRun) > 0
 }
 
-// recordedAs keeps a namesake from another group apart from the resources that a history follows.
-func recordedAs(resource, workload schema.GroupResource) history.Resource {
+// historyResource returns a resource's name in a history. The name includes the API group, except for the workload and for
+// ControllerRevisions, so a resource of the same name in another group is not mistaken for them.
+func historyResource(resource, workload schema.GroupResource) history.Resource {
 	switch resource {
 	case workload:
 		return history.DaemonSets

@@ -1,4 +1,4 @@
-// Package credentials makes the fresh keys and kubeconfigs of one run, and loads kubeconfigs.
+// Package credentials generates the certificates and kubeconfigs of a run, and loads kubeconfigs.
 package credentials
 
 import (
@@ -17,14 +17,14 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// Serving is a self-signed certificate for loopback and its key, in PEM. Clients use Cert as their authority.
-type Serving struct{ Cert, Key []byte }
+// ServingCert is a self-signed certificate and its key, in PEM. Clients use Cert as their certificate authority.
+type ServingCert struct{ Cert, Key []byte }
 
-// NewServing makes a certificate and key, which hold for any further addresses too.
-func NewServing(addresses ...net.IP) (Serving, error) {
+// NewServing generates a certificate that is valid for loopback and for the given addresses.
+func NewServing(addresses ...net.IP) (ServingCert, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return Serving{}, err
+		return ServingCert{}, err
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "rollcall"},
@@ -39,13 +39,13 @@ func NewServing(addresses ...net.IP) (Serving, error) {
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return Serving{}, err
+		return ServingCert{}, err
 	}
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
-	return Serving{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), keyPEM}, err
+	return ServingCert{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), keyPEM}, err
 }
 
-// Context is the one context of each kubeconfig.
+// Context is the name of the only context in each kubeconfig that rollcall writes.
 const Context = "rollcall"
 
 // Access is what a client needs to reach a server with a token.
@@ -57,17 +57,16 @@ type Access struct {
 
 // WriteKubeconfig writes a kubeconfig that only the user can read.
 func (a Access) WriteKubeconfig(path string) error {
-	const name = Context
 	return clientcmd.WriteToFile(api.Config{
-		Clusters:       map[string]*api.Cluster{name: {Server: a.URL, CertificateAuthorityData: a.CA}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {Token: a.Token}},
-		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
-		CurrentContext: name,
+		Clusters:       map[string]*api.Cluster{Context: {Server: a.URL, CertificateAuthorityData: a.CA}},
+		AuthInfos:      map[string]*api.AuthInfo{Context: {Token: a.Token}},
+		Contexts:       map[string]*api.Context{Context: {Cluster: Context, AuthInfo: Context}},
+		CurrentContext: Context,
 	}, path)
 }
 
-// Load reads a kubeconfig, and only that file, for rollcall's own clients: protobuf, and no rate limit. The tokens
-// of an auth-provider are renewed in that file.
+// Load reads a kubeconfig, without merging any other, and applies WithClientDefaults. If the kubeconfig has an auth-provider,
+// renewed tokens are written back to the file.
 func Load(kubeconfig string) (*rest.Config, error) {
 	file, err := clientcmd.LoadFromFile(kubeconfig)
 	if err != nil {
@@ -83,7 +82,7 @@ func Load(kubeconfig string) (*rest.Config, error) {
 	return Tuned(config), nil
 }
 
-// Tuned gives a configuration those settings.
+// Tuned modifies config for rollcall's own clients, and returns it: protobuf, and no rate limit, compression or warnings.
 func Tuned(config *rest.Config) *rest.Config {
 	config.QPS = -1
 	config.UserAgent = "rollcall"

@@ -1,4 +1,4 @@
-// Package logfile writes the output of processes to files: with its secrets masked, and within a cap.
+// Package logfile writes the output of processes to files, with secrets masked and with a size limit.
 package logfile
 
 import (
@@ -11,56 +11,53 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// Cap is the most that a log holds, however many processes write to it.
-const Cap = 16 << 20
+// MaxBytes is the size limit of a log, however many processes write to it.
+const MaxBytes = 16 << 20
 
-// kept is how much of its start and of its end a log keeps when it reaches the cap.
-const kept = Cap / 4
+// keptBytes is how much of its start, and how much of its end, a log keeps when it reaches the limit.
+const keptBytes = MaxBytes / 4
 
-const gap = "\n[rollcall left out the middle of this log, which may hold at most 16 MiB]\n"
+const truncationNotice = "\n[rollcall left out the middle of this log, which may hold at most 16 MiB]\n"
 
-// files is held to read or change a log. Several writers may share one, and shortening it moves its end.
-var files sync.Mutex
+// filesMu guards reading and writing any log. Several writers may share a log, and truncating it moves its end.
+var filesMu sync.Mutex
 
-// Log is a log that is open for appending. It may be used from any goroutine.
+// Log is a log file that is open for appending. It is safe for concurrent use.
 type Log struct {
-	file   *os.File
-	masker *secret.Writer
+	*secret.Writer
+	file *os.File
 }
 
-// Open creates the file if there is none.
+// Open opens a log for appending, and creates the file if necessary.
 func Open(path string) (*Log, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
 	if err != nil {
 		return nil, err
 	}
-	return &Log{file, secret.NewWriter(capped{file})}, nil
+	return &Log{secret.NewWriter(cappedWriter{file}), file}, nil
 }
 
-// Write holds back an unfinished line.
-func (l *Log) Write(p []byte) (int, error) { return l.masker.Write(p) }
+// Close writes an incomplete last line, and closes the file.
+func (l *Log) Close() error { return errors.Join(l.Flush(), l.file.Close()) }
 
-// Close writes an unfinished last line.
-func (l *Log) Close() error { return errors.Join(l.masker.Flush(), l.file.Close()) }
-
-// Save writes a text that a process has given, such as its metrics, as a whole file with its secrets masked.
+// Save replaces a file with output of a process, such as its metrics, with secrets masked.
 func Save(path string, text []byte) error {
 	return os.WriteFile(path, []byte(secret.MaskOutput(string(text))), 0o644)
 }
 
-// End returns the last bytes of a log.
-func End(path string, size int64) ([]byte, error) {
+// ReadTail returns the last bytes of a log.
+func ReadTail(path string, size int64) ([]byte, error) {
+	filesMu.Lock()
+	defer filesMu.Unlock()
+	return readTailLocked(path, size)
+}
+
+func readTailLocked(path string, size int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	files.Lock()
-	defer files.Unlock()
-	return end(file, size)
-}
-
-func end(file *os.File, size int64) ([]byte, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
@@ -71,23 +68,23 @@ func end(file *os.File, size int64) ([]byte, error) {
 	return text[:n], err
 }
 
-// capped keeps the file whole and within the cap after every write, so a run that is killed leaves its last lines.
-type capped struct{ file *os.File }
+// cappedWriter is unbuffered and enforces the size limit on every write, so a run that is killed still leaves its last lines.
+type cappedWriter struct{ file *os.File }
 
-func (c capped) Write(p []byte) (n int, err error) {
+func (c cappedWriter) Write(p []byte) (n int, err error) {
 	for n < len(p) && err == nil {
 		var more int
-		more, err = c.append(p[n:min(len(p), n+kept)])
+		more, err = c.append(p[n:min(len(p), n+keptBytes)])
 		n += more
 	}
 	return n, err
 }
 
-func (c capped) append(p []byte) (int, error) {
-	files.Lock()
-	defer files.Unlock()
+func (c cappedWriter) append(p []byte) (int, error) {
+	filesMu.Lock()
+	defer filesMu.Unlock()
 	info, err := c.file.Stat()
-	if err == nil && info.Size()+int64(len(p)) > Cap {
+	if err == nil && info.Size()+int64(len(p)) > MaxBytes {
 		err = c.dropMiddle()
 	}
 	if err != nil {
@@ -96,20 +93,15 @@ func (c capped) append(p []byte) (int, error) {
 	return c.file.Write(p)
 }
 
-func (c capped) dropMiddle() error {
-	reader, err := os.Open(c.file.Name())
+func (c cappedWriter) dropMiddle() error {
+	last, err := readTailLocked(c.file.Name(), keptBytes)
 	if err != nil {
 		return err
 	}
-	defer reader.Close()
-	last, err := end(reader, kept)
-	if err != nil {
+	if err := c.file.Truncate(keptBytes); err != nil {
 		return err
 	}
-	if err := c.file.Truncate(kept); err != nil {
-		return err
-	}
-	// The end begins with a whole line, if one begins soon.
-	_, err = c.file.Write(append([]byte(gap), last[bytes.IndexByte(last[:min(len(last), 64<<10)], '\n')+1:]...))
+	lineStart := bytes.IndexByte(last[:min(len(last), 64<<10)], '\n') + 1 // Skip a partial first line, unless it is very long.
+	_, err = c.file.Write(append([]byte(truncationNotice), last[lineStart:]...))
 	return err
 }

@@ -3,7 +3,6 @@ package proc
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -15,29 +14,24 @@ import (
 
 const guardRole Role = "rollcall-guard"
 
-// The guard's descriptors. The child's follow them.
+// The guard's file descriptors, which the child's follow. The lifeline reads EOF when the child is to be stopped.
 const (
 	lifelineFD = 3
-	newsFD     = 4
+	statusFD   = 4
 )
 
-// hurry tells a guard to cut its child's grace short.
-const hurry = syscall.SIGUSR1
+// skipGraceSignal makes a guard kill its child without waiting for the rest of the grace period.
+const skipGraceSignal = syscall.SIGUSR1
 
-// started and ended are the two messages that a guard sends.
-type started struct {
+// startMessage is the first JSON value that a guard writes to statusFD. The second is the child's syscall.WaitStatus.
+type startMessage struct {
 	PID   int
 	Error string
 }
 
-type ended struct {
-	How     string
-	Success bool
-}
-
 func init() { guardRole.Serve(guard) }
 
-// guard takes the number of inherited files, the grace period, whether it is sparing, the child's mark or "", the executable and the child's argv.
+// guard is the main function of a guard process. It starts the child, reports its start and its exit, and kills its descendants.
 func guard(args []string) error {
 	inherited, err := strconv.Atoi(args[0])
 	if err != nil {
@@ -47,34 +41,34 @@ func guard(args []string) error {
 	if err != nil {
 		return err
 	}
+	spareDaemons, marker, path, argv := args[2] == "true", args[3], args[4], args[5:]
 	files := []uintptr{0, 1, 2}
-	for fd := lifelineFD; fd <= newsFD+inherited; fd++ {
+	for fd := lifelineFD; fd <= statusFD+inherited; fd++ {
 		syscall.CloseOnExec(fd)
-		if fd > newsFD {
+		if fd > statusFD {
 			files = append(files, uintptr(fd))
 		}
 	}
-	sparing := args[2] == "true"
-	if !sparing {
-		if err := adoptOrphans(); err != nil {
+	if !spareDaemons {
+		if err := becomeSubreaper(); err != nil {
 			return err
 		}
 	}
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	hurried := make(chan os.Signal, 1)
-	signal.Notify(hurried, hurry)
+	skipGrace := make(chan os.Signal, 1)
+	signal.Notify(skipGrace, skipGraceSignal)
 
 	// Errors in sending are dropped: they mean that rollcall is dead, which the lifeline shows too.
-	news := json.NewEncoder(os.NewFile(newsFD, "news"))
-	pid, err := syscall.ForkExec(args[4], args[5:], &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
+	messages := json.NewEncoder(os.NewFile(statusFD, "status"))
+	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
 	if err != nil {
-		return news.Encode(started{Error: err.Error()})
+		return messages.Encode(startMessage{Error: err.Error()})
 	}
 	for _, fd := range files[3:] {
 		_ = syscall.Close(int(fd))
 	}
-	_ = news.Encode(started{PID: pid})
+	_ = messages.Encode(startMessage{PID: pid})
 
 	go func() {
 		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
@@ -87,22 +81,23 @@ func guard(args []string) error {
 	select {
 	case status = <-exited:
 	case <-stop:
-		status = terminate(pid, sparing, grace, hurried, exited)
+		status = terminate(pid, spareDaemons, grace, skipGrace, exited)
 	}
-	killFamily(pid, childless)
-	if mark := args[3]; mark != "" && runtime.GOOS != "linux" { // There a process that leaves the group isn't adopted.
-		_, _ = endMarked(func(found string) bool { return found == mark }) // There is no more to try.
+	killDescendants(pid, childless)
+	if runtime.GOOS != "linux" { // Without a subreaper, a process that left the group can be found only by its marker.
+		killByMarker(marker)
 	}
-	_ = news.Encode(describe(status))
+	_ = messages.Encode(status)
 	return nil
 }
 
-// reap collects every child, adopted ones included, until there is none.
+// reap waits for every child, adopted ones included, until there is none.
 func reap(pid int, exited chan<- syscall.WaitStatus, childless chan<- struct{}) {
 	defer close(childless)
 	for {
 		var status syscall.WaitStatus
-		switch got, err := syscall.Wait4(-1, &status, 0, nil); {
+		got, err := syscall.Wait4(-1, &status, 0, nil)
+		switch {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			return
@@ -112,10 +107,10 @@ func reap(pid int, exited chan<- syscall.WaitStatus, childless chan<- struct{}) 
 	}
 }
 
-func terminate(pid int, sparing bool, grace time.Duration, hurried <-chan os.Signal, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
+func terminate(pid int, spareDaemons bool, grace time.Duration, skip <-chan os.Signal, exited <-chan syscall.WaitStatus) syscall.WaitStatus {
 	if grace > 0 {
 		target := -pid
-		if sparing {
+		if spareDaemons {
 			target = pid
 		}
 		_ = syscall.Kill(target, syscall.SIGTERM)
@@ -123,16 +118,16 @@ func terminate(pid int, sparing bool, grace time.Duration, hurried <-chan os.Sig
 		case status := <-exited:
 			return status
 		case <-time.After(grace):
-		case <-hurried:
+		case <-skip:
 		}
 	}
 	_ = syscall.Kill(pid, syscall.SIGKILL)
 	return <-exited
 }
 
-// killFamily works down the generations: each process that dies hands its children to the guard, also those
-// that left the process group.
-func killFamily(group int, childless <-chan struct{}) {
+// killDescendants kills the process group, and then the guard's children until there are none. The children of each process that
+// dies are reparented to the guard, so this also reaches descendants that left the group.
+func killDescendants(group int, childless <-chan struct{}) {
 	_ = syscall.Kill(-group, syscall.SIGKILL)
 	for {
 		select {
@@ -144,11 +139,4 @@ func killFamily(group int, childless <-chan struct{}) {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}
-}
-
-func describe(status syscall.WaitStatus) ended {
-	if status.Signaled() {
-		return ended{How: fmt.Sprintf("was ended by signal %d (%v)", int(status.Signal()), status.Signal())}
-	}
-	return ended{How: fmt.Sprintf("exited with status %d", status.ExitStatus()), Success: status.ExitStatus() == 0}
 }

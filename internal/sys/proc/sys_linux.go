@@ -2,6 +2,8 @@ package proc
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"os"
 	"strconv"
 	"syscall"
@@ -9,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// executable stays valid when the file is rebuilt or deleted during a run.
+// executable returns a path to this executable that stays valid if the file is rebuilt or deleted during a run.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
-func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
 // childAttributes adds Pdeathsig for the case that the guard is killed together with rollcall. The signal is
 // tied to the forking thread, which is the main one because the guard runs during init.
@@ -20,20 +22,11 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-func children() []int {
-	entries, _ := os.ReadDir("/proc") // Without /proc, the guard could not have been started.
+func children() (pids []int) {
 	self := strconv.Itoa(os.Getpid())
-	var pids []int
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if err != nil {
-			continue
-		}
-		// The state and the parent follow the command's name, which is in brackets and may hold anything.
+	for _, pid := range processIDs() {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // A process that has exited has no fields.
+		// The state and the parent follow the command's name, which is in parentheses and may contain anything.
 		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
 			pids = append(pids, pid)
 		}
@@ -50,21 +43,16 @@ func ReservePort() (port int, release func(), err error) {
 		return 0, nil, err
 	}
 	socket := os.NewFile(uintptr(fd), "reserved port")
-	defer func() {
-		if err != nil {
-			socket.Close()
-		}
-	}()
 	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
-		return 0, nil, err
+		return 0, nil, errors.Join(err, socket.Close())
 	}
 	// Set after bind, so that the kernel chose a port that no other reservation shares.
 	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
-		return 0, nil, err
+		return 0, nil, errors.Join(err, socket.Close())
 	}
 	address, err := unix.Getsockname(fd)
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, errors.Join(err, socket.Close())
 	}
 	return address.(*unix.SockaddrInet4).Port, func() { socket.Close() }, nil
 }

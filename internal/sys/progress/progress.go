@@ -1,4 +1,4 @@
-// Package progress shows long steps: as a line that is redrawn on a terminal, and as plain lines elsewhere.
+// Package progress displays long-running tasks: as a line that is redrawn on a terminal, and as plain lines elsewhere.
 package progress
 
 import (
@@ -15,133 +15,126 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
-// heartbeat is how long a step stays silent in a log.
-const heartbeat = 10 * time.Second
+// heartbeatInterval is the longest that a task prints nothing when its output is not a terminal.
+const heartbeatInterval = 10 * time.Second
 
-// Step is a piece of work under way. Its methods may be called from any goroutine.
+// Step is a piece of work in progress. It is safe for concurrent use.
 type Step struct {
 	out   io.Writer
 	title string
 	began time.Time
-	// lines is where whole lines go while the step runs.
-	lines io.Writer
-	erase func()
+	// lines receives the permanent lines while the task runs.
+	lines       io.Writer
+	stopDisplay func()
+	heartbeat   *time.Ticker
 
 	mu     sync.Mutex
 	detail string
-	// gauge, if set, is asked for the detail and the bar.
-	gauge func() Reading
+	// poll, if set, supplies the status line in place of detail.
+	poll func() Reading
 
-	writing sync.Mutex
-	spoke   time.Time
+	writeMu sync.Mutex
 }
 
-// Begin announces a step on out, which may be nil.
+// Begin starts displaying a task on out, which may be nil.
 func Begin(out io.Writer, format string, args ...any) *Step {
 	if out == nil {
 		out = io.Discard
 	}
-	s := &Step{out: out, lines: out, title: terminal.Plain(fmt.Sprintf(format, args...)), began: time.Now()}
+	t := &Step{out: out, lines: out, title: terminal.Plain(fmt.Sprintf(format, args...)), began: time.Now()}
 	if terminal.Is(out) {
-		s.spin()
+		t.startSpinner()
 	} else {
-		s.Println("• " + s.title)
-		s.beat()
+		t.Println("• " + t.title)
+		t.startHeartbeat()
 	}
-	return s
+	return t
 }
 
-func (s *Step) spin() {
-	screen := mpb.New(mpb.WithOutput(terminal.Bare(s.out)))
+func (t *Step) startSpinner() {
+	screen := mpb.New(mpb.WithOutput(terminal.Unwrap(t.out)))
 	bar := screen.New(0, mpb.NopStyle(), mpb.BarRemoveOnComplete(), mpb.PrependDecorators(
 		decor.Spinner(nil),
-		decor.Any(func(decor.Statistics) string { return " " + s.status() }),
+		decor.Any(func(decor.Statistics) string { return " " + t.statusLine() }),
 	))
-	s.lines = screen
-	s.erase = func() {
+	t.lines = screen
+	t.stopDisplay = func() {
 		bar.SetTotal(-1, true)
 		screen.Wait()
 	}
 }
 
-func (s *Step) beat() {
-	stop, stopped := make(chan struct{}), make(chan struct{})
+func (t *Step) startHeartbeat() {
+	t.heartbeat = time.NewTicker(heartbeatInterval)
+	stop := make(chan struct{})
 	go func() {
-		defer close(stopped)
 		for {
-			s.writing.Lock()
-			due := time.Until(s.spoke.Add(heartbeat))
-			s.writing.Unlock()
-			if due <= 0 {
-				s.Println("  " + s.status())
-				continue
-			}
 			select {
+			case <-t.heartbeat.C:
+				t.Println("  " + t.statusLine())
 			case <-stop:
 				return
-			case <-time.After(due):
 			}
 		}
 	}()
-	s.erase = func() {
-		close(stop)
-		<-stopped
-	}
+	t.stopDisplay = func() { stop <- struct{}{} } // The send waits for a line that is being printed.
 }
 
-func (s *Step) status() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	text := s.title
-	if s.gauge != nil {
-		return text + " " + s.gauge().text(terminal.Is(s.out))
+func (t *Step) statusLine() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := t.title
+	if t.poll != nil {
+		return text + " " + t.poll().text(terminal.Is(t.out))
 	}
-	if s.detail != "" {
-		text += ": " + s.detail
+	if t.detail != "" {
+		text += ": " + t.detail
 	}
-	return fmt.Sprintf("%s (%v)", text, time.Since(s.began).Round(time.Second))
+	return fmt.Sprintf("%s (%v)", text, time.Since(t.began).Round(time.Second))
 }
 
-// Detail says how far the step has come.
-func (s *Step) Detail(format string, args ...any) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.detail = terminal.Plain(fmt.Sprintf(format, args...))
+// Detail sets the text that follows the task's title.
+func (t *Step) Detail(format string, args ...any) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.detail = terminal.Plain(fmt.Sprintf(format, args...))
 }
 
-// Reading is how far a long step has come.
+// Reading is the progress of a task: the fraction that is done, the estimated time remaining and the current phase.
 type Reading struct {
 	Share float64
 	Left  time.Duration
 	Phase string
 }
 
-func (r Reading) text(drawn bool) string {
+func (r Reading) text(withBar bool) string {
 	const width = 20
 	text := fmt.Sprintf("%.0f%%, about %v left: %s", 100*r.Share, r.Left.Round(time.Second), terminal.Plain(r.Phase))
-	if full := min(width, max(0, int(r.Share*width))); drawn {
-		return "[" + strings.Repeat("=", full) + strings.Repeat(" ", width-full) + "] " + text
+	if !withBar {
+		return text
 	}
-	return text
+	return fmt.Sprintf("[%-*s] %s", width, strings.Repeat("=", min(width, max(0, int(r.Share*width)))), text)
 }
 
-// Track gives the step a bar, which reads the gauge whenever it is drawn.
-func (s *Step) Track(gauge func() Reading) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.gauge = gauge
+// Track gives the task a progress bar. poll is called whenever the bar is drawn.
+func (t *Step) Track(poll func() Reading) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.poll = poll
 }
 
-// Println writes a line that stays.
-func (s *Step) Println(line string) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	s.spoke = time.Now()
-	fmt.Fprintln(s.lines, secret.Mask(line))
+// Println writes a permanent line above the task's status line.
+func (t *Step) Println(line string) {
+	t.writeMu.Lock()
+	defer t.writeMu.Unlock()
+	if t.heartbeat != nil {
+		t.heartbeat.Reset(heartbeatInterval)
+	}
+	fmt.Fprintln(t.lines, secret.Mask(line))
 }
 
-// Lines is a writer for steps within this one, whose lines stay.
-func (s *Step) Lines() io.Writer { return lineWriter{s} }
+// Lines returns the writer for nested tasks. It indents their lines and prints them as Println does.
+func (t *Step) Lines() io.Writer { return lineWriter{t} }
 
 type lineWriter struct{ *Step }
 
@@ -150,31 +143,31 @@ func (w lineWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// End closes the step with a tick, or with a cross if err is not nil.
-func (s *Step) End(err error) {
-	s.erase()
-	paint := terminal.PainterFor(s.out)
+// End finishes the task with a check mark, or with a cross if err is not nil.
+func (t *Step) End(err error) {
+	t.stopDisplay()
+	paint := terminal.PainterFor(t.out)
 	mark := paint.Paint(terminal.Green, "✓")
 	if err != nil {
 		mark = paint.Paint(terminal.Red, "✗")
 	}
-	fmt.Fprintf(s.out, "%s %s (%.1fs)\n", mark, s.title, time.Since(s.began).Seconds())
+	fmt.Fprintf(t.out, "%s %s (%.1fs)\n", mark, t.title, time.Since(t.began).Seconds())
 }
 
-// Note writes a remark between steps on out, which may be nil.
+// Note writes a remark between tasks on out, which may be nil.
 func Note(out io.Writer, format string, args ...any) {
 	if out != nil {
 		fmt.Fprintln(out, "note: "+terminal.Plain(fmt.Sprintf(format, args...)))
 	}
 }
 
-// Silent is a step that shows nothing, and needn't be ended.
-func Silent() *Step { return &Step{out: io.Discard, lines: io.Discard, erase: func() {}} }
+// Silent returns a task that displays nothing, and that need not be ended.
+func Silent() *Step { return &Step{out: io.Discard, lines: io.Discard, stopDisplay: func() {}} }
 
-// Do runs a function as one step.
+// Do runs a function as one task.
 func Do(out io.Writer, title string, do func() error) error {
-	step := Begin(out, "%s", title)
+	task := Begin(out, "%s", title)
 	err := do()
-	step.End(err)
+	task.End(err)
 	return err
 }

@@ -5,43 +5,39 @@ import (
 	"encoding/json"
 	"reflect"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // identifiers are the fields, in lower case, that programs read from rollcall's documents and from Kubernetes objects.
 // A password such as "pass" or "node" must not change them.
-var identifiers = map[string]bool{}
-
-func init() {
-	for _, name := range strings.Fields(`
+var identifiers = sets.New(strings.Fields(`
 		id name namespace generatename node nodename values creates kind apiversion resourceversion subresource key finalizers
 		rollcall kubernetes os arch sha256 profile shard rerun history otherhistories about runprefix file capabilities unchecked unreported
 		observed expected expect invariant who old new onlyold onlynew guarantee trigger like
-		scenario variant variants metric part unit flaws`) {
-		identifiers[name] = true
-	}
-}
+		scenario variant variants metric part unit flaws`)...)
 
 // Masked returns a deep copy of a document with the secrets masked in its strings, so that whatever is made from the
 // copy is free of them, however it escapes or shortens a text. Identifiers, the keys of maps and strings of a named
 // type, such as an outcome, change only for a secret that is too long to be there by chance. A field called Dir
 // and unexported fields stay as they are. The document must have no cycle.
 func Masked[Document any](document Document) Document {
-	maskIn(reflect.ValueOf(&document).Elem(), 0)
+	maskValue(reflect.ValueOf(&document).Elem(), 0)
 	return document
 }
 
-// maskIn changes v, which can be set, and nothing that v shares with the original.
-func maskIn(v reflect.Value, minLength int) {
+// maskValue masks v, which must be settable. It copies whatever v points to first, so the original document is not modified.
+func maskValue(v reflect.Value, minLength int) {
 	switch v.Kind() {
 	case reflect.String:
 		if v.Type() != reflect.TypeFor[string]() {
 			minLength = minUnique
 		}
-		v.SetString(known.mask(v.String(), minLength))
+		v.SetString(registry.mask(v.String(), minLength))
 	case reflect.Struct:
 		for i := range v.NumField() {
 			if field := v.Type().Field(i); field.IsExported() && field.Name != "Dir" {
-				maskIn(v.Field(i), minLengthIn(field.Name))
+				maskValue(v.Field(i), minLengthForField(field.Name))
 			}
 		}
 	case reflect.Pointer:
@@ -59,8 +55,8 @@ func maskIn(v reflect.Value, minLength int) {
 	}
 }
 
-func minLengthIn(field string) int {
-	if identifiers[strings.ToLower(field)] {
+func minLengthForField(field string) int {
+	if identifiers.Has(strings.ToLower(field)) {
 		return minUnique
 	}
 	return 0
@@ -69,25 +65,24 @@ func minLengthIn(field string) int {
 func maskedCopy(v reflect.Value, minLength int) reflect.Value {
 	clone := reflect.New(v.Type()).Elem()
 	clone.Set(v)
-	maskIn(clone, minLength)
+	maskValue(clone, minLength)
 	return clone
 }
 
 func maskSlice(v reflect.Value, minLength int) {
-	switch kind := v.Type().Elem().Kind(); {
-	case kind == reflect.Uint8:
+	kind := v.Type().Elem().Kind()
+	if kind == reflect.Uint8 {
 		v.SetBytes(maskJSON(v.Bytes()))
-		return
-	case v.Len() == 0 || kind <= reflect.Complex128:
+	}
+	if v.Len() == 0 || kind <= reflect.Complex128 { // Booleans and numbers need no masking.
 		return
 	}
-	original := v.Interface()
+	args, _ := v.Interface().([]string)
 	v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
-	args, _ := original.([]string)
 	for i := range v.Len() {
-		maskIn(v.Index(i), minLength)
-		if args != nil && followsSecretFlag(args, i) && len(args[i]) < minWord && !harmless(args[i]) {
-			v.Index(i).SetString(Placeholder)
+		maskValue(v.Index(i), minLength)
+		if args != nil && followsSecretFlag(args, i) && len(args[i]) < minWord && !isHarmless(args[i]) {
+			v.Index(i).SetString(placeholder)
 		}
 	}
 }
@@ -96,19 +91,19 @@ func maskMap(v reflect.Value, minLength int) {
 	if v.IsNil() {
 		return
 	}
-	// A map of values of any type stands for an object, so its keys are names of fields.
+	// A map[string]any is an unstructured object, so its keys are field names.
 	isObject := v.Type().Key().Kind() == reflect.String && v.Type().Elem().Kind() == reflect.Interface
 	clone := reflect.MakeMapWithSize(v.Type(), v.Len())
 	for key, value := range v.Seq2() {
 		if isObject {
-			minLength = minLengthIn(key.String())
+			minLength = minLengthForField(key.String())
 		}
 		clone.SetMapIndex(maskedCopy(key, minUnique), maskedCopy(value, minLength))
 	}
 	v.Set(clone)
 }
 
-// maskJSON is for a document within a document, such as the data of a ControllerRevision.
+// maskJSON masks a JSON document that is embedded as bytes, such as the data of a ControllerRevision.
 func maskJSON(text []byte) []byte {
 	if !MayBeIn(string(text)) {
 		return text

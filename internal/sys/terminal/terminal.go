@@ -1,10 +1,12 @@
-// Package terminal decides how text is shown on a writer.
+// Package terminal formats text for people: it adds colours on a terminal, and sanitizes untrusted text.
 package terminal
 
 import (
+	"errors"
 	"io"
 	"os"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"golang.org/x/term"
@@ -14,26 +16,25 @@ import (
 
 // Is reports whether w is a terminal that can redraw a line.
 func Is(w io.Writer) bool {
-	file, ok := Bare(w).(*os.File)
+	file, ok := Unwrap(w).(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// Colour is an SGR code.
+// Colour is an ANSI SGR code.
 type Colour string
 
 // The colours in use.
 const (
 	Bold   Colour = "1"
-	Faint  Colour = "2"
 	Red    Colour = "31"
 	Green  Colour = "32"
 	Yellow Colour = "33"
 )
 
-// Painter colours text, or leaves it alone.
+// Painter colours text if its writer supports colours.
 type Painter struct{ on bool }
 
-// PainterFor colours only on a terminal, and never under NO_COLOR.
+// PainterFor returns a Painter that colours only if w is a terminal and NO_COLOR is not set.
 func PainterFor(w io.Writer) Painter { return Painter{on: Is(w) && os.Getenv("NO_COLOR") == ""} }
 
 // Paint wraps text in the colour.
@@ -44,7 +45,7 @@ func (p Painter) Paint(c Colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// Plain replaces the control characters in someone else's text, so that it can't drive the terminal, and masks its secrets.
+// Plain masks the secrets in untrusted text, and replaces its control characters so that it can't control the terminal.
 func Plain(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
@@ -52,4 +53,24 @@ func Plain(text string) string {
 		}
 		return r
 	}, secret.Mask(text))
+}
+
+// Stream is the standard output or error of a command. It masks secrets, and ignores a closed pipe, so that `| head` changes
+// neither what a command does nor its exit code.
+type Stream struct{ File *os.File }
+
+func (s Stream) Write(p []byte) (int, error) {
+	_, err := s.File.WriteString(secret.Mask(string(p)))
+	if err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// Unwrap returns the file behind a Stream. It returns any other writer unchanged.
+func Unwrap(w io.Writer) io.Writer {
+	if stream, ok := w.(Stream); ok {
+		return stream.File
+	}
+	return w
 }

@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,7 +19,14 @@ import (
 
 var small = Limit{YAML: 1 << 20, JSON: 2 << 20}
 
-// objectsIn lists each as its kind, name and place.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("parses inputs of many megabytes")
+	}
+}
+
+// objectsIn lists each object as its kind, name and position.
 func objectsIn(text string, limit Limit) (found []string, err error) {
 	err = (&Reader{Limit: limit}).Each("f", strings.NewReader(text), func(o Object) error {
 		var object metav1.PartialObjectMetadata
@@ -27,7 +35,7 @@ func objectsIn(text string, limit Limit) (found []string, err error) {
 				return err
 			}
 		}
-		found = append(found, fmt.Sprintf("%s %s %v", o.Kind, object.Name, o.Place))
+		found = append(found, fmt.Sprintf("%s %s %v", o.Kind, object.Name, o.Position))
 		return nil
 	})
 	if err != nil {
@@ -38,7 +46,7 @@ func objectsIn(text string, limit Limit) (found []string, err error) {
 
 const a, b = `{"kind": "Node", "metadata": {"name": "a"}}`, `{"kind": "Node", "metadata": {"name": "b"}}`
 
-func TestAllThatKubectlAndHelmPrint(t *testing.T) {
+func TestEveryFormatThatKubectlAndHelmPrintIsRead(t *testing.T) {
 	const bare = "\n" + `{"metadata": {"name": "a"}},` + "\n" + `{"metadata": {"name": "b"}}`
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("\r\n" + a + "\r\n" + b)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
@@ -63,12 +71,14 @@ func TestAllThatKubectlAndHelmPrint(t *testing.T) {
 }
 
 func TestAnAnchorHoldsAcrossALargeList(t *testing.T) {
+	skipIfShort(t)
 	padded := "- apiVersion: v1\n  kind: Node\n  metadata: {name: a, uid: " + strings.Repeat("x", 5<<20) + ", labels: &shared {a: b}}\n"
 	text := "kind: List\nitems:\n" + padded + "- apiVersion: v1\n  kind: Node\n  metadata: {name: b, labels: *shared}\n"
 	NewWithT(t).Expect(objectsIn(text, Limit{YAML: 8 << 20, JSON: 8 << 20})).To(Equal([]string{"Node a f:3", "Node b f:6"}))
 }
 
-func TestAJSONListMayPassTheLimitForYAML(t *testing.T) {
+func TestAJSONListMayExceedTheLimitForYAML(t *testing.T) {
+	skipIfShort(t)
 	item := `{"metadata": {"name": "a", "uid": "` + strings.Repeat("x", 1<<19) + `"}}`
 	text := `{"kind": "NodeList", "items": [` + strings.Repeat("\n"+item+",", 2) + "\n" + item + "]}"
 	g := NewWithT(t)
@@ -112,9 +122,10 @@ func (e endless) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func TestAnInputPastItsLimitIsRefusedBeforeAnyObjectIsRead(t *testing.T) {
+func TestAnInputPastItsLimitIsRejectedBeforeAnyObjectIsRead(t *testing.T) {
+	skipIfShort(t)
 	const bomb = "---\nkind: Node\na: &a [x, x, x, x, x, x, x, x]\nb: &b [*a, *a, *a, *a, *a, *a, *a, *a]\nc: [*b, *b, *b, *b, *b, *b, *b, *b]\n"
-	large := Limit{YAML: 2 << 20, JSON: inMemory + 1<<20}
+	large := Limit{YAML: 2 << 20, JSON: maxInMemory + 1<<20}
 	for want, from := range map[string]io.Reader{
 		"the aliases expand past the limit of 2 MiB":                  strings.NewReader(strings.Repeat(bomb, 1000)),
 		"f:3: the aliases expand":                                     strings.NewReader("kind: Node\na: &a " + strings.Repeat("x", 1<<20) + "\nb: [*a, *a]"),
@@ -156,7 +167,7 @@ func TestAnyTextGivesObjectsOrAnErrorWithItsFile(t *testing.T) {
 	})
 }
 
-func TestAWholeNumberIsReadAsPeopleMeanIt(t *testing.T) {
+func TestIntegerNotations(t *testing.T) {
 	g := NewWithT(t)
 	read := func(text string) (numbers []int, err error) {
 		documents, err := Parse("f", []byte(text))
@@ -169,4 +180,45 @@ func TestAWholeNumberIsReadAsPeopleMeanIt(t *testing.T) {
 		_, err := read(text)
 		g.Expect(err).To(MatchError(ContainSubstring("must be a whole number")), text)
 	}
+}
+
+func TestEachFormatHasItsOwnLimit(t *testing.T) {
+	g, limit := NewWithT(t), Limit{YAML: 40, JSON: 100}
+	g.Expect(objectsIn(a+b, limit)).To(HaveLen(2))
+	g.Expect(objectsIn(a+b+a, limit)).Error().To(MatchError(HavePrefix("f: the file is larger than the limit")))
+	g.Expect(objectsIn("---\n"+a, limit)).Error().To(MatchError(ContainSubstring("for YAML; use -o json")))
+	g.Expect(objectsIn(a+"\n---\n"+b, limit)).Error().To(MatchError(HavePrefix("f:2: this is not valid JSON")))
+}
+
+func TestAQuotaRejectsAnInputBeforeAnyObjectIsVisited(t *testing.T) {
+	tooMany := errors.New("too many")
+	for text, want := range map[string]error{
+		"[" + a + "," + b + "]":         tooMany,
+		"kind: Node\n---\n{kind: Node}": tooMany,
+		"kind: Node\n---\nkind: Pod\n":  io.ErrClosedPipe,
+	} {
+		reader := &Reader{Limit: small, Quota: &Quota{Kind: "Node", Most: 1, Exceeded: tooMany}}
+		NewWithT(t).Expect(reader.Each("f", strings.NewReader(text), func(Object) error { return io.ErrClosedPipe })).To(MatchError(want), text)
+	}
+}
+
+func TestUnknownFieldsAndMisspelledKindsAreReported(t *testing.T) {
+	g := NewWithT(t)
+	var objects []Object
+	g.Expect(EachGenerated("f", []byte(`{"kind": "Daemonset", "metadata": {"nam": "a"}}`), func(o Object) error {
+		objects = append(objects, o)
+		return nil
+	})).To(Succeed())
+	g.Expect(objects[0].Decode(&metav1.PartialObjectMetadata{})).To(ConsistOf("metadata.nam"))
+	g.Expect(objects[0].CheckKind("DaemonSet")).To(MatchError(`f: there is no kind "Daemonset"; the nearest is "DaemonSet"`))
+	g.Expect(objects[0].CheckKind("Node")).To(Succeed())
+}
+
+func TestAFileForAnotherLibraryNeedNotBeYAMLButCountsTowardsTheLimit(t *testing.T) {
+	g, path := NewWithT(t), filepath.Join(t.TempDir(), "f")
+	const text = "a: b: &c *d"
+	g.Expect(os.WriteFile(path, []byte(text), 0o644)).To(Succeed())
+	reader := &Reader{Limit: Limit{YAML: 20, JSON: 20}}
+	g.Expect(reader.ReadFile(path)).To(BeEquivalentTo(text))
+	g.Expect(reader.ReadFile(path)).Error().To(MatchError(ContainSubstring("together larger")))
 }

@@ -14,7 +14,7 @@ import (
 
 var newline = []byte("\n")
 
-// checkEncoding names the line, which the parsers don't.
+// checkEncoding rejects text that is not UTF-8. Unlike the parsers, it reports the line.
 func checkEncoding(name string, text []byte, firstLine int) error {
 	number := firstLine
 	for line := range bytes.Lines(text) {
@@ -29,8 +29,8 @@ func checkEncoding(name string, text []byte, firstLine int) error {
 var (
 	// The parsers' errors have no types, so their text is all there is to go by.
 	parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	// quotingError matches the causes that go on to quote the file, and so maybe a secret.
-	quotingError  = regexp.MustCompile(`^(?:unknown anchor|anchor|cannot decode|invalid map key|unsupported map key|invalid Yaml document separator)`)
+	// quotingError matches the causes that go on to quote the file, which may contain a secret.
+	quotingError  = regexp.MustCompile(`^(?:(?:unknown )?anchor|cannot decode|(?:invalid|unsupported) map key|invalid Yaml document separator)`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)'`)
 	helmAction    = regexp.MustCompile(`\{\{-?\s*(?:\.Values|\.Release|\.Chart|include|template|toYaml|if|with|range)\b`)
 )
@@ -44,7 +44,8 @@ func syntaxError(name string, text []byte, firstLine int, err error) error {
 		before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
 		line = 1 + bytes.Count(before, newline)
 	}
-	switch quoting := quotingError.FindString(cause); {
+	quoting := quotingError.FindString(cause)
+	switch {
 	case quoting == "anchor":
 		cause = "an anchor contains itself"
 	case quoting == "cannot decode":
@@ -52,12 +53,12 @@ func syntaxError(name string, text []byte, firstLine int, err error) error {
 	case quoting != "":
 		cause = quoting
 	case strings.Contains(cause, "exceeded max depth"):
-		cause = fmt.Sprintf("the nesting is deeper than the limit of %d", MaxDepth)
+		cause = fmt.Sprintf("the nesting is deeper than the limit of %d", maxDepth)
 	case strings.Contains(cause, "cannot start any token"):
 		cause += "; indent with spaces, not tabs, and put a text that begins with ` or @ in quotes"
 	}
-	if at, slip := slipBefore(text, line); slip != "" {
-		line, cause = at, slip
+	if pasteLine, pasteCause := findPasteError(text, line); pasteCause != "" {
+		line, cause = pasteLine, pasteCause
 	}
 	if helmAction.Match(text) {
 		cause += "; if this is a Helm template, run `helm template` on its chart and pass the output"
@@ -65,8 +66,8 @@ func syntaxError(name string, text []byte, firstLine int, err error) error {
 	return usage.Errorf("%s:%d: %s", name, firstLine+line-1, cause)
 }
 
-// slips are what text that was copied from elsewhere brings along, and what the parser's messages don't name.
-var slips = []struct {
+// pasteErrors are common mistakes in text that was copied from elsewhere, which the parser's messages don't explain.
+var pasteErrors = []struct {
 	line  *regexp.Regexp
 	cause string
 }{
@@ -75,16 +76,16 @@ var slips = []struct {
 	{regexp.MustCompile(`^[^#"']*\x{a0}`), "this line has a no-break space; replace it with a plain one"},
 }
 
-// slipBefore looks at the line on which the parser gave up, and at the first and the one before, where the cause often is.
-func slipBefore(text []byte, last int) (number int, cause string) {
+// findPasteError checks the lines where the cause of a syntax error often is: the reported line, the line before it, and line 1.
+func findPasteError(text []byte, last int) (number int, cause string) {
 	for line := range bytes.Lines(text) {
 		number++
 		if number > last {
 			break
 		}
-		for _, slip := range slips {
-			if (number == 1 || number >= last-1) && slip.line.Match(line) {
-				return number, slip.cause
+		for _, pasteError := range pasteErrors {
+			if (number == 1 || number >= last-1) && pasteError.line.Match(line) {
+				return number, pasteError.cause
 			}
 		}
 	}

@@ -1,5 +1,7 @@
-// Package yamlfile reads the YAML and JSON files that users hand over, as people really save them. Every error is
-// wrong usage, and names the file and the line.
+// Package yamlfile reads the YAML and JSON files that users supply, in UTF-8 or UTF-16 and with any line ending. Every error
+// about a file is a usage error that names the file and the line.
+//
+// Read and Value are for rollcall's own formats, such as profiles. Reader and Object are for Kubernetes manifests.
 package yamlfile
 
 import (
@@ -9,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,53 +22,52 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// The limits of a file in one of rollcall's own formats, with its aliases written out.
+// The limits of a file in one of rollcall's own formats, with its aliases expanded.
 const (
 	MaxBytes = 1 << 20
-	MaxDepth = 100
+	maxDepth = 100
 )
 
-// Value is a place in a file, and what stands there.
+// Value is a YAML node, with the name of the file that it is in.
 type Value struct {
 	File string
 	*yaml.Node
 
-	// indexes has a map[string]Entry for each mapping of the document that Get has searched, by its node. Without it,
-	// looking up every key of a mapping would take quadratic time.
+	// indexes caches a map[string]Entry for each mapping node that Get has searched. Without it, looking up every key of a
+	// mapping would take quadratic time.
 	indexes *sync.Map
 }
 
 func documentAt(file string, root *yaml.Node) Value { return Value{file, root, &sync.Map{}} }
 
-// Errorf is an error at that place.
+// Errorf returns a usage error that begins with the value's file and line.
 func (v Value) Errorf(format string, args ...any) error {
 	return usage.Errorf("%s:%d: %s", v.File, v.Line, fmt.Sprintf(format, args...))
 }
 
-// HasExtension reports whether a file's name says YAML or JSON.
+// HasExtension reports whether a file's name ends in .yaml, .yml or .json.
 func HasExtension(path string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
-// Read returns the documents that aren't empty of a file in one of rollcall's own formats, such as a profile.
+// Read returns the non-empty documents of a file in one of rollcall's own formats.
 func Read(path string) ([]Value, error) {
-	text, err := ReadText(path, MaxBytes)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, usage.Errorf("%w", err)
+	}
+	defer file.Close()
+	return parse(path, file)
+}
+
+// Parse is Read for text that is already in memory. name is the file name in errors.
+func Parse(name string, text []byte) ([]Value, error) { return parse(name, bytes.NewReader(text)) }
+
+func parse(name string, from io.Reader) ([]Value, error) {
+	text, err := readText(name, from, MaxBytes)
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, text)
-}
-
-// Parse is Read for a text at hand.
-func Parse(name string, text []byte) ([]Value, error) {
-	text, err := readText(name, bytes.NewReader(text), MaxBytes)
-	if err != nil {
-		return nil, err
-	}
-	return parse(name, text)
-}
-
-func parse(name string, text []byte) ([]Value, error) {
 	if err := checkEncoding(name, text, 1); err != nil {
 		return nil, err
 	}
@@ -74,10 +76,10 @@ func parse(name string, text []byte) ([]Value, error) {
 		return nil, syntaxError(name, text, 1, err)
 	}
 	var documents []Value
-	meter := aliasMeter{limit: MaxBytes, left: MaxBytes - int64(len(text)), anchors: map[*yaml.Node]int64{}}
+	budget := newAliasBudget(MaxBytes, int64(len(text)))
 	for _, node := range roots {
 		root := documentAt(name, node)
-		if _, err := meter.measure(root); err != nil {
+		if _, err := budget.measure(root); err != nil {
 			return nil, err
 		}
 		if err := root.checkDepth(1); err != nil {
@@ -90,43 +92,47 @@ func parse(name string, text []byte) ([]Value, error) {
 	return documents, nil
 }
 
+// parseAll returns the root node of each document. On a syntax error, it returns the documents before it.
 func parseAll(text []byte) (roots []*yaml.Node, _ error) {
 	if json.Valid(text) {
-		root, err := parseJSON(text, 1)
+		root, err := newJSONStream(bytes.NewReader(text)).node()
 		return []*yaml.Node{root}, err
 	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
-			return nil, err
+			return roots, err
 		}
 		roots = append(roots, document.Content[0])
 	}
 }
 
 func (v Value) checkDepth(depth int) error {
-	if depth > MaxDepth {
-		return v.Errorf("the nesting is deeper than the limit of %d", MaxDepth)
+	if depth > maxDepth {
+		return v.Errorf("the nesting is deeper than the limit of %d", maxDepth)
 	}
 	for _, child := range v.Content {
-		if err := v.at(child).checkDepth(depth + 1); err != nil {
+		if err := v.child(child).checkDepth(depth + 1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// at follows an alias.
-func (v Value) at(node *yaml.Node) Value { return Value{v.File, cmp.Or(node.Alias, node), v.indexes} }
+// child returns a node of the same document as a Value, with an alias resolved.
+func (v Value) child(node *yaml.Node) Value {
+	return Value{v.File, cmp.Or(node.Alias, node), v.indexes}
+}
 
 // IsNull reports whether the value is null or left empty.
 func (v Value) IsNull() bool { return v.ShortTag() == "!!null" }
 
-// JSON converts the value.
+// JSON converts the value to JSON.
 func (v Value) JSON() ([]byte, error) {
-	v.datesAsText()
+	retagAsStrings(v.Node)
 	var content any
 	if err := v.Decode(&content); err != nil {
 		return nil, v.Errorf("%s", strings.TrimPrefix(err.Error(), "yaml: "))
@@ -138,12 +144,13 @@ func (v Value) JSON() ([]byte, error) {
 	return text, nil
 }
 
-// datesAsText keeps a date, or a key that looks like a number, as it was typed: JSON has neither.
-func (v Value) datesAsText() {
-	for i, child := range v.Content {
-		if isKey := v.Kind == yaml.MappingNode && i%2 == 0; child.Kind == yaml.ScalarNode && (child.ShortTag() == "!!timestamp" || isKey && child.ShortTag() != "!!merge") {
+// retagAsStrings keeps timestamps and keys as they were typed, since JSON has neither timestamps nor numeric keys.
+func retagAsStrings(node *yaml.Node) {
+	for i, child := range node.Content {
+		isKey := node.Kind == yaml.MappingNode && i%2 == 0
+		if child.Kind == yaml.ScalarNode && (child.ShortTag() == "!!timestamp" || isKey && child.ShortTag() != "!!merge") {
 			child.Tag = "!!str"
 		}
-		Value{Node: child}.datesAsText()
+		retagAsStrings(child)
 	}
 }

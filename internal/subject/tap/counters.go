@@ -6,39 +6,38 @@ import (
 	"net/http"
 )
 
-func (t *Tap) noteConnection(_ net.Conn, state http.ConnState) {
+func (t *Tap) countConnection(_ net.Conn, state http.ConnState) {
 	if state == http.StateNew {
 		t.faultsMu.Lock()
 		defer t.faultsMu.Unlock()
 		t.connections++
-		t.counted()
+		t.notifyCountersLocked()
 	}
 }
 
-// Connections is how many the subject has opened.
+// Connections returns how many connections the subject has opened so far.
 func (t *Tap) Connections() int { return t.AwaitConnections(context.Background(), 0) }
 
-// AwaitConnections returns that number, once it is n or ctx has ended.
+// AwaitConnections waits until the subject has opened n connections or ctx is done, and returns how many it has opened.
 func (t *Tap) AwaitConnections(ctx context.Context, n int) int {
 	return t.awaitCount(ctx, n, func() int { return t.connections })
 }
 
-// counted is called under the lock.
-func (t *Tap) counted() {
-	close(t.grown)
-	t.grown = make(chan struct{})
+func (t *Tap) notifyCountersLocked() {
+	close(t.countersChanged)
+	t.countersChanged = make(chan struct{})
 }
 
 func (t *Tap) awaitCount(ctx context.Context, n int, count func() int) int {
 	for {
 		t.faultsMu.Lock()
-		now, grown := count(), t.grown
+		current, changed := count(), t.countersChanged
 		t.faultsMu.Unlock()
-		if now >= n || ctx.Err() != nil {
-			return now
+		if current >= n || ctx.Err() != nil {
+			return current
 		}
 		select {
-		case <-grown:
+		case <-changed:
 		case <-ctx.Done():
 		}
 	}

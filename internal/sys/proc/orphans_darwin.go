@@ -13,13 +13,13 @@ func processIDs() (ids []int) {
 func nameOf(pid int) string {
 	process, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
-		return "ended"
+		return "exited"
 	}
 	return unix.ByteSliceToString(process.Proc.P_comm[:])
 }
 
-// marksOf has none for a process that has ended, or is another user's.
-func marksOf(pid int) []string {
+// markersOf returns nothing for a process that has exited, or that belongs to another user.
+func markersOf(pid int) []string {
 	argumentsAndEnvironment, _ := unix.SysctlRaw("kern.procargs2", pid)
-	return marksIn(argumentsAndEnvironment)
+	return markersIn(argumentsAndEnvironment)
 }

@@ -1,0 +1,134 @@
+package tap
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollcall/rollcall/internal/oracle/history"
+)
+
+// Recorder buffers the subject's requests by namespace, until they are drained.
+type Recorder struct {
+	mu    sync.Mutex
+	calls map[string][]*call
+	// lastWrite is when a write last began or was answered, not counting the writes that an idle controller sends.
+	lastWrite time.Time
+	// created has the objects that the subject has created, except for the resources that recordCreatorLocked skips.
+	created map[types.UID]bool
+}
+
+func newRecorder() *Recorder {
+	return &Recorder{calls: map[string][]*call{}, created: map[types.UID]bool{}}
+}
+
+// call is a request in flight. Only its handler touches request until answered is closed.
+type call struct {
+	recorder *Recorder
+	began    time.Time
+	request  history.Request
+	answered chan struct{}
+}
+
+func (r *Recorder) begin(request history.Request) *call {
+	c := &call{recorder: r, began: time.Now(), request: request, answered: make(chan struct{})}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.calls[request.Namespace] = append(r.calls[request.Namespace], c)
+	r.updateLastWriteLocked(&request)
+	return c
+}
+
+func (r *Recorder) updateLastWriteLocked(request *history.Request) {
+	// Leases and events are written whether or not there is work.
+	name, _, _ := strings.Cut(string(request.Resource), ".")
+	if request.Verb.Writes() && request.Namespace != "" && !slices.Contains([]string{"leases", "events", "configmaps", "endpoints"}, name) {
+		r.lastWrite = time.Now()
+	}
+}
+
+func (c *call) finish(code int) {
+	if c.request.Code != 0 {
+		return
+	}
+	c.request.Code, c.request.Answered = code, time.Now()
+	c.recorder.mu.Lock()
+	defer c.recorder.mu.Unlock()
+	c.recorder.updateLastWriteLocked(&c.request)
+	c.recorder.recordCreatorLocked(&c.request)
+	close(c.answered)
+}
+
+// recordCreatorLocked remembers an object that the request created, or flags a request to an object that the subject didn't
+// create. It skips the resources that a controller may write to regardless of who created the object.
+func (r *Recorder) recordCreatorLocked(request *history.Request) {
+	name, _, _ := strings.Cut(string(request.Resource), ".")
+	watched := slices.Contains([]history.Resource{history.Pods, history.Revisions, history.DaemonSets}, request.Resource)
+	switch {
+	case !request.Applied() || watched || name == "events":
+	case request.Effect() == history.Create:
+		r.created[request.UID] = true
+	case request.Verb == history.DeleteCollection:
+		request.MadeByOthers = slices.ContainsFunc(request.Items, func(uid types.UID) bool { return !r.created[uid] })
+	default:
+		request.MadeByOthers = !r.created[request.UID]
+	}
+}
+
+// Take removes and returns the requests that have begun in a namespace, in that order. The namespace "" has the requests without
+// one. It waits for their responses, so a write whose effect has been observed is always among them.
+func (r *Recorder) Take(ctx context.Context, namespace string) ([]history.Event, error) {
+	r.mu.Lock()
+	calls := r.calls[namespace]
+	delete(r.calls, namespace)
+	r.mu.Unlock()
+	events := make([]history.Event, len(calls))
+	for i, c := range calls {
+		select {
+		case <-c.answered:
+			events[i] = history.Event{At: c.began, Request: &c.request}
+		case <-ctx.Done():
+			return events[:i], context.Cause(ctx)
+		}
+	}
+	return events, nil
+}
+
+// TakeAll is Drain for every namespace, one after the other.
+func (r *Recorder) TakeAll(ctx context.Context) (all []history.Event, _ error) {
+	r.mu.Lock()
+	namespaces := slices.Collect(maps.Keys(r.calls))
+	r.mu.Unlock()
+	for _, namespace := range namespaces {
+		events, err := r.Take(ctx, namespace)
+		all = append(all, events...)
+		if err != nil {
+			return all, err
+		}
+	}
+	return all, nil
+}
+
+// AwaitIdleWithin waits until the subject has sent no writes for the idle period. If that takes longer than timeout, it gives up
+// and returns nil. It fails only if ctx is done.
+func (r *Recorder) AwaitIdleWithin(ctx context.Context, idle, timeout time.Duration) error {
+	deadline := time.Now().Add(timeout)
+	for ctx.Err() == nil {
+		r.mu.Lock()
+		left := min(time.Until(r.lastWrite.Add(idle)), time.Until(deadline))
+		r.mu.Unlock()
+		if left <= 0 {
+			break
+		}
+		select {
+		case <-time.After(left):
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,101 @@
+package tap
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/rollcall/rollcall/internal/oracle/history"
+)
+
+type callKey struct{}
+
+// recordResponse runs before the subject sees a response, so the record never lags behind what the subject knows.
+func recordResponse(response *http.Response) error {
+	c, ok := response.Request.Context().Value(callKey{}).(*call)
+	if !ok {
+		return nil
+	}
+	if c.request.Verb.Writes() && response.StatusCode != http.StatusSwitchingProtocols {
+		body, err := io.ReadAll(response.Body)
+		response.Body.Close()
+		if err != nil {
+			return err
+		}
+		response.Body = io.NopCloser(bytes.NewReader(body))
+		recordResponseBody(&c.request, body)
+	}
+	c.finish(response.StatusCode)
+	return nil
+}
+
+var protobufMagic = []byte("k8s\x00")
+
+// decodable is an API type that can be decoded from protobuf as well as from JSON. Every kind has its metadata in protobuf field
+// 1 and every list its items in field 2, so the PartialObjectMetadata types decode them all.
+type decodable interface{ Unmarshal([]byte) error }
+
+// newDecoder returns the kind of the object in a JSON or protobuf body, and a function that decodes the object.
+func newDecoder(body []byte) (kind string, decode func(decodable) error) {
+	var envelope runtime.Unknown
+	if raw, ok := bytes.CutPrefix(body, protobufMagic); ok {
+		err := envelope.Unmarshal(raw)
+		return envelope.Kind, func(into decodable) error { return errors.Join(err, into.Unmarshal(envelope.Raw)) }
+	}
+	var meta metav1.TypeMeta
+	_ = json.Unmarshal(body, &meta) // What isn't JSON has no kind, and fails to decode.
+	return meta.Kind, func(into decodable) error { return json.Unmarshal(body, into) }
+}
+
+// recordResponseBody copies the identity of the response's object into the request. A body that can't be decoded adds nothing.
+func recordResponseBody(request *history.Request, body []byte) {
+	kind, decode := newDecoder(body)
+	if kind == "Status" {
+		var status metav1.Status
+		if err := decode(&status); err == nil {
+			request.Refusal = status.Message
+			request.UID = cmp.Or(status.Details, &metav1.StatusDetails{}).UID
+			return
+		}
+	}
+	if request.Verb == history.DeleteCollection {
+		var list metav1.PartialObjectMetadataList
+		if err := decode(&list); err == nil {
+			for i := range list.Items {
+				request.Items = append(request.Items, list.Items[i].UID)
+			}
+		}
+		return
+	}
+	var object metav1.PartialObjectMetadata
+	if err := decode(&object); err != nil {
+		return
+	}
+	request.UID, request.Version = object.UID, history.VersionOf(&object)
+	request.Name = cmp.Or(request.Name, object.Name)
+	hasLeader := metav1.HasAnnotation(object.ObjectMeta, resourcelock.LeaderElectionRecordAnnotationKey)
+	request.LeaderLock = hasLeader && (kind == "ConfigMap" || kind == "Endpoints")
+	for _, owner := range object.OwnerReferences {
+		request.Owners = append(request.Owners, owner.UID)
+	}
+}
+
+// bufferPool saves the proxy an allocation of 32 KiB per request.
+type bufferPool struct{ pool sync.Pool }
+
+func (b *bufferPool) Get() []byte {
+	if buffer, ok := b.pool.Get().(*[]byte); ok {
+		return *buffer
+	}
+	return make([]byte, 32<<10)
+}
+
+func (b *bufferPool) Put(buffer []byte) { b.pool.Put(&buffer) }

@@ -1,0 +1,209 @@
+package tap
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/rollcall/rollcall/internal/oracle/history"
+)
+
+// Disturbance is what a fault does to the subject's lists and watches of a resource. As with a real API server, events keep their
+// order, and none is lost unless the subject is told to list again.
+type Disturbance string
+
+// The kinds of watch fault. Each has a case in Tap.InjectWatchFault.
+const (
+	// Delay holds events back, until ResumeEvents, CloseWatches or ExpireWatches.
+	Delay Disturbance = "delays"
+	// Resume delivers the events that were held back.
+	Resume Disturbance = "resumes"
+	// Cut closes the watches. The subject can restart each from the last version that it saw.
+	Cut Disturbance = "closes"
+	// Expire closes the watches, and answers any new watch from before Version with 410 Gone.
+	Expire Disturbance = "expires"
+	// Rewind answers lists with resourceVersion=0 with the state at Version, and delays events, until ResumeEvents.
+	Rewind Disturbance = "rewinds"
+)
+
+// StreamFault affects the lists and watches of one resource, in all namespaces.
+type StreamFault struct {
+	Disturbance Disturbance
+	Resource    history.Resource
+	Version     history.Version
+}
+
+// watchState is the open watches of one resource, and the faults that are in effect for it.
+type watchState struct {
+	open map[*watchWriter]context.CancelFunc
+	// eventGate holds back events until it is closed. It is nil unless events are delayed.
+	eventGate                   chan struct{}
+	expiredBefore, staleVersion history.Version
+}
+
+func (t *Tap) watchStateLocked(resource history.Resource) *watchState {
+	if t.watches[resource] == nil {
+		t.watches[resource] = &watchState{open: map[*watchWriter]context.CancelFunc{}}
+	}
+	return t.watches[resource]
+}
+
+// Disturb applies a fault, and returns how many watches of its resource were open.
+func (t *Tap) Disturb(fault StreamFault) int {
+	t.faultsMu.Lock()
+	defer t.faultsMu.Unlock()
+	s := t.watchStateLocked(fault.Resource)
+	for writer := range s.open {
+		writer.initial.Store(nil)
+	}
+	switch fault.Disturbance {
+	case Rewind, Delay:
+		s.staleVersion = fault.Version
+		blockGate(&s.eventGate)
+	case Expire, Cut:
+		s.expiredBefore = max(s.expiredBefore, fault.Version)
+		for _, cancel := range s.open {
+			cancel()
+		}
+		s.resume()
+	case Resume:
+		s.resume()
+	}
+	return len(s.open)
+}
+
+func (s *watchState) resume() {
+	releaseGate(&s.eventGate)
+	s.staleVersion = 0
+}
+
+// Suspend makes new requests wait until ResumeAll, as a load balancer does while it has no API server.
+func (t *Tap) Suspend() {
+	t.faultsMu.Lock()
+	defer t.faultsMu.Unlock()
+	blockGate(&t.requestGate)
+}
+
+// Heal releases all delayed events and held requests, and ends stale lists. It leaves write faults in place.
+func (t *Tap) Heal() {
+	t.faultsMu.Lock()
+	defer t.faultsMu.Unlock()
+	for _, s := range t.watches {
+		s.resume()
+	}
+	releaseGate(&t.requestGate)
+}
+
+// blockGate makes awaitGate block until releaseGate. The caller of either must hold faultsMu.
+func blockGate(gate *chan struct{}) {
+	if *gate == nil {
+		*gate = make(chan struct{})
+	}
+}
+
+func releaseGate(gate *chan struct{}) {
+	if *gate != nil {
+		close(*gate)
+		*gate = nil
+	}
+}
+
+// awaitGate waits until a gate is released. It fails if ctx is done.
+func (t *Tap) awaitGate(ctx context.Context, gate *chan struct{}) error {
+	t.faultsMu.Lock()
+	released := *gate
+	t.faultsMu.Unlock()
+	if released != nil {
+		select {
+		case <-released:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// watchWriter writes the events of one watch to the subject, and blocks while they are delayed.
+type watchWriter struct {
+	http.ResponseWriter
+	awaitGate func() error
+	// initial is set for a streaming list that began during StaleLists, until the next fault. Its initial events are not delayed.
+	initial atomic.Pointer[initialEventsScanner]
+}
+
+func (w *watchWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *watchWriter) Write(events []byte) (int, error) {
+	undelayed := 0
+	if initial := w.initial.Load(); initial != nil {
+		undelayed = initial.consume(events, w.Header().Get("Content-Type"))
+	}
+	if undelayed > 0 {
+		if n, err := w.ResponseWriter.Write(events[:undelayed]); err != nil || undelayed == len(events) {
+			return n, err
+		}
+		if err := http.NewResponseController(w.ResponseWriter).Flush(); err != nil {
+			return undelayed, err
+		}
+	}
+	if err := w.awaitGate(); err != nil {
+		return undelayed, net.ErrClosed
+	}
+	n, err := w.ResponseWriter.Write(events[undelayed:])
+	return undelayed + n, err
+}
+
+func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
+	query := r.URL.Query()
+	from, _ := strconv.ParseUint(query.Get("resourceVersion"), 10, 64)
+	// A watch that begins with the current state acts as a list, which is never older than what was asked for.
+	isList := from == 0 || query.Get("sendInitialEvents") == "true"
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	t.faultsMu.Lock()
+	s := t.watchStateLocked(c.request.Resource)
+	expired := !isList && history.Version(from) < s.expiredBefore
+	writer := &watchWriter{ResponseWriter: w, awaitGate: func() error { return t.awaitGate(ctx, &s.eventGate) }}
+	if isList && s.staleVersion > 0 {
+		r.Header.Set("Accept-Encoding", "identity")
+		writer.initial.Store(&initialEventsScanner{})
+	}
+	s.open[writer] = cancel
+	t.faultsMu.Unlock()
+	defer func() {
+		t.faultsMu.Lock()
+		defer t.faultsMu.Unlock()
+		delete(s.open, writer)
+	}()
+
+	if expired {
+		c.request.Fault = string(Expire)
+		c.finish(http.StatusOK)
+		tooOld := statusOf(apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d", from)))
+		writeJSON(w, http.StatusOK, &metav1.WatchEvent{Type: string(watch.Error), Object: kruntime.RawExtension{Object: tooOld}})
+		return
+	}
+	// Without a server in its context, the proxy ends a broken stream cleanly, as an API server does when a watch times out.
+	t.proxy.ServeHTTP(writer, r.WithContext(context.WithValue(ctx, http.ServerContextKey, nil)))
+}
+
+func (t *Tap) serveList(w http.ResponseWriter, r *http.Request, c *call) {
+	t.faultsMu.Lock()
+	version := t.watchStateLocked(c.request.Resource).staleVersion
+	t.faultsMu.Unlock()
+	query := r.URL.Query()
+	if version > 0 && query.Get("resourceVersion") == "0" {
+		c.request.Fault = string(Rewind)
+		query.Set("resourceVersion", strconv.FormatUint(uint64(version), 10))
+		query.Set("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))
+		r.URL.RawQuery = query.Encode()
+	}
+	t.proxy.ServeHTTP(w, r)
+}
