@@ -20,19 +20,19 @@ const roleLabel, role = "rollcall.test/role", "wanted"
 
 func affinity() trial.Scenario {
 	const duration = 2 * time.Second
-	churn := func(selection objects.SetOption) func(*trial.T) {
+	churn := func(selection objects.DaemonSetOption) func(*trial.T) {
 		return func(t *trial.T) { affinityChurn(t, selection) }
 	}
 	return trial.Scenario{Name: "affinity", Question: "What does label churn cost, and what does it evict?", Variants: []trial.Variant{
-		{Name: "node-selector", Lasts: duration, Run: churn(objects.Selecting(roleLabel, role))},
-		{Name: "one-term", Lasts: duration, Run: churn(requiringRole(1))},
-		{Name: "many-terms", Lasts: duration, Run: churn(requiringRole(20))},
-		{Name: "irrelevant-labels", Lasts: duration, Run: func(t *trial.T) {
+		{Name: "node-selector", Estimate: duration, Run: churn(objects.Selecting(roleLabel, role))},
+		{Name: "one-term", Estimate: duration, Run: churn(requiringRole(1))},
+		{Name: "many-terms", Estimate: duration, Run: churn(requiringRole(20))},
+		{Name: "irrelevant-labels", Estimate: duration, Run: func(t *trial.T) {
 			affinityNoise(t, func(ctx context.Context, node *corev1.Node) error {
-				return t.PutNode(ctx, objects.Changed(node, objects.Label("rollcall.test/irrelevant", "")))
+				return t.ApplyNode(ctx, objects.Changed(node, objects.Label("rollcall.test/irrelevant", "")))
 			})
 		}},
-		{Name: "heartbeats", Lasts: duration, Run: func(t *trial.T) {
+		{Name: "heartbeats", Estimate: duration, Run: func(t *trial.T) {
 			// The time must be later than the node's last heartbeat, or the write would change nothing and cause no event.
 			affinityNoise(t, func(ctx context.Context, node *corev1.Node) error {
 				return t.SendHeartbeat(ctx, node.Name, time.Now().Add(2*time.Second))
@@ -42,7 +42,7 @@ func affinity() trial.Scenario {
 }
 
 // requiringRole extends a DaemonSet's required node affinity so that a node must have one of n roles. Nodes have only the last role.
-func requiringRole(n int) objects.SetOption {
+func requiringRole(n int) objects.DaemonSetOption {
 	return objects.Spec(func(spec *corev1.PodSpec) {
 		spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
 		spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
@@ -59,7 +59,7 @@ func requiringRole(n int) objects.SetOption {
 	})
 }
 
-func workloadWithRole(t *trial.T, selection objects.SetOption) []*appsv1.DaemonSet {
+func workloadWithRole(t *trial.T, selection objects.DaemonSetOption) []*appsv1.DaemonSet {
 	for i := range t.Nodes {
 		t.EditNode(i, objects.Label(roleLabel, role))
 	}
@@ -68,7 +68,7 @@ func workloadWithRole(t *trial.T, selection objects.SetOption) []*appsv1.DaemonS
 
 // affinityChurn alternately removes the role from a node and adds it to another. The last event calls for a pod, which shows that
 // the subject has seen all events.
-func affinityChurn(t *trial.T, selection objects.SetOption) {
+func affinityChurn(t *trial.T, selection objects.DaemonSetOption) {
 	daemonSets := workloadWithRole(t, selection)
 	targets := t.PickTargets(daemonSets, max(2, t.EventCount()))
 	// Sorting gives each DaemonSet both nodes that lose the role and nodes that gain it.
@@ -87,7 +87,7 @@ func affinityChurn(t *trial.T, selection objects.SetOption) {
 	var end time.Time
 	var settled bool
 	m := t.Measure(func() {
-		due = t.SendEvents(len(targets), t.EventInterval()/2, func(ctx context.Context, i int) error { return t.PutNode(ctx, changed[i]) })
+		due = t.SendEvents(len(targets), t.EventInterval()/2, func(ctx context.Context, i int) error { return t.ApplyNode(ctx, changed[i]) })
 		end, settled = t.WaitUntilSettled(trial.PlusMinReady(t.Timeouts.Progress, daemonSets))
 	})
 	if settled {

@@ -44,7 +44,7 @@ func measureConvergence(t *trial.T, daemonSets []*appsv1.DaemonSet) {
 	var timing *bulk.Waves
 	m := t.Measure(func() { timing = t.ApplyAndWait(t.Timeouts.Deploy(daemonSets), waves...) })
 	reportWall(t, daemonSets, m.Start, timing)
-	running := t.SampleDaemonSets(daemonSets, func(ds *census.Set) trial.Sample { return trial.Sample{Value: float64(ds.Up)} })
+	running := t.SampleDaemonSets(daemonSets, func(ds *census.DaemonSetState) trial.Sample { return trial.Sample{Value: float64(ds.Ready)} })
 	t.ReportAggregate(trial.Info("pods_running", stats.Count), trial.Sum, running)
 	var expected []expectation
 	for _, ds := range daemonSets {
@@ -66,7 +66,7 @@ func podAvailable(p *census.Pod) time.Time {
 	if p.Ready.IsZero() {
 		return time.Time{}
 	}
-	return p.Ready.Add(time.Duration(p.Set.Spec.MinReadySeconds) * time.Second)
+	return p.Ready.Add(time.Duration(p.Owner.Spec.MinReadySeconds) * time.Second)
 }
 
 // reportWall reports the time from start until all DaemonSets settled, and returns and reports each one's time from when it was sent.
@@ -84,11 +84,11 @@ func reportWall(t *trial.T, daemonSets []*appsv1.DaemonSet, start time.Time, tim
 // settleTimes returns how long each DaemonSet took until its schedulable pods and its status were right. The time is a lower bound
 // for a DaemonSet that had not settled by end, or whose update is blocked for good. elapsed gets the DaemonSet's name and end time.
 func settleTimes(t *trial.T, daemonSets []*appsv1.DaemonSet, end time.Time, elapsed func(string, time.Time) time.Duration) []trial.Sample {
-	return t.SampleDaemonSets(daemonSets, func(ds *census.Set) trial.Sample {
+	return t.SampleDaemonSets(daemonSets, func(ds *census.DaemonSetState) trial.Sample {
 		unfinished := !ds.Settled(t.Mapping.Unreported()) || ds.Old > 0
-		if unfinished || ds.Changed.After(end) {
+		if unfinished || ds.LastChanged.After(end) {
 			return trial.Sample{Value: elapsed(ds.Name, end).Seconds(), AtLeast: unfinished}
 		}
-		return trial.Sample{Value: elapsed(ds.Name, ds.Changed).Seconds()}
+		return trial.Sample{Value: elapsed(ds.Name, ds.LastChanged).Seconds()}
 	})
 }

@@ -20,8 +20,8 @@ import (
 
 func fanout() trial.Scenario {
 	return trial.Scenario{Name: "fanout", Question: "What does one pod deletion cost the subject?", Variants: []trial.Variant{
-		{Name: "own-pod", Lasts: 7 * time.Second, Run: fanoutOwnPod},
-		{Name: "other-pod", Lasts: 7 * time.Second, Run: fanoutOtherPod},
+		{Name: "own-pod", Estimate: 7 * time.Second, Run: fanoutOwnPod},
+		{Name: "other-pod", Estimate: 7 * time.Second, Run: fanoutOtherPod},
 	}}
 }
 
@@ -58,7 +58,7 @@ func deployWithFullNodes(t *trial.T, daemonSets []*appsv1.DaemonSet, smallPods i
 		}
 		node := t.EditNode(target.Index, objects.Label(fullNodeLabel, ""))
 		if !fits {
-			node.Status.Allocatable = daemonset.Sum(node.Status.Allocatable, extra)
+			node.Status.Allocatable = daemonset.SumResources(node.Status.Allocatable, extra)
 			node.Status.Capacity = node.Status.Allocatable
 		}
 		if cpu := *node.Status.Allocatable.Cpu(); cpu.Cmp(f.maxCPU) > 0 {
@@ -87,7 +87,7 @@ func (f *fullNodes) runSmallPods(prefix string, n int) []*corev1.Pod {
 
 // addPendingDaemonSets creates n DaemonSets that request a whole node's CPU, and then measures the subject's idle rate again.
 func (f *fullNodes) addPendingDaemonSets(n int) {
-	options := []objects.SetOption{objects.Selecting(fullNodeLabel, ""), objects.Requesting(f.maxCPU), tolerateAll()}
+	options := []objects.DaemonSetOption{objects.Selecting(fullNodeLabel, ""), objects.Requesting(f.maxCPU), tolerateAll()}
 	var daemonSets []*appsv1.DaemonSet
 	for range n {
 		f.added++
@@ -109,7 +109,7 @@ func spaceEvents(interval time.Duration, events int, cost float64) (time.Duratio
 func reportGrowth(t *trial.T, daemonSets int, before, after trial.CPUUsage, eventsBefore, eventsAfter int) {
 	t.ReportCPU(trial.Info("crowded_cpu_per_event", stats.Seconds), after, after.CPU/float64(eventsAfter))
 	costs := []float64{before.AboveIdle / float64(eventsBefore), after.AboveIdle / float64(eventsAfter)}
-	exponent, fitted := stats.Exponent([]float64{float64(daemonSets), float64(daemonSets + extraDaemonSets)}, costs)
+	exponent, fitted := stats.FitExponent([]float64{float64(daemonSets), float64(daemonSets + extraDaemonSets)}, costs)
 	if fitted && before.Significant && after.Significant || !before.Known {
 		t.ReportCPU(trial.Info("growth_with_daemonsets", stats.Ratio), before, exponent)
 	} else {

@@ -8,17 +8,17 @@ import (
 
 // peer measures rollcall itself. It runs converge with kwok and with the fleet, and with and without the tap.
 func peer() trial.Scenario {
-	variant := func(name string, config trial.Setting) trial.Variant {
-		return trial.Variant{Name: name, Setting: config, Run: convergeWorkload}
+	variant := func(name string, config trial.ClusterConfig) trial.Variant {
+		return trial.Variant{Name: name, ClusterConfig: config, Run: convergeWorkload}
 	}
 	const question = "How does the fleet compare with kwok, and what does the tap add?"
-	return trial.Scenario{Name: "peer", Question: question, Apart: true, Conclude: peerRatios, Variants: []trial.Variant{
+	return trial.Scenario{Name: "peer", Question: question, OnlyIfNamed: true, Derive: peerRatios, Variants: []trial.Variant{
 		// kwok's users have no tap, so only the fleet's variants pay for one.
-		variant("kwok-stock", trial.Setting{Kwok: true, Scheduler: true, Untapped: true, Stock: true}),
-		variant("kwok-tuned", trial.Setting{Kwok: true, Scheduler: true, Untapped: true}),
-		variant("fleet-scheduled", trial.Setting{Scheduler: true}),
-		variant("fleet", trial.Setting{}),
-		variant("fleet-untapped", trial.Setting{Untapped: true}),
+		variant("kwok-stock", trial.ClusterConfig{Kwok: true, RealScheduler: true, Untapped: true, Stock: true}),
+		variant("kwok-tuned", trial.ClusterConfig{Kwok: true, RealScheduler: true, Untapped: true}),
+		variant("fleet-scheduled", trial.ClusterConfig{RealScheduler: true}),
+		variant("fleet", trial.ClusterConfig{}),
+		variant("fleet-untapped", trial.ClusterConfig{Untapped: true}),
 	}}
 }
 

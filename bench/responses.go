@@ -24,7 +24,7 @@ func podCreated(p *census.Pod) time.Time { return p.Created }
 
 // metAt returns the time of the first response after the event, or zero.
 func (e expectation) metAt(c *census.Census, response milestone) (first time.Time) {
-	for _, pod := range c.Sets[e.daemonSet].On(e.node).Ever {
+	for _, pod := range c.DaemonSets[e.daemonSet].OnNode(e.node).AllPods {
 		if at := response(pod); at.After(e.since) && (first.IsZero() || at.Before(first)) {
 			first = at
 		}
@@ -34,7 +34,7 @@ func (e expectation) metAt(c *census.Census, response milestone) (first time.Tim
 
 // unschedulable reports whether the pod can't be scheduled on the node. No response is expected then.
 func (e expectation) unschedulable(c *census.Census) bool {
-	return c.Sets[e.daemonSet].On(e.node).Blocked > 0
+	return c.DaemonSets[e.daemonSet].OnNode(e.node).Blocked > 0
 }
 
 // expectPods returns an expectation for each DaemonSet that a node becomes eligible for. from is nil for a new node.
@@ -71,7 +71,7 @@ func (e expectation) latency(c *census.Census, response milestone, timeout time.
 }
 
 func latencies(t *trial.T, expected []expectation, response milestone, timeout time.Duration) (samples []trial.Sample) {
-	t.Look(func(c *census.Census) {
+	t.WithCensus(func(c *census.Census) {
 		for _, e := range expected {
 			if sample, ok := e.latency(c, response, timeout); ok {
 				samples = append(samples, sample)

@@ -25,19 +25,19 @@ func resync() trial.Scenario {
 		}
 	}
 	return trial.Scenario{Name: "resync", Question: "How long from an event to the subject's corrective write?", Variants: []trial.Variant{
-		{Name: "pod-deleted", Lasts: duration, Run: func(t *trial.T) { resyncPods(t, t.DeletePod, podCreated) }},
-		{Name: "pod-failed", Lasts: duration, Run: func(t *trial.T) { resyncPods(t, t.FailPod, podDeletedOrCreated) }},
-		{Name: "node-added", Lasts: duration, Run: func(t *trial.T) { resyncNodes(t, func(*corev1.Node) *corev1.Node { return nil }) }},
-		{Name: "label-added", Lasts: duration, Run: excludedBy(objects.Unlabel(objects.PoolLabel))},
-		{Name: "taint-removed", Lasts: duration, Run: excludedBy(objects.Taint("rollcall.test/held", corev1.TaintEffectNoSchedule))},
-		{Name: "subject-restarted", Lasts: duration, Run: resyncRestart},
-		{Name: "capacity-freed", Lasts: duration, Run: resyncCapacity, Setting: trial.Setting{Scheduler: true}},
+		{Name: "pod-deleted", Estimate: duration, Run: func(t *trial.T) { resyncPods(t, t.DeletePod, podCreated) }},
+		{Name: "pod-failed", Estimate: duration, Run: func(t *trial.T) { resyncPods(t, t.FailPod, podDeletedOrCreated) }},
+		{Name: "node-added", Estimate: duration, Run: func(t *trial.T) { resyncNodes(t, func(*corev1.Node) *corev1.Node { return nil }) }},
+		{Name: "label-added", Estimate: duration, Run: excludedBy(objects.Unlabel(objects.PoolLabel))},
+		{Name: "taint-removed", Estimate: duration, Run: excludedBy(objects.Taint("rollcall.test/held", corev1.TaintEffectNoSchedule))},
+		{Name: "subject-restarted", Estimate: duration, Run: resyncRestart},
+		{Name: "capacity-freed", Estimate: duration, Run: resyncCapacity, ClusterConfig: trial.ClusterConfig{RealScheduler: true}},
 	}}
 }
 
 // podDeletedOrCreated accepts two responses to a failed pod: deleting it, and creating its replacement.
 func podDeletedOrCreated(p *census.Pod) time.Time {
-	if p.Struck {
+	if p.RemovedByHarness {
 		return p.Deleted
 	}
 	return p.Created
@@ -105,7 +105,7 @@ func resyncNodes(t *trial.T, exclude func(*corev1.Node) *corev1.Node) {
 	}
 	t.ApplyNodes()
 	t.Deploy(daemonSets)
-	restore := func(ctx context.Context, i int) error { return t.PutNode(ctx, original[targets[i].Index]) }
+	restore := func(ctx context.Context, i int) error { return t.ApplyNode(ctx, original[targets[i].Index]) }
 	measureLatency(t, daemonSets, podCreated, t.Timeouts.Progress, func() (expected []expectation) {
 		due := t.SendEvents(len(targets), t.EventInterval(), restore)
 		for i, target := range targets {
@@ -118,7 +118,7 @@ func resyncNodes(t *trial.T, exclude func(*corev1.Node) *corev1.Node) {
 // resyncRestart deletes a pod of each DaemonSet while the subject is down. The latency counts from the start of its process.
 func resyncRestart(t *trial.T) {
 	const restarts = 3
-	if t.Guest {
+	if t.Existing {
 		t.Skip("the cluster's own controller can't be restarted")
 	}
 	daemonSets := t.Workload()

@@ -41,7 +41,7 @@ type rolloutConfig struct {
 
 func rollout() trial.Scenario {
 	variant := func(name string, duration time.Duration, c rolloutConfig, requires ...workload.Capability) trial.Variant {
-		return trial.Variant{Name: name, Lasts: duration, Requires: append(requires, workload.Budget), Run: c.run}
+		return trial.Variant{Name: name, Estimate: duration, Requires: append(requires, workload.Budget), Run: c.run}
 	}
 	return trial.Scenario{Name: "rollout", Question: "How long does an update take under skew, and does it stay safe?", Variants: []trial.Variant{
 		variant("clocks-true", 9*time.Second, rolloutConfig{}),
@@ -63,7 +63,7 @@ func (c rolloutConfig) workload(t *trial.T) (daemonSets []*appsv1.DaemonSet, sta
 	switch {
 	case t.HasUserWorkload():
 		daemonSets = t.Workload()
-	case t.Mapping.Can(workload.MinReady):
+	case t.Mapping.HasCapability(workload.MinReady):
 		daemonSets = t.Workload(strategy, objects.MinReady(minReady))
 	default:
 		daemonSets = t.Workload(strategy)
@@ -94,12 +94,12 @@ func (c rolloutConfig) run(t *trial.T) {
 		if len(c.skews) > 0 {
 			skew = c.skews[i%len(c.skews)]
 		}
-		t.EditNode(i, objects.Slow(startup[node.Name], 0), objects.Clock(skew))
+		t.EditNode(i, objects.PodDelays(startup[node.Name], 0), objects.Clock(skew))
 	}
 	t.ApplyNodes()
 	waves := t.Predict(daemonSets).UpdateWaves(withNewTemplate(updated))
 
-	timeout := t.Timeouts.Progress + 2*max(minReady, bulk.LongestWait(daemonSets)) + clockAhead
+	timeout := t.Timeouts.Progress + 2*max(minReady, bulk.LongestMinReady(daemonSets)) + clockAhead
 	var timing *bulk.Waves
 	m := t.Measure(func() { timing = t.ApplyAndWait(timeout, waves...) })
 	times := reportWall(t, updated, m.Start, timing)
@@ -176,7 +176,7 @@ func minMakespan(tasks []time.Duration, width int) time.Duration {
 func checkClocks(t *trial.T, daemonSets []*appsv1.DaemonSet, since time.Time) {
 	wrong := t.SamplePods(daemonSets, func(p *census.Pod) (float64, bool) {
 		timestamp, ready := daemonset.ReadySince(p.Pod)
-		lag := p.Ready.Sub(timestamp.Add(-p.Clock))
+		lag := p.Ready.Sub(timestamp.Add(-p.ClockOffset))
 		return 0, ready && p.Created.After(since) && (lag < -time.Second || lag > -clockBehind/2)
 	})
 	if len(wrong) > 0 {
@@ -206,7 +206,7 @@ func (c rolloutConfig) selectForUpdate(t *trial.T, all []*appsv1.DaemonSet, star
 	for _, warning := range warnings {
 		t.Warn(warning)
 	}
-	if len(c.skews) > 0 && bulk.LongestWait(selected) == 0 {
+	if len(c.skews) > 0 && bulk.LongestMinReady(selected) == 0 {
 		t.Warn("no DaemonSet that is rolled out has minReadySeconds, so the nodes' clocks should make no difference")
 	}
 	return selected
@@ -216,9 +216,9 @@ func whyNotUpdatable(t *trial.T, ds *appsv1.DaemonSet, startup map[string]time.D
 	switch {
 	case ds.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
 		return "its strategy is OnDelete"
-	case daemonset.Surges(ds) && !t.Mapping.Can(workload.Surge):
+	case daemonset.Surges(ds) && !t.Mapping.HasCapability(workload.Surge):
 		return fmt.Sprint("the subject lacks the capability ", workload.Surge)
-	case ds.Spec.MinReadySeconds > 0 && !t.Mapping.Can(workload.MinReady):
+	case ds.Spec.MinReadySeconds > 0 && !t.Mapping.HasCapability(workload.MinReady):
 		return fmt.Sprint("the subject lacks the capability ", workload.MinReady)
 	}
 	if ideal := idealRollout(t, ds, startup); ideal > maxIdealRollout {
@@ -229,15 +229,15 @@ func whyNotUpdatable(t *trial.T, ds *appsv1.DaemonSet, startup map[string]time.D
 
 // warnOfBlockedRollouts warns of each rollout that will never finish, because unschedulable new pods use up its budget.
 func warnOfBlockedRollouts(t *trial.T, daemonSets []*appsv1.DaemonSet) {
-	t.Look(func(c *census.Census) {
+	t.WithCensus(func(c *census.Census) {
 		for _, ds := range daemonSets {
 			reasons := sets.New[string]()
-			for _, slot := range c.Sets[ds.Name].Slots() {
+			for _, slot := range c.DaemonSets[ds.Name].NodeStates() {
 				if slot.Blocked > 0 {
-					reasons.Insert(slot.Reason)
+					reasons.Insert(slot.UnschedulableReason)
 				}
 			}
-			if c.Sets[ds.Name].Old > 0 {
+			if c.DaemonSets[ds.Name].Old > 0 {
 				t.Warn("the rollout of " + ds.Name + " can't finish, since its new pods stay Pending: " + strings.Join(sets.List(reasons), "; "))
 			}
 		}

@@ -31,22 +31,22 @@ type rolloutRecord struct {
 func replayRollouts(h *history.History, start time.Time) map[string]*rolloutRecord {
 	records := map[string]*rolloutRecord{}
 	c := census.New(
-		census.Down(func(p *census.Pod) time.Time { _, byTrueTime := p.Ripe(); return byTrueTime }),
-		census.Down(func(*census.Pod) time.Time { return time.Time{} }),
+		census.UnavailableRule(func(p *census.Pod) time.Time { _, byTrueTime := p.AvailableAt(); return byTrueTime }),
+		census.UnavailableRule(func(*census.Pod) time.Time { return time.Time{} }),
 	)
 	for _, e := range h.Events {
 		change := c.Apply(e)
-		if change.Pod == nil || change.Set == nil || e.At.Before(start) {
+		if change.Pod == nil || change.Owner == nil || e.At.Before(start) {
 			continue
 		}
-		ds := change.Set
+		ds := change.Owner
 		if records[ds.Name] == nil {
-			budget := daemonset.BudgetOf(ds.DaemonSet, ds.Wanted).Unavailable
-			records[ds.Name] = &rolloutRecord{Rollout: results.Rollout{DaemonSet: ds.Name, Nodes: ds.Wanted, Budget: budget}}
+			budget := daemonset.BudgetOf(ds.DaemonSet, ds.Desired).Unavailable
+			records[ds.Name] = &rolloutRecord{Rollout: results.Rollout{DaemonSet: ds.Name, Nodes: ds.Desired, Budget: budget}}
 		}
 		r := records[ds.Name]
 		unavailable := ds.Gauge(trulyUnavailable, e.At)
-		if change.Removes() && daemonset.Ready(change.Before) && unavailable > r.Budget && ds.Gauge(notReady, e.At) <= r.Budget {
+		if change.DeletedBySubject() && daemonset.Ready(change.Before) && unavailable > r.Budget && ds.Gauge(notReady, e.At) <= r.Budget {
 			r.earlyPasses++
 		}
 		r.peakUnavailable = max(r.peakUnavailable, unavailable)

@@ -26,13 +26,13 @@ const (
 func scaledown() trial.Scenario {
 	const duration = 4 * time.Second
 	return trial.Scenario{Name: "scaledown", Question: "What happens when a tenth of the nodes leave at once?", Variants: []trial.Variant{
-		{Name: "nodes-deleted", Lasts: duration, Run: func(t *trial.T) { removeNodes(t, t.Workload(), false) }},
-		{Name: "tainted", Lasts: duration, Run: func(t *trial.T) { removeNodes(t, t.Workload(), true) }},
-		{Name: "wildcard-toleration", Lasts: duration, Run: func(t *trial.T) { removeNodes(t, t.Workload(tolerateAll()), true) }},
+		{Name: "nodes-deleted", Estimate: duration, Run: func(t *trial.T) { removeNodes(t, t.Workload(), false) }},
+		{Name: "tainted", Estimate: duration, Run: func(t *trial.T) { removeNodes(t, t.Workload(), true) }},
+		{Name: "wildcard-toleration", Estimate: duration, Run: func(t *trial.T) { removeNodes(t, t.Workload(tolerateAll()), true) }},
 	}}
 }
 
-func tolerateAll() objects.SetOption {
+func tolerateAll() objects.DaemonSetOption {
 	return objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})
 }
 
@@ -41,7 +41,7 @@ func removeNodes(t *trial.T, daemonSets []*appsv1.DaemonSet, drainFirst bool) {
 	leaving := map[string]*corev1.Node{}
 	for _, target := range t.PickTargets(daemonSets, max(1, len(t.Nodes)/10)) {
 		names = append(names, target.Node)
-		leaving[target.Node] = t.EditNode(target.Index, objects.Slow(0, podShutdown))
+		leaving[target.Node] = t.EditNode(target.Index, objects.PodDelays(0, podShutdown))
 	}
 	onLeavingNode := func(p *census.Pod) bool { return leaving[p.Node] != nil }
 	t.ApplyNodes()
@@ -54,27 +54,27 @@ func removeNodes(t *trial.T, daemonSets []*appsv1.DaemonSet, drainFirst bool) {
 			expected = drain(t, daemonSets, leaving)
 		}
 		nodesDeleted = time.Now()
-		trial.ForEach(t, names, t.RemoveNode)
+		trial.ForEach(t, names, t.DeleteNode)
 		t.Sleep(podGCDelay)
 		t.Must(t.DeletePods(t.Context(), onLeavingNode))
 		end, _ = t.WaitFor(t.Timeouts.Progress, t.StatusErrors)
 	})
-	timesToStatus := t.SampleDaemonSets(daemonSets, func(ds *census.Set) trial.Sample {
+	timesToStatus := t.SampleDaemonSets(daemonSets, func(ds *census.DaemonSetState) trial.Sample {
 		// The time counts from the last event that changes the correct status. That is the deletion of the nodes, or the end of
 		// the evicted pods if the DaemonSet doesn't have to replace them.
 		since := nodesDeleted
 		if drainFirst && !slices.ContainsFunc(expected, func(e expectation) bool { return e.daemonSet == ds.Name }) {
 			since = m.Start
 			for _, node := range names {
-				for _, pod := range ds.On(node).Ever {
+				for _, pod := range ds.OnNode(node).AllPods {
 					since = slices.MaxFunc([]time.Time{since, pod.Gone}, time.Time.Compare)
 				}
 			}
 		}
-		if ds.Gap(t.Mapping.Unreported()) > 0 {
+		if ds.StatusDistance(t.Mapping.Unreported()) > 0 {
 			return trial.Sample{Value: end.Sub(since).Seconds(), AtLeast: true}
 		}
-		return trial.Sample{Value: max(0, ds.Reported.Sub(since).Seconds())}
+		return trial.Sample{Value: max(0, ds.StatusChanged.Sub(since).Seconds())}
 	})
 	graceful := t.SamplePods(daemonSets, func(p *census.Pod) (float64, bool) {
 		return trial.OneIf(p.Status.Phase == corev1.PodSucceeded), onLeavingNode(p) && !p.Ready.IsZero()
@@ -103,12 +103,12 @@ func drain(t *trial.T, daemonSets []*appsv1.DaemonSet, nodes map[string]*corev1.
 			}
 		}
 	}
-	trial.ForEach(t, taintedNodes, t.PutNode)
+	trial.ForEach(t, taintedNodes, t.ApplyNode)
 	trial.ForEach(t, pods, t.EvictPod)
 	t.WaitForPods(pods, bulk.Gone, "the fleet did not terminate the evicted pods")
 	waitForResponses(t, expected, func(p *census.Pod) time.Time { return p.Ready }, t.Timeouts.Progress)
 	t.Sleep(podShutdown / 2) // Deleting a real node takes a moment, in which the subject may also create a pod that it shouldn't.
-	t.Look(func(c *census.Census) {
+	t.WithCensus(func(c *census.Census) {
 		expected = slices.DeleteFunc(expected, func(e expectation) bool { return e.unschedulable(c) && e.metAt(c, podCreated).IsZero() })
 	})
 	return expected

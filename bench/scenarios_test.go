@@ -25,17 +25,17 @@ func second(n float64) time.Time {
 }
 
 // deployed returns the events that create a DaemonSet named agent, and nodes, at second 0.
-func deployed(nodes []string, options ...objects.SetOption) (events []history.Event) {
+func deployed(nodes []string, options ...objects.DaemonSetOption) (events []history.Event) {
 	for _, name := range nodes {
 		events = append(events, history.Event{At: second(0), Change: &history.Change{Node: objects.Node(name, "fleet", "pool")}})
 	}
-	return append(events, history.Event{At: second(0), Change: &history.Change{DaemonSet: bulk.Plain("agent", options...)}})
+	return append(events, history.Event{At: second(0), Change: &history.Change{DaemonSet: bulk.NewDaemonSet("agent", options...)}})
 }
 
 // readyPod returns the event in which a pod of agent appears, Ready.
 func readyPod(uid, node string, at float64) history.Event {
 	pod := objects.Pod(uid, node)
-	pod.UID, pod.Labels = types.UID(uid), map[string]string{census.SetLabel: "agent"}
+	pod.UID, pod.Labels = types.UID(uid), map[string]string{census.DaemonSetLabel: "agent"}
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(second(at))}}
 	return history.Event{At: second(at), Change: &history.Change{Pod: pod}}
 }
@@ -60,7 +60,7 @@ func TestLatency(t *testing.T) {
 			state.Apply(readyPod(fmt.Sprint(at), "n", at))
 		}
 		if c.unschedulable {
-			state.Sets["agent"].Block("n", "Too many pods")
+			state.DaemonSets["agent"].SetUnschedulable("n", "Too many pods")
 		}
 		var got []trial.Sample
 		if sample, ok := (expectation{"agent", "n", second(5)}).latency(state, podCreated, 10*time.Second); ok {
@@ -148,7 +148,7 @@ func TestPeerRatiosOmitWhatWasNotMeasured(t *testing.T) {
 
 func TestRequiringARoleKeepsTheOriginalAffinity(t *testing.T) {
 	inPool := objects.Requiring(objects.Term(objects.PoolLabel, corev1.NodeSelectorOpIn, "a"))
-	daemonSets := []*appsv1.DaemonSet{bulk.Plain("anywhere", requiringRole(1)), bulk.Plain("pooled", inPool, requiringRole(20))}
+	daemonSets := []*appsv1.DaemonSet{bulk.NewDaemonSet("anywhere", requiringRole(1)), bulk.NewDaemonSet("pooled", inPool, requiringRole(20))}
 	for pool, want := range map[string]int{"a": 2, "b": 1} {
 		without := objects.Node("n", "fleet", pool)
 		with := objects.Changed(without, objects.Label(roleLabel, role))

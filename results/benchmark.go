@@ -24,10 +24,10 @@ type Benchmark struct {
 	AtLeast []int `json:"atLeast,omitempty"`
 	// Unavailable says why there are no samples.
 	Unavailable string `json:"unavailable,omitempty"`
-	// Flaws names what the subject got wrong or left undone while it was measured. An invalid measurement is never an improvement.
-	Flaws []string `json:"flaws,omitempty"`
-	// FlawedRepeats is how many repeats were invalid.
-	FlawedRepeats int `json:"flawedRepeats,omitempty"`
+	// InvalidReasons names what the subject got wrong or left undone while it was measured. An invalid measurement is never an improvement.
+	InvalidReasons []string `json:"flaws,omitempty"`
+	// InvalidRepeats is how many repeats were invalid.
+	InvalidRepeats int `json:"flawedRepeats,omitempty"`
 	// HigherIsBetter is false for a cost.
 	HigherIsBetter bool `json:"higherIsBetter,omitempty"`
 	// Informative marks a metric that describes the harness or the set-up, or follows from others. Comparisons ignore it.

@@ -59,8 +59,8 @@ func (s *summary) metricGrid(scenario string, nodes int) *grid {
 		g.addBenchmark(b)
 	}
 	for _, b := range shown {
-		if len(b.Flaws) > 0 {
-			g.set("invalid because of", b.Variant, strings.Join(b.Flaws, ", "))
+		if len(b.InvalidReasons) > 0 {
+			g.set("invalid because of", b.Variant, strings.Join(b.InvalidReasons, ", "))
 		}
 	}
 	for _, t := range s.Trials {
@@ -88,10 +88,10 @@ func metricOrder(benchmarks []Benchmark) (order []string) {
 }
 
 func (g *grid) addBenchmark(b Benchmark) {
-	name, ranks := b.Metric, stats.Ranks()
+	name, ranks := b.Metric, stats.Percentiles()
 	if b.Part != "" {
 		name = "  " + strings.TrimPrefix(strings.TrimPrefix(name, "daemonset_")+" of ", "requests_by_kind of ") + b.Part
-		ranks = []stats.Rank{ranks[0], ranks[3]}
+		ranks = []stats.Percentile{ranks[0], ranks[3]}
 	}
 	switch {
 	case len(b.Samples) == 0:
@@ -157,7 +157,7 @@ func (s *summary) printLegend() {
 
 func (s *summary) printBenchVerdict() {
 	success := label{terminal.Green, "MEASURED"}
-	if invalid := filter(s.Benchmarks, func(b Benchmark) bool { return len(b.Flaws) > 0 }); len(invalid) > 0 {
+	if invalid := filter(s.Benchmarks, func(b Benchmark) bool { return len(b.InvalidReasons) > 0 }); len(invalid) > 0 {
 		variants := distinct(invalid, func(b Benchmark) string { return b.Scenario + "/" + b.Variant })
 		slices.Sort(variants)
 		success = label{terminal.Yellow, "MEASURED, but invalid in " + strings.Join(variants, ", ")}

@@ -88,9 +88,9 @@ func (s *Spec) Decide(strict bool) Decision { return s.result(strict).Decide() }
 // Gates reports whether the spec's result is a verdict against the subject.
 func (s *Spec) Gates(strict bool) bool { return s.Decide(strict) == Gates }
 
-// Ways returns the sorted names of the ways in which the spec failed. The invariants that the spec is about count as its own
+// FailureModes returns the sorted names of the ways in which the spec failed. The invariants that the spec is about count as its own
 // assertion, since which of them shows a defect first can be a matter of timing.
-func (s *Spec) Ways() []string {
+func (s *Spec) FailureModes() []string {
 	if s.Outcome != Fail {
 		return nil
 	}

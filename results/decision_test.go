@@ -89,7 +89,7 @@ func TestTheInvariantsThatASpecIsAboutCountAsItsOwnAssertion(t *testing.T) {
 		"a failed barrier":  {[]Evidence{{General: true}}, []string{StoppedWorking}},
 	} {
 		spec := Spec{Outcome: Fail, About: []string{"own"}, Evidence: c.evidence}
-		if got := spec.Ways(); !slices.Equal(got, c.want) {
+		if got := spec.FailureModes(); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

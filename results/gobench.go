@@ -25,12 +25,12 @@ func (r *Report) WriteGoBench(w io.Writer) error {
 		if b.Part != "" {
 			name += "/part=" + sanitize(b.Part)
 		}
-		if len(b.Flaws)+len(b.AtLeast) > 0 {
+		if len(b.InvalidReasons)+len(b.AtLeast) > 0 {
 			name += "/flawed=true"
 		}
-		ranks := []stats.Rank{{Q: 0.5}}
+		ranks := []stats.Percentile{{Q: 0.5}}
 		if len(b.Repeats) > 0 {
-			ranks = stats.Ranks()
+			ranks = stats.Percentiles()
 		}
 		for _, rank := range ranks {
 			unit := strings.TrimSuffix(b.Metric+"-"+rank.Name, "-") + "-" + cmp.Or(map[string]string{stats.Seconds: "sec"}[b.Unit], b.Unit)

@@ -56,7 +56,7 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	if len(r.Evidence) > 0 {
 		suite.add(junitCase{Name: "subject", Class: "rollcall", Failure: junitMessageOf(r.Evidence)})
 	}
-	if why := r.Unanswered(); why != "" {
+	if why := r.NoVerdictReason(); why != "" {
 		suite.add(junitCase{Name: "run", Class: "rollcall", Error: &junitMessage{Message: why}})
 	}
 	if r.Stop != nil {

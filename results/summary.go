@@ -204,7 +204,7 @@ func (s *summary) printDeviationsToPaste() {
 // printRunFailures prints what went wrong with the run as a whole.
 func (s *summary) printRunFailures() {
 	s.printSection(terminal.Red, "FAIL, outside any spec or trial", collect(s.Evidence, Evidence.String))
-	if why := s.Unanswered(); why != "" {
+	if why := s.NoVerdictReason(); why != "" {
 		s.Printf("There is no verdict: %s.\n", why)
 	}
 	if s.Stop != nil {

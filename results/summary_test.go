@@ -19,7 +19,7 @@ func TestWhatASummarySays(t *testing.T) {
 	skipped, warned := trial, trial
 	skipped.Skipped, warned.Warnings = "no memory", []string{"noisy"}
 	invalid := Benchmark{Scenario: "s", Variant: "v", Nodes: 10, Metric: "m", Unit: "s", Samples: []float64{1}, AtLeast: []int{0}}
-	invalid.Flaws = []string{"stale status"}
+	invalid.InvalidReasons = []string{"stale status"}
 	for name, c := range map[string]struct {
 		report   Report
 		contains []string

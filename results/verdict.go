@@ -55,8 +55,8 @@ func (r *Report) partial() bool {
 		len(r.Settings.Upgrade) > 0 || r.Exploration != nil
 }
 
-// Unanswered says why a run that came to its end, with no spec in error, has no verdict. It is "" for any other run.
-func (r *Report) Unanswered() string {
+// NoVerdictReason says why a run that came to its end, with no spec in error, has no verdict. It is "" for any other run.
+func (r *Report) NoVerdictReason() string {
 	if r.verdictIgnoringDebug() != NoVerdict || r.Stop != nil || slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.errored() }) {
 		return ""
 	}

@@ -14,7 +14,7 @@ func affinity() []spec {
 	const in = corev1.NodeSelectorOpIn
 	needsGPU := objects.Requiring(objects.Term(role, in, "gpu"))
 	return []spec{{
-		ID: "affinity/operators", Level: core, Ground: affinityPage, Kubelets: 3,
+		ID: "affinity/operators", Level: core, Source: affinityPage, RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "In, NotIn, Exists, DoesNotExist, Gt and Lt each select the nodes that they describe.",
 		Run: func(t *test) {
@@ -46,7 +46,7 @@ func affinity() []spec {
 			}
 		},
 	}, {
-		ID: "affinity/terms-are-alternatives", Level: core, Ground: affinityPage, Kubelets: 3,
+		ID: "affinity/terms-are-alternatives", Level: core, Source: affinityPage, RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "A node must meet every requirement of a term, and any one term is enough.",
 		Run: func(t *test) {
@@ -57,7 +57,7 @@ func affinity() []spec {
 			expectPodsOnlyOn(t, t.CreateDaemonSet(objects.Requiring(both, objects.Term(zone, in, "b"))), first, second)
 		},
 	}, {
-		ID: "affinity/match-fields", Level: core, Ground: "NodeSelectorTerm.matchFields", Kubelets: 3,
+		ID: "affinity/match-fields", Level: core, Source: "NodeSelectorTerm.matchFields", RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "A template's own requirement on metadata.name is honoured, though pods are pinned by that field.",
 		Run: func(t *test) {
@@ -66,7 +66,7 @@ func affinity() []spec {
 			expectPodsOnlyOn(t, t.CreateDaemonSet(objects.Requiring(corev1.NodeSelectorTerm{MatchFields: notFirst})), nodes[1:]...)
 		},
 	}, {
-		ID: "affinity/preferred-does-not-restrict", Level: core, Ground: affinityPage, Kubelets: 2,
+		ID: "affinity/preferred-does-not-restrict", Level: core, Source: affinityPage, RealNodes: 2,
 		Promise: "A preferred node affinity keeps no node from getting a pod.",
 		Run: func(t *test) {
 			nodes := []string{t.CreateNode(gpuLabel), t.CreateNode()}
@@ -76,7 +76,7 @@ func affinity() []spec {
 			})).WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "affinity/together-with-node-selector", Level: core, Ground: affinityPage, Kubelets: 3,
+		ID: "affinity/together-with-node-selector", Level: core, Source: affinityPage, RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "A node must satisfy both the nodeSelector and the required affinity.",
 		Run: func(t *test) {
@@ -86,7 +86,7 @@ func affinity() []spec {
 			expectPodsOnlyOn(t, t.CreateDaemonSet(needsGPU, objects.Selecting(zone, "a")), both)
 		},
 	}, {
-		ID: "affinity/required-label-added", Level: core, Ground: daemonSetPage, Kubelets: 2,
+		ID: "affinity/required-label-added", Level: core, Source: daemonSetPage, RealNodes: 2,
 		About:   about(eligibleNodesOnly),
 		Promise: "A node that comes to match the required affinity gets a pod, and had none before.",
 		Run: func(t *test) {
@@ -97,7 +97,7 @@ func affinity() []spec {
 			ds.WaitForReadyPods(nodes[0])
 		},
 	}, {
-		ID: "affinity/required-label-removed", Level: observed, Ground: "kubernetes#129315", Behaviours: []string{"evicts", "keeps"}, Kubelets: 3,
+		ID: "affinity/required-label-removed", Level: observed, Source: "kubernetes#129315", Behaviours: []string{"evicts", "keeps"}, RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "When a node stops matching the required affinity, its pod is either deleted or kept, and no new one is made.",
 		Run: func(t *test) {
@@ -108,7 +108,7 @@ func affinity() []spec {
 			t.RecordBehaviour(ifElse(len(ds.Pods().On(nodes[0]).Live()) == 0, "evicts", "keeps"))
 		},
 	}, {
-		ID: "affinity/no-new-pod-after-label-removed", Level: core, Ground: daemonSetPage, Kubelets: 2,
+		ID: "affinity/no-new-pod-after-label-removed", Level: core, Source: daemonSetPage, RealNodes: 2,
 		About:   about(eligibleNodesOnly),
 		Promise: "Whether or not its pod was kept, a node outside the required affinity gets no other until it matches again.",
 		Run: func(t *test) {
@@ -123,7 +123,7 @@ func affinity() []spec {
 			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "affinity/label-changed-but-still-matching", Level: core, Ground: daemonSetPage, Kubelets: 1,
+		ID: "affinity/label-changed-but-still-matching", Level: core, Source: daemonSetPage, RealNodes: 1,
 		About:   about(healthyPodsStay),
 		Promise: "A pod stays when its node's label changes to another value that the affinity allows.",
 		Run: func(t *test) {
@@ -133,7 +133,7 @@ func affinity() []spec {
 			expectPodsSurviveResync(t, pods...)
 		},
 	}, {
-		ID: "affinity/node-selector-label-removed", Level: core, Ground: daemonSetPage, Kubelets: 3,
+		ID: "affinity/node-selector-label-removed", Level: core, Source: daemonSetPage, RealNodes: 3,
 		Promise: "Each node that stops matching the nodeSelector loses its pod, even while earlier ones are still terminating.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpReadyPodsOnGPUNodes(t, 3, selectGPU, objects.Lingering())
@@ -144,7 +144,7 @@ func affinity() []spec {
 			t.ExpectNotDeleted(pods[2])
 		},
 	}, {
-		ID: "affinity/selector-changed-in-template", Level: core, Ground: daemonSetPage, Kubelets: 2,
+		ID: "affinity/selector-changed-in-template", Level: core, Source: daemonSetPage, RealNodes: 2,
 		Promise: "When the template's nodeSelector changes, pods leave the nodes that it drops and come to those that it adds.",
 		Run: func(t *test) {
 			a, b := t.CreateNode(objects.Label(zone, "a")), t.CreateNode(objects.Label(zone, "b"))
@@ -153,7 +153,7 @@ func affinity() []spec {
 			rollOutAndWait(ds, "v2", []string{b}, objects.Selecting(zone, "b"))
 		},
 	}, {
-		ID: "affinity/unsorted-values", Level: extended, Ground: "kubernetes#66480", Kubelets: 2,
+		ID: "affinity/unsorted-values", Level: extended, Source: "kubernetes#66480", RealNodes: 2,
 		About:   about(healthyPodsStay),
 		Promise: "An affinity whose values are not in sorted order restarts no pod.",
 		Run: func(t *test) {
@@ -165,7 +165,7 @@ func affinity() []spec {
 			expectPodCountAfterResync(t, 2, "pods ever created", ds.PodsEverSeen)
 		},
 	}, {
-		ID: "affinity/kept-pod-holds-no-rollout-up", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 2,
+		ID: "affinity/kept-pod-holds-no-rollout-up", Level: core, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 2,
 		About:   about(eligibleNodesOnly),
 		Promise: "Whether or not a pod was kept on a node outside the required affinity, a rollout updates the other nodes, and not that one.",
 		Run: func(t *test) {

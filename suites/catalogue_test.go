@@ -18,13 +18,13 @@ func TestSpecsAreDeclaredInFull(t *testing.T) {
 		switch {
 		case !id.MatchString(s.ID), seen[s.ID], seen[s.Promise]:
 			t.Errorf("%s: the ID is malformed, or it or the promise is a duplicate", s.ID)
-		case !strings.HasSuffix(s.Promise, "."), s.Ground == "", s.Run == nil:
+		case !strings.HasSuffix(s.Promise, "."), s.Source == "", s.Run == nil:
 			t.Errorf("%s needs a sentence as its promise, a source and a body", s.ID)
 		case !slices.Contains([]results.Level{core, extended, advisory, observed}, s.Level):
 			t.Errorf("%s has no level", s.ID)
 		case (s.Level == observed) != (len(s.Behaviours) > 1):
 			t.Errorf("%s: Behaviours must be set if and only if the spec is observed", s.ID)
-		case s.Kubelets > 0 && (s.Phase == harness.Quiet || s.Phase == harness.Timed):
+		case s.RealNodes > 0 && (s.Phase == harness.Quiet || s.Phase == harness.SharedQuiet):
 			t.Errorf("%s would hold real nodes while it waits for the specs that need them", s.ID)
 		case s.Slow && s.Level == core:
 			t.Errorf("%s is slow, so it can't be core", s.ID)

@@ -14,14 +14,14 @@ import (
 // restartFaults lists the specs that restart the subject or the API server.
 func restartFaults() []spec {
 	return allDisruptive(harness.SubjectProcess, []spec{{
-		ID: "faults/killed-between-creates", Level: extended, Ground: controllerGuidelines, Timers: startupDelay,
+		ID: "faults/killed-between-creates", Level: extended, Source: controllerGuidelines, ExtraTimeout: startupDelay,
 		About:   about(onePodPerNode),
 		Promise: "A controller that is killed between two pod creations makes the remaining pods after its restart, and no duplicates.",
 		Run: func(t *test) {
 			nodes := t.CreateNodes(4)
 			t.InjectWriteFaults(
-				tap.WriteFault{Effect: tap.Withhold, Resource: history.Pods, Verb: history.Create, After: 1, Times: 1},
-				tap.WriteFault{Effect: tap.Hang, Resource: history.Pods, Verb: history.Create})
+				tap.WriteFault{Kind: tap.WithholdReply, Resource: history.Pods, Verb: history.Create, After: 1, Times: 1},
+				tap.WriteFault{Kind: tap.Hang, Resource: history.Pods, Verb: history.Create})
 			ds := t.CreateDaemonSet()
 			t.WaitForPodCount(2, "pods", ds.Pods)
 			restartSubject(t)
@@ -29,12 +29,12 @@ func restartFaults() []spec {
 			expectPodCountAfterResync(t, 4, "pods ever created", ds.PodsEverSeen)
 		},
 	}, {
-		ID: "faults/killed-in-rollout", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable", Timers: startupDelay, Kubelets: 2,
+		ID: "faults/killed-in-rollout", Level: extended, Source: "RollingUpdateDaemonSet.maxUnavailable", ExtraTimeout: startupDelay, RealNodes: 2,
 		About:   about(availabilityBudget),
 		Promise: "A controller that is killed in the middle of a delete keeps to the rollout's budget when it is back, and finishes.",
 		Run: func(t *test) {
 			ds, nodes, old := setUpAvailablePods(t, 2, objects.Lingering())
-			t.InjectWriteFaults(tap.WriteFault{Effect: tap.Withhold, Resource: history.Pods, Verb: history.Delete, Times: 1})
+			t.InjectWriteFaults(tap.WriteFault{Kind: tap.WithholdReply, Resource: history.Pods, Verb: history.Delete, Times: 1})
 			ds.UpdateTemplate("v2", objects.Healthy())
 			waitForAnyPod(t, "a deleted pod", deletedPodsOf(ds))
 			restartSubject(t)
@@ -43,7 +43,7 @@ func restartFaults() []spec {
 			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "faults/changes-while-down", Level: extended, Ground: controllerGuidelines, Timers: startupDelay,
+		ID: "faults/changes-while-down", Level: extended, Source: controllerGuidelines, ExtraTimeout: startupDelay,
 		About:   about(healthyPodsStay),
 		Promise: "A controller that starts acts on all that changed while it was down, and restarts no other pod.",
 		Run: func(t *test) {
@@ -59,8 +59,8 @@ func restartFaults() []spec {
 			t.ExpectPodCount(2, "new pods", ds.PodsEverSeen().Except(pods...))
 		},
 	}, {
-		ID: "faults/stale-list-after-restart", Level: observed, Ground: "kubernetes#54096",
-		Behaviours: []string{"duplicates", "one-pod"}, Timers: startupDelay,
+		ID: "faults/stale-list-after-restart", Level: observed, Source: "kubernetes#54096",
+		Behaviours: []string{"duplicates", "one-pod"}, ExtraTimeout: startupDelay,
 		Promise: "A controller that starts from an old list of pods may create a second pod for a node, but leaves only one in the end.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpReadyPods(t, 1)
@@ -69,12 +69,12 @@ func restartFaults() []spec {
 			t.StartSubject(launch.Replica{})
 			t.ForceResync()
 			t.RecordBehaviour(ifElse(len(ds.PodsEverSeen()) > 1, "duplicates", "one-pod"))
-			t.ControlWatches(tap.Resume, history.Pods)
+			t.ControlWatches(tap.ResumeEvents, history.Pods)
 			t.ResyncUntilStable()
 			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "faults/api-server-restarted", Level: extended, Ground: watchesPage, Timers: startupDelay,
+		ID: "faults/api-server-restarted", Level: extended, Source: watchesPage, ExtraTimeout: startupDelay,
 		About:   about(healthyPodsStay),
 		Promise: "After the API server's restart the controller keeps creating pods for nodes, and restarts no pod.",
 		Run: func(t *test) {
@@ -86,17 +86,17 @@ func restartFaults() []spec {
 			expectPodsSurviveResync(t, pods[1])
 		},
 	}, {
-		ID: "faults/leader-failover", Level: extended, Ground: leaderElectionPage, Timers: startupDelay,
+		ID: "faults/leader-failover", Level: extended, Source: leaderElectionPage, ExtraTimeout: startupDelay,
 		Requires: requires(workload.LeaderElection),
 		About:    about(onePodPerNode),
 		Promise:  "Of two replicas only the leader acts, and when it is killed the other takes over.",
 		Run: func(t *test) {
 			nodes := t.CreateNodes(1)
 			t.KillSubject()
-			t.StartSubject(launch.Replica{Electing: true})
+			t.StartSubject(launch.Replica{LeaderElection: true})
 			ds := t.CreateDaemonSet()
 			ds.WaitForReadyPods(nodes...)
-			t.StartSubject(launch.Replica{Electing: true, Second: true})
+			t.StartSubject(launch.Replica{LeaderElection: true, Second: true})
 			t.WaitForSubjectCacheSync()
 			for range 6 {
 				nodes = append(nodes, t.CreateNode())

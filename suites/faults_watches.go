@@ -18,7 +18,7 @@ import (
 // watchFaults lists the specs that disrupt the subject's watches. A watch covers all namespaces, so they are Disruptive.
 func watchFaults() []spec {
 	return allDisruptive(harness.Tap, []spec{{
-		ID: "faults/pod-watch-delayed", Level: extended, Ground: "kubernetes#134937",
+		ID: "faults/pod-watch-delayed", Level: extended, Source: "kubernetes#134937",
 		About:   about(onePodPerNode),
 		Promise: "A controller that has not yet seen the pods that it created doesn't create them again.",
 		Run: func(t *test) {
@@ -27,7 +27,7 @@ func watchFaults() []spec {
 			resumeAndExpectOnePodPerNode(t, ds, nodes)
 		},
 	}, {
-		ID: "faults/pod-watch-delayed-for-minutes", Level: extended, Ground: "kubernetes#134937", Slow: true, Timers: reconnectDelay,
+		ID: "faults/pod-watch-delayed-for-minutes", Level: extended, Source: "kubernetes#134937", Slow: true, ExtraTimeout: reconnectDelay,
 		About:   about(onePodPerNode),
 		Promise: "A controller doesn't create its pods again even when its watch of pods is more than five minutes behind.",
 		Run: func(t *test) {
@@ -41,36 +41,36 @@ func watchFaults() []spec {
 			resumeAndExpectOnePodPerNode(t, ds, nodes)
 		},
 	}, {
-		ID: "faults/create-refused-in-later-batch", Level: extended, Ground: "kubernetes#74856", Timers: retryDelay,
+		ID: "faults/create-refused-in-later-batch", Level: extended, Source: "kubernetes#74856", ExtraTimeout: retryDelay,
 		About:   about(onePodPerNode),
 		Promise: "When one of many creates is rejected while the others are still unseen, its node gets a pod later, and no node gets two.",
 		Run: func(t *test) {
 			nodes := t.CreateNodes(8)
 			t.WaitForSubjectCacheSync()
-			t.ControlWatches(tap.Delay, history.Pods)
-			t.InjectWriteFaults(tap.WriteFault{Effect: tap.Refuse, Resource: history.Pods, Verb: history.Create, After: 3, Times: 1})
+			t.ControlWatches(tap.DelayEvents, history.Pods)
+			t.InjectWriteFaults(tap.WriteFault{Kind: tap.Reject, Resource: history.Pods, Verb: history.Create, After: 3, Times: 1})
 			ds := t.CreateDaemonSet()
 			t.WaitForFaultHits(1)
 			t.ForceResync()
 			resumeAndExpectOnePodPerNode(t, ds, nodes)
 		},
 	}, {
-		ID: "faults/unseen-deletes-keep-budget", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 2,
+		ID: "faults/unseen-deletes-keep-budget", Level: extended, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 2,
 		About:   about(availabilityBudget),
 		Promise: "A rollout counts the pod that it deleted against its budget before it has seen the deletion.",
 		Run: func(t *test) {
 			ds, _, _ := setUpAvailablePods(t, 2)
-			t.ControlWatches(tap.Delay, history.Pods)
+			t.ControlWatches(tap.DelayEvents, history.Pods)
 			ds.UpdateTemplate("v2", objects.NeverReady())
 			waitForAnyPod(t, "a deleted pod", deletedPodsOf(ds))
 			t.ForceResync()
 			t.ExpectPodCount(1, "deleted pod", ds.PodsEverSeen().Deleted())
-			t.ControlWatches(tap.Resume, history.Pods)
+			t.ControlWatches(tap.ResumeEvents, history.Pods)
 			t.SetPodState(waitForRunningPods(t, ds, "v2")[0], script.Ready)
 			waitForExactlyDeleted(t, ds, 2)
 		},
 	}, {
-		ID: "faults/other-deletions-keep-budget", Level: advisory, Ground: "RollingUpdateDaemonSet.maxUnavailable", Timers: retryDelay,
+		ID: "faults/other-deletions-keep-budget", Level: advisory, Source: "RollingUpdateDaemonSet.maxUnavailable", ExtraTimeout: retryDelay,
 		Requires: requires(maxUnavailable),
 		About:    about(availabilityBudget),
 		Promise:  "A rollout that waits to see its deletions doesn't mistake other pods' deletions for its own, and so spend its budget again.",
@@ -80,7 +80,7 @@ func watchFaults() []spec {
 			removed, remaining := t.CreateNodes(2), t.CreateNodes(38)
 			ds := t.CreateDaemonSet(objects.MaxUnavailable(strconv.Itoa(budget)))
 			stranded := ds.WaitForAvailablePods(slices.Concat(removed, remaining)...).On(removed...)
-			t.InjectWriteFaults(tap.WriteFault{Effect: tap.Throttle, Resource: history.Pods, Verb: history.Delete})
+			t.InjectWriteFaults(tap.WriteFault{Kind: tap.Throttle, Resource: history.Pods, Verb: history.Delete})
 			ds.UpdateTemplate("v2", objects.NeverReady())
 			t.WaitForFaultHits(1)
 			for _, pod := range stranded {
@@ -89,7 +89,7 @@ func watchFaults() []spec {
 			}
 			t.WaitForPodsRemoved(stranded...)
 			t.ForceResync()
-			t.ControlWatches(tap.Delay, history.Pods)
+			t.ControlWatches(tap.DelayEvents, history.Pods)
 			t.ClearWriteFaults()
 			deleted := func() podList { return ds.PodsEverSeen().On(remaining...).Deleted() }
 			waitForAnyPod(t, "a deleted pod", deleted)
@@ -97,11 +97,11 @@ func watchFaults() []spec {
 			if len(deleted()) > budget {
 				t.Failf("expected at most %d pods to be deleted from the nodes that stay, but %d were", budget, len(deleted()))
 			}
-			t.ControlWatches(tap.Resume, history.Pods)
+			t.ControlWatches(tap.ResumeEvents, history.Pods)
 			t.WaitForPodCount(budget, "deleted pods", deleted)
 		},
 	}, {
-		ID: "faults/generation-observed-once-acted-on", Level: extended, Ground: "kubernetes#67251",
+		ID: "faults/generation-observed-once-acted-on", Level: extended, Source: "kubernetes#67251",
 		Requires: requires(workload.Reports(workload.ObservedGeneration)),
 		Promise:  "observedGeneration doesn't rise while the controller is still waiting for its watch, and has not acted on the change.",
 		Run: func(t *test) {
@@ -113,37 +113,37 @@ func watchFaults() []spec {
 			if ds.Object().Status.ObservedGeneration >= changed {
 				t.ExpectPodCount(1, "pod for the node that the observed generation tolerates", ds.PodsEverSeen().On(tainted))
 			}
-			t.ControlWatches(tap.Resume, history.Pods)
+			t.ControlWatches(tap.ResumeEvents, history.Pods)
 			ds.WaitForReadyPods(nodes[0], tainted)
 		},
 	}, {
-		ID: "faults/namesake-of-unseen-creates", Level: extended, Ground: "kubernetes#91915",
+		ID: "faults/namesake-of-unseen-creates", Level: extended, Source: "kubernetes#91915",
 		Promise: "A DaemonSet doesn't inherit the wait for the unseen pods of a deleted one with the same name.",
 		Run: func(t *test) {
 			first, nodes := createWithPodWatchDelayed(t, 2)
 			first.Delete(metav1.DeletePropagationBackground)
 			recreated := t.CreateDaemonSet(objects.Template("v2"))
 			t.ForceResync()
-			t.ControlWatches(tap.Resume, history.Pods)
+			t.ControlWatches(tap.ResumeEvents, history.Pods)
 			recreated.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "faults/watches-closed", Level: extended, Ground: watchesPage, Timers: reconnectDelay,
+		ID: "faults/watches-closed", Level: extended, Source: watchesPage, ExtraTimeout: reconnectDelay,
 		Promise: "When its watches are closed, the controller resumes them, and acts on what happened meanwhile.",
-		Run:     func(t *test) { expectRecoveryFromBrokenWatches(t, tap.Cut) },
+		Run:     func(t *test) { expectRecoveryFromBrokenWatches(t, tap.CloseWatches) },
 	}, {
-		ID: "faults/watches-expired", Level: extended, Ground: watchesPage, Timers: reconnectDelay,
+		ID: "faults/watches-expired", Level: extended, Source: watchesPage, ExtraTimeout: reconnectDelay,
 		Promise: "When its watches have expired, the controller lists again, and acts on the objects that came and went unseen.",
-		Run:     func(t *test) { expectRecoveryFromBrokenWatches(t, tap.Expire) },
+		Run:     func(t *test) { expectRecoveryFromBrokenWatches(t, tap.ExpireWatches) },
 	}, {
-		ID: "faults/new-pod-first-seen-terminating", Level: observed, Ground: "kubernetes#136932",
-		Behaviours: []string{"replaces", "stalls"}, Timers: reconnectDelay,
+		ID: "faults/new-pod-first-seen-terminating", Level: observed, Source: "kubernetes#136932",
+		Behaviours: []string{"replaces", "stalls"}, ExtraTimeout: reconnectDelay,
 		Promise: "A new pod that is terminating when the controller first sees it blocks a replacement while it exists, and is then either replaced or not.",
 		Run: func(t *test) {
 			ds, nodes := createWithPodWatchDelayed(t, 1, objects.Lingering())
 			pod := ds.WaitForReadyPods(nodes...)[0]
 			t.DeletePod(pod, defaultGracePeriod)
-			t.ControlWatches(tap.Expire, history.Pods)
+			t.ControlWatches(tap.ExpireWatches, history.Pods)
 			t.WaitUntilStable()
 			t.ExpectPodCount(1, "pod while the first is terminating", ds.PodsEverSeen())
 			t.DeletePod(pod, noGracePeriod)
@@ -152,14 +152,14 @@ func watchFaults() []spec {
 			ds.Delete(metav1.DeletePropagationBackground) // A stalled subject would not pass the closing barrier.
 		},
 	}, {
-		ID: "faults/new-pod-never-seen", Level: advisory, Ground: watchesPage, Timers: reconnectDelay,
+		ID: "faults/new-pod-never-seen", Level: advisory, Source: watchesPage, ExtraTimeout: reconnectDelay,
 		Promise: "A new pod that is gone again before the controller has seen it is replaced, once the controller has listed the pods anew.",
 		Run: func(t *test) {
 			ds, nodes := createWithPodWatchDelayed(t, 1)
 			pod := ds.WaitForReadyPods(nodes...)[0]
 			t.DeletePod(pod, noGracePeriod)
 			t.WaitForPodsRemoved(pod)
-			t.ControlWatches(tap.Expire, history.Pods)
+			t.ControlWatches(tap.ExpireWatches, history.Pods)
 			t.WaitUntilStable()
 			t.HappensWithin(retryDelay, func() bool { return len(ds.PodsEverSeen()) > 1 }) // The subject may wait briefly for the pod to appear.
 			t.ExpectPodCount(1, "replacement", ds.PodsEverSeen().Except(pod))
@@ -168,10 +168,10 @@ func watchFaults() []spec {
 }
 
 // createWithPodWatchDelayed creates n nodes and a DaemonSet while the subject's pod watch is delayed, and waits for the first pod.
-func createWithPodWatchDelayed(t *test, n int, options ...objects.SetOption) (*harness.DaemonSet, []string) {
+func createWithPodWatchDelayed(t *test, n int, options ...objects.DaemonSetOption) (*harness.DaemonSet, []string) {
 	nodes := t.CreateNodes(n)
 	t.WaitForSubjectCacheSync() // The subject must know all nodes first, since it may wait for its watch after the first creates.
-	t.ControlWatches(tap.Delay, history.Pods)
+	t.ControlWatches(tap.DelayEvents, history.Pods)
 	ds := t.CreateDaemonSet(options...)
 	waitForAnyPod(t, "a pod", ds.PodsEverSeen)
 	return ds, nodes
@@ -179,16 +179,16 @@ func createWithPodWatchDelayed(t *test, n int, options ...objects.SetOption) (*h
 
 func resumeAndExpectOnePodPerNode(t *test, ds *harness.DaemonSet, nodes []string) {
 	t.ExpectPodCount(0, "second pods for a node", ds.PodsEverSeen().Except(firstPodPerNode(ds.PodsEverSeen(), nodes)...))
-	t.ControlWatches(tap.Resume, history.Pods)
+	t.ControlWatches(tap.ResumeEvents, history.Pods)
 	ds.WaitForReadyPods(nodes...)
 	expectPodCountAfterResync(t, len(nodes), "pods ever created", ds.PodsEverSeen)
 }
 
 // expectRecoveryFromBrokenWatches breaks the subject's watches while the events for a new node and a removed pod are in flight.
-func expectRecoveryFromBrokenWatches(t *test, fault tap.Disturbance) {
+func expectRecoveryFromBrokenWatches(t *test, fault tap.WatchFaultKind) {
 	ds, nodes, pods := setUpAvailablePods(t, 2)
 	t.BeginQuietPeriod()
-	t.ControlWatches(tap.Delay, history.Nodes, history.Pods)
+	t.ControlWatches(tap.DelayEvents, history.Nodes, history.Pods)
 	t.DeletePod(pods[0], noGracePeriod)
 	t.WaitForPodsRemoved(pods[0])
 	nodes = append(nodes, t.CreateNode())

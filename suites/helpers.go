@@ -65,7 +65,7 @@ const (
 	// reconnectDelay precedes a new watch or list.
 	reconnectDelay = 15 * time.Second
 	// startupDelay covers the subject's start, including the expiry of its previous process's lease.
-	startupDelay = harness.ResponseLimit
+	startupDelay = harness.ResponseTimeout
 	// minReadyDelay allows for a subject that rechecks availability only every minReady.
 	minReadyDelay = 2*minReady + time.Second
 )
@@ -99,20 +99,20 @@ func ifElse(condition bool, ifTrue, ifFalse string) string {
 }
 
 // setUpReadyPods creates n nodes and a DaemonSet, and waits for a Ready pod on each node. pods[i] runs on nodes[i].
-func setUpReadyPods(t *test, n int, options ...objects.SetOption) (ds *harness.DaemonSet, nodes []string, pods podList) {
+func setUpReadyPods(t *test, n int, options ...objects.DaemonSetOption) (ds *harness.DaemonSet, nodes []string, pods podList) {
 	nodes = t.CreateNodes(n)
 	ds = t.CreateDaemonSet(options...)
 	return ds, nodes, ds.WaitForReadyPods(nodes...)
 }
 
 // setUpAvailablePods is setUpReadyPods, but also waits until the status counts the pods as available.
-func setUpAvailablePods(t *test, n int, options ...objects.SetOption) (ds *harness.DaemonSet, nodes []string, pods podList) {
+func setUpAvailablePods(t *test, n int, options ...objects.DaemonSetOption) (ds *harness.DaemonSet, nodes []string, pods podList) {
 	ds, nodes, _ = setUpReadyPods(t, n, options...)
 	return ds, nodes, ds.WaitForAvailablePods(nodes...)
 }
 
 // setUpReadyPodsOnGPUNodes is setUpReadyPods on nodes that have gpuLabel.
-func setUpReadyPodsOnGPUNodes(t *test, n int, options ...objects.SetOption) (ds *harness.DaemonSet, nodes []string, pods podList) {
+func setUpReadyPodsOnGPUNodes(t *test, n int, options ...objects.DaemonSetOption) (ds *harness.DaemonSet, nodes []string, pods podList) {
 	nodes = t.CreateNodes(n, gpuLabel)
 	ds = t.CreateDaemonSet(options...)
 	return ds, nodes, ds.WaitForReadyPods(nodes...)
@@ -138,7 +138,7 @@ func expectPodCountAfterResync(t *test, n int, what string, list func() podList)
 }
 
 // rollOutAndWait gives the DaemonSet a new template, and waits until each of the nodes runs a Ready pod of it.
-func rollOutAndWait(ds *harness.DaemonSet, template string, nodes []string, options ...objects.SetOption) podList {
+func rollOutAndWait(ds *harness.DaemonSet, template string, nodes []string, options ...objects.DaemonSetOption) podList {
 	ds.UpdateTemplate(template, options...)
 	return ds.WaitForReadyPods(nodes...)
 }

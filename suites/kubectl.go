@@ -16,7 +16,7 @@ import (
 // kubectl lists the specs in which kubectl's own code reads what the subject has written.
 func kubectl() []spec {
 	return []spec{{
-		ID: "revisions/kubectl-rollout-status", Level: extended, Ground: updatePage, Kubelets: 1,
+		ID: "revisions/kubectl-rollout-status", Level: extended, Source: updatePage, RealNodes: 1,
 		Requires: requires(workload.Kubectl),
 		Promise:  "kubectl rollout status waits while the new pod is not Ready, and reports success once it is.",
 		Run: func(t *test) {
@@ -36,11 +36,11 @@ func kubectl() []spec {
 			})
 		},
 	}, {
-		ID: "revisions/kubectl-rollout-history", Level: extended, Ground: rollbackPage,
+		ID: "revisions/kubectl-rollout-history", Level: extended, Source: rollbackPage,
 		Requires: requires(workload.Kubectl, controllerRevisions),
 		Promise:  "kubectl rollout history lists each revision with its change cause, and shows its template.",
 		Run: func(t *test) {
-			withCause := func(cause string) objects.SetOption {
+			withCause := func(cause string) objects.DaemonSetOption {
 				return func(ds *appsv1.DaemonSet) { metav1.SetMetaDataAnnotation(&ds.ObjectMeta, daemonset.ChangeCause, cause) }
 			}
 			ds := t.CreateDaemonSet(withCause("first cause"))
@@ -54,7 +54,7 @@ func kubectl() []spec {
 				"kubectl rollout history shows another template for revision 1")
 		},
 	}, {
-		ID: "revisions/kubectl-rollout-undo", Level: extended, Ground: rollbackPage, Kubelets: 1,
+		ID: "revisions/kubectl-rollout-undo", Level: extended, Source: rollbackPage, RealNodes: 1,
 		Requires: requires(workload.Kubectl, controllerRevisions),
 		Promise:  "kubectl rollout undo restores the previous template exactly, even with a revisionHistoryLimit of 1, and the pods follow.",
 		Run: func(t *test) {
@@ -73,7 +73,7 @@ func kubectl() []spec {
 			ds.WaitForReadyPods(node)
 		},
 	}, {
-		ID: "revisions/kubectl-rollout-restart", Level: extended, Ground: rolloutRestartPage, Kubelets: 1,
+		ID: "revisions/kubectl-rollout-restart", Level: extended, Source: rolloutRestartPage, RealNodes: 1,
 		Requires: requires(workload.Kubectl),
 		Promise:  "kubectl rollout restart, which changes only an annotation of the template, replaces the pods.",
 		Run: func(t *test) {
@@ -82,7 +82,7 @@ func kubectl() []spec {
 			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "scaledown/kubectl-drain", Level: extended, Ground: drainPage, Kubelets: 1,
+		ID: "scaledown/kubectl-drain", Level: extended, Source: drainPage, RealNodes: 1,
 		Requires: requires(workload.Kubectl),
 		About:    about(healthyPodsStay),
 		Promise:  "kubectl drain recognises a daemon pod, which keeps running while the node's other pods are evicted.",

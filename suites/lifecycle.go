@@ -15,7 +15,7 @@ import (
 
 func lifecycle() []spec {
 	return []spec{{
-		ID: "lifecycle/deleted-pod-replaced", Level: core, Ground: daemonSetPage + "#bare-pods", Kubelets: 3,
+		ID: "lifecycle/deleted-pod-replaced", Level: core, Source: daemonSetPage + "#bare-pods", RealNodes: 3,
 		Promise: "A pod that is deleted is replaced, and the others are left alone.",
 		Run: func(t *test) {
 			ds, _, pods := setUpReadyPods(t, 3)
@@ -27,15 +27,15 @@ func lifecycle() []spec {
 		},
 	}, {
 		// The DaemonSet page promises only the replacement, which resync/pod-failed checks at core level.
-		ID: "lifecycle/failed-pod-replaced", Level: extended, Ground: "kubernetes#40330", Timers: backOffDelay,
+		ID: "lifecycle/failed-pod-replaced", Level: extended, Source: "kubernetes#40330", ExtraTimeout: backOffDelay,
 		Promise: "A pod that turns Failed is deleted and replaced.",
 		Run:     func(t *test) { expectFinishedPodReplaced(t, script.Fail) },
 	}, {
-		ID: "lifecycle/succeeded-pod-replaced", Level: extended, Ground: "kubernetes#117073", Timers: backOffDelay,
+		ID: "lifecycle/succeeded-pod-replaced", Level: extended, Source: "kubernetes#117073", ExtraTimeout: backOffDelay,
 		Promise: "A pod that turns Succeeded, as in a graceful node shutdown, is deleted and replaced.",
 		Run:     func(t *test) { expectFinishedPodReplaced(t, script.Succeed) },
 	}, {
-		ID: "lifecycle/terminal-deleting-pod-replaced", Level: extended, Ground: "kubernetes#118716", Timers: backOffDelay, Kubelets: 3,
+		ID: "lifecycle/terminal-deleting-pod-replaced", Level: extended, Source: "kubernetes#118716", ExtraTimeout: backOffDelay, RealNodes: 3,
 		Promise: "A Succeeded or Failed pod that is being deleted is replaced, though a finalizer keeps its object.",
 		Run: func(t *test) {
 			ds, _, pods := setUpReadyPods(t, 3)
@@ -45,7 +45,7 @@ func lifecycle() []spec {
 			ds.WaitForReplacement(pods[1])
 		},
 	}, {
-		ID: "lifecycle/terminating-pod-blocks-replacement", Level: extended, Ground: "kubernetes#51279", Kubelets: 1,
+		ID: "lifecycle/terminating-pod-blocks-replacement", Level: extended, Source: "kubernetes#51279", RealNodes: 1,
 		About:   about(onePodPerNode),
 		Promise: "A pod that is being deleted but still runs is replaced only once it has stopped.",
 		Run: func(t *test) {
@@ -58,7 +58,7 @@ func lifecycle() []spec {
 			ds.WaitForReplacement(old)
 		},
 	}, {
-		ID: "lifecycle/lingering-pod-is-no-duplicate", Level: extended, Ground: "kubernetes#118716", Timers: backOffDelay, Kubelets: 1,
+		ID: "lifecycle/lingering-pod-is-no-duplicate", Level: extended, Source: "kubernetes#118716", ExtraTimeout: backOffDelay, RealNodes: 1,
 		About:   about(healthyPodsStay),
 		Promise: "A finished pod that a finalizer keeps doesn't get its replacement deleted, and its removal brings no further pod.",
 		Run: func(t *test) {
@@ -73,7 +73,7 @@ func lifecycle() []spec {
 			t.ExpectPodCount(2, "pods ever created", ds.PodsEverSeen())
 		},
 	}, {
-		ID: "lifecycle/crashing-pod-left-alone", Level: core, Ground: podsPage, Kubelets: 2,
+		ID: "lifecycle/crashing-pod-left-alone", Level: core, Source: podsPage, RealNodes: 2,
 		Promise: "A pod whose container crashes or is not Ready is left to its kubelet.",
 		Run: func(t *test) {
 			ds, _, pods := setUpReadyPods(t, 2)
@@ -83,7 +83,7 @@ func lifecycle() []spec {
 			t.ExpectPodCount(2, "pods ever created", ds.PodsEverSeen())
 		},
 	}, {
-		ID: "lifecycle/duplicate-removed", Level: core, Ground: "DaemonSetSpec.template", Kubelets: 1,
+		ID: "lifecycle/duplicate-removed", Level: core, Source: "DaemonSetSpec.template", RealNodes: 1,
 		Promise: "Of two pods on one node, one is deleted and the other stays.",
 		Run: func(t *test) {
 			ds, _, pods := setUpReadyPods(t, 1)
@@ -94,7 +94,7 @@ func lifecycle() []spec {
 			t.ExpectPodCount(2, "pods ever on the node", ds.PodsEverSeen())
 		},
 	}, {
-		ID: "lifecycle/deletion-keeps-grace-period", Level: core, Ground: podsPage, Kubelets: 1,
+		ID: "lifecycle/deletion-keeps-grace-period", Level: core, Source: podsPage, RealNodes: 1,
 		Promise: "A pod that the controller deletes gets the full grace period in its spec.",
 		Run: func(t *test) {
 			ds, _, pods := setUpReadyPods(t, 1, objects.Lingering())
@@ -104,21 +104,21 @@ func lifecycle() []spec {
 			expectFullGracePeriod(t, pods[0])
 		},
 	}, {
-		ID: "lifecycle/failing-pod-backs-off", Level: extended, Ground: "kubernetes#65309", Timers: 2 * backOffDelay,
+		ID: "lifecycle/failing-pod-backs-off", Level: extended, Source: "kubernetes#65309", ExtraTimeout: 2 * backOffDelay,
 		Promise: "When every pod on a node fails, replacements slow down but go on.",
 		Run:     func(t *test) { expectReplacementBackOff(t, script.Fail) },
 	}, {
-		ID: "lifecycle/failing-pod-backs-off-with-surge", Level: advisory, Ground: "kubernetes#124388", Timers: 2 * backOffDelay,
+		ID: "lifecycle/failing-pod-backs-off-with-surge", Level: advisory, Source: "kubernetes#124388", ExtraTimeout: 2 * backOffDelay,
 		Requires: requires(maxSurge),
 		Promise:  "Replacements for a pod that keeps failing slow down with maxSurge too.",
 		Run:      func(t *test) { expectReplacementBackOff(t, script.Fail, objects.MaxSurge("1")) },
 	}, {
-		ID: "lifecycle/succeeding-pod-backs-off", Level: advisory, Ground: "kubernetes#122912", Timers: 2 * backOffDelay,
+		ID: "lifecycle/succeeding-pod-backs-off", Level: advisory, Source: "kubernetes#122912", ExtraTimeout: 2 * backOffDelay,
 		Promise: "Replacements for a pod that keeps turning Succeeded slow down as those for a failing one do.",
 		Run:     func(t *test) { expectReplacementBackOff(t, script.Succeed) },
 	}, {
-		ID: "lifecycle/node-shutting-down", Level: observed, Ground: "kubernetes#122912", Behaviours: []string{"recreates", "waits"},
-		Needs: harness.NoNodeControllers, Timers: backOffDelay,
+		ID: "lifecycle/node-shutting-down", Level: observed, Source: "kubernetes#122912", Behaviours: []string{"recreates", "waits"},
+		Needs: harness.NoNodeControllers, ExtraTimeout: backOffDelay,
 		Promise: "A pod that its node's shutdown has ended is replaced, either at once or when the node is Ready again.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpReadyPods(t, 1)
@@ -133,7 +133,7 @@ func lifecycle() []spec {
 	}}
 }
 
-func expectFinishedPodReplaced(t *test, state script.Fate) {
+func expectFinishedPodReplaced(t *test, state script.Behaviour) {
 	ds, _, pods := setUpReadyPods(t, 3)
 	t.SetPodState(pods[0], state)
 	ds.WaitForReplacement(pods[0])
@@ -169,7 +169,7 @@ func expectFullGracePeriod(t *test, pods ...*corev1.Pod) {
 
 // expectReplacementBackOff finishes one pod after another, until the subject has seen a finished pod and is stable without
 // having replaced it. It doesn't time the subject, since a busy machine would distort that.
-func expectReplacementBackOff(t *test, state script.Fate, options ...objects.SetOption) {
+func expectReplacementBackOff(t *test, state script.Behaviour, options ...objects.DaemonSetOption) {
 	const attempts = 12 // A back-off that starts at 5 ms and doubles has passed ten seconds by then.
 	node := t.CreateNode()
 	ds := t.CreateDaemonSet(append(options, objects.NeverReady())...)

@@ -14,7 +14,7 @@ import (
 
 func ownership() []spec {
 	return []spec{{
-		ID: "ownership/pods-name-their-owner", Level: core, Ground: ownersPage, Kubelets: 1,
+		ID: "ownership/pods-name-their-owner", Level: core, Source: ownersPage, RealNodes: 1,
 		About:   about(ownObjectsOnly),
 		Promise: "A pod names its DaemonSet as its controller, and blocks that DaemonSet's foreground deletion.",
 		Run: func(t *test) {
@@ -24,7 +24,7 @@ func ownership() []spec {
 			t.Expect(owner.BlockOwnerDeletion).To(gomega.HaveValue(gomega.BeTrue()), "the owner reference lacks blockOwnerDeletion")
 		},
 	}, {
-		ID: "ownership/deletion-takes-everything", Level: core, Ground: gcPage, Kubelets: 2,
+		ID: "ownership/deletion-takes-everything", Level: core, Source: gcPage, RealNodes: 2,
 		Promise: "Deleting a DaemonSet, in the background or the foreground, removes its pods and revisions permanently.",
 		Run: func(t *test) {
 			nodes := t.CreateNodes(2)
@@ -48,7 +48,7 @@ func ownership() []spec {
 			t.WaitFor("no pod or revision to come back", nothingLeft)
 		},
 	}, {
-		ID: "ownership/nothing-created-while-deleting", Level: extended, Ground: "kubernetes#64797", Kubelets: 1,
+		ID: "ownership/nothing-created-while-deleting", Level: extended, Source: "kubernetes#64797", RealNodes: 1,
 		About:   about(nothingWhileDeleting),
 		Promise: "A DaemonSet that is being deleted gets no new pod or revision.",
 		Run: func(t *test) {
@@ -66,7 +66,7 @@ func ownership() []spec {
 			t.Expect(len(ds.Revisions())).To(gomega.BeZero(), "a revision was created again")
 		},
 	}, {
-		ID: "ownership/orphans-adopted", Level: core, Ground: daemonSetPage, Kubelets: 2,
+		ID: "ownership/orphans-adopted", Level: core, Source: daemonSetPage, RealNodes: 2,
 		Requires: requires(adoption),
 		Promise:  "Pods outlive a DaemonSet that is deleted with orphans, and a new one with the same template adopts them as they are.",
 		Run: func(t *test) {
@@ -77,7 +77,7 @@ func ownership() []spec {
 			t.ExpectPodCount(0, "pods besides the adopted ones", adopter.PodsEverSeen().Except(pods...))
 		},
 	}, {
-		ID: "ownership/adopted-pods-are-rolled", Level: advisory, Ground: daemonSetPage, Kubelets: 2,
+		ID: "ownership/adopted-pods-are-rolled", Level: advisory, Source: daemonSetPage, RealNodes: 2,
 		About:    about(statusMatchesPods),
 		Requires: requires(adoption),
 		Promise:  "Pods that are adopted without their revision are updated to the adopter's template.",
@@ -89,7 +89,7 @@ func ownership() []spec {
 			t.CreateDaemonSet(objects.Template("v2")).WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "ownership/relabelled-pod-released", Level: core, Ground: "DaemonSetSpec.selector", Kubelets: 1,
+		ID: "ownership/relabelled-pod-released", Level: core, Source: "DaemonSetSpec.selector", RealNodes: 1,
 		Requires: requires(adoption),
 		Promise:  "A pod that stops matching the selector is released, not deleted, and its node gets a new one.",
 		Run: func(t *test) {
@@ -100,7 +100,7 @@ func ownership() []spec {
 			t.Expect(daemonset.OwnerOf(t.LatestPod(pods[0]))).To(gomega.BeEmpty(), "the relabelled pod still has a controller")
 		},
 	}, {
-		ID: "ownership/overlapping-selectors", Level: core, Ground: ownersPage, Kubelets: 2,
+		ID: "ownership/overlapping-selectors", Level: core, Source: ownersPage, RealNodes: 2,
 		About:   about(healthyPodsStay),
 		Promise: "Two DaemonSets with the same selector each run their own pods, and leave the other's alone.",
 		Run: func(t *test) {
@@ -110,7 +110,7 @@ func ownership() []spec {
 			t.ExpectPodCount(2, "pods ever owned by the first DaemonSet", first.PodsEverSeen())
 		},
 	}, {
-		ID: "ownership/recreated-namesake", Level: extended, Ground: "kubernetes#91915", Kubelets: 2,
+		ID: "ownership/recreated-namesake", Level: extended, Source: "kubernetes#91915", RealNodes: 2,
 		Promise: "A DaemonSet that takes the name of a deleted one gets pods of its own at once.",
 		Run: func(t *test) {
 			first, nodes, _ := setUpReadyPods(t, 2)
@@ -118,8 +118,8 @@ func ownership() []spec {
 			t.CreateDaemonSet(objects.Template("v2")).WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "ownership/namesake-beside-terminating-pods", Level: observed, Ground: "kubernetes#131684",
-		Behaviours: []string{"overlaps", "waits"}, Kubelets: 1,
+		ID: "ownership/namesake-beside-terminating-pods", Level: observed, Source: "kubernetes#131684",
+		Behaviours: []string{"overlaps", "waits"}, RealNodes: 1,
 		Promise: "A DaemonSet that is deleted and created again gets its pod either beside the old one that is terminating, or after it.",
 		Run: func(t *test) {
 			first, nodes, pods := setUpReadyPods(t, 1, objects.Lingering())
@@ -132,7 +132,7 @@ func ownership() []spec {
 			recreated.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "ownership/others-pods-left-alone", Level: core, Ground: ownersPage, Kubelets: 1,
+		ID: "ownership/others-pods-left-alone", Level: core, Source: ownersPage, RealNodes: 1,
 		About:   about(ownObjectsOnly),
 		Promise: "A pod that matches the selector, but has another controller, is neither adopted nor deleted, and its node still gets a daemon pod.",
 		Run: func(t *test) {

@@ -17,7 +17,7 @@ import (
 
 func placement() []spec {
 	return []spec{{
-		ID: "placement/one-pod-per-node", Level: core, Ground: daemonSetPage, Kubelets: 3,
+		ID: "placement/one-pod-per-node", Level: core, Source: daemonSetPage, RealNodes: 3,
 		About:   about(onePodPerNode),
 		Promise: "A new DaemonSet runs exactly one pod on each eligible node.",
 		Run: func(t *test) {
@@ -25,8 +25,8 @@ func placement() []spec {
 			expectPodCountAfterResync(t, 3, "pods ever created", ds.PodsEverSeen)
 		},
 	}, {
-		ID: "placement/every-node-without-selector", Level: core, Ground: daemonSetPage,
-		Phase: harness.Alone, Kubelets: 3, Needs: harness.WholeCluster,
+		ID: "placement/every-node-without-selector", Level: core, Source: daemonSetPage,
+		Phase: harness.Serial, RealNodes: 3, Needs: harness.WholeCluster,
 		Promise: "With neither a nodeSelector nor an affinity, every node of the cluster gets a pod.",
 		Run: func(t *test) {
 			nodes := []string{t.CreateNode(), t.CreateNode(gpuLabel), t.CreateNode(objects.Unlabel(objects.PoolLabel))}
@@ -36,7 +36,7 @@ func placement() []spec {
 			ds.Delete(metav1.DeletePropagationBackground)
 		},
 	}, {
-		ID: "placement/node-selector", Level: core, Ground: daemonSetPage, Kubelets: 3,
+		ID: "placement/node-selector", Level: core, Source: daemonSetPage, RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "Only the nodes that have every label of the nodeSelector get a pod.",
 		Run: func(t *test) {
@@ -47,7 +47,7 @@ func placement() []spec {
 		},
 	}, {
 		// Only the design proposal for DaemonSets promises this. The API reference advises against setting nodeName.
-		ID: "placement/node-name", Level: extended, Ground: "kubernetes#14326", Kubelets: 3,
+		ID: "placement/node-name", Level: extended, Source: "kubernetes#14326", RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "A template that names a node runs on that node alone.",
 		Run: func(t *test) {
@@ -59,14 +59,14 @@ func placement() []spec {
 			expectPodCountAfterResync(t, 1, "pod ever created", ds.PodsEverSeen)
 		},
 	}, {
-		ID: "placement/cordoned-node", Level: core, Ground: daemonSetPage, Kubelets: 2,
+		ID: "placement/cordoned-node", Level: core, Source: daemonSetPage, RealNodes: 2,
 		Promise: "A cordoned node gets a pod like any other.",
 		Run: func(t *test) {
 			nodes := []string{t.CreateNode(), t.CreateNode(objects.Cordon())}
 			t.CreateDaemonSet().WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "placement/node-returns-under-same-name", Level: core, Ground: daemonSetPage,
+		ID: "placement/node-returns-under-same-name", Level: core, Source: daemonSetPage,
 		Promise: "A node that leaves and registers again under its old name gets a new pod.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpReadyPods(t, 2)
@@ -78,7 +78,7 @@ func placement() []spec {
 			t.ExpectNotDeleted(pods[1])
 		},
 	}, {
-		ID: "placement/template-carried-whole", Level: core, Ground: "DaemonSetSpec.template", Kubelets: 1,
+		ID: "placement/template-carried-whole", Level: core, Source: "DaemonSetSpec.template", RealNodes: 1,
 		Promise: "A pod has its template's labels, annotations, containers, volumes and other settings.",
 		Run: func(t *test) {
 			ds, _, pods := setUpReadyPods(t, 1, withRichTemplate)
@@ -98,11 +98,11 @@ func placement() []spec {
 			t.Expect(got).To(gomega.BeComparableTo(templateFields(ds.DryRunPod().Spec)), "the pod's spec differs from its template's")
 		},
 	}, {
-		ID: "placement/long-name", Level: advisory, Ground: daemonSetPage, Kubelets: 1,
+		ID: "placement/long-name", Level: advisory, Source: daemonSetPage, RealNodes: 1,
 		Promise: "A DaemonSet whose name has 250 characters, which the API accepts, gets its pods.",
 		Run:     func(t *test) { setUpReadyPods(t, 1, objects.Name(strings.Repeat("long.", 49)+"names")) },
 	}, {
-		ID: "placement/unready-node", Level: core, Ground: daemonSetPage, Needs: harness.NoNodeControllers,
+		ID: "placement/unready-node", Level: core, Source: daemonSetPage, Needs: harness.NoNodeControllers,
 		Promise: "A node that reports that it is not Ready gets a pod, as long as no taint keeps it off.",
 		Run: func(t *test) {
 			node := t.CreateNode()
@@ -111,7 +111,7 @@ func placement() []spec {
 			waitForPodCreated(t, t.CreateDaemonSet(), node)
 		},
 	}, {
-		ID: "placement/runtime-class", Level: observed, Ground: "kubernetes#111590",
+		ID: "placement/runtime-class", Level: observed, Source: "kubernetes#111590",
 		Behaviours: []string{"ignores", "honours"}, Needs: harness.ClusterObjects,
 		Promise: "A node that the template's RuntimeClass rules out gets either no pod, or one that never runs.",
 		Run: func(t *test) {

@@ -14,8 +14,8 @@ import (
 // subject and hide a missed wake-up.
 func resync() []spec {
 	return []spec{{
-		ID: "resync/runs-after-capacity-freed", Level: core, Ground: updatePage + "#some-nodes-run-out-of-resources",
-		Phase: harness.Quiet, Timers: backOffDelay,
+		ID: "resync/runs-after-capacity-freed", Level: core, Source: updatePage + "#some-nodes-run-out-of-resources",
+		Phase: harness.Quiet, ExtraTimeout: backOffDelay,
 		Promise: "A pod that doesn't fit runs once an unrelated pod on its node is deleted, with no other event to help.",
 		Run: func(t *test) {
 			nodes := t.CreateNodes(3)
@@ -26,7 +26,7 @@ func resync() []spec {
 			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "resync/all-run-after-filler-finishes", Level: extended, Ground: "kubernetes#49488", Phase: harness.Quiet, Timers: backOffDelay,
+		ID: "resync/all-run-after-filler-finishes", Level: extended, Source: "kubernetes#49488", Phase: harness.Quiet, ExtraTimeout: backOffDelay,
 		Promise: "When the pod that fills a node finishes and is not deleted, every DaemonSet that waits for that node runs there.",
 		Run: func(t *test) {
 			nodes := t.CreateNodes(2)
@@ -38,7 +38,7 @@ func resync() []spec {
 			second.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "resync/node-added", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
+		ID: "resync/node-added", Level: core, Source: daemonSetPage, Phase: harness.Quiet,
 		Promise: "A node that joins gets its pod, with no other event to help.",
 		Run: func(t *test) {
 			ds, _, _ := setUpAvailablePods(t, 1)
@@ -46,7 +46,7 @@ func resync() []spec {
 			waitForPodCreated(t, ds, t.CreateNode())
 		},
 	}, {
-		ID: "resync/label-added", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
+		ID: "resync/label-added", Level: core, Source: daemonSetPage, Phase: harness.Quiet,
 		Promise: "A node that comes to match the nodeSelector gets its pod, with no other event to help.",
 		Run: func(t *test) {
 			node := t.CreateNode()
@@ -57,7 +57,7 @@ func resync() []spec {
 			waitForPodCreated(t, ds, node)
 		},
 	}, {
-		ID: "resync/label-removed", Level: core, Ground: daemonSetPage, Phase: harness.Quiet,
+		ID: "resync/label-removed", Level: core, Source: daemonSetPage, Phase: harness.Quiet,
 		Promise: "A node that stops matching the nodeSelector loses its pod, with no other event to help.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpReadyPodsOnGPUNodes(t, 1, selectGPU)
@@ -67,7 +67,7 @@ func resync() []spec {
 			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {
-		ID: "resync/label-returns-beside-finished-pod", Level: extended, Ground: "kubernetes#118716", Phase: harness.Quiet, Timers: backOffDelay,
+		ID: "resync/label-returns-beside-finished-pod", Level: extended, Source: "kubernetes#118716", Phase: harness.Quiet, ExtraTimeout: backOffDelay,
 		Promise: "A node that matches the nodeSelector again gets a pod, with no other event to help, though a finalizer keeps its finished one.",
 		Run: func(t *test) {
 			node := t.CreateNode(gpuLabel)
@@ -83,7 +83,7 @@ func resync() []spec {
 			waitForPodCreated(t, ds, node)
 		},
 	}, {
-		ID: "resync/taint-removed", Level: core, Ground: taintsPage, Phase: harness.Quiet,
+		ID: "resync/taint-removed", Level: core, Source: taintsPage, Phase: harness.Quiet,
 		Promise: "A node gets its pod when its untolerated taint is removed, with no other event to help.",
 		Run: func(t *test) {
 			node := t.CreateNode(objects.Taint(dedicated, noSchedule))
@@ -94,7 +94,7 @@ func resync() []spec {
 			waitForPodCreated(t, ds, node)
 		},
 	}, {
-		ID: "resync/pod-removed", Level: core, Ground: daemonSetPage + "#bare-pods", Phase: harness.Quiet,
+		ID: "resync/pod-removed", Level: core, Source: daemonSetPage + "#bare-pods", Phase: harness.Quiet,
 		Promise: "A pod whose object is removed at once is replaced, with no other event to help.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 1, objects.Lingering())
@@ -105,7 +105,7 @@ func resync() []spec {
 			waitForPodCreated(t, ds, nodes[0])
 		},
 	}, {
-		ID: "resync/pod-failed", Level: core, Ground: daemonSetPage + "#bare-pods", Phase: harness.Quiet, Timers: backOffDelay,
+		ID: "resync/pod-failed", Level: core, Source: daemonSetPage + "#bare-pods", Phase: harness.Quiet, ExtraTimeout: backOffDelay,
 		Promise: "A pod that turns Failed is replaced, with no other event to help.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 1)
@@ -114,7 +114,7 @@ func resync() []spec {
 			waitForPodCreated(t, ds, nodes[0])
 		},
 	}, {
-		ID: "resync/no-execute-taint-added", Level: extended, Ground: taintsPage, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
+		ID: "resync/no-execute-taint-added", Level: extended, Source: taintsPage, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
 		Promise: "A node that gets an untolerated NoExecute taint loses its pod, with no other event to help.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 1)

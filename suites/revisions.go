@@ -18,7 +18,7 @@ import (
 
 func revisions() []spec {
 	return []spec{{
-		ID: "revisions/one-per-template", Level: core, Ground: rollbackPage + "#understanding-daemonset-revisions",
+		ID: "revisions/one-per-template", Level: core, Source: rollbackPage + "#understanding-daemonset-revisions",
 		Requires: requires(controllerRevisions),
 		Promise:  "Each template is stored in a ControllerRevision with the next number; one that returns keeps its revision and gets the next number.",
 		Run: func(t *test) {
@@ -31,7 +31,7 @@ func revisions() []spec {
 			waitForRevisions(t, ds, "v2=2", "v1=3")
 		},
 	}, {
-		ID: "revisions/pods-carry-their-hash", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
+		ID: "revisions/pods-carry-their-hash", Level: extended, Source: "kubernetes#45924", RealNodes: 1,
 		Requires: requires(controllerRevisions),
 		Promise:  "A pod has the controller-revision-hash label of the revision that it was made from.",
 		Run: func(t *test) {
@@ -49,7 +49,7 @@ func revisions() []spec {
 		},
 	}, {
 		// The API doesn't say which revisions are kept. revisions/kubectl-rollout-undo needs the newest.
-		ID: "revisions/history-limit", Level: core, Ground: "DaemonSetSpec.revisionHistoryLimit",
+		ID: "revisions/history-limit", Level: core, Source: "DaemonSetSpec.revisionHistoryLimit",
 		Requires: requires(controllerRevisions),
 		Promise:  "No more old revisions are kept than revisionHistoryLimit, and no fewer.",
 		Run: func(t *test) {
@@ -64,7 +64,7 @@ func revisions() []spec {
 			t.WaitFor("the current revision and one old one to stay", pruned)
 		},
 	}, {
-		ID: "revisions/kept-while-in-use", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
+		ID: "revisions/kept-while-in-use", Level: extended, Source: "kubernetes#45924", RealNodes: 1,
 		Requires: requires(controllerRevisions, onDelete),
 		Promise:  "A revision that a running pod was made from is kept, whatever the limit.",
 		Run: func(t *test) {
@@ -75,7 +75,7 @@ func revisions() []spec {
 			waitForRevisions(t, ds, "v1=1", "v3=3")
 		},
 	}, {
-		ID: "revisions/kept-for-lingering-finished-pod", Level: extended, Ground: "kubernetes#118716", Kubelets: 1,
+		ID: "revisions/kept-for-lingering-finished-pod", Level: extended, Source: "kubernetes#118716", RealNodes: 1,
 		Requires: requires(controllerRevisions, onDelete),
 		Promise:  "A revision is kept as long as the object of a finished pod that was made from it exists.",
 		Run: func(t *test) {
@@ -87,7 +87,7 @@ func revisions() []spec {
 			waitForRevisions(t, ds, "v1=1", "v3=3")
 		},
 	}, {
-		ID: "revisions/hash-collision", Level: extended, Ground: "kubernetes#66476", Kubelets: 1,
+		ID: "revisions/hash-collision", Level: extended, Source: "kubernetes#66476", RealNodes: 1,
 		Requires: requires(controllerRevisions),
 		Promise:  "When the name of a template's revision is taken by other content, it is stored under another, and the rollout goes ahead.",
 		Run: func(t *test) {
@@ -108,7 +108,7 @@ func revisions() []spec {
 			waitForRevisions(t, ds, "v1=3", "v2=4")
 		},
 	}, {
-		ID: "revisions/duplicate-restarts-nothing", Level: extended, Ground: "kubernetes#45924", Kubelets: 1,
+		ID: "revisions/duplicate-restarts-nothing", Level: extended, Source: "kubernetes#45924", RealNodes: 1,
 		Requires: requires(controllerRevisions),
 		About:    about(healthyPodsStay),
 		Promise:  "A second revision with the current template, under another name and hash, restarts no pod.",
@@ -119,7 +119,7 @@ func revisions() []spec {
 			expectPodsSurviveResync(t, pods...)
 		},
 	}, {
-		ID: "revisions/rollback-to-duplicate", Level: observed, Ground: "kubernetes#111280", Behaviours: []string{"rolls-back", "keeps-newer-pods"},
+		ID: "revisions/rollback-to-duplicate", Level: observed, Source: "kubernetes#111280", Behaviours: []string{"rolls-back", "keeps-newer-pods"},
 		Requires: requires(controllerRevisions),
 		Promise:  "Going back to a template that two revisions hold either replaces the pods or leaves them, and the next template replaces them.",
 		Run: func(t *test) {

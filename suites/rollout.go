@@ -16,11 +16,11 @@ import (
 
 func rollout() []spec {
 	return []spec{{
-		ID: "rollout/replaces-every-pod", Level: core, Ground: updatePage, Kubelets: 3,
+		ID: "rollout/replaces-every-pod", Level: core, Source: updatePage, RealNodes: 3,
 		Promise: "By default a new template replaces every pod, each once.",
 		Run:     func(t *test) { expectEachPodReplacedOnce(t) },
 	}, {
-		ID: "rollout/on-delete", Level: core, Ground: updatePage, Kubelets: 2,
+		ID: "rollout/on-delete", Level: core, Source: updatePage, RealNodes: 2,
 		Requires: requires(onDelete),
 		About:    about(availabilityBudget),
 		Promise:  "With OnDelete a new template replaces only the pods that someone deletes, until the strategy is changed.",
@@ -35,7 +35,7 @@ func rollout() []spec {
 			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "rollout/max-unavailable", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 4,
+		ID: "rollout/max-unavailable", Level: core, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 4,
 		Requires: requires(maxUnavailable),
 		About:    about(availabilityBudget),
 		Promise:  "A rollout takes down no more than maxUnavailable pods, and goes on when their replacements are available.",
@@ -54,7 +54,7 @@ func rollout() []spec {
 		},
 	}, {
 		// The API promises only an upper bound. The capability promises that the whole budget is used.
-		ID: "rollout/percentage-rounds-up", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable",
+		ID: "rollout/percentage-rounds-up", Level: extended, Source: "RollingUpdateDaemonSet.maxUnavailable",
 		Requires: requires(maxUnavailable),
 		About:    about(availabilityBudget),
 		Promise:  "A maxUnavailable of 25% on five nodes is a budget of two, and each new pod that becomes available frees one slot.",
@@ -65,7 +65,7 @@ func rollout() []spec {
 			waitForExactlyDeleted(t, ds, 3)
 		},
 	}, {
-		ID: "rollout/min-ready-seconds", Level: core, Ground: "DaemonSetSpec.minReadySeconds", Timers: minReadyDelay, Kubelets: 2,
+		ID: "rollout/min-ready-seconds", Level: core, Source: "DaemonSetSpec.minReadySeconds", ExtraTimeout: minReadyDelay, RealNodes: 2,
 		Requires: requires(minReadySeconds),
 		About:    about(availabilityBudget),
 		Promise:  "A rollout moves on only when the new pod has been Ready for minReadySeconds.",
@@ -77,7 +77,7 @@ func rollout() []spec {
 			expectMinReadyPassed(t, first, 0, minReady)
 		},
 	}, {
-		ID: "rollout/budget-across-bad-templates", Level: core, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 3,
+		ID: "rollout/budget-across-bad-templates", Level: core, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 3,
 		About:   about(availabilityBudget, healthyPodsStay),
 		Promise: "Three templates in a row that never get Ready take down only one old pod in total.",
 		Run: func(t *test) {
@@ -90,7 +90,7 @@ func rollout() []spec {
 			}
 		},
 	}, {
-		ID: "rollout/unready-old-pods-replaced", Level: core, Ground: updatePage + "#broken-rollout", Kubelets: 3,
+		ID: "rollout/unready-old-pods-replaced", Level: core, Source: updatePage + "#broken-rollout", RealNodes: 3,
 		Promise: "A rollout replaces old pods that aren't available, even when they are more than its budget.",
 		Run: func(t *test) {
 			nodes := t.CreateNodes(3)
@@ -99,12 +99,12 @@ func rollout() []spec {
 			rollOutAndWait(ds, "v2", nodes, objects.Healthy())
 		},
 	}, {
-		ID: "rollout/passes-a-dead-node", Level: extended, Ground: "kubernetes#77773", Needs: harness.NoNodeControllers,
+		ID: "rollout/passes-a-dead-node", Level: extended, Source: "kubernetes#77773", Needs: harness.NoNodeControllers,
 		Requires: requires(maxUnavailable),
 		Promise:  "A pod that stays terminating on a dead node counts as one against the budget, and the rollout continues on the other nodes.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 3, objects.MaxUnavailable("2"))
-			t.UpdateNode(nodes[0], objects.Dead())
+			t.UpdateNode(nodes[0], objects.StopKubelet())
 			t.ResyncUntilStable()
 			t.DeletePod(pods[0], defaultGracePeriod)
 			t.ResyncUntilStable()
@@ -114,7 +114,7 @@ func rollout() []spec {
 			}
 		},
 	}, {
-		ID: "rollout/passes-a-lingering-finished-pod", Level: extended, Ground: "kubernetes#118716", Timers: backOffDelay, Kubelets: 2,
+		ID: "rollout/passes-a-lingering-finished-pod", Level: extended, Source: "kubernetes#118716", ExtraTimeout: backOffDelay, RealNodes: 2,
 		Promise: "An old pod that has stopped, but whose object a finalizer keeps, doesn't block a rollout.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 2)
@@ -124,7 +124,7 @@ func rollout() []spec {
 			rollOutAndWait(ds, "v2", nodes)
 		},
 	}, {
-		ID: "rollout/rollback-without-restarts", Level: core, Ground: rollbackPage, Kubelets: 3,
+		ID: "rollout/rollback-without-restarts", Level: core, Source: rollbackPage, RealNodes: 3,
 		About:   about(healthyPodsStay),
 		Promise: "Going back from a template that never gets Ready replaces its pod, and restarts none of the others.",
 		Run: func(t *test) {
@@ -139,7 +139,7 @@ func rollout() []spec {
 			expectPodsSurviveResync(t, remaining...)
 		},
 	}, {
-		ID: "rollout/other-changes-restart-nothing", Level: core, Ground: updatePage, Kubelets: 2,
+		ID: "rollout/other-changes-restart-nothing", Level: core, Source: updatePage, RealNodes: 2,
 		Requires: requires(maxUnavailable),
 		About:    about(healthyPodsStay),
 		Promise:  "Changes to a DaemonSet outside its template restart no pod.",
@@ -152,7 +152,7 @@ func rollout() []spec {
 			expectPodsSurviveResync(t, pods...)
 		},
 	}, {
-		ID: "rollout/node-joins-in-mid-rollout", Level: core, Ground: daemonSetPage, Kubelets: 3,
+		ID: "rollout/node-joins-in-mid-rollout", Level: core, Source: daemonSetPage, RealNodes: 3,
 		Promise: "A node that joins while a rollout is stalled gets a pod of the new template.",
 		Run: func(t *test) {
 			ds := startStalledRollout(t, 2, "1", 1)
@@ -160,7 +160,7 @@ func rollout() []spec {
 			t.WaitForPodCount(1, "pod of the new template on the new node", func() podList { return ds.Pods().On(joined).OfTemplate("v2") })
 		},
 	}, {
-		ID: "rollout/budget-raised-in-mid-rollout", Level: extended, Ground: "RollingUpdateDaemonSet.maxUnavailable", Kubelets: 3,
+		ID: "rollout/budget-raised-in-mid-rollout", Level: extended, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 3,
 		Requires: requires(maxUnavailable),
 		About:    about(availabilityBudget),
 		Promise:  "A stalled rollout continues immediately when maxUnavailable is raised, as far as the new budget.",
@@ -170,12 +170,12 @@ func rollout() []spec {
 			waitForExactlyDeleted(t, ds, 2)
 		},
 	}, {
-		ID: "rollout/passes-a-failing-node", Level: extended, Ground: "kubernetes#78170", Timers: backOffDelay,
+		ID: "rollout/passes-a-failing-node", Level: extended, Source: "kubernetes#78170", ExtraTimeout: backOffDelay,
 		Requires: requires(maxUnavailable),
 		Promise:  "A node on which every pod fails doesn't keep a rollout with budget to spare from the other nodes.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 3, objects.MaxUnavailable("3"))
-			t.UpdateNode(nodes[0], objects.Dooming(script.Fail))
+			t.UpdateNode(nodes[0], objects.DefaultBehaviour(script.Fail))
 			t.WaitForCluster("the failure of a pod", func() bool { return daemonset.Finished(t.LatestPod(pods[0])) })
 			t.WaitForSubjectCacheSync()
 			ds.UpdateTemplate("v2")
@@ -183,7 +183,7 @@ func rollout() []spec {
 			ds.Delete(metav1.DeletePropagationBackground) // The failing node would keep the DaemonSet from ever becoming stable.
 		},
 	}, {
-		ID: "rollout/after-failed-pods", Level: extended, Ground: "kruise#815", Timers: backOffDelay,
+		ID: "rollout/after-failed-pods", Level: extended, Source: "kruise#815", ExtraTimeout: backOffDelay,
 		Promise: "A pod that has failed, and whose replacement is backing off, doesn't keep a new template from its node.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpReadyPods(t, 1)
@@ -192,8 +192,8 @@ func rollout() []spec {
 			rollOutAndWait(ds, "v2", nodes)
 		},
 	}, {
-		ID: "rollout/old-pods-turn-unready-together", Level: observed, Ground: "kubernetes#111073",
-		Behaviours: []string{"all-at-once", "paced"}, Kubelets: 3,
+		ID: "rollout/old-pods-turn-unready-together", Level: observed, Source: "kubernetes#111073",
+		Behaviours: []string{"all-at-once", "paced"}, RealNodes: 3,
 		Promise: "Old pods that turn unready while a rollout is stalled are replaced all at once or at its pace, and a good template finishes it.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 3)
@@ -207,7 +207,7 @@ func rollout() []spec {
 			rollOutAndWait(ds, "v3", nodes, objects.Healthy())
 		},
 	}, {
-		ID: "rollout/dead-node-and-default-budget", Level: observed, Ground: "kubernetes#117204",
+		ID: "rollout/dead-node-and-default-budget", Level: observed, Source: "kubernetes#117204",
 		Behaviours: []string{"stops", "goes-on"}, Needs: harness.NoNodeControllers,
 		Promise: "An unreachable node either stops a rollout whose budget is one or doesn't, and the rollout finishes once that node is removed.",
 		Run: func(t *test) {
@@ -224,8 +224,8 @@ func rollout() []spec {
 			ds.WaitForReadyPods(nodes[1:]...)
 		},
 	}, {
-		ID: "rollout/change-before-pods-are-available", Level: observed, Ground: "kruise#1323",
-		Behaviours: []string{"all-at-once", "paced"}, Kubelets: 2,
+		ID: "rollout/change-before-pods-are-available", Level: observed, Source: "kruise#1323",
+		Behaviours: []string{"all-at-once", "paced"}, RealNodes: 2,
 		Requires: requires(minReadySeconds),
 		Promise:  "Pods that are Ready but not yet available are replaced all at once or at the rollout's pace, and it finishes once they can be.",
 		Run: func(t *test) {
@@ -240,7 +240,7 @@ func rollout() []spec {
 	}}
 }
 
-func expectEachPodReplacedOnce(t *test, options ...objects.SetOption) {
+func expectEachPodReplacedOnce(t *test, options ...objects.DaemonSetOption) {
 	ds, nodes, _ := setUpAvailablePods(t, 3, options...)
 	rollOutAndWait(ds, "v2", nodes)
 	t.ExpectPodCount(3, "pods of the new template ever created", ds.PodsEverSeen().OfTemplate("v2"))

@@ -16,14 +16,14 @@ func scaledown() []spec {
 	// This is how the cluster autoscaler marks a node that it is about to remove.
 	toBeDeleted := objects.TaintValue("ToBeDeletedByClusterAutoscaler", "1700000000", noSchedule)
 	return []spec{{
-		ID: "scaledown/evicted-pod-stays-gone", Level: core, Ground: taintsPage, Kubelets: 3,
+		ID: "scaledown/evicted-pod-stays-gone", Level: core, Source: taintsPage, RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "A pod that is evicted from a node with an untolerated NoSchedule taint doesn't come back.",
 		Run: func(t *test) {
 			t.ExpectPodCount(0, "new pods for the tainted node", updateNodeAndEvictPod(t, toBeDeleted))
 		},
 	}, {
-		ID: "scaledown/wildcard-toleration", Level: observed, Ground: taintsPage, Behaviours: []string{"recreates", "stays-gone"}, Kubelets: 3,
+		ID: "scaledown/wildcard-toleration", Level: observed, Source: taintsPage, Behaviours: []string{"recreates", "stays-gone"}, RealNodes: 3,
 		Promise: "A pod that tolerates everything and is evicted from a node that is being removed either comes back once, or not at all.",
 		Run: func(t *test) {
 			recreated := updateNodeAndEvictPod(t, toBeDeleted, objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists}))
@@ -34,13 +34,13 @@ func scaledown() []spec {
 			t.RecordBehaviour(ifElse(len(recreated) > 0, "recreates", "stays-gone"))
 		},
 	}, {
-		ID: "scaledown/cordon-alone-does-not-keep-pod-off", Level: core, Ground: daemonSetPage, Kubelets: 3,
+		ID: "scaledown/cordon-alone-does-not-keep-pod-off", Level: core, Source: daemonSetPage, RealNodes: 3,
 		Promise: "A pod that is evicted from a node that is only cordoned comes back.",
 		Run: func(t *test) {
 			t.ExpectPodCount(1, "new pod for the cordoned node", updateNodeAndEvictPod(t, objects.Cordon()))
 		},
 	}, {
-		ID: "scaledown/many-nodes-at-once", Level: core, Ground: podsPage, Kubelets: 4,
+		ID: "scaledown/many-nodes-at-once", Level: core, Source: podsPage, RealNodes: 4,
 		About:   about(eligibleNodesOnly),
 		Promise: "Pods that are evicted from several leaving nodes together keep their grace period, none returns, and the status follows.",
 		Run: func(t *test) {
@@ -65,7 +65,7 @@ func scaledown() []spec {
 			ds.WaitForStatus(daemonset.Counts{Desired: 2, Current: 2, Updated: 2, Ready: 2, Available: 2})
 		},
 	}, {
-		ID: "scaledown/no-pending-pod-for-removed-node", Level: extended, Ground: "kubernetes#73401",
+		ID: "scaledown/no-pending-pod-for-removed-node", Level: extended, Source: "kubernetes#73401",
 		Promise: "At its next sync, the controller deletes an unscheduled pod whose node is gone.",
 		Run: func(t *test) {
 			node, ds := createUnscheduledPod(t)
@@ -74,7 +74,7 @@ func scaledown() []spec {
 			waitForNoUnscheduledPods(t, ds)
 		},
 	}, {
-		ID: "scaledown/pending-pod-removed-unprompted", Level: advisory, Ground: "kubernetes#71349", Phase: harness.Quiet,
+		ID: "scaledown/pending-pod-removed-unprompted", Level: advisory, Source: "kubernetes#71349", Phase: harness.Quiet,
 		Promise: "An unscheduled pod is deleted when its node goes, with no other event to help.",
 		Run: func(t *test) {
 			node, ds := createUnscheduledPod(t)
@@ -83,7 +83,7 @@ func scaledown() []spec {
 			waitForNoUnscheduledPods(t, ds)
 		},
 	}, {
-		ID: "scaledown/new-node-served-afterwards", Level: extended, Ground: "kubernetes#76060",
+		ID: "scaledown/new-node-served-afterwards", Level: extended, Source: "kubernetes#76060",
 		Promise: "After a node and its pod are removed at about the same time, a new node gets its pod at once.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpReadyPods(t, 2)
@@ -96,7 +96,7 @@ func scaledown() []spec {
 
 // updateNodeAndEvictPod updates one of three nodes, evicts its pod once the subject has seen the update, and returns the
 // pods that were created for that node afterwards.
-func updateNodeAndEvictPod(t *test, update objects.NodeOption, options ...objects.SetOption) podList {
+func updateNodeAndEvictPod(t *test, update objects.NodeOption, options ...objects.DaemonSetOption) podList {
 	ds, nodes, pods := setUpReadyPods(t, 3, options...)
 	t.UpdateNode(nodes[0], update)
 	t.ResyncUntilStable()

@@ -25,7 +25,7 @@ func skew() []spec {
 		longMinReady = 30 * time.Second
 	)
 	return []spec{{
-		ID: "skew/node-ahead-becomes-available", Level: extended, Ground: source, Phase: harness.Timed, Timers: ahead + minReadyDelay,
+		ID: "skew/node-ahead-becomes-available", Level: extended, Source: source, Phase: harness.SharedQuiet, ExtraTimeout: ahead + minReadyDelay,
 		Requires: requires(minReadySeconds),
 		Promise:  "A pod on a node whose clock is ahead becomes available, with no other event to help.",
 		Run: func(t *test) {
@@ -37,7 +37,7 @@ func skew() []spec {
 			ds.WaitForAvailablePods(nodes...)
 		},
 	}, {
-		ID: "skew/node-behind-honours-min-ready", Level: advisory, Ground: "DaemonSetSpec.minReadySeconds", Timers: 2 * longMinReady,
+		ID: "skew/node-behind-honours-min-ready", Level: advisory, Source: "DaemonSetSpec.minReadySeconds", ExtraTimeout: 2 * longMinReady,
 		Requires: requires(minReadySeconds),
 		Promise:  "A rollout waits for minReadySeconds of real time, even on nodes whose clocks are behind.",
 		Run: func(t *test) {
@@ -54,7 +54,7 @@ func skew() []spec {
 			}
 		},
 	}, {
-		ID: "skew/rollout-with-mixed-clocks", Level: extended, Ground: source, Timers: slightlyAhead + 3*shortMinReady,
+		ID: "skew/rollout-with-mixed-clocks", Level: extended, Source: source, ExtraTimeout: slightlyAhead + 3*shortMinReady,
 		Requires: requires(minReadySeconds),
 		About:    about(availabilityBudget),
 		Promise:  "A rollout with minReadySeconds finishes within its budget when one clock is ahead and another behind.",
@@ -69,8 +69,8 @@ func skew() []spec {
 			abortUnlessSkewed(t, began, behind, pods[1])
 		},
 	}, {
-		ID: "skew/surge-with-node-ahead", Level: extended, Ground: "RollingUpdateDaemonSet.maxSurge",
-		Phase: harness.Timed, Timers: ahead + 3*shortMinReady,
+		ID: "skew/surge-with-node-ahead", Level: extended, Source: "RollingUpdateDaemonSet.maxSurge",
+		Phase: harness.SharedQuiet, ExtraTimeout: ahead + 3*shortMinReady,
 		Requires: requires(maxSurge, minReadySeconds),
 		Promise:  "With surge, the old pod goes once its successor is available, with no other event to help, though the node's clock has jumped ahead.",
 		Run: func(t *test) {
@@ -83,7 +83,7 @@ func skew() []spec {
 			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {
-		ID: "skew/no-min-ready-ignores-clocks", Level: core, Ground: "DaemonSetSpec.minReadySeconds",
+		ID: "skew/no-min-ready-ignores-clocks", Level: core, Source: "DaemonSetSpec.minReadySeconds",
 		Promise: "Without minReadySeconds a Ready pod is available at once, even if its node's clock is an hour ahead.",
 		Run: func(t *test) {
 			nodes := t.CreateNodes(2, objects.Clock(time.Hour))
@@ -94,12 +94,12 @@ func skew() []spec {
 			rollOutAndWait(ds, "v2", nodes)
 		},
 	}, {
-		ID: "skew/clock-steps-back", Level: extended, Ground: "DaemonSetSpec.minReadySeconds", Timers: slightlyAhead + 3*shortMinReady,
+		ID: "skew/clock-steps-back", Level: extended, Source: "DaemonSetSpec.minReadySeconds", ExtraTimeout: slightlyAhead + 3*shortMinReady,
 		Requires: requires(minReadySeconds),
 		Promise:  "A rollout finishes when a node's clock steps back between the old pod's start and the new one's.",
 		Run:      func(t *test) { expectRolloutAfterClockStep(t, behind, objects.MinReady(shortMinReady)) },
 	}, {
-		ID: "skew/surge-with-node-behind", Level: extended, Ground: "RollingUpdateDaemonSet.maxSurge", Timers: slightlyAhead + 3*shortMinReady,
+		ID: "skew/surge-with-node-behind", Level: extended, Source: "RollingUpdateDaemonSet.maxSurge", ExtraTimeout: slightlyAhead + 3*shortMinReady,
 		Requires: requires(maxSurge, minReadySeconds),
 		Promise:  "With surge, the new pod is the one that stays, though by its node's clock it turned Ready before the old one.",
 		Run: func(t *test) {
@@ -108,7 +108,7 @@ func skew() []spec {
 	}}
 }
 
-func expectRolloutAfterClockStep(t *test, skew time.Duration, options ...objects.SetOption) {
+func expectRolloutAfterClockStep(t *test, skew time.Duration, options ...objects.DaemonSetOption) {
 	ds, nodes, _ := setUpAvailablePods(t, 1, options...)
 	t.UpdateNode(nodes[0], objects.Clock(skew))
 	t.WaitForSubjectCacheSync() // By then the fleet has seen the new clock too.

@@ -24,9 +24,9 @@ func documentedByAPI(source string) bool {
 func TestCoreSpecsCiteTheDocumentationOrTheAPI(t *testing.T) {
 	pages := []string{daemonSetPage, updatePage, rollbackPage, affinityPage, taintsPage, ownersPage, gcPage, podsPage}
 	for _, s := range catalogue() {
-		page, _, _ := strings.Cut(s.Ground, "#")
-		if s.Level == core && !slices.Contains(pages, page) && !documentedByAPI(s.Ground) {
-			t.Errorf("%s is core, but %s is neither a page that describes DaemonSets nor a field of the API", s.ID, s.Ground)
+		page, _, _ := strings.Cut(s.Source, "#")
+		if s.Level == core && !slices.Contains(pages, page) && !documentedByAPI(s.Source) {
+			t.Errorf("%s is core, but %s is neither a page that describes DaemonSets nor a field of the API", s.ID, s.Source)
 		}
 	}
 }

@@ -19,18 +19,18 @@ import (
 func status() []spec {
 	const source = "DaemonSetStatus"
 	return []spec{{
-		ID: "status/counts-nodes-and-pods", Level: core, Ground: source, Kubelets: 3,
+		ID: "status/counts-nodes-and-pods", Level: core, Source: source, RealNodes: 3,
 		About:   about(statusMatchesPods),
 		Promise: "The counters tell how many nodes want a pod, have one, and have one that is Ready and available.",
 		Run: func(t *test) {
 			t.CreateNodes(2)
-			t.CreateNode(objects.Dooming(script.NeverReady))
+			t.CreateNode(objects.DefaultBehaviour(script.NeverReady))
 			t.CreateNode(objects.Taint(dedicated, noSchedule))
 			ds := t.CreateDaemonSet()
 			ds.WaitForStatus(daemonset.Counts{Desired: 3, Current: 3, Updated: 3, Ready: 2, Available: 2, Unavailable: 1})
 		},
 	}, {
-		ID: "status/counts-updated-pods", Level: core, Ground: source, Kubelets: 2,
+		ID: "status/counts-updated-pods", Level: core, Source: source, RealNodes: 2,
 		Requires: requires(onDelete, workload.Reports(workload.Updated)),
 		About:    about(statusMatchesPods),
 		Promise:  "updatedNumberScheduled counts the nodes whose pod has the current template.",
@@ -42,7 +42,7 @@ func status() []spec {
 			ds.WaitForStatus(daemonset.Counts{Desired: 2, Current: 2, Updated: 1, Ready: 2, Available: 2})
 		},
 	}, {
-		ID: "status/ready-is-not-yet-available", Level: core, Ground: source, Kubelets: 1,
+		ID: "status/ready-is-not-yet-available", Level: core, Source: source, RealNodes: 1,
 		Requires: requires(minReadySeconds),
 		About:    about(statusMatchesPods),
 		Promise:  "A pod that has been Ready for less than minReadySeconds counts as ready, and not as available.",
@@ -52,7 +52,7 @@ func status() []spec {
 			ds.WaitForStatus(daemonset.Counts{Desired: 1, Current: 1, Updated: 1, Ready: 1, Unavailable: 1})
 		},
 	}, {
-		ID: "status/observed-generation", Level: core, Ground: source,
+		ID: "status/observed-generation", Level: core, Source: source,
 		Requires: requires(workload.Reports(workload.ObservedGeneration)),
 		Promise:  "observedGeneration follows each change of the spec, even when no counter changes.",
 		Run: func(t *test) {
@@ -64,7 +64,7 @@ func status() []spec {
 			ds.WaitForObservedGeneration()
 		},
 	}, {
-		ID: "status/reported-when-creates-refused", Level: extended, Ground: "kubernetes#113787",
+		ID: "status/reported-when-creates-refused", Level: extended, Source: "kubernetes#113787",
 		Requires: requires(workload.Reports(workload.Desired)),
 		About:    about(statusMatchesPods),
 		Promise:  "The status tells how many pods are wanted and missing, even when every create is rejected.",
@@ -75,7 +75,7 @@ func status() []spec {
 			ds.WaitForStatus(daemonset.Counts{Desired: 3, Unavailable: 3})
 		},
 	}, {
-		ID: "status/keeps-others-conditions", Level: extended, Ground: apiConventions + "#typical-status-properties", Kubelets: 1,
+		ID: "status/keeps-others-conditions", Level: extended, Source: apiConventions + "#typical-status-properties", RealNodes: 1,
 		Requires: requires(workload.Reports(workload.Conditions)),
 		Promise:  "A condition that someone else put into the status survives the controller's own status writes.",
 		Run: func(t *test) {
@@ -90,7 +90,7 @@ func status() []spec {
 			}
 		},
 	}, {
-		ID: "status/no-writes-when-nothing-changed", Level: extended, Ground: "kubernetes#26931", Kubelets: 1, Needs: harness.Tap,
+		ID: "status/no-writes-when-nothing-changed", Level: extended, Source: "kubernetes#26931", RealNodes: 1, Needs: harness.Tap,
 		Promise: "Events that change no counter cause no write to the DaemonSet, its pods or its revisions.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 1)
@@ -107,7 +107,7 @@ func status() []spec {
 			}
 		},
 	}, {
-		ID: "status/follows-readiness", Level: core, Ground: source, Phase: harness.Quiet,
+		ID: "status/follows-readiness", Level: core, Source: source, Phase: harness.Quiet,
 		Promise: "numberReady follows a pod that turns unready, with no other event to help.",
 		Run: func(t *test) {
 			ds, _, pods := setUpAvailablePods(t, 2)
@@ -116,7 +116,7 @@ func status() []spec {
 			ds.WaitForStatusField(workload.Ready, 1)
 		},
 	}, {
-		ID: "status/follows-taint-added", Level: extended, Ground: "kubernetes#132477", Phase: harness.Quiet,
+		ID: "status/follows-taint-added", Level: extended, Source: "kubernetes#132477", Phase: harness.Quiet,
 		Requires: requires(workload.Reports(workload.Misscheduled)),
 		Promise:  "numberMisscheduled counts a node that has a pod and gets a NoSchedule taint, with no other event to help.",
 		Run: func(t *test) {
@@ -126,7 +126,7 @@ func status() []spec {
 			ds.WaitForStatusField(workload.Misscheduled, 1)
 		},
 	}, {
-		ID: "status/follows-taint-removed", Level: extended, Ground: "kubernetes#132477", Phase: harness.Quiet,
+		ID: "status/follows-taint-removed", Level: extended, Source: "kubernetes#132477", Phase: harness.Quiet,
 		Requires: requires(workload.Reports(workload.Misscheduled)),
 		Promise:  "numberMisscheduled returns to 0 when the taint is removed, with no other event to help.",
 		Run: func(t *test) {
@@ -139,7 +139,7 @@ func status() []spec {
 			ds.WaitForStatusField(workload.Misscheduled, 0)
 		},
 	}, {
-		ID: "status/follows-node-deleted", Level: advisory, Ground: source, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
+		ID: "status/follows-node-deleted", Level: advisory, Source: source, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
 		Requires: requires(workload.Reports(workload.Desired)),
 		Promise:  "desiredNumberScheduled drops when a node is deleted, without waiting for pod GC.",
 		Run: func(t *test) {
@@ -149,8 +149,8 @@ func status() []spec {
 			ds.WaitForStatusField(workload.Desired, 1)
 		},
 	}, {
-		ID: "status/updated-count-beside-old-pod", Level: observed, Ground: "kubernetes#122527",
-		Behaviours: []string{"counts-old-pod", "counts-new-pod"}, Timers: minReadyDelay, Kubelets: 1,
+		ID: "status/updated-count-beside-old-pod", Level: observed, Source: "kubernetes#122527",
+		Behaviours: []string{"counts-old-pod", "counts-new-pod"}, ExtraTimeout: minReadyDelay, RealNodes: 1,
 		Requires: requires(maxSurge, minReadySeconds, workload.Reports(workload.Updated)),
 		Promise:  "A node with an old pod and its successor counts as updated or not, and as updated once the old pod is gone.",
 		Run: func(t *test) {

@@ -94,7 +94,7 @@ func List(focus, skip string) ([]Info, error) {
 	specs, err := coordinator.Select(catalogue(), focus, skip)
 	var infos []Info
 	for _, s := range specs {
-		info := Info{ID: s.ID, Level: s.Level, Promise: s.Promise, Ground: s.Ground, Behaviours: s.Behaviours, Slow: s.Slow}
+		info := Info{ID: s.ID, Level: s.Level, Promise: s.Promise, Ground: s.Source, Behaviours: s.Behaviours, Slow: s.Slow}
 		for _, c := range s.Requires {
 			info.Requires = append(info.Requires, string(c))
 		}
@@ -109,5 +109,5 @@ func catalogue() []harness.Spec {
 }
 
 func init() {
-	worker.Role.Serve(func([]string) error { return worker.Work(catalogue(), explore.SpecOf) })
+	worker.Role.Serve(func([]string) error { return worker.Run(catalogue(), explore.SpecOf) })
 }

@@ -14,12 +14,12 @@ import (
 func surge() []spec {
 	const source = "RollingUpdateDaemonSet.maxSurge"
 	return []spec{{
-		ID: "surge/replaces-every-pod", Level: extended, Ground: source, Kubelets: 3,
+		ID: "surge/replaces-every-pod", Level: extended, Source: source, RealNodes: 3,
 		Requires: requires(maxSurge),
 		Promise:  "A rollout with surge ends with one new pod on each node, each created once.",
 		Run:      func(t *test) { expectEachPodReplacedOnce(t, objects.MaxSurge("1")) },
 	}, {
-		ID: "surge/old-pod-waits-for-successor", Level: extended, Ground: source, Kubelets: 4,
+		ID: "surge/old-pod-waits-for-successor", Level: extended, Source: source, RealNodes: 4,
 		Requires: requires(maxSurge),
 		About:    about(availabilityBudget, surgeBudget),
 		Promise:  "maxSurge nodes get a second pod; an old pod goes, and the next node follows, only once its successor is available.",
@@ -31,13 +31,13 @@ func surge() []spec {
 			t.ExpectPodCount(1, "deleted pod on the node whose new pod is Ready", ds.PodsEverSeen().Deleted().On(daemonset.NodeOf(started[0])))
 		},
 	}, {
-		ID: "surge/percentage-rounds-up", Level: extended, Ground: source,
+		ID: "surge/percentage-rounds-up", Level: extended, Source: source,
 		Requires: requires(maxSurge),
 		About:    about(surgeBudget),
 		Promise:  "A maxSurge of 25% on five nodes is a budget of two.",
 		Run:      func(t *test) { startStalledSurge(t, t.CreateNodes(5), "25%", 2) },
 	}, {
-		ID: "surge/min-ready-seconds", Level: extended, Ground: source, Timers: minReadyDelay, Kubelets: 1,
+		ID: "surge/min-ready-seconds", Level: extended, Source: source, ExtraTimeout: minReadyDelay, RealNodes: 1,
 		Requires: requires(maxSurge, minReadySeconds),
 		About:    about(availabilityBudget),
 		Promise:  "An old pod stays until its successor has been Ready for minReadySeconds.",
@@ -46,7 +46,7 @@ func surge() []spec {
 			expectMinReadyPassed(t, rollOutAndWait(ds, "v2", nodes)[0], 0, minReady)
 		},
 	}, {
-		ID: "surge/unready-old-pod-is-outside-budget", Level: extended, Ground: source, Kubelets: 3,
+		ID: "surge/unready-old-pod-is-outside-budget", Level: extended, Source: source, RealNodes: 3,
 		Requires: requires(maxSurge),
 		Promise:  "A node whose old pod turns unready gets its new pod at once, though the surge budget is used up.",
 		Run: func(t *test) {
@@ -57,7 +57,7 @@ func surge() []spec {
 			t.WaitForPodCount(1, "new pod on the node whose old one is unready", func() podList { return ds.Pods().OfTemplate("v2").On(node) })
 		},
 	}, {
-		ID: "surge/survives-deleted-pods", Level: extended, Ground: source, Kubelets: 2,
+		ID: "surge/survives-deleted-pods", Level: extended, Source: source, RealNodes: 2,
 		Requires: requires(maxSurge),
 		About:    about(availabilityBudget),
 		Promise:  "A surge pod that is deleted is replaced, and no old pod goes in the meantime.",
@@ -70,7 +70,7 @@ func surge() []spec {
 			t.ExpectPodCount(1, "live pod of the new template", ds.Pods().OfTemplate("v2").Live())
 		},
 	}, {
-		ID: "surge/skips-untolerated-node", Level: extended, Ground: "kubernetes#119317", Kubelets: 3,
+		ID: "surge/skips-untolerated-node", Level: extended, Source: "kubernetes#119317", RealNodes: 3,
 		Requires: requires(maxSurge),
 		About:    about(eligibleNodesOnly),
 		Promise:  "When the new template drops a toleration, the tainted node gets no surge pod and the others are updated.",
@@ -89,7 +89,7 @@ func surge() []spec {
 			expectPodCountAfterResync(t, 0, "pods of the new template for the tainted node", misplaced)
 		},
 	}, {
-		ID: "surge/old-pod-goes-unprompted", Level: extended, Ground: "kruise#1014", Phase: harness.Timed, Timers: minReadyDelay,
+		ID: "surge/old-pod-goes-unprompted", Level: extended, Source: "kruise#1014", Phase: harness.SharedQuiet, ExtraTimeout: minReadyDelay,
 		Requires: requires(maxSurge, minReadySeconds),
 		Promise:  "An old pod is deleted when its successor has been Ready for minReadySeconds, with no other event to help.",
 		Run: func(t *test) {
@@ -99,26 +99,26 @@ func surge() []spec {
 			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {
-		ID: "surge/staggered-successors", Level: extended, Ground: source, Phase: harness.Timed, Timers: 2 * minReady,
+		ID: "surge/staggered-successors", Level: extended, Source: source, Phase: harness.SharedQuiet, ExtraTimeout: 2 * minReady,
 		Requires: requires(maxSurge, minReadySeconds),
 		Promise:  "Both old pods go, with no other event to help, when one successor turns Ready while the other is waiting out minReadySeconds.",
 		Run: func(t *test) {
 			// The late pod turns Ready well before the early pod is available, and becomes available well after that.
 			const readyFor, lag = minReady + time.Second, minReady + time.Second/2
 			ds, nodes, _ := setUpAvailablePods(t, 2, objects.MaxSurge("2"), objects.MinReady(readyFor))
-			t.UpdateNode(nodes[1], objects.Slow(lag, 0))
+			t.UpdateNode(nodes[1], objects.PodDelays(lag, 0))
 			t.BeginQuietPeriod()
 			ds.UpdateTemplate("v2")
 			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {
-		ID: "surge/available-one-of-two-old-pods-stays", Level: advisory, Ground: source, Kubelets: 1,
+		ID: "surge/available-one-of-two-old-pods-stays", Level: advisory, Source: source, RealNodes: 1,
 		Requires: requires(maxSurge, adoption),
 		About:    about(availabilityBudget),
 		Promise:  "A node with two old pods keeps the one that is available until the new pod is, though the other is older.",
 		Run: func(t *test) {
 			node := t.CreateNode()
-			createOrphan := func(name string, state script.Fate) *corev1.Pod {
+			createOrphan := func(name string, state script.Behaviour) *corev1.Pod {
 				pod := objects.Pod(name, node)
 				pod.Labels = objects.DaemonSet("daemon", t.NodePool()).Spec.Template.Labels
 				pod = t.CreatePod(pod)
@@ -133,7 +133,7 @@ func surge() []spec {
 			expectPodsSurviveResync(t, available)
 		},
 	}, {
-		ID: "surge/template-changed-in-mid-rollout", Level: extended, Ground: source, Timers: minReadyDelay, Kubelets: 2,
+		ID: "surge/template-changed-in-mid-rollout", Level: extended, Source: source, ExtraTimeout: minReadyDelay, RealNodes: 2,
 		Requires: requires(maxSurge, minReadySeconds),
 		About:    about(availabilityBudget),
 		Promise:  "A good template takes over from one whose surge pod never gets Ready, and no node goes without an available pod.",
@@ -143,7 +143,7 @@ func surge() []spec {
 			rollOutAndWait(ds, "v3", nodes, objects.Healthy(), objects.MinReady(0))
 		},
 	}, {
-		ID: "surge/turned-off-in-mid-rollout", Level: extended, Ground: source, Kubelets: 1,
+		ID: "surge/turned-off-in-mid-rollout", Level: extended, Source: source, RealNodes: 1,
 		Requires: requires(maxSurge),
 		Promise:  "When maxSurge is set to 0 while a node has two pods, the node is left with one, of the new template.",
 		Run: func(t *test) {
@@ -157,11 +157,11 @@ func surge() []spec {
 
 // distinctCreationTimes keeps a pod and its successor from being created within the same second. With equal timestamps,
 // a subject that orders pods by age would choose between them at random.
-func distinctCreationTimes() objects.SetOption { return objects.MinReady(time.Second) }
+func distinctCreationTimes() objects.DaemonSetOption { return objects.MinReady(time.Second) }
 
 // startStalledSurge starts a rollout whose new pods don't turn Ready, so that it stalls once it has created exactly budget
 // pods. It returns those pods.
-func startStalledSurge(t *test, nodes []string, maxSurge string, budget int, options ...objects.SetOption) (*harness.DaemonSet, podList) {
+func startStalledSurge(t *test, nodes []string, maxSurge string, budget int, options ...objects.DaemonSetOption) (*harness.DaemonSet, podList) {
 	ds := t.CreateDaemonSet(append(options, objects.MaxSurge(maxSurge))...)
 	old := ds.WaitForAvailablePods(nodes...)
 	ds.UpdateTemplate("v2", objects.NeverReady())

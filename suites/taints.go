@@ -10,7 +10,7 @@ import (
 
 func taints() []spec {
 	return []spec{{
-		ID: "taints/untolerated-keeps-pods-off", Level: core, Ground: taintsPage, Kubelets: 3,
+		ID: "taints/untolerated-keeps-pods-off", Level: core, Source: taintsPage, RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "An untolerated NoSchedule or NoExecute taint keeps a new pod off a node; PreferNoSchedule doesn't.",
 		Run: func(t *test) {
@@ -20,7 +20,7 @@ func taints() []spec {
 			expectPodsOnlyOn(t, t.CreateDaemonSet(), preferNoSchedule)
 		},
 	}, {
-		ID: "taints/toleration-must-match", Level: core, Ground: taintsPage, Kubelets: 3,
+		ID: "taints/toleration-must-match", Level: core, Source: taintsPage, RealNodes: 3,
 		About:   about(eligibleNodesOnly),
 		Promise: "A toleration admits a pod only to nodes whose taint has its key, value and effect.",
 		Run: func(t *test) {
@@ -31,7 +31,7 @@ func taints() []spec {
 			expectPodsOnlyOn(t, ds, matching)
 		},
 	}, {
-		ID: "taints/no-schedule-keeps-running-pod", Level: core, Ground: taintsPage, Kubelets: 1,
+		ID: "taints/no-schedule-keeps-running-pod", Level: core, Source: taintsPage, RealNodes: 1,
 		Promise: "A NoSchedule taint that is added later leaves the node's pod running.",
 		Run: func(t *test) {
 			_, nodes, pods := setUpReadyPods(t, 1)
@@ -40,7 +40,7 @@ func taints() []spec {
 		},
 	}, {
 		// The page promises the eviction, but a controller could leave it to taint eviction, which is off here.
-		ID: "taints/no-execute-removes-pod", Level: extended, Ground: taintsPage, Kubelets: 2, Needs: harness.NoNodeControllers,
+		ID: "taints/no-execute-removes-pod", Level: extended, Source: taintsPage, RealNodes: 2, Needs: harness.NoNodeControllers,
 		Promise: "An untolerated NoExecute taint that is added later removes the node's pod.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpReadyPods(t, 2)
@@ -48,8 +48,8 @@ func taints() []spec {
 			ds.WaitForReadyPods(nodes[1])
 		},
 	}, {
-		ID: "taints/automatic-tolerations", Level: core, Ground: daemonSetPage + "#taints-and-tolerations",
-		Kubelets: 2, Needs: harness.NoNodeControllers,
+		ID: "taints/automatic-tolerations", Level: core, Source: daemonSetPage + "#taints-and-tolerations",
+		RealNodes: 2, Needs: harness.NoNodeControllers,
 		Promise: "Daemon pods run on nodes under pressure, and tolerate not-ready and unreachable for NoExecute with no time limit.",
 		Run: func(t *test) {
 			underPressure := t.CreateNode(objects.Taint(corev1.TaintNodeDiskPressure, noSchedule),
@@ -65,8 +65,8 @@ func taints() []spec {
 			}
 		},
 	}, {
-		ID: "taints/network-unavailable-needs-host-network", Level: core, Ground: daemonSetPage + "#taints-and-tolerations",
-		Kubelets: 1, Needs: harness.NoNodeControllers,
+		ID: "taints/network-unavailable-needs-host-network", Level: core, Source: daemonSetPage + "#taints-and-tolerations",
+		RealNodes: 1, Needs: harness.NoNodeControllers,
 		About:   about(eligibleNodesOnly),
 		Promise: "A node whose network is unavailable gets the pods that use the host's network, and no others.",
 		Run: func(t *test) {
@@ -79,7 +79,7 @@ func taints() []spec {
 	}, {
 		// The page on taints lists no automatic toleration for this taint's NoSchedule effect. The DaemonSet page
 		// says that such a node can get a pod, so the spec isn't core.
-		ID: "taints/unreachable-node", Level: extended, Ground: taintsPage + "#taint-nodes-by-condition", Needs: harness.NoNodeControllers,
+		ID: "taints/unreachable-node", Level: extended, Source: taintsPage + "#taint-nodes-by-condition", Needs: harness.NoNodeControllers,
 		About:   about(eligibleNodesOnly),
 		Promise: "An unreachable node, which has that taint with both effects, keeps the pod that it has and gets no new one.",
 		Run: func(t *test) {
@@ -92,7 +92,7 @@ func taints() []spec {
 			t.ExpectPodCount(1, "pod ever created", ds.PodsEverSeen())
 		},
 	}, {
-		ID: "taints/toleration-seconds", Level: core, Ground: "Toleration.tolerationSeconds", Kubelets: 1,
+		ID: "taints/toleration-seconds", Level: core, Source: "Toleration.tolerationSeconds", RealNodes: 1,
 		About:   about(healthyPodsStay),
 		Promise: "A pod that tolerates a NoExecute taint for an hour is not removed when the taint is added.",
 		Run: func(t *test) {

@@ -146,7 +146,7 @@ func (c *cluster) GenerateKubeconfig(...string) (string, error) {
 	return c.GetKubeconfig(), c.running()
 }
 
-func (c *cluster) GetKubectlContext() string { return credentials.Context }
+func (c *cluster) GetKubectlContext() string { return credentials.ContextName }
 
 func (c *cluster) KubernetesRestConfig() *rest.Config { return c.config }
 

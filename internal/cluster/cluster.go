@@ -45,7 +45,7 @@ type StartOptions struct {
 	Name string
 	// Binaries is the control plane's. A cluster that isn't Configurable takes at most their version.
 	Binaries kubebin.Set
-	Build    controlplane.Build
+	Build    controlplane.Config
 	// DefaultKubelets is how many real worker nodes to start if the user doesn't say. 0 leaves it to the provider.
 	DefaultKubelets int
 	LogDir          string

@@ -33,7 +33,7 @@ func (p existingProvider) Close() error               { return p.cluster.Close()
 
 // Start takes out the lease by which rollcall clean can tell that the run is alive.
 func (p existingProvider) Start(ctx context.Context, o StartOptions) (Cluster, error) {
-	lease, err := p.cluster.Enter(ctx, o.Name, p.consent, o.OnFailure)
+	lease, err := p.cluster.Register(ctx, o.Name, p.consent, o.OnFailure)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (p existingProvider) Start(ctx context.Context, o StartOptions) (Cluster, e
 type existingCluster struct {
 	basic
 	kubeconfig string
-	lease      *existing.Presence
+	lease      *existing.Registration
 	options    StartOptions
 }
 
@@ -52,7 +52,7 @@ func (c existingCluster) ConfirmOwnership(ctx context.Context) error { return c.
 
 func (c existingCluster) Stop() error {
 	task := progress.Begin(c.options.Progress, "Removing the objects of %s", c.options.Name)
-	err := c.lease.Leave(task.Lines())
+	err := c.lease.Unregister(task.Writer())
 	task.End(err)
 	return err
 }

@@ -21,7 +21,7 @@ func (localProvider) Version(binaries kubebin.Set) string { return binaries.Vers
 func (localProvider) Close() error                        { return nil }
 
 func (localProvider) Start(ctx context.Context, o StartOptions) (Cluster, error) {
-	plane, err := controlplane.Start(ctx, controlplane.Options{Binaries: o.Binaries, LogDir: o.LogDir, Progress: o.Progress, Build: o.Build})
+	plane, err := controlplane.Start(ctx, controlplane.Options{Binaries: o.Binaries, LogDir: o.LogDir, Progress: o.Progress, Config: o.Build})
 	if err != nil {
 		return nil, err
 	}
@@ -42,13 +42,13 @@ func (c localCluster) Restart(ctx context.Context) error { return c.plane.Restar
 func (c localCluster) Stop() error                       { return c.plane.Stop() }
 
 func (c localCluster) Upgrade(ctx context.Context, binaries kubebin.Set) error {
-	return c.plane.Swap(ctx, binaries)
+	return c.plane.RestartWith(ctx, binaries)
 }
 
 func (c localCluster) Usage(_ context.Context, processes meter.Table) (map[string]Usage, error) {
 	used := map[string]Usage{}
-	for component, pid := range c.plane.Processes() {
-		family := processes.Family(pid)
+	for component, pid := range c.plane.PIDs() {
+		family := processes.Descendants(pid)
 		used[component] = Usage{CPU: family.CPU(), Memory: family.Memory()}
 	}
 	return used, nil

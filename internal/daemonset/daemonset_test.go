@@ -14,12 +14,12 @@ import (
 
 func TestFit(t *testing.T) {
 	const noSchedule, noExecute = corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute
-	requiring := func(operator corev1.NodeSelectorOperator, values ...string) SetOption {
+	requiring := func(operator corev1.NodeSelectorOperator, values ...string) DaemonSetOption {
 		return Requiring(Term("k", operator, values...))
 	}
 	plain, hostNetwork := Healthy(), Spec(func(s *corev1.PodSpec) { s.HostNetwork = true })
 	for name, c := range map[string]struct {
-		ds   SetOption
+		ds   DaemonSetOption
 		node NodeOption
 		want daemonset.Fit
 	}{
@@ -59,7 +59,7 @@ func TestAPercentageIsTheLeastNumberThatCoversIt(t *testing.T) {
 
 func TestBudgetOf(t *testing.T) {
 	for name, c := range map[string]struct {
-		strategy SetOption
+		strategy DaemonSetOption
 		want     daemonset.Budget
 	}{
 		"the default":    {Healthy(), daemonset.Budget{Unavailable: 1}},

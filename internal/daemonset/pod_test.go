@@ -89,7 +89,7 @@ func TestRequiredPodTermsHasAffinityFirst(t *testing.T) {
 
 func TestSumLeavesItsArgumentsUnchanged(t *testing.T) {
 	g, requests := NewWithT(t), corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("600m")}
-	sum := Sum(requests, nil, requests)
+	sum := SumResources(requests, nil, requests)
 	g.Expect(sum.Cpu().String()).To(Equal("1200m"))
 	g.Expect(requests.Cpu().String()).To(Equal("600m"))
 }

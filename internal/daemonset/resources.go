@@ -2,8 +2,8 @@ package daemonset
 
 import corev1 "k8s.io/api/core/v1"
 
-// Sum returns a new resource list with the total of the given lists.
-func Sum(lists ...corev1.ResourceList) corev1.ResourceList {
+// SumResources returns a new resource list with the total of the given lists.
+func SumResources(lists ...corev1.ResourceList) corev1.ResourceList {
 	sum := corev1.ResourceList{}
 	for _, list := range lists {
 		for name, quantity := range list {

@@ -25,8 +25,8 @@ func UnschedulableDaemonSet() *appsv1.DaemonSet {
 
 // AwaitAdmission waits until the API server would store a workload. A subject may bring its own CRD, and a webhook
 // of its own that has to start first.
-func (e *Environment) AwaitAdmission(ctx context.Context, task *progress.Step) error {
-	task.Detail("waiting for the API server to accept %v", e.Mapping.Kind)
+func (e *Environment) AwaitAdmission(ctx context.Context, task *progress.Task) error {
+	task.SetDetail("waiting for the API server to accept %v", e.Mapping.Kind)
 	limited, cancel := context.WithTimeout(ctx, ResponseTimeout)
 	defer cancel()
 	if e.run.job.Debug {
@@ -42,7 +42,7 @@ func (e *Environment) AwaitAdmission(ctx context.Context, task *progress.Step) e
 	case rejection == nil || ctx.Err() != nil:
 		e.admitted = true
 		if e.Tap != nil {
-			e.Tap.Follow(e.Mapping.Kind.GVR().GroupResource())
+			e.Tap.SetWorkloadResource(e.Mapping.Kind.GVR().GroupResource())
 		}
 		return context.Cause(ctx)
 	case e.admitted: // The profile has been seen to be right.
@@ -54,7 +54,7 @@ func (e *Environment) AwaitAdmission(ctx context.Context, task *progress.Step) e
 	return e.Unresponsive("does not admit a workload", rejection.Error())
 }
 
-func isInvalidWorkload(err error) bool { return usage.Is(err) || workload.Refused(err) }
+func isInvalidWorkload(err error) bool { return usage.Is(err) || workload.IsRejected(err) }
 
 func (e *Environment) dryRunWorkload(ctx context.Context) error {
 	if err := e.discoverResources(); err != nil {
@@ -73,13 +73,13 @@ func (e *Environment) discoverResources() error {
 	if m.Kind.Resource != "" && (m.Through == nil || m.Through.Resource != "") {
 		return nil
 	}
-	mapper, err := launch.Mapper(e.Config)
+	mapper, err := launch.DiscoverRESTMapper(e.Config)
 	if err != nil {
 		return err
 	}
-	if err := m.Kind.Locate(mapper); err != nil || m.Through == nil {
+	if err := m.Kind.ResolveResource(mapper); err != nil || m.Through == nil {
 		return err
 	}
 	m.Through = new(*m.Through) // The profile's value is shared with other environments.
-	return m.Through.Locate(mapper)
+	return m.Through.ResolveResource(mapper)
 }

@@ -33,7 +33,7 @@ type EnvironmentOptions struct {
 	Subfolder string
 	Progress  io.Writer
 	// Build and DefaultKubelets are as in cluster.StartOptions.
-	Build           controlplane.Build
+	Build           controlplane.Config
 	DefaultKubelets int
 	// Untapped lets the subject talk to the API server directly.
 	Untapped bool
@@ -65,7 +65,7 @@ type Environment struct {
 	fleet *fleet.Fleet
 	// fleetOptions is what StartFleet was given.
 	fleetOptions fleet.Options
-	site         launch.Site
+	site         launch.InstallOptions
 	// admitted is true once the API server has accepted a workload of the current subject.
 	admitted bool
 	// installations has each subject that the environment has had. scope and writes are what those subjects may write.

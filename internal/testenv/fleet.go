@@ -12,9 +12,9 @@ import (
 
 // FleetOptions returns the options for the fleet that simulates the environment's nodes.
 func (e *Environment) FleetOptions() fleet.Options {
-	options := fleet.Options{Name: e.Name, Namespaces: e.Name + "-", Log: e.log}
+	options := fleet.Options{Name: e.Name, NamespacePrefix: e.Name + "-", Log: e.log}
 	if !e.Can.Dedicated { // The node lifecycle controller runs there.
-		options.LeaseEvery = 10 * time.Second
+		options.LeaseInterval = 10 * time.Second
 	}
 	return options
 }
@@ -48,21 +48,21 @@ func (e *Environment) WithFleetStopped(ctx context.Context, restart func(context
 }
 
 // BulkSite returns the environment as a bulk driver needs it. The API server must have admitted a workload.
-func (e *Environment) BulkSite() *bulk.Site {
-	return &bulk.Site{Name: e.Name, Client: e.Client, Dynamic: e.Dynamic, Mapping: e.Mapping, Guest: !e.Can.Dedicated, Topology: e.target.topology}
+func (e *Environment) BulkSite() *bulk.Cluster {
+	return &bulk.Cluster{Name: e.Name, Client: e.Client, Dynamic: e.Dynamic, Mapping: e.Mapping, Existing: !e.Can.Dedicated, TopologyKeys: e.target.topology}
 }
 
 // ExplainShortfall returns why a driver's DaemonSets have not converged. That is a fault of the subject, which "the subject"
 // and then symptom describe, unless the cluster has failed or its admission control has rejected the subject's pods.
 func (e *Environment) ExplainShortfall(symptom string, driver *bulk.Driver) error {
-	why, subjectsFault := driver.Shortfall()
+	why, subjectsFault := driver.ExplainUnsettled()
 	if !subjectsFault {
 		return fmt.Errorf("the cluster failed: %s", why)
 	}
 	if !e.Can.Dedicated { // What admission rejects for every user has shown earlier, when the driver tried the same pods.
 		ctx, cancel := context.WithTimeout(context.Background(), ResponseTimeout)
 		defer cancel()
-		if err := admission.Reported(ctx, e.Client, driver.Namespace); err != nil {
+		if err := admission.CheckEvents(ctx, e.Client, driver.Namespace); err != nil {
 			return fmt.Errorf("%s, since %w", why, err)
 		}
 	}

@@ -33,7 +33,7 @@ func savedStop(g *WithT, run *Run) *results.Stop {
 }
 
 func TestHowAJobEnds(t *testing.T) {
-	crash := SubjectFault{&proc.ExitError{Name: "the subject", How: "exited", Tail: []string{"panic"}}}
+	crash := SubjectFault{&proc.ExitError{Name: "the subject", Reason: "exited", Tail: []string{"panic"}}}
 	for name, c := range map[string]struct {
 		prepare, work error
 		// cause is "" for a job that comes to its end.
@@ -99,7 +99,7 @@ func TestOnlyTheRunWhoseSubjectCrashedIsBlamed(t *testing.T) {
 		g.Expect(sound.Try(ctx, noSetUp, noSetUp)).To(Succeed())
 		g.Expect(sound.CloseEnvironments()).To(Succeed())
 		return crashing.Try(ctx, noSetUp, func(ctx context.Context, attempt *Attempt) error {
-			attempt.Abort(SubjectFault{&proc.ExitError{Name: "the subject", How: "exited"}})
+			attempt.Abort(SubjectFault{&proc.ExitError{Name: "the subject", Reason: "exited"}})
 			return ctx.Err()
 		})
 	}}

@@ -54,7 +54,7 @@ func (r *Replicas) supervise(ctx context.Context, replica *runningReplica, insta
 		instance = nil
 		r.mu.Lock()
 		wanted := slices.Contains(r.running, replica)
-		if wanted && (replica.Electing || r.restartsAllowed) && restarts < maxRestarts {
+		if wanted && (replica.LeaderElection || r.restartsAllowed) && restarts < maxRestarts {
 			instance, _ = r.Installation.Start(ctx, replica.Replica) // If that fails, the exit is what gets reported.
 			replica.Instance = cmp.Or(instance, replica.Instance)
 		}
@@ -115,5 +115,5 @@ func (r *Replicas) In(table meter.Table) meter.Group {
 	if len(r.running) == 0 {
 		return meter.Group{}
 	}
-	return r.running[0].In(table)
+	return r.running[0].Processes(table)
 }

@@ -26,7 +26,7 @@ func (e *Environment) Scope(namespace string) *history.Scope {
 	}
 	scope := &history.Scope{Namespace: namespace, RunPrefix: e.Name + "-", Existing: e.scope.Existing, Grants: slices.Clone(e.scope.Grants)}
 	for _, w := range e.writes {
-		resource := e.Tap.RecordedAs(schema.ParseGroupResource(w.Resource))
+		resource := e.Tap.HistoryResource(schema.ParseGroupResource(w.Resource))
 		scope.Grants = append(scope.Grants, history.Grant{Resource: resource, Namespace: w.Namespace, Name: w.Name})
 	}
 	return scope
@@ -61,11 +61,11 @@ func (e *Environment) widenScope(ctx context.Context, p *profile.Profile) error 
 
 // manifestGrants returns a grant for each object of a profile's manifests, for all in their namespaces, and for their CRDs' objects.
 func (e *Environment) manifestGrants(p *profile.Profile) (grants []history.Grant, _ error) {
-	objects, err := p.Render(nil)
+	objects, err := p.RenderManifests(nil)
 	if err != nil || len(objects) == 0 {
 		return nil, err
 	}
-	mapper, err := launch.Mapper(e.Config)
+	mapper, err := launch.DiscoverRESTMapper(e.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (e *Environment) manifestGrants(p *profile.Profile) (grants []history.Grant
 
 // keepUnclaimedRequests takes the requests that no spec or trial has taken. The tap is closed, so each has its response.
 func (e *Environment) keepUnclaimedRequests() error {
-	events, err := e.Tap.TakeAll(context.Background())
+	events, err := e.Tap.DrainAll(context.Background())
 	e.AddUnclaimedRequests(events)
 	return err
 }
@@ -112,7 +112,7 @@ func (e *Environment) judgeUnclaimedRequests() error {
 	path, relative := e.run.Folder.History(filepath.Join(e.Subfolder, h.Name))
 	e.run.change(func(report *results.Report) {
 		report.OtherHistories = append(report.OtherHistories, filepath.ToSlash(relative))
-		report.AddEvidence(judge.EachGuarantee(h)...)
+		report.AddEvidence(judge.FirstOfEachGuarantee(h)...)
 	})
 	return h.Save(path)
 }

@@ -27,7 +27,7 @@ const subjectLog = "subject"
 // Install starts the tap, and creates what the subject needs. afterCRDs, if not nil, is called once the subject's CRDs
 // are established. A later call replaces the subject, whose replicas must have been killed.
 func (e *Environment) Install(ctx context.Context, p *profile.Profile, afterCRDs func(context.Context) error) (err error) {
-	if e.site.Admin == nil {
+	if e.site.AdminConfig == nil {
 		if err := e.connectSubject(ctx, p); err != nil {
 			return err
 		}
@@ -51,10 +51,10 @@ func (e *Environment) Install(ctx context.Context, p *profile.Profile, afterCRDs
 // connectSubject works out where the subject runs and how it reaches the API server.
 func (e *Environment) connectSubject(ctx context.Context, p *profile.Profile) error {
 	host, err := e.Cluster.HostAddress()
-	if err != nil && (p.Image != "" || p.Mentions(profile.Host)) {
+	if err != nil && (p.Image != "" || p.UsesVariable(profile.HostIP)) {
 		return err
 	}
-	e.site = launch.Site{Admin: e.Config, Kubeconfig: e.Cluster.Kubeconfig(), Host: host, Log: e.LogFile(subjectLog)}
+	e.site = launch.InstallOptions{AdminConfig: e.Config, Kubeconfig: e.Cluster.Kubeconfig(), HostIP: host, Log: e.LogFile(subjectLog)}
 	tapHost := "127.0.0.1"
 	if p.Image != "" {
 		image, err := e.Cluster.LoadImage(ctx, p.Image, launch.PodImage)
@@ -102,12 +102,12 @@ func (e *Environment) RestartSubject(ctx context.Context) error {
 
 // Unresponsive returns the verdict on a subject that runs, and doesn't work. The symptom follows the words "the subject".
 func (e *Environment) Unresponsive(symptom, evidence string) error {
-	return SubjectFault{&proc.ExitError{Name: "the subject", How: symptom + ": " + evidence, Tail: proc.Tail(e.LogFile(subjectLog))}}
+	return SubjectFault{&proc.ExitError{Name: "the subject", Reason: symptom + ": " + evidence, Tail: proc.Tail(e.LogFile(subjectLog))}}
 }
 
 func (e *Environment) reportDataRaces(report *results.Report) {
 	for _, installation := range e.installations {
-		for _, race := range installation.Races() {
+		for _, race := range installation.RaceReports() {
 			message := "the race detector has reported a data race in the subject\n" + race
 			report.AddEvidence(results.Evidence{Invariant: results.NoDataRace, Message: message})
 		}

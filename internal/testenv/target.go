@@ -125,7 +125,7 @@ func (t Target) resolve(ctx context.Context, o ResolveOptions, progress io.Write
 func (r *ResolvedTarget) DescribeCluster() results.Cluster {
 	described := results.Cluster{Kind: string(r.cluster.Name()), Kubernetes: r.provider.Version(r.ControlPlane)}
 	if !r.cluster.Can().Dedicated {
-		described.Unchecked = append(invariants.NeedTap(), results.NoDataRace)
+		described.Unchecked = append(invariants.RequiringTap(), results.NoDataRace)
 	}
 	return described
 }

@@ -31,7 +31,7 @@ func TestExitCodes(t *testing.T) {
 		{t.Context(), []string{"--out", dir}, cli.Usage, "not a regular file"},
 		{t.Context(), []string{"--out", out, "--kubernetes", "latest"}, cli.Usage, "--kubernetes"},
 		{t.Context(), []string{"--out", out, "--tag", "Two Words"}, cli.Usage, "--tag"},
-		{t.Context(), []string{"--out", out}, cli.Trouble, "mmdebstrap|Linux only"},
+		{t.Context(), []string{"--out", out}, cli.HarnessFailed, "mmdebstrap|Linux only"},
 		{interrupted, []string{"--out", out}, cli.Interrupted, "^$"},
 	} {
 		g := gomega.NewWithT(t)

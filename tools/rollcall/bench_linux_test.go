@@ -53,7 +53,7 @@ func TestEveryScenarioOnTheDefaultRelease(t *testing.T) {
 	for _, b := range report.Benchmarks {
 		s.Expect(b.Samples).NotTo(BeEmpty(), b.Variant+" "+b.Metric)
 		if b.Variant != "clocks-behind" {
-			s.Expect(b.Flaws).To(BeEmpty(), b.Variant)
+			s.Expect(b.InvalidReasons).To(BeEmpty(), b.Variant)
 		}
 	}
 	s.samples(report, "1-daemonset time_to_available").To(HaveLen(12))
@@ -89,7 +89,7 @@ func TestMissedEventsAndStallsInvalidateMetrics(t *testing.T) {
 	report := s.awaitReport(0)
 	s.samples(report, "capacity-freed missed").To(ConsistOf(4.0))
 	s.Expect(s.metric(report, "capacity-freed latency")).To(And(HaveField("AtLeast", HaveLen(4)), HaveField("Samples", HaveEach(BeNumerically(">=", 10)))))
-	s.Expect(s.metric(report, "capacity-freed subject_cpu").Flaws).To(ConsistOf("missed events"))
+	s.Expect(s.metric(report, "capacity-freed subject_cpu").InvalidReasons).To(ConsistOf("missed events"))
 	s.samples(report, "clocks-ahead stalled").To(some)
 	s.Expect(s.metric(report, "clocks-ahead wall").AtLeast).To(HaveLen(1))
 	s.Expect(s.stdout.String()).To(MatchRegexp(`latency p50 +>`))

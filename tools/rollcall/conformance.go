@@ -26,7 +26,7 @@ Exit codes: 0 no gating spec or invariant failed; 1 a verdict against the subjec
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			options.Progress = command.ErrOrStderr()
-			if terminal.Is(os.Stdin) {
+			if terminal.IsInteractive(os.Stdin) {
 				options.Pause = os.Stdin
 			}
 			report, err := suites.Run(command.Context(), options)

@@ -63,7 +63,7 @@ func startExistingCluster(t *testing.T) *existingCluster {
 	t.Cleanup(manager.Stop)
 
 	h := connect(t, local.Kubeconfig())
-	kubelets, err := fleet.Start(t.Context(), h.client, fleet.Options{Name: "theirs", Label: "example.com/kubelet", Log: os.Stderr, LeaseEvery: 5 * time.Second})
+	kubelets, err := fleet.Start(t.Context(), h.client, fleet.Options{Name: "theirs", Label: "example.com/kubelet", Log: os.Stderr, LeaseInterval: 5 * time.Second})
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(kubelets.Stop)
 	for _, name := range []string{"their-1", "their-2"} {
@@ -76,7 +76,7 @@ func startExistingCluster(t *testing.T) *existingCluster {
 // runDaemonSets runs two DaemonSets on every node, one of which tolerates everything.
 func (h *existingCluster) runDaemonSets(pods int) {
 	everywhere := objects.Spec(func(spec *corev1.PodSpec) { spec.NodeSelector = nil })
-	for name, option := range map[string]objects.SetOption{"logs": objects.Healthy(), "cni": objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})} {
+	for name, option := range map[string]objects.DaemonSetOption{"logs": objects.Healthy(), "cni": objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})} {
 		h.Expect(h.client.AppsV1().DaemonSets("default").Create(h.t.Context(), objects.DaemonSet(name, "theirs", everywhere, option), metav1.CreateOptions{})).Error().To(Succeed())
 	}
 	h.Eventually(func() ([]corev1.Pod, error) {

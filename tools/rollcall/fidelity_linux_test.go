@@ -60,7 +60,7 @@ func containerState(pod *corev1.Pod) string {
 // pod is deleted and at which it ends.
 type behaviour struct {
 	plan      script.Pod
-	then      script.Fate
+	then      script.Behaviour
 	restart   corev1.RestartPolicy
 	deleteAt  string
 	grace     int64
@@ -89,7 +89,7 @@ func (h *existingCluster) states(name, node string, b behaviour) []string {
 		case b.deleteAt != "" && now == b.deleteAt && pod.DeletionTimestamp == nil:
 			h.Expect(pods.Delete(ctx, name, *metav1.NewDeleteOptions(b.grace))).To(Succeed())
 		case b.then != "" && now == "ready":
-			script.Write(&pod.ObjectMeta, script.Pod{Fate: b.then})
+			script.Write(&pod.ObjectMeta, script.Pod{Behaviour: b.then})
 			pod.ResourceVersion, b.then = "", ""
 			h.Expect(pods.Update(ctx, pod, metav1.UpdateOptions{})).Error().To(Succeed())
 		case event.Type == watch.Deleted:
@@ -113,8 +113,8 @@ func TestKindKubeletAndFleetReportTheSame(t *testing.T) {
 	stop := func(d time.Duration) script.Pod { return script.Pod{Stop: metav1.Duration{Duration: d}} }
 	for name, b := range map[string]behaviour{
 		"ready":         {deleteAt: "ready", grace: 30, lastState: "exit 0 " + script.Signalled},
-		"never-ready":   {plan: script.Pod{Fate: script.NeverReady}, deleteAt: "running", grace: 30, lastState: "exit 0 " + script.Signalled},
-		"crash":         {plan: script.Pod{Fate: script.Crash}, lastState: "CrashLoopBackOff"},
+		"never-ready":   {plan: script.Pod{Behaviour: script.NeverReady}, deleteAt: "running", grace: 30, lastState: "exit 0 " + script.Signalled},
+		"crash":         {plan: script.Pod{Behaviour: script.Crash}, lastState: "CrashLoopBackOff"},
 		"succeed":       {then: script.Succeed, restart: corev1.RestartPolicyNever, lastState: "exit 0"},
 		"stop-slowly":   {plan: stop(3 * time.Second), deleteAt: "ready", grace: 30, lastState: "exit 0 " + script.Signalled},
 		"stop-too-late": {plan: stop(time.Hour), deleteAt: "ready", grace: 3, lastState: "exit 137 " + script.Signalled},

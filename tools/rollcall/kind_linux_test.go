@@ -150,7 +150,7 @@ func buildShardImage(t *testing.T) (archive string) {
 	g, dir := NewWithT(t), t.TempDir()
 	rollcall, archive := filepath.Join(dir, "rollcall"), filepath.Join(dir, "image.tar")
 	g.Expect(exec.Command("go", "build", "-o", rollcall, ".").CombinedOutput()).To(BeEmpty())
-	g.Expect(shardimage.Build(t.Context(), shardimage.Order{Rollcall: rollcall, Tag: shardimage.DefaultTag, Out: archive})).To(Succeed())
+	g.Expect(shardimage.Build(t.Context(), shardimage.Options{Rollcall: rollcall, Tag: shardimage.DefaultTag, Out: archive})).To(Succeed())
 	return archive
 }
 

@@ -107,11 +107,11 @@ func withReports(command *cobra.Command, runs []string) []string {
 func writePages(command *cobra.Command, out string, reports []*results.Report) error {
 	folder, err := runfolder.ForPages(out, reports)
 	if err == nil {
-		err = folder.WritePages(page.Of(nil, reports...))
+		err = folder.WritePages(page.New(nil, reports...))
 	}
 	if err == nil {
 		progress.Note(command.ErrOrStderr(), "the page is %s", filepath.Join(folder.Dir, page.HTMLFile))
-	} else if out == "" && !errors.Is(err, runfolder.ErrInTheWay) {
+	} else if out == "" && !errors.Is(err, runfolder.ErrForeignFile) {
 		progress.Note(command.ErrOrStderr(), "the page can't be written: %v", err)
 		return nil
 	}
@@ -128,10 +128,10 @@ func loadRun(command *cobra.Command, run string, rejudging bool) (*results.Repor
 	}
 	text := fmt.Sprintf("Outcomes that change when judged again: %s\nHistories judged: %d\n",
 		cmp.Or(strings.Join(rejudged.Changed, "; "), "none"), rejudged.Judged)
-	if len(rejudged.Lacking) > 0 {
+	if len(rejudged.WithoutHistory) > 0 {
 		text += fmt.Sprintf("Histories that the run lacks, whose outcomes stand as stored (%d): %s\n",
-			len(rejudged.Lacking), strings.Join(rejudged.Lacking, ", "))
+			len(rejudged.WithoutHistory), strings.Join(rejudged.WithoutHistory, ", "))
 	}
-	fmt.Fprintln(command.OutOrStdout(), terminal.Plain(text))
+	fmt.Fprintln(command.OutOrStdout(), terminal.Sanitize(text))
 	return rejudged.Report, nil
 }

@@ -31,9 +31,9 @@ func doctorCommand() *cobra.Command {
 				upkeep.Blocker: painter.Paint(terminal.Red, "✗"),
 			}
 			for _, check := range checks {
-				fmt.Fprintf(command.OutOrStdout(), "%s %-10s %s\n", marks[check.Severity], check.Topic, terminal.Plain(check.Text))
+				fmt.Fprintf(command.OutOrStdout(), "%s %-10s %s\n", marks[check.Severity], check.Topic, terminal.Sanitize(check.Text))
 				if check.Severity == upkeep.Blocker {
-					err = cli.Trouble
+					err = cli.HarnessFailed
 				}
 			}
 			return err
@@ -56,7 +56,7 @@ The --allow flags have no effect: they are accepted so that the flags of the run
 		RunE: func(command *cobra.Command, _ []string) error {
 			removed, err := upkeep.Clean(command.Context(), target.Cluster, command.ErrOrStderr())
 			for _, what := range removed {
-				fmt.Fprintln(command.OutOrStdout(), "removed "+terminal.Plain(what))
+				fmt.Fprintln(command.OutOrStdout(), "removed "+terminal.Sanitize(what))
 			}
 			if len(removed) == 0 && err == nil {
 				fmt.Fprintln(command.OutOrStdout(), "nothing to remove")

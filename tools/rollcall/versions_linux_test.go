@@ -23,7 +23,7 @@ func TestComparingTwoSubjectsAndThenTheirStoredRuns(t *testing.T) {
 	s := startCommand(t, "compare", "1.25.3", "1.34.3", "--focus=succeeded-pod-replaced|follows-taint-added", "--bench=converge/1-daemonset", "--nodes=5", "--repeat=1")
 	s.Expect(s.awaitOutput(1)).To(And(HavePrefix("REGRESSION"), ContainSubstring("needs at least"), ContainSubstring("v1.25.3 runs on the API server v1.34.3, a version skew")))
 	var got compare.Comparison
-	text, err := os.ReadFile(filepath.Join(s.out, compare.File))
+	text, err := os.ReadFile(filepath.Join(s.out, compare.FileName))
 	s.Expect(errors.Join(err, json.Unmarshal(text, &got))).To(Succeed())
 	s.Expect(got.Regressions).To(ConsistOf(HaveField("ID", "status/follows-taint-added")))
 	s.Expect(got.Improvements).To(ConsistOf(HaveField("ID", "lifecycle/succeeded-pod-replaced")))

@@ -9,7 +9,7 @@ import (
 )
 
 func main() {
-	var options shardimage.Order
+	var options shardimage.Options
 	command := &cobra.Command{
 		Use:   "shardimage [RELEASE...]",
 		Short: "Pack rollcall and Kubernetes releases (the default release if none is named) into an image archive",

@@ -35,13 +35,13 @@ func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 			in.settings.Environment = append(in.settings.Environment, name+"="+value)
 		}
 	}
-	if in.miniature, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{bulk.Plain("agent")}, o.Nodes, o.Progress); err != nil {
+	if in.miniature, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{bulk.NewDaemonSet("agent")}, o.Nodes, o.Progress); err != nil {
 		return in, err
 	}
-	in.settings.Nodes, in.settings.NodeMix = in.miniature.Sizes, in.miniature.NodeMix
+	in.settings.Nodes, in.settings.NodeMix = in.miniature.Sizes, in.miniature.NodesChecksum
 	if in.miniature.Workload != nil {
-		in.settings.Workload = miniature.Checksum(in.miniature.Sets)
-		for _, ds := range in.miniature.Sets {
+		in.settings.Workload = miniature.Checksum(in.miniature.DaemonSets)
+		for _, ds := range in.miniature.DaemonSets {
 			in.settings.DaemonSets = append(in.settings.DaemonSets, ds.Name)
 		}
 	}
@@ -50,10 +50,10 @@ func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 
 // footprint returns what the run would put on a shared cluster.
 func (r *runner) footprint() existing.Footprint {
-	f := existing.Footprint{Benchmarks: true, Workload: r.Workload != "", Shards: r.FleetShards > 0, Topology: objects.TopologyKeys(r.miniature.Sets)}
+	f := existing.Footprint{Benchmarks: true, Workload: r.Workload != "", Shards: r.FleetShards > 0, Topology: objects.TopologyKeys(r.miniature.DaemonSets)}
 	for _, model := range r.miniature.Models {
 		for _, shape := range model.Shapes {
-			f.Shapes = append(f.Shapes, shape.On)
+			f.Shapes = append(f.Shapes, shape.ApplyTo)
 		}
 	}
 	return f

@@ -25,10 +25,10 @@ func addRepeat(all []results.Benchmark, metric results.Benchmark, repeat int) []
 	for _, index := range metric.AtLeast {
 		b.AtLeast = append(b.AtLeast, len(b.Samples)+index)
 	}
-	b.FlawedRepeats += metric.FlawedRepeats
+	b.InvalidRepeats += metric.InvalidRepeats
 	b.Samples = append(b.Samples, metric.Samples...)
 	b.Repeats = append(b.Repeats, metric.Repeats...)
-	b.Flaws = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Flaws, metric.Flaws))))
+	b.InvalidReasons = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.InvalidReasons, metric.InvalidReasons))))
 	if len(b.Samples) > 0 {
 		b.Unavailable = ""
 	}
@@ -48,7 +48,7 @@ func padRequests(all []results.Benchmark, t results.Trial) {
 func lookUp(metrics []results.Benchmark) func(variant, metric string) (float64, bool) {
 	return func(variant, metric string) (float64, bool) {
 		for _, b := range metrics {
-			if b.Variant == variant && b.Metric == metric && len(b.Samples) == 1 && len(b.Flaws) == 0 {
+			if b.Variant == variant && b.Metric == metric && len(b.Samples) == 1 && len(b.InvalidReasons) == 0 {
 				return b.Samples[0], true
 			}
 		}
@@ -79,10 +79,10 @@ func fitGrowth(all []results.Benchmark) (fitted []results.Growth) {
 		p := found[key]
 		p.nodes = append(p.nodes, float64(b.Nodes))
 		p.values = append(p.values, median)
-		p.invalid = p.invalid || len(b.Flaws) > 0
+		p.invalid = p.invalid || len(b.InvalidReasons) > 0
 	}
 	for _, g := range order {
-		if exponent, ok := stats.Exponent(found[g].nodes, found[g].values); ok && !found[g].invalid {
+		if exponent, ok := stats.FitExponent(found[g].nodes, found[g].values); ok && !found[g].invalid {
 			g.Exponent = math.Round(exponent*1000) / 1000
 			fitted = append(fitted, g)
 		}

@@ -130,7 +130,7 @@ func (o Options) selectScenarios(catalogue []trial.Scenario) (selected []trial.S
 		if len(s.Variants) == 0 {
 			continue
 		}
-		if s.Apart && (!o.Target.Cluster.Can().Configurable || o.Scheduler || o.NoTap) {
+		if s.OnlyIfNamed && (!o.Target.Cluster.Can().Configurable || o.Scheduler || o.NoTap) {
 			return nil, usage.Errorf("%s sets up local clusters in its own ways, so it takes no --cluster, --scheduler or --no-tap", s.Name)
 		}
 		selected = append(selected, s)
@@ -143,7 +143,7 @@ func (o Options) selectScenarios(catalogue []trial.Scenario) (selected []trial.S
 func (o Options) selectVariants(s trial.Scenario) (selected []trial.Variant, _ error) {
 	named := func(v trial.Variant) bool { return slices.Contains(o.Scenarios, s.Name+"/"+v.Name) }
 	allScenarios := len(o.Scenarios) == 0 || slices.Contains(o.Scenarios, "all")
-	allVariants := slices.Contains(o.Scenarios, s.Name) || allScenarios && !s.Apart
+	allVariants := slices.Contains(o.Scenarios, s.Name) || allScenarios && !s.OnlyIfNamed
 	hasWorkload := o.Workload != ""
 	replaced := hasWorkload && slices.ContainsFunc(s.Variants, func(v trial.Variant) bool { return v.BuiltIn && named(v) })
 	if replaced {

@@ -25,8 +25,8 @@ type runner struct {
 	scenarios []trial.Scenario
 	sides     []*side
 	status    *status
-	live      *telemetry.Live
-	task      *progress.Step
+	live      *telemetry.Server
+	task      *progress.Task
 	kwok      kwok.Program
 }
 
@@ -81,7 +81,7 @@ func (r *runner) prepare(ctx context.Context) error {
 		if err := s.prepare(ctx); err != nil {
 			return err
 		}
-		if i == 0 || kubebin.Newer(s.target.ControlPlane.Version, newest.Version) {
+		if i == 0 || kubebin.IsNewer(s.target.ControlPlane.Version, newest.Version) {
 			newest = s.target.ControlPlane
 		}
 	}
@@ -92,7 +92,7 @@ func (r *runner) prepare(ctx context.Context) error {
 }
 
 func (r *runner) work(ctx context.Context) (err error) {
-	r.sides[0].WarnOfMemory(ctx, slices.Max(r.Nodes)*len(r.miniature.Sets))
+	r.sides[0].WarnOfMemory(ctx, slices.Max(r.Nodes)*len(r.miniature.DaemonSets))
 	if r.live != nil {
 		progress.Note(r.Progress, "live metrics are at %s", r.live.URL)
 	}
@@ -106,7 +106,7 @@ func (r *runner) work(ctx context.Context) (err error) {
 	defer func() { r.task.End(err) }()
 	var reports []*results.Report
 	for _, s := range r.sides {
-		s.Progress = r.task.Lines()
+		s.Progress = r.task.Writer()
 		reports = append(reports, s.Report)
 	}
 	everything := func(string, string, int) bool { return true }

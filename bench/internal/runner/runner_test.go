@@ -17,7 +17,7 @@ func TestWhichVariantsRun(t *testing.T) {
 	catalogue := []trial.Scenario{
 		{Name: "converge", Variants: []trial.Variant{{Name: "plain"}}},
 		{Name: "rollout", Variants: []trial.Variant{{Name: "surge", BuiltIn: true}, {Name: "skew"}, {Name: "workload", ForWorkload: true}}},
-		{Name: "peer", Apart: true, Variants: []trial.Variant{{Name: "kwok"}}},
+		{Name: "peer", OnlyIfNamed: true, Variants: []trial.Variant{{Name: "kwok"}}},
 	}
 	for _, c := range []struct {
 		options Options
@@ -75,9 +75,9 @@ func TestOptionsThatTheClusterCannotHonourAreRefused(t *testing.T) {
 func TestRepeatsOfAMetricAreJoined(t *testing.T) {
 	all := addRepeat(nil, results.Benchmark{Metric: "wall", Unavailable: "never answered"}, 1)
 	all = addRepeat(all, results.Benchmark{Metric: "wall", Samples: []float64{1, 2}}, 2)
-	all = addRepeat(all, results.Benchmark{Metric: "wall", Samples: []float64{9}, AtLeast: []int{0}, Flaws: []string{"stalled"}, FlawedRepeats: 1}, 3)
+	all = addRepeat(all, results.Benchmark{Metric: "wall", Samples: []float64{9}, AtLeast: []int{0}, InvalidReasons: []string{"stalled"}, InvalidRepeats: 1}, 3)
 	NewWithT(t).Expect(all).To(Equal([]results.Benchmark{
-		{Metric: "wall", Samples: []float64{1, 2, 9}, AtLeast: []int{2}, Flaws: []string{"stalled"}, FlawedRepeats: 1},
+		{Metric: "wall", Samples: []float64{1, 2, 9}, AtLeast: []int{2}, InvalidReasons: []string{"stalled"}, InvalidRepeats: 1},
 	}))
 }
 
@@ -93,7 +93,7 @@ func TestGrowthIsFittedOnlyToValidCosts(t *testing.T) {
 		square := []float64{float64(nodes * nodes)}
 		invalid := results.Benchmark{Metric: "invalid at one size", Nodes: nodes, Samples: square}
 		if nodes == 200 {
-			invalid.Flaws = []string{"stalled"}
+			invalid.InvalidReasons = []string{"stalled"}
 		}
 		all = append(all, invalid,
 			results.Benchmark{Metric: "cpu", Nodes: nodes, Samples: square},

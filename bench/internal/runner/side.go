@@ -37,7 +37,7 @@ type side struct {
 func newSide(r *runner, given Side) *side {
 	run := &testenv.Run{Target: r.Target.WithController(given.Controller), Out: given.Out, Progress: r.Progress}
 	run.AfterSave = func() error {
-		r.live.Show(run.Report)
+		r.live.SetReport(run.Report)
 		return nil
 	}
 	return &side{Run: run, runner: r}
@@ -70,7 +70,7 @@ func (s *side) useControlPlane(binaries kubebin.Set) {
 	s.target.ControlPlane = binaries
 	s.Report.Cluster = s.target.DescribeCluster()
 	if s.runner.NoTap {
-		s.Report.Cluster.Unchecked = invariants.NeedTap()
+		s.Report.Cluster.Unchecked = invariants.RequiringTap()
 	}
 	notes := s.target.Subject.DescribeOn(binaries.Version).Notes
 	for _, note := range notes {
@@ -87,13 +87,13 @@ func (s *side) runRound(ctx context.Context, round round, repeat int) error {
 	var metrics []results.Benchmark
 	for _, variant := range scenario.Variants {
 		name := fmt.Sprintf("%s/%s-%d-%d", scenario.Name, variant.Name, round.nodes, repeat)
-		outcome, err := s.runTrial(ctx, name, trial.Order{
-			Scenario: scenario.Name, Variant: variant, Events: r.Events, Nodes: round.nodes, Cluster: r.miniature, Pprof: r.Pprof,
-			Files: filepath.Join(s.Folder.Logs(), name),
+		outcome, err := s.runTrial(ctx, name, trial.Params{
+			Scenario: scenario.Name, Variant: variant, Events: r.Events, Nodes: round.nodes, Miniature: r.miniature, Pprof: r.Pprof,
+			FilePrefix: filepath.Join(s.Folder.Logs(), name),
 		})
 		if ctx.Err() == nil && outcome.History != nil { // The outcome of a trial whose run is ending means nothing.
 			outcome.Repeat = repeat
-			metrics = append(metrics, outcome.Figures...)
+			metrics = append(metrics, outcome.Benchmarks...)
 			recordErr := s.record(name, outcome)
 			err = cmp.Or(err, recordErr)
 		}
@@ -101,10 +101,10 @@ func (s *side) runRound(ctx context.Context, round round, repeat int) error {
 			return err
 		}
 		r.status.endTrial()
-		r.task.Println(terminal.Plain(s.progressLine(outcome)))
+		r.task.Println(terminal.Sanitize(s.progressLine(outcome)))
 	}
-	if scenario.Conclude != nil {
-		for _, derived := range scenario.Conclude(lookUp(metrics)) {
+	if scenario.Derive != nil {
+		for _, derived := range scenario.Derive(lookUp(metrics)) {
 			derived.Scenario, derived.Nodes = scenario.Name+"-ratios", round.nodes
 			s.Report.Benchmarks = addRepeat(s.Report.Benchmarks, derived, repeat)
 		}
@@ -130,9 +130,9 @@ func (s *side) progressLine(o trial.Outcome) string {
 }
 
 // runTrial returns the outcome of a trial during which rollcall was not suspended.
-func (s *side) runTrial(ctx context.Context, name string, order trial.Order) (outcome trial.Outcome, _ error) {
-	setting := order.Variant.Setting
-	setting.Scheduler = setting.Scheduler || s.runner.Scheduler
+func (s *side) runTrial(ctx context.Context, name string, order trial.Params) (outcome trial.Outcome, _ error) {
+	setting := order.Variant.ClusterConfig
+	setting.RealScheduler = setting.RealScheduler || s.runner.Scheduler
 	setting.Untapped = setting.Untapped || s.runner.NoTap
 	if s.testbed != nil && s.testbed.Can.Configurable && s.testbed.setting != setting {
 		if err := s.CloseEnvironments(); err != nil {
@@ -164,12 +164,12 @@ func (s *side) runTrial(ctx context.Context, name string, order trial.Order) (ou
 	return outcome, err
 }
 
-func (s *side) runOnTestbed(ctx context.Context, order trial.Order, setting trial.Setting) (trial.Outcome, error) {
-	if err := os.MkdirAll(filepath.Dir(order.Files), 0o755); err != nil {
+func (s *side) runOnTestbed(ctx context.Context, order trial.Params, setting trial.ClusterConfig) (trial.Outcome, error) {
+	if err := os.MkdirAll(filepath.Dir(order.FilePrefix), 0o755); err != nil {
 		return trial.Outcome{}, err
 	}
 	b := s.testbed
-	b.Scheduler = setting.Scheduler
+	b.RealScheduler = setting.RealScheduler
 	order.NodeName = func(i int) string { return shards.NodeName(b.Name, i, order.Nodes, s.runner.FleetShards) }
 	t, err := trial.New(ctx, &b.Testbed, order)
 	if err != nil {
@@ -187,7 +187,7 @@ func (s *side) record(name string, outcome trial.Outcome) error {
 	historyErr := outcome.History.Save(path)
 	return errors.Join(historyErr, s.Update(func(report *results.Report) {
 		report.Trials = append(report.Trials, outcome.Trial)
-		for _, metric := range outcome.Figures {
+		for _, metric := range outcome.Benchmarks {
 			report.Benchmarks = addRepeat(report.Benchmarks, metric, outcome.Repeat)
 		}
 		padRequests(report.Benchmarks, outcome.Trial)

@@ -22,7 +22,7 @@ type status struct {
 }
 
 func estimate(v trial.Variant, nodes int) time.Duration {
-	return 4*time.Second + v.Lasts + time.Duration(nodes)*6*time.Millisecond
+	return 4*time.Second + v.Estimate + time.Duration(nodes)*6*time.Millisecond
 }
 
 // expect adds that many runs of each round to what is still to come.
@@ -71,10 +71,10 @@ func (s *status) snapshot() telemetry.Status {
 	now.Share = float64(s.took+running) / float64(s.took+running+now.Left)
 	if s.trial != nil {
 		now.Phase = s.trial.Phase()
-		s.trial.Look(func(c *census.Census) {
-			for _, ds := range c.Sets {
+		s.trial.WithCensus(func(c *census.Census) {
+			for _, ds := range c.DaemonSets {
 				if !ds.Gone {
-					now.Wanted += ds.Wanted
+					now.Wanted += ds.Desired
 					now.Ready += ds.Done
 				}
 			}
@@ -83,11 +83,11 @@ func (s *status) snapshot() telemetry.Status {
 	return now
 }
 
-func (s *status) reading() progress.Reading {
+func (s *status) reading() progress.Status {
 	now := s.snapshot()
 	phase := fmt.Sprintf("%s/%s, %s", now.Scenario, now.Variant, now.Phase)
 	if now.Ready < now.Wanted {
 		phase += fmt.Sprintf(", %d of %d pods", now.Ready, now.Wanted)
 	}
-	return progress.Reading{Share: now.Share, Left: now.Left, Phase: phase}
+	return progress.Status{Fraction: now.Share, Remaining: now.Left, Phase: phase}
 }

@@ -22,7 +22,7 @@ import (
 // testbed is an environment with its fleet and the subject, on which one trial after another runs.
 type testbed struct {
 	trial.Testbed
-	setting trial.Setting
+	setting trial.ClusterConfig
 	// driver is the last trial's. Its objects stay until another trial needs the cluster.
 	driver *bulk.Driver
 	// simulator is the fleet's process or kwok's. shards takes its place if the fleet runs in pods.
@@ -31,9 +31,9 @@ type testbed struct {
 }
 
 // startTestbed starts a cluster for the trial of that name, and for the trials after it that can share the cluster.
-func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name string, setting trial.Setting) error {
+func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name string, setting trial.ClusterConfig) error {
 	// Only a garbage collector can remove what stands between a workload and its pods.
-	build := controlplane.Build{NoScheduler: !setting.Scheduler, NoSupport: s.profile.Mapping.Through == nil, Tuning: controlplane.Fast}
+	build := controlplane.Config{NoScheduler: !setting.RealScheduler, NoControllerManager: s.profile.Mapping.Through == nil, Tuning: controlplane.Fast}
 	if setting.Stock {
 		build.Tuning = controlplane.Stock
 	}
@@ -47,11 +47,11 @@ func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name 
 		return err
 	}
 	b := &testbed{Testbed: trial.Testbed{Environment: env, Profile: s.profile, Sharded: s.runner.FleetShards > 1}, setting: setting}
-	b.Others = b.readOthers
+	b.ReadProcesses = b.readOthers
 	s.testbed = b
 	if env.Can.Dedicated {
 		var afterCRDs func(context.Context) error
-		if hasCollector := !env.Can.Configurable || !build.NoSupport; hasCollector {
+		if hasCollector := !env.Can.Configurable || !build.NoControllerManager; hasCollector {
 			afterCRDs = env.Cluster.Restart // The garbage collector then knows the CRDs.
 		}
 		if err := env.Install(ctx, s.profile, afterCRDs); err != nil {
@@ -66,7 +66,7 @@ func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name 
 			return err
 		}
 	}
-	b.Site = env.BulkSite()
+	b.Bulk = env.BulkSite()
 	env.Defer(func() error {
 		b.closeDriver()
 		return nil
@@ -85,12 +85,12 @@ func (b *testbed) closeDriver() {
 func (b *testbed) reset(ctx context.Context) error {
 	defer b.closeDriver()
 	if !b.Can.Dedicated {
-		return b.driver.Clear(ctx)
+		return b.driver.DeleteAll(ctx)
 	}
 	if err := b.AwaitAdmission(ctx, progress.Silent()); err != nil {
 		return err
 	}
-	if err := b.driver.Clear(ctx); err != nil {
+	if err := b.driver.DeleteAll(ctx); err != nil {
 		return err
 	}
 	return b.RestartSubject(ctx)
@@ -119,7 +119,7 @@ func (b *testbed) confirmObjects(ctx context.Context, trialErr error) {
 func (b *testbed) startFleet(ctx context.Context, r *runner) (err error) {
 	options := b.FleetOptions()
 	// On a cluster that isn't configured for each variant, the same fleet serves them all.
-	options.Binds = !r.Scheduler && (!b.Can.Configurable || !b.setting.Scheduler)
+	options.BindPods = !r.Scheduler && (!b.Can.Configurable || !b.setting.RealScheduler)
 	if r.FleetShards > 0 {
 		b.shards, err = shards.Start(ctx, b.Environment, options, r.FleetShards, r.FleetImage)
 		return err
@@ -130,7 +130,7 @@ func (b *testbed) startFleet(ctx context.Context, r *runner) (err error) {
 		command = r.kwok.Command(kubeconfig)
 	}
 	if !b.setting.Stock {
-		command.Env = append(command.Env, fleet.Environment(max(1, runtime.GOMAXPROCS(0)/4))...)
+		command.Env = append(command.Env, fleet.RuntimeEnv(max(1, runtime.GOMAXPROCS(0)/4))...)
 	}
 	command.Log = b.LogFile("fleet")
 	if b.simulator, err = proc.Start(command); err != nil {
@@ -152,8 +152,8 @@ func (b *testbed) startFleet(ctx context.Context, r *runner) (err error) {
 }
 
 // readOthers returns what the fleet and the control plane's components have used, by name.
-func (b *testbed) readOthers(ctx context.Context) (map[string]trial.Reading, error) {
-	processes, err := meter.Look()
+func (b *testbed) readOthers(ctx context.Context) (map[string]trial.ProcessUsage, error) {
+	processes, err := meter.ListProcesses()
 	if err != nil {
 		return nil, err
 	}
@@ -161,15 +161,15 @@ func (b *testbed) readOthers(ctx context.Context) (map[string]trial.Reading, err
 	if err != nil {
 		return nil, err
 	}
-	readings := map[string]trial.Reading{}
+	readings := map[string]trial.ProcessUsage{}
 	for name, used := range components {
-		readings[name] = trial.Reading(used)
+		readings[name] = trial.ProcessUsage(used)
 	}
 	if b.shards != nil {
-		readings[trial.Fleet], err = b.shards.Read(ctx)
+		readings[trial.FleetProcess], err = b.shards.Read(ctx)
 		return readings, err
 	}
-	simulator := processes.Family(b.simulator.Head())
-	readings[trial.Fleet] = trial.Reading{CPU: simulator.CPU(), Memory: simulator.Memory()}
+	simulator := processes.Descendants(b.simulator.GuardPID())
+	readings[trial.FleetProcess] = trial.ProcessUsage{CPU: simulator.CPU(), Memory: simulator.Memory()}
 	return readings, nil
 }

@@ -64,7 +64,7 @@ func Start(ctx context.Context, env *testenv.Environment, options fleet.Options,
 	}
 	server := s.serverAddress(ctx)
 	for i := range count {
-		options.Nodes = prefix(env.Name, i)
+		options.NodePrefix = prefix(env.Name, i)
 		pod, err := s.client.CoreV1().Pods(s.namespace).Create(ctx, podFor(i, image, fleet.Shard{Options: options, Server: server}), metav1.CreateOptions{})
 		if err != nil {
 			return nil, fmt.Errorf("creating a shard of the fleet: %w", err)
@@ -96,7 +96,7 @@ func loadSelf(ctx context.Context, into cluster.Cluster) (err error) {
 	}
 	defer func() { err = errors.Join(err, work.Remove()) }()
 	archive := filepath.Join(work.Path, "fleet.tar")
-	if err := shardimage.Build(ctx, shardimage.Order{Rollcall: self, FleetOnly: true, Tag: selfImage, Out: archive}); err != nil {
+	if err := shardimage.Build(ctx, shardimage.Options{Rollcall: self, FleetOnly: true, Tag: selfImage, Out: archive}); err != nil {
 		return err
 	}
 	return into.LoadArchive(archive)
@@ -134,7 +134,7 @@ func (s *Shards) serverAddress(ctx context.Context) string {
 
 func podFor(index int, image string, shard fleet.Shard) *corev1.Pod {
 	container := corev1.Container{Name: "fleet", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Command: []string{string(fleet.Role)}, Args: shard.Args()}
-	for _, pair := range fleet.Environment(1) {
+	for _, pair := range fleet.RuntimeEnv(1) {
 		name, value, _ := strings.Cut(pair, "=")
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
 	}
@@ -154,7 +154,7 @@ func podFor(index int, image string, shard fleet.Shard) *corev1.Pod {
 var errEnded = errors.New("has ended")
 
 // Read sums the CPU time and memory that each shard has last logged. It fails if a shard isn't running.
-func (s *Shards) Read(ctx context.Context) (sum trial.Reading, _ error) {
+func (s *Shards) Read(ctx context.Context) (sum trial.ProcessUsage, _ error) {
 	pods := s.client.CoreV1().Pods(s.namespace)
 	for _, name := range s.pods {
 		pod, err := pods.Get(ctx, name, metav1.GetOptions{})
@@ -165,10 +165,10 @@ func (s *Shards) Read(ctx context.Context) (sum trial.Reading, _ error) {
 		if daemonset.Finished(pod) {
 			return sum, fmt.Errorf("the fleet's %s %w: %s %s", name, errEnded, pod.Status.Message, text)
 		}
-		var used trial.Reading
+		var used trial.ProcessUsage
 		logged := false
 		for line := range strings.Lines(string(text)) {
-			if _, err := fmt.Sscanf(line, fleet.PulseFormat, &used.CPU, &used.Memory); err == nil {
+			if _, err := fmt.Sscanf(line, fleet.UsageFormat, &used.CPU, &used.Memory); err == nil {
 				logged = true
 			}
 		}

@@ -14,7 +14,7 @@ import (
 const idleThreshold = 0.05
 
 func (t *T) subjectProcesses() meter.Group {
-	table, err := meter.Look()
+	table, err := meter.ListProcesses()
 	if err != nil {
 		return meter.Group{}
 	}

@@ -55,7 +55,7 @@ func dueTimes(start time.Time, n int, interval time.Duration, random *rand.Rand)
 
 // ForEach calls do for all items as fast as possible, several at a time. The first error fails the trial.
 func ForEach[Item any](t *T, items []Item, do func(context.Context, Item) error) {
-	t.Must(bulk.Each(t.ctx, items, do))
+	t.Must(bulk.ForEach(t.ctx, items, do))
 }
 
 // RestartSubject kills the subject, calls whileDown, and starts the subject again. It returns the time just before the start.

@@ -62,7 +62,7 @@ func (t *T) Measure(do func()) *Measurement {
 	for name, usage := range after {
 		m.processCPU[name] = (usage.CPU - before[name].CPU).Seconds()
 	}
-	t.fleetMemory = after[Fleet].Memory
+	t.fleetMemory = after[FleetProcess].Memory
 	return m
 }
 
@@ -71,7 +71,7 @@ func (t *T) takeRequests() []history.Event {
 	if t.testbed.Tap == nil {
 		return nil
 	}
-	requests, err := t.testbed.Tap.TakeAll(t.ctx)
+	requests, err := t.testbed.Tap.DrainAll(t.ctx)
 	t.Must(err)
 	for _, e := range requests {
 		if e.Request.Namespace == t.Namespace || e.Request.Verb.Writes() {
@@ -81,10 +81,10 @@ func (t *T) takeRequests() []history.Event {
 	return requests
 }
 
-func (t *T) readProcesses() map[string]Reading {
-	usage, err := t.testbed.Others(t.ctx)
+func (t *T) readProcesses() map[string]ProcessUsage {
+	usage, err := t.testbed.ReadProcesses(t.ctx)
 	t.Must(err)
-	usage[rollcallProcess] = Reading{CPU: meter.Self().CPU()}
+	usage[rollcallProcess] = ProcessUsage{CPU: meter.Self().CPU()}
 	return usage
 }
 
@@ -130,14 +130,14 @@ func countByKind(requests []history.Event) map[string]float64 {
 func (t *T) reportProcesses(cpu map[string]float64) {
 	var controlPlane float64
 	for name, seconds := range cpu {
-		if name != Fleet && name != rollcallProcess {
+		if name != FleetProcess && name != rollcallProcess {
 			controlPlane += seconds
 		}
 	}
-	t.Report(Info("harness_cpu", stats.Seconds), cpu[rollcallProcess]+cpu[Fleet])
-	t.Report(Info("fleet_cpu", stats.Seconds), cpu[Fleet])
+	t.Report(Info("harness_cpu", stats.Seconds), cpu[rollcallProcess]+cpu[FleetProcess])
+	t.Report(Info("fleet_cpu", stats.Seconds), cpu[FleetProcess])
 	t.Report(Info("rollcall_cpu", stats.Seconds), cpu[rollcallProcess])
-	t.reportIf(!t.Guest, Info("control_plane_cpu", stats.Seconds), controlPlane, "the control plane's processes are not on this machine")
+	t.reportIf(!t.Existing, Info("control_plane_cpu", stats.Seconds), controlPlane, "the control plane's processes are not on this machine")
 	t.reportParts(Info("process_cpu", stats.Seconds), cpu)
 }
 
@@ -151,7 +151,7 @@ func (t *T) reportBottleneck(m *Measurement) {
 	case subjectProcess, noBottleneck, unknownBottleneck:
 	case rollcallProcess:
 		t.Warn("the bottleneck was rollcall's own tap and history, so the times say little about the subject")
-	case Fleet:
+	case FleetProcess:
 		t.Warn("the bottleneck was rollcall's own fleet, so the times say little about the subject")
 	default:
 		t.Warn("the bottleneck was the control plane (" + t.outcome.Bottleneck + "), so the times say more about it than about the subject")

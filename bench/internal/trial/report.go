@@ -77,12 +77,12 @@ func OneIf(condition bool) float64 {
 }
 
 // SampleDaemonSets takes a sample of each DaemonSet that has an eligible node, or has had a pod.
-func (t *T) SampleDaemonSets(daemonSets []*appsv1.DaemonSet, take func(*census.Set) Sample) (samples []Sample) {
+func (t *T) SampleDaemonSets(daemonSets []*appsv1.DaemonSet, take func(*census.DaemonSetState) Sample) (samples []Sample) {
 	nodes := t.existingNodes()
-	t.Look(func(c *census.Census) {
+	t.WithCensus(func(c *census.Census) {
 		for _, ds := range daemonSets {
-			counted := c.Sets[ds.Name]
-			if counted.Wanted > 0 || slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return len(counted.On(node.Name).Ever) > 0 }) {
+			counted := c.DaemonSets[ds.Name]
+			if counted.Desired > 0 || slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return len(counted.OnNode(node.Name).AllPods) > 0 }) {
 				sample := take(counted)
 				sample.DaemonSet = ds.Name
 				samples = append(samples, sample)
@@ -95,10 +95,10 @@ func (t *T) SampleDaemonSets(daemonSets []*appsv1.DaemonSet, take func(*census.S
 // SamplePods takes a sample of each pod that the DaemonSets have ever had, in the order of Nodes.
 func (t *T) SamplePods(daemonSets []*appsv1.DaemonSet, take func(*census.Pod) (value float64, include bool)) (samples []Sample) {
 	nodes := t.existingNodes()
-	t.Look(func(c *census.Census) {
+	t.WithCensus(func(c *census.Census) {
 		for _, ds := range daemonSets {
 			for _, node := range nodes {
-				for _, pod := range c.Sets[ds.Name].On(node.Name).Ever {
+				for _, pod := range c.DaemonSets[ds.Name].OnNode(node.Name).AllPods {
 					if value, include := take(pod); include {
 						samples = append(samples, Sample{DaemonSet: ds.Name, Value: value})
 					}
@@ -120,8 +120,8 @@ func (t *T) add(m Metric, samples ...Sample) *results.Benchmark {
 			b.AtLeast = append(b.AtLeast, i)
 		}
 	}
-	t.outcome.Figures = append(t.outcome.Figures, b)
-	return &t.outcome.Figures[len(t.outcome.Figures)-1]
+	t.outcome.Benchmarks = append(t.outcome.Benchmarks, b)
+	return &t.outcome.Benchmarks[len(t.outcome.Benchmarks)-1]
 }
 
 // Report reports a single value of a metric.
@@ -169,7 +169,7 @@ func (t *T) ReportPerDaemonSet(m Metric, aggregate func([]Sample) Sample, sample
 func (t *T) forUserDaemonSets(m Metric, samples []Sample, report func(Metric, []Sample)) {
 	m.Name = "daemonset_" + m.Name
 	m.Informative = true
-	for _, ds := range t.params.Cluster.Sets {
+	for _, ds := range t.params.Miniature.DaemonSets {
 		m.part = ds.Name
 		matching := slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return s.DaemonSet != ds.Name })
 		if t.HasUserWorkload() && len(matching) > 0 {
@@ -209,14 +209,14 @@ func (t *T) Warn(text string) {
 
 // finishReport adds the last metrics, and copies the reasons for an invalid trial into every metric.
 func (t *T) finishReport(brokenInvariants []string) {
-	if len(t.outcome.Figures) > 0 {
+	if len(t.outcome.Benchmarks) > 0 {
 		t.Report(Cost("invariants_broken", stats.Count), float64(len(brokenInvariants)))
-		t.Report(Info("harness_memory", stats.Bytes), float64(meter.OwnPeak()+t.fleetMemory))
+		t.Report(Info("harness_memory", stats.Bytes), float64(meter.PeakRSS()+t.fleetMemory))
 	}
 	for _, invariant := range brokenInvariants {
 		t.MarkInvalid(invariant)
 	}
-	for i := range t.outcome.Figures {
-		t.outcome.Figures[i].Flaws, t.outcome.Figures[i].FlawedRepeats = t.invalidReasons, min(1, len(t.invalidReasons))
+	for i := range t.outcome.Benchmarks {
+		t.outcome.Benchmarks[i].InvalidReasons, t.outcome.Benchmarks[i].InvalidRepeats = t.invalidReasons, min(1, len(t.invalidReasons))
 	}
 }

@@ -36,42 +36,42 @@ import (
 type Scenario struct {
 	Name, Question string
 	Variants       []Variant
-	// Apart excludes the scenario from the default run.
-	Apart bool
-	// Conclude, if set, derives more metrics from those that one repeat gave for all variants.
-	Conclude func(lookUp func(variant, metric string) (float64, bool)) []results.Benchmark
+	// OnlyIfNamed excludes the scenario from the default run.
+	OnlyIfNamed bool
+	// Derive, if set, derives more metrics from those that one repeat gave for all variants.
+	Derive func(lookUp func(variant, metric string) (float64, bool)) []results.Benchmark
 }
 
 // Variant is one benchmark of a scenario.
 type Variant struct {
 	Name string
 	Run  func(*T)
-	// Lasts estimates how long the variant measures on a small cluster. Only the progress display uses it.
-	Lasts time.Duration
+	// Estimate estimates how long the variant measures on a small cluster. Only the progress display uses it.
+	Estimate time.Duration
 	// Requires lists the capabilities without which the variant is skipped.
 	Requires []workload.Capability
 	// With --workload, the variant marked ForWorkload replaces those marked BuiltIn. A variant with neither mark always runs.
 	BuiltIn, ForWorkload bool
-	Setting
+	ClusterConfig
 }
 
-// Setting says what kind of cluster a variant needs. The zero value suits most variants.
-type Setting struct {
-	// Scheduler makes kube-scheduler, and not the fleet, bind the pods.
-	Scheduler bool
+// ClusterConfig says what kind of cluster a variant needs. The zero value suits most variants.
+type ClusterConfig struct {
+	// RealScheduler makes kube-scheduler, and not the fleet, bind the pods.
+	RealScheduler bool
 	// For measuring rollcall itself: Stock leaves the control plane untuned, Kwok replaces the fleet, and Untapped removes the tap.
 	Stock, Kwok, Untapped bool
 }
 
-// Reading is the CPU time that a process has used so far, and its current memory.
-type Reading struct {
+// ProcessUsage is the CPU time that a process has used so far, and its current memory.
+type ProcessUsage struct {
 	CPU    time.Duration
 	Memory uint64
 }
 
 // The names, in reports, of the processes that aren't part of the control plane.
 const (
-	Fleet           = "fleet"
+	FleetProcess    = "fleet"
 	subjectProcess  = "subject"
 	rollcallProcess = "rollcall"
 )
@@ -79,33 +79,33 @@ const (
 // Testbed is the environment that trials run in.
 type Testbed struct {
 	*testenv.Environment
-	Site    *bulk.Site
+	Bulk    *bulk.Cluster
 	Profile *profile.Profile
-	// Others returns the usage of the fleet, and of each control plane process that can be read, by name.
-	Others func(context.Context) (map[string]Reading, error)
-	// Scheduler is true if kube-scheduler binds the pods.
-	Scheduler bool
+	// ReadProcesses returns the usage of the fleet, and of each control plane process that can be read, by name.
+	ReadProcesses func(context.Context) (map[string]ProcessUsage, error)
+	// RealScheduler is true if kube-scheduler binds the pods.
+	RealScheduler bool
 	// Sharded is true if several fleets share the nodes.
 	Sharded bool
 }
 
-// Order describes one trial to run.
-type Order struct {
+// Params describes one trial to run.
+type Params struct {
 	Scenario string
 	Variant  Variant
 	// Events and Nodes are the values of --events and --nodes.
 	Events, Nodes int
-	Cluster       *miniature.Cluster
+	Miniature     *miniature.Cluster
 	// NodeName returns the name of the node with an index.
 	NodeName func(int) string
-	// Files is the path prefix of the files that the trial writes.
-	Files string
-	Pprof bool
+	// FilePrefix is the path prefix of the files that the trial writes.
+	FilePrefix string
+	Pprof      bool
 }
 
 // Outcome is the result of a trial.
 type Outcome struct {
 	results.Trial
-	Figures []results.Benchmark
-	History *history.History
+	Benchmarks []results.Benchmark
+	History    *history.History
 }

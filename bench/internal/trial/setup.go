@@ -16,24 +16,24 @@ import (
 )
 
 // HasUserWorkload reports whether the DaemonSets come from --workload.
-func (t *T) HasUserWorkload() bool { return t.params.Cluster.Workload != nil }
+func (t *T) HasUserWorkload() bool { return t.params.Miniature.Workload != nil }
 
 // Workload returns the DaemonSets to pass to Deploy, with the options applied: the user's, or one built-in DaemonSet for all nodes.
-func (t *T) Workload(options ...objects.SetOption) (daemonSets []*appsv1.DaemonSet) {
-	for _, ds := range t.params.Cluster.Sets {
+func (t *T) Workload(options ...objects.DaemonSetOption) (daemonSets []*appsv1.DaemonSet) {
+	for _, ds := range t.params.Miniature.DaemonSets {
 		daemonSets = append(daemonSets, t.prepare(ds, options))
 	}
 	return daemonSets
 }
 
 // NewDaemonSet returns an additional DaemonSet for all nodes, with the options applied. It is not yet created.
-func (t *T) NewDaemonSet(name string, options ...objects.SetOption) *appsv1.DaemonSet {
-	return t.prepare(bulk.Plain(name), options)
+func (t *T) NewDaemonSet(name string, options ...objects.DaemonSetOption) *appsv1.DaemonSet {
+	return t.prepare(bulk.NewDaemonSet(name), options)
 }
 
-func (t *T) prepare(ds *appsv1.DaemonSet, options []objects.SetOption) *appsv1.DaemonSet {
-	ds = t.Adopt(ds, slices.Concat(t.binding, options)...)
-	t.Must(t.params.Cluster.Blame(ds.Name, t.Provide(t.ctx, ds)))
+func (t *T) prepare(ds *appsv1.DaemonSet, options []objects.DaemonSetOption) *appsv1.DaemonSet {
+	ds = t.AdaptDaemonSet(ds, slices.Concat(t.binding, options)...)
+	t.Must(t.params.Miniature.ExplainRejection(ds.Name, t.EnsureDependencies(t.ctx, ds)))
 	return ds
 }
 
@@ -50,9 +50,9 @@ func (t *T) existingNodes() []*corev1.Node {
 // ApplyNodes makes the cluster's nodes match Nodes, and waits until a canary shows that the subject and the fleet have seen them.
 func (t *T) ApplyNodes() {
 	t.setPhase("writing the nodes")
-	t.Must(t.Arrange(t.ctx, t.existingNodes()))
+	t.Must(t.SetNodes(t.ctx, t.existingNodes()))
 	t.setPhase("waiting for a canary")
-	err := t.Canary(t.ctx, t.Timeouts.canary, t.binding...)
+	err := t.RunCanary(t.ctx, t.Timeouts.canary, t.binding...)
 	if errors.Is(err, bulk.ErrStalled) {
 		t.FailSubject("does not reconcile")
 	}
@@ -112,8 +112,8 @@ func (t *T) PickTargets(daemonSets []*appsv1.DaemonSet, n int) (targets []Target
 
 // LatestPod returns the newest pod that a target has had, or nil. It is safe to call from any goroutine.
 func (t *T) LatestPod(target Target) (pod *corev1.Pod) {
-	t.Look(func(c *census.Census) {
-		for _, p := range c.Sets[target.DaemonSet].On(target.Node).Ever {
+	t.WithCensus(func(c *census.Census) {
+		for _, p := range c.DaemonSets[target.DaemonSet].OnNode(target.Node).AllPods {
 			pod = p.Pod
 		}
 	})
@@ -130,6 +130,6 @@ func (t *T) RunPods(prefix string, nodes []string, edit func(*corev1.Pod)) (pods
 		pods = append(pods, pod)
 	}
 	ForEach(t, pods, t.CreatePod)
-	t.WaitForPods(pods, (*census.Pod).Up, "the fleet did not start the "+prefix+" pods")
+	t.WaitForPods(pods, (*census.Pod).LiveAndReady, "the fleet did not start the "+prefix+" pods")
 	return pods
 }

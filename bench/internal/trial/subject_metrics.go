@@ -46,8 +46,8 @@ func (t *T) scrape(suffix string) (metrics *subjectMetrics) {
 	if t.testbed.Profile.Metrics == "" {
 		return nil
 	}
-	path := t.params.Files + "-metrics-" + suffix
-	text, err := t.testbed.Replicas.Installation.Metrics(t.ctx)
+	path := t.params.FilePrefix + "-metrics-" + suffix
+	text, err := t.testbed.Replicas.Installation.ScrapeMetrics(t.ctx)
 	if err == nil {
 		t.Must(logfile.Save(path+".txt", text))
 		metrics, err = parseSubjectMetrics(text)
@@ -152,5 +152,5 @@ func (t *T) saveProfiles(cpuPieces []*pprof.Profile, heapURL string) error {
 	}
 	var cpu bytes.Buffer
 	_ = merged.Write(&cpu) // Writing to a buffer can't fail.
-	return errors.Join(os.WriteFile(t.params.Files+"-cpu.pprof", cpu.Bytes(), 0o644), os.WriteFile(t.params.Files+"-heap.pprof", heap, 0o644))
+	return errors.Join(os.WriteFile(t.params.FilePrefix+"-cpu.pprof", cpu.Bytes(), 0o644), os.WriteFile(t.params.FilePrefix+"-heap.pprof", heap, 0o644))
 }

@@ -48,7 +48,7 @@ func (t Timeouts) Deploy(daemonSets []*appsv1.DaemonSet) time.Duration {
 
 // PlusMinReady extends a timeout for a wait that includes the minReadySeconds of the DaemonSets.
 func PlusMinReady(timeout time.Duration, daemonSets []*appsv1.DaemonSet) time.Duration {
-	return timeout + 2*bulk.LongestWait(daemonSets)
+	return timeout + 2*bulk.LongestMinReady(daemonSets)
 }
 
 // PlusQueueing extends a timeout where events call for more than one pod each. A node event calls for a pod of every DaemonSet,

@@ -29,7 +29,7 @@ type T struct {
 
 	ctx     context.Context
 	testbed *Testbed
-	params  Order
+	params  Params
 	// random has the same seed for every subject.
 	random         *rand.Rand
 	outcome        Outcome
@@ -38,7 +38,7 @@ type T struct {
 	// forecast predicts the workload's Pending pods on the initial Nodes.
 	forecast *placement.Forecast
 	// binding has the option that makes the fleet bind the pods, unless kube-scheduler does.
-	binding []objects.SetOption
+	binding []objects.DaemonSetOption
 	idle    idleRate
 	// earlierCPU is the CPU time of the subject's processes before its last restart.
 	earlierCPU  time.Duration
@@ -48,22 +48,22 @@ type T struct {
 }
 
 // New creates a trial and its namespace. The caller must close the trial's Driver.
-func New(ctx context.Context, testbed *Testbed, params Order) (_ *T, err error) {
+func New(ctx context.Context, testbed *Testbed, params Params) (_ *T, err error) {
 	t := &T{ctx: ctx, testbed: testbed, params: params, random: rand.New(rand.NewPCG(1, 2))}
 	t.setPhase("starting")
-	for i, shape := range params.Cluster.Models[params.Nodes].Shapes {
-		t.Nodes = append(t.Nodes, testbed.Site.Node(params.NodeName(i), shape.On))
+	for i, shape := range params.Miniature.Models[params.Nodes].Shapes {
+		t.Nodes = append(t.Nodes, testbed.Bulk.NewNode(params.NodeName(i), shape.ApplyTo))
 	}
 	t.outcome.Trial = results.Trial{Scenario: params.Scenario, Variant: params.Variant.Name, Nodes: len(t.Nodes)}
-	workload := placement.NewWorkload(params.Cluster.Sets)
+	workload := placement.NewWorkload(params.Miniature.DaemonSets)
 	t.forecast = workload.Predict(t.Nodes)
 	// A shard knows only its own nodes, so it can't schedule pods whose rules depend on other nodes.
-	realScheduler := testbed.Scheduler || testbed.Sharded && workload.SpansNodes()
+	realScheduler := testbed.RealScheduler || testbed.Sharded && workload.SpansNodes()
 	if !realScheduler {
-		t.binding = []objects.SetOption{bulk.BoundByFleet()}
+		t.binding = []objects.DaemonSetOption{bulk.BoundByFleet()}
 	}
 	t.Timeouts = newTimeouts(len(t.Nodes), testbed.Profile.QPS, realScheduler)
-	t.Driver, err = testbed.Site.Open(ctx, params.Scenario+"/"+params.Variant.Name)
+	t.Driver, err = testbed.Bulk.NewDriver(ctx, params.Scenario+"/"+params.Variant.Name)
 	return t, err
 }
 
@@ -78,7 +78,7 @@ func (t *T) Run() (Outcome, error) {
 	if t.testbed.Tap != nil {
 		t.outcome.History.AddRequests(t.requests, t.testbed.Scope(t.Namespace))
 	}
-	t.outcome.Evidence = judge.Trial(t.outcome.History, t.testbed.Profile.KnownDeviations)
+	t.outcome.Evidence = judge.TrialEvidence(t.outcome.History, t.testbed.Profile.KnownDeviations)
 	t.finishReport(t.outcome.Unexcused())
 	return t.outcome, err
 }
@@ -93,7 +93,7 @@ func (t *T) runVariant() (err error) {
 		}
 	}()
 	for _, capability := range t.params.Variant.Requires {
-		if !t.Mapping.Can(capability) {
+		if !t.Mapping.HasCapability(capability) {
 			t.Skip("the subject lacks the capability %s", capability)
 		}
 	}
@@ -102,8 +102,8 @@ func (t *T) runVariant() (err error) {
 		t.waitForStatus()
 	}
 	t.takeRequests()
-	for _, ds := range t.params.Cluster.Sets {
-		for _, pending := range t.Pending(ds.Name) {
+	for _, ds := range t.params.Miniature.DaemonSets {
+		for _, pending := range t.PendingPods(ds.Name) {
 			t.outcome.Pending = append(t.outcome.Pending, pending)
 			t.Warn(pending.String())
 		}
@@ -115,7 +115,7 @@ func (t *T) runVariant() (err error) {
 func (t *T) waitForStatus() {
 	t.setPhase("waiting for the status")
 	_, correct := t.WaitFor(t.Timeouts.Progress, t.StatusErrors)
-	resynced, err := t.Conclude(t.ctx, t.Timeouts.Progress)
+	resynced, err := t.RecordClosingBarrier(t.ctx, t.Timeouts.Progress)
 	t.Must(err)
 	if resynced && !correct {
 		t.MarkInvalid(staleStatus)
@@ -131,7 +131,7 @@ func (t *T) Must(err error) {
 
 // Skip ends a trial that can't measure anything in this run, and discards its metrics.
 func (t *T) Skip(format string, args ...any) {
-	t.outcome.Figures, t.outcome.Rollouts = nil, nil
+	t.outcome.Benchmarks, t.outcome.Rollouts = nil, nil
 	t.outcome.Skipped = fmt.Sprintf(format, args...)
 	panic(abort{})
 }

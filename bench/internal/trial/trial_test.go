@@ -65,14 +65,14 @@ func offlineTrial(userDaemonSets ...string) *T {
 	cluster := &miniature.Cluster{}
 	for _, name := range userDaemonSets {
 		cluster.Workload = &miniature.Workload{}
-		cluster.Sets = append(cluster.Sets, bulk.Plain(name))
+		cluster.DaemonSets = append(cluster.DaemonSets, bulk.NewDaemonSet(name))
 	}
-	return &T{Driver: &bulk.Driver{Site: &bulk.Site{}}, testbed: &Testbed{Environment: &testenv.Environment{}}, params: Order{Cluster: cluster}}
+	return &T{Driver: &bulk.Driver{Cluster: &bulk.Cluster{}}, testbed: &Testbed{Environment: &testenv.Environment{}}, params: Params{Miniature: cluster}}
 }
 
 // reported returns a trial's metrics as "name[ part]=samples", or "name=unavailable".
 func reported(t *T) (lines []string) {
-	for _, b := range t.outcome.Figures {
+	for _, b := range t.outcome.Benchmarks {
 		value := fmt.Sprint(b.Samples)
 		if b.Unavailable != "" {
 			value = "unavailable"
@@ -121,9 +121,9 @@ func TestInvalidReasonsMarkEveryMetric(t *testing.T) {
 		c.report(trial)
 		trial.finishReport(c.broken)
 		g.Expect(reported(trial)).To(ContainElement(fmt.Sprintf("invariants_broken=[%d]", len(c.broken))), name)
-		for _, b := range trial.outcome.Figures {
-			g.Expect(b.Flaws).To(Equal(c.want), name)
-			g.Expect(b.FlawedRepeats).To(Equal(len(c.want)), name)
+		for _, b := range trial.outcome.Benchmarks {
+			g.Expect(b.InvalidReasons).To(Equal(c.want), name)
+			g.Expect(b.InvalidRepeats).To(Equal(len(c.want)), name)
 		}
 	}
 }
@@ -170,8 +170,8 @@ func TestAggregates(t *testing.T) {
 
 func TestCostsThatCannotBeReadAreUnavailable(t *testing.T) {
 	g, trial := NewWithT(t), offlineTrial()
-	trial.Guest = true
-	trial.ReportCosts(&Measurement{busy: time.Minute, processCPU: map[string]float64{Fleet: 1, rollcallProcess: 2}}, 10)
+	trial.Existing = true
+	trial.ReportCosts(&Measurement{busy: time.Minute, processCPU: map[string]float64{FleetProcess: 1, rollcallProcess: 2}}, 10)
 	g.Expect(reported(trial)).To(HaveExactElements(
 		"subject_cpu_per_event=unavailable", "requests_per_event=unavailable", "syncs_per_event=unavailable", "subject_cpu=unavailable",
 		"subject_idle=unavailable", "subject_cpu_above_idle=unavailable", "subject_memory=unavailable", "requests=unavailable",
@@ -205,7 +205,7 @@ func TestTimeouts(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(newTimeouts(1000, 5000, false)).To(Equal(Timeouts{Progress: 12100 * time.Millisecond, canary: 30 * time.Second}))
 	g.Expect(newTimeouts(0, 0, true)).To(Equal(Timeouts{Progress: 35 * time.Second, canary: 35 * time.Second, scheduling: 10 * time.Second}))
-	slow := []*appsv1.DaemonSet{bulk.Plain("a"), bulk.Plain("b", objects.MinReady(5*time.Second))}
+	slow := []*appsv1.DaemonSet{bulk.NewDaemonSet("a"), bulk.NewDaemonSet("b", objects.MinReady(5*time.Second))}
 	g.Expect(Timeouts{Progress: time.Second}.Deploy(slow)).To(Equal(41 * time.Second))
 
 	// The timeout grows only where an event calls for several pods.
@@ -219,7 +219,7 @@ func TestEventCountAndInterval(t *testing.T) {
 		nodes, count int
 		interval     time.Duration
 	}{{1, 1, 100 * time.Millisecond}, {10, 5, 100 * time.Millisecond}, {1000, 30, 100 * time.Millisecond}, {5000, 30, 500 * time.Millisecond}} {
-		trial := &T{Nodes: make([]*corev1.Node, c.nodes), params: Order{Events: 30}}
+		trial := &T{Nodes: make([]*corev1.Node, c.nodes), params: Params{Events: 30}}
 		NewWithT(t).Expect(trial.EventCount()).To(Equal(c.count), "%d nodes", c.nodes)
 		NewWithT(t).Expect(trial.EventInterval()).To(Equal(c.interval), "%d nodes", c.nodes)
 	}
@@ -241,9 +241,9 @@ func TestTargetsAreDistinctAndSchedulable(t *testing.T) {
 	}
 	trial.EditNode(5, objects.Taint("dedicated", corev1.TaintEffectNoSchedule))
 	daemonSets := []*appsv1.DaemonSet{
-		bulk.Plain("one", objects.Requiring(objects.Term("index", corev1.NodeSelectorOpIn, "2"))),
-		bulk.Plain("all"),
-		bulk.Plain("huge", objects.Requesting(resource.MustParse("99"))),
+		bulk.NewDaemonSet("one", objects.Requiring(objects.Term("index", corev1.NodeSelectorOpIn, "2"))),
+		bulk.NewDaemonSet("all"),
+		bulk.NewDaemonSet("huge", objects.Requesting(resource.MustParse("99"))),
 	}
 	trial.forecast = trial.Predict(daemonSets)
 	g.Expect(trial.PickTargets(daemonSets, 2)).To(HaveExactElements(Target{"one", "n2", 2}, HaveField("DaemonSet", "all")))

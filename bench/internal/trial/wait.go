@@ -59,7 +59,7 @@ func (t *T) FailSubject(failure string) {
 }
 
 func (t *T) skipIfClusterFailed() {
-	if why, subjectAtFault := t.Shortfall(); !subjectAtFault && why != "" {
+	if why, subjectAtFault := t.ExplainUnsettled(); !subjectAtFault && why != "" {
 		t.outcome.ClusterFailed = true
 		t.Skip("the cluster failed: %s", why)
 	}

@@ -128,8 +128,8 @@ func (c Cache) store(b bundle, r Release, bin string) error {
 	return os.Rename(bin, c.entry(b, r))
 }
 
-// Writable creates the cache's folder if necessary, and returns an error unless the user can write to it.
-func (c Cache) Writable() error {
+// CheckWritable creates the cache's folder if necessary, and returns an error unless the user can write to it.
+func (c Cache) CheckWritable() error {
 	if c.Dir == "" {
 		return fmt.Errorf("there is no cache folder, since HOME is not set: set %s", cacheVariable)
 	}
@@ -149,7 +149,7 @@ func (c Cache) Ensure(ctx context.Context, path, title string, out io.Writer, ve
 	if c.Dir != "" && verify() == nil {
 		return nil
 	}
-	if err := c.Writable(); err != nil {
+	if err := c.CheckWritable(); err != nil {
 		return err
 	}
 	lock := flock.New(path+".lock", flock.SetPermissions(0o644))

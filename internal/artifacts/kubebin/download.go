@@ -87,7 +87,7 @@ func (d download) fetchBinary(ctx context.Context, request fetchRequest, name st
 			return err
 		}
 		err = d.get(ctx, binaryPath(request.release, name), file, func(done, total int64) error {
-			request.task.Detail("%s, %d of %d MiB", name, done>>20, max(done, total)>>20)
+			request.task.SetDetail("%s, %d of %d MiB", name, done>>20, max(done, total)>>20)
 			return nil
 		})
 		return errors.Join(err, file.Close())

@@ -69,7 +69,7 @@ func readFolder(ctx context.Context, folder string) (Set, error) {
 			return Set{}, err
 		}
 	}
-	version, err := AskVersion(ctx, filepath.Join(dir, APIServer))
+	version, err := BinaryVersion(ctx, filepath.Join(dir, APIServer))
 	return SetIn(dir, version), err
 }
 
@@ -177,7 +177,7 @@ func (f *Finder) fetchFrom(ctx context.Context, s source, b bundle, want Release
 		return err
 	}
 	for _, name := range b.names {
-		version, err := AskVersion(ctx, filepath.Join(bin, name), versionArgs[name]...)
+		version, err := BinaryVersion(ctx, filepath.Join(bin, name), versionArgs[name]...)
 		if err != nil {
 			return err
 		}

@@ -213,7 +213,7 @@ func TestBuildingFromTheModule(t *testing.T) {
 	f := newTestFinder(t, moduleName, "")
 	set, err := f.Find(t.Context(), candidate)
 	g.Expect(err).NotTo(gomega.HaveOccurred())
-	g.Expect(AskVersion(t.Context(), set.Scheduler)).To(gomega.Equal(candidate.String()))
+	g.Expect(BinaryVersion(t.Context(), set.Scheduler)).To(gomega.Equal(candidate.String()))
 	g.Expect(f.cache.Releases()).To(gomega.HaveExactElements(candidate))
 	g.Expect(f.Find(t.Context(), Release{1, 40, AnyPatch, ""})).Error().To(gomega.MatchError(gomega.HaveSuffix("is v1.40.0-rc.1")))
 	g.Expect(f.Find(t.Context(), Release{1, 40, 9, ""})).Error().To(gomega.MatchError(ErrUnknownRelease))

@@ -114,7 +114,7 @@ func (m module) Fetch(ctx context.Context, request fetchRequest) error {
 			pkg, release, release.Major, release.Minor)
 	}
 	for i, name := range request.bundle.names {
-		request.task.Detail("building %s, %d of %d; all three take about 20 CPU-minutes", name, i+1, len(request.bundle.names))
+		request.task.SetDetail("building %s, %d of %d; all three take about 20 CPU-minutes", name, i+1, len(request.bundle.names))
 		out := filepath.Join(request.bin, name)
 		_, err := Go(ctx, request.work, "build", "-buildvcs=false", "-ldflags", ldflags, "-o", out, kubernetesModule+"/cmd/"+name)
 		if err != nil {

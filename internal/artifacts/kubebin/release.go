@@ -111,9 +111,9 @@ func (r Release) supported() bool { return r.Compare(oldestSupported) >= 0 }
 // versionTimeout bounds --version, since a wrapper script may ignore the flag and never exit.
 const versionTimeout = 10 * time.Second
 
-// AskVersion runs an executable with args, by default --version, and returns the version that it prints, or "" if it
+// BinaryVersion runs an executable with args, by default --version, and returns the version that it prints, or "" if it
 // prints none. It returns an error only if the file can't be run or ctx is done.
-func AskVersion(ctx context.Context, path string, args ...string) (string, error) {
+func BinaryVersion(ctx context.Context, path string, args ...string) (string, error) {
 	if len(args) == 0 {
 		args = []string{"--version"}
 	}
@@ -127,8 +127,8 @@ func AskVersion(ctx context.Context, path string, args ...string) (string, error
 	return string(versionPattern.Find(out)), nil
 }
 
-// Newer reports whether version a is newer than version b. A version that can't be parsed counts as the oldest.
-func Newer(a, b string) bool {
+// IsNewer reports whether version a is newer than version b. A version that can't be parsed counts as the oldest.
+func IsNewer(a, b string) bool {
 	first, err := version.ParseGeneric(a)
 	if err != nil {
 		return false
@@ -147,9 +147,9 @@ func MinorsApart(a, b string) int {
 	return int(second.Minor()) - int(first.Minor())
 }
 
-// Skew returns a warning if a subject's version breaks Kubernetes' version skew policy on an API server, and otherwise "".
+// SkewWarning returns a warning if a subject's version breaks Kubernetes' version skew policy on an API server, and otherwise "".
 // The policy covers only kube-controller-manager, which may be one minor release older and never newer.
-func Skew(name, subject, server string) string {
+func SkewWarning(name, subject, server string) string {
 	apart := MinorsApart(subject, server)
 	switch {
 	case name != ControllerManager || apart == 0 || apart == 1:

@@ -111,7 +111,7 @@ func TestVersionSkew(t *testing.T) {
 		{"kruise", "v1.8.0", "v1.34.3", false, "^$"},
 	} {
 		g := gomega.NewWithT(t)
-		g.Expect(Skew(c.name, c.subject, c.server)).To(gomega.MatchRegexp(c.warning), "%+v", c)
-		g.Expect(Newer(c.subject, c.server)).To(gomega.Equal(c.newer), "%+v", c)
+		g.Expect(SkewWarning(c.name, c.subject, c.server)).To(gomega.MatchRegexp(c.warning), "%+v", c)
+		g.Expect(IsNewer(c.subject, c.server)).To(gomega.Equal(c.newer), "%+v", c)
 	}
 }

@@ -47,7 +47,7 @@ type fetchRequest struct {
 	bundle    bundle
 	release   Release
 	work, bin string
-	task      *progress.Step
+	task      *progress.Task
 }
 
 func allSources() []source {
@@ -74,8 +74,8 @@ func enabledSources() ([]source, error) {
 
 // SourceState describes an enabled source: the program or URL through which it is reached, or why it is unusable.
 type SourceState struct {
-	Name, Through string
-	Err           error
+	Name, Location string
+	Err            error
 }
 
 // Sources describes the enabled sources. It uses no network.

@@ -30,8 +30,8 @@ import (
 // DefaultTag is the image name that docs/shards-job.yaml uses.
 const DefaultTag = "localhost/rollcall/shard:latest"
 
-// Order configures Build.
-type Order struct {
+// Options configures Build.
+type Options struct {
 	// Rollcall is the path of a rollcall executable for Linux.
 	Rollcall string
 	// Releases lists the Kubernetes releases for the image's cache. If it is empty, the default release is used.
@@ -43,7 +43,7 @@ type Order struct {
 }
 
 // Build writes the image as an archive for docker load, podman load or kind load image-archive.
-func Build(ctx context.Context, options Order) (err error) {
+func Build(ctx context.Context, options Options) (err error) {
 	if _, err := name.NewTag(options.Tag); err != nil {
 		return usage.Errorf("--tag: %w", err)
 	}
@@ -83,7 +83,7 @@ func Build(ctx context.Context, options Order) (err error) {
 }
 
 // appendReleases fetches the releases, and appends the files of their cache entries.
-func appendReleases(ctx context.Context, files []imagefile.File, options Order) ([]imagefile.File, error) {
+func appendReleases(ctx context.Context, files []imagefile.File, options Options) ([]imagefile.File, error) {
 	sets, err := kubebin.FetchAll(ctx, options.Releases, options.Progress)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 func TestAFleetImageHasTheExecutableWithItsLibraries(t *testing.T) {
 	g, out := NewWithT(t), filepath.Join(t.TempDir(), "image.tar")
 	const executable = "/bin/sh" // It is small, and on most systems dynamically linked.
-	g.Expect(Build(t.Context(), Order{Rollcall: executable, FleetOnly: true, Tag: DefaultTag, Out: out})).To(Succeed())
+	g.Expect(Build(t.Context(), Options{Rollcall: executable, FleetOnly: true, Tag: DefaultTag, Out: out})).To(Succeed())
 
 	image, err := tarball.ImageFromPath(out, nil)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -46,7 +46,7 @@ func TestBadOptionsAreUsageErrors(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
 	notes, out := filepath.Join(dir, "notes"), filepath.Join(dir, "image.tar")
 	g.Expect(os.WriteFile(notes, []byte("notes"), 0o755)).To(Succeed())
-	for want, options := range map[string]Order{
+	for want, options := range map[string]Options{
 		"--tag":            {Rollcall: "/bin/sh", Tag: "Two Words", Out: out},
 		"--out":            {Rollcall: "/bin/sh", Tag: DefaultTag, Out: notes},
 		"--rollcall":       {Rollcall: notes, Tag: DefaultTag, Out: out},

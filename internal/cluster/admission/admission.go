@@ -27,31 +27,31 @@ func isDenial(message string) bool {
 	return denied.MatchString(message) && !notPolicy.MatchString(message)
 }
 
-// Refusal is the error for a write that admission control has rejected.
-type Refusal struct {
+// Rejection is the error for a write that admission control has rejected.
+type Rejection struct {
 	// Message is the API server's explanation.
 	Message string
 }
 
-func (r *Refusal) Error() string {
+func (r *Rejection) Error() string {
 	return "the cluster's admission control rejects a write: " + r.Message
 }
 
-// RefusalIn returns the rejection if err is the API server's reply to a write that admission has denied, and otherwise nil.
-func RefusalIn(err error) *Refusal {
+// AsRejection returns the rejection if err is the API server's reply to a write that admission has denied, and otherwise nil.
+func AsRejection(err error) *Rejection {
 	var status apierrors.APIStatus
 	if errors.As(err, &status) && isDenial(status.Status().Message) {
-		return &Refusal{status.Status().Message}
+		return &Rejection{status.Status().Message}
 	}
 	return nil
 }
 
-// Reported looks for admission failures in the Events of a namespace, where a controller says why it could not write a
+// CheckEvents looks for admission failures in the Events of a namespace, where a controller says why it could not write a
 // pod. Only Events reveal a policy that depends on the writer, as OpenShift's do. It ignores the objects named in except.
 //
 // It returns a *Rejection for a rejected write, another error if a webhook is down or the list fails, and otherwise nil.
 // It also returns nil if the user may not list Events.
-func Reported(ctx context.Context, client kubernetes.Interface, namespace string, except ...string) error {
+func CheckEvents(ctx context.Context, client kubernetes.Interface, namespace string, except ...string) error {
 	events, err := client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
 	if apierrors.IsForbidden(err) {
 		return nil
@@ -64,15 +64,15 @@ func Reported(ctx context.Context, client kubernetes.Interface, namespace string
 		case webhookDown.MatchString(event.Message):
 			return fmt.Errorf("an admission webhook of the cluster doesn't answer: %s", event.Message)
 		case isDenial(event.Message):
-			return &Refusal{event.Message}
+			return &Rejection{event.Message}
 		}
 	}
 	return nil
 }
 
-// TryPod creates a pod from a template as a dry run, and returns it as admission has changed it. The pod has an owner,
+// DryRunPod creates a pod from a template as a dry run, and returns it as admission has changed it. The pod has an owner,
 // since some policies reject pods without one.
-func TryPod(ctx context.Context, client kubernetes.Interface, namespace string,
+func DryRunPod(ctx context.Context, client kubernetes.Interface, namespace string,
 	template *corev1.PodTemplateSpec, owner metav1.OwnerReference) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: *template.ObjectMeta.DeepCopy(), Spec: template.Spec}
 	pod.GenerateName = "trial-"

@@ -22,11 +22,11 @@ func TestOnlyADenialByAdmissionIsARejection(t *testing.T) {
 		`Internal error occurred: failed calling webhook "policy.example.com": connect: connection refused`: false,
 	} {
 		err := fmt.Errorf("creating a pod: %w", &apierrors.StatusError{ErrStatus: metav1.Status{Message: message}})
-		if got := RefusalIn(err) != nil; got != want {
+		if got := AsRejection(err) != nil; got != want {
 			t.Errorf("%s: got %v", message, got)
 		}
 	}
-	if RefusalIn(nil) != nil || RefusalIn(errors.New(`pods "a" is forbidden: says who`)) != nil {
+	if AsRejection(nil) != nil || AsRejection(errors.New(`pods "a" is forbidden: says who`)) != nil {
 		t.Error("only the API server's replies can be rejections")
 	}
 }

@@ -30,7 +30,7 @@ const (
 	signingKeyFile = "service-accounts.key"
 )
 
-func (p *Plane) boot(ctx context.Context, task *progress.Step) error {
+func (p *Plane) boot(ctx context.Context, task *progress.Task) error {
 	port, release, err := proc.ReservePort()
 	if err != nil {
 		return fmt.Errorf("finding a port for the API server: %w", err)
@@ -64,21 +64,21 @@ func (p *Plane) startServers(ctx context.Context, prober Prober) error {
 	if err := prober.AwaitAPIServer(ctx); err != nil {
 		return err
 	}
-	if !p.options.Build.NoScheduler {
+	if !p.options.Config.NoScheduler {
 		if err := p.startComponent(p.scheduler()); err != nil {
 			return err
 		}
 	}
-	if !p.options.Build.NoSupport {
+	if !p.options.Config.NoControllerManager {
 		if err := p.startComponent(p.controllerManager()); err != nil {
 			return err
 		}
 	}
-	return prober.AwaitControllers(ctx, p.options.Build)
+	return prober.AwaitControllers(ctx, p.options.Config)
 }
 
 func (p *Plane) writeCredentials() (kubernetes.Interface, error) {
-	serving, err := credentials.NewServing()
+	serving, err := credentials.NewServingCert()
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func (p *Plane) apiServer() proc.Command {
 		// The plug-in taints every new node until the node lifecycle controller clears the taint, and that controller doesn't run.
 		"--disable-admission-plugins=TaintNodesByCondition",
 		"--enable-priority-and-fairness=false",
-	}, p.options.Build.Tuning.apiServerArgs()...)}
+	}, p.options.Config.Tuning.apiServerArgs()...)}
 }
 
 // clientArgs returns the flags that the scheduler and the controller manager share. Neither opens a port.

@@ -26,16 +26,16 @@ type Options struct {
 	// LogDir receives one log per component. By default the logs are removed with the cluster.
 	LogDir   string
 	Progress io.Writer
-	Build    Build
+	Config   Config
 }
 
-// Build selects the components of a control plane and their tuning. The zero value runs all components, as specs need.
-type Build struct {
+// Config selects the components of a control plane and their tuning. The zero value runs all components, as specs need.
+type Config struct {
 	// NoScheduler leaves out kube-scheduler, for runs in which it would only cost CPU.
 	NoScheduler bool
-	// NoSupport leaves out kube-controller-manager: the garbage collector and the namespace and service account controllers.
-	NoSupport bool
-	Tuning    Tuning
+	// NoControllerManager leaves out kube-controller-manager: the garbage collector and the namespace and service account controllers.
+	NoControllerManager bool
+	Tuning              Tuning
 }
 
 // Plane is a running control plane.
@@ -113,9 +113,9 @@ func (p *Plane) path(name string) string { return filepath.Join(p.dir.Path, name
 
 // startComponent starts a process whose exit ends the cluster.
 func (p *Plane) startComponent(c proc.Command) error {
-	c.Dir, c.Owner = p.dir.Path, p.dir.Path
+	c.Dir, c.OwnerDir = p.dir.Path, p.dir.Path
 	c.Log = logPath(p.options.LogDir, c.Name)
-	c.Env = p.options.Build.Tuning.environment(c.Name)
+	c.Env = p.options.Config.Tuning.environment(c.Name)
 	process, err := proc.Start(c)
 	if err != nil {
 		return err
@@ -131,20 +131,20 @@ func (p *Plane) startComponent(c proc.Command) error {
 	return nil
 }
 
-// Processes returns the PID at the root of each component's process tree, by the component's name.
-func (p *Plane) Processes() map[string]int {
+// PIDs returns the PID at the root of each component's process tree, by the component's name.
+func (p *Plane) PIDs() map[string]int {
 	pids := map[string]int{}
 	for _, c := range p.components {
-		pids[c.name] = c.Head()
+		pids[c.name] = c.GuardPID()
 	}
 	return pids
 }
 
 // Restart kills every component but etcd, and returns once the replacements work.
-func (p *Plane) Restart(ctx context.Context) error { return p.Swap(ctx, p.options.Binaries) }
+func (p *Plane) Restart(ctx context.Context) error { return p.RestartWith(ctx, p.options.Binaries) }
 
-// Swap restarts every component but etcd from other binaries. The data, the address and the credentials stay the same.
-func (p *Plane) Swap(ctx context.Context, binaries kubebin.Set) error {
+// RestartWith restarts every component but etcd from other binaries. The data, the address and the credentials stay the same.
+func (p *Plane) RestartWith(ctx context.Context, binaries kubebin.Set) error {
 	for _, c := range slices.Backward(p.components[1:]) {
 		c.exitExpected.Store(true)
 		c.Stop()

@@ -27,7 +27,7 @@ const (
 // Prober waits until the components of a control plane work. It shows on Task what it is waiting for.
 type Prober struct {
 	Client kubernetes.Interface
-	Task   *progress.Step
+	Task   *progress.Task
 	LogDir string
 }
 
@@ -36,7 +36,7 @@ func logPath(dir, component string) string { return filepath.Join(dir, component
 // Await polls probe until it returns nil. On a timeout, the error has the probe's last error, and the last lines of the
 // component's log if LogDir has one.
 func (p Prober) Await(ctx context.Context, component string, probe func(context.Context) error) error {
-	p.Task.Detail("waiting up to %v for %s", readyTimeout, component)
+	p.Task.SetDetail("waiting up to %v for %s", readyTimeout, component)
 	var reason error
 	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, readyTimeout, true, func(ctx context.Context) (bool, error) {
 		reason = probe(ctx)
@@ -44,7 +44,7 @@ func (p Prober) Await(ctx context.Context, component string, probe func(context.
 	})
 	if err != nil {
 		how := fmt.Sprintf("did not get ready within %v (%v)", readyTimeout, reason)
-		return &proc.ExitError{Name: component, How: how, Tail: proc.Tail(logPath(p.LogDir, component))}
+		return &proc.ExitError{Name: component, Reason: how, Tail: proc.Tail(logPath(p.LogDir, component))}
 	}
 	return nil
 }
@@ -62,9 +62,9 @@ func (p Prober) AwaitAPIServer(ctx context.Context) error {
 
 // AwaitControllers waits until the service account controller, the scheduler and the garbage collector have each acted
 // once, unless build leaves them out. If one of them were still starting, a spec could blame the subject for the delay.
-func (p Prober) AwaitControllers(ctx context.Context, build Build) error {
+func (p Prober) AwaitControllers(ctx context.Context, build Config) error {
 	accounts := p.Client.CoreV1().ServiceAccounts(metav1.NamespaceDefault)
-	if build.NoSupport {
+	if build.NoControllerManager {
 		_, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
@@ -81,14 +81,14 @@ func (p Prober) AwaitControllers(ctx context.Context, build Build) error {
 	if err != nil {
 		return err
 	}
-	if build.NoSupport {
+	if build.NoControllerManager {
 		return p.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
 	}
 	return p.probeGarbageCollector(ctx, pod)
 }
 
 // probeScheduler creates an unschedulable pod, and returns it once the scheduler, if there is one, has set a condition.
-func (p Prober) probeScheduler(ctx context.Context, build Build) (*corev1.Pod, error) {
+func (p Prober) probeScheduler(ctx context.Context, build Config) (*corev1.Pod, error) {
 	pods := p.Client.CoreV1().Pods(metav1.NamespaceDefault)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: probeName}}
 	pod.Spec.NodeSelector = map[string]string{probeName: "nowhere"}

@@ -50,8 +50,8 @@ func Connect(ctx context.Context, kubeconfig, context string) (_ *Cluster, err e
 		return nil, usage.Errorf("--kubeconfig: %s: %w", kubeconfig, err)
 	}
 	c := &Cluster{userKubeconfig: kubeconfig}
-	if provider := credentials.AuthProvider(file); provider != nil {
-		c.refreshToken = provider.Config[credentials.RefreshToken]
+	if provider := credentials.CurrentAuthProvider(file); provider != nil {
+		c.refreshToken = provider.Config[credentials.RefreshTokenKey]
 	}
 	if c.dir, err = tempdir.New(os.TempDir()); err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func Connect(ctx context.Context, kubeconfig, context string) (_ *Cluster, err e
 	if err == nil {
 		secret.AddToken(config.BearerToken)
 		secret.Add(config.Password)
-		secret.AddWithin(config.Host)
+		secret.AddFromText(config.Host)
 		c.client, err = kubernetes.NewForConfig(config)
 	}
 	if err != nil {
@@ -112,9 +112,9 @@ func (c *Cluster) saveRenewedTokens() error {
 	if err != nil {
 		return err
 	}
-	tokens := credentials.AuthProvider(private).Config
+	tokens := credentials.CurrentAuthProvider(private).Config
 	previous := c.refreshToken
-	c.refreshToken = tokens[credentials.RefreshToken]
+	c.refreshToken = tokens[credentials.RefreshTokenKey]
 	if c.refreshToken == previous {
 		return nil
 	}
@@ -125,7 +125,7 @@ func (c *Cluster) saveRenewedTokens() error {
 	if err == nil {
 		user := private.Contexts[private.CurrentContext].AuthInfo
 		auth := original.AuthInfos[user]
-		if auth == nil || auth.AuthProvider == nil || auth.AuthProvider.Config[credentials.RefreshToken] != previous {
+		if auth == nil || auth.AuthProvider == nil || auth.AuthProvider.Config[credentials.RefreshTokenKey] != previous {
 			return nil // The user has logged in again meanwhile.
 		}
 		err = clientcmd.PersisterForUser(&clientcmd.ClientConfigLoadingRules{ExplicitPath: c.userKubeconfig}, user).Persist(tokens)

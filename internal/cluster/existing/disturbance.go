@@ -80,7 +80,7 @@ func fits(spec *corev1.PodSpec, node *corev1.Node) bool {
 
 // canSchedule reports whether a pod may be scheduled on one of the simulated nodes.
 func canSchedule(spec *corev1.PodSpec, nodes []*corev1.Node) bool {
-	guarded := objects.Node("", "", "", objects.Guard())
+	guarded := objects.Node("", "", "", objects.Isolate())
 	if !fits(&corev1.PodSpec{Tolerations: spec.Tolerations}, guarded) { // Most pods fail here, which saves checking each node.
 		return false
 	}

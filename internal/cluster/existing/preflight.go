@@ -34,7 +34,7 @@ func (c Consent) allowsForeignPods() bool { return c.ForeignPods || c.Disturbanc
 func (f Footprint) nodes() (nodes []*corev1.Node) {
 	seen := map[string]bool{}
 	for _, shape := range slices.Concat([]objects.NodeOption{func(*corev1.Node) {}}, f.Shapes) {
-		node := objects.Node("rollcall-node", "rollcall", "rollcall", shape, objects.Guard(f.Topology...))
+		node := objects.Node("rollcall-node", "rollcall", "rollcall", shape, objects.Isolate(f.Topology...))
 		key := fmt.Sprint(node.Labels, node.Spec.Taints)
 		if seen[key] {
 			continue

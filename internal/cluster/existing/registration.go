@@ -29,9 +29,9 @@ const (
 // consentAnnotation, on a run's namespace, tells rollcall clean that the user has accepted foreign pods.
 const consentAnnotation = "rollcall.test/allow-foreign-pods"
 
-// Presence is a run's namespace and lease on the cluster. Clean deletes the lease before anything else, and the run
+// Registration is a run's namespace and lease on the cluster. Clean deletes the lease before anything else, and the run
 // never creates it again, so a run that still holds it has had nothing removed by Clean.
-type Presence struct {
+type Registration struct {
 	cluster       *Cluster
 	run           string
 	consent       Consent
@@ -39,11 +39,11 @@ type Presence struct {
 	unregistering atomic.Bool
 }
 
-// Enter creates a run's namespace and lease, and renews the lease in the background. It calls onLost if the lease is
+// Register creates a run's namespace and lease, and renews the lease in the background. It calls onLost if the lease is
 // found to be gone. Unless it returns an error, the caller must call Unregister.
-func (c *Cluster) Enter(ctx context.Context, run string, consent Consent, onLost func(error)) (*Presence, error) {
+func (c *Cluster) Register(ctx context.Context, run string, consent Consent, onLost func(error)) (*Registration, error) {
 	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
-	p := &Presence{cluster: c, run: run, consent: consent, stop: stop}
+	p := &Registration{cluster: c, run: run, consent: consent, stop: stop}
 	labels := map[string]string{objects.FleetLabel: run}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: run, Labels: labels}}
 	if consent.allowsForeignPods() {
@@ -55,7 +55,7 @@ func (c *Cluster) Enter(ctx context.Context, run string, consent Consent, onLost
 	}
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leaseName, Labels: labels}}
 	if _, err := c.client.CoordinationV1().Leases(run).Create(lifetime, lease, metav1.CreateOptions{}); err != nil {
-		return nil, errors.Join(fmt.Errorf("creating the run's lease: %w", err), p.Leave(nil))
+		return nil, errors.Join(fmt.Errorf("creating the run's lease: %w", err), p.Unregister(nil))
 	}
 	go wait.UntilWithContext(lifetime, func(ctx context.Context) {
 		// Any other failure is left to the next renewal, and to Confirm.
@@ -67,7 +67,7 @@ func (c *Cluster) Enter(ctx context.Context, run string, consent Consent, onLost
 	return p, nil
 }
 
-func (p *Presence) renew(ctx context.Context) error {
+func (p *Registration) renew(ctx context.Context) error {
 	patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
 	_, err := p.cluster.client.CoordinationV1().Leases(p.run).Patch(ctx, leaseName, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
@@ -79,7 +79,7 @@ func (p *Presence) renew(ctx context.Context) error {
 
 // Confirm returns nil only if the run still has its lease and its namespace. In that case Clean caused nothing
 // that the run observed before the call.
-func (p *Presence) Confirm(ctx context.Context) error {
+func (p *Registration) Confirm(ctx context.Context) error {
 	var failure error
 	err := wait.PollUntilContextTimeout(ctx, renewInterval, connectTimeout, true, func(ctx context.Context) (bool, error) {
 		failure = p.renew(ctx)
@@ -94,8 +94,8 @@ func (p *Presence) Confirm(ctx context.Context) error {
 	return failure
 }
 
-// Leave removes every object that is labelled with the run's name. It notes on out which foreign pods remain on the run's nodes.
-func (p *Presence) Leave(out io.Writer) error {
+// Unregister removes every object that is labelled with the run's name. It notes on out which foreign pods remain on the run's nodes.
+func (p *Registration) Unregister(out io.Writer) error {
 	p.unregistering.Store(true)
 	defer p.stop()
 	if err := p.cluster.remove(context.Background(), p.run, p.consent, out); err != nil {

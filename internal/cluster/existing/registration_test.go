@@ -16,9 +16,9 @@ import (
 func TestRegistration(t *testing.T) {
 	t.Parallel()
 	cluster := startCluster(t)
-	register := func(t *testing.T, run string, consent existing.Consent) (*existing.Presence, <-chan error) {
+	register := func(t *testing.T, run string, consent existing.Consent) (*existing.Registration, <-chan error) {
 		lost := make(chan error, 100)
-		registration, err := cluster.Enter(t.Context(), run, consent, func(err error) { lost <- err })
+		registration, err := cluster.Register(t.Context(), run, consent, func(err error) { lost <- err })
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		NewWithT(t).Expect(registration.Confirm(t.Context())).To(Succeed())
 		return registration, lost
@@ -32,7 +32,7 @@ func TestRegistration(t *testing.T) {
 			To(Succeed())
 		g.Eventually(lost, "1m").Should(Receive(MatchError(objects.ErrLost)))
 		g.Expect(registration.Confirm(t.Context())).To(MatchError(objects.ErrLost))
-		g.Expect(registration.Leave(nil)).To(Succeed())
+		g.Expect(registration.Unregister(nil)).To(Succeed())
 	})
 
 	t.Run("a namespace that is being deleted is lost", func(t *testing.T) {
@@ -41,7 +41,7 @@ func TestRegistration(t *testing.T) {
 		registration, _ := register(t, "rollcall-space", existing.Consent{})
 		g.Expect(cluster.client.CoreV1().Namespaces().Delete(t.Context(), "rollcall-space", metav1.DeleteOptions{})).To(Succeed())
 		g.Expect(registration.Confirm(t.Context())).To(MatchError(objects.ErrLost))
-		g.Expect(registration.Leave(nil)).To(Succeed())
+		g.Expect(registration.Unregister(nil)).To(Succeed())
 	})
 
 	const untouched, terminating, gone = "untouched", "terminating", "gone"
@@ -58,12 +58,12 @@ func TestRegistration(t *testing.T) {
 			g := NewWithT(t)
 			registration, lost := register(t, run, c.consent)
 			node := run + "-node"
-			cluster.add(t, objects.Node(node, run, run, objects.Guard()))
+			cluster.add(t, objects.Node(node, run, run, objects.Isolate()))
 			cluster.add(t, pod(run+"-daemon", "DaemonSet", boundTo(node)))
 			cluster.add(t, pod(run+"-replica", "ReplicaSet", boundTo(node)))
 			cluster.add(t, pod(run+"-elsewhere", "DaemonSet", boundTo("real")))
 			var notes strings.Builder
-			g.Expect(registration.Leave(&notes)).To(Succeed())
+			g.Expect(registration.Unregister(&notes)).To(Succeed())
 
 			state := func(name string) string {
 				found, err := cluster.client.CoreV1().Pods(corev1.NamespaceDefault).Get(t.Context(), run+name, metav1.GetOptions{})

@@ -95,14 +95,14 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	task := progress.Begin(options.Progress, "Starting the kind cluster %s from %s, with %d workers", k.config.Name, image, k.config.Workers)
 	defer func() { task.End(err) }()
 	if err := k.create(ctx, task); err != nil {
-		task.Detail("removing it again")
+		task.SetDetail("removing it again")
 		return nil, errors.Join(cmp.Or(context.Cause(ctx), err), k.remove())
 	}
 	return k, nil
 }
 
-func (k *Cluster) create(ctx context.Context, task *progress.Step) error {
-	task.Detail("building the test agent")
+func (k *Cluster) create(ctx context.Context, task *progress.Task) error {
+	task.SetDetail("building the test agent")
 	compiled, err := agent.Compile(ctx, k.dir.Path)
 	if err != nil {
 		return err
@@ -206,5 +206,5 @@ func (k *Cluster) Restart(ctx context.Context) error {
 	if err := prober.AwaitAPIServer(ctx); err != nil {
 		return err
 	}
-	return prober.AwaitControllers(ctx, controlplane.Build{})
+	return prober.AwaitControllers(ctx, controlplane.Config{})
 }

@@ -33,8 +33,8 @@ func (k *Cluster) nodes() ([]nodes.Node, error) {
 }
 
 // setUpNodes gives the nodes a pod network and the agent's image, and waits until they are Ready.
-func (k *Cluster) setUpNodes(ctx context.Context, task *progress.Step, compiledAgent string) error {
-	task.Detail("loading the test agent")
+func (k *Cluster) setUpNodes(ctx context.Context, task *progress.Task, compiledAgent string) error {
+	task.SetDetail("loading the test agent")
 	config, err := credentials.Load(k.Kubeconfig())
 	if err != nil {
 		return err

@@ -25,18 +25,18 @@ const (
 	lingerDuration = time.Hour
 )
 
-// SetOption changes a DaemonSet.
-type SetOption func(*appsv1.DaemonSet)
+// DaemonSetOption changes a DaemonSet.
+type DaemonSetOption func(*appsv1.DaemonSet)
 
 // DaemonSet builds a DaemonSet that runs the template "v1" on the nodes of a pool.
-func DaemonSet(name, pool string, options ...SetOption) *appsv1.DaemonSet {
+func DaemonSet(name, pool string, options ...DaemonSetOption) *appsv1.DaemonSet {
 	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	ds.Spec.Template.Spec = podSpec()
 	ds.Spec.Template.Spec.NodeSelector = map[string]string{PoolLabel: pool}
 	// Up to 1.24, a DaemonSet adopts matching revisions from any namespace, so no two specs may share a selector.
 	ds.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{PoolLabel: pool}}
 	ds.Spec.Template.Labels = map[string]string{PoolLabel: pool}
-	for _, option := range slices.Concat([]SetOption{App(name), Template("v1")}, options) {
+	for _, option := range slices.Concat([]DaemonSetOption{App(name), Template("v1")}, options) {
 		option(ds)
 	}
 	return ds
@@ -61,10 +61,10 @@ func fieldRefEnv(name, path string) corev1.EnvVar {
 }
 
 // Name renames the DaemonSet, and leaves its selector alone.
-func Name(name string) SetOption { return func(ds *appsv1.DaemonSet) { ds.Name = name } }
+func Name(name string) DaemonSetOption { return func(ds *appsv1.DaemonSet) { ds.Name = name } }
 
 // App sets the label that the DaemonSet selects its pods by.
-func App(value string) SetOption {
+func App(value string) DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) {
 		ds.Spec.Selector.MatchLabels[AppLabel] = value
 		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, AppLabel, value)
@@ -72,7 +72,7 @@ func App(value string) SetOption {
 }
 
 // Template names the pod template. The name goes into the container too, so the pod's spec differs as well.
-func Template(name string) SetOption {
+func Template(name string) DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) {
 		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemonset.TemplateLabel, name)
 		ds.Spec.Template.Spec.Containers[0].Args = []string{name}
@@ -80,18 +80,18 @@ func Template(name string) SetOption {
 }
 
 // Pods gives the DaemonSet's pods a script, in place of any that they had.
-func Pods(podScript script.Pod) SetOption {
+func Pods(podScript script.Pod) DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) { script.Write(&ds.Spec.Template.ObjectMeta, podScript) }
 }
 
 // NeverReady makes pods that run and don't turn Ready until their own script is changed.
-func NeverReady() SetOption { return Pods(script.Pod{Fate: script.NeverReady}) }
+func NeverReady() DaemonSetOption { return Pods(script.Pod{Behaviour: script.NeverReady}) }
 
 // Healthy makes pods that turn Ready and stop at once.
-func Healthy() SetOption { return Pods(script.Pod{}) }
+func Healthy() DaemonSetOption { return Pods(script.Pod{}) }
 
 // Lingering makes pods that keep running after deletion, until their own script is changed.
-func Lingering() SetOption {
+func Lingering() DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) {
 		Pods(script.Pod{Stop: metav1.Duration{Duration: lingerDuration}})(ds)
 		ds.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(2 * lingerDuration.Seconds()))
@@ -99,17 +99,17 @@ func Lingering() SetOption {
 }
 
 // Spec changes the template's pod spec in a way that has no option of its own.
-func Spec(change func(*corev1.PodSpec)) SetOption {
+func Spec(change func(*corev1.PodSpec)) DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) { change(&ds.Spec.Template.Spec) }
 }
 
 // Selecting adds a label to the nodeSelector.
-func Selecting(key, value string) SetOption {
+func Selecting(key, value string) DaemonSetOption {
 	return Spec(func(spec *corev1.PodSpec) { spec.NodeSelector[key] = value })
 }
 
 // Requiring sets the required node affinity.
-func Requiring(terms ...corev1.NodeSelectorTerm) SetOption {
+func Requiring(terms ...corev1.NodeSelectorTerm) DaemonSetOption {
 	return Spec(func(spec *corev1.PodSpec) { spec.Affinity = Required(terms...) })
 }
 
@@ -125,31 +125,31 @@ func Term(key string, operator corev1.NodeSelectorOperator, values ...string) co
 }
 
 // Tolerating sets the template's tolerations.
-func Tolerating(tolerations ...corev1.Toleration) SetOption {
+func Tolerating(tolerations ...corev1.Toleration) DaemonSetOption {
 	return Spec(func(spec *corev1.PodSpec) { spec.Tolerations = tolerations })
 }
 
 // Requesting sets each pod's CPU request.
-func Requesting(cpu resource.Quantity) SetOption {
+func Requesting(cpu resource.Quantity) DaemonSetOption {
 	return Spec(func(spec *corev1.PodSpec) {
 		spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: cpu}
 	})
 }
 
 // OnDelete sets the update strategy to OnDelete.
-func OnDelete() SetOption {
+func OnDelete() DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) {
 		ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}
 	}
 }
 
 // MaxUnavailable sets a rolling update without surge. The budget is a number or a percentage.
-func MaxUnavailable(budget string) SetOption { return rolling(budget, "0") }
+func MaxUnavailable(budget string) DaemonSetOption { return rolling(budget, "0") }
 
 // MaxSurge sets a rolling update with surge. The budget is a number or a percentage.
-func MaxSurge(budget string) SetOption { return rolling("0", budget) }
+func MaxSurge(budget string) DaemonSetOption { return rolling("0", budget) }
 
-func rolling(unavailable, surge string) SetOption {
+func rolling(unavailable, surge string) DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) {
 		ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{
 			Type:          appsv1.RollingUpdateDaemonSetStrategyType,
@@ -159,12 +159,12 @@ func rolling(unavailable, surge string) SetOption {
 }
 
 // MinReady sets minReadySeconds.
-func MinReady(wait time.Duration) SetOption {
+func MinReady(wait time.Duration) DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) { ds.Spec.MinReadySeconds = int32(wait.Seconds()) }
 }
 
 // HistoryLimit sets revisionHistoryLimit.
-func HistoryLimit(limit int32) SetOption {
+func HistoryLimit(limit int32) DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = &limit }
 }
 

@@ -21,10 +21,10 @@ var guardLabels = map[string]string{
 	"kubernetes.azure.com/managed": "false",
 }
 
-// Guard makes a fleet node safe to add to an existing cluster, and must be the last option. A taint, which rollcall's pods tolerate,
+// Isolate makes a fleet node safe to add to an existing cluster, and must be the last option. A taint, which rollcall's pods tolerate,
 // keeps other pods off, and labels keep load balancers and the node lifecycle controller from counting the node. Topology labels are
 // removed, except those in keep, so that the node is not an empty topology domain for foreign pods.
-func Guard(keep ...string) NodeOption {
+func Isolate(keep ...string) NodeOption {
 	return func(node *corev1.Node) {
 		Taint(FleetLabel, corev1.TaintEffectNoSchedule)(node)
 		maps.DeleteFunc(node.Labels, func(key, _ string) bool { return isTopology(key) && !slices.Contains(keep, key) })

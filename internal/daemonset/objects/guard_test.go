@@ -25,7 +25,7 @@ func TestAGuardedNodeKeepsOnlyTheTopologyThatItsPodsNeed(t *testing.T) {
 		}}, []string{zone}},
 	} {
 		ds := &appsv1.DaemonSet{Spec: appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{Spec: c.spec}}}
-		node := Node("n", "fleet", "pool", Label(zone, "a"), Label(disk, "a"), Label(oldZone, "a"), Label("role", "a"), Guard(TopologyKeys([]*appsv1.DaemonSet{ds})...))
+		node := Node("n", "fleet", "pool", Label(zone, "a"), Label(disk, "a"), Label(oldZone, "a"), Label("role", "a"), Isolate(TopologyKeys([]*appsv1.DaemonSet{ds})...))
 		var kept []string
 		for _, key := range []string{host, zone, disk, oldZone} {
 			if node.Labels[key] != "" {

@@ -93,33 +93,35 @@ func Cordon() NodeOption {
 // Unreachable stops the kubelet, and taints the node as the node lifecycle controller then does.
 func Unreachable() NodeOption {
 	return func(node *corev1.Node) {
-		Dead()(node)
+		StopKubelet()(node)
 		Taint(corev1.TaintNodeUnreachable, corev1.TaintEffectNoSchedule)(node)
 		Taint(corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute)(node)
 	}
 }
 
-// Dead stops the kubelet.
-func Dead() NodeOption { return editScript(func(s *script.Node) { s.Dead = true }) }
+// StopKubelet stops the kubelet.
+func StopKubelet() NodeOption { return editScript(func(s *script.Node) { s.KubeletStopped = true }) }
 
-// Alive restarts a stopped kubelet.
-func Alive() NodeOption { return editScript(func(s *script.Node) { s.Dead = false }) }
+// StartKubelet restarts a stopped kubelet.
+func StartKubelet() NodeOption { return editScript(func(s *script.Node) { s.KubeletStopped = false }) }
 
 // Clock puts the node's clock ahead of the true time, or behind it if the offset is negative.
 func Clock(offset time.Duration) NodeOption {
 	return editScript(func(s *script.Node) { s.Clock.Duration = offset })
 }
 
-// Dooming sets the simulated behaviour of the node's pods that have no script of their own.
-func Dooming(behaviour script.Fate) NodeOption {
-	return editScript(func(s *script.Node) { s.Pods.Fate = behaviour })
+// DefaultBehaviour sets the simulated behaviour of the node's pods that have no script of their own.
+func DefaultBehaviour(behaviour script.Behaviour) NodeOption {
+	return editScript(func(s *script.Node) { s.Pods.Behaviour = behaviour })
 }
 
-// Brisk makes the node's pods that have no script of their own turn Ready in a single status update.
-func Brisk() NodeOption { return editScript(func(s *script.Node) { s.Pods.Brisk = true }) }
+// SkipContainerCreating makes the node's pods that have no script of their own turn Ready in a single status update.
+func SkipContainerCreating() NodeOption {
+	return editScript(func(s *script.Node) { s.Pods.SkipContainerCreating = true })
+}
 
-// Slow sets how long the node's pods that have no script of their own take to start and to stop.
-func Slow(start, stop time.Duration) NodeOption {
+// PodDelays sets how long the node's pods that have no script of their own take to start and to stop.
+func PodDelays(start, stop time.Duration) NodeOption {
 	return editScript(func(s *script.Node) { s.Pods.Start.Duration, s.Pods.Stop.Duration = start, stop })
 }
 

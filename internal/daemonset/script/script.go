@@ -25,26 +25,26 @@ const (
 	Signalled = "got SIGTERM"
 )
 
-// Fate is what a pod's containers do once started.
-type Fate string
+// Behaviour is what a pod's containers do once started.
+type Behaviour string
 
 // The simulated behaviours. A daemon pod's restart policy is Always, so only the kubelet can make it finish.
 const (
 	// Ready runs and passes its readiness probe. It is the default.
-	Ready Fate = "ready"
+	Ready Behaviour = "ready"
 	// NeverReady runs and fails its readiness probe.
-	NeverReady Fate = "never-ready"
+	NeverReady Behaviour = "never-ready"
 	// Crash exits with status 1 and is restarted with back-off. The pod stays in phase Running.
-	Crash Fate = "crash"
+	Crash Behaviour = "crash"
 	// Succeed ends in phase Succeeded, as in a graceful node shutdown.
-	Succeed Fate = "succeed"
+	Succeed Behaviour = "succeed"
 	// Fail ends in phase Failed, as in an eviction under node pressure.
-	Fail Fate = "fail"
+	Fail Behaviour = "fail"
 )
 
 // UnmarshalText rejects an unknown value.
-func (f *Fate) UnmarshalText(text []byte) error {
-	*f = Fate(text)
+func (f *Behaviour) UnmarshalText(text []byte) error {
+	*f = Behaviour(text)
 	switch *f {
 	case Ready, NeverReady, Crash, Succeed, Fail:
 		return nil
@@ -54,21 +54,21 @@ func (f *Fate) UnmarshalText(text []byte) error {
 
 // Pod is a pod's script. The zero value starts, turns Ready and stops at once.
 type Pod struct {
-	Fate Fate `json:"fate,omitempty"`
+	Behaviour Behaviour `json:"fate,omitempty"`
 	// Start is how long the containers take to start.
 	Start metav1.Duration `json:"start,omitzero"`
 	// Stop is how long the containers take to exit after SIGTERM, up to the grace period.
 	Stop metav1.Duration `json:"stop,omitzero"`
-	// Brisk leaves out the ContainerCreating status, as a kubelet does when containers start between two reports.
-	Brisk bool `json:"brisk,omitempty"`
+	// SkipContainerCreating leaves out the ContainerCreating status, as a kubelet does when containers start between two reports.
+	SkipContainerCreating bool `json:"brisk,omitempty"`
 }
 
 // Node is a fleet node's script.
 type Node struct {
 	// Clock is how far the node's clock is ahead of the true time.
 	Clock metav1.Duration `json:"clock,omitzero"`
-	// Dead stops the kubelet: no status, no lease, and no pod is ever confirmed as terminated.
-	Dead bool `json:"dead,omitempty"`
+	// KubeletStopped stops the kubelet: no status, no lease, and no pod is ever confirmed as terminated.
+	KubeletStopped bool `json:"dead,omitempty"`
 	// Pods is the default script for the node's pods that have none of their own.
 	Pods Pod `json:"pods,omitzero"`
 }

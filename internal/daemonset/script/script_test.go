@@ -14,8 +14,8 @@ func TestAScriptIsReadAsItWasWritten(t *testing.T) {
 		duration := func() metav1.Duration {
 			return metav1.Duration{Duration: time.Duration(rapid.Int64Range(-1e15, 1e15).Draw(t, "duration"))}
 		}
-		fate := rapid.SampledFrom([]Fate{"", Ready, NeverReady, Crash, Succeed, Fail}).Draw(t, "fate")
-		want := Node{Clock: duration(), Dead: rapid.Bool().Draw(t, "dead"), Pods: Pod{Fate: fate, Start: duration(), Stop: duration()}}
+		fate := rapid.SampledFrom([]Behaviour{"", Ready, NeverReady, Crash, Succeed, Fail}).Draw(t, "fate")
+		want := Node{Clock: duration(), KubeletStopped: rapid.Bool().Draw(t, "dead"), Pods: Pod{Behaviour: fate, Start: duration(), Stop: duration()}}
 		var meta metav1.ObjectMeta
 		Write(&meta, want)
 		if got, found, err := Read[Node](meta.Annotations); got != want || !found || err != nil {

@@ -28,10 +28,10 @@ func Capabilities() []Capability {
 }
 
 // Reports returns the capability of having a status field. A subject has it if its mapping has the field.
-func Reports(f Field) Capability { return Capability(f.Home()) }
+func Reports(f Field) Capability { return Capability(f.DefaultPath()) }
 
-// Obstacle returns an error if the workload can't have a capability.
-func (m Mapping) Obstacle(c Capability) error {
+// CheckCapability returns an error if the workload can't have a capability.
+func (m Mapping) CheckCapability(c Capability) error {
 	needs := map[Capability][]Field{
 		Budget:              {MaxUnavailable},
 		OnDelete:            {Strategy},
@@ -54,13 +54,13 @@ func (m Mapping) Obstacle(c Capability) error {
 	return nil
 }
 
-// Possible returns the capabilities that nothing in the mapping rules out.
-func (m Mapping) Possible() []Capability {
-	return slices.DeleteFunc(Capabilities(), func(c Capability) bool { return m.Obstacle(c) != nil })
+// PossibleCapabilities returns the capabilities that nothing in the mapping rules out.
+func (m Mapping) PossibleCapabilities() []Capability {
+	return slices.DeleteFunc(Capabilities(), func(c Capability) bool { return m.CheckCapability(c) != nil })
 }
 
-// Can reports whether the subject has a capability.
-func (m Mapping) Can(c Capability) bool {
+// HasCapability reports whether the subject has a capability.
+func (m Mapping) HasCapability(c Capability) bool {
 	return slices.Contains(m.Capabilities, c) ||
 		slices.ContainsFunc(StatusFields(), func(f Field) bool { return c == Reports(f) && m.Has(f) })
 }

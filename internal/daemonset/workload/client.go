@@ -52,8 +52,8 @@ func (c Client) Create(ctx context.Context, ds *appsv1.DaemonSet, dryRun ...stri
 	return c.decode(c.resource.Create(ctx, object, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict}))
 }
 
-// Refused reports whether an error says that the API server rejected an object for its content.
-func Refused(err error) bool {
+// IsRejected reports whether an error says that the API server rejected an object for its content.
+func IsRejected(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err)
 }
 
@@ -78,8 +78,8 @@ func (m Mapping) mergePatch(before, after *appsv1.DaemonSet) ([]byte, error) {
 	return patch, err
 }
 
-// Same reports whether two DaemonSets differ at most in fields that the workload lacks.
-func (m Mapping) Same(a, b *appsv1.DaemonSet) bool {
+// Equivalent reports whether two DaemonSets differ at most in fields that the workload lacks.
+func (m Mapping) Equivalent(a, b *appsv1.DaemonSet) bool {
 	_, err := m.mergePatch(a, b)
 	return errors.Is(err, errNoChange)
 }

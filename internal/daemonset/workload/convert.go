@@ -29,7 +29,7 @@ func (m Mapping) Encode(ds *appsv1.DaemonSet) (*unstructured.Unstructured, error
 	to.SetAnnotations(merged(annotations, ds.Annotations))
 	to.SetGroupVersionKind(m.Kind.GVK())
 	for _, f := range allFields {
-		value, found, _ := unstructured.NestedFieldNoCopy(from, f.Home().keys()...)
+		value, found, _ := unstructured.NestedFieldNoCopy(from, f.DefaultPath().keys()...)
 		if !found || value == nil || !m.Has(f) {
 			continue
 		}
@@ -46,7 +46,7 @@ func (m Mapping) Decode(object *unstructured.Unstructured) (*appsv1.DaemonSet, e
 	to.SetManagedFields(nil)
 	for _, f := range allFields {
 		if value, found, _ := unstructured.NestedFieldNoCopy(object.Object, m.Path(f).keys()...); found && m.Has(f) {
-			if err := unstructured.SetNestedField(to.Object, value, f.Home().keys()...); err != nil {
+			if err := unstructured.SetNestedField(to.Object, value, f.DefaultPath().keys()...); err != nil {
 				return nil, err
 			}
 		}

@@ -47,11 +47,11 @@ func TestDaemonSetsAreTheSameIfTheWorkloadLacksWhatDiffers(t *testing.T) {
 	after := before.DeepCopy()
 	after.Spec.UpdateStrategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(0))
 	m := AppsV1()
-	if m.Same(before, after) {
+	if m.Equivalent(before, after) {
 		t.Error("apps/v1 has maxSurge")
 	}
 	m.Moved = map[Field]Path{MaxSurge: ""}
-	if !m.Same(before, after) {
+	if !m.Equivalent(before, after) {
 		t.Error("this workload has no maxSurge")
 	}
 }

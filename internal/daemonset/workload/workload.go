@@ -55,8 +55,8 @@ var allFields = slices.Concat(SpecFields(), StatusFields())
 // In reports whether the field is among the names, such as those that Mapping.Unreported returns.
 func (f Field) In(names []string) bool { return slices.Contains(names, string(f)) }
 
-// Home returns the field's path in apps/v1.
-func (f Field) Home() Path {
+// DefaultPath returns the field's path in apps/v1.
+func (f Field) DefaultPath() Path {
 	switch {
 	case f == Strategy:
 		return "spec.updateStrategy.type"
@@ -88,8 +88,8 @@ func (k Kind) GVR() schema.GroupVersionResource {
 
 func (k Kind) String() string { return k.GVK().GroupVersion().String() + " " + k.Kind }
 
-// Locate looks the kind up and sets its Resource. A kind that is not namespaced is an error.
-func (k *Kind) Locate(mapper meta.RESTMapper) error {
+// ResolveResource looks the kind up and sets its Resource. A kind that is not namespaced is an error.
+func (k *Kind) ResolveResource(mapper meta.RESTMapper) error {
 	mapping, err := mapper.RESTMapping(k.GVK().GroupKind(), k.Version)
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ type Mapping struct {
 // AppsV1 returns the mapping of Kubernetes' own DaemonSet, with all its capabilities.
 func AppsV1() Mapping {
 	m := Mapping{Kind: Kind{"apps", "v1", "DaemonSet", "daemonsets"}}
-	m.Capabilities = m.Possible()
+	m.Capabilities = m.PossibleCapabilities()
 	return m
 }
 
@@ -129,7 +129,7 @@ func (m Mapping) Path(f Field) Path {
 	if path, moved := m.Moved[f]; moved {
 		return path
 	}
-	return f.Home()
+	return f.DefaultPath()
 }
 
 // Has reports whether the workload has a field.

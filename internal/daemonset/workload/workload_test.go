@@ -33,14 +33,14 @@ func TestTheMappingLimitsTheCapabilities(t *testing.T) {
 			[]Capability{Budget, OnDelete, ControllerRevisions, Adoption},
 		},
 	} {
-		NewWithT(t).Expect(c.mapping.Possible()).To(Equal(c.want), name)
+		NewWithT(t).Expect(c.mapping.PossibleCapabilities()).To(Equal(c.want), name)
 	}
 }
 
 func TestASubjectCanDoWhatItPromisesOrItsStatusHas(t *testing.T) {
 	g, m := NewWithT(t), Mapping{Moved: map[Field]Path{Available: ""}, Capabilities: []Capability{Surge}}
 	for capability, want := range map[Capability]bool{Surge: true, OnDelete: false, Reports(Ready): true, Reports(Available): false} {
-		g.Expect(m.Can(capability)).To(Equal(want), string(capability))
+		g.Expect(m.HasCapability(capability)).To(Equal(want), string(capability))
 	}
 	g.Expect(m.Unreported()).To(Equal([]string{"numberAvailable"}))
 	g.Expect(Available.In(m.Unreported())).To(BeTrue())
@@ -49,11 +49,11 @@ func TestASubjectCanDoWhatItPromisesOrItsStatusHas(t *testing.T) {
 func TestAWorkloadMustBeAKnownNamespacedKind(t *testing.T) {
 	g, mapper := NewWithT(t), meta.NewDefaultRESTMapper(nil)
 	kind := Kind{Group: "example.com", Version: "v1", Kind: "Agent"}
-	g.Expect(kind.Locate(mapper)).To(MatchError(meta.IsNoMatchError, "IsNoMatchError"))
+	g.Expect(kind.ResolveResource(mapper)).To(MatchError(meta.IsNoMatchError, "IsNoMatchError"))
 	mapper.Add(kind.GVK(), meta.RESTScopeRoot)
-	g.Expect(kind.Locate(mapper)).To(MatchError("example.com/v1 Agent has no namespace"))
+	g.Expect(kind.ResolveResource(mapper)).To(MatchError("example.com/v1 Agent has no namespace"))
 	mapper.Add(kind.GVK(), meta.RESTScopeNamespace)
-	g.Expect(kind.Locate(mapper)).To(Succeed())
+	g.Expect(kind.ResolveResource(mapper)).To(Succeed())
 	g.Expect(kind).To(Equal(agents))
 }
 
@@ -111,6 +111,6 @@ func TestOnlyErrorsAboutTheContentAreRejections(t *testing.T) {
 		apierrors.NewAlreadyExists(resource, "a"):                    false,
 		apierrors.NewServiceUnavailable("restarting"):                false,
 	} {
-		NewWithT(t).Expect(Refused(err)).To(Equal(want), err.Error())
+		NewWithT(t).Expect(IsRejected(err)).To(Equal(want), err.Error())
 	}
 }

@@ -13,52 +13,52 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// SetLabel holds the DaemonSet's name on each of its pods, whatever kind of object owns them directly.
-const SetLabel = "rollcall.test/daemonset"
+// DaemonSetLabel holds the DaemonSet's name on each of its pods, whatever kind of object owns them directly.
+const DaemonSetLabel = "rollcall.test/daemonset"
 
 // Census is the cluster's state after the events that have been applied.
 type Census struct {
 	Nodes map[string]*corev1.Node
 	// ClockOffsets has how far each node's clock is ahead of the true time.
 	ClockOffsets map[string]time.Duration
-	Sets         map[string]*Set
+	DaemonSets   map[string]*DaemonSetState
 	// Pods includes the pods that are gone.
 	Pods  map[types.UID]*Pod
-	rules []Rule
+	rules []GaugeRule
 }
 
 // Pod is a pod's latest state, with the time at which it was first seen in each stage of its life.
 type Pod struct {
 	*corev1.Pod
 	Node string
-	// Set is nil for a pod that belongs to no DaemonSet.
-	Set                                  *Set
+	// Owner is nil for a pod that belongs to no DaemonSet.
+	Owner                                *DaemonSetState
 	Created, Bound, Ready, Deleted, Gone time.Time
-	// Clock is how far the node's clock was ahead of the true time when the pod turned Ready.
-	Clock time.Duration
-	// Struck is true if rollcall deleted the pod or made it fail, so that the subject is not blamed.
-	Struck bool
+	// ClockOffset is how far the node's clock was ahead of the true time when the pod turned Ready.
+	ClockOffset time.Duration
+	// RemovedByHarness is true if rollcall deleted the pod or made it fail, so that the subject is not blamed.
+	RemovedByHarness bool
 }
 
-// Up reports whether the pod is live and Ready.
-func (p *Pod) Up() bool { return daemonset.Live(p.Pod) && daemonset.Ready(p.Pod) }
+// LiveAndReady reports whether the pod is live and Ready.
+func (p *Pod) LiveAndReady() bool { return daemonset.Live(p.Pod) && daemonset.Ready(p.Pod) }
 
 // Current reports whether the pod has its DaemonSet's template.
 func (p *Pod) Current() bool {
-	return daemonset.TemplateOf(p.Pod) == daemonset.CurrentTemplate(p.Set.DaemonSet)
+	return daemonset.TemplateOf(p.Pod) == daemonset.CurrentTemplate(p.Owner.DaemonSet)
 }
 
-// Ripe returns when a Ready pod has been Ready for minReadySeconds, by its own timestamp and by the true time. Timestamps are rounded
+// AvailableAt returns when a Ready pod has been Ready for minReadySeconds, by its own timestamp and by the true time. Timestamps are rounded
 // down to seconds, so neither result is too late.
-func (p *Pod) Ripe() (byTimestamp, byTrueTime time.Time) {
+func (p *Pod) AvailableAt() (byTimestamp, byTrueTime time.Time) {
 	timestamp, _ := daemonset.ReadySince(p.Pod)
-	byTimestamp = timestamp.Add(time.Duration(p.Set.Spec.MinReadySeconds) * time.Second)
-	return byTimestamp, byTimestamp.Add(-p.Clock)
+	byTimestamp = timestamp.Add(time.Duration(p.Owner.Spec.MinReadySeconds) * time.Second)
+	return byTimestamp, byTimestamp.Add(-p.ClockOffset)
 }
 
 // New returns an empty Census, in which every DaemonSet has a gauge for each of the rules.
-func New(rules ...Rule) *Census {
-	return &Census{map[string]*corev1.Node{}, map[string]time.Duration{}, map[string]*Set{}, map[types.UID]*Pod{}, rules}
+func New(rules ...GaugeRule) *Census {
+	return &Census{map[string]*corev1.Node{}, map[string]time.Duration{}, map[string]*DaemonSetState{}, map[types.UID]*Pod{}, rules}
 }
 
 // PodChange is what an event did to a pod.
@@ -68,16 +68,16 @@ type PodChange struct {
 	Before *corev1.Pod
 }
 
-// Removes reports whether the event began a deletion of the pod that rollcall did not ask for.
-func (m PodChange) Removes() bool {
-	return m.Pod != nil && m.Before != nil && m.Before.DeletionTimestamp == nil && !m.Deleted.IsZero() && !m.Struck
+// DeletedBySubject reports whether the event began a deletion of the pod that rollcall did not ask for.
+func (m PodChange) DeletedBySubject() bool {
+	return m.Pod != nil && m.Before != nil && m.Before.DeletionTimestamp == nil && !m.Deleted.IsZero() && !m.RemovedByHarness
 }
 
 // Apply updates the census with the next event. The result has no Pod unless the event is a change to a pod.
 func (c *Census) Apply(e history.Event) PodChange {
 	switch change := e.Change; {
 	case e.Stimulus != nil && c.Pods[e.Stimulus.Deletes] != nil:
-		c.Pods[e.Stimulus.Deletes].Struck = true
+		c.Pods[e.Stimulus.Deletes].RemovedByHarness = true
 	case change == nil:
 	case change.Node != nil:
 		c.applyNode(change)
@@ -96,7 +96,7 @@ func (c *Census) applyNode(change *history.Change) {
 	if !change.Gone {
 		c.Nodes[name], c.ClockOffsets[name] = change.Node, script.ClockOffset(change.Node)
 	}
-	for _, state := range c.Sets {
+	for _, state := range c.DaemonSets {
 		state.updateFit(name)
 	}
 }
@@ -105,14 +105,14 @@ func (c *Census) applyNode(change *history.Change) {
 // statuses of the previous generation.
 func (c *Census) applyDaemonSet(at time.Time, change *history.Change) {
 	ds := *change.DaemonSet
-	state := c.Sets[ds.Name]
+	state := c.DaemonSets[ds.Name]
 	if state == nil {
-		state = &Set{census: c, nodes: map[string]*Slot{}, gauges: map[gaugeKey]int{}}
-		c.Sets[ds.Name] = state
+		state = &DaemonSetState{census: c, nodes: map[string]*NodeState{}, gauges: map[gaugeKey]int{}}
+		c.DaemonSets[ds.Name] = state
 	} else if ds.Generation <= state.Generation {
 		ds.ObjectMeta, ds.Spec = state.ObjectMeta, state.Spec
 		state.DaemonSet = &ds
-		state.Reported, state.Changed = at, at
+		state.StatusChanged, state.LastChanged = at, at
 		state.Gone = state.Gone || change.Gone
 		return
 	}
@@ -125,7 +125,7 @@ func (c *Census) applyDaemonSet(at time.Time, change *history.Change) {
 func (c *Census) applyPod(at time.Time, change *history.Change) PodChange {
 	pod := c.Pods[change.Pod.UID]
 	if pod == nil {
-		pod = &Pod{Node: daemonset.NodeOf(change.Pod), Set: c.Sets[change.Pod.Labels[SetLabel]], Created: at}
+		pod = &Pod{Node: daemonset.NodeOf(change.Pod), Owner: c.DaemonSets[change.Pod.Labels[DaemonSetLabel]], Created: at}
 		c.Pods[change.Pod.UID] = pod
 	}
 	result := PodChange{pod, pod.Pod}
@@ -139,11 +139,11 @@ func (c *Census) applyPod(at time.Time, change *history.Change) PodChange {
 	recordFirst(&pod.Deleted, pod.DeletionTimestamp != nil || change.Gone)
 	recordFirst(&pod.Gone, change.Gone)
 	if pod.Ready.IsZero() && daemonset.Ready(pod.Pod) {
-		pod.Ready, pod.Clock = at, c.ClockOffsets[pod.Node]
+		pod.Ready, pod.ClockOffset = at, c.ClockOffsets[pod.Node]
 	}
-	if pod.Set != nil {
-		pod.Set.Changed = at
-		pod.Set.updatePod(pod)
+	if pod.Owner != nil {
+		pod.Owner.LastChanged = at
+		pod.Owner.updatePod(pod)
 	}
 	return result
 }

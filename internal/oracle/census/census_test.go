@@ -29,12 +29,12 @@ func anyChange(t *rapid.T, generation *int64) *history.Change {
 		change.Gone, change.DaemonSet = false, objects.DaemonSet("d", "pool", objects.Template(template), objects.Requiring(objects.Term("role", corev1.NodeSelectorOpDoesNotExist)))
 		change.DaemonSet.Generation = *generation
 	case 1, 2:
-		state := rapid.SampledFrom([]objects.NodeOption{objects.Brisk(), objects.Label("role", ""), objects.Unlabel(objects.PoolLabel), objects.Taint("t", corev1.TaintEffectNoSchedule)})
+		state := rapid.SampledFrom([]objects.NodeOption{objects.SkipContainerCreating(), objects.Label("role", ""), objects.Unlabel(objects.PoolLabel), objects.Taint("t", corev1.TaintEffectNoSchedule)})
 		change.Node = objects.Node(node.Draw(t, "node"), "fleet", "pool", state.Draw(t, "state"))
 	default:
 		on := node.Draw(t, "on")
 		change.Pod = objects.Pod(on+rapid.SampledFrom([]string{"1", "2"}).Draw(t, "pod"), on)
-		change.Pod.UID, change.Pod.Labels = types.UID(change.Pod.Name), map[string]string{SetLabel: "d", daemonset.TemplateLabel: template}
+		change.Pod.UID, change.Pod.Labels = types.UID(change.Pod.Name), map[string]string{DaemonSetLabel: "d", daemonset.TemplateLabel: template}
 		change.Pod.Status.Phase = rapid.SampledFrom([]corev1.PodPhase{corev1.PodRunning, corev1.PodRunning, corev1.PodFailed}).Draw(t, "phase")
 		if since := rapid.IntRange(-1, 3).Draw(t, "ready since"); since >= 0 {
 			timestamp := metav1.NewTime(start.Add(time.Duration(since) * time.Second))
@@ -46,7 +46,7 @@ func anyChange(t *rapid.T, generation *int64) *history.Change {
 
 func TestTheRunningCountsAreThoseOfACountFromScratch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		c, generation, now := New(Down(func(p *Pod) time.Time { byTimestamp, _ := p.Ripe(); return byTimestamp })), int64(0), start.Add(time.Second)
+		c, generation, now := New(UnavailableRule(func(p *Pod) time.Time { byTimestamp, _ := p.AvailableAt(); return byTimestamp })), int64(0), start.Add(time.Second)
 		c.Apply(history.Event{At: start, Change: &history.Change{DaemonSet: objects.DaemonSet("d", "pool")}})
 		for range rapid.IntRange(1, 40).Draw(t, "events") {
 			change := anyChange(t, &generation)
@@ -55,7 +55,7 @@ func TestTheRunningCountsAreThoseOfACountFromScratch(t *testing.T) {
 			}
 			c.Apply(history.Event{At: start, Change: change})
 
-			state := c.Sets["d"]
+			state := c.DaemonSets["d"]
 			var wanted, up, done, down int
 			for name, node := range c.Nodes {
 				if fit, _ := daemonset.FitOf(&state.Spec.Template.Spec, node); fit != daemonset.Eligible {
@@ -63,17 +63,20 @@ func TestTheRunningCountsAreThoseOfACountFromScratch(t *testing.T) {
 				}
 				pods := slices.DeleteFunc(slices.Collect(maps.Values(c.Pods)), func(p *Pod) bool { return p.Node != name || !p.Gone.IsZero() })
 				wanted++
-				if slices.ContainsFunc(pods, (*Pod).Up) {
+				if slices.ContainsFunc(pods, (*Pod).LiveAndReady) {
 					up++
 				}
-				if len(pods) == 1 && pods[0].Up() && pods[0].Current() {
+				if len(pods) == 1 && pods[0].LiveAndReady() && pods[0].Current() {
 					done++
 				}
-				if !slices.ContainsFunc(pods, func(p *Pod) bool { since, _ := daemonset.ReadySince(p.Pod); return p.Up() && !since.After(now) }) {
+				if !slices.ContainsFunc(pods, func(p *Pod) bool {
+					since, _ := daemonset.ReadySince(p.Pod)
+					return p.LiveAndReady() && !since.After(now)
+				}) {
 					down++
 				}
 			}
-			NewWithT(t).Expect([]int{state.Wanted, state.Up, state.Done, state.Gauge(0, now)}).To(Equal([]int{wanted, up, done, down}))
+			NewWithT(t).Expect([]int{state.Desired, state.Ready, state.Done, state.Gauge(0, now)}).To(Equal([]int{wanted, up, done, down}))
 		}
 	})
 }
@@ -84,16 +87,16 @@ func TestALateStatusDoesNotUndoASpecThatWasSent(t *testing.T) {
 	sent.Generation = 2
 	c.Apply(history.Event{Change: &history.Change{DaemonSet: sent}})
 	c.Apply(history.Event{Change: &history.Change{DaemonSet: &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "d"}, Status: appsv1.DaemonSetStatus{ObservedGeneration: 1}}}})
-	g.Expect(daemonset.CurrentTemplate(c.Sets["d"].DaemonSet)).To(Equal("v2"))
-	g.Expect(c.Sets["d"].Left(nil)).To(Equal(1))
-	g.Expect(c.Sets["d"].Left([]string{"observedGeneration"})).To(BeZero())
+	g.Expect(daemonset.CurrentTemplate(c.DaemonSets["d"].DaemonSet)).To(Equal("v2"))
+	g.Expect(c.DaemonSets["d"].RemainingWork(nil)).To(Equal(1))
+	g.Expect(c.DaemonSets["d"].RemainingWork([]string{"observedGeneration"})).To(BeZero())
 }
 
 // podOn builds a pod of the DaemonSet "d".
 func podOn(node, template string, ready bool) *corev1.Pod {
 	pod := objects.Pod(node+"-"+template, node)
 	pod.UID = types.UID(pod.Name)
-	pod.Labels = map[string]string{SetLabel: "d", daemonset.TemplateLabel: template}
+	pod.Labels = map[string]string{DaemonSetLabel: "d", daemonset.TemplateLabel: template}
 	if ready {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	}
@@ -101,7 +104,7 @@ func podOn(node, template string, ready bool) *corev1.Pod {
 }
 
 // rollingToV2 returns a census with the nodes a and b, and the DaemonSet "d" at the template v2.
-func rollingToV2(strategy objects.SetOption, pods ...*corev1.Pod) *Census {
+func rollingToV2(strategy objects.DaemonSetOption, pods ...*corev1.Pod) *Census {
 	c := New()
 	c.Apply(history.Event{Change: &history.Change{DaemonSet: objects.DaemonSet("d", "pool", objects.Template("v2"), strategy)}})
 	for _, name := range []string{"a", "b"} {
@@ -117,7 +120,7 @@ func TestSettled(t *testing.T) {
 	oldA, oldB, newA, newB := podOn("a", "v1", true), podOn("b", "v1", true), podOn("a", "v2", true), podOn("b", "v2", true)
 	pendingA := podOn("a", "v2", false)
 	for name, c := range map[string]struct {
-		strategy       objects.SetOption
+		strategy       objects.DaemonSetOption
 		pods           []*corev1.Pod
 		blockedA       bool
 		ready, updated int32
@@ -132,9 +135,9 @@ func TestSettled(t *testing.T) {
 		"a blocked surge leaves budget":     {objects.MaxSurge("2"), []*corev1.Pod{oldA, pendingA, oldB}, true, 2, 0, false},
 		"only a blocked surge left":         {objects.MaxSurge("2"), []*corev1.Pod{oldA, pendingA, newB}, true, 2, 1, true},
 	} {
-		ds := rollingToV2(c.strategy, c.pods...).Sets["d"]
+		ds := rollingToV2(c.strategy, c.pods...).DaemonSets["d"]
 		if c.blockedA {
-			ds.Block("a", "Insufficient cpu")
+			ds.SetUnschedulable("a", "Insufficient cpu")
 		}
 		ds.Status = appsv1.DaemonSetStatus{
 			DesiredNumberScheduled: 2, NumberReady: c.ready, NumberAvailable: c.ready, UpdatedNumberScheduled: c.updated,
@@ -151,6 +154,6 @@ func TestADeletionIsTheSubjectsUnlessRollcallAskedForIt(t *testing.T) {
 			c.Apply(history.Event{Stimulus: &history.Stimulus{Deletes: pod.UID}})
 		}
 		change := c.Apply(history.Event{At: start, Change: &history.Change{Pod: pod, Gone: true}})
-		NewWithT(t).Expect(change.Removes()).To(Equal(!byHarness))
+		NewWithT(t).Expect(change.DeletedBySubject()).To(Equal(!byHarness))
 	}
 }

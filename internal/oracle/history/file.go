@@ -54,7 +54,7 @@ func (h *History) write(w io.Writer) error {
 	}
 	for i := range h.Events {
 		line, err := json.Marshal(&h.Events[i])
-		if err == nil && secret.MayBeIn(string(line)) {
+		if err == nil && secret.MayContain(string(line)) {
 			line, err = json.Marshal(secret.Masked(&h.Events[i]))
 		}
 		if err != nil {

@@ -28,7 +28,7 @@ var anyHistory = rapid.Custom(func(t *rapid.T) *History {
 		case 1:
 			event.Change = &Change{Gone: version%2 == 0, Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: text}}}
 		case 2:
-			event.Request = &Request{Verb: Create, Resource: Pods, Refusal: text, Version: version}
+			event.Request = &Request{Verb: Create, Resource: Pods, Rejection: text, Version: version}
 		default:
 			event.Barrier = &Barrier{Version: version}
 		}

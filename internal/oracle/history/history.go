@@ -103,9 +103,9 @@ func (c *Change) Resource() Resource {
 // Barrier records that the subject proved it had seen every change up to Version.
 type Barrier struct {
 	Version Version `json:"version"`
-	// Poked is when the spec forced a resync by changing the DaemonSets' generation, which the subject then observed.
-	Poked      time.Time   `json:"poked"`
-	DaemonSets []types.UID `json:"daemonSets,omitempty"`
+	// ResyncForced is when the spec forced a resync by changing the DaemonSets' generation, which the subject then observed.
+	ResyncForced time.Time   `json:"poked"`
+	DaemonSets   []types.UID `json:"daemonSets,omitempty"`
 	// Closing marks the spec's last barrier. No pod or node changed during it, so each status had to be exact.
 	Closing bool `json:"closing,omitempty"`
 }

@@ -55,14 +55,14 @@ type Request struct {
 	Items []types.UID `json:"items,omitempty"`
 	// Overwrites lists the fields of a workload that were set, and that the write changed or removed.
 	Overwrites []string `json:"overwrites,omitempty"`
-	// MadeByOthers marks a write to an object that the subject didn't create, other than a pod, revision, workload or Event.
-	MadeByOthers bool `json:"madeByOthers,omitempty"`
+	// Foreign marks a write to an object that the subject didn't create, other than a pod, revision, workload or Event.
+	Foreign bool `json:"madeByOthers,omitempty"`
 	// LeaderLock is true if the object is a ConfigMap or Endpoints that serves as a leader election lock.
 	LeaderLock bool `json:"leaderLock,omitempty"`
 	// WouldCreate marks a server-side apply that a fault was aimed at, and whose object didn't exist.
 	WouldCreate bool `json:"wouldCreate,omitempty"`
-	// Refusal is the API server's message for a write that it rejected.
-	Refusal string `json:"refusal,omitempty"`
+	// Rejection is the API server's message for a write that it rejected.
+	Rejection string `json:"refusal,omitempty"`
 	// Fault is what the tap did to the request. Unacknowledged is true if the subject never got the reply.
 	Fault          string `json:"fault,omitempty"`
 	Unacknowledged bool   `json:"unacknowledged,omitempty"`

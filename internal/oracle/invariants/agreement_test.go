@@ -19,10 +19,10 @@ import (
 
 // drawRandomWrites lets a subject write at random, each time with a barrier behind it that proves what it has seen.
 func drawRandomWrites(t *rapid.T) *builder {
-	strategy := rapid.SampledFrom([]objects.SetOption{
+	strategy := rapid.SampledFrom([]objects.DaemonSetOption{
 		objects.MaxUnavailable("1"), objects.MaxUnavailable("2"), objects.MaxUnavailable("34%"), objects.MaxSurge("1"), objects.MaxSurge("1"), objects.MaxSurge("50%"), objects.OnDelete(),
 	})
-	minReady := rapid.SampledFrom([]objects.SetOption{objects.MinReady(0), objects.MinReady(10 * time.Second)})
+	minReady := rapid.SampledFrom([]objects.DaemonSetOption{objects.MinReady(0), objects.MinReady(10 * time.Second)})
 	nodeChange := rapid.SampledFrom([]objects.NodeOption{
 		taint, objects.Untaint("t"), objects.Label("k", "v"), objects.Unlabel("k"), objects.Unlabel(objects.PoolLabel), objects.Clock(time.Minute), objects.Clock(-time.Minute),
 	})

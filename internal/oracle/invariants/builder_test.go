@@ -27,7 +27,7 @@ type builder struct {
 }
 
 // newBuilder begins with a DaemonSet and the nodes n0, n1 and so on, all known to the subject.
-func newBuilder(nodes int, options ...objects.SetOption) *builder {
+func newBuilder(nodes int, options ...objects.DaemonSetOption) *builder {
 	p := &builder{now: time.Unix(1_800_000_000, 0), nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}}
 	for i := range nodes {
 		p.node(fmt.Sprint("n", i))
@@ -35,14 +35,14 @@ func newBuilder(nodes int, options ...objects.SetOption) *builder {
 	p.ds = objects.DaemonSet("d", "pool", options...)
 	p.ds.UID = "d"
 	p.Scope = &history.Scope{Namespace: "run-1", RunPrefix: "run-"}
-	p.ds.Spec.Template.Labels[census.SetLabel] = "d"
+	p.ds.Spec.Template.Labels[census.DaemonSetLabel] = "d"
 	p.spec()
 	p.barrier()
 	return p
 }
 
 // withReadyPods is newBuilder with a Ready pod p0, p1 and so on for each node, and a status that says so.
-func withReadyPods(nodes int, options ...objects.SetOption) *builder {
+func withReadyPods(nodes int, options ...objects.DaemonSetOption) *builder {
 	p := newBuilder(nodes, options...)
 	for i := range nodes {
 		p.creates(fmt.Sprint("p", i), fmt.Sprint("n", i))
@@ -92,7 +92,7 @@ func (p *builder) node(name string, options ...objects.NodeOption) {
 	p.change(history.Change{Node: node})
 }
 
-func (p *builder) spec(options ...objects.SetOption) {
+func (p *builder) spec(options ...objects.DaemonSetOption) {
 	p.ds = p.ds.DeepCopy()
 	p.ds.Generation++
 	for _, option := range options {
@@ -102,7 +102,7 @@ func (p *builder) spec(options ...objects.SetOption) {
 }
 
 func (p *builder) barrier() *history.Barrier {
-	b := &history.Barrier{Version: p.version, Poked: p.now, DaemonSets: []types.UID{"d"}}
+	b := &history.Barrier{Version: p.version, ResyncForced: p.now, DaemonSets: []types.UID{"d"}}
 	p.add(history.Event{Barrier: b})
 	return b
 }

@@ -47,7 +47,7 @@ func (b lowerBound) max(other lowerBound) lowerBound {
 func (x *index) barrierBound(w *write) (bound lowerBound) {
 	for _, e := range x.barriers {
 		if e.At.Before(w.began) && x.processAt(e.At) == w.process {
-			bound = bound.max(boundAt(e.Barrier.Version, e.Barrier.Poked))
+			bound = bound.max(boundAt(e.Barrier.Version, e.Barrier.ResyncForced))
 		}
 	}
 	return bound

@@ -125,7 +125,7 @@ func (x *index) checkFinalStatuses() (found []Violation) {
 		b := e.Barrier
 		for _, uid := range b.DaemonSets {
 			if ds := x.daemonSets[uid].lastSeenBy(e.At); b.Closing && ds != nil {
-				actual := cacheView{index: x, ds: ds, nodesAt: b.Version, podsAt: b.Version, decided: interval{b.Poked, e.At}}
+				actual := cacheView{index: x, ds: ds, nodesAt: b.Version, podsAt: b.Version, decided: interval{b.ResyncForced, e.At}}
 				found = appendViolation(found, firstViolation(finalStatus{ds, actual.expectedStatus(), x.unreported}), e.At, "")
 			}
 		}

@@ -181,8 +181,8 @@ func generationNeverBack(c statusChange) string {
 	return fmt.Sprintf("observedGeneration of %s went back from %d to %d", c.after.Name, before, after)
 }
 
-// AfterClosing begins the message of each violation of StatusMatchesPods.
-const AfterClosing = "after the final forced resync, "
+// FinalResyncPrefix begins the message of each violation of StatusMatchesPods.
+const FinalResyncPrefix = "after the final forced resync, "
 
 // statusMatchesPods: after the forced resync that ends a spec, every counter that the workload has matches the pods.
 func statusMatchesPods(s finalStatus) string {
@@ -190,5 +190,5 @@ func statusMatchesPods(s finalStatus) string {
 	if len(wrong) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%sthe status of %s has %s", AfterClosing, s.ds.Name, strings.Join(wrong, "; "))
+	return fmt.Sprintf("%sthe status of %s has %s", FinalResyncPrefix, s.ds.Name, strings.Join(wrong, "; "))
 }

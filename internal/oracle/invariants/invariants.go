@@ -50,8 +50,8 @@ func Guarantees() (names []Guarantee) {
 	return names
 }
 
-// NeedTap returns the names of the guarantees that can't be checked without the tap.
-func NeedTap() (names []string) {
+// RequiringTap returns the names of the guarantees that can't be checked without the tap.
+func RequiringTap() (names []string) {
 	for _, r := range rules {
 		if r.needsTap {
 			names = append(names, string(r.name))

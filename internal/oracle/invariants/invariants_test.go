@@ -260,7 +260,7 @@ func TestEveryGuaranteeIsDocumented(t *testing.T) {
 			t.Errorf("docs/invariants.md has no row for %s", g)
 		}
 	}
-	if got, want := NeedTap(), []string{"own-objects-only", "own-business-only"}; !slices.Equal(got, want) {
+	if got, want := RequiringTap(), []string{"own-objects-only", "own-business-only"}; !slices.Equal(got, want) {
 		t.Errorf("%v need the tap, want %v", got, want)
 	}
 }

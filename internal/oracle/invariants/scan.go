@@ -19,7 +19,7 @@ type Scanner struct {
 	census   *census.Census
 	history  *history.History
 	requests requestIndex
-	views    map[*census.Set]*scanView
+	views    map[*census.DaemonSetState]*scanView
 	// createdByHarness has the names of the pods that rollcall created.
 	createdByHarness map[string]bool
 	transitions      map[types.UID]readyTransition
@@ -27,29 +27,29 @@ type Scanner struct {
 
 // NewScanner returns a Scanner for a history. The caller then feeds it the history's events, in order.
 func NewScanner(h *history.History) *Scanner {
-	return &Scanner{census.New(), h, indexRequests(h), map[*census.Set]*scanView{}, map[string]bool{}, map[types.UID]readyTransition{}}
+	return &Scanner{census.New(), h, indexRequests(h), map[*census.DaemonSetState]*scanView{}, map[string]bool{}, map[types.UID]readyTransition{}}
 }
 
 func scan(h *history.History) (found []Violation) {
 	s := NewScanner(h)
 	for _, e := range h.Events {
-		found = append(found, s.Step(e)...)
+		found = append(found, s.Apply(e)...)
 	}
 	return found
 }
 
-// Step applies the next event, and returns the violations that the event shows.
-func (s *Scanner) Step(e history.Event) []Violation {
+// Apply applies the next event, and returns the violations that the event shows.
+func (s *Scanner) Apply(e history.Event) []Violation {
 	switch {
 	case e.Barrier != nil && e.Barrier.Closing:
 		// A closing barrier says that the statuses were waited for, which doesn't prove what the subject has seen.
-		if e.Barrier.Poked.IsZero() {
-			return s.WrongStatuses(e.At, e.At)
+		if e.Barrier.ResyncForced.IsZero() {
+			return s.CheckStatuses(e.At, e.At)
 		}
-		return s.WrongStatuses(e.Barrier.Poked, e.At)
+		return s.CheckStatuses(e.Barrier.ResyncForced, e.At)
 	case e.Barrier != nil:
 		for _, v := range s.views {
-			v.caughtUp(interval{e.Barrier.Poked, e.At})
+			v.caughtUp(interval{e.Barrier.ResyncForced, e.At})
 		}
 	case e.Request != nil:
 		return appendViolation(nil, s.checkRequest(e.Request), e.At, "")
@@ -77,7 +77,7 @@ func (s *Scanner) checkRequest(r *history.Request) *Violation {
 		owned := s.history.Scope == nil || s.requests.daemonSetOf[r.UID] != ""
 		return firstViolation(dependentWrite{history.Create, r.Resource, r.Name, owned})
 	case r.Effect() == history.Update && pod != nil:
-		return firstViolation(dependentWrite{history.Update, history.Pods, pod.Name, pod.Labels[census.SetLabel] != ""})
+		return firstViolation(dependentWrite{history.Update, history.Pods, pod.Name, pod.Labels[census.DaemonSetLabel] != ""})
 	}
 	return nil
 }
@@ -86,7 +86,7 @@ func (s *Scanner) nodeChanged(e history.Event) {
 	name := e.Change.Node.Name
 	before := map[*scanView]daemonset.Fit{}
 	for _, v := range s.views {
-		before[v] = v.state.On(name).Fit
+		before[v] = v.state.OnNode(name).Fit
 	}
 	s.census.Apply(e)
 	for v, fit := range before {
@@ -99,7 +99,7 @@ func (s *Scanner) nodeChanged(e history.Event) {
 
 func (s *Scanner) daemonSetChanged(e history.Event) (violation *Violation) {
 	ds := e.Change.DaemonSet
-	v := s.views[s.census.Sets[ds.Name]]
+	v := s.views[s.census.DaemonSets[ds.Name]]
 	if v != nil && ds.Generation <= v.state.Generation {
 		if ds.ResourceVersion != "" { // An object without a version is one that rollcall sent.
 			violation = firstViolation(statusChange{v.state.DaemonSet, ds})
@@ -111,12 +111,12 @@ func (s *Scanner) daemonSetChanged(e history.Event) (violation *Violation) {
 	for name := range s.census.Nodes {
 		before[name] = daemonset.Excluded
 		if v != nil {
-			before[name] = v.state.On(name).Fit
+			before[name] = v.state.OnNode(name).Fit
 		}
 	}
 	s.census.Apply(e)
 	if v == nil {
-		v = newScanView(s, s.census.Sets[ds.Name])
+		v = newScanView(s, s.census.DaemonSets[ds.Name])
 		s.views[v.state] = v
 	}
 	// Benchmarks change a spec only while the subject is idle, and the subject reacts to the change later.
@@ -131,9 +131,9 @@ func (s *Scanner) daemonSetChanged(e history.Event) (violation *Violation) {
 func (s *Scanner) podChanged(e history.Event) []Violation {
 	e.Change = s.withDaemonSetLabel(e.Change)
 	pod, before := e.Change.Pod, s.census.Pods[e.Change.Pod.UID]
-	v, node := s.views[s.census.Sets[pod.Labels[census.SetLabel]]], daemonset.NodeOf(pod)
+	v, node := s.views[s.census.DaemonSets[pod.Labels[census.DaemonSetLabel]]], daemonset.NodeOf(pod)
 	if before != nil {
-		v, node = s.views[before.Set], before.Node
+		v, node = s.views[before.Owner], before.Node
 	}
 	request := s.requests.causeOf(e.Change)
 	created := before == nil && !s.createdByHarness[pod.Name]
@@ -141,7 +141,7 @@ func (s *Scanner) podChanged(e history.Event) []Violation {
 	var violation *Violation
 	switch {
 	case v == nil && removed && s.census.Nodes[node] != nil:
-		violation = firstViolation(dependentWrite{history.Delete, history.Pods, pod.Name, before.Labels[census.SetLabel] != ""})
+		violation = firstViolation(dependentWrite{history.Delete, history.Pods, pod.Name, before.Labels[census.DaemonSetLabel] != ""})
 	case v == nil:
 	case created:
 		violation = v.checkCreation(node, pod, s.requests.decisionTime(v.state.Name, request, e.At))
@@ -164,18 +164,18 @@ func (s *Scanner) podChanged(e history.Event) []Violation {
 // withDaemonSetLabel labels a pod that belongs to a DaemonSet, but that the subject created without the template's labels.
 func (s *Scanner) withDaemonSetLabel(c *history.Change) *history.Change {
 	owner := s.requests.daemonSetOf[c.Pod.UID]
-	if owner == "" || c.Pod.Labels[census.SetLabel] != "" {
+	if owner == "" || c.Pod.Labels[census.DaemonSetLabel] != "" {
 		return c
 	}
 	labelled := c.Pod.DeepCopy()
-	labelled.Labels = map[string]string{census.SetLabel: owner}
+	labelled.Labels = map[string]string{census.DaemonSetLabel: owner}
 	return &history.Change{Pod: labelled, Gone: c.Gone}
 }
 
 // removedBySubject reports whether a change shows that the subject deleted a pod, or updated it to the same effect.
 func (s *Scanner) removedBySubject(before *census.Pod, c *history.Change, request *history.Event) bool {
 	switch {
-	case before.Struck || !before.Deleted.IsZero():
+	case before.RemovedByHarness || !before.Deleted.IsZero():
 		return false
 	case c.Gone || c.Pod.DeletionTimestamp != nil:
 		return true
@@ -188,7 +188,7 @@ func (s *Scanner) removedBySubject(before *census.Pod, c *history.Change, reques
 // pod turns Ready, so that replacing it now counts against the budgets.
 func shrinksBudget(before *census.Pod, c *history.Change) bool {
 	ready := !c.Gone && daemonset.Live(c.Pod) && daemonset.Ready(c.Pod)
-	return before.Up() && !ready || !before.Up() && ready && !before.Current()
+	return before.LiveAndReady() && !ready || !before.LiveAndReady() && ready && !before.Current()
 }
 
 func (s *Scanner) trackReadiness(e history.Event, v *scanView, node string) {
@@ -200,10 +200,10 @@ func (s *Scanner) trackReadiness(e history.Event, v *scanView, node string) {
 	}
 }
 
-// WrongStatuses checks the current statuses, assuming that the subject synced each DaemonSet between from and to.
-func (s *Scanner) WrongStatuses(from, to time.Time) (found []Violation) {
-	for _, name := range slices.Sorted(maps.Keys(s.census.Sets)) {
-		v := s.views[s.census.Sets[name]]
+// CheckStatuses checks the current statuses, assuming that the subject synced each DaemonSet between from and to.
+func (s *Scanner) CheckStatuses(from, to time.Time) (found []Violation) {
+	for _, name := range slices.Sorted(maps.Keys(s.census.DaemonSets)) {
+		v := s.views[s.census.DaemonSets[name]]
 		if v.state.Gone {
 			continue
 		}

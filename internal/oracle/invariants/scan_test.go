@@ -25,7 +25,7 @@ type condensedBuilder struct {
 	pods map[string]*corev1.Pod
 }
 
-func condensed(options ...objects.SetOption) *condensedBuilder {
+func condensed(options ...objects.DaemonSetOption) *condensedBuilder {
 	c := &condensedBuilder{History: history.History{Condensed: true}, now: time.Unix(1_800_000_000, 0), ds: objects.DaemonSet("d", "pool"), pods: map[string]*corev1.Pod{}}
 	c.spec(options...)
 	for _, n := range []string{"0", "1", "2"} {
@@ -41,7 +41,7 @@ func (c *condensedBuilder) add(change history.Change) {
 	c.Events = append(c.Events, history.Event{At: c.now, Change: &change})
 }
 
-func (c *condensedBuilder) spec(options ...objects.SetOption) {
+func (c *condensedBuilder) spec(options ...objects.DaemonSetOption) {
 	c.ds = c.ds.DeepCopy()
 	c.ds.Generation++
 	for _, option := range options {
@@ -66,7 +66,7 @@ func (c *condensedBuilder) node(name string, options ...objects.NodeOption) {
 
 func (c *condensedBuilder) creates(name, node string) {
 	pod := objects.Pod(name, node)
-	pod.UID, pod.Labels = types.UID(name), map[string]string{census.SetLabel: "d", daemonset.TemplateLabel: daemonset.CurrentTemplate(c.ds)}
+	pod.UID, pod.Labels = types.UID(name), map[string]string{census.DaemonSetLabel: "d", daemonset.TemplateLabel: daemonset.CurrentTemplate(c.ds)}
 	c.pods[name] = pod
 	c.add(history.Change{Pod: pod})
 }

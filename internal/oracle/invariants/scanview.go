@@ -24,7 +24,7 @@ const (
 
 // scanView is a Scanner's view of one DaemonSet. It keeps the budget usage up to date, node by node.
 type scanView struct {
-	state   *census.Set
+	state   *census.DaemonSetState
 	scanner *Scanner
 	// deletionSeen is true once a barrier has followed the DaemonSet's deletion.
 	deletionSeen bool
@@ -40,7 +40,7 @@ type scanView struct {
 	maybeAvailableAt, surelyAvailableAt timerHeap
 }
 
-func newScanView(s *Scanner, state *census.Set) *scanView {
+func newScanView(s *Scanner, state *census.DaemonSetState) *scanView {
 	return &scanView{
 		state: state, scanner: s, usageByNode: map[string]budgetUsage{}, stale: map[string]staleness{}, unreplaced: map[string]time.Time{},
 	}
@@ -98,7 +98,7 @@ func (v *scanView) node(name string) nodeState     { return v.nodeAt(name, v.dec
 func (v *scanView) usage() (budgetUsage, []string) { return v.total, nil }
 
 func (v *scanView) nodeAt(name string, decided interval) nodeState {
-	actual := v.state.On(name)
+	actual := v.state.OnNode(name)
 	n := nodeState{name: name, exists: v.scanner.census.Nodes[name] != nil, fit: actual.Fit}
 	if n.fit != daemonset.Eligible {
 		_, n.reason = v.state.FitOf(name)
@@ -125,7 +125,7 @@ func (v *scanView) recount(node string) {
 
 // updateFit follows a change to a node or to the DaemonSet's spec, and reports whether a counted node's fit has changed.
 func (v *scanView) updateFit(node string, before daemonset.Fit) bool {
-	actual := v.state.On(node)
+	actual := v.state.OnNode(node)
 	if actual.Fit != before && (before == daemonset.Eligible || len(actual.Pods) > 0) {
 		v.stale[node] |= staleNode
 	}

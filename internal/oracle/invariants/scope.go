@@ -57,7 +57,7 @@ func checkScope(h *history.History) (found []Violation) {
 // trackOwnership records the owners that a write shows, and reports whether its objects belong to a workload, directly
 // or transitively. An owner counts only in its own namespace, as it does for the garbage collector.
 func (c scopeChecker) trackOwnership(r *history.Request) bool {
-	if r.MadeByOthers { // Only pods and revisions can be adopted.
+	if r.Foreign { // Only pods and revisions can be adopted.
 		return false
 	}
 	known := c.existing
@@ -84,7 +84,7 @@ func (c scopeChecker) inScope(r *history.Request) bool {
 		return false
 	case inFollowedNamespace(c.History, r):
 		return isDependent(r.Resource) // OwnObjectsOnly judges these writes.
-	case r.MadeByOthers || !strings.HasPrefix(r.Namespace, c.Scope.RunPrefix):
+	case r.Foreign || !strings.HasPrefix(r.Namespace, c.Scope.RunPrefix):
 		return false
 	}
 	// The write may be for a workload of a spec or trial that has ended. Those are no longer known, so any owner will do.

@@ -23,8 +23,8 @@ const (
 
 var uniquePrefix = regexp.MustCompile(`\brollcall-[a-z2-7]{5}-\d+-`)
 
-// Shorten drops the prefix that makes a spec's node names unique in the cluster.
-func Shorten(text string) string { return uniquePrefix.ReplaceAllString(text, "") }
+// ShortenNodeNames drops the prefix that makes a spec's node names unique in the cluster.
+func ShortenNodeNames(text string) string { return uniquePrefix.ReplaceAllString(text, "") }
 
 // Seconds returns the time since the start of a sorted history.
 func Seconds(h *history.History, at time.Time) float64 {
@@ -47,9 +47,9 @@ func Violations(h *history.History) (evidence []results.Evidence) {
 	return evidence
 }
 
-// EachGuarantee returns the first violation of each guarantee, with the number of further ones in its message. Violations that match a
+// FirstOfEachGuarantee returns the first violation of each guarantee, with the number of further ones in its message. Violations that match a
 // spec's situation (see Violation.Like) are counted separately.
-func EachGuarantee(h *history.History) (evidence []results.Evidence) {
+func FirstOfEachGuarantee(h *history.History) (evidence []results.Evidence) {
 	count := map[[2]string]int{}
 	for _, v := range invariants.Check(h) {
 		kind := [2]string{string(v.Guarantee), v.Like}
@@ -66,10 +66,10 @@ func EachGuarantee(h *history.History) (evidence []results.Evidence) {
 	return evidence
 }
 
-// Trial returns the evidence for a benchmark trial: the first violation of each guarantee, marked as known if it matches one of the
+// TrialEvidence returns the evidence for a benchmark trial: the first violation of each guarantee, marked as known if it matches one of the
 // subject's known deviations.
-func Trial(h *history.History, deviations map[string]string) []results.Evidence {
-	evidence := EachGuarantee(h)
+func TrialEvidence(h *history.History, deviations map[string]string) []results.Evidence {
+	evidence := FirstOfEachGuarantee(h)
 	for i, e := range evidence {
 		_, evidence[i].Known = deviations[e.Like]
 	}
@@ -78,32 +78,32 @@ func Trial(h *history.History, deviations map[string]string) []results.Evidence 
 
 func evidenceOf(h *history.History, v invariants.Violation) results.Evidence {
 	return results.Evidence{
-		Invariant: string(v.Guarantee), Message: Shorten(v.Message), Node: Shorten(v.Node), Seconds: Seconds(h, v.At), Like: v.Like,
+		Invariant: string(v.Guarantee), Message: ShortenNodeNames(v.Message), Node: ShortenNodeNames(v.Node), Seconds: Seconds(h, v.At), Like: v.Like,
 	}
 }
 
-// Blames reports whether any of the evidence is about a node, given by its shortened name.
-func Blames(evidence []results.Evidence, node string) bool {
+// MentionsNode reports whether any of the evidence is about a node, given by its shortened name.
+func MentionsNode(evidence []results.Evidence, node string) bool {
 	return node != "" && slices.ContainsFunc(evidence, func(e results.Evidence) bool { return e.Node == node })
 }
 
-// Aside reports whether a change would only distract from the evidence. That holds for changes to the sentinel, except to its pods on
+// IsNoise reports whether a change would only distract from the evidence. That holds for changes to the sentinel, except to its pods on
 // a node where the subject broke a guarantee.
-func Aside(c *history.Change, evidence []results.Evidence) bool {
-	return daemonset.IsSentinel(c.Object()) && (c.Pod == nil || !Blames(evidence, Shorten(daemonset.NodeOf(c.Pod))))
+func IsNoise(c *history.Change, evidence []results.Evidence) bool {
+	return daemonset.IsSentinel(c.Object()) && (c.Pod == nil || !MentionsNode(evidence, ShortenNodeNames(daemonset.NodeOf(c.Pod))))
 }
 
-// Moments returns the whole timeline of a sorted history.
-func Moments(h *history.History, evidence []results.Evidence) (moments []results.Moment) {
-	for _, line := range timeline.Of(h, func(c *history.Change) bool { return Aside(c, evidence) }) {
-		moments = append(moments, results.Moment{Seconds: Seconds(h, line.At), Who: line.Who, Text: Shorten(line.Text)})
+// Timeline returns the whole timeline of a sorted history.
+func Timeline(h *history.History, evidence []results.Evidence) (moments []results.Moment) {
+	for _, line := range timeline.Of(h, func(c *history.Change) bool { return IsNoise(c, evidence) }) {
+		moments = append(moments, results.Moment{Seconds: Seconds(h, line.At), Who: line.Who, Text: ShortenNodeNames(line.Text)})
 	}
 	return moments
 }
 
-// LeadUp returns the last lines of the timeline before the earliest evidence, or its end if there is no evidence.
-func LeadUp(h *history.History, evidence []results.Evidence) []results.Moment {
-	moments := Moments(h, evidence)
+// TimelineBeforeFailure returns the last lines of the timeline before the earliest evidence, or its end if there is no evidence.
+func TimelineBeforeFailure(h *history.History, evidence []results.Evidence) []results.Moment {
+	moments := Timeline(h, evidence)
 	if len(evidence) > 0 {
 		first := slices.MinFunc(evidence, func(a, b results.Evidence) int { return cmp.Compare(a.Seconds, b.Seconds) })
 		moments = slices.DeleteFunc(moments, func(m results.Moment) bool { return m.Seconds > first.Seconds })
@@ -114,14 +114,14 @@ func LeadUp(h *history.History, evidence []results.Evidence) []results.Moment {
 	return moments[max(0, len(moments)-maxMoments):]
 }
 
-// Pinned is part of the message of a spec that failed only because of --expect.
-const Pinned = "--expect pins"
+// ExpectationMismatch is part of the message of a spec that failed only because of --expect.
+const ExpectationMismatch = "--expect pins"
 
-// Pin fails a spec that passed with a behaviour other than the one that --expect names.
-func Pin(s *results.Spec) {
+// ApplyExpectation fails a spec that passed with a behaviour other than the one that --expect names.
+func ApplyExpectation(s *results.Spec) {
 	if s.Outcome == results.Pass && s.Expected != "" && s.Expected != s.Observed {
 		s.Outcome = results.Fail
-		message := fmt.Sprintf("the behaviour is %q, but %s %q", s.Observed, Pinned, s.Expected)
+		message := fmt.Sprintf("the behaviour is %q, but %s %q", s.Observed, ExpectationMismatch, s.Expected)
 		s.Evidence = []results.Evidence{{Message: message, Seconds: s.Seconds}}
 	}
 }

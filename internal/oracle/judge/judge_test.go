@@ -50,7 +50,7 @@ func TestManyViolationsOfOneGuaranteeDoNotHideAnother(t *testing.T) {
 	g.Expect(evidence[0].Message).To(HavePrefix("the subject updated nodes/n0,"))
 	g.Expect(evidence[maxViolations]).To(And(HaveField("Invariant", "generation-never-back"), HaveField("Seconds", 9.0)))
 
-	g.Expect(Trial(h, map[string]string{"some/spec": "a reason"})).To(HaveExactElements(
+	g.Expect(TrialEvidence(h, map[string]string{"some/spec": "a reason"})).To(HaveExactElements(
 		And(HaveField("Message", HaveSuffix("(and 7 more like it)")), HaveField("Known", false)),
 		And(HaveField("Message", "observedGeneration of d went back from 2 to 1"), HaveField("Known", false)),
 	))
@@ -70,7 +70,7 @@ func TestLeadUpEndsAtTheEarliestEvidence(t *testing.T) {
 			2, results.Moment{Seconds: 1, Who: "subject", Text: "updates node n1", Violation: true},
 		},
 	} {
-		g, moments := NewWithT(t), LeadUp(h, c.evidence)
+		g, moments := NewWithT(t), TimelineBeforeFailure(h, c.evidence)
 		g.Expect(moments).To(HaveLen(c.lines), name)
 		g.Expect(moments[c.lines-1]).To(Equal(c.last), name)
 	}
@@ -83,10 +83,10 @@ func TestTheSentinelIsShownOnlyOnANodeWithAViolation(t *testing.T) {
 		return pod
 	}
 	g, evidence := NewWithT(t), []results.Evidence{{Node: "n0"}, {}}
-	g.Expect(Aside(&history.Change{Pod: sentinelOn("n0")}, evidence)).To(BeFalse())
-	g.Expect(Aside(&history.Change{Pod: sentinelOn("n1")}, evidence)).To(BeTrue())
-	g.Expect(Aside(&history.Change{Pod: objects.Pod("p", "n1")}, evidence)).To(BeFalse())
-	g.Expect(Blames(evidence, "")).To(BeFalse())
+	g.Expect(IsNoise(&history.Change{Pod: sentinelOn("n0")}, evidence)).To(BeFalse())
+	g.Expect(IsNoise(&history.Change{Pod: sentinelOn("n1")}, evidence)).To(BeTrue())
+	g.Expect(IsNoise(&history.Change{Pod: objects.Pod("p", "n1")}, evidence)).To(BeFalse())
+	g.Expect(MentionsNode(evidence, "")).To(BeFalse())
 }
 
 func TestPinFailsOnlyAPassWithAnotherBehaviour(t *testing.T) {
@@ -101,7 +101,7 @@ func TestPinFailsOnlyAPassWithAnotherBehaviour(t *testing.T) {
 		{results.Skipped, "keeps", "", results.Skipped},
 	} {
 		spec := results.Spec{Outcome: c.outcome, Expected: c.expected, Observed: c.observed}
-		Pin(&spec)
+		ApplyExpectation(&spec)
 		if spec.Outcome != c.want || (len(spec.Evidence) == 1) != (c.want == results.Fail) {
 			t.Errorf("%+v gave %+v", c, spec)
 		}

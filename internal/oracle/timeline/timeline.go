@@ -63,7 +63,7 @@ func (f formatter) request(r *history.Request) string {
 		return ""
 	}
 	if !r.Applied() {
-		return fmt.Sprintf("fails to %s %s (%d): %.200s", r.Effect(), r.Resource, r.Code, cmp.Or(r.Refusal, r.Fault+" by the tap"))
+		return fmt.Sprintf("fails to %s %s (%d): %.200s", r.Effect(), r.Resource, r.Code, cmp.Or(r.Rejection, r.Fault+" by the tap"))
 	}
 	verb := string(r.Effect()) + "s"
 	if r.Unacknowledged {

@@ -62,7 +62,7 @@ func TestOf(t *testing.T) {
 		},
 		"writes that go wrong": {
 			[]history.Event{
-				request(history.Request{Verb: history.Create, Resource: history.Pods, Code: 403, Refusal: "over quota"}),
+				request(history.Request{Verb: history.Create, Resource: history.Pods, Code: 403, Rejection: "over quota"}),
 				request(history.Request{Verb: history.Delete, Resource: history.Revisions, Name: "r", Code: 200, Unacknowledged: true}),
 			},
 			[]string{"subject fails to create pods (403): over quota", "subject deletes, and gets no reply, controllerrevision r"},

@@ -45,10 +45,10 @@ func measurementsOf(runs []*runView) (all []measurement) {
 
 // invalidNote returns a suffix for a label that says why the measurement is invalid, or "" if it is valid.
 func (m measurement) invalidNote() string {
-	if len(m.Flaws) == 0 {
+	if len(m.InvalidReasons) == 0 {
 		return ""
 	}
-	return " (invalid: " + strings.Join(m.Flaws, ", ") + ")"
+	return " (invalid: " + strings.Join(m.InvalidReasons, ", ") + ")"
 }
 
 func filter[T any](items []T, keep func(T) bool) []T {
@@ -85,13 +85,13 @@ func metricRows(all []measurement) [][]string {
 	for _, m := range all {
 		if !slices.Contains(runs, m.run.Label) {
 			runs = append(runs, m.run.Label)
-			if len(m.Flaws) > 0 {
-				cells = append(cells, cell{"invalid because", m.run.Label, strings.Join(m.Flaws, ", ")})
+			if len(m.InvalidReasons) > 0 {
+				cells = append(cells, cell{"invalid because", m.run.Label, strings.Join(m.InvalidReasons, ", ")})
 			}
 		}
-		ranks := []stats.Rank{{Q: 0.5}}
+		ranks := []stats.Percentile{{Q: 0.5}}
 		if len(m.Repeats) > 0 {
-			ranks = stats.Ranks()
+			ranks = stats.Percentiles()
 		}
 		name := strings.TrimSpace(m.Metric + " " + m.Part)
 		for _, rank := range ranks {
@@ -152,7 +152,7 @@ func medianSeries(name string, all []measurement, x func(measurement) int) serie
 	s := series{name: name, dotted: true}
 	for _, m := range all {
 		s.add(float64(x(m)), m.median)
-		if len(m.Flaws) > 0 {
+		if len(m.InvalidReasons) > 0 {
 			s.name = name + m.invalidNote()
 		}
 	}

@@ -55,7 +55,7 @@ const shownRows = `[...document.querySelectorAll(".matrix tbody th")].filter(cel
 func TestChromiumFiltersAndOpensAFailure(t *testing.T) {
 	old, current := storedReport(NewWithT(t)), storedReport(NewWithT(t))
 	current.Specs[1].Outcome, current.Specs[1].Known = results.Fail, true
-	b := open(t, Of(nil, old, current), false)
+	b := open(t, New(nil, old, current), false)
 	choose := func(name, value string) {
 		b.Expect(b.value(fmt.Sprintf(`(filters.elements.%[1]s.value = %[2]q, filters.dispatchEvent(new Event("input")))`, name, value))).
 			To(Equal("true"))
@@ -89,7 +89,7 @@ func TestChromiumShowsTextAsTextInLightAndInDark(t *testing.T) {
 	for dark, background := range map[bool]string{false: "rgb(255, 255, 255)", true: "rgb(18, 22, 28)"} {
 		run := storedReport(NewWithT(t))
 		run.Subject.Name, run.Stop = hostile, &results.Stop{Message: hostile, Log: []string{hostile}}
-		b := open(t, Of(nil, run, benchmarkReport(1, 20_000), benchmarkReport(2, 20_000)), dark)
+		b := open(t, New(nil, run, benchmarkReport(1, 20_000), benchmarkReport(2, 20_000)), dark)
 		b.Expect(b.value(`getComputedStyle(document.body).backgroundColor`)).To(Equal(background))
 		b.Expect(b.value(minContrast)).To(WithTransform(func(text string) (float64, error) { return strconv.ParseFloat(text, 64) },
 			BeNumerically(">=", 4.5)))

@@ -91,17 +91,17 @@ func readLifecycles(h *history.History, evidence []results.Evidence) (byNode map
 		at := judge.Seconds(h, e.At)
 		switch c := e.Change; {
 		case e.Stimulus != nil:
-			steps = append(steps, timedText{at, judge.Shorten(e.Stimulus.Text)})
-		case c == nil || judge.Aside(c, evidence):
+			steps = append(steps, timedText{at, judge.ShortenNodeNames(e.Stimulus.Text)})
+		case c == nil || judge.IsNoise(c, evidence):
 		case c.Node != nil:
-			name := judge.Shorten(c.Node.Name)
+			name := judge.ShortenNodeNames(c.Node.Name)
 			byNode[name] = slices.Clip(byNode[name]) // This creates the key, so that a node without pods has a lane too.
 		case c.Pod != nil:
 			pod := byUID[c.Pod.UID]
 			if pod == nil {
 				pod = &podLifecycle{name: c.Pod.Name, template: daemonset.TemplateOf(c.Pod)}
 				byUID[c.Pod.UID] = pod
-				node := cmp.Or(judge.Shorten(daemonset.NodeOf(c.Pod)), "no node")
+				node := cmp.Or(judge.ShortenNodeNames(daemonset.NodeOf(c.Pod)), "no node")
 				byNode[node] = append(byNode[node], pod)
 			}
 			if n := len(pod.states); n == 0 || pod.states[n-1].text != podState(c) {
@@ -152,14 +152,14 @@ func newLanes(h *history.History, evidence []results.Evidence) *lanesView {
 	nodes := slices.SortedFunc(maps.Keys(byNode), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	l := &lanesView{Omitted: max(0, len(nodes)-maxLanes), Height: lanesTop}
 	for i := len(nodes) - 1; i >= 0 && len(nodes) > maxLanes; i-- {
-		if !judge.Blames(evidence, nodes[i]) {
+		if !judge.MentionsNode(evidence, nodes[i]) {
 			delete(byNode, nodes[i])
 			nodes = slices.Delete(nodes, i, i+1)
 		}
 	}
 	axis := newTimeAxis(slices.Concat(slices.Collect(maps.Values(byNode))...), steps, evidence)
 	for _, node := range nodes {
-		l.addLane(laneView{Node: node, Y: l.Height, Blamed: judge.Blames(evidence, node)}, byNode[node], axis)
+		l.addLane(laneView{Node: node, Y: l.Height, Blamed: judge.MentionsNode(evidence, node)}, byNode[node], axis)
 	}
 	for _, seconds := range axis.times {
 		if n := len(l.Ticks); n == 0 || axis.x(seconds)-l.Ticks[n-1].X >= 70 {

@@ -23,7 +23,7 @@ var markupEscaper = strings.NewReplacer(
 type markdown []string
 
 func escape(text string) string {
-	return markupEscaper.Replace(terminal.Plain(strings.ToValidUTF8(text, "\ufffd")))
+	return markupEscaper.Replace(terminal.Sanitize(strings.ToValidUTF8(text, "\ufffd")))
 }
 
 func (m *markdown) add(format string, args ...any) { *m = append(*m, fmt.Sprintf(format, args...)) }
@@ -101,7 +101,7 @@ func (m *markdown) addRuns(runs []*runView) {
 		for _, note := range r.Subject.Notes {
 			addNote("Note", note)
 		}
-		if why := r.Unanswered(); why != "" {
+		if why := r.NoVerdictReason(); why != "" {
 			addNote("No verdict", why)
 		}
 		if note := r.MissingHistoriesNote(); note != "" {

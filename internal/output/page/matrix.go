@@ -36,7 +36,7 @@ type cellView struct {
 
 var absent = cellView{Tone: Neutral, Label: "absent"}
 
-func (c cellView) failed() bool { return c.Tone == Bad || c.Tone == Doubt }
+func (c cellView) failed() bool { return c.Tone == Bad || c.Tone == Warning }
 
 // Failed reports whether any run failed the spec or ended it in error.
 func (r rowView) Failed() bool { return slices.ContainsFunc(r.Cells, cellView.failed) }
@@ -46,7 +46,7 @@ func (r rowView) Differs() bool {
 	outcomes := sets.New[string]()
 	for _, c := range r.Cells {
 		switch {
-		case c.Tone == Doubt:
+		case c.Tone == Warning:
 			outcomes.Insert("fail")
 		case c.Tone == Good:
 			outcomes.Insert("pass " + c.Detail)
@@ -64,9 +64,9 @@ func newCell(s *results.Spec, strict bool) cellView {
 	case s.Gates(strict):
 		return cellView{Tone: Bad, Label: "fail"}
 	case s.Outcome == results.Fail && s.Known:
-		return cellView{Tone: Doubt, Label: "known"}
+		return cellView{Tone: Warning, Label: "known"}
 	case s.Outcome == results.Fail:
-		return cellView{Tone: Doubt, Label: "advisory"}
+		return cellView{Tone: Warning, Label: "advisory"}
 	case s.Outcome == results.Skipped || s.Outcome == results.Unsupported:
 		return cellView{Tone: Neutral, Label: string(s.Outcome), Detail: s.Reason}
 	}
@@ -146,7 +146,7 @@ func (f *failureView) loadLanes() (*lanesView, string) {
 // can have a million events.
 func otherFailures(runs []*runView) (failures []*failureView) {
 	add := func(run *runView, id, promise string, evidence []results.Evidence) {
-		cell := cellView{Tone: Doubt, Label: "known", Anchor: fmt.Sprint("trial-", len(failures)+1)}
+		cell := cellView{Tone: Warning, Label: "known", Anchor: fmt.Sprint("trial-", len(failures)+1)}
 		if slices.ContainsFunc(evidence, func(e results.Evidence) bool { return !e.Known }) {
 			cell.Tone, cell.Label = Bad, "fail"
 		}

@@ -35,17 +35,17 @@ type Tone string
 const (
 	Good    Tone = "good"
 	Bad     Tone = "bad"
-	Doubt   Tone = "doubt"
+	Warning Tone = "doubt"
 	Neutral Tone = "neutral"
 )
 
 // Sign returns the character that shows the tone where colour can't.
 func (t Tone) Sign() string {
-	return map[Tone]string{Good: "✓", Bad: "✗", Doubt: "!", Neutral: "–"}[t]
+	return map[Tone]string{Good: "✓", Bad: "✗", Warning: "!", Neutral: "–"}[t]
 }
 
-// Lead is a conclusion drawn from several runs, such as a comparison. It is shown at the top of the page.
-type Lead struct {
+// Summary is a conclusion drawn from several runs, such as a comparison. It is shown at the top of the page.
+type Summary struct {
 	Tone     Tone
 	Headline string
 	Lines    []string
@@ -62,7 +62,7 @@ type Table struct {
 
 // Page holds all that is shown about a set of runs.
 type Page struct {
-	Summary *Lead
+	Summary *Summary
 	Runs    []*runView
 	Matrix  matrixView
 	// Failures has the violations outside specs, and then the failed specs.
@@ -93,9 +93,9 @@ type runView struct {
 	missingHistories []string
 }
 
-// Of builds the page of some reports, and reads the histories of their failures. It masks secrets before any text is
+// New builds the page of some reports, and reads the histories of their failures. It masks secrets before any text is
 // escaped or shortened. summary may be nil.
-func Of(summary *Lead, reports ...*results.Report) *Page {
+func New(summary *Summary, reports ...*results.Report) *Page {
 	p := &Page{Summary: secret.Masked(summary)}
 	for _, report := range reports {
 		p.Runs = append(p.Runs, newRun(secret.Masked(report)))
@@ -155,11 +155,11 @@ func describeVerdict(r *results.Report) (Tone, string) {
 	case verdict == results.Failed:
 		return Bad, "fail"
 	case verdict == results.NoVerdict:
-		return Doubt, "no verdict"
+		return Warning, "no verdict"
 	case r.Exploration != nil:
 		return Good, "nothing new found"
-	case len(r.Specs) == 0 && slices.ContainsFunc(r.Benchmarks, func(b results.Benchmark) bool { return len(b.Flaws) > 0 }):
-		return Doubt, "measured, with invalid results"
+	case len(r.Specs) == 0 && slices.ContainsFunc(r.Benchmarks, func(b results.Benchmark) bool { return len(b.InvalidReasons) > 0 }):
+		return Warning, "measured, with invalid results"
 	case len(r.Specs) == 0:
 		return Neutral, "measured"
 	}

@@ -53,7 +53,7 @@ func render(g Gomega, p *Page) (html, markdown string) {
 
 func TestTheLanesShowWhichNodeBrokeTheBudgetAndWhen(t *testing.T) {
 	g := NewWithT(t)
-	p := Of(nil, storedReport(g))
+	p := New(nil, storedReport(g))
 	lanes := p.Failures[0].Lanes
 	g.Expect(lanes.Lanes).To(HaveExactElements(HaveField("Blamed", false), And(HaveField("Node", "node-2"), HaveField("Blamed", true)),
 		HaveField("Blamed", false)))
@@ -70,11 +70,11 @@ func TestTheSentinelShowsOnlyWhereItIsBlamed(t *testing.T) {
 	h, err := history.Load(filepath.Join("testdata/1.30.3", report.Specs[0].History))
 	g.Expect(err).NotTo(HaveOccurred())
 	sentinel := ContainSubstring("sentinel")
-	g.Expect(judge.Moments(h, report.Specs[0].Evidence)).NotTo(ContainElement(HaveField("Text", sentinel)))
+	g.Expect(judge.Timeline(h, report.Specs[0].Evidence)).NotTo(ContainElement(HaveField("Text", sentinel)))
 
 	evidence := []results.Evidence{{Invariant: "one-pod-per-node", Node: "sentinel-1-2"}}
-	g.Expect(judge.Moments(h, evidence)).To(ContainElement(HaveField("Text", MatchRegexp(`^creates pod .* on sentinel-1-2$`))))
-	g.Expect(judge.Moments(h, evidence)).NotTo(ContainElement(HaveField("Text", ContainSubstring("sentinel-1-1"))))
+	g.Expect(judge.Timeline(h, evidence)).To(ContainElement(HaveField("Text", MatchRegexp(`^creates pod .* on sentinel-1-2$`))))
+	g.Expect(judge.Timeline(h, evidence)).NotTo(ContainElement(HaveField("Text", ContainSubstring("sentinel-1-1"))))
 	var lanes []laneView
 	g.Expect(newLanes(h, evidence).Lanes).To(ContainElement(HaveField("Node", sentinel), &lanes))
 	g.Expect(lanes).To(HaveExactElements(And(HaveField("Node", "sentinel-1-2"), HaveField("Blamed", true))))
@@ -86,7 +86,7 @@ func TestAFailureWithoutItsHistoryStillShows(t *testing.T) {
 		g := NewWithT(t)
 		report := storedReport(g)
 		report.Specs[0].History = path
-		p := Of(nil, report)
+		p := New(nil, report)
 		g.Expect(p.Failures[0].Lanes).To(BeNil(), path)
 		html, _ := render(g, p)
 		g.Expect(html).To(And(ContainSubstring("on <strong>node-2</strong> at <strong>1.37 s"),
@@ -96,11 +96,11 @@ func TestAFailureWithoutItsHistoryStillShows(t *testing.T) {
 
 func TestThePageDoesNotGrowWithTheCluster(t *testing.T) {
 	g := NewWithT(t)
-	p := Of(nil, benchmarkReport(1, 20_000), benchmarkReport(2, 20_000))
+	p := New(nil, benchmarkReport(1, 20_000), benchmarkReport(2, 20_000))
 	g.Expect(p.Sections).To(HaveExactElements(HaveField("ID", "distributions"), HaveField("ID", "sweeps"), HaveField("ID", "rollouts"),
 		HaveField("ID", "trends")))
 	large, _ := render(g, p)
-	small, _ := render(g, Of(nil, benchmarkReport(1, 1000), benchmarkReport(2, 1000)))
+	small, _ := render(g, New(nil, benchmarkReport(1, 1000), benchmarkReport(2, 1000)))
 	g.Expect(len(large)).To(BeNumerically("<", len(small)*11/10))
 	g.Expect(large).To(ContainSubstring("7 were unavailable at 2.50 s. ✗ It stalled with 8 updated"))
 }
@@ -126,7 +126,7 @@ func TestAnyReportRendersAndItsTextStaysText(t *testing.T) {
 			}
 			reports = append(reports, r)
 		}
-		html, markdown := render(g, Of(&Lead{Headline: text(), Tables: []Table{{text(), [][]string{{text()}, {text()}}}}}, reports...))
+		html, markdown := render(g, New(&Summary{Headline: text(), Tables: []Table{{text(), [][]string{{text()}, {text()}}}}}, reports...))
 		g.Expect(html).NotTo(Or(ContainSubstring("<img"), ContainSubstring("NaN,"), ContainSubstring("ZgotmplZ")))
 		g.Expect(markdown).NotTo(Or(ContainSubstring("<"), ContainSubstring("[a]"), ContainSubstring(")|"), ContainSubstring("@c"),
 			ContainSubstring("\n# d")))

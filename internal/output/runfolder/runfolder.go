@@ -24,8 +24,8 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Home is the default parent of run folders.
-const Home = "results/runs"
+// DefaultParent is the default parent of run folders.
+const DefaultParent = "results/runs"
 
 const (
 	junitFile    = "junit.xml"
@@ -50,11 +50,11 @@ type Folder struct {
 // folder, only one gets it. Claim fails if the folder has a file that the run would write: one of the usual files of a
 // run, or one of extraFiles.
 func Claim(dir string, extraFiles ...string) (*Folder, error) {
-	interrupt.Commit()
+	interrupt.RequireCleanup()
 	if dir != "" {
 		return claim(dir, extraFiles...)
 	}
-	stamp := filepath.Join(Home, time.Now().UTC().Format("2006-01-02T15-04-05Z"))
+	stamp := filepath.Join(DefaultParent, time.Now().UTC().Format("2006-01-02T15-04-05Z"))
 	f, err := claim(stamp)
 	for n := 2; errors.Is(err, errTaken); n++ {
 		f, err = claim(fmt.Sprintf("%s-%d", stamp, n))
@@ -155,7 +155,7 @@ func (f *Folder) Save(report *results.Report) error {
 		errs = append(errs, f.Write(goBenchFile, report.WriteGoBench))
 	}
 	if report.Stop == nil || report.Stop.Cause != results.Unfinished {
-		errs = append(errs, f.WritePages(page.Of(nil, report)))
+		errs = append(errs, f.WritePages(page.New(nil, report)))
 	}
 	return errors.Join(errs...)
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// ErrInTheWay is wrapped by the error for a file that can't be written because the user has a file of that name.
-var ErrInTheWay = errors.New("is in the way")
+// ErrForeignFile is wrapped by the error for a file that can't be written because the user has a file of that name.
+var ErrForeignFile = errors.New("is in the way")
 
 func (f *Folder) foreignFileError(name string) error {
 	return usage.Errorf("%s %w, and rollcall replaces only files that are as it wrote them: move it, or give --out another folder",
-		filepath.Join(f.Dir, name), ErrInTheWay)
+		filepath.Join(f.Dir, name), ErrForeignFile)
 }
 
 // Write writes one of the folder's files atomically, and creates its subfolder if needed. It replaces only a file that
@@ -44,7 +44,7 @@ func (f *Folder) Write(name string, fill func(io.Writer) error) error {
 
 // replace writes a file by renaming a temporary one, which it removes after an error.
 func replace(path string, content []byte) error {
-	defer interrupt.Shield()()
+	defer interrupt.DelayAbort()()
 	temporary := filepath.Join(filepath.Dir(path), "."+rand.Text()+".tmp")
 	err := create(temporary, content)
 	if err == nil {

@@ -36,7 +36,7 @@ func TestAFolderReplacesOnlyWhatItWrote(t *testing.T) {
 	folder, err := Claim(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(os.WriteFile(filepath.Join(dir, "theirs"), []byte("theirs"), 0o644)).To(Succeed())
-	g.Expect(folder.Write("theirs", writeText("ours"))).To(MatchError(ErrInTheWay))
+	g.Expect(folder.Write("theirs", writeText("ours"))).To(MatchError(ErrForeignFile))
 	g.Expect(folder.Write("ours", writeText("first"))).To(Succeed())
 	g.Expect(folder.Write("ours", writeText("second"))).To(Succeed())
 	g.Expect(os.ReadFile(filepath.Join(dir, "theirs"))).To(BeEquivalentTo("theirs"))
@@ -54,7 +54,7 @@ func TestAPageIsRollcallsUntilSomeoneEditsIt(t *testing.T) {
 	g, currentDir := NewWithT(t), t.TempDir()
 	folder, err := Claim(currentDir)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(folder.WritePages(page.Of(nil, &results.Report{}))).To(Succeed())
+	g.Expect(folder.WritePages(page.New(nil, &results.Report{}))).To(Succeed())
 	for _, from := range []string{currentDir, "testdata/v1"} {
 		for _, name := range []string{page.HTMLFile, page.MarkdownFile} {
 			content, err := os.ReadFile(filepath.Join(from, name))
@@ -79,6 +79,6 @@ func TestAPageWithoutAChecksumIsKept(t *testing.T) {
 	g.Expect(os.WriteFile(filepath.Join(dir, page.HTMLFile), []byte(edited), 0o644), err).To(Succeed())
 	folder, err := Claim(dir)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(folder.WritePages(page.Of(nil, &results.Report{}))).To(Succeed())
+	g.Expect(folder.WritePages(page.New(nil, &results.Report{}))).To(Succeed())
 	g.Expect(os.ReadFile(filepath.Join(dir, page.HTMLFile+backupSuffix))).To(BeEquivalentTo(edited))
 }

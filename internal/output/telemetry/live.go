@@ -38,15 +38,15 @@ func (s Status) metrics() snapshot {
 	}
 }
 
-// Live serves a run's results so far, its status and rollcall's own cost on /metrics. A nil *Live does nothing.
-type Live struct {
+// Server serves a run's results so far, its status and rollcall's own cost on /metrics. A nil *Server does nothing.
+type Server struct {
 	URL    string
 	server *http.Server
 	report atomic.Pointer[snapshot]
 }
 
 // Serve starts a metrics server on a loopback address, such as 127.0.0.1:9464 or :9464. It returns nil if address is "".
-func Serve(address string, status func() Status) (*Live, error) {
+func Serve(address string, status func() Status) (*Server, error) {
 	if address == "" {
 		return nil, nil
 	}
@@ -61,7 +61,7 @@ func Serve(address string, status func() Status) (*Live, error) {
 	if err != nil {
 		return nil, usage.Errorf("--metrics-addr: %w", err)
 	}
-	l := &Live{URL: "http://" + listener.Addr().String() + "/metrics"}
+	l := &Server{URL: "http://" + listener.Addr().String() + "/metrics"}
 	l.report.Store(&snapshot{})
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -73,15 +73,15 @@ func Serve(address string, status func() Status) (*Live, error) {
 	return l, nil
 }
 
-// Show replaces the results that the server exposes with those of a report.
-func (l *Live) Show(r *results.Report) {
+// SetReport replaces the results that the server exposes with those of a report.
+func (l *Server) SetReport(r *results.Report) {
 	if l != nil {
 		l.report.Store(new(reportMetrics(r)))
 	}
 }
 
 // Close stops serving.
-func (l *Live) Close() {
+func (l *Server) Close() {
 	if l != nil {
 		_ = l.server.Close() // Nothing is left to do about a listener that won't close.
 	}

@@ -87,10 +87,10 @@ func benchmarkMetric(subject string, b *results.Benchmark) prometheus.Metric {
 	name := "bench_" + b.Metric + map[string]string{stats.Seconds: "_seconds", stats.Bytes: "_bytes"}[b.Unit]
 	labels := prometheus.Labels{
 		"subject": subject, "scenario": b.Scenario, "variant": b.Variant,
-		"nodes": strconv.Itoa(b.Nodes), "part": b.Part, "flaws": strings.Join(b.Flaws, ","),
+		"nodes": strconv.Itoa(b.Nodes), "part": b.Part, "flaws": strings.Join(b.InvalidReasons, ","),
 	}
 	bounded := func(value float64) float64 {
-		if (stats.Series{Samples: b.Samples, AtLeast: b.AtLeast}).Exceeded(value) {
+		if (stats.Series{Samples: b.Samples, AtLeast: b.AtLeast}).IsLowerBound(value) {
 			return math.Inf(1)
 		}
 		return value
@@ -100,7 +100,7 @@ func benchmarkMetric(subject string, b *results.Benchmark) prometheus.Metric {
 		return gauge(name, "The median of the repeats.", bounded(median), labels)
 	}
 	quantiles := map[float64]float64{}
-	for _, rank := range stats.Ranks() {
+	for _, rank := range stats.Percentiles() {
 		quantiles[rank.Q] = bounded(stats.Quantile(b.Samples, rank.Q))
 	}
 	sum := 0.0

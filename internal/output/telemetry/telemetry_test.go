@@ -59,7 +59,7 @@ func TestAScrapeHasTheStatusAndTheLatestReport(t *testing.T) {
 		return io.ReadAll(response.Body)
 	}
 	g.Expect(scrape()).To(And(ContainSubstring("rollcall_trial_pods_ready 3"), Not(ContainSubstring("rollcall_bench_"))))
-	live.Show(report())
+	live.SetReport(report())
 	g.Expect(scrape()).To(And(ContainSubstring("rollcall_bench_memory_bytes"), ContainSubstring("process_cpu_seconds_total")))
 }
 

@@ -55,11 +55,11 @@ func (w *waiter) update(c *census.Census, now time.Time) {
 // remaining is called after every event, and must be cheap.
 func (d *Driver) Await(ctx context.Context, timeout time.Duration, remaining func(*census.Census) int) (time.Time, error) {
 	w := &waiter{remaining: remaining, lowest: math.MaxInt, done: make(chan struct{})}
-	d.Look(func(c *census.Census) {
+	d.WithCensus(func(c *census.Census) {
 		w.update(c, time.Now())
 		d.waiter = w
 	})
-	defer d.Look(func(*census.Census) { d.waiter = nil })
+	defer d.WithCensus(func(*census.Census) { d.waiter = nil })
 	for {
 		progressed, done := d.poll(w, timeout)
 		if done {
@@ -87,7 +87,7 @@ func (d *Driver) poll(w *waiter, timeout time.Duration) (progressed time.Time, d
 	if idle := time.Since(w.progressed); idle >= min(sweepAfter, timeout) && w.lowest > 0 {
 		d.pending.sweep()
 		if idle >= timeout {
-			d.pending.trustScheduler(d.Guest)
+			d.pending.trustScheduler(d.Existing)
 		}
 		w.update(d.census, time.Now())
 	}
@@ -97,24 +97,24 @@ func (d *Driver) poll(w *waiter, timeout time.Duration) (progressed time.Time, d
 // Unsettled is an argument for Await. It returns 0 once every DaemonSet has settled: each eligible node has its current pod,
 // unless that pod is unschedulable, and the status says so.
 func (d *Driver) Unsettled(c *census.Census) int {
-	return unsettled(maps.Values(c.Sets), func(*census.Set) []string { return d.history.Unreported })
+	return unsettled(maps.Values(c.DaemonSets), func(*census.DaemonSetState) []string { return d.history.Unreported })
 }
 
 // Unsettled is like Driver.Unsettled, for the given DaemonSets only. ignored returns the status fields that may be wrong.
-func Unsettled(c *census.Census, daemonSets []*appsv1.DaemonSet, ignored func(*census.Set) []string) int {
-	var counted []*census.Set
+func Unsettled(c *census.Census, daemonSets []*appsv1.DaemonSet, ignored func(*census.DaemonSetState) []string) int {
+	var counted []*census.DaemonSetState
 	for _, ds := range daemonSets {
-		counted = append(counted, c.Sets[ds.Name])
+		counted = append(counted, c.DaemonSets[ds.Name])
 	}
 	return unsettled(slices.Values(counted), ignored)
 }
 
-func unsettled(daemonSets iter.Seq[*census.Set], ignored func(*census.Set) []string) (remaining int) {
+func unsettled(daemonSets iter.Seq[*census.DaemonSetState], ignored func(*census.DaemonSetState) []string) (remaining int) {
 	// An unschedulable pod may fit once another DaemonSet has made progress, so it counts until all have settled.
 	settled := true
 	for ds := range daemonSets {
 		if !ds.Gone {
-			remaining += ds.Left(ignored(ds))
+			remaining += ds.RemainingWork(ignored(ds))
 			settled = settled && ds.Settled(ignored(ds))
 		}
 	}
@@ -126,9 +126,9 @@ func unsettled(daemonSets iter.Seq[*census.Set], ignored func(*census.Set) []str
 
 // StatusErrors is an argument for Await. It returns 0 once the status of every DaemonSet matches its pods.
 func (d *Driver) StatusErrors(c *census.Census) (total int) {
-	for _, ds := range c.Sets {
+	for _, ds := range c.DaemonSets {
 		if !ds.Gone {
-			total += ds.Gap(d.history.Unreported)
+			total += ds.StatusDistance(d.history.Unreported)
 		}
 	}
 	return total
@@ -147,13 +147,13 @@ func PodsRemaining(pods []*corev1.Pod, reached func(*census.Pod) bool) func(*cen
 // Gone reports whether a pod has been removed from the API server.
 func Gone(pod *census.Pod) bool { return !pod.Gone.IsZero() }
 
-// Shortfall says why the DaemonSets have not settled, and whether the subject is at fault. The cluster is at fault for a pod that
+// ExplainUnsettled says why the DaemonSets have not settled, and whether the subject is at fault. The cluster is at fault for a pod that
 // exists and could run, but doesn't start. Nobody is at fault for an unschedulable pod.
-func (d *Driver) Shortfall() (why string, subjectAtFault bool) {
+func (d *Driver) ExplainUnsettled() (why string, subjectAtFault bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(d.census.Sets)) {
-		ds := d.census.Sets[name]
+	for _, name := range slices.Sorted(maps.Keys(d.census.DaemonSets)) {
+		ds := d.census.DaemonSets[name]
 		if ds.Gone || ds.Settled(d.history.Unreported) {
 			continue
 		}
@@ -164,11 +164,11 @@ func (d *Driver) Shortfall() (why string, subjectAtFault bool) {
 		case misconfigured != nil:
 			why = fmt.Sprintf("the template of %s fits %s, but the scheduler rejects the pod %s: %s",
 				name, misconfigured.Node, misconfigured.Name, misconfigured.Status.Conditions[0].Message)
-		case ds.Done+ds.Blocked < ds.Wanted || ds.Old+ds.Overdue > 0:
+		case ds.Done+ds.Blocked < ds.Desired || ds.Old+ds.Overdue > 0:
 			why = fmt.Sprintf("%s has its one current pod on %d of %d nodes, and pods on %d that exclude it",
-				name, ds.Done, ds.Wanted, ds.Overdue)
+				name, ds.Done, ds.Desired, ds.Overdue)
 		default:
-			why = fmt.Sprintf("%s has %d Ready pods, but its status has %v", name, ds.Up, daemonset.CountsOf(&ds.Status))
+			why = fmt.Sprintf("%s has %d Ready pods, but its status has %v", name, ds.Ready, daemonset.CountsOf(&ds.Status))
 		}
 	}
 	return why, why != ""
@@ -176,14 +176,14 @@ func (d *Driver) Shortfall() (why string, subjectAtFault bool) {
 
 // unstartedPods counts the schedulable pods that have not become Ready in time. It also returns a pod, if there is one, that is
 // unschedulable only because the subject built it differently from its template.
-func (d *Driver) unstartedPods(ds *census.Set) (stuck int, misconfigured *census.Pod) {
-	for _, slot := range ds.Slots() {
+func (d *Driver) unstartedPods(ds *census.DaemonSetState) (stuck int, misconfigured *census.Pod) {
+	for _, slot := range ds.NodeStates() {
 		for _, pod := range slot.Pods {
-			if !daemonset.Live(pod.Pod) || pod.Up() || slot.Reason != "" {
+			if !daemonset.Live(pod.Pod) || pod.LiveAndReady() || slot.UnschedulableReason != "" {
 				continue
 			}
 			isMisconfigured := d.pending.misconfigured(pod)
-			if isMisconfigured && slot.Fit == daemonset.Eligible && slot.Up == 0 {
+			if isMisconfigured && slot.Fit == daemonset.Eligible && slot.Ready == 0 {
 				misconfigured = pod
 			} else if !isMisconfigured && time.Since(pod.Created) > podStartTimeout {
 				stuck++

@@ -18,85 +18,85 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 )
 
-// Canary proves that the subject and the fleet have seen all nodes so far: it creates one more node and a DaemonSet for that node,
+// RunCanary proves that the subject and the fleet have seen all nodes so far: it creates one more node and a DaemonSet for that node,
 // and waits until the pod is Ready. It deletes both again, unless it fails.
-func (d *Driver) Canary(ctx context.Context, timeout time.Duration, options ...objects.SetOption) error {
+func (d *Driver) RunCanary(ctx context.Context, timeout time.Duration, options ...objects.DaemonSetOption) error {
 	d.canaries++
 	pool := d.Name + "-canary"
-	node := d.Node(fmt.Sprintf("%s-0-canary-%d", d.Name, d.canaries), objects.Label(objects.PoolLabel, pool))
-	ds := d.Adopt(Plain(fmt.Sprintf("rollcall-canary-%d", d.canaries)), append(options, objects.Selecting(objects.PoolLabel, pool))...)
-	if err := d.PutNode(ctx, node); err != nil {
+	node := d.NewNode(fmt.Sprintf("%s-0-canary-%d", d.Name, d.canaries), objects.Label(objects.PoolLabel, pool))
+	ds := d.AdaptDaemonSet(NewDaemonSet(fmt.Sprintf("rollcall-canary-%d", d.canaries)), append(options, objects.Selecting(objects.PoolLabel, pool))...)
+	if err := d.ApplyNode(ctx, node); err != nil {
 		return err
 	}
-	if err := d.PutSet(ctx, ds); err != nil {
+	if err := d.ApplyDaemonSet(ctx, ds); err != nil {
 		return err
 	}
-	if _, err := d.Await(ctx, timeout, func(c *census.Census) int { return 1 - c.Sets[ds.Name].Up }); err != nil {
+	if _, err := d.Await(ctx, timeout, func(c *census.Census) int { return 1 - c.DaemonSets[ds.Name].Ready }); err != nil {
 		return err
 	}
-	if err := d.RemoveSets(ctx, ds.Name); err != nil {
+	if err := d.DeleteDaemonSets(ctx, ds.Name); err != nil {
 		return err
 	}
-	return d.RemoveNode(ctx, node.Name)
+	return d.DeleteNode(ctx, node.Name)
 }
 
-// Conclude records the closing barrier, at which every status must be correct. If a status is wrong, it first forces a resync,
+// RecordClosingBarrier records the closing barrier, at which every status must be correct. If a status is wrong, it first forces a resync,
 // as a spec does, and waits for the subject. The invariants decide later whether the resync helped.
-func (d *Driver) Conclude(ctx context.Context, timeout time.Duration) (resynced bool, _ error) {
+func (d *Driver) RecordClosingBarrier(ctx context.Context, timeout time.Duration) (resynced bool, _ error) {
 	// Only a Scanner knows which statuses the invariants will accept. Feeding it each event as it arrives would slow down the
 	// measurement, so it catches up here, without the lock.
 	start, recorded := time.Now(), d.History()
 	scanner, scanned := invariants.NewScanner(recorded), 0
 	scan := func(events []history.Event) {
 		for ; scanned < len(events); scanned++ {
-			scanner.Step(events[scanned])
+			scanner.Apply(events[scanned])
 		}
 	}
 	scan(recorded.Events)
 	// Both functions run under the lock, so no change comes between the check and the barrier.
 	recordBarrier := func(at time.Time) {
-		d.history.Events = append(d.history.Events, history.Event{At: at, Barrier: &history.Barrier{Poked: start, Closing: true}})
+		d.history.Events = append(d.history.Events, history.Event{At: at, Barrier: &history.Barrier{ResyncForced: start, Closing: true}})
 	}
 	recordBarrierIfCorrect := func(c *census.Census) (remaining int) {
 		scan(d.history.Events)
 		now := time.Now()
-		if wrong := len(scanner.WrongStatuses(start, now)); wrong > 0 {
+		if wrong := len(scanner.CheckStatuses(start, now)); wrong > 0 {
 			return wrong + d.StatusErrors(c)
 		}
 		recordBarrier(now)
 		return 0
 	}
 	var remaining int
-	d.Look(func(c *census.Census) { remaining = recordBarrierIfCorrect(c) })
+	d.WithCensus(func(c *census.Census) { remaining = recordBarrierIfCorrect(c) })
 	if remaining == 0 {
 		return false, nil
 	}
-	if err := d.Poke(ctx, func(string) bool { return true }); err != nil {
+	if err := d.ForceResync(ctx, func(string) bool { return true }); err != nil {
 		return true, err
 	}
 	_, err := d.Await(ctx, timeout, recordBarrierIfCorrect)
 	if errors.Is(err, ErrStalled) {
-		d.Look(func(*census.Census) { recordBarrier(time.Now()) })
+		d.WithCensus(func(*census.Census) { recordBarrier(time.Now()) })
 		return true, nil
 	}
 	return true, err
 }
 
-// Poke makes the subject sync each matching DaemonSet, by changing a field outside the pod template.
-func (d *Driver) Poke(ctx context.Context, match func(name string) bool) error {
+// ForceResync makes the subject sync each matching DaemonSet, by changing a field outside the pod template.
+func (d *Driver) ForceResync(ctx context.Context, match func(name string) bool) error {
 	var daemonSets []*appsv1.DaemonSet
-	d.Look(func(c *census.Census) {
-		for _, ds := range c.Sets {
+	d.WithCensus(func(c *census.Census) {
+		for _, ds := range c.DaemonSets {
 			if !ds.Gone && match(ds.Name) {
 				daemonSets = append(daemonSets, &appsv1.DaemonSet{ObjectMeta: ds.ObjectMeta, Spec: ds.Spec})
 			}
 		}
 	})
-	return Each(ctx, daemonSets, func(ctx context.Context, before *appsv1.DaemonSet) error {
+	return ForEach(ctx, daemonSets, func(ctx context.Context, before *appsv1.DaemonSet) error {
 		after := before.DeepCopy()
 		if d.Mapping.Has(workload.RevisionHistoryLimit) {
 			objects.HistoryLimit(*cmp.Or(before.Spec.RevisionHistoryLimit, new(int32(10))) + 1)(after)
-			return d.PutSet(ctx, after)
+			return d.ApplyDaemonSet(ctx, after)
 		}
 		metav1.SetMetaDataAnnotation(&after.ObjectMeta, "rollcall.test/poked", time.Now().Format(time.RFC3339Nano))
 		_, err := d.workloads.Patch(ctx, before, after)
@@ -104,8 +104,8 @@ func (d *Driver) Poke(ctx context.Context, match func(name string) bool) error {
 	})
 }
 
-// Disregard excludes a status field from all checks, for the whole history.
-func (d *Driver) Disregard(field workload.Field) {
+// IgnoreStatusField excludes a status field from all checks, for the whole history.
+func (d *Driver) IgnoreStatusField(field workload.Field) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !slices.Contains(d.history.Unreported, string(field)) {

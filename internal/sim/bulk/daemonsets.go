@@ -27,39 +27,39 @@ import (
 	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
-// Plain returns a minimal DaemonSet that selects all nodes. Pass it to Cluster.AdaptDaemonSet before creating it.
-func Plain(name string, options ...objects.SetOption) *appsv1.DaemonSet {
+// NewDaemonSet returns a minimal DaemonSet that selects all nodes. Pass it to Cluster.AdaptDaemonSet before creating it.
+func NewDaemonSet(name string, options ...objects.DaemonSetOption) *appsv1.DaemonSet {
 	anywhere := objects.Spec(func(spec *corev1.PodSpec) { clear(spec.NodeSelector) })
-	defaults := []objects.SetOption{anywhere, objects.Requesting(resource.MustParse("100m"))}
+	defaults := []objects.DaemonSetOption{anywhere, objects.Requesting(resource.MustParse("100m"))}
 	return objects.DaemonSet(name, "", append(defaults, options...)...)
 }
 
 // BoundByFleet has the fleet, and not kube-scheduler, bind a DaemonSet's pods.
-func BoundByFleet() objects.SetOption {
+func BoundByFleet() objects.DaemonSetOption {
 	return objects.Spec(func(spec *corev1.PodSpec) { spec.SchedulerName = fleet.SchedulerName })
 }
 
-// LongestWait returns the largest minReadySeconds of the DaemonSets.
-func LongestWait(daemonSets []*appsv1.DaemonSet) (longest time.Duration) {
+// LongestMinReady returns the largest minReadySeconds of the DaemonSets.
+func LongestMinReady(daemonSets []*appsv1.DaemonSet) (longest time.Duration) {
 	for _, ds := range daemonSets {
 		longest = max(longest, time.Duration(ds.Spec.MinReadySeconds)*time.Second)
 	}
 	return longest
 }
 
-// Adopt returns a copy of a DaemonSet whose pods run only on simulated nodes, and have the labels that the census needs.
-func (s *Site) Adopt(given *appsv1.DaemonSet, options ...objects.SetOption) *appsv1.DaemonSet {
+// AdaptDaemonSet returns a copy of a DaemonSet whose pods run only on simulated nodes, and have the labels that the census needs.
+func (s *Cluster) AdaptDaemonSet(given *appsv1.DaemonSet, options ...objects.DaemonSetOption) *appsv1.DaemonSet {
 	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: given.Name}, Spec: *given.Spec.DeepCopy()}
 	ds.Labels = labels.Merge(given.Labels, labels.Set{objects.FleetLabel: s.Name})
 	template := &ds.Spec.Template
-	template.Labels = labels.Merge(template.Labels, labels.Set{objects.FleetLabel: s.Name, census.SetLabel: ds.Name, daemonset.TemplateLabel: "v1"})
+	template.Labels = labels.Merge(template.Labels, labels.Set{objects.FleetLabel: s.Name, census.DaemonSetLabel: ds.Name, daemonset.TemplateLabel: "v1"})
 	ds.Spec.Selector = cmp.Or(ds.Spec.Selector, &metav1.LabelSelector{})
-	ds.Spec.Selector.MatchLabels = labels.Merge(ds.Spec.Selector.MatchLabels, labels.Set{census.SetLabel: ds.Name})
+	ds.Spec.Selector.MatchLabels = labels.Merge(ds.Spec.Selector.MatchLabels, labels.Set{census.DaemonSetLabel: ds.Name})
 	template.Spec.NodeSelector = labels.Merge(template.Spec.NodeSelector, labels.Set{objects.PoolLabel: s.Name})
 	for _, option := range options {
 		option(ds)
 	}
-	if s.Guest { // A new node is tainted as not ready there, until the node lifecycle controller has seen it.
+	if s.Existing { // A new node is tainted as not ready there, until the node lifecycle controller has seen it.
 		for _, key := range []string{objects.FleetLabel, corev1.TaintNodeNotReady} {
 			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 			template.Spec.Tolerations = append(template.Spec.Tolerations, toleration)
@@ -68,8 +68,8 @@ func (s *Site) Adopt(given *appsv1.DaemonSet, options ...objects.SetOption) *app
 	return ds
 }
 
-// Provide creates the service account and priority class that a DaemonSet names, and dry-runs the DaemonSet and one of its pods.
-func (d *Driver) Provide(ctx context.Context, ds *appsv1.DaemonSet) error {
+// EnsureDependencies creates the service account and priority class that a DaemonSet names, and dry-runs the DaemonSet and one of its pods.
+func (d *Driver) EnsureDependencies(ctx context.Context, ds *appsv1.DaemonSet) error {
 	template := &ds.Spec.Template
 	spec := &template.Spec
 	if err := d.ensureServiceAccount(ctx, cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")); err != nil {
@@ -123,13 +123,13 @@ func (d *Driver) ensureServiceAccount(ctx context.Context, name string) error {
 	return nil
 }
 
-// PutSet creates a DaemonSet, or updates its spec. The caller must not modify the DaemonSet afterwards.
-func (d *Driver) PutSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
+// ApplyDaemonSet creates a DaemonSet, or updates its spec. The caller must not modify the DaemonSet afterwards.
+func (d *Driver) ApplyDaemonSet(ctx context.Context, ds *appsv1.DaemonSet) (err error) {
 	var before *appsv1.DaemonSet
 	intended := *ds
 	intended.Generation = 1
-	d.Look(func(c *census.Census) {
-		if current := c.Sets[ds.Name]; current != nil {
+	d.WithCensus(func(c *census.Census) {
+		if current := c.DaemonSets[ds.Name]; current != nil {
 			before = &appsv1.DaemonSet{ObjectMeta: ds.ObjectMeta, Spec: current.Spec}
 			intended.Generation = current.Generation + 1
 			intended.Status = current.Status
@@ -181,7 +181,7 @@ func (d *Driver) ApplyWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, ti
 		for _, ds := range wave {
 			w.Sent[ds.Name] = now
 		}
-		if err := Each(ctx, wave, d.PutSet); err != nil {
+		if err := ForEach(ctx, wave, d.ApplyDaemonSet); err != nil {
 			return w, err
 		}
 		w.End, err = d.Await(ctx, timeout, d.Unsettled)
@@ -201,8 +201,8 @@ func (d *Driver) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, time
 	return err
 }
 
-// Stored reads a DaemonSet from the API server.
-func (d *Driver) Stored(ctx context.Context, name string) (*appsv1.DaemonSet, error) {
+// GetDaemonSet reads a DaemonSet from the API server.
+func (d *Driver) GetDaemonSet(ctx context.Context, name string) (*appsv1.DaemonSet, error) {
 	object, err := d.workloads.Raw().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -210,8 +210,8 @@ func (d *Driver) Stored(ctx context.Context, name string) (*appsv1.DaemonSet, er
 	return d.Mapping.Decode(object)
 }
 
-// RemoveSets deletes DaemonSets and their pods. It needs no garbage collector.
-func (d *Driver) RemoveSets(ctx context.Context, names ...string) error {
+// DeleteDaemonSets deletes DaemonSets and their pods. It needs no garbage collector.
+func (d *Driver) DeleteDaemonSets(ctx context.Context, names ...string) error {
 	for _, name := range names {
 		d.record(history.Event{Change: &history.Change{DaemonSet: &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name}}, Gone: true}})
 		background := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
@@ -219,16 +219,16 @@ func (d *Driver) RemoveSets(ctx context.Context, names ...string) error {
 			return fmt.Errorf("deleting the DaemonSet %s: %w", name, err)
 		}
 	}
-	return d.DeletePods(ctx, func(p *census.Pod) bool { return p.Set != nil && slices.Contains(names, p.Set.Name) })
+	return d.DeletePods(ctx, func(p *census.Pod) bool { return p.Owner != nil && slices.Contains(names, p.Owner.Name) })
 }
 
-// Clear deletes all DaemonSets, pods and revisions of the namespace, so that the next subject doesn't have to cache them.
-func (d *Driver) Clear(ctx context.Context) error {
+// DeleteAll deletes all DaemonSets, pods and revisions of the namespace, so that the next subject doesn't have to cache them.
+func (d *Driver) DeleteAll(ctx context.Context) error {
 	var names []string
-	d.Look(func(c *census.Census) {
-		names = slices.DeleteFunc(slices.Collect(maps.Keys(c.Sets)), func(name string) bool { return c.Sets[name].Gone })
+	d.WithCensus(func(c *census.Census) {
+		names = slices.DeleteFunc(slices.Collect(maps.Keys(c.DaemonSets)), func(name string) bool { return c.DaemonSets[name].Gone })
 	})
-	if err := d.RemoveSets(ctx, names...); err != nil {
+	if err := d.DeleteDaemonSets(ctx, names...); err != nil {
 		return err
 	}
 	// The subject may have been creating pods until it saw the deletions.

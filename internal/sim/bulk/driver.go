@@ -29,17 +29,17 @@ import (
 // workers is the number of concurrent calls that ForEach makes.
 const workers = 16
 
-// Site is a cluster with a fleet. Its simulated nodes outlive each Driver, so that the next Driver can reuse them.
-type Site struct {
+// Cluster is a cluster with a fleet. Its simulated nodes outlive each Driver, so that the next Driver can reuse them.
+type Cluster struct {
 	// Name is the name of the fleet.
 	Name    string
 	Client  kubernetes.Interface
 	Dynamic dynamic.Interface
 	Mapping workload.Mapping
-	// Guest is true for an existing cluster, which rollcall didn't create.
-	Guest bool
-	// Topology lists the topology labels that simulated nodes keep on an existing cluster.
-	Topology []string
+	// Existing is true for an existing cluster, which rollcall didn't create.
+	Existing bool
+	// TopologyKeys lists the topology labels that simulated nodes keep on an existing cluster.
+	TopologyKeys []string
 
 	nodesMu    sync.Mutex
 	nodes      map[string]*corev1.Node
@@ -48,7 +48,7 @@ type Site struct {
 
 // Driver writes and watches the objects of one namespace, and the cluster's simulated nodes.
 type Driver struct {
-	*Site
+	*Cluster
 	Namespace   string
 	workloads   workload.Client
 	stopWatches func()
@@ -65,13 +65,13 @@ type Driver struct {
 	watchErr    error
 }
 
-// Open creates a namespace, and returns a Driver that watches it until Close. name names the history.
-func (s *Site) Open(ctx context.Context, name string) (*Driver, error) {
+// NewDriver creates a namespace, and returns a Driver that watches it until Close. name names the history.
+func (s *Cluster) NewDriver(ctx context.Context, name string) (*Driver, error) {
 	if s.nodes == nil {
 		s.nodes = map[string]*corev1.Node{}
 	}
 	s.namespaces++
-	d := &Driver{Site: s, Namespace: fmt.Sprintf("%s-%d", s.Name, s.namespaces), census: census.New(), watchFailed: make(chan struct{})}
+	d := &Driver{Cluster: s, Namespace: fmt.Sprintf("%s-%d", s.Name, s.namespaces), census: census.New(), watchFailed: make(chan struct{})}
 	d.pending = newPendingTracker(d.census, d.Namespace)
 	d.history = history.History{Name: name, Condensed: true, Untapped: true, Unreported: s.Mapping.Unreported()}
 	d.workloads = s.Mapping.Client(s.Dynamic, d.Namespace)
@@ -125,8 +125,8 @@ func (d *Driver) apply(e history.Event, full *corev1.Pod) {
 // RecordStimulus adds to the history an action that rollcall is about to take.
 func (d *Driver) RecordStimulus(s history.Stimulus) { d.record(history.Event{Stimulus: &s}) }
 
-// Look calls read with the census. No event is processed until read returns, and read must not call a Driver method that takes the lock.
-func (d *Driver) Look(read func(*census.Census)) {
+// WithCensus calls read with the census. No event is processed until read returns, and read must not call a Driver method that takes the lock.
+func (d *Driver) WithCensus(read func(*census.Census)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	read(d.census)
@@ -148,8 +148,8 @@ func (d *Driver) History() *history.History {
 	return &h
 }
 
-// Each calls do for each item, several at a time, and stops at the first error.
-func Each[Item any](ctx context.Context, items []Item, do func(context.Context, Item) error) error {
+// ForEach calls do for each item, several at a time, and stops at the first error.
+func ForEach[Item any](ctx context.Context, items []Item, do func(context.Context, Item) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var next atomic.Int64
 	for range workers {

@@ -24,11 +24,11 @@ import (
 )
 
 // offlineDriver returns a Driver without a cluster, which has recorded one node with 4 CPUs, and a DaemonSet named agent.
-func offlineDriver(options ...objects.SetOption) *Driver {
-	d := &Driver{Site: &Site{Name: "run"}, census: census.New(), watchFailed: make(chan struct{})}
+func offlineDriver(options ...objects.DaemonSetOption) *Driver {
+	d := &Driver{Cluster: &Cluster{Name: "run"}, census: census.New(), watchFailed: make(chan struct{})}
 	d.pending = newPendingTracker(d.census, "")
-	d.record(history.Event{Change: &history.Change{Node: d.Node("n")}})
-	ds := d.Adopt(Plain("agent"), options...)
+	d.record(history.Event{Change: &history.Change{Node: d.NewNode("n")}})
+	ds := d.AdaptDaemonSet(NewDaemonSet("agent"), options...)
 	ds.Generation = 1
 	d.record(history.Event{Change: &history.Change{DaemonSet: ds}})
 	return d
@@ -36,7 +36,7 @@ func offlineDriver(options ...objects.SetOption) *Driver {
 
 // agentPod returns a pod of agent that is pinned to the node, with the changes applied.
 func agentPod(d *Driver, changes ...func(*corev1.Pod)) *corev1.Pod {
-	template := d.census.Sets["agent"].Spec.Template.DeepCopy()
+	template := d.census.DaemonSets["agent"].Spec.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Name, pod.UID = "agent-1", "agent-1"
 	pod.Spec.Affinity = objects.Required(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{
@@ -96,12 +96,12 @@ func TestWhoIsAtFaultForAnUnsettledDaemonSet(t *testing.T) {
 			d.census.Pods["agent-1"].Created = time.Now().Add(-time.Minute)
 		}
 		recordStatus(d, c.reportedReady)
-		why, subject := d.Shortfall()
+		why, subject := d.ExplainUnsettled()
 		g.Expect(why).To(ContainSubstring(c.why), name)
 		g.Expect(why == "").To(Equal(c.why == ""), name)
 		g.Expect(subject).To(Equal(c.subject), name)
 		g.Expect(d.Unsettled(d.census) == 0).To(Equal(c.why == ""), name)
-		g.Expect(d.Pending("agent")).To(Equal(c.pending), name)
+		g.Expect(d.PendingPods("agent")).To(Equal(c.pending), name)
 	}
 }
 
@@ -110,7 +110,7 @@ func TestAPodThatWouldNotFitMayBeWithheld(t *testing.T) {
 		d := offlineDriver(objects.Requesting(resource.MustParse(cpu)))
 		recordStatus(d, 0)
 		d.pending.sweep()
-		d.Disregard(workload.Updated)
+		d.IgnoreStatusField(workload.Updated)
 		_, err := d.Await(t.Context(), 0, d.Unsettled)
 		NewWithT(t).Expect(errors.Is(err, want)).To(BeTrue(), "%s CPUs: %v", cpu, err)
 	}
@@ -140,7 +140,7 @@ func TestPreemptionIsNotTheSubjectsDeletion(t *testing.T) {
 		victim := agentPod(d, ready)
 		victim.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason}}
 		d.recordPod(victim, true)
-		NewWithT(t).Expect(d.census.Pods[victim.UID].Struck).To(Equal(want), reason)
+		NewWithT(t).Expect(d.census.Pods[victim.UID].RemovedByHarness).To(Equal(want), reason)
 	}
 }
 
@@ -152,16 +152,16 @@ func TestRelistingRecordsPodsThatVanished(t *testing.T) {
 	g.Expect(remaining(d.census)).To(Equal(1))
 	d.recordListedPods([]corev1.Pod{*agentPod(d, ready, func(pod *corev1.Pod) { pod.UID = "agent-2" })})
 	g.Expect(remaining(d.census)).To(BeZero())
-	g.Expect(d.census.Sets["agent"].Done).To(Equal(1))
+	g.Expect(d.census.DaemonSets["agent"].Done).To(Equal(1))
 }
 
 func TestAdaptedDaemonSetsRunOnlyOnSimulatedNodes(t *testing.T) {
 	for _, existing := range []bool{false, true} {
-		g, cluster := NewWithT(t), &Site{Name: "run", Guest: existing}
-		original := Plain("agent")
-		spec := &cluster.Adopt(original).Spec.Template.Spec
-		g.Expect(original).To(Equal(Plain("agent")))
-		onSimulated, _ := daemonset.FitOf(spec, cluster.Node("n"))
+		g, cluster := NewWithT(t), &Cluster{Name: "run", Existing: existing}
+		original := NewDaemonSet("agent")
+		spec := &cluster.AdaptDaemonSet(original).Spec.Template.Spec
+		g.Expect(original).To(Equal(NewDaemonSet("agent")))
+		onSimulated, _ := daemonset.FitOf(spec, cluster.NewNode("n"))
 		onReal, _ := daemonset.FitOf(spec, &corev1.Node{})
 		g.Expect(onSimulated).To(Equal(daemonset.Eligible))
 		g.Expect(onReal).NotTo(Equal(daemonset.Eligible))
@@ -169,7 +169,7 @@ func TestAdaptedDaemonSetsRunOnlyOnSimulatedNodes(t *testing.T) {
 }
 
 func TestAPlainDaemonSetTakesANodeSelector(t *testing.T) {
-	NewWithT(t).Expect(Plain("agent", objects.Selecting("zone", "a")).Spec.Template.Spec.NodeSelector).To(Equal(map[string]string{"zone": "a"}))
+	NewWithT(t).Expect(NewDaemonSet("agent", objects.Selecting("zone", "a")).Spec.Template.Spec.NodeSelector).To(Equal(map[string]string{"zone": "a"}))
 }
 
 func TestGapsBetweenWavesAreNotCounted(t *testing.T) {
@@ -186,7 +186,7 @@ func TestForEachVisitsEveryItemOnceOrFails(t *testing.T) {
 	for i := range visits {
 		items = append(items, &visits[i])
 	}
-	g.Expect(Each(t.Context(), items, func(_ context.Context, n *int) error { *n++; return nil })).To(Succeed())
+	g.Expect(ForEach(t.Context(), items, func(_ context.Context, n *int) error { *n++; return nil })).To(Succeed())
 	g.Expect(visits).To(HaveEach(1))
-	g.Expect(Each(t.Context(), items, func(context.Context, *int) error { return io.EOF })).To(MatchError(io.EOF))
+	g.Expect(ForEach(t.Context(), items, func(context.Context, *int) error { return io.EOF })).To(MatchError(io.EOF))
 }

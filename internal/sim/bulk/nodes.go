@@ -16,17 +16,17 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// Node returns a simulated node, not yet created. Its pods become Ready in a single status update.
-func (s *Site) Node(name string, options ...objects.NodeOption) *corev1.Node {
-	node := objects.Node(name, s.Name, s.Name, append([]objects.NodeOption{objects.Brisk()}, options...)...)
-	if s.Guest {
-		objects.Guard(s.Topology...)(node)
+// NewNode returns a simulated node, not yet created. Its pods become Ready in a single status update.
+func (s *Cluster) NewNode(name string, options ...objects.NodeOption) *corev1.Node {
+	node := objects.Node(name, s.Name, s.Name, append([]objects.NodeOption{objects.SkipContainerCreating()}, options...)...)
+	if s.Existing {
+		objects.Isolate(s.TopologyKeys...)(node)
 	}
 	return node
 }
 
-// Arrange makes the given nodes the cluster's only simulated nodes, with as few writes as possible.
-func (d *Driver) Arrange(ctx context.Context, nodes []*corev1.Node) error {
+// SetNodes makes the given nodes the cluster's only simulated nodes, with as few writes as possible.
+func (d *Driver) SetNodes(ctx context.Context, nodes []*corev1.Node) error {
 	d.nodesMu.Lock()
 	surplus := maps.Clone(d.nodes)
 	d.nodesMu.Unlock()
@@ -35,14 +35,14 @@ func (d *Driver) Arrange(ctx context.Context, nodes []*corev1.Node) error {
 			delete(surplus, node.Name)
 		}
 	}
-	if err := Each(ctx, slices.Collect(maps.Keys(surplus)), d.RemoveNode); err != nil {
+	if err := ForEach(ctx, slices.Collect(maps.Keys(surplus)), d.DeleteNode); err != nil {
 		return err
 	}
-	return Each(ctx, nodes, d.PutNode)
+	return ForEach(ctx, nodes, d.ApplyNode)
 }
 
 // swapNode stores the desired state of a node, or forgets the node if that is nil. It returns the previous state.
-func (s *Site) swapNode(name string, node *corev1.Node) (before *corev1.Node) {
+func (s *Cluster) swapNode(name string, node *corev1.Node) (before *corev1.Node) {
 	s.nodesMu.Lock()
 	defer s.nodesMu.Unlock()
 	before = s.nodes[name]
@@ -53,8 +53,8 @@ func (s *Site) swapNode(name string, node *corev1.Node) (before *corev1.Node) {
 	return before
 }
 
-// PutNode creates a node, or updates its labels, annotations and taints. The caller must not modify the node afterwards.
-func (d *Driver) PutNode(ctx context.Context, node *corev1.Node) error {
+// ApplyNode creates a node, or updates its labels, annotations and taints. The caller must not modify the node afterwards.
+func (d *Driver) ApplyNode(ctx context.Context, node *corev1.Node) error {
 	before := d.swapNode(node.Name, node)
 	api := d.Client.CoreV1().RESTClient()
 	request := api.Post().Resource("nodes").Body(node)
@@ -77,8 +77,8 @@ func (d *Driver) PutNode(ctx context.Context, node *corev1.Node) error {
 	return nil
 }
 
-// RemoveNode deletes a simulated node.
-func (d *Driver) RemoveNode(ctx context.Context, name string) error {
+// DeleteNode deletes a simulated node.
+func (d *Driver) DeleteNode(ctx context.Context, name string) error {
 	d.record(history.Event{Change: &history.Change{Node: d.swapNode(name, nil), Gone: true}})
 	if err := d.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
 		return fmt.Errorf("deleting the node %s: %w", name, err)

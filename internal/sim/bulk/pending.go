@@ -50,9 +50,9 @@ func (u *pendingTracker) apply(change *history.Change, full *corev1.Pod) {
 	case change.Node != nil:
 		u.view.SetNode(change.Node.Name, change.Node)
 	case change.DaemonSet != nil && len(change.DaemonSet.Spec.Template.Spec.Containers) > 0:
-		ds := u.census.Sets[change.DaemonSet.Name]
+		ds := u.census.DaemonSets[change.DaemonSet.Name]
 		u.templates[ds.Name] = placement.FromTemplate(ds.DaemonSet, u.namespace)
-		for node := range ds.Slots() {
+		for node := range ds.NodeStates() {
 			delete(u.withheld, slotKey(ds.Name, node))
 			u.update(ds, node)
 		}
@@ -61,7 +61,7 @@ func (u *pendingTracker) apply(change *history.Change, full *corev1.Pod) {
 	}
 	for _, key := range u.view.TakeRetries() {
 		ds, node, _ := strings.Cut(key, "/")
-		u.update(u.census.Sets[ds], node)
+		u.update(u.census.DaemonSets[ds], node)
 	}
 }
 
@@ -72,24 +72,26 @@ func (u *pendingTracker) applyPod(pod *corev1.Pod, gone bool) {
 	if !gone && daemonset.Unschedulable(pod) {
 		u.rejected[pod.UID] = pod
 	}
-	if known.Set != nil {
-		if template := u.templates[known.Set.Name]; template != nil && pod.Spec.Priority != nil {
+	if known.Owner != nil {
+		if template := u.templates[known.Owner.Name]; template != nil && pod.Spec.Priority != nil {
 			template.Priority = *pod.Spec.Priority // Only the API server knows the value of a class.
 		}
-		u.update(known.Set, known.Node)
+		u.update(known.Owner, known.Node)
 	}
 	if len(u.rejected) > 0 {
-		for _, ds := range u.census.Sets { // This pod may have taken the capacity that a rejected pod needs.
+		for _, ds := range u.census.DaemonSets { // This pod may have taken the capacity that a rejected pod needs.
 			u.update(ds, known.Node)
 		}
 	}
 }
 
-func (u *pendingTracker) update(ds *census.Set, node string) { ds.Block(node, u.reason(ds, node)) }
+func (u *pendingTracker) update(ds *census.DaemonSetState, node string) {
+	ds.SetUnschedulable(node, u.reason(ds, node))
+}
 
 // reason returns why the DaemonSet's pod stays Pending on the node until something else changes, or "" if it doesn't.
-func (u *pendingTracker) reason(ds *census.Set, node string) string {
-	key, slot := slotKey(ds.Name, node), ds.On(node)
+func (u *pendingTracker) reason(ds *census.DaemonSetState, node string) string {
+	key, slot := slotKey(ds.Name, node), ds.OnNode(node)
 	if len(u.rejected)+len(u.withheld) == 0 || u.templates[ds.Name] == nil {
 		return ""
 	}
@@ -117,15 +119,15 @@ func (u *pendingTracker) reason(ds *census.Set, node string) string {
 
 // sweep checks every node that lacks its current pod. A subject may withhold a pod that would be unschedulable, and no event shows that.
 func (u *pendingTracker) sweep() {
-	for _, ds := range u.census.Sets {
-		for node, slot := range ds.Slots() {
-			if ds.Gone || slot.Wanted == slot.Done {
+	for _, ds := range u.census.DaemonSets {
+		for node, slot := range ds.NodeStates() {
+			if ds.Gone || slot.Desired == slot.Done {
 				continue
 			}
 			key := slotKey(ds.Name, node)
 			u.withheld[key] = slot.Updated == 0
 			u.update(ds, node)
-			if slot.Reason == "" || slot.Updated > 0 {
+			if slot.UnschedulableReason == "" || slot.Updated > 0 {
 				delete(u.withheld, key)
 			}
 		}
@@ -134,9 +136,9 @@ func (u *pendingTracker) sweep() {
 
 // misconfigured reports whether the scheduler rejected a pod because of something that its DaemonSet's template doesn't have.
 func (u *pendingTracker) misconfigured(pod *census.Pod) bool {
-	rejected, slot := u.rejected[pod.UID], pod.Set.On(pod.Node)
-	return rejected != nil && slot.Reason == "" &&
-		u.view.Schedule(placement.NewPod(rejected), pod.Node, slotKey(pod.Set.Name, pod.Node)).Unschedulable()
+	rejected, slot := u.rejected[pod.UID], pod.Owner.OnNode(pod.Node)
+	return rejected != nil && slot.UnschedulableReason == "" &&
+		u.view.Schedule(placement.NewPod(rejected), pod.Node, slotKey(pod.Owner.Name, pod.Node)).Unschedulable()
 }
 
 // trustScheduler accepts as unschedulable the pods that a real scheduler keeps rejecting. That scheduler may have more plug-ins
@@ -144,9 +146,9 @@ func (u *pendingTracker) misconfigured(pod *census.Pod) bool {
 func (u *pendingTracker) trustScheduler(existingCluster bool) {
 	for uid, rejected := range u.rejected {
 		pod := u.census.Pods[uid]
-		if pod.Set != nil && (existingCluster || rejected.Spec.SchedulerName != fleet.SchedulerName && !u.misconfigured(pod)) {
+		if pod.Owner != nil && (existingCluster || rejected.Spec.SchedulerName != fleet.SchedulerName && !u.misconfigured(pod)) {
 			u.unexplained[uid] = true
-			u.update(pod.Set, pod.Node)
+			u.update(pod.Owner, pod.Node)
 		}
 	}
 }
@@ -154,7 +156,7 @@ func (u *pendingTracker) trustScheduler(existingCluster bool) {
 // preempted reports whether an event is the start of a pod's preemption by the scheduler.
 func (u *pendingTracker) preempted(pod *corev1.Pod, gone bool) bool {
 	known := u.census.Pods[pod.UID]
-	if known == nil || known.Struck || !known.Deleted.IsZero() {
+	if known == nil || known.RemovedByHarness || !known.Deleted.IsZero() {
 		return false
 	}
 	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
@@ -166,8 +168,8 @@ func (u *pendingTracker) preempted(pod *corev1.Pod, gone bool) bool {
 		return false
 	}
 	// Before 1.26 the scheduler sets no condition on its victims.
-	for _, ds := range u.census.Sets {
-		if !slices.ContainsFunc(ds.On(known.Node).Pods, func(p *census.Pod) bool { return p.Bound.IsZero() }) {
+	for _, ds := range u.census.DaemonSets {
+		if !slices.ContainsFunc(ds.OnNode(known.Node).Pods, func(p *census.Pod) bool { return p.Bound.IsZero() }) {
 			continue
 		}
 		template := u.templates[ds.Name]
@@ -179,18 +181,18 @@ func (u *pendingTracker) preempted(pod *corev1.Pod, gone bool) bool {
 	return false
 }
 
-// Pending counts the unschedulable pods of a DaemonSet, by reason.
-func (d *Driver) Pending(name string) (pending []results.Pending) {
+// PendingPods counts the unschedulable pods of a DaemonSet, by reason.
+func (d *Driver) PendingPods(name string) (pending []results.Pending) {
 	reasons := map[string]int{}
-	d.Look(func(c *census.Census) {
-		ds := c.Sets[name]
+	d.WithCensus(func(c *census.Census) {
+		ds := c.DaemonSets[name]
 		if ds == nil || ds.Gone || ds.Blocked == 0 {
 			return
 		}
-		for _, slot := range ds.Slots() {
+		for _, slot := range ds.NodeStates() {
 			// A node on which the old pod runs, and no new one was tried, has nothing Pending.
-			if slot.Blocked > 0 && (slot.Up == 0 || slot.Updated > 0) {
-				reasons[slot.Reason]++
+			if slot.Blocked > 0 && (slot.Ready == 0 || slot.Updated > 0) {
+				reasons[slot.UnschedulableReason]++
 			}
 		}
 	})

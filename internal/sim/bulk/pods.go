@@ -16,7 +16,7 @@ import (
 )
 
 func (d *Driver) existingPods(match func(*census.Pod) bool) (pods []*corev1.Pod) {
-	d.Look(func(c *census.Census) {
+	d.WithCensus(func(c *census.Census) {
 		for _, pod := range c.Pods {
 			if !Gone(pod) && match(pod) {
 				pods = append(pods, pod.Pod)
@@ -70,7 +70,7 @@ func ignoreNotFound(err error, doing string, pod *corev1.Pod) error {
 // DeletePods deletes the matching pods, and waits until the watch shows that they are gone.
 func (d *Driver) DeletePods(ctx context.Context, match func(*census.Pod) bool) error {
 	pods := d.existingPods(match)
-	if err := Each(ctx, pods, d.DeletePod); err != nil {
+	if err := ForEach(ctx, pods, d.DeletePod); err != nil {
 		return err
 	}
 	if _, err := d.Await(ctx, deletionTimeout, PodsRemaining(pods, Gone)); err != nil {

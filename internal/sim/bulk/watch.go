@@ -70,7 +70,7 @@ func (d *Driver) watchUntilDone(watchCtx context.Context, startWatch cache.Watch
 			err = d.consume(watcher, &version)
 		}
 	}
-	d.Look(func(*census.Census) {
+	d.WithCensus(func(*census.Census) {
 		if watchCtx.Err() == nil && d.watchErr == nil {
 			d.watchErr = fmt.Errorf("one of rollcall's watches failed: %w", err)
 			close(d.watchFailed)
@@ -125,8 +125,8 @@ func identity(m *metav1.ObjectMeta) metav1.ObjectMeta {
 func condense(pod *corev1.Pod) *corev1.Pod {
 	condensed := &corev1.Pod{ObjectMeta: identity(&pod.ObjectMeta), Spec: corev1.PodSpec{NodeName: pod.Spec.NodeName}}
 	condensed.Status.Phase = pod.Status.Phase
-	if name, has := pod.Labels[census.SetLabel]; has {
-		condensed.Labels = map[string]string{census.SetLabel: name, daemonset.TemplateLabel: pod.Labels[daemonset.TemplateLabel]}
+	if name, has := pod.Labels[census.DaemonSetLabel]; has {
+		condensed.Labels = map[string]string{census.DaemonSetLabel: name, daemonset.TemplateLabel: pod.Labels[daemonset.TemplateLabel]}
 	}
 	if node := daemonset.NodeOf(pod); pod.Spec.NodeName == "" && node != "" {
 		condensed.Spec.Affinity = objects.Required(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{

@@ -44,13 +44,13 @@ func decide(pod *corev1.Pod, behaviour script.Pod, record *podRecord, now time.T
 		return action{report: exited}
 	case pod.DeletionTimestamp != nil:
 		return terminate(pod, current, behaviour, record, now)
-	case current == unreported && behaviour.Fate == script.Fail:
+	case current == unreported && behaviour.Behaviour == script.Fail:
 		return action{report: evicted} // Rejected at admission, as on a node under pressure.
-	case current == unreported && !behaviour.Brisk:
+	case current == unreported && !behaviour.SkipContainerCreating:
 		return action{report: creating}
 	case current <= creating && now.Before(record.admitted.Add(behaviour.Start.Duration)):
 		return action{wait: record.admitted.Add(behaviour.Start.Duration).Sub(now)}
-	case current == creating && !behaviour.Brisk && pod.Spec.Containers[0].ReadinessProbe != nil:
+	case current == creating && !behaviour.SkipContainerCreating && pod.Spec.Containers[0].ReadinessProbe != nil:
 		return action{report: unready} // The container runs before its first probe.
 	}
 	return run(pod, current, behaviour, record, now)
@@ -59,7 +59,7 @@ func decide(pod *corev1.Pod, behaviour script.Pod, record *podRecord, now time.T
 // run returns the next action for a pod whose containers have started.
 func run(pod *corev1.Pod, current containerState, behaviour script.Pod, record *podRecord, now time.Time) action {
 	want := ready
-	switch behaviour.Fate {
+	switch behaviour.Behaviour {
 	case script.NeverReady:
 		want = unready
 	case script.Succeed:
@@ -88,7 +88,7 @@ func terminate(pod *corev1.Pod, current containerState, behaviour script.Pod, re
 	if record.signalled.IsZero() {
 		record.signalled = now
 	}
-	if current != ready && current != unready || behaviour.Fate == script.Fail {
+	if current != ready && current != unready || behaviour.Behaviour == script.Fail {
 		return action{report: killed}
 	}
 	if left := record.signalled.Add(min(behaviour.Stop.Duration, gracePeriod(pod))).Sub(now); left > 0 {

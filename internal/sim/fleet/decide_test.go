@@ -59,17 +59,17 @@ func TestPodLifecycle(t *testing.T) {
 		want        []string
 	}{
 		"a slow start":          {behaviour: script.Pod{Start: seconds(3)}, want: []string{pending, "3s", running, isReady}},
-		"never ready":           {behaviour: script.Pod{Fate: script.NeverReady}, want: []string{pending, running}},
-		"rejected at admission": {behaviour: script.Pod{Fate: script.Fail}, want: []string{"Failed Evicted"}},
-		"a readiness gate":      {behaviour: script.Pod{Brisk: true}, gated: true, want: []string{"Running ReadinessGatesNotReady"}},
+		"never ready":           {behaviour: script.Pod{Behaviour: script.NeverReady}, want: []string{pending, running}},
+		"rejected at admission": {behaviour: script.Pod{Behaviour: script.Fail}, want: []string{"Failed Evicted"}},
+		"a readiness gate":      {behaviour: script.Pod{SkipContainerCreating: true}, gated: true, want: []string{"Running ReadinessGatesNotReady"}},
 		"a completed container": {
-			behaviour: script.Pod{Brisk: true, Fate: script.Succeed}, want: []string{"Running PodCompleted", "Succeeded PodCompleted"},
+			behaviour: script.Pod{SkipContainerCreating: true, Behaviour: script.Succeed}, want: []string{"Running PodCompleted", "Succeeded PodCompleted"},
 		},
 		"stops within its grace period": {
-			behaviour: script.Pod{Brisk: true, Stop: seconds(2)}, gracePeriod: 30, want: []string{isReady, "2s", "Succeeded PodCompleted", "delete"},
+			behaviour: script.Pod{SkipContainerCreating: true, Stop: seconds(2)}, gracePeriod: 30, want: []string{isReady, "2s", "Succeeded PodCompleted", "delete"},
 		},
 		"killed after its grace period": {
-			behaviour: script.Pod{Brisk: true, Stop: seconds(99)}, gracePeriod: 30, want: []string{isReady, "30s", "Failed PodFailed", "delete"},
+			behaviour: script.Pod{SkipContainerCreating: true, Stop: seconds(99)}, gracePeriod: 30, want: []string{isReady, "30s", "Failed PodFailed", "delete"},
 		},
 	} {
 		pod := objects.Pod("p", "n")

@@ -41,14 +41,14 @@ const (
 type Options struct {
 	// The fleet's nodes have the label Label with the value Name. Label defaults to objects.FleetLabel.
 	Name, Label string
-	// LeaseEvery is how often each node renews its lease. With 0 there are no leases; only the node lifecycle controller needs them.
-	LeaseEvery time.Duration `json:"LeaseEvery"`
-	// Namespaces limits the fleet to the pods in namespaces with this prefix. It leaves the other pods on its nodes alone.
-	Namespaces string `json:"Namespaces"`
-	// Nodes limits the fleet to the nodes whose names have this prefix. The other nodes belong to other shards.
-	Nodes string `json:"Nodes"`
-	// Binds makes the fleet act as kube-scheduler for the pods that have SchedulerName and are pinned to a node.
-	Binds bool `json:"Binds"`
+	// LeaseInterval is how often each node renews its lease. With 0 there are no leases; only the node lifecycle controller needs them.
+	LeaseInterval time.Duration `json:"LeaseEvery"`
+	// NamespacePrefix limits the fleet to the pods in namespaces with this prefix. It leaves the other pods on its nodes alone.
+	NamespacePrefix string `json:"Namespaces"`
+	// NodePrefix limits the fleet to the nodes whose names have this prefix. The other nodes belong to other shards.
+	NodePrefix string `json:"Nodes"`
+	// BindPods makes the fleet act as kube-scheduler for the pods that have SchedulerName and are pinned to a node.
+	BindPods bool `json:"Binds"`
 	// Log receives the errors that the fleet retries.
 	Log io.Writer `json:"-"`
 }
@@ -87,7 +87,7 @@ func Start(ctx context.Context, client kubernetes.Interface, options Options) (*
 		o.LabelSelector = labels.Set{options.Label: options.Name}.String()
 	})
 	watched := fields.OneTermNotEqualSelector("spec.nodeName", "")
-	if options.Binds {
+	if options.BindPods {
 		watched = fields.Everything()
 	}
 	podWatch := cache.NewListWatchFromClient(api, "pods", "", watched)
@@ -160,7 +160,7 @@ func (f *Fleet) onNodeChange(before, after *corev1.Node) {
 	for _, key := range keys {
 		f.queue.Add(workItem{key: key})
 	}
-	if f.options.LeaseEvery > 0 {
+	if f.options.LeaseInterval > 0 {
 		f.queue.Add(workItem{lease: true, key: name})
 	}
 }
@@ -196,10 +196,10 @@ func (f *Fleet) trim(object any) (any, error) {
 	return object, nil
 }
 
-func (f *Fleet) simulates(node string) bool { return strings.HasPrefix(node, f.options.Nodes) }
+func (f *Fleet) simulates(node string) bool { return strings.HasPrefix(node, f.options.NodePrefix) }
 
 // ownsPod reports whether the pod with the given key is in one of the fleet's namespaces.
-func (f *Fleet) ownsPod(key string) bool { return strings.HasPrefix(key, f.options.Namespaces) }
+func (f *Fleet) ownsPod(key string) bool { return strings.HasPrefix(key, f.options.NamespacePrefix) }
 
 func (f *Fleet) work(ctx context.Context) {
 	for {

@@ -100,7 +100,7 @@ func (p *podTest) delete(grace int64) {
 
 func TestKubelets(t *testing.T) {
 	_, client := testcluster.Start(t)
-	f, err := fleet.Start(t.Context(), client, fleet.Options{Name: "test", LeaseEvery: time.Hour, Log: os.Stderr})
+	f, err := fleet.Start(t.Context(), client, fleet.Options{Name: "test", LeaseInterval: time.Hour, Log: os.Stderr})
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	defer f.Stop()
 	const creating = "Pending ContainerCreating"
@@ -111,11 +111,11 @@ func TestKubelets(t *testing.T) {
 		states    []string
 	}{
 		"healthy":     {script.Pod{}, []string{creating, "Running", "Running Ready"}},
-		"brisk":       {script.Pod{Brisk: true}, []string{"Running Ready"}},
-		"never-ready": {script.Pod{Fate: script.NeverReady}, []string{creating, "Running"}},
-		"crash":       {script.Pod{Fate: script.Crash}, []string{creating, "Running", "Running CrashLoopBackOff"}},
-		"succeed":     {script.Pod{Fate: script.Succeed}, []string{creating, "Running", "Succeeded exit 0"}},
-		"fail":        {script.Pod{Fate: script.Fail}, []string{"Failed Evicted"}},
+		"brisk":       {script.Pod{SkipContainerCreating: true}, []string{"Running Ready"}},
+		"never-ready": {script.Pod{Behaviour: script.NeverReady}, []string{creating, "Running"}},
+		"crash":       {script.Pod{Behaviour: script.Crash}, []string{creating, "Running", "Running CrashLoopBackOff"}},
+		"succeed":     {script.Pod{Behaviour: script.Succeed}, []string{creating, "Running", "Succeeded exit 0"}},
+		"fail":        {script.Pod{Behaviour: script.Fail}, []string{"Failed Evicted"}},
 	} {
 		t.Run(name, func(t *testing.T) { startPod(t, client, name, withBehaviour(c.behaviour)).expectStates(c.states...) })
 	}
@@ -140,7 +140,7 @@ func TestKubelets(t *testing.T) {
 		p.Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
 	})
 	t.Run("the node's script and clock", func(t *testing.T) {
-		p := startPod(t, client, "skewed", func(*corev1.Pod) {}, objects.Clock(24*time.Hour), objects.Dooming(script.NeverReady))
+		p := startPod(t, client, "skewed", func(*corev1.Pod) {}, objects.Clock(24*time.Hour), objects.DefaultBehaviour(script.NeverReady))
 		p.expectStates(creating, "Running")
 		p.Expect(p.pod.Status.StartTime.Time).To(BeTemporally("~", time.Now().Add(24*time.Hour), time.Hour))
 		leases, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Watch(p.ctx, metav1.ListOptions{FieldSelector: "metadata.name=skewed", ResourceVersion: "0"})
@@ -153,7 +153,7 @@ func TestKubelets(t *testing.T) {
 		}).expectStates("Failed OutOfcpu")
 	})
 	t.Run("a dead node does nothing until it is back", func(t *testing.T) {
-		p := startPod(t, client, "dead", withBehaviour(script.Pod{}), objects.Dead())
+		p := startPod(t, client, "dead", withBehaviour(script.Pod{}), objects.StopKubelet())
 		// The fleet has processed this pod once it has started a later one.
 		startPod(t, client, "later", withBehaviour(script.Pod{})).expectStates(creating, "Running", "Running Ready")
 		p.Expect(client.CoreV1().Pods("default").Get(p.ctx, "dead", metav1.GetOptions{})).To(HaveField("Status.Conditions", BeEmpty()))

@@ -32,7 +32,7 @@ func (f *Fleet) kubeletFor(name string) (*kubelet, error) {
 	}
 	k := &kubelet{node: item.(*corev1.Node)}
 	k.Node, _, err = script.Read[script.Node](k.node.Annotations)
-	if err != nil || k.Dead {
+	if err != nil || k.KubeletStopped {
 		return nil, err
 	}
 	return k, nil
@@ -56,7 +56,7 @@ func (f *Fleet) renewLease(ctx context.Context, name string) (requeueAfter time.
 			WithRenewTime(metav1.NewMicroTime(k.clock(time.Now()))))
 	options := metav1.ApplyOptions{FieldManager: "rollcall-fleet", Force: true}
 	_, err = f.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Apply(ctx, lease, options)
-	return f.options.LeaseEvery, err
+	return f.options.LeaseInterval, err
 }
 
 // podRecord is what a kubelet remembers about a pod outside the API. Its times are true times, not those of the node's clock. It
@@ -125,7 +125,7 @@ func (f *Fleet) syncBoundPod(ctx context.Context, pod *corev1.Pod, k *kubelet) (
 	if reportedState(pod) == unreported {
 		insufficient = f.insufficientResource(pod, k.node)
 		if insufficient != "" {
-			behaviour.Fate = script.Fail
+			behaviour.Behaviour = script.Fail
 		}
 	}
 	next := decide(pod, behaviour, record, now)

@@ -16,7 +16,7 @@ import (
 
 // updateView applies a change to the scheduler's view, and queues the Pending pods that may fit now.
 func (f *Fleet) updateView(change func(*placement.Cluster)) {
-	if !f.options.Binds {
+	if !f.options.BindPods {
 		return
 	}
 	f.viewMu.Lock()

@@ -33,13 +33,13 @@ func (s Shard) Args() []string {
 	return []string{string(text)}
 }
 
-// Environment returns the variables that tune a shard's Go runtime: more memory for less CPU, and no idle threads that spin.
-func Environment(threads int) []string {
+// RuntimeEnv returns the variables that tune a shard's Go runtime: more memory for less CPU, and no idle threads that spin.
+func RuntimeEnv(threads int) []string {
 	return []string{"GOGC=200", "GOMAXPROCS=" + strconv.Itoa(threads)}
 }
 
-// PulseFormat is the line that a running shard in a pod prints periodically: its CPU time in nanoseconds, and its memory in bytes.
-const PulseFormat = "pulse %d %d\n"
+// UsageFormat is the line that a running shard in a pod prints periodically: its CPU time in nanoseconds, and its memory in bytes.
+const UsageFormat = "pulse %d %d\n"
 
 func init() { Role.Serve(serveShard) }
 
@@ -66,7 +66,7 @@ func serveShard(args []string) error {
 		select {}
 	}
 	for self := meter.Self(); ; time.Sleep(200 * time.Millisecond) {
-		fmt.Printf(PulseFormat, self.CPU(), self.Memory())
+		fmt.Printf(UsageFormat, self.CPU(), self.Memory())
 	}
 }
 
@@ -81,5 +81,5 @@ func (s Shard) config() (*rest.Config, error) {
 	if s.Server != "" {
 		config.Host, config.ServerName = s.Server, "kubernetes.default.svc"
 	}
-	return credentials.Tuned(config), nil
+	return credentials.WithClientDefaults(config), nil
 }

@@ -15,11 +15,11 @@ import (
 
 // Cluster is a scaled model of the user's cluster. Defaults stand in for the DaemonSets or nodes that the user didn't supply.
 type Cluster struct {
-	// Sets are the user's DaemonSets, or the built-in ones if Workload is nil.
-	Sets     []*appsv1.DaemonSet
-	Workload *Workload
-	// NodeMix is the checksum of the user's nodes, or "".
-	NodeMix string
+	// DaemonSets are the user's DaemonSets, or the built-in ones if Workload is nil.
+	DaemonSets []*appsv1.DaemonSet
+	Workload   *Workload
+	// NodesChecksum is the checksum of the user's nodes, or "".
+	NodesChecksum string
 	// Sizes lists the distinct node counts of the models, in order. To keep every class of node, a count may exceed the request.
 	Sizes []int
 	// Models holds a model for each requested size, and for each of Sizes.
@@ -31,26 +31,26 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 	if workloadPath == stdinPath && nodesPath == stdinPath {
 		return nil, usage.Errorf("only one of --workload and --nodes-from can be the standard input")
 	}
-	c = &Cluster{Sets: builtIn, Models: map[int]Model{}}
+	c = &Cluster{DaemonSets: builtIn, Models: map[int]Model{}}
 	var notes []string
 	if workloadPath != "" {
 		if c.Workload, err = readWorkload(workloadPath, stdin); err != nil {
 			return nil, err
 		}
-		c.Sets = c.Workload.DaemonSets
-		notes = slices.Concat(c.Workload.Notes, rewriteNamespaceRules(c.Sets, c.Workload.Namespaces))
-		resolvePriorities(c.Sets, c.Workload.PriorityClasses)
+		c.DaemonSets = c.Workload.DaemonSets
+		notes = slices.Concat(c.Workload.Notes, rewriteNamespaceRules(c.DaemonSets, c.Workload.Namespaces))
+		resolvePriorities(c.DaemonSets, c.Workload.PriorityClasses)
 	}
 	var shapes []Shape
 	if nodesPath != "" {
 		if shapes, err = readNodes(nodesPath, stdin, out); err != nil {
 			return nil, err
 		}
-		c.NodeMix = Checksum(shapes)
-		notes = append(notes, rewriteNodeNameRules(c.Sets, shapes)...)
+		c.NodesChecksum = Checksum(shapes)
+		notes = append(notes, rewriteNodeNameRules(c.DaemonSets, shapes)...)
 	}
 	for _, n := range sizes {
-		if c.Models[n], err = scale(shapes, c.Sets, n); err != nil {
+		if c.Models[n], err = scale(shapes, c.DaemonSets, n); err != nil {
 			return nil, fmt.Errorf("%s: %w", displayName(cmp.Or(workloadPath, nodesPath)), err)
 		}
 		c.Sizes = append(c.Sizes, len(c.Models[n].Shapes))
@@ -63,9 +63,9 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 	return c, nil
 }
 
-// Blame turns the API server's rejection of a user's DaemonSet into a usage error with its file and line. Other errors pass through.
-func (c *Cluster) Blame(name string, err error) error {
-	if c.Workload != nil && c.Workload.Locations[name] != "" && workload.Refused(err) {
+// ExplainRejection turns the API server's rejection of a user's DaemonSet into a usage error with its file and line. Other errors pass through.
+func (c *Cluster) ExplainRejection(name string, err error) error {
+	if c.Workload != nil && c.Workload.Locations[name] != "" && workload.IsRejected(err) {
 		return usage.Errorf("%s: the API server rejects %s: %w", c.Workload.Locations[name], name, err)
 	}
 	return err

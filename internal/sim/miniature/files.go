@@ -59,7 +59,7 @@ func listFiles(path string) ([]string, error) {
 			}
 			return nil
 		}
-		if found := kustomization.In(file); found != "" {
+		if found := kustomization.FindIn(file); found != "" {
 			kustomizations = append(kustomizations, found)
 			return fs.SkipDir
 		}
@@ -78,7 +78,7 @@ func chartError(chart string) error {
 // eachObject calls visit for each object in a file, a kustomization or the standard input.
 func eachObject(reader *yamlfile.Reader, path string, stdin io.Reader, visit func(yamlfile.Object) error) error {
 	switch {
-	case kustomization.Is(path):
+	case kustomization.IsFile(path):
 		return kustomization.Each(path, reader, visit)
 	case path != stdinPath:
 		return reader.EachInFile(path, visit)

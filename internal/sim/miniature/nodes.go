@@ -29,8 +29,8 @@ type Shape struct {
 	Allocatable corev1.ResourceList `json:"Room"`
 }
 
-// On gives a simulated node the shape's labels, taints and allocatable resources. The node keeps its host name and rollcall's labels.
-func (s Shape) On(node *corev1.Node) {
+// ApplyTo gives a simulated node the shape's labels, taints and allocatable resources. The node keeps its host name and rollcall's labels.
+func (s Shape) ApplyTo(node *corev1.Node) {
 	maps.Copy(node.Labels, s.Labels)
 	// The deprecated labels mirror the stable ones, as they do on a real node.
 	node.Labels["beta.kubernetes.io/os"] = node.Labels[corev1.LabelOSStable]
@@ -46,7 +46,7 @@ func readNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 	var shapes []Shape
 	skipped := kindCounts{}
 	tooMany := usage.Errorf("%s has more than the limit of 100,000 nodes", displayName(path))
-	quota := &yamlfile.Quota{Kind: "Node", Most: maxListedNodes, Exceeded: tooMany}
+	quota := &yamlfile.Quota{Kind: "Node", Max: maxListedNodes, Err: tooMany}
 	err := eachObject(&yamlfile.Reader{Limit: nodeListLimit, Quota: quota}, path, stdin, func(object yamlfile.Object) error {
 		if object.Kind != "Node" {
 			skipped[object.Kind]++

@@ -24,7 +24,7 @@ type Model struct {
 	Notes []string
 }
 
-func (s Shape) node() *corev1.Node { return objects.Node("fleet-node", "fleet", "pool", s.On) }
+func (s Shape) node() *corev1.Node { return objects.Node("fleet-node", "fleet", "pool", s.ApplyTo) }
 
 // scale returns n nodes with the same mix as the shapes, or default nodes if there are no shapes. Each class of node keeps at least
 // one node, even if that takes more than n, so that a rare class doesn't vanish along with its DaemonSet. The allocatable
@@ -89,7 +89,7 @@ func classify(shapes []Shape, daemonSets []*appsv1.DaemonSet) classification {
 		for _, ds := range daemonSets {
 			if fit, _ := daemonset.FitOf(&ds.Spec.Template.Spec, node); fit == daemonset.Eligible {
 				eligible = append(eligible, ds)
-				total = daemonset.Sum(total, requests[ds.Name])
+				total = daemonset.SumResources(total, requests[ds.Name])
 			}
 		}
 		shapes[i].fillAllocatable(node, total)
@@ -146,10 +146,10 @@ func explainNoFit(ds *appsv1.DaemonSet, shapes []Shape) string {
 func (s *Shape) fillAllocatable(node *corev1.Node, requests corev1.ResourceList) {
 	standard := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods, corev1.ResourceEphemeralStorage}
 	given := s.Allocatable
-	for name, needed := range daemonset.Sum(requests, requests) { // Twice, for a rollout with maxSurge.
+	for name, needed := range daemonset.SumResources(requests, requests) { // Twice, for a rollout with maxSurge.
 		_, listed := given[name]
 		if !listed && (len(given) == 0 || slices.Contains(standard, name)) && needed.Cmp(node.Status.Allocatable[name]) > 0 {
-			s.Allocatable = daemonset.Sum(s.Allocatable, corev1.ResourceList{name: needed})
+			s.Allocatable = daemonset.SumResources(s.Allocatable, corev1.ResourceList{name: needed})
 		}
 	}
 }

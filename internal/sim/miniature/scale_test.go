@@ -37,7 +37,7 @@ func TestScalingKeepsProportionsAndRareNodes(t *testing.T) {
 func running(daemonSets []*appsv1.DaemonSet, shapes []Shape) (combinations []string) {
 	var nodes []*corev1.Node
 	for i, shape := range shapes {
-		nodes = append(nodes, objects.Node(fmt.Sprint("fleet-", i), "fleet", "pool", shape.On))
+		nodes = append(nodes, objects.Node(fmt.Sprint("fleet-", i), "fleet", "pool", shape.ApplyTo))
 	}
 	forecast := placement.NewWorkload(daemonSets).Predict(nodes)
 	for _, node := range nodes {
@@ -135,6 +135,6 @@ func TestEachNodeRunsWhatItWouldInTheUsersCluster(t *testing.T) {
 		cluster, err := Read(stdinPath, nodes, strings.NewReader(c.workload), nil, []int{1}, nil)
 		NewWithT(t).Expect(err).NotTo(HaveOccurred(), name)
 		NewWithT(t).Expect(cluster.Sizes).To(ConsistOf(len(c.want)), name)
-		NewWithT(t).Expect(running(cluster.Sets, cluster.Models[1].Shapes)).To(ConsistOf(c.want), name)
+		NewWithT(t).Expect(running(cluster.DaemonSets, cluster.Models[1].Shapes)).To(ConsistOf(c.want), name)
 	}
 }

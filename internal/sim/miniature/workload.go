@@ -134,7 +134,7 @@ func (r *workloadReader) addDaemonSet(object yamlfile.Object) error {
 		r.addNote("%s: %s runs without its %s, which would wait for something that isn't there", location, ds.Name, strings.Join(dropped, ", "))
 	}
 	if earlier := r.Locations[key(ds)]; earlier != "" {
-		if kustomization.Is(r.currentFile) {
+		if kustomization.IsFile(r.currentFile) {
 			return object.Errorf("this builds the DaemonSet %s, which is at %s too; give --workload the folder of one kustomization", ds.Name, earlier)
 		}
 		r.addNote("%s: this %s replaces the one at %s", location, ds.Name, earlier)

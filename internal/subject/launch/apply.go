@@ -36,8 +36,8 @@ func applyPriority(object profile.Object) int {
 	return 2
 }
 
-// Mapper returns a RESTMapper for the resources that the API server serves now. It is not refreshed.
-func Mapper(config *rest.Config) (meta.RESTMapper, error) {
+// DiscoverRESTMapper returns a RESTMapper for the resources that the API server serves now. It is not refreshed.
+func DiscoverRESTMapper(config *rest.Config) (meta.RESTMapper, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, err
@@ -46,14 +46,14 @@ func Mapper(config *rest.Config) (meta.RESTMapper, error) {
 	return restmapper.NewDiscoveryRESTMapper(groups), err
 }
 
-func apply(ctx context.Context, options Site, objects []profile.Object) error {
+func apply(ctx context.Context, options InstallOptions, objects []profile.Object) error {
 	slices.SortStableFunc(objects, func(a, b profile.Object) int { return applyPriority(a) - applyPriority(b) })
 	crds := slices.DeleteFunc(slices.Clone(objects), func(o profile.Object) bool { return applyPriority(o) > 0 })
 	if len(crds) > 0 {
-		if err := applyEach(ctx, options.Admin, crds); err != nil {
+		if err := applyEach(ctx, options.AdminConfig, crds); err != nil {
 			return err
 		}
-		if err := awaitServed(ctx, options.Admin, crds); err != nil {
+		if err := awaitServed(ctx, options.AdminConfig, crds); err != nil {
 			return err
 		}
 		if options.AfterCRDs != nil {
@@ -62,14 +62,14 @@ func apply(ctx context.Context, options Site, objects []profile.Object) error {
 			}
 		}
 	}
-	return applyEach(ctx, options.Admin, objects[len(crds):])
+	return applyEach(ctx, options.AdminConfig, objects[len(crds):])
 }
 
 func applyEach(ctx context.Context, config *rest.Config, objects []profile.Object) error {
 	if len(objects) == 0 {
 		return nil
 	}
-	mapper, err := Mapper(config)
+	mapper, err := DiscoverRESTMapper(config)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func applyEach(ctx context.Context, config *rest.Config, objects []profile.Objec
 func awaitServed(ctx context.Context, config *rest.Config, crds []profile.Object) error {
 	var missing profile.Object
 	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, crdTimeout, true, func(context.Context) (bool, error) {
-		mapper, err := Mapper(config)
+		mapper, err := DiscoverRESTMapper(config)
 		if err != nil {
 			return false, err
 		}

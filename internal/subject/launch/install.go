@@ -23,14 +23,14 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
-// Site says on which cluster a subject is installed, and where its output goes.
-type Site struct {
-	// Admin is the client configuration with which the manifests are applied.
-	Admin *rest.Config
+// InstallOptions says on which cluster a subject is installed, and where its output goes.
+type InstallOptions struct {
+	// AdminConfig is the client configuration with which the manifests are applied.
+	AdminConfig *rest.Config
 	// Kubeconfig is the path of the kubeconfig that the subject gets.
 	Kubeconfig string
-	// Host is the address at which the API server reaches this machine.
-	Host string
+	// HostIP is the address at which the API server reaches this machine.
+	HostIP string
 	// Log is the file that the subject's output is appended to.
 	Log string
 	// AfterCRDs, if set, is called once the manifests' CRDs are served.
@@ -42,7 +42,7 @@ type Site struct {
 // Installation is a subject whose manifests have been applied. It can be started any number of times.
 type Installation struct {
 	profile *profile.Profile
-	options Site
+	options InstallOptions
 	dir     *tempdir.Dir
 	client  kubernetes.Interface
 	// replicaVariables gives each of the two replicas its own ports and scratch directory.
@@ -55,13 +55,13 @@ type Installation struct {
 }
 
 // Install applies the profile's manifests. Close must be called if the error is nil.
-func Install(ctx context.Context, p *profile.Profile, options Site) (_ *Installation, err error) {
+func Install(ctx context.Context, p *profile.Profile, options InstallOptions) (_ *Installation, err error) {
 	i := &Installation{profile: p, options: options}
 	p.AddSecrets()
 	if err := addCredentialSecrets(options); err != nil {
 		return nil, err
 	}
-	if i.client, err = kubernetes.NewForConfig(options.Admin); err != nil {
+	if i.client, err = kubernetes.NewForConfig(options.AdminConfig); err != nil {
 		return nil, err
 	}
 	if i.dir, err = tempdir.New(os.TempDir()); err != nil {
@@ -80,7 +80,7 @@ func Install(ctx context.Context, p *profile.Profile, options Site) (_ *Installa
 	addresses := maps.Clone(i.replicaVariables[0])
 	delete(addresses, profile.Kubeconfig)
 	delete(addresses, profile.Scratch)
-	objects, err := p.Render(addresses)
+	objects, err := p.RenderManifests(addresses)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func Install(ctx context.Context, p *profile.Profile, options Site) (_ *Installa
 
 func (i *Installation) newReplicaVariables(index int) (profile.Variables, error) {
 	scratch := filepath.Join(i.dir.Path, strconv.Itoa(index))
-	variables := profile.Variables{profile.Kubeconfig: i.options.Kubeconfig, profile.Host: i.options.Host, profile.Scratch: scratch}
+	variables := profile.Variables{profile.Kubeconfig: i.options.Kubeconfig, profile.HostIP: i.options.HostIP, profile.Scratch: scratch}
 	for _, name := range i.profile.Ports {
 		port, release, err := proc.ReservePort()
 		if err != nil {
@@ -121,8 +121,8 @@ func (i *Installation) Close() error {
 
 // Replica says which of the subject's two replicas to start, and whether with leader election.
 type Replica struct {
-	Second   bool
-	Electing bool
+	Second         bool
+	LeaderElection bool
 }
 
 func (i *Installation) environment(replica Replica) profile.Variables {
@@ -133,7 +133,7 @@ func (i *Installation) environment(replica Replica) profile.Variables {
 }
 
 func (i *Installation) extraArgs(replica Replica) []string {
-	if replica.Electing {
+	if replica.LeaderElection {
 		return i.profile.LeaderElection
 	}
 	return i.profile.ExtraArgs
@@ -145,13 +145,15 @@ type Instance interface {
 	Exit() *proc.ExitError
 	// Stop kills the replica and all its descendants.
 	Stop()
-	// In returns the group of the replica's processes, which is empty unless they are on this machine.
-	In(meter.Table) meter.Group
+	// Processes returns the group of the replica's processes, which is empty unless they are on this machine.
+	Processes(meter.Table) meter.Group
 }
 
 type processInstance struct{ *proc.Process }
 
-func (p processInstance) In(table meter.Table) meter.Group { return table.Family(p.Head()) }
+func (p processInstance) Processes(table meter.Table) meter.Group {
+	return table.Descendants(p.GuardPID())
+}
 
 // Start starts one replica of the subject.
 func (i *Installation) Start(ctx context.Context, replica Replica) (Instance, error) {
@@ -162,7 +164,7 @@ func (i *Installation) Start(ctx context.Context, replica Replica) (Instance, er
 	if err != nil {
 		return nil, err
 	}
-	command.Owner = i.dir.Path
+	command.OwnerDir = i.dir.Path
 	command.Tee = &raceScanner{found: &i.races}
 	goRace, ok := i.environment(replica)["GORACE"]
 	if !ok {
@@ -194,6 +196,6 @@ func (i *Installation) Command(replica Replica) (command proc.Command, err error
 		command.Args = append(command.Args, profile.Expand(arg, environment))
 	}
 	secret.AddArgs(command.Args)
-	command.Path, err = i.profile.Program()
+	command.Path, err = i.profile.ProgramPath()
 	return command, err
 }

@@ -28,21 +28,21 @@ command:
 
 func TestTheRacesOfEveryStartAreKeptThoughTheLogIsCapped(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
-	path, options := filepath.Join(dir, "profile.yaml"), Site{Kubeconfig: filepath.Join(dir, "kubeconfig"), Log: filepath.Join(dir, "log")}
+	path, options := filepath.Join(dir, "profile.yaml"), InstallOptions{Kubeconfig: filepath.Join(dir, "kubeconfig"), Log: filepath.Join(dir, "log")}
 	g.Expect(os.WriteFile(path, []byte(racingProfile), 0o644)).To(Succeed())
 	p, err := profile.Load(path, nil)
 	g.Expect(err).NotTo(HaveOccurred())
 	// A profile without manifests sends nothing to its cluster.
 	g.Expect(credentials.Access{URL: "https://cluster.invalid", Token: "a-token"}.WriteKubeconfig(options.Kubeconfig)).To(Succeed())
-	options.Admin, err = credentials.Load(options.Kubeconfig)
+	options.AdminConfig, err = credentials.Load(options.Kubeconfig)
 	g.Expect(err).NotTo(HaveOccurred())
 	installation, err := Install(t.Context(), p, options)
 	g.Expect(err).NotTo(HaveOccurred())
 	for range 2 {
 		instance, err := installation.Start(t.Context(), Replica{})
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(instance.Exit().How).To(Equal("exited with status 0"))
+		g.Expect(instance.Exit().Reason).To(Equal("exited with status 0"))
 	}
 	g.Expect(installation.Close()).To(Succeed())
-	g.Expect(installation.Races()).To(HaveExactElements("WARNING: DATA RACE\nin start 1", "WARNING: DATA RACE\nin start 2"))
+	g.Expect(installation.RaceReports()).To(HaveExactElements("WARNING: DATA RACE\nin start 1", "WARNING: DATA RACE\nin start 2"))
 }

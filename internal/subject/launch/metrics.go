@@ -14,8 +14,8 @@ import (
 
 const maxResponseBytes = 64 << 20
 
-// Metrics scrapes the first replica, at the metrics URL of its profile.
-func (i *Installation) Metrics(ctx context.Context) ([]byte, error) {
+// ScrapeMetrics scrapes the first replica, at the metrics URL of its profile.
+func (i *Installation) ScrapeMetrics(ctx context.Context) ([]byte, error) {
 	return i.Get(ctx, i.profile.Metrics)
 }
 

@@ -53,7 +53,7 @@ func (i *Installation) startPod(ctx context.Context, replica Replica) (Instance,
 	go func() {
 		defer close(p.done)
 		reason := p.followLog(ctx, i.options.Log, &i.races)
-		p.exit = &proc.ExitError{Name: "the subject", How: reason, Tail: proc.Tail(i.options.Log)}
+		p.exit = &proc.ExitError{Name: "the subject", Reason: reason, Tail: proc.Tail(i.options.Log)}
 	}()
 	return p, nil
 }
@@ -120,7 +120,7 @@ func (w bestEffortWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (p *podInstance) In(table meter.Table) meter.Group { return table.Pod(string(p.pod.UID)) }
+func (p *podInstance) Processes(table meter.Table) meter.Group { return table.Pod(string(p.pod.UID)) }
 
 func (p *podInstance) Exit() *proc.ExitError {
 	<-p.done

@@ -139,7 +139,7 @@ func (i *Installation) podFor(replica Replica) *corev1.Pod {
 	subject.Args = append(subject.Args, i.extraArgs(replica)...)
 	environment := i.environment(replica)
 	for _, name := range slices.Sorted(maps.Keys(environment)) {
-		subject.Env = append(subject.Env, corev1.EnvVar{Name: name, Value: profile.Literal(environment[name])})
+		subject.Env = append(subject.Env, corev1.EnvVar{Name: name, Value: profile.Escape(environment[name])})
 	}
 	return pod
 }

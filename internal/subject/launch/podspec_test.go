@@ -35,7 +35,7 @@ func podOf(t *testing.T, image, manifest string) (*corev1.Pod, []profile.Object,
 	g.Expect(os.WriteFile(filepath.Join(dir, "objects.yaml"), []byte(manifest), 0o644)).To(Succeed())
 	p, err := profile.Load(path, nil)
 	g.Expect(err).NotTo(HaveOccurred())
-	objects, err := p.Render(nil)
+	objects, err := p.RenderManifests(nil)
 	g.Expect(err).NotTo(HaveOccurred())
 	return extractPod(p, objects)
 }

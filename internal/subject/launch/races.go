@@ -31,9 +31,9 @@ type raceReports struct {
 	reports []string
 }
 
-// Races returns the distinct reports, at most 20, that Go's race detector has printed in any replica of the subject, with their
+// RaceReports returns the distinct reports, at most 20, that Go's race detector has printed in any replica of the subject, with their
 // secrets masked. The list is complete once the replicas have been stopped. It may be called after Close.
-func (i *Installation) Races() []string {
+func (i *Installation) RaceReports() []string {
 	i.races.mu.Lock()
 	defer i.races.mu.Unlock()
 	return slices.Clone(i.races.reports)

@@ -37,8 +37,8 @@ func TestEachDistinctRaceIsFoundHoweverTheOutputIsSplit(t *testing.T) {
 				fmt.Fprint(scanner, text[:n])
 				text = text[n:]
 			}
-			if scanner.Close() != nil || !slices.Equal(i.Races(), want) {
-				t.Fatalf("found %q, not %q", i.Races(), want)
+			if scanner.Close() != nil || !slices.Equal(i.RaceReports(), want) {
+				t.Fatalf("found %q, not %q", i.RaceReports(), want)
 			}
 		}
 	})
@@ -51,7 +51,7 @@ func TestAnIncompleteRaceReportIsKeptAndMasked(t *testing.T) {
 	scanner := &raceScanner{found: &i.races}
 	fmt.Fprint(scanner, "WARNING: DATA RACE\nhunter22 "+strings.Repeat("x", 2*maxRaceRead)+"WARNING: DATA RACE\nRead")
 	g.Expect(scanner.Close()).To(Succeed())
-	g.Expect(i.Races()).To(HaveExactElements(And(HavePrefix("WARNING: DATA RACE\n*** x"), HaveLen(maxRaceKept)), "WARNING: DATA RACE\nRead"))
+	g.Expect(i.RaceReports()).To(HaveExactElements(And(HavePrefix("WARNING: DATA RACE\n*** x"), HaveLen(maxRaceKept)), "WARNING: DATA RACE\nRead"))
 }
 
 func TestTheSecretsOfAPodAreMasked(t *testing.T) {

@@ -14,12 +14,12 @@ import (
 )
 
 // addCredentialSecrets registers the cluster's credentials, which a subject may print from its kubeconfig.
-func addCredentialSecrets(options Site) error {
+func addCredentialSecrets(options InstallOptions) error {
 	subject, err := credentials.Load(options.Kubeconfig)
 	if err != nil {
 		return err
 	}
-	for _, config := range []*rest.Config{options.Admin, subject} {
+	for _, config := range []*rest.Config{options.AdminConfig, subject} {
 		secret.AddToken(config.BearerToken)
 		secret.Add(config.Password)
 		secret.Add(string(config.KeyData))

@@ -39,7 +39,7 @@ func (p *Profile) readManifests() error {
 	}
 	for _, file := range files {
 		var err error
-		if kustomization.Is(file) {
+		if kustomization.IsFile(file) {
 			err = kustomization.Each(file, reader, p.addObject)
 		} else {
 			err = reader.EachInFile(file, p.addObject)
@@ -62,7 +62,7 @@ func filesIn(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
 	}
-	if found := kustomization.In(path); found != "" {
+	if found := kustomization.FindIn(path); found != "" {
 		return []string{found}, nil
 	}
 	entries, err := os.ReadDir(path)
@@ -79,8 +79,8 @@ func filesIn(path string) ([]string, error) {
 	return files, err
 }
 
-// Render returns the manifests' objects, with $(NAME) replaced only for the given variables, since others may be meant for a pod.
-func (p *Profile) Render(variables Variables) ([]Object, error) {
+// RenderManifests returns the manifests' objects, with $(NAME) replaced only for the given variables, since others may be meant for a pod.
+func (p *Profile) RenderManifests(variables Variables) ([]Object, error) {
 	var objects []Object
 	for _, given := range p.objects {
 		object, err := decodeObject(given, variables)

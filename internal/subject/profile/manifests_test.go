@@ -19,9 +19,9 @@ func TestAManifestMayBeAKustomization(t *testing.T) {
 	}
 	p, err := Load(filepath.Join(dir, "profile.yaml"), nil)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(p.Mentions(Scratch)).To(BeTrue())
-	g.Expect(p.Mentions(Host)).To(BeFalse())
-	objects, err := p.Render(Variables{Scratch: `/a "b"`})
+	g.Expect(p.UsesVariable(Scratch)).To(BeTrue())
+	g.Expect(p.UsesVariable(HostIP)).To(BeFalse())
+	objects, err := p.RenderManifests(Variables{Scratch: `/a "b"`})
 	g.Expect(objects, err).To(HaveLen(1))
 	g.Expect(objects[0].MarshalJSON()).To(MatchJSON(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "my-settings"}, "data": {"dir": "/a \"b\""}}`))
 }

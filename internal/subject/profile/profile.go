@@ -100,14 +100,14 @@ const (
 	Kubeconfig = "KUBECONFIG"
 	// Scratch is an empty directory for the subject's own use.
 	Scratch = "SCRATCH"
-	// Host is the address at which the API server reaches this machine.
-	Host = "HOST_IP"
+	// HostIP is the address at which the API server reaches this machine.
+	HostIP = "HOST_IP"
 )
 
 var profileKey = regexp.MustCompile(`(?m)^\W*(name|command|image)"?\s*:`)
 
-// Is reports whether path is a profile rather than an executable, by its extension or else by its first 16 KiB.
-func Is(path string) bool {
+// IsProfile reports whether path is a profile rather than an executable, by its extension or else by its first 16 KiB.
+func IsProfile(path string) bool {
 	if yamlfile.HasExtension(path) {
 		return true
 	}
@@ -137,7 +137,7 @@ func Load(path string, specs []string) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, p.Settle(dir)
+	return p, p.Resolve(dir)
 }
 
 // Parse reads a built-in profile. The caller fills in what is missing, and then calls Resolve.
@@ -156,7 +156,7 @@ func fromDocuments(name string, documents []yamlfile.Value, specs []string) (*Pr
 		return nil, documents[1].Errorf("a second document begins here, but a profile is only one")
 	}
 	p := &Profile{root: documents[0]}
-	if err := p.root.Into(&p.File); err != nil {
+	if err := p.root.DecodeStrict(&p.File); err != nil {
 		return nil, err
 	}
 	if err := p.validate(specs); err != nil {
@@ -168,12 +168,12 @@ func fromDocuments(name string, documents []yamlfile.Value, specs []string) (*Pr
 	return p, err
 }
 
-// Settle sets the profile's directory, registers its secrets, checks its program and reads its manifests.
-func (p *Profile) Settle(dir string) error {
+// Resolve sets the profile's directory, registers its secrets, checks its program and reads its manifests.
+func (p *Profile) Resolve(dir string) error {
 	p.AddSecrets()
 	p.Dir = dir
 	if p.Image == "" {
-		if _, err := p.Program(); err != nil {
+		if _, err := p.ProgramPath(); err != nil {
 			return p.root.Get("command", "0").Errorf("%v", err)
 		}
 	}
@@ -187,8 +187,8 @@ func (p *Profile) resolvePath(given string) string {
 	return filepath.Join(p.Dir, given)
 }
 
-// Program returns the path of the command's executable. A bare name is looked up on PATH, and then in the profile's directory.
-func (p *Profile) Program() (string, error) {
+// ProgramPath returns the path of the command's executable. A bare name is looked up on PATH, and then in the profile's directory.
+func (p *Profile) ProgramPath() (string, error) {
 	program := Expand(p.Command[0], p.Environment(nil))
 	if !strings.ContainsRune(program, filepath.Separator) {
 		if found, err := exec.LookPath(program); err == nil {

@@ -40,7 +40,7 @@ func TestEveryKeyOfTheV1FormatIsRead(t *testing.T) {
 		Base:         []byte(`{"spec":{"canary":false}}`),
 		Capabilities: []workload.Capability{workload.OnDelete, workload.LeaderElection},
 	}))
-	objects, err := p.Render(Variables{Host: "127.0.0.1", "METRICS_PORT": "9"})
+	objects, err := p.RenderManifests(Variables{HostIP: "127.0.0.1", "METRICS_PORT": "9"})
 	g.Expect(objects, err).To(HaveLen(1))
 	g.Expect(objects[0].MarshalJSON()).To(MatchJSON(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"},
 		"data": {"url": "https://127.0.0.1:9/$(POD_NAME)", "1": "one", "since": "2026-01-01"}}`))
@@ -151,8 +151,8 @@ func TestExpandFollowsTheRulesOfAPodsCommand(t *testing.T) {
 	variables := Variables{"A": "$(B)", "B": "b"}
 	NewWithT(t).Expect(Expand("$(A) $$(A) $$$(B) $(NO_SUCH) $B $(", variables)).To(Equal("$(B) $(A) $b $(NO_SUCH) $B $("))
 	rapid.Check(t, func(t *rapid.T) {
-		if text := rapid.StringMatching(`[$()AB]*`).Draw(t, "text"); Expand(Literal(text), variables) != text {
-			t.Fatal(Expand(Literal(text), variables))
+		if text := rapid.StringMatching(`[$()AB]*`).Draw(t, "text"); Expand(Escape(text), variables) != text {
+			t.Fatal(Expand(Escape(text), variables))
 		}
 	})
 }
@@ -167,6 +167,6 @@ func TestAProfileWithoutAnExtensionIsRecognizedByItsContent(t *testing.T) {
 	} {
 		g, path := NewWithT(t), filepath.Join(t.TempDir(), "subject")
 		g.Expect(os.WriteFile(path, []byte(text), 0o644)).To(Succeed())
-		g.Expect(Is(path)).To(Equal(want), text)
+		g.Expect(IsProfile(path)).To(Equal(want), text)
 	}
 }

@@ -113,11 +113,11 @@ func (p *Profile) mapFields(key string, moved map[workload.Field]workload.Path, 
 		at, path := p.root.Get("workload", key, string(field)), moved[field]
 		switch {
 		case !slices.Contains(valid, field):
-			return at.Unknown("field", string(field), toStrings(valid))
+			return at.UnknownNameError("field", string(field), toStrings(valid))
 		case path == "" && (field == workload.Template || field == workload.Ready):
 			return at.Errorf("rollcall can't do without %s", field)
 		case path != "" && !dottedPath.MatchString(string(path)):
-			return at.Errorf("%.80q is not a path such as %s; write null if there is no such field", path, field.Home())
+			return at.Errorf("%.80q is not a path such as %s; write null if there is no such field", path, field.DefaultPath())
 		}
 		for _, other := range valid {
 			if otherPath := p.Mapping.Path(other); other != field && overlap(string(path), string(otherPath)) {
@@ -138,14 +138,14 @@ func (p *Profile) mapCapabilities() error {
 	for i, c := range p.Capabilities {
 		at := p.root.Get("capabilities", strconv.Itoa(i))
 		if !slices.Contains(workload.Capabilities(), c) {
-			return at.Unknown("capability", string(c), toStrings(workload.Capabilities()))
-		} else if err := p.Mapping.Obstacle(c); err != nil {
+			return at.UnknownNameError("capability", string(c), toStrings(workload.Capabilities()))
+		} else if err := p.Mapping.CheckCapability(c); err != nil {
 			return at.Errorf("%v", err)
 		}
 	}
 	p.Mapping.Capabilities = slices.Clone(p.Capabilities)
 	if p.Capabilities == nil {
-		p.Mapping.Capabilities = p.Mapping.Possible()
+		p.Mapping.Capabilities = p.Mapping.PossibleCapabilities()
 	}
 	if len(p.LeaderElection) > 0 {
 		p.Mapping.Capabilities = append(p.Mapping.Capabilities, workload.LeaderElection)
@@ -157,7 +157,7 @@ func (p *Profile) validateDeviations(specs []string) error {
 	for _, id := range slices.Sorted(maps.Keys(p.KnownDeviations)) {
 		at := p.root.Get("knownDeviations", id)
 		if specs != nil && !slices.Contains(specs, id) {
-			return at.Unknown("spec", id, specs)
+			return at.UnknownNameError("spec", id, specs)
 		} else if strings.TrimSpace(p.KnownDeviations[id]) == "" {
 			return at.Errorf("the deviation %s needs a reason", id)
 		}

@@ -17,7 +17,7 @@ import (
 // Variables maps the names of variables to their values.
 type Variables map[string]string
 
-var builtInVariables = []string{Kubeconfig, Scratch, Host}
+var builtInVariables = []string{Kubeconfig, Scratch, HostIP}
 
 var variableReference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
@@ -89,11 +89,11 @@ func (p *Profile) Environment(given Variables) Variables {
 	return all
 }
 
-// Literal escapes a text so that Expand gives it back.
-func Literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+// Escape escapes a text so that Expand gives it back.
+func Escape(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
-// Mentions reports whether the profile or its manifests refer to a variable.
-func (p *Profile) Mentions(name string) bool {
+// UsesVariable reports whether the profile or its manifests refer to a variable.
+func (p *Profile) UsesVariable(name string) bool {
 	reference := []byte("$(" + name + ")")
 	file, _ := json.Marshal(p.File) // This succeeded when the checksum was computed.
 	inManifest := func(o yamlfile.Object) bool { return bytes.Contains(o.JSON, reference) }

@@ -60,16 +60,16 @@ func TestFaults(t *testing.T) {
 	t.Run("writes", func(t *testing.T) {
 		r, ctx := driverFor(t)
 		for i, c := range []struct {
-			effect tap.Effect
+			effect tap.WriteFaultKind
 			answer func(error) bool
 			stored bool
 		}{
-			{tap.Refuse, apierrors.IsForbidden, false}, {tap.Throttle, apierrors.IsTooManyRequests, false}, {tap.TimeOut, apierrors.IsTimeout, false},
+			{tap.Reject, apierrors.IsForbidden, false}, {tap.Throttle, apierrors.IsTooManyRequests, false}, {tap.TimeOut, apierrors.IsTimeout, false},
 			{tap.Conflict, apierrors.IsConflict, false}, {tap.LoseReply, apierrors.IsTimeout, true},
 		} {
 			name := func(n string) string { return fmt.Sprintf("%s-%d", n, i) }
-			r.Aim("default", tap.WriteFault{Effect: c.effect, Resource: history.Pods, Verb: history.Create, After: 1, Times: 1})
-			r.Aim("elsewhere", tap.WriteFault{Effect: tap.Refuse, Resource: history.Pods})
+			r.InjectWriteFault("default", tap.WriteFault{Kind: c.effect, Resource: history.Pods, Verb: history.Create, After: 1, Times: 1})
+			r.InjectWriteFault("elsewhere", tap.WriteFault{Kind: tap.Reject, Resource: history.Pods})
 			r.create(ctx, r.tapped, name("before"))
 			sentinel := objects.Pod(name("spared"), "nowhere")
 			sentinel.Labels = map[string]string{daemonset.SentinelLabel: ""}
@@ -79,9 +79,9 @@ func TestFaults(t *testing.T) {
 			r.create(ctx, r.tapped, name("after"))
 			_, err = r.direct.Get(ctx, name("hit"), metav1.GetOptions{})
 			r.Expect(err == nil).To(Equal(c.stored), c.effect)
-			taken, err := r.Take(ctx, "default")
+			taken, err := r.Drain(ctx, "default")
 			r.Expect(taken[2].Request, err).To(And(HaveField("Fault", string(c.effect)), HaveField("Applied()", c.stored), HaveField("Unacknowledged", c.stored)))
-			r.Expect(r.AwaitHits(ctx, "default", i+1)).To(Equal(i + 1))
+			r.Expect(r.AwaitFaultedWrites(ctx, "default", i+1)).To(Equal(i + 1))
 		}
 	})
 	t.Run("a fault matches a write by its effect", func(t *testing.T) {
@@ -94,31 +94,31 @@ func TestFaults(t *testing.T) {
 			return err
 		}
 		r.Expect(apply("applied")).To(Succeed())
-		r.Aim("default", tap.WriteFault{Effect: tap.Refuse, Resource: history.Pods, Verb: history.Create})
-		r.Aim("default", tap.WriteFault{Effect: tap.Refuse, Resource: history.Pods, Verb: history.Delete})
-		defer r.Lift("default")
+		r.InjectWriteFault("default", tap.WriteFault{Kind: tap.Reject, Resource: history.Pods, Verb: history.Create})
+		r.InjectWriteFault("default", tap.WriteFault{Kind: tap.Reject, Resource: history.Pods, Verb: history.Delete})
+		defer r.ClearWriteFaults("default")
 		r.Expect(apply("applied")).To(Succeed())
 		r.Expect(apply("new")).To(MatchError(apierrors.IsForbidden, "refused"))
 		r.Expect(r.tapped.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})).To(MatchError(apierrors.IsForbidden, "refused"))
 		effect := func(want history.Verb) OmegaMatcher { return HaveField("Request.Effect()", want) }
-		r.Expect(r.Take(ctx, "default")).To(HaveExactElements(effect(history.Create), effect(history.Update), effect(history.Create), effect(history.Delete)))
+		r.Expect(r.Drain(ctx, "default")).To(HaveExactElements(effect(history.Create), effect(history.Update), effect(history.Create), effect(history.Delete)))
 	})
 	t.Run("a withheld write completes after the subject disconnects", func(t *testing.T) {
 		r, ctx := driverFor(t)
 		const writes = 20
-		r.Aim("default", tap.WriteFault{Effect: tap.Withhold, Resource: history.Pods, Times: writes})
-		defer r.Lift("default")
-		hits := r.AwaitHits(ctx, "default", 0)
+		r.InjectWriteFault("default", tap.WriteFault{Kind: tap.WithholdReply, Resource: history.Pods, Times: writes})
+		defer r.ClearWriteFaults("default")
+		hits := r.AwaitFaultedWrites(ctx, "default", 0)
 		for i := range writes {
 			requestCtx, disconnect := context.WithCancel(ctx)
 			go func() {
-				r.AwaitHits(ctx, "default", hits+i+1)
+				r.AwaitFaultedWrites(ctx, "default", hits+i+1)
 				disconnect()
 			}()
 			_, err := r.tapped.Create(requestCtx, objects.Pod(fmt.Sprint("withheld-", i), "nowhere"), metav1.CreateOptions{})
 			r.Expect(err).To(MatchError(context.Canceled))
 		}
-		r.Expect(r.Take(ctx, "default")).To(And(HaveLen(writes), HaveEach(HaveField("Request.Applied()", true))))
+		r.Expect(r.Drain(ctx, "default")).To(And(HaveLen(writes), HaveEach(HaveField("Request.Applied()", true))))
 	})
 	for _, encoding := range []string{"application/json", "application/vnd.kubernetes.protobuf"} {
 		t.Run("during stale lists, only the events after a streaming list are delayed, in "+encoding, func(t *testing.T) {
@@ -126,8 +126,8 @@ func TestFaults(t *testing.T) {
 			config := rest.CopyConfig(config)
 			config.ContentType = encoding
 			name := "streamed-" + path.Base(encoding)
-			r.Disturb(tap.StreamFault{Disturbance: tap.Rewind, Resource: history.Pods, Version: r.create(ctx, r.direct, name)})
-			defer r.Heal()
+			r.InjectWatchFault(tap.WatchFault{Kind: tap.StaleLists, Resource: history.Pods, Version: r.create(ctx, r.direct, name)})
+			defer r.ResumeAll()
 			events, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods("default").Watch(ctx, metav1.ListOptions{
 				SendInitialEvents: new(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true, FieldSelector: "metadata.name=" + name,
 			})
@@ -135,7 +135,7 @@ func TestFaults(t *testing.T) {
 			r.Expect([]watch.Event{<-events.ResultChan(), <-events.ResultChan()}).To(HaveExactElements(named(name), HaveField("Type", watch.Bookmark)))
 			r.Expect(r.direct.Delete(ctx, name, *metav1.NewDeleteOptions(0))).To(Succeed())
 			r.Consistently(events.ResultChan()).ShouldNot(Receive())
-			r.Disturb(tap.StreamFault{Disturbance: tap.Resume, Resource: history.Pods})
+			r.InjectWatchFault(tap.WatchFault{Kind: tap.ResumeEvents, Resource: history.Pods})
 			r.Expect(<-events.ResultChan()).NotTo(BeZero())
 		})
 	}
@@ -143,32 +143,32 @@ func TestFaults(t *testing.T) {
 		r, ctx := driverFor(t)
 		from := r.create(ctx, r.direct, "a0")
 		delayed := r.watch(ctx, from)
-		r.Expect(r.Disturb(tap.StreamFault{Disturbance: tap.Delay, Resource: history.Pods})).To(Equal(1))
+		r.Expect(r.InjectWatchFault(tap.WatchFault{Kind: tap.DelayEvents, Resource: history.Pods})).To(Equal(1))
 		r.create(ctx, r.direct, "a1")
 		r.create(ctx, r.tapped, "a2")
 		r.Consistently(delayed).ShouldNot(Receive())
-		r.Disturb(tap.StreamFault{Disturbance: tap.Resume, Resource: history.Pods})
+		r.InjectWatchFault(tap.WatchFault{Kind: tap.ResumeEvents, Resource: history.Pods})
 		r.Expect([]watch.Event{<-delayed, <-delayed}).To(HaveExactElements(named("a1"), named("a2")))
 	})
 	t.Run("a closed watch can be restarted, and an expired one can't", func(t *testing.T) {
 		r, ctx := driverFor(t)
 		from := r.create(ctx, r.direct, "b0")
 		closed := r.watch(ctx, from)
-		r.Disturb(tap.StreamFault{Disturbance: tap.Delay, Resource: history.Pods})
+		r.InjectWatchFault(tap.WatchFault{Kind: tap.DelayEvents, Resource: history.Pods})
 		missed := r.create(ctx, r.direct, "b1")
-		r.Disturb(tap.StreamFault{Disturbance: tap.Cut, Resource: history.Pods})
+		r.InjectWatchFault(tap.WatchFault{Kind: tap.CloseWatches, Resource: history.Pods})
 		r.Expect(<-closed).To(BeZero())
 		r.Expect(<-r.watch(ctx, from)).To(named("b1"))
 
-		r.Disturb(tap.StreamFault{Disturbance: tap.Expire, Resource: history.Pods, Version: missed})
+		r.InjectWatchFault(tap.WatchFault{Kind: tap.ExpireWatches, Resource: history.Pods, Version: missed})
 		r.Expect(apierrors.FromObject((<-r.watch(ctx, from)).Object)).To(MatchError(apierrors.IsResourceExpired, "expired"))
 		r.create(ctx, r.direct, "b2")
 		r.Expect(<-r.watch(ctx, missed)).To(named("b2"))
 	})
 	t.Run("only a list with resourceVersion 0 is stale", func(t *testing.T) {
 		r, ctx := driverFor(t)
-		r.Disturb(tap.StreamFault{Disturbance: tap.Rewind, Resource: history.Pods, Version: r.create(ctx, r.direct, "c0") - 1})
-		defer r.Heal()
+		r.InjectWatchFault(tap.WatchFault{Kind: tap.StaleLists, Resource: history.Pods, Version: r.create(ctx, r.direct, "c0") - 1})
+		defer r.ResumeAll()
 		r.Expect(r.tapped.List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "metadata.name=c0"})).To(HaveField("Items", BeEmpty()))
 		r.Expect(r.tapped.List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=c0"})).To(HaveField("Items", HaveLen(1)))
 	})

@@ -74,15 +74,15 @@ func (r *Recorder) recordCreatorLocked(request *history.Request) {
 	case request.Effect() == history.Create:
 		r.created[request.UID] = true
 	case request.Verb == history.DeleteCollection:
-		request.MadeByOthers = slices.ContainsFunc(request.Items, func(uid types.UID) bool { return !r.created[uid] })
+		request.Foreign = slices.ContainsFunc(request.Items, func(uid types.UID) bool { return !r.created[uid] })
 	default:
-		request.MadeByOthers = !r.created[request.UID]
+		request.Foreign = !r.created[request.UID]
 	}
 }
 
-// Take removes and returns the requests that have begun in a namespace, in that order. The namespace "" has the requests without
+// Drain removes and returns the requests that have begun in a namespace, in that order. The namespace "" has the requests without
 // one. It waits for their responses, so a write whose effect has been observed is always among them.
-func (r *Recorder) Take(ctx context.Context, namespace string) ([]history.Event, error) {
+func (r *Recorder) Drain(ctx context.Context, namespace string) ([]history.Event, error) {
 	r.mu.Lock()
 	calls := r.calls[namespace]
 	delete(r.calls, namespace)
@@ -99,13 +99,13 @@ func (r *Recorder) Take(ctx context.Context, namespace string) ([]history.Event,
 	return events, nil
 }
 
-// TakeAll is Drain for every namespace, one after the other.
-func (r *Recorder) TakeAll(ctx context.Context) (all []history.Event, _ error) {
+// DrainAll is Drain for every namespace, one after the other.
+func (r *Recorder) DrainAll(ctx context.Context) (all []history.Event, _ error) {
 	r.mu.Lock()
 	namespaces := slices.Collect(maps.Keys(r.calls))
 	r.mu.Unlock()
 	for _, namespace := range namespaces {
-		events, err := r.Take(ctx, namespace)
+		events, err := r.Drain(ctx, namespace)
 		all = append(all, events...)
 		if err != nil {
 			return all, err
@@ -114,9 +114,9 @@ func (r *Recorder) TakeAll(ctx context.Context) (all []history.Event, _ error) {
 	return all, nil
 }
 
-// AwaitIdleWithin waits until the subject has sent no writes for the idle period. If that takes longer than timeout, it gives up
+// AwaitIdle waits until the subject has sent no writes for the idle period. If that takes longer than timeout, it gives up
 // and returns nil. It fails only if ctx is done.
-func (r *Recorder) AwaitIdleWithin(ctx context.Context, idle, timeout time.Duration) error {
+func (r *Recorder) AwaitIdle(ctx context.Context, idle, timeout time.Duration) error {
 	deadline := time.Now().Add(timeout)
 	for ctx.Err() == nil {
 		r.mu.Lock()

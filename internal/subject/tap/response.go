@@ -61,7 +61,7 @@ func recordResponseBody(request *history.Request, body []byte) {
 	if kind == "Status" {
 		var status metav1.Status
 		if err := decode(&status); err == nil {
-			request.Refusal = status.Message
+			request.Rejection = status.Message
 			request.UID = cmp.Or(status.Details, &metav1.StatusDetails{}).UID
 			return
 		}

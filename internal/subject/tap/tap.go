@@ -63,7 +63,7 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	if err != nil {
 		return nil, err
 	}
-	serving, err := credentials.NewServing(net.ParseIP(host))
+	serving, err := credentials.NewServingCert(net.ParseIP(host))
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 			ErrorLog:       logger,
 		},
 	}
-	t.Follow(appsv1.Resource(string(history.DaemonSets)))
+	t.SetWorkloadResource(appsv1.Resource(string(history.DaemonSets)))
 	t.server = &http.Server{
 		Handler:           http.HandlerFunc(t.serve),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
@@ -131,11 +131,11 @@ func transportTo(upstream *rest.Config) (http.RoundTripper, error) {
 	return rest.HTTPWrappersForConfig(upstream, transport)
 }
 
-// Follow sets the resource that the subject reconciles, and that is recorded as history.DaemonSets. The default is apps/v1's.
-func (t *Tap) Follow(workload schema.GroupResource) { t.workload.Store(&workload) }
+// SetWorkloadResource sets the resource that the subject reconciles, and that is recorded as history.DaemonSets. The default is apps/v1's.
+func (t *Tap) SetWorkloadResource(workload schema.GroupResource) { t.workload.Store(&workload) }
 
-// RecordedAs returns the name under which requests for a resource are recorded.
-func (t *Tap) RecordedAs(resource schema.GroupResource) history.Resource {
+// HistoryResource returns the name under which requests for a resource are recorded.
+func (t *Tap) HistoryResource(resource schema.GroupResource) history.Resource {
 	return historyResource(resource, *t.workload.Load())
 }
 
@@ -191,7 +191,7 @@ func (t *Tap) serveWrite(w http.ResponseWriter, r *http.Request, c *call) {
 		t.failWrite(w, r, c, action, disconnected)
 		return
 	}
-	if kind == Overtake {
+	if kind == DeleteFirst {
 		if err := t.deletePods(r, &c.request); err != nil {
 			c.request.Fault = ""
 		}

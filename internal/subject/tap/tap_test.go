@@ -51,14 +51,14 @@ func TestTheTap(t *testing.T) {
 			g.Expect(err).To(MatchError(apierrors.IsAlreadyExists, "AlreadyExists"))
 			g.Expect(pods.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{})).To(Succeed())
 
-			taken, err := proxy.Take(ctx, "default")
+			taken, err := proxy.Drain(ctx, "default")
 			g.Expect(taken, err).To(HaveExactElements(
 				HaveField("Request.Verb", history.Watch),
 				HaveField("Request", And(HaveField("Name", pod.Name), HaveField("UID", pod.UID), HaveField("Version", history.VersionOf(pod)), HaveField("Applied()", true))),
 				HaveField("Request", And(HaveField("Code", 409), HaveField("Refusal", ContainSubstring("already exists")), HaveField("Applied()", false))),
 				HaveField("Request", And(HaveField("Verb", history.DeleteCollection), HaveField("Items", []types.UID{pod.UID}))),
 			))
-			g.Expect(proxy.Take(ctx, "default")).To(BeEmpty())
+			g.Expect(proxy.Drain(ctx, "default")).To(BeEmpty())
 		})
 	}
 	t.Run("records which of a workload's fields a write overwrites", func(t *testing.T) {
@@ -72,7 +72,7 @@ func TestTheTap(t *testing.T) {
 			g.Expect(daemonSets.Patch(ctx, "d", types.MergePatchType, []byte(`{"spec":{"minReadySeconds":6}}`), metav1.PatchOptions{})).Error().To(Succeed())
 		}
 		none := HaveField("Request.Overwrites", BeEmpty())
-		g.Expect(proxy.Take(ctx, "default")).To(HaveExactElements(none, none, HaveField("Request.Overwrites", ConsistOf("spec.minReadySeconds")), none))
+		g.Expect(proxy.Drain(ctx, "default")).To(HaveExactElements(none, none, HaveField("Request.Overwrites", ConsistOf("spec.minReadySeconds")), none))
 	})
 	for _, encoding := range []string{"application/json", "application/vnd.kubernetes.protobuf"} {
 		t.Run("records dry runs and writes to foreign objects in "+encoding, func(t *testing.T) {
@@ -87,7 +87,7 @@ func TestTheTap(t *testing.T) {
 			is := func(applied, madeByOthers bool) OmegaMatcher {
 				return HaveField("Request", And(HaveField("Applied()", applied), HaveField("MadeByOthers", madeByOthers)))
 			}
-			g.Expect(proxy.Take(ctx, "default")).To(HaveExactElements(is(true, false), is(false, false), is(true, false), is(true, true)))
+			g.Expect(proxy.Drain(ctx, "default")).To(HaveExactElements(is(true, false), is(false, false), is(true, false), is(true, true)))
 		})
 	}
 	t.Run("accepts only its own token, which the API server rejects", func(t *testing.T) {

@@ -16,29 +16,29 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// Disturbance is what a fault does to the subject's lists and watches of a resource. As with a real API server, events keep their
+// WatchFaultKind is what a fault does to the subject's lists and watches of a resource. As with a real API server, events keep their
 // order, and none is lost unless the subject is told to list again.
-type Disturbance string
+type WatchFaultKind string
 
 // The kinds of watch fault. Each has a case in Tap.InjectWatchFault.
 const (
-	// Delay holds events back, until ResumeEvents, CloseWatches or ExpireWatches.
-	Delay Disturbance = "delays"
-	// Resume delivers the events that were held back.
-	Resume Disturbance = "resumes"
-	// Cut closes the watches. The subject can restart each from the last version that it saw.
-	Cut Disturbance = "closes"
-	// Expire closes the watches, and answers any new watch from before Version with 410 Gone.
-	Expire Disturbance = "expires"
-	// Rewind answers lists with resourceVersion=0 with the state at Version, and delays events, until ResumeEvents.
-	Rewind Disturbance = "rewinds"
+	// DelayEvents holds events back, until ResumeEvents, CloseWatches or ExpireWatches.
+	DelayEvents WatchFaultKind = "delays"
+	// ResumeEvents delivers the events that were held back.
+	ResumeEvents WatchFaultKind = "resumes"
+	// CloseWatches closes the watches. The subject can restart each from the last version that it saw.
+	CloseWatches WatchFaultKind = "closes"
+	// ExpireWatches closes the watches, and answers any new watch from before Version with 410 Gone.
+	ExpireWatches WatchFaultKind = "expires"
+	// StaleLists answers lists with resourceVersion=0 with the state at Version, and delays events, until ResumeEvents.
+	StaleLists WatchFaultKind = "rewinds"
 )
 
-// StreamFault affects the lists and watches of one resource, in all namespaces.
-type StreamFault struct {
-	Disturbance Disturbance
-	Resource    history.Resource
-	Version     history.Version
+// WatchFault affects the lists and watches of one resource, in all namespaces.
+type WatchFault struct {
+	Kind     WatchFaultKind
+	Resource history.Resource
+	Version  history.Version
 }
 
 // watchState is the open watches of one resource, and the faults that are in effect for it.
@@ -56,25 +56,25 @@ func (t *Tap) watchStateLocked(resource history.Resource) *watchState {
 	return t.watches[resource]
 }
 
-// Disturb applies a fault, and returns how many watches of its resource were open.
-func (t *Tap) Disturb(fault StreamFault) int {
+// InjectWatchFault applies a fault, and returns how many watches of its resource were open.
+func (t *Tap) InjectWatchFault(fault WatchFault) int {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	s := t.watchStateLocked(fault.Resource)
 	for writer := range s.open {
 		writer.initial.Store(nil)
 	}
-	switch fault.Disturbance {
-	case Rewind, Delay:
+	switch fault.Kind {
+	case StaleLists, DelayEvents:
 		s.staleVersion = fault.Version
 		blockGate(&s.eventGate)
-	case Expire, Cut:
+	case ExpireWatches, CloseWatches:
 		s.expiredBefore = max(s.expiredBefore, fault.Version)
 		for _, cancel := range s.open {
 			cancel()
 		}
 		s.resume()
-	case Resume:
+	case ResumeEvents:
 		s.resume()
 	}
 	return len(s.open)
@@ -85,15 +85,15 @@ func (s *watchState) resume() {
 	s.staleVersion = 0
 }
 
-// Suspend makes new requests wait until ResumeAll, as a load balancer does while it has no API server.
-func (t *Tap) Suspend() {
+// HoldRequests makes new requests wait until ResumeAll, as a load balancer does while it has no API server.
+func (t *Tap) HoldRequests() {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	blockGate(&t.requestGate)
 }
 
-// Heal releases all delayed events and held requests, and ends stale lists. It leaves write faults in place.
-func (t *Tap) Heal() {
+// ResumeAll releases all delayed events and held requests, and ends stale lists. It leaves write faults in place.
+func (t *Tap) ResumeAll() {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	for _, s := range t.watches {
@@ -184,7 +184,7 @@ func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
 	}()
 
 	if expired {
-		c.request.Fault = string(Expire)
+		c.request.Fault = string(ExpireWatches)
 		c.finish(http.StatusOK)
 		tooOld := statusOf(apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d", from)))
 		writeJSON(w, http.StatusOK, &metav1.WatchEvent{Type: string(watch.Error), Object: kruntime.RawExtension{Object: tooOld}})
@@ -200,7 +200,7 @@ func (t *Tap) serveList(w http.ResponseWriter, r *http.Request, c *call) {
 	t.faultsMu.Unlock()
 	query := r.URL.Query()
 	if version > 0 && query.Get("resourceVersion") == "0" {
-		c.request.Fault = string(Rewind)
+		c.request.Fault = string(StaleLists)
 		query.Set("resourceVersion", strconv.FormatUint(uint64(version), 10))
 		query.Set("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))
 		r.URL.RawQuery = query.Encode()

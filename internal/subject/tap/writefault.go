@@ -18,27 +18,27 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// Effect is what a fault does to a write. Its value is recorded in the history.
-type Effect string
+// WriteFaultKind is what a fault does to a write. Its value is recorded in the history.
+type WriteFaultKind string
 
 // The kinds of write fault. Each has a row in writeFaultActions, except for DeleteFirst.
 const (
-	// Refuse fails the write with 403, as an exceeded quota does.
-	Refuse Effect = "refused"
+	// Reject fails the write with 403, as an exceeded quota does.
+	Reject WriteFaultKind = "refused"
 	// Throttle fails the write with 429 and a Retry-After of one second, as an overloaded API server does.
-	Throttle Effect = "throttled"
+	Throttle WriteFaultKind = "throttled"
 	// TimeOut fails the write with 504.
-	TimeOut Effect = "timed out"
+	TimeOut WriteFaultKind = "timed out"
 	// Conflict fails the write with 409.
-	Conflict Effect = "in conflict"
+	Conflict WriteFaultKind = "in conflict"
 	// LoseReply stores the write, but responds with 504.
-	LoseReply Effect = "reply lost"
-	// Withhold stores the write, and never responds.
-	Withhold Effect = "reply withheld"
+	LoseReply WriteFaultKind = "reply lost"
+	// WithholdReply stores the write, and never responds.
+	WithholdReply WriteFaultKind = "reply withheld"
 	// Hang neither stores the write nor responds.
-	Hang Effect = "never answered"
-	// Overtake deletes the pods that the write is for, and then forwards the write.
-	Overtake Effect = "overtaken"
+	Hang WriteFaultKind = "never answered"
+	// DeleteFirst deletes the pods that the write is for, and then forwards the write.
+	DeleteFirst WriteFaultKind = "overtaken"
 )
 
 // writeFaultAction is how the tap serves a write that it makes fail.
@@ -51,8 +51,8 @@ type writeFaultAction struct {
 	hang bool
 }
 
-var writeFaultActions = map[Effect]writeFaultAction{
-	Refuse: {response: func(resource schema.GroupResource, name string) *apierrors.StatusError {
+var writeFaultActions = map[WriteFaultKind]writeFaultAction{
+	Reject: {response: func(resource schema.GroupResource, name string) *apierrors.StatusError {
 		return apierrors.NewForbidden(resource, name, errors.New("exceeded quota"))
 	}},
 	Throttle: {response: func(schema.GroupResource, string) *apierrors.StatusError {
@@ -61,10 +61,10 @@ var writeFaultActions = map[Effect]writeFaultAction{
 	Conflict: {response: func(resource schema.GroupResource, name string) *apierrors.StatusError {
 		return apierrors.NewConflict(resource, name, errors.New("the object has been modified"))
 	}},
-	TimeOut:   {response: timeoutError},
-	LoseReply: {response: timeoutError, forward: true},
-	Withhold:  {response: timeoutError, forward: true, hang: true},
-	Hang:      {response: timeoutError, hang: true},
+	TimeOut:       {response: timeoutError},
+	LoseReply:     {response: timeoutError, forward: true},
+	WithholdReply: {response: timeoutError, forward: true, hang: true},
+	Hang:          {response: timeoutError, hang: true},
 }
 
 func timeoutError(schema.GroupResource, string) *apierrors.StatusError {
@@ -73,7 +73,7 @@ func timeoutError(schema.GroupResource, string) *apierrors.StatusError {
 
 // WriteFault affects some of the writes in one namespace. It never affects a dry run, or a sentinel's objects.
 type WriteFault struct {
-	Effect   Effect
+	Kind     WriteFaultKind
 	Resource history.Resource
 	// Verb selects writes by their effect, so Create also matches an apply of a new object. "" matches every write.
 	Verb history.Verb
@@ -90,27 +90,27 @@ type activeWriteFault struct {
 	seen int
 }
 
-// Aim adds a fault to a namespace. The fault takes effect once earlier faults that match the same writes are used up.
-func (t *Tap) Aim(namespace string, fault WriteFault) {
+// InjectWriteFault adds a fault to a namespace. The fault takes effect once earlier faults that match the same writes are used up.
+func (t *Tap) InjectWriteFault(namespace string, fault WriteFault) {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	t.writeFaults[namespace] = append(t.writeFaults[namespace], &activeWriteFault{WriteFault: fault})
 }
 
-// Lift removes all write faults from a namespace.
-func (t *Tap) Lift(namespace string) {
+// ClearWriteFaults removes all write faults from a namespace.
+func (t *Tap) ClearWriteFaults(namespace string) {
 	t.faultsMu.Lock()
 	defer t.faultsMu.Unlock()
 	delete(t.writeFaults, namespace)
 }
 
-// AwaitHits waits until faults have affected n writes in a namespace or ctx is done, and returns how many they have affected.
-func (t *Tap) AwaitHits(ctx context.Context, namespace string, n int) int {
+// AwaitFaultedWrites waits until faults have affected n writes in a namespace or ctx is done, and returns how many they have affected.
+func (t *Tap) AwaitFaultedWrites(ctx context.Context, namespace string, n int) int {
 	return t.awaitCount(ctx, n, func() int { return t.faultedWrites[namespace] })
 }
 
 // nextWriteFault counts a write against its namespace's faults, and returns the kind of fault to apply, or "" for none.
-func (t *Tap) nextWriteFault(request *history.Request, r *http.Request) Effect {
+func (t *Tap) nextWriteFault(request *history.Request, r *http.Request) WriteFaultKind {
 	t.faultsMu.Lock()
 	faults := t.writeFaults[request.Namespace]
 	t.faultsMu.Unlock()
@@ -128,7 +128,7 @@ func (t *Tap) nextWriteFault(request *history.Request, r *http.Request) Effect {
 		if f.seen > f.After {
 			t.faultedWrites[request.Namespace]++
 			t.notifyCountersLocked()
-			return f.Effect
+			return f.Kind
 		}
 		break
 	}

@@ -17,19 +17,19 @@ import (
 
 // The upstream here is a plain HTTP server. TestFaults repeats this against a real API server.
 func TestWhatEachWriteFaultForwardsAndResponds(t *testing.T) {
-	for kind, want := range map[Effect]struct {
+	for kind, want := range map[WriteFaultKind]struct {
 		code       int
 		retryAfter string
 		forwarded  int
 	}{
-		Refuse:    {code: http.StatusForbidden},
-		Throttle:  {code: http.StatusTooManyRequests, retryAfter: "1"},
-		TimeOut:   {code: http.StatusGatewayTimeout},
-		Conflict:  {code: http.StatusConflict},
-		LoseReply: {code: http.StatusGatewayTimeout, forwarded: 1},
-		Withhold:  {forwarded: 1},
-		Hang:      {},
-		Overtake:  {code: http.StatusOK, forwarded: 2},
+		Reject:        {code: http.StatusForbidden},
+		Throttle:      {code: http.StatusTooManyRequests, retryAfter: "1"},
+		TimeOut:       {code: http.StatusGatewayTimeout},
+		Conflict:      {code: http.StatusConflict},
+		LoseReply:     {code: http.StatusGatewayTimeout, forwarded: 1},
+		WithholdReply: {forwarded: 1},
+		Hang:          {},
+		DeleteFirst:   {code: http.StatusOK, forwarded: 2},
 	} {
 		t.Run(string(kind), func(t *testing.T) {
 			g, forwarded := NewWithT(t), make(chan string, 10)
@@ -42,7 +42,7 @@ func TestWhatEachWriteFaultForwardsAndResponds(t *testing.T) {
 			tap, err := Start(&rest.Config{Host: upstream.URL}, "127.0.0.1", io.Discard)
 			g.Expect(err).NotTo(HaveOccurred())
 			defer func() { g.Expect(tap.Close()).To(Succeed()) }()
-			tap.Aim("default", WriteFault{Effect: kind, Resource: history.Pods})
+			tap.InjectWriteFault("default", WriteFault{Kind: kind, Resource: history.Pods})
 
 			ctx, disconnect := context.WithCancel(t.Context())
 			request := httptest.NewRequestWithContext(ctx, http.MethodDelete, "/api/v1/namespaces/default/pods/a", nil)
@@ -52,9 +52,9 @@ func TestWhatEachWriteFaultForwardsAndResponds(t *testing.T) {
 				defer close(served)
 				tap.serve(response, request)
 			}()
-			g.Expect(tap.AwaitHits(ctx, "default", 1)).To(Equal(1))
-			g.Expect(tap.Take(ctx, "default")).To(HaveExactElements(HaveField("Request.Fault", string(kind))))
-			g.Expect(tap.AwaitIdleWithin(ctx, time.Hour, time.Millisecond)).To(Succeed())
+			g.Expect(tap.AwaitFaultedWrites(ctx, "default", 1)).To(Equal(1))
+			g.Expect(tap.Drain(ctx, "default")).To(HaveExactElements(HaveField("Request.Fault", string(kind))))
+			g.Expect(tap.AwaitIdle(ctx, time.Hour, time.Millisecond)).To(Succeed())
 			disconnect()
 			<-served
 

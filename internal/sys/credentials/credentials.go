@@ -20,8 +20,8 @@ import (
 // ServingCert is a self-signed certificate and its key, in PEM. Clients use Cert as their certificate authority.
 type ServingCert struct{ Cert, Key []byte }
 
-// NewServing generates a certificate that is valid for loopback and for the given addresses.
-func NewServing(addresses ...net.IP) (ServingCert, error) {
+// NewServingCert generates a certificate that is valid for loopback and for the given addresses.
+func NewServingCert(addresses ...net.IP) (ServingCert, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return ServingCert{}, err
@@ -45,8 +45,8 @@ func NewServing(addresses ...net.IP) (ServingCert, error) {
 	return ServingCert{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), keyPEM}, err
 }
 
-// Context is the name of the only context in each kubeconfig that rollcall writes.
-const Context = "rollcall"
+// ContextName is the name of the only context in each kubeconfig that rollcall writes.
+const ContextName = "rollcall"
 
 // Access is what a client needs to reach a server with a token.
 type Access struct {
@@ -58,10 +58,10 @@ type Access struct {
 // WriteKubeconfig writes a kubeconfig that only the user can read.
 func (a Access) WriteKubeconfig(path string) error {
 	return clientcmd.WriteToFile(api.Config{
-		Clusters:       map[string]*api.Cluster{Context: {Server: a.URL, CertificateAuthorityData: a.CA}},
-		AuthInfos:      map[string]*api.AuthInfo{Context: {Token: a.Token}},
-		Contexts:       map[string]*api.Context{Context: {Cluster: Context, AuthInfo: Context}},
-		CurrentContext: Context,
+		Clusters:       map[string]*api.Cluster{ContextName: {Server: a.URL, CertificateAuthorityData: a.CA}},
+		AuthInfos:      map[string]*api.AuthInfo{ContextName: {Token: a.Token}},
+		Contexts:       map[string]*api.Context{ContextName: {Cluster: ContextName, AuthInfo: ContextName}},
+		CurrentContext: ContextName,
 	}, path)
 }
 
@@ -79,11 +79,11 @@ func Load(kubeconfig string) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Tuned(config), nil
+	return WithClientDefaults(config), nil
 }
 
-// Tuned modifies config for rollcall's own clients, and returns it: protobuf, and no rate limit, compression or warnings.
-func Tuned(config *rest.Config) *rest.Config {
+// WithClientDefaults modifies config for rollcall's own clients, and returns it: protobuf, and no rate limit, compression or warnings.
+func WithClientDefaults(config *rest.Config) *rest.Config {
 	config.QPS = -1
 	config.UserAgent = "rollcall"
 	config.ContentType = "application/vnd.kubernetes.protobuf"

@@ -26,7 +26,7 @@ import (
 // startServer returns the kubeconfig of a TLS server that echoes each request's Authorization header.
 func startServer(t *testing.T, token string) string {
 	g := NewWithT(t)
-	serving, err := NewServing()
+	serving, err := NewServingCert()
 	g.Expect(err).NotTo(HaveOccurred())
 	certificate, err := tls.X509KeyPair(serving.Cert, serving.Key)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -67,7 +67,7 @@ func TestAKubeconfigIsPrivateAndReachesItsServer(t *testing.T) {
 
 func TestACertificateIsValidForLoopbackAndTheGivenAddresses(t *testing.T) {
 	g := NewWithT(t)
-	serving, err := NewServing(net.IPv4(127, 0, 0, 2))
+	serving, err := NewServingCert(net.IPv4(127, 0, 0, 2))
 	g.Expect(err).NotTo(HaveOccurred())
 	pair, err := tls.X509KeyPair(serving.Cert, serving.Key)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -100,8 +100,8 @@ func useOIDC(t *testing.T, kubeconfig, refreshToken, renewed string) {
 	t.Cleanup(issuer.Close)
 	file, err := clientcmd.LoadFromFile(kubeconfig)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	file.AuthInfos[Context].AuthProvider = &api.AuthProviderConfig{Name: "oidc", Config: map[string]string{
-		"idp-issuer-url": issuer.URL, "client-id": "rollcall", "id-token": idToken(time.Now().Add(-time.Hour)), RefreshToken: refreshToken,
+	file.AuthInfos[ContextName].AuthProvider = &api.AuthProviderConfig{Name: "oidc", Config: map[string]string{
+		"idp-issuer-url": issuer.URL, "client-id": "rollcall", "id-token": idToken(time.Now().Add(-time.Hour)), RefreshTokenKey: refreshToken,
 	}}
 	NewWithT(t).Expect(clientcmd.WriteToFile(*file, kubeconfig)).To(Succeed())
 }
@@ -113,7 +113,7 @@ func TestClientsOfOneKubeconfigShareARenewedLogin(t *testing.T) {
 		g.Expect(authorizationSent(kubeconfig)).To(Equal("Bearer " + renewed))
 	}
 	file, err := clientcmd.LoadFromFile(kubeconfig)
-	g.Expect(AuthProvider(file).Config, err).To(HaveKeyWithValue(RefreshToken, "second-refresh-token"))
+	g.Expect(CurrentAuthProvider(file).Config, err).To(HaveKeyWithValue(RefreshTokenKey, "second-refresh-token"))
 	g.Expect(secret.Mask(renewed + " second-refresh-token")).To(Equal("[token] [token]"))
 }
 

@@ -17,8 +17,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// RefreshToken is the key under which an auth-provider's configuration stores the refresh token.
-const RefreshToken = "refresh-token"
+// RefreshTokenKey is the key under which an auth-provider's configuration stores the refresh token.
+const RefreshTokenKey = "refresh-token"
 
 // headerTTL is how long an Authorization header is cached. The plugin renews an ID token 10 s before it expires, which is ample.
 const headerTTL = 2 * time.Second
@@ -98,7 +98,7 @@ func (l *sharedLogin) provider() (rest.AuthProvider, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := AuthProvider(file)
+	config := CurrentAuthProvider(file)
 	addSecrets(config.Config)
 	// The plugin uses the cluster address only as a cache key, and a cached instance would have older tokens.
 	cacheKey := fmt.Sprint(l.kubeconfig, config.Config)
@@ -112,7 +112,7 @@ func (l *sharedLogin) Persist(tokens map[string]string) error {
 	if err != nil {
 		return err
 	}
-	AuthProvider(file).Config = tokens
+	CurrentAuthProvider(file).Config = tokens
 	if err := clientcmd.WriteToFile(*file, l.kubeconfig+".new"); err != nil {
 		return err
 	}
@@ -120,13 +120,13 @@ func (l *sharedLogin) Persist(tokens map[string]string) error {
 }
 
 func addSecrets(config map[string]string) {
-	for _, key := range []string{"id-token", RefreshToken, "client-secret"} {
+	for _, key := range []string{"id-token", RefreshTokenKey, "client-secret"} {
 		secret.AddToken(config[key])
 	}
 }
 
-// AuthProvider returns the auth-provider of a kubeconfig's current context, or nil if there is none.
-func AuthProvider(file *api.Config) *api.AuthProviderConfig {
+// CurrentAuthProvider returns the auth-provider of a kubeconfig's current context, or nil if there is none.
+func CurrentAuthProvider(file *api.Config) *api.AuthProviderConfig {
 	if context := file.Contexts[file.CurrentContext]; context != nil && file.AuthInfos[context.AuthInfo] != nil {
 		return file.AuthInfos[context.AuthInfo].AuthProvider
 	}

@@ -21,22 +21,22 @@ var (
 	hooks           []func()
 )
 
-// Commit declares that the command is about to create something that it must finish or remove before it exits.
-func Commit() {
+// RequireCleanup declares that the command is about to create something that it must finish or remove before it exits.
+func RequireCleanup() {
 	mu.Lock()
 	defer mu.Unlock()
 	cleanupRequired = true
 }
 
-// Shield calls RequireCleanup, and makes Abort wait until done is called. It is for short work, and must not be nested.
-func Shield() (done func()) {
-	Commit()
+// DelayAbort calls RequireCleanup, and makes Abort wait until done is called. It is for short work, and must not be nested.
+func DelayAbort() (done func()) {
+	RequireCleanup()
 	exiting.RLock()
 	return exiting.RUnlock
 }
 
-// UnlessCommitted calls exit, which must not return, if the command has created nothing so far.
-func UnlessCommitted(exit func()) {
+// ExitIfNothingToCleanUp calls exit, which must not return, if the command has created nothing so far.
+func ExitIfNothingToCleanUp(exit func()) {
 	mu.Lock()
 	defer mu.Unlock()
 	if !cleanupRequired {

@@ -21,10 +21,10 @@ func reset() {
 func TestASignalExitsAtOnceOnlyUntilSomethingIsCreated(t *testing.T) {
 	t.Cleanup(reset)
 	exits := 0
-	UnlessCommitted(func() { exits++ })
+	ExitIfNothingToCleanUp(func() { exits++ })
 	NewWithT(t).Expect(exits).To(Equal(1))
-	Commit()
-	UnlessCommitted(func() { exits++ })
+	RequireCleanup()
+	ExitIfNothingToCleanUp(func() { exits++ })
 	NewWithT(t).Expect(exits).To(Equal(1))
 }
 
@@ -32,7 +32,7 @@ func TestAbortRunsTheHooksAfterCriticalWorkHasEnded(t *testing.T) {
 	t.Cleanup(reset)
 	g, events := NewWithT(t), make(chan string, 2)
 	OnAbort(func() { events <- "hook" })
-	done := Shield()
+	done := DelayAbort()
 	go func() {
 		Abort()
 		events <- "aborted"

@@ -34,9 +34,9 @@ func newMarker(owner string) (*os.File, error) {
 	return marker, nil
 }
 
-// EndStrays kills the processes that were started with one of owners as their OwnerDir, and their descendants. It waits for them
+// KillOrphans kills the processes that were started with one of owners as their OwnerDir, and their descendants. It waits for them
 // to exit, and returns a description of each.
-func EndStrays(owners []string) ([]string, error) {
+func KillOrphans(owners []string) ([]string, error) {
 	var resolved []string
 	for _, owner := range owners {
 		if path, err := filepath.EvalSymlinks(owner); err == nil { // Another clean may just have removed it.

@@ -43,10 +43,10 @@ func TestAllDescendantsAreKilledWhenTheGuardIs(t *testing.T) {
 	end, forked, allExited := livenessPipe(t)
 	// One descendant drops the variable, and the other the descriptor.
 	script := `setsid env -i /bin/sh -c '/usr/bin/env ROLLCALL_OWNER="$0" /bin/sh -c "echo forked >&3; exec /bin/sleep 600" 4>&- & exec /bin/sleep 600' "$ROLLCALL_OWNER" & wait`
-	p, err := Start(Command{Name: "tree", Path: "/bin/sh", Args: []string{"-c", script}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}, Owner: t.TempDir()})
+	p, err := Start(Command{Name: "tree", Path: "/bin/sh", Args: []string{"-c", script}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}, OwnerDir: t.TempDir()})
 	g.Expect(err).NotTo(HaveOccurred())
 	forked()
 	g.Expect(p.guard.Kill()).To(Succeed())
-	g.Expect(p.Exit().How).To(Equal("lost its guard process"))
+	g.Expect(p.Exit().Reason).To(Equal("lost its guard process"))
 	allExited()
 }

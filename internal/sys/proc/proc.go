@@ -40,15 +40,15 @@ type Command struct {
 	Log string
 	// Tee, if set, also receives all output, unmasked. It is closed before Process.Done is.
 	Tee io.WriteCloser
-	// Owner, if set, is a temporary directory by which KillOrphans can find the process and its descendants.
-	Owner string
+	// OwnerDir, if set, is a temporary directory by which KillOrphans can find the process and its descendants.
+	OwnerDir string
 	// Files become the descriptors from 3 on.
 	Files []*os.File
-	// Grace is the time between SIGTERM and SIGKILL. With none, SIGKILL comes at once.
-	Grace time.Duration
-	// Sparing is for a child that drives a container runtime, whose daemons must outlive it. Only the child's process group is
+	// GracePeriod is the time between SIGTERM and SIGKILL. With none, SIGKILL comes at once.
+	GracePeriod time.Duration
+	// SpareDaemons is for a child that drives a container runtime, whose daemons must outlive it. Only the child's process group is
 	// killed, and only the child itself gets the SIGTERM.
-	Sparing bool
+	SpareDaemons bool
 	// Stdout, if set, gets the standard output in place of Log.
 	Stdout io.Writer
 }
@@ -66,13 +66,13 @@ type Process struct {
 // ExitError describes how a process exited, with the last lines of its log.
 type ExitError struct {
 	Name string
-	// How is a phrase that follows Name, such as "exited with status 1".
-	How  string
-	Tail []string
+	// Reason is a phrase that follows Name, such as "exited with status 1".
+	Reason string
+	Tail   []string
 }
 
 // Summary returns the error message without the log lines.
-func (e *ExitError) Summary() string { return e.Name + " " + e.How }
+func (e *ExitError) Summary() string { return e.Name + " " + e.Reason }
 
 func (e *ExitError) Error() string {
 	if len(e.Tail) == 0 {
@@ -123,7 +123,7 @@ func Output(ctx context.Context, c Command) ([]byte, error) {
 
 // start calls tail once the process and its descendants have exited.
 func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process, error) {
-	defer interrupt.Shield()()
+	defer interrupt.DelayAbort()()
 	secret.AddEnvironment()
 	self, err := executable()
 	if err != nil {
@@ -134,8 +134,8 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		path, argv0 = self, string(c.Role)
 	}
 	marker := ""
-	if c.Owner != "" {
-		file, err := newMarker(c.Owner)
+	if c.OwnerDir != "" {
+		file, err := newMarker(c.OwnerDir)
 		if err != nil {
 			return nil, fmt.Errorf("starting %s: %w", c.Name, err)
 		}
@@ -144,7 +144,7 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		c.Env = append(slices.Clip(c.Env), markerVariable+"="+marker)
 		c.Files = append(slices.Clip(c.Files), file)
 	}
-	args := []string{string(guardRole), strconv.Itoa(len(c.Files)), c.Grace.String(), strconv.FormatBool(c.Sparing), marker, path, argv0}
+	args := []string{string(guardRole), strconv.Itoa(len(c.Files)), c.GracePeriod.String(), strconv.FormatBool(c.SpareDaemons), marker, path, argv0}
 	guard := &exec.Cmd{
 		Path:   self,
 		Args:   append(args, c.Args...),
@@ -161,7 +161,7 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		return nil, fmt.Errorf("starting %s: %w", c.Name, err)
 	}
 
-	p := &Process{lifeline: lifeline, spareDaemons: c.Sparing, guard: guard.Process, done: make(chan struct{})}
+	p := &Process{lifeline: lifeline, spareDaemons: c.SpareDaemons, guard: guard.Process, done: make(chan struct{})}
 	running.Store(p, true)
 	messages := json.NewDecoder(status)
 	var started startMessage
@@ -180,7 +180,7 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 			killByMarker(marker)
 		}
 		_ = guard.Wait() // The guard's own status adds nothing to its message.
-		p.exit = &ExitError{Name: c.Name, How: reason, Tail: tail()}
+		p.exit = &ExitError{Name: c.Name, Reason: reason, Tail: tail()}
 	}()
 	if err != nil {
 		p.Stop()
@@ -218,8 +218,8 @@ func startWithPipes(guard *exec.Cmd, inherited []*os.File) (lifeline, status *os
 	return lifeline, status, nil
 }
 
-// Head returns the process ID of the guard, which is an ancestor of the child and of all its descendants.
-func (p *Process) Head() int { return p.guard.Pid }
+// GuardPID returns the process ID of the guard, which is an ancestor of the child and of all its descendants.
+func (p *Process) GuardPID() int { return p.guard.Pid }
 
 // Done returns a channel that is closed once the process and all its descendants have exited.
 func (p *Process) Done() <-chan struct{} { return p.done }

@@ -88,11 +88,11 @@ func TestGraceLetsAChildFinish(t *testing.T) {
 	g := NewWithT(t)
 	end, forked, _ := livenessPipe(t)
 	script := `trap 'exit 5' TERM; echo forked >&3; while :; do sleep 1 & wait; done`
-	p, err := Start(Command{Name: "tidy", Path: "/bin/sh", Args: []string{"-c", script}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}, Grace: time.Minute})
+	p, err := Start(Command{Name: "tidy", Path: "/bin/sh", Args: []string{"-c", script}, Log: filepath.Join(t.TempDir(), "log"), Files: []*os.File{end}, GracePeriod: time.Minute})
 	g.Expect(err).NotTo(HaveOccurred())
 	forked()
 	p.Stop()
-	g.Expect(p.Exit().How).To(Equal("exited with status 5"))
+	g.Expect(p.Exit().Reason).To(Equal("exited with status 5"))
 }
 
 func TestAFileThatCannotBeRun(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 // heartbeatInterval is the longest that a task prints nothing when its output is not a terminal.
 const heartbeatInterval = 10 * time.Second
 
-// Step is a piece of work in progress. It is safe for concurrent use.
-type Step struct {
+// Task is a piece of work in progress. It is safe for concurrent use.
+type Task struct {
 	out   io.Writer
 	title string
 	began time.Time
@@ -31,18 +31,18 @@ type Step struct {
 	mu     sync.Mutex
 	detail string
 	// poll, if set, supplies the status line in place of detail.
-	poll func() Reading
+	poll func() Status
 
 	writeMu sync.Mutex
 }
 
 // Begin starts displaying a task on out, which may be nil.
-func Begin(out io.Writer, format string, args ...any) *Step {
+func Begin(out io.Writer, format string, args ...any) *Task {
 	if out == nil {
 		out = io.Discard
 	}
-	t := &Step{out: out, lines: out, title: terminal.Plain(fmt.Sprintf(format, args...)), began: time.Now()}
-	if terminal.Is(out) {
+	t := &Task{out: out, lines: out, title: terminal.Sanitize(fmt.Sprintf(format, args...)), began: time.Now()}
+	if terminal.IsInteractive(out) {
 		t.startSpinner()
 	} else {
 		t.Println("• " + t.title)
@@ -51,7 +51,7 @@ func Begin(out io.Writer, format string, args ...any) *Step {
 	return t
 }
 
-func (t *Step) startSpinner() {
+func (t *Task) startSpinner() {
 	screen := mpb.New(mpb.WithOutput(terminal.Unwrap(t.out)))
 	bar := screen.New(0, mpb.NopStyle(), mpb.BarRemoveOnComplete(), mpb.PrependDecorators(
 		decor.Spinner(nil),
@@ -64,7 +64,7 @@ func (t *Step) startSpinner() {
 	}
 }
 
-func (t *Step) startHeartbeat() {
+func (t *Task) startHeartbeat() {
 	t.heartbeat = time.NewTicker(heartbeatInterval)
 	stop := make(chan struct{})
 	go func() {
@@ -80,12 +80,12 @@ func (t *Step) startHeartbeat() {
 	t.stopDisplay = func() { stop <- struct{}{} } // The send waits for a line that is being printed.
 }
 
-func (t *Step) statusLine() string {
+func (t *Task) statusLine() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	text := t.title
 	if t.poll != nil {
-		return text + " " + t.poll().text(terminal.Is(t.out))
+		return text + " " + t.poll().text(terminal.IsInteractive(t.out))
 	}
 	if t.detail != "" {
 		text += ": " + t.detail
@@ -93,38 +93,38 @@ func (t *Step) statusLine() string {
 	return fmt.Sprintf("%s (%v)", text, time.Since(t.began).Round(time.Second))
 }
 
-// Detail sets the text that follows the task's title.
-func (t *Step) Detail(format string, args ...any) {
+// SetDetail sets the text that follows the task's title.
+func (t *Task) SetDetail(format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.detail = terminal.Plain(fmt.Sprintf(format, args...))
+	t.detail = terminal.Sanitize(fmt.Sprintf(format, args...))
 }
 
-// Reading is the progress of a task: the fraction that is done, the estimated time remaining and the current phase.
-type Reading struct {
-	Share float64
-	Left  time.Duration
-	Phase string
+// Status is the progress of a task: the fraction that is done, the estimated time remaining and the current phase.
+type Status struct {
+	Fraction  float64
+	Remaining time.Duration
+	Phase     string
 }
 
-func (r Reading) text(withBar bool) string {
+func (r Status) text(withBar bool) string {
 	const width = 20
-	text := fmt.Sprintf("%.0f%%, about %v left: %s", 100*r.Share, r.Left.Round(time.Second), terminal.Plain(r.Phase))
+	text := fmt.Sprintf("%.0f%%, about %v left: %s", 100*r.Fraction, r.Remaining.Round(time.Second), terminal.Sanitize(r.Phase))
 	if !withBar {
 		return text
 	}
-	return fmt.Sprintf("[%-*s] %s", width, strings.Repeat("=", min(width, max(0, int(r.Share*width)))), text)
+	return fmt.Sprintf("[%-*s] %s", width, strings.Repeat("=", min(width, max(0, int(r.Fraction*width)))), text)
 }
 
 // Track gives the task a progress bar. poll is called whenever the bar is drawn.
-func (t *Step) Track(poll func() Reading) {
+func (t *Task) Track(poll func() Status) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.poll = poll
 }
 
 // Println writes a permanent line above the task's status line.
-func (t *Step) Println(line string) {
+func (t *Task) Println(line string) {
 	t.writeMu.Lock()
 	defer t.writeMu.Unlock()
 	if t.heartbeat != nil {
@@ -133,10 +133,10 @@ func (t *Step) Println(line string) {
 	fmt.Fprintln(t.lines, secret.Mask(line))
 }
 
-// Lines returns the writer for nested tasks. It indents their lines and prints them as Println does.
-func (t *Step) Lines() io.Writer { return lineWriter{t} }
+// Writer returns the writer for nested tasks. It indents their lines and prints them as Println does.
+func (t *Task) Writer() io.Writer { return lineWriter{t} }
 
-type lineWriter struct{ *Step }
+type lineWriter struct{ *Task }
 
 func (w lineWriter) Write(line []byte) (int, error) {
 	w.Println("  " + strings.TrimSuffix(string(line), "\n"))
@@ -144,7 +144,7 @@ func (w lineWriter) Write(line []byte) (int, error) {
 }
 
 // End finishes the task with a check mark, or with a cross if err is not nil.
-func (t *Step) End(err error) {
+func (t *Task) End(err error) {
 	t.stopDisplay()
 	paint := terminal.PainterFor(t.out)
 	mark := paint.Paint(terminal.Green, "✓")
@@ -157,12 +157,12 @@ func (t *Step) End(err error) {
 // Note writes a remark between tasks on out, which may be nil.
 func Note(out io.Writer, format string, args ...any) {
 	if out != nil {
-		fmt.Fprintln(out, "note: "+terminal.Plain(fmt.Sprintf(format, args...)))
+		fmt.Fprintln(out, "note: "+terminal.Sanitize(fmt.Sprintf(format, args...)))
 	}
 }
 
 // Silent returns a task that displays nothing, and that need not be ended.
-func Silent() *Step { return &Step{out: io.Discard, lines: io.Discard, stopDisplay: func() {}} }
+func Silent() *Task { return &Task{out: io.Discard, lines: io.Discard, stopDisplay: func() {}} }
 
 // Do runs a function as one task.
 func Do(out io.Writer, title string, do func() error) error {

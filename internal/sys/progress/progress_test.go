@@ -16,10 +16,10 @@ func TestATaskPrintsItsStatusAfterTenQuietSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
 		task := Begin(&out, "building %s", "etcd")
-		task.Detail("%d of %d", 1, 2)
+		task.SetDetail("%d of %d", 1, 2)
 		<-time.After(15 * time.Second)
-		fmt.Fprintln(task.Lines(), "nested")
-		task.Track(func() Reading { return Reading{Share: 0.5, Left: time.Minute, Phase: "linking"} })
+		fmt.Fprintln(task.Writer(), "nested")
+		task.Track(func() Status { return Status{Fraction: 0.5, Remaining: time.Minute, Phase: "linking"} })
 		<-time.After(16 * time.Second)
 		task.End(nil)
 		<-time.After(time.Minute)
@@ -48,7 +48,7 @@ func TestTheBarKeepsItsWidth(t *testing.T) {
 		0.25: "[=====               ] 25%",
 		2:    "[====================] ",
 	} {
-		NewWithT(t).Expect(Reading{Share: fraction}.text(true)).To(HavePrefix(want))
+		NewWithT(t).Expect(Status{Fraction: fraction}.text(true)).To(HavePrefix(want))
 	}
 }
 

@@ -54,7 +54,7 @@ func AddVariable(name, value string) {
 	if isSecretName(name) {
 		addWithPrefix(name+"=", value)
 	}
-	AddWithin(value)
+	AddFromText(value)
 }
 
 // AddValue is Add for a value that may also be a boolean or the path of a file, in which case it is not registered.
@@ -95,7 +95,7 @@ func AddArgs(args []string) {
 		if parts := assignment.FindStringSubmatch(arg); parts != nil && isSecretName(parts[1]) {
 			addWithPrefix(parts[1]+"=", parts[2])
 		}
-		AddWithin(arg)
+		AddFromText(arg)
 	}
 }
 
@@ -112,8 +112,8 @@ func leadingValue(text string) (from, to int, bare bool) {
 	return max(match[2], match[4], match[6]), max(match[3], match[5], match[7]), match[6] >= 0
 }
 
-// AddWithin registers the secrets that a text contains, such as a shell script, a URL or a header.
-func AddWithin(text string) {
+// AddFromText registers the secrets that a text contains, such as a shell script, a URL or a header.
+func AddFromText(text string) {
 	for _, match := range valuePrefix.FindAllStringSubmatchIndex(text, -1) {
 		start, end := match[0], match[1]
 		name, rest := text[start:max(match[3], match[5])], text[end:]

@@ -105,7 +105,7 @@ func maskMap(v reflect.Value, minLength int) {
 
 // maskJSON masks a JSON document that is embedded as bytes, such as the data of a ControllerRevision.
 func maskJSON(text []byte) []byte {
-	if !MayBeIn(string(text)) {
+	if !MayContain(string(text)) {
 		return text
 	}
 	var document any

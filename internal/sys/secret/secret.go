@@ -112,8 +112,8 @@ func Import(patterns []Pattern) {
 // Mask replaces every secret in a text.
 func Mask(text string) string { return registry.mask(text, 0) }
 
-// MayBeIn reports whether a text, or a JSON document, may have a secret in it. It is much faster than Masked.
-func MayBeIn(text string) bool {
+// MayContain reports whether a text, or a JSON document, may have a secret in it. It is much faster than Masked.
+func MayContain(text string) bool {
 	registry.mu.RLock()
 	defer registry.mu.RUnlock()
 	at, _ := registry.find(text, 0, func(int, Pattern) bool { return true })

@@ -46,7 +46,7 @@ func (s Series) Describe(q float64, unit string) string {
 	median, low, high := Median(values)
 	text := Format(median, unit)
 	switch {
-	case s.Exceeded(median):
+	case s.IsLowerBound(median):
 		return ">" + text
 	case low == high:
 		return text

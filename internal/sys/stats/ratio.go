@@ -17,16 +17,16 @@ type Shift struct {
 	// Low and High are the confidence interval of Ratio.
 	Low, High float64
 	// Increased and Decreased report a significant change. With tied values, that is possible though the interval includes 1.
-	Up, Down bool
-	// Enough is false if the samples are too small for any interval. Low and High are then 0 and infinity.
-	Enough bool
+	Increased, Decreased bool
+	// HasInterval is false if the samples are too small for any interval. Low and High are then 0 and infinity.
+	HasInterval bool
 }
 
-// ShiftOf compares two samples with the Hodges-Lehmann estimator, and an interval that inverts the Mann-Whitney U test. It
+// EstimateShift compares two samples with the Hodges-Lehmann estimator, and an interval that inverts the Mann-Whitney U test. It
 // assumes that the values are independent and not negative, but not that they follow any distribution, so one outlier can't
 // decide the result. The cost is that small samples give no interval at all (see MinSampleSize). tests is the number of metrics
 // that are compared together; the Bonferroni correction divides alpha among them, so each further metric widens the interval.
-func ShiftOf(old, current []float64, tests int) Shift {
+func EstimateShift(old, current []float64, tests int) Shift {
 	var ratios []float64
 	for _, a := range old {
 		for _, b := range current {
@@ -45,9 +45,9 @@ func ShiftOf(old, current []float64, tests int) Shift {
 	}
 	p := alpha / float64(max(1, tests))
 	if k := criticalU(len(old), len(current), p); k >= 0 {
-		shift.Low, shift.High, shift.Enough = ratios[k], ratios[n-1-k], true
-		shift.Up = shift.Low > 1 || tiedPValue(old, current) <= p
-		shift.Down = shift.High < 1 || tiedPValue(current, old) <= p
+		shift.Low, shift.High, shift.HasInterval = ratios[k], ratios[n-1-k], true
+		shift.Increased = shift.Low > 1 || tiedPValue(old, current) <= p
+		shift.Decreased = shift.High < 1 || tiedPValue(current, old) <= p
 	}
 	return shift
 }
@@ -122,9 +122,9 @@ func criticalU(m, n int, p float64) int {
 	return len(probability) - 1
 }
 
-// Needed returns the smallest size of both samples at which a change can be significant, if that many tests share alpha. It
+// MinSampleSize returns the smallest size of both samples at which a change can be significant, if that many tests share alpha. It
 // assumes that the samples don't overlap at all, so a change that is small beside the noise needs more values.
-func Needed(tests int) int {
+func MinSampleSize(tests int) int {
 	n := 1
 	for criticalU(n, n, alpha/float64(max(1, tests))) < 0 {
 		n++

@@ -33,7 +33,7 @@ func TestCriticalValuesAgreeWithEnumeratingAllOrderings(t *testing.T) {
 }
 
 func TestMinimumSampleSize(t *testing.T) {
-	NewWithT(t).Expect([]int{Needed(1), Needed(6), Needed(7), Needed(300), Needed(4000)}).To(Equal([]int{4, 5, 6, 8, 10}))
+	NewWithT(t).Expect([]int{MinSampleSize(1), MinSampleSize(6), MinSampleSize(7), MinSampleSize(300), MinSampleSize(4000)}).To(Equal([]int{4, 5, 6, 8, 10}))
 	NewWithT(t).Expect(criticalU(51, 50, 0.001)).To(BeNumerically("~", criticalU(50, 50, 0.001), 25))
 }
 
@@ -41,28 +41,28 @@ func TestSwappingTheSamplesInvertsTheShift(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g, values := NewWithT(t), rapid.SliceOfN(rapid.Float64Range(1e-3, 1e3), 6, 12)
 		a, b := values.Draw(t, "a"), values.Draw(t, "b")
-		there, back := ShiftOf(a, b, 3), ShiftOf(b, a, 3)
+		there, back := EstimateShift(a, b, 3), EstimateShift(b, a, 3)
 		g.Expect(slices.IsSorted([]float64{there.Low, there.Ratio * (1 + 1e-9), there.High * (1 + 2e-9)})).To(BeTrue())
 		g.Expect([]float64{there.Ratio * back.Ratio, there.Low * back.High}).To(HaveEach(BeNumerically("~", 1, 1e-9)))
-		g.Expect(ShiftOf(a, a, 3).Low).To(BeNumerically("<=", 1))
+		g.Expect(EstimateShift(a, a, 3).Low).To(BeNumerically("<=", 1))
 	})
 }
 
 func TestZerosAndTooFewValues(t *testing.T) {
 	g, zeros, ones := NewWithT(t), make([]float64, 5), []float64{1, 1, 1, 1, 1}
-	g.Expect(ShiftOf(zeros, zeros, 1)).To(Equal(Shift{Ratio: 1, Low: 1, High: 1, Enough: true}))
-	g.Expect(ShiftOf(zeros, ones, 1).Low).To(Equal(math.Inf(1)))
-	g.Expect(ShiftOf(ones, zeros, 1).High).To(BeZero())
-	g.Expect(ShiftOf(zeros, ones, 7).Enough).To(BeFalse())
+	g.Expect(EstimateShift(zeros, zeros, 1)).To(Equal(Shift{Ratio: 1, Low: 1, High: 1, HasInterval: true}))
+	g.Expect(EstimateShift(zeros, ones, 1).Low).To(Equal(math.Inf(1)))
+	g.Expect(EstimateShift(ones, zeros, 1).High).To(BeZero())
+	g.Expect(EstimateShift(zeros, ones, 7).HasInterval).To(BeFalse())
 }
 
 // Eight of ten against none of ten is 45 of the 125,970 ways to place eight among twenty.
 func TestCountsThatAreMostlyTied(t *testing.T) {
 	g, never, mostly := NewWithT(t), make([]float64, 10), []float64{1, 1, 1, 0, 1, 1, 1, 0, 1, 1}
 	g.Expect(tiedPValue(never, mostly)).To(BeNumerically("~", 45.0/125970, 1e-12))
-	shift := ShiftOf(never, mostly, 20)
-	g.Expect(shift.Up).To(BeTrue())
-	g.Expect(shift.Down).To(BeFalse())
+	shift := EstimateShift(never, mostly, 20)
+	g.Expect(shift.Increased).To(BeTrue())
+	g.Expect(shift.Decreased).To(BeFalse())
 }
 
 // The noise has a spread of 8%, and one value in twenty is doubled.
@@ -78,12 +78,12 @@ func TestFalsePositiveRateAndPowerForA25PercentRegression(t *testing.T) {
 	alarms, caught := 0, 0
 	for range tries {
 		for range tests {
-			if ShiftOf(draw(1), draw(1), tests).Low > 1 {
+			if EstimateShift(draw(1), draw(1), tests).Low > 1 {
 				alarms++
 				break
 			}
 		}
-		if ShiftOf(draw(1), draw(1.25), tests).Low > 1 {
+		if EstimateShift(draw(1), draw(1.25), tests).Low > 1 {
 			caught++
 		}
 	}

@@ -15,14 +15,16 @@ func Quantile(samples []float64, q float64) float64 {
 	return sorted[max(0, int(math.Ceil(q*float64(len(sorted))-1e-9))-1)]
 }
 
-// Rank is a quantile with the name under which it is displayed.
-type Rank struct {
+// Percentile is a quantile with the name under which it is displayed.
+type Percentile struct {
 	Name string
 	Q    float64
 }
 
-// Ranks returns the quantiles by which a distribution is displayed, in ascending order.
-func Ranks() []Rank { return []Rank{{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"max", 1}} }
+// Percentiles returns the quantiles by which a distribution is displayed, in ascending order.
+func Percentiles() []Percentile {
+	return []Percentile{{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"max", 1}}
+}
 
 // Series is the samples of one metric, over all repeats of a benchmark.
 type Series struct {
@@ -51,8 +53,8 @@ func (s Series) PerRepeat(q float64) []float64 {
 	return values
 }
 
-// Exceeded reports whether value, a quantile of the series, is only a lower bound because a timed-out sample is at or below it.
-func (s Series) Exceeded(value float64) bool {
+// IsLowerBound reports whether value, a quantile of the series, is only a lower bound because a timed-out sample is at or below it.
+func (s Series) IsLowerBound(value float64) bool {
 	return slices.ContainsFunc(s.AtLeast, func(i int) bool { return i >= 0 && i < len(s.Samples) && s.Samples[i] <= value })
 }
 
@@ -63,9 +65,9 @@ func Median(values []float64) (median, low, high float64) {
 	return summary.Center, max(summary.Lo, slices.Min(values)), min(summary.Hi, slices.Max(values))
 }
 
-// Exponent fits y = c·x^k by least squares on the logarithms. It assumes a power law and doesn't check the fit, so a fixed
+// FitExponent fits y = c·x^k by least squares on the logarithms. It assumes a power law and doesn't check the fit, so a fixed
 // overhead in y biases k towards 0. fitted is false unless all values are positive and there are two different x.
-func Exponent(xs, ys []float64) (k float64, fitted bool) {
+func FitExponent(xs, ys []float64) (k float64, fitted bool) {
 	if len(xs) < 2 || slices.Min(xs) == slices.Max(xs) || min(slices.Min(xs), slices.Min(ys)) <= 0 {
 		return 0, false
 	}

@@ -32,7 +32,7 @@ func New(parent string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer interrupt.Shield()()
+	defer interrupt.DelayAbort()()
 	// The directory gets the name that Abandoned looks for only once it is locked.
 	unnamed, err := os.MkdirTemp(parent, "."+prefix)
 	if err != nil {
@@ -82,8 +82,8 @@ func Abandoned(parent string) ([]string, error) {
 	return paths, nil
 }
 
-// Sweep deletes the abandoned directories in parent and returns their paths.
-func Sweep(parent string) ([]string, error) {
+// RemoveAbandoned deletes the abandoned directories in parent and returns their paths.
+func RemoveAbandoned(parent string) ([]string, error) {
 	paths, err := Abandoned(parent)
 	for i, path := range paths {
 		if err := os.RemoveAll(path); err != nil {

@@ -18,7 +18,7 @@ func TestOnlyTheDirectoriesOfDeadOwnersAreRemoved(t *testing.T) {
 	lookalike := filepath.Join(parent, prefix+"mine")
 	g.Expect(os.Mkdir(lookalike, 0o700)).To(Succeed())
 
-	g.Expect(Sweep(parent)).To(Equal([]string{dead.Path}))
+	g.Expect(RemoveAbandoned(parent)).To(Equal([]string{dead.Path}))
 	g.Expect(dead.Path).NotTo(BeADirectory())
 	g.Expect(live.Path).To(BeADirectory())
 	g.Expect(lookalike).To(BeADirectory())

@@ -19,12 +19,12 @@ func NewPage(out io.Writer) *Page { return &Page{out: out, paint: PainterFor(out
 
 // Printf adds plain text.
 func (p *Page) Printf(format string, args ...any) {
-	p.text.WriteString(Plain(fmt.Sprintf(format, args...)))
+	p.text.WriteString(Sanitize(fmt.Sprintf(format, args...)))
 }
 
 // Coloured adds text in a colour.
 func (p *Page) Coloured(colour Colour, text string) {
-	p.text.WriteString(p.paint.Paint(colour, Plain(text)))
+	p.text.WriteString(p.paint.Paint(colour, Sanitize(text)))
 }
 
 // Heading adds a line in a colour.

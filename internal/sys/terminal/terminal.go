@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// Is reports whether w is a terminal that can redraw a line.
-func Is(w io.Writer) bool {
+// IsInteractive reports whether w is a terminal that can redraw a line.
+func IsInteractive(w io.Writer) bool {
 	file, ok := Unwrap(w).(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
@@ -35,7 +35,9 @@ const (
 type Painter struct{ on bool }
 
 // PainterFor returns a Painter that colours only if w is a terminal and NO_COLOR is not set.
-func PainterFor(w io.Writer) Painter { return Painter{on: Is(w) && os.Getenv("NO_COLOR") == ""} }
+func PainterFor(w io.Writer) Painter {
+	return Painter{on: IsInteractive(w) && os.Getenv("NO_COLOR") == ""}
+}
 
 // Paint wraps text in the colour.
 func (p Painter) Paint(c Colour, text string) string {
@@ -45,8 +47,8 @@ func (p Painter) Paint(c Colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// Plain masks the secrets in untrusted text, and replaces its control characters so that it can't control the terminal.
-func Plain(text string) string {
+// Sanitize masks the secrets in untrusted text, and replaces its control characters so that it can't control the terminal.
+func Sanitize(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar

@@ -19,7 +19,7 @@ func TestUntrustedTextIsSanitized(t *testing.T) {
 		"\x1b[2Ja\r\x07": "\ufffd[2Ja\ufffd\ufffd",
 		"it is hunter22": "it is ***",
 	} {
-		NewWithT(t).Expect(Plain(text)).To(Equal(want))
+		NewWithT(t).Expect(Sanitize(text)).To(Equal(want))
 	}
 }
 
@@ -48,7 +48,7 @@ func TestAStreamMasksSecretsAndReportsWriteErrors(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(fmt.Fprint(Stream{file}, "hunter22")).To(Equal(len("hunter22")))
 	g.Expect(os.ReadFile(file.Name())).To(BeEquivalentTo("***"))
-	g.Expect(Is(Stream{file})).To(BeFalse())
+	g.Expect(IsInteractive(Stream{file})).To(BeFalse())
 	g.Expect(file.Close()).To(Succeed())
 	g.Expect(fmt.Fprint(Stream{file}, "a")).Error().To(MatchError(os.ErrClosed))
 }

@@ -151,7 +151,7 @@ func TestAMergeKeyMayNameSeveralMappings(t *testing.T) {
 	documents, err := Parse("f", []byte("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {<<: [*a, *b], x: 3}"))
 	g.Expect(err).NotTo(HaveOccurred())
 	var got map[string]map[string]int
-	g.Expect(documents[0].Into(&got)).To(Succeed())
+	g.Expect(documents[0].DecodeStrict(&got)).To(Succeed())
 	g.Expect(got["c"]).To(Equal(map[string]int{"x": 3, "y": 1, "z": 2}))
 }
 
@@ -172,7 +172,7 @@ func TestIntegerNotations(t *testing.T) {
 	read := func(text string) (numbers []int, err error) {
 		documents, err := Parse("f", []byte(text))
 		g.Expect(err).NotTo(HaveOccurred())
-		err = documents[0].Into(&numbers)
+		err = documents[0].DecodeStrict(&numbers)
 		return numbers, err
 	}
 	g.Expect(read(`[10, "10", 10.0, 010, 0xa, 1_0]`)).To(HaveEach(10))
@@ -197,7 +197,7 @@ func TestAQuotaRejectsAnInputBeforeAnyObjectIsVisited(t *testing.T) {
 		"kind: Node\n---\n{kind: Node}": tooMany,
 		"kind: Node\n---\nkind: Pod\n":  io.ErrClosedPipe,
 	} {
-		reader := &Reader{Limit: small, Quota: &Quota{Kind: "Node", Most: 1, Exceeded: tooMany}}
+		reader := &Reader{Limit: small, Quota: &Quota{Kind: "Node", Max: 1, Err: tooMany}}
 		NewWithT(t).Expect(reader.Each("f", strings.NewReader(text), func(Object) error { return io.ErrClosedPipe })).To(MatchError(want), text)
 	}
 }

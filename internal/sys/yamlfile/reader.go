@@ -28,14 +28,14 @@ type Reader struct {
 // counts the items of a JSON list, or how often YAML names the kind, so the caller must still count the objects that it visits.
 type Quota struct {
 	Kind string
-	Most int
-	// Exceeded is the error for an input that has too many objects.
-	Exceeded error
+	Max  int
+	// Err is the error for an input that has too many objects.
+	Err error
 }
 
 func (q *Quota) check(objects int) error {
-	if q != nil && objects > q.Most {
-		return q.Exceeded
+	if q != nil && objects > q.Max {
+		return q.Err
 	}
 	return nil
 }

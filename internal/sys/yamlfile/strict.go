@@ -102,8 +102,8 @@ func (v Value) index() map[string]Entry {
 	return index
 }
 
-// Unknown returns the error for a name that is not among the valid names, with a suggestion. what is a noun, such as "key".
-func (v Value) Unknown(what, name string, valid []string) error {
+// UnknownNameError returns the error for a name that is not among the valid names, with a suggestion. what is a noun, such as "key".
+func (v Value) UnknownNameError(what, name string, valid []string) error {
 	return v.Errorf("there is no %s %.80q; %s", what, name, spelling.Hint(name, valid))
 }
 
@@ -119,9 +119,9 @@ func (v Value) describe() string {
 	return fmt.Sprintf("%.80q", v.Value)
 }
 
-// Into decodes the value into what target points to, by json tags. Unlike YAML's own decoder, it rejects an unknown key with a
+// DecodeStrict decodes the value into what target points to, by json tags. Unlike YAML's own decoder, it rejects an unknown key with a
 // suggestion, and decodes a number or a boolean into a string exactly as it was typed.
-func (v Value) Into(target any) error {
+func (v Value) DecodeStrict(target any) error {
 	return v.decodeValue(reflect.ValueOf(target).Elem(), "the file")
 }
 
@@ -217,7 +217,7 @@ func (v Value) decodeMapping(target reflect.Value) error {
 	for _, e := range entries {
 		key := e.Key.Value
 		if fields[key] == nil {
-			return e.Key.Unknown("key", key, slices.Sorted(maps.Keys(fields)))
+			return e.Key.UnknownNameError("key", key, slices.Sorted(maps.Keys(fields)))
 		}
 		if err := e.Value.decodeValue(target.FieldByIndex(fields[key]), key); err != nil {
 			return err

@@ -26,7 +26,7 @@ func decodeSettings(text string) (s settings, _ error) {
 	if err != nil {
 		return s, err
 	}
-	err = documents[0].Into(&s)
+	err = documents[0].DecodeStrict(&s)
 	return s, err
 }
 

@@ -105,7 +105,7 @@ func (c *coordinator) prepare(ctx context.Context) (err error) {
 	for i := range c.specs {
 		spec, entry := &c.specs[i], &report.Specs[i]
 		entry.Deviation, entry.Known = p.KnownDeviations[spec.ID]
-		missing := slices.IndexFunc(spec.Requires, func(needed workload.Capability) bool { return !p.Mapping.Can(needed) })
+		missing := slices.IndexFunc(spec.Requires, func(needed workload.Capability) bool { return !p.Mapping.HasCapability(needed) })
 		if missing >= 0 && spec.skip == "" {
 			spec.skip = "the subject lacks the capability " + string(spec.Requires[missing])
 			entry.Outcome, entry.Reason = results.Unsupported, spec.skip

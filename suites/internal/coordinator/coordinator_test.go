@@ -15,14 +15,14 @@ import (
 )
 
 var anyCatalogue = rapid.Custom(func(t *rapid.T) []harness.Spec {
-	phases := rapid.SliceOfN(rapid.SampledFrom([]harness.Phase{harness.Shared, harness.Quiet, harness.Timed, harness.Alone}), 1, 20).Draw(t, "phases")
+	phases := rapid.SliceOfN(rapid.SampledFrom([]harness.Phase{harness.Parallel, harness.Quiet, harness.SharedQuiet, harness.Serial}), 1, 20).Draw(t, "phases")
 	var specs []harness.Spec
 	for i, phase := range phases {
 		kubelets := 0
-		if phase == harness.Shared {
+		if phase == harness.Parallel {
 			kubelets = rapid.IntRange(0, 4).Draw(t, "kubelets")
 		}
-		specs = append(specs, harness.Spec{ID: fmt.Sprint("area/", i), Phase: phase, Kubelets: kubelets, Timers: time.Duration(rapid.IntRange(1, 9).Draw(t, "timers")) * time.Second})
+		specs = append(specs, harness.Spec{ID: fmt.Sprint("area/", i), Phase: phase, RealNodes: kubelets, ExtraTimeout: time.Duration(rapid.IntRange(1, 9).Draw(t, "timers")) * time.Second})
 	}
 	return specs
 })
@@ -73,7 +73,7 @@ func simulate(ctx context.Context, queue []planned, limit int, dropOut []bool) [
 	var spans []span
 	spend := func(spec harness.Spec, quiet bool, kubelets []string) {
 		from := time.Now()
-		time.Sleep(spec.Timers)
+		time.Sleep(spec.ExtraTimeout)
 		mu.Lock()
 		defer mu.Unlock()
 		spans = append(spans, span{spec, quiet, kubelets, from, time.Now()})
@@ -88,7 +88,7 @@ func simulate(ctx context.Context, queue []planned, limit int, dropOut []bool) [
 		working.Go(func() {
 			defer slot.release()
 			spend(p.Spec, false)
-			if p.Phase == harness.Shared || drops || slot.beginQuiet(ctx) != nil {
+			if p.Phase == harness.Parallel || drops || slot.beginQuiet(ctx) != nil {
 				return
 			}
 			spend(p.Spec, true)
@@ -112,9 +112,9 @@ func TestNothingDisturbsAQuietPeriodOrALentNode(t *testing.T) {
 		for _, a := range spans {
 			for _, b := range spans {
 				overlap := a.spec.ID != b.spec.ID && a.from.Before(b.to) && b.from.Before(a.to)
-				shared := a.quiet && b.quiet && a.spec.Phase == harness.Timed && b.spec.Phase == harness.Timed
+				shared := a.quiet && b.quiet && a.spec.Phase == harness.SharedQuiet && b.spec.Phase == harness.SharedQuiet
 				sameNode := slices.ContainsFunc(a.kubelets, func(node string) bool { return slices.Contains(b.kubelets, node) })
-				if overlap && (a.quiet || a.spec.Phase == harness.Alone || sameNode) && !shared {
+				if overlap && (a.quiet || a.spec.Phase == harness.Serial || sameNode) && !shared {
 					rt.Fatalf("%+v overlaps %+v", a, b)
 				}
 			}

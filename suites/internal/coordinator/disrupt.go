@@ -13,23 +13,25 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-func (s *service) Aim(fault tap.WriteFault) error {
-	s.Tap.Aim(s.assignment.Namespace, fault)
+func (s *service) InjectWriteFault(fault tap.WriteFault) error {
+	s.Tap.InjectWriteFault(s.assignment.Namespace, fault)
 	return nil
 }
 
-func (s *service) Lift() error {
-	s.Tap.Lift(s.assignment.Namespace)
+func (s *service) ClearWriteFaults() error {
+	s.Tap.ClearWriteFaults(s.assignment.Namespace)
 	return nil
 }
 
-func (s *service) AwaitHits(n int, timeout time.Duration) (int, error) {
+func (s *service) AwaitFaultHits(n int, timeout time.Duration) (int, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
-	return s.Tap.AwaitHits(ctx, s.assignment.Namespace, n), context.Cause(s.ctx)
+	return s.Tap.AwaitFaultedWrites(ctx, s.assignment.Namespace, n), context.Cause(s.ctx)
 }
 
-func (s *service) Disturb(fault tap.StreamFault) (int, error) { return s.Tap.Disturb(fault), nil }
+func (s *service) InjectWatchFault(fault tap.WatchFault) (int, error) {
+	return s.Tap.InjectWatchFault(fault), nil
+}
 
 func (s *service) KillSubject() error {
 	if !s.Replicas.KillOldest() {
@@ -44,7 +46,7 @@ func (s *service) StartSubject(replica launch.Replica) error {
 		return err
 	}
 	if replica.Second {
-		ctx, cancel := context.WithTimeout(s.ctx, harness.ResponseLimit)
+		ctx, cancel := context.WithTimeout(s.ctx, harness.ResponseTimeout)
 		defer cancel()
 		s.Tap.AwaitConnections(ctx, known+1) // A replica that never connects won't take over, either.
 	}
@@ -61,7 +63,7 @@ func (s *service) awaitAdmissionAgain() error {
 
 func (s *service) RestartAPIServer() error {
 	s.Replicas.AllowRestarts()
-	s.Tap.Suspend()
+	s.Tap.HoldRequests()
 	err := s.restartControlPlane(s.ctx)
 	if err != nil {
 		s.Attempt.Abort(fmt.Errorf("restarting the API server: %w", err))
@@ -69,7 +71,7 @@ func (s *service) RestartAPIServer() error {
 	return err
 }
 
-func (s *service) Heal() error {
-	s.Tap.Heal()
+func (s *service) ResumeTraffic() error {
+	s.Tap.ResumeAll()
 	return s.awaitAdmissionAgain()
 }

@@ -25,7 +25,7 @@ func (b *testbed) record(spec harness.Spec, o outcome) (entry results.Spec) {
 		s.Outcome, s.Observed, s.Reason = o.Outcome, o.Observed, o.Reason
 		s.Nodes, s.Evidence, s.Timeline = o.Nodes, o.Evidence, o.Timeline
 		s.Seconds = float64(o.took.Milliseconds()) / 1000
-		judge.Pin(s)
+		judge.ApplyExpectation(s)
 		path, relative := b.run.Folder.History(spec.ID)
 		if _, err := os.Stat(path); err == nil {
 			s.History = filepath.ToSlash(relative)
@@ -72,7 +72,7 @@ func (o Options) rerunCommand(spec harness.Spec) string {
 // tracker prints a line for each spec as it finishes.
 type tracker struct {
 	options Options
-	task    *progress.Step
+	task    *progress.Task
 	total   int
 
 	mu   sync.Mutex
@@ -83,7 +83,7 @@ func (t *tracker) finished(s results.Spec) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.done++
-	t.task.Detail("%d done", t.done)
+	t.task.SetDetail("%d done", t.done)
 	colour, remark := terminal.Red, s.Observed
 	excused := s.Outcome == results.Fail && !s.Gates(t.options.Strict)
 	switch {

@@ -17,11 +17,11 @@ import (
 // startOrder compares specs by when they start: first those that need an empty cluster, and last those that wait for a quiet
 // period or disrupt the subject. Within a phase, specs with long timers go first, so that the run doesn't end on them.
 func startOrder(a, b planned) int {
-	phases := []harness.Phase{harness.Alone, harness.Shared, harness.Timed, harness.Quiet, harness.Disruptive}
+	phases := []harness.Phase{harness.Serial, harness.Parallel, harness.SharedQuiet, harness.Quiet, harness.Disruptive}
 	if a.Phase == harness.Disruptive && b.Phase == a.Phase {
 		return 0
 	}
-	return cmp.Or(cmp.Compare(slices.Index(phases, a.Phase), slices.Index(phases, b.Phase)), cmp.Compare(b.Timers, a.Timers))
+	return cmp.Or(cmp.Compare(slices.Index(phases, a.Phase), slices.Index(phases, b.Phase)), cmp.Compare(b.ExtraTimeout, a.ExtraTimeout))
 }
 
 // worthSecondTestbed is how many disruptive specs, and how many others, it takes for a second cluster to save time.
@@ -93,7 +93,7 @@ func (b *testbed) startSpecs(ctx context.Context, specs []planned, tracker *trac
 
 func (b *testbed) runSpec(ctx context.Context, spec harness.Spec, slot *slot, tracker *tracker) {
 	if b.options.Debug {
-		tracker.task.Detail("%s", spec.ID)
+		tracker.task.SetDetail("%s", spec.ID)
 	}
 	outcome := b.runWorker(ctx, spec, slot, generated{})
 	if err := b.kubelets.restore(ctx, b.Client, slot.kubelets); err != nil {
@@ -105,8 +105,8 @@ func (b *testbed) runSpec(ctx context.Context, spec harness.Spec, slot *slot, tr
 	b.Attempt.MarkProgress()
 	tracker.finished(b.record(spec, outcome))
 	if b.options.Debug && outcome.Outcome != results.Pass {
-		line := fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.assignment.Namespace, outcome.assignment.Objects)
-		tracker.task.Println(terminal.Plain(line))
+		line := fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.assignment.Namespace, outcome.assignment.ObjectsFile)
+		tracker.task.Println(terminal.Sanitize(line))
 	}
 	switch {
 	case spec.Phase == harness.Disruptive:

@@ -26,12 +26,12 @@ type service struct {
 
 func (s *service) Assignment() (link.Assignment, error) { return s.assignment, nil }
 
-func (s *service) Requests() ([]history.Event, error) {
+func (s *service) TakeRequests() ([]history.Event, error) {
 	if s.Tap == nil {
 		return nil, nil
 	}
-	requests, err := s.Tap.Take(s.ctx, s.assignment.Namespace)
-	if s.assignment.Spec == harness.Canary().ID { // The canary's own history isn't judged.
+	requests, err := s.Tap.Drain(s.ctx, s.assignment.Namespace)
+	if s.assignment.SpecID == harness.Canary().ID { // The canary's own history isn't judged.
 		s.AddUnclaimedRequests(requests)
 	}
 	return requests, err
@@ -39,7 +39,7 @@ func (s *service) Requests() ([]history.Event, error) {
 
 func (s *service) AwaitIdle(idle, timeout time.Duration) error {
 	if s.Tap != nil {
-		return s.Tap.AwaitIdleWithin(s.ctx, idle, timeout)
+		return s.Tap.AwaitIdle(s.ctx, idle, timeout)
 	}
 	select { // The subject's requests can't be seen, so the time that it would need has to do.
 	case <-time.After(min(idle, timeout)):
@@ -48,9 +48,9 @@ func (s *service) AwaitIdle(idle, timeout time.Duration) error {
 	return nil
 }
 
-func (s *service) Silence() error { return s.waitForOthers(s.slot.beginQuiet) }
+func (s *service) BeginQuietPeriod() error { return s.waitForOthers(s.slot.beginQuiet) }
 
-func (s *service) EndSilence() error { return s.waitForOthers(s.slot.endQuiet) }
+func (s *service) EndQuietPeriod() error { return s.waitForOthers(s.slot.endQuiet) }
 
 // waitForOthers calls wait, and keeps the time that it takes out of the spec's duration.
 func (s *service) waitForOthers(wait func(context.Context) error) error {
@@ -69,7 +69,7 @@ func (s *service) Finish(result link.Result) error {
 	return nil
 }
 
-func (s *service) AwaitCallOff() error {
+func (s *service) AwaitCancel() error {
 	select {
 	case <-s.canceled:
 		return nil

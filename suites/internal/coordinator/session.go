@@ -29,8 +29,8 @@ type Session struct {
 	Folder  *runfolder.Folder
 	// Parallel is how many specs run side by side.
 	Parallel int
-	// Apart is true if disruptive specs run on a cluster of their own, where they hold no others up.
-	Apart bool
+	// SecondCluster is true if disruptive specs run on a cluster of their own, where they hold no others up.
+	SecondCluster bool
 	// Clock leaves out the time for which rollcall was suspended.
 	Clock *pause.Clock
 
@@ -56,7 +56,7 @@ func RunSession(
 		}
 		return work(ctx, &Session{
 			Profile: c.target.Subject.Profile(), Folder: c.run.Folder, Clock: c.run.Clock(),
-			Parallel: c.parallel, Apart: c.allowsSecondTestbed(),
+			Parallel: c.parallel, SecondCluster: c.allowsSecondTestbed(),
 			ctx: ctx, coordinator: c, mainSlots: semaphore.NewWeighted(int64(c.parallel)), secondSlots: semaphore.NewWeighted(1),
 		})
 	})
@@ -66,7 +66,7 @@ func RunSession(
 // or if the run is ending. If wanted ends later, the spec stops at its next wait and cleans up.
 func (s *Session) Play(wanted context.Context, spec harness.Spec, text []byte) (result link.Result, _ error) {
 	slots, weight := s.mainSlots, int64(1)
-	onSecond := spec.Phase == harness.Disruptive && s.Apart
+	onSecond := spec.Phase == harness.Disruptive && s.SecondCluster
 	if onSecond {
 		slots = s.secondSlots
 	} else if spec.Phase == harness.Disruptive {
@@ -111,8 +111,8 @@ func (b *testbed) runGenerated(ctx context.Context, spec harness.Spec, source ge
 	return outcome.Result
 }
 
-// Forget removes the history and the log of a spec that has been played.
-func (s *Session) Forget(id string) error {
+// RemoveFiles removes the history and the log of a spec that has been played.
+func (s *Session) RemoveFiles(id string) error {
 	history, _ := s.Folder.History(id)
 	for _, path := range []string{history, s.Folder.Log(filepath.Join("specs", id))} {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -86,21 +86,21 @@ func (ss *slots) count(a activity) int {
 }
 
 func (ss *slots) kubeletsNeeded(p planned) int {
-	if p.Phase == harness.Alone {
+	if p.Phase == harness.Serial {
 		return ss.totalKubelets
 	}
-	return min(p.Kubelets, ss.totalKubelets)
+	return min(p.RealNodes, ss.totalKubelets)
 }
 
 // nextToStart returns the index of a queued spec that may start now, or -1. A spec gets all its real nodes at once, so
 // two can't hold each other up; while the first waits for some, those that need fewer may go ahead.
 func (ss *slots) nextToStart(queue []planned) int {
 	switch {
-	case queue[0].Phase == harness.Alone && len(ss.held) == 0:
+	case queue[0].Phase == harness.Serial && len(ss.held) == 0:
 		return 0
-	case queue[0].Phase == harness.Alone, ss.count(active) >= ss.limit:
+	case queue[0].Phase == harness.Serial, ss.count(active) >= ss.limit:
 		return -1
-	case slices.ContainsFunc(ss.held, func(s *slot) bool { return s.phase == harness.Alone }):
+	case slices.ContainsFunc(ss.held, func(s *slot) bool { return s.phase == harness.Serial }):
 		return -1
 	}
 	return slices.IndexFunc(queue, func(p planned) bool { return ss.kubeletsNeeded(p) <= len(ss.freeKubelets) })
@@ -123,14 +123,14 @@ func (ss *slots) markAllStarted() { ss.update(func() { ss.allStarted = true }) }
 
 // beginQuiet lets other specs set up in this one's stead, and waits until each has ended or awaits a quiet period too.
 func (s *slot) beginQuiet(ctx context.Context) error {
-	if s.phase == harness.Alone {
+	if s.phase == harness.Serial {
 		return nil
 	}
 	s.update(func() { s.activity = awaitingQuiet })
 	mayBegin := func() bool { return s.activity == inQuiet || s.allStarted && s.count(awaitingQuiet) == len(s.held) }
 	return s.updateWhen(ctx, mayBegin, func() {
 		for _, other := range s.held {
-			shares := other == s || s.phase == harness.Timed && other.phase == harness.Timed
+			shares := other == s || s.phase == harness.SharedQuiet && other.phase == harness.SharedQuiet
 			if other.activity == awaitingQuiet && shares {
 				other.activity = inQuiet
 			}

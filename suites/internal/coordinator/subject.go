@@ -50,18 +50,18 @@ func (b *testbed) startSubject(ctx context.Context, out io.Writer) (err error) {
 	if err := b.runCanary(ctx, task); err != nil || b.Mapping.Native() {
 		return err
 	}
-	task.Detail("waiting for the garbage collector to know %v", b.Mapping.Kind)
+	task.SetDetail("waiting for the garbage collector to know %v", b.Mapping.Kind)
 	return b.awaitGarbageCollector(ctx)
 }
 
 // printStartCommand tells the user how to start the subject by hand.
-func (b *testbed) printStartCommand(task *progress.Step) error {
+func (b *testbed) printStartCommand(task *progress.Task) error {
 	command, err := b.Replicas.Installation.Command(launch.Replica{})
 	words := slices.Concat([]string{"env"}, command.Env, []string{cmp.Or(command.Path, "YOUR-CONTROLLER")}, command.Args)
 	if command.Dir != "" {
 		words = slices.Insert(words, 1, "-C", command.Dir)
 	}
-	task.Println(terminal.Plain("Start the controller now, under a debugger if you like. Its kubeconfig is in KUBECONFIG:\n  " + shellquote.Join(words...)))
+	task.Println(terminal.Sanitize("Start the controller now, under a debugger if you like. Its kubeconfig is in KUBECONFIG:\n  " + shellquote.Join(words...)))
 	return err
 }
 
@@ -89,10 +89,10 @@ func (b *testbed) awaitGarbageCollector(ctx context.Context) error {
 }
 
 // runCanary proves that the subject reconciles at all, and measures its reaction time.
-func (b *testbed) runCanary(ctx context.Context, task *progress.Step) error {
-	task.Detail("waiting for a canary DaemonSet to get a pod")
+func (b *testbed) runCanary(ctx context.Context, task *progress.Task) error {
+	task.SetDetail("waiting for a canary DaemonSet to get a pod")
 	if !b.options.Debug {
-		task.Detail("waiting up to %v for a canary DaemonSet to get a pod", harness.ResponseLimit)
+		task.SetDetail("waiting up to %v for a canary DaemonSet to get a pod", harness.ResponseTimeout)
 	}
 	canary := b.runWorker(ctx, harness.Canary(), &slot{}, generated{})
 	switch {
@@ -102,19 +102,19 @@ func (b *testbed) runCanary(ctx context.Context, task *progress.Step) error {
 		return b.Unresponsive("does not reconcile", canary.Evidence[0].Message)
 	case canary.Outcome == results.Skipped:
 		return fmt.Errorf("no spec can run here: %s", canary.Reason)
-	case canary.WrongInput:
+	case canary.InvalidProfile:
 		return usage.Errorf("the profile's workload is wrong: %s", canary.Reason)
 	case canary.Outcome != results.Pass:
 		return fmt.Errorf("the canary ended in error: %s", canary.Reason)
 	default:
-		b.reaction = canary.Reaction
+		b.reaction = canary.ReactionTime
 		return nil
 	}
 }
 
 // undoDisruption undoes what a disruptive spec has left, however it ended. If the subject may be stuck, it is restarted.
 func (b *testbed) undoDisruption(ctx context.Context, mayBeStuck bool) error {
-	b.Tap.Heal()
+	b.Tap.ResumeAll()
 	if b.options.Attach {
 		return nil
 	}
@@ -130,7 +130,7 @@ func (b *testbed) saveMetrics(ctx context.Context) {
 	if b.target.Subject.Profile().Metrics == "" {
 		return
 	}
-	text, err := b.Replicas.Installation.Metrics(ctx)
+	text, err := b.Replicas.Installation.ScrapeMetrics(ctx)
 	if err == nil {
 		err = logfile.Save(filepath.Join(b.run.Folder.Logs(), "subject-metrics.txt"), text)
 	}

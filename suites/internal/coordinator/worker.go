@@ -40,24 +40,24 @@ func (b *testbed) runWorker(ctx context.Context, spec harness.Spec, slot *slot, 
 	historyPath, _ := folder.History(file)
 	namespace := fmt.Sprintf("%s-%d", b.Name, b.namespaces.Add(1)-1)
 	s := &service{testbed: b, ctx: ctx, slot: slot, canceled: source.canceled, assignment: link.Assignment{
-		Spec:       spec.ID,
-		Script:     source.text,
-		Kubeconfig: b.Cluster.Kubeconfig(),
-		Kubelets:   slot.kubelets,
-		Guest:      !b.Can.Dedicated,
-		Namespace:  namespace,
-		Scope:      b.Scope(namespace),
-		Fleet:      b.Name,
-		History:    historyPath,
-		Reaction:   b.reaction,
-		Workload:   b.Mapping,
-		Debug:      b.options.Debug,
-		Objects:    filepath.Join(folder.Logs(), "specs", spec.ID+".yaml"),
+		SpecID:          spec.ID,
+		Scenario:        source.text,
+		Kubeconfig:      b.Cluster.Kubeconfig(),
+		RealNodes:       slot.kubelets,
+		ExistingCluster: !b.Can.Dedicated,
+		Namespace:       namespace,
+		Scope:           b.Scope(namespace),
+		Fleet:           b.Name,
+		HistoryFile:     historyPath,
+		ReactionTime:    b.reaction,
+		Workload:        b.Mapping,
+		Debug:           b.options.Debug,
+		ObjectsFile:     filepath.Join(folder.Logs(), "specs", spec.ID+".yaml"),
 	}}
 	exit := serveWorker(ctx, s, folder.Log(filepath.Join("specs", file)))
 	_ = b.ConfirmOwnership(ctx) // It aborts the run, so that the outcome isn't recorded.
 	if b.Tap != nil {
-		b.Tap.Lift(namespace)
+		b.Tap.ClearWriteFaults(namespace)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -87,7 +87,7 @@ func serveWorker(ctx context.Context, s *service, log string) error {
 		// A worker lives for seconds and does one thing at a time. Early collections and idle threads only cost CPU.
 		Env: []string{"GOGC=400", "GOMAXPROCS=1"},
 		// On SIGTERM it saves its history.
-		Grace: 2 * time.Second,
+		GracePeriod: 2 * time.Second,
 	})
 	for _, end := range ends {
 		end.Close()

@@ -35,7 +35,7 @@ func (c *cutter) firstToShow(wanted context.Context, scenarios []*scenario.Scena
 	endings, running, end := make(chan ending), map[int]context.CancelFunc{}, len(scenarios)
 	for next := 0; ; {
 		for ; next < end && len(running) < c.width && wanted.Err() == nil; next++ {
-			if _, busy := running[next-1]; busy && scenarios[next-1].Solo() { // Those take turns.
+			if _, busy := running[next-1]; busy && scenarios[next-1].NeedsOwnSubject() { // Those take turns.
 				break
 			}
 			ctx, callOff := context.WithCancel(wanted)
@@ -64,11 +64,11 @@ func (c *cutter) firstToShow(wanted context.Context, scenarios []*scenario.Scena
 // shrink cuts until no cut shows the symptom any more, or wanted ends. It returns each sighting on the way, the smallest last.
 func (c *cutter) shrink(wanted context.Context, lead *sighting) []*sighting {
 	way := []*sighting{lead}
-	next := c.firstToShow(wanted, slices.Concat(lead.cause.Guesses(), slices.Repeat([]*scenario.Scenario{lead.cause}, replays)))
+	next := c.firstToShow(wanted, slices.Concat(lead.cause.InitialShrinkCandidates(), slices.Repeat([]*scenario.Scenario{lead.cause}, replays)))
 	for from := 0; next != nil; {
 		way = append(way, next)
 		// Until a step goes, the kinds of cut that have just failed come last.
-		all, steps := next.cause.Smaller(), len(next.cause.Steps)
+		all, steps := next.cause.ShrinkCandidates(), len(next.cause.Steps)
 		from = min(from, len(all))
 		cuts := slices.DeleteFunc(slices.Concat(all[from:], all[:from]), func(cut *scenario.Scenario) bool { return c.failed[cut.String()] })
 		next, from = c.firstToShow(wanted, cuts), 0

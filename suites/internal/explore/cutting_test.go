@@ -43,8 +43,8 @@ func TestTheEarliestToShowWinsAndCallsTheLaterOnesOff(t *testing.T) {
 
 func TestShrinkingLeavesTheTwoStepsThatMatter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		source := scenario.Source{Seed: rapid.Uint64().Draw(t, "seed"), Can: func(workload.Capability) bool { return true }}
-		s := source.Make(1, rapid.Bool().Draw(t, "solo"))
+		source := scenario.Generator{Seed: rapid.Uint64().Draw(t, "seed"), Can: func(workload.Capability) bool { return true }}
+		s := source.Generate(1, rapid.Bool().Draw(t, "solo"))
 		s.Steps = slices.Insert(s.Steps, rapid.IntRange(0, len(s.Steps)).Draw(t, "first"), scenario.Step{Do: scenario.Touch})
 		s.Steps = slices.Insert(s.Steps, rapid.IntRange(0, len(s.Steps)).Draw(t, "second"), scenario.Step{Do: scenario.Restart})
 		c := &cutter{want: symptom{guarantee: budget}, width: 3, failed: map[string]bool{}}

@@ -43,7 +43,7 @@ type Search struct {
 type explorer struct {
 	Search
 	*lab
-	step  *progress.Step
+	step  *progress.Task
 	began time.Time
 	// giveUp calls everything off.
 	giveUp context.CancelFunc
@@ -91,20 +91,20 @@ func (e *explorer) locked(do func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	do()
-	e.step.Detail("%s, %s, %d to be cut down", spelling.Plural(e.scenarios, "scenario"), spelling.Plural(len(e.findings), "finding"), len(e.leads)+len(e.cutting))
+	e.step.SetDetail("%s, %s, %d to be cut down", spelling.Plural(e.scenarios, "scenario"), spelling.Plural(len(e.findings), "finding"), len(e.leads)+len(e.cutting))
 	e.changed.Broadcast()
 }
 
 // make keeps every place busy with new scenarios.
 func (e *explorer) make(wanted, making context.Context) {
-	source := scenario.Source{Seed: e.Seed, Can: e.Profile.Mapping.Can}
+	source := scenario.Generator{Seed: e.Seed, Can: e.Profile.Mapping.HasCapability}
 	var shared, solo atomic.Uint64
 	try := func(counter *atomic.Uint64) (number uint64) {
 		number = counter.Add(1)
 		if making.Err() != nil {
 			return number
 		}
-		if t := e.play(wanted, order{Scenario: source.Make(number, counter == &solo)}); t != nil {
+		if t := e.play(wanted, order{Scenario: source.Generate(number, counter == &solo)}); t != nil {
 			e.locked(func() { e.note(t) })
 		}
 		return number
@@ -114,13 +114,13 @@ func (e *explorer) make(wanted, making context.Context) {
 		makers.Go(func() {
 			for making.Err() == nil {
 				e.giveWay(maker)
-				if try(&shared)%sharedPerSolo == 0 && !e.Apart {
+				if try(&shared)%sharedPerSolo == 0 && !e.SecondCluster {
 					try(&solo)
 				}
 			}
 		})
 	}
-	for e.Apart && making.Err() == nil {
+	for e.SecondCluster && making.Err() == nil {
 		e.giveWay(0)
 		try(&solo)
 	}
@@ -169,7 +169,7 @@ func (e *explorer) nextLead() *sighting {
 	for e.making || len(e.leads) > 0 {
 		rank := func(s *sighting) int {
 			size := s.cause.Size()
-			if s.cause.Solo() {
+			if s.cause.NeedsOwnSubject() {
 				size += 1 << 28
 			}
 			switch {
@@ -253,7 +253,7 @@ func (e *explorer) file(f *finding) {
 		} else if e.FailFast {
 			e.giveUp()
 		}
-		e.step.Println(terminal.Plain(line))
+		e.step.Println(terminal.Sanitize(line))
 	}
 	e.leads = slices.DeleteFunc(e.leads, func(lead *sighting) bool {
 		explained := e.explanation(lead)

@@ -72,8 +72,8 @@ func (l *lab) writeScenario(dir, name string, s *scenario.Scenario) (relative st
 
 func (l *lab) annotated(s *sighting, reproduced string) *scenario.Scenario {
 	file := s.cause.Clone()
-	file.Finding = &scenario.Finding{
-		Guarantee: s.guarantee, WakeUp: s.wakeUp, Message: s.evidence.Message, Subject: strings.TrimSpace(l.Profile.Name + " " + l.Profile.Version), Reproduced: reproduced,
+	file.Finding = &scenario.RecordedFailure{
+		Guarantee: s.guarantee, MissedWakeUp: s.wakeUp, Message: s.evidence.Message, Subject: strings.TrimSpace(l.Profile.Name + " " + l.Profile.Version), Reproduced: reproduced,
 	}
 	return file
 }
@@ -107,7 +107,7 @@ func (l *lab) specOf(t *trial, id string, evidence []results.Evidence, file stri
 	to, relative := l.Folder.History(id)
 	return results.Spec{
 		ID: id, Level: results.Extended, Outcome: results.Fail, Nodes: results.Fleet, Seconds: judge.Seconds(h, h.Events[len(h.Events)-1].At),
-		Evidence: evidence, Timeline: judge.LeadUp(h, evidence), History: filepath.ToSlash(relative),
+		Evidence: evidence, Timeline: judge.TimelineBeforeFailure(h, evidence), History: filepath.ToSlash(relative),
 		Rerun: shellquote.Join(append(l.Rerun("explore"), "--replay", file)...),
 	}, h.Save(to)
 }
@@ -138,7 +138,7 @@ func (l *lab) tidy(keep []string) error {
 	var errs []error
 	for n := range l.played.Load() {
 		if id := fmt.Sprintf("trials/%d", n+1); !slices.Contains(keep, id) {
-			errs = append(errs, l.Forget(id))
+			errs = append(errs, l.RemoveFiles(id))
 		}
 	}
 	return errors.Join(errs...)

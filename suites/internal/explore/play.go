@@ -40,10 +40,10 @@ type order struct {
 
 func (o order) spec(id string) harness.Spec {
 	spec := harness.Spec{ID: id, Level: results.Extended, Generated: true, Requires: o.Scenario.Requires(), Run: o.play}
-	if o.Scenario.Solo() {
-		spec.Phase, spec.Timers = harness.Disruptive, reconnecting
+	if o.Scenario.NeedsOwnSubject() {
+		spec.Phase, spec.ExtraTimeout = harness.Disruptive, reconnecting
 	} else if slices.Contains(o.Scenario.Features(), string(scenario.Fault)) {
-		spec.Timers = retryPause
+		spec.ExtraTimeout = retryPause
 	}
 	return spec
 }
@@ -89,7 +89,7 @@ type player struct {
 func (o order) play(t *harness.T) {
 	p := &player{T: t, order: o, templates: 1, kept: map[string]*corev1.Pod{}, forced: map[types.UID]bool{}, failures: map[int]int{}}
 	p.planted, p.ended = map[types.UID]bool{}, map[types.UID]bool{}
-	if o.Scenario.Solo() { // The subject may have just been started.
+	if o.Scenario.NeedsOwnSubject() { // The subject may have just been started.
 		t.WaitForSubjectCacheSync()
 	}
 	for n := range o.Scenario.Nodes {
@@ -128,15 +128,15 @@ func (p *player) takeSteps() {
 	p.judge()
 }
 
-func (p *player) world() model.World {
+func (p *player) world() model.Snapshot {
 	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemonset.IsSentinel(pod) })
 	ended := map[string]bool{}
 	for _, pod := range p.set.PodsEverSeen() { // The newest comes last.
 		ended[daemonset.NodeOf(pod)] = p.ended[pod.UID]
 	}
-	return model.World{
-		Workload: p.Workload(), Set: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.Revisions(),
-		Inherited: p.inherited, Ended: ended, Conditions: p.conditions,
+	return model.Snapshot{
+		Workload: p.Workload(), DaemonSet: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.Revisions(),
+		Inherited: p.inherited, NewestPodFinished: ended, ForeignConditions: p.conditions,
 	}
 }
 
@@ -173,17 +173,17 @@ func (p *player) timers() (sum time.Duration) {
 }
 
 // reach waits for a state that the model allows, and returns what is wrong if none comes. It plays pod GC meanwhile.
-func (p *player) reach() *model.Breach {
+func (p *player) reach() *model.Mismatch {
 	for range 50 {
-		var wrong *model.Breach
+		var wrong *model.Mismatch
 		reactions, reactedAt := p.reactions(), time.Time{}
 		err := p.TryWaitFor(p.timers(), func() error {
 			if now := p.reactions(); now != reactions {
 				reactions, reactedAt = now, time.Now()
 			}
-			if w := p.world(); len(w.Stranded()) > 0 {
+			if w := p.world(); len(w.PodsOnDeletedNodes()) > 0 {
 				return nil
-			} else if w.InTransit() != nil {
+			} else if w.PodInTransition() != nil {
 				return errWaiting
 			} else if b := w.Check(); b != nil {
 				return b
@@ -194,12 +194,12 @@ func (p *player) reach() *model.Breach {
 		case errors.As(err, &wrong) && time.Since(reactedAt) < p.timers(): // A slow rollout has outlasted the wait.
 		case errors.As(err, &wrong):
 			return wrong
-		case len(w.Stranded()) > 0:
+		case len(w.PodsOnDeletedNodes()) > 0:
 			p.collect()
 		case err == nil:
 			return nil
-		case !p.HappensWithin(schedulerLimit, func() bool { return p.world().InTransit() == nil }):
-			pod := p.world().InTransit()
+		case !p.HappensWithin(schedulerLimit, func() bool { return p.world().PodInTransition() == nil }):
+			pod := p.world().PodInTransition()
 			wrong = p.world().Check()
 			if wrong != nil && wrong.Guarantee == model.PodsFollowTemplate {
 				return wrong
@@ -212,11 +212,11 @@ func (p *player) reach() *model.Breach {
 }
 
 func (p *player) collect() {
-	for _, pod := range p.world().Stranded() {
+	for _, pod := range p.world().PodsOnDeletedNodes() {
 		p.forced[pod.UID] = true
 		p.DeletePod(pod, harness.NoGracePeriod)
 		p.WaitForCluster("the removal of "+timeline.Pod(pod), func() bool {
-			return !slices.ContainsFunc(p.world().Stranded(), func(other *corev1.Pod) bool { return other.UID == pod.UID })
+			return !slices.ContainsFunc(p.world().PodsOnDeletedNodes(), func(other *corev1.Pod) bool { return other.UID == pod.UID })
 		})
 	}
 }
@@ -259,7 +259,7 @@ func (p *player) judge() bool {
 
 // poke tells a missed wake-up from a state that is wrong for good. One poke may only get the subject as far as the next
 // wake-up that it misses.
-func (p *player) poke(wrong *model.Breach) {
+func (p *player) poke(wrong *model.Mismatch) {
 	symptom := p.RecordSymptom(harness.Symptom{Guarantee: wrong.Guarantee, Node: wrong.Node, Message: wrong.Message + ", and a poke doesn't help"})
 	p.lift()
 	defer func(was bool) { p.Patient = was }(p.Patient)
@@ -304,7 +304,7 @@ func (p *player) judgeTheWay() {
 	w := p.world()
 	clear(p.kept)
 	for node := range w.Nodes {
-		if pods := p.set.Pods().On(node); len(pods) == 1 && len(pods.Live().Running()) == 1 && w.Current(pods[0]) && (w.Fit(node) == daemonset.Eligible || w.Fit(node) == daemonset.Tainted) {
+		if pods := p.set.Pods().On(node); len(pods) == 1 && len(pods.Live().Running()) == 1 && w.IsCurrent(pods[0]) && (w.Fit(node) == daemonset.Eligible || w.Fit(node) == daemonset.Tainted) {
 			p.kept[node] = pods[0]
 		}
 	}

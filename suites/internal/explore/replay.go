@@ -27,11 +27,11 @@ const replayID = "explore/replay"
 // shows, only if it isn't.
 func (r Replay) Run(ctx context.Context, session *coordinator.Session) error {
 	l, spec := &lab{Session: session}, results.Spec{ID: replayID, Level: results.Extended, Outcome: results.Pass}
-	if i := slices.IndexFunc(r.Scenario.Requires(), func(c workload.Capability) bool { return !l.Profile.Mapping.Can(c) }); i >= 0 {
+	if i := slices.IndexFunc(r.Scenario.Requires(), func(c workload.Capability) bool { return !l.Profile.Mapping.HasCapability(c) }); i >= 0 {
 		spec.Outcome, spec.Reason = results.Unsupported, "the subject lacks the capability "+string(r.Scenario.Requires()[i])
 		return l.Update(func(report *results.Report) { report.Specs = []results.Spec{spec} })
 	}
-	l.Apart = false // Nothing runs beside it.
+	l.SecondCluster = false // Nothing runs beside it.
 	step := progress.Begin(r.Progress, "Playing %s %d times", r.File, tries)
 	trials := l.playAll(ctx, true, slices.Repeat([]*scenario.Scenario{r.Scenario}, tries)...)
 	step.End(context.Cause(ctx))

@@ -34,16 +34,16 @@ const (
 
 var (
 	labelled     = objects.Label(roleLabel, "agent")
-	baseTemplate = []objects.SetOption{objects.Lingering(), objects.Healthy(), objects.Spec(func(spec *corev1.PodSpec) {
+	baseTemplate = []objects.DaemonSetOption{objects.Lingering(), objects.Healthy(), objects.Spec(func(spec *corev1.PodSpec) {
 		spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000))}
 	}), func(ds *appsv1.DaemonSet) {
 		metav1.SetMetaDataAnnotation(&ds.ObjectMeta, daemonset.ChangeCause, "exploring")
 	}}
 )
 
-func (p *player) template(s scenario.Settings) (options []objects.SetOption) {
+func (p *player) template(s scenario.Settings) (options []objects.DaemonSetOption) {
 	small := objects.Spec(func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Requests = nil })
-	options = map[string][]objects.SetOption{
+	options = map[string][]objects.DaemonSetOption{
 		"ready": {objects.Healthy(), small}, "never-ready": {objects.NeverReady(), small}, "lingering": {objects.Lingering(), small},
 		"large": {objects.Healthy(), objects.Requesting(resource.MustParse("100m"))},
 	}[s.Pods]
@@ -79,7 +79,7 @@ func (p *player) template(s scenario.Settings) (options []objects.SetOption) {
 	})
 }
 
-func strategy(s scenario.Settings) (options []objects.SetOption) {
+func strategy(s scenario.Settings) (options []objects.DaemonSetOption) {
 	switch {
 	case s.MaxUnavailable != "":
 		options = append(options, objects.MaxUnavailable(s.MaxUnavailable))
@@ -102,7 +102,7 @@ func (p *player) take(step scenario.Step) bool {
 	switch {
 	case step.Do == scenario.Fault:
 		p.inject(step)
-	case step.Disturbs():
+	case step.DisruptsSubject():
 		p.disturb(step)
 	case step.Node == 0:
 		return p.changeSet(step)
@@ -120,7 +120,7 @@ func (p *player) changeSet(step scenario.Step) bool {
 		for _, option := range strategy(step.Settings) {
 			option(after)
 		}
-		if p.Workload().Same(p.set.Object(), after) {
+		if p.Workload().Equivalent(p.set.Object(), after) {
 			return false
 		}
 		p.set.Update("the strategy "+step.Settings.String(), strategy(step.Settings)...)
@@ -162,7 +162,7 @@ func (p *player) changeSet(step scenario.Step) bool {
 	return true
 }
 
-func (p *player) newTemplate(s scenario.Settings) (name string, options []objects.SetOption) {
+func (p *player) newTemplate(s scenario.Settings) (name string, options []objects.DaemonSetOption) {
 	p.templates++
 	return "v" + strconv.Itoa(p.templates), append(p.template(s), func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Annotations, daemonset.RestartedAt) })
 }
@@ -213,9 +213,9 @@ func (p *player) changeNode(step scenario.Step, name string) bool {
 		scenario.Relabel: {func(n *corev1.Node) { n.Labels["rack"] = n.ResourceVersion }},
 		scenario.Taint:   {objects.Untaint(taintKey), taint}, scenario.Untaint: {objects.Untaint(taintKey)},
 		scenario.Cordon: append(slices.Clip(uncordon), objects.Cordon()), scenario.Uncordon: uncordon,
-		scenario.StopKubelet: {objects.Dead()}, scenario.StartKubelet: {objects.Alive()}, scenario.Clock: {objects.Clock(step.Skew())},
+		scenario.StopKubelet: {objects.StopKubelet()}, scenario.StartKubelet: {objects.StartKubelet()}, scenario.Clock: {objects.Clock(step.ClockOffset())},
 	}[step.Do]
-	p.ahead = max(p.ahead, step.Skew())
+	p.ahead = max(p.ahead, step.ClockOffset())
 	switch {
 	case step.Do == scenario.AddNode && step.Effect != "":
 		p.CreateNamedNode(name, labelled, taint)
@@ -268,7 +268,7 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 		return false
 	}
 	pod := live[len(live)-1]
-	fate := map[scenario.Kind]script.Fate{
+	fate := map[scenario.Kind]script.Behaviour{
 		scenario.FailPod: script.Fail, scenario.FinishPod: script.Succeed, scenario.BreakPod: script.NeverReady, scenario.CrashPod: script.Crash, scenario.HealPod: script.Ready,
 	}[step.Do]
 	switch step.Do {
@@ -294,7 +294,7 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 			p.failures[step.Node]++
 			p.ended[pod.UID] = true
 		}
-		return p.rescript(pod, fmt.Sprintf("gives the fate %q to", fate), func(plan *script.Pod) { plan.Fate = fate })
+		return p.rescript(pod, fmt.Sprintf("gives the fate %q to", fate), func(plan *script.Pod) { plan.Behaviour = fate })
 	}
 	return true
 }
@@ -325,8 +325,8 @@ func (p *player) inject(step scenario.Step) {
 		"create-pod": {Resource: history.Pods, Verb: history.Create}, "delete-pod": {Resource: history.Pods, Verb: history.Delete},
 		"status": {Resource: history.DaemonSets}, "revision": {Resource: history.Revisions, Verb: history.Create},
 	}[step.Write]
-	fault.Times, fault.Effect = max(1, step.Times), map[string]tap.Effect{
-		"refuse": tap.Refuse, "throttle": tap.Throttle, "time-out": tap.TimeOut, "lose-reply": tap.LoseReply, "conflict": tap.Conflict, "overtake": tap.Overtake,
+	fault.Times, fault.Kind = max(1, step.Times), map[string]tap.WriteFaultKind{
+		"refuse": tap.Reject, "throttle": tap.Throttle, "time-out": tap.TimeOut, "lose-reply": tap.LoseReply, "conflict": tap.Conflict, "overtake": tap.DeleteFirst,
 	}[step.Effect]
 	p.InjectWriteFaults(fault)
 	p.faulted = true
@@ -346,14 +346,14 @@ func (p *player) disturb(step scenario.Step) {
 	switch step.Do {
 	case scenario.DelayWatch:
 		p.delayed = append(p.delayed, resource)
-		p.ControlWatches(tap.Delay, resource)
+		p.ControlWatches(tap.DelayEvents, resource)
 	case scenario.CloseWatch:
-		p.ControlWatches(tap.Cut, resource)
+		p.ControlWatches(tap.CloseWatches, resource)
 	case scenario.ExpireWatch:
 		if resource == history.Pods {
 			p.notePodWatchExpiring()
 		}
-		p.ControlWatches(tap.Expire, resource)
+		p.ControlWatches(tap.ExpireWatches, resource)
 	default:
 		p.KillSubject()
 		p.resume()
@@ -362,6 +362,6 @@ func (p *player) disturb(step scenario.Step) {
 }
 
 func (p *player) resume() {
-	p.ControlWatches(tap.Resume, p.delayed...)
+	p.ControlWatches(tap.ResumeEvents, p.delayed...)
 	p.delayed = nil
 }

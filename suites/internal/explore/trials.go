@@ -81,7 +81,7 @@ func (l *lab) play(wanted context.Context, o order) *trial {
 	t.Result, err = l.Play(wanted, o.spec(t.id), script)
 	if err == nil {
 		if t.Outcome == results.Pass {
-			_ = l.Forget(t.id) // What stays only takes room.
+			_ = l.RemoveFiles(t.id) // What stays only takes room.
 		} else if wanted.Err() != nil {
 			return nil
 		}
@@ -109,7 +109,7 @@ func (l *lab) playAll(wanted context.Context, patient bool, scenarios ...*scenar
 // confirm plays a sighting's cause again, with more patience if it rests on a wait. It returns how often it showed, and one such sighting.
 func (l *lab) confirm(ctx context.Context, s *sighting) (again *sighting, shown, of int) {
 	times := tries
-	if s.cause.Solo() {
+	if s.cause.NeedsOwnSubject() {
 		times = 3
 	}
 	for _, t := range l.playAll(ctx, !s.proven(), slices.Repeat([]*scenario.Scenario{s.cause}, times)...) {

@@ -123,11 +123,11 @@ func (t *T) ForceResync() {
 // BeginQuietPeriod waits until the subject is stable and idle, and no other spec is active. From then on only the
 // spec's own changes can wake the subject. Any barrier ends the quiet period. The spec's Phase must not be Parallel.
 func (t *T) BeginQuietPeriod() {
-	if t.spec.Phase == Shared {
+	if t.spec.Phase == Parallel {
 		t.Abortf("the spec calls BeginQuietPeriod, so it must declare a Phase such as Quiet")
 	}
 	t.currentBarrier()
-	t.must(t.coordinator.Silence(), "waiting for the other specs")
+	t.must(t.coordinator.BeginQuietPeriod(), "waiting for the other specs")
 	// The subject's last status write wakes it once more. This probe queues up behind that event.
 	t.waitForIdleSubject(max(timeouts.MinIdle, t.probe().took))
 	t.progress.quiet = true
@@ -139,7 +139,7 @@ func (t *T) EndQuietPeriod() {
 	if t.progress.quiet {
 		t.progress.quiet = false
 		t.Logf("ends the quiet period")
-		t.must(t.coordinator.EndSilence(), "waiting for the specs that share the quiet period")
+		t.must(t.coordinator.EndQuietPeriod(), "waiting for the specs that share the quiet period")
 	}
 }
 
@@ -159,7 +159,7 @@ func (t *T) currentBarrier() history.Barrier {
 func (t *T) runBarrier() *history.Barrier {
 	mapping := t.assignment.Workload
 	barrier := &history.Barrier{Version: t.probe().version}
-	barrier.Poked = time.Now()
+	barrier.ResyncForced = time.Now()
 	for _, ds := range t.triggerResyncs() {
 		barrier.DaemonSets = append(barrier.DaemonSets, ds.uid)
 		if mapping.Has(workload.ObservedGeneration) {

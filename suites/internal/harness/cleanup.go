@@ -52,7 +52,7 @@ func (t *T) deleteObjects(ctx context.Context) error {
 		}
 		errs = append(errs, err)
 	}
-	if t.assignment.Guest { // On a cluster that rollcall started, leaving the empty namespace is cheaper than deleting it.
+	if t.assignment.ExistingCluster { // On a cluster that rollcall started, leaving the empty namespace is cheaper than deleting it.
 		errs = append(errs, core.Namespaces().Delete(ctx, namespace, metav1.DeleteOptions{}))
 	}
 	return errors.Join(slices.DeleteFunc(errs, apierrors.IsNotFound)...)
@@ -79,5 +79,5 @@ func (t *T) dumpObjects(ctx context.Context) error {
 			text = slices.Concat(text, []byte("---\n"), document)
 		}
 	}
-	return logfile.Save(t.assignment.Objects, text)
+	return logfile.Save(t.assignment.ObjectsFile, text)
 }

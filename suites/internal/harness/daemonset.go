@@ -29,7 +29,7 @@ type DaemonSet struct {
 }
 
 // CreateDaemonSet creates a DaemonSet. By default it is named "daemon", and runs template "v1" on the spec's node pool.
-func (t *T) CreateDaemonSet(options ...objects.SetOption) *DaemonSet {
+func (t *T) CreateDaemonSet(options ...objects.DaemonSetOption) *DaemonSet {
 	object := objects.DaemonSet("daemon", t.NodePool(), options...)
 	t.Logf("creates DaemonSet %.40s with template %s", object.Name, daemonset.CurrentTemplate(object))
 	ds := t.createDaemonSet(object)
@@ -53,7 +53,7 @@ func (t *T) prepareForWrite(ds *appsv1.DaemonSet) {
 	t.setFleetLabel(&ds.Spec.Template.ObjectMeta)
 	toleration := corev1.Toleration{Key: objects.FleetLabel, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 	podSpec := &ds.Spec.Template.Spec
-	if t.assignment.Guest && !slices.Contains(podSpec.Tolerations, toleration) {
+	if t.assignment.ExistingCluster && !slices.Contains(podSpec.Tolerations, toleration) {
 		podSpec.Tolerations = append(slices.Clip(podSpec.Tolerations), toleration)
 	}
 	t.mustRequire(capabilitiesUsedBy(ds)...)
@@ -63,10 +63,10 @@ func (t *T) prepareForWrite(ds *appsv1.DaemonSet) {
 // rejects a DaemonSet that apps/v1 accepts.
 func (t *T) failIfSubjectRejected(err error) {
 	t.skipIfRejected(err)
-	if !t.assignment.Guest && apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
+	if !t.assignment.ExistingCluster && apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
 		t.failUnresponsivef("the subject's webhook doesn't answer: %v", err)
 	}
-	if !t.assignment.Workload.Native() && workload.Refused(err) {
+	if !t.assignment.Workload.Native() && workload.IsRejected(err) {
 		t.Failf("expected the workload to be accepted, as it is in apps/v1, but: %v", err)
 	}
 }
@@ -77,7 +77,7 @@ func (d *DaemonSet) Object() *appsv1.DaemonSet { return d.t.cache.get(d.uid).Dae
 func (d *DaemonSet) counts() daemonset.Counts { return daemonset.CountsOf(&d.Object().Status) }
 
 // UpdateTemplate applies the options to the current template and gives the result a new name, which starts a rollout.
-func (d *DaemonSet) UpdateTemplate(name string, options ...objects.SetOption) {
+func (d *DaemonSet) UpdateTemplate(name string, options ...objects.DaemonSetOption) {
 	d.t.Logf("gives %s the new template %s", d.Name, name)
 	d.patch(append(slices.Clip(options), objects.Template(name))...)
 }
@@ -89,7 +89,7 @@ func (d *DaemonSet) RollBackTo(template string) {
 }
 
 // Update changes fields outside the template. what describes the change in the timeline, as in "maxUnavailable to 2".
-func (d *DaemonSet) Update(what string, options ...objects.SetOption) {
+func (d *DaemonSet) Update(what string, options ...objects.DaemonSetOption) {
 	d.t.Logf("changes %s of %s", what, d.Name)
 	d.patch(options...)
 }
@@ -97,7 +97,7 @@ func (d *DaemonSet) Update(what string, options ...objects.SetOption) {
 // UpdateStatus writes to the status, as a client other than the subject. what describes the change in the timeline.
 func (d *DaemonSet) UpdateStatus(what string, mutate func(*appsv1.DaemonSetStatus)) {
 	d.t.Logf("writes %s into the status of %s", what, d.Name)
-	d.sendPatch([]objects.SetOption{func(ds *appsv1.DaemonSet) { mutate(&ds.Status) }}, "status")
+	d.sendPatch([]objects.DaemonSetOption{func(ds *appsv1.DaemonSet) { mutate(&ds.Status) }}, "status")
 }
 
 // triggerResync makes a harmless change, so that the subject syncs the DaemonSet. The change raises the generation if
@@ -114,7 +114,7 @@ func (d *DaemonSet) triggerResync() {
 
 // patch applies the options and remembers the template. The invariants tell revisions apart by the template's name, so
 // it aborts the spec if one name stands for two templates.
-func (d *DaemonSet) patch(options ...objects.SetOption) {
+func (d *DaemonSet) patch(options ...objects.DaemonSetOption) {
 	patched := d.sendPatch(options)
 	name := daemonset.CurrentTemplate(patched)
 	if known, ok := d.templates[name]; ok && !equality.Semantic.DeepEqual(known, patched.Spec.Template) {
@@ -123,7 +123,7 @@ func (d *DaemonSet) patch(options ...objects.SetOption) {
 	d.templates[name] = patched.Spec.Template
 }
 
-func (d *DaemonSet) sendPatch(options []objects.SetOption, subresource ...string) *appsv1.DaemonSet {
+func (d *DaemonSet) sendPatch(options []objects.DaemonSetOption, subresource ...string) *appsv1.DaemonSet {
 	after := d.Object().DeepCopy()
 	for _, option := range options {
 		option(after)

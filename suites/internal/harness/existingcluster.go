@@ -21,11 +21,11 @@ import (
 
 // OnExistingCluster reports whether the spec runs on an existing cluster, whose admission control may reject or mutate
 // writes. On a cluster that rollcall started, the subject is responsible for every policy and webhook.
-func (t *T) OnExistingCluster() bool { return t.assignment.Guest }
+func (t *T) OnExistingCluster() bool { return t.assignment.ExistingCluster }
 
 // skipIfRejected skips the spec if err shows that an existing cluster's admission control rejected the spec's write.
 func (t *T) skipIfRejected(err error) {
-	if rejection := admission.RefusalIn(err); rejection != nil && t.assignment.Guest {
+	if rejection := admission.AsRejection(err); rejection != nil && t.assignment.ExistingCluster {
 		t.skipf("%v", rejection)
 	}
 }
@@ -33,7 +33,7 @@ func (t *T) skipIfRejected(err error) {
 // skipIfAdmissionBlocksSubject skips the spec if an existing cluster's admission control has kept the subject from
 // doing its work. It is called before the subject is blamed.
 func (t *T) skipIfAdmissionBlocksSubject() {
-	if !t.assignment.Guest {
+	if !t.assignment.ExistingCluster {
 		return
 	}
 	daemonSets := slices.Clone(t.owned.daemonSets)
@@ -46,8 +46,8 @@ func (t *T) skipIfAdmissionBlocksSubject() {
 			ignored = append(ignored, ds.Name)
 		}
 	}
-	err := admission.Reported(t.requestContext(), t.client, t.assignment.Namespace, ignored...)
-	var rejection *admission.Refusal
+	err := admission.CheckEvents(t.requestContext(), t.client, t.assignment.Namespace, ignored...)
+	var rejection *admission.Rejection
 	if errors.As(err, &rejection) {
 		t.skipf("%v", rejection)
 	}
@@ -69,7 +69,7 @@ func (d *DaemonSet) skipIfDryRunsFail() {
 	case len(pods) == 0:
 		d.DryRunPod()
 		stored := slices.ContainsFunc(d.Revisions(), func(r *appsv1.ControllerRevision) bool { return daemonset.TemplateIn(r) == template })
-		if !stored && d.t.assignment.Workload.Can(workload.ControllerRevisions) {
+		if !stored && d.t.assignment.Workload.HasCapability(workload.ControllerRevisions) {
 			d.dryRunRevision()
 		}
 	case len(pods.where(daemonset.Unschedulable)) > 0:
@@ -96,7 +96,7 @@ func (d *DaemonSet) controllerRef() metav1.OwnerReference {
 }
 
 func (d *DaemonSet) dryRunPod() (*corev1.Pod, error) {
-	return admission.TryPod(d.t.requestContext(), d.t.client, d.t.assignment.Namespace, &d.Object().Spec.Template, d.controllerRef())
+	return admission.DryRunPod(d.t.requestContext(), d.t.client, d.t.assignment.Namespace, &d.Object().Spec.Template, d.controllerRef())
 }
 
 // DryRunPod returns the pod that the API server would store for the DaemonSet's template, after defaulting and
@@ -112,7 +112,7 @@ func (d *DaemonSet) DryRunPod() *corev1.Pod {
 func (d *DaemonSet) SkipUnlessPodsRejected(what string) {
 	d.expectsRejection = true
 	_, err := d.dryRunPod()
-	if admission.RefusalIn(err) == nil {
+	if admission.AsRejection(err) == nil {
 		d.t.must(err, "creating a pod as a dry run")
 		d.t.skipf("it needs admission to reject %s, and this cluster accepts them", what)
 	}
@@ -139,7 +139,7 @@ func (o *ownedObjects) foreignNodeChange(before, after *history.Change) string {
 // detectForeignDeletion records it as interference if another client of an existing cluster has deleted the spec's
 // namespace or one of its DaemonSets.
 func (t *T) detectForeignDeletion(ctx context.Context) error {
-	if !t.assignment.Guest || t.verdict.interference != "" {
+	if !t.assignment.ExistingCluster || t.verdict.interference != "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeouts.Cluster)

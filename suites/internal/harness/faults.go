@@ -28,8 +28,8 @@ type faultState struct {
 func (t *T) InjectWriteFaults(faults ...tap.WriteFault) {
 	t.mustNeed(Tap, SubjectProcess)
 	for _, fault := range faults {
-		t.Logf("injects a fault into the subject's %s of %s: %s", cmp.Or(fault.Verb, "write"), fault.Resource, fault.Effect)
-		t.must(t.coordinator.Aim(fault), "injecting a fault")
+		t.Logf("injects a fault into the subject's %s of %s: %s", cmp.Or(fault.Verb, "write"), fault.Resource, fault.Kind)
+		t.must(t.coordinator.InjectWriteFault(fault), "injecting a fault")
 	}
 	t.faults.injected = true
 }
@@ -37,7 +37,7 @@ func (t *T) InjectWriteFaults(faults ...tap.WriteFault) {
 // ClearWriteFaults removes the faults that InjectWriteFaults has added.
 func (t *T) ClearWriteFaults() {
 	t.Logf("clears the faults")
-	t.must(t.coordinator.Lift(), "clearing the faults")
+	t.must(t.coordinator.ClearWriteFaults(), "clearing the faults")
 }
 
 // FaultHits returns how many of the subject's writes have hit a fault.
@@ -53,8 +53,8 @@ func (t *T) FaultHits() (hits int) {
 
 // WaitForFaultHits waits until n of the subject's writes, in total, have hit a fault. On timeout it aborts the spec.
 func (t *T) WaitForFaultHits(n int) {
-	timeout := t.unlessDebugging(t.spec.Timers + timeouts.Response)
-	hits, err := t.coordinator.AwaitHits(n, timeout)
+	timeout := t.unlessDebugging(t.spec.ExtraTimeout + timeouts.Response)
+	hits, err := t.coordinator.AwaitFaultHits(n, timeout)
 	t.must(err, "waiting for a fault to be hit")
 	if hits < n {
 		t.Abortf("only %d of the subject's writes hit the fault within %v", hits, timeout)
@@ -72,20 +72,20 @@ func (t *T) beginDisruption(needsAnyOf ...Need) {
 
 // ControlWatches delays, resumes, closes or expires all the subject's watches of the resources. The spec must be
 // Disruptive and need the Tap.
-func (t *T) ControlWatches(action tap.Disturbance, resources ...history.Resource) {
+func (t *T) ControlWatches(action tap.WatchFaultKind, resources ...history.Resource) {
 	t.beginDisruption(Tap, SubjectProcess)
 	for _, resource := range resources {
-		fault := tap.StreamFault{Disturbance: action, Resource: resource}
-		if action == tap.Expire {
+		fault := tap.WatchFault{Kind: action, Resource: resource}
+		if action == tap.ExpireWatches {
 			fault.Version = t.cache.newestVersion(resource)
 		}
 		t.Logf("%s the subject's watch of %s", action, resource)
-		watches, err := t.coordinator.Disturb(fault)
+		watches, err := t.coordinator.InjectWatchFault(fault)
 		t.must(err, "injecting a watch fault")
 		if resource == history.Pods {
-			t.faults.podWatchDelayed = action == tap.Delay
+			t.faults.podWatchDelayed = action == tap.DelayEvents
 		}
-		if watches == 0 && action == tap.Delay && !t.spec.Generated {
+		if watches == 0 && action == tap.DelayEvents && !t.spec.Generated {
 			t.Abortf("the subject has no watch of %s to delay", resource)
 		}
 	}
@@ -98,7 +98,7 @@ func (t *T) ServePodListsFromBefore(pod *corev1.Pod) {
 	i := slices.IndexFunc(t.history.Events, func(e history.Event) bool { return e.Change != nil && e.Change.Object().GetUID() == pod.UID })
 	created := history.VersionOf(t.history.Events[i].Change.Pod)
 	t.Logf("serves pod lists from before %s", timeline.Pod(pod))
-	_, err := t.coordinator.Disturb(tap.StreamFault{Disturbance: tap.Rewind, Resource: history.Pods, Version: created - 1})
+	_, err := t.coordinator.InjectWatchFault(tap.WatchFault{Kind: tap.StaleLists, Resource: history.Pods, Version: created - 1})
 	t.must(err, "serving stale lists")
 	t.faults.podWatchDelayed = true
 }
@@ -114,7 +114,7 @@ func (t *T) KillSubject() {
 // until that has connected to the API server. The spec must be Disruptive and need SubjectProcess.
 func (t *T) StartSubject(replica launch.Replica) {
 	t.beginDisruption(SubjectProcess)
-	if replica.Electing {
+	if replica.LeaderElection {
 		t.mustRequire(workload.LeaderElection)
 	}
 	t.Logf("starts a replica of the subject")
@@ -130,5 +130,5 @@ func (t *T) RestartAPIServer() {
 	t.Logf("restarts the API server")
 	t.must(t.coordinator.RestartAPIServer(), "restarting the API server")
 	t.must(t.cache.start(context.WithoutCancel(t.ctx)), "starting the watches again")
-	t.must(t.coordinator.Heal(), "letting the subject reach the API server")
+	t.must(t.coordinator.ResumeTraffic(), "letting the subject reach the API server")
 }

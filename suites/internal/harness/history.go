@@ -38,7 +38,7 @@ func (t *T) mustSyncHistory(resources ...history.Resource) {
 // syncHistory adds the subject's requests to the history, and waits until the watches have delivered every change
 // that the API server has made to the given resources.
 func (t *T) syncHistory(ctx context.Context, resources ...history.Resource) error {
-	requests, err := t.coordinator.Requests()
+	requests, err := t.coordinator.TakeRequests()
 	if err != nil {
 		return fmt.Errorf("reading requests from the tap: %w", err)
 	}

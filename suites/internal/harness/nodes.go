@@ -81,8 +81,8 @@ func (t *T) claimRealNode(name string, options ...objects.NodeOption) (before, a
 
 func (t *T) registerNode(node *corev1.Node) *corev1.Node {
 	node.Labels[specLabel] = t.assignment.Namespace
-	if t.assignment.Guest {
-		objects.Guard()(node)
+	if t.assignment.ExistingCluster {
+		objects.Isolate()(node)
 	}
 	created, err := t.client.CoreV1().Nodes().Create(t.requestContext(), node, metav1.CreateOptions{})
 	t.waitForOwnWrite(created, err, "creating "+node.Name)
@@ -116,7 +116,7 @@ func (t *T) mustGetNode(name string) *corev1.Node {
 func (t *T) UpdateNode(name string, options ...objects.NodeOption) {
 	before := t.mustGetNode(name)
 	after := objects.Changed(before, options...)
-	if after.Annotations[script.Annotation] != "" && slices.Contains(t.assignment.Kubelets, name) {
+	if after.Annotations[script.Annotation] != "" && slices.Contains(t.assignment.RealNodes, name) {
 		t.Abortf("%s has a real kubelet, which follows no script", name)
 	}
 	t.Logf("changes %s: %s", name, strings.Join(describeNodeChanges(before, after), ", "))
@@ -146,7 +146,7 @@ func (t *T) patchNode(before, after *corev1.Node, subresource ...string) *corev1
 // DeleteNode removes a simulated node. Its pods stay, since pod GC doesn't run.
 func (t *T) DeleteNode(name string) {
 	node := t.mustGetNode(name)
-	if slices.Contains(t.assignment.Kubelets, name) {
+	if slices.Contains(t.assignment.RealNodes, name) {
 		t.Abortf("%s is a real node, which a spec may not delete", name)
 	}
 	t.owned.deletingNode = name

@@ -114,7 +114,7 @@ func TestCheckOneReadyPerNode(t *testing.T) {
 }
 
 func TestHasState(t *testing.T) {
-	for state, shown := range map[script.Fate]string{
+	for state, shown := range map[script.Behaviour]string{
 		script.Ready: "ready", script.NeverReady: "unready", script.Crash: "unready", script.Succeed: "succeeded", script.Fail: "failed",
 	} {
 		for _, pod := range []*corev1.Pod{
@@ -129,7 +129,7 @@ func TestHasState(t *testing.T) {
 }
 
 func TestInTransition(t *testing.T) {
-	neverReady := withScript(script.Pod{Fate: script.NeverReady})
+	neverReady := withScript(script.Pod{Behaviour: script.NeverReady})
 	ignoresSIGTERM := withScript(script.Pod{Stop: metav1.Duration{Duration: time.Hour}})
 	noGraceLeft := func(pod *corev1.Pod) { pod.DeletionGracePeriodSeconds = new(int64(0)) }
 	for name, c := range map[string]struct {

@@ -79,9 +79,9 @@ func (t *T) failIfPodRemoved(pod *corev1.Pod, err error) {
 }
 
 // SetPodState makes the pod's kubelet put it into a state, and waits until the pod's status shows that state.
-func (t *T) SetPodState(pod *corev1.Pod, state script.Fate) {
+func (t *T) SetPodState(pod *corev1.Pod, state script.Behaviour) {
 	t.UpdatePodMetadata(pod, fmt.Sprintf("sets the state %q for", state), func(meta *metav1.ObjectMeta) {
-		script.Write(meta, script.Pod{Fate: state})
+		script.Write(meta, script.Pod{Behaviour: state})
 	})
 	reached := func() bool { return hasState(t.LatestPod(pod), state) }
 	t.WaitForCluster(fmt.Sprintf("the state %q of %s", state, timeline.Pod(pod)), func() bool { return reached() || t.IsRemoved(pod) })
@@ -90,7 +90,7 @@ func (t *T) SetPodState(pod *corev1.Pod, state script.Fate) {
 	}
 }
 
-func hasState(pod *corev1.Pod, state script.Fate) bool {
+func hasState(pod *corev1.Pod, state script.Behaviour) bool {
 	switch state {
 	case script.Ready:
 		return daemonset.Ready(pod)

@@ -57,9 +57,9 @@ func (noopTestingT) Fail() {}
 func newT(spec Spec, a link.Assignment, coordinator link.Coordinator) *T {
 	return &T{
 		spec: spec, assignment: a, coordinator: coordinator,
-		history:  history.History{Name: spec.ID, Untapped: a.Guest, Unreported: a.Workload.Unreported(), Scope: a.Scope},
-		owned:    ownedObjects{unusedNodes: a.Kubelets, nodeWrites: map[history.Version]bool{}, deletedDaemonSets: map[types.UID]bool{}},
-		progress: progress{reactionTime: a.Reaction},
+		history:  history.History{Name: spec.ID, Untapped: a.ExistingCluster, Unreported: a.Workload.Unreported(), Scope: a.Scope},
+		owned:    ownedObjects{unusedNodes: a.RealNodes, nodeWrites: map[history.Version]bool{}, deletedDaemonSets: map[types.UID]bool{}},
+		progress: progress{reactionTime: a.ReactionTime},
 	}
 }
 
@@ -76,8 +76,8 @@ func (t *T) setUp(ctx context.Context) {
 	t.createNamespace()
 	t.cache = newWatchCache(t.client, dynamicClient, t.assignment.Workload, t.assignment.Namespace)
 	t.must(t.cache.start(context.WithoutCancel(ctx)), "starting the watches")
-	if t.spec.Phase == Alone { // The spec's pods may land on any node, so the history must include them all.
-		for _, name := range t.assignment.Kubelets {
+	if t.spec.Phase == Serial { // The spec's pods may land on any node, so the history must include them all.
+		for _, name := range t.assignment.RealNodes {
 			t.claimRealNode(name)
 		}
 	}
@@ -125,7 +125,7 @@ func (t *T) finish(ctx context.Context, interrupted bool) link.Result {
 		err = t.completeHistory(ctx)
 	}
 	t.history.Sort()
-	err = errors.Join(err, t.history.Save(t.assignment.History))
+	err = errors.Join(err, t.history.Save(t.assignment.HistoryFile))
 	switch {
 	case interrupted:
 	case t.spec.Generated:
@@ -134,23 +134,23 @@ func (t *T) finish(ctx context.Context, interrupted bool) link.Result {
 		t.judgeSpec(err == nil)
 	}
 	fmt.Println()
-	for _, moment := range judge.Moments(&t.history, t.verdict.Evidence) {
+	for _, moment := range judge.Timeline(&t.history, t.verdict.Evidence) {
 		fmt.Println(moment)
 	}
 	if !interrupted {
 		err = errors.Join(err, t.cleanUp(ctx))
 	}
-	t.verdict.Reaction, t.verdict.Disrupted = t.progress.reactionTime, t.faults.disrupted
+	t.verdict.ReactionTime, t.verdict.Disrupted = t.progress.reactionTime, t.faults.disrupted
 	return t.verdict.result(err)
 }
 
 // completeHistory ends the spec's disruptions and its quiet period, and then brings the history up to date.
 func (t *T) completeHistory(ctx context.Context) (err error) {
 	if t.spec.Phase == Disruptive {
-		err = t.coordinator.Heal()
+		err = t.coordinator.ResumeTraffic()
 	}
 	if t.progress.quiet { // Otherwise the clean-up would disturb the specs that share the quiet period.
-		err = errors.Join(err, t.coordinator.EndSilence())
+		err = errors.Join(err, t.coordinator.EndQuietPeriod())
 	}
 	err = errors.Join(err, t.syncHistory(ctx, allResources...))
 	return errors.Join(err, t.detectForeignDeletion(ctx))
@@ -161,7 +161,7 @@ func (t *T) completeHistory(ctx context.Context) (err error) {
 func (t *T) judgeSpec(historyComplete bool) {
 	v := &t.verdict
 	if v.failure != "" {
-		v.Evidence = []results.Evidence{{General: v.general, Message: judge.Shorten(v.failure), Seconds: judge.Seconds(&t.history, v.failedAt)}}
+		v.Evidence = []results.Evidence{{General: v.general, Message: judge.ShortenNodeNames(v.failure), Seconds: judge.Seconds(&t.history, v.failedAt)}}
 	}
 	if historyComplete && !t.spec.isCanary() {
 		v.Evidence = append(v.Evidence, judge.Violations(&t.history)...)
@@ -170,7 +170,7 @@ func (t *T) judgeSpec(historyComplete bool) {
 		v.Outcome = results.Fail
 	}
 	if v.Outcome != results.Pass && v.Outcome != results.Skipped {
-		v.Timeline = judge.LeadUp(&t.history, v.Evidence)
+		v.Timeline = judge.TimelineBeforeFailure(&t.history, v.Evidence)
 	}
 }
 
@@ -178,10 +178,10 @@ func (t *T) judgeSpec(historyComplete bool) {
 func (v verdict) result(finishErr error) link.Result {
 	switch {
 	case v.interference != "":
-		return link.Result{Outcome: results.Error, Reason: judge.Shorten(v.interference), Timeline: v.Timeline}
+		return link.Result{Outcome: results.Error, Reason: judge.ShortenNodeNames(v.interference), Timeline: v.Timeline}
 	case finishErr != nil && v.Outcome != results.Error && !v.Unresponsive:
 		return link.Result{Outcome: results.Error, Reason: "finishing the spec: " + finishErr.Error()}
 	}
-	v.Reason = judge.Shorten(v.Reason)
+	v.Reason = judge.ShortenNodeNames(v.Reason)
 	return v.Result
 }

@@ -82,7 +82,7 @@ func (t *T) withScenarioCancel(ctx context.Context) context.Context {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		err := t.coordinator.AwaitCallOff()
+		err := t.coordinator.AwaitCancel()
 		if err == nil {
 			err = errors.New("the spec was cancelled")
 		}
@@ -95,7 +95,7 @@ func (t *T) withScenarioCancel(ctx context.Context) context.Context {
 func (t *T) judgeScenario(historyComplete bool) {
 	v := &t.verdict
 	if historyComplete {
-		for _, violation := range judge.EachGuarantee(&t.history) {
+		for _, violation := range judge.FirstOfEachGuarantee(&t.history) {
 			t.reportSymptom(link.Symptom{Guarantee: violation.Invariant, Evidence: violation})
 		}
 	}
@@ -107,7 +107,7 @@ func (t *T) judgeScenario(historyComplete bool) {
 		symptoms = append(symptoms, &Symptom{Message: v.failure, at: v.failedAt})
 	}
 	for _, s := range symptoms {
-		evidence := results.Evidence{Message: judge.Shorten(s.Message), Node: judge.Shorten(s.Node), Seconds: judge.Seconds(&t.history, s.at)}
+		evidence := results.Evidence{Message: judge.ShortenNodeNames(s.Message), Node: judge.ShortenNodeNames(s.Node), Seconds: judge.Seconds(&t.history, s.at)}
 		t.reportSymptom(link.Symptom{Guarantee: s.Guarantee, MissedWakeUp: s.MissedWakeUp, Evidence: evidence})
 	}
 	if len(v.Symptoms) > 0 {

@@ -99,7 +99,7 @@ func (t *T) addSentinelNode() *corev1.Node {
 		s.ds.triggerResync() // This makes the probe cover the DaemonSet watch too.
 		return node
 	}
-	s.ds = t.createDaemonSet(objects.DaemonSet(name, pool, objects.Pods(script.Pod{Brisk: true}), func(ds *appsv1.DaemonSet) {
+	s.ds = t.createDaemonSet(objects.DaemonSet(name, pool, objects.Pods(script.Pod{SkipContainerCreating: true}), func(ds *appsv1.DaemonSet) {
 		metav1.SetMetaDataLabel(&ds.ObjectMeta, daemonset.SentinelLabel, "")
 		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemonset.SentinelLabel, "")
 	}))
@@ -144,7 +144,7 @@ func (t *T) waitForSentinelPodStart(node string) {
 // and then, in case the subject missed the event. That is a defect, but only the spec about it should fail.
 func (t *T) waitWithSentinelResyncs(done func() bool, timeout time.Duration) bool {
 	if t.faults.disrupted {
-		timeout = max(timeout, t.spec.Timers)
+		timeout = max(timeout, t.spec.ExtraTimeout)
 	}
 	deadline := time.Now().Add(t.unlessDebugging(timeout))
 	interval := max(timeouts.MinResync, 2*t.progress.reactionTime)

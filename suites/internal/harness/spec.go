@@ -21,20 +21,20 @@ type Spec struct {
 	Level results.Level
 	// Promise says in one sentence what the subject must do.
 	Promise string
-	// Ground is the page of documentation, the API field or the upstream issue that makes the promise.
-	Ground string
+	// Source is the page of documentation, the API field or the upstream issue that makes the promise.
+	Source string
 	// About lists the invariants that the promise restates. A known deviation or the advisory level excuses the spec's
 	// own assertion and these invariants. Any other invariant that is broken in the spec's history fails the run.
 	About []invariants.Guarantee
 	// Behaviours lists the behaviours that an observed spec allows.
 	Behaviours []string
 	Phase      Phase
-	// Timers is added to the timeout of every wait for the subject. It is the longest delay that the subject or the
+	// ExtraTimeout is added to the timeout of every wait for the subject. It is the longest delay that the subject or the
 	// cluster may legitimately take before it acts, such as minReadySeconds or a back-off.
-	Timers time.Duration
-	// Kubelets is how many real nodes the spec gets on a cluster that has them. They are the first nodes that it creates
+	ExtraTimeout time.Duration
+	// RealNodes is how many real nodes the spec gets on a cluster that has them. They are the first nodes that it creates
 	// without a script. It must be 0 if the spec deletes a node, needs a quiet period or makes a daemon pod finish.
-	Kubelets int
+	RealNodes int
 	// Needs names a feature that an existing cluster lacks, so that the spec is skipped there.
 	Needs Need
 	// Requires lists the capabilities without which the spec is unsupported.
@@ -65,15 +65,15 @@ type Phase int
 
 // The values of Spec.Phase.
 const (
-	// Shared specs run at the same time as other specs.
-	Shared Phase = iota
+	// Parallel specs run at the same time as other specs.
+	Parallel Phase = iota
 	// Quiet specs set up in parallel, and run one at a time from their call of BeginQuietPeriod on.
 	Quiet
-	// Timed specs are Quiet specs that share one quiet period. That suits specs that wait for a timer of the subject,
+	// SharedQuiet specs are Quiet specs that share one quiet period. That suits specs that wait for a timer of the subject,
 	// seconds after their last change: the other specs' changes come too early to hide a timer that was never set.
-	Timed
-	// Alone specs have the cluster to themselves: no other spec's node exists.
-	Alone
+	SharedQuiet
+	// Serial specs have the cluster to themselves: no other spec's node exists.
+	Serial
 	// Disruptive specs disrupt the whole subject. They run last, one at a time.
 	Disruptive
 )
@@ -83,7 +83,7 @@ const (
 func Canary() Spec {
 	return Spec{
 		ID:      "canary",
-		Phase:   Alone,
+		Phase:   Serial,
 		Promise: "A new DaemonSet gets a pod.",
 		Run: func(t *T) {
 			t.waitForSentinelPod() // The first wait includes the subject's start-up, so it isn't measured.

@@ -105,7 +105,7 @@ func (t *T) skipf(format string, args ...any) {
 func (t *T) must(err error, action string) {
 	if err != nil {
 		t.skipIfRejected(err)
-		t.verdict.WrongInput = usage.Is(err)
+		t.verdict.InvalidProfile = usage.Is(err)
 		t.Abortf("%s: %v", action, err)
 	}
 }

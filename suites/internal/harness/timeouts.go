@@ -6,8 +6,8 @@ import (
 	"github.com/rollcall/rollcall/internal/testenv"
 )
 
-// ResponseLimit is how long the subject may take to give a plain DaemonSet a pod before it counts as unresponsive.
-const ResponseLimit = testenv.ResponseTimeout
+// ResponseTimeout is how long the subject may take to give a plain DaemonSet a pod before it counts as unresponsive.
+const ResponseTimeout = testenv.ResponseTimeout
 
 // timeoutConfig holds every timeout and quiet period of the harness. Most of them are lower bounds: its methods scale
 // them with the subject's measured reaction time, so that a busy machine makes a run slower but doesn't fail it.
@@ -43,8 +43,8 @@ type timeoutConfig struct {
 
 var timeouts = timeoutConfig{
 	Cluster:          time.Minute,
-	Response:         ResponseLimit,
-	MinStatusUpdate:  ResponseLimit / 3,
+	Response:         ResponseTimeout,
+	MinStatusUpdate:  ResponseTimeout / 3,
 	ReactionsPerWait: 10,
 	MinWait:          3 * time.Second,
 	MinQuietWait:     2 * time.Second,
@@ -56,7 +56,7 @@ var timeouts = timeoutConfig{
 	MinResync:        500 * time.Millisecond,
 	MaxResync:        time.Minute,
 	SlowWait:         30 * time.Second,
-	DebugPause:       ResponseLimit / 3,
+	DebugPause:       ResponseTimeout / 3,
 	MaxDebugReaction: time.Second,
 	Never:            10 * 365 * 24 * time.Hour,
 }

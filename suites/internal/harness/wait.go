@@ -19,7 +19,7 @@ import (
 // WaitFor waits for the subject to bring about a state, and fails the spec if it doesn't. check returns nil once the
 // state holds, and otherwise describes the current state. The failure reads "expected <what>, but <check's error>".
 func (t *T) WaitFor(what string, check func() error) {
-	if err := t.TryWaitFor(t.spec.Timers, check); err != nil {
+	if err := t.TryWaitFor(t.spec.ExtraTimeout, check); err != nil {
 		t.Failf("expected %s, but %v", what, err)
 	}
 }
@@ -27,8 +27,8 @@ func (t *T) WaitFor(what string, check func() error) {
 // TryWaitFor is WaitFor for a state that the subject need not bring about: on timeout it returns check's error instead
 // of failing the spec. extraTimeout replaces Spec.ExtraTimeout during the wait.
 func (t *T) TryWaitFor(extraTimeout time.Duration, check func() error) error {
-	defer func(declared time.Duration) { t.spec.Timers = declared }(t.spec.Timers)
-	t.spec.Timers = extraTimeout
+	defer func(declared time.Duration) { t.spec.ExtraTimeout = declared }(t.spec.ExtraTimeout)
+	t.spec.ExtraTimeout = extraTimeout
 	err := t.waitForSubject(check)
 	// The subject isn't blamed while a real kubelet still has work to do.
 	busy := func() Pods { return t.Pods().where(t.waitsForRealKubelet) }
@@ -68,7 +68,7 @@ func (t *T) waitForOwnWrite(written metav1.Object, err error, action string) {
 }
 
 func (t *T) waitsForRealKubelet(pod *corev1.Pod) bool {
-	return slices.Contains(t.assignment.Kubelets, pod.Spec.NodeName) && inTransition(pod)
+	return slices.Contains(t.assignment.RealNodes, pod.Spec.NodeName) && inTransition(pod)
 }
 
 // inTransition reports whether a pod has yet to reach the state that its script leads to.
@@ -80,7 +80,7 @@ func inTransition(pod *corev1.Pod) bool {
 	case pod.DeletionTimestamp != nil:
 		return podScript.Stop.Duration == 0
 	}
-	turnsReady := podScript.Fate == "" || podScript.Fate == script.Ready
+	turnsReady := podScript.Behaviour == "" || podScript.Behaviour == script.Ready
 	return pod.Status.Phase == corev1.PodPending || turnsReady && !daemonset.Ready(pod)
 }
 
@@ -89,7 +89,9 @@ func inTransition(pod *corev1.Pod) bool {
 func (t *T) waitForSubject(check func() error) error {
 	began := time.Now()
 	holds := func() bool { return check() == nil }
-	deadline := func() time.Time { return timeouts.deadline(began, t.progress.changedAt, t.spec.Timers+t.waitTimeout()) }
+	deadline := func() time.Time {
+		return timeouts.deadline(began, t.progress.changedAt, t.spec.ExtraTimeout+t.waitTimeout())
+	}
 	for range timeouts.WaitAttempts {
 		if t.waitUntil(holds, deadline) {
 			return nil

@@ -15,28 +15,28 @@ import (
 
 // Assignment tells a worker which spec to run, and where.
 type Assignment struct {
-	Spec string
-	// Script is what a generated spec is built from, as JSON. It is nil for other specs.
-	Script     []byte
+	SpecID string
+	// Scenario is what a generated spec is built from, as JSON. It is nil for other specs.
+	Scenario   []byte
 	Kubeconfig string
 	// Namespace is the namespace that the worker creates. It also names the spec's node pool.
 	Namespace string
 	Fleet     string
-	// History is the path that the worker saves the history to.
-	History string
-	// Reaction is the subject's reaction time as the canary measured it.
-	Reaction time.Duration
-	// Kubelets names the real nodes that are leased to the spec.
-	Kubelets []string
-	// Guest is true on an existing cluster. There is no tap, and the spec must touch only its own objects.
-	Guest    bool
-	Workload workload.Mapping
+	// HistoryFile is the path that the worker saves the history to.
+	HistoryFile string
+	// ReactionTime is the subject's reaction time as the canary measured it.
+	ReactionTime time.Duration
+	// RealNodes names the real nodes that are leased to the spec.
+	RealNodes []string
+	// ExistingCluster is true on an existing cluster. There is no tap, and the spec must touch only its own objects.
+	ExistingCluster bool
+	Workload        workload.Mapping
 	// Scope is copied into the history.
 	Scope *history.Scope
 	// Debug disables the subject's timeouts, and makes a failed spec keep its objects.
 	Debug bool
-	// Objects is the path that a failed spec dumps its objects to under Debug.
-	Objects string
+	// ObjectsFile is the path that a failed spec dumps its objects to under Debug.
+	ObjectsFile string
 	// Secrets holds the coordinator's secrets, which the worker must mask in its files too. The link sets it.
 	Secrets []secret.Pattern
 }
@@ -49,12 +49,12 @@ type Result struct {
 	Nodes    results.Nodes
 	Evidence []results.Evidence
 	Timeline []results.Moment
-	// Reaction is the subject's reaction time as last measured.
-	Reaction time.Duration
+	// ReactionTime is the subject's reaction time as last measured.
+	ReactionTime time.Duration
 	// Unresponsive is true if the subject didn't reconcile a plain DaemonSet, so that running other specs is pointless.
 	Unresponsive bool
-	// WrongInput is true if the subject's profile caused the error.
-	WrongInput bool
+	// InvalidProfile is true if the subject's profile caused the error.
+	InvalidProfile bool
 	// Disrupted is true if the spec has disrupted the whole subject.
 	Disrupted bool
 	// Symptoms repeats the Evidence of a generated spec, with the details that shrinking needs.
@@ -76,31 +76,31 @@ type Symptom struct {
 type Coordinator interface {
 	Assignment() (Assignment, error)
 	Finish(Result) error
-	// AwaitCallOff returns nil once the coordinator no longer needs the result.
-	AwaitCallOff() error
-	// Requests removes the subject's requests in the spec's namespace from the tap, and returns them.
-	Requests() ([]history.Event, error)
+	// AwaitCancel returns nil once the coordinator no longer needs the result.
+	AwaitCancel() error
+	// TakeRequests removes the subject's requests in the spec's namespace from the tap, and returns them.
+	TakeRequests() ([]history.Event, error)
 	// AwaitIdle returns once the subject has written nothing for the time idle, or after the timeout.
 	AwaitIdle(idle, timeout time.Duration) error
-	// Silence returns once no other spec is active, except the specs that share the quiet period.
-	Silence() error
-	// EndSilence returns once all specs that share the quiet period have ended it.
-	EndSilence() error
+	// BeginQuietPeriod returns once no other spec is active, except the specs that share the quiet period.
+	BeginQuietPeriod() error
+	// EndQuietPeriod returns once all specs that share the quiet period have ended it.
+	EndQuietPeriod() error
 
-	// Aim adds a fault for the subject's writes in the spec's namespace.
-	Aim(tap.WriteFault) error
-	// Lift removes the write faults of the spec's namespace.
-	Lift() error
-	// AwaitHits returns how many writes have hit a fault, once there are n or the timeout has passed.
-	AwaitHits(n int, timeout time.Duration) (int, error)
+	// InjectWriteFault adds a fault for the subject's writes in the spec's namespace.
+	InjectWriteFault(tap.WriteFault) error
+	// ClearWriteFaults removes the write faults of the spec's namespace.
+	ClearWriteFaults() error
+	// AwaitFaultHits returns how many writes have hit a fault, once there are n or the timeout has passed.
+	AwaitFaultHits(n int, timeout time.Duration) (int, error)
 
-	// Disturb applies a fault to the subject's watches, and returns their number. Only disruptive specs call it and the
+	// InjectWatchFault applies a fault to the subject's watches, and returns their number. Only disruptive specs call it and the
 	// methods below.
-	Disturb(tap.StreamFault) (watches int, _ error)
+	InjectWatchFault(tap.WatchFault) (watches int, _ error)
 	KillSubject() error
 	StartSubject(launch.Replica) error
 	// RestartAPIServer restarts the API server, and holds the subject's requests until ResumeTraffic.
 	RestartAPIServer() error
-	// Heal releases the subject's held requests and delayed watches.
-	Heal() error
+	// ResumeTraffic releases the subject's held requests and delayed watches.
+	ResumeTraffic() error
 }

@@ -57,18 +57,18 @@ type (
 type service struct{ c Coordinator }
 
 func (s service) Finish(result Result, _ *none) error { return s.c.Finish(result) }
-func (s service) AwaitCancel(none, *none) error       { return s.c.AwaitCallOff() }
+func (s service) AwaitCancel(none, *none) error       { return s.c.AwaitCancel() }
 func (s service) AwaitIdle(args idleArgs, _ *none) error {
 	return s.c.AwaitIdle(args.Idle, args.Timeout)
 }
-func (s service) BeginQuietPeriod(none, *none) error               { return s.c.Silence() }
-func (s service) EndQuietPeriod(none, *none) error                 { return s.c.EndSilence() }
-func (s service) InjectWriteFault(f tap.WriteFault, _ *none) error { return s.c.Aim(f) }
-func (s service) ClearWriteFaults(none, *none) error               { return s.c.Lift() }
+func (s service) BeginQuietPeriod(none, *none) error               { return s.c.BeginQuietPeriod() }
+func (s service) EndQuietPeriod(none, *none) error                 { return s.c.EndQuietPeriod() }
+func (s service) InjectWriteFault(f tap.WriteFault, _ *none) error { return s.c.InjectWriteFault(f) }
+func (s service) ClearWriteFaults(none, *none) error               { return s.c.ClearWriteFaults() }
 func (s service) KillSubject(none, *none) error                    { return s.c.KillSubject() }
 func (s service) StartSubject(r launch.Replica, _ *none) error     { return s.c.StartSubject(r) }
 func (s service) RestartAPIServer(none, *none) error               { return s.c.RestartAPIServer() }
-func (s service) ResumeTraffic(none, *none) error                  { return s.c.Heal() }
+func (s service) ResumeTraffic(none, *none) error                  { return s.c.ResumeTraffic() }
 
 func (s service) Assignment(_ none, reply *Assignment) (err error) {
 	*reply, err = s.c.Assignment()
@@ -77,18 +77,18 @@ func (s service) Assignment(_ none, reply *Assignment) (err error) {
 }
 
 func (s service) TakeRequests(_ none, reply *[]history.Event) error {
-	events, err := s.c.Requests()
+	events, err := s.c.TakeRequests()
 	*reply = append([]history.Event{}, events...) // jsonrpc treats a null reply as an error.
 	return err
 }
 
 func (s service) AwaitFaultHits(args hitsArgs, reply *int) (err error) {
-	*reply, err = s.c.AwaitHits(args.Hits, args.Timeout)
+	*reply, err = s.c.AwaitFaultHits(args.Hits, args.Timeout)
 	return err
 }
 
-func (s service) InjectWatchFault(fault tap.StreamFault, reply *int) (err error) {
-	*reply, err = s.c.Disturb(fault)
+func (s service) InjectWatchFault(fault tap.WatchFault, reply *int) (err error) {
+	*reply, err = s.c.InjectWatchFault(fault)
 	return err
 }
 
@@ -105,16 +105,16 @@ func (c client) send(method string, args any) error {
 	return c.rpc.Call("Coordinator."+method, args, &none{})
 }
 
-func (c client) Finish(result Result) error          { return c.send("Finish", result) }
-func (c client) AwaitCallOff() error                 { return c.send("AwaitCancel", none{}) }
-func (c client) Silence() error                      { return c.send("BeginQuietPeriod", none{}) }
-func (c client) EndSilence() error                   { return c.send("EndQuietPeriod", none{}) }
-func (c client) Aim(f tap.WriteFault) error          { return c.send("InjectWriteFault", f) }
-func (c client) Lift() error                         { return c.send("ClearWriteFaults", none{}) }
-func (c client) KillSubject() error                  { return c.send("KillSubject", none{}) }
-func (c client) StartSubject(r launch.Replica) error { return c.send("StartSubject", r) }
-func (c client) RestartAPIServer() error             { return c.send("RestartAPIServer", none{}) }
-func (c client) Heal() error                         { return c.send("ResumeTraffic", none{}) }
+func (c client) Finish(result Result) error              { return c.send("Finish", result) }
+func (c client) AwaitCancel() error                      { return c.send("AwaitCancel", none{}) }
+func (c client) BeginQuietPeriod() error                 { return c.send("BeginQuietPeriod", none{}) }
+func (c client) EndQuietPeriod() error                   { return c.send("EndQuietPeriod", none{}) }
+func (c client) InjectWriteFault(f tap.WriteFault) error { return c.send("InjectWriteFault", f) }
+func (c client) ClearWriteFaults() error                 { return c.send("ClearWriteFaults", none{}) }
+func (c client) KillSubject() error                      { return c.send("KillSubject", none{}) }
+func (c client) StartSubject(r launch.Replica) error     { return c.send("StartSubject", r) }
+func (c client) RestartAPIServer() error                 { return c.send("RestartAPIServer", none{}) }
+func (c client) ResumeTraffic() error                    { return c.send("ResumeTraffic", none{}) }
 
 func (c client) Assignment() (Assignment, error) {
 	assignment, err := call[Assignment](c, "Assignment", none{})
@@ -122,7 +122,7 @@ func (c client) Assignment() (Assignment, error) {
 	return assignment, err
 }
 
-func (c client) Requests() ([]history.Event, error) {
+func (c client) TakeRequests() ([]history.Event, error) {
 	return call[[]history.Event](c, "TakeRequests", none{})
 }
 
@@ -130,10 +130,10 @@ func (c client) AwaitIdle(idle, timeout time.Duration) error {
 	return c.send("AwaitIdle", idleArgs{idle, timeout})
 }
 
-func (c client) AwaitHits(n int, timeout time.Duration) (int, error) {
+func (c client) AwaitFaultHits(n int, timeout time.Duration) (int, error) {
 	return call[int](c, "AwaitFaultHits", hitsArgs{n, timeout})
 }
 
-func (c client) Disturb(fault tap.StreamFault) (int, error) {
+func (c client) InjectWatchFault(fault tap.WatchFault) (int, error) {
 	return call[int](c, "InjectWatchFault", fault)
 }

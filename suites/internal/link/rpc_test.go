@@ -17,23 +17,23 @@ import (
 // echo is a Coordinator that answers most calls with an error that names the call and its arguments.
 type echo struct{}
 
-func (echo) Assignment() (Assignment, error)               { return Assignment{Namespace: "ns"}, nil }
-func (echo) Requests() ([]history.Event, error)            { return nil, nil }
-func (echo) AwaitHits(n int, _ time.Duration) (int, error) { return n + 1, nil }
-func (echo) Disturb(f tap.StreamFault) (int, error)        { return int(f.Version), nil }
-func (echo) Finish(r Result) error                         { return fmt.Errorf("finish %s", r.Reason) }
-func (echo) AwaitCallOff() error                           { return errors.New("await cancel") }
+func (echo) Assignment() (Assignment, error)                    { return Assignment{Namespace: "ns"}, nil }
+func (echo) TakeRequests() ([]history.Event, error)             { return nil, nil }
+func (echo) AwaitFaultHits(n int, _ time.Duration) (int, error) { return n + 1, nil }
+func (echo) InjectWatchFault(f tap.WatchFault) (int, error)     { return int(f.Version), nil }
+func (echo) Finish(r Result) error                              { return fmt.Errorf("finish %s", r.Reason) }
+func (echo) AwaitCancel() error                                 { return errors.New("await cancel") }
 func (echo) AwaitIdle(idle, timeout time.Duration) error {
 	return fmt.Errorf("await idle %v %v", idle, timeout)
 }
-func (echo) Silence() error                      { return errors.New("begin quiet period") }
-func (echo) EndSilence() error                   { return errors.New("end quiet period") }
-func (echo) Aim(f tap.WriteFault) error          { return fmt.Errorf("inject %d", f.Times) }
-func (echo) Lift() error                         { return errors.New("clear faults") }
-func (echo) KillSubject() error                  { return errors.New("kill") }
-func (echo) StartSubject(r launch.Replica) error { return fmt.Errorf("start %v", r.Second) }
-func (echo) RestartAPIServer() error             { return errors.New("restart") }
-func (echo) Heal() error                         { return nil }
+func (echo) BeginQuietPeriod() error                 { return errors.New("begin quiet period") }
+func (echo) EndQuietPeriod() error                   { return errors.New("end quiet period") }
+func (echo) InjectWriteFault(f tap.WriteFault) error { return fmt.Errorf("inject %d", f.Times) }
+func (echo) ClearWriteFaults() error                 { return errors.New("clear faults") }
+func (echo) KillSubject() error                      { return errors.New("kill") }
+func (echo) StartSubject(r launch.Replica) error     { return fmt.Errorf("start %v", r.Second) }
+func (echo) RestartAPIServer() error                 { return errors.New("restart") }
+func (echo) ResumeTraffic() error                    { return nil }
 
 func TestEveryCallReachesItsMethod(t *testing.T) {
 	g := NewWithT(t)
@@ -43,18 +43,18 @@ func TestEveryCallReachesItsMethod(t *testing.T) {
 	t.Cleanup(func() { g.Expect(c.rpc.Close()).To(Succeed()) })
 
 	g.Expect(c.Assignment()).To(HaveField("Namespace", "ns"))
-	g.Expect(c.Requests()).To(BeEmpty())
-	g.Expect(c.AwaitHits(2, time.Second)).To(Equal(3))
-	g.Expect(c.Disturb(tap.StreamFault{Version: 7})).To(Equal(7))
+	g.Expect(c.TakeRequests()).To(BeEmpty())
+	g.Expect(c.AwaitFaultHits(2, time.Second)).To(Equal(3))
+	g.Expect(c.InjectWatchFault(tap.WatchFault{Version: 7})).To(Equal(7))
 	g.Expect(c.Finish(Result{Reason: "why"})).To(MatchError("finish why"))
-	g.Expect(c.AwaitCallOff()).To(MatchError("await cancel"))
+	g.Expect(c.AwaitCancel()).To(MatchError("await cancel"))
 	g.Expect(c.AwaitIdle(time.Second, time.Minute)).To(MatchError("await idle 1s 1m0s"))
-	g.Expect(c.Silence()).To(MatchError("begin quiet period"))
-	g.Expect(c.EndSilence()).To(MatchError("end quiet period"))
-	g.Expect(c.Aim(tap.WriteFault{Times: 3})).To(MatchError("inject 3"))
-	g.Expect(c.Lift()).To(MatchError("clear faults"))
+	g.Expect(c.BeginQuietPeriod()).To(MatchError("begin quiet period"))
+	g.Expect(c.EndQuietPeriod()).To(MatchError("end quiet period"))
+	g.Expect(c.InjectWriteFault(tap.WriteFault{Times: 3})).To(MatchError("inject 3"))
+	g.Expect(c.ClearWriteFaults()).To(MatchError("clear faults"))
 	g.Expect(c.KillSubject()).To(MatchError("kill"))
 	g.Expect(c.StartSubject(launch.Replica{Second: true})).To(MatchError("start true"))
 	g.Expect(c.RestartAPIServer()).To(MatchError("restart"))
-	g.Expect(c.Heal()).To(Succeed())
+	g.Expect(c.ResumeTraffic()).To(Succeed())
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 )
 
-// Stranded returns the pods that pod GC would delete: those that are bound to a node that no longer exists.
-func (w World) Stranded() []*corev1.Pod {
+// PodsOnDeletedNodes returns the pods that pod GC would delete: those that are bound to a node that no longer exists.
+func (w Snapshot) PodsOnDeletedNodes() []*corev1.Pod {
 	return filter(w.Pods, func(pod *corev1.Pod) bool {
 		return pod.Spec.NodeName != "" && w.Nodes[pod.Spec.NodeName] == nil && !gracePeriodOver(pod)
 	})
@@ -20,12 +20,12 @@ func (w World) Stranded() []*corev1.Pod {
 // FillerName returns the name of the unrelated pod that requests all of a node's CPU.
 func FillerName(node string) string { return "filler-" + node }
 
-func (w World) lacksCapacity(node string, spec *corev1.PodSpec) bool {
+func (w Snapshot) lacksCapacity(node string, spec *corev1.PodSpec) bool {
 	return !spec.Containers[0].Resources.Requests.Cpu().IsZero() &&
 		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.Name == FillerName(node) && !daemonset.Finished(pod) })
 }
 
-func (w World) notReady(node string) bool {
+func (w Snapshot) notReady(node string) bool {
 	return w.Nodes[node] != nil && slices.ContainsFunc(w.Nodes[node].Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
 	})
@@ -34,11 +34,11 @@ func (w World) notReady(node string) bool {
 // mayWait reports whether a subject may leave an eligible node without a new pod for now. It may wait for capacity,
 // for a node whose pod has finished to be Ready again (lifecycle/node-shutting-down), and for an earlier DaemonSet's
 // terminating pod to go (ownership/namesake-beside-terminating-pods).
-func (w World) mayWait(node string) bool {
+func (w Snapshot) mayWait(node string) bool {
 	predecessor := func(pod *corev1.Pod) bool {
-		return w.Inherited[pod.UID] && daemonset.OwnerOf(pod) != w.Set.UID && pod.DeletionTimestamp != nil && daemonset.NodeOf(pod) == node
+		return w.Inherited[pod.UID] && daemonset.OwnerOf(pod) != w.DaemonSet.UID && pod.DeletionTimestamp != nil && daemonset.NodeOf(pod) == node
 	}
-	return w.lacksCapacity(node, &w.Set.Spec.Template.Spec) || w.Ended[node] && w.notReady(node) || slices.ContainsFunc(w.Pods, predecessor)
+	return w.lacksCapacity(node, &w.DaemonSet.Spec.Template.Spec) || w.NewestPodFinished[node] && w.notReady(node) || slices.ContainsFunc(w.Pods, predecessor)
 }
 
 // gracePeriodOver reports whether a pod has been deleted with no grace period left, so that only finalizers can keep it.
@@ -46,13 +46,13 @@ func gracePeriodOver(pod *corev1.Pod) bool {
 	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
 }
 
-// InTransit returns a pod that the scheduler, a kubelet or the API server is still about to change, or nil. While there is such a pod
+// PodInTransition returns a pod that the scheduler, a kubelet or the API server is still about to change, or nil. While there is such a pod
 // the state isn't steady, through no fault of the subject.
-func (w World) InTransit() *corev1.Pod {
+func (w Snapshot) PodInTransition() *corev1.Pod {
 	return cmp.Or(filter(w.Pods, w.inTransition)...)
 }
 
-func (w World) inTransition(pod *corev1.Pod) bool {
+func (w Snapshot) inTransition(pod *corev1.Pod) bool {
 	node := w.Nodes[daemonset.NodeOf(pod)]
 	switch {
 	case gracePeriodOver(pod):
@@ -68,15 +68,15 @@ func (w World) inTransition(pod *corev1.Pod) bool {
 	behaviour, _, _ := script.Read[script.Pod](pod.Annotations)
 	running := pod.Status.Phase == corev1.PodRunning
 	switch {
-	case kubelet.Dead:
+	case kubelet.KubeletStopped:
 		return false
 	case pod.DeletionTimestamp != nil:
 		crashed := len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Running == nil
-		return !running || crashed || behaviour.Stop.Duration == 0 || behaviour.Fate == script.Fail
+		return !running || crashed || behaviour.Stop.Duration == 0 || behaviour.Behaviour == script.Fail
 	case daemonset.Finished(pod):
 		return false
-	case behaviour.Fate == script.NeverReady, behaviour.Fate == script.Crash:
+	case behaviour.Behaviour == script.NeverReady, behaviour.Behaviour == script.Crash:
 		return !running || daemonset.Ready(pod)
 	}
-	return behaviour.Fate == script.Fail || behaviour.Fate == script.Succeed || !daemonset.Ready(pod)
+	return behaviour.Behaviour == script.Fail || behaviour.Behaviour == script.Succeed || !daemonset.Ready(pod)
 }

@@ -46,31 +46,31 @@ func TestPodsThatTheClusterWillStillChange(t *testing.T) {
 		"Ready":                         {"v2", unchanged, false},
 		"starting":                      {"v2 unready", unchanged, true},
 		"finished":                      {"v2 succeeded", unchanged, false},
-		"never Ready, as scripted":      {"v2 unready", simulating(script.Pod{Fate: script.NeverReady}), false},
-		"about to crash":                {"v2", simulating(script.Pod{Fate: script.Crash}), true},
-		"about to fail":                 {"v2", simulating(script.Pod{Fate: script.Fail}), true},
+		"never Ready, as scripted":      {"v2 unready", simulating(script.Pod{Behaviour: script.NeverReady}), false},
+		"about to crash":                {"v2", simulating(script.Pod{Behaviour: script.Crash}), true},
+		"about to fail":                 {"v2", simulating(script.Pod{Behaviour: script.Fail}), true},
 		"terminating":                   {"v2 deleted", unchanged, true},
 		"slow to stop":                  {"v2 deleted", simulating(script.Pod{Stop: metav1.Duration{Duration: time.Hour}}), false},
 		"force-deleted":                 {"v2 deleted", forceDeleted(), true},
 		"kept by a finalizer":           {"v2 deleted", forceDeleted("example.com/hold"), false},
-		"its kubelet is stopped":        {"v2 unready", func(_ *corev1.Pod, node *corev1.Node) { objects.Dead()(node) }, false},
+		"its kubelet is stopped":        {"v2 unready", func(_ *corev1.Pod, node *corev1.Node) { objects.StopKubelet()(node) }, false},
 		"its node is deleted":           {"v2 unready, gone", unchanged, false},
 		"schedulable":                   {"v2 unready", unbound, true},
 		"unschedulable by a taint":      {"v2 unready, NoSchedule", unbound, false},
 		"unschedulable for want of CPU": {"v2 unready, full", tooLarge, false},
 	} {
-		w := worldOf(nil, c.node)
+		w := snapshotOf(nil, c.node)
 		c.change(w.Pods[0], w.Nodes["node-1"])
-		if got := w.InTransit() == w.Pods[0]; got != c.want {
+		if got := w.PodInTransition() == w.Pods[0]; got != c.want {
 			t.Errorf("%s: in transition is %v, want %v", name, got, c.want)
 		}
 	}
 }
 
 func TestPodGCTakesOnlyBoundPodsOfDeletedNodes(t *testing.T) {
-	w := worldOf(nil, "v2", "gone, v2", "gone, v2")
+	w := snapshotOf(nil, "v2", "gone, v2", "gone, v2")
 	unbind(w.Pods[2])
-	if got := w.Stranded(); len(got) != 1 || got[0] != w.Pods[1] {
+	if got := w.PodsOnDeletedNodes(); len(got) != 1 || got[0] != w.Pods[1] {
 		t.Errorf("got %d pods, want only %s", len(got), w.Pods[1].Name)
 	}
 }

@@ -1,4 +1,4 @@
 package model
 
-// WorldOf is exported to the external test, which must be external since the spec catalogue imports this package.
-var WorldOf = worldOf
+// SnapshotOf is exported to the external test, which must be external since the spec catalogue imports this package.
+var SnapshotOf = snapshotOf

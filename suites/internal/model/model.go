@@ -53,35 +53,35 @@ func Guarantees() []string {
 	return all
 }
 
-// World is a scenario's DaemonSet, nodes, pods and revisions at one moment. Its objects must not be modified.
-type World struct {
-	Workload workload.Mapping
-	Set      *appsv1.DaemonSet
-	Nodes    map[string]*corev1.Node
+// Snapshot is a scenario's DaemonSet, nodes, pods and revisions at one moment. Its objects must not be modified.
+type Snapshot struct {
+	Workload  workload.Mapping
+	DaemonSet *appsv1.DaemonSet
+	Nodes     map[string]*corev1.Node
 	// Pods and Revisions hold everything in the namespace, whatever its owner.
 	Pods      []*corev1.Pod
 	Revisions []*appsv1.ControllerRevision
 	// Inherited marks the pods of earlier DaemonSets, whose revisions may have been deleted with them.
 	Inherited map[types.UID]bool
-	// Ended marks the nodes whose newest pod has failed or succeeded by itself, even if that pod has been deleted since.
-	Ended map[string]bool
-	// Conditions lists the conditions that other clients have put into the DaemonSet's status.
-	Conditions []appsv1.DaemonSetConditionType
+	// NewestPodFinished marks the nodes whose newest pod has failed or succeeded by itself, even if that pod has been deleted since.
+	NewestPodFinished map[string]bool
+	// ForeignConditions lists the conditions that other clients have put into the DaemonSet's status.
+	ForeignConditions []appsv1.DaemonSetConditionType
 }
 
-// Breach describes a guarantee that doesn't hold. Node is empty unless it concerns one node.
-type Breach struct{ Guarantee, Node, Message string }
+// Mismatch describes a guarantee that doesn't hold. Node is empty unless it concerns one node.
+type Mismatch struct{ Guarantee, Node, Message string }
 
-func (b *Breach) Error() string { return b.Message }
+func (b *Mismatch) Error() string { return b.Message }
 
-func mismatchf(guarantee, node, format string, args ...any) *Breach {
-	return &Breach{guarantee, node, fmt.Sprintf(format, args...)}
+func mismatchf(guarantee, node, format string, args ...any) *Mismatch {
+	return &Mismatch{guarantee, node, fmt.Sprintf(format, args...)}
 }
 
 // Check returns the first guarantee that would not hold if this state lasted, or nil. It assumes that every Ready pod has become
 // available. Pods are checked before revisions and the status.
-func (w World) Check() *Breach {
-	for _, check := range []func() *Breach{
+func (w Snapshot) Check() *Mismatch {
+	for _, check := range []func() *Mismatch{
 		w.checkOwnership, w.checkPlacement, w.checkPodSpecs, w.checkRollout,
 		w.checkRevisions, w.checkRevisionContents, w.checkConditions, w.checkStatus,
 	} {
@@ -93,26 +93,26 @@ func (w World) Check() *Breach {
 }
 
 // Fit says whether a node, which need not exist, is eligible for the DaemonSet's pods.
-func (w World) Fit(node string) daemonset.Fit {
-	fit, _ := daemonset.FitOf(&w.Set.Spec.Template.Spec, w.Nodes[node])
+func (w Snapshot) Fit(node string) daemonset.Fit {
+	fit, _ := daemonset.FitOf(&w.DaemonSet.Spec.Template.Spec, w.Nodes[node])
 	return fit
 }
 
-// Current reports whether a pod was made from the DaemonSet's current template.
-func (w World) Current(pod *corev1.Pod) bool {
-	return daemonset.TemplateOf(pod) == daemonset.CurrentTemplate(w.Set)
+// IsCurrent reports whether a pod was made from the DaemonSet's current template.
+func (w Snapshot) IsCurrent(pod *corev1.Pod) bool {
+	return daemonset.TemplateOf(pod) == daemonset.CurrentTemplate(w.DaemonSet)
 }
 
 func filter(pods []*corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !keep(pod) })
 }
 
-func (w World) ownedPods() []*corev1.Pod {
-	return filter(w.Pods, func(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == w.Set.UID })
+func (w Snapshot) ownedPods() []*corev1.Pod {
+	return filter(w.Pods, func(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == w.DaemonSet.UID })
 }
 
 // podsByNode returns the DaemonSet's pods by node, and the sorted names of all nodes, including deleted nodes that still have a pod.
-func (w World) podsByNode() (names []string, pods map[string][]*corev1.Pod) {
+func (w Snapshot) podsByNode() (names []string, pods map[string][]*corev1.Pod) {
 	pods = map[string][]*corev1.Pod{}
 	for name := range w.Nodes {
 		pods[name] = nil
@@ -125,28 +125,28 @@ func (w World) podsByNode() (names []string, pods map[string][]*corev1.Pod) {
 
 func describe(pod *corev1.Pod) string { return timeline.Pod(pod) + ", " + timeline.State(pod) + "," }
 
-func (w World) checkOwnership() *Breach {
-	if !w.Workload.Can(workload.Adoption) {
+func (w Snapshot) checkOwnership() *Mismatch {
+	if !w.Workload.HasCapability(workload.Adoption) {
 		return nil
 	}
-	selector := labels.SelectorFromSet(w.Set.Spec.Selector.MatchLabels) // A scenario's selector has no matchExpressions.
+	selector := labels.SelectorFromSet(w.DaemonSet.Spec.Selector.MatchLabels) // A scenario's selector has no matchExpressions.
 	for _, pod := range filter(w.Pods, daemonset.Live) {
 		switch owner, selected := daemonset.OwnerOf(pod), selector.Matches(labels.Set(pod.Labels)); {
 		case owner == "" && selected:
 			return mismatchf(ClaimsFollowSelector, daemonset.NodeOf(pod), "the orphan %s matches the selector and isn't adopted", describe(pod))
-		case owner == w.Set.UID && !selected:
+		case owner == w.DaemonSet.UID && !selected:
 			return mismatchf(ClaimsFollowSelector, daemonset.NodeOf(pod), "%s no longer matches the selector and isn't released", describe(pod))
 		}
 	}
 	return nil
 }
 
-func (w World) checkPlacement() *Breach {
+func (w Snapshot) checkPlacement() *Mismatch {
 	names, pods := w.podsByNode()
 	for _, node := range names {
 		live := filter(pods[node], daemonset.Live)
 		unbound := slices.ContainsFunc(live, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
-		switch fit, reason := daemonset.FitOf(&w.Set.Spec.Template.Spec, w.Nodes[node]); {
+		switch fit, reason := daemonset.FitOf(&w.DaemonSet.Spec.Template.Spec, w.Nodes[node]); {
 		case fit == daemonset.Eligible:
 			if m := w.checkEligibleNode(node, pods[node], live); m != nil {
 				return m
@@ -160,10 +160,10 @@ func (w World) checkPlacement() *Breach {
 	return nil
 }
 
-func (w World) checkEligibleNode(node string, pods, live []*corev1.Pod) *Breach {
+func (w Snapshot) checkEligibleNode(node string, pods, live []*corev1.Pod) *Mismatch {
 	finished := filter(pods, func(pod *corev1.Pod) bool { return daemonset.Finished(pod) && pod.DeletionTimestamp == nil })
 	stillRuns := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !daemonset.Finished(pod) })
-	surging := len(live) == 2 && daemonset.Surges(w.Set) && w.Current(live[0]) != w.Current(live[1])
+	surging := len(live) == 2 && daemonset.Surges(w.DaemonSet) && w.IsCurrent(live[0]) != w.IsCurrent(live[1])
 	switch {
 	case len(live) > 1 && !surging:
 		return mismatchf(NoDuplicates, node, "%s has %d live pods", node, len(live))
@@ -178,14 +178,14 @@ func (w World) checkEligibleNode(node string, pods, live []*corev1.Pod) *Breach 
 }
 
 // checkPodSpecs checks the pods of the current template. It skips the pods that a scenario has created, which have no generateName.
-func (w World) checkPodSpecs() *Breach {
+func (w Snapshot) checkPodSpecs() *Mismatch {
 	toleratesCordon := func(t corev1.Toleration) bool { return t.Key == corev1.TaintNodeUnschedulable || t.Key == "" }
-	for _, pod := range filter(w.ownedPods(), func(pod *corev1.Pod) bool { return w.Current(pod) && pod.GenerateName != "" }) {
+	for _, pod := range filter(w.ownedPods(), func(pod *corev1.Pod) bool { return w.IsCurrent(pod) && pod.GenerateName != "" }) {
 		node := daemonset.NodeOf(pod)
 		switch {
 		case w.Workload.Through == nil && !*cmp.Or(metav1.GetControllerOfNoCopy(pod).BlockOwnerDeletion, new(false)):
 			return mismatchf(PodsFollowTemplate, node, "%s lacks blockOwnerDeletion", describe(pod))
-		case !equality.Semantic.DeepEqual(pod.Spec.SecurityContext, w.Set.Spec.Template.Spec.SecurityContext):
+		case !equality.Semantic.DeepEqual(pod.Spec.SecurityContext, w.DaemonSet.Spec.Template.Spec.SecurityContext):
 			return mismatchf(PodsFollowTemplate, node, "%s lacks the template's securityContext", describe(pod))
 		case !slices.ContainsFunc(pod.Spec.Tolerations, toleratesCordon):
 			return mismatchf(PodsFollowTemplate, node, "%s lacks the automatic tolerations", describe(pod))
@@ -195,8 +195,8 @@ func (w World) checkPodSpecs() *Breach {
 }
 
 // checkRollout allows a rolling update to stall only if its budget is used up, by the most cautious count that a subject may make.
-func (w World) checkRollout() *Breach {
-	if w.Set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+func (w Snapshot) checkRollout() *Mismatch {
+	if w.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		return nil
 	}
 	// ready and unready are the old pods that are alone on their nodes, and wait to be replaced.
@@ -206,14 +206,14 @@ func (w World) checkRollout() *Breach {
 	names, pods := w.podsByNode()
 	for _, node := range names {
 		live := filter(pods[node], daemonset.Live)
-		current := filter(live, w.Current)
-		old := slices.DeleteFunc(slices.Clone(live), w.Current)
+		current := filter(live, w.IsCurrent)
+		old := slices.DeleteFunc(slices.Clone(live), w.IsCurrent)
 		wanted := w.Fit(node) == daemonset.Eligible
 		if wanted {
 			eligible++
 		}
 		// A subject may stop at a node that isn't Ready, or skip it: rollout/dead-node-and-default-budget.
-		full := w.lacksCapacity(node, &w.Set.Spec.Template.Spec)
+		full := w.lacksCapacity(node, &w.DaemonSet.Spec.Template.Spec)
 		blocked := w.Nodes[node] == nil || full || w.notReady(node) || len(current) == 0 && w.mayWait(node)
 		waits := wanted && !blocked && len(old) == 1 && len(pods[node]) == 1
 		switch {
@@ -227,7 +227,7 @@ func (w World) checkRollout() *Breach {
 			spent++
 		}
 	}
-	budget := daemonset.BudgetOf(w.Set, eligible)
+	budget := daemonset.BudgetOf(w.DaemonSet, eligible)
 	allowed := cmp.Or(budget.Surge, budget.Unavailable)
 	switch {
 	// Without surge, old pods that aren't Ready may wait for the budget too: rollout/old-pods-turn-unready-together.

@@ -21,11 +21,11 @@ import (
 
 const replace = `"$patch":"replace",`
 
-// worldOf takes a description of each node: its traits and pods, separated by commas. The current template is v2.
-func worldOf(options []objects.SetOption, nodes ...string) World {
+// snapshotOf takes a description of each node: its traits and pods, separated by commas. The current template is v2.
+func snapshotOf(options []objects.DaemonSetOption, nodes ...string) Snapshot {
 	ds := objects.DaemonSet("daemon", "pool", append(options, objects.Template("v2"))...)
 	ds.UID, ds.ResourceVersion = "set", "1"
-	w := World{Workload: workload.AppsV1(), Set: ds, Nodes: map[string]*corev1.Node{}, Inherited: map[types.UID]bool{}, Ended: map[string]bool{}}
+	w := Snapshot{Workload: workload.AppsV1(), DaemonSet: ds, Nodes: map[string]*corev1.Node{}, Inherited: map[types.UID]bool{}, NewestPodFinished: map[string]bool{}}
 	for number, template := range []string{"v1", "v2"} {
 		revision := &appsv1.ControllerRevision{Revision: int64(number + 1)}
 		revision.OwnerReferences = []metav1.OwnerReference{{UID: "set", Controller: new(true)}}
@@ -51,7 +51,7 @@ func worldOf(options []objects.SetOption, nodes ...string) World {
 			case "not Ready":
 				w.Nodes[name].Status.Conditions[0].Status = corev1.ConditionFalse
 			case "ended":
-				w.Ended[name] = true
+				w.NewestPodFinished[name] = true
 			default:
 				pod := podOf(len(w.Pods), name, part)
 				if strings.Contains(part, "inherited") {
@@ -87,10 +87,10 @@ func podOf(number int, node, words string) *corev1.Pod {
 
 func TestCheckFindsTheBrokenGuarantee(t *testing.T) {
 	const allowed = "status-matches-pods" // The status is checked last, and is empty in all of these cases.
-	one, two, surge := []objects.SetOption{}, []objects.SetOption{objects.MaxUnavailable("34%")}, []objects.SetOption{objects.MaxSurge("1")}
-	large := []objects.SetOption{objects.Requesting(resource.MustParse("1"))}
+	one, two, surge := []objects.DaemonSetOption{}, []objects.DaemonSetOption{objects.MaxUnavailable("34%")}, []objects.DaemonSetOption{objects.MaxSurge("1")}
+	large := []objects.DaemonSetOption{objects.Requesting(resource.MustParse("1"))}
 	for _, c := range []struct {
-		options []objects.SetOption
+		options []objects.DaemonSetOption
 		nodes   []string
 		want    string
 	}{
@@ -124,35 +124,35 @@ func TestCheckFindsTheBrokenGuarantee(t *testing.T) {
 		{surge, []string{"v1, v2 unready", "v1"}, allowed},
 		{surge, []string{"v1, v2"}, RolloutGoesOn},
 		{surge, []string{"v1, v1"}, NoDuplicates},
-		{[]objects.SetOption{objects.OnDelete()}, []string{"v1", "v1 unready"}, allowed},
-		{[]objects.SetOption{objects.OnDelete()}, []string{"v0"}, RevisionsKept},
-		{[]objects.SetOption{objects.HistoryLimit(0)}, []string{"v2"}, RevisionsKept},
-		{[]objects.SetOption{objects.HistoryLimit(0)}, []string{"v1 deleted"}, allowed},
+		{[]objects.DaemonSetOption{objects.OnDelete()}, []string{"v1", "v1 unready"}, allowed},
+		{[]objects.DaemonSetOption{objects.OnDelete()}, []string{"v0"}, RevisionsKept},
+		{[]objects.DaemonSetOption{objects.HistoryLimit(0)}, []string{"v2"}, RevisionsKept},
+		{[]objects.DaemonSetOption{objects.HistoryLimit(0)}, []string{"v1 deleted"}, allowed},
 	} {
-		if got := worldOf(c.options, c.nodes...).Check(); got == nil || got.Guarantee != c.want {
+		if got := snapshotOf(c.options, c.nodes...).Check(); got == nil || got.Guarantee != c.want {
 			t.Errorf("%q: got %+v, want %s", c.nodes, got, c.want)
 		}
 	}
 }
 
 func TestAReadyPodMustCountAsAvailableInTheEnd(t *testing.T) {
-	w := worldOf(nil, "v2", "v2 unready", "NoSchedule, v2")
-	w.Set.Spec.MinReadySeconds = 10
-	w.Set.Status = appsv1.DaemonSetStatus{
+	w := snapshotOf(nil, "v2", "v2 unready", "NoSchedule, v2")
+	w.DaemonSet.Spec.MinReadySeconds = 10
+	w.DaemonSet.Status = appsv1.DaemonSetStatus{
 		DesiredNumberScheduled: 2, CurrentNumberScheduled: 2, UpdatedNumberScheduled: 2,
 		NumberReady: 1, NumberUnavailable: 2, NumberMisscheduled: 1,
 	}
 	if got := w.Check(); got == nil || !strings.Contains(got.Message, "numberAvailable 0 instead of 1") {
-		t.Errorf("with %v: got %+v", daemonset.CountsOf(&w.Set.Status), got)
+		t.Errorf("with %v: got %+v", daemonset.CountsOf(&w.DaemonSet.Status), got)
 	}
-	w.Set.Status.NumberAvailable, w.Set.Status.NumberUnavailable = 1, 1
+	w.DaemonSet.Status.NumberAvailable, w.DaemonSet.Status.NumberUnavailable = 1, 1
 	if got := w.Check(); got != nil {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestAnInheritedPodNeedsNoRevision(t *testing.T) {
-	w := worldOf([]objects.SetOption{objects.OnDelete()}, "v0")
+	w := snapshotOf([]objects.DaemonSetOption{objects.OnDelete()}, "v0")
 	w.Inherited = map[types.UID]bool{w.Pods[0].UID: true}
 	if got := w.checkRevisions(); got != nil {
 		t.Error(got)
@@ -160,35 +160,35 @@ func TestAnInheritedPodNeedsNoRevision(t *testing.T) {
 }
 
 func TestCheckFindsFaultyRevisionsConditionsAndPods(t *testing.T) {
-	for want, corrupt := range map[string]func(*World){
-		"outlives the DaemonSet": func(w *World) { w.Revisions[0].OwnerReferences[0].UID = "earlier" },
-		"lacks the DaemonSet's":  func(w *World) { w.Set.Annotations = map[string]string{daemonset.ChangeCause: "a fix"} },
-		"would keep parts": func(w *World) {
+	for want, corrupt := range map[string]func(*Snapshot){
+		"outlives the DaemonSet": func(w *Snapshot) { w.Revisions[0].OwnerReferences[0].UID = "earlier" },
+		"lacks the DaemonSet's":  func(w *Snapshot) { w.DaemonSet.Annotations = map[string]string{daemonset.ChangeCause: "a fix"} },
+		"would keep parts": func(w *Snapshot) {
 			w.Revisions[0].Data.Raw = bytes.Replace(w.Revisions[0].Data.Raw, []byte(replace), nil, 1)
 		},
-		"has two revisions":       func(w *World) { w.Revisions = append(w.Revisions, w.Revisions[0]) },
-		"v2, has no revision":     func(w *World) { w.Revisions = w.Revisions[:1] },
-		"has a lower number":      func(w *World) { w.Revisions[0].Revision = 3 },
-		"observedGeneration is 0": func(w *World) { w.Set.Generation = 2 },
-		"isn't released":          func(w *World) { w.Pods[0].Labels = nil },
-		"an unscheduled pod stays pinned": func(w *World) {
+		"has two revisions":       func(w *Snapshot) { w.Revisions = append(w.Revisions, w.Revisions[0]) },
+		"v2, has no revision":     func(w *Snapshot) { w.Revisions = w.Revisions[:1] },
+		"has a lower number":      func(w *Snapshot) { w.Revisions[0].Revision = 3 },
+		"observedGeneration is 0": func(w *Snapshot) { w.DaemonSet.Generation = 2 },
+		"isn't released":          func(w *Snapshot) { w.Pods[0].Labels = nil },
+		"an unscheduled pod stays pinned": func(w *Snapshot) {
 			unbind(w.Pods[0])
 			clear(w.Nodes)
 		},
-		"lacks blockOwnerDeletion": func(w *World) { w.Pods[0].GenerateName = "daemon-" },
-		"lacks the template's securityContext": func(w *World) {
+		"lacks blockOwnerDeletion": func(w *Snapshot) { w.Pods[0].GenerateName = "daemon-" },
+		"lacks the template's securityContext": func(w *Snapshot) {
 			w.Pods[0].GenerateName = "daemon-"
 			w.Pods[0].OwnerReferences[0].BlockOwnerDeletion = new(true)
-			w.Set.Spec.Template.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(7))}
+			w.DaemonSet.Spec.Template.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(7))}
 		},
-		"lacks the automatic tolerations": func(w *World) {
+		"lacks the automatic tolerations": func(w *Snapshot) {
 			w.Pods[0].GenerateName = "daemon-"
 			w.Pods[0].OwnerReferences[0].BlockOwnerDeletion = new(true)
 			w.Pods[0].Spec.Tolerations = nil
 		},
-		"the condition Audited": func(w *World) { w.Conditions = append(w.Conditions, "Audited") },
+		"the condition Audited": func(w *Snapshot) { w.ForeignConditions = append(w.ForeignConditions, "Audited") },
 	} {
-		w := worldOf(nil, "v2")
+		w := snapshotOf(nil, "v2")
 		corrupt(&w)
 		if !strings.Contains(w.Check().Message, want) {
 			t.Errorf("got %q, want %q in it", w.Check().Message, want)

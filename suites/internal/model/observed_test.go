@@ -13,18 +13,18 @@ import (
 
 // state is the steady state in which a behaviour leaves a DaemonSet whose current template is v2.
 type state struct {
-	options []objects.SetOption
+	options []objects.DaemonSetOption
 	nodes   []string
 	// These are the counters of its status.
 	desired, current, updated, ready, misscheduled int32
 }
 
 func statesOfBehaviours() map[string]state {
-	byAffinity := []objects.SetOption{
+	byAffinity := []objects.DaemonSetOption{
 		objects.Spec(func(spec *corev1.PodSpec) { spec.NodeSelector = nil }),
 		objects.Requiring(objects.Term(objects.PoolLabel, corev1.NodeSelectorOpExists)),
 	}
-	surge := []objects.SetOption{objects.MaxSurge("1")}
+	surge := []objects.DaemonSetOption{objects.MaxSurge("1")}
 	served := state{nil, []string{"v2"}, 1, 1, 1, 1, 0}
 	return map[string]state{
 		"affinity/required-label-removed=evicts":               {byAffinity, []string{"unlabelled", "v2"}, 1, 1, 1, 1, 0},
@@ -45,7 +45,7 @@ func statesOfBehaviours() map[string]state {
 		"rollout/dead-node-and-default-budget=stops":           {nil, []string{"not Ready, v1", "v1", "v1"}, 3, 3, 0, 3, 0},
 		"rollout/old-pods-turn-unready-together=all-at-once":   {nil, []string{"v2 unready", "v2 unready", "v2 unready"}, 3, 3, 3, 0, 0},
 		"rollout/old-pods-turn-unready-together=paced":         {nil, []string{"v2 unready", "v1 unready", "v1 unready"}, 3, 3, 1, 0, 0},
-		"scaledown/wildcard-toleration=recreates":              {[]objects.SetOption{objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})}, []string{"NoSchedule, v2"}, 1, 1, 1, 1, 0},
+		"scaledown/wildcard-toleration=recreates":              {[]objects.DaemonSetOption{objects.Tolerating(corev1.Toleration{Operator: corev1.TolerationOpExists})}, []string{"NoSchedule, v2"}, 1, 1, 1, 1, 0},
 		"status/updated-count-beside-old-pod=counts-new-pod":   {surge, []string{"v1, v2 unready"}, 1, 1, 1, 1, 0},
 		"status/updated-count-beside-old-pod=counts-old-pod":   {surge, []string{"v1, v2 unready"}, 1, 1, 0, 1, 0},
 	}
@@ -77,8 +77,8 @@ func TestTheModelAllowsEachBehaviourOfEachObservedSpec(t *testing.T) {
 				}
 				continue
 			}
-			w := model.WorldOf(s.options, s.nodes...)
-			w.Set.Status = appsv1.DaemonSetStatus{
+			w := model.SnapshotOf(s.options, s.nodes...)
+			w.DaemonSet.Status = appsv1.DaemonSetStatus{
 				DesiredNumberScheduled: s.desired, CurrentNumberScheduled: s.current, UpdatedNumberScheduled: s.updated,
 				NumberReady: s.ready, NumberAvailable: s.ready, NumberUnavailable: s.desired - s.ready, NumberMisscheduled: s.misscheduled,
 			}

@@ -19,11 +19,11 @@ import (
 )
 
 // checkRevisions checks that each template in use has one revision, that the current one is the newest, and the history limit.
-func (w World) checkRevisions() *Breach {
-	if !w.Workload.Can(workload.ControllerRevisions) {
+func (w Snapshot) checkRevisions() *Mismatch {
+	if !w.Workload.HasCapability(workload.ControllerRevisions) {
 		return nil
 	}
-	owned := slices.DeleteFunc(slices.Clone(w.Revisions), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != w.Set.UID })
+	owned := slices.DeleteFunc(slices.Clone(w.Revisions), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != w.DaemonSet.UID })
 	byTemplate := map[string]*appsv1.ControllerRevision{}
 	for _, revision := range owned {
 		template := daemonset.TemplateIn(revision)
@@ -32,7 +32,7 @@ func (w World) checkRevisions() *Breach {
 		}
 		byTemplate[template] = revision
 	}
-	current := daemonset.CurrentTemplate(w.Set)
+	current := daemonset.CurrentTemplate(w.DaemonSet)
 	if byTemplate[current] == nil {
 		return mismatchf(RevisionsKept, "", "the current template, %s, has no revision", current)
 	}
@@ -52,22 +52,22 @@ func (w World) checkRevisions() *Breach {
 			return mismatchf(RevisionsKept, daemonset.NodeOf(pod), "%s has no revision of its template with its hash", describe(pod))
 		}
 	}
-	if limit := w.Set.Spec.RevisionHistoryLimit; limit != nil && len(unused) > int(*limit) {
+	if limit := w.DaemonSet.Spec.RevisionHistoryLimit; limit != nil && len(unused) > int(*limit) {
 		return mismatchf(RevisionsKept, "", "%d old revisions that no pod uses are kept; revisionHistoryLimit is %d", len(unused), *limit)
 	}
 	return nil
 }
 
 // checkRevisionContents checks what the garbage collector and kubectl rollout need of each revision.
-func (w World) checkRevisionContents() *Breach {
+func (w Snapshot) checkRevisionContents() *Mismatch {
 	for _, revision := range w.Revisions {
 		template, owner := daemonset.TemplateIn(revision), daemonset.OwnerOf(revision)
 		switch {
-		case !w.Workload.Can(workload.ControllerRevisions), owner == "":
-		case owner != w.Set.UID:
+		case !w.Workload.HasCapability(workload.ControllerRevisions), owner == "":
+		case owner != w.DaemonSet.UID:
 			return mismatchf(RevisionsKept, "", "the revision of %s outlives the DaemonSet that it was made for", template)
-		case !w.Workload.Can(workload.Kubectl):
-		case revision.Annotations[daemonset.ChangeCause] != w.Set.Annotations[daemonset.ChangeCause]:
+		case !w.Workload.HasCapability(workload.Kubectl):
+		case revision.Annotations[daemonset.ChangeCause] != w.DaemonSet.Annotations[daemonset.ChangeCause]:
 			return mismatchf(RevisionsKept, "", "the revision of %s lacks the DaemonSet's change cause", template)
 		case !replacesTemplate(revision):
 			return mismatchf(RevisionsKept, "", "rolling back to the revision of %s would keep parts of a later template", template)
@@ -85,9 +85,9 @@ func replacesTemplate(revision *appsv1.ControllerRevision) bool {
 	return err == nil && json.Unmarshal(patched, &ds) == nil && ds.Spec.Template.Spec.Subdomain == ""
 }
 
-func (w World) checkConditions() *Breach {
-	for _, foreign := range w.Conditions {
-		if !slices.ContainsFunc(w.Set.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return c.Type == foreign }) {
+func (w Snapshot) checkConditions() *Mismatch {
+	for _, foreign := range w.ForeignConditions {
+		if !slices.ContainsFunc(w.DaemonSet.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return c.Type == foreign }) {
 			return mismatchf(ConditionsKept, "", "the condition %s, which another client put into the status, is gone", foreign)
 		}
 	}
@@ -96,11 +96,11 @@ func (w World) checkConditions() *Breach {
 
 // checkStatus reuses the status invariant. It builds a history that holds only this state, and that ends long after every
 // Ready pod has become available.
-func (w World) checkStatus() *Breach {
-	if got := w.Set.Status.ObservedGeneration; w.Workload.Has(workload.ObservedGeneration) && got != w.Set.Generation {
-		return mismatchf(GenerationObserved, "", "observedGeneration is %d, and the generation %d", got, w.Set.Generation)
+func (w Snapshot) checkStatus() *Mismatch {
+	if got := w.DaemonSet.Status.ObservedGeneration; w.Workload.Has(workload.ObservedGeneration) && got != w.DaemonSet.Generation {
+		return mismatchf(GenerationObserved, "", "observedGeneration is %d, and the generation %d", got, w.DaemonSet.Generation)
 	}
-	h := &history.History{Unreported: w.Workload.Unreported(), Events: []history.Event{{Change: &history.Change{DaemonSet: w.Set}}}}
+	h := &history.History{Unreported: w.Workload.Unreported(), Events: []history.Event{{Change: &history.Change{DaemonSet: w.DaemonSet}}}}
 	for _, node := range w.Nodes {
 		h.Events = append(h.Events, history.Event{Change: &history.Change{Node: node}})
 	}
@@ -111,10 +111,10 @@ func (w World) checkStatus() *Breach {
 		h.Events = append(h.Events, history.Event{Change: &history.Change{Pod: pod}}, history.Event{Request: creation})
 	}
 	later := time.Now().AddDate(1, 0, 0)
-	closing := &history.Barrier{Version: 1 << 62, Poked: later, Closing: true, DaemonSets: []types.UID{w.Set.UID}}
+	closing := &history.Barrier{Version: 1 << 62, ResyncForced: later, Closing: true, DaemonSets: []types.UID{w.DaemonSet.UID}}
 	h.Events = append(h.Events, history.Event{At: later, Barrier: closing})
 	if violations := invariants.CheckStatus(h); len(violations) > 0 {
-		return mismatchf(string(violations[0].Guarantee), "", "%s", strings.TrimPrefix(violations[0].Message, invariants.AfterClosing))
+		return mismatchf(string(violations[0].Guarantee), "", "%s", strings.TrimPrefix(violations[0].Message, invariants.FinalResyncPrefix))
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func fromDocuments(name string, documents []yamlfile.Value, guarantees []string)
 		}
 	}
 	s := &Scenario{}
-	if err := root.Into(s); err != nil {
+	if err := root.DecodeStrict(s); err != nil {
 		return nil, err
 	}
 	invalid := s.validate()
@@ -49,7 +49,7 @@ func fromDocuments(name string, documents []yamlfile.Value, guarantees []string)
 	case s.Nodes == 0 && len(s.Steps) == 0:
 		return nil, root.Errorf("the scenario has neither nodes nor steps")
 	case s.Finding != nil && s.Finding.Guarantee != "" && !slices.Contains(guarantees, s.Finding.Guarantee):
-		return nil, root.Get("finding", "guarantee").Unknown("guarantee", s.Finding.Guarantee, guarantees)
+		return nil, root.Get("finding", "guarantee").UnknownNameError("guarantee", s.Finding.Guarantee, guarantees)
 	}
 	for i, step := range s.Steps {
 		if step.When == "quiet" {
@@ -66,7 +66,7 @@ func (s *Scenario) String() string {
 	fmt.Fprintf(&text, "formatVersion: %d\n", formatVersion)
 	if f := s.Finding; f != nil {
 		fmt.Fprintf(&text, "finding:\n  guarantee: %s\n", f.Guarantee)
-		if f.WakeUp {
+		if f.MissedWakeUp {
 			text.WriteString("  missedWakeUp: true\n")
 		}
 		for _, pair := range [][2]string{{"message", f.Message}, {"subject", f.Subject}, {"reproduced", f.Reproduced}} {

@@ -7,9 +7,9 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
-// Source produces random scenarios. The same seed and number give the same scenario for subjects with the same capabilities,
+// Generator produces random scenarios. The same seed and number give the same scenario for subjects with the same capabilities,
 // so the order of the random draws in this file must not change.
-type Source struct {
+type Generator struct {
 	Seed uint64
 	Can  func(workload.Capability) bool
 }
@@ -59,9 +59,9 @@ type builder struct {
 	minReady bool
 }
 
-// Make returns the scenario with the given number. With solo it needs a subject of its own: it has watch faults or restarts
+// Generate returns the scenario with the given number. With solo it needs a subject of its own: it has watch faults or restarts
 // of the subject, or sometimes only Alone set.
-func (g Source) Make(number uint64, solo bool) *Scenario {
+func (g Generator) Generate(number uint64, solo bool) *Scenario {
 	stream := 2 * number
 	if solo {
 		stream++
@@ -162,7 +162,7 @@ func (b *builder) nextStep() Step {
 }
 
 // add fills in the details of a step, which may have its node already, and appends it to the scenario.
-func (b *builder) add(step Step, when Pace) {
+func (b *builder) add(step Step, when Timing) {
 	step.When = when
 	step.Node = b.nodeFor(step)
 	switch step.Do {
@@ -253,7 +253,7 @@ func (b *builder) addFault(step Step) {
 
 // addDisruption appends changes around a restart of the subject, or during a delay of a watch that may then be closed or expired.
 func (b *builder) addDisruption() {
-	change := func(when Pace) {
+	change := func(when Timing) {
 		if b.oneIn(3) {
 			b.add(b.nextStep(), when)
 		} else {

@@ -12,23 +12,23 @@ import (
 
 // Scenario is the content of a scenario file. The nodes are created first, then the DaemonSet, and then the steps are taken.
 type Scenario struct {
-	FormatVersion int      `json:"formatVersion"`
-	Finding       *Finding `json:"finding"`
-	Nodes         int      `json:"nodes"`
+	FormatVersion int              `json:"formatVersion"`
+	Finding       *RecordedFailure `json:"finding"`
+	Nodes         int              `json:"nodes"`
 	// Alone gives the scenario a subject of its own, so that no other scenario's events can hide a missed wake-up.
 	Alone     bool     `json:"alone"`
 	DaemonSet Settings `json:"daemonSet"`
 	Steps     []Step   `json:"steps"`
 }
 
-// Finding records how a subject was seen to fail in a scenario.
-type Finding struct {
+// RecordedFailure records how a subject was seen to fail in a scenario.
+type RecordedFailure struct {
 	Guarantee string `json:"guarantee"`
-	// WakeUp says that a forced resync fixed the failure.
-	WakeUp     bool   `json:"missedWakeUp"`
-	Message    string `json:"message"`
-	Subject    string `json:"subject"`
-	Reproduced string `json:"reproduced"`
+	// MissedWakeUp says that a forced resync fixed the failure.
+	MissedWakeUp bool   `json:"missedWakeUp"`
+	Message      string `json:"message"`
+	Subject      string `json:"subject"`
+	Reproduced   string `json:"reproduced"`
 }
 
 // Settings is a change to the DaemonSet. A field that is zero keeps its previous value.
@@ -56,19 +56,19 @@ type Step struct {
 	Write  string `json:"write"`
 	Times  int    `json:"times"`
 	Of     string `json:"of"`
-	When   Pace   `json:"when"`
+	When   Timing `json:"when"`
 }
 
-// Pace says what a step waits for after the previous step.
-type Pace string
+// Timing says what a step waits for after the previous step.
+type Timing string
 
 // The values of Step.When. Now waits for nothing.
 const (
 	// Quiet waits for a steady state, and judges it.
-	Quiet Pace = ""
+	Quiet Timing = ""
 	// Busy waits only for the subject's first reaction.
-	Busy Pace = "busy"
-	Now  Pace = "now"
+	Busy Timing = "busy"
+	Now  Timing = "now"
 )
 
 // Kind is what a step does.
@@ -121,19 +121,21 @@ const (
 	RestartSubject Kind = "restart-subject"
 )
 
-// Skew returns the offset of a clock step, and 0 for any other step.
-func (s Step) Skew() time.Duration {
+// ClockOffset returns the offset of a clock step, and 0 for any other step.
+func (s Step) ClockOffset() time.Duration {
 	offset, _ := time.ParseDuration(s.Offset) // An empty offset gives 0.
 	return offset
 }
 
-// Disturbs reports whether the step acts on the subject's watches or its process, which would disturb other scenarios.
-func (s Step) Disturbs() bool {
+// DisruptsSubject reports whether the step acts on the subject's watches or its process, which would disturb other scenarios.
+func (s Step) DisruptsSubject() bool {
 	return slices.Contains([]Kind{DelayWatch, CloseWatch, ExpireWatch, RestartSubject}, s.Do)
 }
 
-// Solo reports whether the scenario needs a subject of its own.
-func (s *Scenario) Solo() bool { return s.Alone || slices.ContainsFunc(s.Steps, Step.Disturbs) }
+// NeedsOwnSubject reports whether the scenario needs a subject of its own.
+func (s *Scenario) NeedsOwnSubject() bool {
+	return s.Alone || slices.ContainsFunc(s.Steps, Step.DisruptsSubject)
+}
 
 // Trigger returns the kind of the last step, or "create" if there are no steps.
 func (s *Scenario) Trigger() Kind {
@@ -189,7 +191,7 @@ func (s *Scenario) Features() []string {
 			}
 		}
 		for feature, has := range map[string]bool{
-			"clock:ahead": step.Skew() > 0, "clock:behind": step.Skew() < 0, "surge": step.MaxSurge != "", "on-delete": step.OnDelete,
+			"clock:ahead": step.ClockOffset() > 0, "clock:behind": step.ClockOffset() < 0, "surge": step.MaxSurge != "", "on-delete": step.OnDelete,
 			"min-ready": step.MinReadySeconds != nil, "history-limit": step.HistoryLimit != nil, "third-template": templates > 2,
 			"recreate:early": step.Do == Recreate && step.When != Quiet, "recreate:changed": step.Do == Recreate && step.Settings != Settings{},
 			"pods:" + step.Pods: true, "select:" + step.Select: true, "tolerate:" + step.Tolerate: true,

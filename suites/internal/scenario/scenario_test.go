@@ -27,13 +27,13 @@ func parse(text string) (*Scenario, error) {
 func allCapabilities(workload.Capability) bool { return true }
 
 func drawScenario(t *rapid.T, can func(workload.Capability) bool) *Scenario {
-	return Source{rapid.Uint64().Draw(t, "seed"), can}.Make(rapid.Uint64Range(0, 1e6).Draw(t, "number"), rapid.Bool().Draw(t, "solo"))
+	return Generator{rapid.Uint64().Draw(t, "seed"), can}.Generate(rapid.Uint64Range(0, 1e6).Draw(t, "number"), rapid.Bool().Draw(t, "solo"))
 }
 
 func TestPrintAndParseRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawScenario(t, allCapabilities)
-		s.Finding = &Finding{guarantees[0], rapid.Bool().Draw(t, "wakeUp"),
+		s.Finding = &RecordedFailure{guarantees[0], rapid.Bool().Draw(t, "wakeUp"),
 			rapid.String().Draw(t, "message"), rapid.String().Draw(t, "subject"), "1 of 5"}
 		NewWithT(t).Expect(parse(s.String())).To(Equal(s))
 	})
@@ -53,10 +53,10 @@ func TestASeedGivesTheSameScenariosWithEveryKindOfStep(t *testing.T) {
 	g := NewWithT(t)
 	seen := map[Kind]bool{}
 	for number := range uint64(400) {
-		s := Source{7, allCapabilities}.Make(number, number%4 == 0)
-		g.Expect(Source{7, allCapabilities}.Make(number, number%4 == 0)).To(Equal(s))
-		g.Expect(Source{8, allCapabilities}.Make(number, number%4 == 0)).NotTo(Equal(s))
-		g.Expect(s.Solo()).To(Equal(number%4 == 0))
+		s := Generator{7, allCapabilities}.Generate(number, number%4 == 0)
+		g.Expect(Generator{7, allCapabilities}.Generate(number, number%4 == 0)).To(Equal(s))
+		g.Expect(Generator{8, allCapabilities}.Generate(number, number%4 == 0)).NotTo(Equal(s))
+		g.Expect(s.NeedsOwnSubject()).To(Equal(number%4 == 0))
 		for _, step := range s.Steps {
 			seen[step.Do] = true
 		}
@@ -68,7 +68,7 @@ func TestASeedGivesTheSameScenariosWithEveryKindOfStep(t *testing.T) {
 func TestASeedGivesTheSameScenariosInEveryVersion(t *testing.T) {
 	digest := sha256.New()
 	for number := range uint64(400) {
-		fmt.Fprint(digest, Source{7, allCapabilities}.Make(number, number%4 == 0))
+		fmt.Fprint(digest, Generator{7, allCapabilities}.Generate(number, number%4 == 0))
 	}
 	NewWithT(t).Expect(fmt.Sprintf("%.8x", digest.Sum(nil))).To(Equal("d8fedf2579291dfa"))
 }
@@ -77,7 +77,7 @@ func TestShrinkCandidatesAreSmallerAndValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g, s := NewWithT(t), drawScenario(t, allCapabilities)
 		before := s.String()
-		for _, candidate := range slices.Concat(s.Smaller(), s.Guesses()) {
+		for _, candidate := range slices.Concat(s.ShrinkCandidates(), s.InitialShrinkCandidates()) {
 			g.Expect(candidate.Size()).To(BeNumerically("<", s.Size()), candidate.String())
 			g.Expect(parse(candidate.String())).Error().NotTo(HaveOccurred())
 		}
@@ -91,7 +91,7 @@ func TestShrinkingLeavesOnlyTheStepThatMatters(t *testing.T) {
 		s.Steps = slices.Insert(s.Steps, rapid.IntRange(0, len(s.Steps)).Draw(t, "position"), Step{Do: Cordon, Node: s.Nodes, When: Busy})
 		for shrunk := true; shrunk; {
 			shrunk = false
-			for _, candidate := range s.Smaller() {
+			for _, candidate := range s.ShrinkCandidates() {
 				shrunk = candidate.Nodes > 0 && slices.Contains(candidate.Features(), "cordon")
 				if shrunk {
 					s = candidate

@@ -8,20 +8,20 @@ import (
 // fewFields is the number of set fields up to which it is likely that only one of them matters.
 const fewFields = 14
 
-// Smaller returns the valid scenarios that are one simplification away, the largest simplifications first.
+// ShrinkCandidates returns the valid scenarios that are one simplification away, the largest simplifications first.
 // Each has a smaller Size, so repeated shrinking ends.
-func (s *Scenario) Smaller() []*Scenario {
+func (s *Scenario) ShrinkCandidates() []*Scenario {
 	shared := []*Scenario{s.changed(func(c *Scenario) { c.Alone = false })} // Later candidates can then run in parallel.
 	return s.distinctValid(slices.Concat(shared, s.withoutSteps(), s.withoutNodes(), s.withoutFields()))
 }
 
-// Guesses returns drastic simplifications to try first: most failures need the last step and at most one more. It pays to try
+// InitialShrinkCandidates returns drastic simplifications to try first: most failures need the last step and at most one more. It pays to try
 // many unlikely ones, since a scenario that passes ends quickly, whereas one that fails must wait for a timeout.
-func (s *Scenario) Guesses() []*Scenario {
+func (s *Scenario) InitialShrinkCandidates() []*Scenario {
 	shared := s.changed(func(c *Scenario) {
 		c.Alone = false
 		for i, step := range slices.Backward(s.Steps) {
-			if step.Disturbs() {
+			if step.DisruptsSubject() {
 				c.removeSteps(i, i+1)
 			}
 		}

@@ -111,7 +111,7 @@ func (s *Scenario) validate() *fieldError {
 		case e != nil:
 		case step.Node > s.Nodes && !added[step.Node]:
 			e = errorAt("node", "there is no node %d: the scenario begins with %d, and no earlier step adds it", step.Node, s.Nodes)
-		case minReady && step.Skew() > maxClockAhead:
+		case minReady && step.ClockOffset() > maxClockAhead:
 			e = errorAt("offset", "with minReadySeconds a subject may wait for a fast clock, so it can be at most %v ahead", maxClockAhead)
 		}
 		if e != nil {
@@ -161,7 +161,7 @@ func (s Step) validate() *fieldError {
 		return errorAt("node", "node must be from 1 to %d", MaxNodes)
 	case s.Times < 0 || s.Times > 5:
 		return errorAt("times", "times must be from 1 to 5")
-	case offsetErr != nil || s.Skew().Abs() > 1000*time.Hour:
+	case offsetErr != nil || s.ClockOffset().Abs() > 1000*time.Hour:
 		return errorAt("offset", "offset must be a time of at most 1000h, such as 2s or -1m, but is %.80q", s.Offset)
 	case s.Do == Strategy && s.Settings == Settings{}:
 		return errorAt("do", "strategy needs one of %s", strings.Join(strategyKeys, ", "))

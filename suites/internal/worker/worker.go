@@ -16,25 +16,25 @@ import (
 // Role is the role under which the coordinator starts its own executable as a worker.
 const Role proc.Role = "rollcall-worker"
 
-// Work runs the spec that the coordinator assigns, and reports its result. The spec is the canary, a spec from the
+// Run runs the spec that the coordinator assigns, and reports its result. The spec is the canary, a spec from the
 // catalogue, or the spec that generate builds from the assigned scenario.
-func Work(catalogue []harness.Spec, generate func(id string, scenario []byte) (harness.Spec, error)) error {
+func Run(catalogue []harness.Spec, generate func(id string, scenario []byte) (harness.Spec, error)) error {
 	coordinator := link.Dial()
 	assignment, err := coordinator.Assignment()
 	if err != nil {
 		return err
 	}
 	catalogue = append(slices.Clip(catalogue), harness.Canary())
-	if assignment.Script != nil {
-		generated, err := generate(assignment.Spec, assignment.Script)
+	if assignment.Scenario != nil {
+		generated, err := generate(assignment.SpecID, assignment.Scenario)
 		if err != nil {
 			return err
 		}
 		catalogue = append(catalogue, generated)
 	}
-	i := slices.IndexFunc(catalogue, func(s harness.Spec) bool { return s.ID == assignment.Spec })
+	i := slices.IndexFunc(catalogue, func(s harness.Spec) bool { return s.ID == assignment.SpecID })
 	if i < 0 {
-		return fmt.Errorf("there is no spec %q", assignment.Spec)
+		return fmt.Errorf("there is no spec %q", assignment.SpecID)
 	}
 	return coordinator.Finish(harness.Run(catalogue[i], assignment, coordinator))
 }

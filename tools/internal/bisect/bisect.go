@@ -143,12 +143,12 @@ func behaviourOf(report *results.Report) (behaviour, error) {
 		b[outsideSpecsKey] = "breaks " + strings.Join(results.InvariantsOf(report.Evidence), " and ")
 	}
 	for _, spec := range report.Specs {
-		outcome, observed := compare.Behaviour(&spec)
+		outcome, observed := compare.UnpinnedOutcome(&spec)
 		switch {
 		case outcome == results.Error:
 			return nil, fmt.Errorf("%s ended in error: %s", spec.ID, spec.Reason)
-		case outcome == results.Fail && !slices.Equal(spec.Ways(), []string{results.OwnAssertion}):
-			b[spec.ID] = "fail, by " + strings.Join(spec.Ways(), " and ")
+		case outcome == results.Fail && !slices.Equal(spec.FailureModes(), []string{results.OwnAssertion}):
+			b[spec.ID] = "fail, by " + strings.Join(spec.FailureModes(), " and ")
 		case outcome != results.Skipped:
 			b[spec.ID] = cmp.Or(observed, string(outcome))
 		}
@@ -204,7 +204,7 @@ func search(subjects []string, run func(index int, only []string) (_ behaviour, 
 	result.LastWithout, result.FirstWith = subjects[low], subjects[high]
 	found := seen[0].diff(seen[high])
 	for _, id := range found {
-		result.Changes = append(result.Changes, compare.Change{ID: id, Kind: compare.OfSpec, Old: seen[0][id], New: seen[high][id]})
+		result.Changes = append(result.Changes, compare.Change{ID: id, Kind: compare.KindSpec, Old: seen[0][id], New: seen[high][id]})
 	}
 	result.OtherChanges = slices.DeleteFunc(differing, func(id string) bool { return slices.Contains(found, id) })
 	return result, nil

@@ -21,9 +21,9 @@ import (
 
 // The exit codes that don't come from a report: wrong usage, a failure of rollcall or its cluster, and a signal.
 const (
-	Usage       Exit = 2
-	Trouble     Exit = 3
-	Interrupted Exit = 130
+	Usage         Exit = 2
+	HarnessFailed Exit = 3
+	Interrupted   Exit = 130
 )
 
 // Exit is an error that ends the command with the given exit code, and prints nothing.
@@ -64,10 +64,10 @@ func Run(ctx context.Context, root *cobra.Command) Exit {
 		return Usage
 	}
 	PrintError(root, err.Error())
-	return Trouble
+	return HarnessFailed
 }
 
 // PrintError writes an error message to the standard error, after the program's name.
 func PrintError(command *cobra.Command, message string) {
-	command.PrintErrln(command.Root().Name() + ": " + terminal.Plain(message))
+	command.PrintErrln(command.Root().Name() + ": " + terminal.Sanitize(message))
 }

@@ -37,7 +37,7 @@ func watchSignals() context.Context {
 	go func() {
 		<-signals
 		first := time.Now()
-		interrupt.UnlessCommitted(func() { exit(Interrupted) })
+		interrupt.ExitIfNothingToCleanUp(func() { exit(Interrupted) })
 		cancel()
 		for next := range signals {
 			if next != syscall.SIGHUP && time.Since(first) > duplicateWindow {

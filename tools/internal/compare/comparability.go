@@ -65,7 +65,7 @@ func machineSlowdown(old, current *results.Report, metric *results.Benchmark, te
 	if oldCPU == nil || newCPU == nil {
 		return 1
 	}
-	if shift := stats.ShiftOf(oldCPU, newCPU, tests); shift.Up || shift.Down {
+	if shift := stats.EstimateShift(oldCPU, newCPU, tests); shift.Increased || shift.Decreased {
 		return shift.Ratio
 	}
 	return 1

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-var everything = Terms{Threshold: 10, Spec: func(string) bool { return true }, Metric: func(_, _ string) bool { return true }}
+var everything = Criteria{Threshold: 10, IncludesSpec: func(string) bool { return true }, IncludesVariant: func(_, _ string) bool { return true }}
 
 func judged(old, current *results.Report) *Comparison {
 	return Judge(Runs{old, old}, Runs{current, current}, everything)
@@ -30,7 +30,7 @@ func TestSpecChanges(t *testing.T) {
 	pass, fail := results.Spec{Outcome: results.Pass}, results.Spec{Outcome: results.Fail}
 	sees := func(behaviour, pin string) results.Spec {
 		s := results.Spec{Outcome: results.Pass, Observed: behaviour, Expected: pin}
-		judge.Pin(&s)
+		judge.ApplyExpectation(&s)
 		return s
 	}
 	duplicates := results.Spec{Outcome: results.Fail, Known: true, Evidence: []results.Evidence{{Invariant: "one-pod-per-node"}}}
@@ -108,10 +108,10 @@ func TestASpecThatTheOldRunLacks(t *testing.T) {
 
 func TestAPinnedSpecMustBeJudgedOnBothSides(t *testing.T) {
 	run := Runs{Specs: &results.Report{Specs: []results.Spec{{ID: "a", Outcome: results.Pass}, {ID: "b", Outcome: results.Skipped}}}}
-	terms := everything
+	criteria := everything
 	for pinned, want := range map[string]Verdict{"a": NoRegression, "b": Inconclusive} {
-		terms.Expect = map[string]string{pinned: "waits"}
-		NewWithT(t).Expect(Judge(run, run, terms).Verdict).To(Equal(want), pinned)
+		criteria.Expect = map[string]string{pinned: "waits"}
+		NewWithT(t).Expect(Judge(run, run, criteria).Verdict).To(Equal(want), pinned)
 	}
 }
 
@@ -125,7 +125,7 @@ func TestSummaryAndPageShowTheRegression(t *testing.T) {
 	var text strings.Builder
 	g.Expect(c.WriteSummary(&text)).To(Succeed())
 	g.Expect(text.String()).To(And(HavePrefix(headline), ContainSubstring("a: pass → fail"), ContainSubstring("WORSE")))
-	lead := c.lead()
+	lead := c.pageSummary()
 	g.Expect(lead.Headline).To(Equal(headline))
 	g.Expect(lead.Tables).To(HaveExactElements(
 		HaveField("Rows", ContainElement([]string{"a", "pass", "fail", "no pod"})), HaveField("Title", "Benchmarks"),
@@ -145,7 +145,7 @@ func measured(level float64, repeats int, changes ...func(*results.Report, *resu
 }
 
 func TestMetricChanges(t *testing.T) {
-	invalid := func(_ *results.Report, b *results.Benchmark) { b.Flaws = []string{"stalled"} }
+	invalid := func(_ *results.Report, b *results.Benchmark) { b.InvalidReasons = []string{"stalled"} }
 	higherIsBetter := func(_ *results.Report, b *results.Benchmark) { b.HigherIsBetter = true }
 	oneRepeat := func(_ *results.Report, b *results.Benchmark) { b.Repeats = []int{len(b.Samples)} }
 	outliers := func(_ *results.Report, b *results.Benchmark) { b.Samples[0], b.Samples[1] = 0.1, 0.1 }
@@ -161,7 +161,7 @@ func TestMetricChanges(t *testing.T) {
 		"faster":                        {measured(1, 6), measured(0.5, 6), Better},
 		"faster by doing less":          {measured(1, 6), measured(0.5, 6, invalid), Invalid},
 		"slower than one that did less": {measured(1, 6, invalid), measured(2, 6), Invalid},
-		"slower than one that once did": {measured(1, 6, invalid, func(_ *results.Report, b *results.Benchmark) { b.FlawedRepeats = 1 }), measured(2, 6), Worse},
+		"slower than one that once did": {measured(1, 6, invalid, func(_ *results.Report, b *results.Benchmark) { b.InvalidRepeats = 1 }), measured(2, 6), Worse},
 		"slower, and invalid too":       {measured(1, 6), measured(2, 6, invalid), Worse},
 		"from none to some":             {measured(0, 6), measured(3, 6), Worse},
 		"a smaller share":               {measured(1, 6, higherIsBetter), measured(0.5, 6, higherIsBetter), Worse},
@@ -228,22 +228,22 @@ func TestAChangeInMachineSpeedIsNotBlamedOnTheSubject(t *testing.T) {
 
 // The latencies are of a subject that is a quarter slower, on a machine that grew busy half-way.
 func TestNoisyMetricsThatLookWorseGetMoreRepeats(t *testing.T) {
-	g, terms := NewWithT(t), everything
-	terms.TwoLooks = true
+	g, criteria := NewWithT(t), everything
+	criteria.TwoLooks = true
 	of := func(samples ...float64) *results.Report {
 		return measured(0, 0, func(_ *results.Report, b *results.Benchmark) { b.Samples = samples })
 	}
 	old, current := of(247, 241, 226, 238, 239, 257, 273, 355, 333, 367), of(294, 295, 282, 297, 279, 338, 560, 379, 522, 382)
-	g.Expect(terms.suspects([]*results.Report{old, current})).To(BeEmpty(), "significant already")
+	g.Expect(criteria.suspectMetrics([]*results.Report{old, current})).To(BeEmpty(), "significant already")
 	old.Benchmarks[0].Samples[6] = 400
-	g.Expect(terms.suspects([]*results.Report{old, current})).To(ConsistOf(&current.Benchmarks[0]))
-	g.Expect(terms.suspects([]*results.Report{current, old})).To(BeEmpty(), "faster")
-	g.Expect(terms.suspects([]*results.Report{old, old})).To(BeEmpty(), "noisy, but no slower")
+	g.Expect(criteria.suspectMetrics([]*results.Report{old, current})).To(ConsistOf(&current.Benchmarks[0]))
+	g.Expect(criteria.suspectMetrics([]*results.Report{current, old})).To(BeEmpty(), "faster")
+	g.Expect(criteria.suspectMetrics([]*results.Report{old, old})).To(BeEmpty(), "noisy, but no slower")
 
 	// A shift that is barely significant with one look is not significant with two, which share alpha.
 	old, current = measured(1, 4), measured(2, 4)
 	g.Expect(judged(old, current).Verdict).To(Equal(Regression))
-	g.Expect(Judge(Runs{old, old}, Runs{current, current}, terms).Verdict).To(Equal(Inconclusive))
+	g.Expect(Judge(Runs{old, old}, Runs{current, current}, criteria).Verdict).To(Equal(Inconclusive))
 }
 
 func TestMoreMetricsNeedMoreRepeats(t *testing.T) {

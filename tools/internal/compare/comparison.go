@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// File is the name of the file that holds a Comparison.
-const File = "comparison.json"
+// FileName is the name of the file that holds a Comparison.
+const FileName = "comparison.json"
 
 // Verdict is the overall result of a comparison.
 type Verdict string
@@ -37,10 +37,10 @@ var verdicts = map[Verdict]struct {
 	tone           page.Tone
 }{
 	NoRegression: {0, 0, "NO REGRESSION", terminal.Green, page.Good},
-	Inconclusive: {1, 3, "INCONCLUSIVE", terminal.Yellow, page.Doubt},
-	NoVerdict:    {2, 3, "NO VERDICT", terminal.Red, page.Doubt},
+	Inconclusive: {1, 3, "INCONCLUSIVE", terminal.Yellow, page.Warning},
+	NoVerdict:    {2, 3, "NO VERDICT", terminal.Red, page.Warning},
 	Regression:   {3, 1, "REGRESSION", terminal.Red, page.Bad},
-	Interrupted:  {4, 130, "INTERRUPTED", terminal.Yellow, page.Doubt},
+	Interrupted:  {4, 130, "INTERRUPTED", terminal.Yellow, page.Warning},
 }
 
 // Comparison is the content of comparison.json.
@@ -94,49 +94,49 @@ type Change struct {
 
 // The values of Change.Kind.
 const (
-	OfSpec   = "spec"
-	OfMetric = "metric"
-	OfRun    = "run"
+	KindSpec   = "spec"
+	KindMetric = "metric"
+	KindRun    = "run"
 )
 
 // Runs holds the reports of one side. Either may be nil, and both may be the same report.
 type Runs struct{ Specs, Bench *results.Report }
 
-func (r Runs) all() []*results.Report {
+func (r Runs) reports() []*results.Report {
 	return slices.Compact(without([]*results.Report{r.Specs, r.Bench}, nil))
 }
 
-// Terms says what Judge compares, and how strictly.
-type Terms struct {
+// Criteria says what Judge compares, and how strictly.
+type Criteria struct {
 	// Threshold is how much worse a metric must be to count as a regression, in percent.
 	Threshold float64
 	// Expect pins the behaviours of observed specs by ID, in addition to the pins in the runs.
 	Expect map[string]string
-	// Spec and IncludesVariant report whether a spec, or the metrics of a benchmark variant, are compared.
-	Spec   func(id string) bool
-	Metric func(scenario, variant string) bool
+	// IncludesSpec and IncludesVariant report whether a spec, or the metrics of a benchmark variant, are compared.
+	IncludesSpec    func(id string) bool
+	IncludesVariant func(scenario, variant string) bool
 	// WantsMetrics says that the user asked for benchmarks.
 	WantsMetrics bool
-	// Alternated says that the repeats of the two subjects were interleaved on one machine.
-	Alternated bool
+	// Interleaved says that the repeats of the two subjects were interleaved on one machine.
+	Interleaved bool
 	// TwoLooks says that suspect metrics get more repeats. Noise then has two chances, so each look gets half of alpha.
 	TwoLooks bool
 }
 
 // maxRatio is the threshold as a ratio of the new value to the old one.
-func (terms Terms) maxRatio() float64 { return 1 + terms.Threshold/100 }
+func (criteria Criteria) maxRatio() float64 { return 1 + criteria.Threshold/100 }
 
 // Judge compares the reports of two sides, each of which must have at least one. It runs nothing.
-func Judge(old, current Runs, terms Terms) *Comparison {
+func Judge(old, current Runs, criteria Criteria) *Comparison {
 	c := &Comparison{
-		FormatVersion: 1, Old: sideOf(old), New: sideOf(current), Threshold: terms.Threshold, Verdict: NoRegression,
+		FormatVersion: 1, Old: sideOf(old), New: sideOf(current), Threshold: criteria.Threshold, Verdict: NoRegression,
 		Regressions: []Change{}, Improvements: []Change{}, Changed: []Change{}, NotCompared: []Change{},
 		OnlyOld: []string{}, OnlyNew: []string{}, Metrics: []Metric{},
 	}
 	blank := &results.Report{}
-	c.compareSpecs(cmp.Or(old.Specs, blank), cmp.Or(current.Specs, blank), terms)
-	c.compareMetrics(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), terms)
-	c.compareInvariants(old, current, terms)
+	c.compareSpecs(cmp.Or(old.Specs, blank), cmp.Or(current.Specs, blank), criteria)
+	c.compareMetrics(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), criteria)
+	c.compareInvariants(old, current, criteria)
 	if c.Specs+len(c.Metrics) == 0 {
 		c.downgrade(Inconclusive, "the two have nothing that can be compared")
 	}
@@ -149,7 +149,7 @@ func Judge(old, current Runs, terms Terms) *Comparison {
 }
 
 func sideOf(runs Runs) (side Side) {
-	for _, r := range slices.Backward(runs.all()) {
+	for _, r := range slices.Backward(runs.reports()) {
 		side = Side{r.Subject.Name, r.Subject.Version, r.Subject.SHA256, append([]string{r.Dir}, side.Runs...)}
 	}
 	return side
@@ -169,11 +169,11 @@ func (c *Comparison) downgrade(verdict Verdict, format string, args ...any) {
 
 // checkStops counts a failure of the new subject as a regression. Any other run that stopped early leaves no verdict.
 func (c *Comparison) checkStops(runs Runs, isNew bool) {
-	for _, r := range runs.all() {
+	for _, r := range runs.reports() {
 		switch stop := r.Stop; {
 		case stop == nil:
 		case stop.Cause == results.SubjectFailed && isNew:
-			c.Regressions = append(c.Regressions, Change{ID: "subject", Kind: OfRun, New: "failed", Why: stop.Message})
+			c.Regressions = append(c.Regressions, Change{ID: "subject", Kind: KindRun, New: "failed", Why: stop.Message})
 		default:
 			c.downgrade(NoVerdict, "the run in %s stopped early: %s", r.Dir, stop.Message)
 		}

@@ -12,12 +12,12 @@ import (
 
 // checkSpecCoverage makes the comparison inconclusive if a spec was judged on one side only, or if a pinned spec wasn't judged
 // on both sides. A regression in such a spec could not have shown.
-func (c *Comparison) checkSpecCoverage(old, current *results.Report, terms Terms) {
+func (c *Comparison) checkSpecCoverage(old, current *results.Report, criteria Criteria) {
 	if old.Stop == nil && current.Stop == nil { // checkStops reports a run that stopped early.
-		onlyNew := slices.DeleteFunc(missingSpecs(old, current, terms), func(id string) bool { return addedSince(old, current, id) })
-		c.reportMissing(missingSpecs(current, old, terms), onlyNew, "spec", "judged", "--focus and --skip narrow")
+		onlyNew := slices.DeleteFunc(missingSpecs(old, current, criteria), func(id string) bool { return addedSince(old, current, id) })
+		c.reportMissing(missingSpecs(current, old, criteria), onlyNew, "spec", "judged", "--focus and --skip narrow")
 	}
-	for _, id := range slices.Sorted(maps.Keys(terms.Expect)) {
+	for _, id := range slices.Sorted(maps.Keys(criteria.Expect)) {
 		if !isJudged(findSpec(old, id)) || !isJudged(findSpec(current, id)) {
 			c.downgrade(Inconclusive, "--expect pins %s, which was not judged on both sides", id)
 		}
@@ -25,12 +25,12 @@ func (c *Comparison) checkSpecCoverage(old, current *results.Report, terms Terms
 }
 
 // missingSpecs returns the specs that a run skipped or lacks, and that the other run judged. Slow specs count only under --slow.
-func missingSpecs(run, other *results.Report, terms Terms) (ids []string) {
+func missingSpecs(run, other *results.Report, criteria Criteria) (ids []string) {
 	catalogue, _ := suites.List("", "") // List fails only for an invalid pattern.
 	for _, judged := range other.Specs {
 		slow := slices.ContainsFunc(catalogue, func(s suites.Info) bool { return s.ID == judged.ID && s.Slow })
 		spec := findSpec(run, judged.ID)
-		if terms.Spec(judged.ID) && isJudged(&judged) && (spec == nil || spec.Outcome == results.Skipped) && (!slow || run.Settings.Slow) {
+		if criteria.IncludesSpec(judged.ID) && isJudged(&judged) && (spec == nil || spec.Outcome == results.Skipped) && (!slow || run.Settings.Slow) {
 			ids = append(ids, judged.ID)
 		}
 	}
@@ -57,11 +57,11 @@ func isJudged(s *results.Spec) bool {
 
 // checkVariantCoverage makes the comparison inconclusive if a benchmark variant was measured on one side only.
 // A variant that the old subject can't run is exempt, since it has no baseline.
-func (c *Comparison) checkVariantCoverage(old, current *results.Report, terms Terms) {
+func (c *Comparison) checkVariantCoverage(old, current *results.Report, criteria Criteria) {
 	if old.Stop != nil || current.Stop != nil {
 		return
 	}
-	oldVariants, newVariants := measuredVariants(old, terms), measuredVariants(current, terms)
+	oldVariants, newVariants := measuredVariants(old, criteria), measuredVariants(current, criteria)
 	onlyNew := without(newVariants, oldVariants...)
 	for _, t := range old.Trials {
 		if t.Skipped != "" && !t.ClusterFailed {
@@ -80,9 +80,9 @@ func (c *Comparison) reportMissing(onlyOld, onlyNew []string, noun, verb, hint s
 	}
 }
 
-func measuredVariants(run *results.Report, terms Terms) (names []string) {
+func measuredVariants(run *results.Report, criteria Criteria) (names []string) {
 	for _, b := range run.Benchmarks {
-		if terms.compares(&b) {
+		if criteria.compares(&b) {
 			names = append(names, variantName(b.Scenario, b.Variant, b.Nodes))
 		}
 	}

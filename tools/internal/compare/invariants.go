@@ -10,7 +10,7 @@ import (
 // brokenInvariant is an invariant that was broken outside the specs: in a benchmark variant, or in the run as a whole.
 type brokenInvariant struct{ where, invariant, message string }
 
-func (r Runs) brokenInvariants(terms Terms) (found []brokenInvariant) {
+func (r Runs) brokenInvariants(criteria Criteria) (found []brokenInvariant) {
 	add := func(where string, evidence []results.Evidence) {
 		for _, e := range evidence {
 			b := brokenInvariant{where, e.Invariant, e.Message}
@@ -19,10 +19,10 @@ func (r Runs) brokenInvariants(terms Terms) (found []brokenInvariant) {
 			}
 		}
 	}
-	for _, report := range r.all() {
+	for _, report := range r.reports() {
 		add("subject", report.Evidence)
 		for _, t := range report.Trials {
-			if t.Decide() == results.Gates && terms.Metric(t.Scenario, t.Variant) {
+			if t.Decide() == results.Gates && criteria.IncludesVariant(t.Scenario, t.Variant) {
 				add(t.Scenario+"/"+t.Variant, t.Evidence)
 			}
 		}
@@ -35,13 +35,13 @@ func (b brokenInvariant) same(c brokenInvariant) bool {
 }
 
 // compareInvariants counts an invariant that only the new subject breaks as a regression, however rarely it does so.
-func (c *Comparison) compareInvariants(old, current Runs, terms Terms) {
-	baseline := old.brokenInvariants(terms)
-	for _, b := range current.brokenInvariants(terms) {
+func (c *Comparison) compareInvariants(old, current Runs, criteria Criteria) {
+	baseline := old.brokenInvariants(criteria)
+	for _, b := range current.brokenInvariants(criteria) {
 		if slices.ContainsFunc(baseline, b.same) {
 			c.Notes = append(c.Notes, fmt.Sprintf("both sides break %s (%s)", b.invariant, b.where))
 		} else {
-			c.Regressions = append(c.Regressions, Change{ID: b.where, Kind: OfRun, New: "breaks " + b.invariant, Why: b.message})
+			c.Regressions = append(c.Regressions, Change{ID: b.where, Kind: KindRun, New: "breaks " + b.invariant, Why: b.message})
 		}
 	}
 }

@@ -72,30 +72,30 @@ func metricID(b *results.Benchmark) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s/%s/nodes=%d/%s/%s", b.Scenario, b.Variant, b.Nodes, b.Metric, b.Part), "/")
 }
 
-func (terms Terms) compares(b *results.Benchmark) bool {
-	return !b.Informative && terms.Metric(b.Scenario, b.Variant)
+func (criteria Criteria) compares(b *results.Benchmark) bool {
+	return !b.Informative && criteria.IncludesVariant(b.Scenario, b.Variant)
 }
 
 // countTests returns the number of tests that share alpha. A pair whose values are all equal can't be significant, and doesn't count.
-func (terms Terms) countTests(pairs []pair) (tests int) {
+func (criteria Criteria) countTests(pairs []pair) (tests int) {
 	for _, p := range pairs {
 		if all := slices.Concat(p.testValues()); slices.Min(all) < slices.Max(all) {
 			tests++
 		}
 	}
-	if terms.TwoLooks {
+	if criteria.TwoLooks {
 		return 2 * tests
 	}
 	return tests
 }
 
-// suspects returns the new side's metrics that look worse than the threshold allows, but are too noisy to be significant.
+// suspectMetrics returns the new side's metrics that look worse than the threshold allows, but are too noisy to be significant.
 // soFar holds the old and the new report.
-func (terms Terms) suspects(soFar []*results.Report) (metrics []*results.Benchmark) {
-	pairs := new(Comparison).matchMetrics(soFar[0], soFar[1], terms)
-	tests := terms.countTests(pairs)
+func (criteria Criteria) suspectMetrics(soFar []*results.Report) (metrics []*results.Benchmark) {
+	pairs := new(Comparison).matchMetrics(soFar[0], soFar[1], criteria)
+	tests := criteria.countTests(pairs)
 	for _, p := range pairs {
-		if m := compareMetric(p, tests, terms.maxRatio()); m.Outcome == Unclear && m.exceeds(terms.maxRatio()) {
+		if m := compareMetric(p, tests, criteria.maxRatio()); m.Outcome == Unclear && m.exceeds(criteria.maxRatio()) {
 			metrics = append(metrics, p.newMetric)
 		}
 	}
@@ -104,34 +104,34 @@ func (terms Terms) suspects(soFar []*results.Report) (metrics []*results.Benchma
 
 func (m Metric) exceeds(ratio float64) bool { return m.Ratio == nil || *m.Ratio > ratio }
 
-func (c *Comparison) compareMetrics(old, current *results.Report, terms Terms) {
-	pairs := c.matchMetrics(old, current, terms)
-	tests := terms.countTests(pairs)
+func (c *Comparison) compareMetrics(old, current *results.Report, criteria Criteria) {
+	pairs := c.matchMetrics(old, current, criteria)
+	tests := criteria.countTests(pairs)
 	fewest := math.MaxInt
 	for _, p := range pairs {
-		m := compareMetric(p, tests, terms.maxRatio())
-		if !terms.Alternated {
-			c.allowForSlowdown(&m, p.newMetric, machineSlowdown(old, current, p.newMetric, tests), terms.maxRatio())
+		m := compareMetric(p, tests, criteria.maxRatio())
+		if !criteria.Interleaved {
+			c.allowForSlowdown(&m, p.newMetric, machineSlowdown(old, current, p.newMetric, tests), criteria.maxRatio())
 		}
 		if m.Outcome == TooFewRepeats {
 			fewest = min(fewest, m.OldRepeats, m.NewRepeats)
 		}
 		c.addMetric(m, p)
 	}
-	if terms.WantsMetrics && len(pairs) == 0 {
+	if criteria.WantsMetrics && len(pairs) == 0 {
 		c.downgrade(Inconclusive, "the two have no benchmark that can be compared")
 	}
 	if fewest < math.MaxInt {
 		c.downgrade(Inconclusive, "too few samples: with %d metrics each side needs at least %d repeats, and has %d; pass --repeat %d",
-			max(1, tests), stats.Needed(tests), fewest, max(DefaultRepeat, stats.Needed(tests)))
+			max(1, tests), stats.MinSampleSize(tests), fewest, max(DefaultRepeat, stats.MinSampleSize(tests)))
 	}
-	c.checkVariantCoverage(old, current, terms)
+	c.checkVariantCoverage(old, current, criteria)
 }
 
 // addMetric records a compared metric. The comparison is inconclusive if invalid repeats on one side may hide a regression.
 func (c *Comparison) addMetric(m Metric, p pair) {
 	c.Metrics = append(c.Metrics, m)
-	change := Change{ID: m.ID, Kind: OfMetric, Old: stats.Format(m.Old, m.Unit), New: stats.Format(m.New, m.Unit), Why: m.interval()}
+	change := Change{ID: m.ID, Kind: KindMetric, Old: stats.Format(m.Old, m.Unit), New: stats.Format(m.New, m.Unit), Why: m.interval()}
 	switch m.Outcome {
 	case Worse:
 		c.Regressions = append(c.Regressions, change)
@@ -139,20 +139,20 @@ func (c *Comparison) addMetric(m Metric, p pair) {
 		c.Improvements = append(c.Improvements, change)
 	}
 	variant := p.newMetric.Scenario + "/" + p.newMetric.Variant
-	if reasons := without(p.newMetric.Flaws, p.oldMetric.Flaws...); len(reasons) > 0 {
+	if reasons := without(p.newMetric.InvalidReasons, p.oldMetric.InvalidReasons...); len(reasons) > 0 {
 		c.downgrade(Inconclusive, "in %s only the new subject's measurements are invalid: %s", variant, strings.Join(reasons, ", "))
 	} else if m.Outcome == Invalid && m.exceeds(1) {
 		c.downgrade(Inconclusive, "in %s the new subject costs more, but the old one's measurements are invalid: %s",
-			variant, strings.Join(without(p.oldMetric.Flaws, p.newMetric.Flaws...), ", "))
+			variant, strings.Join(without(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons...), ", "))
 	}
 }
 
 // matchMetrics pairs the metrics of the two runs. It records in c the metrics that one side lacks or that can't be compared.
-func (c *Comparison) matchMetrics(old, current *results.Report, terms Terms) (pairs []pair) {
+func (c *Comparison) matchMetrics(old, current *results.Report, criteria Criteria) (pairs []pair) {
 	differences := diffSetups(old, current)
 	unmatched := map[string]*results.Benchmark{}
 	for i := range old.Benchmarks {
-		if b := &old.Benchmarks[i]; terms.compares(b) {
+		if b := &old.Benchmarks[i]; criteria.compares(b) {
 			unmatched[metricID(b)] = b
 		}
 	}
@@ -162,14 +162,14 @@ func (c *Comparison) matchMetrics(old, current *results.Report, terms Terms) (pa
 		before := unmatched[id]
 		delete(unmatched, id)
 		switch {
-		case !terms.compares(after):
+		case !criteria.compares(after):
 		case before == nil:
 			c.OnlyNew = append(c.OnlyNew, id)
 		case differences.ruleOut(after):
-			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: OfMetric, Why: differences.String()})
+			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: KindMetric, Why: differences.String()})
 			c.downgrade(Inconclusive, "%s", differences)
 		case whyNotComparable(before, after) != "":
-			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: OfMetric, Why: whyNotComparable(before, after)})
+			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: KindMetric, Why: whyNotComparable(before, after)})
 		default:
 			pairs = append(pairs, pairsOf(id, before, after)...)
 		}
@@ -204,7 +204,7 @@ func pairsOf(id string, before, after *results.Benchmark) (pairs []pair) {
 	if len(before.Repeats)+len(after.Repeats) == 0 {
 		return []pair{{id, before, after, before.Samples, after.Samples}}
 	}
-	for _, rank := range stats.Ranks()[:2] {
+	for _, rank := range stats.Percentiles()[:2] {
 		pairs = append(pairs, pair{id + "/" + rank.Name, before, after, perRepeat(before, rank.Q), perRepeat(after, rank.Q)})
 	}
 	return pairs
@@ -214,12 +214,12 @@ func compareMetric(p pair, tests int, limit float64) Metric {
 	m := Metric{ID: p.id, Unit: p.newMetric.Unit, OldRepeats: len(p.oldValues), NewRepeats: len(p.newValues)}
 	m.Old, _, _ = stats.Median(p.oldValues)
 	m.New, _, _ = stats.Median(p.newValues)
-	m.InvalidReasons = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.oldMetric.Flaws, p.newMetric.Flaws))))
+	m.InvalidReasons = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons))))
 	old, current := p.testValues()
 	if p.newMetric.HigherIsBetter {
 		old, current = current, old
 	}
-	shift := stats.ShiftOf(old, current, tests)
+	shift := stats.EstimateShift(old, current, tests)
 	finite := func(x float64) *float64 {
 		if math.IsInf(x, 0) {
 			return nil
@@ -227,18 +227,18 @@ func compareMetric(p pair, tests int, limit float64) Metric {
 		return &x
 	}
 	m.Ratio = finite(shift.Ratio)
-	if shift.Enough {
+	if shift.HasInterval {
 		m.Low, m.High = finite(shift.Low), finite(shift.High)
 	}
 	// A baseline with mostly invalid repeats can't show a regression, unless its value is 0.
-	mostlyInvalid := 2*cmp.Or(p.oldMetric.FlawedRepeats, m.OldRepeats) >= m.OldRepeats
-	invalidBaseline := mostlyInvalid && len(without(p.oldMetric.Flaws, p.newMetric.Flaws...)) > 0 && m.Old > 0
-	worse := shift.Up && shift.Ratio > limit
-	better := shift.Down && shift.Ratio < 1/limit
+	mostlyInvalid := 2*cmp.Or(p.oldMetric.InvalidRepeats, m.OldRepeats) >= m.OldRepeats
+	invalidBaseline := mostlyInvalid && len(without(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons...)) > 0 && m.Old > 0
+	worse := shift.Increased && shift.Ratio > limit
+	better := shift.Decreased && shift.Ratio < 1/limit
 	switch {
-	case !shift.Enough:
+	case !shift.HasInterval:
 		m.Outcome = TooFewRepeats
-	case worse && invalidBaseline, better && len(p.newMetric.Flaws)+len(p.newMetric.AtLeast) > 0:
+	case worse && invalidBaseline, better && len(p.newMetric.InvalidReasons)+len(p.newMetric.AtLeast) > 0:
 		m.Outcome = Invalid
 	case worse:
 		m.Outcome = Worse

@@ -49,13 +49,13 @@ type sideInput struct {
 
 // Run runs each side that is a subject, and compares the two. It returns an error, and no comparison, for wrong usage.
 func Run(ctx context.Context, o Options) (*Comparison, error) {
-	terms, err := o.terms()
+	criteria, err := o.terms()
 	if err != nil {
 		return nil, err
 	}
 	sides := []*sideInput{{name: "old", subject: o.Old}, {name: "new", subject: o.New}}
 	var live []*sideInput // These are the sides that have to be run.
-	files := []string{File}
+	files := []string{FileName}
 	for _, side := range sides {
 		if err := side.load(); err != nil {
 			return nil, err
@@ -72,10 +72,10 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	terms.Alternated = len(live) == 2
-	terms.TwoLooks = terms.Alternated && o.Bench.Repeat == 0
-	if terms.TwoLooks {
-		o.Bench.MeasureAgain = terms.suspects
+	criteria.Interleaved = len(live) == 2
+	criteria.TwoLooks = criteria.Interleaved && o.Bench.Repeat == 0
+	if criteria.TwoLooks {
+		o.Bench.MeasureAgain = criteria.suspectMetrics
 	}
 	// The benchmarks come first, since only they can still show the input to be wrong.
 	err = o.runBenchmarks(ctx, live, folder.Dir)
@@ -86,22 +86,22 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 		folder.Release()
 		return nil, err
 	}
-	c := Judge(sides[0].Runs, sides[1].Runs, terms)
+	c := Judge(sides[0].Runs, sides[1].Runs, criteria)
 	c.Notes = append(c.Notes, versionSkewNotes(sides)...)
 	c.Dir = folder.Dir
 	if ctx.Err() != nil {
 		c.Verdict = Interrupted
 	}
 	return c, errors.Join(
-		folder.Write(File, func(w io.Writer) error { return runfolder.WriteJSON(w, c) }),
-		folder.WritePages(page.Of(c.lead(), slices.Concat(sides[0].all(), sides[1].all())...)),
+		folder.Write(FileName, func(w io.Writer) error { return runfolder.WriteJSON(w, c) }),
+		folder.WritePages(page.New(c.pageSummary(), slices.Concat(sides[0].reports(), sides[1].reports())...)),
 	)
 }
 
 func versionSkewNotes(sides []*sideInput) (notes []string) {
 	for _, side := range sides {
 		if r := side.Bench; r != nil && len(r.Benchmarks) > 0 {
-			if skew := kubebin.Skew(r.Subject.Name, r.Subject.Version, r.Cluster.Kubernetes); skew != "" {
+			if skew := kubebin.SkewWarning(r.Subject.Name, r.Subject.Version, r.Cluster.Kubernetes); skew != "" {
 				notes = append(notes, "in the benchmarks, "+skew)
 			}
 		}
@@ -109,36 +109,36 @@ func versionSkewNotes(sides []*sideInput) (notes []string) {
 	return notes
 }
 
-func (o Options) terms() (Terms, error) {
-	terms := Terms{Threshold: o.Threshold, Expect: o.Specs.Expect, WantsMetrics: len(o.Bench.Scenarios) > 0}
+func (o Options) terms() (Criteria, error) {
+	criteria := Criteria{Threshold: o.Threshold, Expect: o.Specs.Expect, WantsMetrics: len(o.Bench.Scenarios) > 0}
 	if !(o.Threshold >= 0 && o.Threshold <= 1e6) { // This form rejects NaN too.
-		return terms, usage.Errorf("--threshold: %v is not a percentage of 0 or more", o.Threshold)
+		return criteria, usage.Errorf("--threshold: %v is not a percentage of 0 or more", o.Threshold)
 	}
 	focus, err := regexp.Compile(o.Specs.Focus)
 	if err != nil {
-		return terms, usage.Errorf("--focus: %w", err)
+		return criteria, usage.Errorf("--focus: %w", err)
 	}
 	skip, err := regexp.Compile(o.Specs.Skip)
 	if err != nil {
-		return terms, usage.Errorf("--skip: %w", err)
+		return criteria, usage.Errorf("--skip: %w", err)
 	}
-	terms.Spec = func(id string) bool {
+	criteria.IncludesSpec = func(id string) bool {
 		return !o.NoSpecs && focus.MatchString(id) && (o.Specs.Skip == "" || !skip.MatchString(id))
 	}
-	for _, id := range slices.Sorted(maps.Keys(terms.Expect)) {
-		if !terms.Spec(id) {
-			return terms, usage.Errorf("--expect: %s is not among the specs that are compared, so the pin could never fail", id)
+	for _, id := range slices.Sorted(maps.Keys(criteria.Expect)) {
+		if !criteria.IncludesSpec(id) {
+			return criteria, usage.Errorf("--expect: %s is not among the specs that are compared, so the pin could never fail", id)
 		}
 	}
 	names := o.Bench.Scenarios
-	terms.Metric = func(scenario, variant string) bool {
+	criteria.IncludesVariant = func(scenario, variant string) bool {
 		return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
 			// A user's workload takes the place of the variant that was named.
 			return name == "all" || name == scenario || name == scenario+"/"+variant ||
 				variant == "workload" && strings.HasPrefix(name, scenario+"/")
 		})
 	}
-	return terms, nil
+	return criteria, nil
 }
 
 // load reads the side's report if it names a stored run, and leaves a subject as it is.

@@ -10,11 +10,11 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// Behaviour returns a spec's outcome and observed behaviour as they would be without --expect. A stored report marks a failure
+// UnpinnedOutcome returns a spec's outcome and observed behaviour as they would be without --expect. A stored report marks a failure
 // that is due to --expect only by its message.
-func Behaviour(s *results.Spec) (outcome results.Outcome, observed string) {
+func UnpinnedOutcome(s *results.Spec) (outcome results.Outcome, observed string) {
 	if s.Outcome == results.Fail && s.Expected != "" && s.Observed != "" && s.Observed != s.Expected &&
-		len(s.Evidence) == 1 && strings.Contains(s.Evidence[0].Message, judge.Pinned) {
+		len(s.Evidence) == 1 && strings.Contains(s.Evidence[0].Message, judge.ExpectationMismatch) {
 		return results.Pass, s.Observed
 	}
 	if s.Outcome != results.Pass {
@@ -23,23 +23,23 @@ func Behaviour(s *results.Spec) (outcome results.Outcome, observed string) {
 	return s.Outcome, s.Observed
 }
 
-func (c *Comparison) compareSpecs(old, current *results.Report, terms Terms) {
+func (c *Comparison) compareSpecs(old, current *results.Report, criteria Criteria) {
 	stopped := old.Stop != nil || current.Stop != nil
 	for _, after := range current.Specs {
 		switch before := findSpec(old, after.ID); {
-		case !terms.Spec(after.ID):
+		case !criteria.IncludesSpec(after.ID):
 		case before == nil:
 			c.OnlyNew = append(c.OnlyNew, after.ID)
 		default:
-			c.compareSpec(before, &after, cmp.Or(terms.Expect[after.ID], after.Expected, before.Expected), stopped)
+			c.compareSpec(before, &after, cmp.Or(criteria.Expect[after.ID], after.Expected, before.Expected), stopped)
 		}
 	}
 	for _, spec := range old.Specs {
-		if findSpec(current, spec.ID) == nil && terms.Spec(spec.ID) {
+		if findSpec(current, spec.ID) == nil && criteria.IncludesSpec(spec.ID) {
 			c.OnlyOld = append(c.OnlyOld, spec.ID)
 		}
 	}
-	c.checkSpecCoverage(old, current, terms)
+	c.checkSpecCoverage(old, current, criteria)
 	if c.Specs > 0 && old.Cluster.Kind != current.Cluster.Kind {
 		c.Notes = append(c.Notes, fmt.Sprintf("the specs ran on different kinds of cluster, %s and %s; outcomes don't depend on that",
 			old.Cluster.Kind, current.Cluster.Kind))
@@ -52,9 +52,9 @@ func (c *Comparison) compareSpecs(old, current *results.Report, terms Terms) {
 
 // compareSpec classifies the change in one spec. pin is the expected behaviour, if any, and stopped says that a run stopped early.
 func (c *Comparison) compareSpec(before, after *results.Spec, pin string, stopped bool) {
-	oldOutcome, oldObserved := Behaviour(before)
-	newOutcome, newObserved := Behaviour(after)
-	change := Change{ID: after.ID, Kind: OfSpec, Old: cmp.Or(oldObserved, string(oldOutcome)), New: cmp.Or(newObserved, string(newOutcome))}
+	oldOutcome, oldObserved := UnpinnedOutcome(before)
+	newOutcome, newObserved := UnpinnedOutcome(after)
+	change := Change{ID: after.ID, Kind: KindSpec, Old: cmp.Or(oldObserved, string(oldOutcome)), New: cmp.Or(newObserved, string(newOutcome))}
 	if unjudged := without([]results.Outcome{oldOutcome, newOutcome}, results.Pass, results.Fail, results.Unsupported); len(unjudged) > 0 {
 		if len(without(unjudged, results.Skipped)) > 0 {
 			c.downgrade(NoVerdict, "a spec ended in error, which says nothing about the subject")
@@ -69,15 +69,15 @@ func (c *Comparison) compareSpec(before, after *results.Spec, pin string, stoppe
 		return
 	}
 	c.Specs++
-	newWays := without(after.Ways(), before.Ways()...)
+	newWays := without(after.FailureModes(), before.FailureModes()...)
 	switch {
 	case oldOutcome == results.Fail && newOutcome == results.Fail && len(newWays) > 0:
 		change.New = "fail in a new way"
-		change.Why, change.Rerun = "it now fails by "+strings.Join(newWays, " and ")+": "+Why(after, newWays), after.Rerun
+		change.Why, change.Rerun = "it now fails by "+strings.Join(newWays, " and ")+": "+EvidenceLine(after, newWays), after.Rerun
 		c.Regressions = append(c.Regressions, change)
 	case change.Old == change.New:
 	case oldOutcome == results.Pass && newOutcome != results.Pass, oldOutcome == results.Unsupported && after.Gates(false):
-		change.Why, change.Rerun = Why(after, nil), after.Rerun
+		change.Why, change.Rerun = EvidenceLine(after, nil), after.Rerun
 		c.Regressions = append(c.Regressions, change)
 	case newOutcome == results.Pass && (oldOutcome != results.Pass || pin != "" && newObserved == pin):
 		c.Improvements = append(c.Improvements, change)
@@ -89,8 +89,8 @@ func (c *Comparison) compareSpec(before, after *results.Spec, pin string, stoppe
 	}
 }
 
-// Why returns the first line of a spec's evidence, preferring evidence of the given invariants, or its reason if it has no evidence.
-func Why(s *results.Spec, invariants []string) string {
+// EvidenceLine returns the first line of a spec's evidence, preferring evidence of the given invariants, or its reason if it has no evidence.
+func EvidenceLine(s *results.Spec, invariants []string) string {
 	if len(s.Evidence) == 0 {
 		return s.Reason
 	}

@@ -27,16 +27,16 @@ func (c *Comparison) WriteSummary(w io.Writer) error {
 	ofKind := func(changes []Change, kind string) []Change {
 		return slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return change.Kind != kind })
 	}
-	printChanges(p, terminal.Red, "The new subject failed", ofKind(c.Regressions, OfRun))
-	printChanges(p, terminal.Red, "Broken", ofKind(c.Regressions, OfSpec))
-	printChanges(p, terminal.Green, "Fixed", ofKind(c.Improvements, OfSpec))
+	printChanges(p, terminal.Red, "The new subject failed", ofKind(c.Regressions, KindRun))
+	printChanges(p, terminal.Red, "Broken", ofKind(c.Regressions, KindSpec))
+	printChanges(p, terminal.Green, "Fixed", ofKind(c.Improvements, KindSpec))
 	printChanges(p, terminal.Yellow, "Changed", c.Changed)
 	c.printMetrics(p)
 	printIDs(p, "Only in the old run", c.OnlyOld)
 	printIDs(p, "Only in the new run", c.OnlyNew)
-	printChanges(p, terminal.Yellow, "Not compared", ofKind(c.NotCompared, OfSpec))
+	printChanges(p, terminal.Yellow, "Not compared", ofKind(c.NotCompared, KindSpec))
 	byReason := map[string][]string{}
-	for _, change := range ofKind(c.NotCompared, OfMetric) {
+	for _, change := range ofKind(c.NotCompared, KindMetric) {
 		byReason[change.Why] = append(byReason[change.Why], change.ID)
 	}
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
@@ -88,7 +88,7 @@ func printIDs(p *terminal.Page, title string, ids []string) {
 	p.Heading(terminal.Bold, title)
 	p.Indented(strings.Join(ids[:min(len(ids), shown)], "\n"))
 	if len(ids) > shown {
-		p.Printf("  and %d more, which %s lists\n", len(ids)-shown, File)
+		p.Printf("  and %d more, which %s lists\n", len(ids)-shown, FileName)
 	}
 	p.Printf("\n")
 }
@@ -146,10 +146,10 @@ func (m Metric) bound() string {
 	return fmt.Sprintf("no worse than %+.0f%%", math.Ceil(100*(*m.High-1)-1e-9)+0)
 }
 
-// lead returns the summary at the top of the comparison's HTML page.
-func (c *Comparison) lead() *page.Lead {
+// pageSummary returns the summary at the top of the comparison's HTML page.
+func (c *Comparison) pageSummary() *page.Summary {
 	lines := slices.Concat([]string{"old: " + c.Old.String(), "new: " + c.New.String()}, c.Reasons, c.Notes)
-	lead := &page.Lead{Tone: verdicts[c.Verdict].tone, Headline: c.headline(), Lines: lines}
+	lead := &page.Summary{Tone: verdicts[c.Verdict].tone, Headline: c.headline(), Lines: lines}
 	addTable := func(title string, changes []Change) {
 		rows := [][]string{{"what", "old", "new", "why"}}
 		for _, change := range changes {

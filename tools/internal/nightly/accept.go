@@ -37,7 +37,7 @@ func loadResult(dir string) (*Result, error) {
 
 // Latest returns the folder of the newest nightly run under results/runs.
 func Latest() (string, error) {
-	paths, _ := filepath.Glob(filepath.Join(runfolder.Home, "*", resultFile)) // The pattern is valid.
+	paths, _ := filepath.Glob(filepath.Join(runfolder.DefaultParent, "*", resultFile)) // The pattern is valid.
 	var newest *Result
 	for _, path := range paths {
 		r, err := loadResult(filepath.Dir(path))
@@ -46,7 +46,7 @@ func Latest() (string, error) {
 		}
 	}
 	if newest == nil {
-		return "", usage.Errorf("there is no nightly run under %s: run one, or name its folder", runfolder.Home)
+		return "", usage.Errorf("there is no nightly run under %s: run one, or name its folder", runfolder.DefaultParent)
 	}
 	return newest.Dir, nil
 }
@@ -83,7 +83,7 @@ func Accept(dir, published string, only []string, out io.Writer) error {
 		return err
 	}
 	for i, s := range steps {
-		fmt.Fprintln(out, terminal.Plain(fmt.Sprintf("published %s from %s: %d worse, %d better, %d changed, %d new",
+		fmt.Fprintln(out, terminal.Sanitize(fmt.Sprintf("published %s from %s: %d worse, %d better, %d changed, %d new",
 			filepath.Join(published, s.Name), reports[i].Dir, len(s.Regressions), len(s.Improvements), len(s.Changed), len(s.New))))
 	}
 	return nil

@@ -141,7 +141,7 @@ func (r *Result) save(ctx context.Context, folder *runfolder.Folder) error {
 	return errors.Join(
 		folder.Write(resultFile, func(w io.Writer) error { return runfolder.WriteJSON(w, r) }),
 		folder.Write(summaryFile, r.WriteSummary),
-		folder.WritePages(page.Of(r.pageLead(), reports...)),
+		folder.WritePages(page.New(r.pageLead(), reports...)),
 	)
 }
 

@@ -94,7 +94,7 @@ func loadPlan(path string) (*plan, error) {
 		return nil, documents[1].Errorf("a second document begins here, but a plan is only one")
 	}
 	p := &plan{}
-	if err := documents[0].Into(p); err != nil {
+	if err := documents[0].DecodeStrict(p); err != nil {
 		return nil, err
 	}
 	return p, p.complete(documents[0])

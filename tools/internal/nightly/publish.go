@@ -27,7 +27,7 @@ func publish(steps []*StepResult, reports []*results.Report, published string) e
 				"nothing was published: move it, or give --published another folder", target, err)
 		}
 	}
-	defer interrupt.Shield()()
+	defer interrupt.DelayAbort()()
 	if err := os.MkdirAll(published, 0o755); err != nil {
 		return err
 	}

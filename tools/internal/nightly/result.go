@@ -34,7 +34,7 @@ var verdicts = map[Verdict]struct {
 	Green:          {0, 0, page.Good, terminal.Green},
 	Infrastructure: {1, 3, page.Bad, terminal.Red},
 	Regression:     {2, 1, page.Bad, terminal.Red},
-	Interrupted:    {3, 130, page.Doubt, terminal.Yellow},
+	Interrupted:    {3, 130, page.Warning, terminal.Yellow},
 }
 
 // Result is the result of a nightly run, and the content of nightly.json.
@@ -75,7 +75,7 @@ type StepResult struct {
 }
 
 func (s *StepResult) addInfraFailure(id, why string) {
-	s.InfraFailures = append(s.InfraFailures, compare.Change{ID: id, Kind: compare.OfRun, Why: why})
+	s.InfraFailures = append(s.InfraFailures, compare.Change{ID: id, Kind: compare.KindRun, Why: why})
 }
 
 // addError records a non-nil error as an infrastructure failure.

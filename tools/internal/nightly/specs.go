@@ -63,9 +63,9 @@ func (s *StepResult) addConformanceRun(baseline, run *results.Report) {
 	} else {
 		baseline = &results.Report{}
 	}
-	c := compare.Judge(compare.Runs{Specs: baseline}, compare.Runs{Specs: run}, compare.Terms{
-		Spec:   regexp.MustCompile(run.Settings.Focus).MatchString, // The run has validated the expression.
-		Metric: func(_, _ string) bool { return true },
+	c := compare.Judge(compare.Runs{Specs: baseline}, compare.Runs{Specs: run}, compare.Criteria{
+		IncludesSpec:    regexp.MustCompile(run.Settings.Focus).MatchString, // The run has validated the expression.
+		IncludesVariant: func(_, _ string) bool { return true },
 	})
 	s.Regressions, s.Improvements, s.Changed = c.Regressions, c.Improvements, c.Changed
 	s.Summary = spelling.Plural(c.Specs, "spec") + " compared"
@@ -89,7 +89,7 @@ func (s *StepResult) addConformanceRun(baseline, run *results.Report) {
 		}
 		s.addUncomparedSpec(before[spec.ID], spec, hasBaseline, run.Stop != nil)
 	}
-	if why := run.Unanswered(); why != "" {
+	if why := run.NoVerdictReason(); why != "" {
 		s.addInfraFailure("no verdict", why)
 	}
 	for _, id := range c.OnlyOld {
@@ -107,7 +107,7 @@ func (s *StepResult) addUncomparedSpec(before results.Outcome, spec results.Spec
 	case spec.Outcome == results.Error || lostPass:
 		s.InfraFailures = append(s.InfraFailures, change)
 	case newFailure && hasBaseline && spec.Gates(false): // The baseline has not accepted this failure.
-		change.Why = compare.Why(&spec, nil)
+		change.Why = compare.EvidenceLine(&spec, nil)
 		s.Regressions = append(s.Regressions, change)
 	case newFailure && before != "":
 		s.Changed = append(s.Changed, change)
@@ -115,5 +115,5 @@ func (s *StepResult) addUncomparedSpec(before results.Outcome, spec results.Spec
 }
 
 func specChange(before results.Outcome, s results.Spec) compare.Change {
-	return compare.Change{ID: s.ID, Kind: compare.OfSpec, Old: string(before), New: string(s.Outcome), Why: s.Reason, Rerun: s.Rerun}
+	return compare.Change{ID: s.ID, Kind: compare.KindSpec, Old: string(before), New: string(s.Outcome), Why: s.Reason, Rerun: s.Rerun}
 }

@@ -105,7 +105,7 @@ func (s *selftestStep) run(ctx context.Context, o Options, out string, result *S
 func (s *StepResult) addSelftest(r *selftest.Result) {
 	s.Summary = spelling.Plural(len(r.Defects), "defect") + " planted"
 	for _, d := range r.Defects {
-		change := compare.Change{ID: "reference+" + d.Switches, Kind: compare.OfRun, New: "not caught", Why: d.Summary()}
+		change := compare.Change{ID: "reference+" + d.Switches, Kind: compare.KindRun, New: "not caught", Why: d.Summary()}
 		if d.HarnessFailed {
 			s.InfraFailures = append(s.InfraFailures, change)
 		} else if !d.Passed() {
@@ -114,7 +114,7 @@ func (s *StepResult) addSelftest(r *selftest.Result) {
 	}
 	if len(s.Regressions)+len(s.InfraFailures) == 0 {
 		for _, id := range r.Unproven {
-			s.Regressions = append(s.Regressions, compare.Change{ID: id, Kind: compare.OfSpec, New: "unproven", Why: "no planted defect fails it"})
+			s.Regressions = append(s.Regressions, compare.Change{ID: id, Kind: compare.KindSpec, New: "unproven", Why: "no planted defect fails it"})
 		}
 	}
 }
@@ -141,17 +141,17 @@ func (s *StepResult) addExploration(run *results.Report) {
 	s.reports = []*results.Report{run}
 	for _, finding := range run.Specs {
 		if finding.Gates(false) {
-			change := compare.Change{ID: finding.ID, Kind: compare.OfSpec, New: "found", Why: finding.Evidence[0].Message, Rerun: finding.Rerun}
+			change := compare.Change{ID: finding.ID, Kind: compare.KindSpec, New: "found", Why: finding.Evidence[0].Message, Rerun: finding.Rerun}
 			s.Regressions = append(s.Regressions, change)
 		}
 	}
 	s.Summary = fmt.Sprintf("%s with the seed %d; %d known",
 		spelling.Plural(run.Exploration.Scenarios, "scenario"), run.Exploration.Seed, len(run.Specs)-len(s.Regressions))
 	for _, e := range run.Evidence {
-		s.Regressions = append(s.Regressions, compare.Change{ID: "subject", Kind: compare.OfRun, New: "breaks " + e.Invariant, Why: e.Message})
+		s.Regressions = append(s.Regressions, compare.Change{ID: "subject", Kind: compare.KindRun, New: "breaks " + e.Invariant, Why: e.Message})
 	}
 	if stop := run.Stop; stop != nil && stop.Cause == results.SubjectFailed {
-		s.Regressions = append(s.Regressions, compare.Change{ID: "subject", Kind: compare.OfRun, New: "failed", Why: stop.Message})
+		s.Regressions = append(s.Regressions, compare.Change{ID: "subject", Kind: compare.KindRun, New: "failed", Why: stop.Message})
 	} else if stop != nil {
 		s.addInfraFailure("stopped early", stop.Message)
 	}

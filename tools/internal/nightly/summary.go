@@ -126,9 +126,9 @@ func (r *Result) footnotes() (lines []string) {
 	return append(lines, fmt.Sprintf("It took %s, with rollcall %s.", formatSeconds(r.Seconds), r.Rollcall))
 }
 
-func (r *Result) pageLead() *page.Lead {
+func (r *Result) pageLead() *page.Summary {
 	tables := append(r.failureTables(), r.overviewTables()...)
-	return &page.Lead{Tone: verdicts[r.Verdict].tone, Headline: r.headline(), Tables: tables, Footnotes: r.footnotes()}
+	return &page.Summary{Tone: verdicts[r.Verdict].tone, Headline: r.headline(), Tables: tables, Footnotes: r.footnotes()}
 }
 
 // WriteSummary writes the result for a person to read, with the verdict first.

@@ -72,7 +72,7 @@ func rootFilesystem() buildcache.Recipe {
 		Make: func(ctx context.Context, tool, _, out string) error {
 			// mmdebstrap unpacks in TMPDIR, since subordinate users can't enter the work folder. The grace period lets it clean up.
 			_, err := proc.Output(ctx, proc.Command{
-				Name: "mmdebstrap", Path: tool, Args: slices.Concat(args, []string{out}), Env: []string{"LC_ALL=C"}, Grace: 20 * time.Second,
+				Name: "mmdebstrap", Path: tool, Args: slices.Concat(args, []string{out}), Env: []string{"LC_ALL=C"}, GracePeriod: 20 * time.Second,
 			})
 			return withRemedy(err)
 		},

@@ -20,8 +20,8 @@ type Result struct {
 	// Report is the stored report, with the invariants checked by this version of rollcall. The specs' own assertions are kept.
 	Report *results.Report
 	// Judged counts the histories that were checked. WithoutHistory names the specs and trials that keep their stored outcomes.
-	Judged  int
-	Lacking []string
+	Judged         int
+	WithoutHistory []string
 	// Changed describes each outcome that differs from the stored one.
 	Changed []string
 }
@@ -51,7 +51,7 @@ func (r *Result) loadHistory(name, relative string) (*history.History, error) {
 	h, err := history.Load(path)
 	switch {
 	case relative == "" || errors.Is(err, fs.ErrNotExist):
-		r.Lacking = append(r.Lacking, name)
+		r.WithoutHistory = append(r.WithoutHistory, name)
 		return nil, nil
 	case err != nil:
 		return nil, usage.Errorf("%s can't be judged again: %w", name, err)
@@ -99,12 +99,12 @@ func replaceViolations(spec *results.Spec, h *history.History, violations []resu
 	switch {
 	case len(spec.Evidence) > 0:
 		spec.Outcome = results.Fail
-		spec.Timeline = judge.LeadUp(h, spec.Evidence)
+		spec.Timeline = judge.TimelineBeforeFailure(h, spec.Evidence)
 	case spec.Reason != "": // The spec ended in an error, and failed only because of a violation.
 		spec.Outcome = results.Error
 	default:
 		spec.Outcome = results.Pass
-		judge.Pin(spec)
+		judge.ApplyExpectation(spec)
 	}
 }
 
@@ -118,7 +118,7 @@ func (r *Result) judgeOtherHistories() error {
 		if err != nil {
 			return err
 		} else if h != nil {
-			found = append(found, judge.EachGuarantee(h)...)
+			found = append(found, judge.FirstOfEachGuarantee(h)...)
 		}
 		complete = complete && h != nil
 	}

@@ -18,7 +18,7 @@ func TestAPublishedBaselineKeepsItsOutcomes(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(result.Changed).To(BeEmpty())
 	g.Expect(result.Judged).To(BeNumerically(">", 5))
-	g.Expect(result.Lacking).To(And(ContainElement("placement/node-selector"), Not(ContainElement("rollout/budget-across-bad-templates"))))
+	g.Expect(result.WithoutHistory).To(And(ContainElement("placement/node-selector"), Not(ContainElement("rollout/budget-across-bad-templates"))))
 }
 
 func TestMetricsFollowTheNewViolations(t *testing.T) {

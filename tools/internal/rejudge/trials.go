@@ -29,7 +29,7 @@ func (r *Result) judgeTrials() error {
 		if err != nil {
 			return err
 		} else if h != nil {
-			t.Evidence = judge.Trial(h, r.Report.Subject.Deviations)
+			t.Evidence = judge.TrialEvidence(h, r.Report.Subject.Deviations)
 		}
 		after := t.Unexcused()
 		r.recordChange(name, before, after)
@@ -50,13 +50,13 @@ func (r *Result) judgeTrials() error {
 
 // apply replaces the broken invariants among the reasons why a metric is invalid. It keeps the other reasons.
 func (b brokenInvariants) apply(metric *results.Benchmark) {
-	kept := slices.DeleteFunc(metric.Flaws, func(reason string) bool { return slices.Contains(b.stored, reason) })
+	kept := slices.DeleteFunc(metric.InvalidReasons, func(reason string) bool { return slices.Contains(b.stored, reason) })
 	if len(kept) == 0 {
-		metric.FlawedRepeats = 0
+		metric.InvalidRepeats = 0
 	}
 	breaking := slices.DeleteFunc(slices.Clone(b.perRepeat), func(n float64) bool { return n == 0 })
-	metric.FlawedRepeats = max(metric.FlawedRepeats, len(breaking))
-	metric.Flaws = slices.Compact(slices.Sorted(slices.Values(append(kept, b.current...))))
+	metric.InvalidRepeats = max(metric.InvalidRepeats, len(breaking))
+	metric.InvalidReasons = slices.Compact(slices.Sorted(slices.Values(append(kept, b.current...))))
 	if metric.Metric == "invariants_broken" {
 		metric.Samples = b.perRepeat
 	}

@@ -70,7 +70,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	if len(selected) == 0 {
 		return nil, usage.Errorf("no defect is aimed at the specs that are selected")
 	}
-	result := &Result{Dir: cmp.Or(o.Out, filepath.Join(runfolder.Home, time.Now().Format("20060102-150405")+"-selftest"))}
+	result := &Result{Dir: cmp.Or(o.Out, filepath.Join(runfolder.DefaultParent, time.Now().Format("20060102-150405")+"-selftest"))}
 	if entries, _ := os.ReadDir(result.Dir); len(entries) > 0 {
 		return nil, usage.Errorf("--out: %s is not empty", result.Dir)
 	}

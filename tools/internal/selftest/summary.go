@@ -17,7 +17,7 @@ func (d DefectResult) Passed() bool { return len(d.Caught) > 0 && len(d.Missed) 
 func (d DefectResult) Summary() string {
 	switch {
 	case d.InvalidReason != "":
-		return terminal.Plain("INVALID: " + d.InvalidReason)
+		return terminal.Sanitize("INVALID: " + d.InvalidReason)
 	case len(d.Caught) == 0:
 		return "SURVIVED " + strings.Join(d.Missed, ", ")
 	case len(d.Missed) > 0:

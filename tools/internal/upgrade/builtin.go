@@ -22,7 +22,7 @@ func builtInWorkload() (daemonSets []*appsv1.DaemonSet) {
 	}
 	utilruntime.Must(yaml.UnmarshalStrict(builtInYAML, &entries))
 	for _, entry := range entries {
-		ds := bulk.Plain(entry.Name)
+		ds := bulk.NewDaemonSet(entry.Name)
 		ds.Spec.Template.Spec = entry.Spec
 		daemonSets = append(daemonSets, ds)
 	}

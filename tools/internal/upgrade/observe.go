@@ -35,11 +35,11 @@ func (r *rehearsal) takeSnapshots(ctx context.Context) ([]snapshot, error) {
 	slices.SortFunc(revisions.Items, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
 	all := make([]snapshot, len(r.daemonSets))
 	for i, ds := range r.daemonSets {
-		stored, err := r.driver.Stored(ctx, ds.Name)
+		stored, err := r.driver.GetDaemonSet(ctx, ds.Name)
 		if err != nil {
 			return nil, err
 		}
-		pods, err := r.Client.CoreV1().Pods(r.driver.Namespace).List(ctx, metav1.ListOptions{LabelSelector: census.SetLabel + "=" + ds.Name})
+		pods, err := r.Client.CoreV1().Pods(r.driver.Namespace).List(ctx, metav1.ListOptions{LabelSelector: census.DaemonSetLabel + "=" + ds.Name})
 		if err != nil {
 			return nil, err
 		}
@@ -85,7 +85,7 @@ func (r *rehearsal) newEffects(ctx context.Context) (effects []Effect, _ error) 
 	for i, before := range r.lastSnapshots {
 		effect := effectOf(before, now[i])
 		if effect.Outdated > 0 { // Under OnDelete these pods stay outdated, which the summary reports.
-			r.driver.Disregard(workload.Updated)
+			r.driver.IgnoreStatusField(workload.Updated)
 		}
 		effects = append(effects, effect)
 	}
@@ -95,18 +95,18 @@ func (r *rehearsal) newEffects(ctx context.Context) (effects []Effect, _ error) 
 
 // forceResync raises each DaemonSet's generation without changing its template, and waits for the subject to converge.
 func (r *rehearsal) forceResync(ctx context.Context) error {
-	if err := r.driver.Canary(ctx, stallTimeout, bulk.BoundByFleet()); err != nil {
+	if err := r.driver.RunCanary(ctx, stallTimeout, bulk.BoundByFleet()); err != nil {
 		return r.explainStall(err, "does not reconcile")
 	}
 	inWorkload := func(name string) bool {
 		return slices.ContainsFunc(r.daemonSets, func(ds *appsv1.DaemonSet) bool { return ds.Name == name })
 	}
-	if err := r.driver.Poke(ctx, inWorkload); err != nil {
+	if err := r.driver.ForceResync(ctx, inWorkload); err != nil {
 		return err
 	}
 	// Under OnDelete, pods that the subject considers outdated stay as they are.
 	unreported := r.Mapping.Unreported()
-	ignored := func(ds *census.Set) []string {
+	ignored := func(ds *census.DaemonSetState) []string {
 		if ds.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 			return append(slices.Clip(unreported), string(workload.Updated))
 		}
@@ -116,7 +116,7 @@ func (r *rehearsal) forceResync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.Tap.AwaitIdleWithin(ctx, 300*time.Millisecond, 5*time.Second)
+	return r.Tap.AwaitIdle(ctx, 300*time.Millisecond, 5*time.Second)
 }
 
 // effectOf compares two snapshots of a DaemonSet. A pod counts as replaced if its node now has another pod, or none.

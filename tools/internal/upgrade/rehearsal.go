@@ -40,7 +40,7 @@ type rehearsal struct {
 
 func (r *rehearsal) rehearse(ctx context.Context, attempt *testenv.Attempt) (err error) {
 	first := r.targets[0]
-	build := controlplane.Build{NoScheduler: true, NoSupport: first.Subject.Profile().Mapping.Through == nil}
+	build := controlplane.Config{NoScheduler: true, NoControllerManager: first.Subject.Profile().Mapping.Through == nil}
 	r.Environment, err = attempt.StartEnvironment(first, testenv.EnvironmentOptions{Progress: r.options.Progress, Build: build})
 	if err != nil {
 		return err
@@ -62,14 +62,14 @@ func (r *rehearsal) rehearse(ctx context.Context, attempt *testenv.Attempt) (err
 
 // judgeHistory adds to the report the broken invariants that no step has reported.
 func (r *rehearsal) judgeHistory(ctx context.Context) (err error) {
-	r.requests, err = r.Tap.TakeAll(ctx)
+	r.requests, err = r.Tap.DrainAll(ctx)
 	if err != nil || r.Attempt.Paused() {
 		return err
 	}
 	report := r.run.Report
 	_, relative := r.run.Folder.History(r.driver.History().Name)
 	report.OtherHistories = append(report.OtherHistories, filepath.ToSlash(relative))
-	for _, e := range judge.EachGuarantee(r.history()) {
+	for _, e := range judge.FirstOfEachGuarantee(r.history()) {
 		if !isReported(e.Invariant, report.Specs) {
 			report.AddEvidence(e)
 		}
@@ -106,27 +106,27 @@ func (r *rehearsal) startSubject(ctx context.Context, target *testenv.ResolvedTa
 // bringUp starts the fleet and the first subject, and creates the nodes and the workload.
 func (r *rehearsal) bringUp(ctx context.Context) (err error) {
 	options := r.FleetOptions()
-	options.Binds = true
+	options.BindPods = true
 	if err := r.StartFleet(ctx, options); err != nil {
 		return err
 	}
 	if err := r.startSubject(ctx, r.targets[0]); err != nil {
 		return err
 	}
-	if r.driver, err = r.BulkSite().Open(ctx, "upgrade"); err != nil {
+	if r.driver, err = r.BulkSite().NewDriver(ctx, "upgrade"); err != nil {
 		return err
 	}
 	r.Defer(r.closeDriver)
 	var nodes []*corev1.Node
 	for i, shape := range r.miniature.Models[r.options.Nodes].Shapes {
-		nodes = append(nodes, r.driver.Node(fmt.Sprintf("%s-0-node-%d", r.Name, i), shape.On))
+		nodes = append(nodes, r.driver.NewNode(fmt.Sprintf("%s-0-node-%d", r.Name, i), shape.ApplyTo))
 	}
-	if err := r.driver.Arrange(ctx, nodes); err != nil {
+	if err := r.driver.SetNodes(ctx, nodes); err != nil {
 		return err
 	}
-	for _, given := range r.miniature.Sets {
-		ds := r.driver.Adopt(given, bulk.BoundByFleet())
-		if err := r.miniature.Blame(ds.Name, r.driver.Provide(ctx, ds)); err != nil {
+	for _, given := range r.miniature.DaemonSets {
+		ds := r.driver.AdaptDaemonSet(given, bulk.BoundByFleet())
+		if err := r.miniature.ExplainRejection(ds.Name, r.driver.EnsureDependencies(ctx, ds)); err != nil {
 			return err
 		}
 		r.daemonSets = append(r.daemonSets, ds)
@@ -136,7 +136,7 @@ func (r *rehearsal) bringUp(ctx context.Context) (err error) {
 		return r.explainStall(err, "does not converge")
 	}
 	for _, ds := range r.daemonSets {
-		r.result.Pending = append(r.result.Pending, r.driver.Pending(ds.Name)...)
+		r.result.Pending = append(r.result.Pending, r.driver.PendingPods(ds.Name)...)
 	}
 	r.lastSnapshots, err = r.takeSnapshots(ctx)
 	return err
@@ -150,7 +150,7 @@ func (r *rehearsal) closeDriver() error {
 
 // convergeTimeout is stallTimeout, plus time for the workload's minReadySeconds.
 func (r *rehearsal) convergeTimeout() time.Duration {
-	return stallTimeout + 2*bulk.LongestWait(r.daemonSets)
+	return stallTimeout + 2*bulk.LongestMinReady(r.daemonSets)
 }
 
 // await waits until remaining returns 0. If the subject stalls, the error has the symptom.

@@ -53,8 +53,8 @@ func (r *rehearsal) runSwap(ctx context.Context, step *StepResult, swap Swap, re
 // that the subject can do nothing unobserved.
 func (r *rehearsal) swapAPIServer(ctx context.Context, binaries kubebin.Set) error {
 	r.Replicas.AllowRestarts()
-	r.Tap.Suspend()
-	defer r.Tap.Heal()
+	r.Tap.HoldRequests()
+	defer r.Tap.ResumeAll()
 	r.driver.Close()
 	if err := r.WithFleetStopped(ctx, func(ctx context.Context) error { return r.Cluster.Upgrade(ctx, binaries) }); err != nil {
 		return err
@@ -83,7 +83,7 @@ func (r *rehearsal) finishStep(ctx context.Context, number int, rollout *heldRol
 	if rollout != nil {
 		r.addSpec(number, "rollout-finishes", "A rollout that is under way finishes, within its budget.", started, rolloutEvidence)
 	}
-	_, err = r.driver.Conclude(ctx, stallTimeout)
+	_, err = r.driver.RecordClosingBarrier(ctx, stallTimeout)
 	return err
 }
 

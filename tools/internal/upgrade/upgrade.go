@@ -170,7 +170,7 @@ func (u *upgrade) checkSuccession(i int) error {
 
 // work runs the rehearsal. After a pause it starts from the beginning, since each step builds on the one before.
 func (u *upgrade) work(ctx context.Context) error {
-	u.run.WarnOfMemory(ctx, len(u.miniature.Models[u.options.Nodes].Shapes)*len(u.miniature.Sets))
+	u.run.WarnOfMemory(ctx, len(u.miniature.Models[u.options.Nodes].Shapes)*len(u.miniature.DaemonSets))
 	setUp := func(context.Context, *testenv.Attempt) error {
 		u.discardResults()
 		return u.run.Save()

@@ -26,12 +26,12 @@ func Clean(ctx context.Context, options cluster.Options, out io.Writer) ([]strin
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	interrupt.Commit()
+	interrupt.RequireCleanup()
 	abandoned, err := tempdir.Abandoned(os.TempDir())
 	if err != nil {
 		return nil, err
 	}
-	removed, err := proc.EndStrays(abandoned)
+	removed, err := proc.KillOrphans(abandoned)
 	if err != nil {
 		return removed, err // The folders stay, since the processes are found by them.
 	}
@@ -41,7 +41,7 @@ func Clean(ctx context.Context, options cluster.Options, out io.Writer) ([]strin
 	}
 	collect(kind.Clean())
 	if cache := kubebin.UserCache().Dir; cache != "" {
-		collect(tempdir.Sweep(cache))
+		collect(tempdir.RemoveAbandoned(cache))
 	}
 	if !options.Can().Dedicated {
 		collect(cleanExisting(ctx, options, out))

@@ -113,7 +113,7 @@ func checkBinaries(cache kubebin.Cache, binaries string, sources []kubebin.Sourc
 			checks = append(checks, newCheck(Warning, source.Name, "%v", source.Err))
 			continue
 		}
-		checks = append(checks, newCheck(OK, source.Name, "through %s (not tried)", source.Through))
+		checks = append(checks, newCheck(OK, source.Name, "through %s (not tried)", source.Location))
 		canFetch = writable
 	}
 	release := kubebin.Default.String()
@@ -135,7 +135,7 @@ func checkCache(cache kubebin.Cache) (checks []Check, cached []string, writable 
 		}
 		cached = append(cached, release.String())
 	}
-	if err := cache.Writable(); err != nil {
+	if err := cache.CheckWritable(); err != nil {
 		return append(checks, newCheck(Warning, "cache", "%v", err)), cached, false
 	}
 	return append(checks, newCheck(OK, "cache", "%s holds %s", cache.Dir, cmp.Or(strings.Join(cached, ", "), "no release"))), cached, true

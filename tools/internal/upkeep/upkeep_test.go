@@ -14,7 +14,7 @@ import (
 )
 
 func TestARunIsBlockedOnlyIfItCannotGetItsBinaries(t *testing.T) {
-	working := kubebin.SourceState{Name: "module", Through: "go"}
+	working := kubebin.SourceState{Name: "module", Location: "go"}
 	broken := kubebin.SourceState{Name: "conda", Err: errors.New("no micromamba")}
 	empty, none := kubebin.Cache{Dir: t.TempDir()}, kubebin.Cache{}
 	for name, c := range map[string]struct {

@@ -28,7 +28,7 @@ const role proc.Role = "rollcall-kind"
 
 // Create saves config to configPath, and then creates the cluster, showing each of kind's steps on task as it begins.
 // After an error the caller must delete the cluster.
-func Create(ctx context.Context, config Config, configPath, logPath string, task *progress.Step) error {
+func Create(ctx context.Context, config Config, configPath, logPath string, task *progress.Task) error {
 	text, err := json.Marshal(config)
 	if err == nil {
 		err = os.WriteFile(configPath, text, 0o600)
@@ -40,11 +40,11 @@ func Create(ctx context.Context, config Config, configPath, logPath string, task
 	defer out.Close()
 	go func() {
 		for lines := bufio.NewScanner(steps); lines.Scan(); {
-			task.Detail("%s", lines.Text())
+			task.SetDetail("%s", lines.Text())
 		}
 	}()
 	p, err := proc.Start(proc.Command{
-		Name: "kind", Role: role, Args: []string{string(text)}, Log: logPath, Stdout: out, Sparing: true, Grace: 2 * time.Minute,
+		Name: "kind", Role: role, Args: []string{string(text)}, Log: logPath, Stdout: out, SpareDaemons: true, GracePeriod: 2 * time.Minute,
 	})
 	if err != nil {
 		return err

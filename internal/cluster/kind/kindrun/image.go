@@ -64,7 +64,7 @@ func imagesNear(version string) (images []string) {
 }
 
 // firstAvailable returns the first of the images that is on the machine, or else the first that can be pulled, or "".
-func (r Runtime) firstAvailable(ctx context.Context, images []string, task *progress.Step) string {
+func (r Runtime) firstAvailable(ctx context.Context, images []string, task *progress.Task) string {
 	if i := slices.IndexFunc(images, func(image string) bool { return r.hasImage(ctx, image) }); i >= 0 {
 		return images[i]
 	}
@@ -73,7 +73,7 @@ func (r Runtime) firstAvailable(ctx context.Context, images []string, task *prog
 		if ctx.Err() != nil || time.Since(began) > searchTimeout {
 			break
 		}
-		task.Detail("trying %s", image)
+		task.SetDetail("trying %s", image)
 		_, err := r.run(ctx, "pull", "--", image)
 		if err == nil {
 			return image

@@ -90,7 +90,7 @@ func (r Runtime) run(ctx context.Context, args ...string) (string, error) {
 	if err != nil {
 		return "", errors.New("it is not on PATH")
 	}
-	out, err := proc.Output(ctx, proc.Command{Name: string(r) + " " + args[0], Path: path, Args: args, Sparing: true, Grace: 5 * time.Second})
+	out, err := proc.Output(ctx, proc.Command{Name: string(r) + " " + args[0], Path: path, Args: args, SpareDaemons: true, GracePeriod: 5 * time.Second})
 	return string(out), err
 }
 

@@ -29,8 +29,8 @@ func Self() Group {
 // Table is the machine's processes at one moment, indexed by the ID of their parent.
 type Table map[int32][]*process.Process
 
-// Look lists the processes that are running now.
-func Look() (Table, error) {
+// ListProcesses lists the processes that are running now.
+func ListProcesses() (Table, error) {
 	pids, err := process.Pids()
 	table := Table{}
 	for _, pid := range pids {
@@ -42,8 +42,8 @@ func Look() (Table, error) {
 	return table, err
 }
 
-// Family returns the group of all processes that descend from root.
-func (t Table) Family(root int) Group {
+// Descendants returns the group of all processes that descend from root.
+func (t Table) Descendants(root int) Group {
 	g := Group{root: int32(root), members: slices.Clone(t[int32(root)])}
 	for i := 0; i < len(g.members); i++ {
 		g.members = append(g.members, t[g.members[i].Pid]...)
@@ -99,8 +99,8 @@ func coarseCPU(p *process.Process) time.Duration {
 	return time.Duration((times.User + times.System) * float64(time.Second))
 }
 
-// OwnPeak returns the largest resident set size that this process has had, in bytes.
-func OwnPeak() uint64 {
+// PeakRSS returns the largest resident set size that this process has had, in bytes.
+func PeakRSS() uint64 {
 	var usage syscall.Rusage
 	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
 		return Self().Memory()

@@ -27,9 +27,9 @@ func TestCPUTimeIncludesRunningAndExitedDescendants(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		reported += part
 	}
-	table, err := Look()
+	table, err := ListProcesses()
 	g.Expect(err).NotTo(HaveOccurred())
-	descendants := table.Family(shell.Process.Pid)
+	descendants := table.Descendants(shell.Process.Pid)
 	g.Expect(descendants.CPU()).To(BeNumerically("~", reported, 40*time.Millisecond)) // The shell counts in ticks.
 	g.Expect(descendants.Memory()).NotTo(BeZero())
 	g.Expect(errors.Join(in.Close(), shell.Wait())).To(Succeed())

@@ -20,13 +20,13 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
-// Is reports whether a file's name is that of a kustomization.
-func Is(path string) bool {
+// IsFile reports whether a file's name is that of a kustomization.
+func IsFile(path string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
 }
 
-// In returns the path of a directory's kustomization, or "" if it has none.
-func In(dir string) string {
+// FindIn returns the path of a directory's kustomization, or "" if it has none.
+func FindIn(dir string) string {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		path := filepath.Join(dir, name)
 		if _, err := os.Stat(path); err == nil {

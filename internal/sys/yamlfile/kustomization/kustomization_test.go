@@ -28,7 +28,7 @@ func writeFiles(t *testing.T, files map[string]string) (dir string) {
 // buildDir returns the JSON of each object that a directory's kustomization generates.
 func buildDir(dir string) (objects []string, _ error) {
 	reader := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: 4 << 10, JSON: 4 << 10}}
-	err := Each(In(dir), reader, func(o yamlfile.Object) error {
+	err := Each(FindIn(dir), reader, func(o yamlfile.Object) error {
 		objects = append(objects, string(o.JSON))
 		return nil
 	})

@@ -48,27 +48,27 @@ func (fs *localOnlyFS) ReadFile(path string) ([]byte, error) {
 // checkLocal rejects a kustomization, or a built-in plugin's configuration, that names something to fetch. It also builds each
 // directory from which a kustomization takes such configuration, since a patch can insert a URL that no file has as a path.
 func (fs *localOnlyFS) checkLocal(path string, text []byte) error {
-	if node := firstRemote(text, Is(path)); node != nil {
+	if node := firstRemote(text, IsFile(path)); node != nil {
 		return remoteError(fmt.Sprintf("%s:%d", path, node.Line))
 	}
-	if !Is(path) {
+	if !IsFile(path) {
 		return nil
 	}
 	var k types.Kustomization
 	_ = k.Unmarshal(text) // kustomize reports the error.
 	for _, entry := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
 		dir := filepath.Join(filepath.Dir(path), entry)
-		if fs.pluginDirs[dir] || In(dir) == "" {
+		if fs.pluginDirs[dir] || FindIn(dir) == "" {
 			continue
 		}
 		fs.pluginDirs[dir] = true
 		built, err := build(fs, dir)
 		if err != nil {
-			return usage.Errorf("%s: kustomize can't build this: %s", In(dir), redactError(err))
+			return usage.Errorf("%s: kustomize can't build this: %s", FindIn(dir), redactError(err))
 		}
 		configuration, err := built.AsYaml()
 		if err != nil || firstRemote(configuration, false) != nil {
-			return remoteError(In(dir))
+			return remoteError(FindIn(dir))
 		}
 	}
 	return nil
