@@ -112,7 +112,7 @@ func TestASpecThatTheClusterCannotStageIsSkipped(t *testing.T) {
 	report := c.conformance("carried-whole|others-pods-left-alone|when-creates-refused|placement/long-name")
 	c.Expect(report.Specs).To(ConsistOf(
 		outcome("placement/template-carried-whole", results.Pass, "^$"),
-		outcome("ownership/others-pods-left-alone", results.Skipped, "admission control refuses.*'no-bare-pods'"),
+		outcome("ownership/others-pods-left-alone", results.Skipped, "admission control rejects.*'no-bare-pods'"),
 		outcome("status/reported-when-creates-refused", results.Skipped, "service account is missing"),
 		outcome("placement/long-name", results.Fail, "^$"), // What the subject gets wrong by itself still fails.
 	))
@@ -120,7 +120,7 @@ func TestASpecThatTheClusterCannotStageIsSkipped(t *testing.T) {
 	c.refusePods("no-volumes", "request.userInfo.username == '"+controllerUser+"' && has(object.spec.volumes)")
 	report = c.conformance("carried-whole|one-pod-per-node")
 	c.Expect(report.Specs).To(ConsistOf(
-		outcome("placement/template-carried-whole", results.Skipped, "admission control refuses.*'no-volumes'"),
+		outcome("placement/template-carried-whole", results.Skipped, "admission control rejects.*'no-volumes'"),
 		outcome("placement/one-pod-per-node", results.Pass, "^$"),
 	))
 	c.Expect(report.Verdict).To(Equal(results.Partial))
@@ -133,7 +133,7 @@ func TestAClusterThatRefusesAllPodsGivesNoVerdict(t *testing.T) {
 	c.refusePods("no-pods", "true")
 	report := c.conformance("one-pod-per-node")
 	c.Expect(report.ExitCode()).To(Equal(3))
-	c.Expect(report.Stop.Message).To(MatchRegexp("admission control refuses.*'no-pods'"))
+	c.Expect(report.Stop.Message).To(MatchRegexp("admission control rejects.*'no-pods'"))
 }
 
 func TestABenchmarkWhosePodsAreRefusedGivesNoVerdict(t *testing.T) {
@@ -145,5 +145,5 @@ func TestABenchmarkWhosePodsAreRefusedGivesNoVerdict(t *testing.T) {
 	})
 	c.Expect(err).NotTo(HaveOccurred())
 	c.Expect(report.ExitCode()).To(Equal(3))
-	c.Expect(report.Stop.Message).To(MatchRegexp("admission control refuses.*'no-daemons'"))
+	c.Expect(report.Stop.Message).To(MatchRegexp("admission control rejects.*'no-daemons'"))
 }

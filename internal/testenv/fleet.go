@@ -47,8 +47,8 @@ func (e *Environment) WithFleetStopped(ctx context.Context, restart func(context
 	return nil
 }
 
-// BulkSite returns the environment as a bulk driver needs it. The API server must have admitted a workload.
-func (e *Environment) BulkSite() *bulk.Cluster {
+// BulkCluster returns the environment as a bulk driver needs it. The API server must have admitted a workload.
+func (e *Environment) BulkCluster() *bulk.Cluster {
 	return &bulk.Cluster{Name: e.Name, Client: e.Client, Dynamic: e.Dynamic, Mapping: e.Mapping, Existing: !e.Can.Dedicated, TopologyKeys: e.target.topology}
 }
 

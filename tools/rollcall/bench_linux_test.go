@@ -43,7 +43,7 @@ func (s *testRun) samples(report *results.Report, name string) Assertion {
 var (
 	none     = HaveExactElements(BeZero())
 	some     = HaveExactElements(BeNumerically(">", 0))
-	allValid = HaveEach(HaveField("Flaws", BeEmpty()))
+	allValid = HaveEach(HaveField("InvalidReasons", BeEmpty()))
 )
 
 func TestEveryScenarioOnTheDefaultRelease(t *testing.T) {
@@ -70,7 +70,7 @@ func TestEveryScenarioOnTheDefaultRelease(t *testing.T) {
 	s.samples(report, "tainted graceful_share").To(ConsistOf(1.0))
 	s.samples(report, "tainted pods_recreated").To(none)
 	s.samples(report, "wildcard-toleration pods_recreated").To(some)
-	s.Expect(s.stdout.String()).To(ContainSubstring("MEASURED, with flaws in rollout/clocks-behind: 21 of 21 trials ran"))
+	s.Expect(s.stdout.String()).To(ContainSubstring("MEASURED, but invalid in rollout/clocks-behind: 21 of 21 trials ran"))
 }
 
 func TestTheReferenceHonoursSkewAndKeepsUnlabelledPods(t *testing.T) {
@@ -102,7 +102,7 @@ func TestPlantedCostsAndBrokenInvariantsShow(t *testing.T) {
 	report := s.awaitReport(1)
 	s.samples(report, "pod-deleted latency").To(HaveEach(BeNumerically(">=", 0.2)))
 	s.samples(report, "other-pod subject_cpu_per_event").To(ConsistOf(BeNumerically(">=", 0.017)))
-	s.Expect(report.Benchmarks).To(HaveEach(HaveField("Flaws", ContainElement("one-pod-per-node"))))
+	s.Expect(report.Benchmarks).To(HaveEach(HaveField("InvalidReasons", ContainElement("one-pod-per-node"))))
 	s.Expect(filepath.Glob(filepath.Join(s.out, "logs/resync/*.pprof"))).To(HaveLen(2))
 
 	rejudged, err := command("report", "--rejudge", s.out).Output()
@@ -180,7 +180,7 @@ func TestAWorkloadThatTheAPIServerRejects(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "mine.yaml")
 	NewWithT(t).Expect(os.WriteFile(path, []byte("\n{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a}, spec: {template: {spec: {containers: [{name: a}]}}}}"), 0o644)).To(Succeed())
 	s := startBench(t, "--controller=reference", "--workload="+path, "converge")
-	s.awaitProgress("mine.yaml:2: the API server refuses a")
+	s.awaitProgress("mine.yaml:2: the API server rejects a")
 	s.awaitReport(2)
 }
 

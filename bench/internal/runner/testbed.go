@@ -66,7 +66,7 @@ func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name 
 			return err
 		}
 	}
-	b.Bulk = env.BulkSite()
+	b.Bulk = env.BulkCluster()
 	env.Defer(func() error {
 		b.closeDriver()
 		return nil

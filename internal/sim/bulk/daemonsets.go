@@ -195,12 +195,6 @@ func (d *Driver) ApplyWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, ti
 	return w, err
 }
 
-// PutWaves is ApplyWaves for a caller that needs no timing.
-func (d *Driver) PutWaves(ctx context.Context, waves [][]*appsv1.DaemonSet, timeout time.Duration) error {
-	_, err := d.ApplyWaves(ctx, waves, timeout, func() {})
-	return err
-}
-
 // GetDaemonSet reads a DaemonSet from the API server.
 func (d *Driver) GetDaemonSet(ctx context.Context, name string) (*appsv1.DaemonSet, error) {
 	object, err := d.workloads.Raw().Get(ctx, name, metav1.GetOptions{})

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"strings"
@@ -9,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// identifiers are the fields, in lower case, that programs read from rollcall's documents and from Kubernetes objects.
+// identifiers are the JSON keys, in lower case, that programs read from rollcall's documents and from Kubernetes objects.
 // A password such as "pass" or "node" must not change them.
 var identifiers = sets.New(strings.Fields(`
 		id name namespace generatename node nodename values creates kind apiversion resourceversion subresource key finalizers
-		rollcall kubernetes os arch sha256 profile shard rerun history otherhistories about runprefix file capabilities unchecked unreported
+		rollcall kubernetes os arch sha256 profile shard rerun history otherhistories about runprefix file capabilities unreported
 		observed expected expect invariant who old new onlyold onlynew guarantee trigger like
-		scenario variant variants metric part unit flaws`)...)
+		scenario variant variants metric part unit flaws uncheckedinvariants`)...)
 
 // Masked returns a deep copy of a document with the secrets masked in its strings, so that whatever is made from the
 // copy is free of them, however it escapes or shortens a text. Identifiers, the keys of maps and strings of a named
@@ -37,7 +38,8 @@ func maskValue(v reflect.Value, minLength int) {
 	case reflect.Struct:
 		for i := range v.NumField() {
 			if field := v.Type().Field(i); field.IsExported() && field.Name != "Dir" {
-				maskValue(v.Field(i), minLengthForField(field.Name))
+				key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+				maskValue(v.Field(i), minLengthForField(cmp.Or(key, field.Name)))
 			}
 		}
 	case reflect.Pointer:

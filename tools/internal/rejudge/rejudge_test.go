@@ -40,7 +40,7 @@ func TestMetricsFollowTheNewViolations(t *testing.T) {
 	result, err := Run(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(result.Report.Benchmarks[0]).To(And(HaveField("Samples", []float64{0, 1}),
-		HaveField("Flaws", ConsistOf("own-business-only")), HaveField("FlawedRepeats", 1)))
+		HaveField("InvalidReasons", ConsistOf("own-business-only")), HaveField("InvalidRepeats", 1)))
 	g.Expect(result.Report.Evidence).To(HaveLen(1))
 	g.Expect(result.Report.ExitCode()).To(Equal(1))
 }

@@ -44,7 +44,7 @@ func catalogue(specs []suites.Info) string {
 	for _, spec := range specs {
 		if path.Dir(spec.ID) != area {
 			area = path.Dir(spec.ID)
-			fmt.Fprintf(&page, "\n## %s\n\n| ID | level | promise | ground | fails on |\n|---|---|---|---|---|\n", area)
+			fmt.Fprintf(&page, "\n## %s\n\n| ID | level | promise | source | fails on |\n|---|---|---|---|---|\n", area)
 		}
 		if spec.Behaviours != nil {
 			spec.Promise += " Seen as " + quoted(spec.Behaviours, " or ") + "."

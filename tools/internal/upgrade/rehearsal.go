@@ -113,7 +113,7 @@ func (r *rehearsal) bringUp(ctx context.Context) (err error) {
 	if err := r.startSubject(ctx, r.targets[0]); err != nil {
 		return err
 	}
-	if r.driver, err = r.BulkSite().NewDriver(ctx, "upgrade"); err != nil {
+	if r.driver, err = r.BulkCluster().NewDriver(ctx, "upgrade"); err != nil {
 		return err
 	}
 	r.Defer(r.closeDriver)
@@ -132,7 +132,7 @@ func (r *rehearsal) bringUp(ctx context.Context) (err error) {
 		r.daemonSets = append(r.daemonSets, ds)
 	}
 	waves := placement.NewWorkload(r.daemonSets).Predict(nodes).Waves()
-	if err := r.driver.PutWaves(ctx, waves, r.convergeTimeout()); err != nil {
+	if _, err := r.driver.ApplyWaves(ctx, waves, r.convergeTimeout(), func() {}); err != nil {
 		return r.explainStall(err, "does not converge")
 	}
 	for _, ds := range r.daemonSets {
