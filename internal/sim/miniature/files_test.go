@@ -122,6 +122,8 @@ func TestSecretsAreMaskedInLessCommonFields(t *testing.T) {
 		"imagePullSecrets: [{name: " + hashed + "}]",
 		"securityContext: {windowsOptions: {gmsaCredentialSpec: PLANTED}}",
 		"volumes: [{secret: {secretName: " + hashed + "}}, {projected: {sources: [{secret: {name: " + hashed + "}}]}}]",
+		"volumes: [{csi: {nodePublishSecretRef: {name: " + hashed + "}}}, {flexVolume: {secretRef: {name: " + hashed + "}}}]",
+		"volumes: [{rbd: {secretRef: {name: " + hashed + "}}}, {azureFile: {secretName: " + hashed + "}}]",
 		"volumes: [{projected: {sources: [{podCertificate: {userAnnotations: {a: PLANTED}}}]}}]",
 	} {
 		g := NewWithT(t)

@@ -43,10 +43,13 @@ func maskSecrets(template *corev1.PodTemplateSpec) {
 	walk(reflect.ValueOf(&template.Spec), maskStruct)
 }
 
-// walk calls visit with a pointer to each struct that is reachable from value through exported fields, pointers and slices.
+// walk calls visit with the address of each struct and each pointer that is reachable from value through exported fields, pointers and slices.
 func walk(value reflect.Value, visit func(any)) {
 	switch value.Kind() {
 	case reflect.Pointer:
+		if value.CanAddr() && value.CanInterface() {
+			visit(value.Addr().Interface())
+		}
 		walk(value.Elem(), visit)
 	case reflect.Slice:
 		for i := range value.Len() {
@@ -101,6 +104,12 @@ func maskStruct(pointer any) {
 		maskHash(&s.Name)
 	case *corev1.SecretVolumeSource:
 		maskHash(&s.SecretName)
+	case *corev1.AzureFileVolumeSource:
+		maskHash(&s.SecretName)
+	case **corev1.LocalObjectReference: // In a pod spec, a pointer to this type is always a volume's reference to a Secret.
+		if *s != nil {
+			maskHash(&(*s).Name)
+		}
 	case *corev1.PodSpec:
 		for i := range s.ImagePullSecrets {
 			maskHash(&s.ImagePullSecrets[i].Name)
