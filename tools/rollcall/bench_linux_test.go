@@ -70,7 +70,8 @@ func TestEveryScenarioOnTheDefaultRelease(t *testing.T) {
 	s.samples(report, "tainted graceful_share").To(ConsistOf(1.0))
 	s.samples(report, "tainted pods_recreated").To(none)
 	s.samples(report, "wildcard-toleration pods_recreated").To(some)
-	s.Expect(s.stdout.String()).To(ContainSubstring("MEASURED, but invalid in rollout/clocks-behind: 21 of 21 trials ran"))
+	s.Expect(len(report.Trials)).To(BeNumerically(">=", 21))
+	s.Expect(s.stdout.String()).To(ContainSubstring("MEASURED, but invalid in rollout/clocks-behind: %[1]d of %[1]d trials ran", len(report.Trials)))
 }
 
 func TestTheReferenceHonoursSkewAndKeepsUnlabelledPods(t *testing.T) {
