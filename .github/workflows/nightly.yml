@@ -32,14 +32,14 @@ jobs:
         if: always()
         run: |
           if ! cat results/runs/night/report.md >> "$GITHUB_STEP_SUMMARY"; then
-            echo "## ✗ INFRASTRUCTURE: the night never began; the log of make nightly says why" >> "$GITHUB_STEP_SUMMARY"
+            echo "## ✗ INFRASTRUCTURE: the nightly run never started; the log of make nightly says why" >> "$GITHUB_STEP_SUMMARY"
           fi
       - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: night
           path: results/runs
-      # A red night has fetched them all the same.
+      # Save the cache even if the nightly run failed.
       - name: Save the Kubernetes binaries and Kruise
         if: ${{ !cancelled() && steps.cache.outputs.cache-hit != 'true' }}
         uses: actions/cache/save@v6

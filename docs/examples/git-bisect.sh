@@ -3,7 +3,7 @@
 #
 #   git bisect run /path/to/git-bisect.sh 'BUILD COMMAND' SUBJECT FOCUS [FLAG...]
 #
-# Keep this file outside that repository, which changes under it.
+# Keep this file outside that repository, since git bisect changes the work tree.
 if [ $# -lt 3 ]; then
   echo "usage: git bisect run $0 'BUILD COMMAND' SUBJECT FOCUS [FLAG...]" >&2
   exit 128 # git bisect stops.
@@ -14,7 +14,7 @@ shift 3
 sh -c "$build" || exit 125
 
 out=$(mktemp -d "${TMPDIR:-/tmp}/git-bisect.XXXXXX") || exit 128
-# Without --strict, a failure that is a known deviation would pass for a good commit.
+# Without --strict, a failure that is a known deviation would count as a good commit.
 "${ROLLCALL:-rollcall}" conformance --strict --controller "$subject" --focus "$focus" --out "$out" "$@"
 case $? in
   0)

@@ -1,4 +1,4 @@
-# Ten nodes, cut down from what kubectl get nodes -o yaml prints: rollcall bench --nodes-from nodes.yaml
+# Ten nodes, trimmed from what kubectl get nodes -o yaml prints: rollcall bench --nodes-from nodes.yaml
 apiVersion: v1
 items:
 - apiVersion: v1

@@ -17,7 +17,7 @@ inputs:
 
 outputs:
   exit-code:
-    description: rollcall's. 1 is a verdict against the controller; 2 and 3 say nothing about it.
+    description: rollcall's exit code. 1 is a verdict against the controller; 2 and 3 say nothing about it.
     value: ${{ steps.judge.outputs.exit-code }}
 
 runs:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The action's work: build the rollcall that it came with, and judge INPUT_CONTROLLER from the current folder. It needs Go.
+# Builds the rollcall that ships with the action, and judges INPUT_CONTROLLER from the current folder. It needs Go.
 set -euo pipefail
 
 out=${INPUT_OUT:-rollcall-run}

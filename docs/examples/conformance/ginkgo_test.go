@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall/rollcall/suites"
 )
 
-// A Ginkgo suite of your own can stand in the same package. rollcall's specs run in other processes.
+// A Ginkgo suite of your own can live in the same package. rollcall's specs run in other processes.
 func TestOwnSuite(t *testing.T) {
 	gomega.RegisterFailHandler(ginkgo.Fail)
 	ginkgo.RunSpecs(t, "own suite")
