@@ -55,7 +55,7 @@ func TestTheTap(t *testing.T) {
 			g.Expect(taken, err).To(HaveExactElements(
 				HaveField("Request.Verb", history.Watch),
 				HaveField("Request", And(HaveField("Name", pod.Name), HaveField("UID", pod.UID), HaveField("Version", history.VersionOf(pod)), HaveField("Applied()", true))),
-				HaveField("Request", And(HaveField("Code", 409), HaveField("Refusal", ContainSubstring("already exists")), HaveField("Applied()", false))),
+				HaveField("Request", And(HaveField("Code", 409), HaveField("Rejection", ContainSubstring("already exists")), HaveField("Applied()", false))),
 				HaveField("Request", And(HaveField("Verb", history.DeleteCollection), HaveField("Items", []types.UID{pod.UID}))),
 			))
 			g.Expect(proxy.Drain(ctx, "default")).To(BeEmpty())
@@ -84,8 +84,8 @@ func TestTheTap(t *testing.T) {
 			g.Expect(errors.Join(ownedErr, foreignErr)).To(Succeed())
 			g.Expect(maps.Delete(ctx, foreign.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})).To(Succeed())
 			g.Expect(errors.Join(maps.Delete(ctx, owned.Name, metav1.DeleteOptions{}), maps.Delete(ctx, foreign.Name, metav1.DeleteOptions{}))).To(Succeed())
-			is := func(applied, madeByOthers bool) OmegaMatcher {
-				return HaveField("Request", And(HaveField("Applied()", applied), HaveField("MadeByOthers", madeByOthers)))
+			is := func(applied, isForeign bool) OmegaMatcher {
+				return HaveField("Request", And(HaveField("Applied()", applied), HaveField("Foreign", isForeign)))
 			}
 			g.Expect(proxy.Drain(ctx, "default")).To(HaveExactElements(is(true, false), is(false, false), is(true, false), is(true, true)))
 		})
