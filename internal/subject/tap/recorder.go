@@ -23,10 +23,6 @@ type Recorder struct {
 	created map[types.UID]bool
 }
 
-func newRecorder() *Recorder {
-	return &Recorder{calls: map[string][]*call{}, created: map[types.UID]bool{}}
-}
-
 // call is a request in flight. Only its handler touches request until answered is closed.
 type call struct {
 	recorder *Recorder

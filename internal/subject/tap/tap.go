@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
@@ -28,7 +30,7 @@ import (
 
 // Tap is a proxy for the Kubernetes API. The subject's token works only here, so none of its requests can bypass the recorder.
 type Tap struct {
-	*Recorder
+	Recorder
 	access credentials.Access
 	server *http.Server
 	proxy  *httputil.ReverseProxy
@@ -37,16 +39,16 @@ type Tap struct {
 	workload atomic.Pointer[schema.GroupResource]
 
 	// faultsMu guards all fields below.
-	faultsMu    sync.Mutex
+	faultsMu sync.Mutex
+	// changed is broadcast whenever a counter grows, or a hold or a delay ends.
+	changed     sync.Cond
 	writeFaults map[string][]*activeWriteFault
 	// faultedWrites counts, by namespace, the writes that a fault has affected.
 	faultedWrites map[string]int
 	connections   int
-	// countersChanged is closed and replaced whenever faultedWrites or connections grows.
-	countersChanged chan struct{}
-	watches         map[history.Resource]*watchState
-	// requestGate holds back new requests until it is closed. It is nil unless HoldRequests is in effect.
-	requestGate chan struct{}
+	watches       map[history.Resource]*watchState
+	// holdRequests makes new requests wait.
+	holdRequests bool
 }
 
 // Start serves on host, an address of this machine. It forwards requests with upstream's credentials, and logs errors to logTo.
@@ -78,13 +80,12 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 
 	logger := log.New(logTo, "", log.Ltime|log.Lmicroseconds)
 	t := &Tap{
-		Recorder:        newRecorder(),
-		faultedWrites:   map[string]int{},
-		countersChanged: make(chan struct{}),
-		client:          client,
-		writeFaults:     map[string][]*activeWriteFault{},
-		watches:         map[history.Resource]*watchState{},
-		access:          credentials.Access{URL: "https://" + listener.Addr().String(), CA: serving.Cert, Token: rand.Text()},
+		Recorder:      Recorder{calls: map[string][]*call{}, created: map[types.UID]bool{}},
+		faultedWrites: map[string]int{},
+		client:        client,
+		writeFaults:   map[string][]*activeWriteFault{},
+		watches:       map[history.Resource]*watchState{},
+		access:        credentials.Access{URL: "https://" + listener.Addr().String(), CA: serving.Cert, Token: rand.Text()},
 		proxy: &httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {
 				r.SetURL(target)
@@ -99,6 +100,7 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 			ErrorLog:       logger,
 		},
 	}
+	t.changed.L = &t.faultsMu
 	t.SetWorkloadResource(appsv1.Resource(string(history.DaemonSets)))
 	t.server = &http.Server{
 		Handler:           http.HandlerFunc(t.serve),
@@ -150,7 +152,7 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Unauthorized", http.StatusUnauthorized)
 		return
 	}
-	if err := t.awaitGate(r.Context(), &t.requestGate); err != nil {
+	if !t.await(r.Context(), func() bool { return !t.holdRequests }) {
 		return
 	}
 	request, ok := parseRequest(r.Method, r.URL, *t.workload.Load())
@@ -187,14 +189,13 @@ func (t *Tap) serveWrite(w http.ResponseWriter, r *http.Request, c *call) {
 	}
 	kind := t.nextWriteFault(&c.request, r)
 	c.request.Fault = string(kind)
-	if action := writeFaultActions[kind]; action.response != nil {
-		t.failWrite(w, r, c, action, disconnected)
-		return
-	}
 	if kind == DeleteFirst {
 		if err := t.deletePods(r, &c.request); err != nil {
 			c.request.Fault = ""
 		}
+	} else if kind != "" {
+		t.failWrite(w, r, c, actionFor(kind, &c.request), disconnected)
+		return
 	}
 	t.proxy.ServeHTTP(w, r)
 }

@@ -44,8 +44,8 @@ type WatchFault struct {
 // watchState is the open watches of one resource, and the faults that are in effect for it.
 type watchState struct {
 	open map[*watchWriter]context.CancelFunc
-	// eventGate holds back events until it is closed. It is nil unless events are delayed.
-	eventGate                   chan struct{}
+	// delayed holds back events.
+	delayed                     bool
 	expiredBefore, staleVersion history.Version
 }
 
@@ -67,7 +67,7 @@ func (t *Tap) InjectWatchFault(fault WatchFault) int {
 	switch fault.Kind {
 	case StaleLists, DelayEvents:
 		s.staleVersion = fault.Version
-		blockGate(&s.eventGate)
+		s.delayed = true
 	case ExpireWatches, CloseWatches:
 		s.expiredBefore = max(s.expiredBefore, fault.Version)
 		for _, cancel := range s.open {
@@ -77,63 +77,33 @@ func (t *Tap) InjectWatchFault(fault WatchFault) int {
 	case ResumeEvents:
 		s.resume()
 	}
+	t.changed.Broadcast()
 	return len(s.open)
 }
 
 func (s *watchState) resume() {
-	releaseGate(&s.eventGate)
+	s.delayed = false
 	s.staleVersion = 0
 }
 
 // HoldRequests makes new requests wait until ResumeAll, as a load balancer does while it has no API server.
-func (t *Tap) HoldRequests() {
-	t.faultsMu.Lock()
-	defer t.faultsMu.Unlock()
-	blockGate(&t.requestGate)
-}
+func (t *Tap) HoldRequests() { t.update(func() { t.holdRequests = true }) }
 
 // ResumeAll releases all delayed events and held requests, and ends stale lists. It leaves write faults in place.
 func (t *Tap) ResumeAll() {
-	t.faultsMu.Lock()
-	defer t.faultsMu.Unlock()
-	for _, s := range t.watches {
-		s.resume()
-	}
-	releaseGate(&t.requestGate)
-}
-
-// blockGate makes awaitGate block until releaseGate. The caller of either must hold faultsMu.
-func blockGate(gate *chan struct{}) {
-	if *gate == nil {
-		*gate = make(chan struct{})
-	}
-}
-
-func releaseGate(gate *chan struct{}) {
-	if *gate != nil {
-		close(*gate)
-		*gate = nil
-	}
-}
-
-// awaitGate waits until a gate is released. It fails if ctx is done.
-func (t *Tap) awaitGate(ctx context.Context, gate *chan struct{}) error {
-	t.faultsMu.Lock()
-	released := *gate
-	t.faultsMu.Unlock()
-	if released != nil {
-		select {
-		case <-released:
-		case <-ctx.Done():
+	t.update(func() {
+		for _, s := range t.watches {
+			s.resume()
 		}
-	}
-	return ctx.Err()
+		t.holdRequests = false
+	})
 }
 
 // watchWriter writes the events of one watch to the subject, and blocks while they are delayed.
 type watchWriter struct {
 	http.ResponseWriter
-	awaitGate func() error
+	// awaitDelivery blocks while events are delayed. It returns false if the watch has been closed.
+	awaitDelivery func() bool
 	// initial is set for a streaming list that began during StaleLists, until the next fault. Its initial events are not delayed.
 	initial atomic.Pointer[initialEventsScanner]
 }
@@ -153,7 +123,7 @@ func (w *watchWriter) Write(events []byte) (int, error) {
 			return undelayed, err
 		}
 	}
-	if err := w.awaitGate(); err != nil {
+	if !w.awaitDelivery() {
 		return undelayed, net.ErrClosed
 	}
 	n, err := w.ResponseWriter.Write(events[undelayed:])
@@ -170,18 +140,14 @@ func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
 	t.faultsMu.Lock()
 	s := t.watchStateLocked(c.request.Resource)
 	expired := !isList && history.Version(from) < s.expiredBefore
-	writer := &watchWriter{ResponseWriter: w, awaitGate: func() error { return t.awaitGate(ctx, &s.eventGate) }}
+	writer := &watchWriter{ResponseWriter: w, awaitDelivery: func() bool { return t.await(ctx, func() bool { return !s.delayed }) }}
 	if isList && s.staleVersion > 0 {
 		r.Header.Set("Accept-Encoding", "identity")
 		writer.initial.Store(&initialEventsScanner{})
 	}
 	s.open[writer] = cancel
 	t.faultsMu.Unlock()
-	defer func() {
-		t.faultsMu.Lock()
-		defer t.faultsMu.Unlock()
-		delete(s.open, writer)
-	}()
+	defer t.update(func() { delete(s.open, writer) })
 
 	if expired {
 		c.request.Fault = string(ExpireWatches)

@@ -21,7 +21,7 @@ import (
 // WriteFaultKind is what a fault does to a write. Its value is recorded in the history.
 type WriteFaultKind string
 
-// The kinds of write fault. Each has a row in writeFaultActions, except for DeleteFirst.
+// The kinds of write fault. Each has a row in actionFor, except for DeleteFirst.
 const (
 	// Reject fails the write with 403, as an exceeded quota does.
 	Reject WriteFaultKind = "refused"
@@ -45,30 +45,24 @@ const (
 type writeFaultAction struct {
 	// forward sends the write to the API server, and discards the real response.
 	forward bool
-	// response returns the error that the subject gets.
-	response func(resource schema.GroupResource, name string) *apierrors.StatusError
+	// response is the error that the subject gets.
+	response *apierrors.StatusError
 	// hang only records the response, and keeps the request open until the subject disconnects.
 	hang bool
 }
 
-var writeFaultActions = map[WriteFaultKind]writeFaultAction{
-	Reject: {response: func(resource schema.GroupResource, name string) *apierrors.StatusError {
-		return apierrors.NewForbidden(resource, name, errors.New("exceeded quota"))
-	}},
-	Throttle: {response: func(schema.GroupResource, string) *apierrors.StatusError {
-		return apierrors.NewTooManyRequests("too many requests, please try again later", 1)
-	}},
-	Conflict: {response: func(resource schema.GroupResource, name string) *apierrors.StatusError {
-		return apierrors.NewConflict(resource, name, errors.New("the object has been modified"))
-	}},
-	TimeOut:       {response: timeoutError},
-	LoseReply:     {response: timeoutError, forward: true},
-	WithholdReply: {response: timeoutError, forward: true, hang: true},
-	Hang:          {response: timeoutError, hang: true},
-}
-
-func timeoutError(schema.GroupResource, string) *apierrors.StatusError {
-	return apierrors.NewTimeoutError("request did not complete within the allowed duration", 0)
+func actionFor(kind WriteFaultKind, request *history.Request) writeFaultAction {
+	resource := schema.GroupResource{Resource: string(request.Resource)}
+	timeout := apierrors.NewTimeoutError("request did not complete within the allowed duration", 0)
+	return map[WriteFaultKind]writeFaultAction{
+		Reject:        {response: apierrors.NewForbidden(resource, request.Name, errors.New("exceeded quota"))},
+		Throttle:      {response: apierrors.NewTooManyRequests("too many requests, please try again later", 1)},
+		Conflict:      {response: apierrors.NewConflict(resource, request.Name, errors.New("the object has been modified"))},
+		TimeOut:       {response: timeout},
+		LoseReply:     {response: timeout, forward: true},
+		WithholdReply: {response: timeout, forward: true, hang: true},
+		Hang:          {response: timeout, hang: true},
+	}[kind]
 }
 
 // WriteFault affects some of the writes in one namespace. It never affects a dry run, or a sentinel's objects.
@@ -92,16 +86,14 @@ type activeWriteFault struct {
 
 // InjectWriteFault adds a fault to a namespace. The fault takes effect once earlier faults that match the same writes are used up.
 func (t *Tap) InjectWriteFault(namespace string, fault WriteFault) {
-	t.faultsMu.Lock()
-	defer t.faultsMu.Unlock()
-	t.writeFaults[namespace] = append(t.writeFaults[namespace], &activeWriteFault{WriteFault: fault})
+	t.update(func() {
+		t.writeFaults[namespace] = append(t.writeFaults[namespace], &activeWriteFault{WriteFault: fault})
+	})
 }
 
 // ClearWriteFaults removes all write faults from a namespace.
 func (t *Tap) ClearWriteFaults(namespace string) {
-	t.faultsMu.Lock()
-	defer t.faultsMu.Unlock()
-	delete(t.writeFaults, namespace)
+	t.update(func() { delete(t.writeFaults, namespace) })
 }
 
 // AwaitFaultedWrites waits until faults have affected n writes in a namespace or ctx is done, and returns how many they have affected.
@@ -127,7 +119,7 @@ func (t *Tap) nextWriteFault(request *history.Request, r *http.Request) WriteFau
 		f.seen++
 		if f.seen > f.After {
 			t.faultedWrites[request.Namespace]++
-			t.notifyCountersLocked()
+			t.changed.Broadcast()
 			return f.Kind
 		}
 		break
@@ -161,7 +153,7 @@ func (t *Tap) deletePods(r *http.Request, request *history.Request) error {
 
 // failWrite serves a write as action says. It records the outcome before the subject can learn of it.
 func (t *Tap) failWrite(w http.ResponseWriter, r *http.Request, c *call, action writeFaultAction, disconnected <-chan struct{}) {
-	status := statusOf(action.response(schema.GroupResource{Resource: string(c.request.Resource)}, c.request.Name))
+	status := statusOf(action.response)
 	if action.forward {
 		c.request.Unacknowledged = true
 		t.proxy.ServeHTTP(httptest.NewRecorder(), r)
