@@ -14,7 +14,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/sys/progress"
-	"github.com/rollcall/rollcall/internal/sys/tempdir"
 )
 
 const (
@@ -83,29 +82,17 @@ func (s Store) build(ctx context.Context, r Recipe, entry string) error {
 	if err != nil {
 		return err
 	}
-	work, err := tempdir.New(s.Cache.Dir)
-	if err != nil {
-		return err
-	}
-	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
-	staged := filepath.Join(work.Path, "entry")
-	if err := os.Mkdir(staged, 0o755); err != nil {
-		return err
-	}
-	if err := r.Make(ctx, tool, work.Path, filepath.Join(staged, contentName)); err != nil {
-		return err
-	}
-	sum, err := kubebin.SHA256(filepath.Join(staged, contentName))
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(staged, checksumName), []byte(sum), 0o644); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(entry); err != nil {
-		return err
-	}
-	return os.Rename(staged, entry)
+	return s.Cache.Replace(entry, func(work, staged string) error {
+		content := filepath.Join(staged, contentName)
+		if err := r.Make(ctx, tool, work, content); err != nil {
+			return err
+		}
+		sum, err := kubebin.SHA256(content)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(staged, checksumName), []byte(sum), 0o644)
+	})
 }
 
 func verify(entry string) error {

@@ -3,6 +3,7 @@ package imagefile
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,12 +48,8 @@ func WriteLayer(ctx context.Context, to string, files []File) error {
 	return create(ctx, to, func(w io.Writer) error {
 		archive := tar.NewWriter(w)
 		written := map[string]bool{"./": true}
-		for _, f := range withParents(files) {
-			if written[f.Path] {
-				continue
-			}
-			written[f.Path] = true
-			if err := f.write(archive); err != nil {
+		for _, f := range files {
+			if err := f.write(archive, written); err != nil {
 				return err
 			}
 		}
@@ -60,19 +57,16 @@ func WriteLayer(ctx context.Context, to string, files []File) error {
 	})
 }
 
-func withParents(files []File) (all []File) {
-	for _, f := range files {
-		folder := ""
-		for part := range strings.SplitSeq(path.Dir(f.Path), "/") {
-			folder += part + "/"
-			all = append(all, File{Path: folder})
-		}
-		all = append(all, f)
+// write adds the file to an archive, after its parent folders. It skips the paths that are in written, and adds the others to it.
+func (f File) write(archive *tar.Writer, written map[string]bool) error {
+	if written[f.Path] {
+		return nil
 	}
-	return all
-}
-
-func (f File) write(archive *tar.Writer) error {
+	written[f.Path] = true
+	parent := File{Path: path.Dir(path.Clean(f.Path)) + "/"}
+	if err := parent.write(archive, written); err != nil {
+		return err
+	}
 	header := &tar.Header{Typeflag: tar.TypeReg, Name: f.Path, Mode: 0o644, ModTime: fixedTime, Size: int64(len(f.Text))}
 	if f.Executable {
 		header.Mode = 0o755
@@ -159,22 +153,15 @@ func create(ctx context.Context, path string, fill func(io.Writer) error) error 
 	if err != nil {
 		return err
 	}
-	err = fill(writerFunc(func(p []byte) (int, error) {
-		if ctx.Err() != nil {
-			return 0, context.Cause(ctx)
-		}
-		return out.Write(p)
-	}))
-	err = errors.Join(err, out.Close())
+	stop := context.AfterFunc(ctx, func() { out.Close() })
+	defer stop()
+	err = errors.Join(fill(out), out.Close())
+	err = cmp.Or(context.Cause(ctx), err)
 	if info, statErr := os.Lstat(path); err != nil && statErr == nil && info.Mode().IsRegular() {
 		return errors.Join(err, os.Remove(path))
 	}
 	return err
 }
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 // CheckReplaceable returns a usage error if path is a regular file that is neither empty nor an image from WriteImage.
 func CheckReplaceable(path string) error {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/sys/tempdir"
+
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
@@ -109,23 +111,35 @@ func checksums(b bundle, dir string) ([]checksum, error) {
 	return sums, nil
 }
 
-// store moves the folder bin into the cache. The caller holds the release's lock.
-func (c Cache) store(b bundle, r Release, bin string) error {
-	sums, err := checksums(b, bin)
+// writeChecksums records the checksums of a bundle's binaries in their folder.
+func writeChecksums(b bundle, dir string) error {
+	sums, err := checksums(b, dir)
 	if err != nil {
 		return err
 	}
-	text, err := json.MarshalIndent(sums, "", "  ")
+	text, _ := json.MarshalIndent(sums, "", "  ") // Strings can always be encoded.
+	return os.WriteFile(filepath.Join(dir, manifestName), text, 0o644)
+}
+
+// Replace calls fill to write an entry's files into the folder staged, which then becomes the entry at path. work is a folder for
+// temporary files. The caller must hold the entry's lock, as it does within Ensure.
+func (c Cache) Replace(path string, fill func(work, staged string) error) error {
+	work, err := tempdir.New(c.Dir)
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(bin, manifestName), text, 0o644); err != nil {
+	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
+	staged := filepath.Join(work.Path, "entry")
+	if err := os.Mkdir(staged, 0o755); err != nil {
 		return err
 	}
-	if err := os.RemoveAll(c.entry(b, r)); err != nil {
+	if err := fill(work.Path, staged); err != nil {
 		return err
 	}
-	return os.Rename(bin, c.entry(b, r))
+	if err := os.RemoveAll(path); err != nil {
+		return err
+	}
+	return os.Rename(staged, path)
 }
 
 // CheckWritable creates the cache's folder if necessary, and returns an error unless the user can write to it.

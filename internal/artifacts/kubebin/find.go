@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/sys/progress"
-	"github.com/rollcall/rollcall/internal/sys/tempdir"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
@@ -109,17 +108,12 @@ func (f *Finder) Find(ctx context.Context, want Release) (Set, error) {
 func (f *Finder) newestPatch(ctx context.Context, series Release) (Release, error) {
 	outside := func(r Release) bool { return !series.Covers(r) }
 	found := slices.DeleteFunc(f.cache.Releases(), outside)
-	work, err := tempdir.New(os.TempDir())
-	if err != nil {
-		return Release{}, err
-	}
-	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
 	var attempts []attempt
 	for _, s := range f.sources {
 		if s.name == moduleName && len(found) > 0 {
 			continue
 		}
-		listed, err := s.List(ctx, series, work.Path)
+		listed, err := s.list(ctx, series)
 		listed = slices.DeleteFunc(listed, outside)
 		if err == nil && len(listed) == 0 {
 			err = errReleaseNotFound
@@ -146,7 +140,7 @@ func (f *Finder) ensureCached(ctx context.Context, b bundle, want Release) error
 func (f *Finder) fetchFromAnySource(ctx context.Context, b bundle, want Release) error {
 	var attempts []attempt
 	for _, s := range f.sources {
-		err := f.fetchFrom(ctx, s, b, want)
+		err := f.cache.Replace(f.cache.entry(b, want), func(work, bin string) error { return f.fetchFrom(ctx, s, b, want, work, bin) })
 		if err == nil {
 			return nil
 		}
@@ -158,22 +152,14 @@ func (f *Finder) fetchFromAnySource(ctx context.Context, b bundle, want Release)
 	return f.unavailableError(ctx, b, want, attempts)
 }
 
-func (f *Finder) fetchFrom(ctx context.Context, s source, b bundle, want Release) (err error) {
-	work, err := tempdir.New(f.cache.Dir)
-	if err != nil {
-		return err
-	}
-	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
-	if err := s.Check(ctx, want, work.Path); err != nil {
+// fetchFrom puts a bundle's binaries and their checksums into the folder bin, and checks their version.
+func (f *Finder) fetchFrom(ctx context.Context, s source, b bundle, want Release, work, bin string) (err error) {
+	if err := s.Check(ctx, want, work); err != nil {
 		return err
 	}
 	task := progress.Begin(f.progress, "Getting %s from %s", b.title(want), s.title)
 	defer func() { task.End(err) }()
-	bin := filepath.Join(work.Path, "bin")
-	if err := os.Mkdir(bin, 0o755); err != nil {
-		return err
-	}
-	if err := s.Fetch(ctx, fetchRequest{b, want, work.Path, bin, task}); err != nil {
+	if err := s.Fetch(ctx, fetchRequest{b, want, work, bin, task}); err != nil {
 		return err
 	}
 	for _, name := range b.names {
@@ -185,7 +171,7 @@ func (f *Finder) fetchFrom(ctx context.Context, s source, b bundle, want Release
 			return fmt.Errorf("its %s reports the version %q", name, version)
 		}
 	}
-	return f.cache.store(b, want, bin)
+	return writeChecksums(b, bin)
 }
 
 type attempt struct {
@@ -225,14 +211,9 @@ func (f *Finder) unavailableError(ctx context.Context, b bundle, want Release, a
 // nearestReleaseHint returns the end of an error message, which names the release nearest to want that is cached or
 // that a reachable source lists. It returns "" if there is none.
 func (f *Finder) nearestReleaseHint(ctx context.Context, want Release, reachable []source) string {
-	work, err := tempdir.New(os.TempDir())
-	if err != nil {
-		return ""
-	}
-	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
 	available := f.cache.Releases()
 	for _, s := range reachable {
-		listed, _ := s.List(ctx, want, work.Path) // The other sources' lists are enough for a hint.
+		listed, _ := s.list(ctx, want) // The other sources' lists are enough for a hint.
 		available = append(available, listed...)
 	}
 	available = slices.DeleteFunc(available, func(r Release) bool { return r == want || !r.supported() })

@@ -136,23 +136,19 @@ func WriteBuildModule(work, path, version, upstreamPath, stagingVersion string) 
 	if err != nil {
 		return err
 	}
-	var file modfile.File
-	errs := []error{file.AddModuleStmt("rollcall-build"), file.AddRequire(path, version)}
+	goMod := fmt.Appendf(nil, "module rollcall-build\nrequire %s %s\n", path, version)
 	if upstream.Go != nil {
-		errs = append(errs, file.AddGoStmt(upstream.Go.Version))
+		goMod = fmt.Appendln(goMod, "go", upstream.Go.Version)
 	}
 	for _, setting := range upstream.Godebug {
-		errs = append(errs, file.AddGodebug(setting.Key, setting.Value))
+		goMod = fmt.Appendf(goMod, "godebug %s=%s\n", setting.Key, setting.Value)
 	}
 	for _, replace := range upstream.Replace {
 		target := replace.New
 		if modfile.IsDirectoryPath(target.Path) {
 			target.Path, target.Version = replace.Old.Path, stagingVersion
 		}
-		errs = append(errs, file.AddReplace(replace.Old.Path, replace.Old.Version, target.Path, target.Version))
+		goMod = fmt.Appendln(goMod, "replace", replace.Old.Path, replace.Old.Version, "=>", target.Path, target.Version)
 	}
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(work, "go.mod"), modfile.Format(file.Syntax), 0o644)
+	return os.WriteFile(filepath.Join(work, "go.mod"), goMod, 0o644)
 }

@@ -46,13 +46,10 @@ func ParseRelease(text string) (Release, bool) {
 	if match == nil || noVendorSuffix.MatchString(match[5]) {
 		return Release{}, false
 	}
-	numbers := [3]int{0, 0, AnyPatch}
-	for i, digits := range match[1:4] {
-		if n, err := strconv.Atoi(digits); err == nil {
-			numbers[i] = n
-		}
-	}
-	return Release{numbers[0], numbers[1], numbers[2], match[4]}, true
+	major, _ := strconv.Atoi(match[1]) // The pattern matches only digits.
+	minor, _ := strconv.Atoi(match[2])
+	patch, _ := strconv.Atoi(cmp.Or(match[3], strconv.Itoa(AnyPatch)))
+	return Release{major, minor, patch, match[4]}, true
 }
 
 // VendorNote returns a notice that names the upstream release used for a vendor's version, or "" for any other text.

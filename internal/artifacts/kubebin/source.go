@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/sys/tempdir"
+
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
@@ -29,6 +31,16 @@ var errReleaseNotFound = errors.New("it doesn't have this release")
 type source struct {
 	name, title string
 	fetcher
+}
+
+// list calls List with a temporary folder of its own.
+func (s source) list(ctx context.Context, series Release) ([]Release, error) {
+	work, err := tempdir.New(os.TempDir())
+	if err != nil {
+		return nil, err
+	}
+	defer work.Remove() //nolint:errcheck // rollcall clean removes what is left.
+	return s.List(ctx, series, work.Path)
 }
 
 // fetcher is the client of a source. work is a folder for temporary files.
