@@ -24,16 +24,12 @@ import (
 const crdTimeout = time.Minute
 
 // applyPriority puts dependencies first, and webhooks last, since they may reject every request until the subject runs.
-func applyPriority(object profile.Object) int {
-	switch object.GetKind() {
-	case "CustomResourceDefinition":
-		return 0
-	case "Namespace":
-		return 1
-	case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
-		return 3
-	}
-	return 2
+// A kind that is not listed has priority 0.
+var applyPriority = map[string]int{
+	"CustomResourceDefinition":       -2,
+	"Namespace":                      -1,
+	"MutatingWebhookConfiguration":   1,
+	"ValidatingWebhookConfiguration": 1,
 }
 
 // DiscoverRESTMapper returns a RESTMapper for the resources that the API server serves now. It is not refreshed.
@@ -47,8 +43,8 @@ func DiscoverRESTMapper(config *rest.Config) (meta.RESTMapper, error) {
 }
 
 func apply(ctx context.Context, options InstallOptions, objects []profile.Object) error {
-	slices.SortStableFunc(objects, func(a, b profile.Object) int { return applyPriority(a) - applyPriority(b) })
-	crds := slices.DeleteFunc(slices.Clone(objects), func(o profile.Object) bool { return applyPriority(o) > 0 })
+	slices.SortStableFunc(objects, func(a, b profile.Object) int { return applyPriority[a.GetKind()] - applyPriority[b.GetKind()] })
+	crds := slices.DeleteFunc(slices.Clone(objects), func(o profile.Object) bool { return o.GetKind() != "CustomResourceDefinition" })
 	if len(crds) > 0 {
 		if err := applyEach(ctx, options.AdminConfig, crds); err != nil {
 			return err

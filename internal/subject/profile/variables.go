@@ -23,20 +23,14 @@ var variableReference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
 // Expand replaces $(NAME) as in a pod's command: $$ gives $, and a name that has no value stays as it is. Names that variables
 // lacks are looked up in rollcall's own environment, and those values are registered as secrets.
-func Expand(text string, variables Variables) string {
-	return expand(text, variables, func(name string) (string, bool) {
-		value, ok := os.LookupEnv(name)
-		secret.AddInherited(name, value)
-		return value, ok
-	})
-}
+func Expand(text string, variables Variables) string { return expand(text, variables, true) }
 
 // ExpandLikeKubelet is Expand without the lookup in rollcall's own environment.
 func ExpandLikeKubelet(text string, variables Variables) string {
-	return expand(text, variables, func(string) (string, bool) { return "", false })
+	return expand(text, variables, false)
 }
 
-func expand(text string, variables Variables, fallback func(name string) (string, bool)) string {
+func expand(text string, variables Variables, inherit bool) string {
 	return variableReference.ReplaceAllStringFunc(text, func(match string) string {
 		if match == "$$" {
 			return "$"
@@ -44,7 +38,8 @@ func expand(text string, variables Variables, fallback func(name string) (string
 		name := match[2 : len(match)-1]
 		if value, ok := variables[name]; ok {
 			return value
-		} else if value, ok := fallback(name); ok {
+		} else if value, ok := os.LookupEnv(name); ok && inherit {
+			secret.AddInherited(name, value)
 			return value
 		}
 		return match

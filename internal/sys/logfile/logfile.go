@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/rollcall/rollcall/internal/sys/secret"
@@ -62,38 +63,31 @@ func readTailLocked(path string, size int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	size = min(size, info.Size())
-	text := make([]byte, size)
-	n, err := io.ReadFull(io.NewSectionReader(file, info.Size()-size, size), text)
-	return text[:n], err
+	return io.ReadAll(io.NewSectionReader(file, max(0, info.Size()-size), size))
 }
 
 // cappedWriter is unbuffered and enforces the size limit on every write, so a run that is killed still leaves its last lines.
 type cappedWriter struct{ file *os.File }
 
-func (c cappedWriter) Write(p []byte) (n int, err error) {
-	for n < len(p) && err == nil {
-		var more int
-		more, err = c.append(p[n:min(len(p), n+keptBytes)])
-		n += more
-	}
-	return n, err
-}
-
-func (c cappedWriter) append(p []byte) (int, error) {
+func (c cappedWriter) Write(p []byte) (int, error) {
 	filesMu.Lock()
 	defer filesMu.Unlock()
-	info, err := c.file.Stat()
-	if err == nil && info.Size()+int64(len(p)) > MaxBytes {
-		err = c.dropMiddle()
+	for chunk := range slices.Chunk(p, keptBytes) {
+		if err := c.makeSpace(len(chunk)); err != nil {
+			return 0, err
+		}
+		if _, err := c.file.Write(chunk); err != nil {
+			return 0, err
+		}
 	}
-	if err != nil {
-		return 0, err
-	}
-	return c.file.Write(p)
+	return len(p), nil
 }
 
-func (c cappedWriter) dropMiddle() error {
+// makeSpace drops the middle of the log if n more bytes would exceed the limit.
+func (c cappedWriter) makeSpace(n int) error {
+	if info, err := c.file.Stat(); err != nil || info.Size()+int64(n) <= MaxBytes {
+		return err
+	}
 	last, err := readTailLocked(c.file.Name(), keptBytes)
 	if err != nil {
 		return err

@@ -47,11 +47,10 @@ func Start() *Clock {
 	signal.Notify(continued, syscall.SIGCONT)
 	go func() {
 		defer signal.Stop(continued)
-		ticker := time.NewTicker(tickInterval)
-		defer ticker.Stop()
+		ticks := time.Tick(tickInterval)
 		for {
 			select {
-			case <-ticker.C:
+			case <-ticks:
 				c.tick(false)
 			case <-continued:
 				c.tick(true)

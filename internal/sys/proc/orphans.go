@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/shirou/gopsutil/v4/common"
+	"github.com/shirou/gopsutil/v4/process"
 )
 
 // A process whose guard was killed is found by its marker: the path of a deleted file in its OwnerDir. The process inherits the
@@ -62,17 +66,18 @@ func killByMarker(marker string) {
 func killMarked(wanted func(marker string) bool) (killed []string, _ error) {
 	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		var found []string
-		for _, pid := range processIDs() {
+		for _, id := range processIDs() {
+			pid := int(id)
 			// The handle is taken first, so the signal can't reach a later process with the same ID.
-			process, err := os.FindProcess(pid)
+			handle, err := os.FindProcess(pid)
 			if err != nil {
 				continue
 			}
 			if pid != os.Getpid() && slices.ContainsFunc(markersOf(pid), wanted) {
 				found = append(found, fmt.Sprintf("the process %d (%s)", pid, nameOf(pid)))
-				_ = process.Kill() // If it survives, it is found again.
+				_ = handle.Kill() // If it survives, it is found again.
 			}
-			_ = process.Release()
+			_ = handle.Release()
 		}
 		if len(found) == 0 {
 			slices.Sort(killed)
@@ -83,6 +88,12 @@ func killMarked(wanted func(marker string) bool) (killed []string, _ error) {
 		}
 		killed = append(killed, found...)
 	}
+}
+
+// processIDs lists the machine's processes. It ignores HOST_PROC, which would make gopsutil list those of another PID namespace.
+func processIDs() []int32 {
+	ids, _ := process.PidsWithContext(context.WithValue(context.Background(), common.EnvKey, common.EnvMap{common.HostProcEnvKey: "/proc"}))
+	return ids
 }
 
 // markersIn returns the markers in an environment whose variables each end in a zero byte.

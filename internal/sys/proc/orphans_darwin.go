@@ -2,14 +2,6 @@ package proc
 
 import "golang.org/x/sys/unix"
 
-func processIDs() (ids []int) {
-	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
-	for i := range processes {
-		ids = append(ids, int(processes[i].Proc.P_pid))
-	}
-	return ids
-}
-
 func nameOf(pid int) string {
 	process, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {

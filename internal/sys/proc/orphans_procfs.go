@@ -9,16 +9,6 @@ import (
 	"strings"
 )
 
-func processIDs() (ids []int) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			ids = append(ids, pid)
-		}
-	}
-	return ids
-}
-
 func nameOf(pid int) string {
 	name, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "comm"))
 	return strings.TrimSpace(string(name))

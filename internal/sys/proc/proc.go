@@ -55,12 +55,11 @@ type Command struct {
 
 // Process is a running child.
 type Process struct {
-	lifeline     *os.File
-	spareDaemons bool
-	guard        *os.Process
-	done         chan struct{}
-	exit         *ExitError
-	success      bool
+	lifeline *os.File
+	guard    *os.Process
+	done     chan struct{}
+	exit     *ExitError
+	success  bool
 }
 
 // ExitError describes how a process exited, with the last lines of its log.
@@ -144,10 +143,10 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		c.Env = append(slices.Clip(c.Env), markerVariable+"="+marker)
 		c.Files = append(slices.Clip(c.Files), file)
 	}
-	args := []string{string(guardRole), strconv.Itoa(len(c.Files)), c.GracePeriod.String(), strconv.FormatBool(c.SpareDaemons), marker, path, argv0}
+	args := []string{strconv.Itoa(len(c.Files)), c.GracePeriod.String(), strconv.FormatBool(c.SpareDaemons), marker, path, argv0}
 	guard := &exec.Cmd{
 		Path:   self,
-		Args:   append(args, c.Args...),
+		Args:   slices.Concat([]string{string(guardRole)}, args, c.Args),
 		Env:    append(os.Environ(), c.Env...),
 		Dir:    c.Dir,
 		Stdout: stdout,
@@ -161,14 +160,16 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		return nil, fmt.Errorf("starting %s: %w", c.Name, err)
 	}
 
-	p := &Process{lifeline: lifeline, spareDaemons: c.SpareDaemons, guard: guard.Process, done: make(chan struct{})}
-	running.Store(p, true)
+	p := &Process{lifeline: lifeline, guard: guard.Process, done: make(chan struct{})}
+	if !c.SpareDaemons {
+		abortable.Store(p, true)
+	}
 	messages := json.NewDecoder(status)
 	var started startMessage
 	err = messages.Decode(&started)
 	go func() {
 		defer close(p.done)
-		defer running.Delete(p)
+		defer abortable.Delete(p)
 		defer status.Close()
 		reason := "lost its guard process"
 		var exit syscall.WaitStatus
@@ -242,22 +243,18 @@ func (p *Process) Stop() {
 	<-p.done
 }
 
-// running has a key for each *Process that isn't done.
-var running sync.Map
+// abortable has a key for each *Process that isn't done, except those with SpareDaemons. They keep their grace period, since a
+// container runtime that is interrupted leaves resources that `rollcall clean` can't find.
+var abortable sync.Map
 
 func init() { interrupt.OnAbort(killAll) }
 
-// killAll kills every process without a grace period, and waits for them to exit. A process with SpareDaemons keeps its grace
-// period, since a container runtime that is interrupted leaves resources that `rollcall clean` can't find.
+// killAll kills the abortable processes without a grace period, and waits for them to exit.
 func killAll() {
-	for p := range running.Range {
-		if p := p.(*Process); !p.spareDaemons {
-			_ = p.guard.Signal(skipGraceSignal) // It may have exited just now.
-		}
+	for p := range abortable.Range {
+		_ = p.(*Process).guard.Signal(skipGraceSignal) // It may have exited just now.
 	}
-	for p := range running.Range {
-		if p := p.(*Process); !p.spareDaemons {
-			p.Stop()
-		}
+	for p := range abortable.Range {
+		p.(*Process).Stop()
 	}
 }

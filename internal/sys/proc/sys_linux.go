@@ -28,7 +28,7 @@ func children() (pids []int) {
 		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // A process that has exited has no fields.
 		// The state and the parent follow the command's name, which is in parentheses and may contain anything.
 		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
-			pids = append(pids, pid)
+			pids = append(pids, int(pid))
 		}
 	}
 	return pids

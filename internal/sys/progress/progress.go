@@ -107,13 +107,13 @@ type Status struct {
 	Phase     string
 }
 
-func (r Status) text(withBar bool) string {
+func (s Status) text(withBar bool) string {
 	const width = 20
-	text := fmt.Sprintf("%.0f%%, about %v left: %s", 100*r.Fraction, r.Remaining.Round(time.Second), terminal.Sanitize(r.Phase))
+	text := fmt.Sprintf("%.0f%%, about %v left: %s", 100*s.Fraction, s.Remaining.Round(time.Second), terminal.Sanitize(s.Phase))
 	if !withBar {
 		return text
 	}
-	return fmt.Sprintf("[%-*s] %s", width, strings.Repeat("=", min(width, max(0, int(r.Fraction*width)))), text)
+	return fmt.Sprintf("[%-*s] %s", width, strings.Repeat("=", min(width, max(0, int(s.Fraction*width)))), text)
 }
 
 // Track gives the task a progress bar. poll is called whenever the bar is drawn.

@@ -170,9 +170,6 @@ func (s *patternSet) mask(text string, minLength int) string {
 		}
 		done = max(done, at+len(p.Text))
 	}
-	if done == 0 {
-		return text
-	}
 	return out.String() + text[done:]
 }
 

@@ -88,9 +88,6 @@ func maskAssignments(text string) string {
 			at = done
 		}
 	}
-	if done == 0 {
-		return text
-	}
 	return out.String() + text[done:]
 }
 

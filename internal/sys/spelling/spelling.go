@@ -16,8 +16,7 @@ func Hint(given string, valid []string) string {
 	if len(valid) == 0 {
 		return "there are none"
 	}
-	ranked := slices.Clone(valid)
-	slices.SortStableFunc(ranked, func(a, b string) int { return distance(given, a) - distance(given, b) })
+	ranked := slices.SortedStableFunc(slices.Values(valid), func(a, b string) int { return distance(given, a) - distance(given, b) })
 	// A typo changes at most about a third of a name.
 	if distance(given, ranked[0]) <= max(1, (min(len(given), len(ranked[0]))+1)/3) {
 		return fmt.Sprintf("the nearest is %q", ranked[0])

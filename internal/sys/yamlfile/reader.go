@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 
+	yaml "go.yaml.in/yaml/v3"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	sigsyaml "sigs.k8s.io/yaml"
 
@@ -159,9 +160,7 @@ func (r *Reader) chargeAliases(name string, text []byte, firstLine int) error {
 		if err != nil {
 			return parseError{syntaxError(name, document, line, err)}
 		}
-		budget := newAliasBudget(r.Limit.YAML, r.used)
-		_, err = budget.measure(documentAt(name, root))
-		r.used = budget.used
+		_, err = r.measure(documentAt(name, root), map[*yaml.Node]int64{})
 		return err
 	})
 }

@@ -76,10 +76,11 @@ func parse(name string, from io.Reader) ([]Value, error) {
 		return nil, syntaxError(name, text, 1, err)
 	}
 	var documents []Value
-	budget := newAliasBudget(MaxBytes, int64(len(text)))
+	reader := &Reader{Limit: Limit{YAML: MaxBytes}, used: int64(len(text))}
+	anchors := map[*yaml.Node]int64{}
 	for _, node := range roots {
 		root := documentAt(name, node)
-		if _, err := budget.measure(root); err != nil {
+		if _, err := reader.measure(root, anchors); err != nil {
 			return nil, err
 		}
 		if err := root.checkDepth(1); err != nil {

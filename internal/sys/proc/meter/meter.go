@@ -102,8 +102,6 @@ func coarseCPU(p *process.Process) time.Duration {
 // PeakRSS returns the largest resident set size that this process has had, in bytes.
 func PeakRSS() uint64 {
 	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		return Self().Memory()
-	}
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for invalid arguments.
 	return uint64(usage.Maxrss) * maxRSSUnit
 }
