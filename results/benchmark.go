@@ -34,8 +34,17 @@ type Benchmark struct {
 	Informative bool `json:"informative,omitempty"`
 }
 
-func (b *Benchmark) series() stats.Series {
+// Series returns the samples, for statistics.
+func (b *Benchmark) Series() stats.Series {
 	return stats.Series{Samples: b.Samples, Repeats: b.Repeats, AtLeast: b.AtLeast}
+}
+
+// Quantiles returns the quantiles by which the metric is shown: several for a distribution, and otherwise the median, with no name.
+func (b *Benchmark) Quantiles() []stats.Percentile {
+	if len(b.Repeats) == 0 {
+		return []stats.Percentile{{Q: 0.5}}
+	}
+	return stats.Percentiles()
 }
 
 // Trial is one repeat of one variant at one size.

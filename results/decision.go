@@ -1,6 +1,10 @@
 package results
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
+)
 
 // Decision is what one result means for the command that found it.
 type Decision int
@@ -59,7 +63,7 @@ const (
 
 // inexcusable returns the failure modes that the spec is not about.
 func (r Result) inexcusable() []string {
-	modes := filter(r.Broken, func(invariant string) bool { return !slices.Contains(r.About, invariant) })
+	modes := lists.Without(r.Broken, r.About...)
 	if r.General {
 		modes = append(modes, StoppedWorking)
 	}
@@ -71,7 +75,7 @@ func (r Result) withEvidence(evidence []Evidence) Result {
 	for _, e := range evidence {
 		r.General = r.General || e.General
 		if e.Invariant != "" {
-			r.Broken = appendUnique(r.Broken, e.Invariant)
+			r.Broken = lists.AppendUnique(r.Broken, e.Invariant)
 		}
 	}
 	return r
@@ -108,8 +112,7 @@ func (s *Spec) isAbout(e Evidence) bool {
 
 // Decide applies Result.Decide to the trial. A trial asserts nothing of its own, so only an invariant can fail it.
 func (t *Trial) Decide() Decision {
-	unexcused := t.Unexcused()
-	excused := filter(InvariantsOf(t.Evidence), func(invariant string) bool { return !slices.Contains(unexcused, invariant) })
+	excused := lists.Without(InvariantsOf(t.Evidence), t.Unexcused()...)
 	r := Result{Outcome: Pass, Level: Core, Known: true, About: excused}
 	if t.ClusterFailed {
 		r.Outcome = Error
@@ -121,21 +124,19 @@ func (t *Trial) Decide() Decision {
 
 // Unexcused returns the sorted names of the invariants that the trial broke other than through a known deviation.
 func (t *Trial) Unexcused() []string {
-	return InvariantsOf(filter(t.Evidence, func(e Evidence) bool { return !e.Known }))
+	return InvariantsOf(lists.Filter(t.Evidence, func(e Evidence) bool { return !e.Known }))
 }
 
 // InvariantsOf returns the sorted, distinct invariants of the evidence.
 func InvariantsOf(evidence []Evidence) []string {
-	names := distinct(evidence, func(e Evidence) string { return e.Invariant })
-	slices.Sort(names)
-	return names
+	return lists.SortedUnion(lists.Map(evidence, func(e Evidence) string { return e.Invariant }))
 }
 
 // Decisions returns a decision for what the subject did outside any spec or trial, and one for each spec and trial.
 func (r *Report) Decisions() []Decision {
 	return slices.Concat(
 		[]Decision{Result{Outcome: Skipped}.withEvidence(r.Evidence).Decide()},
-		collect(r.Specs, func(s Spec) Decision { return s.Decide(r.Settings.Strict) }),
-		collect(r.Trials, func(t Trial) Decision { return t.Decide() }),
+		lists.Map(r.Specs, func(s Spec) Decision { return s.Decide(r.Settings.Strict) }),
+		lists.Map(r.Trials, func(t Trial) Decision { return t.Decide() }),
 	)
 }

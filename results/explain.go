@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // Explain describes a spec's result in full: the promise, what happened and when, and how to run the spec again.
@@ -27,7 +29,7 @@ func (s *Spec) Explain() string {
 	if modes := s.result(false).inexcusable(); len(modes) > 0 && (s.Known || s.Level == Advisory) {
 		field("gates", "what the spec is not about is never excused: "+strings.Join(modes, ", "))
 	}
-	field("timeline", strings.Join(collect(s.Timeline, Moment.String), "\n"))
+	field("timeline", strings.Join(lists.Map(s.Timeline, Moment.String), "\n"))
 	field("rerun", s.Rerun)
 	return text.String()
 }
@@ -51,4 +53,5 @@ func (s *Spec) area() string {
 	return area
 }
 
-func (s Subject) title() string { return strings.TrimSpace(s.Name + " " + s.Version) }
+// Title returns the subject's name and version.
+func (s Subject) Title() string { return strings.TrimSpace(s.Name + " " + s.Version) }

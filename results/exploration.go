@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/rollcall/rollcall/internal/sys/layout"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
@@ -18,7 +20,7 @@ type Exploration struct {
 	Errors    int       `json:"errors"`
 	Trials    int       `json:"trials"`
 	Findings  []Finding `json:"findings"`
-	// FirstErrors has the reasons of the first few Errors, each after the name of its log and history.
+	// FirstErrors has the reasons for the first few Errors. Each begins with the name of its log and history.
 	FirstErrors []string `json:"firstErrors,omitempty"`
 	// Unconfirmed lists the files, in the run's folder, of scenarios that failed once and then passed or weren't run again.
 	Unconfirmed []string `json:"unconfirmed,omitempty"`
@@ -49,7 +51,7 @@ type Finding struct {
 }
 
 func (s *summary) printFindings(title string, findings []Finding) {
-	s.printSection(terminal.Bold, title, collect(findings, func(f Finding) string {
+	layout.Section(s.Page, terminal.Bold, title, lists.Map(findings, func(f Finding) string {
 		text := fmt.Sprintf("%s\n    steps: %d; reproduced: %d of %d; scenarios that showed it: %d",
 			filepath.Join(s.Dir, f.File), f.Steps, f.Reproduced, f.Tries, f.Seen)
 		return text + onlyIf(f.Like != "", "; like "+f.Like)
@@ -58,15 +60,15 @@ func (s *summary) printFindings(title string, findings []Finding) {
 
 func (s *summary) printExploration() {
 	x := s.Exploration
-	known := filter(x.Findings, func(f Finding) bool { return f.Known })
-	fresh := filter(x.Findings, func(f Finding) bool { return !f.Known })
+	known := lists.Filter(x.Findings, func(f Finding) bool { return f.Known })
+	fresh := lists.Filter(x.Findings, func(f Finding) bool { return !f.Known })
 	s.printFindings("Known", known)
 	s.printFindings("Findings", fresh)
 	if len(x.Unconfirmed) > 0 {
 		s.Printf("Scenarios that failed once and weren't confirmed, which don't count: %d, in %s\n\n",
 			len(x.Unconfirmed), filepath.Join(s.Dir, filepath.Dir(x.Unconfirmed[0])))
 	}
-	s.printSection(terminal.Bold, "Scenarios that gave no verdict", x.FirstErrors)
+	layout.Section(s.Page, terminal.Bold, "Scenarios that gave no verdict", x.FirstErrors)
 	s.printNotRun()
 	s.printRunFailures()
 	detail := fmt.Sprintf("%d new and %d known, in %d scenarios with the seed %d", len(fresh), len(known), x.Scenarios, x.Seed)

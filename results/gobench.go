@@ -28,13 +28,9 @@ func (r *Report) WriteGoBench(w io.Writer) error {
 		if len(b.InvalidReasons)+len(b.AtLeast) > 0 {
 			name += "/flawed=true"
 		}
-		ranks := []stats.Percentile{{Q: 0.5}}
-		if len(b.Repeats) > 0 {
-			ranks = stats.Percentiles()
-		}
-		for _, rank := range ranks {
+		for _, rank := range b.Quantiles() {
 			unit := strings.TrimSuffix(b.Metric+"-"+rank.Name, "-") + "-" + cmp.Or(map[string]string{stats.Seconds: "sec"}[b.Unit], b.Unit)
-			for _, value := range b.series().PerRepeat(rank.Q) {
+			for _, value := range b.Series().PerRepeat(rank.Q) {
 				values := []benchfmt.Value{{Value: value, Unit: sanitize(unit)}}
 				if err := out.Write(&benchfmt.Result{Config: config, Name: benchfmt.Name(name), Iters: 1, Values: values}); err != nil {
 					return err

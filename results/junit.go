@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 type junitSuites struct {
@@ -43,31 +45,13 @@ type junitMessage struct {
 // WriteJUnit writes the report as JUnit XML, which has a failure or an error exactly when the exit code isn't 0. So a failure that
 // doesn't gate is shown as skipped, with its evidence, and an early stop is a test case of its own.
 func (r *Report) WriteJUnit(w io.Writer) error {
-	suite := junitSuite{Name: "rollcall: " + r.Subject.title(), Time: r.Seconds, Timestamp: r.Started.UTC().Format(time.RFC3339)}
-	for _, spec := range r.Specs {
-		suite.add(spec.junit(r.Settings.Strict))
-	}
-	for _, t := range r.Trials {
-		if t.Decide() == Gates {
-			name := fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
-			suite.add(junitCase{Name: name, Class: "rollcall.bench", Time: t.Seconds, Failure: junitMessageOf(t.Evidence)})
-		}
-	}
-	if len(r.Evidence) > 0 {
-		suite.add(junitCase{Name: "subject", Class: "rollcall", Failure: junitMessageOf(r.Evidence)})
-	}
-	if why := r.NoVerdictReason(); why != "" {
-		suite.add(junitCase{Name: "run", Class: "rollcall", Error: &junitMessage{Message: why}})
-	}
-	if r.Stop != nil {
-		c := junitCase{Name: "run", Class: "rollcall"}
-		message := &junitMessage{r.Stop.Message, strings.Join(r.Stop.Log, "\n")}
-		if r.Stop.Cause == SubjectFailed {
-			c.Failure = message
-		} else {
-			c.Error = message
-		}
-		suite.add(c)
+	cases := r.junitCases()
+	suite := junitSuite{
+		Name: "rollcall: " + r.Subject.Title(), Time: r.Seconds, Timestamp: r.Started.UTC().Format(time.RFC3339), Cases: cases,
+		Tests:    len(cases),
+		Failures: len(lists.Filter(cases, func(c junitCase) bool { return c.Failure != nil })),
+		Errors:   len(lists.Filter(cases, func(c junitCase) bool { return c.Error != nil })),
+		Skipped:  len(lists.Filter(cases, func(c junitCase) bool { return c.Skipped != nil })),
 	}
 	text, err := xml.MarshalIndent(junitSuites{Suite: suite}, "", "  ")
 	if err != nil {
@@ -77,23 +61,35 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 	return err
 }
 
-func junitMessageOf(evidence []Evidence) *junitMessage {
-	lines := collect(evidence, Evidence.String)
-	first, _, _ := strings.Cut(lines[0], "\n")
-	return &junitMessage{first, strings.Join(lines, "\n")}
+func (r *Report) junitCases() []junitCase {
+	cases := lists.Map(r.Specs, func(spec Spec) junitCase { return spec.junit(r.Settings.Strict) })
+	for _, t := range r.Trials {
+		if t.Decide() == Gates {
+			name := fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
+			cases = append(cases, junitCase{Name: name, Class: "rollcall.bench", Time: t.Seconds, Failure: junitMessageOf(t.Evidence)})
+		}
+	}
+	if len(r.Evidence) > 0 {
+		cases = append(cases, junitCase{Name: "subject", Class: "rollcall", Failure: junitMessageOf(r.Evidence)})
+	}
+	run := junitCase{Name: "run", Class: "rollcall"}
+	switch {
+	case r.stoppedBy(SubjectFailed):
+		run.Failure = &junitMessage{r.Stop.Message, strings.Join(r.Stop.Log, "\n")}
+	case r.Stop != nil:
+		run.Error = &junitMessage{r.Stop.Message, strings.Join(r.Stop.Log, "\n")}
+	case r.NoVerdictReason() != "":
+		run.Error = &junitMessage{Message: r.NoVerdictReason()}
+	default:
+		return cases
+	}
+	return append(cases, run)
 }
 
-func (s *junitSuite) add(c junitCase) {
-	s.Tests++
-	s.Cases = append(s.Cases, c)
-	switch {
-	case c.Failure != nil:
-		s.Failures++
-	case c.Error != nil:
-		s.Errors++
-	case c.Skipped != nil:
-		s.Skipped++
-	}
+func junitMessageOf(evidence []Evidence) *junitMessage {
+	lines := lists.Map(evidence, Evidence.String)
+	first, _, _ := strings.Cut(lines[0], "\n")
+	return &junitMessage{first, strings.Join(lines, "\n")}
 }
 
 func (s *Spec) junit(strict bool) junitCase {

@@ -4,6 +4,8 @@ package results
 import (
 	"slices"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // FormatVersion is the version of report.json that this package writes.
@@ -28,7 +30,7 @@ type Report struct {
 	Stop *Stop `json:"stop,omitempty"`
 	// Evidence is what the subject did wrong outside any spec or trial. All of it gates.
 	Evidence []Evidence `json:"evidence,omitempty"`
-	// OtherHistories has the paths, inside the run's folder, of the histories that Evidence was judged by.
+	// OtherHistories has the paths, inside the run's folder, of the histories in which Evidence was looked for.
 	OtherHistories []string `json:"otherHistories,omitempty"`
 	// NotSelected counts the specs that a focus or shard left out of Specs.
 	NotSelected int         `json:"notSelected"`
@@ -50,7 +52,7 @@ const NoDataRace = "no-data-race"
 func (r *Report) AddEvidence(evidence ...Evidence) {
 	const maxPerInvariant = 5
 	for _, e := range evidence {
-		same := filter(r.Evidence, func(known Evidence) bool { return known.Invariant == e.Invariant })
+		same := lists.Filter(r.Evidence, func(known Evidence) bool { return known.Invariant == e.Invariant })
 		if len(same) < maxPerInvariant && !slices.ContainsFunc(same, func(known Evidence) bool { return known.Message == e.Message }) {
 			r.Evidence = append(r.Evidence, e)
 		}

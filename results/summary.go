@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/layout"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
@@ -47,22 +49,10 @@ func onlyIf(condition bool, text string) string {
 	return text
 }
 
-// printSection prints a heading with indented entries, or nothing if there are no entries.
-func (s *summary) printSection(colour terminal.Colour, title string, entries []string) {
-	if len(entries) == 0 {
-		return
-	}
-	s.Heading(colour, title)
-	for _, entry := range entries {
-		s.Indented(entry)
-	}
-	s.Printf("\n")
-}
-
 func (s *summary) printTitle() {
-	s.Printf("%s on the %s cluster, Kubernetes %s\n", s.Subject.title(), s.Cluster.Kind, cmp.Or(s.Cluster.Kubernetes, "not started"))
+	s.Printf("%s on the %s cluster, Kubernetes %s\n", s.Subject.Title(), s.Cluster.Kind, cmp.Or(s.Cluster.Kubernetes, "not started"))
 	if s.Cluster.Kubelets > 0 && len(s.Specs) > 0 {
-		onKubelets := filter(s.Specs, func(spec Spec) bool { return spec.Nodes == Kubelets || spec.Nodes == Mixed })
+		onKubelets := lists.Filter(s.Specs, func(spec Spec) bool { return spec.Nodes == Kubelets || spec.Nodes == Mixed })
 		s.Printf("%d of %d specs ran on real kubelets.\n", len(onKubelets), len(s.Specs))
 	}
 	if len(s.Cluster.Unchecked) > 0 {
@@ -123,8 +113,8 @@ func (s *summary) printAreas() {
 	if !slices.ContainsFunc(s.Specs, func(spec Spec) bool { return spec.Outcome != Skipped }) {
 		return
 	}
-	for _, area := range distinct(s.Specs, func(spec Spec) string { return spec.area() }) {
-		c := countOutcomes(filter(s.Specs, func(spec Spec) bool { return spec.area() == area }), s.Settings.Strict)
+	for _, specs := range lists.GroupBy(s.Specs, func(spec Spec) string { return spec.area() }) {
+		c := countOutcomes(specs, s.Settings.Strict)
 		s.Printf("  ")
 		switch {
 		case c.failed+c.errored > 0:
@@ -136,7 +126,7 @@ func (s *summary) printAreas() {
 		default:
 			s.Coloured(terminal.Green, "✓")
 		}
-		s.Printf(" %-10s %v\n", area, c)
+		s.Printf(" %-10s %v\n", specs[0].area(), c)
 	}
 	s.Printf("\n")
 }
@@ -158,11 +148,12 @@ func (s *summary) printSpecLists() {
 
 // printSpecs prints a section with the specs for which include is true, each with its description.
 func (s *summary) printSpecs(title string, include func(Spec) bool, describe func(Spec) string) {
-	specs, width := filter(s.Specs, include), 0
+	specs := lists.Filter(s.Specs, include)
+	width := 0
 	for _, spec := range specs {
 		width = max(width, len(spec.ID))
 	}
-	s.printSection(terminal.Bold, title, collect(specs, func(spec Spec) string {
+	layout.Section(s.Page, terminal.Bold, title, lists.Map(specs, func(spec Spec) string {
 		text := cmp.Or(describe(spec), "no reason is recorded")
 		if width+len(text) < 96 {
 			return fmt.Sprintf("%-*s  %s", width, spec.ID, text)
@@ -203,7 +194,7 @@ func (s *summary) printDeviationsToPaste() {
 
 // printRunFailures prints what went wrong with the run as a whole.
 func (s *summary) printRunFailures() {
-	s.printSection(terminal.Red, "FAIL, outside any spec or trial", collect(s.Evidence, Evidence.String))
+	layout.Section(s.Page, terminal.Red, "FAIL, outside any spec or trial", lists.Map(s.Evidence, Evidence.String))
 	if why := s.NoVerdictReason(); why != "" {
 		s.Printf("There is no verdict: %s.\n", why)
 	}
@@ -212,7 +203,7 @@ func (s *summary) printRunFailures() {
 		if len(s.Stop.Log) > 0 {
 			entries = append(entries, "Its last log lines:\n  "+strings.Join(s.Stop.Log, "\n  "))
 		}
-		s.printSection(terminal.Red, "The run stopped early", entries)
+		layout.Section(s.Page, terminal.Red, "The run stopped early", entries)
 	}
 }
 

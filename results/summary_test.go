@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 func TestWhatASummarySays(t *testing.T) {
@@ -115,5 +117,5 @@ func TestAddEvidenceKeepsAFewDistinctEntriesOfEachInvariant(t *testing.T) {
 		report.AddEvidence(Evidence{Invariant: "a", Message: message})
 	}
 	report.AddEvidence(Evidence{Invariant: "b", Message: "1"})
-	NewWithT(t).Expect(collect(report.Evidence, Evidence.String)).To(HaveExactElements("a: 1", "a: 2", "a: 3", "a: 4", "a: 5", "b: 1"))
+	NewWithT(t).Expect(lists.Map(report.Evidence, Evidence.String)).To(HaveExactElements("a: 1", "a: 2", "a: 3", "a: 4", "a: 5", "b: 1"))
 }

@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
@@ -88,10 +88,10 @@ func combinedExitCode(reports []*results.Report) (code cli.Exit) {
 // withReports drops the folders that results/runs/* matches but that have no report, such as a comparison's. If that leaves
 // nothing, it keeps all, so that loading them says what is wrong.
 func withReports(command *cobra.Command, runs []string) []string {
-	skipped := slices.DeleteFunc(slices.Clone(runs), func(run string) bool {
+	skipped := lists.Filter(runs, func(run string) bool {
 		_, err := os.Stat(run)
 		_, reportErr := os.Stat(filepath.Join(run, results.ReportFile))
-		return err != nil || !errors.Is(reportErr, fs.ErrNotExist)
+		return err == nil && errors.Is(reportErr, fs.ErrNotExist)
 	})
 	if len(skipped) == len(runs) {
 		return runs
@@ -99,7 +99,7 @@ func withReports(command *cobra.Command, runs []string) []string {
 	for _, run := range skipped {
 		progress.Note(command.ErrOrStderr(), "%s is left out, since it has no %s", run, results.ReportFile)
 	}
-	return slices.DeleteFunc(runs, func(run string) bool { return slices.Contains(skipped, run) })
+	return lists.Without(runs, skipped...)
 }
 
 // writePages writes report.html and report.md. Without --out a failure is only a note, so that a read-only run can still

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
+	"github.com/rollcall/rollcall/internal/sys/layout"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
@@ -14,8 +14,7 @@ import (
 // measurement is one metric of one run.
 type measurement struct {
 	*results.Benchmark
-	run     *runView
-	samples stats.Series
+	run *runView
 	// median is the median of the repeats, if hasMedian is set.
 	median    float64
 	hasMedian bool
@@ -25,15 +24,14 @@ type measurement struct {
 }
 
 func measurementsOf(runs []*runView) (all []measurement) {
-	runs = filter(runs, func(r *runView) bool { return len(r.Benchmarks) > 0 })
+	runs = lists.Filter(runs, func(r *runView) bool { return len(r.Benchmarks) > 0 })
 	for _, run := range runs {
 		for _, b := range run.Benchmarks {
 			m := measurement{Benchmark: &b, run: run, chart: b.Scenario, line: b.Variant}
 			if len(runs) > 1 {
 				m.chart, m.line = b.Scenario+"/"+b.Variant, run.Label
 			}
-			m.samples = stats.Series{Samples: b.Samples, Repeats: b.Repeats, AtLeast: b.AtLeast}
-			if values := m.samples.PerRepeat(0.5); len(values) > 0 {
+			if values := m.Series().PerRepeat(0.5); len(values) > 0 {
 				m.median, _, _ = stats.Median(values)
 				m.hasMedian = true
 			}
@@ -51,27 +49,9 @@ func (m measurement) invalidNote() string {
 	return " (invalid: " + strings.Join(m.InvalidReasons, ", ") + ")"
 }
 
-func filter[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
-}
-
-// groupBy returns the items that share a key as one group, in the order in which the keys first occur.
-func groupBy[T any, Key comparable](items []T, keyOf func(T) Key) (groups [][]T) {
-	index := map[Key]int{}
-	for _, item := range items {
-		key := keyOf(item)
-		if _, seen := index[key]; !seen {
-			index[key] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[index[key]] = append(groups[index[key]], item)
-	}
-	return groups
-}
-
 func metricTables(all []measurement) (tables []Table) {
 	title := func(m measurement) string { return fmt.Sprintf("%s/%s, %d nodes", m.Scenario, m.Variant, m.Nodes) }
-	for _, group := range groupBy(all, title) {
+	for _, group := range lists.GroupBy(all, title) {
 		tables = append(tables, Table{Title: title(group[0]), Rows: metricRows(group)})
 	}
 	return tables
@@ -79,47 +59,26 @@ func metricTables(all []measurement) (tables []Table) {
 
 // metricRows returns a heading with a column for each run, and a row for each metric or quantile.
 func metricRows(all []measurement) [][]string {
-	type cell struct{ row, run, text string }
-	var cells []cell
-	var runs []string
+	var grid layout.Grid
 	for _, m := range all {
-		if !slices.Contains(runs, m.run.Label) {
-			runs = append(runs, m.run.Label)
-			if len(m.InvalidReasons) > 0 {
-				cells = append(cells, cell{"invalid because", m.run.Label, strings.Join(m.InvalidReasons, ", ")})
-			}
-		}
-		ranks := []stats.Percentile{{Q: 0.5}}
-		if len(m.Repeats) > 0 {
-			ranks = stats.Percentiles()
+		if len(m.InvalidReasons) > 0 && !slices.Contains(grid.Columns, m.run.Label) {
+			grid.Set("invalid because of", m.run.Label, strings.Join(m.InvalidReasons, ", "))
 		}
 		name := strings.TrimSpace(m.Metric + " " + m.Part)
-		for _, rank := range ranks {
-			cells = append(cells, cell{strings.TrimSpace(name + " " + rank.Name), m.run.Label, m.samples.Describe(rank.Q, m.Unit)})
+		for _, rank := range m.Quantiles() {
+			grid.Set(strings.TrimSpace(name+" "+rank.Name), m.run.Label, m.Series().Describe(rank.Q, m.Unit))
 		}
 	}
-	rows := [][]string{append([]string{"metric"}, runs...)}
-	for _, group := range groupBy(cells, func(c cell) string { return c.row }) {
-		texts := make([]string, len(runs))
-		for _, c := range group {
-			texts[slices.Index(runs, c.run)] = c.text
-		}
-		rows = append(rows, append([]string{group[0].row}, texts...))
-	}
-	return rows
+	return grid.Table("metric", "")
 }
 
 // distributionCharts plots the cumulative distribution of each metric that has a sample for each event or pod.
 func distributionCharts(all []measurement) (charts []chartView) {
-	all = filter(all, func(m measurement) bool { return len(m.Repeats) > 0 && len(m.Samples) > 0 && m.Part == "" })
+	all = lists.Filter(all, func(m measurement) bool { return len(m.Repeats) > 0 && len(m.Samples) > 0 && m.Part == "" })
 	share := scale{ticks: []float64{0, 0.25, 0.5, 0.75, 1}, format: func(v float64) string { return fmt.Sprintf("%.0f%%", 100*v) }}
 	title := func(m measurement) string { return fmt.Sprintf("%s: %s, %d nodes", m.chart, m.Metric, m.Nodes) }
-	for _, group := range groupBy(all, title) {
-		var lines []series
-		for _, m := range group {
-			lines = append(lines, cumulativeSeries(m))
-		}
-		charts = append(charts, newChart(title(group[0]), scale{log: true, unit: stats.Seconds}, share, lines))
+	for _, group := range lists.GroupBy(all, title) {
+		charts = append(charts, newChart(title(group[0]), scale{log: true, unit: stats.Seconds}, share, lists.Map(group, cumulativeSeries)))
 	}
 	return charts
 }
@@ -161,21 +120,18 @@ func medianSeries(name string, all []measurement, x func(measurement) int) serie
 
 // sweepCharts plots each cost that was measured at several cluster sizes against the number of nodes.
 func sweepCharts(all []measurement) (charts []chartView) {
-	costs := filter(all, func(m measurement) bool { return !m.Informative && !m.HigherIsBetter && m.median > 0 })
-	sweeps := groupBy(costs, func(m measurement) [3]string { return [3]string{m.chart, m.line, m.Metric} })
-	sweeps = filter(sweeps, func(sweep []measurement) bool { return len(sweep) > 1 })
+	costs := lists.Filter(all, func(m measurement) bool { return !m.Informative && !m.HigherIsBetter && m.median > 0 })
+	sweeps := lists.GroupBy(costs, func(m measurement) [3]string { return [3]string{m.chart, m.line, m.Metric} })
+	sweeps = lists.Filter(sweeps, func(sweep []measurement) bool { return len(sweep) > 1 })
 	title := func(sweep []measurement) string { return sweep[0].chart + ": " + sweep[0].Metric }
-	for _, group := range groupBy(sweeps, title) {
+	for _, group := range lists.GroupBy(sweeps, title) {
 		var lines []series
-		sizes := sets.New[float64]()
 		for _, sweep := range group {
 			slices.SortFunc(sweep, func(a, b measurement) int { return a.Nodes - b.Nodes })
 			lines = append(lines, medianSeries(sweep[0].line, sweep, func(m measurement) int { return m.Nodes }))
-			for _, m := range sweep {
-				sizes.Insert(float64(max(1, m.Nodes)))
-			}
 		}
-		nodes := scale{log: true, unit: stats.Count, ticks: sets.List(sizes)}
+		sizes := lists.Map(slices.Concat(group...), func(m measurement) float64 { return float64(max(1, m.Nodes)) })
+		nodes := scale{log: true, unit: stats.Count, ticks: lists.SortedUnion(sizes)}
 		charts = append(charts, newChart(title(group[0]), nodes, scale{log: true, unit: group[0][0].Unit}, lines))
 	}
 	return charts

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
@@ -55,11 +56,7 @@ func (s *scale) roundTicks(low, high float64) []float64 {
 			labelUnit = 1 << 30
 		}
 	}
-	ticks := logTicks(low/labelUnit, high/labelUnit)
-	for i := range ticks {
-		ticks[i] *= labelUnit
-	}
-	return ticks
+	return lists.Map(logTicks(low/labelUnit, high/labelUnit), func(tick float64) float64 { return tick * labelUnit })
 }
 
 // fit fills in the defaults for a set of values. A linear scale starts at 0, and a logarithmic scale at or below the
@@ -121,14 +118,9 @@ func (s *scale) position(value, from, to float64) float64 {
 }
 
 func newChart(title string, x, y scale, all []series) chartView {
-	var xs, ys []float64
-	for _, s := range all {
-		for _, p := range s.points {
-			xs, ys = append(xs, p.x), append(ys, p.y)
-		}
-	}
-	x.fit(xs)
-	y.fit(ys)
+	points := lists.FlatMap(all, func(s series) []point { return s.points })
+	x.fit(lists.Map(points, func(p point) float64 { return p.x }))
+	y.fit(lists.Map(points, func(p point) float64 { return p.y }))
 	c := chartView{Title: title}
 	for _, tick := range x.ticks {
 		mark := markView{X: x.position(tick, plotLeft, plotRight), Label: x.format(tick)}

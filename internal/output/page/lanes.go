@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -117,18 +117,10 @@ func readLifecycles(h *history.History, evidence []results.Evidence) (byNode map
 type timeAxis struct{ times, offsets []float64 }
 
 func newTimeAxis(pods []*podLifecycle, steps []timedText, evidence []results.Evidence) timeAxis {
-	events := slices.Clone(steps)
-	for _, pod := range pods {
-		events = append(events, pod.states...)
-	}
-	times := sets.New(0.0)
-	for _, event := range events {
-		times.Insert(event.at)
-	}
-	for _, e := range evidence {
-		times.Insert(e.Seconds)
-	}
-	a := timeAxis{times: sets.List(times), offsets: []float64{0}}
+	states := lists.FlatMap(pods, func(pod *podLifecycle) []timedText { return pod.states })
+	eventTimes := lists.Map(append(states, steps...), func(event timedText) float64 { return event.at })
+	evidenceTimes := lists.Map(evidence, func(e results.Evidence) float64 { return e.Seconds })
+	a := timeAxis{times: lists.SortedUnion([]float64{0}, eventTimes, evidenceTimes), offsets: []float64{0}}
 	a.times = append(a.times, a.end()+0.1) // The margin makes the last state visible.
 	for i := 1; i < len(a.times); i++ {
 		a.offsets = append(a.offsets, a.offsets[i-1]+math.Cbrt(a.times[i]-a.times[i-1]))

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
@@ -35,7 +36,7 @@ func (m *markdown) addList(lines []string) {
 }
 
 func (m *markdown) addTable(t Table) {
-	if len(t.Rows) < 2 {
+	if !t.HasRows() {
 		return
 	}
 	var text strings.Builder
@@ -43,10 +44,7 @@ func (m *markdown) addTable(t Table) {
 		text.WriteString("### " + escape(t.Title) + "\n\n")
 	}
 	for i, row := range t.Rows {
-		for _, cell := range row {
-			text.WriteString("| " + escape(cell) + " ")
-		}
-		text.WriteString("|\n")
+		text.WriteString("| " + strings.Join(lists.Map(row, escape), " | ") + " |\n")
 		if i == 0 {
 			text.WriteString(strings.Repeat("|---", len(row)) + "|\n")
 		}
@@ -69,7 +67,7 @@ func (p *Page) WriteMarkdown(w io.Writer) error {
 	}
 	m.addRuns(p.Runs)
 	m.addTable(p.Matrix.failedOrDifferingSpecs())
-	for _, f := range filter(p.Failures, func(f *failureView) bool { return f.Tone == Bad }) {
+	for _, f := range lists.Filter(p.Failures, func(f *failureView) bool { return f.Tone == Bad }) {
 		m.addFailure(f)
 	}
 	if p.Summary == nil {
@@ -111,11 +109,9 @@ func (m *markdown) addRuns(runs []*runView) {
 }
 
 func (m matrixView) failedOrDifferingSpecs() Table {
-	table := Table{Title: "Specs that failed or differ", Rows: [][]string{{"spec", "level"}}}
-	for _, r := range m.Runs {
-		table.Rows[0] = append(table.Rows[0], r.Label)
-	}
-	for _, row := range filter(m.Rows, func(row rowView) bool { return row.Failed() || row.Differs() }) {
+	labels := lists.Map(m.Runs, func(r *runView) string { return r.Label })
+	table := Table{Title: "Specs that failed or differ", Rows: [][]string{append([]string{"spec", "level"}, labels...)}}
+	for _, row := range lists.Filter(m.Rows, func(row rowView) bool { return row.Failed() || row.Differs() }) {
 		texts := []string{row.ID, row.Level}
 		for _, c := range row.Cells {
 			text := c.Tone.Sign() + " " + c.Label
@@ -148,7 +144,7 @@ func costTable(runs []*runView) Table {
 	table := Table{Title: "Costs", Rows: [][]string{{"subject", "variant", "nodes", "metric", "median"}}}
 	for _, m := range measurementsOf(runs) {
 		if !m.Informative && (m.median != 0 || !m.hasMedian || m.HigherIsBetter) {
-			median := m.samples.Describe(0.5, m.Unit) + m.invalidNote()
+			median := m.Series().Describe(0.5, m.Unit) + m.invalidNote()
 			table.Rows = append(table.Rows, []string{m.run.Label, m.Scenario + "/" + m.Variant, strconv.Itoa(m.Nodes), m.Metric, median})
 		}
 	}

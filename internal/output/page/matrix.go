@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -107,8 +108,7 @@ func specFailures(runs []*runView) (failures []*failureView) {
 }
 
 func newMatrix(runs []*runView) matrixView {
-	m := matrixView{Runs: filter(runs, func(r *runView) bool { return len(r.Specs) > 0 })}
-	areas, levels := sets.New[string](), sets.New[string]()
+	m := matrixView{Runs: lists.Filter(runs, func(r *runView) bool { return len(r.Specs) > 0 })}
 	rows := map[string]int{}
 	for column, run := range m.Runs {
 		for i, spec := range run.Specs {
@@ -116,13 +116,12 @@ func newMatrix(runs []*runView) matrixView {
 				area, _, _ := strings.Cut(spec.ID, "/")
 				rows[spec.ID] = len(m.Rows)
 				m.Rows = append(m.Rows, rowView{spec.ID, area, string(spec.Level), spec.Promise, slices.Repeat([]cellView{absent}, len(m.Runs))})
-				areas.Insert(area)
-				levels.Insert(string(spec.Level))
 			}
 			m.Rows[rows[spec.ID]].Cells[column] = run.cells[i]
 		}
 	}
-	m.Areas, m.Levels = sets.List(areas), sets.List(levels)
+	m.Areas = lists.SortedUnion(lists.Map(m.Rows, func(row rowView) string { return row.Area }))
+	m.Levels = lists.SortedUnion(lists.Map(m.Rows, func(row rowView) string { return row.Level }))
 	return m
 }
 

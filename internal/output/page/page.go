@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/secret"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/results"
@@ -60,6 +61,9 @@ type Table struct {
 	Rows  [][]string
 }
 
+// HasRows reports whether the table has more than its heading.
+func (t Table) HasRows() bool { return len(t.Rows) > 1 }
+
 // Page holds all that is shown about a set of runs.
 type Page struct {
 	Summary *Summary
@@ -97,9 +101,7 @@ type runView struct {
 // escaped or shortened. summary may be nil.
 func New(summary *Summary, reports ...*results.Report) *Page {
 	p := &Page{Summary: secret.Masked(summary)}
-	for _, report := range reports {
-		p.Runs = append(p.Runs, newRun(secret.Masked(report)))
-	}
+	p.Runs = lists.Map(reports, func(report *results.Report) *runView { return newRun(secret.Masked(report)) })
 	disambiguateLabels(p.Runs, func(i int) string { return p.Runs[i].Started.UTC().Format(", 2006-01-02 15:04") })
 	disambiguateLabels(p.Runs, func(i int) string { return fmt.Sprintf(" (%d)", i+1) })
 	p.Failures = append(otherFailures(p.Runs), specFailures(p.Runs)...)
@@ -131,16 +133,11 @@ func (p *Page) Title() string {
 }
 
 func newRun(r *results.Report) *runView {
-	run := &runView{Report: r, Label: cmp.Or(strings.TrimSpace(r.Subject.Name+" "+r.Subject.Version), "unnamed")}
-	var histories []string
-	for _, spec := range r.Specs {
-		run.cells = append(run.cells, newCell(&spec, r.Settings.Strict))
-		histories = append(histories, spec.History)
-	}
-	for _, t := range r.Trials {
-		histories = append(histories, t.History)
-	}
-	run.missingHistories = filter(histories, func(path string) bool {
+	run := &runView{Report: r, Label: cmp.Or(r.Subject.Title(), "unnamed")}
+	run.cells = lists.Map(r.Specs, func(spec results.Spec) cellView { return newCell(&spec, r.Settings.Strict) })
+	histories := lists.Map(r.Specs, func(spec results.Spec) string { return spec.History })
+	histories = append(histories, lists.Map(r.Trials, func(t results.Trial) string { return t.History })...)
+	run.missingHistories = lists.Filter(histories, func(path string) bool {
 		_, err := os.Stat(filepath.Join(r.Dir, path))
 		return path != "" && (!filepath.IsLocal(path) || err != nil)
 	})
@@ -159,7 +156,7 @@ func describeVerdict(r *results.Report) (Tone, string) {
 	case r.Exploration != nil:
 		return Good, "nothing new found"
 	case len(r.Specs) == 0 && slices.ContainsFunc(r.Benchmarks, func(b results.Benchmark) bool { return len(b.InvalidReasons) > 0 }):
-		return Warning, "measured, with invalid results"
+		return Warning, "measured, but invalid"
 	case len(r.Specs) == 0:
 		return Neutral, "measured"
 	}
@@ -171,7 +168,7 @@ func describeVerdict(r *results.Report) (Tone, string) {
 func (r *runView) describeCounts() string {
 	var parts []string
 	for _, label := range []string{"pass", "fail", "known", "advisory", "error", "unsupported", "skipped"} {
-		if n := len(filter(r.cells, func(c cellView) bool { return c.Label == label })); n > 0 {
+		if n := len(lists.Filter(r.cells, func(c cellView) bool { return c.Label == label })); n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, label))
 		}
 	}
@@ -207,9 +204,7 @@ func (r *runView) Environment() string {
 func (r *runView) Warnings() (all []string) {
 	for _, t := range r.Trials {
 		for _, warning := range t.Warnings {
-			if text := t.Scenario + "/" + t.Variant + ": " + warning; !slices.Contains(all, text) {
-				all = append(all, text)
-			}
+			all = lists.AppendUnique(all, t.Scenario+"/"+t.Variant+": "+warning)
 		}
 	}
 	return all

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
@@ -21,7 +22,7 @@ func trendName(r *runView) string {
 // trendCharts plots the spec outcomes and the metrics of each subject over its runs.
 func trendCharts(runs []*runView) (charts []chartView) {
 	runs = slices.SortedStableFunc(slices.Values(runs), func(a, b *runView) int { return a.Started.Compare(b.Started) })
-	for _, group := range groupBy(runs, trendName) {
+	for _, group := range lists.GroupBy(runs, trendName) {
 		note := trendName(group[0])
 		if slices.ContainsFunc(group, func(r *runView) bool { return r.Machine != group[0].Machine }) {
 			note += ", on different machines"
@@ -38,8 +39,8 @@ func subjectTrendCharts(runs []*runView, note string) (charts []chartView) {
 	for i, run := range runs {
 		dates.ticks = append(dates.ticks, float64(i))
 		if len(run.Specs) > 0 {
-			passed.add(float64(i), float64(len(filter(run.cells, func(c cellView) bool { return c.Tone == Good }))))
-			failed.add(float64(i), float64(len(filter(run.cells, cellView.failed))))
+			passed.add(float64(i), float64(len(lists.Filter(run.cells, func(c cellView) bool { return c.Tone == Good }))))
+			failed.add(float64(i), float64(len(lists.Filter(run.cells, cellView.failed))))
 		}
 	}
 	hasValue := func(s series) bool { return slices.ContainsFunc(s.points, func(p point) bool { return p.y > 0 }) }
@@ -51,11 +52,11 @@ func subjectTrendCharts(runs []*runView, note string) (charts []chartView) {
 		}
 	}
 	addChart("specs", stats.Count, passed, failed)
-	costs := filter(measurementsOf(runs), func(m measurement) bool { return m.hasMedian && !m.Informative })
+	costs := lists.Filter(measurementsOf(runs), func(m measurement) bool { return m.hasMedian && !m.Informative })
 	title := func(m measurement) string {
 		return fmt.Sprintf("%s/%s: %s, %d nodes", m.Scenario, m.Variant, m.Metric, m.Nodes)
 	}
-	for _, group := range groupBy(costs, title) {
+	for _, group := range lists.GroupBy(costs, title) {
 		addChart(title(group[0]), group[0].Unit, medianSeries("median", group, func(m measurement) int { return slices.Index(runs, m.run) }))
 	}
 	return charts

@@ -32,14 +32,11 @@ func (f *Folder) writePage(name string, render func(io.Writer) error) error {
 			return err
 		}
 	}
-	return f.Write(name, func(w io.Writer) error {
-		var text strings.Builder
-		if err := render(&text); err != nil {
-			return err
-		}
-		_, err := io.WriteString(w, withChecksum(text.String()))
-		return err
-	})
+	var text strings.Builder
+	if err := render(&text); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return f.WriteFile(name, []byte(withChecksum(text.String())))
 }
 
 func (f *Folder) checkPages() error {

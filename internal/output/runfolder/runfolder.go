@@ -147,7 +147,7 @@ func (f *Folder) Save(report *results.Report) error {
 	report.Verdict = report.Judge()
 	report = Masked(report) // WriteJUnit and WriteGoBench don't mask. The other writers do, for their other callers.
 	errs := []error{
-		f.Write(results.ReportFile, func(w io.Writer) error { return WriteJSON(w, report) }),
+		f.WriteJSON(results.ReportFile, report),
 		f.Write(junitFile, report.WriteJUnit),
 		f.Write(metricsFile, func(w io.Writer) error { return telemetry.WriteOpenMetrics(w, report) }),
 	}
@@ -167,8 +167,8 @@ func Masked(report *results.Report) *results.Report {
 	return secret.Masked(report)
 }
 
-// WriteJSON writes a document as indented JSON, with the secrets in its strings masked.
-func WriteJSON[Document any](w io.Writer, document *Document) error {
+// EncodeJSON writes a document as indented JSON, with the secrets in its strings masked.
+func EncodeJSON(w io.Writer, document any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

@@ -21,13 +21,23 @@ func (f *Folder) foreignFileError(name string) error {
 		filepath.Join(f.Dir, name), ErrForeignFile)
 }
 
-// Write writes one of the folder's files atomically, and creates its subfolder if needed. It replaces only a file that
-// this Folder has written, or an unedited page.
+// Write is like WriteFile, for the content that fill writes.
 func (f *Folder) Write(name string, fill func(io.Writer) error) error {
 	var content bytes.Buffer
 	if err := fill(&content); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
+	return f.WriteFile(name, content.Bytes())
+}
+
+// WriteJSON is like WriteFile, for a document as EncodeJSON writes it.
+func (f *Folder) WriteJSON(name string, document any) error {
+	return f.Write(name, func(w io.Writer) error { return EncodeJSON(w, document) })
+}
+
+// WriteFile writes one of the folder's files atomically, and creates its subfolder if needed. It replaces only a file that
+// this Folder has written, or an unedited page.
+func (f *Folder) WriteFile(name string, content []byte) error {
 	path := f.path(name)
 	if _, written := f.written.Load(path); !written && f.has(name) && !IsOwnPage(path) {
 		return f.foreignFileError(name)
@@ -35,7 +45,7 @@ func (f *Folder) Write(name string, fill func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	err := replace(path, content.Bytes())
+	err := replace(path, content)
 	if err == nil {
 		f.written.Store(path, true)
 	}

@@ -61,28 +61,28 @@ func Serve(address string, status func() Status) (*Server, error) {
 	if err != nil {
 		return nil, usage.Errorf("--metrics-addr: %w", err)
 	}
-	l := &Server{URL: "http://" + listener.Addr().String() + "/metrics"}
-	l.report.Store(&snapshot{})
+	s := &Server{URL: "http://" + listener.Addr().String() + "/metrics"}
+	s.report.Store(&snapshot{})
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	run := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return append(status().metrics(), *l.report.Load()...).Gather() })
+	run := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return append(status().metrics(), *s.report.Load()...).Gather() })
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", promhttp.HandlerFor(prometheus.Gatherers{process, run}, promhttp.HandlerOpts{EnableOpenMetrics: true}))
-	l.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
-	go l.server.Serve(listener) //nolint:errcheck // It ends only with Close.
-	return l, nil
+	s.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
+	go s.server.Serve(listener) //nolint:errcheck // It ends only with Close.
+	return s, nil
 }
 
 // SetReport replaces the results that the server exposes with those of a report.
-func (l *Server) SetReport(r *results.Report) {
-	if l != nil {
-		l.report.Store(new(reportMetrics(r)))
+func (s *Server) SetReport(r *results.Report) {
+	if s != nil {
+		s.report.Store(new(reportMetrics(r)))
 	}
 }
 
 // Close stops serving.
-func (l *Server) Close() {
-	if l != nil {
-		_ = l.server.Close() // Nothing is left to do about a listener that won't close.
+func (s *Server) Close() {
+	if s != nil {
+		_ = s.server.Close() // Nothing is left to do about a listener that won't close.
 	}
 }

@@ -38,7 +38,7 @@ func (g Gateway) Push(ctx context.Context, r *results.Report) error {
 	defer cancel()
 	withoutUser := *g.address
 	withoutUser.User = nil
-	instance := strings.ToValidUTF8(secret.Mask(strings.TrimSpace(r.Subject.Name+" "+r.Subject.Version)), "\ufffd")
+	instance := strings.ToValidUTF8(secret.Mask(r.Subject.Title()), "\ufffd")
 	pusher := push.New(withoutUser.String(), "rollcall").Grouping("instance", instance).Gatherer(reportMetrics(r))
 	if user := g.address.User; user != nil {
 		password, _ := user.Password()

@@ -11,6 +11,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/secret"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
@@ -67,16 +68,13 @@ func reportMetrics(r *results.Report) snapshot {
 	if r.Stop == nil || r.Stop.Cause != results.Unfinished {
 		s = append(s, gauge("run_exit_code", "The run's exit code.", float64(r.ExitCode()), prometheus.Labels{"subject": subject}))
 	}
-	outcomes := map[results.Outcome]float64{}
-	for i := range r.Specs {
-		outcomes[r.Specs[i].Outcome]++
+	for _, specs := range lists.GroupBy(r.Specs, func(spec results.Spec) results.Outcome { return spec.Outcome }) {
+		labels := prometheus.Labels{"subject": subject, "outcome": string(specs[0].Outcome)}
+		s = append(s, gauge("specs", "Specs by outcome.", float64(len(specs)), labels))
 	}
-	for outcome, n := range outcomes {
-		s = append(s, gauge("specs", "Specs by outcome.", n, prometheus.Labels{"subject": subject, "outcome": string(outcome)}))
-	}
-	for i := range r.Benchmarks {
-		if b := &r.Benchmarks[i]; len(b.Samples) > 0 { // An unavailable metric is absent, not 0.
-			s = append(s, benchmarkMetric(subject, b))
+	for _, b := range r.Benchmarks {
+		if len(b.Samples) > 0 { // An unavailable metric is absent, not 0.
+			s = append(s, benchmarkMetric(subject, &b))
 		}
 	}
 	return s
@@ -90,7 +88,7 @@ func benchmarkMetric(subject string, b *results.Benchmark) prometheus.Metric {
 		"nodes": strconv.Itoa(b.Nodes), "part": b.Part, "flaws": strings.Join(b.InvalidReasons, ","),
 	}
 	bounded := func(value float64) float64 {
-		if (stats.Series{Samples: b.Samples, AtLeast: b.AtLeast}).IsLowerBound(value) {
+		if b.Series().IsLowerBound(value) {
 			return math.Inf(1)
 		}
 		return value

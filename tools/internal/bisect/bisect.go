@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
@@ -68,12 +69,8 @@ func (b behaviour) diff(other behaviour) []string {
 
 // anySpecJudged reports whether any spec passed or failed.
 func (b behaviour) anySpecJudged() bool {
-	for id, outcome := range b {
-		if id != subjectKey && id != outsideSpecsKey && outcome != string(results.Unsupported) {
-			return true
-		}
-	}
-	return false
+	specs := lists.Without(slices.Collect(maps.Keys(b)), subjectKey, outsideSpecsKey)
+	return slices.ContainsFunc(specs, func(id string) bool { return b[id] != string(results.Unsupported) })
 }
 
 // Run bisects the subjects, which are given oldest first, on the specs that the options select.
@@ -111,7 +108,7 @@ func Run(ctx context.Context, subjects []string, o suites.Options) (*Result, err
 		return nil, err
 	}
 	result.Dir = folder.Dir
-	return result, folder.Write(resultFile, func(w io.Writer) error { return runfolder.WriteJSON(w, result) })
+	return result, folder.WriteJSON(resultFile, result)
 }
 
 // runSubject runs the specs that only lists, or all the selected specs if it is empty or has a key that is no spec.
@@ -206,7 +203,7 @@ func search(subjects []string, run func(index int, only []string) (_ behaviour, 
 	for _, id := range found {
 		result.Changes = append(result.Changes, compare.Change{ID: id, Kind: compare.KindSpec, Old: seen[0][id], New: seen[high][id]})
 	}
-	result.OtherChanges = slices.DeleteFunc(differing, func(id string) bool { return slices.Contains(found, id) })
+	result.OtherChanges = lists.Without(differing, found...)
 	return result, nil
 }
 
@@ -230,11 +227,8 @@ func (r *Result) WriteSummary(w io.Writer) error {
 		p.Printf("The two ends agree, so there is no change to find.\n")
 		return p.Flush()
 	}
-	var rows [][]string
-	for _, run := range r.Runs {
-		rows = append(rows, []string{run.Subject, map[bool]string{false: "same as the oldest", true: "changed"}[run.Changed]})
-	}
-	p.Table(rows)
+	labels := map[bool]string{false: "same as the oldest", true: "changed"}
+	p.Table(lists.Map(r.Runs, func(run SubjectRun) []string { return []string{run.Subject, labels[run.Changed]} }))
 	p.Heading(terminal.Bold, "\nThe change, after "+r.LastWithout)
 	for _, change := range r.Changes {
 		p.Printf("  %s: %s → %s\n", change.ID, change.Old, change.New)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/output/page"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
 )
@@ -103,7 +104,7 @@ const (
 type Runs struct{ Specs, Bench *results.Report }
 
 func (r Runs) reports() []*results.Report {
-	return slices.Compact(without([]*results.Report{r.Specs, r.Bench}, nil))
+	return slices.Compact(lists.Without([]*results.Report{r.Specs, r.Bench}, nil))
 }
 
 // Criteria says what Judge compares, and how strictly.
@@ -182,7 +183,3 @@ func (c *Comparison) checkStops(runs Runs, isNew bool) {
 
 // ExitCode returns the exit code of rollcall compare.
 func (c *Comparison) ExitCode() int { return verdicts[c.Verdict].exitCode }
-
-func without[T comparable](all []T, some ...T) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(element T) bool { return slices.Contains(some, element) })
-}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
@@ -62,13 +63,13 @@ func (c *Comparison) checkVariantCoverage(old, current *results.Report, criteria
 		return
 	}
 	oldVariants, newVariants := measuredVariants(old, criteria), measuredVariants(current, criteria)
-	onlyNew := without(newVariants, oldVariants...)
+	onlyNew := lists.Without(newVariants, oldVariants...)
 	for _, t := range old.Trials {
 		if t.Skipped != "" && !t.ClusterFailed {
-			onlyNew = without(onlyNew, variantName(t.Scenario, t.Variant, t.Nodes))
+			onlyNew = lists.Without(onlyNew, variantName(t.Scenario, t.Variant, t.Nodes))
 		}
 	}
-	c.reportMissing(without(oldVariants, newVariants...), onlyNew, "variant", "measured", "--bench narrows")
+	c.reportMissing(lists.Without(oldVariants, newVariants...), onlyNew, "variant", "measured", "--bench narrows")
 }
 
 func (c *Comparison) reportMissing(onlyOld, onlyNew []string, noun, verb, hint string) {
@@ -80,14 +81,9 @@ func (c *Comparison) reportMissing(onlyOld, onlyNew []string, noun, verb, hint s
 	}
 }
 
-func measuredVariants(run *results.Report, criteria Criteria) (names []string) {
-	for _, b := range run.Benchmarks {
-		if criteria.compares(&b) {
-			names = append(names, variantName(b.Scenario, b.Variant, b.Nodes))
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+func measuredVariants(run *results.Report, criteria Criteria) []string {
+	compared := lists.Filter(run.Benchmarks, criteria.compares)
+	return lists.SortedUnion(lists.Map(compared, func(b results.Benchmark) string { return variantName(b.Scenario, b.Variant, b.Nodes) }))
 }
 
 func variantName(scenario, variant string, nodes int) string {

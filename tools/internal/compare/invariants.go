@@ -30,8 +30,8 @@ func (r Runs) brokenInvariants(criteria Criteria) (found []brokenInvariant) {
 	return found
 }
 
-func (b brokenInvariant) same(c brokenInvariant) bool {
-	return b.where == c.where && b.invariant == c.invariant
+func (b brokenInvariant) same(other brokenInvariant) bool {
+	return b.where == other.where && b.invariant == other.invariant
 }
 
 // compareInvariants counts an invariant that only the new subject breaks as a regression, however rarely it does so.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
@@ -59,30 +60,24 @@ const idleFloor = 0.002
 
 // testValues returns the values for the rank-sum test, in which idle rates are raised to idleFloor.
 func (p pair) testValues() (old, current []float64) {
-	all := slices.Concat(p.oldValues, p.newValues)
-	for i := range all {
-		if p.newMetric.Metric == "subject_idle" {
-			all[i] = max(all[i], idleFloor)
-		}
+	if p.newMetric.Metric != "subject_idle" {
+		return slices.Clone(p.oldValues), slices.Clone(p.newValues)
 	}
-	return slices.Clip(all[:len(p.oldValues)]), all[len(p.oldValues):]
+	raise := func(rate float64) float64 { return max(rate, idleFloor) }
+	return lists.Map(p.oldValues, raise), lists.Map(p.newValues, raise)
 }
 
 func metricID(b *results.Benchmark) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s/%s/nodes=%d/%s/%s", b.Scenario, b.Variant, b.Nodes, b.Metric, b.Part), "/")
 }
 
-func (criteria Criteria) compares(b *results.Benchmark) bool {
+func (criteria Criteria) compares(b results.Benchmark) bool {
 	return !b.Informative && criteria.IncludesVariant(b.Scenario, b.Variant)
 }
 
 // countTests returns the number of tests that share alpha. A pair whose values are all equal can't be significant, and doesn't count.
-func (criteria Criteria) countTests(pairs []pair) (tests int) {
-	for _, p := range pairs {
-		if all := slices.Concat(p.testValues()); slices.Min(all) < slices.Max(all) {
-			tests++
-		}
-	}
+func (criteria Criteria) countTests(pairs []pair) int {
+	tests := len(lists.Filter(pairs, func(p pair) bool { return len(lists.SortedUnion(p.testValues())) > 1 }))
 	if criteria.TwoLooks {
 		return 2 * tests
 	}
@@ -139,11 +134,11 @@ func (c *Comparison) addMetric(m Metric, p pair) {
 		c.Improvements = append(c.Improvements, change)
 	}
 	variant := p.newMetric.Scenario + "/" + p.newMetric.Variant
-	if reasons := without(p.newMetric.InvalidReasons, p.oldMetric.InvalidReasons...); len(reasons) > 0 {
+	if reasons := lists.Without(p.newMetric.InvalidReasons, p.oldMetric.InvalidReasons...); len(reasons) > 0 {
 		c.downgrade(Inconclusive, "in %s only the new subject's measurements are invalid: %s", variant, strings.Join(reasons, ", "))
 	} else if m.Outcome == Invalid && m.exceeds(1) {
 		c.downgrade(Inconclusive, "in %s the new subject costs more, but the old one's measurements are invalid: %s",
-			variant, strings.Join(without(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons...), ", "))
+			variant, strings.Join(lists.Without(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons...), ", "))
 	}
 }
 
@@ -151,10 +146,8 @@ func (c *Comparison) addMetric(m Metric, p pair) {
 func (c *Comparison) matchMetrics(old, current *results.Report, criteria Criteria) (pairs []pair) {
 	differences := diffSetups(old, current)
 	unmatched := map[string]*results.Benchmark{}
-	for i := range old.Benchmarks {
-		if b := &old.Benchmarks[i]; criteria.compares(b) {
-			unmatched[metricID(b)] = b
-		}
+	for _, b := range lists.Filter(old.Benchmarks, criteria.compares) {
+		unmatched[metricID(&b)] = &b
 	}
 	for i := range current.Benchmarks {
 		after := &current.Benchmarks[i]
@@ -162,7 +155,7 @@ func (c *Comparison) matchMetrics(old, current *results.Report, criteria Criteri
 		before := unmatched[id]
 		delete(unmatched, id)
 		switch {
-		case !criteria.compares(after):
+		case !criteria.compares(*after):
 		case before == nil:
 			c.OnlyNew = append(c.OnlyNew, id)
 		case differences.ruleOut(after):
@@ -178,19 +171,16 @@ func (c *Comparison) matchMetrics(old, current *results.Report, criteria Criteri
 	return pairs
 }
 
-func perRepeat(b *results.Benchmark, q float64) []float64 {
-	return stats.Series{Samples: b.Samples, Repeats: b.Repeats}.PerRepeat(q)
-}
-
 func whyNotComparable(before, after *results.Benchmark) string {
+	oldRepeats, newRepeats := len(before.Series().PerRepeat(0.5)), len(after.Series().PerRepeat(0.5))
 	switch {
-	case len(perRepeat(before, 0.5)) == 0 || len(perRepeat(after, 0.5)) == 0:
+	case oldRepeats == 0 || newRepeats == 0:
 		return cmp.Or(after.Unavailable, before.Unavailable, "there are no samples")
 	case before.Unit != after.Unit:
 		return "the units differ"
 	case slices.Min(slices.Concat(before.Samples, after.Samples)) < 0:
 		return "a sample is negative"
-	case max(len(perRepeat(before, 0.5)), len(perRepeat(after, 0.5))) > maxRepeats:
+	case max(oldRepeats, newRepeats) > maxRepeats:
 		return "there are more than 1,000 repeats"
 	}
 	return ""
@@ -205,7 +195,7 @@ func pairsOf(id string, before, after *results.Benchmark) (pairs []pair) {
 		return []pair{{id, before, after, before.Samples, after.Samples}}
 	}
 	for _, rank := range stats.Percentiles()[:2] {
-		pairs = append(pairs, pair{id + "/" + rank.Name, before, after, perRepeat(before, rank.Q), perRepeat(after, rank.Q)})
+		pairs = append(pairs, pair{id + "/" + rank.Name, before, after, before.Series().PerRepeat(rank.Q), after.Series().PerRepeat(rank.Q)})
 	}
 	return pairs
 }
@@ -214,7 +204,7 @@ func compareMetric(p pair, tests int, limit float64) Metric {
 	m := Metric{ID: p.id, Unit: p.newMetric.Unit, OldRepeats: len(p.oldValues), NewRepeats: len(p.newValues)}
 	m.Old, _, _ = stats.Median(p.oldValues)
 	m.New, _, _ = stats.Median(p.newValues)
-	m.InvalidReasons = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons))))
+	m.InvalidReasons = lists.SortedUnion(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons)
 	old, current := p.testValues()
 	if p.newMetric.HigherIsBetter {
 		old, current = current, old
@@ -232,7 +222,7 @@ func compareMetric(p pair, tests int, limit float64) Metric {
 	}
 	// A baseline with mostly invalid repeats can't show a regression, unless its value is 0.
 	mostlyInvalid := 2*cmp.Or(p.oldMetric.InvalidRepeats, m.OldRepeats) >= m.OldRepeats
-	invalidBaseline := mostlyInvalid && len(without(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons...)) > 0 && m.Old > 0
+	invalidBaseline := mostlyInvalid && len(lists.Without(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons...)) > 0 && m.Old > 0
 	worse := shift.Increased && shift.Ratio > limit
 	better := shift.Decreased && shift.Ratio < 1/limit
 	switch {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
@@ -49,7 +49,7 @@ type sideInput struct {
 
 // Run runs each side that is a subject, and compares the two. It returns an error, and no comparison, for wrong usage.
 func Run(ctx context.Context, o Options) (*Comparison, error) {
-	criteria, err := o.terms()
+	criteria, err := o.criteria()
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 		c.Verdict = Interrupted
 	}
 	return c, errors.Join(
-		folder.Write(FileName, func(w io.Writer) error { return runfolder.WriteJSON(w, c) }),
+		folder.WriteJSON(FileName, c),
 		folder.WritePages(page.New(c.pageSummary(), slices.Concat(sides[0].reports(), sides[1].reports())...)),
 	)
 }
@@ -109,7 +109,8 @@ func versionSkewNotes(sides []*sideInput) (notes []string) {
 	return notes
 }
 
-func (o Options) terms() (Criteria, error) {
+// criteria validates the flags that say what is compared, and how strictly.
+func (o Options) criteria() (Criteria, error) {
 	criteria := Criteria{Threshold: o.Threshold, Expect: o.Specs.Expect, WantsMetrics: len(o.Bench.Scenarios) > 0}
 	if !(o.Threshold >= 0 && o.Threshold <= 1e6) { // This form rejects NaN too.
 		return criteria, usage.Errorf("--threshold: %v is not a percentage of 0 or more", o.Threshold)
@@ -223,7 +224,7 @@ func (o Options) validate(ctx context.Context, sides, live []*sideInput) error {
 
 // validateStored checks --focus and --expect for two stored runs, which together have the given specs.
 func (o Options) validateStored(specs []results.Spec) error {
-	focus := regexp.MustCompile(o.Specs.Focus) // Options.terms has validated it.
+	focus := regexp.MustCompile(o.Specs.Focus) // Options.criteria has validated it.
 	if o.Specs.Focus != "" && !slices.ContainsFunc(specs, func(s results.Spec) bool { return focus.MatchString(s.ID) }) {
 		return usage.Errorf("--focus %q matches no spec of either run", o.Specs.Focus)
 	}
@@ -237,10 +238,9 @@ func (o Options) runBenchmarks(ctx context.Context, live []*sideInput, dir strin
 	}
 	b.Target, b.Progress = o.Specs.Target, o.Specs.Progress
 	b.Repeat = cmp.Or(b.Repeat, DefaultRepeat)
-	var benchSides []bench.Side
-	for _, side := range live {
-		benchSides = append(benchSides, bench.Side{Controller: side.subject, Out: filepath.Join(dir, side.name+"-bench")})
-	}
+	benchSides := lists.Map(live, func(side *sideInput) bench.Side {
+		return bench.Side{Controller: side.subject, Out: filepath.Join(dir, side.name+"-bench")}
+	})
 	reports, err := bench.Interleave(ctx, b, benchSides...)
 	for i, report := range reports {
 		live[i].Bench = report

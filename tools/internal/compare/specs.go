@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -55,8 +56,9 @@ func (c *Comparison) compareSpec(before, after *results.Spec, pin string, stoppe
 	oldOutcome, oldObserved := UnpinnedOutcome(before)
 	newOutcome, newObserved := UnpinnedOutcome(after)
 	change := Change{ID: after.ID, Kind: KindSpec, Old: cmp.Or(oldObserved, string(oldOutcome)), New: cmp.Or(newObserved, string(newOutcome))}
-	if unjudged := without([]results.Outcome{oldOutcome, newOutcome}, results.Pass, results.Fail, results.Unsupported); len(unjudged) > 0 {
-		if len(without(unjudged, results.Skipped)) > 0 {
+	unjudged := lists.Without([]results.Outcome{oldOutcome, newOutcome}, results.Pass, results.Fail, results.Unsupported)
+	if len(unjudged) > 0 {
+		if len(lists.Without(unjudged, results.Skipped)) > 0 {
 			c.downgrade(NoVerdict, "a spec ended in error, which says nothing about the subject")
 		} else if oldOutcome == newOutcome || stopped { // checkStops reports a run that stopped early.
 			return
@@ -69,11 +71,11 @@ func (c *Comparison) compareSpec(before, after *results.Spec, pin string, stoppe
 		return
 	}
 	c.Specs++
-	newWays := without(after.FailureModes(), before.FailureModes()...)
+	newModes := lists.Without(after.FailureModes(), before.FailureModes()...)
 	switch {
-	case oldOutcome == results.Fail && newOutcome == results.Fail && len(newWays) > 0:
+	case oldOutcome == results.Fail && newOutcome == results.Fail && len(newModes) > 0:
 		change.New = "fail in a new way"
-		change.Why, change.Rerun = "it now fails by "+strings.Join(newWays, " and ")+": "+EvidenceLine(after, newWays), after.Rerun
+		change.Why, change.Rerun = "it now fails by "+strings.Join(newModes, " and ")+": "+EvidenceLine(after, newModes), after.Rerun
 		c.Regressions = append(c.Regressions, change)
 	case change.Old == change.New:
 	case oldOutcome == results.Pass && newOutcome != results.Pass, oldOutcome == results.Unsupported && after.Gates(false):

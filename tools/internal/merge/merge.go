@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -88,7 +87,7 @@ type setting struct{ name, value string }
 func sharedSettings(r *results.Report) []setting {
 	_, count, _ := strings.Cut(r.Settings.Shard, "/")
 	return []setting{
-		{"subjects", strings.TrimSpace(r.Subject.Name + " " + r.Subject.Version)},
+		{"subjects", r.Subject.Title()},
 		{"builds of the subject", r.Subject.SHA256},
 		{"profiles of the subject", r.Subject.Profile},
 		{"--expect", fmt.Sprint(r.Settings.Expect)},
@@ -168,11 +167,7 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 		} else if err != nil {
 			return err
 		}
-		err = to.Write(target, func(w io.Writer) error {
-			_, err := w.Write(content)
-			return err
-		})
-		if err != nil {
+		if err := to.WriteFile(target, content); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
@@ -59,10 +60,8 @@ func Accept(dir, published string, only []string, out io.Writer) error {
 		return err
 	}
 	steps := slices.DeleteFunc(r.Steps, func(s *StepResult) bool { return !s.Publishable || excludes(only, s.Name) })
-	for _, name := range only {
-		if !slices.ContainsFunc(steps, func(s *StepResult) bool { return s.Name == name }) {
-			return usage.Errorf("--only: %s has no run %.80q that could be published", dir, name)
-		}
+	if unknown := lists.Without(only, lists.Map(steps, func(s *StepResult) string { return s.Name })...); len(unknown) > 0 {
+		return usage.Errorf("--only: %s has no run %.80q that could be published", dir, unknown[0])
 	}
 	if len(steps) == 0 {
 		return usage.Errorf("%s has no run that could be published; a run with a replaced subject or another step's baseline can't be", dir)

@@ -3,7 +3,6 @@ package nightly
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/rollcall/rollcall/results"
 )
@@ -35,7 +34,7 @@ func describeRun(r *results.Report) BaselineDiff {
 	d.Machine = fmt.Sprintf("%s/%s with %d cores of %s and %.0f GiB",
 		m.OS, m.Arch, m.Cores, cmp.Or(m.CPU, "an unknown CPU"), float64(m.MemoryBytes)/(1<<30))
 	if r.Subject.SHA256 != "" {
-		d.Subject = fmt.Sprintf("%s (sha256 %.12s)", strings.TrimSpace(r.Subject.Name+" "+r.Subject.Version), r.Subject.SHA256)
+		d.Subject = fmt.Sprintf("%s (sha256 %.12s)", r.Subject.Title(), r.Subject.SHA256)
 	}
 	if r.Cluster.Kubernetes != "" {
 		d.Cluster = r.Cluster.Kind + " " + r.Cluster.Kubernetes

@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/about"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/pause"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
@@ -134,14 +135,11 @@ func (r *Result) save(ctx context.Context, folder *runfolder.Folder) error {
 		r.Verdict = Interrupted
 	}
 	r.Seconds = time.Since(r.Started).Round(time.Second).Seconds()
-	var reports []*results.Report
-	for _, s := range r.Steps {
-		reports = append(reports, s.reports...)
-	}
+	reports := lists.FlatMap(r.Steps, func(s *StepResult) []*results.Report { return s.reports })
 	return errors.Join(
-		folder.Write(resultFile, func(w io.Writer) error { return runfolder.WriteJSON(w, r) }),
+		folder.WriteJSON(resultFile, r),
 		folder.Write(summaryFile, r.WriteSummary),
-		folder.WritePages(page.New(r.pageLead(), reports...)),
+		folder.WritePages(page.New(r.pageSummary(), reports...)),
 	)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall/rollcall/bench"
 	"github.com/rollcall/rollcall/internal/cluster"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 	"github.com/rollcall/rollcall/internal/testenv"
@@ -180,22 +181,17 @@ func (o Options) selectSteps() (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	var names, controllers []string
-	for _, step := range p.steps {
-		names = append(names, step.config().Name)
-		controllers = append(controllers, step.config().Controller)
+	names := lists.Map(p.steps, func(step plannedStep) string { return step.config().Name })
+	if unknown := lists.Without(slices.Concat(o.Only, o.Without), names...); len(unknown) > 0 {
+		return nil, usage.Errorf("%s has no step %.80q; it has %s", o.Plan, unknown[0], strings.Join(names, ", "))
 	}
-	for _, name := range slices.Concat(o.Only, o.Without) {
-		if !slices.Contains(names, name) {
-			return nil, usage.Errorf("%s has no step %.80q; it has %s", o.Plan, name, strings.Join(names, ", "))
-		}
-	}
+	controllers := lists.Map(p.steps, func(step plannedStep) string { return step.config().Controller })
 	for controller, subject := range o.Replace {
 		if controller == "" || subject == "" || !slices.Contains(controllers, controller) {
 			return nil, usage.Errorf("--replace: %.80q is not CONTROLLER=SUBJECT, with a controller of %s", controller+"="+subject, o.Plan)
 		}
 	}
-	p.omitted = slices.DeleteFunc(names, func(name string) bool { return !excludes(o.Only, name) && !slices.Contains(o.Without, name) })
+	p.omitted = lists.Filter(names, func(name string) bool { return excludes(o.Only, name) || slices.Contains(o.Without, name) })
 	p.steps = slices.DeleteFunc(p.steps, func(step plannedStep) bool { return slices.Contains(p.omitted, step.config().Name) })
 	if len(p.steps) == 0 {
 		return nil, usage.Errorf("--only and --without leave no step to run")

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/interrupt"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
 )
@@ -67,9 +68,7 @@ func checkReplaceable(target string) error {
 	// A damaged history is still rollcall's if the report names it.
 	var histories []string
 	if report, err := results.Load(target); err == nil {
-		for _, spec := range report.Specs {
-			histories = append(histories, spec.History)
-		}
+		histories = lists.Map(report.Specs, func(spec results.Spec) string { return spec.History })
 	}
 	return fs.WalkDir(os.DirFS(target), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && name != "." && !belongsInBaseline(target, name, entry, histories) {
@@ -122,7 +121,7 @@ func writeBaseline(run *results.Report, dir string) error {
 		}
 	}
 	var text bytes.Buffer
-	if err := runfolder.WriteJSON(&text, run); err != nil {
+	if err := runfolder.EncodeJSON(&text, run); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(dir, results.ReportFile), text.Bytes(), 0o644)

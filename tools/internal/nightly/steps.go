@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/bench"
 	"github.com/rollcall/rollcall/internal/cluster"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
@@ -46,10 +47,7 @@ func flagArgs(flag string, value any) []string {
 
 // rerunArgs has --repeat only if the plan sets it, since without the flag compare measures an unclear metric again.
 func (s *benchStep) rerunArgs(o Options) []string {
-	var nodes []string
-	for _, n := range s.Nodes {
-		nodes = append(nodes, strconv.Itoa(n))
-	}
+	nodes := lists.Map(s.Nodes, strconv.Itoa)
 	return slices.Concat([]string{"compare"}, o.localTarget("").Args(), flagArgs("--bench", strings.Join(s.Scenarios, ",")),
 		flagArgs("--nodes", strings.Join(nodes, ",")), flagArgs("--repeat", s.Repeat), []string{"--no-specs", s.Baseline, s.subject(o)})
 }

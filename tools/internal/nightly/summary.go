@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/output/page"
+	"github.com/rollcall/rollcall/internal/sys/layout"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/tools/internal/compare"
@@ -55,7 +57,6 @@ func describeChange(c compare.Change) string {
 
 // failureTable explains a red step: what differs from its baseline, how to run it again, and what failed.
 func (s *StepResult) failureTable() page.Table {
-	const maxShown = 10
 	rows := [][]string{{"", s.Name}}
 	if d := s.BaselineDiff; d != nil {
 		for _, line := range []string{"subject: " + d.Subject, "rollcall: " + d.Rollcall, "machine: " + d.Machine, "cluster: " + d.Cluster} {
@@ -68,25 +69,18 @@ func (s *StepResult) failureTable() page.Table {
 	} else if s.Rerun != "" {
 		rows = append(rows, []string{"rerun", s.Rerun})
 	}
-	for _, change := range failures[:min(maxShown, len(failures))] {
-		rows = append(rows, []string{"what", strings.TrimSuffix(describeChange(change)+": "+change.Why, ": ")})
-	}
-	if len(failures) > maxShown {
-		rows = append(rows, []string{"what", fmt.Sprintf("and %d more, which %s lists", len(failures)-maxShown, resultFile)})
+	lines := lists.Map(failures, func(c compare.Change) string { return strings.TrimSuffix(describeChange(c)+": "+c.Why, ": ") })
+	for _, line := range layout.Truncate(lines, 10, resultFile) {
+		rows = append(rows, []string{"what", line})
 	}
 	return page.Table{Title: s.Name + ": " + string(s.Verdict), Rows: rows}
 }
 
 // failureTables returns a table for each red step, with the regressions first.
-func (r *Result) failureTables() (tables []page.Table) {
-	for _, verdict := range []Verdict{Regression, Infrastructure} {
-		for _, s := range r.Steps {
-			if s.Verdict == verdict {
-				tables = append(tables, s.failureTable())
-			}
-		}
-	}
-	return tables
+func (r *Result) failureTables() []page.Table {
+	regressed := lists.Filter(r.Steps, func(s *StepResult) bool { return s.Verdict == Regression })
+	broken := lists.Filter(r.Steps, func(s *StepResult) bool { return s.Verdict == Infrastructure })
+	return lists.Map(append(regressed, broken...), (*StepResult).failureTable)
 }
 
 // overviewTables returns the changes that make no step red, if there are any, and the list of steps.
@@ -104,7 +98,7 @@ func (r *Result) overviewTables() []page.Table {
 		addChanges("changed", s.Changed)
 		steps.Rows = append(steps.Rows, []string{s.Name, string(s.Verdict), formatSeconds(s.Seconds), s.Summary})
 	}
-	return slices.DeleteFunc([]page.Table{changes, steps}, func(t page.Table) bool { return len(t.Rows) == 1 })
+	return lists.Filter([]page.Table{changes, steps}, page.Table.HasRows)
 }
 
 func formatSeconds(seconds float64) string {
@@ -126,7 +120,7 @@ func (r *Result) footnotes() (lines []string) {
 	return append(lines, fmt.Sprintf("It took %s, with rollcall %s.", formatSeconds(r.Seconds), r.Rollcall))
 }
 
-func (r *Result) pageLead() *page.Summary {
+func (r *Result) pageSummary() *page.Summary {
 	tables := append(r.failureTables(), r.overviewTables()...)
 	return &page.Summary{Tone: verdicts[r.Verdict].tone, Headline: r.headline(), Tables: tables, Footnotes: r.footnotes()}
 }

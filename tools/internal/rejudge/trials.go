@@ -1,9 +1,8 @@
 package rejudge
 
 import (
-	"slices"
-
 	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -13,7 +12,8 @@ type variant struct {
 	nodes          int
 }
 
-// brokenInvariants holds the invariants that a variant's repeats broke as stored and break now, and how many each repeat breaks now.
+// brokenInvariants lists the invariants that a variant's repeats break, according to the stored report and to the current check.
+// perRepeat has the current count for each repeat.
 type brokenInvariants struct {
 	stored, current []string
 	perRepeat       []float64
@@ -50,13 +50,12 @@ func (r *Result) judgeTrials() error {
 
 // apply replaces the broken invariants among the reasons why a metric is invalid. It keeps the other reasons.
 func (b brokenInvariants) apply(metric *results.Benchmark) {
-	kept := slices.DeleteFunc(metric.InvalidReasons, func(reason string) bool { return slices.Contains(b.stored, reason) })
+	kept := lists.Without(metric.InvalidReasons, b.stored...)
 	if len(kept) == 0 {
 		metric.InvalidRepeats = 0
 	}
-	breaking := slices.DeleteFunc(slices.Clone(b.perRepeat), func(n float64) bool { return n == 0 })
-	metric.InvalidRepeats = max(metric.InvalidRepeats, len(breaking))
-	metric.InvalidReasons = slices.Compact(slices.Sorted(slices.Values(append(kept, b.current...))))
+	metric.InvalidRepeats = max(metric.InvalidRepeats, len(lists.Without(b.perRepeat, 0)))
+	metric.InvalidReasons = lists.SortedUnion(kept, b.current)
 	if metric.Metric == "invariants_broken" {
 		metric.Samples = b.perRepeat
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/testenv"
@@ -87,17 +88,15 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 		return nil, err
 	}
 	result.Unproven = unproven(toProve, result.Defects)
-	return result, folder.Write(resultFile, func(w io.Writer) error { return runfolder.WriteJSON(w, result) })
+	return result, folder.WriteJSON(resultFile, result)
 }
 
 // selectDefects returns the defects to plant for the given specs, and the IDs of the specs that must be seen to fail.
 func selectDefects(specs []suites.Info, quickOnly bool) (selected []plantedDefect, toProve []string) {
-	for _, spec := range specs {
-		toProve = append(toProve, spec.ID)
-	}
+	toProve = lists.Map(specs, func(spec suites.Info) string { return spec.ID })
 	var aimedAt []string
 	for _, d := range defects {
-		d.specs = slices.DeleteFunc(slices.Clone(d.specs), func(id string) bool { return !slices.Contains(toProve, id) })
+		d.specs = lists.Filter(d.specs, func(id string) bool { return slices.Contains(toProve, id) })
 		relevant := len(d.specs) > 0 || d.invariant != "" && slices.Contains(toProve, d.controlSpec())
 		if relevant && (d.quick || !quickOnly) {
 			selected = append(selected, d)
@@ -190,14 +189,11 @@ func (d plantedDefect) judge(report *results.Report) DefectResult {
 
 // breaks reports whether a run broke the invariant, in a spec or outside the specs.
 func breaks(report *results.Report, invariant string) bool {
-	matches := func(e results.Evidence) bool { return e.Invariant == invariant }
-	return slices.ContainsFunc(report.Evidence, matches) ||
-		slices.ContainsFunc(report.Specs, func(s results.Spec) bool { return slices.ContainsFunc(s.Evidence, matches) })
+	inSpecs := lists.FlatMap(report.Specs, func(s results.Spec) []results.Evidence { return s.Evidence })
+	return slices.Contains(results.InvariantsOf(append(inSpecs, report.Evidence...)), invariant)
 }
 
 // unproven returns the specs that caught no defect.
 func unproven(specs []string, outcomes []DefectResult) []string {
-	return slices.DeleteFunc(slices.Clone(specs), func(id string) bool {
-		return slices.ContainsFunc(outcomes, func(d DefectResult) bool { return slices.Contains(d.Caught, id) })
-	})
+	return lists.Without(specs, lists.FlatMap(outcomes, func(d DefectResult) []string { return d.Caught })...)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
@@ -43,24 +44,17 @@ func (r *Result) ExitCode() int {
 func (r *Result) WriteSummary(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "defect\tcaught by")
-	caught := 0
-	specs := map[string]bool{}
 	for _, d := range r.Defects {
 		fmt.Fprintf(table, "%s\t%s\n", d.Switches, d.Summary())
-		if len(d.Caught) > 0 {
-			caught++
-		}
-		for _, id := range d.Caught {
-			if strings.Contains(id, "/") { // An invariant's name has no area.
-				specs[id] = true
-			}
-		}
 	}
+	caught := lists.Filter(r.Defects, func(d DefectResult) bool { return len(d.Caught) > 0 })
+	catchers := lists.SortedUnion(lists.FlatMap(caught, func(d DefectResult) []string { return d.Caught }))
+	specs := lists.Filter(catchers, func(id string) bool { return strings.Contains(id, "/") }) // An invariant's name has no area.
 	if len(r.Unproven) > 0 {
 		fmt.Fprintf(table, "\nNo defect failed these specs:\n  %s\n", strings.Join(r.Unproven, "\n  "))
 	}
 	verdict := map[int]string{0: "PASS", 1: "FAIL", 3: "NO VERDICT"}[r.ExitCode()]
 	fmt.Fprintf(table, "\nRuns: %s\n%s: %d of %d defects caught; %d specs seen to fail, %d unproven\n",
-		r.Dir, verdict, caught, len(r.Defects), len(specs), len(r.Unproven))
+		r.Dir, verdict, len(caught), len(r.Defects), len(specs), len(r.Unproven))
 	return table.Flush()
 }

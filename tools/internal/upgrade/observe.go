@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
@@ -50,8 +51,8 @@ func (r *rehearsal) takeSnapshots(ctx context.Context) ([]snapshot, error) {
 
 // newSnapshot takes the DaemonSet's pods, and the revisions of all DaemonSets.
 func newSnapshot(ds *appsv1.DaemonSet, pods []corev1.Pod, revisions []appsv1.ControllerRevision) snapshot {
-	foreign := func(revision appsv1.ControllerRevision) bool { return daemonset.OwnerOf(&revision) != ds.UID }
-	s := snapshot{ds: ds, pods: map[string]*corev1.Pod{}, revisions: slices.DeleteFunc(slices.Clone(revisions), foreign)}
+	owned := func(revision appsv1.ControllerRevision) bool { return daemonset.OwnerOf(&revision) == ds.UID }
+	s := snapshot{ds: ds, pods: map[string]*corev1.Pod{}, revisions: lists.Filter(revisions, owned)}
 	for _, pod := range pods {
 		if daemonset.Live(&pod) && pod.Spec.NodeName != "" {
 			s.pods[daemonset.NodeOf(&pod)] = &pod

@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/judge"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
 	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
@@ -80,11 +81,8 @@ func (r *rehearsal) judgeHistory(ctx context.Context) (err error) {
 // isReported reports whether the steps' specs already show that an invariant is broken. A spec that fails by its own
 // assertion, as for a needless restart, covers the invariant that healthy pods stay.
 func isReported(invariant string, specs []results.Spec) bool {
-	return slices.ContainsFunc(specs, func(s results.Spec) bool {
-		return slices.ContainsFunc(s.Evidence, func(e results.Evidence) bool {
-			return e.Invariant == invariant || e.Invariant == "" && invariant == string(invariants.HealthyPodsStay)
-		})
-	})
+	reported := results.InvariantsOf(lists.FlatMap(specs, func(s results.Spec) []results.Evidence { return s.Evidence }))
+	return slices.Contains(reported, invariant) || slices.Contains(reported, "") && invariant == string(invariants.HealthyPodsStay)
 }
 
 func (r *rehearsal) history() *history.History {
@@ -135,9 +133,7 @@ func (r *rehearsal) bringUp(ctx context.Context) (err error) {
 	if _, err := r.driver.ApplyWaves(ctx, waves, r.convergeTimeout(), func() {}); err != nil {
 		return r.explainStall(err, "does not converge")
 	}
-	for _, ds := range r.daemonSets {
-		r.result.Pending = append(r.result.Pending, r.driver.PendingPods(ds.Name)...)
-	}
+	r.result.Pending = lists.FlatMap(r.daemonSets, func(ds *appsv1.DaemonSet) []results.Pending { return r.driver.PendingPods(ds.Name) })
 	r.lastSnapshots, err = r.takeSnapshots(ctx)
 	return err
 }

@@ -60,7 +60,7 @@ func (r *rehearsal) holdRollout(ctx context.Context, number int) (*heldRollout, 
 		func() error { return r.driver.ApplyDaemonSet(ctx, next) },
 		waitFor(func(ds *census.DaemonSetState) int { return 1 - ds.Updated }),
 		func() error {
-			return h.setStartDelay(ctx, 0, func(slot *census.NodeState) bool { return slot.Updated > 0 })
+			return h.setStartDelay(ctx, 0, func(node *census.NodeState) bool { return node.Updated > 0 })
 		},
 		waitFor(func(ds *census.DaemonSetState) int { return max(0, 1-ds.Done) + max(0, ds.Done+1-ds.Updated) }),
 	} {

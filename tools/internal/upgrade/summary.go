@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/layout"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
@@ -32,11 +34,11 @@ func (r *Result) WriteSummary(w io.Writer) error {
 		}
 		p.Printf("\n")
 	}
-	writeList(p, terminal.Yellow, "Pods that a scheduler leaves Pending", r.Pending)
+	layout.Section(p, terminal.Yellow, "Pods that a scheduler leaves Pending", r.Pending)
 	for _, note := range r.Report.Subject.Notes {
 		p.Printf("Note: %s\n", note)
 	}
-	writeList(p, terminal.Red, "Broken invariants", r.Report.Evidence)
+	layout.Section(p, terminal.Red, "Broken invariants", r.Report.Evidence)
 	if stop := r.Report.Stop; stop != nil {
 		p.Heading(terminal.Red, "The rehearsal stopped early")
 		p.Indented(strings.Join(append([]string{stop.Message}, stop.Log...), "\n") + "\n\n")
@@ -50,16 +52,6 @@ func (r *Result) WriteSummary(w io.Writer) error {
 	p.Printf(": %s restarted needlessly and %s created, in %s (%.0fs)\n",
 		spelling.Plural(replaced, "pod"), spelling.Plural(revisions, "revision"), spelling.Plural(len(r.Steps), "step"), r.Report.Seconds)
 	return p.Flush()
-}
-
-func writeList[Item any](p *terminal.Page, colour terminal.Colour, title string, items []Item) {
-	if len(items) > 0 {
-		p.Heading(colour, title)
-		for _, item := range items {
-			p.Indented(fmt.Sprint(item))
-		}
-		p.Printf("\n")
-	}
 }
 
 func writeSwap(p *terminal.Page, swap Swap) {
@@ -78,17 +70,10 @@ func writeSwap(p *terminal.Page, swap Swap) {
 
 // writeCauses explains the effects. A cause that several DaemonSets share is written once.
 func writeCauses(p *terminal.Page, effects []Effect) {
-	var causes []string
-	names := map[string][]string{}
-	for _, e := range effects {
-		cause := e.cause()
-		if cause != "" && names[cause] == nil {
-			causes = append(causes, cause)
+	for _, group := range lists.GroupBy(effects, Effect.cause) {
+		if cause := group[0].cause(); cause != "" {
+			p.Printf("    In %s:\n%s", strings.Join(lists.Map(group, func(e Effect) string { return e.Name }), ", "), cause)
 		}
-		names[cause] = append(names[cause], e.Name)
-	}
-	for _, cause := range causes {
-		p.Printf("    In %s:\n%s", strings.Join(names[cause], ", "), cause)
 	}
 }
 
@@ -96,12 +81,8 @@ func writeCauses(p *terminal.Page, effects []Effect) {
 func (e Effect) cause() string {
 	var text strings.Builder
 	section := func(title string, lines ...string) {
-		const maxShown = 10
-		if len(lines) > maxShown {
-			lines = append(lines[:maxShown:maxShown], fmt.Sprintf("and %d more, which %s lists", len(lines)-maxShown, resultFile))
-		}
 		if len(lines) > 0 {
-			fmt.Fprintf(&text, "      %s\n        %s\n", title, strings.Join(lines, "\n        "))
+			fmt.Fprintf(&text, "      %s\n        %s\n", title, strings.Join(layout.Truncate(lines, 10, resultFile), "\n        "))
 		}
 	}
 	section("the API server now returns another template:", e.TemplateDiff...)

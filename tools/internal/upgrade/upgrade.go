@@ -4,11 +4,10 @@ package upgrade
 import (
 	"context"
 	"io"
-	"slices"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
-	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sim/miniature"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/testenv"
@@ -92,9 +91,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	u := &upgrade{options: o, miniature: workload, result: &Result{FormatVersion: 1, Steps: []StepResult{}}}
 	u.run = &testenv.Run{
 		Target: o.Target.WithController(o.Subjects[len(o.Subjects)-1]), Out: o.Out, Files: []string{resultFile}, Progress: o.Progress,
-		AfterSave: func() error {
-			return u.run.Folder.Write(resultFile, func(w io.Writer) error { return runfolder.WriteJSON(w, u.result) })
-		},
+		AfterSave: func() error { return u.run.Folder.WriteJSON(resultFile, u.result) },
 	}
 	job := testenv.Job{Runs: []*testenv.Run{u.run}, Prepare: u.prepare, Work: u.work}
 	reports, err := job.Execute(ctx)
@@ -134,11 +131,7 @@ func (u *upgrade) prepare(ctx context.Context) error {
 				return err
 			}
 		}
-		for _, note := range target.Subject.Describe().Notes {
-			if !slices.Contains(notes, note) {
-				notes = append(notes, note)
-			}
-		}
+		notes = lists.AppendUnique(notes, target.Subject.Describe().Notes...)
 	}
 	u.run.Report.Cluster = u.targets[len(u.targets)-1].DescribeCluster()
 	u.run.Report.Subject.Notes = notes
