@@ -15,10 +15,10 @@ import (
 // runs every scenario once, on the default release with 200 nodes.
 type Options = runner.Options
 
-// Side is the Controller of one subject, and the folder Out for its run.
+// Side names one subject in Controller, and the folder for its run in Out.
 type Side = runner.Side
 
-// Run starts a cluster and the subject, measures, writes the run's folder and takes all down again.
+// Run starts a cluster and the subject, measures, writes the run's folder and stops everything again.
 //
 // An error without a report means wrong options or input. A subject or cluster that fails, or the end of ctx, is not
 // an error: the report says so, and its ExitCode is not 0.

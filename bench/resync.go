@@ -62,8 +62,8 @@ func measureLatency(t *trial.T, daemonSets []*appsv1.DaemonSet, response milesto
 // podAction is something that rollcall does to a pod, such as Driver.DeletePod.
 type podAction func(context.Context, *corev1.Pod) error
 
-// onTarget applies the action to a target's pod, if there is one. A subject may withhold a pod that would be unschedulable.
-func (action podAction) onTarget(ctx context.Context, t *trial.T, target trial.Target) error {
+// onTarget applies an action to a target's pod, if there is one. A subject may withhold a pod that would be unschedulable.
+func onTarget(ctx context.Context, t *trial.T, target trial.Target, action podAction) error {
 	if pod := t.LatestPod(target); pod != nil {
 		return action(ctx, pod)
 	}
@@ -72,7 +72,7 @@ func (action podAction) onTarget(ctx context.Context, t *trial.T, target trial.T
 
 // disruptPods applies the action to the pod of each target, an interval apart, and returns the expected replacements.
 func disruptPods(t *trial.T, targets []trial.Target, interval time.Duration, action podAction) (expected []expectation) {
-	due := t.SendEvents(len(targets), interval, func(ctx context.Context, i int) error { return action.onTarget(ctx, t, targets[i]) })
+	due := t.SendEvents(len(targets), interval, func(ctx context.Context, i int) error { return onTarget(ctx, t, targets[i], action) })
 	for i, target := range targets {
 		expected = append(expected, expectation{target.DaemonSet, target.Node, due[i]})
 	}
@@ -125,9 +125,7 @@ func resyncRestart(t *trial.T) {
 	t.ApplyNodes()
 	t.Deploy(daemonSets)
 	timeout := t.Timeouts.Deploy(daemonSets)
-	deletePod := func(ctx context.Context, target trial.Target) error {
-		return podAction(t.DeletePod).onTarget(ctx, t, target)
-	}
+	deletePod := func(ctx context.Context, target trial.Target) error { return onTarget(ctx, t, target, t.DeletePod) }
 	measureLatency(t, daemonSets, podCreated, timeout, func() (expected []expectation) {
 		for range restarts {
 			targets := t.PickTargets(daemonSets, len(daemonSets))

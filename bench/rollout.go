@@ -232,9 +232,9 @@ func warnOfBlockedRollouts(t *trial.T, daemonSets []*appsv1.DaemonSet) {
 	t.WithCensus(func(c *census.Census) {
 		for _, ds := range daemonSets {
 			reasons := sets.New[string]()
-			for _, slot := range c.DaemonSets[ds.Name].NodeStates() {
-				if slot.Blocked > 0 {
-					reasons.Insert(slot.UnschedulableReason)
+			for _, state := range c.DaemonSets[ds.Name].NodeStates() {
+				if state.Blocked > 0 {
+					reasons.Insert(state.UnschedulableReason)
 				}
 			}
 			if c.DaemonSets[ds.Name].Old > 0 {

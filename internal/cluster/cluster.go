@@ -43,7 +43,7 @@ type Provider interface {
 type StartOptions struct {
 	// Name is unique to the run's environment. A shared cluster finds the run's objects by it.
 	Name string
-	// Binaries is the control plane's. A cluster that isn't Configurable takes at most their version.
+	// Binaries are the control plane's executables. A cluster that isn't Configurable takes at most their version.
 	Binaries kubebin.Set
 	Build    controlplane.Config
 	// DefaultKubelets is how many real worker nodes to start if the user doesn't say. 0 leaves it to the provider.
@@ -58,13 +58,14 @@ type StartOptions struct {
 type Cluster interface {
 	// Kubeconfig returns the path of an administrator's kubeconfig.
 	Kubeconfig() string
-	// Details returns what only the running cluster can tell, or nil if Provider.Version has said it all.
+	// Details returns what only the running cluster can tell, or nil if that is no more than Provider.Version.
 	Details() *Details
 	// Kubelets names the real nodes that specs may use.
 	Kubelets() []string
 	// HostAddress returns the address at which the cluster reaches this machine.
 	HostAddress() (string, error)
 	// Usage returns what each of the control plane's components has used, as far as that can be read, by name.
+	// The caller may add to the map.
 	Usage(ctx context.Context, processes meter.Table) (map[string]Usage, error)
 
 	// Failure returns why the cluster has ended by itself, or nil if it hasn't.
@@ -93,11 +94,14 @@ type Details struct {
 	Notes []string
 }
 
-// Usage is the CPU time that a component has used so far, and the memory that it holds now.
+// Usage is the CPU time that a process has used so far, and the memory that it holds now.
 type Usage struct {
 	CPU    time.Duration
 	Memory uint64
 }
+
+// UsageOf returns the usage of a group of processes.
+func UsageOf(group meter.Group) Usage { return Usage{CPU: group.CPU(), Memory: group.Memory()} }
 
 // LoadedImage is the ID of an image, and the node that has it.
 type LoadedImage struct{ ID, Node string }
@@ -105,15 +109,17 @@ type LoadedImage struct{ ID, Node string }
 // basic implements the optional methods of Cluster for a cluster that has no capability. Each type of cluster embeds it.
 type basic struct{}
 
-func (basic) Details() *Details                                            { return nil }
-func (basic) Kubelets() []string                                           { return nil }
-func (basic) HostAddress() (string, error)                                 { return "", errors.ErrUnsupported }
-func (basic) Usage(context.Context, meter.Table) (map[string]Usage, error) { return nil, nil }
-func (basic) Failure() error                                               { return nil }
-func (basic) ConfirmOwnership(context.Context) error                       { return nil }
-func (basic) Restart(context.Context) error                                { return errors.ErrUnsupported }
-func (basic) Upgrade(context.Context, kubebin.Set) error                   { return errors.ErrUnsupported }
-func (basic) LoadArchive(string) error                                     { return errors.ErrUnsupported }
+func (basic) Details() *Details            { return nil }
+func (basic) Kubelets() []string           { return nil }
+func (basic) HostAddress() (string, error) { return "", errors.ErrUnsupported }
+func (basic) Usage(context.Context, meter.Table) (map[string]Usage, error) {
+	return map[string]Usage{}, nil
+}
+func (basic) Failure() error                             { return nil }
+func (basic) ConfirmOwnership(context.Context) error     { return nil }
+func (basic) Restart(context.Context) error              { return errors.ErrUnsupported }
+func (basic) Upgrade(context.Context, kubebin.Set) error { return errors.ErrUnsupported }
+func (basic) LoadArchive(string) error                   { return errors.ErrUnsupported }
 
 func (basic) LoadImage(context.Context, string, string) (LoadedImage, error) {
 	return LoadedImage{}, errors.ErrUnsupported

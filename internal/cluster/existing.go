@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
-// existingProvider runs on a cluster that is someone else's.
+// existingProvider runs on a cluster that rollcall didn't start.
 type existingProvider struct {
 	cluster *existing.Cluster
 	consent existing.Consent
@@ -31,7 +31,7 @@ func openExisting(ctx context.Context, o Options, footprint existing.Footprint, 
 func (p existingProvider) Version(kubebin.Set) string { return p.cluster.Version }
 func (p existingProvider) Close() error               { return p.cluster.Close() }
 
-// Start takes out the lease by which rollcall clean can tell that the run is alive.
+// Start creates the lease by which rollcall clean can tell that the run is alive.
 func (p existingProvider) Start(ctx context.Context, o StartOptions) (Cluster, error) {
 	lease, err := p.cluster.Register(ctx, o.Name, p.consent, o.OnFailure)
 	if err != nil {

@@ -1,21 +1,15 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"io"
-	"sync"
-	"time"
 
 	"github.com/kballard/go-shellquote"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/cluster/existing"
 	"github.com/rollcall/rollcall/internal/cluster/kind"
-	"github.com/rollcall/rollcall/internal/sys/credentials"
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
@@ -43,7 +37,6 @@ func (p kindProvider) Start(ctx context.Context, o StartOptions) (Cluster, error
 		return nil, err
 	}
 	c := &kindCluster{kind: started, keep: p.options.Keep, progress: o.Progress}
-	c.client = sync.OnceValues(c.newClient)
 	go reportFailure(c, started.Done(), o.OnFailure)
 	return c, nil
 }
@@ -51,7 +44,6 @@ func (p kindProvider) Start(ctx context.Context, o StartOptions) (Cluster, error
 type kindCluster struct {
 	basic
 	kind     *kind.Cluster
-	client   func() (kubernetes.Interface, error)
 	keep     bool
 	progress io.Writer
 }
@@ -72,30 +64,10 @@ func (c *kindCluster) LoadImage(ctx context.Context, image, newName string) (Loa
 	return LoadedImage{ID: id, Node: c.kind.ControlPlane()}, err
 }
 
-func (c *kindCluster) newClient() (kubernetes.Interface, error) {
-	config, err := credentials.Load(c.Kubeconfig())
-	if err != nil {
-		return nil, err
-	}
-	return kubernetes.NewForConfig(config)
-}
-
-// Usage reads the API server's CPU time from its own metrics, since its process may be in a virtual machine.
+// Usage has only the API server's CPU time.
 func (c *kindCluster) Usage(ctx context.Context, _ meter.Table) (map[string]Usage, error) {
-	client, err := c.client()
-	if err != nil {
-		return nil, err
-	}
-	text, err := client.Discovery().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("reading the API server's metrics: %w", err)
-	}
-	_, value, _ := bytes.Cut(text, []byte("\nprocess_cpu_seconds_total "))
-	var seconds float64
-	if _, err := fmt.Fscan(bytes.NewReader(value), &seconds); err != nil {
-		return nil, fmt.Errorf("reading the API server's CPU time: %w", err)
-	}
-	return map[string]Usage{kubebin.APIServer: {CPU: time.Duration(seconds * float64(time.Second))}}, nil
+	cpu, err := c.kind.APIServerCPU(ctx)
+	return map[string]Usage{kubebin.APIServer: {CPU: cpu}}, err
 }
 
 func (c *kindCluster) Stop() error {

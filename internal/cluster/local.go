@@ -48,8 +48,7 @@ func (c localCluster) Upgrade(ctx context.Context, binaries kubebin.Set) error {
 func (c localCluster) Usage(_ context.Context, processes meter.Table) (map[string]Usage, error) {
 	used := map[string]Usage{}
 	for component, pid := range c.plane.PIDs() {
-		family := processes.Descendants(pid)
-		used[component] = Usage{CPU: family.CPU(), Memory: family.Memory()}
+		used[component] = UsageOf(processes.Descendants(pid))
 	}
 	return used, nil
 }

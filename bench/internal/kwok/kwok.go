@@ -15,7 +15,7 @@ import (
 
 const module, version = "sigs.k8s.io/kwok", "v0.8.0"
 
-// Program is the paths of kwok's executable and of its configuration, the fast stages.
+// Program holds the paths of kwok's executable and of its configuration, the fast stages.
 type Program struct{ executable, stages string }
 
 // Get returns kwok from rollcall's cache, and builds it first if need be.

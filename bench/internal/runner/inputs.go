@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// inputs is the user's files, read once for all sides and sizes.
+// inputs holds the content of the user's files, read once for all sides and sizes.
 type inputs struct {
 	miniature *miniature.Cluster
 	settings  results.BenchSettings

@@ -19,9 +19,9 @@ type Options struct {
 	Target testenv.Target
 	// Out is the run's folder. By default it is a new one under results/runs.
 	Out string
-	// Scenarios lists each as SCENARIO or SCENARIO/VARIANT. None, or "all", means all.
+	// Scenarios lists what to run, as SCENARIO or SCENARIO/VARIANT. An empty list, or "all", means all.
 	Scenarios []string
-	// Nodes is the sizes to sweep.
+	// Nodes lists the cluster sizes to sweep.
 	Nodes  []int
 	Repeat int
 	// Events is the length of a stream of events.
@@ -68,7 +68,7 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// validate refuses what is wrong or would have no effect. The options have their defaults.
+// validate rejects options that are invalid or would have no effect. Call withDefaults first.
 func (o Options) validate(sides int) error {
 	if err := o.Target.Cluster.Validate(); err != nil {
 		return err

@@ -30,8 +30,8 @@ type runner struct {
 	kwok      kwok.Program
 }
 
-// Run returns an error, and no report, for wrong usage. Whatever else goes wrong is in the reports, except a failure
-// to write or push them.
+// Run measures each side, and returns their reports. For wrong usage it returns an error and no report. Any other failure is
+// in the reports, except a failure to write or push them.
 func Run(ctx context.Context, catalogue []trial.Scenario, o Options, sides []Side) ([]*results.Report, error) {
 	r := &runner{Options: o.withDefaults()}
 	if err := r.validate(len(sides)); err != nil {
@@ -96,8 +96,10 @@ func (r *runner) work(ctx context.Context) (err error) {
 	if r.live != nil {
 		progress.Note(r.Progress, "live metrics are at %s", r.live.URL)
 	}
-	if err := r.fetchKwok(ctx); err != nil {
-		return err
+	if slices.ContainsFunc(r.scenarios, needsKwok) {
+		if r.kwok, err = kwok.Get(ctx, r.Progress); err != nil {
+			return err
+		}
 	}
 	gcPercent := debug.SetGCPercent(200)
 	defer debug.SetGCPercent(gcPercent)
@@ -122,15 +124,8 @@ func (r *runner) work(ctx context.Context) (err error) {
 	return r.measure(ctx, r.rounds(isUnclear), r.Repeat+1)
 }
 
-// fetchKwok gets kwok, if a variant needs it.
-func (r *runner) fetchKwok(ctx context.Context) (err error) {
-	for _, scenario := range r.scenarios {
-		if slices.ContainsFunc(scenario.Variants, func(v trial.Variant) bool { return v.Kwok }) {
-			r.kwok, err = kwok.Get(ctx, r.Progress)
-			return err
-		}
-	}
-	return nil
+func needsKwok(s trial.Scenario) bool {
+	return slices.ContainsFunc(s.Variants, func(v trial.Variant) bool { return v.Kwok })
 }
 
 // round is the variants of one scenario at one size. A side runs all of them before the next side does.

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/bench/internal/shards"
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
@@ -65,7 +64,7 @@ func (s *side) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
-// useControlPlane sets the control plane that all sides share, and notes any version skew that comes of it.
+// useControlPlane sets the control plane that all sides share, and notes any resulting version skew.
 func (s *side) useControlPlane(binaries kubebin.Set) {
 	s.target.ControlPlane = binaries
 	s.Report.Cluster = s.target.DescribeCluster()
@@ -129,12 +128,12 @@ func (s *side) progressLine(o trial.Outcome) string {
 	return fmt.Sprintf("%s (%.1fs)", line, o.Seconds)
 }
 
-// runTrial returns the outcome of a trial during which rollcall was not suspended.
-func (s *side) runTrial(ctx context.Context, name string, order trial.Params) (outcome trial.Outcome, _ error) {
-	setting := order.Variant.ClusterConfig
-	setting.RealScheduler = setting.RealScheduler || s.runner.Scheduler
-	setting.Untapped = setting.Untapped || s.runner.NoTap
-	if s.testbed != nil && s.testbed.Can.Configurable && s.testbed.setting != setting {
+// runTrial runs a trial, and repeats it if rollcall was suspended meanwhile.
+func (s *side) runTrial(ctx context.Context, name string, params trial.Params) (outcome trial.Outcome, _ error) {
+	config := params.Variant.ClusterConfig
+	config.RealScheduler = config.RealScheduler || s.runner.Scheduler
+	config.Untapped = config.Untapped || s.runner.NoTap
+	if s.testbed != nil && s.testbed.Can.Configurable && s.testbed.config != config {
 		if err := s.CloseEnvironments(); err != nil {
 			return outcome, err
 		}
@@ -145,15 +144,15 @@ func (s *side) runTrial(ctx context.Context, name string, order trial.Params) (o
 	}
 	err := s.Try(ctx, forgetTestbed, func(ctx context.Context, attempt *testenv.Attempt) (err error) {
 		began := s.Clock().Now()
-		s.runner.status.beginTrial(order.Scenario, order.Variant, order.Nodes)
+		s.runner.status.beginTrial(params.Scenario, params.Variant, params.Nodes)
 		outcome = trial.Outcome{}
 		if s.testbed == nil {
-			err = s.startTestbed(ctx, attempt, name, setting)
+			err = s.startTestbed(ctx, attempt, name, config)
 		} else {
 			err = s.testbed.reset(ctx)
 		}
 		if err == nil {
-			outcome, err = s.runOnTestbed(ctx, order, setting)
+			outcome, err = s.runOnTestbed(ctx, params, config)
 		}
 		outcome.Seconds = s.Clock().Since(began).Round(time.Millisecond).Seconds()
 		if s.testbed != nil && !attempt.Paused() {
@@ -164,18 +163,16 @@ func (s *side) runTrial(ctx context.Context, name string, order trial.Params) (o
 	return outcome, err
 }
 
-func (s *side) runOnTestbed(ctx context.Context, order trial.Params, setting trial.ClusterConfig) (trial.Outcome, error) {
-	if err := os.MkdirAll(filepath.Dir(order.FilePrefix), 0o755); err != nil {
+func (s *side) runOnTestbed(ctx context.Context, params trial.Params, config trial.ClusterConfig) (trial.Outcome, error) {
+	if err := os.MkdirAll(filepath.Dir(params.FilePrefix), 0o755); err != nil {
 		return trial.Outcome{}, err
 	}
-	b := s.testbed
-	b.RealScheduler = setting.RealScheduler
-	order.NodeName = func(i int) string { return shards.NodeName(b.Name, i, order.Nodes, s.runner.FleetShards) }
-	t, err := trial.New(ctx, &b.Testbed, order)
+	s.testbed.RealScheduler = config.RealScheduler
+	t, err := trial.New(ctx, &s.testbed.Testbed, params)
 	if err != nil {
 		return trial.Outcome{}, err
 	}
-	b.driver = t.Driver
+	s.testbed.driver = t.Driver
 	s.runner.status.follow(t)
 	return t.Run()
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
-// status tracks how far a job has come. The time left is the sum of rough estimates, scaled by how wrong they have been so far.
+// status tracks the progress of a job. The time left is the sum of rough estimates, scaled by how wrong they have been so far.
 type status struct {
 	mu sync.Mutex
 	// total, done and current are estimates, and took is how long the finished trials really took.

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/rollcall/rollcall/internal/cluster"
+
 	"github.com/rollcall/rollcall/bench/internal/shards"
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/cluster/controlplane"
@@ -22,7 +24,7 @@ import (
 // testbed is an environment with its fleet and the subject, on which one trial after another runs.
 type testbed struct {
 	trial.Testbed
-	setting trial.ClusterConfig
+	config trial.ClusterConfig
 	// driver is the last trial's. Its objects stay until another trial needs the cluster.
 	driver *bulk.Driver
 	// simulator is the fleet's process or kwok's. shards takes its place if the fleet runs in pods.
@@ -31,14 +33,14 @@ type testbed struct {
 }
 
 // startTestbed starts a cluster for the trial of that name, and for the trials after it that can share the cluster.
-func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name string, setting trial.ClusterConfig) error {
-	// Only a garbage collector can remove what stands between a workload and its pods.
-	build := controlplane.Config{NoScheduler: !setting.RealScheduler, NoControllerManager: s.profile.Mapping.Through == nil, Tuning: controlplane.Fast}
-	if setting.Stock {
+func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name string, config trial.ClusterConfig) error {
+	// Only a garbage collector removes the intermediate objects through which some workloads own their pods.
+	build := controlplane.Config{NoScheduler: !config.RealScheduler, NoControllerManager: s.profile.Mapping.Through == nil, Tuning: controlplane.Fast}
+	if config.Stock {
 		build.Tuning = controlplane.Stock
 	}
 	// Only the fleet's shards run on real nodes.
-	options := testenv.EnvironmentOptions{Subfolder: name + "-cluster", Build: build, DefaultKubelets: 1, Untapped: setting.Untapped}
+	options := testenv.EnvironmentOptions{Subfolder: name + "-cluster", Build: build, DefaultKubelets: 1, Untapped: config.Untapped}
 	if !s.Target.Cluster.Can().Disposable {
 		options.Progress = s.Progress
 	}
@@ -46,8 +48,8 @@ func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name 
 	if err != nil {
 		return err
 	}
-	b := &testbed{Testbed: trial.Testbed{Environment: env, Profile: s.profile, Sharded: s.runner.FleetShards > 1}, setting: setting}
-	b.ReadProcesses = b.readOthers
+	b := &testbed{Testbed: trial.Testbed{Environment: env, Profile: s.profile, Shards: s.runner.FleetShards}, config: config}
+	b.ReadProcesses = b.readProcesses
 	s.testbed = b
 	if env.Can.Dedicated {
 		var afterCRDs func(context.Context) error
@@ -115,21 +117,21 @@ func (b *testbed) confirmObjects(ctx context.Context, trialErr error) {
 	b.Attempt.Abort(err)
 }
 
-// startFleet runs the fleet outside this process, so that its CPU can be told from that of the tap and the history.
+// startFleet runs the fleet outside this process, so that its CPU can be measured apart from that of the tap and the history.
 func (b *testbed) startFleet(ctx context.Context, r *runner) (err error) {
 	options := b.FleetOptions()
 	// On a cluster that isn't configured for each variant, the same fleet serves them all.
-	options.BindPods = !r.Scheduler && (!b.Can.Configurable || !b.setting.RealScheduler)
+	options.BindPods = !r.Scheduler && (!b.Can.Configurable || !b.config.RealScheduler)
 	if r.FleetShards > 0 {
 		b.shards, err = shards.Start(ctx, b.Environment, options, r.FleetShards, r.FleetImage)
 		return err
 	}
 	kubeconfig := b.Cluster.Kubeconfig()
 	command := proc.Command{Name: "the fleet", Role: fleet.Role, Args: fleet.Shard{Options: options, Kubeconfig: kubeconfig}.Args()}
-	if b.setting.Kwok {
+	if b.config.Kwok {
 		command = r.kwok.Command(kubeconfig)
 	}
-	if !b.setting.Stock {
+	if !b.config.Stock {
 		command.Env = append(command.Env, fleet.RuntimeEnv(max(1, runtime.GOMAXPROCS(0)/4))...)
 	}
 	command.Log = b.LogFile("fleet")
@@ -151,25 +153,20 @@ func (b *testbed) startFleet(ctx context.Context, r *runner) (err error) {
 	return nil
 }
 
-// readOthers returns what the fleet and the control plane's components have used, by name.
-func (b *testbed) readOthers(ctx context.Context) (map[string]trial.ProcessUsage, error) {
+// readProcesses returns what the fleet and the control plane's components have used, by name.
+func (b *testbed) readProcesses(ctx context.Context) (map[string]cluster.Usage, error) {
 	processes, err := meter.ListProcesses()
 	if err != nil {
 		return nil, err
 	}
-	components, err := b.Cluster.Usage(ctx, processes)
+	used, err := b.Cluster.Usage(ctx, processes)
 	if err != nil {
 		return nil, err
 	}
-	readings := map[string]trial.ProcessUsage{}
-	for name, used := range components {
-		readings[name] = trial.ProcessUsage(used)
-	}
 	if b.shards != nil {
-		readings[trial.FleetProcess], err = b.shards.Read(ctx)
-		return readings, err
+		used[trial.FleetProcess], err = b.shards.Read(ctx)
+	} else {
+		used[trial.FleetProcess] = cluster.UsageOf(processes.Descendants(b.simulator.GuardPID()))
 	}
-	simulator := processes.Descendants(b.simulator.GuardPID())
-	readings[trial.FleetProcess] = trial.ProcessUsage{CPU: simulator.CPU(), Memory: simulator.Memory()}
-	return readings, nil
+	return used, err
 }

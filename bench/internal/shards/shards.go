@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -20,7 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/artifacts/shardimage"
 	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/daemonset"
@@ -33,24 +34,24 @@ import (
 // selfImage is the name under which this executable is loaded onto the nodes.
 const selfImage = "rollcall.test/fleet:1"
 
-const startLimit = 5 * time.Minute
+const startTimeout = 5 * time.Minute
 
-// prefix begins the names of a shard's nodes.
+// prefix returns the prefix of the names of a shard's nodes.
 func prefix(run string, shard int) string { return fmt.Sprintf("%s-%d-", run, shard) }
 
-// NodeName names the node of an index, so that each of so many shards gets a range of the cluster's nodes.
+// NodeName returns the name of the node with an index. The names divide the nodes into a contiguous range for each shard.
 func NodeName(run string, index, nodes, shards int) string {
 	return fmt.Sprintf("%snode-%05d", prefix(run, min(index, nodes-1)*shards/nodes), index)
 }
 
-// Shards is the running pods. They go with the cluster, or with the run's other objects.
+// Shards is a fleet that runs as pods. The pods are removed with the cluster, or with the run's other objects.
 type Shards struct {
 	client    kubernetes.Interface
 	namespace string
 	pods      []string
 }
 
-// Start returns once each shard is running. On a cluster that loads images, it builds the image itself.
+// Start creates count shards, and returns once all are running. On a cluster that loads images, it builds the image itself.
 func Start(ctx context.Context, env *testenv.Environment, options fleet.Options, count int, image string) (*Shards, error) {
 	s := &Shards{client: env.Client, namespace: env.Name + "-fleet"}
 	if env.Can.LoadsImages {
@@ -72,7 +73,7 @@ func Start(ctx context.Context, env *testenv.Environment, options fleet.Options,
 		s.pods = append(s.pods, pod.Name)
 	}
 	var reason error
-	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, startLimit, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
 		_, reason = s.Read(ctx)
 		if errors.Is(reason, errEnded) {
 			return false, reason
@@ -80,7 +81,7 @@ func Start(ctx context.Context, env *testenv.Environment, options fleet.Options,
 		return reason == nil, nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("waiting up to %v for the fleet's shards: %w", startLimit, cmp.Or(reason, err))
+		return nil, fmt.Errorf("waiting up to %v for the fleet's shards: %w", startTimeout, cmp.Or(reason, err))
 	}
 	return s, nil
 }
@@ -103,24 +104,16 @@ func loadSelf(ctx context.Context, into cluster.Cluster) (err error) {
 }
 
 func (s *Shards) createAccount(ctx context.Context, run string) error {
-	create, meta := metav1.CreateOptions{}, metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{objects.FleetLabel: run}}
-	if _, err := s.client.CoreV1().Namespaces().Create(ctx, objects.Namespace(s.namespace, run), create); err != nil {
+	if _, err := s.client.CoreV1().Namespaces().Create(ctx, objects.Namespace(s.namespace, run), metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	rule := func(group, resource string, verbs ...string) rbacv1.PolicyRule {
 		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
 	}
-	_, accountErr := s.client.CoreV1().ServiceAccounts(s.namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "fleet"}}, create)
-	_, roleErr := s.client.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
-		rule("", "nodes", "list", "watch"), rule("", "pods", "list", "watch", "delete"), rule("", "pods/status", "update"), rule("", "pods/binding", "create"),
-		rule("coordination.k8s.io", "leases", "create", "patch", "delete"),
-	}}, create)
-	_, bindingErr := s.client.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: meta,
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: meta.Name},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: s.namespace, Name: "fleet"}},
-	}, create)
-	return errors.Join(accountErr, roleErr, bindingErr)
+	role := metav1.ObjectMeta{Name: s.namespace, Labels: map[string]string{objects.FleetLabel: run}}
+	return kubeapi.CreateAccount(ctx, s.client, s.namespace, "fleet", role,
+		rule("", "nodes", "list", "watch"), rule("", "pods", "list", "watch", "delete"), rule("", "pods/status", "update"),
+		rule("", "pods/binding", "create"), rule("coordination.k8s.io", "leases", "create", "patch", "delete"))
 }
 
 // serverAddress returns the API server's own address, since the cluster may have no kube-proxy, or "" to use its Service.
@@ -154,7 +147,7 @@ func podFor(index int, image string, shard fleet.Shard) *corev1.Pod {
 var errEnded = errors.New("has ended")
 
 // Read sums the CPU time and memory that each shard has last logged. It fails if a shard isn't running.
-func (s *Shards) Read(ctx context.Context) (sum trial.ProcessUsage, _ error) {
+func (s *Shards) Read(ctx context.Context) (sum cluster.Usage, _ error) {
 	pods := s.client.CoreV1().Pods(s.namespace)
 	for _, name := range s.pods {
 		pod, err := pods.Get(ctx, name, metav1.GetOptions{})
@@ -165,7 +158,7 @@ func (s *Shards) Read(ctx context.Context) (sum trial.ProcessUsage, _ error) {
 		if daemonset.Finished(pod) {
 			return sum, fmt.Errorf("the fleet's %s %w: %s %s", name, errEnded, pod.Status.Message, text)
 		}
-		var used trial.ProcessUsage
+		var used cluster.Usage
 		logged := false
 		for line := range strings.Lines(string(text)) {
 			if _, err := fmt.Sscanf(line, fleet.UsageFormat, &used.CPU, &used.Memory); err == nil {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 )
 
@@ -116,27 +118,30 @@ func (t *T) MeasureCPU(do func()) (usage CPUUsage) {
 	return usage
 }
 
+// repeat calls do in the background, at once and then once in each period. stop waits for the last call to return.
+func (t *T) repeat(period time.Duration, do func()) (stop func()) {
+	ctx, cancel := context.WithCancel(t.ctx)
+	var running sync.WaitGroup
+	running.Go(func() { wait.NonSlidingUntil(do, period, ctx.Done()) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
 // watchMemory samples the subject's memory until stop is called, which returns the peak.
 func (t *T) watchMemory() (stop func() uint64) {
-	ctx, cancel := context.WithCancel(t.ctx)
-	var peak uint64
-	var sampling sync.WaitGroup
-	sampling.Go(func() {
-		var group meter.Group
-		for i := 0; ctx.Err() == nil; i++ {
-			if i%20 == 0 { // Finding the processes costs far more than reading them.
-				group = t.subjectProcesses()
-			}
-			peak = max(peak, group.Memory())
-			select {
-			case <-time.After(100 * time.Millisecond):
-			case <-ctx.Done():
-			}
+	var peak, samples uint64
+	var group meter.Group
+	stopSampling := t.repeat(100*time.Millisecond, func() {
+		if samples%20 == 0 { // Finding the processes costs far more than reading them.
+			group = t.subjectProcesses()
 		}
+		samples++
+		peak = max(peak, group.Memory())
 	})
 	return sync.OnceValue(func() uint64 {
-		cancel()
-		sampling.Wait()
+		stopSampling()
 		return max(peak, t.subjectProcesses().Memory())
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/cluster"
+
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 	"github.com/rollcall/rollcall/internal/sys/stats"
@@ -81,10 +83,10 @@ func (t *T) takeRequests() []history.Event {
 	return requests
 }
 
-func (t *T) readProcesses() map[string]ProcessUsage {
+func (t *T) readProcesses() map[string]cluster.Usage {
 	usage, err := t.testbed.ReadProcesses(t.ctx)
 	t.Must(err)
-	usage[rollcallProcess] = ProcessUsage{CPU: meter.Self().CPU()}
+	usage[rollcallProcess] = cluster.Usage{CPU: meter.Self().CPU()}
 	return usage
 }
 

@@ -23,6 +23,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/cluster"
+
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
@@ -46,7 +48,7 @@ type Scenario struct {
 type Variant struct {
 	Name string
 	Run  func(*T)
-	// Estimate estimates how long the variant measures on a small cluster. Only the progress display uses it.
+	// Estimate is roughly how long the variant measures on a small cluster. Only the progress display uses it.
 	Estimate time.Duration
 	// Requires lists the capabilities without which the variant is skipped.
 	Requires []workload.Capability
@@ -63,12 +65,6 @@ type ClusterConfig struct {
 	Stock, Kwok, Untapped bool
 }
 
-// ProcessUsage is the CPU time that a process has used so far, and its current memory.
-type ProcessUsage struct {
-	CPU    time.Duration
-	Memory uint64
-}
-
 // The names, in reports, of the processes that aren't part of the control plane.
 const (
 	FleetProcess    = "fleet"
@@ -82,11 +78,11 @@ type Testbed struct {
 	Bulk    *bulk.Cluster
 	Profile *profile.Profile
 	// ReadProcesses returns the usage of the fleet, and of each control plane process that can be read, by name.
-	ReadProcesses func(context.Context) (map[string]ProcessUsage, error)
+	ReadProcesses func(context.Context) (map[string]cluster.Usage, error)
 	// RealScheduler is true if kube-scheduler binds the pods.
 	RealScheduler bool
-	// Sharded is true if several fleets share the nodes.
-	Sharded bool
+	// Shards is the number of pods that the fleet runs in, or 0.
+	Shards int
 }
 
 // Params describes one trial to run.
@@ -96,8 +92,6 @@ type Params struct {
 	// Events and Nodes are the values of --events and --nodes.
 	Events, Nodes int
 	Miniature     *miniature.Cluster
-	// NodeName returns the name of the node with an index.
-	NodeName func(int) string
 	// FilePrefix is the path prefix of the files that the trial writes.
 	FilePrefix string
 	Pprof      bool

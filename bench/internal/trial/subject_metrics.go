@@ -3,7 +3,6 @@ package trial
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"maps"
 	"os"
@@ -121,23 +120,16 @@ func (t *T) startProfiles() (stop func()) {
 		return func() {}
 	}
 	baseURL := strings.TrimSuffix(t.testbed.Profile.Bench.Pprof, "/")
-	ctx, cancel := context.WithCancel(t.ctx)
-	var recording sync.WaitGroup
 	var pieces []*pprof.Profile
-	recording.Go(func() {
-		for ctx.Err() == nil {
-			second := time.After(time.Second)
-			// A request may fail while the subject restarts. saveProfiles fails if all did.
-			data, _ := t.testbed.Replicas.Installation.Get(t.ctx, baseURL+"/profile?seconds=1")
-			if piece, err := pprof.ParseData(data); err == nil {
-				pieces = append(pieces, piece)
-			}
-			<-second
+	stopRecording := t.repeat(time.Second, func() {
+		// A request may fail while the subject restarts. saveProfiles fails if all did.
+		data, _ := t.testbed.Replicas.Installation.Get(t.ctx, baseURL+"/profile?seconds=1")
+		if piece, err := pprof.ParseData(data); err == nil {
+			pieces = append(pieces, piece)
 		}
 	})
 	return sync.OnceFunc(func() {
-		cancel()
-		recording.Wait()
+		stopRecording()
 		if err := t.saveProfiles(pieces, baseURL+"/heap"); err != nil {
 			t.Warn("the subject's profiles can't be saved: " + err.Error())
 		}

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall/rollcall/bench/internal/shards"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
@@ -52,13 +54,13 @@ func New(ctx context.Context, testbed *Testbed, params Params) (_ *T, err error)
 	t := &T{ctx: ctx, testbed: testbed, params: params, random: rand.New(rand.NewPCG(1, 2))}
 	t.setPhase("starting")
 	for i, shape := range params.Miniature.Models[params.Nodes].Shapes {
-		t.Nodes = append(t.Nodes, testbed.Bulk.NewNode(params.NodeName(i), shape.ApplyTo))
+		t.Nodes = append(t.Nodes, testbed.Bulk.NewNode(shards.NodeName(testbed.Name, i, params.Nodes, testbed.Shards), shape.ApplyTo))
 	}
 	t.outcome.Trial = results.Trial{Scenario: params.Scenario, Variant: params.Variant.Name, Nodes: len(t.Nodes)}
 	workload := placement.NewWorkload(params.Miniature.DaemonSets)
 	t.forecast = workload.Predict(t.Nodes)
 	// A shard knows only its own nodes, so it can't schedule pods whose rules depend on other nodes.
-	realScheduler := testbed.RealScheduler || testbed.Sharded && workload.SpansNodes()
+	realScheduler := testbed.RealScheduler || testbed.Shards > 1 && workload.SpansNodes()
 	if !realScheduler {
 		t.binding = []objects.DaemonSetOption{bulk.BoundByFleet()}
 	}

@@ -61,10 +61,10 @@ func (p Prober) AwaitAPIServer(ctx context.Context) error {
 }
 
 // AwaitControllers waits until the service account controller, the scheduler and the garbage collector have each acted
-// once, unless build leaves them out. If one of them were still starting, a spec could blame the subject for the delay.
-func (p Prober) AwaitControllers(ctx context.Context, build Config) error {
+// once, unless config leaves them out. If one of them were still starting, a spec could blame the subject for the delay.
+func (p Prober) AwaitControllers(ctx context.Context, config Config) error {
 	accounts := p.Client.CoreV1().ServiceAccounts(metav1.NamespaceDefault)
-	if build.NoControllerManager {
+	if config.NoControllerManager {
 		_, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
@@ -77,18 +77,18 @@ func (p Prober) AwaitControllers(ctx context.Context, build Config) error {
 	if err != nil {
 		return err
 	}
-	pod, err := p.probeScheduler(ctx, build)
+	pod, err := p.probeScheduler(ctx, config)
 	if err != nil {
 		return err
 	}
-	if build.NoControllerManager {
+	if config.NoControllerManager {
 		return p.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
 	}
 	return p.probeGarbageCollector(ctx, pod)
 }
 
 // probeScheduler creates an unschedulable pod, and returns it once the scheduler, if there is one, has set a condition.
-func (p Prober) probeScheduler(ctx context.Context, build Config) (*corev1.Pod, error) {
+func (p Prober) probeScheduler(ctx context.Context, config Config) (*corev1.Pod, error) {
 	pods := p.Client.CoreV1().Pods(metav1.NamespaceDefault)
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: probeName}}
 	pod.Spec.NodeSelector = map[string]string{probeName: "nowhere"}
@@ -98,7 +98,7 @@ func (p Prober) probeScheduler(ctx context.Context, build Config) (*corev1.Pod, 
 	}
 	err := p.Await(ctx, kubebin.Scheduler, func(ctx context.Context) (err error) {
 		pod, err = pods.Get(ctx, probeName, metav1.GetOptions{})
-		if err != nil || len(pod.Status.Conditions) == 0 && !build.NoScheduler {
+		if err != nil || len(pod.Status.Conditions) == 0 && !config.NoScheduler {
 			return errors.Join(errors.New("it has not looked at a pending pod"), err)
 		}
 		return nil

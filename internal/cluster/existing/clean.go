@@ -30,10 +30,7 @@ func (c *Cluster) Clean(ctx context.Context) (removed, alive []string, err error
 	for _, run := range names {
 		version, dead := expired[run]
 		if dead {
-			dead, err = c.revokeLease(ctx, run, version)
-		}
-		if dead {
-			err = c.remove(ctx, run, runs[run], nil)
+			dead, err = c.removeUnlessRenewed(ctx, run, version, runs[run])
 		}
 		switch {
 		case err != nil:
@@ -110,11 +107,12 @@ func (c *Cluster) expiredLeases(ctx context.Context, runs []string) (map[string]
 	return unrenewed, nil
 }
 
-// revokeLease deletes a run's lease, unless the run has renewed it since the given resourceVersion.
-func (c *Cluster) revokeLease(ctx context.Context, run, version string) (revoked bool, _ error) {
+// removeUnlessRenewed deletes a run's lease and then its other objects, unless the run has renewed the lease since the given
+// resourceVersion.
+func (c *Cluster) removeUnlessRenewed(ctx context.Context, run, version string, consent Consent) (removed bool, _ error) {
 	err := c.client.CoordinationV1().Leases(run).Delete(ctx, leaseName, *metav1.NewRVDeletionPrecondition(version))
 	if err == nil || apierrors.IsNotFound(err) {
-		return true, nil
+		return true, c.remove(ctx, run, consent, nil)
 	} else if apierrors.IsConflict(err) {
 		return false, nil
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 )
 
-// disturbance is a side effect of simulated nodes that objects.Guard can't prevent, with the objects that it affects.
+// disturbance is a side effect of simulated nodes that objects.Isolate can't prevent, with the objects that it affects.
 type disturbance struct {
 	effect  string
 	objects []string
@@ -35,37 +35,37 @@ func (d disturbance) String() string {
 }
 
 // disturbances returns the side effects that the given simulated nodes would have on the cluster.
-func (s *inventory) disturbances(nodes []*corev1.Node) []disturbance {
+func (inv *inventory) disturbances(nodes []*corev1.Node) []disturbance {
 	all := []disturbance{
 		{
 			effect: "these workloads tolerate the taint of rollcall's simulated nodes, " +
 				"so they can get pods there that never start, and be unavailable until the run ends",
-			objects:     s.workloadNames(func(w workload) bool { return canSchedule(w.spec, nodes) }),
+			objects:     inv.workloadNames(func(w workload) bool { return canSchedule(w.spec, nodes) }),
 			foreignPods: true,
 		},
 		{
 			effect: "the simulated nodes would be an empty domain for these workloads' topology spread constraints, " +
 				"which can keep their new pods Pending",
-			objects: s.workloadNames(func(w workload) bool { return s.addsSpreadDomain(w.spec, nodes) }),
+			objects: inv.workloadNames(func(w workload) bool { return inv.addsSpreadDomain(w.spec, nodes) }),
 		},
 		{
 			effect:  "the cluster gives its nodes pod CIDRs, so each simulated node would take one, and real nodes may find none left",
-			objects: s.podCIDRExample(),
+			objects: inv.podCIDRExample(),
 		},
 		{
 			effect:  "an autoscaler would count the simulated nodes as real ones, towards its limits or when it scales by their number",
-			objects: append(s.workloadNames(isAutoscaler), s.autoscalers...),
+			objects: append(inv.workloadNames(isAutoscaler), inv.autoscalers...),
 		},
 		{
 			effect:  "the simulated nodes would switch off or skew the topology-aware routing of these Services",
-			objects: s.topologyAwareServices,
+			objects: inv.topologyAwareServices,
 		},
 	}
 	return slices.DeleteFunc(all, func(d disturbance) bool { return len(d.objects) == 0 })
 }
 
-func (s *inventory) workloadNames(matches func(workload) bool) (names []string) {
-	for _, w := range s.workloads {
+func (inv *inventory) workloadNames(matches func(workload) bool) (names []string) {
+	for _, w := range inv.workloads {
 		if matches(w) {
 			names = append(names, w.String())
 		}
@@ -97,12 +97,10 @@ func isSpecLabel(key string) bool {
 func ignoringSpecLabels(spec *corev1.PodSpec) *corev1.PodSpec {
 	spec = spec.DeepCopy()
 	maps.DeleteFunc(spec.NodeSelector, func(key, _ string) bool { return isSpecLabel(key) })
-	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			for i, requirement := range term.MatchExpressions {
-				if isSpecLabel(requirement.Key) {
-					term.MatchExpressions[i] = corev1.NodeSelectorRequirement{Key: objects.FleetLabel, Operator: corev1.NodeSelectorOpExists}
-				}
+	for _, term := range daemonset.RequiredNodeTerms(spec) {
+		for i, requirement := range term.MatchExpressions {
+			if isSpecLabel(requirement.Key) {
+				term.MatchExpressions[i] = corev1.NodeSelectorRequirement{Key: objects.FleetLabel, Operator: corev1.NodeSelectorOpExists}
 			}
 		}
 	}
@@ -111,13 +109,13 @@ func ignoringSpecLabels(spec *corev1.PodSpec) *corev1.PodSpec {
 
 // addsSpreadDomain reports whether one of the simulated nodes adds a domain to one of a pod's required spread constraints.
 // The scheduler then compares every other domain with an empty one.
-func (s *inventory) addsSpreadDomain(spec *corev1.PodSpec, nodes []*corev1.Node) bool {
+func (inv *inventory) addsSpreadDomain(spec *corev1.PodSpec, nodes []*corev1.Node) bool {
 	for _, constraint := range spec.TopologySpreadConstraints {
 		if spec.NodeName != "" || constraint.WhenUnsatisfiable != corev1.DoNotSchedule {
 			continue
 		}
 		added := spreadDomains(spec, constraint, nodes)
-		if len(added) > 0 && !spreadDomains(spec, constraint, s.nodes).IsSuperset(added) {
+		if len(added) > 0 && !spreadDomains(spec, constraint, inv.nodes).IsSuperset(added) {
 			return true
 		}
 	}
@@ -148,8 +146,8 @@ func spreadDomains(spec *corev1.PodSpec, constraint corev1.TopologySpreadConstra
 }
 
 // podCIDRExample names one node that has a pod CIDR, if any does. The API doesn't tell whether a run would exhaust the range.
-func (s *inventory) podCIDRExample() []string {
-	for _, node := range s.nodes {
+func (inv *inventory) podCIDRExample() []string {
+	for _, node := range inv.nodes {
 		if node.Spec.PodCIDR != "" {
 			return []string{fmt.Sprintf("Node %s has the podCIDR %s", node.Name, node.Spec.PodCIDR)}
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -44,17 +46,17 @@ func (w workload) String() string { return w.kind + " " + w.namespace + "/" + w.
 
 // takeInventory reads the cluster with paginated lists. If skipForbidden is set, it skips what the user may not read.
 func (c *Cluster) takeInventory(ctx context.Context, skipForbidden bool) (*inventory, error) {
-	s := &inventory{byUID: map[types.UID]workload{}, sampled: map[types.UID]bool{}}
+	inv := &inventory{byUID: map[types.UID]workload{}, sampled: map[types.UID]bool{}}
 	tolerated := func(err error) bool { return err == nil || skipForbidden && apierrors.IsForbidden(err) }
 	core, apps, batch := c.client.CoreV1(), c.client.AppsV1(), c.client.BatchV1()
 	for _, list := range []*pager.ListPager{ // Owners come before what they own.
-		paged(core.Nodes().List), paged(core.Services("").List),
-		paged(apps.DaemonSets("").List), paged(apps.Deployments("").List), paged(apps.StatefulSets("").List),
-		paged(apps.ReplicaSets("").List), paged(core.ReplicationControllers("").List),
-		paged(batch.CronJobs("").List), paged(batch.Jobs("").List), paged(core.Pods("").List),
+		kubeapi.Paged(core.Nodes().List), kubeapi.Paged(core.Services("").List),
+		kubeapi.Paged(apps.DaemonSets("").List), kubeapi.Paged(apps.Deployments("").List), kubeapi.Paged(apps.StatefulSets("").List),
+		kubeapi.Paged(apps.ReplicaSets("").List), kubeapi.Paged(core.ReplicationControllers("").List),
+		kubeapi.Paged(batch.CronJobs("").List), kubeapi.Paged(batch.Jobs("").List), kubeapi.Paged(core.Pods("").List),
 	} {
 		err := list.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: "!" + objects.FleetLabel}, func(object runtime.Object) error {
-			s.add(object)
+			inv.add(object)
 			return nil
 		})
 		if !tolerated(err) {
@@ -63,7 +65,7 @@ func (c *Cluster) takeInventory(ctx context.Context, skipForbidden bool) (*inven
 	}
 	_, err := core.ConfigMaps(metav1.NamespaceSystem).Get(ctx, autoscalerConfigMap, metav1.GetOptions{})
 	if err == nil {
-		s.autoscalers = append(s.autoscalers, "ConfigMap "+metav1.NamespaceSystem+"/"+autoscalerConfigMap)
+		inv.autoscalers = append(inv.autoscalers, "ConfigMap "+metav1.NamespaceSystem+"/"+autoscalerConfigMap)
 	} else if !apierrors.IsNotFound(err) && !tolerated(err) {
 		return nil, err
 	}
@@ -72,45 +74,39 @@ func (c *Cluster) takeInventory(ctx context.Context, skipForbidden bool) (*inven
 		return nil, err
 	}
 	if slices.ContainsFunc(groups.Groups, func(group metav1.APIGroup) bool { return group.Name == "karpenter.sh" }) {
-		s.autoscalers = append(s.autoscalers, "Karpenter (the API group karpenter.sh)")
+		inv.autoscalers = append(inv.autoscalers, "Karpenter (the API group karpenter.sh)")
 	}
-	return s, nil
+	return inv, nil
 }
 
-func paged[List runtime.Object](list func(context.Context, metav1.ListOptions) (List, error)) *pager.ListPager {
-	return pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
-	})
-}
-
-func (s *inventory) add(object runtime.Object) {
+func (inv *inventory) add(object runtime.Object) {
 	switch o := object.(type) {
 	case *corev1.Node:
-		s.nodes = append(s.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: o.Labels}, Spec: o.Spec})
+		inv.nodes = append(inv.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: o.Labels}, Spec: o.Spec})
 	case *corev1.Service:
 		if usesTopologyHints(o) {
-			s.topologyAwareServices = append(s.topologyAwareServices, "Service "+o.Namespace+"/"+o.Name)
+			inv.topologyAwareServices = append(inv.topologyAwareServices, "Service "+o.Namespace+"/"+o.Name)
 		}
 	case *appsv1.DaemonSet:
-		s.addTemplate("DaemonSet", o, &o.Spec.Template.Spec)
+		inv.addTemplate("DaemonSet", o, &o.Spec.Template.Spec)
 	case *appsv1.Deployment:
-		s.addTemplate("Deployment", o, &o.Spec.Template.Spec)
+		inv.addTemplate("Deployment", o, &o.Spec.Template.Spec)
 	case *appsv1.StatefulSet:
-		s.addTemplate("StatefulSet", o, &o.Spec.Template.Spec)
+		inv.addTemplate("StatefulSet", o, &o.Spec.Template.Spec)
 	case *appsv1.ReplicaSet:
 		if *o.Spec.Replicas > 0 || metav1.GetControllerOfNoCopy(o) == nil { // The others are old revisions.
-			s.addTemplate("ReplicaSet", o, &o.Spec.Template.Spec)
+			inv.addTemplate("ReplicaSet", o, &o.Spec.Template.Spec)
 		}
 	case *corev1.ReplicationController:
-		s.addTemplate("ReplicationController", o, &o.Spec.Template.Spec)
+		inv.addTemplate("ReplicationController", o, &o.Spec.Template.Spec)
 	case *batchv1.CronJob:
-		s.addTemplate("CronJob", o, &o.Spec.JobTemplate.Spec.Template.Spec)
+		inv.addTemplate("CronJob", o, &o.Spec.JobTemplate.Spec.Template.Spec)
 	case *batchv1.Job:
 		if !jobFinished(o) {
-			s.addTemplate("Job", o, &o.Spec.Template.Spec)
+			inv.addTemplate("Job", o, &o.Spec.Template.Spec)
 		}
 	case *corev1.Pod:
-		s.addPod(o)
+		inv.addPod(o)
 	}
 }
 
@@ -130,36 +126,36 @@ func jobFinished(job *batchv1.Job) bool {
 }
 
 // addTemplate records a pod spec under the name of the outermost owner that is known.
-func (s *inventory) addTemplate(kind string, object metav1.Object, spec *corev1.PodSpec) {
+func (inv *inventory) addTemplate(kind string, object metav1.Object, spec *corev1.PodSpec) {
 	w := workload{kind: kind, namespace: object.GetNamespace(), name: object.GetName()}
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
-		if known, has := s.byUID[owner.UID]; has {
+		if known, has := inv.byUID[owner.UID]; has {
 			w = known
 		} else if kind == "Pod" {
 			w.kind, w.name = owner.Kind, owner.Name
 		}
 	}
 	w.spec = spec
-	s.workloads = append(s.workloads, w)
-	s.byUID[object.GetUID()] = w
+	inv.workloads = append(inv.workloads, w)
+	inv.byUID[object.GetUID()] = w
 }
 
 // addPod records one pod of each controller as a sample of its future pods. That covers custom kinds, and the
 // tolerations that admission adds to those of a template.
-func (s *inventory) addPod(pod *corev1.Pod) {
+func (inv *inventory) addPod(pod *corev1.Pod) {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
 	case daemonset.Finished(pod):
 	case owner == nil || owner.Kind == "Node": // Nothing replaces the pod, so it matters only if it has no node yet.
-		s.addTemplate("Pod", pod, &pod.Spec)
-	case !s.sampled[owner.UID]:
-		s.sampled[owner.UID] = true
+		inv.addTemplate("Pod", pod, &pod.Spec)
+	case !inv.sampled[owner.UID]:
+		inv.sampled[owner.UID] = true
 		pod.Spec.NodeName = ""
-		if known, has := s.byUID[owner.UID]; has {
+		if known, has := inv.byUID[owner.UID]; has {
 			pod.Spec.NodeName, pod.Spec.Affinity = known.spec.NodeName, known.spec.Affinity
 		} else if owner.Kind == "DaemonSet" && pod.Spec.Affinity != nil {
 			pod.Spec.Affinity.NodeAffinity = nil // The affinity pins this pod to its node, and hides what the template asks for.
 		}
-		s.addTemplate("Pod", pod, &pod.Spec)
+		inv.addTemplate("Pod", pod, &pod.Spec)
 	}
 }

@@ -43,7 +43,7 @@ type Registration struct {
 // found to be gone. Unless it returns an error, the caller must call Unregister.
 func (c *Cluster) Register(ctx context.Context, run string, consent Consent, onLost func(error)) (*Registration, error) {
 	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
-	p := &Registration{cluster: c, run: run, consent: consent, stop: stop}
+	r := &Registration{cluster: c, run: run, consent: consent, stop: stop}
 	labels := map[string]string{objects.FleetLabel: run}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: run, Labels: labels}}
 	if consent.allowsForeignPods() {
@@ -55,36 +55,36 @@ func (c *Cluster) Register(ctx context.Context, run string, consent Consent, onL
 	}
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leaseName, Labels: labels}}
 	if _, err := c.client.CoordinationV1().Leases(run).Create(lifetime, lease, metav1.CreateOptions{}); err != nil {
-		return nil, errors.Join(fmt.Errorf("creating the run's lease: %w", err), p.Unregister(nil))
+		return nil, errors.Join(fmt.Errorf("creating the run's lease: %w", err), r.Unregister(nil))
 	}
 	go wait.UntilWithContext(lifetime, func(ctx context.Context) {
 		// Any other failure is left to the next renewal, and to Confirm.
-		err := p.renew(ctx)
-		if errors.Is(err, objects.ErrLost) && !p.unregistering.Load() {
+		err := r.renew(ctx)
+		if errors.Is(err, objects.ErrLost) && !r.unregistering.Load() {
 			onLost(err)
 		}
 	}, renewInterval)
-	return p, nil
+	return r, nil
 }
 
-func (p *Registration) renew(ctx context.Context) error {
+func (r *Registration) renew(ctx context.Context) error {
 	patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
-	_, err := p.cluster.client.CoordinationV1().Leases(p.run).Patch(ctx, leaseName, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := r.cluster.client.CoordinationV1().Leases(r.run).Patch(ctx, leaseName, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		return fmt.Errorf("the lease of %s is gone, %w: rollcall clean removes the objects of a run that was suspended for %v",
-			p.run, objects.ErrLost, leaseTimeout)
+			r.run, objects.ErrLost, leaseTimeout)
 	}
 	return err
 }
 
 // Confirm returns nil only if the run still has its lease and its namespace. In that case Clean caused nothing
 // that the run observed before the call.
-func (p *Registration) Confirm(ctx context.Context) error {
+func (r *Registration) Confirm(ctx context.Context) error {
 	var failure error
 	err := wait.PollUntilContextTimeout(ctx, renewInterval, connectTimeout, true, func(ctx context.Context) (bool, error) {
-		failure = p.renew(ctx)
+		failure = r.renew(ctx)
 		if failure == nil {
-			failure = objects.ConfirmNamespace(ctx, p.cluster.client, p.run)
+			failure = objects.ConfirmNamespace(ctx, r.cluster.client, r.run)
 		}
 		return failure == nil || errors.Is(failure, objects.ErrLost), nil
 	})
@@ -95,10 +95,10 @@ func (p *Registration) Confirm(ctx context.Context) error {
 }
 
 // Unregister removes every object that is labelled with the run's name. It notes on out which foreign pods remain on the run's nodes.
-func (p *Registration) Unregister(out io.Writer) error {
-	p.unregistering.Store(true)
-	defer p.stop()
-	if err := p.cluster.remove(context.Background(), p.run, p.consent, out); err != nil {
+func (r *Registration) Unregister(out io.Writer) error {
+	r.unregistering.Store(true)
+	defer r.stop()
+	if err := r.cluster.remove(context.Background(), r.run, r.consent, out); err != nil {
 		return fmt.Errorf("%w; finish with rollcall clean and the same --cluster, --kubeconfig and --context", err)
 	}
 	return nil

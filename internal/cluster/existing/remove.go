@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -102,7 +104,7 @@ func (s *sweep) deleteDaemonSets(ctx context.Context) error {
 }
 
 func (s *sweep) deletePods(ctx context.Context) error {
-	return paged(s.client.CoreV1().Pods("").List).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+	return kubeapi.Paged(s.client.CoreV1().Pods("").List).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 		pod := item.(*corev1.Pod)
 		if pod.Labels[objects.FleetLabel] == s.run {
 			s.deleteOwnedPod(ctx, pod)

@@ -2,6 +2,7 @@
 package kind
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
@@ -130,6 +132,20 @@ func (k *Cluster) Workers() []string { return k.workers }
 
 // Kubeconfig returns the path of an administrator's kubeconfig. Stop removes the file.
 func (k *Cluster) Kubeconfig() string { return k.config.Kubeconfig }
+
+// APIServerCPU returns the API server's CPU time so far. It reads the server's own metrics, since the process may be in a virtual machine.
+func (k *Cluster) APIServerCPU(ctx context.Context) (time.Duration, error) {
+	text, err := k.client.Discovery().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("reading the API server's metrics: %w", err)
+	}
+	_, value, _ := bytes.Cut(text, []byte("\nprocess_cpu_seconds_total "))
+	var seconds float64
+	if _, err := fmt.Fscan(bytes.NewReader(value), &seconds); err != nil {
+		return 0, fmt.Errorf("reading the API server's CPU time: %w", err)
+	}
+	return time.Duration(seconds * float64(time.Second)), nil
+}
 
 // Done returns a channel that is closed when a node's container has stopped, or Stop or Keep was called.
 func (k *Cluster) Done() <-chan struct{} { return k.lifetime.Done() }

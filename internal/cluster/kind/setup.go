@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+
 	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -109,20 +111,12 @@ func (k *Cluster) packAgent(ctx context.Context, compiledAgent string, ca []byte
 
 // createAgentToken creates a service account that can only read pods, and returns a token for it.
 func createAgentToken(ctx context.Context, client kubernetes.Interface) (string, error) {
-	meta, create := metav1.ObjectMeta{Name: "rollcall-agent"}, metav1.CreateOptions{}
-	accounts := client.CoreV1().ServiceAccounts(metav1.NamespaceSystem)
-	_, accountErr := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: meta}, create)
-	_, roleErr := client.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{
-		ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "watch"}}},
-	}, create)
-	_, bindingErr := client.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: meta,
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: meta.Name},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: meta.Name}},
-	}, create)
+	const namespace, name = metav1.NamespaceSystem, "rollcall-agent"
+	readPods := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "watch"}}
+	accountErr := kubeapi.CreateAccount(ctx, client, namespace, name, metav1.ObjectMeta{Name: name}, readPods)
 	request := authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(30 * 24 * time.Hour / time.Second))}
-	token, err := accounts.CreateToken(ctx, meta.Name, &authenticationv1.TokenRequest{Spec: request}, create)
-	return token.Status.Token, errors.Join(accountErr, roleErr, bindingErr, err)
+	token, err := client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, &authenticationv1.TokenRequest{Spec: request}, metav1.CreateOptions{})
+	return token.Status.Token, errors.Join(accountErr, err)
 }
 
 func (k *Cluster) checkNodesReady(ctx context.Context, want int) error {

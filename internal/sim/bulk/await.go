@@ -177,13 +177,13 @@ func (d *Driver) ExplainUnsettled() (why string, subjectAtFault bool) {
 // unstartedPods counts the schedulable pods that have not become Ready in time. It also returns a pod, if there is one, that is
 // unschedulable only because the subject built it differently from its template.
 func (d *Driver) unstartedPods(ds *census.DaemonSetState) (stuck int, misconfigured *census.Pod) {
-	for _, slot := range ds.NodeStates() {
-		for _, pod := range slot.Pods {
-			if !daemonset.Live(pod.Pod) || pod.LiveAndReady() || slot.UnschedulableReason != "" {
+	for _, state := range ds.NodeStates() {
+		for _, pod := range state.Pods {
+			if !daemonset.Live(pod.Pod) || pod.LiveAndReady() || state.UnschedulableReason != "" {
 				continue
 			}
 			isMisconfigured := d.pending.misconfigured(pod)
-			if isMisconfigured && slot.Fit == daemonset.Eligible && slot.Ready == 0 {
+			if isMisconfigured && state.Fit == daemonset.Eligible && state.Ready == 0 {
 				misconfigured = pod
 			} else if !isMisconfigured && time.Since(pod.Created) > podStartTimeout {
 				stuck++

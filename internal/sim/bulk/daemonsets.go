@@ -48,18 +48,18 @@ func LongestMinReady(daemonSets []*appsv1.DaemonSet) (longest time.Duration) {
 }
 
 // AdaptDaemonSet returns a copy of a DaemonSet whose pods run only on simulated nodes, and have the labels that the census needs.
-func (s *Cluster) AdaptDaemonSet(given *appsv1.DaemonSet, options ...objects.DaemonSetOption) *appsv1.DaemonSet {
+func (c *Cluster) AdaptDaemonSet(given *appsv1.DaemonSet, options ...objects.DaemonSetOption) *appsv1.DaemonSet {
 	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: given.Name}, Spec: *given.Spec.DeepCopy()}
-	ds.Labels = labels.Merge(given.Labels, labels.Set{objects.FleetLabel: s.Name})
+	ds.Labels = labels.Merge(given.Labels, labels.Set{objects.FleetLabel: c.Name})
 	template := &ds.Spec.Template
-	template.Labels = labels.Merge(template.Labels, labels.Set{objects.FleetLabel: s.Name, census.DaemonSetLabel: ds.Name, daemonset.TemplateLabel: "v1"})
+	template.Labels = labels.Merge(template.Labels, labels.Set{objects.FleetLabel: c.Name, census.DaemonSetLabel: ds.Name, daemonset.TemplateLabel: "v1"})
 	ds.Spec.Selector = cmp.Or(ds.Spec.Selector, &metav1.LabelSelector{})
 	ds.Spec.Selector.MatchLabels = labels.Merge(ds.Spec.Selector.MatchLabels, labels.Set{census.DaemonSetLabel: ds.Name})
-	template.Spec.NodeSelector = labels.Merge(template.Spec.NodeSelector, labels.Set{objects.PoolLabel: s.Name})
+	template.Spec.NodeSelector = labels.Merge(template.Spec.NodeSelector, labels.Set{objects.PoolLabel: c.Name})
 	for _, option := range options {
 		option(ds)
 	}
-	if s.Existing { // A new node is tainted as not ready there, until the node lifecycle controller has seen it.
+	if c.Existing { // A new node is tainted as not ready there, until the node lifecycle controller has seen it.
 		for _, key := range []string{objects.FleetLabel, corev1.TaintNodeNotReady} {
 			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 			template.Spec.Tolerations = append(template.Spec.Tolerations, toleration)

@@ -3,22 +3,22 @@
 package bulk
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
@@ -66,22 +66,22 @@ type Driver struct {
 }
 
 // NewDriver creates a namespace, and returns a Driver that watches it until Close. name names the history.
-func (s *Cluster) NewDriver(ctx context.Context, name string) (*Driver, error) {
-	if s.nodes == nil {
-		s.nodes = map[string]*corev1.Node{}
+func (c *Cluster) NewDriver(ctx context.Context, name string) (*Driver, error) {
+	if c.nodes == nil {
+		c.nodes = map[string]*corev1.Node{}
 	}
-	s.namespaces++
-	d := &Driver{Cluster: s, Namespace: fmt.Sprintf("%s-%d", s.Name, s.namespaces), census: census.New(), watchFailed: make(chan struct{})}
+	c.namespaces++
+	d := &Driver{Cluster: c, Namespace: fmt.Sprintf("%s-%d", c.Name, c.namespaces), census: census.New(), watchFailed: make(chan struct{})}
 	d.pending = newPendingTracker(d.census, d.Namespace)
-	d.history = history.History{Name: name, Condensed: true, Untapped: true, Unreported: s.Mapping.Unreported()}
-	d.workloads = s.Mapping.Client(s.Dynamic, d.Namespace)
-	if _, err := s.Client.CoreV1().Namespaces().Create(ctx, objects.Namespace(d.Namespace, s.Name), metav1.CreateOptions{}); err != nil {
+	d.history = history.History{Name: name, Condensed: true, Untapped: true, Unreported: c.Mapping.Unreported()}
+	d.workloads = c.Mapping.Client(c.Dynamic, d.Namespace)
+	if _, err := c.Client.CoreV1().Namespaces().Create(ctx, objects.Namespace(d.Namespace, c.Name), metav1.CreateOptions{}); err != nil {
 		return nil, fmt.Errorf("creating a namespace: %w", err)
 	}
 	if err := d.ensureServiceAccount(ctx, "default"); err != nil {
 		return nil, err
 	}
-	for _, node := range s.nodes {
+	for _, node := range c.nodes {
 		d.record(history.Event{Change: &history.Change{Node: node}})
 	}
 	return d, d.Watch(ctx)
@@ -150,20 +150,14 @@ func (d *Driver) History() *history.History {
 
 // ForEach calls do for each item, several at a time, and stops at the first error.
 func ForEach[Item any](ctx context.Context, items []Item, do func(context.Context, Item) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	var next atomic.Int64
-	for range workers {
-		group.Go(func() error {
-			for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
-				err := do(ctx, items[i])
-				if err != nil || ctx.Err() != nil {
-					return cmp.Or(err, ctx.Err())
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	workqueue.ParallelizeUntil(ctx, workers, len(items), func(i int) {
+		if err := do(ctx, items[i]); err != nil {
+			cancel(err)
+		}
+	})
+	return context.Cause(ctx)
 }
 
 // ConfirmObjects returns an error if someone else has deleted the namespace, or a node or DaemonSet that the driver created. The
@@ -184,10 +178,8 @@ func (d *Driver) ConfirmObjects(ctx context.Context) error {
 		}
 	}
 
-	nodes := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return d.Client.CoreV1().Nodes().List(ctx, options)
-	})
-	err := nodes.EachListItem(ctx, metav1.ListOptions{LabelSelector: objects.FleetLabel + "=" + d.Name}, func(node runtime.Object) error {
+	owned := metav1.ListOptions{LabelSelector: objects.FleetLabel + "=" + d.Name}
+	err := kubeapi.Paged(d.Client.CoreV1().Nodes().List).EachListItem(ctx, owned, func(node runtime.Object) error {
 		delete(missing, "node "+node.(*corev1.Node).Name)
 		return nil
 	})

@@ -17,10 +17,10 @@ import (
 )
 
 // NewNode returns a simulated node, not yet created. Its pods become Ready in a single status update.
-func (s *Cluster) NewNode(name string, options ...objects.NodeOption) *corev1.Node {
-	node := objects.Node(name, s.Name, s.Name, append([]objects.NodeOption{objects.SkipContainerCreating()}, options...)...)
-	if s.Existing {
-		objects.Isolate(s.TopologyKeys...)(node)
+func (c *Cluster) NewNode(name string, options ...objects.NodeOption) *corev1.Node {
+	node := objects.Node(name, c.Name, c.Name, append([]objects.NodeOption{objects.SkipContainerCreating()}, options...)...)
+	if c.Existing {
+		objects.Isolate(c.TopologyKeys...)(node)
 	}
 	return node
 }
@@ -42,13 +42,13 @@ func (d *Driver) SetNodes(ctx context.Context, nodes []*corev1.Node) error {
 }
 
 // swapNode stores the desired state of a node, or forgets the node if that is nil. It returns the previous state.
-func (s *Cluster) swapNode(name string, node *corev1.Node) (before *corev1.Node) {
-	s.nodesMu.Lock()
-	defer s.nodesMu.Unlock()
-	before = s.nodes[name]
-	delete(s.nodes, name)
+func (c *Cluster) swapNode(name string, node *corev1.Node) (before *corev1.Node) {
+	c.nodesMu.Lock()
+	defer c.nodesMu.Unlock()
+	before = c.nodes[name]
+	delete(c.nodes, name)
 	if node != nil {
-		s.nodes[name] = node
+		c.nodes[name] = node
 	}
 	return before
 }

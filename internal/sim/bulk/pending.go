@@ -29,7 +29,7 @@ type pendingTracker struct {
 	rejected map[types.UID]*corev1.Pod
 	// unexplained marks the rejected pods for which view knows no reason.
 	unexplained map[types.UID]bool
-	// withheld marks, by slotKey, the nodes for which the subject has not created the pod although it had time to.
+	// withheld marks, by placementKey, the nodes for which the subject has not created the pod although it had time to.
 	withheld map[string]bool
 }
 
@@ -40,122 +40,122 @@ func newPendingTracker(c *census.Census, namespace string) *pendingTracker {
 	}
 }
 
-func slotKey(ds, node string) string { return ds + "/" + node }
+func placementKey(ds, node string) string { return ds + "/" + node }
 
 // apply processes a change that the census has already seen. For a pod event, full is the pod before it was condensed.
-func (u *pendingTracker) apply(change *history.Change, full *corev1.Pod) {
+func (t *pendingTracker) apply(change *history.Change, full *corev1.Pod) {
 	switch {
 	case change.Node != nil && change.Gone:
-		u.view.SetNode(change.Node.Name, nil)
+		t.view.SetNode(change.Node.Name, nil)
 	case change.Node != nil:
-		u.view.SetNode(change.Node.Name, change.Node)
+		t.view.SetNode(change.Node.Name, change.Node)
 	case change.DaemonSet != nil && len(change.DaemonSet.Spec.Template.Spec.Containers) > 0:
-		ds := u.census.DaemonSets[change.DaemonSet.Name]
-		u.templates[ds.Name] = placement.FromTemplate(ds.DaemonSet, u.namespace)
+		ds := t.census.DaemonSets[change.DaemonSet.Name]
+		t.templates[ds.Name] = placement.FromTemplate(ds.DaemonSet, t.namespace)
 		for node := range ds.NodeStates() {
-			delete(u.withheld, slotKey(ds.Name, node))
-			u.update(ds, node)
+			delete(t.withheld, placementKey(ds.Name, node))
+			t.update(ds, node)
 		}
 	case full != nil:
-		u.applyPod(full, change.Gone)
+		t.applyPod(full, change.Gone)
 	}
-	for _, key := range u.view.TakeRetries() {
+	for _, key := range t.view.TakeRetries() {
 		ds, node, _ := strings.Cut(key, "/")
-		u.update(u.census.DaemonSets[ds], node)
+		t.update(t.census.DaemonSets[ds], node)
 	}
 }
 
-func (u *pendingTracker) applyPod(pod *corev1.Pod, gone bool) {
-	known := u.census.Pods[pod.UID]
-	u.view.Observe(pod, known.Node, gone)
-	delete(u.rejected, pod.UID)
+func (t *pendingTracker) applyPod(pod *corev1.Pod, gone bool) {
+	known := t.census.Pods[pod.UID]
+	t.view.Observe(pod, known.Node, gone)
+	delete(t.rejected, pod.UID)
 	if !gone && daemonset.Unschedulable(pod) {
-		u.rejected[pod.UID] = pod
+		t.rejected[pod.UID] = pod
 	}
 	if known.Owner != nil {
-		if template := u.templates[known.Owner.Name]; template != nil && pod.Spec.Priority != nil {
+		if template := t.templates[known.Owner.Name]; template != nil && pod.Spec.Priority != nil {
 			template.Priority = *pod.Spec.Priority // Only the API server knows the value of a class.
 		}
-		u.update(known.Owner, known.Node)
+		t.update(known.Owner, known.Node)
 	}
-	if len(u.rejected) > 0 {
-		for _, ds := range u.census.DaemonSets { // This pod may have taken the capacity that a rejected pod needs.
-			u.update(ds, known.Node)
+	if len(t.rejected) > 0 {
+		for _, ds := range t.census.DaemonSets { // This pod may have taken the capacity that a rejected pod needs.
+			t.update(ds, known.Node)
 		}
 	}
 }
 
-func (u *pendingTracker) update(ds *census.DaemonSetState, node string) {
-	ds.SetUnschedulable(node, u.reason(ds, node))
+func (t *pendingTracker) update(ds *census.DaemonSetState, node string) {
+	ds.SetUnschedulable(node, t.reason(ds, node))
 }
 
 // reason returns why the DaemonSet's pod stays Pending on the node until something else changes, or "" if it doesn't.
-func (u *pendingTracker) reason(ds *census.DaemonSetState, node string) string {
-	key, slot := slotKey(ds.Name, node), ds.OnNode(node)
-	if len(u.rejected)+len(u.withheld) == 0 || u.templates[ds.Name] == nil {
+func (t *pendingTracker) reason(ds *census.DaemonSetState, node string) string {
+	key, state := placementKey(ds.Name, node), ds.OnNode(node)
+	if len(t.rejected)+len(t.withheld) == 0 || t.templates[ds.Name] == nil {
 		return ""
 	}
 	var rejected *corev1.Pod
-	for _, pod := range slot.Pods {
+	for _, pod := range state.Pods {
 		switch {
-		case u.rejected[pod.UID] != nil:
-			rejected = u.rejected[pod.UID]
+		case t.rejected[pod.UID] != nil:
+			rejected = t.rejected[pod.UID]
 		case pod.Current() || !daemonset.Surges(ds.DaemonSet):
 			return ""
 		}
 	}
-	if rejected == nil && !u.withheld[key] {
+	if rejected == nil && !t.withheld[key] {
 		return ""
 	}
-	decision := u.view.Schedule(u.templates[ds.Name], node, key)
+	decision := t.view.Schedule(t.templates[ds.Name], node, key)
 	switch {
-	case decision.Unschedulable() && !u.view.HasTerminatingPod(node):
+	case decision.Unschedulable() && !t.view.HasTerminatingPod(node):
 		return string(decision.Reason)
-	case rejected != nil && u.unexplained[rejected.UID]:
+	case rejected != nil && t.unexplained[rejected.UID]:
 		return rejected.Status.Conditions[0].Message
 	}
 	return ""
 }
 
 // sweep checks every node that lacks its current pod. A subject may withhold a pod that would be unschedulable, and no event shows that.
-func (u *pendingTracker) sweep() {
-	for _, ds := range u.census.DaemonSets {
-		for node, slot := range ds.NodeStates() {
-			if ds.Gone || slot.Desired == slot.Done {
+func (t *pendingTracker) sweep() {
+	for _, ds := range t.census.DaemonSets {
+		for node, state := range ds.NodeStates() {
+			if ds.Gone || state.Desired == state.Done {
 				continue
 			}
-			key := slotKey(ds.Name, node)
-			u.withheld[key] = slot.Updated == 0
-			u.update(ds, node)
-			if slot.UnschedulableReason == "" || slot.Updated > 0 {
-				delete(u.withheld, key)
+			key := placementKey(ds.Name, node)
+			t.withheld[key] = state.Updated == 0
+			t.update(ds, node)
+			if state.UnschedulableReason == "" || state.Updated > 0 {
+				delete(t.withheld, key)
 			}
 		}
 	}
 }
 
 // misconfigured reports whether the scheduler rejected a pod because of something that its DaemonSet's template doesn't have.
-func (u *pendingTracker) misconfigured(pod *census.Pod) bool {
-	rejected, slot := u.rejected[pod.UID], pod.Owner.OnNode(pod.Node)
-	return rejected != nil && slot.UnschedulableReason == "" &&
-		u.view.Schedule(placement.NewPod(rejected), pod.Node, slotKey(pod.Owner.Name, pod.Node)).Unschedulable()
+func (t *pendingTracker) misconfigured(pod *census.Pod) bool {
+	rejected, state := t.rejected[pod.UID], pod.Owner.OnNode(pod.Node)
+	return rejected != nil && state.UnschedulableReason == "" &&
+		t.view.Schedule(placement.NewPod(rejected), pod.Node, placementKey(pod.Owner.Name, pod.Node)).Unschedulable()
 }
 
 // trustScheduler accepts as unschedulable the pods that a real scheduler keeps rejecting. That scheduler may have more plug-ins
 // than the view, and an existing cluster has pods and admission policies that the view doesn't know.
-func (u *pendingTracker) trustScheduler(existingCluster bool) {
-	for uid, rejected := range u.rejected {
-		pod := u.census.Pods[uid]
-		if pod.Owner != nil && (existingCluster || rejected.Spec.SchedulerName != fleet.SchedulerName && !u.misconfigured(pod)) {
-			u.unexplained[uid] = true
-			u.update(pod.Owner, pod.Node)
+func (t *pendingTracker) trustScheduler(existingCluster bool) {
+	for uid, rejected := range t.rejected {
+		pod := t.census.Pods[uid]
+		if pod.Owner != nil && (existingCluster || rejected.Spec.SchedulerName != fleet.SchedulerName && !t.misconfigured(pod)) {
+			t.unexplained[uid] = true
+			t.update(pod.Owner, pod.Node)
 		}
 	}
 }
 
 // preempted reports whether an event is the start of a pod's preemption by the scheduler.
-func (u *pendingTracker) preempted(pod *corev1.Pod, gone bool) bool {
-	known := u.census.Pods[pod.UID]
+func (t *pendingTracker) preempted(pod *corev1.Pod, gone bool) bool {
+	known := t.census.Pods[pod.UID]
 	if known == nil || known.RemovedByHarness || !known.Deleted.IsZero() {
 		return false
 	}
@@ -168,13 +168,13 @@ func (u *pendingTracker) preempted(pod *corev1.Pod, gone bool) bool {
 		return false
 	}
 	// Before 1.26 the scheduler sets no condition on its victims.
-	for _, ds := range u.census.DaemonSets {
+	for _, ds := range t.census.DaemonSets {
 		if !slices.ContainsFunc(ds.OnNode(known.Node).Pods, func(p *census.Pod) bool { return p.Bound.IsZero() }) {
 			continue
 		}
-		template := u.templates[ds.Name]
+		template := t.templates[ds.Name]
 		outranked := template != nil && *pod.Spec.Priority < template.Priority
-		if outranked && len(u.view.Schedule(template, known.Node, slotKey(ds.Name, known.Node)).Victims) > 0 {
+		if outranked && len(t.view.Schedule(template, known.Node, placementKey(ds.Name, known.Node)).Victims) > 0 {
 			return true
 		}
 	}
@@ -189,10 +189,10 @@ func (d *Driver) PendingPods(name string) (pending []results.Pending) {
 		if ds == nil || ds.Gone || ds.Blocked == 0 {
 			return
 		}
-		for _, slot := range ds.NodeStates() {
+		for _, state := range ds.NodeStates() {
 			// A node on which the old pod runs, and no new one was tried, has nothing Pending.
-			if slot.Blocked > 0 && (slot.Ready == 0 || slot.Updated > 0) {
-				reasons[slot.UnschedulableReason]++
+			if state.Blocked > 0 && (state.Ready == 0 || state.Updated > 0) {
+				reasons[state.UnschedulableReason]++
 			}
 		}
 	})

@@ -34,10 +34,7 @@ func Compile(ctx context.Context, dir string) (string, error) {
 // Pack writes the agent's image next to the compiled agent, and returns its path. The image works on only one cluster,
 // since it holds the credentials with which the agent reads its pod.
 func Pack(ctx context.Context, compiled string, access credentials.Access) (string, error) {
-	text, err := json.Marshal(access)
-	if err != nil {
-		return "", err
-	}
+	text, _ := json.Marshal(access) // Strings and bytes always marshal.
 	program := imagefile.Program("agent", compiled)
 	layer, archive := compiled+".layer", compiled+".tar"
 	if err := imagefile.WriteLayer(ctx, layer, []imagefile.File{program, {Path: accessFile, Text: string(text)}}); err != nil {

@@ -29,11 +29,8 @@ const role proc.Role = "rollcall-kind"
 // Create saves config to configPath, and then creates the cluster, showing each of kind's steps on task as it begins.
 // After an error the caller must delete the cluster.
 func Create(ctx context.Context, config Config, configPath, logPath string, task *progress.Task) error {
-	text, err := json.Marshal(config)
-	if err == nil {
-		err = os.WriteFile(configPath, text, 0o600)
-	}
-	if err != nil {
+	text, _ := json.Marshal(config) // Strings and numbers always marshal.
+	if err := os.WriteFile(configPath, text, 0o600); err != nil {
 		return err
 	}
 	steps, out := io.Pipe()
