@@ -25,7 +25,7 @@ func simulate(pod *corev1.Pod, behaviour script.Pod, gracePeriod int64) (log []s
 		case next.remove:
 			return append(log, "delete")
 		case next.report != unreported:
-			pod.Status = statusFor(pod, next.report, statusContext{node: &corev1.Node{}, now: metav1.NewTime(now)})
+			pod.Status = statusFor(pod, next.report, &corev1.Node{}, "", metav1.NewTime(now))
 			log = append(log, describe(pod))
 		case next.wait > 0:
 			now = now.Add(next.wait)

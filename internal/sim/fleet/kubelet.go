@@ -134,7 +134,7 @@ func (f *Fleet) syncBoundPod(ctx context.Context, pod *corev1.Pod, k *kubelet) (
 		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
 		err = f.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
 	case next.report != unreported:
-		status := statusFor(pod, next.report, statusContext{k.node, record.ip, metav1.NewTime(k.clock(now))})
+		status := statusFor(pod, next.report, k.node, record.ip, metav1.NewTime(k.clock(now)))
 		if insufficient != "" {
 			status.Reason = "OutOf" + string(insufficient)
 		}

@@ -26,18 +26,11 @@ var statusOf = [...]struct {
 	evicted:   {corev1.PodFailed, "PodFailed", "Error", 137},
 }
 
-// statusContext holds what a pod's status depends on besides the pod. now is the time on the node's clock.
-type statusContext struct {
-	node *corev1.Node
-	ip   string
-	now  metav1.Time
-}
-
-// statusFor returns the pod's status once its containers are in the state s.
-func statusFor(pod *corev1.Pod, s containerState, at statusContext) corev1.PodStatus {
+// statusFor returns the pod's status once its containers are in the state s. now is the time on the node's clock.
+func statusFor(pod *corev1.Pod, s containerState, node *corev1.Node, ip string, now metav1.Time) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
 	if status.StartTime == nil {
-		status.StartTime = &at.now
+		status.StartTime = &now
 	}
 	status.Phase = statusOf[s].phase
 	if s == evicted {
@@ -46,22 +39,22 @@ func statusFor(pod *corev1.Pod, s containerState, at statusContext) corev1.PodSt
 			return status
 		}
 	}
-	for _, address := range at.node.Status.Addresses {
+	for _, address := range node.Status.Addresses {
 		if address.Type == corev1.NodeInternalIP {
 			status.HostIP = address.Address
 		}
 	}
 	if s != creating && status.PodIP == "" {
-		status.PodIP = at.ip
+		status.PodIP = ip
 		if pod.Spec.HostNetwork && status.HostIP != "" {
 			status.PodIP = status.HostIP
 		}
 		status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}
 	}
 
-	status.InitContainerStatuses = updateStatuses(pod, true, status.InitContainerStatuses, s, at.now)
-	status.ContainerStatuses = updateStatuses(pod, false, status.ContainerStatuses, s, at.now)
-	setConditions(&status, pod, s, at.now)
+	status.InitContainerStatuses = updateStatuses(pod, true, status.InitContainerStatuses, s, now)
+	status.ContainerStatuses = updateStatuses(pod, false, status.ContainerStatuses, s, now)
+	setConditions(&status, pod, s, now)
 	return status
 }
 

@@ -57,8 +57,8 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 		c.Models[len(c.Models[n].Shapes)] = c.Models[n]
 	}
 	c.Sizes = slices.Compact(slices.Sorted(slices.Values(c.Sizes)))
-	for _, addNote := range slices.Concat(notes, c.Models[slices.Min(sizes)].Notes) {
-		progress.Note(out, "%s", addNote)
+	for _, note := range slices.Concat(notes, c.Models[slices.Min(sizes)].Notes) {
+		progress.Note(out, "%s", note)
 	}
 	return c, nil
 }

@@ -34,30 +34,30 @@ func scale(shapes []Shape, daemonSets []*appsv1.DaemonSet, n int) (model Model, 
 	if len(shapes) == 0 {
 		shapes = []Shape{{}}
 	}
-	s := classify(shapes, daemonSets)
+	c := classify(shapes, daemonSets)
 	var reasons []string
 	for _, ds := range daemonSets {
-		if !s.fits[ds.Name] {
+		if !c.fits[ds.Name] {
 			reasons = append(reasons, explainNoFit(ds, shapes))
-		} else if !s.anyPodRuns {
-			reasons = append(reasons, fmt.Sprintf("every pod of %s stays Pending: %s", ds.Name, s.pending[ds.Name]))
+		} else if !c.anyPodRuns {
+			reasons = append(reasons, fmt.Sprintf("every pod of %s stays Pending: %s", ds.Name, c.pending[ds.Name]))
 		}
 	}
-	if !s.anyPodRuns {
+	if !c.anyPodRuns {
 		why := strings.Join(reasons[:min(len(reasons), 3)], "; ")
 		return model, usage.Errorf("the workload fits no node: %s; --nodes-from gives the nodes your labels, taints and sizes", why)
 	}
 	for _, reason := range reasons {
 		model.Notes = append(model.Notes, "fits no node as given: "+reason)
 	}
-	if len(s.pending) > 0 {
+	if len(c.pending) > 0 {
 		model.Notes = append(model.Notes, unknownPriorityNotes(daemonSets)...)
 	}
-	if len(s.classes) > n {
+	if len(c.classes) > n {
 		const format = "the cluster has %d nodes instead of %d, one for each combination of DaemonSets that your nodes have"
-		model.Notes = append(model.Notes, fmt.Sprintf(format, len(s.classes), n))
+		model.Notes = append(model.Notes, fmt.Sprintf(format, len(c.classes), n))
 	}
-	model.Shapes = s.apportion(len(shapes), max(n, len(s.classes)))
+	model.Shapes = c.apportion(len(shapes), max(n, len(c.classes)))
 	return model, nil
 }
 
@@ -75,7 +75,7 @@ type classification struct {
 
 // classify simulates scheduling on each shape alone. It first fills in the allocatable resources that the shape doesn't list.
 func classify(shapes []Shape, daemonSets []*appsv1.DaemonSet) classification {
-	s := classification{classes: map[string][]Shape{}, eligible: map[string]int{}, fits: map[string]bool{}, pending: map[string]placement.Reason{}}
+	c := classification{classes: map[string][]Shape{}, eligible: map[string]int{}, fits: map[string]bool{}, pending: map[string]placement.Reason{}}
 	workload := placement.NewWorkload(daemonSets)
 	topologyKeys := workload.DomainKeys()
 	requests := map[string]corev1.ResourceList{}
@@ -96,18 +96,18 @@ func classify(shapes []Shape, daemonSets []*appsv1.DaemonSet) classification {
 		node = shapes[i].node()
 		forecast := workload.Predict([]*corev1.Node{node})
 		for _, ds := range eligible {
-			s.fits[ds.Name] = s.fits[ds.Name] || len(placement.InsufficientResources(requests[ds.Name], node, nil)) == 0
+			c.fits[ds.Name] = c.fits[ds.Name] || len(placement.InsufficientResources(requests[ds.Name], node, nil)) == 0
 		}
-		maps.Copy(s.pending, forecast.Pending[node.Name])
-		s.anyPodRuns = s.anyPodRuns || len(forecast.Pending[node.Name]) < len(eligible)
+		maps.Copy(c.pending, forecast.Pending[node.Name])
+		c.anyPodRuns = c.anyPodRuns || len(forecast.Pending[node.Name]) < len(eligible)
 		class := className(forecast, node.Name, eligible)
 		for _, key := range topologyKeys {
 			class += fmt.Sprintf(" %s=%s", key, node.Labels[key])
 		}
-		s.classes[class] = append(s.classes[class], shapes[i])
-		s.eligible[class] = len(eligible)
+		c.classes[class] = append(c.classes[class], shapes[i])
+		c.eligible[class] = len(eligible)
 	}
-	return s
+	return c
 }
 
 // className lists the DaemonSets that a node is eligible for, each with the reason why its pod or its surge pod stays Pending there.
@@ -156,18 +156,18 @@ func (s *Shape) fillAllocatable(node *corev1.Node, requests corev1.ResourceList)
 
 // apportion selects n of the total shapes. Each class gets one node, and each further node goes to the class that is furthest below
 // its share. Within a class, it sorts the shapes so that similar ones are adjacent, and samples them at even intervals.
-func (s classification) apportion(total, n int) (shapes []Shape) {
+func (c classification) apportion(total, n int) (shapes []Shape) {
 	// The classes with the most DaemonSets come first.
-	names := slices.SortedFunc(maps.Keys(s.classes), func(a, b string) int {
-		return cmp.Or(s.eligible[b]-s.eligible[a], len(s.classes[b])-len(s.classes[a]), cmp.Compare(a, b))
+	names := slices.SortedFunc(maps.Keys(c.classes), func(a, b string) int {
+		return cmp.Or(c.eligible[b]-c.eligible[a], len(c.classes[b])-len(c.classes[a]), cmp.Compare(a, b))
 	})
 	extra := map[string]int{}
-	deficit := func(class string) int { return len(s.classes[class])*n - (1+extra[class])*total }
+	deficit := func(class string) int { return len(c.classes[class])*n - (1+extra[class])*total }
 	for range n - len(names) {
 		extra[slices.MaxFunc(names, func(a, b string) int { return deficit(a) - deficit(b) })]++
 	}
 	for _, name := range names {
-		members := sortedShapes(s.classes[name])
+		members := sortedShapes(c.classes[name])
 		count := 1 + extra[name]
 		for i := range count {
 			shapes = append(shapes, members[(2*i+1)*len(members)/(2*count)])

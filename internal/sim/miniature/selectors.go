@@ -56,9 +56,6 @@ func selectByLabels(spec *corev1.PodSpec, valueOf func(label, name string) strin
 		spec.NodeSelector = labels.Merge(spec.NodeSelector, labels.Set{originalNameLabel: valueOf(originalNameLabel, spec.NodeName)})
 		spec.NodeName = ""
 	}
-	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil || spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return
-	}
 	relabelled := func(r corev1.NodeSelectorRequirement, label string) corev1.NodeSelectorRequirement {
 		r.Key = label
 		for i, name := range r.Values {
@@ -70,7 +67,7 @@ func selectByLabels(spec *corev1.PodSpec, valueOf func(label, name string) strin
 		return r.Key == key && (r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpNotIn)
 	}
 	listsNodeNames := func(r corev1.NodeSelectorRequirement) bool { return listsNames(r, metav1.ObjectNameField) }
-	terms := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	terms := daemonset.RequiredNodeTerms(spec)
 	for i := range terms {
 		term := &terms[i]
 		for j, r := range term.MatchExpressions {

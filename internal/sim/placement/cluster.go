@@ -208,15 +208,15 @@ func (c *Cluster) Schedule(p *Pod, node, key string) Decision {
 		return Decision{}
 	}
 	n.waiting = addKey(n.waiting, key)
-	c.retryWhenResolved(found, key)
+	found.retryWhenResolved(key)
 	victims, remaining := c.preempt(p, n)
-	c.retryWhenResolved(remaining, key)
+	remaining.retryWhenResolved(key)
 	return Decision{found.reason, victims}
 }
 
-func (c *Cluster) retryWhenResolved(o rejection, key string) {
-	if o.counter != nil {
-		o.counter.waiting[o.domain] = addKey(o.counter.waiting[o.domain], key)
+func (r rejection) retryWhenResolved(key string) {
+	if r.counter != nil {
+		r.counter.waiting[r.domain] = addKey(r.counter.waiting[r.domain], key)
 	}
 }
 
