@@ -33,7 +33,7 @@ func TestReplayingReportsAMissedWakeUp(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "by hand.json")
 	NewWithT(t).Expect(os.WriteFile(file, []byte("\ufeff"+`{"nodes": 1,`+"\r\n"+`"steps": [{"do": "taint", "node": 1, "effect": "NoSchedule"}]}`), 0o644)).To(Succeed())
 	s := startCommand(t, "explore", "--controller=1.34.3", "--replay", file)
-	s.Expect(s.awaitOutput(1)).To(MatchRegexp(`status-matches-pods: .*numberMisscheduled 0 instead of 1.*, until a poke wakes the subject`))
+	s.Expect(s.awaitOutput(1)).To(MatchRegexp(`status-matches-pods: .*numberMisscheduled 0 instead of 1.*, until a forced resync wakes the subject`))
 }
 
 func TestASubjectThatCreatesPodsWithoutEndIsStopped(t *testing.T) {

@@ -1,5 +1,8 @@
-// Package explore plays generated scenarios against a subject, judges them by the invariants and the model, and cuts
-// what fails down to its cause.
+// Package explore plays generated scenarios against a subject, judges them by the invariants and the model, and shrinks
+// each failing scenario to its cause. docs/explore.md describes it for users.
+//
+// Search and Replay run in the coordinator, and hand each scenario to a worker as a generated spec.
+// The code that runs in the worker is in play.go, steps.go and observed.go.
 package explore
 
 import (
@@ -22,284 +25,275 @@ import (
 )
 
 const (
-	// overtime is how long cutting may go on after the last scenario has been made up.
-	overtime = 2 * time.Minute
-	// cutters is how many findings are cut down at a time.
-	cutters = 3
-	// sharedPerSolo paces the solo scenarios where they hold all others up.
-	sharedPerSolo = 25
-	maxKeptErrors = 5
+	// shrinkOvertime is how long shrinking may continue after the last scenario has been generated.
+	shrinkOvertime = 2 * time.Minute
+	// shrinkers is how many occurrences are shrunk at once.
+	shrinkers = 3
+	// sharedPerExclusive is how many ordinary scenarios are generated for each that needs a subject of its own,
+	// unless a second cluster keeps those from blocking all others.
+	sharedPerExclusive = 25
+	maxKeptErrors      = 5
 )
 
-// Search is one exploration.
+// Search explores with generated scenarios.
 type Search struct {
 	Seed     uint64
 	Duration time.Duration
-	// FailFast ends it with the first finding that isn't known.
+	// FailFast ends the search at the first finding that isn't a known deviation.
 	FailFast bool
 	Progress io.Writer
 }
 
+// explorer is the state of a running Search.
 type explorer struct {
 	Search
-	*lab
-	step  *progress.Task
-	began time.Time
-	// giveUp calls everything off.
-	giveUp context.CancelFunc
+	*runner
+	task    *progress.Task
+	started time.Time
+	cancel  context.CancelFunc
 
+	// mu guards the fields below, and changed is signalled after each update of them.
 	mu                 sync.Mutex
 	changed            *sync.Cond
+	generating         bool
 	scenarios, errored int
-	// errors is the first trials that gave no verdict.
-	errors []*trial
-	// leads is the sightings that no finding explains, and cutting the symptoms that are being worked on.
-	leads       []*sighting
-	cutting     []symptom
-	making      bool
-	findings    []*finding
+	// firstErrors holds the first attempts that gave no verdict.
+	firstErrors []*attempt
+	// backlog holds the occurrences that wait for a shrinker, and shrinking the symptoms that are being shrunk.
+	backlog   []*occurrence
+	shrinking []symptom
+	defects   []*defect
+	// unconfirmed lists the scenario files of the occurrences that were not reproduced.
 	unconfirmed []string
-	trouble     error
+	writeErr    error
 }
 
-// Run is a session's job.
+// Run searches in a session, and puts the findings into the session's report.
 func (search Search) Run(ctx context.Context, session *coordinator.Session) error {
-	e := &explorer{Search: search, lab: &lab{Session: session}, began: time.Now(), making: true}
+	searchCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	e := &explorer{Search: search, runner: &runner{Session: session}, started: time.Now(), cancel: cancel, generating: true}
 	e.changed = sync.NewCond(&e.mu)
-	e.step = progress.Begin(e.Progress, "Exploring for %v with the seed %d", e.Duration, e.Seed)
-	var wanted context.Context
-	wanted, e.giveUp = context.WithCancel(ctx)
-	defer e.giveUp()
-	making, stopMaking := e.Clock.WithTimeout(wanted, e.Duration)
-	defer stopMaking()
-	cutting, stopCutting := e.Clock.WithTimeout(wanted, e.Duration+overtime)
-	defer stopCutting()
+	e.task = progress.Begin(e.Progress, "Exploring for %v with the seed %d", e.Duration, e.Seed)
+	generateCtx, stopGenerating := e.Clock.WithTimeout(searchCtx, e.Duration)
+	defer stopGenerating()
+	shrinkCtx, stopShrinking := e.Clock.WithTimeout(searchCtx, e.Duration+shrinkOvertime)
+	defer stopShrinking()
 
-	var cut sync.WaitGroup
-	for range cutters {
-		cut.Go(func() { e.cut(wanted, cutting) })
+	var shrinking sync.WaitGroup
+	for range shrinkers {
+		shrinking.Go(func() { e.drainBacklog(searchCtx, shrinkCtx) })
 	}
-	e.make(wanted, making)
-	e.locked(func() { e.making = false })
-	cut.Wait()
-	err := cmp.Or(context.Cause(ctx), e.trouble, e.tooManyErrors())
-	e.step.End(err)
-	return errors.Join(err, e.finish())
+	e.generate(searchCtx, generateCtx)
+	e.update(func() { e.generating = false })
+	shrinking.Wait()
+	err := cmp.Or(context.Cause(ctx), e.writeErr, e.checkErrorRate())
+	e.task.End(err)
+	// If the run had to stop, one of the scenarios that were running may have crashed the subject.
+	for i, s := range e.interrupted {
+		err = errors.Join(err, e.writeScenario(scenarioFile(coordinator.UnconfirmedDir, fmt.Sprintf("under-way-%d", i+1)), s))
+	}
+	return errors.Join(err, e.report(), e.removeAttemptFiles(e.firstErrors...))
 }
 
-func (e *explorer) locked(do func()) {
+// update changes the state under the lock, shows the progress, and wakes the goroutines that wait for a change.
+func (e *explorer) update(change func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	do()
-	e.step.SetDetail("%s, %s, %d to be cut down", spelling.Plural(e.scenarios, "scenario"), spelling.Plural(len(e.findings), "finding"), len(e.leads)+len(e.cutting))
+	change()
+	e.task.SetDetail("%s, %s, %d to shrink",
+		spelling.Plural(e.scenarios, "scenario"), spelling.Plural(len(e.defects), "finding"), len(e.backlog)+len(e.shrinking))
 	e.changed.Broadcast()
 }
 
-// make keeps every place busy with new scenarios.
-func (e *explorer) make(wanted, making context.Context) {
-	source := scenario.Generator{Seed: e.Seed, Can: e.Profile.Mapping.HasCapability}
-	var shared, solo atomic.Uint64
-	try := func(counter *atomic.Uint64) (number uint64) {
-		number = counter.Add(1)
-		if making.Err() != nil {
-			return number
+// generate keeps every slot busy with new scenarios until generateCtx ends. Scenarios that have begun run until ctx ends.
+func (e *explorer) generate(ctx, generateCtx context.Context) {
+	generator := scenario.Generator{Seed: e.Seed, Can: e.Profile.Mapping.HasCapability}
+	play := func(number uint64, ownSubject bool) {
+		if generateCtx.Err() != nil {
+			return
 		}
-		if t := e.play(wanted, order{Scenario: source.Generate(number, counter == &solo)}); t != nil {
-			e.locked(func() { e.note(t) })
+		if a := e.play(ctx, playRequest{Scenario: generator.Generate(number, ownSubject)}); a != nil {
+			e.update(func() { e.recordAttempt(a) })
 		}
-		return number
 	}
-	var makers sync.WaitGroup
-	for maker := range e.Parallel {
-		makers.Go(func() {
-			for making.Err() == nil {
-				e.giveWay(maker)
-				if try(&shared)%sharedPerSolo == 0 && !e.SecondCluster {
-					try(&solo)
+	var shared, exclusive atomic.Uint64
+	var slots sync.WaitGroup
+	for slot := range e.Parallel {
+		slots.Go(func() {
+			for generateCtx.Err() == nil {
+				e.yieldToShrinkers(slot)
+				number := shared.Add(1)
+				play(number, false)
+				if number%sharedPerExclusive == 0 && !e.SecondCluster {
+					play(exclusive.Add(1), true)
 				}
 			}
 		})
 	}
-	for e.SecondCluster && making.Err() == nil {
-		e.giveWay(0)
-		try(&solo)
+	for e.SecondCluster && generateCtx.Err() == nil {
+		e.yieldToShrinkers(0)
+		play(exclusive.Add(1), true)
 	}
-	makers.Wait()
+	slots.Wait()
 }
 
-// giveWay leaves most places to the cutters, each of whose tries waits for the one before, and all if they may be about to end the run.
-func (e *explorer) giveWay(maker int) {
+// yieldToShrinkers blocks most slots while a shrinker works, since each of its rounds must wait for the previous one.
+// Under FailFast it blocks all slots, since the shrinker may be about to end the search.
+func (e *explorer) yieldToShrinkers(slot int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for len(e.cutting) > 0 && (e.FailFast || maker > e.Parallel/3) {
+	for len(e.shrinking) > 0 && (e.FailFast || slot > e.Parallel/3) {
 		e.changed.Wait()
 	}
 }
 
-func (e *explorer) note(t *trial) {
+// recordAttempt counts a generated scenario, and adds the occurrences that no defect explains to the backlog.
+func (e *explorer) recordAttempt(a *attempt) {
 	e.scenarios++
-	if t.Outcome == results.Error {
+	if a.Outcome == results.Error {
 		e.errored++
-		if len(e.errors) < maxKeptErrors {
-			e.errors = append(e.errors, t)
+		if len(e.firstErrors) < maxKeptErrors {
+			e.firstErrors = append(e.firstErrors, a)
 		}
 	}
-	for _, s := range t.sightings() {
-		// A second cause could hide behind the features of the first, so a few that are explained are cut down as well.
-		if f := e.explanation(s); f == nil || slices.Contains([]int{5, 25, 125}, f.seen+1) {
-			e.leads = append(e.leads, s)
+	for _, o := range a.occurrences() {
+		// A second cause could hide behind the features of the first, so a few explained occurrences are shrunk as well.
+		if d := e.explanation(o); d == nil || slices.Contains([]int{5, 25, 125}, d.seen+1) {
+			e.backlog = append(e.backlog, o)
 		} else {
-			f.seen++
+			d.seen++
 		}
 	}
 }
 
-func (e *explorer) explanation(s *sighting) *finding {
-	if i := slices.IndexFunc(e.findings, func(f *finding) bool { return f.explains(s) }); i >= 0 {
-		return e.findings[i]
+// explanation returns the first defect that explains an occurrence, or nil.
+func (e *explorer) explanation(o *occurrence) *defect {
+	if i := slices.IndexFunc(e.defects, func(d *defect) bool { return d.explains(o) }); i >= 0 {
+		return e.defects[i]
 	}
 	return nil
 }
 
-// nextLead waits for one whose symptom nobody is working on. A new symptom comes first, then what nothing explains, and
-// among those the smallest, with the solo ones last.
-func (e *explorer) nextLead() *sighting {
+// rank orders the backlog, lowest first: new symptoms, then other unexplained occurrences, then explained ones. In the first
+// two groups small scenarios come first, and those that need a subject of their own last.
+func (e *explorer) rank(o *occurrence) int {
+	if e.explanation(o) != nil {
+		return 1 << 30
+	}
+	rank := o.cause.Size()
+	if o.cause.NeedsOwnSubject() {
+		rank += 1 << 28
+	}
+	if slices.ContainsFunc(e.defects, func(d *defect) bool { return d.symptom == o.symptom }) {
+		rank += 1 << 29
+	}
+	return rank
+}
+
+// nextToShrink waits for an occurrence whose symptom isn't being shrunk, and takes it from the backlog.
+// It returns nil once no more can come.
+func (e *explorer) nextToShrink() *occurrence {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for e.making || len(e.leads) > 0 {
-		rank := func(s *sighting) int {
-			size := s.cause.Size()
-			if s.cause.NeedsOwnSubject() {
-				size += 1 << 28
+	for e.generating || len(e.backlog) > 0 {
+		slices.SortStableFunc(e.backlog, func(a, b *occurrence) int { return cmp.Compare(e.rank(a), e.rank(b)) })
+		for i, o := range e.backlog {
+			if !slices.Contains(e.shrinking, o.symptom) {
+				e.backlog = slices.Delete(e.backlog, i, i+1)
+				e.shrinking = append(e.shrinking, o.symptom)
+				return o
 			}
-			switch {
-			case e.explanation(s) != nil:
-				return 1 << 30
-			case slices.ContainsFunc(e.findings, func(f *finding) bool { return f.symptom == s.symptom }):
-				return 1<<29 + size
-			}
-			return size
-		}
-		slices.SortStableFunc(e.leads, func(a, b *sighting) int { return cmp.Compare(rank(a), rank(b)) })
-		if i := slices.IndexFunc(e.leads, func(s *sighting) bool { return !slices.Contains(e.cutting, s.symptom) }); i >= 0 {
-			lead := e.leads[i]
-			e.leads, e.cutting = slices.Delete(e.leads, i, i+1), append(e.cutting, lead.symptom)
-			return lead
 		}
 		e.changed.Wait()
 	}
 	return nil
 }
 
-// cut follows leads. Once cutting has ended they are only confirmed, so that none is lost.
-func (e *explorer) cut(wanted, cutting context.Context) {
-	for lead := e.nextLead(); lead != nil; lead = e.nextLead() {
-		f := &finding{sighting: lead}
-		if wanted.Err() == nil {
-			f = e.follow(wanted, cutting, lead)
+// drainBacklog shrinks and confirms occurrences. After shrinkCtx has ended it still confirms them, so that none is lost.
+func (e *explorer) drainBacklog(ctx, shrinkCtx context.Context) {
+	for o := e.nextToShrink(); o != nil; o = e.nextToShrink() {
+		d := &defect{}
+		if ctx.Err() == nil {
+			d = e.investigate(ctx, shrinkCtx, o)
 		}
-		e.locked(func() {
-			e.cutting = slices.DeleteFunc(e.cutting, func(s symptom) bool { return s == lead.symptom })
-			switch explained := e.explanation(lead); {
-			case f.shown == 0 && explained != nil:
+		e.update(func() {
+			e.shrinking = slices.DeleteFunc(e.shrinking, func(s symptom) bool { return s == o.symptom })
+			switch explained := e.explanation(o); {
+			case d.reproduced == 0 && explained != nil:
 				explained.seen++
-			case f.shown == 0 && wanted.Err() != nil:
-				e.shelve(lead, "not tried")
-			case f.shown > 0 || f.proven():
-				e.file(f)
+			case d.reproduced == 0 && ctx.Err() != nil:
+				e.saveUnconfirmed(o, "not tried")
+			case d.reproduced > 0 || d.proven():
+				e.recordDefect(d)
 			default:
-				e.shelve(lead, "never")
+				e.saveUnconfirmed(o, "never")
 			}
 		})
 	}
 }
 
-// follow falls back on longer scenarios if the shortest showed the symptom only by chance.
-func (e *explorer) follow(wanted, cutting context.Context, lead *sighting) *finding {
-	way := e.cutter(lead.symptom).shrink(cutting, lead)
-	f := &finding{sighting: way[len(way)-1], seen: 1}
-	fallbacks := slices.Concat(way[:1], way[max(1, len(way)-3):])
-	for _, s := range slices.Backward(fallbacks) {
-		again, shown, of := e.confirm(wanted, s)
-		f.of = cmp.Or(f.of, of)
-		if again != nil {
-			f.sighting, f.shown, f.of = again, shown, of
+// investigate shrinks an occurrence and tries to reproduce the result. The smallest scenario may have shown the symptom
+// by chance, so it falls back on the two before it, and then on the original.
+func (e *explorer) investigate(ctx, shrinkCtx context.Context, original *occurrence) *defect {
+	s := shrinker{want: original.symptom, play: e.play, parallel: max(1, e.Parallel/2), rejected: map[string]bool{}}
+	path := s.shrink(shrinkCtx, original)
+	d := &defect{reproduction: reproduction{occurrence: path[len(path)-1]}, seen: 1}
+	for _, o := range slices.Backward(slices.Concat(path[:1], path[max(1, len(path)-3):])) {
+		r := e.confirm(ctx, o)
+		if r.reproduced > 0 {
+			d.reproduction = r
 			break
 		}
+		d.tried = cmp.Or(d.tried, r.tried)
 	}
-	f.like, f.reason = recognise(f.symptom, f.cause, e.Profile.KnownDeviations)
-	f.seconds = e.Clock.Since(e.began).Round(time.Second).Seconds()
-	return f
+	d.like, d.deviation = recognise(d.symptom, d.cause, e.Profile.KnownDeviations)
+	d.foundAfter = e.Clock.Since(e.started).Round(time.Second)
+	return d
 }
 
-// file adds a finding, or joins it to one with the same cause.
-func (e *explorer) file(f *finding) {
-	if i := slices.IndexFunc(e.findings, f.sameCause); i >= 0 {
-		earlier := e.findings[i]
-		earlier.forms = append(earlier.forms, earlier.cause, f.cause)
-		earlier.seen++
-		if f.cause.Size() < earlier.cause.Size() && f.shown >= earlier.shown || f.shown > 0 && earlier.shown == 0 {
-			earlier.sighting, earlier.shown, earlier.of = f.sighting, f.shown, f.of
-		}
+// recordDefect adds a defect or merges it into one with the same cause, drops the explained occurrences from the backlog,
+// and updates the report.
+func (e *explorer) recordDefect(d *defect) {
+	if i := slices.IndexFunc(e.defects, d.sameCause); i >= 0 {
+		e.defects[i].merge(d)
 	} else {
-		f.name = f.title()
-		for n := 2; slices.ContainsFunc(e.findings, func(other *finding) bool { return other.name == f.name }); n++ {
-			f.name = fmt.Sprintf("%s-%d", f.title(), n)
-		}
-		e.findings = append(e.findings, f)
-		line := fmt.Sprintf("  found %s, in %s", f.name, spelling.Plural(len(f.cause.Steps), "step"))
-		if f.reason != "" {
-			line += ", known as " + f.like
-		} else if e.FailFast {
-			e.giveUp()
-		}
-		e.step.Println(terminal.Sanitize(line))
+		e.addDefect(d)
 	}
-	e.leads = slices.DeleteFunc(e.leads, func(lead *sighting) bool {
-		explained := e.explanation(lead)
+	e.backlog = slices.DeleteFunc(e.backlog, func(o *occurrence) bool {
+		explained := e.explanation(o)
 		if explained != nil {
 			explained.seen++
 		}
 		return explained != nil
 	})
-	e.trouble = cmp.Or(e.trouble, e.report())
+	err := e.report()
+	e.writeErr = cmp.Or(e.writeErr, err)
 }
 
-// shelve keeps a sighting that is no finding, in case someone wants to try it again.
-func (e *explorer) shelve(s *sighting, reproduced string) {
-	file, err := e.writeScenario(coordinator.UnconfirmedDir, fmt.Sprintf("%d-%s", len(e.unconfirmed)+1, s.title()), e.annotated(s, reproduced))
-	e.unconfirmed, e.trouble = append(e.unconfirmed, file), cmp.Or(e.trouble, err)
+// addDefect gives a new defect a unique name, and announces it.
+func (e *explorer) addDefect(d *defect) {
+	d.name = d.title()
+	for n := 2; slices.ContainsFunc(e.defects, func(other *defect) bool { return other.name == d.name }); n++ {
+		d.name = fmt.Sprintf("%s-%d", d.title(), n)
+	}
+	e.defects = append(e.defects, d)
+	line := fmt.Sprintf("  found %s, in %s", d.name, spelling.Plural(len(d.cause.Steps), "step"))
+	if d.deviation != "" {
+		line += ", known as " + d.like
+	} else if e.FailFast {
+		e.cancel()
+	}
+	e.task.Println(terminal.Sanitize(line))
 }
 
-func (e *explorer) report() error {
-	return e.publish(e.findings, func(x *results.Exploration) {
-		x.Scenarios, x.Errors, x.Trials, x.Unconfirmed = e.scenarios, e.errored, int(e.played.Load()), slices.Clone(e.unconfirmed)
-		for _, t := range e.errors[len(x.FirstErrors):] {
-			x.FirstErrors = append(x.FirstErrors, t.id+": "+t.Reason)
-		}
-	})
-}
-
-// tooManyErrors keeps a search that could judge next to nothing from passing.
-func (e *explorer) tooManyErrors() error {
+// checkErrorRate keeps a search that could judge almost nothing from passing.
+func (e *explorer) checkErrorRate() error {
 	switch {
 	case e.scenarios == 0:
 		return errors.New("no scenario was played to its end; give --duration more time")
 	case e.errored > 1+e.scenarios/10 || e.errored == e.scenarios:
-		return fmt.Errorf("%d of %d scenarios ended in error, the first with: %s", e.errored, e.scenarios, e.errors[0].Reason)
+		return fmt.Errorf("%d of %d scenarios ended in error, the first with: %s", e.errored, e.scenarios, e.firstErrors[0].Reason)
 	}
 	return nil
-}
-
-// finish keeps what the run was in the middle of if it had to stop: one of those scenarios may have made the subject crash.
-func (e *explorer) finish() error {
-	errs, keep := []error{}, []string{}
-	for _, t := range e.errors {
-		keep = append(keep, t.id)
-	}
-	for i, s := range e.cutShort {
-		_, err := e.writeScenario(coordinator.UnconfirmedDir, fmt.Sprintf("under-way-%d", i+1), s)
-		errs = append(errs, err)
-	}
-	return errors.Join(append(errs, e.report(), e.tidy(keep))...)
 }

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kballard/go-shellquote"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
@@ -19,127 +20,140 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )
 
-// finding is one cause, with the smallest scenario that shows it.
-type finding struct {
-	*sighting
+// defect is one cause of failures, with the smallest scenario that shows it. The report has a results.Finding for each.
+type defect struct {
+	reproduction
 	name string
-	// forms is the other scenarios that were cut down to the same cause.
-	forms []*scenario.Scenario
-	// seen counts the generated scenarios that were put down to it. Its own showed it so many times out of so many.
-	seen, shown, of int
-	seconds         float64
-	// like is the spec whose signature it has, and reason says why it is known, if it is.
-	like, reason string
-	// saved is the sighting that its files have.
-	saved *sighting
+	// otherCauses holds the other shrunk scenarios that were attributed to this defect.
+	otherCauses []*scenario.Scenario
+	// seen counts the generated scenarios that were attributed to this defect.
+	seen       int
+	foundAfter time.Duration
+	// like is the ID of the spec whose signature the defect has. deviation is the reason, if that spec is a known deviation.
+	like, deviation string
+	// saved is the occurrence that was last written to the run folder, and spec represents it in the report.
+	saved *occurrence
 	spec  results.Spec
 }
 
-func includes(all, some []string) bool {
-	return !slices.ContainsFunc(some, func(feature string) bool { return !slices.Contains(all, feature) })
+// explains reports whether an occurrence has the defect's symptom, and every feature of one of its shrunk scenarios.
+func (d *defect) explains(o *occurrence) bool {
+	contained := func(shrunk *scenario.Scenario) bool {
+		return sets.New(o.cause.Features()...).HasAll(shrunk.Features()...)
+	}
+	return d.symptom == o.symptom && (contained(d.cause) || slices.ContainsFunc(d.otherCauses, contained))
 }
 
-// explains reports whether a scenario that hasn't been cut down has all that this finding needs, in one of its forms.
-func (f *finding) explains(s *sighting) bool {
-	within := func(form *scenario.Scenario) bool { return includes(s.cause.Features(), form.Features()) }
-	return f.symptom == s.symptom && (within(f.cause) || slices.ContainsFunc(f.forms, within))
+// sameCause reports whether two shrunk defects should be reported as one.
+func (d *defect) sameCause(other *defect) bool {
+	return d.symptom == other.symptom && d.like == other.like &&
+		(d.like != "" || d.cause.Trigger() == other.cause.Trigger() || d.explains(other.occurrence) || other.explains(d.occurrence))
 }
 
-// sameCause is for two that have been cut down.
-func (f *finding) sameCause(other *finding) bool {
-	return f.symptom == other.symptom && f.like == other.like &&
-		(f.like != "" || f.cause.Trigger() == other.cause.Trigger() || f.explains(other.sighting) || other.explains(f.sighting))
+// merge absorbs a defect with the same cause. It takes over the other's scenario if that is smaller and as reliable,
+// or the first to be reproduced.
+func (d *defect) merge(other *defect) {
+	d.otherCauses = append(d.otherCauses, d.cause, other.cause)
+	d.seen++
+	if other.cause.Size() < d.cause.Size() && other.reproduced >= d.reproduced || other.reproduced > 0 && d.reproduced == 0 {
+		d.reproduction = other.reproduction
+	}
 }
 
-func (s *sighting) title() string {
-	name := s.guarantee + "-after-" + string(s.cause.Trigger())
-	if s.wakeUp {
+// title is the base of the occurrence's file name and spec ID.
+func (o *occurrence) title() string {
+	name := o.guarantee + "-after-" + string(o.cause.Trigger())
+	if o.missedWakeUp {
 		name += "-until-poked"
 	}
 	return name
 }
 
-func (l *lab) writeScenario(dir, name string, s *scenario.Scenario) (relative string, _ error) {
-	relative = filepath.Join(dir, name+".yaml")
-	if err := os.MkdirAll(filepath.Join(l.Folder.Dir, dir), 0o755); err != nil {
-		return "", err
-	}
-	return relative, l.Folder.Write(relative, func(w io.Writer) error {
+// scenarioFile returns the path of a scenario file, relative to the run folder.
+func scenarioFile(dir, name string) string { return filepath.Join(dir, name+".yaml") }
+
+func (r *runner) writeScenario(file string, s *scenario.Scenario) error {
+	return r.Folder.Write(file, func(w io.Writer) error {
 		_, err := fmt.Fprint(w, "# rollcall explore --replay FILE plays this against any subject.\n", s)
 		return err
 	})
 }
 
-func (l *lab) annotated(s *sighting, reproduced string) *scenario.Scenario {
-	file := s.cause.Clone()
-	file.Finding = &scenario.RecordedFailure{
-		Guarantee: s.guarantee, MissedWakeUp: s.wakeUp, Message: s.evidence.Message, Subject: strings.TrimSpace(l.Profile.Name + " " + l.Profile.Version), Reproduced: reproduced,
+// writeOccurrence writes an occurrence's scenario, with a record of how it failed.
+func (r *runner) writeOccurrence(file string, o *occurrence, reproduced string) error {
+	s := o.cause.Clone()
+	s.Finding = &scenario.RecordedFailure{
+		Guarantee: o.guarantee, MissedWakeUp: o.missedWakeUp, Message: o.evidence.Message,
+		Subject: strings.TrimSpace(r.Profile.Name + " " + r.Profile.Version), Reproduced: reproduced,
 	}
-	return file
+	return r.writeScenario(file, s)
 }
 
-// save writes a finding's scenario and history, and makes the spec that stands for it in the report.
-func (l *lab) save(f *finding) error {
-	if f.saved == f.sighting {
+// saveUnconfirmed keeps an occurrence that is no finding, so that the user can replay it.
+func (e *explorer) saveUnconfirmed(o *occurrence, reproduced string) {
+	file := scenarioFile(coordinator.UnconfirmedDir, fmt.Sprintf("%d-%s", len(e.unconfirmed)+1, o.title()))
+	e.unconfirmed = append(e.unconfirmed, file)
+	err := e.writeOccurrence(file, o, reproduced)
+	e.writeErr = cmp.Or(e.writeErr, err)
+}
+
+// saveDefect writes a defect's scenario and history unless they are up to date, and sets its spec.
+func (r *runner) saveDefect(d *defect) (err error) {
+	if d.saved == d.occurrence {
 		return nil
 	}
-	file, err := l.writeScenario(coordinator.FindingsDir, f.name, l.annotated(f.sighting, fmt.Sprintf("%d of %d", f.shown, f.of)))
-	if err != nil {
+	file := scenarioFile(coordinator.FindingsDir, d.name)
+	if err := r.writeOccurrence(file, d.occurrence, fmt.Sprintf("%d of %d", d.reproduced, d.tried)); err != nil {
 		return err
 	}
-	f.spec, err = l.specOf(f.trial, "explore/"+f.name, []results.Evidence{f.evidence}, filepath.Join(l.Folder.Dir, file))
-	f.spec.Promise, f.spec.Known, f.spec.Deviation, f.saved = "The guarantee "+f.guarantee+" holds, unprompted.", f.reason != "", f.reason, f.sighting
-	if f.evidence.Invariant != "" { // A finding is about its one guarantee. Another that the scenario breaks is a finding of its own.
-		f.spec.About = []string{f.evidence.Invariant}
+	d.saved = d.occurrence
+	d.spec, err = r.saveAsFailedSpec(d.attempt, "explore/"+d.name, []results.Evidence{d.evidence}, filepath.Join(r.Folder.Dir, file))
+	d.spec.Promise = "The guarantee " + d.guarantee + " holds, unprompted."
+	d.spec.Known, d.spec.Deviation = d.deviation != "", d.deviation
+	if d.proven() { // Any other invariant that the scenario violates is a finding of its own.
+		d.spec.About = []string{d.evidence.Invariant}
 	}
 	return err
 }
 
-// specOf copies a trial's history to where a spec of that ID has it.
-func (l *lab) specOf(t *trial, id string, evidence []results.Evidence, file string) (results.Spec, error) {
-	from, _ := l.Folder.History(t.id)
+// saveAsFailedSpec copies an attempt's history to the path for a spec ID, and returns a failed spec that replays the scenario file.
+func (r *runner) saveAsFailedSpec(a *attempt, id string, evidence []results.Evidence, file string) (results.Spec, error) {
+	from, _ := r.Folder.History(a.id)
 	h, err := history.Load(from)
 	if err != nil {
 		return results.Spec{}, err
 	}
 	h.Name = id
 	h.Sort()
-	to, relative := l.Folder.History(id)
+	to, relative := r.Folder.History(id)
 	return results.Spec{
 		ID: id, Level: results.Extended, Outcome: results.Fail, Nodes: results.Fleet, Seconds: judge.Seconds(h, h.Events[len(h.Events)-1].At),
 		Evidence: evidence, Timeline: judge.TimelineBeforeFailure(h, evidence), History: filepath.ToSlash(relative),
-		Rerun: shellquote.Join(append(l.Rerun("explore"), "--replay", file)...),
+		Rerun: shellquote.Join(append(r.Rerun("explore"), "--replay", file)...),
 	}, h.Save(to)
 }
 
-// publish puts the findings into the report, those that aren't known first.
-func (l *lab) publish(findings []*finding, more func(*results.Exploration)) error {
-	var errs []error
-	for _, f := range findings {
-		errs = append(errs, l.save(f))
+// report saves the defects, and puts them and the counts into the report. Known deviations come last.
+func (e *explorer) report() (err error) {
+	for _, d := range e.defects {
+		err = errors.Join(err, e.saveDefect(d))
 	}
-	findings = slices.Clone(findings)
-	slices.SortStableFunc(findings, func(a, b *finding) int { return cmp.Compare(min(len(a.reason), 1), min(len(b.reason), 1)) })
-	return errors.Join(append(errs, l.Update(func(r *results.Report) {
-		r.Specs, r.Exploration.Findings = []results.Spec{}, []results.Finding{}
-		for _, f := range findings {
-			r.Specs = append(r.Specs, f.spec)
-			r.Exploration.Findings = append(r.Exploration.Findings, results.Finding{
-				ID: f.spec.ID, File: filepath.ToSlash(filepath.Join(coordinator.FindingsDir, f.name+".yaml")), Guarantee: f.guarantee, MissedWakeUp: f.wakeUp,
-				Trigger: string(f.cause.Trigger()), Steps: len(f.cause.Steps), Seen: f.seen, Reproduced: f.shown, Tries: f.of, Seconds: f.seconds, Like: f.like, Known: f.reason != "",
+	knownLast := func(a, b *defect) int { return cmp.Compare(min(len(a.deviation), 1), min(len(b.deviation), 1)) }
+	return errors.Join(err, e.Update(func(r *results.Report) {
+		x := r.Exploration
+		x.Scenarios, x.Errors, x.Trials = e.scenarios, e.errored, int(e.attempts.Load())
+		x.Unconfirmed = slices.Clone(e.unconfirmed)
+		for _, a := range e.firstErrors[len(x.FirstErrors):] {
+			x.FirstErrors = append(x.FirstErrors, a.id+": "+a.Reason)
+		}
+		r.Specs, x.Findings = []results.Spec{}, []results.Finding{}
+		for _, d := range slices.SortedStableFunc(slices.Values(e.defects), knownLast) {
+			r.Specs = append(r.Specs, d.spec)
+			x.Findings = append(x.Findings, results.Finding{
+				ID: d.spec.ID, File: filepath.ToSlash(scenarioFile(coordinator.FindingsDir, d.name)),
+				Guarantee: d.guarantee, MissedWakeUp: d.missedWakeUp, Trigger: string(d.cause.Trigger()), Steps: len(d.cause.Steps),
+				Seen: d.seen, Reproduced: d.reproduced, Tries: d.tried, Seconds: d.foundAfter.Seconds(), Like: d.like, Known: d.deviation != "",
 			})
 		}
-		more(r.Exploration)
-	}))...)
-}
-
-// tidy removes the histories and logs of the trials, of which the findings have their own copies.
-func (l *lab) tidy(keep []string) error {
-	var errs []error
-	for n := range l.played.Load() {
-		if id := fmt.Sprintf("trials/%d", n+1); !slices.Contains(keep, id) {
-			errs = append(errs, l.RemoveFiles(id))
-		}
-	}
-	return errors.Join(errs...)
+	}))
 }

@@ -22,258 +22,291 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )
 
-// What a subject may rightly take, on top of its reaction time.
+// The time that a subject or the cluster may take, on top of the subject's reaction time.
 const (
-	retryPause   = 5 * time.Second
-	reconnecting = 15 * time.Second
-	// extraPatience rules out a timer that the model doesn't know of, before anything is reported.
-	extraPatience = 8 * time.Second
-	// schedulerLimit allows for a scheduler that pauses for up to ten seconds between tries.
-	schedulerLimit = 30 * time.Second
+	retryTimeout     = 5 * time.Second
+	reconnectTimeout = 15 * time.Second
+	// confirmTimeout is added before a failure is reported, to rule out a timer that the model doesn't know of.
+	confirmTimeout = 8 * time.Second
+	// schedulerTimeout allows for a scheduler that backs off for up to ten seconds.
+	schedulerTimeout = 30 * time.Second
 )
 
-// order is what a worker is to play.
-type order struct {
+// playRequest is what the coordinator sends to a worker.
+type playRequest struct {
 	Scenario *scenario.Scenario
-	Patient  bool
+	// LongTimeouts adds confirmTimeout to each wait for a steady state.
+	LongTimeouts bool
 }
 
-func (o order) spec(id string) harness.Spec {
-	spec := harness.Spec{ID: id, Level: results.Extended, Generated: true, Requires: o.Scenario.Requires(), Run: o.play}
-	if o.Scenario.NeedsOwnSubject() {
-		spec.Phase, spec.ExtraTimeout = harness.Disruptive, reconnecting
-	} else if slices.Contains(o.Scenario.Features(), string(scenario.Fault)) {
-		spec.ExtraTimeout = retryPause
+func (r playRequest) spec(id string) harness.Spec {
+	spec := harness.Spec{ID: id, Level: results.Extended, Generated: true, Requires: r.Scenario.Requires(), Run: r.play}
+	if r.Scenario.NeedsOwnSubject() {
+		spec.Phase, spec.ExtraTimeout = harness.Disruptive, reconnectTimeout
+	} else if slices.Contains(r.Scenario.Features(), string(scenario.Fault)) {
+		spec.ExtraTimeout = retryTimeout
 	}
 	return spec
 }
 
-// SpecOf is for the worker.
-func SpecOf(id string, script []byte) (harness.Spec, error) {
-	var o order
-	if err := json.Unmarshal(script, &o); err != nil {
+// SpecOf returns the spec that a worker runs for the text that it got from the coordinator.
+func SpecOf(id string, text []byte) (harness.Spec, error) {
+	var request playRequest
+	if err := json.Unmarshal(text, &request); err != nil {
 		return harness.Spec{}, err
 	}
-	return o.spec(id), nil
+	return request.spec(id), nil
 }
 
-// player is one scenario under way.
+// player is the state of a running scenario.
 type player struct {
 	*harness.T
-	order
-	set *harness.DaemonSet
-	// inherited is the pods that were there when the DaemonSet was created again.
-	inherited map[types.UID]bool
-	// conditions is those that the scenario has put into its status.
+	playRequest
+	timers
+	ds *harness.DaemonSet
+	// conditions lists the conditions that the scenario has added to the DaemonSet's status.
 	conditions []appsv1.DaemonSetConditionType
-	// templates counts those so far, and previous names the one that roll-back returns to.
-	templates int
-	previous  string
-	// kept has, by node, the pod that nothing has given the subject a reason to delete since things were last quiet.
-	kept map[string]*corev1.Pod
-	// forced is the pods that the scenario has removed outright.
-	forced map[types.UID]bool
-	// planted is the pods that the scenario has given the DaemonSet, and ended those that it has made fail or succeed.
-	planted, ended map[types.UID]bool
-	delayed        []history.Resource
-	// timeOuts counts the subject's creates that had timed out when things were last quiet.
-	timeOuts int
-	stall    stall
-
-	// The rest is what the subject's timers follow from.
-	ahead              time.Duration
-	failures           map[int]int
-	faulted, lostPlace bool
+	// updates counts the new templates so far, and previousTemplate names the template that roll-back returns to.
+	updates          int
+	previousTemplate string
+	// undisturbed holds, by node, the pod that the subject has had no reason to delete since the last steady state.
+	undisturbed map[string]*corev1.Pod
+	// inherited marks the pods that existed when the DaemonSet was recreated.
+	inherited map[types.UID]bool
+	// These mark the pods that the scenario has deleted without a grace period, has created, and has made fail or succeed.
+	forceDeleted, duplicates, finished map[types.UID]bool
+	delayedWatches                     []history.Resource
+	// reconnecting says that the subject has lost a watch or been restarted since the last steady state.
+	reconnecting bool
+	// earlierTimeouts counts the subject's creates that had timed out at the last steady state.
+	earlierTimeouts int
+	stall           stallTracker
 }
 
-func (o order) play(t *harness.T) {
-	p := &player{T: t, order: o, templates: 1, kept: map[string]*corev1.Pod{}, forced: map[types.UID]bool{}, failures: map[int]int{}}
-	p.planted, p.ended = map[types.UID]bool{}, map[types.UID]bool{}
-	if o.Scenario.NeedsOwnSubject() { // The subject may have just been started.
+// timers holds what a scenario has done that gives a subject reason to wait.
+type timers struct {
+	// clockAhead is the largest offset of a node's clock so far.
+	clockAhead time.Duration
+	// finishedOn counts, by node, the pods that have been made to fail or succeed.
+	finishedOn map[int]int
+	// faulted says that a write fault has been injected.
+	faulted bool
+}
+
+// total returns how long a subject may wait for minReadySeconds, back-offs and retries together.
+func (t timers) total(minReadySeconds int32) (sum time.Duration) {
+	if minReadySeconds > 0 {
+		sum += time.Duration(minReadySeconds+1)*time.Second + t.clockAhead
+	}
+	if len(t.finishedOn) > 0 { // The back-off doubles.
+		sum += time.Second << min(slices.Max(slices.Collect(maps.Values(t.finishedOn)))-1, 6)
+	}
+	if t.faulted {
+		sum += retryTimeout
+	}
+	return sum
+}
+
+func (r playRequest) play(t *harness.T) {
+	p := &player{
+		T: t, playRequest: r, timers: timers{finishedOn: map[int]int{}},
+		forceDeleted: map[types.UID]bool{}, duplicates: map[types.UID]bool{}, finished: map[types.UID]bool{},
+	}
+	if r.Scenario.NeedsOwnSubject() { // The subject may have just been started.
 		t.WaitForSubjectCacheSync()
 	}
-	for n := range o.Scenario.Nodes {
-		t.CreateNamedNode(p.nodeName(n+1), labelled)
+	for n := range r.Scenario.Nodes {
+		t.CreateNamedNode(p.nodeName(n+1), withRole)
 	}
-	p.set = t.CreateDaemonSet(slices.Concat(baseTemplate, p.template(o.Scenario.DaemonSet), strategy(o.Scenario.DaemonSet))...)
-	p.takeSteps()
-	p.lift()
-	if p.mayHaveStalled() { // It would answer no closing poke.
-		p.set.Delete(metav1.DeletePropagationBackground)
+	p.ds = t.CreateDaemonSet(slices.Concat(baseOptions, p.templateOptions(r.Scenario.DaemonSet), strategyOptions(r.Scenario.DaemonSet))...)
+	p.runSteps()
+	p.clearFaults()
+	if p.mayHaveStalled() { // The subject would not respond to the harness's final resync of this DaemonSet.
+		p.ds.Delete(metav1.DeletePropagationBackground)
 	}
 }
 
 // nodeName returns the name of the scenario's n-th node, counting from 1.
 func (p *player) nodeName(n int) string { return fmt.Sprintf("%s-node-%d", p.NodePool(), n) }
 
-func (p *player) takeSteps() {
+func (p *player) runSteps() {
 	for _, step := range p.Scenario.Steps {
-		switch step.When {
-		case scenario.Quiet:
-			if !p.judge() {
-				return
-			}
-			if p.Scenario.Alone && !p.mayHaveStalled() { // A quiet period begins with a poke.
-				p.BeginQuietPeriod()
-			}
-		case scenario.Busy:
+		if step.When == scenario.Busy {
 			p.awaitReaction()
-		case scenario.Now:
+		} else if step.When == scenario.Quiet && !p.judgeSteadyState() {
+			return
 		}
-		took := false
-		if !p.RunStep(func() { took = p.take(step) }) || !took {
+		if step.When == scenario.Quiet && p.Scenario.Alone && !p.mayHaveStalled() { // A quiet period begins with a forced resync.
+			p.BeginQuietPeriod()
+		}
+		changed := false // It stays false if the step is abandoned.
+		p.RunStep(func() { changed = p.apply(step) })
+		if !changed {
 			p.Logf("finds nothing to do for %v", step)
 		}
 	}
-	p.judge()
+	p.judgeSteadyState()
 }
 
-func (p *player) world() model.Snapshot {
+func (p *player) snapshot() model.Snapshot {
 	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemonset.IsSentinel(pod) })
-	ended := map[string]bool{}
-	for _, pod := range p.set.PodsEverSeen() { // The newest comes last.
-		ended[daemonset.NodeOf(pod)] = p.ended[pod.UID]
+	newestFinished := map[string]bool{}
+	for _, pod := range p.ds.PodsEverSeen() { // The newest comes last.
+		newestFinished[daemonset.NodeOf(pod)] = p.finished[pod.UID]
 	}
 	return model.Snapshot{
-		Workload: p.Workload(), DaemonSet: p.set.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.Revisions(),
-		Inherited: p.inherited, NewestPodFinished: ended, ForeignConditions: p.conditions,
+		Workload: p.Workload(), DaemonSet: p.ds.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.Revisions(),
+		Inherited: p.inherited, NewestPodFinished: newestFinished, ForeignConditions: p.conditions,
 	}
 }
 
-// reactions counts the pods that have been created for the scenario's own nodes, and those that have been deleted.
+// reactions counts the creations and deletions of pods for the scenario's own nodes.
 func (p *player) reactions() int {
-	own := make([]string, scenario.MaxNodes)
-	for n := range own {
-		own[n] = p.nodeName(n + 1)
+	nodes := make([]string, scenario.MaxNodes)
+	for n := range nodes {
+		nodes[n] = p.nodeName(n + 1)
 	}
-	pods := p.set.PodsEverSeen().On(own...)
+	pods := p.ds.PodsEverSeen().On(nodes...)
 	return len(pods) + len(pods.Deleted())
 }
-
-var errWaiting = errors.New("the cluster is still at work")
 
 func (p *player) awaitReaction() {
 	before := p.reactions()
 	p.HappensSoon(func() bool { return p.reactions() != before })
 }
 
-func (p *player) timers() (sum time.Duration) {
-	if wait := p.set.Object().Spec.MinReadySeconds; wait > 0 {
-		sum += time.Duration(wait+1)*time.Second + p.ahead
+// extraTimeout returns how long the subject may take to reach a steady state, on top of its reaction time.
+func (p *player) extraTimeout() time.Duration {
+	timeout := p.total(p.ds.Object().Spec.MinReadySeconds)
+	if p.LongTimeouts && !p.mayHaveStalled() {
+		timeout += confirmTimeout
 	}
-	if len(p.failures) > 0 { // The back-off doubles.
-		sum += time.Second << min(slices.Max(slices.Collect(maps.Values(p.failures)))-1, 6)
-	}
-	for timer, runs := range map[time.Duration]bool{retryPause: p.faulted, extraPatience: p.Patient && !p.mayHaveStalled()} {
-		if runs {
-			sum += timer
-		}
-	}
-	return sum
+	return timeout
 }
 
-// reach waits for a state that the model allows, and returns what is wrong if none comes. It plays pod GC meanwhile.
-func (p *player) reach() *model.Mismatch {
+var errPodInTransition = errors.New("the scheduler or a kubelet has yet to act on a pod")
+
+// awaitAllowedState waits for a state that the model allows, and returns the mismatch on timeout. Meanwhile it acts as pod GC.
+func (p *player) awaitAllowedState() *model.Mismatch {
 	for range 50 {
-		var wrong *model.Mismatch
 		reactions, reactedAt := p.reactions(), time.Time{}
-		err := p.TryWaitFor(p.timers(), func() error {
+		err := p.TryWaitFor(p.extraTimeout(), func() error {
 			if now := p.reactions(); now != reactions {
 				reactions, reactedAt = now, time.Now()
 			}
-			if w := p.world(); len(w.PodsOnDeletedNodes()) > 0 {
-				return nil
-			} else if w.PodInTransition() != nil {
-				return errWaiting
-			} else if b := w.Check(); b != nil {
-				return b
-			}
-			return nil
+			return checkSteady(p.snapshot())
 		})
-		switch w := p.world(); {
-		case errors.As(err, &wrong) && time.Since(reactedAt) < p.timers(): // A slow rollout has outlasted the wait.
-		case errors.As(err, &wrong):
-			return wrong
-		case len(w.PodsOnDeletedNodes()) > 0:
-			p.collect()
+		mismatch, _ := errors.AsType[*model.Mismatch](err)
+		switch {
+		case mismatch != nil && time.Since(reactedAt) < p.extraTimeout(): // A slow rollout has outlasted the wait, so wait again.
+		case mismatch != nil:
+			return mismatch
+		case len(p.snapshot().PodsOnDeletedNodes()) > 0:
+			p.runPodGC()
 		case err == nil:
 			return nil
-		case !p.HappensWithin(schedulerLimit, func() bool { return p.world().PodInTransition() == nil }):
-			pod := p.world().PodInTransition()
-			wrong = p.world().Check()
-			if wrong != nil && wrong.Guarantee == model.PodsFollowTemplate {
-				return wrong
+		default:
+			if mismatch := p.awaitPodTransitions(); mismatch != nil {
+				return mismatch
 			}
-			p.Abortf("the cluster has left %s %s for %v", timeline.Pod(pod), timeline.State(pod), schedulerLimit)
 		}
 	}
-	p.Failf("the subject never comes to rest: its pods keep changing")
+	p.Failf("the subject never becomes stable: its pods keep changing")
 	return nil
 }
 
-func (p *player) collect() {
-	for _, pod := range p.world().PodsOnDeletedNodes() {
-		p.forced[pod.UID] = true
+// checkSteady returns why a wait for a steady state must continue. It returns nil if the model allows the state, or if pod GC is due.
+func checkSteady(s model.Snapshot) error {
+	if len(s.PodsOnDeletedNodes()) > 0 {
+		return nil
+	} else if s.PodInTransition() != nil {
+		return errPodInTransition
+	} else if mismatch := s.Check(); mismatch != nil {
+		return mismatch
+	}
+	return nil
+}
+
+// awaitPodTransitions waits for the scheduler and the kubelets. If a pod is stuck, it returns the mismatch that blames
+// the subject for the pod's spec, or else aborts the scenario.
+func (p *player) awaitPodTransitions() *model.Mismatch {
+	if p.HappensWithin(schedulerTimeout, func() bool { return p.snapshot().PodInTransition() == nil }) {
+		return nil
+	}
+	pod, mismatch := p.snapshot().PodInTransition(), p.snapshot().Check()
+	if mismatch == nil || mismatch.Guarantee != model.PodsFollowTemplate {
+		p.Abortf("the cluster has left %s %s for %v", timeline.Pod(pod), timeline.State(pod), schedulerTimeout)
+	}
+	return mismatch
+}
+
+// runPodGC force-deletes the pods that are bound to deleted nodes.
+func (p *player) runPodGC() {
+	for _, pod := range p.snapshot().PodsOnDeletedNodes() {
+		p.forceDeleted[pod.UID] = true
 		p.DeletePod(pod, harness.NoGracePeriod)
 		p.WaitForCluster("the removal of "+timeline.Pod(pod), func() bool {
-			return !slices.ContainsFunc(p.world().PodsOnDeletedNodes(), func(other *corev1.Pod) bool { return other.UID == pod.UID })
+			return !slices.ContainsFunc(p.snapshot().PodsOnDeletedNodes(), func(other *corev1.Pod) bool { return other.UID == pod.UID })
 		})
 	}
 }
 
-// judge waits until things are quiet. The model may allow the state before the subject has even seen the last step, so
-// the subject must catch up, and the model allow it again. It reports whether the scenario can go on.
-func (p *player) judge() bool {
-	if len(p.delayed) > 0 {
+// judgeSteadyState waits for a steady state, and judges it and the deletions that led to it. It reports whether the scenario can continue.
+func (p *player) judgeSteadyState() bool {
+	if len(p.delayedWatches) > 0 {
 		p.awaitReaction()
-		p.resume()
+		p.resumeWatches()
 	}
-	if p.lostPlace { // This waits out its pause before it watches again.
+	if p.reconnecting { // This waits out the subject's back-off before it watches again.
 		p.WaitForSubjectCacheSync()
 	}
-	p.noteUnseenPods()
-	wrong := p.reach()
-	if wrong == nil {
+	p.stall.detect(p.createdBySubject())
+	mismatch := p.awaitAllowedState()
+	if mismatch == nil { // The model may have allowed the state before the subject even saw the last step.
 		p.WaitForSubjectCacheSync()
-		wrong = p.reach()
+		mismatch = p.awaitAllowedState()
 	}
-	if wrong != nil && p.mayHaveStalled() {
+	if mismatch != nil && p.mayHaveStalled() {
 		p.Logf("ends the scenario: the subject has stalled on a new pod that it first saw terminating, which is allowed")
-		p.judgeTheWay()
+		p.judgeDeletions()
 		return false
 	}
-	if wrong != nil && p.mayAwaitEvent() {
-		p.Logf("pokes the DaemonSet, since a create that has timed out may wait for the next event")
-		p.lift()
+	if mismatch != nil && p.mayAwaitEvent() {
+		p.Logf("forces a resync, since a create that has timed out may wait for the next event")
+		p.clearFaults()
 		p.ResyncUntilStable()
-		wrong = p.reach()
+		mismatch = p.awaitAllowedState()
 	}
-	if wrong != nil {
-		p.poke(wrong)
+	if mismatch != nil {
+		p.classifyByResync(mismatch)
 	}
-	p.judgeTheWay()
-	p.lostPlace, p.timeOuts = false, p.createsTimedOut()
-	p.stall.markSeen(p.set.PodsEverSeen())
+	p.judgeDeletions()
+	p.undisturbed = podsThatMustStay(p.snapshot(), p.ds.Pods())
+	p.reconnecting = false
+	p.earlierTimeouts = p.createsTimedOut()
+	p.stall.ruledOut = append(p.stall.ruledOut, p.ds.PodsEverSeen()...)
+	p.stall.watchExpired = false
 	return true
 }
 
-// poke tells a missed wake-up from a state that is wrong for good. One poke may only get the subject as far as the next
-// wake-up that it misses.
-func (p *player) poke(wrong *model.Mismatch) {
-	symptom := p.RecordSymptom(harness.Symptom{Guarantee: wrong.Guarantee, Node: wrong.Node, Message: wrong.Message + ", and a poke doesn't help"})
-	p.lift()
-	defer func(was bool) { p.Patient = was }(p.Patient)
-	p.Patient = false // ResyncUntilStable proves that the subject has looked.
+// classifyByResync records a mismatch as a missed wake-up if forced resyncs fix it, and otherwise fails the scenario.
+// One resync may only take the subject to the next wake-up that it misses, so it repeats while the subject reacts.
+func (p *player) classifyByResync(mismatch *model.Mismatch) {
+	const persists = ", and a forced resync doesn't help"
+	symptom := p.RecordSymptom(harness.Symptom{Guarantee: mismatch.Guarantee, Node: mismatch.Node, Message: mismatch.Message + persists})
+	p.clearFaults()
+	defer func(was bool) { p.LongTimeouts = was }(p.LongTimeouts)
+	p.LongTimeouts = false // ResyncUntilStable proves that the subject has synced.
 	for range scenario.MaxNodes {
 		before := p.reactions()
-		p.Logf("pokes the DaemonSet")
+		p.Logf("forces a resync of the DaemonSet")
 		p.ResyncUntilStable()
-		still := p.reach()
-		if still == nil {
-			symptom.MissedWakeUp, symptom.Message = true, wrong.Message+", until a poke wakes the subject"
+		remaining := p.awaitAllowedState()
+		if remaining == nil {
+			symptom.MissedWakeUp, symptom.Message = true, mismatch.Message+", until a forced resync wakes the subject"
 			return
 		}
-		symptom.Guarantee, symptom.Node, symptom.Message = still.Guarantee, still.Node, still.Message+", and a poke doesn't help"
+		symptom.Guarantee, symptom.Node, symptom.Message = remaining.Guarantee, remaining.Node, remaining.Message+persists
 		if p.reactions() == before {
 			break
 		}
@@ -281,31 +314,37 @@ func (p *player) poke(wrong *model.Mismatch) {
 	p.Failf("%s", symptom.Message)
 }
 
-// judgeTheWay looks at what has happened since things were last quiet, and notes what must stay from now on.
-func (p *player) judgeTheWay() {
-	found := func(guarantee string, pod *corev1.Pod, what string) {
-		message := fmt.Sprintf("%s was %s", timeline.Pod(pod), what)
+// judgeDeletions fails the scenario if the subject has deleted a pod without a reason, or without its grace period.
+func (p *player) judgeDeletions() {
+	fail := func(guarantee string, pod *corev1.Pod, what string) {
+		message := timeline.Pod(pod) + " was " + what
 		p.RecordSymptom(harness.Symptom{Guarantee: guarantee, Node: daemonset.NodeOf(pod), Message: message})
 		p.Failf("%s", message)
 	}
-	for _, node := range slices.Sorted(maps.Keys(p.kept)) {
-		if pod := p.kept[node]; p.IsRemoved(pod) || p.LatestPod(pod).DeletionTimestamp != nil {
-			found(model.UndisturbedPodsStay, pod, "deleted, though it was current and nothing ruled its node out")
+	for _, node := range slices.Sorted(maps.Keys(p.undisturbed)) {
+		if pod := p.undisturbed[node]; p.IsRemoved(pod) || p.LatestPod(pod).DeletionTimestamp != nil {
+			fail(model.UndisturbedPodsStay, pod, "deleted, though it was current and nothing ruled its node out")
 		}
 	}
-	overtaken := slices.Contains(p.Scenario.Features(), "fault:delete-pod:overtake")
-	for _, pod := range p.set.PodsEverSeen() {
+	overtaken := slices.Contains(p.Scenario.Features(), "fault:delete-pod:overtake") // That fault force-deletes pods itself.
+	for _, pod := range p.ds.PodsEverSeen() {
 		last := p.LatestPod(pod)
-		outright := p.IsRemoved(pod) || last.DeletionGracePeriodSeconds != nil && *last.DeletionGracePeriodSeconds == 0
-		if outright && last.Status.Phase == corev1.PodRunning && !p.forced[pod.UID] && !overtaken {
-			found(model.DeletionsGraceful, pod, "removed while it ran, without its grace period")
+		forced := p.IsRemoved(pod) || model.GracePeriodOver(last)
+		if forced && last.Status.Phase == corev1.PodRunning && !p.forceDeleted[pod.UID] && !overtaken {
+			fail(model.DeletionsGraceful, pod, "removed while it ran, without its grace period")
 		}
 	}
-	w := p.world()
-	clear(p.kept)
-	for node := range w.Nodes {
-		if pods := p.set.Pods().On(node); len(pods) == 1 && len(pods.Live().Running()) == 1 && w.IsCurrent(pods[0]) && (w.Fit(node) == daemonset.Eligible || w.Fit(node) == daemonset.Tainted) {
-			p.kept[node] = pods[0]
+}
+
+// podsThatMustStay returns, by node, the DaemonSet's pods that are current, running and alone on a node that may keep them.
+func podsThatMustStay(s model.Snapshot, owned harness.Pods) map[string]*corev1.Pod {
+	byNode := map[string]*corev1.Pod{}
+	for node := range s.Nodes {
+		pods := owned.On(node)
+		mayKeep := s.Fit(node) == daemonset.Eligible || s.Fit(node) == daemonset.Tainted
+		if mayKeep && len(pods) == 1 && len(pods.Live().Running()) == 1 && s.IsCurrent(pods[0]) {
+			byNode[node] = pods[0]
 		}
 	}
+	return byNode
 }

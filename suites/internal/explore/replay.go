@@ -1,20 +1,18 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
 
-	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/coordinator"
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )
 
-// Replay is the playing of one file.
+// Replay plays one scenario file several times.
 type Replay struct {
 	File     string
 	Scenario *scenario.Scenario
@@ -23,56 +21,56 @@ type Replay struct {
 
 const replayID = "explore/replay"
 
-// Run is a session's job. What a file says it shows fails the replay even if it is a known deviation; what else it
-// shows, only if it isn't.
-func (r Replay) Run(ctx context.Context, session *coordinator.Session) error {
-	l, spec := &lab{Session: session}, results.Spec{ID: replayID, Level: results.Extended, Outcome: results.Pass}
-	if i := slices.IndexFunc(r.Scenario.Requires(), func(c workload.Capability) bool { return !l.Profile.Mapping.HasCapability(c) }); i >= 0 {
-		spec.Outcome, spec.Reason = results.Unsupported, "the subject lacks the capability "+string(r.Scenario.Requires()[i])
-		return l.Update(func(report *results.Report) { report.Specs = []results.Spec{spec} })
+// Run replays in a session, and puts the outcome into the session's report as one spec.
+func (replay Replay) Run(ctx context.Context, session *coordinator.Session) (err error) {
+	r := &runner{Session: session}
+	spec := results.Spec{ID: replayID, Level: results.Extended, Outcome: results.Pass}
+	for _, capability := range replay.Scenario.Requires() {
+		if !r.Profile.Mapping.HasCapability(capability) {
+			spec.Outcome, spec.Reason = results.Unsupported, "the subject lacks the capability "+string(capability)
+			return r.Update(func(report *results.Report) { report.Specs = []results.Spec{spec} })
+		}
 	}
-	l.SecondCluster = false // Nothing runs beside it.
-	step := progress.Begin(r.Progress, "Playing %s %d times", r.File, tries)
-	trials := l.playAll(ctx, true, slices.Repeat([]*scenario.Scenario{r.Scenario}, tries)...)
-	step.End(context.Cause(ctx))
+	r.SecondCluster = false // No other scenario runs that this one could block.
+	task := progress.Begin(replay.Progress, "Playing %s %d times", replay.File, tries)
+	attempts := r.repeat(ctx, playRequest{Scenario: replay.Scenario, LongTimeouts: true}, tries)
+	task.End(context.Cause(ctx))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	shown, judged := 0, 0
-	for _, t := range trials {
-		if t.Outcome == results.Error {
+	failed, errored := 0, 0
+	for _, a := range attempts {
+		if a.Outcome == results.Error {
+			errored++
 			if spec.Outcome == results.Pass {
-				spec.Outcome, spec.Reason = results.Error, t.Reason
+				spec.Outcome, spec.Reason = results.Error, a.Reason
 			}
-			continue
-		}
-		judged++
-		evidence := r.counting(t, l.Profile.KnownDeviations)
-		if len(evidence) == 0 {
-			continue
-		}
-		shown++
-		var err error
-		if spec, err = l.specOf(t, replayID, evidence, r.File); err != nil {
-			return err
+		} else if evidence := replayEvidence(a, r.Profile.KnownDeviations); len(evidence) > 0 {
+			failed++
+			if spec, err = r.saveAsFailedSpec(a, replayID, evidence, replay.File); err != nil {
+				return err
+			}
 		}
 	}
 	spec.Promise = "The scenario breaks no guarantee."
-	return errors.Join(l.tidy(nil), l.Update(func(report *results.Report) {
+	return errors.Join(r.removeAttemptFiles(), r.Update(func(report *results.Report) {
 		report.Specs = []results.Spec{spec}
-		report.Exploration.Scenarios, report.Exploration.Trials, report.Exploration.Errors, report.Exploration.Shown = judged, tries, tries-judged, shown
+		x := report.Exploration
+		x.Scenarios, x.Trials, x.Errors, x.Shown = tries-errored, tries, errored, failed
 	}))
 }
 
-func (r Replay) counting(t *trial, deviations map[string]string) (evidence []results.Evidence) {
-	for _, s := range t.sightings() {
-		f := r.Scenario.Finding
-		if _, reason := recognise(s.symptom, s.cause, deviations); f == nil || f.Guarantee == "" || f.Guarantee == s.guarantee || reason == "" {
-			evidence = append(evidence, s.evidence)
-			if !s.proven() {
-				evidence[len(evidence)-1].Message = fmt.Sprintf("%s: %s", s.guarantee, s.evidence.Message)
+// replayEvidence returns the evidence that fails a replay. If the scenario file names the guarantee that it breaks,
+// known deviations from other guarantees are left out.
+func replayEvidence(a *attempt, deviations map[string]string) (all []results.Evidence) {
+	recorded := cmp.Or(a.scenario.Finding, &scenario.RecordedFailure{}).Guarantee
+	for _, o := range a.occurrences() {
+		if _, deviation := recognise(o.symptom, o.cause, deviations); recorded == "" || recorded == o.guarantee || deviation == "" {
+			if !o.proven() { // Only an invariant's evidence names its guarantee.
+				o.evidence.Message = o.guarantee + ": " + o.evidence.Message
 			}
+			all = append(all, o.evidence)
 		}
 	}
-	return evidence
+	return all
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -16,108 +17,133 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )
 
-// tries is how often a scenario is played before it is reported.
-const tries = 5
+// How often a scenario is played before it is reported. Scenarios that need a subject of their own can't run in parallel.
+const (
+	tries           = 5
+	triesOwnSubject = 3
+)
 
-// trial is one play of a scenario, on a fresh pool.
-type trial struct {
+// attempt is one run of a scenario, on a new node pool. The report counts attempts as "trials".
+type attempt struct {
+	link.Result
 	id       string
 	scenario *scenario.Scenario
-	link.Result
 }
 
-// sighting is one symptom of a trial.
-type sighting struct {
+func attemptID(number int64) string { return fmt.Sprintf("trials/%d", number) }
+
+// occurrence is one symptom that an attempt showed.
+type occurrence struct {
 	symptom
-	*trial
+	attempt  *attempt
 	evidence results.Evidence
-	// cause is the trial's scenario, as far as it had come.
+	// cause is the attempt's scenario, without the steps that began after the symptom.
 	cause *scenario.Scenario
 }
 
-// sightings has the first of each symptom. A nil trial has none.
-func (t *trial) sightings() (all []*sighting) {
-	if t == nil {
+// occurrences returns the first occurrence of each symptom. A nil attempt has none.
+func (a *attempt) occurrences() (all []*occurrence) {
+	if a == nil {
 		return nil
 	}
-	for _, s := range t.Symptoms {
+	for _, s := range a.Symptoms {
 		seen := symptom{cmp.Or(s.Guarantee, model.KeepsWorking), s.MissedWakeUp}
-		if !slices.ContainsFunc(all, func(other *sighting) bool { return other.symptom == seen }) {
-			cause := t.scenario.Clone()
+		if find(all, seen) == nil {
+			cause := a.scenario.Clone()
 			cause.Steps = cause.Steps[:s.Steps]
-			all = append(all, &sighting{seen, t, s.Evidence, cause})
+			all = append(all, &occurrence{seen, a, s.Evidence, cause})
 		}
 	}
 	return all
 }
 
-func (t *trial) shows(want symptom) *sighting {
-	for _, s := range t.sightings() {
-		if s.symptom == want {
-			return s
+// find returns the occurrence of a symptom, or nil.
+func find(occurrences []*occurrence, want symptom) *occurrence {
+	for _, o := range occurrences {
+		if o.symptom == want {
+			return o
 		}
 	}
 	return nil
 }
 
-// proven reports whether the history alone shows it. All else rests on a wait that ran out, and must happen again.
-func (s *sighting) proven() bool { return s.evidence.Invariant != "" }
+// proven reports whether the history alone proves the symptom. Any other symptom rests on a timeout, and must be reproduced.
+func (o *occurrence) proven() bool { return o.evidence.Invariant != "" }
 
-// lab plays scenarios.
-type lab struct {
+// runner plays scenarios in the workers of a session.
+type runner struct {
 	*coordinator.Session
-	played atomic.Int64
+	attempts atomic.Int64
 
 	mu sync.Mutex
-	// cutShort is the scenarios that were under way when the run had to stop.
-	cutShort []*scenario.Scenario
+	// interrupted holds the scenarios that were running when the run had to stop.
+	interrupted []*scenario.Scenario
 }
 
-// play returns nil if the trial didn't take place, or says nothing since it was called off or the run is ending.
-func (l *lab) play(wanted context.Context, o order) *trial {
-	script, _ := json.Marshal(o) // It has only numbers, texts and booleans.
-	t := &trial{id: fmt.Sprintf("trials/%d", l.played.Add(1)), scenario: o.Scenario}
-	var err error
-	t.Result, err = l.Play(wanted, o.spec(t.id), script)
-	if err == nil {
-		if t.Outcome == results.Pass {
-			_ = l.RemoveFiles(t.id) // What stays only takes room.
-		} else if wanted.Err() != nil {
-			return nil
-		}
-		return t
+// play runs a scenario once. It returns nil if there is no usable result, because ctx was cancelled or the run is ending.
+func (r *runner) play(ctx context.Context, request playRequest) *attempt {
+	text, _ := json.Marshal(request) // It holds only numbers, strings and booleans.
+	id := attemptID(r.attempts.Add(1))
+	result, err := r.Play(ctx, request.spec(id), text)
+	switch {
+	case err != nil && result.Outcome != "":
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.interrupted = append(r.interrupted, request.Scenario)
+		return nil
+	case err != nil, result.Outcome != results.Pass && ctx.Err() != nil:
+		return nil
+	case result.Outcome == results.Pass:
+		_ = r.RemoveFiles(id) // A file that stays only takes disk space.
 	}
-	if t.Outcome != "" {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.cutShort = append(l.cutShort, o.Scenario)
-	}
-	return nil
+	return &attempt{result, id, request.Scenario}
 }
 
-// playAll plays side by side, as far as there is room.
-func (l *lab) playAll(wanted context.Context, patient bool, scenarios ...*scenario.Scenario) []*trial {
-	trials := make([]*trial, len(scenarios))
+// repeat plays a scenario several times, in parallel as far as the session has free slots.
+func (r *runner) repeat(ctx context.Context, request playRequest, times int) []*attempt {
+	attempts := make([]*attempt, times)
 	var playing sync.WaitGroup
-	for i, s := range scenarios {
-		playing.Go(func() { trials[i] = l.play(wanted, order{s, patient}) })
+	for i := range attempts {
+		playing.Go(func() { attempts[i] = r.play(ctx, request) })
 	}
 	playing.Wait()
-	return trials
+	return attempts
 }
 
-// confirm plays a sighting's cause again, with more patience if it rests on a wait. It returns how often it showed, and one such sighting.
-func (l *lab) confirm(ctx context.Context, s *sighting) (again *sighting, shown, of int) {
+// confirm tries to reproduce an occurrence, with longer timeouts unless it is proven.
+func (r *runner) confirm(ctx context.Context, o *occurrence) reproduction {
 	times := tries
-	if s.cause.NeedsOwnSubject() {
-		times = 3
+	if o.cause.NeedsOwnSubject() {
+		times = triesOwnSubject
 	}
-	for _, t := range l.playAll(ctx, !s.proven(), slices.Repeat([]*scenario.Scenario{s.cause}, times)...) {
-		if seen := t.shows(s.symptom); seen != nil {
-			again, shown, of = seen, shown+1, of+1
-		} else if t != nil && t.Outcome != results.Error {
-			of++
+	return reproductionOf(o.symptom, r.repeat(ctx, playRequest{Scenario: o.cause, LongTimeouts: !o.proven()}, times))
+}
+
+// reproduction is an occurrence, and how reliably its scenario shows the symptom.
+type reproduction struct {
+	*occurrence
+	// tried counts the attempts that gave a verdict, and reproduced those of them that showed the symptom.
+	reproduced, tried int
+}
+
+// reproductionOf counts the attempts that show a symptom. The result has the last occurrence, or nil if there was none.
+func reproductionOf(want symptom, attempts []*attempt) (r reproduction) {
+	for _, a := range attempts {
+		if o := find(a.occurrences(), want); o != nil {
+			r = reproduction{o, r.reproduced + 1, r.tried + 1}
+		} else if a != nil && a.Outcome != results.Error {
+			r.tried++
 		}
 	}
-	return again, shown, of
+	return r
+}
+
+// removeAttemptFiles removes the history and log of every attempt but the given ones. Findings have their own copies.
+func (r *runner) removeAttemptFiles(keep ...*attempt) (err error) {
+	for n := range r.attempts.Load() {
+		if id := attemptID(n + 1); !slices.ContainsFunc(keep, func(a *attempt) bool { return a.id == id }) {
+			err = errors.Join(err, r.RemoveFiles(id))
+		}
+	}
+	return err
 }

@@ -7,74 +7,72 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )
 
-// replays is how often a failure is played again, to see whether cutting it down can succeed.
-const replays = 3
+// reruns is how often a failing scenario is played again unchanged, to see whether shrinking it can succeed at all.
+const reruns = 3
 
-// cutter finds smaller scenarios with one symptom.
-type cutter struct {
+// shrinker finds smaller scenarios that show one symptom.
+type shrinker struct {
 	want symptom
-	play func(context.Context, *scenario.Scenario) *trial
-	// width is how many it plays side by side.
-	width int
-	// failed has the texts of those that didn't show the symptom.
-	failed map[string]bool
+	play func(context.Context, playRequest) *attempt
+	// parallel is how many candidates it plays at once.
+	parallel int
+	// rejected holds the texts of the candidates that didn't show the symptom.
+	rejected map[string]bool
 }
 
-func (l *lab) cutter(want symptom) *cutter {
-	play := func(wanted context.Context, s *scenario.Scenario) *trial { return l.play(wanted, order{Scenario: s}) }
-	return &cutter{want, play, max(1, l.Parallel/2), map[string]bool{}}
-}
-
-// firstToShow returns the sighting of the earliest of the scenarios that shows the symptom. Once one has, it calls the
-// later ones off.
-func (c *cutter) firstToShow(wanted context.Context, scenarios []*scenario.Scenario) (first *sighting) {
-	type ending struct {
-		place int
-		*trial
-	}
-	endings, running, end := make(chan ending), map[int]context.CancelFunc{}, len(scenarios)
-	for next := 0; ; {
-		for ; next < end && len(running) < c.width && wanted.Err() == nil; next++ {
-			if _, busy := running[next-1]; busy && scenarios[next-1].NeedsOwnSubject() { // Those take turns.
+// firstToShow plays the candidates in order, and returns the occurrence from the earliest that shows the symptom, or nil.
+// Once a candidate has shown it, the later ones are cancelled.
+func (s *shrinker) firstToShow(ctx context.Context, candidates []*scenario.Scenario) (first *occurrence) {
+	attempts := make([]*attempt, len(candidates))
+	finished := make(chan int)
+	running := map[int]context.CancelFunc{}
+	for next, end := 0, len(candidates); ; {
+		for ; next < end && len(running) < s.parallel && ctx.Err() == nil; next++ {
+			if running[next-1] != nil && candidates[next-1].NeedsOwnSubject() { // Such scenarios run one at a time.
 				break
 			}
-			ctx, callOff := context.WithCancel(wanted)
-			running[next] = callOff
-			go func(place int) { endings <- ending{place, c.play(ctx, scenarios[place])} }(next)
+			playCtx, cancel := context.WithCancel(ctx)
+			running[next] = cancel
+			go func(i int) {
+				attempts[i] = s.play(playCtx, playRequest{Scenario: candidates[i]})
+				finished <- i
+			}(next)
 		}
 		if len(running) == 0 {
 			return first
 		}
-		ended := <-endings
-		running[ended.place]()
-		delete(running, ended.place)
-		if s := ended.shows(c.want); s != nil && ended.place < end {
-			first, end = s, ended.place
-			for place, callOff := range running {
-				if place > end {
-					callOff()
-				}
-			}
-		} else if s == nil && ended.trial != nil {
-			c.failed[ended.scenario.String()] = true
+		i := <-finished
+		if o := find(attempts[i].occurrences(), s.want); o != nil && i < end {
+			first, end = o, i
+		} else if o == nil && attempts[i] != nil {
+			s.rejected[candidates[i].String()] = true
 		}
+		for other, cancel := range running {
+			if other == i || other > end {
+				cancel()
+			}
+		}
+		delete(running, i)
 	}
 }
 
-// shrink cuts until no cut shows the symptom any more, or wanted ends. It returns each sighting on the way, the smallest last.
-func (c *cutter) shrink(wanted context.Context, lead *sighting) []*sighting {
-	way := []*sighting{lead}
-	next := c.firstToShow(wanted, slices.Concat(lead.cause.InitialShrinkCandidates(), slices.Repeat([]*scenario.Scenario{lead.cause}, replays)))
+// shrink simplifies a scenario until no candidate shows the symptom, or ctx ends. It returns the original occurrence
+// and that of each simplification, the smallest last.
+func (s *shrinker) shrink(ctx context.Context, original *occurrence) []*occurrence {
+	path := []*occurrence{original}
+	unchanged := slices.Repeat([]*scenario.Scenario{original.cause}, reruns)
+	next := s.firstToShow(ctx, slices.Concat(original.cause.InitialShrinkCandidates(), unchanged))
 	for from := 0; next != nil; {
-		way = append(way, next)
-		// Until a step goes, the kinds of cut that have just failed come last.
+		path = append(path, next)
 		all, steps := next.cause.ShrinkCandidates(), len(next.cause.Steps)
+		// Until a step is removed, the kinds of simplification that have just been rejected are tried last.
 		from = min(from, len(all))
-		cuts := slices.DeleteFunc(slices.Concat(all[from:], all[:from]), func(cut *scenario.Scenario) bool { return c.failed[cut.String()] })
-		next, from = c.firstToShow(wanted, cuts), 0
+		rotated := slices.Concat(all[from:], all[:from])
+		next = s.firstToShow(ctx, slices.DeleteFunc(rotated, func(c *scenario.Scenario) bool { return s.rejected[c.String()] }))
+		from = 0
 		if next != nil && len(next.cause.Steps) == steps {
-			from = slices.Index(all, next.scenario)
+			from = slices.Index(all, next.attempt.scenario)
 		}
 	}
-	return way
+	return path
 }

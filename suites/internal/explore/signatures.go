@@ -1,26 +1,31 @@
 package explore
 
 import (
+	"cmp"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/suites/internal/model"
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )
 
-// symptom is what a scenario shows.
+// symptom is the way in which a scenario fails.
 type symptom struct {
 	guarantee string
-	wakeUp    bool
+	// missedWakeUp says that a forced resync fixed the failure.
+	missedWakeUp bool
 }
 
-// signature is how the defect that a spec is about shows in a scenario which has been cut down, so that it needs each
-// of its features.
+// signature describes how the defect that a spec tests for appears in a scenario. It assumes a shrunk scenario,
+// in which every feature is needed for the failure.
 type signature struct {
-	spec       string
+	spec string
+	// The symptom must have one of the guarantees, and must be a missed wake-up exactly if wakeUp is set.
 	guarantees []string
 	wakeUp     bool
-	// needs has sets of features, of each of which one must be there. None of without may be.
+	// The scenario must have a feature from each set in needs, and no feature from without.
 	needs   [][]string
 	without []string
 }
@@ -32,14 +37,14 @@ const (
 
 func anyOf(names ...string) []string { return names }
 
-func needs(sets ...[]string) [][]string { return sets }
+func needs(each ...[]string) [][]string { return each }
 
 var (
-	ended       = anyOf("hold-pod")
+	held        = anyOf("hold-pod")
 	surging     = anyOf("surge:to-the-end")
 	unavailable = anyOf("pods:never-ready", "break-pod", "crash-pod", "fail-pod", "finish-pod", "stop-kubelet", "min-ready", "pods:large")
 	newTemplate = anyOf("roll", "roll-back", "restart", "recreate:changed")
-	// unserved is what a node that waits for its pod breaks.
+	// unserved lists the guarantees that are broken when a node doesn't get its pod.
 	unserved = anyOf(model.EveryNodeServed, model.FinishedPodsReplaced, model.RolloutGoesOn)
 )
 
@@ -54,9 +59,9 @@ var signatures = []signature{
 	{spec: "rollout/budget-across-bad-templates", guarantees: anyOf(string(invariants.HealthyPodsStay)), needs: needs(anyOf("roll-back"), unavailable), without: surging},
 	{spec: "surge/available-one-of-two-old-pods-stays", guarantees: anyOf(budget), needs: needs(anyOf("surge"), anyOf("third-template"), unavailable)},
 	{spec: "faults/other-deletions-keep-budget", guarantees: anyOf(budget), needs: needs(anyOf("surge"), newTemplate), without: surging},
-	{spec: "resync/label-returns-beside-finished-pod", guarantees: anyOf(model.EveryNodeServed), wakeUp: true, needs: needs(ended, anyOf("label", "untaint"))},
+	{spec: "resync/label-returns-beside-finished-pod", guarantees: anyOf(model.EveryNodeServed), wakeUp: true, needs: needs(held, anyOf("label", "untaint"))},
 	{spec: "lifecycle/succeeded-pod-replaced", guarantees: anyOf(model.FinishedPodsReplaced), needs: needs(anyOf("finish-pod"))},
-	{spec: "lifecycle/terminal-deleting-pod-replaced", guarantees: anyOf(model.EveryNodeServed), needs: needs(ended)},
+	{spec: "lifecycle/terminal-deleting-pod-replaced", guarantees: anyOf(model.EveryNodeServed), needs: needs(held)},
 	{spec: "surge/skips-untolerated-node", guarantees: anyOf(string(invariants.EligibleNodesOnly)), needs: needs(anyOf("surge"), newTemplate)},
 	{spec: "ownership/adopted-pods-are-rolled", guarantees: anyOf(model.RolloutGoesOn, status), needs: needs(anyOf("recreate:orphan"), newTemplate)},
 	{spec: "faults/namesake-during-slow-write", guarantees: anyOf(model.EveryNodeServed), needs: needs(anyOf("recreate:early"))},
@@ -64,42 +69,37 @@ var signatures = []signature{
 	{spec: "faults/new-pod-never-seen", guarantees: unserved, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod", "remove-node"))},
 }
 
-func (s signature) matches(seen symptom, in *scenario.Scenario) bool {
-	features := in.Features()
-	hasOneOf := func(set []string) bool {
-		return slices.ContainsFunc(set, func(feature string) bool { return slices.Contains(features, feature) })
-	}
-	return s.wakeUp == seen.wakeUp && slices.Contains(s.guarantees, seen.guarantee) && !hasOneOf(s.without) &&
-		!slices.ContainsFunc(s.needs, func(set []string) bool { return !hasOneOf(set) })
+func (s signature) matches(seen symptom, shrunk *scenario.Scenario) bool {
+	features := sets.New(shrunk.Features()...)
+	lacksAll := func(names []string) bool { return !features.HasAny(names...) }
+	return s.wakeUp == seen.missedWakeUp && slices.Contains(s.guarantees, seen.guarantee) &&
+		lacksAll(s.without) && !slices.ContainsFunc(s.needs, lacksAll)
 }
 
-// recognise returns the spec that a finding looks like, and why it is known, if it is among the subject's deviations.
-func recognise(seen symptom, in *scenario.Scenario, deviations map[string]string) (spec, reason string) {
+// recognise returns the ID of a spec whose signature a failure has, or "". It prefers a spec that is among the subject's
+// known deviations, and then also returns the reason given there.
+func recognise(seen symptom, shrunk *scenario.Scenario, deviations map[string]string) (spec, deviation string) {
 	for _, s := range signatures {
-		switch why, listed := deviations[s.spec]; {
-		case !s.matches(seen, in):
-		case listed:
-			return s.spec, why
-		case spec == "":
-			spec = s.spec
+		if s.matches(seen, shrunk) {
+			if reason, known := deviations[s.spec]; known {
+				return s.spec, reason
+			}
+			spec = cmp.Or(spec, s.spec)
 		}
 	}
 	return spec, ""
 }
 
-// Excused lists the invariants that a known deviation of the spec excuses in a finding.
-func Excused(id string) (excused []invariants.Guarantee) {
-	for _, s := range signatures {
-		for _, invariant := range invariants.Guarantees() {
-			if s.spec == id && !s.wakeUp && slices.Contains(s.guarantees, string(invariant)) {
-				excused = append(excused, invariant)
-			}
-		}
-	}
-	return excused
+// Excused lists the invariants that a known deviation of a spec excuses in a finding. The catalogue's tests check them.
+func Excused(id string) []invariants.Guarantee {
+	return slices.DeleteFunc(slices.Clone(invariants.Guarantees()), func(invariant invariants.Guarantee) bool {
+		return !slices.ContainsFunc(signatures, func(s signature) bool {
+			return s.spec == id && !s.wakeUp && slices.Contains(s.guarantees, string(invariant))
+		})
+	})
 }
 
-// Signed lists the specs that have a signature.
+// Signed lists the IDs of the specs that have a signature. The catalogue's tests check that they exist.
 func Signed() (ids []string) {
 	for _, s := range signatures {
 		ids = append(ids, s.spec)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -28,23 +27,24 @@ import (
 const (
 	roleLabel = "role"
 	taintKey  = "dedicated"
-	// lingering is longer than any scenario, and shorter than the grace period.
-	lingering = time.Hour
+	// lingerTime is how long a lingering pod takes to stop: longer than any scenario, and shorter than the grace period.
+	lingerTime = time.Hour
 )
 
 var (
-	labelled     = objects.Label(roleLabel, "agent")
-	baseTemplate = []objects.DaemonSetOption{objects.Lingering(), objects.Healthy(), objects.Spec(func(spec *corev1.PodSpec) {
+	withRole    = objects.Label(roleLabel, "agent")
+	baseOptions = []objects.DaemonSetOption{objects.Lingering(), objects.Healthy(), objects.Spec(func(spec *corev1.PodSpec) {
 		spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(1000))}
 	}), func(ds *appsv1.DaemonSet) {
 		metav1.SetMetaDataAnnotation(&ds.ObjectMeta, daemonset.ChangeCause, "exploring")
 	}}
 )
 
-func (p *player) template(s scenario.Settings) (options []objects.DaemonSetOption) {
-	small := objects.Spec(func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Requests = nil })
+// templateOptions returns the changes to the pod template that the settings ask for.
+func (p *player) templateOptions(s scenario.Settings) (options []objects.DaemonSetOption) {
+	noRequests := objects.Spec(func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Requests = nil })
 	options = map[string][]objects.DaemonSetOption{
-		"ready": {objects.Healthy(), small}, "never-ready": {objects.NeverReady(), small}, "lingering": {objects.Lingering(), small},
+		"ready": {objects.Healthy(), noRequests}, "never-ready": {objects.NeverReady(), noRequests}, "lingering": {objects.Lingering(), noRequests},
 		"large": {objects.Healthy(), objects.Requesting(resource.MustParse("100m"))},
 	}[s.Pods]
 	if s.Select != "" {
@@ -67,19 +67,20 @@ func (p *player) template(s scenario.Settings) (options []objects.DaemonSetOptio
 		}))
 	}
 	if s.Tolerate != "" {
+		seconds := int64(lingerTime.Seconds())
 		options = append(options, objects.Tolerating(map[string][]corev1.Toleration{
 			"always": {{Key: taintKey, Operator: corev1.TolerationOpExists}},
-			"timed":  {{Key: taintKey, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(lingering.Seconds()))}},
+			"timed":  {{Key: taintKey, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: &seconds}},
 		}[s.Tolerate]...))
 	}
 	return append(options, func(ds *appsv1.DaemonSet) {
-		if ds.Spec.Template.Spec.NodeName != "" { // A full node's kubelet would refuse one pod after another, for ever.
-			small(ds)
+		if ds.Spec.Template.Spec.NodeName != "" { // A full node's kubelet would reject one pod after another, without end.
+			noRequests(ds)
 		}
 	})
 }
 
-func strategy(s scenario.Settings) (options []objects.DaemonSetOption) {
+func strategyOptions(s scenario.Settings) (options []objects.DaemonSetOption) {
 	switch {
 	case s.MaxUnavailable != "":
 		options = append(options, objects.MaxUnavailable(s.MaxUnavailable))
@@ -97,161 +98,179 @@ func strategy(s scenario.Settings) (options []objects.DaemonSetOption) {
 	return options
 }
 
-// take reports whether the step changed anything.
-func (p *player) take(step scenario.Step) bool {
+// apply carries out a step, and reports whether it changed anything. So do the functions that it calls.
+func (p *player) apply(step scenario.Step) bool {
 	switch {
 	case step.Do == scenario.Fault:
-		p.inject(step)
+		p.injectFault(step)
 	case step.DisruptsSubject():
-		p.disturb(step)
+		p.disruptSubject(step)
 	case step.Node == 0:
-		return p.changeSet(step)
+		return p.changeDaemonSet(step)
 	default:
 		return p.changeNode(step, p.nodeName(step.Node))
 	}
 	return true
 }
 
-func (p *player) changeSet(step scenario.Step) bool {
-	current := daemonset.CurrentTemplate(p.set.Object())
+func (p *player) changeDaemonSet(step scenario.Step) bool {
 	switch step.Do {
 	case scenario.Strategy:
-		after := p.set.Object().DeepCopy()
-		for _, option := range strategy(step.Settings) {
+		after := p.ds.Object().DeepCopy()
+		for _, option := range strategyOptions(step.Settings) {
 			option(after)
 		}
-		if p.Workload().Equivalent(p.set.Object(), after) {
+		if p.Workload().Equivalent(p.ds.Object(), after) {
 			return false
 		}
-		p.set.Update("the strategy "+step.Settings.String(), strategy(step.Settings)...)
-		return true
+		p.ds.Update("the strategy "+step.Settings.String(), strategyOptions(step.Settings)...)
 	case scenario.Touch:
-		p.set.Update("a label", func(ds *appsv1.DaemonSet) { metav1.SetMetaDataLabel(&ds.ObjectMeta, "touched", ds.ResourceVersion) })
-		return true
+		p.ds.Update("a label", func(ds *appsv1.DaemonSet) { metav1.SetMetaDataLabel(&ds.ObjectMeta, "touched", ds.ResourceVersion) })
 	case scenario.AddCondition:
-		if equality.Semantic.DeepEqual(p.set.Object().Status, appsv1.DaemonSetStatus{}) { // A CRD may refuse a status without counters.
+		if equality.Semantic.DeepEqual(p.ds.Object().Status, appsv1.DaemonSetStatus{}) { // A CRD may reject a status without counters.
 			return false
 		}
-		theirs := appsv1.DaemonSetConditionType(fmt.Sprint("Audited", len(p.conditions)+1))
-		p.set.UpdateStatus("a condition", func(status *appsv1.DaemonSetStatus) {
-			status.Conditions = append(status.Conditions, appsv1.DaemonSetCondition{Type: theirs, Status: corev1.ConditionTrue})
+		condition := appsv1.DaemonSetConditionType(fmt.Sprint("Audited", len(p.conditions)+1))
+		p.ds.UpdateStatus("a condition", func(status *appsv1.DaemonSetStatus) {
+			status.Conditions = append(status.Conditions, appsv1.DaemonSetCondition{Type: condition, Status: corev1.ConditionTrue})
 		})
-		p.conditions = append(p.conditions, theirs)
-		return true
-	case scenario.Recreate:
-		p.recreate(step)
-		current = ""
-	case scenario.RollBack:
-		if p.previous == "" {
-			return false
-		}
-		p.set.RollBackTo(p.previous)
-	case scenario.Restart:
-		if p.set.Object().Spec.Template.Annotations[daemonset.RestartedAt] != "" {
-			return false
-		}
-		p.set.Update("the annotation of kubectl rollout restart", func(ds *appsv1.DaemonSet) {
-			metav1.SetMetaDataAnnotation(&ds.Spec.Template.ObjectMeta, daemonset.RestartedAt, "2000-01-01T00:00:00Z")
-		})
+		p.conditions = append(p.conditions, condition)
 	default:
-		name, options := p.newTemplate(step.Settings)
-		p.set.UpdateTemplate(name, options...)
+		return p.changeTemplate(step)
 	}
-	p.previous = current
-	clear(p.kept)
 	return true
 }
 
-func (p *player) newTemplate(s scenario.Settings) (name string, options []objects.DaemonSetOption) {
-	p.templates++
-	return "v" + strconv.Itoa(p.templates), append(p.template(s), func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Annotations, daemonset.RestartedAt) })
+// changeTemplate carries out the steps after which the subject may replace any pod.
+func (p *player) changeTemplate(step scenario.Step) bool {
+	previous := daemonset.CurrentTemplate(p.ds.Object())
+	switch step.Do {
+	case scenario.Recreate:
+		p.recreate(step)
+		previous = ""
+	case scenario.RollBack:
+		if p.previousTemplate == "" {
+			return false
+		}
+		p.ds.RollBackTo(p.previousTemplate)
+	case scenario.Restart:
+		if p.ds.Object().Spec.Template.Annotations[daemonset.RestartedAt] != "" {
+			return false
+		}
+		p.ds.Update("the annotation of kubectl rollout restart", func(ds *appsv1.DaemonSet) {
+			metav1.SetMetaDataAnnotation(&ds.Spec.Template.ObjectMeta, daemonset.RestartedAt, "2000-01-01T00:00:00Z")
+		})
+	default:
+		name, options := p.nextTemplate(step.Settings)
+		p.ds.UpdateTemplate(name, options...)
+	}
+	p.previousTemplate = previous
+	clear(p.undisturbed)
+	return true
+}
+
+// nextTemplate returns the name and the options of a new template. The DaemonSet starts with v1.
+func (p *player) nextTemplate(s scenario.Settings) (name string, options []objects.DaemonSetOption) {
+	p.updates++
+	notRestarted := func(ds *appsv1.DaemonSet) { delete(ds.Spec.Template.Annotations, daemonset.RestartedAt) }
+	return fmt.Sprint("v", p.updates+1), append(p.templateOptions(s), notRestarted)
 }
 
 // recreate deletes the DaemonSet, and creates it again: as it was, or with a new template.
 func (p *player) recreate(step scenario.Step) {
-	old, how := p.set, step.How
+	old := p.ds
 	spec := *old.Object().Spec.DeepCopy()
 	old.Delete(map[string]metav1.DeletionPropagation{
 		"background": metav1.DeletePropagationBackground, "foreground": metav1.DeletePropagationForeground, "orphan": metav1.DeletePropagationOrphan,
-	}[cmp.Or(how, "background")])
+	}[cmp.Or(step.How, "background")])
 	removed := func() bool { return p.IsRemoved(old.Object()) }
-	if how == "foreground" && !p.HappensWithin(2*time.Second, removed) { // A pod that lingers holds it up.
+	if step.How == "foreground" && !p.HappensWithin(2*time.Second, removed) { // A lingering pod blocks the deletion.
 		old.Delete(metav1.DeletePropagationBackground)
 	}
 	p.WaitForCluster("the removal of the DaemonSet", removed)
-	p.inherited, p.conditions, p.stall.created = map[types.UID]bool{}, nil, 0
+	p.conditions = nil
+	p.stall.createdAtStall = 0
+	p.inherited = map[types.UID]bool{}
 	for _, pod := range p.Pods() {
 		p.inherited[pod.UID] = true
 	}
-	options := append(slices.Clip(baseTemplate), func(ds *appsv1.DaemonSet) { ds.Spec = spec })
+	options := append(slices.Clip(baseOptions), func(ds *appsv1.DaemonSet) { ds.Spec = spec })
 	if step.Settings != (scenario.Settings{}) {
-		name, changes := p.newTemplate(step.Settings)
-		options = append(append(options, changes...), objects.Template(name))
+		name, changes := p.nextTemplate(step.Settings)
+		options = slices.Concat(options, changes, []objects.DaemonSetOption{objects.Template(name)})
 	}
-	p.set = p.CreateDaemonSet(options...)
+	p.ds = p.CreateDaemonSet(options...)
 }
 
-// harmless has the steps for a node that give no reason to delete its pod.
-var harmless = []scenario.Kind{
-	scenario.Label, scenario.Relabel, scenario.Untaint, scenario.Cordon, scenario.Uncordon, scenario.NotReady, scenario.StopKubelet, scenario.StartKubelet,
-	scenario.Clock, scenario.BreakPod, scenario.CrashPod, scenario.HealPod, scenario.LingerPod, scenario.HoldPod, scenario.ReleasePods,
-	scenario.FillNode, scenario.FreeNode, scenario.ForeignPod,
+// harmlessKinds lists the steps on a node that give the subject no reason to delete the node's pod.
+var harmlessKinds = []scenario.Kind{
+	scenario.Label, scenario.Relabel, scenario.Untaint, scenario.Cordon, scenario.Uncordon, scenario.NotReady,
+	scenario.StopKubelet, scenario.StartKubelet, scenario.Clock, scenario.FillNode, scenario.FreeNode, scenario.ForeignPod,
+	scenario.BreakPod, scenario.CrashPod, scenario.HealPod, scenario.LingerPod, scenario.HoldPod, scenario.ReleasePods,
 }
 
+// nodeUpdate returns the changes for a step that only updates a Node object, and nil for any other step.
+func nodeUpdate(step scenario.Step) []objects.NodeOption {
+	uncordon := []objects.NodeOption{objects.Untaint(corev1.TaintNodeUnschedulable), func(n *corev1.Node) { n.Spec.Unschedulable = false }}
+	return map[scenario.Kind][]objects.NodeOption{
+		scenario.Label: {withRole}, scenario.Unlabel: {objects.Unlabel(roleLabel)},
+		scenario.Relabel: {func(n *corev1.Node) { n.Labels["rack"] = n.ResourceVersion }},
+		scenario.Taint:   {objects.Untaint(taintKey), objects.Taint(taintKey, corev1.TaintEffect(step.Effect))},
+		scenario.Untaint: {objects.Untaint(taintKey)}, scenario.Clock: {objects.Clock(step.ClockOffset())},
+		scenario.Cordon: append(slices.Clip(uncordon), objects.Cordon()), scenario.Uncordon: uncordon,
+		scenario.StopKubelet: {objects.StopKubelet()}, scenario.StartKubelet: {objects.StartKubelet()},
+	}[step.Do]
+}
+
+// changeNode carries out a step on a node or on the node's pods.
 func (p *player) changeNode(step scenario.Step, name string) bool {
 	node := p.NodesByName()[name]
 	if (node == nil) != (step.Do == scenario.AddNode) {
 		return false
 	}
-	if !slices.Contains(harmless, step.Do) && step.Effect != string(corev1.TaintEffectNoSchedule) {
-		delete(p.kept, name)
+	if !slices.Contains(harmlessKinds, step.Do) && step.Effect != string(corev1.TaintEffectNoSchedule) {
+		delete(p.undisturbed, name)
 	}
-	taint := objects.Taint(taintKey, corev1.TaintEffect(step.Effect))
-	uncordon := []objects.NodeOption{objects.Untaint(corev1.TaintNodeUnschedulable), func(n *corev1.Node) { n.Spec.Unschedulable = false }}
-	options := map[scenario.Kind][]objects.NodeOption{
-		scenario.Label: {labelled}, scenario.Unlabel: {objects.Unlabel(roleLabel)},
-		scenario.Relabel: {func(n *corev1.Node) { n.Labels["rack"] = n.ResourceVersion }},
-		scenario.Taint:   {objects.Untaint(taintKey), taint}, scenario.Untaint: {objects.Untaint(taintKey)},
-		scenario.Cordon: append(slices.Clip(uncordon), objects.Cordon()), scenario.Uncordon: uncordon,
-		scenario.StopKubelet: {objects.StopKubelet()}, scenario.StartKubelet: {objects.StartKubelet()}, scenario.Clock: {objects.Clock(step.ClockOffset())},
-	}[step.Do]
-	p.ahead = max(p.ahead, step.ClockOffset())
+	p.clockAhead = max(p.clockAhead, step.ClockOffset())
+	update := nodeUpdate(step)
 	switch {
 	case step.Do == scenario.AddNode && step.Effect != "":
-		p.CreateNamedNode(name, labelled, taint)
+		p.CreateNamedNode(name, withRole, objects.Taint(taintKey, corev1.TaintEffect(step.Effect)))
 	case step.Do == scenario.AddNode:
-		p.CreateNamedNode(name, labelled)
+		p.CreateNamedNode(name, withRole)
 	case step.Do == scenario.RemoveNode:
 		p.DeleteNode(name)
-		p.collect()
+		p.runPodGC()
 	case step.Do == scenario.NotReady && node.Status.Conditions[0].Status == corev1.ConditionTrue:
 		p.SetNodeReadyCondition(name, corev1.ConditionFalse, "the container runtime is down")
-	case step.Do == scenario.NotReady, options != nil && equality.Semantic.DeepEqual(node, objects.Changed(node, options...)):
+	case step.Do == scenario.NotReady, update != nil && equality.Semantic.DeepEqual(node, objects.Changed(node, update...)):
 		return false
-	case options != nil:
-		p.UpdateNode(name, options...)
+	case update != nil:
+		p.UpdateNode(name, update...)
 	case step.Do == scenario.ReleasePods:
-		return p.release(name)
+		return p.releasePods(name)
 	case step.Do == scenario.FillNode, step.Do == scenario.FreeNode, step.Do == scenario.ForeignPod:
-		return p.changeNeighbours(step.Do, node)
+		return p.changeForeignPod(step.Do, node)
 	default:
-		return p.changePod(step, p.set.Pods().On(name).Live())
+		return p.changePod(step, p.ds.Pods().On(name).Live())
 	}
 	return true
 }
 
-// changeNeighbours is for the pods that aren't the DaemonSet's.
-func (p *player) changeNeighbours(kind scenario.Kind, node *corev1.Node) bool {
+// changeForeignPod creates or deletes a pod that the DaemonSet doesn't own.
+func (p *player) changeForeignPod(kind scenario.Kind, node *corev1.Node) bool {
 	pod := objects.Pod(model.FillerName(node.Name), node.Name)
 	if kind == scenario.ForeignPod {
+		pod.Name = "foreign-" + node.Name
 		// The stored workload may have no selector to copy.
-		pod.Name, pod.Labels = "foreign-"+node.Name, objects.DaemonSet(p.set.Name, p.NodePool()).Spec.Selector.MatchLabels
+		pod.Labels = objects.DaemonSet(p.ds.Name, p.NodePool()).Spec.Selector.MatchLabels
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)}}
 	} else {
 		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *node.Status.Allocatable.Cpu()}
 	}
 	pods := p.Pods()
-	switch i := slices.IndexFunc(pods, func(other *corev1.Pod) bool { return other.Name == pod.Name }); {
+	i := slices.IndexFunc(pods, func(other *corev1.Pod) bool { return other.Name == pod.Name })
+	switch {
 	case (i >= 0) != (kind == scenario.FreeNode):
 		return false
 	case i >= 0:
@@ -263,20 +282,24 @@ func (p *player) changeNeighbours(kind scenario.Kind, node *corev1.Node) bool {
 	return true
 }
 
+// podBehaviours maps a kind of step to the simulated behaviour that it gives a pod.
+var podBehaviours = map[scenario.Kind]script.Behaviour{
+	scenario.FailPod: script.Fail, scenario.FinishPod: script.Succeed,
+	scenario.BreakPod: script.NeverReady, scenario.CrashPod: script.Crash, scenario.HealPod: script.Ready,
+}
+
+// changePod carries out a step on the newest of a node's live pods.
 func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 	if len(live) == 0 {
 		return false
 	}
 	pod := live[len(live)-1]
-	fate := map[scenario.Kind]script.Behaviour{
-		scenario.FailPod: script.Fail, scenario.FinishPod: script.Succeed, scenario.BreakPod: script.NeverReady, scenario.CrashPod: script.Crash, scenario.HealPod: script.Ready,
-	}[step.Do]
 	switch step.Do {
 	case scenario.DeletePod:
-		p.forced[pod.UID] = pod.Spec.NodeName == "" // It gets no grace, even if it starts before the deletion lands.
+		p.forceDeleted[pod.UID] = pod.Spec.NodeName == "" // An unbound pod gets no grace period, even if it starts meanwhile.
 		p.DeletePod(pod, harness.DefaultGracePeriod)
 	case scenario.CopyPod:
-		p.planted[p.CreateDuplicatePod(pod).UID] = true
+		p.duplicates[p.CreateDuplicatePod(pod).UID] = true
 	case scenario.DisownPod:
 		if _, selected := pod.Labels[objects.AppLabel]; !selected {
 			return false
@@ -288,18 +311,20 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 		}
 		p.UpdatePodMetadata(pod, "puts a finalizer on", func(meta *metav1.ObjectMeta) { meta.Finalizers = []string{harness.Finalizer} })
 	case scenario.LingerPod:
-		return p.rescript(pod, "has a deletion take an hour for", func(plan *script.Pod) { plan.Stop.Duration = lingering })
+		return p.changeScript(pod, "makes termination take an hour for", func(s *script.Pod) { s.Stop.Duration = lingerTime })
 	default:
-		if fate == script.Fail || fate == script.Succeed {
-			p.failures[step.Node]++
-			p.ended[pod.UID] = true
+		behaviour := podBehaviours[step.Do]
+		if behaviour == script.Fail || behaviour == script.Succeed {
+			p.finishedOn[step.Node]++
+			p.finished[pod.UID] = true
 		}
-		return p.rescript(pod, fmt.Sprintf("gives the fate %q to", fate), func(plan *script.Pod) { plan.Behaviour = fate })
+		return p.changeScript(pod, fmt.Sprintf("sets the state %q for", behaviour), func(s *script.Pod) { s.Behaviour = behaviour })
 	}
 	return true
 }
 
-func (p *player) rescript(pod *corev1.Pod, what string, change func(*script.Pod)) bool {
+// changeScript changes the annotation that tells the simulated kubelet what a pod does.
+func (p *player) changeScript(pod *corev1.Pod, what string, change func(*script.Pod)) bool {
 	before, _, _ := script.Read[script.Pod](p.LatestPod(pod).Annotations) // Only rollcall writes it.
 	after := before
 	change(&after)
@@ -309,9 +334,10 @@ func (p *player) rescript(pod *corev1.Pod, what string, change func(*script.Pod)
 	return after != before
 }
 
-func (p *player) release(node string) (changed bool) {
+// releasePods undoes linger-pod and hold-pod for all pods of a node.
+func (p *player) releasePods(node string) (changed bool) {
 	for _, pod := range p.Pods().On(node) {
-		changed = p.rescript(pod, "releases", func(plan *script.Pod) { plan.Stop.Duration = 0 }) || changed
+		changed = p.changeScript(pod, "releases", func(s *script.Pod) { s.Stop.Duration = 0 }) || changed
 		if len(p.LatestPod(pod).Finalizers) > 0 {
 			p.UpdatePodMetadata(pod, "takes the finalizer off", func(meta *metav1.ObjectMeta) { meta.Finalizers = nil })
 			changed = true
@@ -320,48 +346,50 @@ func (p *player) release(node string) (changed bool) {
 	return changed
 }
 
-func (p *player) inject(step scenario.Step) {
+func (p *player) injectFault(step scenario.Step) {
 	fault := map[string]tap.WriteFault{
 		"create-pod": {Resource: history.Pods, Verb: history.Create}, "delete-pod": {Resource: history.Pods, Verb: history.Delete},
 		"status": {Resource: history.DaemonSets}, "revision": {Resource: history.Revisions, Verb: history.Create},
 	}[step.Write]
-	fault.Times, fault.Kind = max(1, step.Times), map[string]tap.WriteFaultKind{
-		"refuse": tap.Reject, "throttle": tap.Throttle, "time-out": tap.TimeOut, "lose-reply": tap.LoseReply, "conflict": tap.Conflict, "overtake": tap.DeleteFirst,
+	fault.Times = max(1, step.Times)
+	fault.Kind = map[string]tap.WriteFaultKind{
+		"refuse": tap.Reject, "throttle": tap.Throttle, "time-out": tap.TimeOut,
+		"lose-reply": tap.LoseReply, "conflict": tap.Conflict, "overtake": tap.DeleteFirst,
 	}[step.Effect]
 	p.InjectWriteFaults(fault)
 	p.faulted = true
 }
 
-// lift keeps a fault that no write has met from meeting the answer to a poke.
-func (p *player) lift() {
+// clearFaults removes the faults that no write has hit yet, so that they can't hit the response to a forced resync.
+func (p *player) clearFaults() {
 	if p.faulted {
 		p.ClearWriteFaults()
 	}
 }
 
-func (p *player) disturb(step scenario.Step) {
+func (p *player) disruptSubject(step scenario.Step) {
 	resource := history.Resource(step.Of)
-	p.delayed = slices.DeleteFunc(p.delayed, func(r history.Resource) bool { return r == resource })
-	p.lostPlace = p.lostPlace || step.Do != scenario.DelayWatch
+	p.delayedWatches = slices.DeleteFunc(p.delayedWatches, func(r history.Resource) bool { return r == resource })
+	p.reconnecting = p.reconnecting || step.Do != scenario.DelayWatch
 	switch step.Do {
 	case scenario.DelayWatch:
-		p.delayed = append(p.delayed, resource)
+		p.delayedWatches = append(p.delayedWatches, resource)
 		p.ControlWatches(tap.DelayEvents, resource)
 	case scenario.CloseWatch:
 		p.ControlWatches(tap.CloseWatches, resource)
 	case scenario.ExpireWatch:
 		if resource == history.Pods {
-			p.notePodWatchExpiring()
+			p.stall.expireWatch(p.ds.PodsEverSeen().Except(p.ds.Pods()...))
 		}
 		p.ControlWatches(tap.ExpireWatches, resource)
 	default:
 		p.KillSubject()
-		p.resume()
+		p.resumeWatches()
 		p.StartSubject(launch.Replica{})
 	}
 }
 
-func (p *player) resume() {
-	p.ControlWatches(tap.ResumeEvents, p.delayed...)
-	p.delayed = nil
+func (p *player) resumeWatches() {
+	p.ControlWatches(tap.ResumeEvents, p.delayedWatches...)
+	p.delayedWatches = nil
 }

@@ -13,7 +13,7 @@ import (
 // PodsOnDeletedNodes returns the pods that pod GC would delete: those that are bound to a node that no longer exists.
 func (w Snapshot) PodsOnDeletedNodes() []*corev1.Pod {
 	return filter(w.Pods, func(pod *corev1.Pod) bool {
-		return pod.Spec.NodeName != "" && w.Nodes[pod.Spec.NodeName] == nil && !gracePeriodOver(pod)
+		return pod.Spec.NodeName != "" && w.Nodes[pod.Spec.NodeName] == nil && !GracePeriodOver(pod)
 	})
 }
 
@@ -41,8 +41,8 @@ func (w Snapshot) mayWait(node string) bool {
 	return w.lacksCapacity(node, &w.DaemonSet.Spec.Template.Spec) || w.NewestPodFinished[node] && w.notReady(node) || slices.ContainsFunc(w.Pods, predecessor)
 }
 
-// gracePeriodOver reports whether a pod has been deleted with no grace period left, so that only finalizers can keep it.
-func gracePeriodOver(pod *corev1.Pod) bool {
+// GracePeriodOver reports whether a pod has been deleted with no grace period left, so that only finalizers can keep it.
+func GracePeriodOver(pod *corev1.Pod) bool {
 	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
 }
 
@@ -55,7 +55,7 @@ func (w Snapshot) PodInTransition() *corev1.Pod {
 func (w Snapshot) inTransition(pod *corev1.Pod) bool {
 	node := w.Nodes[daemonset.NodeOf(pod)]
 	switch {
-	case gracePeriodOver(pod):
+	case GracePeriodOver(pod):
 		return len(pod.Finalizers) == 0
 	case node == nil:
 		return false
