@@ -14,7 +14,7 @@ import (
 // default, "kind" or "existing". Each other field is the flag of the same name.
 type Options = cluster.Options
 
-// Binaries is the paths of a control plane's executables, and the API server's version.
+// Binaries holds the paths of a control plane's executables, and the API server's version.
 type Binaries = kubebin.Set
 
 // LocalOptions configures StartLocal. The zero value starts the default release.
@@ -23,7 +23,7 @@ type LocalOptions struct {
 	Binaries Binaries
 	// LogDir gets one log per component. By default the logs are removed with the cluster.
 	LogDir string
-	// Progress, if set, shows the steps.
+	// Progress, if set, shows the progress of downloads and of the start.
 	Progress io.Writer
 }
 

@@ -34,8 +34,8 @@ type cluster struct {
 	kubelets *fleet.Fleet
 }
 
-// Local returns a provider whose cluster has so many nodes, named node-1 and so on. WithVersion takes a Kubernetes
-// release, and WithPath a folder of its binaries.
+// Local returns a provider whose cluster has the given number of nodes, named node-1 and so on. WithVersion takes a
+// Kubernetes release, and WithPath a folder of its binaries.
 func Local(nodes int) support.E2EClusterProvider { return &cluster{nodes: nodes} }
 
 func (c *cluster) SetDefaults() support.E2EClusterProvider { return c }
@@ -99,13 +99,13 @@ func (c *cluster) create(ctx context.Context) error {
 	if c.local, err = clusters.StartLocal(ctx, clusters.LocalOptions{Binaries: binaries, LogDir: c.logs.Path}); err != nil {
 		return err
 	}
-	own, err := credentials.Load(c.local.Kubeconfig())
+	admin, err := credentials.Load(c.local.Kubeconfig())
 	if err != nil {
 		return err
 	}
-	c.config = rest.CopyConfig(own)
+	c.config = rest.CopyConfig(admin)
 	c.config.ContentType = "" // Protobuf would not do for custom resources.
-	client, err := kubernetes.NewForConfig(own)
+	client, err := kubernetes.NewForConfig(admin)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,8 @@ func (c *cluster) create(ctx context.Context) error {
 		return err
 	}
 	for i := range c.nodes {
-		if _, err := client.CoreV1().Nodes().Create(ctx, objects.Node(fmt.Sprintf("node-%d", i+1), fleetName, fleetName), metav1.CreateOptions{}); err != nil {
+		node := objects.Node(fmt.Sprintf("node-%d", i+1), fleetName, fleetName)
+		if _, err := client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 			return err
 		}
 	}

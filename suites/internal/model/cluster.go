@@ -11,22 +11,22 @@ import (
 )
 
 // PodsOnDeletedNodes returns the pods that pod GC would delete: those that are bound to a node that no longer exists.
-func (w Snapshot) PodsOnDeletedNodes() []*corev1.Pod {
-	return filter(w.Pods, func(pod *corev1.Pod) bool {
-		return pod.Spec.NodeName != "" && w.Nodes[pod.Spec.NodeName] == nil && !GracePeriodOver(pod)
+func (s Snapshot) PodsOnDeletedNodes() []*corev1.Pod {
+	return filter(s.Pods, func(pod *corev1.Pod) bool {
+		return pod.Spec.NodeName != "" && s.Nodes[pod.Spec.NodeName] == nil && !GracePeriodOver(pod)
 	})
 }
 
 // FillerName returns the name of the unrelated pod that requests all of a node's CPU.
 func FillerName(node string) string { return "filler-" + node }
 
-func (w Snapshot) lacksCapacity(node string, spec *corev1.PodSpec) bool {
+func (s Snapshot) lacksCapacity(node string, spec *corev1.PodSpec) bool {
 	return !spec.Containers[0].Resources.Requests.Cpu().IsZero() &&
-		slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod.Name == FillerName(node) && !daemonset.Finished(pod) })
+		slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Name == FillerName(node) && !daemonset.Finished(pod) })
 }
 
-func (w Snapshot) notReady(node string) bool {
-	return w.Nodes[node] != nil && slices.ContainsFunc(w.Nodes[node].Status.Conditions, func(c corev1.NodeCondition) bool {
+func (s Snapshot) notReady(node string) bool {
+	return s.Nodes[node] != nil && slices.ContainsFunc(s.Nodes[node].Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
 	})
 }
@@ -34,11 +34,11 @@ func (w Snapshot) notReady(node string) bool {
 // mayWait reports whether a subject may leave an eligible node without a new pod for now. It may wait for capacity,
 // for a node whose pod has finished to be Ready again (lifecycle/node-shutting-down), and for an earlier DaemonSet's
 // terminating pod to go (ownership/namesake-beside-terminating-pods).
-func (w Snapshot) mayWait(node string) bool {
+func (s Snapshot) mayWait(node string) bool {
 	predecessor := func(pod *corev1.Pod) bool {
-		return w.Inherited[pod.UID] && daemonset.OwnerOf(pod) != w.DaemonSet.UID && pod.DeletionTimestamp != nil && daemonset.NodeOf(pod) == node
+		return s.Inherited[pod.UID] && daemonset.OwnerOf(pod) != s.DaemonSet.UID && pod.DeletionTimestamp != nil && daemonset.NodeOf(pod) == node
 	}
-	return w.lacksCapacity(node, &w.DaemonSet.Spec.Template.Spec) || w.NewestPodFinished[node] && w.notReady(node) || slices.ContainsFunc(w.Pods, predecessor)
+	return s.lacksCapacity(node, &s.DaemonSet.Spec.Template.Spec) || s.NewestPodFinished[node] && s.notReady(node) || slices.ContainsFunc(s.Pods, predecessor)
 }
 
 // GracePeriodOver reports whether a pod has been deleted with no grace period left, so that only finalizers can keep it.
@@ -48,12 +48,12 @@ func GracePeriodOver(pod *corev1.Pod) bool {
 
 // PodInTransition returns a pod that the scheduler, a kubelet or the API server is still about to change, or nil. While there is such a pod
 // the state isn't steady, through no fault of the subject.
-func (w Snapshot) PodInTransition() *corev1.Pod {
-	return cmp.Or(filter(w.Pods, w.inTransition)...)
+func (s Snapshot) PodInTransition() *corev1.Pod {
+	return cmp.Or(filter(s.Pods, s.inTransition)...)
 }
 
-func (w Snapshot) inTransition(pod *corev1.Pod) bool {
-	node := w.Nodes[daemonset.NodeOf(pod)]
+func (s Snapshot) inTransition(pod *corev1.Pod) bool {
+	node := s.Nodes[daemonset.NodeOf(pod)]
 	switch {
 	case GracePeriodOver(pod):
 		return len(pod.Finalizers) == 0
@@ -61,7 +61,7 @@ func (w Snapshot) inTransition(pod *corev1.Pod) bool {
 		return false
 	case pod.Spec.NodeName == "":
 		fit, _ := daemonset.FitOf(&pod.Spec, node)
-		return fit == daemonset.Eligible && !w.lacksCapacity(node.Name, &pod.Spec)
+		return fit == daemonset.Eligible && !s.lacksCapacity(node.Name, &pod.Spec)
 	}
 	// Only rollcall writes these annotations, so they always parse.
 	kubelet, _, _ := script.Read[script.Node](node.Annotations)

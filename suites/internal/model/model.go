@@ -72,7 +72,7 @@ type Snapshot struct {
 // Mismatch describes a guarantee that doesn't hold. Node is empty unless it concerns one node.
 type Mismatch struct{ Guarantee, Node, Message string }
 
-func (b *Mismatch) Error() string { return b.Message }
+func (m *Mismatch) Error() string { return m.Message }
 
 func mismatchf(guarantee, node, format string, args ...any) *Mismatch {
 	return &Mismatch{guarantee, node, fmt.Sprintf(format, args...)}
@@ -80,10 +80,10 @@ func mismatchf(guarantee, node, format string, args ...any) *Mismatch {
 
 // Check returns the first guarantee that would not hold if this state lasted, or nil. It assumes that every Ready pod has become
 // available. Pods are checked before revisions and the status.
-func (w Snapshot) Check() *Mismatch {
+func (s Snapshot) Check() *Mismatch {
 	for _, check := range []func() *Mismatch{
-		w.checkOwnership, w.checkPlacement, w.checkPodSpecs, w.checkRollout,
-		w.checkRevisions, w.checkRevisionContents, w.checkConditions, w.checkStatus,
+		s.checkOwnership, s.checkPlacement, s.checkPodSpecs, s.checkRollout,
+		s.checkRevisions, s.checkRevisionContents, s.checkConditions, s.checkStatus,
 	} {
 		if m := check(); m != nil {
 			return m
@@ -93,31 +93,31 @@ func (w Snapshot) Check() *Mismatch {
 }
 
 // Fit says whether a node, which need not exist, is eligible for the DaemonSet's pods.
-func (w Snapshot) Fit(node string) daemonset.Fit {
-	fit, _ := daemonset.FitOf(&w.DaemonSet.Spec.Template.Spec, w.Nodes[node])
+func (s Snapshot) Fit(node string) daemonset.Fit {
+	fit, _ := daemonset.FitOf(&s.DaemonSet.Spec.Template.Spec, s.Nodes[node])
 	return fit
 }
 
 // IsCurrent reports whether a pod was made from the DaemonSet's current template.
-func (w Snapshot) IsCurrent(pod *corev1.Pod) bool {
-	return daemonset.TemplateOf(pod) == daemonset.CurrentTemplate(w.DaemonSet)
+func (s Snapshot) IsCurrent(pod *corev1.Pod) bool {
+	return daemonset.TemplateOf(pod) == daemonset.CurrentTemplate(s.DaemonSet)
 }
 
 func filter(pods []*corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !keep(pod) })
 }
 
-func (w Snapshot) ownedPods() []*corev1.Pod {
-	return filter(w.Pods, func(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == w.DaemonSet.UID })
+func (s Snapshot) ownedPods() []*corev1.Pod {
+	return filter(s.Pods, func(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == s.DaemonSet.UID })
 }
 
 // podsByNode returns the DaemonSet's pods by node, and the sorted names of all nodes, including deleted nodes that still have a pod.
-func (w Snapshot) podsByNode() (names []string, pods map[string][]*corev1.Pod) {
+func (s Snapshot) podsByNode() (names []string, pods map[string][]*corev1.Pod) {
 	pods = map[string][]*corev1.Pod{}
-	for name := range w.Nodes {
+	for name := range s.Nodes {
 		pods[name] = nil
 	}
-	for _, pod := range w.ownedPods() {
+	for _, pod := range s.ownedPods() {
 		pods[daemonset.NodeOf(pod)] = append(pods[daemonset.NodeOf(pod)], pod)
 	}
 	return slices.Sorted(maps.Keys(pods)), pods
@@ -125,49 +125,49 @@ func (w Snapshot) podsByNode() (names []string, pods map[string][]*corev1.Pod) {
 
 func describe(pod *corev1.Pod) string { return timeline.Pod(pod) + ", " + timeline.State(pod) + "," }
 
-func (w Snapshot) checkOwnership() *Mismatch {
-	if !w.Workload.HasCapability(workload.Adoption) {
+func (s Snapshot) checkOwnership() *Mismatch {
+	if !s.Workload.HasCapability(workload.Adoption) {
 		return nil
 	}
-	selector := labels.SelectorFromSet(w.DaemonSet.Spec.Selector.MatchLabels) // A scenario's selector has no matchExpressions.
-	for _, pod := range filter(w.Pods, daemonset.Live) {
+	selector := labels.SelectorFromSet(s.DaemonSet.Spec.Selector.MatchLabels) // A scenario's selector has no matchExpressions.
+	for _, pod := range filter(s.Pods, daemonset.Live) {
 		switch owner, selected := daemonset.OwnerOf(pod), selector.Matches(labels.Set(pod.Labels)); {
 		case owner == "" && selected:
 			return mismatchf(ClaimsFollowSelector, daemonset.NodeOf(pod), "the orphan %s matches the selector and isn't adopted", describe(pod))
-		case owner == w.DaemonSet.UID && !selected:
+		case owner == s.DaemonSet.UID && !selected:
 			return mismatchf(ClaimsFollowSelector, daemonset.NodeOf(pod), "%s no longer matches the selector and isn't released", describe(pod))
 		}
 	}
 	return nil
 }
 
-func (w Snapshot) checkPlacement() *Mismatch {
-	names, pods := w.podsByNode()
+func (s Snapshot) checkPlacement() *Mismatch {
+	names, pods := s.podsByNode()
 	for _, node := range names {
 		live := filter(pods[node], daemonset.Live)
 		unbound := slices.ContainsFunc(live, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
-		switch fit, reason := daemonset.FitOf(&w.DaemonSet.Spec.Template.Spec, w.Nodes[node]); {
+		switch fit, reason := daemonset.FitOf(&s.DaemonSet.Spec.Template.Spec, s.Nodes[node]); {
 		case fit == daemonset.Eligible:
-			if m := w.checkEligibleNode(node, pods[node], live); m != nil {
+			if m := s.checkEligibleNode(node, pods[node], live); m != nil {
 				return m
 			}
-		case fit == daemonset.Excluded && len(live) > 0 && w.Nodes[node] != nil:
+		case fit == daemonset.Excluded && len(live) > 0 && s.Nodes[node] != nil:
 			return mismatchf(ExcludedNodesEmptied, node, "%s stays though the node %s", describe(live[0]), reason)
-		case w.Nodes[node] == nil && unbound: // Pod GC deletes only the pods that are bound.
+		case s.Nodes[node] == nil && unbound: // Pod GC deletes only the pods that are bound.
 			return mismatchf(ExcludedNodesEmptied, node, "an unscheduled pod stays pinned to %s, which is gone", node)
 		}
 	}
 	return nil
 }
 
-func (w Snapshot) checkEligibleNode(node string, pods, live []*corev1.Pod) *Mismatch {
+func (s Snapshot) checkEligibleNode(node string, pods, live []*corev1.Pod) *Mismatch {
 	finished := filter(pods, func(pod *corev1.Pod) bool { return daemonset.Finished(pod) && pod.DeletionTimestamp == nil })
 	stillRuns := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !daemonset.Finished(pod) })
-	surging := len(live) == 2 && daemonset.Surges(w.DaemonSet) && w.IsCurrent(live[0]) != w.IsCurrent(live[1])
+	surging := len(live) == 2 && daemonset.Surges(s.DaemonSet) && s.IsCurrent(live[0]) != s.IsCurrent(live[1])
 	switch {
 	case len(live) > 1 && !surging:
 		return mismatchf(NoDuplicates, node, "%s has %d live pods", node, len(live))
-	case len(live) > 0, stillRuns, w.mayWait(node):
+	case len(live) > 0, stillRuns, s.mayWait(node):
 		return nil
 	case len(finished) > 0:
 		return mismatchf(FinishedPodsReplaced, node, "%s isn't replaced", describe(finished[0]))
@@ -178,14 +178,14 @@ func (w Snapshot) checkEligibleNode(node string, pods, live []*corev1.Pod) *Mism
 }
 
 // checkPodSpecs checks the pods of the current template. It skips the pods that a scenario has created, which have no generateName.
-func (w Snapshot) checkPodSpecs() *Mismatch {
+func (s Snapshot) checkPodSpecs() *Mismatch {
 	toleratesCordon := func(t corev1.Toleration) bool { return t.Key == corev1.TaintNodeUnschedulable || t.Key == "" }
-	for _, pod := range filter(w.ownedPods(), func(pod *corev1.Pod) bool { return w.IsCurrent(pod) && pod.GenerateName != "" }) {
+	for _, pod := range filter(s.ownedPods(), func(pod *corev1.Pod) bool { return s.IsCurrent(pod) && pod.GenerateName != "" }) {
 		node := daemonset.NodeOf(pod)
 		switch {
-		case w.Workload.Through == nil && !*cmp.Or(metav1.GetControllerOfNoCopy(pod).BlockOwnerDeletion, new(false)):
+		case s.Workload.Through == nil && !*cmp.Or(metav1.GetControllerOfNoCopy(pod).BlockOwnerDeletion, new(false)):
 			return mismatchf(PodsFollowTemplate, node, "%s lacks blockOwnerDeletion", describe(pod))
-		case !equality.Semantic.DeepEqual(pod.Spec.SecurityContext, w.DaemonSet.Spec.Template.Spec.SecurityContext):
+		case !equality.Semantic.DeepEqual(pod.Spec.SecurityContext, s.DaemonSet.Spec.Template.Spec.SecurityContext):
 			return mismatchf(PodsFollowTemplate, node, "%s lacks the template's securityContext", describe(pod))
 		case !slices.ContainsFunc(pod.Spec.Tolerations, toleratesCordon):
 			return mismatchf(PodsFollowTemplate, node, "%s lacks the automatic tolerations", describe(pod))
@@ -195,26 +195,26 @@ func (w Snapshot) checkPodSpecs() *Mismatch {
 }
 
 // checkRollout allows a rolling update to stall only if its budget is used up, by the most cautious count that a subject may make.
-func (w Snapshot) checkRollout() *Mismatch {
-	if w.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+func (s Snapshot) checkRollout() *Mismatch {
+	if s.DaemonSet.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		return nil
 	}
 	// ready and unready are the old pods that are alone on their nodes, and wait to be replaced.
 	var ready, unready []*corev1.Pod
 	// spent counts all other nodes that a subject may charge to the budget.
 	eligible, spent := 0, 0
-	names, pods := w.podsByNode()
+	names, pods := s.podsByNode()
 	for _, node := range names {
 		live := filter(pods[node], daemonset.Live)
-		current := filter(live, w.IsCurrent)
-		old := slices.DeleteFunc(slices.Clone(live), w.IsCurrent)
-		wanted := w.Fit(node) == daemonset.Eligible
+		current := filter(live, s.IsCurrent)
+		old := slices.DeleteFunc(slices.Clone(live), s.IsCurrent)
+		wanted := s.Fit(node) == daemonset.Eligible
 		if wanted {
 			eligible++
 		}
 		// A subject may stop at a node that isn't Ready, or skip it: rollout/dead-node-and-default-budget.
-		full := w.lacksCapacity(node, &w.DaemonSet.Spec.Template.Spec)
-		blocked := w.Nodes[node] == nil || full || w.notReady(node) || len(current) == 0 && w.mayWait(node)
+		full := s.lacksCapacity(node, &s.DaemonSet.Spec.Template.Spec)
+		blocked := s.Nodes[node] == nil || full || s.notReady(node) || len(current) == 0 && s.mayWait(node)
 		waits := wanted && !blocked && len(old) == 1 && len(pods[node]) == 1
 		switch {
 		case wanted && len(old) > 0 && len(current) > 0 && daemonset.Ready(current[0]):
@@ -227,7 +227,7 @@ func (w Snapshot) checkRollout() *Mismatch {
 			spent++
 		}
 	}
-	budget := daemonset.BudgetOf(w.DaemonSet, eligible)
+	budget := daemonset.BudgetOf(s.DaemonSet, eligible)
 	allowed := cmp.Or(budget.Surge, budget.Unavailable)
 	switch {
 	// Without surge, old pods that aren't Ready may wait for the budget too: rollout/old-pods-turn-unready-together.

@@ -19,11 +19,11 @@ import (
 )
 
 // checkRevisions checks that each template in use has one revision, that the current one is the newest, and the history limit.
-func (w Snapshot) checkRevisions() *Mismatch {
-	if !w.Workload.HasCapability(workload.ControllerRevisions) {
+func (s Snapshot) checkRevisions() *Mismatch {
+	if !s.Workload.HasCapability(workload.ControllerRevisions) {
 		return nil
 	}
-	owned := slices.DeleteFunc(slices.Clone(w.Revisions), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != w.DaemonSet.UID })
+	owned := slices.DeleteFunc(slices.Clone(s.Revisions), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != s.DaemonSet.UID })
 	byTemplate := map[string]*appsv1.ControllerRevision{}
 	for _, revision := range owned {
 		template := daemonset.TemplateIn(revision)
@@ -32,7 +32,7 @@ func (w Snapshot) checkRevisions() *Mismatch {
 		}
 		byTemplate[template] = revision
 	}
-	current := daemonset.CurrentTemplate(w.DaemonSet)
+	current := daemonset.CurrentTemplate(s.DaemonSet)
 	if byTemplate[current] == nil {
 		return mismatchf(RevisionsKept, "", "the current template, %s, has no revision", current)
 	}
@@ -44,30 +44,30 @@ func (w Snapshot) checkRevisions() *Mismatch {
 	}
 	unused := maps.Clone(byTemplate)
 	delete(unused, current)
-	for _, pod := range w.ownedPods() {
+	for _, pod := range s.ownedPods() {
 		const hash = appsv1.DefaultDaemonSetUniqueLabelKey
 		revision := byTemplate[daemonset.TemplateOf(pod)]
 		delete(unused, daemonset.TemplateOf(pod))
-		if daemonset.Live(pod) && !w.Inherited[pod.UID] && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
+		if daemonset.Live(pod) && !s.Inherited[pod.UID] && (revision == nil || revision.Labels[hash] != pod.Labels[hash]) {
 			return mismatchf(RevisionsKept, daemonset.NodeOf(pod), "%s has no revision of its template with its hash", describe(pod))
 		}
 	}
-	if limit := w.DaemonSet.Spec.RevisionHistoryLimit; limit != nil && len(unused) > int(*limit) {
+	if limit := s.DaemonSet.Spec.RevisionHistoryLimit; limit != nil && len(unused) > int(*limit) {
 		return mismatchf(RevisionsKept, "", "%d old revisions that no pod uses are kept; revisionHistoryLimit is %d", len(unused), *limit)
 	}
 	return nil
 }
 
 // checkRevisionContents checks what the garbage collector and kubectl rollout need of each revision.
-func (w Snapshot) checkRevisionContents() *Mismatch {
-	for _, revision := range w.Revisions {
+func (s Snapshot) checkRevisionContents() *Mismatch {
+	for _, revision := range s.Revisions {
 		template, owner := daemonset.TemplateIn(revision), daemonset.OwnerOf(revision)
 		switch {
-		case !w.Workload.HasCapability(workload.ControllerRevisions), owner == "":
-		case owner != w.DaemonSet.UID:
+		case !s.Workload.HasCapability(workload.ControllerRevisions), owner == "":
+		case owner != s.DaemonSet.UID:
 			return mismatchf(RevisionsKept, "", "the revision of %s outlives the DaemonSet that it was made for", template)
-		case !w.Workload.HasCapability(workload.Kubectl):
-		case revision.Annotations[daemonset.ChangeCause] != w.DaemonSet.Annotations[daemonset.ChangeCause]:
+		case !s.Workload.HasCapability(workload.Kubectl):
+		case revision.Annotations[daemonset.ChangeCause] != s.DaemonSet.Annotations[daemonset.ChangeCause]:
 			return mismatchf(RevisionsKept, "", "the revision of %s lacks the DaemonSet's change cause", template)
 		case !replacesTemplate(revision):
 			return mismatchf(RevisionsKept, "", "rolling back to the revision of %s would keep parts of a later template", template)
@@ -85,9 +85,9 @@ func replacesTemplate(revision *appsv1.ControllerRevision) bool {
 	return err == nil && json.Unmarshal(patched, &ds) == nil && ds.Spec.Template.Spec.Subdomain == ""
 }
 
-func (w Snapshot) checkConditions() *Mismatch {
-	for _, foreign := range w.ForeignConditions {
-		if !slices.ContainsFunc(w.DaemonSet.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return c.Type == foreign }) {
+func (s Snapshot) checkConditions() *Mismatch {
+	for _, foreign := range s.ForeignConditions {
+		if !slices.ContainsFunc(s.DaemonSet.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return c.Type == foreign }) {
 			return mismatchf(ConditionsKept, "", "the condition %s, which another client put into the status, is gone", foreign)
 		}
 	}
@@ -96,22 +96,22 @@ func (w Snapshot) checkConditions() *Mismatch {
 
 // checkStatus reuses the status invariant. It builds a history that holds only this state, and that ends long after every
 // Ready pod has become available.
-func (w Snapshot) checkStatus() *Mismatch {
-	if got := w.DaemonSet.Status.ObservedGeneration; w.Workload.Has(workload.ObservedGeneration) && got != w.DaemonSet.Generation {
-		return mismatchf(GenerationObserved, "", "observedGeneration is %d, and the generation %d", got, w.DaemonSet.Generation)
+func (s Snapshot) checkStatus() *Mismatch {
+	if got := s.DaemonSet.Status.ObservedGeneration; s.Workload.Has(workload.ObservedGeneration) && got != s.DaemonSet.Generation {
+		return mismatchf(GenerationObserved, "", "observedGeneration is %d, and the generation %d", got, s.DaemonSet.Generation)
 	}
-	h := &history.History{Unreported: w.Workload.Unreported(), Events: []history.Event{{Change: &history.Change{DaemonSet: w.DaemonSet}}}}
-	for _, node := range w.Nodes {
+	h := &history.History{Unreported: s.Workload.Unreported(), Events: []history.Event{{Change: &history.Change{DaemonSet: s.DaemonSet}}}}
+	for _, node := range s.Nodes {
 		h.Events = append(h.Events, history.Event{Change: &history.Change{Node: node}})
 	}
-	for _, pod := range w.ownedPods() {
+	for _, pod := range s.ownedPods() {
 		creation := &history.Request{
 			Verb: history.Create, Resource: history.Pods, Code: http.StatusCreated, UID: pod.UID, Version: history.VersionOf(pod),
 		}
 		h.Events = append(h.Events, history.Event{Change: &history.Change{Pod: pod}}, history.Event{Request: creation})
 	}
 	later := time.Now().AddDate(1, 0, 0)
-	closing := &history.Barrier{Version: 1 << 62, ResyncForced: later, Closing: true, DaemonSets: []types.UID{w.DaemonSet.UID}}
+	closing := &history.Barrier{Version: 1 << 62, ResyncForced: later, Closing: true, DaemonSets: []types.UID{s.DaemonSet.UID}}
 	h.Events = append(h.Events, history.Event{At: later, Barrier: closing})
 	if violations := invariants.CheckStatus(h); len(violations) > 0 {
 		return mismatchf(string(violations[0].Guarantee), "", "%s", strings.TrimPrefix(violations[0].Message, invariants.FinalResyncPrefix))

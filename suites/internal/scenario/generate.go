@@ -59,11 +59,11 @@ type builder struct {
 	minReady bool
 }
 
-// Generate returns the scenario with the given number. With solo it needs a subject of its own: it has watch faults or restarts
-// of the subject, or sometimes only Alone set.
-func (g Generator) Generate(number uint64, solo bool) *Scenario {
+// Generate returns the scenario with the given number. With ownSubject it needs a subject of its own: it has watch faults
+// or restarts of the subject, or sometimes only Alone set.
+func (g Generator) Generate(number uint64, ownSubject bool) *Scenario {
 	stream := 2 * number
-	if solo {
+	if ownSubject {
 		stream++
 	}
 	b := &builder{Rand: rand.New(rand.NewPCG(g.Seed, stream)), can: g.Can, Scenario: &Scenario{FormatVersion: formatVersion}}
@@ -74,8 +74,8 @@ func (g Generator) Generate(number uint64, solo bool) *Scenario {
 	b.chooseThemes()
 	b.chooseInitialSettings()
 	length := 5 + b.IntN(7)
-	b.Alone = solo && b.oneIn(4)
-	disrupted := solo && !b.Alone
+	b.Alone = ownSubject && b.oneIn(4)
+	disrupted := ownSubject && !b.Alone
 	if disrupted {
 		length = b.IntN(3)
 	}

@@ -27,7 +27,7 @@ func parse(text string) (*Scenario, error) {
 func allCapabilities(workload.Capability) bool { return true }
 
 func drawScenario(t *rapid.T, can func(workload.Capability) bool) *Scenario {
-	return Generator{rapid.Uint64().Draw(t, "seed"), can}.Generate(rapid.Uint64Range(0, 1e6).Draw(t, "number"), rapid.Bool().Draw(t, "solo"))
+	return Generator{rapid.Uint64().Draw(t, "seed"), can}.Generate(rapid.Uint64Range(0, 1e6).Draw(t, "number"), rapid.Bool().Draw(t, "ownSubject"))
 }
 
 func TestPrintAndParseRoundTrip(t *testing.T) {
