@@ -92,6 +92,7 @@ func affinity() []spec {
 		Run: func(t *test) {
 			nodes := t.CreateNodes(2)
 			ds := t.CreateDaemonSet(needsGPU)
+			waitForNoLivePods(t, ds)
 			expectPodCountAfterResync(t, 0, "pods before a node matches", ds.PodsEverSeen)
 			t.UpdateNode(nodes[0], gpuLabel)
 			ds.WaitForReadyPods(nodes[0])

@@ -158,6 +158,10 @@ func waitForRunningPods(t *test, ds *harness.DaemonSet, template string) podList
 	return waitForAnyPod(t, "a running pod of template "+template, func() podList { return ds.Pods().OfTemplate(template).Running() })
 }
 
+func waitForNoLivePods(t *test, ds *harness.DaemonSet) {
+	t.WaitForPodCount(0, "live pods", func() podList { return ds.Pods().Live() })
+}
+
 func waitForNoLiveV1Pods(t *test, ds *harness.DaemonSet) {
 	t.WaitForPodCount(0, "live pods of template v1", func() podList { return ds.Pods().OfTemplate("v1").Live() })
 }

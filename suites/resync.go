@@ -64,7 +64,7 @@ func resync() []spec {
 			ds.WaitForAvailablePods(nodes...)
 			t.BeginQuietPeriod()
 			t.UpdateNode(nodes[0], objects.Unlabel(role))
-			waitForNoLiveV1Pods(t, ds)
+			waitForNoLivePods(t, ds)
 		},
 	}, {
 		ID: "resync/label-returns-beside-finished-pod", Level: extended, Source: "kubernetes#118716", Phase: harness.Quiet, ExtraTimeout: backOffDelay,
@@ -76,7 +76,7 @@ func resync() []spec {
 			addFinalizer(t, old)
 			t.UpdateNode(node, objects.Unlabel(role))
 			t.ResyncUntilStable()
-			waitForNoLiveV1Pods(t, ds)
+			waitForNoLivePods(t, ds)
 			t.WaitForCluster("the end of the old pod", func() bool { return daemonset.Finished(t.LatestPod(old)) })
 			t.BeginQuietPeriod()
 			t.UpdateNode(node, gpuLabel)
@@ -120,7 +120,7 @@ func resync() []spec {
 			ds, nodes, _ := setUpAvailablePods(t, 1)
 			t.BeginQuietPeriod()
 			t.UpdateNode(nodes[0], objects.Taint(dedicated, noExecute))
-			waitForNoLiveV1Pods(t, ds)
+			waitForNoLivePods(t, ds)
 		},
 	}}
 }

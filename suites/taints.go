@@ -74,6 +74,7 @@ func taints() []spec {
 			plain := t.CreateDaemonSet()
 			hostNetwork := objects.Spec(func(spec *corev1.PodSpec) { spec.HostNetwork = true })
 			t.CreateDaemonSet(objects.Name("cni"), objects.App("cni"), hostNetwork).WaitForReadyPods(node)
+			waitForNoLivePods(t, plain)
 			expectPodCountAfterResync(t, 0, "pods that need the pod network", plain.PodsEverSeen)
 		},
 	}, {
