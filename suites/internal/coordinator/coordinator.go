@@ -33,12 +33,9 @@ type coordinator struct {
 	current *testbed
 }
 
-// Run returns an error, and no report, for wrong usage. Whatever else goes wrong is in the report, except a
-// failure to write that.
+// Run runs the selected specs of a catalogue, and returns the report. For a usage error it returns no report. Whatever else
+// goes wrong is in the report, except a failure to write the report.
 func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Report, error) {
-	if err := o.validate(); err != nil {
-		return nil, err
-	}
 	specs, err := plan(catalogue, o)
 	if err != nil {
 		return nil, err
@@ -125,13 +122,10 @@ func (c *coordinator) awaitUser(ctx context.Context) {
 		return
 	}
 	progress.Note(o.Progress, "the cluster stays up until you press Enter")
-	entered := make(chan struct{})
+	ctx, cancel := context.WithCancel(ctx)
 	go func() {
+		defer cancel()
 		_, _ = bufio.NewReader(o.Pause).ReadString('\n') // The end of the input counts too.
-		close(entered)
 	}()
-	select {
-	case <-entered:
-	case <-ctx.Done():
-	}
+	<-ctx.Done()
 }

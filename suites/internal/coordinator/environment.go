@@ -17,7 +17,7 @@ import (
 type testbed struct {
 	*coordinator
 	*testenv.Environment
-	// namespaces counts those that specs were given.
+	// namespaces counts the namespaces that specs were given.
 	namespaces atomic.Int32
 	kubelets   kubelets
 	// reaction is how long the subject took to give the canary DaemonSet a pod.

@@ -22,7 +22,7 @@ type Options struct {
 	Pause              io.Reader
 }
 
-// validate refuses a flag that would have no effect, since whoever gave it expects one.
+// validate rejects a flag that would have no effect, since whoever gave it expects one.
 func (o Options) validate() error {
 	if err := o.Target.Cluster.Validate(); err != nil {
 		return err

@@ -31,15 +31,15 @@ func Select(catalogue []harness.Spec, focus, skip string) ([]harness.Spec, error
 
 // Check returns the error that Run would for wrong options, as far as that shows without looking for the subject.
 func Check(catalogue []harness.Spec, o Options) error {
-	if err := o.validate(); err != nil {
-		return err
-	}
 	_, err := plan(catalogue, o)
 	return err
 }
 
-// plan selects specs, in the catalogue's order. All its errors are wrong usage.
+// plan validates the options and selects specs, in the catalogue's order. All its errors are usage errors.
 func plan(catalogue []harness.Spec, o Options) ([]planned, error) {
+	if err := o.validate(); err != nil {
+		return nil, err
+	}
 	focus, err := regexp.Compile(o.Focus)
 	if err != nil {
 		return nil, usage.Errorf("--focus: %w", err)
@@ -106,7 +106,8 @@ func checkExpectations(catalogue []harness.Spec, expect map[string]string) error
 	return nil
 }
 
-// shard returns one part of the specs. It assigns them round-robin, phase by phase, so that each shard gets its share of those that run alone.
+// shard returns one part of the specs. It assigns them round-robin, phase by phase, so that each shard gets its share of
+// the specs that run alone.
 func shard(specs []planned, which string) ([]planned, error) {
 	if which == "" {
 		return specs, nil
@@ -118,11 +119,8 @@ func shard(specs []planned, which string) ([]planned, error) {
 	if count > len(specs) {
 		return nil, usage.Errorf("--shard: %d shards are too many for %d specs", count, len(specs))
 	}
-	ordered := slices.Clone(specs)
-	slices.SortStableFunc(ordered, startOrder)
-	inShard := map[string]bool{}
-	for i := index - 1; i < len(ordered); i += count {
-		inShard[ordered[i].ID] = true
-	}
-	return slices.DeleteFunc(slices.Clone(specs), func(p planned) bool { return !inShard[p.ID] }), nil
+	ordered := slices.SortedStableFunc(slices.Values(specs), startOrder)
+	return slices.DeleteFunc(slices.Clone(specs), func(p planned) bool {
+		return slices.IndexFunc(ordered, func(other planned) bool { return other.ID == p.ID })%count != index-1
+	}), nil
 }

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -29,7 +28,7 @@ type Session struct {
 	Folder  *runfolder.Folder
 	// Parallel is how many specs run side by side.
 	Parallel int
-	// SecondCluster is true if disruptive specs run on a cluster of their own, where they hold no others up.
+	// SecondCluster is true if disruptive specs run on a cluster of their own, where they block no other specs.
 	SecondCluster bool
 	// Clock leaves out the time for which rollcall was suspended.
 	Clock *pause.Clock
@@ -114,12 +113,7 @@ func (b *testbed) runGenerated(ctx context.Context, spec harness.Spec, source ge
 // RemoveFiles removes the history and the log of a spec that has been played.
 func (s *Session) RemoveFiles(id string) error {
 	history, _ := s.Folder.History(id)
-	for _, path := range []string{history, s.Folder.Log(filepath.Join("specs", id))} {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
+	return errors.Join(os.RemoveAll(history), os.RemoveAll(s.Folder.Log(filepath.Join("specs", id))))
 }
 
 // Update changes the report, and saves it.

@@ -26,9 +26,8 @@ const (
 type slots struct {
 	limit int
 
-	mu sync.Mutex
-	// changed is closed, and replaced, at each change of state.
-	changed chan struct{}
+	// changed is broadcast at each change of the fields below, which its lock guards.
+	changed *sync.Cond
 	held    []*slot
 	// allStarted is true once no more specs will ask for a slot.
 	allStarted bool
@@ -47,26 +46,21 @@ type slot struct {
 }
 
 func newSlots(limit int, kubelets []string) *slots {
-	return &slots{limit: limit, changed: make(chan struct{}), totalKubelets: len(kubelets), freeKubelets: slices.Clone(kubelets)}
+	return &slots{limit: limit, changed: sync.NewCond(&sync.Mutex{}), totalKubelets: len(kubelets), freeKubelets: slices.Clone(kubelets)}
 }
 
 // updateWhen waits until the condition holds, and then calls update. Both run under the lock.
 func (ss *slots) updateWhen(ctx context.Context, condition func() bool, update func()) error {
+	defer context.AfterFunc(ctx, func() { ss.update(func() {}) })() // An empty update ends the Wait below.
+	ss.changed.L.Lock()
+	defer ss.changed.L.Unlock()
 	for ctx.Err() == nil {
-		ss.mu.Lock()
-		changed := ss.changed
 		if condition() {
 			update()
-			close(ss.changed)
-			ss.changed = make(chan struct{})
-			ss.mu.Unlock()
+			ss.changed.Broadcast()
 			return nil
 		}
-		ss.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
+		ss.changed.Wait()
 	}
 	return context.Cause(ctx)
 }
@@ -121,7 +115,8 @@ func (ss *slots) acquire(ctx context.Context, queue []planned) (index int, s *sl
 // markAllStarted says that no more specs will start. No quiet period begins before that.
 func (ss *slots) markAllStarted() { ss.update(func() { ss.allStarted = true }) }
 
-// beginQuiet lets other specs set up in this one's stead, and waits until each has ended or awaits a quiet period too.
+// beginQuiet lets another spec take this one's place among the active specs, and
+// waits until each has ended or awaits a quiet period too.
 func (s *slot) beginQuiet(ctx context.Context) error {
 	if s.phase == harness.Serial {
 		return nil

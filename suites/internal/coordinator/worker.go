@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -59,18 +60,16 @@ func (b *testbed) runWorker(ctx context.Context, spec harness.Spec, slot *slot, 
 	if b.Tap != nil {
 		b.Tap.ClearWriteFaults(namespace)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	result := s.result
+	result := cmp.Or(s.result.Load(), &link.Result{})
 	if result.Outcome == "" {
-		result = link.Result{Outcome: results.Error, Reason: "there is no result: " + exit.Error()}
+		result = &link.Result{Outcome: results.Error, Reason: "there is no result: " + exit.Error()}
 	}
 	// Under --debug a spec is not repeated after a pause.
 	if b.options.Debug && result.Outcome == results.Fail && b.run.Clock().PausedSince(began) > 0 {
 		const reason = "rollcall was suspended during the spec, which may be why it failed"
-		result = link.Result{Outcome: results.Error, Reason: reason, Timeline: result.Timeline}
+		result = &link.Result{Outcome: results.Error, Reason: reason, Timeline: result.Timeline}
 	}
-	return outcome{result, max(0, b.run.Clock().Since(began)-s.waited), s.assignment}
+	return outcome{*result, max(0, b.run.Clock().Since(began)-time.Duration(s.waited.Load())), s.assignment}
 }
 
 // serveWorker starts a worker, and answers it until it exits. It always returns an error, which says how the worker ended.

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -81,13 +80,7 @@ func (t *T) withScenarioCancel(ctx context.Context) context.Context {
 		return ctx
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		err := t.coordinator.AwaitCancel()
-		if err == nil {
-			err = errors.New("the spec was cancelled")
-		}
-		cancel(err)
-	}()
+	go func() { cancel(t.coordinator.AwaitCancel()) }()
 	return ctx
 }
 

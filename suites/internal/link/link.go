@@ -7,8 +7,6 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
-	"github.com/rollcall/rollcall/internal/subject/launch"
-	"github.com/rollcall/rollcall/internal/subject/tap"
 	"github.com/rollcall/rollcall/internal/sys/secret"
 	"github.com/rollcall/rollcall/results"
 )
@@ -37,7 +35,7 @@ type Assignment struct {
 	Debug bool
 	// ObjectsFile is the path that a failed spec dumps its objects to under Debug.
 	ObjectsFile string
-	// Secrets holds the coordinator's secrets, which the worker must mask in its files too. The link sets it.
+	// Secrets holds the coordinator's secrets, which the worker must mask in its files too.
 	Secrets []secret.Pattern
 }
 
@@ -70,37 +68,4 @@ type Symptom struct {
 	// Steps is how many of the scenario's steps had begun.
 	Steps    int
 	Evidence results.Evidence
-}
-
-// Coordinator is the service that the coordinator provides to one worker.
-type Coordinator interface {
-	Assignment() (Assignment, error)
-	Finish(Result) error
-	// AwaitCancel returns nil once the coordinator no longer needs the result.
-	AwaitCancel() error
-	// TakeRequests removes the subject's requests in the spec's namespace from the tap, and returns them.
-	TakeRequests() ([]history.Event, error)
-	// AwaitIdle returns once the subject has written nothing for the time idle, or after the timeout.
-	AwaitIdle(idle, timeout time.Duration) error
-	// BeginQuietPeriod returns once no other spec is active, except the specs that share the quiet period.
-	BeginQuietPeriod() error
-	// EndQuietPeriod returns once all specs that share the quiet period have ended it.
-	EndQuietPeriod() error
-
-	// InjectWriteFault adds a fault for the subject's writes in the spec's namespace.
-	InjectWriteFault(tap.WriteFault) error
-	// ClearWriteFaults removes the write faults of the spec's namespace.
-	ClearWriteFaults() error
-	// AwaitFaultHits returns how many writes have hit a fault, once there are n or the timeout has passed.
-	AwaitFaultHits(n int, timeout time.Duration) (int, error)
-
-	// InjectWatchFault applies a fault to the subject's watches, and returns their number. Only disruptive specs call it and the
-	// methods below.
-	InjectWatchFault(tap.WatchFault) (watches int, _ error)
-	KillSubject() error
-	StartSubject(launch.Replica) error
-	// RestartAPIServer restarts the API server, and holds the subject's requests until ResumeTraffic.
-	RestartAPIServer() error
-	// ResumeTraffic releases the subject's held requests and delayed watches.
-	ResumeTraffic() error
 }

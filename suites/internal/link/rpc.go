@@ -2,6 +2,7 @@ package link
 
 import (
 	"errors"
+	"io"
 	"net/rpc"
 	"net/rpc/jsonrpc"
 	"os"
@@ -13,11 +14,12 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// Serve answers one worker's calls in the background, until the worker closes its pipes. It returns the worker's ends
-// of the pipes. The caller passes them on as file descriptors 3 and 4, and then closes them.
-func Serve(c Coordinator) ([]*os.File, error) {
+// Serve answers one worker's calls in the background, until the worker closes its pipes. For each method of Coordinator,
+// service must have a method of the same name in the form that net/rpc requires. Serve returns the worker's ends of the
+// pipes. The caller passes them on as file descriptors 3 and 4, and then closes them.
+func Serve(service any) ([]*os.File, error) {
 	server := rpc.NewServer()
-	if err := server.RegisterName("Coordinator", service{c}); err != nil {
+	if err := server.RegisterName("Coordinator", service); err != nil {
 		return nil, err
 	}
 	callsIn, callsOut, err := os.Pipe()
@@ -32,108 +34,97 @@ func Serve(c Coordinator) ([]*os.File, error) {
 	return []*os.File{repliesIn, callsOut}, nil
 }
 
+type pipes struct {
+	io.ReadCloser
+	io.WriteCloser
+}
+
+func (p pipes) Close() error { return errors.Join(p.ReadCloser.Close(), p.WriteCloser.Close()) }
+
+// None stands for the argument or the reply of a call that has none.
+type None struct{}
+
+// IdleArgs holds the arguments of Coordinator.AwaitIdle.
+type IdleArgs struct{ Idle, Timeout time.Duration }
+
+// FaultHitsArgs holds the arguments of Coordinator.AwaitFaultHits.
+type FaultHitsArgs struct {
+	Hits    int
+	Timeout time.Duration
+}
+
+// Coordinator is a worker's client for the coordinator. Only disruptive specs call the methods that act on the subject's
+// watches, its process or the API server.
+type Coordinator struct{ rpc *rpc.Client }
+
 // Dial connects a worker to the coordinator, through the file descriptors that it has inherited.
 func Dial() Coordinator {
-	return client{jsonrpc.NewClient(pipes{os.NewFile(3, "replies"), os.NewFile(4, "calls")})}
+	return Coordinator{jsonrpc.NewClient(pipes{os.NewFile(3, "replies"), os.NewFile(4, "calls")})}
 }
 
-type pipes struct{ in, out *os.File }
-
-func (p pipes) Read(b []byte) (int, error)  { return p.in.Read(b) }
-func (p pipes) Write(b []byte) (int, error) { return p.out.Write(b) }
-func (p pipes) Close() error                { return errors.Join(p.in.Close(), p.out.Close()) }
-
-// These are aliases, because net/rpc accepts only exported and unnamed types.
-type (
-	none     = struct{}
-	idleArgs = struct{ Idle, Timeout time.Duration }
-	hitsArgs = struct {
-		Hits    int
-		Timeout time.Duration
-	}
-)
-
-// service adapts a Coordinator to the method signatures that net/rpc requires.
-type service struct{ c Coordinator }
-
-func (s service) Finish(result Result, _ *none) error { return s.c.Finish(result) }
-func (s service) AwaitCancel(none, *none) error       { return s.c.AwaitCancel() }
-func (s service) AwaitIdle(args idleArgs, _ *none) error {
-	return s.c.AwaitIdle(args.Idle, args.Timeout)
-}
-func (s service) BeginQuietPeriod(none, *none) error               { return s.c.BeginQuietPeriod() }
-func (s service) EndQuietPeriod(none, *none) error                 { return s.c.EndQuietPeriod() }
-func (s service) InjectWriteFault(f tap.WriteFault, _ *none) error { return s.c.InjectWriteFault(f) }
-func (s service) ClearWriteFaults(none, *none) error               { return s.c.ClearWriteFaults() }
-func (s service) KillSubject(none, *none) error                    { return s.c.KillSubject() }
-func (s service) StartSubject(r launch.Replica, _ *none) error     { return s.c.StartSubject(r) }
-func (s service) RestartAPIServer(none, *none) error               { return s.c.RestartAPIServer() }
-func (s service) ResumeTraffic(none, *none) error                  { return s.c.ResumeTraffic() }
-
-func (s service) Assignment(_ none, reply *Assignment) (err error) {
-	*reply, err = s.c.Assignment()
-	reply.Secrets = secret.Export()
-	return err
-}
-
-func (s service) TakeRequests(_ none, reply *[]history.Event) error {
-	events, err := s.c.TakeRequests()
-	*reply = append([]history.Event{}, events...) // jsonrpc treats a null reply as an error.
-	return err
-}
-
-func (s service) AwaitFaultHits(args hitsArgs, reply *int) (err error) {
-	*reply, err = s.c.AwaitFaultHits(args.Hits, args.Timeout)
-	return err
-}
-
-func (s service) InjectWatchFault(fault tap.WatchFault, reply *int) (err error) {
-	*reply, err = s.c.InjectWatchFault(fault)
-	return err
-}
-
-// client implements Coordinator by calling the methods of service.
-type client struct{ rpc *rpc.Client }
-
-func call[Reply any](c client, method string, args any) (reply Reply, err error) {
+func call[Reply any](c Coordinator, method string, args any) (reply Reply, err error) {
 	err = c.rpc.Call("Coordinator."+method, args, &reply)
 	return reply, err
 }
 
 // send calls a method that has no reply.
-func (c client) send(method string, args any) error {
-	return c.rpc.Call("Coordinator."+method, args, &none{})
+func (c Coordinator) send(method string, args any) error {
+	return c.rpc.Call("Coordinator."+method, args, &None{})
 }
 
-func (c client) Finish(result Result) error              { return c.send("Finish", result) }
-func (c client) AwaitCancel() error                      { return c.send("AwaitCancel", none{}) }
-func (c client) BeginQuietPeriod() error                 { return c.send("BeginQuietPeriod", none{}) }
-func (c client) EndQuietPeriod() error                   { return c.send("EndQuietPeriod", none{}) }
-func (c client) InjectWriteFault(f tap.WriteFault) error { return c.send("InjectWriteFault", f) }
-func (c client) ClearWriteFaults() error                 { return c.send("ClearWriteFaults", none{}) }
-func (c client) KillSubject() error                      { return c.send("KillSubject", none{}) }
-func (c client) StartSubject(r launch.Replica) error     { return c.send("StartSubject", r) }
-func (c client) RestartAPIServer() error                 { return c.send("RestartAPIServer", none{}) }
-func (c client) ResumeTraffic() error                    { return c.send("ResumeTraffic", none{}) }
-
-func (c client) Assignment() (Assignment, error) {
-	assignment, err := call[Assignment](c, "Assignment", none{})
+// Assignment returns the worker's assignment, and makes this process mask the coordinator's secrets.
+func (c Coordinator) Assignment() (Assignment, error) {
+	assignment, err := call[Assignment](c, "Assignment", None{})
 	secret.Import(assignment.Secrets)
 	return assignment, err
 }
 
-func (c client) TakeRequests() ([]history.Event, error) {
-	return call[[]history.Event](c, "TakeRequests", none{})
+// Finish reports the spec's result.
+func (c Coordinator) Finish(result Result) error { return c.send("Finish", result) }
+
+// AwaitCancel blocks until the coordinator no longer needs the result, and returns the reason.
+func (c Coordinator) AwaitCancel() error { return c.send("AwaitCancel", None{}) }
+
+// TakeRequests removes the subject's requests in the spec's namespace from the tap, and returns them.
+func (c Coordinator) TakeRequests() ([]history.Event, error) {
+	return call[[]history.Event](c, "TakeRequests", None{})
 }
 
-func (c client) AwaitIdle(idle, timeout time.Duration) error {
-	return c.send("AwaitIdle", idleArgs{idle, timeout})
+// AwaitIdle returns once the subject has written nothing for the time idle, or after the timeout.
+func (c Coordinator) AwaitIdle(idle, timeout time.Duration) error {
+	return c.send("AwaitIdle", IdleArgs{idle, timeout})
 }
 
-func (c client) AwaitFaultHits(n int, timeout time.Duration) (int, error) {
-	return call[int](c, "AwaitFaultHits", hitsArgs{n, timeout})
+// BeginQuietPeriod returns once no other spec is active, except the specs that share the quiet period.
+func (c Coordinator) BeginQuietPeriod() error { return c.send("BeginQuietPeriod", None{}) }
+
+// EndQuietPeriod returns once all specs that share the quiet period have ended it.
+func (c Coordinator) EndQuietPeriod() error { return c.send("EndQuietPeriod", None{}) }
+
+// InjectWriteFault adds a fault for the subject's writes in the spec's namespace.
+func (c Coordinator) InjectWriteFault(f tap.WriteFault) error { return c.send("InjectWriteFault", f) }
+
+// ClearWriteFaults removes the write faults of the spec's namespace.
+func (c Coordinator) ClearWriteFaults() error { return c.send("ClearWriteFaults", None{}) }
+
+// AwaitFaultHits returns how many writes have hit a fault, once there are n or the timeout has passed.
+func (c Coordinator) AwaitFaultHits(n int, timeout time.Duration) (int, error) {
+	return call[int](c, "AwaitFaultHits", FaultHitsArgs{n, timeout})
 }
 
-func (c client) InjectWatchFault(fault tap.WatchFault) (int, error) {
+// InjectWatchFault applies a fault to the subject's watches, and returns their number.
+func (c Coordinator) InjectWatchFault(fault tap.WatchFault) (int, error) {
 	return call[int](c, "InjectWatchFault", fault)
 }
+
+// KillSubject kills the oldest replica of the subject.
+func (c Coordinator) KillSubject() error { return c.send("KillSubject", None{}) }
+
+// StartSubject starts a replica of the subject.
+func (c Coordinator) StartSubject(r launch.Replica) error { return c.send("StartSubject", r) }
+
+// RestartAPIServer restarts the API server, and holds the subject's requests until ResumeTraffic.
+func (c Coordinator) RestartAPIServer() error { return c.send("RestartAPIServer", None{}) }
+
+// ResumeTraffic releases the subject's held requests and delayed watches.
+func (c Coordinator) ResumeTraffic() error { return c.send("ResumeTraffic", None{}) }

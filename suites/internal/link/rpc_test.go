@@ -14,32 +14,47 @@ import (
 	"github.com/rollcall/rollcall/internal/subject/tap"
 )
 
-// echo is a Coordinator that answers most calls with an error that names the call and its arguments.
+// echo is a service that answers most calls with an error that names the call and its arguments.
 type echo struct{}
 
-func (echo) Assignment() (Assignment, error)                    { return Assignment{Namespace: "ns"}, nil }
-func (echo) TakeRequests() ([]history.Event, error)             { return nil, nil }
-func (echo) AwaitFaultHits(n int, _ time.Duration) (int, error) { return n + 1, nil }
-func (echo) InjectWatchFault(f tap.WatchFault) (int, error)     { return int(f.Version), nil }
-func (echo) Finish(r Result) error                              { return fmt.Errorf("finish %s", r.Reason) }
-func (echo) AwaitCancel() error                                 { return errors.New("await cancel") }
-func (echo) AwaitIdle(idle, timeout time.Duration) error {
-	return fmt.Errorf("await idle %v %v", idle, timeout)
+func (echo) Assignment(_ None, reply *Assignment) error {
+	reply.Namespace = "ns"
+	return nil
 }
-func (echo) BeginQuietPeriod() error                 { return errors.New("begin quiet period") }
-func (echo) EndQuietPeriod() error                   { return errors.New("end quiet period") }
-func (echo) InjectWriteFault(f tap.WriteFault) error { return fmt.Errorf("inject %d", f.Times) }
-func (echo) ClearWriteFaults() error                 { return errors.New("clear faults") }
-func (echo) KillSubject() error                      { return errors.New("kill") }
-func (echo) StartSubject(r launch.Replica) error     { return fmt.Errorf("start %v", r.Second) }
-func (echo) RestartAPIServer() error                 { return errors.New("restart") }
-func (echo) ResumeTraffic() error                    { return nil }
+
+func (echo) AwaitFaultHits(args FaultHitsArgs, reply *int) error {
+	*reply = args.Hits + 1
+	return nil
+}
+
+func (echo) InjectWatchFault(f tap.WatchFault, reply *int) error {
+	*reply = int(f.Version)
+	return nil
+}
+
+func (echo) AwaitIdle(args IdleArgs, _ *None) error {
+	return fmt.Errorf("await idle %v %v", args.Idle, args.Timeout)
+}
+
+func (echo) TakeRequests(None, *[]history.Event) error { return nil }
+func (echo) Finish(r Result, _ *None) error            { return fmt.Errorf("finish %s", r.Reason) }
+func (echo) AwaitCancel(None, *None) error             { return errors.New("await cancel") }
+func (echo) BeginQuietPeriod(None, *None) error        { return errors.New("begin quiet period") }
+func (echo) EndQuietPeriod(None, *None) error          { return errors.New("end quiet period") }
+func (echo) InjectWriteFault(f tap.WriteFault, _ *None) error {
+	return fmt.Errorf("inject %d", f.Times)
+}
+func (echo) ClearWriteFaults(None, *None) error           { return errors.New("clear faults") }
+func (echo) KillSubject(None, *None) error                { return errors.New("kill") }
+func (echo) StartSubject(r launch.Replica, _ *None) error { return fmt.Errorf("start %v", r.Second) }
+func (echo) RestartAPIServer(None, *None) error           { return errors.New("restart") }
+func (echo) ResumeTraffic(None, *None) error              { return nil }
 
 func TestEveryCallReachesItsMethod(t *testing.T) {
 	g := NewWithT(t)
 	files, err := Serve(echo{})
 	g.Expect(err).NotTo(HaveOccurred())
-	c := client{jsonrpc.NewClient(pipes{files[0], files[1]})}
+	c := Coordinator{jsonrpc.NewClient(pipes{files[0], files[1]})}
 	t.Cleanup(func() { g.Expect(c.rpc.Close()).To(Succeed()) })
 
 	g.Expect(c.Assignment()).To(HaveField("Namespace", "ns"))
