@@ -145,12 +145,7 @@ func rollOutAndWait(ds *harness.DaemonSet, template string, nodes []string, opti
 
 // waitForAnyPod waits until list returns at least one pod, and returns the pods.
 func waitForAnyPod(t *test, what string, list func() podList) podList {
-	t.WaitFor(what, func() error {
-		if pods := list(); len(pods) == 0 {
-			return pods.CheckCount(1)
-		}
-		return nil
-	})
+	t.WaitFor(what, func() error { return harness.ErrorUnless(len(list()) > 0, "there is none") })
 	return list()
 }
 

@@ -1,8 +1,6 @@
 package suites
 
 import (
-	"errors"
-
 	"github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
 // kubectl lists the specs in which kubectl's own code reads what the subject has written.
@@ -29,10 +28,8 @@ func kubectl() []spec {
 			}
 			t.SetPodState(pod, script.Ready)
 			t.WaitFor("kubectl rollout status to report success", func() error {
-				if output, done := ds.KubectlRolloutStatus(); !done {
-					return errors.New("it says: " + output)
-				}
-				return nil
+				output, done := ds.KubectlRolloutStatus()
+				return harness.ErrorUnless(done, "it says: %s", output)
 			})
 		},
 	}, {

@@ -1,7 +1,7 @@
 package suites
 
 import (
-	"fmt"
+	"cmp"
 
 	"github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -35,13 +35,9 @@ func ownership() []spec {
 			background.Delete(metav1.DeletePropagationBackground)
 			foreground.Delete(metav1.DeletePropagationForeground)
 			nothingLeft := func() error {
-				if err := checkRemoved(t, foreground); err != nil {
-					return err
-				}
-				if n := len(t.Revisions()); n > 0 {
-					return fmt.Errorf("%d revisions are left", n)
-				}
-				return t.Pods().On(nodes...).CheckCount(0)
+				n := len(t.Revisions())
+				revisionsLeft := harness.ErrorUnless(n == 0, "%d revisions are left", n)
+				return cmp.Or(checkRemoved(t, foreground), revisionsLeft, t.Pods().On(nodes...).CheckCount(0))
 			}
 			t.WaitFor("no pod or revision to be left", nothingLeft)
 			t.ResyncUntilStable()
@@ -164,8 +160,5 @@ func createOrphanPods(t *test, n int) (nodes []string, pods podList) {
 }
 
 func checkRemoved(t *test, ds *harness.DaemonSet) error {
-	if !t.IsRemoved(ds.Object()) {
-		return fmt.Errorf("DaemonSet %s is still there", ds.Name)
-	}
-	return nil
+	return harness.ErrorUnless(t.IsRemoved(ds.Object()), "DaemonSet %s is still there", ds.Name)
 }

@@ -159,10 +159,7 @@ func waitForRevisions(t *test, ds *harness.DaemonSet, want ...string) {
 
 // checkRevisions returns nil if ok is true, and otherwise an error that lists the DaemonSet's revisions.
 func checkRevisions(ds *harness.DaemonSet, ok bool) error {
-	if ok {
-		return nil
-	}
-	return fmt.Errorf("the revisions are %v", listRevisions(ds))
+	return harness.ErrorUnless(ok, "the revisions are %v", listRevisions(ds))
 }
 
 func listRevisions(ds *harness.DaemonSet) []string {

@@ -104,8 +104,8 @@ func List(focus, skip string) ([]Info, error) {
 }
 
 func catalogue() []harness.Spec {
-	return slices.Concat(placement(), affinity(), taints(), lifecycle(), ownership(), rollout(), surge(), revisions(), kubectl(), status(), resync(), scaledown(), skew(),
-		writeFaults(), watchFaults(), restartFaults())
+	return slices.Concat(placement(), affinity(), taints(), lifecycle(), ownership(), rollout(), surge(), revisions(), kubectl(),
+		status(), resync(), scaledown(), skew(), writeFaults(), watchFaults(), restartFaults())
 }
 
 func init() {

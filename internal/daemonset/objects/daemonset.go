@@ -36,10 +36,15 @@ func DaemonSet(name, pool string, options ...DaemonSetOption) *appsv1.DaemonSet 
 	// Up to 1.24, a DaemonSet adopts matching revisions from any namespace, so no two specs may share a selector.
 	ds.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{PoolLabel: pool}}
 	ds.Spec.Template.Labels = map[string]string{PoolLabel: pool}
-	for _, option := range slices.Concat([]DaemonSetOption{App(name), Template("v1")}, options) {
-		option(ds)
+	return Apply(ds, slices.Concat([]DaemonSetOption{App(name), Template("v1")}, options)...)
+}
+
+// Apply applies options to a DaemonSet or a node in place, and returns it.
+func Apply[T any, Option ~func(*T)](object *T, options ...Option) *T {
+	for _, option := range options {
+		option(object)
 	}
-	return ds
+	return object
 }
 
 func podSpec() corev1.PodSpec {

@@ -42,19 +42,12 @@ func Node(name, fleetName, pool string, options ...NodeOption) *corev1.Node {
 			}},
 		},
 	}
-	return applyOptions(node, options)
+	return Apply(node, options...)
 }
 
 // Changed returns a copy of a node with the options applied.
 func Changed(node *corev1.Node, options ...NodeOption) *corev1.Node {
-	return applyOptions(node.DeepCopy(), options)
-}
-
-func applyOptions(node *corev1.Node, options []NodeOption) *corev1.Node {
-	for _, option := range options {
-		option(node)
-	}
-	return node
+	return Apply(node.DeepCopy(), options...)
 }
 
 // Label sets a label.

@@ -1,21 +1,12 @@
 package objects
 
 import (
-	"encoding/json"
-
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
 
 // MergePatch returns the JSON merge patch that turns before into after.
-func MergePatch[O metav1.Object](before, after O) ([]byte, error) {
-	from, err := json.Marshal(before)
-	if err != nil {
-		return nil, err
-	}
-	to, err := json.Marshal(after)
-	if err != nil {
-		return nil, err
-	}
-	return jsonpatch.CreateMergePatch(from, to)
+func MergePatch(before, after metav1.Object) ([]byte, error) {
+	return workload.MergePatch(before, after)
 }

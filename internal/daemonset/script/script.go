@@ -43,13 +43,13 @@ const (
 )
 
 // UnmarshalText rejects an unknown value.
-func (f *Behaviour) UnmarshalText(text []byte) error {
-	*f = Behaviour(text)
-	switch *f {
+func (b *Behaviour) UnmarshalText(text []byte) error {
+	*b = Behaviour(text)
+	switch *b {
 	case Ready, NeverReady, Crash, Succeed, Fail:
 		return nil
 	}
-	return fmt.Errorf("unknown fate %q", text)
+	return fmt.Errorf("unknown simulated behaviour %q", text)
 }
 
 // Pod is a pod's script. The zero value starts, turns Ready and stops at once.

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -59,19 +60,24 @@ func IsRejected(err error) bool {
 
 var errNoChange = errors.New("the patch would change nothing")
 
+// MergePatch returns the JSON merge patch that turns before into after.
+func MergePatch(before, after metav1.Object) ([]byte, error) {
+	from, fromErr := json.Marshal(before)
+	to, toErr := json.Marshal(after)
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return nil, err
+	}
+	return jsonpatch.CreateMergePatch(from, to)
+}
+
 // mergePatch returns the merge patch between two states of a workload, or errNoChange.
 func (m Mapping) mergePatch(before, after *appsv1.DaemonSet) ([]byte, error) {
-	var texts [2][]byte
-	for i, ds := range []*appsv1.DaemonSet{before, after} {
-		object, err := m.Encode(ds)
-		if err == nil {
-			texts[i], err = object.MarshalJSON()
-		}
-		if err != nil {
-			return nil, err
-		}
+	from, fromErr := m.Encode(before)
+	to, toErr := m.Encode(after)
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return nil, err
 	}
-	patch, err := jsonpatch.CreateMergePatch(texts[0], texts[1])
+	patch, err := MergePatch(from, to)
 	if err == nil && string(patch) == "{}" {
 		return nil, errNoChange
 	}

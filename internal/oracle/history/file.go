@@ -21,14 +21,11 @@ const (
 )
 
 type header struct {
-	Format        string   `json:"format"`
-	FormatVersion int      `json:"formatVersion"`
-	Name          string   `json:"name"`
-	Events        int      `json:"events"`
-	Untapped      bool     `json:"untapped,omitempty"`
-	Unreported    []string `json:"unreported,omitempty"`
-	Condensed     bool     `json:"condensed,omitempty"`
-	Scope         *Scope   `json:"scope,omitempty"`
+	Format        string `json:"format"`
+	FormatVersion int    `json:"formatVersion"`
+	// Count is the number of events that follow.
+	Count int `json:"events"`
+	History
 }
 
 // Save writes the history to path, making its folder if needed. The file has its secrets masked.
@@ -48,7 +45,7 @@ func (h *History) Save(path string) error {
 
 func (h *History) write(w io.Writer) error {
 	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // Only an invalid level is an error.
-	head := header{format, formatVersion, h.Name, len(h.Events), h.Untapped, h.Unreported, h.Condensed, h.Scope}
+	head := header{format, formatVersion, len(h.Events), *h}
 	if err := json.NewEncoder(zipped).Encode(head); err != nil {
 		return err
 	}
@@ -94,15 +91,15 @@ func read(r io.Reader) (*History, error) {
 	if head.FormatVersion != formatVersion {
 		return nil, fmt.Errorf("line 1: format version %d, but this rollcall reads version %d", head.FormatVersion, formatVersion)
 	}
-	h := &History{Name: head.Name, Untapped: head.Untapped, Unreported: head.Unreported, Condensed: head.Condensed, Scope: head.Scope}
+	h := &head.History
 	for line := 2; ; line++ {
 		var event Event
 		err := lines.Decode(&event)
 		switch {
-		case errors.Is(err, io.EOF) && len(h.Events) == head.Events:
+		case errors.Is(err, io.EOF) && len(h.Events) == head.Count:
 			return h, nil
 		case errors.Is(err, io.EOF):
-			return nil, fmt.Errorf("line %d: the file has %d events, but its header says %d", line, len(h.Events), head.Events)
+			return nil, fmt.Errorf("line %d: the file has %d events, but its header says %d", line, len(h.Events), head.Count)
 		case err != nil:
 			return nil, fmt.Errorf("line %d: %w", line, err)
 		case event.Change != nil && event.Change.Object() == nil:

@@ -16,17 +16,18 @@ import (
 // History is the record of one spec.
 type History struct {
 	// Name is the spec's ID.
-	Name string
+	Name string `json:"name"`
 	// Untapped is true if there was no tap, so that the history has no requests.
-	Untapped bool
+	Untapped bool `json:"untapped,omitempty"`
 	// Unreported names the fields of apps/v1's status that the subject's workload lacks.
-	Unreported []string
+	Unreported []string `json:"unreported,omitempty"`
 	// Condensed marks the history of a benchmark or an upgrade. Its objects have only the fields that are judged, and rollcall's own
 	// changes are recorded when they were sent, not when a watch showed them.
-	Condensed bool
+	Condensed bool `json:"condensed,omitempty"`
 	// Scope is nil if there was no tap, or if the history doesn't record what the subject was allowed to write.
-	Scope  *Scope
-	Events []Event
+	Scope *Scope `json:"scope,omitempty"`
+	// Events is stored apart from the other fields, which go into the file's header.
+	Events []Event `json:"-"`
 }
 
 // Sort orders the events by time. The events of one watch keep their order.

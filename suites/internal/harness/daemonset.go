@@ -124,10 +124,7 @@ func (d *DaemonSet) patch(options ...objects.DaemonSetOption) {
 }
 
 func (d *DaemonSet) sendPatch(options []objects.DaemonSetOption, subresource ...string) *appsv1.DaemonSet {
-	after := d.Object().DeepCopy()
-	for _, option := range options {
-		option(after)
-	}
+	after := objects.Apply(d.Object().DeepCopy(), options...)
 	d.t.prepareForWrite(after)
 	patched, err := d.t.workloads.Patch(d.t.requestContext(), d.Object(), after, subresource...)
 	d.t.failIfSubjectRejected(err)
@@ -138,7 +135,7 @@ func (d *DaemonSet) sendPatch(options []objects.DaemonSetOption, subresource ...
 // Delete deletes the DaemonSet, and returns once it is terminating or removed.
 func (d *DaemonSet) Delete(propagation metav1.DeletionPropagation) {
 	d.t.Logf("deletes DaemonSet %s (%s)", d.Name, propagation)
-	d.t.owned.deletedDaemonSets[d.uid] = true
+	d.t.owned.deleted[d.uid] = true
 	err := d.t.workloads.Raw().Delete(d.t.requestContext(), d.Name, metav1.DeleteOptions{PropagationPolicy: &propagation})
 	if !apierrors.IsNotFound(err) || !d.t.cache.hasSeenDeletion(d.uid) { // An earlier deletion may just have completed.
 		d.t.must(err, "deleting a DaemonSet")

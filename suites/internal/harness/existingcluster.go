@@ -47,8 +47,7 @@ func (t *T) skipIfAdmissionBlocksSubject() {
 		}
 	}
 	err := admission.CheckEvents(t.requestContext(), t.client, t.assignment.Namespace, ignored...)
-	var rejection *admission.Rejection
-	if errors.As(err, &rejection) {
+	if rejection, ok := errors.AsType[*admission.Rejection](err); ok {
 		t.skipf("%v", rejection)
 	}
 	t.must(err, "looking for the cause of a failure")
@@ -124,7 +123,7 @@ func (o *ownedObjects) foreignNodeChange(before, after *history.Change) string {
 	node := after.Node
 	switch {
 	case node == nil || before == nil:
-	case after.Gone && node.Name != o.deletingNode:
+	case after.Gone && !o.deleted[node.UID]:
 		return "someone else deleted " + node.Name
 	case !after.Gone && !o.nodeWrites[history.VersionOf(node)]:
 		for _, taint := range slices.Backward(node.Spec.Taints) {
@@ -150,7 +149,7 @@ func (t *T) detectForeignDeletion(ctx context.Context) error {
 		return nil
 	}
 	for _, change := range t.cache.latest {
-		if ds := change.DaemonSet; ds != nil && t.cache.hasSeenDeletion(ds.UID) && !t.owned.deletedDaemonSets[ds.UID] {
+		if ds := change.DaemonSet; ds != nil && t.cache.hasSeenDeletion(ds.UID) && !t.owned.deleted[ds.UID] {
 			t.verdict.interference = "someone else deleted the DaemonSet " + ds.Name
 		}
 	}

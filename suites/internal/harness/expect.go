@@ -50,7 +50,7 @@ func (d *DaemonSet) WaitForReplacement(old *corev1.Pod) *corev1.Pod {
 	node := daemonset.NodeOf(old)
 	replacements := func() Pods { return d.Pods().On(node).Live().Ready().Except(old) }
 	d.t.WaitFor("a Ready replacement for "+timeline.Pod(old), func() error {
-		return errorUnless(len(replacements()) > 0, "on that node %w", d.Pods().On(node).describe())
+		return ErrorUnless(len(replacements()) > 0, "on that node %w", d.Pods().On(node).describe())
 	})
 	return replacements()[0]
 }
@@ -59,7 +59,7 @@ func (d *DaemonSet) WaitForReplacement(old *corev1.Pod) *corev1.Pod {
 func (d *DaemonSet) WaitForStatus(want daemonset.Counts) {
 	want = want.Without(d.t.history.Unreported)
 	what := fmt.Sprintf("the status to read [%v]", want)
-	d.t.WaitFor(what, func() error { return errorUnless(d.counts() == want, "it reads [%v]", d.counts()) })
+	d.t.WaitFor(what, func() error { return ErrorUnless(d.counts() == want, "it reads [%v]", d.counts()) })
 }
 
 // WaitForStatusField waits until one status counter has a value. For any counter but numberReady, the spec must
@@ -74,7 +74,7 @@ func (d *DaemonSet) WaitForStatusField(field workload.Field, want int32) {
 func (d *DaemonSet) waitForCounter(field workload.Field, want int32) {
 	d.t.WaitFor(fmt.Sprintf("%s to be %d", field, want), func() error {
 		got := *new(d.counts()).Counter(field)
-		return errorUnless(got == want, "it is %d", got)
+		return ErrorUnless(got == want, "it is %d", got)
 	})
 }
 
@@ -83,7 +83,7 @@ func (d *DaemonSet) WaitForObservedGeneration() {
 	want := d.Object().Generation
 	d.t.WaitFor(fmt.Sprintf("observedGeneration of %.40s to reach %d", d.Name, want), func() error {
 		got := d.Object().Status.ObservedGeneration
-		return errorUnless(got >= want, "it is %d", got)
+		return ErrorUnless(got >= want, "it is %d", got)
 	})
 }
 
@@ -109,7 +109,8 @@ func (t *T) ExpectNotDeleted(pods ...*corev1.Pod) {
 	}
 }
 
-func errorUnless(ok bool, format string, args ...any) error {
+// ErrorUnless returns nil if ok is true, and otherwise a formatted error. It suits the check of a WaitFor.
+func ErrorUnless(ok bool, format string, args ...any) error {
 	if ok {
 		return nil
 	}

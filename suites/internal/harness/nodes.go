@@ -149,8 +149,7 @@ func (t *T) DeleteNode(name string) {
 	if slices.Contains(t.assignment.RealNodes, name) {
 		t.Abortf("%s is a real node, which a spec may not delete", name)
 	}
-	t.owned.deletingNode = name
-	defer func() { t.owned.deletingNode = "" }()
+	t.owned.deleted[node.UID] = true
 	t.Logf("deletes %s", name)
 	t.must(t.client.CoreV1().Nodes().Delete(t.requestContext(), name, metav1.DeleteOptions{}), "deleting "+name)
 	t.WaitForCluster("the removal of "+name, func() bool { return t.IsRemoved(node) })

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
@@ -41,7 +42,7 @@ func TestForeignNodeChanges(t *testing.T) {
 		"a foreign taint":         {before: nodeChange("1"), after: nodeChange("2", "k"), want: "someone else put the taint k:NoSchedule on n"},
 		"a foreign deletion":      {before: nodeChange("1"), after: removal(nodeChange("2")), deleting: "other", want: "someone else deleted n"},
 	} {
-		owned := ownedObjects{nodeWrites: map[history.Version]bool{5: true}, deletingNode: c.deleting}
+		owned := ownedObjects{nodeWrites: map[history.Version]bool{5: true}, deleted: map[types.UID]bool{types.UID(c.deleting): true}}
 		NewWithT(t).Expect(owned.foreignNodeChange(c.before, c.after)).To(Equal(c.want), name)
 	}
 }

@@ -58,7 +58,7 @@ func newT(spec Spec, a link.Assignment, coordinator link.Coordinator) *T {
 	return &T{
 		spec: spec, assignment: a, coordinator: coordinator,
 		history:  history.History{Name: spec.ID, Untapped: a.ExistingCluster, Unreported: a.Workload.Unreported(), Scope: a.Scope},
-		owned:    ownedObjects{unusedNodes: a.RealNodes, nodeWrites: map[history.Version]bool{}, deletedDaemonSets: map[types.UID]bool{}},
+		owned:    ownedObjects{unusedNodes: a.RealNodes, nodeWrites: map[history.Version]bool{}, deleted: map[types.UID]bool{}},
 		progress: progress{reactionTime: a.ReactionTime},
 	}
 }

@@ -47,9 +47,9 @@ type ownedObjects struct {
 	// unusedNodes names the real nodes that are leased to the spec and that it has not used yet.
 	unusedNodes []string
 	// nodeWrites holds the resource versions of the spec's patches to nodes.
-	nodeWrites        map[history.Version]bool
-	deletingNode      string
-	deletedDaemonSets map[types.UID]bool
+	nodeWrites map[history.Version]bool
+	// deleted holds the nodes and DaemonSets that the spec has deleted.
+	deleted map[types.UID]bool
 }
 
 // verdict collects what decides the spec's result.

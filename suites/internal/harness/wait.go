@@ -31,7 +31,8 @@ func (t *T) TryWaitFor(extraTimeout time.Duration, check func() error) error {
 	t.spec.ExtraTimeout = extraTimeout
 	err := t.waitForSubject(check)
 	// The subject isn't blamed while a real kubelet still has work to do.
-	busy := func() Pods { return t.Pods().where(t.waitsForRealKubelet) }
+	onRealNode := func(pod *corev1.Pod) bool { return slices.Contains(t.assignment.RealNodes, pod.Spec.NodeName) }
+	busy := func() Pods { return t.Pods().where(onRealNode).where(inTransition) }
 	for i := 0; err != nil && i < timeouts.KubeletAttempts && len(busy()) > 0; i++ {
 		t.WaitForCluster("the start or end of "+timeline.Pod(busy()[0]), func() bool { return check() == nil || len(busy()) == 0 })
 		err = t.waitForSubject(check)
@@ -65,10 +66,6 @@ func (t *T) HappensSoon(done func() bool) bool {
 func (t *T) waitForOwnWrite(written metav1.Object, err error, action string) {
 	t.must(err, action)
 	t.WaitForCluster("a watch event after "+action, func() bool { return t.cache.hasSeen(written.GetUID(), history.VersionOf(written)) })
-}
-
-func (t *T) waitsForRealKubelet(pod *corev1.Pod) bool {
-	return slices.Contains(t.assignment.RealNodes, pod.Spec.NodeName) && inTransition(pod)
 }
 
 // inTransition reports whether a pod has yet to reach the state that its script leads to.
