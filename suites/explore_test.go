@@ -64,7 +64,7 @@ func TestExploringStillFindsWhatNoObservedSpecAllows(t *testing.T) {
 	testcluster.SkipIfShort(t)
 	t.Parallel()
 	spec := replay(t, "reference+assume-created", "create-timed-out")
-	NewWithT(t).Expect(spec.Evidence).To(ConsistOf(HaveField("Message", MatchRegexp(`^every-node-served: .*a poke doesn't help`))))
+	NewWithT(t).Expect(spec.Evidence).To(ConsistOf(HaveField("Message", MatchRegexp(`^every-node-served: .*a forced resync doesn't help`))))
 }
 
 func TestAStepWithoutEffectOnAMappedWorkload(t *testing.T) {

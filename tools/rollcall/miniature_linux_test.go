@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,10 +85,13 @@ func TestPodsThatFollowOthersAndAVariantThatIsSkipped(t *testing.T) {
 
 func TestAClusterThatFailsOneVariantLetsTheNextRun(t *testing.T) {
 	t.Parallel()
-	s := startCommand(t, "bench", "--controller=reference", "--nodes=4", "resync/capacity-freed", "affinity/heartbeats")
-	// The subject starts once the control plane is up, and the variant needs the scheduler until it ends.
-	s.Eventually(s.descendants, "2m").Should(HaveKey(HavePrefix("rollcall-reference")))
+	// The subject starts once the control plane is up. It waits at a gate, so that no pod is scheduled before the scheduler is suspended.
+	gate := filepath.Join(t.TempDir(), "gate")
+	subject := wrapperScript(t, fmt.Sprintf(`touch '%[1]s.reached'; until [ -e '%[1]s' ]; do sleep 0.05; done; exec "$real" "$@"`, gate))
+	s := startCommand(t, "bench", "--controller", subject, "--nodes=4", "resync/capacity-freed", "affinity/heartbeats")
+	s.Eventually(gate+".reached", "2m").Should(BeAnExistingFile())
 	s.Expect(s.descendant("kube-scheduler").Suspend()).To(Succeed())
+	s.Expect(os.WriteFile(gate, nil, 0o644)).To(Succeed())
 	report := s.awaitReport(3)
 	s.Expect(report.Trials).To(HaveExactElements(HaveField("Skipped", HavePrefix("the cluster failed")), HaveField("Skipped", "")))
 	s.samples(report, "heartbeats pods_created").To(none)

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 )
@@ -16,22 +15,26 @@ import (
 // intermediateOwners tracks the objects that stand between workloads and their pods, as a ReplicaSet does for a Deployment.
 type intermediateOwners struct {
 	kind workload.Kind
-	// controllers maps the UID of each intermediate owner to the *metav1.OwnerReference of the first controller that it was
-	// seen with, which is nil while it has had none.
-	controllers sync.Map
+
+	mu sync.Mutex
+	// controllers maps the UID of each intermediate owner to the first controller that it was seen with, or to nil.
+	controllers map[types.UID]*metav1.OwnerReference
+	// changed is closed and replaced whenever controllers changes.
+	changed chan struct{}
 }
 
-// add records an intermediate owner. Only the owners' watch calls it.
+func newIntermediateOwners(kind workload.Kind) *intermediateOwners {
+	return &intermediateOwners{kind: kind, controllers: map[types.UID]*metav1.OwnerReference{}, changed: make(chan struct{})}
+}
+
 func (o *intermediateOwners) add(owner metav1.Object) {
-	if controller, _ := o.controllerOf(owner.GetUID()); controller == nil {
-		o.controllers.Store(owner.GetUID(), metav1.GetControllerOf(owner))
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.controllers[owner.GetUID()] == nil {
+		o.controllers[owner.GetUID()] = metav1.GetControllerOf(owner)
+		close(o.changed)
+		o.changed = make(chan struct{})
 	}
-}
-
-func (o *intermediateOwners) controllerOf(uid types.UID) (_ *metav1.OwnerReference, known bool) {
-	stored, _ := o.controllers.Load(uid)
-	controller, known := stored.(*metav1.OwnerReference)
-	return controller, known
 }
 
 // flatten makes the workload the direct controller of an object that it controls through an intermediate owner, so that
@@ -41,12 +44,7 @@ func (o *intermediateOwners) flatten(ctx context.Context, object metav1.Object) 
 	if owner == nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != o.kind.GVK().GroupKind() {
 		return
 	}
-	var workloadRef *metav1.OwnerReference
-	// The owners' watch may lag behind that of the object. After a timeout, the object stays as it is.
-	_ = wait.PollUntilContextTimeout(ctx, time.Millisecond, timeouts.Cluster, true, func(context.Context) (known bool, _ error) {
-		workloadRef, known = o.controllerOf(owner.UID)
-		return known, nil
-	})
+	workloadRef := o.waitForControllerOf(ctx, owner.UID)
 	if workloadRef == nil {
 		return
 	}
@@ -56,4 +54,25 @@ func (o *intermediateOwners) flatten(ctx context.Context, object metav1.Object) 
 	}
 	owner.Controller = nil
 	object.SetOwnerReferences(append(object.GetOwnerReferences(), direct))
+}
+
+// waitForControllerOf returns the controller of an intermediate owner, or nil. It waits for their watch, which may lag.
+func (o *intermediateOwners) waitForControllerOf(ctx context.Context, uid types.UID) *metav1.OwnerReference {
+	timeout := time.After(timeouts.Cluster)
+	for {
+		o.mu.Lock()
+		controller, known := o.controllers[uid]
+		changed := o.changed
+		o.mu.Unlock()
+		if known {
+			return controller
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			return nil
+		case <-ctx.Done():
+			return nil
+		}
+	}
 }

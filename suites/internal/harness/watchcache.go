@@ -59,7 +59,7 @@ func newWatchCache(client kubernetes.Interface, dynamicClient dynamic.Interface,
 		}
 	}
 	if mapping.Through != nil {
-		c.owners, c.ownerSource = &intermediateOwners{kind: *mapping.Through}, dynamicSource(*mapping.Through)
+		c.owners, c.ownerSource = newIntermediateOwners(*mapping.Through), dynamicSource(*mapping.Through)
 	}
 	core, apps := client.CoreV1().RESTClient(), client.AppsV1().RESTClient()
 	ofThisSpec := func(o *metav1.ListOptions) { o.LabelSelector = specLabel + "=" + namespace }

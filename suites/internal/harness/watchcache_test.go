@@ -89,7 +89,7 @@ func TestFlattenMakesTheWorkloadTheController(t *testing.T) {
 	ref := func(kind string, uid types.UID, block bool) []metav1.OwnerReference {
 		return []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: kind, UID: uid, Controller: new(true), BlockOwnerDeletion: &block}}
 	}
-	owners := &intermediateOwners{kind: kind}
+	owners := newIntermediateOwners(kind)
 	owners.add(&metav1.ObjectMeta{UID: "shard", OwnerReferences: ref("Workload", "workload", true)})
 	owners.add(&metav1.ObjectMeta{UID: "orphan"})
 	for name, c := range map[string]struct {
