@@ -34,6 +34,7 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
 	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
@@ -172,7 +173,8 @@ func TestAWorkloadWithOtherNamesAndAnIntermediateOwner(t *testing.T) {
 				if want != results.Unsupported {
 					stored, err := history.Load(filepath.Join(report.Dir, spec.History))
 					g.Expect(err).To(Succeed())
-					g.Expect(results.InvariantsOf(judge.Violations(stored))).To(Equal(results.InvariantsOf(spec.Evidence)), "the stored history of "+spec.ID)
+					broken := lists.Without(results.InvariantsOf(spec.Evidence), "") // The spec's own assertion names no invariant.
+					g.Expect(results.InvariantsOf(judge.Violations(stored))).To(ConsistOf(broken), "the stored history of "+spec.ID)
 				}
 			}
 		})

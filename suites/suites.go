@@ -79,9 +79,9 @@ func Check(options Options) error {
 type Info struct {
 	ID    string        `json:"id"`
 	Level results.Level `json:"level"`
-	// Promise says what the subject must do, and Ground who promises that.
+	// Promise says what the subject must do, and Source who promises that.
 	Promise string `json:"promise"`
-	Ground  string `json:"ground"`
+	Source  string `json:"ground"`
 	// Behaviours lists the allowed answers of an observed spec.
 	Behaviours []string `json:"behaviours,omitempty"`
 	Slow       bool     `json:"slow,omitempty"`
@@ -94,7 +94,7 @@ func List(focus, skip string) ([]Info, error) {
 	specs, err := coordinator.Select(catalogue(), focus, skip)
 	var infos []Info
 	for _, s := range specs {
-		info := Info{ID: s.ID, Level: s.Level, Promise: s.Promise, Ground: s.Source, Behaviours: s.Behaviours, Slow: s.Slow}
+		info := Info{ID: s.ID, Level: s.Level, Promise: s.Promise, Source: s.Source, Behaviours: s.Behaviours, Slow: s.Slow}
 		for _, c := range s.Requires {
 			info.Requires = append(info.Requires, string(c))
 		}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
@@ -64,7 +65,7 @@ func (d *Driver) ApplyNode(ctx context.Context, node *corev1.Node) error {
 			return nil
 		}
 		withoutStatus := func(n *corev1.Node) *corev1.Node { return &corev1.Node{ObjectMeta: n.ObjectMeta, Spec: n.Spec} }
-		patch, err := objects.MergePatch(withoutStatus(before), withoutStatus(node))
+		patch, err := workload.MergePatch(withoutStatus(before), withoutStatus(node))
 		if err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/results"
 )
@@ -172,7 +173,7 @@ func (t *T) CreateRuntimeClass(key, value string) string {
 // mergePatch returns the patch from before to after. Specs write by patch, so that they can't conflict with writes to
 // other fields. An empty patch aborts the spec, which would otherwise pass without testing anything.
 func (t *T) mergePatch(before, after metav1.Object) []byte {
-	patch, err := objects.MergePatch(before, after)
+	patch, err := workload.MergePatch(before, after)
 	t.must(err, "making a patch for "+before.GetName())
 	if string(patch) == "{}" {
 		t.Abortf("the spec's change to %s changes nothing", before.GetName())

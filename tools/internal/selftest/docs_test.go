@@ -61,7 +61,7 @@ func catalogue(specs []suites.Info) string {
 				switches = append(switches, d.switches)
 			}
 		}
-		fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %s |\n", spec.ID, spec.Level, spec.Promise, cite(spec.Ground), quoted(switches, ", "))
+		fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %s |\n", spec.ID, spec.Level, spec.Promise, cite(spec.Source), quoted(switches, ", "))
 	}
 	return page.String()
 }
@@ -91,8 +91,8 @@ func TestThePageOfBugsNamesWhatSelftestShows(t *testing.T) {
 	specs, err := suites.List("", "")
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, spec := range specs {
-		if issueReference.MatchString(spec.Ground) {
-			g.Expect(bytes.Contains(page, []byte(spec.Ground))).To(BeTrue(), "the page lacks %s", spec.Ground)
+		if issueReference.MatchString(spec.Source) {
+			g.Expect(bytes.Contains(page, []byte(spec.Source))).To(BeTrue(), "the page lacks %s", spec.Source)
 		}
 	}
 }
