@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/rollcall/rollcall/internal/cluster/existing"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
@@ -70,7 +71,7 @@ func (o *Options) Flags(accepts func(Capabilities) bool) *pflag.FlagSet {
 	all.BoolVar(&o.AllowDisturbance, "allow-disturbance", o.AllowDisturbance,
 		"existing: this cluster may be disturbed, so go on whatever the check before the run finds")
 
-	accepted := slices.DeleteFunc(slices.Clone(types), func(t typeInfo) bool { return !accepts(t.can) })
+	accepted := lists.Filter(types, func(t typeInfo) bool { return accepts(t.can) })
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.StringVar((*string)(&o.Type), "cluster", string(o.Name()), "the `TYPE` of cluster: "+listTypes(accepted, "or"))
@@ -87,15 +88,11 @@ func Any(Capabilities) bool { return true }
 
 // listTypes joins the types' names, with the conjunction before the last.
 func listTypes(listed []typeInfo, conjunction string) string {
-	text := string(listed[0].name)
-	for i, t := range listed[1:] {
-		if i == len(listed)-2 {
-			text += " " + conjunction + " " + string(t.name)
-		} else {
-			text += ", " + string(t.name)
-		}
+	names := lists.Map(listed, func(t typeInfo) string { return string(t.name) })
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " " + conjunction + " " + names[last]
 	}
-	return text
+	return names[0]
 }
 
 // Name returns the type of cluster, with the default filled in.

@@ -2,10 +2,13 @@ package kubebin
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,12 +16,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/sys/tempdir"
-
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
 	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/tempdir"
 )
 
 const (
@@ -95,8 +97,7 @@ func (c Cache) verify(b bundle, r Release) error {
 	return nil
 }
 
-func checksums(b bundle, dir string) ([]checksum, error) {
-	var sums []checksum
+func checksums(b bundle, dir string) (sums []checksum, _ error) {
 	for _, name := range b.names {
 		path := filepath.Join(dir, name)
 		if err := CheckExecutable(path); err != nil {
@@ -181,4 +182,34 @@ func (c Cache) Ensure(ctx context.Context, path, title string, out io.Writer, ve
 		return fill(err)
 	}
 	return nil
+}
+
+// CheckExecutable returns an error unless path is a regular file that the user may execute.
+func CheckExecutable(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s doesn't exist", path)
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a file", path)
+	case unix.Access(path, unix.X_OK) != nil:
+		return fmt.Errorf("%s is not executable (its mode is %v)", path, info.Mode())
+	}
+	return nil
+}
+
+// SHA256 returns a file's SHA-256 checksum in hex.
+func SHA256(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
 }

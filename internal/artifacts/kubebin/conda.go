@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 )
 
@@ -67,10 +68,7 @@ func parseCondaSearch(out []byte) ([]Release, error) {
 	if err := json.Unmarshal(out, &output); err != nil {
 		return nil, fmt.Errorf("reading the client's list of packages: %w", err)
 	}
-	var versions []string
-	for _, b := range slices.Concat(output.Conda, output.Mamba.Builds) {
-		versions = append(versions, b.Version)
-	}
+	versions := lists.Map(slices.Concat(output.Conda, output.Mamba.Builds), func(b build) string { return b.Version })
 	if len(versions) == 0 {
 		// A client that can't load the channel's index may print an empty list.
 		return nil, fmt.Errorf("the client lists no %s at all for this platform", condaPackage)

@@ -18,12 +18,7 @@ import (
 )
 
 // Set holds the paths of a control plane's binaries, and the API server's version.
-type Set struct {
-	Version           string
-	APIServer         string
-	ControllerManager string
-	Scheduler         string
-}
+type Set struct{ Version, APIServer, ControllerManager, Scheduler string }
 
 // SetIn returns the Set of the binaries in dir. It doesn't check that they exist.
 func SetIn(dir, version string) Set {

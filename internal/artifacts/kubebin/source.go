@@ -102,8 +102,7 @@ func Sources() ([]SourceState, error) {
 }
 
 // exactReleases parses a list of versions, and drops those that are invalid, name a whole series or are a vendor's.
-func exactReleases(versions []string) []Release {
-	var releases []Release
+func exactReleases(versions []string) (releases []Release) {
 	for _, version := range versions {
 		if release, ok := ParseRelease(version); ok && release.Patch != AnyPatch && VendorNote(version) == "" {
 			releases = append(releases, release)

@@ -21,6 +21,7 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/imagefile"
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/tempdir"
@@ -133,11 +134,8 @@ func withLibraries(ctx context.Context, file imagefile.File) ([]imagefile.File, 
 		return nil, err
 	}
 	listing, err := proc.Output(ctx, proc.Command{Name: "ldd", Path: ldd, Args: []string{file.From}})
-	paths := []string{string(loader)}
-	for _, match := range lddLibraryPath.FindAllSubmatch(listing, -1) {
-		paths = append(paths, string(match[1]))
-	}
-	for _, library := range paths {
+	libraries := lists.Map(lddLibraryPath.FindAllSubmatch(listing, -1), func(match [][]byte) string { return string(match[1]) })
+	for _, library := range append([]string{string(loader)}, libraries...) {
 		files = append(files, imagefile.File{Path: library[1:], From: library, Executable: true})
 	}
 	return files, err

@@ -107,8 +107,7 @@ func (c *Cluster) expiredLeases(ctx context.Context, runs []string) (map[string]
 	return unrenewed, nil
 }
 
-// removeUnlessRenewed deletes a run's lease and then its other objects, unless the run has renewed the lease since the given
-// resourceVersion.
+// removeUnlessRenewed deletes a run's lease and then its other objects, unless the lease was renewed since the given resourceVersion.
 func (c *Cluster) removeUnlessRenewed(ctx context.Context, run, version string, consent Consent) (removed bool, _ error) {
 	err := c.client.CoordinationV1().Leases(run).Delete(ctx, leaseName, *metav1.NewRVDeletionPrecondition(version))
 	if err == nil || apierrors.IsNotFound(err) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // disturbance is a side effect of simulated nodes that objects.Isolate can't prevent, with the objects that it affects.
@@ -27,7 +28,7 @@ type disturbance struct {
 const maxListed = 20
 
 func (d disturbance) String() string {
-	names := slices.Compact(slices.Sorted(slices.Values(d.objects)))
+	names := lists.SortedUnion(d.objects)
 	if len(names) > maxListed {
 		names = append(names[:maxListed], fmt.Sprintf("and %d more", len(names)-maxListed))
 	}
@@ -64,13 +65,8 @@ func (inv *inventory) disturbances(nodes []*corev1.Node) []disturbance {
 	return slices.DeleteFunc(all, func(d disturbance) bool { return len(d.objects) == 0 })
 }
 
-func (inv *inventory) workloadNames(matches func(workload) bool) (names []string) {
-	for _, w := range inv.workloads {
-		if matches(w) {
-			names = append(names, w.String())
-		}
-	}
-	return names
+func (inv *inventory) workloadNames(matches func(workload) bool) []string {
+	return lists.Map(lists.Filter(inv.workloads, matches), workload.String)
 }
 
 func fits(spec *corev1.PodSpec, node *corev1.Node) bool {

@@ -35,8 +35,7 @@ type Options struct {
 	Kubernetes string
 	// Workers is how many nodes run pods, besides the control plane's.
 	Workers int
-	// StockControllers keeps the DaemonSet controller, pod GC, taint eviction and node lifecycle, which are
-	// otherwise off.
+	// StockControllers keeps the DaemonSet controller, pod GC, taint eviction and node lifecycle, which are otherwise off.
 	StockControllers bool
 	// LogDir receives kind's log and the nodes' logs. By default they are removed with the cluster.
 	LogDir string
@@ -59,8 +58,7 @@ type Cluster struct {
 	cancel       context.CancelCauseFunc
 }
 
-// configFile tells Clean which cluster a folder belongs to. It is written before the first container is created, and
-// removed after the last is deleted.
+// configFile tells Clean which cluster a folder belongs to. It exists from before the first container until the last is deleted.
 const configFile = "kind-cluster.json"
 
 // ContainerRuntime returns the name of the container runtime that Start would use, or an error if none works.

@@ -120,10 +120,7 @@ func (i *Installation) Close() error {
 }
 
 // Replica says which of the subject's two replicas to start, and whether with leader election.
-type Replica struct {
-	Second         bool
-	LeaderElection bool
-}
+type Replica struct{ Second, LeaderElection bool }
 
 func (i *Installation) environment(replica Replica) profile.Variables {
 	if replica.Second {

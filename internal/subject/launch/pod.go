@@ -68,9 +68,8 @@ func setRaceOptions(container *corev1.Container) {
 }
 
 // awaitState waits for a state of the subject's container. A pod that is gone counts as terminated.
-func (p *podInstance) awaitState(
-	ctx context.Context, timeout time.Duration, reached func(corev1.ContainerState) bool,
-) (state corev1.ContainerState, err error) {
+func (p *podInstance) awaitState(ctx context.Context, timeout time.Duration,
+	reached func(corev1.ContainerState) bool) (state corev1.ContainerState, err error) {
 	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
 		pod, err := p.pods.Get(ctx, p.pod.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {

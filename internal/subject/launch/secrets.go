@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/subject/profile"
 	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
@@ -57,9 +58,6 @@ func addPodSecrets(pod *corev1.Pod) {
 		}
 		args := slices.Concat(c.Command, c.Args)
 		secret.AddArgs(args)
-		for i := range args {
-			args[i] = profile.ExpandLikeKubelet(args[i], variables)
-		}
-		secret.AddArgs(args)
+		secret.AddArgs(lists.Map(args, func(arg string) string { return profile.ExpandLikeKubelet(arg, variables) }))
 	}
 }

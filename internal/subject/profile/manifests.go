@@ -80,8 +80,7 @@ func filesIn(path string) ([]string, error) {
 }
 
 // RenderManifests returns the manifests' objects, with $(NAME) replaced only for the given variables, since others may be meant for a pod.
-func (p *Profile) RenderManifests(variables Variables) ([]Object, error) {
-	var objects []Object
+func (p *Profile) RenderManifests(variables Variables) (objects []Object, _ error) {
 	for _, given := range p.objects {
 		object, err := decodeObject(given, variables)
 		if err != nil {

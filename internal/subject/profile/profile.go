@@ -3,6 +3,7 @@ package profile
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -11,10 +12,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
@@ -199,4 +203,22 @@ func (p *Profile) ProgramPath() (string, error) {
 		}
 	}
 	return p.resolvePath(program), kubebin.CheckExecutable(p.resolvePath(program))
+}
+
+// ForBench returns a copy of the profile as benchmarks start it. qps is the rate limit that the user asked for, or 0.
+func (p *Profile) ForBench(qps int) (*Profile, error) {
+	const limit, burst = "$(SUBJECT_QPS)", "$(SUBJECT_BURST)"
+	bench, measured := *cmp.Or(p.Bench, &Bench{}), *p
+	settable := slices.ContainsFunc(bench.Args, func(arg string) bool { return strings.Contains(arg, limit) })
+	if qps > 0 && !settable {
+		return nil, usage.Errorf("--subject-qps: the rate limit of %s can't be set; a profile takes it as %s in bench.args", p.Name, limit)
+	}
+	if settable {
+		measured.QPS = cmp.Or(qps, p.QPS, 5000)
+	}
+	// The burst is 1.5 times the rate, as in kube-controller-manager's defaults of 20 and 30.
+	fill := strings.NewReplacer(limit, strconv.Itoa(measured.QPS), burst, strconv.Itoa(measured.QPS*3/2))
+	measured.ExtraArgs = append(measured.ExtraArgs, lists.Map(bench.Args, fill.Replace)...)
+	measured.Bench, measured.Metrics = &bench, cmp.Or(bench.Metrics, p.Metrics)
+	return &measured, nil
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
@@ -182,9 +183,5 @@ func (p *Profile) validateWrites() error {
 }
 
 func toStrings[Name ~string](list []Name) []string {
-	texts := make([]string, len(list))
-	for i, name := range list {
-		texts[i] = string(name)
-	}
-	return texts
+	return lists.Map(list, func(name Name) string { return string(name) })
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/secret"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
@@ -63,10 +64,7 @@ func (p *Profile) AddSecrets() {
 		args = slices.Concat(args, p.Bench.Args, []string{p.Bench.Metrics, p.Bench.Pprof})
 	}
 	secret.AddArgs(args)
-	for i := range args {
-		args[i] = Expand(args[i], environment)
-	}
-	secret.AddArgs(args)
+	secret.AddArgs(lists.Map(args, func(arg string) string { return Expand(arg, environment) }))
 }
 
 // Environment returns the given variables together with the profile's env, in which each entry may refer to earlier entries.

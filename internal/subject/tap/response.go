@@ -11,9 +11,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 type callKey struct{}
@@ -69,9 +71,7 @@ func recordResponseBody(request *history.Request, body []byte) {
 	if request.Verb == history.DeleteCollection {
 		var list metav1.PartialObjectMetadataList
 		if err := decode(&list); err == nil {
-			for i := range list.Items {
-				request.Items = append(request.Items, list.Items[i].UID)
-			}
+			request.Items = lists.Map(list.Items, func(item metav1.PartialObjectMetadata) types.UID { return item.UID })
 		}
 		return
 	}
@@ -83,9 +83,7 @@ func recordResponseBody(request *history.Request, body []byte) {
 	request.Name = cmp.Or(request.Name, object.Name)
 	hasLeader := metav1.HasAnnotation(object.ObjectMeta, resourcelock.LeaderElectionRecordAnnotationKey)
 	request.LeaderLock = hasLeader && (kind == "ConfigMap" || kind == "Endpoints")
-	for _, owner := range object.OwnerReferences {
-		request.Owners = append(request.Owners, owner.UID)
-	}
+	request.Owners = lists.Map(object.OwnerReferences, func(owner metav1.OwnerReference) types.UID { return owner.UID })
 }
 
 // bufferPool saves the proxy an allocation of 32 KiB per request.

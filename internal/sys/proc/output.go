@@ -86,8 +86,7 @@ func Tail(path string) []string {
 }
 
 // lastLines returns the last non-empty lines of text, and the first line of a Go panic if the stack dump has pushed it out.
-func lastLines(text []byte) []string {
-	var lines []string
+func lastLines(text []byte) (lines []string) {
 	for line := range strings.Lines(string(text)) {
 		line = strings.TrimRight(line, " \t\r\n")
 		if len(line) > tailWidth {

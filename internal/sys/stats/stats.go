@@ -37,11 +37,10 @@ type Series struct {
 
 // PerRepeat returns the q-quantile of each repeat's samples. Samples within a repeat are not independent, so tests and intervals
 // must use these values. The cost is that more samples in a repeat don't make an interval possible; only more repeats do.
-func (s Series) PerRepeat(q float64) []float64 {
+func (s Series) PerRepeat(q float64) (values []float64) {
 	if len(s.Repeats) == 0 {
 		return s.Samples
 	}
-	var values []float64
 	left := s.Samples
 	for _, n := range s.Repeats {
 		n = min(n, len(left))

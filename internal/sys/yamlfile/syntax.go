@@ -14,9 +14,8 @@ import (
 
 var newline = []byte("\n")
 
-// checkEncoding rejects text that is not UTF-8. Unlike the parsers, it reports the line.
-func checkEncoding(name string, text []byte, firstLine int) error {
-	number := firstLine
+// checkEncoding rejects text that is not UTF-8. Unlike the parsers, it reports the line. number is that of the first line.
+func checkEncoding(name string, text []byte, number int) error {
 	for line := range bytes.Lines(text) {
 		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return usage.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", name, number)

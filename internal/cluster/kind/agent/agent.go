@@ -21,8 +21,7 @@ var source string
 
 const accessFile = "access.json"
 
-// Compile builds the agent in dir, and returns its path. The go command's own cache makes that quick from the
-// second time on.
+// Compile builds the agent in dir, and returns its path. The go command's own cache makes that quick from the second time on.
 func Compile(ctx context.Context, dir string) (string, error) {
 	out := filepath.Join(dir, "agent")
 	if err := kubebin.BuildLinuxProgram(ctx, dir, "module agent\ngo 1.22\n", source, out); err != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // controllers lists what joining nodes, specs, webhooks and Jobs need. It leaves out the DaemonSet controller, and pod GC,
@@ -56,17 +58,12 @@ func kubeadmPatch(version string) string {
 	for component, flags := range map[string]map[string]string{"apiServer": server, "controllerManager": manager, "scheduler": scheduler} {
 		var extraArgs any = flags
 		if version == "v1beta4" {
-			extraArgs = nameValueList(flags)
+			extraArgs = lists.Map(slices.Sorted(maps.Keys(flags)), func(name string) map[string]string {
+				return map[string]string{"name": name, "value": flags[name]}
+			})
 		}
 		patch[component] = map[string]any{"extraArgs": extraArgs}
 	}
 	text, _ := json.Marshal(patch) // Strings always marshal.
 	return string(text)
-}
-
-func nameValueList(flags map[string]string) (list []map[string]string) {
-	for _, name := range slices.Sorted(maps.Keys(flags)) {
-		list = append(list, map[string]string{"name": name, "value": flags[name]})
-	}
-	return list
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
@@ -46,7 +47,7 @@ func (r Runtime) NodeImage(ctx context.Context, requested, version string, out i
 }
 
 // imagesNear returns the images of the other patches in a version's series, nearest first.
-func imagesNear(version string) (images []string) {
+func imagesNear(version string) []string {
 	release, ok := kubebin.ParseRelease(version)
 	if !ok {
 		return nil
@@ -55,12 +56,8 @@ func imagesNear(version string) (images []string) {
 	for patch := range release.Patch + laterPatches + 1 {
 		series = append(series, kubebin.Release{Major: release.Major, Minor: release.Minor, Patch: patch})
 	}
-	for _, other := range release.SortByDistance(series) {
-		if other.String() != version {
-			images = append(images, nodeRepository+other.String())
-		}
-	}
-	return images
+	images := lists.Map(release.SortByDistance(series), func(r kubebin.Release) string { return nodeRepository + r.String() })
+	return lists.Without(images, nodeRepository+version)
 }
 
 // firstAvailable returns the first of the images that is on the machine, or else the first that can be pulled, or "".

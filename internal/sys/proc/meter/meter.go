@@ -80,8 +80,7 @@ func (g Group) CPU() time.Duration {
 }
 
 // Memory returns the group's resident set size, in bytes.
-func (g Group) Memory() uint64 {
-	var sum uint64
+func (g Group) Memory() (sum uint64) {
 	for _, p := range g.members {
 		if info, err := p.MemoryInfo(); err == nil {
 			sum += info.RSS
