@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/bench/internal/runner"
 	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -47,15 +48,10 @@ type Info struct {
 }
 
 // List describes every scenario.
-func List() (infos []Info) {
-	for _, s := range catalogue() {
-		info := Info{Name: s.Name, Question: s.Question}
-		for _, v := range s.Variants {
-			info.Variants = append(info.Variants, v.Name)
-		}
-		infos = append(infos, info)
-	}
-	return infos
+func List() []Info {
+	return lists.Map(catalogue(), func(s trial.Scenario) Info {
+		return Info{Name: s.Name, Question: s.Question, Variants: lists.Map(s.Variants, func(v trial.Variant) string { return v.Name })}
+	})
 }
 
 func catalogue() []trial.Scenario {

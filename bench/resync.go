@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
 	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
@@ -92,9 +93,9 @@ func resyncPods(t *trial.T, action podAction, response milestone) {
 func resyncNodes(t *trial.T, exclude func(*corev1.Node) *corev1.Node) {
 	daemonSets := t.Workload()
 	original := slices.Clone(t.Nodes)
-	affected := slices.DeleteFunc(slices.Clone(daemonSets), func(ds *appsv1.DaemonSet) bool {
+	affected := lists.Filter(daemonSets, func(ds *appsv1.DaemonSet) bool {
 		i := slices.IndexFunc(original, func(node *corev1.Node) bool { return trial.Eligible(ds, node) })
-		return i < 0 || trial.Eligible(ds, exclude(original[i]))
+		return i >= 0 && !trial.Eligible(ds, exclude(original[i]))
 	})
 	targets := t.PickTargets(affected, t.EventCount())
 	if len(targets) == 0 {
@@ -149,9 +150,9 @@ func resyncRestart(t *trial.T) {
 // a pod that doesn't fit, and another leaves it to the scheduler.
 func resyncCapacity(t *trial.T) {
 	daemonSets := t.Workload()
-	needCPU := slices.DeleteFunc(slices.Clone(daemonSets), func(ds *appsv1.DaemonSet) bool {
+	needCPU := lists.Filter(daemonSets, func(ds *appsv1.DaemonSet) bool {
 		requests := placement.TemplateRequests(ds)
-		return requests.Cpu().IsZero()
+		return !requests.Cpu().IsZero()
 	})
 	targets := t.PickTargets(needCPU, t.EventCount())
 	if len(targets) == 0 {

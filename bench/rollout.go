@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
@@ -97,7 +98,7 @@ func (c rolloutConfig) run(t *trial.T) {
 		t.EditNode(i, objects.PodDelays(startup[node.Name], 0), objects.Clock(skew))
 	}
 	t.ApplyNodes()
-	waves := t.Predict(daemonSets).UpdateWaves(withNewTemplate(updated))
+	waves := t.Predict(daemonSets).UpdateWaves(lists.Map(updated, withNewTemplate))
 
 	timeout := t.Timeouts.Progress + 2*max(minReady, bulk.LongestMinReady(daemonSets)) + clockAhead
 	var timing *bulk.Waves
@@ -115,16 +116,13 @@ func (c rolloutConfig) run(t *trial.T) {
 	t.ReportCosts(m, 0)
 }
 
-func withNewTemplate(daemonSets []*appsv1.DaemonSet) (changed []*appsv1.DaemonSet) {
-	for _, ds := range daemonSets {
-		ds = ds.DeepCopy()
-		ds.Spec.Template.Labels[daemonset.TemplateLabel] = "v2"
-		// A controller that updates in place would not restart a pod for a new label alone.
-		container := &ds.Spec.Template.Spec.Containers[0]
-		container.Env = append(container.Env, corev1.EnvVar{Name: "ROLLCALL_TEMPLATE", Value: "v2"})
-		changed = append(changed, ds)
-	}
-	return changed
+func withNewTemplate(ds *appsv1.DaemonSet) *appsv1.DaemonSet {
+	ds = ds.DeepCopy()
+	ds.Spec.Template.Labels[daemonset.TemplateLabel] = "v2"
+	// A controller that updates in place would not restart a pod for a new label alone.
+	container := &ds.Spec.Template.Spec.Containers[0]
+	container.Env = append(container.Env, corev1.EnvVar{Name: "ROLLCALL_TEMPLATE", Value: "v2"})
+	return ds
 }
 
 // reportWallToIdeal omits a DaemonSet whose pods are available as soon as they are created, since its ideal time is 0.
@@ -145,16 +143,13 @@ func reportWallToIdeal(t *trial.T, daemonSets []*appsv1.DaemonSet, times []trial
 // idealRollout returns a time that no rollout within the DaemonSet's budget can beat, by the true clock.
 func idealRollout(t *trial.T, ds *appsv1.DaemonSet, startup map[string]time.Duration) time.Duration {
 	var perNode []time.Duration
-	eligible := 0
 	for _, node := range t.Nodes {
-		if trial.Eligible(ds, node) {
-			eligible++
-		}
 		if t.Schedulable(ds, node) {
 			perNode = append(perNode, startup[node.Name]+time.Duration(ds.Spec.MinReadySeconds)*time.Second)
 		}
 	}
-	budget := daemonset.BudgetOf(ds, eligible)
+	eligible := lists.Filter(t.Nodes, func(node *corev1.Node) bool { return trial.Eligible(ds, node) })
+	budget := daemonset.BudgetOf(ds, len(eligible))
 	return minMakespan(perNode, budget.Unavailable+budget.Surge)
 }
 

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"time"
+
+	"github.com/shirou/gopsutil/v4/cpu"
+	"github.com/shirou/gopsutil/v4/mem"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/sys/about"
@@ -63,4 +67,16 @@ func withCloseError(stop *results.Stop, err error) *results.Stop {
 		stop.Message += "\n" + err.Error()
 	}
 	return stop
+}
+
+// describeMachine returns as much about this machine as the operating system tells.
+func describeMachine(ctx context.Context) results.Machine {
+	machine := results.Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.GOMAXPROCS(0)}
+	if cpus, err := cpu.InfoWithContext(ctx); err == nil && len(cpus) > 0 {
+		machine.CPU = cpus[0].ModelName
+	}
+	if memory, err := mem.VirtualMemoryWithContext(ctx); err == nil {
+		machine.MemoryBytes = memory.Total
+	}
+	return machine
 }

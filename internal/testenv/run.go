@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/pause"
+	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -88,4 +90,16 @@ func (r *Run) change(change func(*results.Report)) {
 	r.reportMu.Lock()
 	defer r.reportMu.Unlock()
 	change(r.Report)
+}
+
+// WarnOfMemory prints a note if this machine hasn't enough free memory for a run with that many daemon pods.
+func (r *Run) WarnOfMemory(ctx context.Context, pods int) {
+	const controlPlane, perPod, rollcallPerPod = 1 << 30, 400 << 10, 70 << 10
+	needed := controlPlane + uint64(pods)*perPod
+	if !r.Target.Cluster.Can().Dedicated {
+		needed = uint64(pods) * rollcallPerPod
+	}
+	if free, known := about.FreeMemory(ctx); known && free < needed {
+		progress.Note(r.Progress, "only %d MiB of memory are free, and this run needs about %d; fewer --nodes need less", free>>20, needed>>20)
+	}
 }

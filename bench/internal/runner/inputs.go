@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
 	"github.com/rollcall/rollcall/internal/sim/miniature"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -41,9 +42,7 @@ func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 	in.settings.Nodes, in.settings.NodeMix = in.miniature.Sizes, in.miniature.NodesChecksum
 	if in.miniature.Workload != nil {
 		in.settings.Workload = miniature.Checksum(in.miniature.DaemonSets)
-		for _, ds := range in.miniature.DaemonSets {
-			in.settings.DaemonSets = append(in.settings.DaemonSets, ds.Name)
-		}
+		in.settings.DaemonSets = lists.Map(in.miniature.DaemonSets, (*appsv1.DaemonSet).GetName)
 	}
 	return in, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
@@ -28,7 +29,7 @@ func addRepeat(all []results.Benchmark, metric results.Benchmark, repeat int) []
 	b.InvalidRepeats += metric.InvalidRepeats
 	b.Samples = append(b.Samples, metric.Samples...)
 	b.Repeats = append(b.Repeats, metric.Repeats...)
-	b.InvalidReasons = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.InvalidReasons, metric.InvalidReasons))))
+	b.InvalidReasons = lists.SortedUnion(b.InvalidReasons, metric.InvalidReasons)
 	if len(b.Samples) > 0 {
 		b.Unavailable = ""
 	}
@@ -59,32 +60,24 @@ func lookUp(metrics []results.Benchmark) func(variant, metric string) (float64, 
 // fitGrowth fits a power law over the sizes of a sweep to each cost of the subject and of the harness. It leaves out a
 // metric that is invalid at any size.
 func fitGrowth(all []results.Benchmark) (fitted []results.Growth) {
-	type points struct {
-		nodes, values []float64
-		invalid       bool
+	perRepeat := func(b results.Benchmark) []float64 {
+		return stats.Series{Samples: b.Samples, Repeats: b.Repeats}.PerRepeat(0.5)
 	}
-	var order []results.Growth
-	found := map[results.Growth]*points{}
-	for _, b := range all {
-		values := stats.Series{Samples: b.Samples, Repeats: b.Repeats}.PerRepeat(0.5)
-		if len(values) == 0 || b.HigherIsBetter || b.Informative && !strings.HasPrefix(b.Metric, "harness_") {
-			continue
+	costs := lists.Filter(all, func(b results.Benchmark) bool {
+		return len(perRepeat(b)) > 0 && !b.HigherIsBetter && (!b.Informative || strings.HasPrefix(b.Metric, "harness_"))
+	})
+	for _, sweep := range lists.GroupBy(costs, func(b results.Benchmark) [3]string { return [3]string{b.Scenario, b.Variant, b.Metric} }) {
+		var nodes, medians []float64
+		for _, b := range sweep {
+			median, _, _ := stats.Median(perRepeat(b))
+			nodes = append(nodes, float64(b.Nodes))
+			medians = append(medians, median)
 		}
-		key := results.Growth{Scenario: b.Scenario, Variant: b.Variant, Metric: b.Metric}
-		if found[key] == nil {
-			order = append(order, key)
-			found[key] = &points{}
-		}
-		median, _, _ := stats.Median(values)
-		p := found[key]
-		p.nodes = append(p.nodes, float64(b.Nodes))
-		p.values = append(p.values, median)
-		p.invalid = p.invalid || len(b.InvalidReasons) > 0
-	}
-	for _, g := range order {
-		if exponent, ok := stats.FitExponent(found[g].nodes, found[g].values); ok && !found[g].invalid {
-			g.Exponent = math.Round(exponent*1000) / 1000
-			fitted = append(fitted, g)
+		invalid := slices.ContainsFunc(sweep, func(b results.Benchmark) bool { return len(b.InvalidReasons) > 0 })
+		if exponent, ok := stats.FitExponent(nodes, medians); ok && !invalid {
+			b := sweep[0]
+			rounded := math.Round(exponent*1000) / 1000
+			fitted = append(fitted, results.Growth{Scenario: b.Scenario, Variant: b.Variant, Metric: b.Metric, Exponent: rounded})
 		}
 	}
 	return fitted

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/usage"
@@ -61,7 +62,7 @@ const (
 func (o Options) withDefaults() Options {
 	o.Repeat = cmp.Or(o.Repeat, 1)
 	o.Events = cmp.Or(o.Events, defaultEvents)
-	o.Nodes = slices.Compact(slices.Sorted(slices.Values(o.Nodes)))
+	o.Nodes = lists.SortedUnion(o.Nodes)
 	if len(o.Nodes) == 0 {
 		o.Nodes = []int{defaultNodes}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/output/telemetry"
 	"github.com/rollcall/rollcall/internal/sys/interrupt"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
@@ -54,12 +55,8 @@ func Run(ctx context.Context, catalogue []trial.Scenario, o Options, sides []Sid
 	}
 	defer r.live.Close()
 
-	job := testenv.Job{Prepare: r.prepare, Work: r.work}
-	for _, given := range sides {
-		s := newSide(r, given)
-		r.sides = append(r.sides, s)
-		job.Runs = append(job.Runs, s.Run)
-	}
+	r.sides = lists.Map(sides, func(given Side) *side { return newSide(r, given) })
+	job := testenv.Job{Runs: lists.Map(r.sides, func(s *side) *testenv.Run { return s.Run }), Prepare: r.prepare, Work: r.work}
 	reports, err := job.Execute(ctx)
 	if err != nil || ctx.Err() != nil {
 		return reports, err
@@ -96,7 +93,8 @@ func (r *runner) work(ctx context.Context) (err error) {
 	if r.live != nil {
 		progress.Note(r.Progress, "live metrics are at %s", r.live.URL)
 	}
-	if slices.ContainsFunc(r.scenarios, needsKwok) {
+	variants := lists.FlatMap(r.scenarios, func(s trial.Scenario) []trial.Variant { return s.Variants })
+	if slices.ContainsFunc(variants, func(v trial.Variant) bool { return v.Kwok }) {
 		if r.kwok, err = kwok.Get(ctx, r.Progress); err != nil {
 			return err
 		}
@@ -106,26 +104,20 @@ func (r *runner) work(ctx context.Context) (err error) {
 	r.task = progress.Begin(r.Progress, "Measuring")
 	r.task.Track(r.status.reading)
 	defer func() { r.task.End(err) }()
-	var reports []*results.Report
 	for _, s := range r.sides {
 		s.Progress = r.task.Writer()
-		reports = append(reports, s.Report)
 	}
 	everything := func(string, string, int) bool { return true }
 	if err := r.measure(ctx, r.rounds(everything), 1); err != nil || r.MeasureAgain == nil {
 		return err
 	}
-	unclear := r.MeasureAgain(reports)
+	unclear := r.MeasureAgain(lists.Map(r.sides, func(s *side) *results.Report { return s.Report }))
 	isUnclear := func(scenario, variant string, nodes int) bool {
 		return slices.ContainsFunc(unclear, func(b *results.Benchmark) bool {
 			return b.Scenario == scenario && b.Variant == variant && b.Nodes == nodes
 		})
 	}
 	return r.measure(ctx, r.rounds(isUnclear), r.Repeat+1)
-}
-
-func needsKwok(s trial.Scenario) bool {
-	return slices.ContainsFunc(s.Variants, func(v trial.Variant) bool { return v.Kwok })
 }
 
 // round is the variants of one scenario at one size. A side runs all of them before the next side does.
@@ -138,7 +130,7 @@ type round struct {
 func (r *runner) rounds(wanted func(scenario, variant string, nodes int) bool) (rounds []round) {
 	for _, nodes := range r.Nodes {
 		for _, s := range r.scenarios {
-			s.Variants = slices.DeleteFunc(slices.Clone(s.Variants), func(v trial.Variant) bool { return !wanted(s.Name, v.Name, nodes) })
+			s.Variants = lists.Filter(s.Variants, func(v trial.Variant) bool { return wanted(s.Name, v.Name, nodes) })
 			if len(s.Variants) > 0 {
 				rounds = append(rounds, round{s, nodes})
 			}

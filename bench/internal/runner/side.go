@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/subject/profile"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/internal/sys/usage"
@@ -72,10 +73,8 @@ func (s *side) useControlPlane(binaries kubebin.Set) {
 		s.Report.Cluster.Unchecked = invariants.RequiringTap()
 	}
 	notes := s.target.Subject.DescribeOn(binaries.Version).Notes
-	for _, note := range notes {
-		if !slices.Contains(s.Report.Subject.Notes, note) {
-			progress.Note(s.Progress, "%s", note)
-		}
+	for _, note := range lists.Without(notes, s.Report.Subject.Notes...) {
+		progress.Note(s.Progress, "%s", note)
 	}
 	s.Report.Subject.Notes = notes
 }

@@ -160,10 +160,7 @@ func (t *T) reportBottleneck(m *Measurement) {
 	}
 }
 
-const (
-	noBottleneck      = "none"
-	unknownBottleneck = "unknown"
-)
+const noBottleneck, unknownBottleneck = "none", "unknown"
 
 // bottleneck returns the busiest process, if it used over 70% of a core, or all processes together over 70% of the machine.
 func bottleneck(cpu map[string]float64, seconds float64, cores int) string {

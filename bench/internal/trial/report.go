@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
@@ -171,7 +172,7 @@ func (t *T) forUserDaemonSets(m Metric, samples []Sample, report func(Metric, []
 	m.Informative = true
 	for _, ds := range t.params.Miniature.DaemonSets {
 		m.part = ds.Name
-		matching := slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return s.DaemonSet != ds.Name })
+		matching := lists.Filter(samples, func(s Sample) bool { return s.DaemonSet == ds.Name })
 		if t.HasUserWorkload() && len(matching) > 0 {
 			report(m, matching)
 		}
@@ -180,10 +181,7 @@ func (t *T) forUserDaemonSets(m Metric, samples []Sample, report func(Metric, []
 
 // ReportMissed reports how many latencies are lower bounds, because the subject didn't respond in time. Any makes the trial invalid.
 func (t *T) ReportMissed(latencies []Sample) {
-	var misses []Sample
-	for _, s := range latencies {
-		misses = append(misses, Sample{DaemonSet: s.DaemonSet, Value: OneIf(s.AtLeast)})
-	}
+	misses := lists.Map(latencies, func(s Sample) Sample { return Sample{DaemonSet: s.DaemonSet, Value: OneIf(s.AtLeast)} })
 	t.ReportAggregate(Cost("missed", stats.Count), Sum, misses)
 	if Sum(misses).Value > 0 {
 		t.MarkInvalid(missedEvents)
@@ -195,17 +193,11 @@ func (t *T) ReportRollout(r results.Rollout) { t.outcome.Rollouts = append(t.out
 
 // MarkInvalid marks every metric of the trial as invalid, because the subject left work undone. An invalid metric is never a gain.
 func (t *T) MarkInvalid(reason string) {
-	if !slices.Contains(t.invalidReasons, reason) {
-		t.invalidReasons = append(t.invalidReasons, reason)
-	}
+	t.invalidReasons = lists.AppendUnique(t.invalidReasons, reason)
 }
 
 // Warn adds a warning to the trial's results. It doesn't make them invalid.
-func (t *T) Warn(text string) {
-	if !slices.Contains(t.outcome.Warnings, text) {
-		t.outcome.Warnings = append(t.outcome.Warnings, text)
-	}
-}
+func (t *T) Warn(text string) { t.outcome.Warnings = lists.AppendUnique(t.outcome.Warnings, text) }
 
 // finishReport adds the last metrics, and copies the reasons for an invalid trial into every metric.
 func (t *T) finishReport(brokenInvariants []string) {
@@ -213,9 +205,7 @@ func (t *T) finishReport(brokenInvariants []string) {
 		t.Report(Cost("invariants_broken", stats.Count), float64(len(brokenInvariants)))
 		t.Report(Info("harness_memory", stats.Bytes), float64(meter.PeakRSS()+t.fleetMemory))
 	}
-	for _, invariant := range brokenInvariants {
-		t.MarkInvalid(invariant)
-	}
+	t.invalidReasons = lists.AppendUnique(t.invalidReasons, brokenInvariants...)
 	for i := range t.outcome.Benchmarks {
 		t.outcome.Benchmarks[i].InvalidReasons, t.outcome.Benchmarks[i].InvalidRepeats = t.invalidReasons, min(1, len(t.invalidReasons))
 	}

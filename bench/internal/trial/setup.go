@@ -13,17 +13,15 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
 	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // HasUserWorkload reports whether the DaemonSets come from --workload.
 func (t *T) HasUserWorkload() bool { return t.params.Miniature.Workload != nil }
 
 // Workload returns the DaemonSets to pass to Deploy, with the options applied: the user's, or one built-in DaemonSet for all nodes.
-func (t *T) Workload(options ...objects.DaemonSetOption) (daemonSets []*appsv1.DaemonSet) {
-	for _, ds := range t.params.Miniature.DaemonSets {
-		daemonSets = append(daemonSets, t.prepare(ds, options))
-	}
-	return daemonSets
+func (t *T) Workload(options ...objects.DaemonSetOption) []*appsv1.DaemonSet {
+	return lists.Map(t.params.Miniature.DaemonSets, func(ds *appsv1.DaemonSet) *appsv1.DaemonSet { return t.prepare(ds, options) })
 }
 
 // NewDaemonSet returns an additional DaemonSet for all nodes, with the options applied. It is not yet created.
@@ -43,9 +41,7 @@ func (t *T) EditNode(index int, options ...objects.NodeOption) *corev1.Node {
 	return t.Nodes[index]
 }
 
-func (t *T) existingNodes() []*corev1.Node {
-	return slices.DeleteFunc(slices.Clone(t.Nodes), func(node *corev1.Node) bool { return node == nil })
-}
+func (t *T) existingNodes() []*corev1.Node { return lists.Without(t.Nodes, nil) }
 
 // ApplyNodes makes the cluster's nodes match Nodes, and waits until a canary shows that the subject and the fleet have seen them.
 func (t *T) ApplyNodes() {

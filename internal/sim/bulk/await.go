@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/census"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // ErrStalled is returned by a wait that made no progress within its timeout.
@@ -102,10 +103,7 @@ func (d *Driver) Unsettled(c *census.Census) int {
 
 // Unsettled is like Driver.Unsettled, for the given DaemonSets only. ignored returns the status fields that may be wrong.
 func Unsettled(c *census.Census, daemonSets []*appsv1.DaemonSet, ignored func(*census.DaemonSetState) []string) int {
-	var counted []*census.DaemonSetState
-	for _, ds := range daemonSets {
-		counted = append(counted, c.DaemonSets[ds.Name])
-	}
+	counted := lists.Map(daemonSets, func(ds *appsv1.DaemonSet) *census.DaemonSetState { return c.DaemonSets[ds.Name] })
 	return unsettled(slices.Values(counted), ignored)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // RunCanary proves that the subject and the fleet have seen all nodes so far: it creates one more node and a DaemonSet for that node,
@@ -108,7 +109,5 @@ func (d *Driver) ForceResync(ctx context.Context, match func(name string) bool) 
 func (d *Driver) IgnoreStatusField(field workload.Field) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !slices.Contains(d.history.Unreported, string(field)) {
-		d.history.Unreported = append(slices.Clip(d.history.Unreported), string(field))
-	}
+	d.history.Unreported = lists.AppendUnique(slices.Clip(d.history.Unreported), string(field))
 }

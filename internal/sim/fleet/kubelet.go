@@ -74,15 +74,13 @@ type podRecord struct {
 func (f *Fleet) recordFor(uid types.UID, now time.Time) *podRecord {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	record := f.records[uid]
-	if record == nil {
+	if f.records[uid] == nil {
 		// Addresses come from 198.18.0.0/15, which is reserved for benchmarks. Nothing listens on them.
 		f.podIPs++
 		n := f.podIPs
-		record = &podRecord{admitted: now, ip: netip.AddrFrom4([4]byte{198, 18 + byte(n>>16&1), byte(n >> 8), byte(n)}).String()}
-		f.records[uid] = record
+		f.records[uid] = &podRecord{admitted: now, ip: netip.AddrFrom4([4]byte{198, 18 + byte(n>>16&1), byte(n >> 8), byte(n)}).String()}
 	}
-	return record
+	return f.records[uid]
 }
 
 func (f *Fleet) forget(uid types.UID) {

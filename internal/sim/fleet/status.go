@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,9 +30,7 @@ var statusOf = [...]struct {
 // statusFor returns the pod's status once its containers are in the state s. now is the time on the node's clock.
 func statusFor(pod *corev1.Pod, s containerState, node *corev1.Node, ip string, now metav1.Time) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
-	if status.StartTime == nil {
-		status.StartTime = &now
-	}
+	status.StartTime = cmp.Or(status.StartTime, &now)
 	status.Phase = statusOf[s].phase
 	if s == evicted {
 		status.Reason, status.Message = "Evicted", "The node was short of a resource."

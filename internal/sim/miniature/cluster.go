@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
@@ -56,7 +57,7 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 		c.Sizes = append(c.Sizes, len(c.Models[n].Shapes))
 		c.Models[len(c.Models[n].Shapes)] = c.Models[n]
 	}
-	c.Sizes = slices.Compact(slices.Sorted(slices.Values(c.Sizes)))
+	c.Sizes = lists.SortedUnion(c.Sizes)
 	for _, note := range slices.Concat(notes, c.Models[slices.Min(sizes)].Notes) {
 		progress.Note(out, "%s", note)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
@@ -47,9 +48,7 @@ func scale(shapes []Shape, daemonSets []*appsv1.DaemonSet, n int) (model Model, 
 		why := strings.Join(reasons[:min(len(reasons), 3)], "; ")
 		return model, usage.Errorf("the workload fits no node: %s; --nodes-from gives the nodes your labels, taints and sizes", why)
 	}
-	for _, reason := range reasons {
-		model.Notes = append(model.Notes, "fits no node as given: "+reason)
-	}
+	model.Notes = lists.Map(reasons, func(reason string) string { return "fits no node as given: " + reason })
 	if len(c.pending) > 0 {
 		model.Notes = append(model.Notes, unknownPriorityNotes(daemonSets)...)
 	}
@@ -112,17 +111,14 @@ func classify(shapes []Shape, daemonSets []*appsv1.DaemonSet) classification {
 
 // className lists the DaemonSets that a node is eligible for, each with the reason why its pod or its surge pod stays Pending there.
 func className(forecast *placement.Forecast, node string, eligible []*appsv1.DaemonSet) string {
-	var parts []string
-	for _, ds := range eligible {
-		part := ds.Name
+	return strings.Join(lists.Map(eligible, func(ds *appsv1.DaemonSet) string {
 		if reason := forecast.Pending[node][ds.Name]; reason != "" {
-			part += ":" + string(reason)
+			return ds.Name + ":" + string(reason)
 		} else if daemonset.Surges(ds) && forecast.SurgeReason(ds.Name, node) != "" {
-			part += ":no surge"
+			return ds.Name + ":no surge"
 		}
-		parts = append(parts, part)
-	}
-	return strings.Join(parts, " ")
+		return ds.Name
+	}), " ")
 }
 
 // explainNoFit says why a DaemonSet doesn't fit the shape that comes closest.

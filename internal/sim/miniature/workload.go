@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile/kustomization"
@@ -121,9 +122,7 @@ func (r *workloadReader) addDaemonSet(object yamlfile.Object) error {
 		return object.Get("spec", "template", "spec").Errorf("the DaemonSet %s has no spec.template.spec.containers", given.Name)
 	}
 	location := object.String()
-	for i, field := range unknown {
-		unknown[i] = strconv.Quote(maskField(field))
-	}
+	unknown = lists.Map(unknown, func(field string) string { return strconv.Quote(maskField(field)) })
 	if len(unknown) > 0 {
 		r.addNote("%s: %s has fields that rollcall doesn't know, and leaves out: %s", location, given.Name, strings.Join(unknown, ", "))
 	}

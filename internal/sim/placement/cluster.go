@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // Cluster is a scheduler's view of the nodes and the pods bound to them. The cost of scheduling, adding or removing a pod doesn't
@@ -269,7 +270,7 @@ func (c *Cluster) preempt(p *Pod, n *nodeInfo) (victims []*Pod, remaining reject
 		n.pods = all
 	}()
 
-	candidates := slices.DeleteFunc(slices.Clone(all), func(other *Pod) bool { return !p.outranks(other) })
+	candidates := lists.Filter(all, p.outranks)
 	slices.SortStableFunc(candidates, func(a, b *Pod) int { return cmp.Compare(b.Priority, a.Priority) })
 	for _, other := range candidates {
 		remove(other)

@@ -10,6 +10,8 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // Reason says why a pod doesn't fit, in the words that kube-scheduler writes to the PodScheduled condition.
@@ -137,10 +139,7 @@ func insufficientResources(requests amounts, node *corev1.Node, neighbours []*Po
 
 // InsufficientResources returns the resources of which a node has too little left for the requests, given the pods that run there.
 func InsufficientResources(requests corev1.ResourceList, node *corev1.Node, neighbours []*corev1.Pod) []corev1.ResourceName {
-	others := make([]*Pod, len(neighbours))
-	for i, other := range neighbours {
-		others[i] = &Pod{requests: amountsOf(Requests(other))}
-	}
+	others := lists.Map(neighbours, func(other *corev1.Pod) *Pod { return &Pod{requests: amountsOf(Requests(other))} })
 	return insufficientResources(amountsOf(requests), node, others)
 }
 

@@ -2,7 +2,6 @@ package placement
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // Workload holds the parsed pod templates of DaemonSets in one namespace, for any number of forecasts.
@@ -134,8 +134,8 @@ func (f *Forecast) markPending(c candidate, reason Reason) {
 	}
 	f.Pending[c.node][c.pod.Name] = reason
 	fitsAlone := len(insufficientResources(c.pod.requests, f.cluster.nodeInfos[c.node].node, nil)) == 0
-	if fitsAlone && reason != reasonPodAffinity && reason != reasonSpreadLabel && !slices.Contains(f.losers, c.pod.Name) {
-		f.losers = append(f.losers, c.pod.Name)
+	if fitsAlone && reason != reasonPodAffinity && reason != reasonSpreadLabel {
+		f.losers = lists.AppendUnique(f.losers, c.pod.Name)
 	}
 }
 
@@ -173,7 +173,7 @@ func (f *Forecast) surgesCompete(daemonSets []*appsv1.DaemonSet) bool {
 		surging[ds.Name] = daemonset.Surges(ds)
 	}
 	for _, n := range f.cluster.nodeInfos {
-		surgePods := slices.DeleteFunc(slices.Clone(n.pods), func(p *Pod) bool { return !surging[p.Name] })
+		surgePods := lists.Filter(n.pods, func(p *Pod) bool { return surging[p.Name] })
 		for i, p := range surgePods {
 			others := slices.Concat(n.pods, surgePods[:i], surgePods[i+1:])
 			if filterNeighbours(p, n.node, others) != "" && filterNeighbours(p, n.node, slices.DeleteFunc(others, p.outranks)) == "" {
@@ -185,13 +185,8 @@ func (f *Forecast) surgesCompete(daemonSets []*appsv1.DaemonSet) bool {
 }
 
 // groupByRank groups the DaemonSets of equal rank, lowest rank first.
-func groupByRank(daemonSets []*appsv1.DaemonSet, rank func(*appsv1.DaemonSet) int) (groups [][]*appsv1.DaemonSet) {
-	byRank := map[int][]*appsv1.DaemonSet{}
-	for _, ds := range daemonSets {
-		byRank[rank(ds)] = append(byRank[rank(ds)], ds)
-	}
-	for _, r := range slices.Sorted(maps.Keys(byRank)) {
-		groups = append(groups, byRank[r])
-	}
+func groupByRank(daemonSets []*appsv1.DaemonSet, rank func(*appsv1.DaemonSet) int) [][]*appsv1.DaemonSet {
+	groups := lists.GroupBy(daemonSets, rank)
+	slices.SortFunc(groups, func(a, b []*appsv1.DaemonSet) int { return cmp.Compare(rank(a[0]), rank(b[0])) })
 	return groups
 }

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // term selects pods, and names the node label by whose values they are counted. Terms with the same id are equivalent.
@@ -55,25 +58,17 @@ func termOf(pod *corev1.Pod, given corev1.PodAffinityTerm) term {
 // termsOf returns the required terms. For the scheduler, a pod counts towards an affinity term only if it matches them all.
 func termsOf(pod *corev1.Pod) (affinity, antiAffinity []term) {
 	given := pod.Spec.Affinity
+	parse := func(t corev1.PodAffinityTerm) term { return termOf(pod, t) }
 	if given != nil && given.PodAntiAffinity != nil {
-		for _, t := range given.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-			antiAffinity = append(antiAffinity, termOf(pod, t))
-		}
+		antiAffinity = lists.Map(given.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, parse)
 	}
 	if given == nil || given.PodAffinity == nil {
 		return nil, antiAffinity
 	}
-	var terms []term
-	id := ""
-	for i, t := range given.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-		terms = append(terms, termOf(pod, t))
-		id += terms[i].id
-	}
+	terms := lists.Map(given.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, parse)
+	id := strings.Join(lists.Map(terms, func(t term) string { return t.id }), "")
 	matchesAll := func(p *Pod) bool { return !slices.ContainsFunc(terms, func(t term) bool { return !t.matches(p) }) }
-	for _, t := range terms {
-		affinity = append(affinity, term{id: id, topologyKey: t.topologyKey, matches: matchesAll})
-	}
-	return affinity, antiAffinity
+	return lists.Map(terms, func(t term) term { return term{id: id, topologyKey: t.topologyKey, matches: matchesAll} }), antiAffinity
 }
 
 // spreadRule is a topology spread constraint with DoNotSchedule.
@@ -85,13 +80,10 @@ type spreadRule struct {
 }
 
 func spreadRulesOf(pod *corev1.Pod) (rules []spreadRule) {
-	required := slices.DeleteFunc(slices.Clone(pod.Spec.TopologySpreadConstraints), func(c corev1.TopologySpreadConstraint) bool {
-		return c.WhenUnsatisfiable != corev1.DoNotSchedule
+	required := lists.Filter(pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+		return c.WhenUnsatisfiable == corev1.DoNotSchedule
 	})
-	var keys []string
-	for _, c := range required {
-		keys = append(keys, c.TopologyKey)
-	}
+	keys := lists.Map(required, func(c corev1.TopologySpreadConstraint) string { return c.TopologyKey })
 	namespace, tolerations := pod.Namespace, pod.Spec.Tolerations
 	for _, c := range required {
 		selector, id := selectorOf(c.LabelSelector, pod.Labels, c.MatchLabelKeys, nil)

@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/cluster/controlplane"
+	"github.com/rollcall/rollcall/internal/cluster/kind"
 )
 
 // Options chooses the cluster of a run, in the Target of suites.Options or bench.Options. Its Type is "local", the
@@ -44,4 +45,16 @@ func StartLocal(ctx context.Context, options LocalOptions) (*Local, error) {
 		}
 	}
 	return controlplane.Start(ctx, controlplane.Options{Binaries: options.Binaries, LogDir: options.LogDir, Progress: options.Progress})
+}
+
+// Kind is a cluster of containers on Docker or podman, with real kubelets.
+type Kind = kind.Cluster
+
+// KindOptions configures StartKind. The zero value starts the default release with four workers.
+type KindOptions = kind.Options
+
+// StartKind returns once every node is Ready. ctx bounds only the start, which leaves nothing behind if it fails.
+// It never touches the user's kubeconfig.
+func StartKind(ctx context.Context, options KindOptions) (*Kind, error) {
+	return kind.Start(ctx, options)
 }
