@@ -1,5 +1,4 @@
-// Package coordinator runs a conformance run. It owns the cluster, the fleet, the tap and the subject, and hands
-// each spec to a worker process.
+// Package coordinator runs a conformance run. It owns the cluster, fleet, tap and subject, and hands each spec to a worker process.
 package coordinator
 
 import (
@@ -9,7 +8,9 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/sys/about"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
@@ -46,11 +47,8 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 }
 
 func newCoordinator(catalogue []harness.Spec, o Options) *coordinator {
-	c := &coordinator{options: o, run: &testenv.Run{Target: o.Target, Out: o.Out, Progress: o.Progress}, recorded: map[string]bool{}}
-	for _, spec := range catalogue {
-		c.catalogueIDs = append(c.catalogueIDs, spec.ID)
-	}
-	return c
+	run := &testenv.Run{Target: o.Target, Out: o.Out, Progress: o.Progress}
+	return &coordinator{options: o, run: run, catalogueIDs: idsOf(catalogue), recorded: map[string]bool{}}
 }
 
 // execute takes the run through its life cycle. initReport is given the report before anything can fail.
@@ -78,10 +76,7 @@ func (c *coordinator) listSpecs(report *results.Report) {
 	report.Settings = results.Settings{Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow, Expect: o.Expect, Debug: o.Debug}
 	report.NotSelected = len(c.catalogueIDs) - len(c.specs)
 	for _, spec := range c.specs {
-		var about []string
-		for _, invariant := range spec.About {
-			about = append(about, string(invariant))
-		}
+		about := lists.Map(spec.About, func(invariant invariants.Guarantee) string { return string(invariant) })
 		report.Specs = append(report.Specs, results.Spec{
 			ID: spec.ID, Level: spec.Level, Promise: spec.Promise, About: about, Expected: o.Expect[spec.ID],
 			Outcome: results.Skipped, Reason: cmp.Or(spec.skip, "the run stopped before it finished"),

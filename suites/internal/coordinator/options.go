@@ -41,8 +41,7 @@ func (o Options) validate() error {
 // ampleQPS is a rate limit that doesn't slow specs that run side by side.
 const ampleQPS = 200
 
-// parallelFor returns how many specs run side by side, given the rate limit of the subject's client, which all specs
-// share. A limit of 0 is unknown.
+// parallelFor returns how many specs run side by side, given the subject's rate limit, which all specs share. A limit of 0 is unknown.
 func (o Options) parallelFor(qps int) int {
 	if o.Debug {
 		return 1

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/internal/output/sharding"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
@@ -20,13 +21,8 @@ type planned struct {
 // Select returns the specs that match the focus and not the skip.
 func Select(catalogue []harness.Spec, focus, skip string) ([]harness.Spec, error) {
 	selected, err := plan(catalogue, Options{Focus: focus, Skip: skip, Slow: true})
-	var specs []harness.Spec
-	for _, p := range selected {
-		if p.skip == "" {
-			specs = append(specs, p.Spec)
-		}
-	}
-	return specs, err
+	runnable := lists.Filter(selected, func(p planned) bool { return p.skip == "" })
+	return lists.Map(runnable, func(p planned) harness.Spec { return p.Spec }), err
 }
 
 // Check returns the error that Run would for wrong options, as far as that shows without looking for the subject.
@@ -88,16 +84,16 @@ func skipReason(spec harness.Spec, skip *regexp.Regexp, o Options) string {
 	return ""
 }
 
+func idsOf(specs []harness.Spec) []string {
+	return lists.Map(specs, func(s harness.Spec) string { return s.ID })
+}
+
 func checkExpectations(catalogue []harness.Spec, expect map[string]string) error {
-	observed := slices.DeleteFunc(slices.Clone(catalogue), func(s harness.Spec) bool { return len(s.Behaviours) == 0 })
+	observed := lists.Filter(catalogue, func(s harness.Spec) bool { return len(s.Behaviours) > 0 })
 	for _, id := range slices.Sorted(maps.Keys(expect)) {
 		i := slices.IndexFunc(observed, func(s harness.Spec) bool { return s.ID == id })
 		if i < 0 {
-			var ids []string
-			for _, spec := range observed {
-				ids = append(ids, spec.ID)
-			}
-			return usage.Errorf("--expect: %q is not an observed spec; those are %s", id, strings.Join(ids, ", "))
+			return usage.Errorf("--expect: %q is not an observed spec; those are %s", id, strings.Join(idsOf(observed), ", "))
 		}
 		if allowed := observed[i].Behaviours; !slices.Contains(allowed, expect[id]) {
 			return usage.Errorf("--expect: %s has no behaviour %q; it has %s", id, expect[id], strings.Join(allowed, " and "))
@@ -106,8 +102,7 @@ func checkExpectations(catalogue []harness.Spec, expect map[string]string) error
 	return nil
 }
 
-// shard returns one part of the specs. It assigns them round-robin, phase by phase, so that each shard gets its share of
-// the specs that run alone.
+// shard returns one part of the specs. It assigns them round-robin, phase by phase, to spread out the specs that run alone.
 func shard(specs []planned, which string) ([]planned, error) {
 	if which == "" {
 		return specs, nil

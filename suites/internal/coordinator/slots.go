@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -16,8 +17,7 @@ const (
 	active activity = iota
 	// A spec that is awaitingQuiet has set up, and waits for the others to stop changing the cluster.
 	awaitingQuiet
-	// A spec that is inQuiet has its quiet period, and one that is pastQuiet has ended it. Only specs that share that
-	// period run beside them.
+	// A spec that is inQuiet has its quiet period, and one that is pastQuiet has ended it. Only specs that share it run beside them.
 	inQuiet
 	pastQuiet
 )
@@ -70,13 +70,7 @@ func (ss *slots) update(update func()) {
 }
 
 func (ss *slots) count(a activity) int {
-	n := 0
-	for _, s := range ss.held {
-		if s.activity == a {
-			n++
-		}
-	}
-	return n
+	return len(lists.Filter(ss.held, func(s *slot) bool { return s.activity == a }))
 }
 
 func (ss *slots) kubeletsNeeded(p planned) int {
@@ -115,8 +109,7 @@ func (ss *slots) acquire(ctx context.Context, queue []planned) (index int, s *sl
 // markAllStarted says that no more specs will start. No quiet period begins before that.
 func (ss *slots) markAllStarted() { ss.update(func() { ss.allStarted = true }) }
 
-// beginQuiet lets another spec take this one's place among the active specs, and
-// waits until each has ended or awaits a quiet period too.
+// beginQuiet lets another spec take this one's place among the active specs, and waits until each has ended or awaits a quiet period too.
 func (s *slot) beginQuiet(ctx context.Context) error {
 	if s.phase == harness.Serial {
 		return nil

@@ -106,10 +106,9 @@ func (b *testbed) runCanary(ctx context.Context, task *progress.Task) error {
 		return usage.Errorf("the profile's workload is wrong: %s", canary.Reason)
 	case canary.Outcome != results.Pass:
 		return fmt.Errorf("the canary ended in error: %s", canary.Reason)
-	default:
-		b.reaction = canary.ReactionTime
-		return nil
 	}
+	b.reaction = canary.ReactionTime
+	return nil
 }
 
 // undoDisruption undoes what a disruptive spec has left, however it ended. If the subject may be stuck, it is restarted.

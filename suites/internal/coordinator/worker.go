@@ -22,14 +22,12 @@ type outcome struct {
 	assignment link.Assignment
 }
 
-// generated is the text that a generated spec is built from, and a channel that is closed to cancel the spec. It is
-// zero for a spec of the catalogue.
+// generated is the text that a generated spec is built from, and a channel that is closed to cancel it. It is zero for other specs.
 type generated struct {
 	text     []byte
 	canceled <-chan struct{}
 }
 
-// runWorker runs one spec in a worker process.
 func (b *testbed) runWorker(ctx context.Context, spec harness.Spec, slot *slot, source generated) outcome {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

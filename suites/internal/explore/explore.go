@@ -191,8 +191,7 @@ func (e *explorer) rank(o *occurrence) int {
 	return rank
 }
 
-// nextToShrink waits for an occurrence whose symptom isn't being shrunk, and takes it from the backlog.
-// It returns nil once no more can come.
+// nextToShrink waits for an occurrence whose symptom isn't being shrunk, and takes it from the backlog. It returns nil once none can come.
 func (e *explorer) nextToShrink() *occurrence {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -252,8 +251,7 @@ func (e *explorer) investigate(ctx, shrinkCtx context.Context, original *occurre
 	return d
 }
 
-// recordDefect adds a defect or merges it into one with the same cause, drops the explained occurrences from the backlog,
-// and updates the report.
+// recordDefect adds a defect or merges it into one with the same cause, drops what is explained from the backlog, and updates the report.
 func (e *explorer) recordDefect(d *defect) {
 	if i := slices.IndexFunc(e.defects, d.sameCause); i >= 0 {
 		e.defects[i].merge(d)

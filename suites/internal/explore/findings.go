@@ -50,8 +50,7 @@ func (d *defect) sameCause(other *defect) bool {
 		(d.like != "" || d.cause.Trigger() == other.cause.Trigger() || d.explains(other.occurrence) || other.explains(d.occurrence))
 }
 
-// merge absorbs a defect with the same cause. It takes over the other's scenario if that is smaller and as reliable,
-// or the first to be reproduced.
+// merge absorbs a defect with the same cause, and takes its scenario if that is smaller and as reliable, or the first to be reproduced.
 func (d *defect) merge(other *defect) {
 	d.otherCauses = append(d.otherCauses, d.cause, other.cause)
 	d.seen++

@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/subject/tap"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -24,13 +25,11 @@ func (p *player) mayAwaitEvent() bool {
 	return p.createsTimedOut() > p.earlierTimeouts
 }
 
-func (p *player) createsTimedOut() (n int) {
-	for _, event := range p.History() {
-		if r := event.Request; r != nil && r.Resource == history.Pods && r.Effect() == history.Create && r.Fault == string(tap.TimeOut) {
-			n++
-		}
-	}
-	return n
+func (p *player) createsTimedOut() int {
+	return len(lists.Filter(p.History(), func(event history.Event) bool {
+		r := event.Request
+		return r != nil && r.Resource == history.Pods && r.Effect() == history.Create && r.Fault == string(tap.TimeOut)
+	}))
 }
 
 // stallTracker tracks whether one of the subject's new pods may have been terminating already when the subject first saw it.
@@ -52,8 +51,7 @@ func (s *stallTracker) expireWatch(gone harness.Pods) {
 	s.watchExpired = true
 }
 
-// detect looks for a deleted pod without a successor among those that the subject has created, oldest first.
-// It is called once the subject has caught up.
+// detect looks, once the subject has caught up, for a deleted pod without a successor among those that it has created, oldest first.
 func (s *stallTracker) detect(created harness.Pods) {
 	for i, pod := range created {
 		unseen := s.watchExpired && len(created[i:i+1].Except(s.ruledOut...)) > 0

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/suites/internal/model"
 	"github.com/rollcall/rollcall/suites/internal/scenario"
 )
@@ -18,8 +19,7 @@ type symptom struct {
 	missedWakeUp bool
 }
 
-// signature describes how the defect that a spec tests for appears in a scenario. It assumes a shrunk scenario,
-// in which every feature is needed for the failure.
+// signature describes how the defect that a spec tests for appears in a shrunk scenario, in which every feature is needed for the failure.
 type signature struct {
 	spec string
 	// The symptom must have one of the guarantees, and must be a missed wake-up exactly if wakeUp is set.
@@ -92,17 +92,12 @@ func recognise(seen symptom, shrunk *scenario.Scenario, deviations map[string]st
 
 // Excused lists the invariants that a known deviation of a spec excuses in a finding. The catalogue's tests check them.
 func Excused(id string) []invariants.Guarantee {
-	return slices.DeleteFunc(slices.Clone(invariants.Guarantees()), func(invariant invariants.Guarantee) bool {
-		return !slices.ContainsFunc(signatures, func(s signature) bool {
+	return lists.Filter(invariants.Guarantees(), func(invariant invariants.Guarantee) bool {
+		return slices.ContainsFunc(signatures, func(s signature) bool {
 			return s.spec == id && !s.wakeUp && slices.Contains(s.guarantees, string(invariant))
 		})
 	})
 }
 
 // Signed lists the IDs of the specs that have a signature. The catalogue's tests check that they exist.
-func Signed() (ids []string) {
-	for _, s := range signatures {
-		ids = append(ids, s.spec)
-	}
-	return ids
-}
+func Signed() []string { return lists.Map(signatures, func(s signature) string { return s.spec }) }

@@ -116,10 +116,7 @@ func (p *player) apply(step scenario.Step) bool {
 func (p *player) changeDaemonSet(step scenario.Step) bool {
 	switch step.Do {
 	case scenario.Strategy:
-		after := p.ds.Object().DeepCopy()
-		for _, option := range strategyOptions(step.Settings) {
-			option(after)
-		}
+		after := objects.Apply(p.ds.Object().DeepCopy(), strategyOptions(step.Settings)...)
 		if p.Workload().Equivalent(p.ds.Object(), after) {
 			return false
 		}

@@ -12,8 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
 )
 
-// maxBarriers is how many barriers or probes the subject gets to become stable. That is too few for a whole rollout,
-// which a spec must wait for first.
+// maxBarriers is how many barriers or probes the subject gets to become stable. A rollout takes more, so a spec must wait for it first.
 const maxBarriers = 20
 
 // progress tracks how fast the subject reacts and when the spec's objects last changed. Waits and barriers depend on it.
@@ -63,9 +62,8 @@ func (t *T) WaitForSubjectCacheSync() {
 	t.mustSyncHistory(history.Pods)
 }
 
-// ResyncUntilStable forces the subject to resync every DaemonSet of the spec until nothing changes any more. Afterwards
-// the subject has nothing left to do unless a timer fires, so a spec can assert that something did not happen.
-// The resync hides missed wake-ups.
+// ResyncUntilStable forces the subject to resync the spec's DaemonSets until nothing changes any more. The subject then has nothing left
+// to do unless a timer fires, so a spec can assert that something did not happen. The resync hides missed wake-ups.
 func (t *T) ResyncUntilStable() {
 	defer t.beginLivenessCheck()()
 	t.EndQuietPeriod()

@@ -29,8 +29,7 @@ func (t *T) cleanUp(ctx context.Context) error {
 	return t.deleteObjects(ctx)
 }
 
-// deleteObjects removes the spec's objects immediately. The namespace controller would remove them seconds later, in
-// the middle of another spec's quiet period.
+// deleteObjects removes the spec's objects at once. The namespace controller would do so seconds later, in another spec's quiet period.
 func (t *T) deleteObjects(ctx context.Context) error {
 	core, daemonSets, namespace := t.client.CoreV1(), t.workloads.Raw(), t.assignment.Namespace
 	force := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}

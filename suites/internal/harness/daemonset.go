@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // DaemonSet is a handle on a DaemonSet that the spec has created.
@@ -100,8 +101,7 @@ func (d *DaemonSet) UpdateStatus(what string, mutate func(*appsv1.DaemonSetStatu
 	d.sendPatch([]objects.DaemonSetOption{func(ds *appsv1.DaemonSet) { mutate(&ds.Status) }}, "status")
 }
 
-// triggerResync makes a harmless change, so that the subject syncs the DaemonSet. The change raises the generation if
-// the workload has a revisionHistoryLimit.
+// triggerResync makes a harmless change for the subject to sync, which raises the generation if the workload has a revisionHistoryLimit.
 func (d *DaemonSet) triggerResync() {
 	if limit := d.Object().Spec.RevisionHistoryLimit; limit != nil {
 		d.patch(objects.HistoryLimit(*limit + 1))
@@ -158,13 +158,8 @@ func (d *DaemonSet) Revisions() []*appsv1.ControllerRevision {
 
 // Revisions returns every ControllerRevision in the spec's namespace, except the sentinel's.
 func (t *T) Revisions() []*appsv1.ControllerRevision {
-	var revisions []*appsv1.ControllerRevision
-	for _, change := range t.cache.latest {
-		if change.Revision != nil && !change.Gone && !t.sentinel.owns(change.Revision) {
-			revisions = append(revisions, change.Revision)
-		}
-	}
-	return revisions
+	live := lists.Filter(t.cache.latest, func(c *history.Change) bool { return c.Revision != nil && !c.Gone && !t.sentinel.owns(c.Revision) })
+	return lists.Map(live, func(c *history.Change) *appsv1.ControllerRevision { return c.Revision })
 }
 
 // CreateRevision creates a ControllerRevision in the spec's namespace. The invariants don't blame the subject for it.

@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // OnExistingCluster reports whether the spec runs on an existing cluster, whose admission control may reject or mutate
@@ -40,12 +41,8 @@ func (t *T) skipIfAdmissionBlocksSubject() {
 	if t.sentinel.ds != nil {
 		daemonSets = append(daemonSets, t.sentinel.ds)
 	}
-	var ignored []string
-	for _, ds := range daemonSets {
-		if ds.expectsRejection {
-			ignored = append(ignored, ds.Name)
-		}
-	}
+	meantToBeRejected := lists.Filter(daemonSets, func(ds *DaemonSet) bool { return ds.expectsRejection })
+	ignored := lists.Map(meantToBeRejected, func(ds *DaemonSet) string { return ds.Name })
 	err := admission.CheckEvents(t.requestContext(), t.client, t.assignment.Namespace, ignored...)
 	if rejection, ok := errors.AsType[*admission.Rejection](err); ok {
 		t.skipf("%v", rejection)
@@ -135,8 +132,7 @@ func (o *ownedObjects) foreignNodeChange(before, after *history.Change) string {
 	return ""
 }
 
-// detectForeignDeletion records it as interference if another client of an existing cluster has deleted the spec's
-// namespace or one of its DaemonSets.
+// detectForeignDeletion records interference if another client of an existing cluster has deleted the spec's namespace or a DaemonSet.
 func (t *T) detectForeignDeletion(ctx context.Context) error {
 	if !t.assignment.ExistingCluster || t.verdict.interference != "" {
 		return nil

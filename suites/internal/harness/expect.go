@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // WaitForReadyPods waits until each of the nodes has exactly one live pod, which is Ready and has the current template,
@@ -17,11 +18,7 @@ func (d *DaemonSet) WaitForReadyPods(nodes ...string) Pods {
 	template := daemonset.CurrentTemplate(d.Object())
 	what := fmt.Sprintf("one Ready pod of template %s on each of [%s] and no live pod elsewhere", template, strings.Join(nodes, ", "))
 	d.t.WaitFor(what, func() error { return d.Pods().checkOneReadyPerNode(template, nodes) })
-	pods := make(Pods, len(nodes))
-	for i, node := range nodes {
-		pods[i] = d.Pods().On(node).Live()[0]
-	}
-	return pods
+	return lists.Map(nodes, func(node string) *corev1.Pod { return d.Pods().On(node).Live()[0] })
 }
 
 func (p Pods) checkOneReadyPerNode(template string, nodes []string) error {
@@ -62,8 +59,7 @@ func (d *DaemonSet) WaitForStatus(want daemonset.Counts) {
 	d.t.WaitFor(what, func() error { return ErrorUnless(d.counts() == want, "it reads [%v]", d.counts()) })
 }
 
-// WaitForStatusField waits until one status counter has a value. For any counter but numberReady, the spec must
-// require workload.Reports(field).
+// WaitForStatusField waits until one status counter has a value. Except for numberReady, the spec must require workload.Reports(field).
 func (d *DaemonSet) WaitForStatusField(field workload.Field, want int32) {
 	if field != workload.Ready {
 		d.t.mustRequire(workload.Reports(field))

@@ -12,9 +12,9 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
 	"github.com/rollcall/rollcall/internal/subject/launch"
 	"github.com/rollcall/rollcall/internal/subject/tap"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
-// faultState tracks the faults that the spec has injected.
 type faultState struct {
 	// injected is true once the spec has injected a write fault, which must then be hit.
 	injected bool
@@ -41,14 +41,9 @@ func (t *T) ClearWriteFaults() {
 }
 
 // FaultHits returns how many of the subject's writes have hit a fault.
-func (t *T) FaultHits() (hits int) {
+func (t *T) FaultHits() int {
 	t.mustSyncHistory()
-	for _, event := range t.history.Events {
-		if event.Request != nil && event.Request.Fault != "" {
-			hits++
-		}
-	}
-	return hits
+	return len(lists.Filter(t.history.Events, func(e history.Event) bool { return e.Request != nil && e.Request.Fault != "" }))
 }
 
 // WaitForFaultHits waits until n of the subject's writes, in total, have hit a fault. On timeout it aborts the spec.
@@ -70,8 +65,7 @@ func (t *T) beginDisruption(needsAnyOf ...Need) {
 	t.faults.disrupted = true
 }
 
-// ControlWatches delays, resumes, closes or expires all the subject's watches of the resources. The spec must be
-// Disruptive and need the Tap.
+// ControlWatches delays, resumes, closes or expires the subject's watches of the resources. The spec must be Disruptive and need the Tap.
 func (t *T) ControlWatches(action tap.WatchFaultKind, resources ...history.Resource) {
 	t.beginDisruption(Tap, SubjectProcess)
 	for _, resource := range resources {

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -69,8 +70,7 @@ func (t *T) recordNodeKind(kind results.Nodes) {
 	t.verdict.Nodes = kind
 }
 
-// claimRealNode labels a leased node so that the spec's watch sees it, and applies the options in the same write. The
-// coordinator restores the node afterwards.
+// claimRealNode labels a leased node for the spec's watch, and applies the options in the same write. The coordinator restores it later.
 func (t *T) claimRealNode(name string, options ...objects.NodeOption) (before, after *corev1.Node) {
 	before, err := t.client.CoreV1().Nodes().Get(t.requestContext(), name, metav1.GetOptions{})
 	t.must(err, "reading "+name)
@@ -124,8 +124,7 @@ func (t *T) UpdateNode(name string, options ...objects.NodeOption) {
 	t.patchNode(before, after)
 }
 
-// SetNodeReadyCondition sets the Ready condition of a simulated node, as its kubelet would. It adds no taint. The spec
-// must need NoNodeControllers.
+// SetNodeReadyCondition sets a simulated node's Ready condition as its kubelet would, with no taint. The spec must need NoNodeControllers.
 func (t *T) SetNodeReadyCondition(name string, status corev1.ConditionStatus, message string) {
 	t.mustNeed(NoNodeControllers)
 	t.Logf("has %s report Ready=%s: %s", name, status, message)
@@ -156,8 +155,7 @@ func (t *T) DeleteNode(name string) {
 	t.WaitForCluster("the removal of "+name, func() bool { return t.IsRemoved(node) })
 }
 
-// CreateRuntimeClass creates a RuntimeClass that schedules its pods on nodes with a label, and returns its name. The
-// spec must need ClusterObjects.
+// CreateRuntimeClass returns the name of a new RuntimeClass that schedules pods on nodes with a label. The spec must need ClusterObjects.
 func (t *T) CreateRuntimeClass(key, value string) string {
 	t.mustNeed(ClusterObjects)
 	t.Logf("creates a RuntimeClass for nodes with %s=%s", key, value)
@@ -183,22 +181,14 @@ func (t *T) mergePatch(before, after metav1.Object) []byte {
 
 // describeNodeChanges lists the labels, taints and script that a node has lost, and then those that it has gained.
 func describeNodeChanges(before, after *corev1.Node) []string {
-	missing := func(prefix string, from, in []string) (words []string) {
-		for _, trait := range from {
-			if !slices.Contains(in, trait) {
-				words = append(words, prefix+trait)
-			}
-		}
-		return words
-	}
 	old, current := describeNode(before), describeNode(after)
-	return append(missing("without ", old, current), missing("with ", current, old)...)
+	lost := lists.Map(lists.Without(old, current...), func(trait string) string { return "without " + trait })
+	gained := lists.Map(lists.Without(current, old...), func(trait string) string { return "with " + trait })
+	return append(lost, gained...)
 }
 
-func describeNode(node *corev1.Node) (traits []string) {
-	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
-		traits = append(traits, "label "+key+"="+node.Labels[key])
-	}
+func describeNode(node *corev1.Node) []string {
+	traits := lists.Map(slices.Sorted(maps.Keys(node.Labels)), func(key string) string { return "label " + key + "=" + node.Labels[key] })
 	for _, taint := range node.Spec.Taints {
 		traits = append(traits, "taint "+taint.ToString())
 	}

@@ -11,10 +11,10 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
-// Pods is a snapshot of pods in the order of their creation. Each filter returns a new list. The pods are shared with
-// the cache, and must not be modified.
+// Pods is a snapshot of pods, oldest first. Each filter returns a new list. The pods are shared with the cache, and must not be modified.
 type Pods []*corev1.Pod
 
 // Pods returns every pod in the spec's namespace, including the sentinel's.
@@ -26,9 +26,7 @@ func (t *T) LatestPod(pod *corev1.Pod) *corev1.Pod { return t.cache.get(pod.UID)
 // IsRemoved reports whether a pod or another of the spec's objects no longer exists in the API server.
 func (t *T) IsRemoved(object metav1.Object) bool { return t.cache.get(object.GetUID()).Gone }
 
-func (p Pods) where(keep func(*corev1.Pod) bool) Pods {
-	return slices.DeleteFunc(slices.Clone(p), func(pod *corev1.Pod) bool { return !keep(pod) })
-}
+func (p Pods) where(keep func(*corev1.Pod) bool) Pods { return lists.Filter(p, keep) }
 
 // On returns the pods that are bound to one of the nodes, or pinned to it by node affinity.
 func (p Pods) On(nodes ...string) Pods {
@@ -77,10 +75,7 @@ func (p Pods) describe() error {
 	if len(p) == 0 {
 		return errors.New("there is none")
 	}
-	var listed []string
-	for _, pod := range p[:min(len(p), maxListed)] {
-		listed = append(listed, timeline.Pod(pod)+", "+timeline.State(pod))
-	}
+	listed := lists.Map(p[:min(len(p), maxListed)], func(pod *corev1.Pod) string { return timeline.Pod(pod) + ", " + timeline.State(pod) })
 	if len(p) > maxListed {
 		listed = append(listed, "and more")
 	}

@@ -133,8 +133,7 @@ func (t *T) waitForPodDeletion(pod *corev1.Pod, deleteErr error) {
 	t.WaitForCluster("the deletion of "+timeline.Pod(pod), func() bool { return t.cache.hasSeenDeletion(pod.UID) })
 }
 
-// WaitForPodsRemoved waits until the objects of terminating pods are gone. That is the kubelets' job, so a timeout
-// aborts the spec.
+// WaitForPodsRemoved waits until the objects of terminating pods are gone. That is the kubelets' job, so a timeout aborts the spec.
 func (t *T) WaitForPodsRemoved(pods ...*corev1.Pod) {
 	for _, pod := range pods {
 		t.WaitForCluster("the removal of "+timeline.Pod(pod), func() bool { return t.IsRemoved(pod) })

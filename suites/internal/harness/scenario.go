@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/link"
 )
@@ -110,11 +111,8 @@ func (t *T) judgeScenario(historyComplete bool) {
 
 // reportSymptom adds a symptom to the result, with the number of steps that had begun when it occurred.
 func (t *T) reportSymptom(s link.Symptom) {
-	for _, start := range t.scenario.stepStarts {
-		if judge.Seconds(&t.history, start) <= s.Evidence.Seconds {
-			s.Steps++
-		}
-	}
+	begun := func(start time.Time) bool { return judge.Seconds(&t.history, start) <= s.Evidence.Seconds }
+	s.Steps = len(lists.Filter(t.scenario.stepStarts, begun))
 	t.verdict.Symptoms = append(t.verdict.Symptoms, s)
 	t.verdict.Evidence = append(t.verdict.Evidence, s.Evidence)
 }

@@ -78,8 +78,7 @@ const (
 	Disruptive
 )
 
-// Canary returns the spec that runs before all others. It proves that the subject reconciles at all, and measures the
-// subject's reaction time.
+// Canary returns the spec that runs before all others. It proves that the subject reconciles at all, and measures its reaction time.
 func Canary() Spec {
 	return Spec{
 		ID:      "canary",
@@ -100,8 +99,7 @@ func Canary() Spec {
 // isCanary reports whether the spec is the canary, which is the only spec without a level.
 func (s *Spec) isCanary() bool { return s.Level == "" }
 
-// mustRequire aborts a spec that uses capabilities without listing them in Requires. Such a spec would fail a subject
-// that never claimed to have them.
+// mustRequire aborts a spec that uses capabilities without listing them in Requires: it would fail a subject that never claimed them.
 func (t *T) mustRequire(capabilities ...workload.Capability) {
 	for _, capability := range capabilities {
 		if !slices.Contains(t.spec.Requires, capability) {

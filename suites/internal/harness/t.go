@@ -88,8 +88,7 @@ func (t *T) failUnresponsivef(format string, args ...any) {
 	t.Failf(format, args...)
 }
 
-// Abortf ends the spec with the outcome error, which doesn't blame the subject. Use it when the spec could not set up
-// its situation, or the cluster failed.
+// Abortf ends the spec with the outcome error, which doesn't blame the subject. Use it when the spec's set-up or the cluster failed.
 func (t *T) Abortf(format string, args ...any) {
 	t.verdict.Outcome, t.verdict.Reason = results.Error, fmt.Sprintf(format, args...)
 	ginkgo.Fail(t.verdict.Reason, 1)

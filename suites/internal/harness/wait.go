@@ -40,8 +40,7 @@ func (t *T) TryWaitFor(extraTimeout time.Duration, check func() error) error {
 	return err
 }
 
-// WaitForCluster waits for a state that the cluster, not the subject, must bring about, such as a kubelet stopping a
-// pod. On timeout it aborts the spec.
+// WaitForCluster waits for the cluster, not the subject, to bring about a state, such as a stopped pod. On timeout it aborts the spec.
 func (t *T) WaitForCluster(what string, done func() bool) {
 	if !t.waitUntil(done, after(timeouts.Cluster)) {
 		t.Abortf("the cluster did not bring about %s within %v", what, timeouts.Cluster)

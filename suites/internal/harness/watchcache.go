@@ -24,6 +24,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // watchCache holds the spec's objects. Its watches queue events, and the spec's goroutine applies them one at a time.
@@ -95,10 +96,7 @@ func list(ctx context.Context, source *cache.ListWatch) (_ []metav1.Object, vers
 		return nil, "", err
 	}
 	items, err := meta.ExtractList(listed)
-	objects := make([]metav1.Object, len(items))
-	for i, item := range items {
-		objects[i] = item.(metav1.Object)
-	}
+	objects := lists.Map(items, func(item kruntime.Object) metav1.Object { return item.(metav1.Object) })
 	return objects, listed.(metav1.ListInterface).GetResourceVersion(), err
 }
 

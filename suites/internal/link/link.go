@@ -1,5 +1,4 @@
-// Package link is the RPC channel between the coordinator and a worker, over two pipes. Everything else that a spec
-// does goes through the Kubernetes API.
+// Package link is the RPC channel, over two pipes, between the coordinator and a worker. A spec does all else through the Kubernetes API.
 package link
 
 import (

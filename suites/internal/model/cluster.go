@@ -8,11 +8,12 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // PodsOnDeletedNodes returns the pods that pod GC would delete: those that are bound to a node that no longer exists.
 func (s Snapshot) PodsOnDeletedNodes() []*corev1.Pod {
-	return filter(s.Pods, func(pod *corev1.Pod) bool {
+	return lists.Filter(s.Pods, func(pod *corev1.Pod) bool {
 		return pod.Spec.NodeName != "" && s.Nodes[pod.Spec.NodeName] == nil && !GracePeriodOver(pod)
 	})
 }
@@ -49,7 +50,7 @@ func GracePeriodOver(pod *corev1.Pod) bool {
 // PodInTransition returns a pod that the scheduler, a kubelet or the API server is still about to change, or nil. While there is such a pod
 // the state isn't steady, through no fault of the subject.
 func (s Snapshot) PodInTransition() *corev1.Pod {
-	return cmp.Or(filter(s.Pods, s.inTransition)...)
+	return cmp.Or(lists.Filter(s.Pods, s.inTransition)...)
 }
 
 func (s Snapshot) inTransition(pod *corev1.Pod) bool {

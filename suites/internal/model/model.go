@@ -20,6 +20,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // The guarantees that a scenario is judged by, besides the invariants. docs/explore.md defines them.
@@ -47,10 +48,7 @@ func Guarantees() []string {
 		EveryNodeServed, NoDuplicates, ExcludedNodesEmptied, FinishedPodsReplaced, RolloutGoesOn, PodsFollowTemplate, ClaimsFollowSelector,
 		RevisionsKept, GenerationObserved, ConditionsKept, UndisturbedPodsStay, DeletionsGraceful, KeepsWorking,
 	}
-	for _, invariant := range invariants.Guarantees() {
-		all = append(all, string(invariant))
-	}
-	return all
+	return append(all, lists.Map(invariants.Guarantees(), func(invariant invariants.Guarantee) string { return string(invariant) })...)
 }
 
 // Snapshot is a scenario's DaemonSet, nodes, pods and revisions at one moment. Its objects must not be modified.
@@ -103,12 +101,8 @@ func (s Snapshot) IsCurrent(pod *corev1.Pod) bool {
 	return daemonset.TemplateOf(pod) == daemonset.CurrentTemplate(s.DaemonSet)
 }
 
-func filter(pods []*corev1.Pod, keep func(*corev1.Pod) bool) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !keep(pod) })
-}
-
 func (s Snapshot) ownedPods() []*corev1.Pod {
-	return filter(s.Pods, func(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == s.DaemonSet.UID })
+	return lists.Filter(s.Pods, func(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == s.DaemonSet.UID })
 }
 
 // podsByNode returns the DaemonSet's pods by node, and the sorted names of all nodes, including deleted nodes that still have a pod.
@@ -130,7 +124,7 @@ func (s Snapshot) checkOwnership() *Mismatch {
 		return nil
 	}
 	selector := labels.SelectorFromSet(s.DaemonSet.Spec.Selector.MatchLabels) // A scenario's selector has no matchExpressions.
-	for _, pod := range filter(s.Pods, daemonset.Live) {
+	for _, pod := range lists.Filter(s.Pods, daemonset.Live) {
 		switch owner, selected := daemonset.OwnerOf(pod), selector.Matches(labels.Set(pod.Labels)); {
 		case owner == "" && selected:
 			return mismatchf(ClaimsFollowSelector, daemonset.NodeOf(pod), "the orphan %s matches the selector and isn't adopted", describe(pod))
@@ -144,7 +138,7 @@ func (s Snapshot) checkOwnership() *Mismatch {
 func (s Snapshot) checkPlacement() *Mismatch {
 	names, pods := s.podsByNode()
 	for _, node := range names {
-		live := filter(pods[node], daemonset.Live)
+		live := lists.Filter(pods[node], daemonset.Live)
 		unbound := slices.ContainsFunc(live, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
 		switch fit, reason := daemonset.FitOf(&s.DaemonSet.Spec.Template.Spec, s.Nodes[node]); {
 		case fit == daemonset.Eligible:
@@ -161,7 +155,7 @@ func (s Snapshot) checkPlacement() *Mismatch {
 }
 
 func (s Snapshot) checkEligibleNode(node string, pods, live []*corev1.Pod) *Mismatch {
-	finished := filter(pods, func(pod *corev1.Pod) bool { return daemonset.Finished(pod) && pod.DeletionTimestamp == nil })
+	finished := lists.Filter(pods, func(pod *corev1.Pod) bool { return daemonset.Finished(pod) && pod.DeletionTimestamp == nil })
 	stillRuns := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && !daemonset.Finished(pod) })
 	surging := len(live) == 2 && daemonset.Surges(s.DaemonSet) && s.IsCurrent(live[0]) != s.IsCurrent(live[1])
 	switch {
@@ -180,7 +174,7 @@ func (s Snapshot) checkEligibleNode(node string, pods, live []*corev1.Pod) *Mism
 // checkPodSpecs checks the pods of the current template. It skips the pods that a scenario has created, which have no generateName.
 func (s Snapshot) checkPodSpecs() *Mismatch {
 	toleratesCordon := func(t corev1.Toleration) bool { return t.Key == corev1.TaintNodeUnschedulable || t.Key == "" }
-	for _, pod := range filter(s.ownedPods(), func(pod *corev1.Pod) bool { return s.IsCurrent(pod) && pod.GenerateName != "" }) {
+	for _, pod := range lists.Filter(s.ownedPods(), func(pod *corev1.Pod) bool { return s.IsCurrent(pod) && pod.GenerateName != "" }) {
 		node := daemonset.NodeOf(pod)
 		switch {
 		case s.Workload.Through == nil && !*cmp.Or(metav1.GetControllerOfNoCopy(pod).BlockOwnerDeletion, new(false)):
@@ -205,8 +199,8 @@ func (s Snapshot) checkRollout() *Mismatch {
 	eligible, spent := 0, 0
 	names, pods := s.podsByNode()
 	for _, node := range names {
-		live := filter(pods[node], daemonset.Live)
-		current := filter(live, s.IsCurrent)
+		live := lists.Filter(pods[node], daemonset.Live)
+		current := lists.Filter(live, s.IsCurrent)
 		old := slices.DeleteFunc(slices.Clone(live), s.IsCurrent)
 		wanted := s.Fit(node) == daemonset.Eligible
 		if wanted {
@@ -223,7 +217,7 @@ func (s Snapshot) checkRollout() *Mismatch {
 			ready = append(ready, old[0])
 		case waits:
 			unready = append(unready, old[0])
-		case blocked || len(pods[node]) > 1 || len(filter(live, daemonset.Ready)) < len(pods[node]):
+		case blocked || len(pods[node]) > 1 || len(lists.Filter(live, daemonset.Ready)) < len(pods[node]):
 			spent++
 		}
 	}

@@ -94,8 +94,7 @@ func (s Snapshot) checkConditions() *Mismatch {
 	return nil
 }
 
-// checkStatus reuses the status invariant. It builds a history that holds only this state, and that ends long after every
-// Ready pod has become available.
+// checkStatus reuses the status invariant, on a history that holds only this state and ends long after every Ready pod is available.
 func (s Snapshot) checkStatus() *Mismatch {
 	if got := s.DaemonSet.Status.ObservedGeneration; s.Workload.Has(workload.ObservedGeneration) && got != s.DaemonSet.Generation {
 		return mismatchf(GenerationObserved, "", "observedGeneration is %d, and the generation %d", got, s.DaemonSet.Generation)

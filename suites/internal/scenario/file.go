@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
@@ -13,8 +14,7 @@ import (
 // formatVersion is the version that String writes, and that is assumed for a file that names none.
 const formatVersion = 1
 
-// Load reads and validates a scenario file, whose finding may name one of the given guarantees.
-// Every error is a usage error with a line number.
+// Load reads and validates a scenario file, whose finding may name one of the guarantees. Every error is a usage error with a line number.
 func Load(path string, guarantees []string) (*Scenario, error) {
 	documents, err := yamlfile.Read(path)
 	if err != nil {
@@ -96,9 +96,6 @@ func (s Step) String() string { return flowMapping(fieldsOf(&s)) }
 
 // flowMapping prints fields as a YAML mapping on one line. No valid value needs quotes.
 func flowMapping(fields []field) string {
-	pairs := make([]string, len(fields))
-	for i, f := range fields {
-		pairs[i] = f.key + ": " + f.String()
-	}
+	pairs := lists.Map(fields, func(f field) string { return f.key + ": " + f.String() })
 	return "{" + strings.Join(pairs, ", ") + "}"
 }

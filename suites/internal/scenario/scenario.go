@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // Scenario is the content of a scenario file. The nodes are created first, then the DaemonSet, and then the steps are taken.
@@ -168,8 +169,7 @@ func (s *Scenario) Requires() []workload.Capability {
 			}
 		}
 	}
-	slices.Sort(needed)
-	return slices.Compact(needed)
+	return lists.SortedUnion(needed)
 }
 
 // Features returns sorted labels for what a scenario uses, regardless of order and amounts: "taint", "taint:NoSchedule", "surge".
@@ -204,8 +204,7 @@ func (s *Scenario) Features() []string {
 	if settings.MaxSurge != "" {
 		all = append(all, "surge:to-the-end")
 	}
-	slices.Sort(all)
-	return slices.DeleteFunc(slices.Compact(all), func(feature string) bool { return feature == "" || strings.HasSuffix(feature, ":") })
+	return slices.DeleteFunc(lists.SortedUnion(all), func(feature string) bool { return feature == "" || strings.HasSuffix(feature, ":") })
 }
 
 // Clone returns a copy whose fields and steps can be changed. The values behind pointers are shared, and must not be changed.

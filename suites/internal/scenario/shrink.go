@@ -46,8 +46,7 @@ func (s *Scenario) distinctValid(candidates []*Scenario) []*Scenario {
 	})
 }
 
-// onlySteps keeps the steps at the given indexes, and the nodes that they use. The settings of the steps before the first
-// kept step become initial settings.
+// onlySteps keeps the steps at the given indexes, and their nodes. Settings from before the first kept step become initial settings.
 func (s *Scenario) onlySteps(steps ...int) *Scenario {
 	return s.changed(func(c *Scenario) {
 		for i := range slices.Backward(s.Steps) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 )
 
@@ -126,10 +127,7 @@ func (s Step) validateKeys() *fieldError {
 	if s.Do == "" {
 		return errorAt("do", "the step doesn't say what to do, as in {do: taint, node: 1, effect: NoSchedule}")
 	} else if !known {
-		var kinds []string
-		for _, kind := range slices.Sorted(maps.Keys(keysByKind)) {
-			kinds = append(kinds, string(kind))
-		}
+		kinds := lists.Map(slices.Sorted(maps.Keys(keysByKind)), func(kind Kind) string { return string(kind) })
 		return errorAt("do", "there is no step %.80q; %s", s.Do, spelling.Hint(string(s.Do), kinds))
 	}
 	fields := fieldsOf(&s)
