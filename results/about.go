@@ -36,30 +36,22 @@ var unrecordedAbout = map[string][]string{
 		"scaledown/many-nodes-at-once", "surge/skips-untolerated-node", "taints/network-unavailable-needs-host-network",
 		"taints/toleration-must-match", "taints/unreachable-node", "taints/untolerated-keeps-pods-off",
 	},
-	"generation-never-back": {
-		"faults/namesake-keeps-own-status",
-	},
+	"generation-never-back": {"faults/namesake-keeps-own-status"},
 	"healthy-pods-stay": {
 		"affinity/label-changed-but-still-matching", "affinity/unsorted-values", "faults/api-server-restarted", "faults/changes-while-down",
 		"lifecycle/lingering-pod-is-no-duplicate", "ownership/overlapping-selectors", "revisions/duplicate-restarts-nothing",
 		"rollout/budget-across-bad-templates", "rollout/other-changes-restart-nothing", "rollout/rollback-without-restarts",
 		"scaledown/kubectl-drain", "taints/toleration-seconds",
 	},
-	"nothing-while-deleting": {
-		"ownership/nothing-created-while-deleting",
-	},
+	"nothing-while-deleting": {"ownership/nothing-created-while-deleting"},
 	"one-pod-per-node": {
 		"faults/create-refused-in-later-batch", "faults/killed-between-creates", "faults/leader-failover", "faults/pod-watch-delayed",
 		"faults/pod-watch-delayed-for-minutes", "lifecycle/terminating-pod-blocks-replacement", "placement/one-pod-per-node",
 	},
-	"own-objects-only": {
-		"ownership/others-pods-left-alone", "ownership/pods-name-their-owner",
-	},
+	"own-objects-only": {"ownership/others-pods-left-alone", "ownership/pods-name-their-owner"},
 	"status-matches-pods": {
 		"ownership/adopted-pods-are-rolled", "status/counts-nodes-and-pods", "status/counts-updated-pods",
 		"status/ready-is-not-yet-available", "status/reported-when-creates-refused",
 	},
-	"surge-budget": {
-		"surge/old-pod-waits-for-successor", "surge/percentage-rounds-up",
-	},
+	"surge-budget": {"surge/old-pod-waits-for-successor", "surge/percentage-rounds-up"},
 }

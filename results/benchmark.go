@@ -58,8 +58,7 @@ type Trial struct {
 	Seconds float64 `json:"seconds"`
 	// Skipped says why the trial could not be run.
 	Skipped string `json:"skipped,omitempty"`
-	// ClusterFailed marks a trial that was skipped because the cluster didn't schedule or start pods that fit. The run
-	// goes on, and has no verdict.
+	// ClusterFailed marks a trial skipped because the cluster didn't schedule or start pods that fit. The run goes on, with no verdict.
 	ClusterFailed bool `json:"clusterFailed,omitempty"`
 	// Pending is the workload's pods that could not be scheduled when the trial ended.
 	Pending []Pending `json:"pending,omitempty"`

@@ -13,8 +13,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
-// WriteSummary writes the result for a person to read, with the verdict last. It uses colour only if w is a
-// terminal and NO_COLOR is not set.
+// WriteSummary writes the result for a person to read, with the verdict last. It uses colour only on a terminal, without NO_COLOR.
 func (r *Report) WriteSummary(w io.Writer) error {
 	s := &summary{Report: r, Page: terminal.NewPage(w)}
 	s.printFailures()
@@ -134,8 +133,7 @@ func (s *summary) printAreas() {
 func (s *summary) printSpecLists() {
 	gates := func(spec Spec) bool { return spec.Gates(s.Settings.Strict) }
 	headline := func(spec Spec) string { return spec.headline() }
-	s.printSpecs("Observed behaviour",
-		func(spec Spec) bool { return spec.Observed != "" }, func(spec Spec) string { return spec.Observed })
+	s.printSpecs("Observed behaviour", func(spec Spec) bool { return spec.Observed != "" }, func(spec Spec) string { return spec.Observed })
 	s.printSpecs("Known deviations",
 		func(spec Spec) bool { return spec.Known && spec.Outcome == Fail },
 		func(spec Spec) string { return fmt.Sprintf("(%s) %s", spec.Level, spec.Deviation) })

@@ -73,8 +73,7 @@ func (r *Report) NoVerdictReason() string {
 	return "nothing was judged, so the run could not have failed"
 }
 
-// ExitCode returns the command's exit code: 130 if interrupted, 1 for a verdict against the subject, 3 for no verdict, and otherwise
-// 0. --debug doesn't change it.
+// ExitCode returns 130 if interrupted, 1 for a verdict against the subject, 3 for no verdict, and otherwise 0. --debug doesn't change it.
 func (r *Report) ExitCode() int {
 	switch verdict := r.verdictIgnoringDebug(); {
 	case r.stoppedBy(Interrupted):

@@ -135,3 +135,16 @@ func RequiredPodTerms(spec *corev1.PodSpec) (terms []*corev1.PodAffinityTerm) {
 	}
 	return terms
 }
+
+// SumResources returns a new resource list with the total of the given lists.
+func SumResources(lists ...corev1.ResourceList) corev1.ResourceList {
+	sum := corev1.ResourceList{}
+	for _, list := range lists {
+		for name, quantity := range list {
+			total := sum[name]
+			total.Add(quantity)
+			sum[name] = total
+		}
+	}
+	return sum
+}

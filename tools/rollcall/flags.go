@@ -20,8 +20,7 @@ import (
 // This file declares each flag that several commands share, so that it means the same in all of them. The flags that say
 // what to run on are declared with testenv.Target.
 
-// dedicated and configurable say what a command needs of a cluster. That decides which types --cluster offers, and whose
-// flags the command has.
+// dedicated and configurable say what a command needs of a cluster, and so which types --cluster offers and whose flags the command has.
 func dedicated(can cluster.Capabilities) bool    { return can.Dedicated }
 func configurable(can cluster.Capabilities) bool { return can.Configurable }
 
@@ -54,7 +53,6 @@ func addSkipFlag(flags *pflag.FlagSet, skip *string) {
 	flags.StringVar(skip, "skip", "", "skip the specs whose ID matches `REGEXP`")
 }
 
-// addSpecFlags adds the flags that select specs.
 func addSpecFlags(flags *pflag.FlagSet, options *suites.Options) {
 	addFocusFlag(flags, &options.Focus)
 	addSkipFlag(flags, &options.Skip)

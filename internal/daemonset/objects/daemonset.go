@@ -20,9 +20,6 @@ const (
 	PoolLabel = "rollcall.test/pool"
 	// AppLabel is what a DaemonSet selects its pods by.
 	AppLabel = "app"
-
-	// lingerDuration is longer than any spec.
-	lingerDuration = time.Hour
 )
 
 // DaemonSetOption changes a DaemonSet.
@@ -97,6 +94,7 @@ func Healthy() DaemonSetOption { return Pods(script.Pod{}) }
 
 // Lingering makes pods that keep running after deletion, until their own script is changed.
 func Lingering() DaemonSetOption {
+	const lingerDuration = time.Hour // This is longer than any spec.
 	return func(ds *appsv1.DaemonSet) {
 		Pods(script.Pod{Stop: metav1.Duration{Duration: lingerDuration}})(ds)
 		ds.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(2 * lingerDuration.Seconds()))
@@ -156,10 +154,8 @@ func MaxSurge(budget string) DaemonSetOption { return rolling("0", budget) }
 
 func rolling(unavailable, surge string) DaemonSetOption {
 	return func(ds *appsv1.DaemonSet) {
-		ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{
-			Type:          appsv1.RollingUpdateDaemonSetStrategyType,
-			RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.Parse(unavailable)), MaxSurge: new(intstr.Parse(surge))},
-		}
+		budgets := &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.Parse(unavailable)), MaxSurge: new(intstr.Parse(surge))}
+		ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{Type: appsv1.RollingUpdateDaemonSetStrategyType, RollingUpdate: budgets}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // guardLabels tell a cluster's own controllers to leave a node out.
@@ -32,19 +33,15 @@ func Isolate(keep ...string) NodeOption {
 	}
 }
 
-// isTopology covers the host name, zones and regions, and the copies of them that storage drivers make, such as
-// topology.ebs.csi.aws.com/zone.
+// isTopology covers the host name, zones, regions, and storage drivers' copies of them, such as topology.ebs.csi.aws.com/zone.
 func isTopology(key string) bool {
 	return key == corev1.LabelHostname || strings.HasPrefix(key, "topology.") || strings.HasPrefix(key, "failure-domain.")
 }
 
 // TopologyKeys returns the topology labels without which the DaemonSets' pods would be placed differently.
-func TopologyKeys(daemonSets []*appsv1.DaemonSet) (keys []string) {
-	for _, ds := range daemonSets {
-		keys = append(keys, requiredKeys(&ds.Spec.Template.Spec)...)
-	}
-	slices.Sort(keys)
-	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return !isTopology(key) })
+func TopologyKeys(daemonSets []*appsv1.DaemonSet) []string {
+	keys := lists.FlatMap(daemonSets, func(ds *appsv1.DaemonSet) []string { return requiredKeys(&ds.Spec.Template.Spec) })
+	return lists.Filter(lists.SortedUnion(keys), isTopology)
 }
 
 // requiredKeys returns the node labels that a pod's placement requires. Preferences can't move a pinned pod.

@@ -39,10 +39,8 @@ func (c Client) decode(object *unstructured.Unstructured, err error) (*appsv1.Da
 func (c Client) Create(ctx context.Context, ds *appsv1.DaemonSet, dryRun ...string) (*appsv1.DaemonSet, error) {
 	ds = ds.DeepCopy()
 	if ds.Spec.UpdateStrategy == (appsv1.DaemonSetUpdateStrategy{}) {
-		ds.Spec.UpdateStrategy = appsv1.DaemonSetUpdateStrategy{
-			Type:          appsv1.RollingUpdateDaemonSetStrategyType,
-			RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromInt32(1))},
-		}
+		ds.Spec.UpdateStrategy.Type = appsv1.RollingUpdateDaemonSetStrategyType
+		ds.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromInt32(1))}
 	}
 	ds.Spec.RevisionHistoryLimit = cmp.Or(ds.Spec.RevisionHistoryLimit, new(int32(10)))
 	object, err := c.mapping.Encode(ds)

@@ -1,5 +1,4 @@
-// Package workload maps a subject's own kind of DaemonSet to apps/v1's, in whose terms specs, invariants and
-// histories are written.
+// Package workload maps a subject's own kind of DaemonSet to apps/v1's, in whose terms specs, invariants and histories are written.
 package workload
 
 import (

@@ -101,8 +101,7 @@ func (c *Census) applyNode(change *history.Change) {
 	}
 }
 
-// applyDaemonSet takes the spec only from a new generation. A spec is recorded when it is sent, so the watch may still deliver
-// statuses of the previous generation.
+// applyDaemonSet takes the spec only from a new generation: a spec is recorded when sent, so older generations' statuses may follow it.
 func (c *Census) applyDaemonSet(at time.Time, change *history.Change) {
 	ds := *change.DaemonSet
 	state := c.DaemonSets[ds.Name]

@@ -72,9 +72,8 @@ func (x *index) statusBound(w *write) lowerBound {
 	}
 	bound := x.lowerBoundOf(w)
 	if reported := x.daemonSets[w.owner].at(w.version); reported != nil {
-		isObserved := func(s state[*appsv1.DaemonSet]) bool {
-			return s.object.Generation == reported.Status.ObservedGeneration
-		}
+		observed := reported.Status.ObservedGeneration
+		isObserved := func(s state[*appsv1.DaemonSet]) bool { return s.object.Generation == observed }
 		if i := slices.IndexFunc(x.daemonSets[w.owner], isObserved); i >= 0 {
 			bound.daemonSets = max(bound.daemonSets, x.daemonSets[w.owner][i].version)
 		}
@@ -93,8 +92,7 @@ func (x *index) statusBound(w *write) lowerBound {
 	return bound
 }
 
-// explains reports whether a status can have been counted from the view, with or without the subject's own writes that
-// its watches hadn't shown yet.
+// explains reports whether the view can yield a status, with or without the subject's own writes that its watches hadn't shown yet.
 func (v cacheView) explains(status *appsv1.DaemonSetStatus) bool {
 	with := v.expectedStatus()
 	v.ownWritesBefore = 0

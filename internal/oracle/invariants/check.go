@@ -73,8 +73,7 @@ func (v cacheView) check(w *write) (_ *Violation, possible bool) {
 	return checkPodDeletion(v, target), true
 }
 
-// targetsOwnedObject reports whether a DaemonSet controlled the object of a write, or could adopt it, in some state
-// that the subject may have seen.
+// targetsOwnedObject reports whether a DaemonSet controlled or could adopt a write's object, in a state that the subject may have seen.
 func (x *index) targetsOwnedObject(w *write) bool {
 	states := x.metadata[w.UID]
 	if w.Effect() == history.Create {

@@ -96,8 +96,7 @@ func healthyPodsStay(d disruption) string {
 	return fmt.Sprintf("pod %s was deleted from %s, though it was Ready and current, and the node eligible", d.pod.Name, d.node)
 }
 
-// availabilityBudget: a rollout's deletions never leave more nodes without an available pod than maxUnavailable.
-// OnDelete has no budget.
+// availabilityBudget: a rollout's deletions never leave more nodes without an available pod than maxUnavailable. OnDelete has no budget.
 func availabilityBudget(d disruption) string {
 	if d.daemonSet().Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		return fmt.Sprintf("the Ready pod %s was deleted from %s, though the update strategy is OnDelete", d.pod.Name, d.node)

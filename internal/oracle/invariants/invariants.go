@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // Violation is one breach of a guarantee.
@@ -43,21 +44,12 @@ func Check(h *history.History) []Violation {
 func CheckStatus(h *history.History) []Violation { return newIndex(h).checkFinalStatuses() }
 
 // Guarantees returns the names of all guarantees.
-func Guarantees() (names []Guarantee) {
-	for _, r := range rules {
-		names = append(names, r.name)
-	}
-	return names
-}
+func Guarantees() []Guarantee { return lists.Map(rules, func(r rule) Guarantee { return r.name }) }
 
 // RequiringTap returns the names of the guarantees that can't be checked without the tap.
-func RequiringTap() (names []string) {
-	for _, r := range rules {
-		if r.needsTap {
-			names = append(names, string(r.name))
-		}
-	}
-	return names
+func RequiringTap() []string {
+	tapped := lists.Filter(rules, func(r rule) bool { return r.needsTap })
+	return lists.Map(tapped, func(r rule) string { return string(r.name) })
 }
 
 // firstViolation applies the rules for an action's type in table order, and returns the first violation, or nil.

@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -50,24 +51,18 @@ func Violations(h *history.History) (evidence []results.Evidence) {
 // FirstOfEachGuarantee returns the first violation of each guarantee, with the number of further ones in its message. Violations that match a
 // spec's situation (see Violation.Like) are counted separately.
 func FirstOfEachGuarantee(h *history.History) (evidence []results.Evidence) {
-	count := map[[2]string]int{}
-	for _, v := range invariants.Check(h) {
-		kind := [2]string{string(v.Guarantee), v.Like}
-		count[kind]++
-		if count[kind] == 1 {
-			evidence = append(evidence, evidenceOf(h, v))
+	kind := func(v invariants.Violation) [2]string { return [2]string{string(v.Guarantee), v.Like} }
+	for _, group := range lists.GroupBy(invariants.Check(h), kind) {
+		first := evidenceOf(h, group[0])
+		if len(group) > 1 {
+			first.Message += fmt.Sprintf(" (and %d more like it)", len(group)-1)
 		}
-	}
-	for i, e := range evidence {
-		if n := count[[2]string{e.Invariant, e.Like}] - 1; n > 0 {
-			evidence[i].Message += fmt.Sprintf(" (and %d more like it)", n)
-		}
+		evidence = append(evidence, first)
 	}
 	return evidence
 }
 
-// TrialEvidence returns the evidence for a benchmark trial: the first violation of each guarantee, marked as known if it matches one of the
-// subject's known deviations.
+// TrialEvidence is FirstOfEachGuarantee for a benchmark trial. It marks the evidence that matches one of the subject's known deviations.
 func TrialEvidence(h *history.History, deviations map[string]string) []results.Evidence {
 	evidence := FirstOfEachGuarantee(h)
 	for i, e := range evidence {

@@ -59,8 +59,7 @@ func (s *scale) roundTicks(low, high float64) []float64 {
 	return lists.Map(logTicks(low/labelUnit, high/labelUnit), func(tick float64) float64 { return tick * labelUnit })
 }
 
-// fit fills in the defaults for a set of values. A linear scale starts at 0, and a logarithmic scale at or below the
-// smallest positive value.
+// fit fills in the defaults for the values. A linear scale starts at 0, and a logarithmic one at or below the smallest positive value.
 func (s *scale) fit(values []float64) {
 	if s.format == nil {
 		s.format = func(value float64) string { return stats.Format(value, s.unit) }

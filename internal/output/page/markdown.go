@@ -3,6 +3,7 @@ package page
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,17 +40,12 @@ func (m *markdown) addTable(t Table) {
 	if !t.HasRows() {
 		return
 	}
-	var text strings.Builder
+	lines := lists.Map(t.Rows, func(row []string) string { return "| " + strings.Join(lists.Map(row, escape), " | ") + " |" })
+	lines = slices.Insert(lines, 1, strings.Repeat("|---", len(t.Rows[0]))+"|")
 	if t.Title != "" {
-		text.WriteString("### " + escape(t.Title) + "\n\n")
+		lines = slices.Insert(lines, 0, "### "+escape(t.Title), "")
 	}
-	for i, row := range t.Rows {
-		text.WriteString("| " + strings.Join(lists.Map(row, escape), " | ") + " |\n")
-		if i == 0 {
-			text.WriteString(strings.Repeat("|---", len(row)) + "|\n")
-		}
-	}
-	m.add("%s", strings.TrimSuffix(text.String(), "\n"))
+	m.add("%s", strings.Join(lines, "\n"))
 }
 
 // WriteMarkdown writes a summary that fits in a pull request comment: the verdicts, the specs that didn't pass, and the costs.

@@ -141,8 +141,7 @@ func (f *failureView) loadLanes() (*lanesView, string) {
 	return newLanes(h, f.Evidence), ""
 }
 
-// otherFailures returns the violations in trials and in runs as a whole. They have no diagram, since a trial's history
-// can have a million events.
+// otherFailures returns the violations in trials and in whole runs. They have no diagram, since a trial can have a million events.
 func otherFailures(runs []*runView) (failures []*failureView) {
 	add := func(run *runView, id, promise string, evidence []results.Evidence) {
 		cell := cellView{Tone: Warning, Label: "known", Anchor: fmt.Sprint("trial-", len(failures)+1)}

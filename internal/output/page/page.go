@@ -82,8 +82,6 @@ type sectionView struct {
 	Omitted          int
 }
 
-const maxCharts = 60
-
 // runView is a report with the texts that introduce it.
 type runView struct {
 	*results.Report
@@ -97,8 +95,7 @@ type runView struct {
 	missingHistories []string
 }
 
-// New builds the page of some reports, and reads the histories of their failures. It masks secrets before any text is
-// escaped or shortened. summary may be nil.
+// New builds the page of some reports and their failures' histories. It masks secrets before escaping or shortening. summary may be nil.
 func New(summary *Summary, reports ...*results.Report) *Page {
 	p := &Page{Summary: secret.Masked(summary)}
 	p.Runs = lists.Map(reports, func(report *results.Report) *runView { return newRun(secret.Masked(report)) })
@@ -119,6 +116,7 @@ func New(summary *Summary, reports ...*results.Report) *Page {
 }
 
 func (p *Page) addSection(id, title string, charts []chartView, intro string) {
+	const maxCharts = 60
 	if shown := min(len(charts), maxCharts); shown > 0 {
 		p.Sections = append(p.Sections, sectionView{ID: id, Title: title, Intro: intro, Charts: charts[:shown], Omitted: len(charts) - shown})
 	}

@@ -10,8 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
-// trendName is the same for all runs of one subject, whose builds may differ. Each minor release of Kubernetes counts as
-// a separate subject.
+// trendName is the same for all runs of one subject, whose builds may differ. Each minor release of Kubernetes is a separate subject.
 func trendName(r *runView) string {
 	if parts := strings.SplitN(r.Subject.Version, ".", 3); r.Subject.Name == kubebin.ControllerManager && len(parts) == 3 {
 		return r.Subject.Name + " " + parts[0] + "." + parts[1]

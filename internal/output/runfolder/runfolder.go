@@ -1,5 +1,4 @@
-// Package runfolder owns the folder that a run writes to. It masks secrets in what it writes, and replaces no file that
-// rollcall didn't write.
+// Package runfolder owns a run's folder. It masks secrets in what it writes, and replaces no file that rollcall didn't write.
 package runfolder
 
 import (
@@ -47,8 +46,7 @@ type Folder struct {
 }
 
 // Claim reserves dir for a new run, or a new folder under results/runs if dir is "". Of two runs that want the same
-// folder, only one gets it. Claim fails if the folder has a file that the run would write: one of the usual files of a
-// run, or one of extraFiles.
+// folder, only one gets it. Claim fails if the folder has one of the usual files of a run, or one of extraFiles.
 func Claim(dir string, extraFiles ...string) (*Folder, error) {
 	interrupt.RequireCleanup()
 	if dir != "" {

@@ -23,8 +23,7 @@ func exit(code Exit) {
 	os.Exit(int(code))
 }
 
-// watchSignals returns a context that the first SIGINT, SIGTERM or SIGHUP cancels. The package interrupt says when a
-// signal ends the process instead.
+// watchSignals returns a context that the first SIGINT, SIGTERM or SIGHUP cancels. Package interrupt says when a signal exits instead.
 func watchSignals() context.Context {
 	// With SIGPIPE handled, a closed pipe only makes writes fail, so the run still cleans up and writes its report.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

@@ -82,8 +82,7 @@ func fleetCPU(run *results.Report, metric *results.Benchmark) []float64 {
 	return nil
 }
 
-// allowForSlowdown makes a time metric Unclear if a change in the machine's speed could have caused or hidden its shift.
-// It is for runs that were not interleaved.
+// allowForSlowdown makes a time metric of runs that weren't interleaved Unclear if the machine's speed may have caused or hidden a shift.
 func (c *Comparison) allowForSlowdown(m *Metric, metric *results.Benchmark, slowdown, limit float64) {
 	if metric.Unit != stats.Seconds || m.Ratio == nil || m.Outcome == TooFewRepeats || 1/limit <= slowdown && slowdown <= limit {
 		return

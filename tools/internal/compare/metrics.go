@@ -84,8 +84,7 @@ func (criteria Criteria) countTests(pairs []pair) int {
 	return tests
 }
 
-// suspectMetrics returns the new side's metrics that look worse than the threshold allows, but are too noisy to be significant.
-// soFar holds the old and the new report.
+// suspectMetrics takes the old and the new report, and returns the new metrics that exceed the threshold but are too noisy to be Worse.
 func (criteria Criteria) suspectMetrics(soFar []*results.Report) (metrics []*results.Benchmark) {
 	pairs := new(Comparison).matchMetrics(soFar[0], soFar[1], criteria)
 	tests := criteria.countTests(pairs)

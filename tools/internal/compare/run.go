@@ -92,10 +92,8 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	if ctx.Err() != nil {
 		c.Verdict = Interrupted
 	}
-	return c, errors.Join(
-		folder.WriteJSON(FileName, c),
-		folder.WritePages(page.New(c.pageSummary(), slices.Concat(sides[0].reports(), sides[1].reports())...)),
-	)
+	reports := slices.Concat(sides[0].reports(), sides[1].reports())
+	return c, errors.Join(folder.WriteJSON(FileName, c), folder.WritePages(page.New(c.pageSummary(), reports...)))
 }
 
 func versionSkewNotes(sides []*sideInput) (notes []string) {

@@ -2,7 +2,6 @@
 package merge
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/output/sharding"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
@@ -130,10 +130,8 @@ func mergeReports(shards []*results.Report) (*results.Report, error) {
 	merged.NotSelected = max(0, len(shards[0].Specs)+shards[0].NotSelected-len(merged.Specs))
 
 	catalogue, err := suites.List("", "")
-	position := func(s results.Spec) int {
-		return slices.IndexFunc(catalogue, func(i suites.Info) bool { return i.ID == s.ID })
-	}
-	slices.SortStableFunc(merged.Specs, func(a, b results.Spec) int { return cmp.Compare(position(a), position(b)) })
+	ids := lists.Map(catalogue, func(i suites.Info) string { return i.ID })
+	slices.SortStableFunc(merged.Specs, func(a, b results.Spec) int { return slices.Index(ids, a.ID) - slices.Index(ids, b.ID) })
 	return &merged, err
 }
 

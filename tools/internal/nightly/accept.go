@@ -16,7 +16,6 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// loadResult reads the result in a nightly run's folder.
 func loadResult(dir string) (*Result, error) {
 	path := filepath.Join(dir, resultFile)
 	text, err := os.ReadFile(path)

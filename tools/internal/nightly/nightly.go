@@ -143,8 +143,7 @@ func (r *Result) save(ctx context.Context, folder *runfolder.Folder) error {
 	)
 }
 
-// Fetch downloads and builds what the selected steps need, so that they can then run with no network. A failure doesn't
-// stop it from trying the other steps.
+// Fetch downloads and builds what the selected steps need to run with no network. After a failure it still tries the other steps.
 func Fetch(ctx context.Context, o Options) error {
 	p, err := o.selectSteps()
 	if err != nil {

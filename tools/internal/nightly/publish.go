@@ -18,8 +18,7 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// publish makes each report the baseline of its step's name. It touches no old baseline until all of them are known to
-// be replaceable and all the new ones are written.
+// publish makes each report its step's baseline. It touches no old one until all are known to be replaceable and all new ones are written.
 func publish(steps []*StepResult, reports []*results.Report, published string) error {
 	for _, s := range steps {
 		target := filepath.Join(published, s.Name)

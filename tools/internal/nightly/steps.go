@@ -27,7 +27,6 @@ func (c *stepConfig) targets(o Options) []testenv.Target {
 	return []testenv.Target{o.localTarget(cmp.Or(c.subject(o), "reference"))}
 }
 
-// localTarget returns the target for a controller on the local cluster.
 func (o Options) localTarget(controller string) testenv.Target {
 	target := o.Target.WithController(controller)
 	target.Cluster = cluster.Options{}

@@ -1,5 +1,4 @@
-// Package nodeimage builds a kind node image without a container registry: from Debian's packages, the Kubernetes
-// binaries of a release, and etcd's Go module.
+// Package nodeimage builds a kind node image with no registry, from Debian's packages, a Kubernetes release and etcd's Go module.
 package nodeimage
 
 import (

@@ -24,9 +24,8 @@ var podPrograms = []string{pauseName, etcdName, kubebin.APIServer, kubebin.Contr
 
 // expectedImages asks kubeadm for the image name of every program. Given an exact release, it uses no network.
 func expectedImages(ctx context.Context, kubeadm, version string) (map[string]string, error) {
-	out, err := proc.Output(ctx, proc.Command{
-		Name: "kubeadm", Path: kubeadm, Args: []string{"config", "images", "list", "--kubernetes-version", version},
-	})
+	args := []string{"config", "images", "list", "--kubernetes-version", version}
+	out, err := proc.Output(ctx, proc.Command{Name: "kubeadm", Path: kubeadm, Args: args})
 	if err != nil {
 		return nil, err
 	}
@@ -50,8 +49,7 @@ func parseImageList(list string) (map[string]string, error) {
 	return names, nil
 }
 
-// podImages builds an image for each of podPrograms, and returns the archives as files of the node. The node-images
-// script imports them at boot.
+// podImages builds an image for each of podPrograms, and returns them as files of the node, which the node-images script imports at boot.
 func (in inputs) podImages(ctx context.Context, work string) ([]imagefile.File, error) {
 	base, err := dynamicLoader(in.root)
 	if err != nil {

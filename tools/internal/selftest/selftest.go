@@ -1,5 +1,4 @@
-// Package selftest shows that the suite can fail: it plants defects in the reference controller, and sees which
-// specs catch them.
+// Package selftest shows that the suite can fail: it plants defects in the reference controller, and sees which specs catch them.
 package selftest
 
 import (

@@ -61,8 +61,7 @@ func newSnapshot(ds *appsv1.DaemonSet, pods []corev1.Pod, revisions []appsv1.Con
 	return s
 }
 
-// observeSwap waits until the subject has synced every DaemonSet since a swap and has finished what that set off. It
-// returns the swap's effects.
+// observeSwap returns a swap's effects, once the subject has synced every DaemonSet since the swap and has finished what that set off.
 func (r *rehearsal) observeSwap(ctx context.Context) ([]Effect, error) {
 	if err := r.AwaitAdmission(ctx, progress.Silent()); err != nil {
 		return nil, err

@@ -43,8 +43,7 @@ func (r *rehearsal) holdRollout(ctx context.Context, number int) (*heldRollout, 
 	}
 	ds := r.driver.AdaptDaemonSet(bulk.NewDaemonSet(h.name), bulk.BoundByFleet(),
 		objects.Selecting(objects.PoolLabel, pool), objects.MaxUnavailable(strconv.Itoa(rolloutBudget)))
-	next := ds.DeepCopy()
-	objects.Template("v2")(next)
+	next := objects.Apply(ds.DeepCopy(), objects.Template("v2"))
 	waitFor := func(remaining func(*census.DaemonSetState) int) func() error {
 		return func() error {
 			return r.await(ctx, "does not roll an update out", func(c *census.Census) int { return max(0, remaining(c.DaemonSets[h.name])) })

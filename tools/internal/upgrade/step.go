@@ -49,8 +49,7 @@ func (r *rehearsal) runSwap(ctx context.Context, step *StepResult, swap Swap, re
 	})
 }
 
-// swapAPIServer restarts the API server from other binaries. The tap holds the subject's requests back meanwhile, so
-// that the subject can do nothing unobserved.
+// swapAPIServer restarts the API server from other binaries. The tap holds the subject's requests meanwhile, so that none goes unobserved.
 func (r *rehearsal) swapAPIServer(ctx context.Context, binaries kubebin.Set) error {
 	r.Replicas.AllowRestarts()
 	r.Tap.HoldRequests()
@@ -62,8 +61,7 @@ func (r *rehearsal) swapAPIServer(ctx context.Context, binaries kubebin.Set) err
 	return r.driver.Watch(ctx)
 }
 
-// finishStep lets the rollout finish, and adds the step's verdicts to the report, as specs. Pods that were restarted
-// are reported even if the step ends in an error.
+// finishStep lets the rollout finish, and reports the step's verdicts as specs. Restarted pods are reported even after an error.
 func (r *rehearsal) finishStep(ctx context.Context, number int, rollout *heldRollout, started time.Time) error {
 	step := &r.result.Steps[number-1]
 	rolloutEvidence, err := rollout.finish(ctx, step)

@@ -65,12 +65,7 @@ func writeSwap(p *terminal.Page, swap Swap) {
 		rows = append(rows, []string{"  " + e.Name, pods, cmp.Or(strings.Join(e.Revisions, ", "), "none")})
 	}
 	p.Table(rows)
-	writeCauses(p, swap.DaemonSets)
-}
-
-// writeCauses explains the effects. A cause that several DaemonSets share is written once.
-func writeCauses(p *terminal.Page, effects []Effect) {
-	for _, group := range lists.GroupBy(effects, Effect.cause) {
+	for _, group := range lists.GroupBy(swap.DaemonSets, Effect.cause) { // A cause that several DaemonSets share is written once.
 		if cause := group[0].cause(); cause != "" {
 			p.Printf("    In %s:\n%s", strings.Join(lists.Map(group, func(e Effect) string { return e.Name }), ", "), cause)
 		}

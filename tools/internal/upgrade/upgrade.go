@@ -3,9 +3,16 @@ package upgrade
 
 import (
 	"context"
+	_ "embed"
 	"io"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/yaml"
+
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/sim/bulk"
 	"github.com/rollcall/rollcall/internal/sim/miniature"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
@@ -72,11 +79,9 @@ type Effect struct {
 	PodDiff      []string `json:"podDifference,omitempty"`
 }
 
-// hasChanges reports whether a pod was replaced or a revision created.
 func (e Effect) hasChanges() bool { return e.Replaced+len(e.Revisions) > 0 }
 
-// Run rehearses the upgrade from each subject to the next. It returns an error, and no result, for wrong usage. Whatever
-// else goes wrong is in the result's report.
+// Run rehearses the upgrade from each subject to the next. Wrong usage gives an error and no result. Any other failure is in the report.
 func Run(ctx context.Context, o Options) (*Result, error) {
 	if o.Nodes < 1 || o.Nodes > 100_000 {
 		return nil, usage.Errorf("--nodes: %d is not from 1 to the limit of 100,000 nodes", o.Nodes)
@@ -182,4 +187,22 @@ func (u *upgrade) discardResults() {
 	u.result.Steps = []StepResult{}
 	u.result.Pending = nil
 	u.run.Report.Specs = []results.Spec{}
+}
+
+//go:embed builtin.yaml
+var builtInYAML []byte
+
+// builtInWorkload returns the DaemonSets that are used if the user gives none.
+func builtInWorkload() (daemonSets []*appsv1.DaemonSet) {
+	var entries []struct {
+		Name string
+		Spec corev1.PodSpec
+	}
+	utilruntime.Must(yaml.UnmarshalStrict(builtInYAML, &entries))
+	for _, entry := range entries {
+		ds := bulk.NewDaemonSet(entry.Name)
+		ds.Spec.Template.Spec = entry.Spec
+		daemonSets = append(daemonSets, ds)
+	}
+	return daemonSets
 }

@@ -1,5 +1,4 @@
-// Package upkeep implements rollcall doctor and rollcall clean: it checks that this machine can do a run, and removes
-// what killed runs left behind.
+// Package upkeep implements rollcall doctor, which checks that this machine can do a run, and rollcall clean, which tidies up killed runs.
 package upkeep
 
 import (

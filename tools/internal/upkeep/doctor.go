@@ -36,8 +36,7 @@ func newCheck(severity Severity, topic, format string, args ...any) Check {
 	return Check{severity, topic, fmt.Sprintf(format, args...)}
 }
 
-// Diagnose checks what a run needs, without using the network. binaries is the value of --binaries. It returns an error
-// only for wrong usage.
+// Diagnose checks what a run needs, with no network. binaries is the value of --binaries. It returns an error only for wrong usage.
 func Diagnose(ctx context.Context, binaries string) ([]Check, error) {
 	if _, err := kubebin.NewFinder(ctx, binaries, nil); err != nil {
 		return nil, err
