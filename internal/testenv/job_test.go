@@ -23,6 +23,14 @@ func fail(err error) func(context.Context) error {
 
 func noSetUp(context.Context, *Attempt) error { return nil }
 
+// always turns a function that can't fail into an argument of Try.
+func always(f func(*Attempt)) func(context.Context, *Attempt) error {
+	return func(_ context.Context, attempt *Attempt) error {
+		f(attempt)
+		return nil
+	}
+}
+
 func newRun(t *testing.T) *Run { return &Run{Out: filepath.Join(t.TempDir(), "run")} }
 
 // savedStop returns the stop that a run's folder records.
@@ -111,10 +119,9 @@ func TestOnlyTheRunWhoseSubjectCrashedIsBlamed(t *testing.T) {
 func TestWorkThatAPauseSpoilsIsRepeatedInANewAttempt(t *testing.T) {
 	g, run := NewWithT(t), newRun(t)
 	var setUps, attempts []*Attempt
-	setUp := func(_ context.Context, attempt *Attempt) error {
+	setUp := always(func(attempt *Attempt) {
 		setUps = append(setUps, attempt)
-		return nil
-	}
+	})
 	work := func(ctx context.Context, attempt *Attempt) error {
 		attempts = append(attempts, attempt)
 		if len(attempts) > 1 {
@@ -136,7 +143,7 @@ func TestWorkThatAPauseSpoilsIsRepeatedInANewAttempt(t *testing.T) {
 func TestCleanupsRunInReverseOrderAndTheirFailureIsReported(t *testing.T) {
 	g, run := NewWithT(t), newRun(t)
 	var closed []string
-	setUp := func(_ context.Context, attempt *Attempt) error {
+	setUp := always(func(attempt *Attempt) {
 		for _, name := range []string{"main", "second"} {
 			env := &Environment{run: run}
 			for _, part := range []string{"cluster", "subject"} {
@@ -147,8 +154,7 @@ func TestCleanupsRunInReverseOrderAndTheirFailureIsReported(t *testing.T) {
 			}
 			attempt.environments = append(attempt.environments, env)
 		}
-		return nil
-	}
+	})
 	job := Job{Runs: []*Run{run}, Prepare: succeed, Work: func(ctx context.Context) error {
 		g.Expect(run.Try(ctx, setUp, noSetUp)).To(Succeed())
 		return run.CloseEnvironments()

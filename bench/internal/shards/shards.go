@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"

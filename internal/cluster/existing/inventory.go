@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 
 	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"

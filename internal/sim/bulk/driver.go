@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/rollcall/rollcall/internal/cluster/kubeapi"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

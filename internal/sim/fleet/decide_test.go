@@ -51,7 +51,7 @@ func describe(pod *corev1.Pod) string {
 
 func TestPodLifecycle(t *testing.T) {
 	const pending, running, isReady = "Pending ContainersNotReady", "Running ContainersNotReady", "Running Ready"
-	seconds := func(n time.Duration) metav1.Duration { return metav1.Duration{Duration: n * time.Second} }
+	seconds := func(n int) metav1.Duration { return metav1.Duration{Duration: time.Duration(n) * time.Second} }
 	for name, c := range map[string]struct {
 		behaviour   script.Pod
 		gated       bool
