@@ -54,8 +54,10 @@ accept: build ## Make the newest nightly run's results the baselines in results/
 test: ## Run the project's tests, which need only Go and the Kubernetes binaries
 	$(TEST) -parallel=4 ./...
 
+# Linking takes far longer than these tests do, so their executables are kept in bin/tests, and linked again only after a change.
+# Each needs a name of its own there, which leaves out the two commands that are named like the packages they call.
 test-short: ## Run the tests that need no cluster and no download, in seconds
-	$(TEST) -short ./...
+	$(TEST) -short -ldflags=-s -o bin/tests/ $$($(GO) list ./... | grep -vE '/tools/(nodeimage|shardimage)$$')
 
 test-race: ## Run rollcall's concurrent code under the race detector, which needs a C compiler
 	$(RACE) ./internal/sys/proc/... ./internal/sys/logfile ./internal/sys/secret ./internal/sim/fleet ./internal/subject/tap ./internal/testenv ./suites/internal/coordinator

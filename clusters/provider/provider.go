@@ -11,7 +11,6 @@ import (
 	"os"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/e2e-framework/klient"
 	"sigs.k8s.io/e2e-framework/support"
@@ -99,16 +98,12 @@ func (c *cluster) create(ctx context.Context) error {
 	if c.local, err = clusters.StartLocal(ctx, clusters.LocalOptions{Binaries: binaries, LogDir: c.logs.Path}); err != nil {
 		return err
 	}
-	admin, err := credentials.Load(c.local.Kubeconfig())
+	admin, client, err := credentials.Connect(c.local.Kubeconfig())
 	if err != nil {
 		return err
 	}
 	c.config = rest.CopyConfig(admin)
 	c.config.ContentType = "" // Protobuf would not do for custom resources.
-	client, err := kubernetes.NewForConfig(admin)
-	if err != nil {
-		return err
-	}
 	const fleetName = "provider"
 	if c.kubelets, err = fleet.Start(ctx, client, fleet.Options{Name: fleetName, Log: io.Discard}); err != nil {
 		return err

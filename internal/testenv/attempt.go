@@ -44,7 +44,7 @@ func (r *Run) Try(ctx context.Context, setUp, work func(context.Context, *Attemp
 	for {
 		a, err := r.joinAttempt(ctx, setUp)
 		if err != nil {
-			r.Abort(err)
+			r.job.abort(err)
 			return context.Cause(ctx)
 		}
 		err = work(a.ctx, a)
@@ -141,7 +141,7 @@ func (a *Attempt) Paused() bool {
 // Abort ends the whole job, unless a pause may be the cause.
 func (a *Attempt) Abort(cause error) {
 	if errors.Is(cause, objects.ErrLost) || !a.Paused() {
-		a.run.Abort(cause)
+		a.run.job.abort(cause)
 	}
 }
 

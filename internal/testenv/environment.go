@@ -104,7 +104,10 @@ func (a *Attempt) StartEnvironment(target *ResolvedTarget, options EnvironmentOp
 	a.environments = append(a.environments, e)
 	a.mu.Unlock()
 	e.run.change(e.describeCluster)
-	if err := e.connect(); err != nil {
+	if e.Config, e.Client, err = credentials.Connect(e.Cluster.Kubeconfig()); err != nil {
+		return nil, err
+	}
+	if e.Dynamic, err = dynamic.NewForConfig(e.Config); err != nil {
 		return nil, err
 	}
 	log, err := logfile.Open(e.LogFile("fleet-and-tap"))
@@ -126,17 +129,6 @@ func (e *Environment) describeCluster(report *results.Report) {
 	report.Cluster.Kubernetes = details.Version
 	report.Cluster.NodeImage = details.NodeImage
 	report.Cluster.Kubelets = len(e.Cluster.Kubelets())
-}
-
-func (e *Environment) connect() (err error) {
-	if e.Config, err = credentials.Load(e.Cluster.Kubeconfig()); err != nil {
-		return err
-	}
-	if e.Client, err = kubernetes.NewForConfig(e.Config); err != nil {
-		return err
-	}
-	e.Dynamic, err = dynamic.NewForConfig(e.Config)
-	return err
 }
 
 // Defer registers a cleanup. Closing the environment runs them in reverse order.

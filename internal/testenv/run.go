@@ -62,9 +62,6 @@ func (r *Run) closeTargets() (err error) {
 // Clock returns a clock that leaves out the time for which rollcall was suspended.
 func (r *Run) Clock() *pause.Clock { return r.job.clock }
 
-// Abort ends the whole job early. The first cause counts.
-func (r *Run) Abort(cause error) { r.job.abort(cause) }
-
 // Save writes the report as it stands.
 func (r *Run) Save() error { return r.Update(func(*results.Report) {}) }
 

@@ -97,11 +97,8 @@ func (p *Plane) writeCredentials() (kubernetes.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := credentials.Load(p.Kubeconfig())
-	if err != nil {
-		return nil, err
-	}
-	return kubernetes.NewForConfig(config)
+	_, client, err := credentials.Connect(p.Kubeconfig())
+	return client, err
 }
 
 func (p *Plane) apiServer() proc.Command {

@@ -37,13 +37,11 @@ func (k *Cluster) nodes() ([]nodes.Node, error) {
 // setUpNodes gives the nodes a pod network and the agent's image, and waits until they are Ready.
 func (k *Cluster) setUpNodes(ctx context.Context, task *progress.Task, compiledAgent string) error {
 	task.SetDetail("loading the test agent")
-	config, err := credentials.Load(k.Kubeconfig())
+	config, client, err := credentials.Connect(k.Kubeconfig())
 	if err != nil {
 		return err
 	}
-	if k.client, err = kubernetes.NewForConfig(config); err != nil {
-		return err
-	}
+	k.client = client
 	all, err := k.nodes()
 	if err != nil {
 		return err

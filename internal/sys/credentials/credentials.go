@@ -11,6 +11,8 @@ import (
 	"net"
 	"time"
 
+	"k8s.io/client-go/kubernetes"
+
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -63,6 +65,16 @@ func (a Access) WriteKubeconfig(path string) error {
 		Contexts:       map[string]*api.Context{ContextName: {Cluster: ContextName, AuthInfo: ContextName}},
 		CurrentContext: ContextName,
 	}, path)
+}
+
+// Connect loads a kubeconfig as Load does, and returns a client for it too.
+func Connect(path string) (*rest.Config, kubernetes.Interface, error) {
+	config, err := Load(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := kubernetes.NewForConfig(config)
+	return config, client, err
 }
 
 // Load reads a kubeconfig, without merging any other, and applies WithClientDefaults. If the kubeconfig has an auth-provider,

@@ -39,11 +39,7 @@ func Kubeconfig(t *testing.T) string {
 // Start is Kubeconfig for a test that only needs a client.
 func Start(t *testing.T) (*rest.Config, kubernetes.Interface) {
 	t.Helper()
-	config, err := credentials.Load(Kubeconfig(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	client, err := kubernetes.NewForConfig(config)
+	config, client, err := credentials.Connect(Kubeconfig(t))
 	if err != nil {
 		t.Fatal(err)
 	}

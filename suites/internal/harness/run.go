@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/history"
@@ -66,10 +65,9 @@ func newT(spec Spec, a link.Assignment, coordinator link.Coordinator) *T {
 // setUp creates the clients and the spec's namespace, and starts the watches.
 func (t *T) setUp(ctx context.Context) {
 	t.ctx, t.waitCtx = ctx, t.withScenarioCancel(ctx)
-	config, err := credentials.Load(t.assignment.Kubeconfig)
-	t.must(err, "reading the kubeconfig")
-	t.client, err = kubernetes.NewForConfig(config)
-	t.must(err, "creating a client")
+	config, client, err := credentials.Connect(t.assignment.Kubeconfig)
+	t.must(err, "connecting to the cluster")
+	t.client = client
 	dynamicClient, err := dynamic.NewForConfig(config)
 	t.must(err, "creating a client")
 	t.workloads = t.assignment.Workload.Client(dynamicClient, t.assignment.Namespace)
