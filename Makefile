@@ -17,7 +17,7 @@ flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
 unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT DURATION REPLAY
 
-.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest test test-short test-race test-prometheus test-chromium test-kruise test-kind generate image lint lint-ci cross clean
+.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest test test-short test-race test-prometheus test-chromium test-kruise test-source test-kind generate image lint lint-ci cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -76,6 +76,9 @@ test-chromium: ## Test the HTML page in Chromium [CHROMIUM=]
 test-kruise: ## Build OpenKruise, and check that it fails only its known deviations
 	$(TEST) -tags=kruise -run=Kruise ./suites
 
+test-source: ## Build Kubernetes with patches, --cover and --race, which needs a C compiler and at first half an hour
+	$(TEST) -timeout=90m -tags=source -run=Source ./tools/rollcall
+
 test-kind: ## Run the tests that need kind, and so Docker or podman [NODE_IMAGE= RUN=]
 	$(if $(NODE_IMAGE),ROLLCALL_NODE_IMAGE='$(NODE_IMAGE)') $(TEST) -timeout=90m -tags=kind -parallel=1 -run='$(RUN)' -v ./tools/rollcall
 
@@ -87,7 +90,7 @@ generate: ## Write the catalogue and the profile schema in docs/
 
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
-	GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium ./... ./docs/examples/...
+	GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium,source ./... ./docs/examples/...
 	GOWORK="$$PWD/.ci/go.work" $(GOLANGCI_LINT) run ./... ./docs/examples/...
 	$(GO) mod tidy -diff
 	$(GO) -C docs/examples mod tidy -diff

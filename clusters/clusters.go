@@ -35,7 +35,7 @@ type Local = controlplane.Plane
 
 // StartLocal returns once every component has been seen to do its job. ctx bounds only the start.
 func StartLocal(ctx context.Context, options LocalOptions) (*Local, error) {
-	if options.Binaries == (Binaries{}) {
+	if options.Binaries.APIServer == "" {
 		finder, err := kubebin.NewFinder(ctx, "", options.Progress)
 		if err != nil {
 			return nil, err

@@ -76,7 +76,7 @@ func (r *Report) junitCases() []junitCase {
 	switch {
 	case r.stoppedBy(SubjectFailed):
 		run.Failure = &junitMessage{r.Stop.Message, strings.Join(r.Stop.Log, "\n")}
-	case r.Stop != nil:
+	case r.Stop != nil && !r.stoppedBy(FailedFast):
 		run.Error = &junitMessage{r.Stop.Message, strings.Join(r.Stop.Log, "\n")}
 	case r.NoVerdictReason() != "":
 		run.Error = &junitMessage{Message: r.NoVerdictReason()}

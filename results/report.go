@@ -40,6 +40,8 @@ type Report struct {
 	Growth      []Growth    `json:"growth,omitempty"`
 	// Exploration is set if the specs are findings.
 	Exploration *Exploration `json:"exploration,omitempty"`
+	// Coverage is set for a run with --cover.
+	Coverage *Coverage `json:"coverage,omitempty"`
 
 	// Dir is the run's folder.
 	Dir string `json:"-"`
@@ -68,6 +70,10 @@ type Subject struct {
 	// Args are its arguments, with each $(NAME) as the profile has it.
 	Args  []string `json:"args,omitempty"`
 	Image string   `json:"image,omitempty"`
+	// Release is the release of Kubernetes whose controller it is, with or without changes.
+	Release string `json:"release,omitempty"`
+	// Source is set if rollcall built the subject from the source of Kubernetes.
+	Source *Source `json:"source,omitempty"`
 	// Profile is the checksum of its profile's content.
 	Profile string `json:"profile,omitempty"`
 	// Workload is the API version and kind that it reconciles.
@@ -84,6 +90,8 @@ type Cluster struct {
 	Kind string `json:"kind"`
 	// Kubernetes is the API server's version.
 	Kubernetes string `json:"kubernetes"`
+	// APIServerArgs are the arguments that the user has added to the API server's, its feature gates among them.
+	APIServerArgs []string `json:"apiServerArgs,omitempty"`
 	// NodeImage and Kubelets are a kind cluster's image, and how many of its nodes ran pods.
 	NodeImage string `json:"nodeImage,omitempty"`
 	Kubelets  int    `json:"kubelets,omitempty"`
@@ -131,6 +139,9 @@ const (
 	// HarnessFailed means that rollcall or its cluster failed.
 	HarnessFailed Cause = "harness"
 	Interrupted   Cause = "interrupted"
+	// TimedOut and FailedFast are the effects of --timeout and --fail-fast.
+	TimedOut   Cause = "timeout"
+	FailedFast Cause = "fail-fast"
 	// Unfinished is in the report while the run is in progress, and stays if rollcall is killed.
 	Unfinished Cause = "unfinished"
 )

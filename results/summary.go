@@ -19,6 +19,7 @@ func (r *Report) WriteSummary(w io.Writer) error {
 	s.printFailures()
 	s.printTitle()
 	if r.Exploration != nil {
+		s.printCoverage()
 		s.printExploration()
 		return s.Flush()
 	}
@@ -27,6 +28,7 @@ func (r *Report) WriteSummary(w io.Writer) error {
 	s.printNotRun()
 	s.printDeviationsToPaste()
 	s.printBenchmarks()
+	s.printCoverage()
 	s.printRunFailures()
 	if s.Settings.Bench != nil && len(s.Specs) == 0 {
 		s.printBenchVerdict()
@@ -54,6 +56,9 @@ func (s *summary) printTitle() {
 		onKubelets := lists.Filter(s.Specs, func(spec Spec) bool { return spec.Nodes == Kubelets || spec.Nodes == Mixed })
 		s.Printf("%d of %d specs ran on real kubelets.\n", len(onKubelets), len(s.Specs))
 	}
+	if len(s.Cluster.APIServerArgs) > 0 {
+		s.Printf("The API server was given %s.\n", strings.Join(s.Cluster.APIServerArgs, " "))
+	}
 	if len(s.Cluster.Unchecked) > 0 {
 		s.Printf("Invariants that can't be checked there: %s.\n", strings.Join(s.Cluster.Unchecked, ", "))
 	}
@@ -64,6 +69,10 @@ func (s *summary) printTitle() {
 		s.Printf("Note: %s\n", note)
 	}
 	s.Printf("\n")
+}
+
+func (s *summary) printCoverage() {
+	layout.Section(s.Page, terminal.Bold, "Coverage, in "+CoverageFile+onlyIf(s.Stop != nil, ", up to the early stop"), s.Coverage.Lines())
 }
 
 func (s *summary) printFailures() {

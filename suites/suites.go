@@ -40,6 +40,9 @@ type Options struct {
 	Strict bool
 	// Slow includes the specs that take minutes.
 	Slow bool
+	// FailFast stops the run at the first spec that gates. StopAt, which is no flag, does so at the first for which it returns true.
+	FailFast bool
+	StopAt   func(results.Spec) bool
 	// Parallel is the most specs that run side by side. By default it follows the number of cores.
 	Parallel int
 	// Progress, if set, shows the run as it goes.
@@ -55,10 +58,13 @@ type Options struct {
 }
 
 func (o Options) forCoordinator() coordinator.Options {
+	if o.FailFast {
+		o.StopAt = func(spec results.Spec) bool { return spec.Gates(o.Strict) }
+	}
 	return coordinator.Options{
 		Target: o.Target.WithController(cmp.Or(o.Controller, o.Target.Controller)), Out: o.Out, Progress: o.Progress,
 		Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Expect: o.Expect, Strict: o.Strict, Slow: o.Slow, Parallel: o.Parallel,
-		Debug: o.Debug, Attach: o.Attach, Pause: o.Pause,
+		Debug: o.Debug, Attach: o.Attach, Pause: o.Pause, StopAt: o.StopAt,
 	}
 }
 

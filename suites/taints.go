@@ -31,6 +31,28 @@ func taints() []spec {
 			expectPodsOnlyOn(t, ds, matching)
 		},
 	}, {
+		// The feature gate TaintTolerationComparisonOperators, from 1.35 on, decides whether the API server accepts Gt and Lt.
+		ID: "taints/numeric-toleration", Level: observed, Source: "Toleration.operator", Behaviours: []string{"equal-only", "compares"}, RealNodes: 3,
+		About:   about(eligibleNodesOnly),
+		Promise: "A toleration of a number admits a pod only where the taint is equal to it or, if Gt and Lt are accepted, above or below it.",
+		Run: func(t *test) {
+			// As text, 1000 would sort before 950.
+			above := t.CreateNode(objects.TaintValue(dedicated, "1000", noSchedule))
+			equal := t.CreateNode(objects.TaintValue(dedicated, "950", noSchedule))
+			below := t.CreateNode(objects.TaintValue(dedicated, "96", noSchedule))
+			tolerating := func(operator corev1.TolerationOperator) objects.DaemonSetOption {
+				return objects.Tolerating(corev1.Toleration{Key: dedicated, Operator: operator, Value: "950", Effect: noSchedule})
+			}
+			expectPodsOnlyOn(t, t.CreateDaemonSet(tolerating(corev1.TolerationOpEqual)), equal)
+			if !t.AcceptsDaemonSet(tolerating(corev1.TolerationOpGt)) {
+				t.RecordBehaviour("equal-only")
+				return
+			}
+			expectPodsOnlyOn(t, t.CreateDaemonSet(objects.Name("above"), objects.App("above"), tolerating(corev1.TolerationOpGt)), above)
+			expectPodsOnlyOn(t, t.CreateDaemonSet(objects.Name("below"), objects.App("below"), tolerating(corev1.TolerationOpLt)), below)
+			t.RecordBehaviour("compares")
+		},
+	}, {
 		ID: "taints/no-schedule-keeps-running-pod", Level: core, Source: taintsPage, RealNodes: 1,
 		Promise: "A NoSchedule taint that is added later leaves the node's pod running.",
 		Run: func(t *test) {

@@ -30,6 +30,7 @@ func (p kindProvider) Start(ctx context.Context, o StartOptions) (Cluster, error
 		NodeImage:  p.options.NodeImage,
 		Kubernetes: o.Binaries.Version,
 		Workers:    cmp.Or(p.options.Kubelets, o.DefaultKubelets),
+		Args:       o.Binaries.Args,
 		LogDir:     o.LogDir,
 		Progress:   o.Progress,
 	})

@@ -118,6 +118,20 @@ func alwaysTolerated(spec *corev1.PodSpec, taint *corev1.Taint) bool {
 }
 
 func tolerates(t corev1.Toleration, taint *corev1.Taint) bool {
-	return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
-		(t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
+	return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) && toleratesValue(t, taint.Value)
+}
+
+func toleratesValue(t corev1.Toleration, value string) bool {
+	if t.Operator != corev1.TolerationOpGt && t.Operator != corev1.TolerationOpLt {
+		return t.Operator == corev1.TolerationOpExists || t.Value == value
+	}
+	limit, limitIsNumber := decimal(t.Value)
+	number, isNumber := decimal(value)
+	return limitIsNumber && isNumber && number != limit && (number > limit) == (t.Operator == corev1.TolerationOpGt)
+}
+
+// decimal parses a number as Gt and Lt in a toleration want it: with no plus sign and no leading zero.
+func decimal(text string) (int64, bool) {
+	number, err := strconv.ParseInt(text, 10, 64)
+	return number, err == nil && strconv.FormatInt(number, 10) == text
 }

@@ -69,7 +69,11 @@ func (j *Job) Execute(ctx context.Context) ([]*results.Report, error) {
 
 func (j *Job) claimFolders(ctx context.Context) (err error) {
 	for _, r := range j.Runs {
-		if r.Folder, err = runfolder.Claim(r.Out, r.Files...); err != nil {
+		files := r.Files
+		if r.Target.Cover {
+			files = append(slices.Clip(files), results.CoverageFile)
+		}
+		if r.Folder, err = runfolder.Claim(r.Out, files...); err != nil {
 			return err
 		}
 		r.job = j
@@ -108,13 +112,14 @@ func (j *Job) work(ctx context.Context) error {
 
 // finish closes each run, and writes its report with the cause of an early end.
 func (j *Job) finish(ctx context.Context, cause error) (reports []*results.Report, err error) {
-	interrupted := ctx.Err() != nil
+	interruption := context.Cause(ctx)
 	for _, r := range j.Runs {
-		stop := stopFor(cause, interrupted)
+		stop := stopFor(cause, interruption)
 		if stop != nil && stop.Cause == results.SubjectFailed && r != j.active {
 			stop = &results.Stop{Cause: results.HarnessFailed, Message: "the other subject of the comparison has failed"}
 		}
 		closeErr := r.CloseEnvironments()
+		closeErr = errors.Join(closeErr, r.saveCoverage(ctx, stop))
 		r.Report.Stop = withCloseError(stop, errors.Join(closeErr, r.closeTargets()))
 		err = errors.Join(err, r.Save())
 		reports = append(reports, r.Report)

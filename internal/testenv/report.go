@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/sys/about"
+	"github.com/rollcall/rollcall/internal/sys/interrupt"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/results"
 )
@@ -21,6 +22,9 @@ import (
 type SubjectFault struct{ *proc.ExitError }
 
 func (f SubjectFault) Unwrap() error { return f.ExitError }
+
+// ErrFailedFast is wrapped by the cause with which a job is aborted at its first failure.
+var ErrFailedFast = errors.New("--fail-fast stopped the run")
 
 // BlankReport returns the report of an unfinished run that has found nothing. It stands if rollcall is killed.
 func BlankReport(ctx context.Context, target Target, dir string) *results.Report {
@@ -38,12 +42,17 @@ func BlankReport(ctx context.Context, target Target, dir string) *results.Report
 	}
 }
 
-// stopFor returns how a report records the cause of a run's early end, or nil if there is none.
-func stopFor(cause error, interrupted bool) *results.Stop {
-	if cause == nil {
+// stopFor returns how a report records the cause of a run's early end, or nil if there is none. interruption is the cause
+// with which the command's own context has ended, if it has.
+func stopFor(cause, interruption error) *results.Stop {
+	switch {
+	case cause == nil:
 		return nil
-	}
-	if interrupted {
+	case errors.Is(cause, ErrFailedFast):
+		return &results.Stop{Cause: results.FailedFast, Message: cause.Error()}
+	case errors.Is(interruption, interrupt.ErrTimeout):
+		return &results.Stop{Cause: results.TimedOut, Message: interruption.Error()}
+	case interruption != nil:
 		return &results.Stop{Cause: results.Interrupted, Message: "it was interrupted"}
 	}
 	stop := &results.Stop{Cause: results.HarnessFailed, Message: cause.Error()}

@@ -54,7 +54,7 @@ func (r *Run) Resolve(ctx context.Context, target Target, options ResolveOptions
 
 func (r *Run) closeTargets() (err error) {
 	for _, target := range slices.Backward(r.targets) {
-		err = errors.Join(err, target.provider.Close())
+		err = errors.Join(err, target.close())
 	}
 	return err
 }

@@ -55,6 +55,10 @@ func (e *Environment) connectSubject(ctx context.Context, p *profile.Profile) er
 		return err
 	}
 	e.site = launch.InstallOptions{AdminConfig: e.Config, Kubeconfig: e.Cluster.Kubeconfig(), HostIP: host, Log: e.LogFile(subjectLog)}
+	if e.target.counters != nil {
+		e.site.CoverDir = e.target.counters.Path
+		e.target.started.Store(true)
+	}
 	tapHost := "127.0.0.1"
 	if p.Image != "" {
 		image, err := e.Cluster.LoadImage(ctx, p.Image, launch.PodImage)

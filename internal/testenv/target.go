@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"sync/atomic"
 
 	"github.com/spf13/pflag"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/cluster/existing"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
+	"github.com/rollcall/rollcall/internal/sys/tempdir"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
 )
@@ -31,10 +34,15 @@ type Target struct {
 func (t *Target) Flags(accepts func(cluster.Capabilities) bool) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SortFlags = false
-	flags.StringVar(&t.Controller, "controller", t.Controller, "the `SUBJECT`: a release such as 1.30.3 or 1.30, the path of a profile "+
-		"or of a kube-controller-manager, kruise, or reference (default "+kubebin.Default.String()+")")
+	flags.StringVar(&t.Controller, "controller", t.Controller, "the `SUBJECT`: a release such as 1.30.3 or 1.30, a .diff or .patch file, "+
+		"a checkout of Kubernetes, a profile, a kube-controller-manager, kruise, or reference (default "+kubebin.Default.String()+")")
 	flags.StringVar(&t.Kubernetes, "kubernetes", t.Kubernetes, "the control plane's `VERSION` (default: the subject's)")
 	flags.StringVar(&t.Binaries, "binaries", t.Binaries, "a `DIR` with kube-apiserver, kube-controller-manager and kube-scheduler, looked in first")
+	flags.StringArrayVar(&t.ControllerArgs, "controller-arg", t.ControllerArgs, "add `ARG` to the subject's arguments; may be repeated")
+	flags.StringArrayVar(&t.APIServerArgs, "apiserver-arg", t.APIServerArgs, "add `ARG` to the API server's arguments; may be repeated")
+	flags.Var(gatesValue{&t.FeatureGates}, "feature-gates", "set gates in the subject and in each component that knows them: `NAME=BOOL,...`")
+	flags.BoolVar(&t.Race, "race", t.Race, "build the subject with Go's race detector; a race fails the run")
+	flags.BoolVar(&t.Cover, "cover", t.Cover, "build the subject with coverage counters, and write coverage.out")
 	flags.AddFlagSet(t.Cluster.Flags(accepts))
 	return flags
 }
@@ -44,7 +52,12 @@ func (t Target) Args() (args []string) {
 	t.Cluster.Keep = false
 	defaults := new(Target).Flags(cluster.Any)
 	t.Flags(cluster.Any).VisitAll(func(flag *pflag.Flag) {
+		repeated, isRepeated := flag.Value.(pflag.SliceValue)
 		switch {
+		case isRepeated:
+			for _, value := range repeated.GetSlice() {
+				args = append(args, "--"+flag.Name, value)
+			}
 		case flag.DefValue == defaults.Lookup(flag.Name).DefValue:
 		case flag.Value.Type() == "bool":
 			args = append(args, "--"+flag.Name)
@@ -61,21 +74,21 @@ func (t Target) WithController(controller string) Target {
 	return t
 }
 
-// Check resolves the target and discards the result, so that a mistake shows before another subject has run for minutes.
-// It fetches the binaries that aren't cached.
-func (t Target) Check(ctx context.Context, progress io.Writer) error {
+// Check resolves the target and only describes its subject, so that a mistake shows before another subject has run for minutes.
+// It fetches and builds the binaries that aren't cached.
+func (t Target) Check(ctx context.Context, progress io.Writer) (results.Subject, error) {
 	resolved, err := t.resolve(ctx, ResolveOptions{}, progress)
 	if err != nil {
-		return err
+		return results.Subject{}, err
 	}
-	return resolved.provider.Close()
+	return resolved.Subject.Describe(), resolved.close()
 }
 
 // ResolveOptions is what a job adds to the user's target.
 type ResolveOptions struct {
-	// ByHand and SpecIDs are as in fixtures.Resolver.
-	ByHand  bool
-	SpecIDs []string
+	// ByHand, BuildRelease and SpecIDs are as in fixtures.Resolver.
+	ByHand, BuildRelease bool
+	SpecIDs              []string
 	// Footprint is what the job will put on a shared cluster.
 	Footprint existing.Footprint
 }
@@ -83,13 +96,30 @@ type ResolveOptions struct {
 // ResolvedTarget is a target whose subject and binaries have been found. Any number of environments can be started from it.
 type ResolvedTarget struct {
 	Subject *fixtures.Subject
-	// ControlPlane is the subject's own, unless the job sets that of another subject.
-	ControlPlane kubebin.Set
+	// ControlPlane is what the subject's source, arguments and gates make of the binaries in Release. UseControlPlane changes both.
+	ControlPlane, Release kubebin.Set
 
 	cluster  cluster.Options
 	provider cluster.Provider
 	// topology is the footprint's.
 	topology []string
+	// counters receives the subject's coverage counters, if it has any. started is true once the subject has been installed.
+	counters *tempdir.Dir
+	started  atomic.Bool
+}
+
+// UseControlPlane runs the subject on the binaries of another release than its own.
+func (r *ResolvedTarget) UseControlPlane(ctx context.Context, release kubebin.Set) (err error) {
+	r.Release = release
+	r.ControlPlane, err = r.Subject.ControlPlaneOn(ctx, release)
+	return err
+}
+
+func (r *ResolvedTarget) close() error {
+	if r.counters != nil {
+		return errors.Join(r.provider.Close(), r.counters.Remove())
+	}
+	return r.provider.Close()
 }
 
 // resolve does all that can still show the target to be wrong. It starts and creates nothing.
@@ -106,7 +136,7 @@ func (t Target) resolve(ctx context.Context, o ResolveOptions, progress io.Write
 		return nil, err
 	}
 	if can.Dedicated {
-		resolver := fixtures.Resolver{VersionOnly: !can.Configurable, ByHand: o.ByHand, SpecIDs: o.SpecIDs, Progress: progress}
+		resolver := fixtures.Resolver{VersionOnly: !can.Configurable, ByHand: o.ByHand, BuildRelease: o.BuildRelease, SpecIDs: o.SpecIDs, Progress: progress}
 		r.Subject, err = resolver.Resolve(ctx, t.Choice)
 	} else {
 		r.Subject, err = fixtures.InCluster(r.provider.Version(kubebin.Set{}))
@@ -114,16 +144,20 @@ func (t Target) resolve(ctx context.Context, o ResolveOptions, progress io.Write
 	if err == nil && r.Subject.Profile().Image != "" && (!can.LoadsImages || o.ByHand) {
 		err = usage.Errorf("%s is an image, which rollcall runs on kind: pass --cluster kind, and no --attach", t.Controller)
 	}
+	if err == nil && t.Cover {
+		r.counters, err = tempdir.New(os.TempDir())
+	}
 	if err != nil {
 		return nil, errors.Join(err, r.provider.Close())
 	}
-	r.ControlPlane = r.Subject.ControlPlane()
+	r.ControlPlane, r.Release = r.Subject.ControlPlane(), r.Subject.ReleaseBinaries()
 	return r, nil
 }
 
 // DescribeCluster returns what a report can say of the cluster before it is up.
 func (r *ResolvedTarget) DescribeCluster() results.Cluster {
 	described := results.Cluster{Kind: string(r.cluster.Name()), Kubernetes: r.provider.Version(r.ControlPlane)}
+	described.APIServerArgs = r.ControlPlane.Args.APIServer
 	if !r.cluster.Can().Dedicated {
 		described.Unchecked = append(invariants.RequiringTap(), results.NoDataRace)
 	}

@@ -47,6 +47,6 @@ Missed events or a stall mark the metrics as invalid.`,
 	flags.IntVar(&options.FleetShards, "fleet-shards", 0, "kind, existing: run the fleet as `N` pods in the cluster")
 	flags.StringVar(&options.FleetImage, "fleet-image", "", "existing: the `IMAGE` of the fleet's pods, as built by make image")
 	addOutFlag(flags, &options.Out)
-	addTargetFlags(flags, &options.Target, cluster.Any, "kubelets")
-	return command
+	addTargetFlags(flags, &options.Target, cluster.Any, "kubelets", "race", "cover")
+	return withTimeout(command)
 }

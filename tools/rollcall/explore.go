@@ -38,5 +38,5 @@ It exits 1 for a finding that isn't a known deviation, and with --replay if the 
 	addParallelFlag(flags, &options.Parallel)
 	addOutFlag(flags, &options.Out)
 	addTargetFlags(flags, &options.Target, dedicated, "kubelets", "keep")
-	return command
+	return withTimeout(command)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -12,9 +13,11 @@ import (
 
 	"github.com/rollcall/rollcall/bench"
 	"github.com/rollcall/rollcall/internal/cluster"
+	"github.com/rollcall/rollcall/internal/sys/interrupt"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/suites"
+	"github.com/rollcall/rollcall/tools/internal/failed"
 )
 
 // This file declares each flag that several commands share, so that it means the same in all of them. The flags that say
@@ -33,7 +36,7 @@ func addTargetFlags(flags *pflag.FlagSet, target *testenv.Target, accepts func(c
 	})
 }
 
-// addNamedTargetFlags adds a few of the target's flags to a command that runs no subject.
+// addNamedTargetFlags adds a few of the target's flags to a command that chooses no subject.
 func addNamedTargetFlags(flags *pflag.FlagSet, target *testenv.Target, names ...string) {
 	all := target.Flags(cluster.Any)
 	for _, name := range names {
@@ -72,6 +75,37 @@ func addExpectFlag(flags *pflag.FlagSet, options *suites.Options) {
 		options.Expect[id] = behaviour
 		return nil
 	})
+}
+
+// addRerunFlags adds --failed and --fail-fast. The returned function narrows the options to the specs of --failed.
+func addRerunFlags(flags *pflag.FlagSet, options *suites.Options, failure string) (selectFailed func() error) {
+	run := flags.String("failed", "", "run only the specs that failed in `RUN`, the folder of a run or of a comparison")
+	flags.BoolVar(&options.FailFast, "fail-fast", false, "stop at the first "+failure)
+	return func() (err error) {
+		if flags.Changed("failed") {
+			*options, err = failed.Select(*run, *options)
+		}
+		return err
+	}
+}
+
+// withTimeout adds --timeout to a command that is complete but for that.
+func withTimeout(command *cobra.Command) *cobra.Command {
+	timeout := command.Flags().Duration("timeout", 0, "stop after `DURATION`, such as 10m, builds included; unless something has failed, exit 3")
+	run := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if !command.Flags().Changed("timeout") {
+			return run(command, args)
+		}
+		if *timeout <= 0 {
+			return usage.Errorf("--timeout: %v is not a length of time", *timeout)
+		}
+		ctx, cancel := context.WithTimeoutCause(command.Context(), *timeout, fmt.Errorf("%w, after %v", interrupt.ErrTimeout, *timeout))
+		defer cancel()
+		command.SetContext(ctx)
+		return run(command, args)
+	}
+	return command
 }
 
 func addParallelFlag(flags *pflag.FlagSet, parallel *int) {

@@ -44,7 +44,7 @@ The first line is GREEN, REGRESSION or INFRASTRUCTURE, and the exit code 0, 1 or
 	flags.DurationVar(&options.StepTimeout, "step-limit", 90*time.Minute, "time a step out after `DURATION`")
 	flags.BoolVar(&fetchOnly, "fetch-only", false, "only download and build what the steps need")
 	addOutFlag(flags, &options.Out)
-	addTargetFlags(flags, &options.Target, dedicated, "controller", "kubernetes", "binaries", "cluster", "kubelets", "keep")
+	addNamedTargetFlags(flags, &options.Target, "node-image") // The plan says the rest.
 	return command
 }
 

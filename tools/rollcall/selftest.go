@@ -25,6 +25,6 @@ It exits 1 if a defect survives, or if no defect fails a spec.`,
 	flags.BoolVar(&options.Matrix, "matrix", false, "run every spec against each defect, not only those aimed at it; takes hours")
 	addFocusFlag(flags, &options.Focus)
 	addOutFlag(flags, &options.Out)
-	addTargetFlags(flags, &options.Target, configurable, "controller", "cluster")
+	addTargetFlags(flags, &options.Target, configurable, "controller", "cluster", "controller-arg", "race", "cover")
 	return command
 }

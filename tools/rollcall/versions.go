@@ -24,6 +24,7 @@ func addMultiRunFlags(flags *pflag.FlagSet, options *suites.Options) {
 
 func compareCommand() *cobra.Command {
 	options := compare.Options{Threshold: compare.DefaultThreshold}
+	var selectFailed func() error
 	command := &cobra.Command{
 		Use:   "compare OLD NEW",
 		Short: "Say what changed between two subjects, or two stored runs",
@@ -32,6 +33,7 @@ run's folder. It exits 1 for a regression: a spec that broke, even as a known de
 broken invariant; or a metric that is both significantly worse and past the threshold.
 It exits 3 if the runs could not have shown a regression.`,
 		Example: `  rollcall compare 1.30.3 1.34.3
+  rollcall compare 1.34.3 fix.diff
   rollcall compare 1.34.3 _output/bin/kube-controller-manager --no-specs --bench fanout --nodes 2000
   rollcall compare results/runs/monday results/runs/tuesday`,
 		Args: cobra.ExactArgs(2),
@@ -41,6 +43,9 @@ It exits 3 if the runs could not have shown a regression.`,
 			}
 			options.Old, options.New = args[0], args[1]
 			options.Specs.Progress, options.Bench.Stdin = command.ErrOrStderr(), command.InOrStdin()
+			if err := selectFailed(); err != nil {
+				return err
+			}
 			comparison, err := compare.Run(command.Context(), options)
 			return finish(command, comparison, err)
 		},
@@ -54,9 +59,10 @@ It exits 3 if the runs could not have shown a regression.`,
 	})
 	addBenchFlags(flags, &options.Bench, fmt.Sprintf("%d, doubled where noise may hide a regression", compare.DefaultRepeat))
 	flags.BoolVar(&options.NoSpecs, "no-specs", false, "compare only benchmarks")
+	selectFailed = addRerunFlags(flags, &options.Specs, "spec that is worse than on the old side")
 	addExpectFlag(flags, &options.Specs)
 	addMultiRunFlags(flags, &options.Specs)
-	return command
+	return withTimeout(command)
 }
 
 func bisectCommand() *cobra.Command {
@@ -75,7 +81,7 @@ It assumes one change, and prints the first subject with it as the last line. If
 		},
 	}
 	addMultiRunFlags(command.Flags(), &options)
-	return command
+	return withTimeout(command)
 }
 
 func upgradeCommand() *cobra.Command {
@@ -106,6 +112,6 @@ and then the subject. It exits 1 if that replaces a pod, if a rollout in progres
 	addWorkloadFlags(flags, &options.Workload, &options.NodesFrom)
 	addNodesFlag(flags, &nodes, strconv.Itoa(options.Nodes))
 	addOutFlag(flags, &options.Out)
-	addTargetFlags(flags, &options.Target, configurable, "controller")
-	return command
+	addTargetFlags(flags, &options.Target, configurable, "controller", "cover")
+	return withTimeout(command)
 }

@@ -51,7 +51,11 @@ type Options struct {
 }
 
 // Side is one subject, and the folder for its run.
-type Side struct{ Controller, Out string }
+type Side struct {
+	Controller, Out string
+	// Kubernetes, if set, takes the place of the target's.
+	Kubernetes string
+}
 
 const (
 	defaultNodes  = 200

@@ -75,15 +75,24 @@ func (r *runner) prepare(ctx context.Context) error {
 	}
 	var newest kubebin.Set
 	for i, s := range r.sides {
-		if err := s.prepare(ctx); err != nil {
+		if err := s.prepare(ctx, false); err != nil {
 			return err
 		}
-		if i == 0 || kubebin.IsNewer(s.target.ControlPlane.Version, newest.Version) {
-			newest = s.target.ControlPlane
+		if i == 0 || kubebin.IsNewer(s.target.Release.Version, newest.Version) {
+			newest = s.target.Release
 		}
 	}
+	// A published binary comes from another version of Go, whose speed would be put down to the patch.
+	anyBuilt := slices.ContainsFunc(r.sides, func(s *side) bool { return s.Report.Subject.Source != nil })
 	for _, s := range r.sides {
-		s.useControlPlane(newest)
+		if anyBuilt && s.Report.Subject.Source == nil && s.profile.Upstream {
+			if err := s.prepare(ctx, true); err != nil {
+				return err
+			}
+		}
+		if err := s.useControlPlane(ctx, newest); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -36,6 +35,7 @@ type side struct {
 
 func newSide(r *runner, given Side) *side {
 	run := &testenv.Run{Target: r.Target.WithController(given.Controller), Out: given.Out, Progress: r.Progress}
+	run.Target.Kubernetes = cmp.Or(given.Kubernetes, run.Target.Kubernetes)
 	run.AfterSave = func() error {
 		r.live.SetReport(run.Report)
 		return nil
@@ -43,16 +43,20 @@ func newSide(r *runner, given Side) *side {
 	return &side{Run: run, runner: r}
 }
 
-func (s *side) prepare(ctx context.Context) (err error) {
+// prepare finds the subject. buildRelease is as in fixtures.Resolver.
+func (s *side) prepare(ctx context.Context, buildRelease bool) (err error) {
 	o := s.runner.Options
-	if s.target, err = s.Resolve(ctx, s.Target, testenv.ResolveOptions{Footprint: s.runner.footprint()}); err != nil {
+	if s.Target.Race || s.Target.Cover {
+		return usage.Errorf("--race and --cover slow the subject down, so benchmarks take neither")
+	}
+	if s.target, err = s.Resolve(ctx, s.Target, testenv.ResolveOptions{Footprint: s.runner.footprint(), BuildRelease: buildRelease}); err != nil {
 		return err
 	}
 	if s.profile, err = s.target.Subject.Profile().ForBench(o.SubjectQPS); err != nil {
 		return err
 	}
 	s.Report.Settings.SubjectQPS = s.profile.QPS
-	s.Report.Subject.Args = slices.Concat(s.Report.Subject.Args, s.profile.ExtraArgs)
+	s.Report.Subject.Args = s.profile.AllArgs()
 	switch {
 	case o.Pprof && s.profile.Bench.Pprof == "":
 		return usage.Errorf("--pprof: the profile of %s has no bench.pprof, the URL of its profiles", s.profile.Name)
@@ -66,17 +70,20 @@ func (s *side) prepare(ctx context.Context) (err error) {
 }
 
 // useControlPlane sets the control plane that all sides share, and notes any resulting version skew.
-func (s *side) useControlPlane(binaries kubebin.Set) {
-	s.target.ControlPlane = binaries
+func (s *side) useControlPlane(ctx context.Context, binaries kubebin.Set) error {
+	if err := s.target.UseControlPlane(ctx, binaries); err != nil {
+		return err
+	}
 	s.Report.Cluster = s.target.DescribeCluster()
 	if s.runner.NoTap {
 		s.Report.Cluster.Unchecked = invariants.RequiringTap()
 	}
-	notes := s.target.Subject.DescribeOn(binaries.Version).Notes
+	notes := s.target.Subject.DescribeOn(s.target.ControlPlane.Version).Notes
 	for _, note := range lists.Without(notes, s.Report.Subject.Notes...) {
 		progress.Note(s.Progress, "%s", note)
 	}
 	s.Report.Subject.Notes = notes
+	return nil
 }
 
 // runRound runs one repeat of a round. The next round gets a new cluster if that is cheap, or if another side runs in between.

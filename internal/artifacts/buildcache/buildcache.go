@@ -31,6 +31,10 @@ type Recipe struct {
 	Tool, Remedy string
 	// Make writes the file to the path out. It is given the tool's path and a folder for temporary files.
 	Make func(ctx context.Context, tool, work, out string) error
+	// Started, if set, is given the task that shows the build, before Make is called.
+	Started func(*progress.Task)
+	// Keep, if set, is how many entries of this name the cache keeps.
+	Keep int
 }
 
 func (r Recipe) findTool() (string, error) {
@@ -69,10 +73,20 @@ func (s Store) CheckTools(recipes ...Recipe) error {
 func (s Store) Get(ctx context.Context, r Recipe) (string, error) {
 	entry := s.entry(r)
 	build := func(error) error {
-		return progress.Do(s.Progress, "Building "+r.Title, func() error { return s.build(ctx, r, entry) })
+		task := progress.Begin(s.Progress, "Building %s", r.Title)
+		if r.Started != nil {
+			r.Started(task)
+		}
+		err := s.build(ctx, r, entry)
+		task.End(err)
+		return err
 	}
 	if err := s.Cache.Ensure(ctx, entry, r.Title, s.Progress, func() error { return verify(entry) }, build); err != nil {
 		return "", err
+	}
+	if r.Keep > 0 {
+		markUsed(entry)
+		s.prune(r)
 	}
 	return filepath.Join(entry, contentName), nil
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/gofrs/flock"
 	"github.com/onsi/gomega"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
@@ -74,4 +75,25 @@ func TestAToolIsNeededOnlyForWhatIsNotCached(t *testing.T) {
 func TestTheEntryNameIsStable(t *testing.T) {
 	entry := Store{}.entry(Recipe{Name: "test", Inputs: []string{"a", "b"}})
 	gomega.NewWithT(t).Expect(entry).To(gomega.Equal("test-6a870fc7816a-" + runtime.GOARCH))
+}
+
+func TestOnlyTheBuildsThatWereUsedLastOrAreInUseAreKept(t *testing.T) {
+	g, s := gomega.NewWithT(t), emptyStore(t)
+	get := func(name, text string, keepUsing bool) string {
+		r, _ := countingRecipe(text, nil)
+		r.Name, r.Keep = name, 2
+		path, err := s.Get(t.Context(), r)
+		g.Expect(err).NotTo(gomega.HaveOccurred())
+		if !keepUsing { // This is what the end of the process does.
+			lock, _ := inUse.LoadAndDelete(filepath.Dir(path))
+			g.Expect(lock.(*flock.Flock).Close()).To(gomega.Succeed())
+		}
+		return path
+	}
+	other, running := get("other", "1", false), get("test", "running", true)
+	usedAgain, forgotten := get("test", "1", false), get("test", "2", false)
+	get("test", "1", false)
+	newest := get("test", "3", false)
+	g.Expect([]string{other, running, usedAgain, newest}).To(gomega.HaveEach(gomega.BeARegularFile()))
+	g.Expect(filepath.Dir(forgotten)).NotTo(gomega.BeADirectory())
 }

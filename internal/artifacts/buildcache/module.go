@@ -3,12 +3,12 @@ package buildcache
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"golang.org/x/mod/module"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 )
@@ -20,9 +20,9 @@ type Module struct{ Path, Version string }
 func (m Module) Recipe(name, title string, build func(ctx context.Context, source, work, out string) error) Recipe {
 	return Recipe{Name: name, Title: title, Inputs: []string{m.Version, runtime.GOOS}, Tool: "go", Remedy: "install Go",
 		Make: func(ctx context.Context, _, work, out string) error {
-			source, err := m.download(ctx, work)
+			source, err := kubebin.DownloadModule(ctx, work, module.Version(m))
 			if err != nil {
-				return fmt.Errorf("getting %s@%s: %w", m.Path, m.Version, err)
+				return err
 			}
 			return build(ctx, source, work, out)
 		},
@@ -67,13 +67,4 @@ func (m Module) build(ctx context.Context, source, work, out, pkg string) error 
 	}
 	_, err := kubebin.Go(ctx, work, "build", "-buildvcs=false", "-ldflags=-s -w", "-o", out, pkg)
 	return err
-}
-
-func (m Module) download(ctx context.Context, work string) (dir string, _ error) {
-	out, err := kubebin.Go(ctx, work, "mod", "download", "-json", m.Path+"@"+m.Version)
-	var info struct{ Dir, Error string }
-	if json.Unmarshal(out, &info) == nil && info.Error != "" {
-		return "", errors.New(info.Error)
-	}
-	return info.Dir, err
 }

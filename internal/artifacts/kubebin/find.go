@@ -18,11 +18,21 @@ import (
 )
 
 // Set holds the paths of a control plane's binaries, and the API server's version.
-type Set struct{ Version, APIServer, ControllerManager, Scheduler string }
+type Set struct {
+	Version, APIServer, ControllerManager, Scheduler string
+	// Args are given to the binaries after rollcall's own arguments.
+	Args Args
+}
+
+// Args has arguments for each component of a control plane.
+type Args struct{ APIServer, ControllerManager, Scheduler []string }
 
 // SetIn returns the Set of the binaries in dir. It doesn't check that they exist.
 func SetIn(dir, version string) Set {
-	return Set{version, filepath.Join(dir, APIServer), filepath.Join(dir, ControllerManager), filepath.Join(dir, Scheduler)}
+	return Set{
+		Version: version, APIServer: filepath.Join(dir, APIServer),
+		ControllerManager: filepath.Join(dir, ControllerManager), Scheduler: filepath.Join(dir, Scheduler),
+	}
 }
 
 // ErrUnknownRelease is wrapped by the error of Find when the sources were reached and don't have the release.

@@ -74,6 +74,9 @@ func (r Release) String() string {
 	return fmt.Sprintf("v%d.%d.%d%s", r.Major, r.Minor, r.Patch, r.Pre)
 }
 
+// StagingVersion returns the version under which the release's staging modules, such as k8s.io/api, are published.
+func (r Release) StagingVersion() string { return fmt.Sprintf("v0.%d.%d%s", r.Minor, r.Patch, r.Pre) }
+
 // Compare orders releases from oldest to newest.
 func (r Release) Compare(other Release) int {
 	return cmp.Or(

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -102,7 +103,7 @@ func (p *Plane) writeCredentials() (kubernetes.Interface, error) {
 }
 
 func (p *Plane) apiServer() proc.Command {
-	return proc.Command{Name: kubebin.APIServer, Path: p.options.Binaries.APIServer, Args: append([]string{
+	return proc.Command{Name: kubebin.APIServer, Path: p.options.Binaries.APIServer, Args: slices.Concat([]string{
 		"--etcd-servers=" + etcd.Endpoint,
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
@@ -121,7 +122,7 @@ func (p *Plane) apiServer() proc.Command {
 		// The plug-in taints every new node until the node lifecycle controller clears the taint, and that controller doesn't run.
 		"--disable-admission-plugins=TaintNodesByCondition",
 		"--enable-priority-and-fairness=false",
-	}, p.options.Config.Tuning.apiServerArgs()...)}
+	}, p.options.Config.Tuning.apiServerArgs(), p.options.Binaries.Args.APIServer)}
 }
 
 // clientArgs returns the flags that the scheduler and the controller manager share. Neither opens a port.
@@ -131,7 +132,7 @@ func (p *Plane) clientArgs() []string {
 }
 
 func (p *Plane) scheduler() proc.Command {
-	args := p.clientArgs()
+	args := append(p.clientArgs(), p.options.Binaries.Args.Scheduler...)
 	// Until 1.23 the scheduler also served plain HTTP on every interface.
 	if v, err := version.ParseGeneric(p.options.Binaries.Version); err == nil && v.Major() == 1 && v.Minor() < 23 {
 		args = append(args, "--port=0")
@@ -142,5 +143,6 @@ func (p *Plane) scheduler() proc.Command {
 // controllerManager leaves out pod GC, taint eviction and node lifecycle, which could do the subject's work for it.
 func (p *Plane) controllerManager() proc.Command {
 	args := append(p.clientArgs(), "--controllers=garbagecollector,namespace,serviceaccount")
+	args = append(args, p.options.Binaries.Args.ControllerManager...)
 	return proc.Command{Name: controllerManagerName, Path: p.options.Binaries.ControllerManager, Args: args}
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"k8s.io/client-go/kubernetes"
@@ -18,6 +19,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/tempdir"
+	"github.com/rollcall/rollcall/internal/sys/usage"
 )
 
 // Options configures Start.
@@ -74,6 +76,10 @@ func Start(ctx context.Context, options Options) (_ *Plane, err error) {
 	p.lifetime, p.cancel = context.WithCancelCause(context.Background())
 
 	if err := p.runUntilExit(ctx, func(ctx context.Context) error { return p.boot(ctx, task) }); err != nil {
+		exit, exited := errors.AsType[*proc.ExitError](err)
+		if given := options.Binaries.Args.APIServer; exited && exit.Name == kubebin.APIServer && len(given) > 0 {
+			err = usage.WithOutput(usage.Errorf("%s when given %s:", exit.Summary(), strings.Join(given, " ")), strings.Join(exit.Tail, "\n"))
+		}
 		return nil, errors.Join(err, p.Stop())
 	}
 	return p, nil

@@ -37,6 +37,8 @@ type Options struct {
 	Workers int
 	// StockControllers keeps the DaemonSet controller, pod GC, taint eviction and node lifecycle, which are otherwise off.
 	StockControllers bool
+	// Args are added to the arguments of the control plane's components. The kubelets get the scheduler's feature gates.
+	Args kubebin.Args
 	// LogDir receives kind's log and the nodes' logs. By default they are removed with the cluster.
 	LogDir string
 	// Progress, if set, shows how far the start has come.
@@ -89,7 +91,7 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	k.logDir = cmp.Or(options.LogDir, k.dir.Path)
 	k.config = kindrun.Config{
 		Runtime: runtime, Name: "rollcall-" + strings.ToLower(rand.Text()[:5]), Image: image, Workers: cmp.Or(options.Workers, 4),
-		StockControllers: options.StockControllers, Kubeconfig: filepath.Join(k.dir.Path, "admin.kubeconfig"),
+		StockControllers: options.StockControllers, Args: options.Args, Kubeconfig: filepath.Join(k.dir.Path, "admin.kubeconfig"),
 	}
 	k.lifetime, k.cancel = context.WithCancelCause(context.Background())
 	task := progress.Begin(options.Progress, "Starting the kind cluster %s from %s, with %d workers", k.config.Name, image, k.config.Workers)

@@ -95,6 +95,9 @@ func (m *markdown) addRuns(runs []*runView) {
 		for _, note := range r.Subject.Notes {
 			addNote("Note", note)
 		}
+		if lines := r.Coverage.Lines(); len(lines) > 0 {
+			addNote("Coverage", strings.Join(lists.Map(lines, strings.TrimSpace), " / "))
+		}
 		if why := r.NoVerdictReason(); why != "" {
 			addNote("No verdict", why)
 		}

@@ -37,6 +37,8 @@ type InstallOptions struct {
 	AfterCRDs func(context.Context) error
 	// Node is the node on which a subject that is an image runs. The node must have that image under the name PodImage.
 	Node string
+	// CoverDir is set for a subject that was built with coverage counters, and receives them.
+	CoverDir string
 }
 
 // Installation is a subject whose manifests have been applied. It can be started any number of times.
@@ -131,9 +133,9 @@ func (i *Installation) environment(replica Replica) profile.Variables {
 
 func (i *Installation) extraArgs(replica Replica) []string {
 	if replica.LeaderElection {
-		return i.profile.LeaderElection
+		return slices.Concat(i.profile.AddedArgs(), i.profile.LeaderElection)
 	}
-	return i.profile.ExtraArgs
+	return i.profile.AddedArgs()
 }
 
 // Instance is a replica of the subject that has been started.
@@ -168,6 +170,9 @@ func (i *Installation) Start(ctx context.Context, replica Replica) (Instance, er
 		goRace = os.Getenv("GORACE")
 	}
 	command.Env = append(command.Env, "GORACE="+raceOptions(goRace))
+	if i.options.CoverDir != "" {
+		return startCovered(command, i.options.CoverDir)
+	}
 	process, err := proc.Start(command)
 	if errors.Is(err, proc.ErrCannotRun) {
 		return nil, usage.Errorf("%w (a script needs a #! line that names an interpreter)", err)

@@ -23,8 +23,8 @@ func TestTheRateLimitOfABenchmark(t *testing.T) {
 		g := NewWithT(t)
 		p, err := Parse("p", []byte("name: a\ncommand: [b]\n"+c.text), nil)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(p.ForBench(c.requested)).To(And(HaveField("QPS", c.qps), HaveField("ExtraArgs", c.args)), c.text)
-		g.Expect(p.ExtraArgs).To(BeEmpty())
+		g.Expect(p.ForBench(c.requested)).To(And(HaveField("QPS", c.qps), HaveField("BenchArgs", c.args)), c.text)
+		g.Expect(p.BenchArgs).To(BeEmpty())
 	}
 }
 

@@ -27,9 +27,9 @@ type Object struct {
 func (p *Profile) readManifests() error {
 	var files []string
 	for i, given := range p.Manifests {
-		more, err := filesIn(p.resolvePath(given))
+		more, err := filesIn(p.ResolvePath(given))
 		if err != nil {
-			return p.root.Get("manifests", strconv.Itoa(i)).Errorf("%v", err)
+			return p.At("manifests", strconv.Itoa(i)).Errorf("%v", err)
 		}
 		files = append(files, more...)
 	}

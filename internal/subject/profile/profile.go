@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,8 +28,14 @@ import (
 // File is the format of a profile. docs/profile.schema.json is generated from its tags.
 type File struct {
 	Schema  string `json:"$schema,omitempty" jsonschema:"Where editors find this schema."`
-	Name    string `json:"name" jsonschema:"What reports call the subject."`
+	Name    string `json:"name,omitempty" jsonschema:"What reports call the subject. With extends it defaults to the name of the file."`
 	Version string `json:"version,omitempty" jsonschema:"What reports give as its version."`
+
+	Extends       string          `json:"extends,omitempty" jsonschema:"The subject that this one is a variant of, as --controller names it."`
+	Patches       []string        `json:"patches,omitempty" jsonschema:"Patches to apply, in order, to the release or checkout that it extends."`
+	Args          []string        `json:"args,omitempty" jsonschema:"Arguments to add after all others."`
+	FeatureGates  map[string]bool `json:"featureGates,omitempty" jsonschema:"Feature gates, for the subject and for each component of the cluster that knows them."`
+	APIServerArgs []string        `json:"apiServerArgs,omitempty" jsonschema:"Arguments to add to the API server's."`
 
 	Command   []string          `json:"command,omitempty" jsonschema:"The program and its arguments, run without a shell. With an image, it replaces the container's."`
 	Image     string            `json:"image,omitempty" jsonschema:"An image to run as a pod on kind."`
@@ -86,14 +93,21 @@ type Profile struct {
 	Mapping workload.Mapping
 	// Role, if set, runs rollcall's own executable in that role, in place of the command's program.
 	Role proc.Role
-	// ExtraArgs follow those of the command, or of the image's container.
-	ExtraArgs []string
+	// BenchArgs is set by ForBench.
+	BenchArgs []string
+	// Upstream is true for a kube-controller-manager, of the given Release if that is known.
+	Upstream bool
+	Release  string
+	// QPSFromArgs is true if the user's own arguments set the rate limit.
+	QPSFromArgs bool
 	// SelfContained is true if replicas of the subject are known to share no port or file.
 	SelfContained bool
 	// Notes is what a report must say about how the subject was chosen or built.
 	Notes []string
 
 	root yamlfile.Value
+	// envOrder has the names of Env in the order of the file.
+	envOrder []string
 	// objects is the objects of all manifests.
 	objects []yamlfile.Object
 }
@@ -108,7 +122,7 @@ const (
 	HostIP = "HOST_IP"
 )
 
-var profileKey = regexp.MustCompile(`(?m)^\W*(name|command|image)"?\s*:`)
+var profileKey = regexp.MustCompile(`(?m)^\W*(name|command|image|extends)"?\s*:`)
 
 // IsProfile reports whether path is a profile rather than an executable, by its extension or else by its first 16 KiB.
 func IsProfile(path string) bool {
@@ -163,9 +177,16 @@ func fromDocuments(name string, documents []yamlfile.Value, specs []string) (*Pr
 	if err := p.root.DecodeStrict(&p.File); err != nil {
 		return nil, err
 	}
+	if p.Extends != "" {
+		p.Name = cmp.Or(p.Name, strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))
+	}
 	if err := p.validate(specs); err != nil {
 		return nil, err
 	}
+	p.envOrder = slices.SortedFunc(maps.Keys(p.Env), func(a, b string) int {
+		first, second := p.At("env", a), p.At("env", b)
+		return cmp.Or(cmp.Compare(first.Line, second.Line), cmp.Compare(first.Column, second.Column))
+	})
 	// The same content has the same checksum, however it was saved.
 	content, err := json.Marshal(p.File)
 	p.SHA256 = fmt.Sprintf("%x", sha256.Sum256(content))
@@ -176,15 +197,16 @@ func fromDocuments(name string, documents []yamlfile.Value, specs []string) (*Pr
 func (p *Profile) Resolve(dir string) error {
 	p.AddSecrets()
 	p.Dir = dir
-	if p.Image == "" {
+	if p.Image == "" && p.Extends == "" {
 		if _, err := p.ProgramPath(); err != nil {
-			return p.root.Get("command", "0").Errorf("%v", err)
+			return p.At("command", "0").Errorf("%v", err)
 		}
 	}
 	return p.readManifests()
 }
 
-func (p *Profile) resolvePath(given string) string {
+// ResolvePath returns a path that the profile has as it is seen from anywhere.
+func (p *Profile) ResolvePath(given string) string {
 	if filepath.IsAbs(given) {
 		return given
 	}
@@ -197,12 +219,20 @@ func (p *Profile) ProgramPath() (string, error) {
 	if !strings.ContainsRune(program, filepath.Separator) {
 		if found, err := exec.LookPath(program); err == nil {
 			return found, nil
-		} else if _, err := os.Stat(p.resolvePath(program)); err != nil {
+		} else if _, err := os.Stat(p.ResolvePath(program)); err != nil {
 			const hint = `each argument is an item of its own, as in [sleep, "1"]`
 			return "", fmt.Errorf("the program %q is neither on PATH nor in %s; %s", program, p.Dir, hint)
 		}
 	}
-	return p.resolvePath(program), kubebin.CheckExecutable(p.resolvePath(program))
+	return p.ResolvePath(program), kubebin.CheckExecutable(p.ResolvePath(program))
+}
+
+// AddedArgs returns what follows the arguments of the command, or of the image's container. The user's own come last, and so win.
+func (p *Profile) AddedArgs() []string { return slices.Concat(p.BenchArgs, p.Args) }
+
+// AllArgs returns the subject's arguments as a report has them.
+func (p *Profile) AllArgs() []string {
+	return slices.Concat(p.Command[min(1, len(p.Command)):], p.AddedArgs())
 }
 
 // ForBench returns a copy of the profile as benchmarks start it. qps is the rate limit that the user asked for, or 0.
@@ -213,12 +243,15 @@ func (p *Profile) ForBench(qps int) (*Profile, error) {
 	if qps > 0 && !settable {
 		return nil, usage.Errorf("--subject-qps: the rate limit of %s can't be set; a profile takes it as %s in bench.args", p.Name, limit)
 	}
+	if qps > 0 && p.QPSFromArgs {
+		return nil, usage.Errorf("--subject-qps: the arguments of %s set its rate limit already", p.Name)
+	}
 	if settable {
 		measured.QPS = cmp.Or(qps, p.QPS, 5000)
 	}
 	// The burst is 1.5 times the rate, as in kube-controller-manager's defaults of 20 and 30.
 	fill := strings.NewReplacer(limit, strconv.Itoa(measured.QPS), burst, strconv.Itoa(measured.QPS*3/2))
-	measured.ExtraArgs = append(measured.ExtraArgs, lists.Map(bench.Args, fill.Replace)...)
+	measured.BenchArgs = lists.Map(bench.Args, fill.Replace)
 	measured.Bench, measured.Metrics = &bench, cmp.Or(bench.Metrics, p.Metrics)
 	return &measured, nil
 }

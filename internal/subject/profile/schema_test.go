@@ -38,7 +38,7 @@ func generatedSchema(g Gomega) *jsonschema.Schema {
 	}})
 	g.Expect(err).NotTo(HaveOccurred())
 	s.Schema, s.Title = "https://json-schema.org/draft/2020-12/schema", "rollcall profile"
-	s.AnyOf = []*jsonschema.Schema{{Required: []string{"command"}}, {Required: []string{"image"}}}
+	s.AnyOf = []*jsonschema.Schema{{Required: []string{"name", "command"}}, {Required: []string{"name", "image"}}, {Required: []string{"extends"}}}
 	s.Properties["workload"].Properties["fields"].PropertyNames = enum(workload.SpecFields())
 	s.Properties["workload"].Properties["status"].PropertyNames = enum(workload.StatusFields())
 	return s

@@ -24,7 +24,7 @@ var (
 // validate returns the first error in the profile. It also sets p.Mapping, which the later checks depend on.
 func (p *Profile) validate(specs []string) error {
 	for _, step := range []func() error{
-		p.validateSettings, p.validateVariables, p.mapWorkload, p.mapCapabilities,
+		p.validateExtends, p.validateSettings, p.validateVariables, p.mapWorkload, p.mapCapabilities,
 		func() error { return p.validateDeviations(specs) }, p.validateWrites,
 	} {
 		if err := step(); err != nil {
@@ -39,17 +39,17 @@ func (p *Profile) validateSettings() error {
 	bench := cmp.Or(p.Bench, &Bench{})
 	switch {
 	case strings.TrimSpace(p.Name) == "":
-		return p.root.Get("name").Errorf("the profile needs a name")
-	case len(p.Command) == 0 && p.Image == "":
-		return p.root.Get("command").Errorf("the profile needs a command, such as [./manager, --kubeconfig=$(KUBECONFIG)], or an image")
+		return p.At("name").Errorf("the profile needs a name")
+	case len(p.Command) == 0 && p.Image == "" && p.Extends == "":
+		return p.At("command").Errorf("the profile needs a command, such as [./manager, --kubeconfig=$(KUBECONFIG)], or an image, or extends")
 	case p.QPS < 0:
-		return p.root.Get("qps").Errorf("qps can't be negative")
+		return p.At("qps").Errorf("qps can't be negative")
 	case invalidURL(bench.Metrics):
-		return p.root.Get("bench", "metrics").Errorf(mustBeURL, "metrics", "metrics")
+		return p.At("bench", "metrics").Errorf(mustBeURL, "metrics", "metrics")
 	case invalidURL(bench.Pprof):
-		return p.root.Get("bench", "pprof").Errorf(mustBeURL, "pprof", "debug/pprof")
+		return p.At("bench", "pprof").Errorf(mustBeURL, "pprof", "debug/pprof")
 	case invalidURL(p.Metrics):
-		return p.root.Get("metrics").Errorf(mustBeURL, "metrics", "metrics")
+		return p.At("metrics").Errorf(mustBeURL, "metrics", "metrics")
 	}
 	return nil
 }
@@ -62,9 +62,9 @@ func (p *Profile) validateVariables() error {
 	env := slices.Sorted(maps.Keys(p.Env))
 	portUses := map[string]int{}
 	for i, name := range slices.Concat(env, p.Ports) {
-		at := p.root.Get("env", name)
+		at := p.At("env", name)
 		if i >= len(env) {
-			at = p.root.Get("ports", strconv.Itoa(i-len(env)))
+			at = p.At("ports", strconv.Itoa(i-len(env)))
 			portUses[name]++
 		}
 		if !variableName.MatchString(name) {
@@ -91,11 +91,11 @@ func (p *Profile) mapWorkload() (err error) {
 		return nil
 	}
 	p.Mapping = workload.Mapping{Moved: map[workload.Field]workload.Path{}, Base: w.Base}
-	if p.Mapping.Kind, err = w.toKind(p.root.Get("workload")); err != nil {
+	if p.Mapping.Kind, err = w.toKind(p.At("workload")); err != nil {
 		return err
 	}
 	if w.Through != nil {
-		through, err := w.Through.toKind(p.root.Get("workload", "through"))
+		through, err := w.Through.toKind(p.At("workload", "through"))
 		if err != nil {
 			return err
 		}
@@ -111,7 +111,7 @@ func (p *Profile) mapWorkload() (err error) {
 func (p *Profile) mapFields(key string, moved map[workload.Field]workload.Path, valid []workload.Field) error {
 	maps.Copy(p.Mapping.Moved, moved)
 	for _, field := range slices.Sorted(maps.Keys(moved)) {
-		at, path := p.root.Get("workload", key, string(field)), moved[field]
+		at, path := p.At("workload", key, string(field)), moved[field]
 		switch {
 		case !slices.Contains(valid, field):
 			return at.UnknownNameError("field", string(field), toStrings(valid))
@@ -137,7 +137,7 @@ func overlap(a, b string) bool {
 // mapCapabilities validates the listed capabilities, and sets those of p.Mapping.
 func (p *Profile) mapCapabilities() error {
 	for i, c := range p.Capabilities {
-		at := p.root.Get("capabilities", strconv.Itoa(i))
+		at := p.At("capabilities", strconv.Itoa(i))
 		if !slices.Contains(workload.Capabilities(), c) {
 			return at.UnknownNameError("capability", string(c), toStrings(workload.Capabilities()))
 		} else if err := p.Mapping.CheckCapability(c); err != nil {
@@ -156,7 +156,7 @@ func (p *Profile) mapCapabilities() error {
 
 func (p *Profile) validateDeviations(specs []string) error {
 	for _, id := range slices.Sorted(maps.Keys(p.KnownDeviations)) {
-		at := p.root.Get("knownDeviations", id)
+		at := p.At("knownDeviations", id)
 		if specs != nil && !slices.Contains(specs, id) {
 			return at.UnknownNameError("spec", id, specs)
 		} else if strings.TrimSpace(p.KnownDeviations[id]) == "" {
@@ -168,7 +168,7 @@ func (p *Profile) validateDeviations(specs []string) error {
 
 func (p *Profile) validateWrites() error {
 	for i, w := range p.Writes {
-		at := func(key string) yamlfile.Value { return p.root.Get("writes", strconv.Itoa(i), key) }
+		at := func(key string) yamlfile.Value { return p.At("writes", strconv.Itoa(i), key) }
 		switch {
 		case len(validation.IsDNS1123Subdomain(w.Resource)) > 0:
 			const examples = "configmaps or widgets.example.com"

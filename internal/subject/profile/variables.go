@@ -2,7 +2,6 @@ package profile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"maps"
 	"os"
@@ -59,7 +58,7 @@ func (p *Profile) AddSecrets() {
 	for name, value := range p.Env {
 		secret.AddVariable(name, value)
 	}
-	args := slices.Concat(p.Command, p.LeaderElection, []string{p.Metrics})
+	args := slices.Concat(p.Command, p.Args, p.APIServerArgs, p.LeaderElection, []string{p.Metrics})
 	if p.Bench != nil {
 		args = slices.Concat(args, p.Bench.Args, []string{p.Bench.Metrics, p.Bench.Pprof})
 	}
@@ -71,11 +70,7 @@ func (p *Profile) AddSecrets() {
 func (p *Profile) Environment(given Variables) Variables {
 	all := Variables{}
 	maps.Copy(all, given)
-	inFileOrder := func(a, b string) int {
-		first, second := p.root.Get("env", a), p.root.Get("env", b)
-		return cmp.Or(cmp.Compare(first.Line, second.Line), cmp.Compare(first.Column, second.Column))
-	}
-	for _, name := range slices.SortedFunc(maps.Keys(p.Env), inFileOrder) {
+	for _, name := range p.envOrder {
 		all[name] = Expand(p.Env[name], all)
 		secret.AddVariable(name, all[name])
 	}

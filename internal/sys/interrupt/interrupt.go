@@ -6,6 +6,7 @@ package interrupt
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -20,6 +21,9 @@ var (
 	cleanupRequired bool
 	hooks           []func()
 )
+
+// ErrTimeout is wrapped by the cause with which --timeout ends a command's context. The command then cleans up as after a signal.
+var ErrTimeout = errors.New("the time of --timeout has run out")
 
 // RequireCleanup declares that the command is about to create something that it must finish or remove before it exits.
 func RequireCleanup() {

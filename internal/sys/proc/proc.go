@@ -109,6 +109,21 @@ func Output(ctx context.Context, c Command) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return p.await(ctx, &stdout)
+}
+
+// CombinedOutput is like Output, for the standard output and error together.
+func CombinedOutput(ctx context.Context, c Command) ([]byte, error) {
+	var out bytes.Buffer
+	p, err := start(c, &out, &out, func() []string { return nil })
+	if err != nil {
+		return nil, err
+	}
+	return p.await(ctx, &out)
+}
+
+// await returns what the process has written to out once it has exited, and an error unless its status was 0.
+func (p *Process) await(ctx context.Context, out *bytes.Buffer) ([]byte, error) {
 	defer p.Stop()
 	select {
 	case <-ctx.Done():
@@ -116,9 +131,9 @@ func Output(ctx context.Context, c Command) ([]byte, error) {
 	case <-p.done:
 	}
 	if !p.success {
-		return stdout.Bytes(), p.exit
+		return out.Bytes(), p.exit
 	}
-	return stdout.Bytes(), nil
+	return out.Bytes(), nil
 }
 
 // start calls tail once the process and its descendants have exited.

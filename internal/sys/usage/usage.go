@@ -15,3 +15,20 @@ func Errorf(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // Is reports whether err comes from Errorf.
 func Is(err error) bool { return errors.As(err, new(usageError)) }
+
+type outputError struct {
+	error
+	output string
+}
+
+func (e outputError) Error() string { return e.error.Error() + "\n" + e.output }
+func (e outputError) Unwrap() error { return e.error }
+
+// WithOutput adds to an error what another program has said, such as a compiler. It is shown line by line, as it is.
+func WithOutput(err error, output string) error { return outputError{err, output} }
+
+// Output returns the text that WithOutput has added to err, or "".
+func Output(err error) string {
+	withOutput, _ := errors.AsType[outputError](err)
+	return withOutput.output
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/testenv"
+	"github.com/rollcall/rollcall/results"
 )
 
 // Options configures a run. suites.Options documents the fields.
@@ -16,6 +17,7 @@ type Options struct {
 	Focus, Skip, Shard string
 	Expect             map[string]string
 	Strict, Slow       bool
+	StopAt             func(results.Spec) bool
 	Parallel           int
 	Progress           io.Writer
 	Debug, Attach      bool
@@ -30,6 +32,10 @@ func (o Options) validate() error {
 	switch {
 	case o.Attach && (!o.Debug || !o.Target.Cluster.Can().Dedicated):
 		return usage.Errorf("--attach goes with --debug, on a cluster that rollcall starts")
+	case o.Attach && o.Target.Cover:
+		return usage.Errorf("--cover needs rollcall to start the subject, so it takes no --attach")
+	case o.Debug && o.StopAt != nil:
+		return usage.Errorf("--debug keeps the cluster for a look at what failed, so it takes no --fail-fast")
 	case o.Debug && o.Parallel > 1:
 		return usage.Errorf("--debug runs one spec at a time, so it takes no --parallel")
 	case o.Parallel < 0:

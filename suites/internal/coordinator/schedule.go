@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
@@ -103,12 +104,15 @@ func (b *testbed) runSpec(ctx context.Context, spec harness.Spec, slot *slot, tr
 		return
 	}
 	b.Attempt.MarkProgress()
-	tracker.finished(b.record(spec, outcome))
+	recorded := b.record(spec, outcome)
+	tracker.finished(recorded)
 	if b.options.Debug && outcome.Outcome != results.Pass {
 		line := fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.assignment.Namespace, outcome.assignment.ObjectsFile)
 		tracker.task.Println(terminal.Sanitize(line))
 	}
 	switch {
+	case b.options.StopAt != nil && b.options.StopAt(recorded):
+		b.Attempt.Abort(fmt.Errorf("%w after %s", testenv.ErrFailedFast, spec.ID))
 	case spec.Phase == harness.Disruptive:
 		if err := b.undoDisruption(ctx, outcome.Outcome != results.Pass); err != nil {
 			b.Attempt.Abort(err)

@@ -38,6 +38,25 @@ func (t *T) CreateDaemonSet(options ...objects.DaemonSetOption) *DaemonSet {
 	return ds
 }
 
+// AcceptsDaemonSet reports whether the API server takes a DaemonSet with the options as valid, and its pods too. It creates nothing.
+// It is for a field or a value that depends on a feature gate.
+func (t *T) AcceptsDaemonSet(options ...objects.DaemonSetOption) bool {
+	object := objects.DaemonSet("dry-run", t.NodePool(), options...)
+	t.prepareForWrite(object)
+	_, err := t.workloads.Create(t.requestContext(), object, metav1.DryRunAll)
+	ownKind := !t.assignment.Workload.Native()
+	if err == nil && ownKind { // Its schema may allow more than a pod's does.
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: object.Name}, Spec: object.Spec.Template.Spec}
+		_, err = t.podClient().Create(t.requestContext(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	}
+	if apierrors.IsInvalid(err) || ownKind && workload.IsRejected(err) {
+		return false
+	}
+	t.failIfSubjectRejected(err)
+	t.must(err, "trying a DaemonSet")
+	return true
+}
+
 func (t *T) createDaemonSet(object *appsv1.DaemonSet) *DaemonSet {
 	t.prepareForWrite(object)
 	created, err := t.workloads.Create(t.requestContext(), object)

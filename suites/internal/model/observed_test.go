@@ -58,6 +58,8 @@ var notStates = map[string]string{
 	"placement/runtime-class=honours":                  "no scenario has a RuntimeClass",
 	"revisions/rollback-to-duplicate=keeps-newer-pods": "no scenario plants a revision",
 	"scaledown/wildcard-toleration=stays-gone":         "no scenario has a wildcard toleration, or an autoscaler's taint",
+	"taints/numeric-toleration=equal-only":             "no scenario has a toleration of a number",
+	"taints/numeric-toleration=compares":               "no scenario has a toleration of a number",
 }
 
 func TestTheModelAllowsEachBehaviourOfEachObservedSpec(t *testing.T) {

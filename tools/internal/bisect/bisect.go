@@ -86,7 +86,7 @@ func Run(ctx context.Context, subjects []string, o suites.Options) (*Result, err
 		subfolders = append(subfolders, fmt.Sprintf("subject-%d", i+1))
 		// A release is fetched only when it is run. Any other subject may be a typing error, which should show at once.
 		if _, isRelease := kubebin.ParseRelease(subject); !isRelease {
-			if err := o.Target.WithController(subject).Check(ctx, o.Progress); err != nil {
+			if _, err := o.Target.WithController(subject).Check(ctx, o.Progress); err != nil {
 				return nil, err
 			}
 		}

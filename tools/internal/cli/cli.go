@@ -60,7 +60,9 @@ func Run(ctx context.Context, root *cobra.Command) Exit {
 		err = usage.Errorf("%w; see %s --help", err, command.CommandPath())
 	}
 	if usage.Is(err) { // Wrong usage gets a single line.
-		PrintError(root, strings.Join(strings.Fields(secret.Mask(err.Error())), " "))
+		message, output := err.Error(), usage.Output(err)
+		line := strings.Join(strings.Fields(secret.Mask(strings.TrimSuffix(message, output))), " ")
+		PrintError(root, strings.TrimSpace(line+"\n"+output))
 		return Usage
 	}
 	PrintError(root, err.Error())

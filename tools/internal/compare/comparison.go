@@ -67,6 +67,8 @@ type Comparison struct {
 	Specs   int      `json:"specs"`
 	Metrics []Metric `json:"metrics"`
 	Notes   []string `json:"notes,omitempty"`
+	// Coverage is the new side's, under --cover.
+	Coverage *results.Coverage `json:"coverage,omitempty"`
 
 	// Dir is the comparison's folder.
 	Dir string `json:"-"`
@@ -136,6 +138,7 @@ func Judge(old, current Runs, criteria Criteria) *Comparison {
 	}
 	blank := &results.Report{}
 	c.compareSpecs(cmp.Or(old.Specs, blank), cmp.Or(current.Specs, blank), criteria)
+	c.Coverage = cmp.Or(current.Specs, blank).Coverage
 	c.compareMetrics(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), criteria)
 	c.compareInvariants(old, current, criteria)
 	if c.Specs+len(c.Metrics) == 0 {
@@ -173,6 +176,8 @@ func (c *Comparison) checkStops(runs Runs, isNew bool) {
 	for _, r := range runs.reports() {
 		switch stop := r.Stop; {
 		case stop == nil:
+		case stop.Cause == results.FailedFast && len(c.Regressions) > 0:
+			c.Notes = append(c.Notes, fmt.Sprintf("in %s, %s", r.Dir, stop.Message))
 		case stop.Cause == results.SubjectFailed && isNew:
 			c.Regressions = append(c.Regressions, Change{ID: "subject", Kind: KindRun, New: "failed", Why: stop.Message})
 		default:

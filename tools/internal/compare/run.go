@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,10 +14,10 @@ import (
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/interrupt"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
-	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
 )
@@ -39,12 +38,6 @@ type Options struct {
 	// Bench says how the benchmarks are run, if it names scenarios. For stored runs it only narrows what is compared.
 	Bench     bench.Options
 	Threshold float64
-}
-
-// sideInput is the old or the new side of a comparison: a subject to run, or a stored run, for which subject is "".
-type sideInput struct {
-	name, subject string
-	Runs
 }
 
 // Run runs each side that is a subject, and compares the two. It returns an error, and no comparison, for wrong usage.
@@ -89,8 +82,12 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	c := Judge(sides[0].Runs, sides[1].Runs, criteria)
 	c.Notes = append(c.Notes, versionSkewNotes(sides)...)
 	c.Dir = folder.Dir
-	if ctx.Err() != nil {
+	switch cause := context.Cause(ctx); {
+	case cause == nil:
+	case !errors.Is(cause, interrupt.ErrTimeout):
 		c.Verdict = Interrupted
+	case c.Verdict != NoVerdict:
+		c.downgrade(NoVerdict, "%v", cause)
 	}
 	reports := slices.Concat(sides[0].reports(), sides[1].reports())
 	return c, errors.Join(folder.WriteJSON(FileName, c), folder.WritePages(page.New(c.pageSummary(), reports...)))
@@ -140,47 +137,6 @@ func (o Options) criteria() (Criteria, error) {
 	return criteria, nil
 }
 
-// load reads the side's report if it names a stored run, and leaves a subject as it is.
-func (s *sideInput) load() error {
-	if s.subject == "" {
-		return usage.Errorf("the %s side is empty: name a subject or a run", s.name)
-	}
-	if !isStoredRun(s.subject) {
-		return nil
-	}
-	report, err := results.Load(s.subject)
-	if err != nil {
-		return err
-	}
-	if report.Settings.Debug {
-		return usage.Errorf("%s is a run with --debug, which gives no verdict", s.subject)
-	}
-	*s = sideInput{name: s.name, Runs: Runs{report, report}}
-	return nil
-}
-
-// isStoredRun tells a stored run from a subject. A folder is a run, unless it has no report and is named like a built-in
-// subject. A file is a run if it is JSON and not a profile.
-func isStoredRun(path string) bool {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return filepath.Base(path) == results.ReportFile
-	case info.IsDir():
-		_, isRelease := kubebin.ParseRelease(path)
-		_, err := os.Stat(filepath.Join(path, results.ReportFile))
-		return err == nil || !isRelease && path != "reference" && path != "kruise"
-	case !strings.EqualFold(filepath.Ext(path), ".json"):
-		return false
-	}
-	documents, err := yamlfile.Read(path)
-	var keys []yamlfile.Entry
-	if err == nil && len(documents) > 0 {
-		keys, _ = documents[0].Entries()
-	}
-	return !slices.ContainsFunc(keys, func(e yamlfile.Entry) bool { return e.Key.Value == "command" || e.Key.Value == "image" })
-}
-
 // validate rejects options that are wrong or would have no effect, before anything runs for minutes.
 func (o Options) validate(ctx context.Context, sides, live []*sideInput) error {
 	b := o.Bench
@@ -193,6 +149,10 @@ func (o Options) validate(ctx context.Context, sides, live []*sideInput) error {
 		return usage.Errorf("stored runs are compared as they were measured, so they take no --nodes, --repeat, --workload or the like")
 	case hasBenchFlags && len(b.Scenarios) == 0:
 		return usage.Errorf("--nodes, --repeat, --workload and the like go with --bench SCENARIO or --bench all")
+	case (o.NoSpecs || len(live) == 0) && (o.Specs.Target.Race || o.Specs.Target.Cover):
+		return usage.Errorf("--race and --cover are for specs that compare runs itself")
+	case len(live) == 0 && len(o.Specs.Target.ControllerArgs)+len(o.Specs.Target.APIServerArgs)+len(o.Specs.Target.FeatureGates) > 0:
+		return usage.Errorf("stored runs are compared as they were run, so they take no arguments or feature gates")
 	case o.NoSpecs && len(live) > 0 && len(b.Scenarios) == 0:
 		return usage.Errorf("--no-specs leaves nothing to compare without --bench")
 	case !o.Specs.Target.Cluster.Can().Dedicated:
@@ -212,12 +172,7 @@ func (o Options) validate(ctx context.Context, sides, live []*sideInput) error {
 	if err := suites.Check(o.Specs); err != nil {
 		return err
 	}
-	for _, side := range live {
-		if err := o.Specs.Target.WithController(side.subject).Check(ctx, o.Specs.Progress); err != nil {
-			return err
-		}
-	}
-	return nil
+	return o.checkTargets(ctx, sides)
 }
 
 // validateStored checks --focus and --expect for two stored runs, which together have the given specs.
@@ -235,9 +190,10 @@ func (o Options) runBenchmarks(ctx context.Context, live []*sideInput, dir strin
 		return nil
 	}
 	b.Target, b.Progress = o.Specs.Target, o.Specs.Progress
+	b.Target.Race, b.Target.Cover = false, false // They would be all that is measured.
 	b.Repeat = cmp.Or(b.Repeat, DefaultRepeat)
 	benchSides := lists.Map(live, func(side *sideInput) bench.Side {
-		return bench.Side{Controller: side.subject, Out: filepath.Join(dir, side.name+"-bench")}
+		return bench.Side{Controller: side.subject, Kubernetes: side.target.Kubernetes, Out: filepath.Join(dir, side.name+"-bench")}
 	})
 	reports, err := bench.Interleave(ctx, b, benchSides...)
 	for i, report := range reports {
@@ -258,9 +214,12 @@ func (o Options) runSpecs(ctx context.Context, sides, live []*sideInput, dir str
 			continue
 		}
 		progress.Note(o.Specs.Progress, "the specs of the %s subject, %s", side.name, side.subject)
-		o.Specs.Target.Controller = side.subject
-		o.Specs.Out = filepath.Join(dir, side.name)
-		if side.Specs, err = suites.Run(ctx, o.Specs); err != nil {
+		options := o.Specs
+		options.Target, options.Out, options.FailFast = side.target, filepath.Join(dir, side.name), false
+		if o.Specs.FailFast && side == sides[1] && sides[0].Specs != nil {
+			options.StopAt = func(spec results.Spec) bool { return isRegression(sides[0].Specs, spec) }
+		}
+		if side.Specs, err = suites.Run(ctx, options); err != nil {
 			return err
 		}
 	}

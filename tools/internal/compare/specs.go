@@ -91,6 +91,15 @@ func (c *Comparison) compareSpec(before, after *results.Spec, pin string, stoppe
 	}
 }
 
+// isRegression reports whether a spec's result is worse than in the old run.
+func isRegression(old *results.Report, after results.Spec) bool {
+	var c Comparison
+	if before := findSpec(old, after.ID); before != nil {
+		c.compareSpec(before, &after, cmp.Or(after.Expected, before.Expected), false)
+	}
+	return len(c.Regressions) > 0
+}
+
 // EvidenceLine returns the first line of a spec's evidence, preferring evidence of the given invariants, or its reason if it has no evidence.
 func EvidenceLine(s *results.Spec, invariants []string) string {
 	if len(s.Evidence) == 0 {

@@ -34,6 +34,7 @@ func (c *Comparison) WriteSummary(w io.Writer) error {
 	layout.Section(p, terminal.Green, "Fixed", ofKind(c.Improvements, KindSpec))
 	layout.Section(p, terminal.Yellow, "Changed", c.Changed)
 	c.printMetrics(p)
+	layout.Section(p, terminal.Bold, "Coverage of the new subject", c.Coverage.Lines())
 	printIDs(p, "Only in the old run", c.OnlyOld)
 	printIDs(p, "Only in the new run", c.OnlyNew)
 	layout.Section(p, terminal.Yellow, "Not compared", ofKind(c.NotCompared, KindSpec))

@@ -90,6 +90,8 @@ func sharedSettings(r *results.Report) []setting {
 		{"subjects", r.Subject.Title()},
 		{"builds of the subject", r.Subject.SHA256},
 		{"profiles of the subject", r.Subject.Profile},
+		{"arguments of the subject", fmt.Sprintf("%q", r.Subject.Args)},
+		{"arguments of the API server", fmt.Sprintf("%q", r.Cluster.APIServerArgs)},
 		{"--expect", fmt.Sprint(r.Settings.Expect)},
 		{"--debug", strconv.FormatBool(r.Settings.Debug)},
 		{"numbers of shards", count},
@@ -107,6 +109,7 @@ func mergeReports(shards []*results.Report) (*results.Report, error) {
 	merged := *shards[0]
 	merged.Settings.Shard = ""
 	merged.Stop, merged.Specs, merged.Evidence, merged.OtherHistories = nil, nil, nil, nil
+	merged.Coverage = nil // One shard's would pass for that of all.
 	ended := merged.Started
 	for i, shard := range shards {
 		for _, spec := range shard.Specs {

@@ -152,7 +152,7 @@ func Fetch(ctx context.Context, o Options) error {
 	var failures []error
 	for _, step := range p.steps {
 		for _, target := range step.targets(o) {
-			if err := target.Check(ctx, o.Progress); err != nil { // It isn't wrapped, so that it never counts as wrong usage.
+			if _, err := target.Check(ctx, o.Progress); err != nil { // It isn't wrapped, so that it never counts as wrong usage.
 				failures = append(failures, errors.New(step.config().Name+": "+err.Error()))
 			}
 		}

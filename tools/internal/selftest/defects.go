@@ -44,7 +44,7 @@ var defects = []plantedDefect{
 	defect("keep-on-unselect", "affinity/node-selector-label-removed", "affinity/selector-changed-in-template"),
 	defect("sort-affinity-values", "affinity/unsorted-values"),
 	quick("ignore-taints", "taints/untolerated-keeps-pods-off", "taints/toleration-must-match", "taints/no-execute-removes-pod",
-		"taints/network-unavailable-needs-host-network", "taints/unreachable-node", "surge/skips-untolerated-node"),
+		"taints/network-unavailable-needs-host-network", "taints/unreachable-node", "taints/numeric-toleration", "surge/skips-untolerated-node"),
 	defect("evict-on-no-schedule", "taints/no-schedule-keeps-running-pod"),
 	defect("no-automatic-tolerations", "taints/automatic-tolerations"),
 	defect("create-once", "lifecycle/deleted-pod-replaced", "surge/survives-deleted-pods", "faults/new-pod-never-seen"),

@@ -75,7 +75,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 		return nil, usage.Errorf("--out: %s is not empty", result.Dir)
 	}
 	// Checking first lets a download show its progress, and reports a wrong release only once.
-	if err := o.Target.WithController("reference").Check(ctx, o.Progress); err != nil {
+	if _, err := o.Target.WithController("reference").Check(ctx, o.Progress); err != nil {
 		return nil, err
 	}
 	folder, err := runfolder.Claim(result.Dir)

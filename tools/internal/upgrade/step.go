@@ -3,6 +3,7 @@ package upgrade
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -21,7 +22,7 @@ func (r *rehearsal) runStep(ctx context.Context, number int) error {
 	if err != nil {
 		return err
 	}
-	if from.ControlPlane != to.ControlPlane {
+	if !reflect.DeepEqual(from.ControlPlane, to.ControlPlane) {
 		swap := Swap{Component: "API server", From: from.ControlPlane.Version, To: to.ControlPlane.Version}
 		if err := r.runSwap(ctx, step, swap, func() error { return r.swapAPIServer(ctx, to.ControlPlane) }); err != nil {
 			return err

@@ -132,7 +132,7 @@ func (u *upgrade) prepare(ctx context.Context) error {
 		}
 		u.targets = append(u.targets, target)
 		if i > 0 {
-			if err := u.checkSuccession(i); err != nil {
+			if err := u.checkSuccession(ctx, i); err != nil {
 				return err
 			}
 		}
@@ -145,7 +145,7 @@ func (u *upgrade) prepare(ctx context.Context) error {
 
 // checkSuccession rejects a subject that can't follow the one before it. A subject that belongs to no release keeps the
 // earlier API server if that is newer than its own.
-func (u *upgrade) checkSuccession(i int) error {
+func (u *upgrade) checkSuccession(ctx context.Context, i int) error {
 	previous, next := u.targets[i-1], u.targets[i]
 	previousName, nextName := u.options.Subjects[i-1], u.options.Subjects[i]
 	previousKind, nextKind := previous.Subject.Profile().Mapping.Kind, next.Subject.Profile().Mapping.Kind
@@ -154,11 +154,11 @@ func (u *upgrade) checkSuccession(i int) error {
 	case previousKind.GVK().GroupKind() != nextKind.GVK().GroupKind():
 		return usage.Errorf("%s reconciles %v and %s reconciles %v, so one can't take over from the other",
 			previousName, previousKind, nextName, nextKind)
-	case minors < 0 && next.Subject.Profile().Name == kubebin.ControllerManager:
+	case minors < 0 && next.Subject.Profile().Upstream:
 		return usage.Errorf("%s is older than %s, and etcd's data can't go back: "+
 			"give the subjects oldest first, or keep one API server with --kubernetes", nextName, previousName)
 	case minors < 0:
-		next.ControlPlane = previous.ControlPlane
+		return next.UseControlPlane(ctx, previous.Release)
 	case minors > 1:
 		progress.Note(u.options.Progress, "from %s to %s skips a minor release, which Kubernetes doesn't support",
 			previous.ControlPlane.Version, next.ControlPlane.Version)

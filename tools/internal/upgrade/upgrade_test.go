@@ -114,9 +114,10 @@ func TestTheSuccessionOfSubjects(t *testing.T) {
 	target := func(name, group, apiServer string) *testenv.ResolvedTarget {
 		subject, err := fixtures.InCluster(apiServer)
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
-		subject.Profile().Name = name
+		subject.Profile().Name, subject.Profile().Upstream = name, name == release
 		subject.Profile().Mapping.Kind.Group = group
-		return &testenv.ResolvedTarget{Subject: subject, ControlPlane: kubebin.Set{Version: apiServer}}
+		plane := kubebin.Set{Version: apiServer}
+		return &testenv.ResolvedTarget{Subject: subject, ControlPlane: plane, Release: plane}
 	}
 	for name, c := range map[string]struct {
 		next                 *testenv.ResolvedTarget
@@ -135,7 +136,7 @@ func TestTheSuccessionOfSubjects(t *testing.T) {
 			options: Options{Subjects: []string{"old", "new"}, Progress: &notes},
 			targets: []*testenv.ResolvedTarget{target(release, "apps", "v1.32.3"), c.next},
 		}
-		err := u.checkSuccession(1)
+		err := u.checkSuccession(t.Context(), 1)
 		if c.err != "" {
 			g.Expect(err).To(And(MatchError(ContainSubstring(c.err)), Satisfy(usage.Is)), name)
 			continue

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
@@ -24,6 +26,8 @@ type Config struct {
 	Workers     int
 	// StockControllers leaves kube-controller-manager as kubeadm sets it up.
 	StockControllers bool
+	// Args are added to the arguments of the control plane's components.
+	Args kubebin.Args `json:",omitzero"`
 	// Kubeconfig is the file to write. No other kubeconfig is touched.
 	Kubeconfig string
 }
@@ -32,21 +36,28 @@ type Config struct {
 // themselves. So the cluster comes up without a DaemonSet controller, and nothing that a subject does can break it.
 func (c Config) kindConfig() *v1alpha4.Cluster {
 	config := &v1alpha4.Cluster{
-		Networking: v1alpha4.Networking{DisableDefaultCNI: true, KubeProxyMode: "none"},
-		Nodes:      []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}},
+		Networking:   v1alpha4.Networking{DisableDefaultCNI: true, KubeProxyMode: "none"},
+		FeatureGates: map[string]bool{},
+		Nodes:        []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}},
 	}
 	for range c.Workers {
 		config.Nodes = append(config.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole})
 	}
 	if !c.StockControllers {
 		// kind applies only the patch whose version it uses for the image's release.
-		config.KubeadmConfigPatches = []string{kubeadmPatch("v1beta2"), kubeadmPatch("v1beta3"), kubeadmPatch("v1beta4")}
+		config.KubeadmConfigPatches = []string{c.kubeadmPatch("v1beta2"), c.kubeadmPatch("v1beta3"), c.kubeadmPatch("v1beta4")}
+	}
+	// This is how the kubelets get their gates. The scheduler knows those that all components do.
+	for setting := range strings.SplitSeq(withArgs(nil, c.Args.Scheduler)["feature-gates"], ",") {
+		if name, enabled, ok := strings.Cut(setting, "="); ok {
+			config.FeatureGates[name] = enabled == "true"
+		}
 	}
 	return config
 }
 
 // kubeadmPatch returns a merge patch that sets the components' flags in one version of kubeadm's ClusterConfiguration.
-func kubeadmPatch(version string) string {
+func (c Config) kubeadmPatch(version string) string {
 	// Without leader election, a busy machine can't make a component step down.
 	scheduler := map[string]string{"kube-api-qps": "5000", "kube-api-burst": "5000", "leader-elect": "false"}
 	manager := maps.Clone(scheduler)
@@ -55,7 +66,11 @@ func kubeadmPatch(version string) string {
 	server := map[string]string{"disable-admission-plugins": "TaintNodesByCondition", "enable-aggregator-routing": "true"}
 
 	patch := map[string]any{"apiVersion": "kubeadm.k8s.io/" + version, "kind": "ClusterConfiguration"}
-	for component, flags := range map[string]map[string]string{"apiServer": server, "controllerManager": manager, "scheduler": scheduler} {
+	for component, flags := range map[string]map[string]string{
+		"apiServer":         withArgs(server, c.Args.APIServer),
+		"controllerManager": withArgs(manager, c.Args.ControllerManager),
+		"scheduler":         withArgs(scheduler, c.Args.Scheduler),
+	} {
 		var extraArgs any = flags
 		if version == "v1beta4" {
 			extraArgs = lists.Map(slices.Sorted(maps.Keys(flags)), func(name string) map[string]string {
@@ -66,4 +81,29 @@ func kubeadmPatch(version string) string {
 	}
 	text, _ := json.Marshal(patch) // Strings always marshal.
 	return string(text)
+}
+
+// listFlags add up when they are repeated on a command line. kubeadm takes each flag only once.
+var listFlags = []string{"feature-gates", "runtime-config", "enable-admission-plugins", "disable-admission-plugins"}
+
+// withArgs returns a copy of flags, which are by name, with the arguments of a command line added.
+func withArgs(flags map[string]string, args []string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, flags)
+	for i := 0; i < len(args); i++ {
+		name, value, hasValue := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+		switch {
+		case hasValue:
+		case i+1 < len(args) && !strings.HasPrefix(args[i+1], "-"):
+			i++
+			value = args[i]
+		default:
+			value = "true"
+		}
+		if all[name] != "" && slices.Contains(listFlags, name) {
+			value = all[name] + "," + value
+		}
+		all[name] = value
+	}
+	return all
 }

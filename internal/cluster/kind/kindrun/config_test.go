@@ -7,6 +7,8 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/log"
+
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 )
 
 func TestKubeadmGetsFlagsInTheFormOfEachAPIVersion(t *testing.T) {
@@ -30,6 +32,16 @@ func TestKubeadmGetsFlagsInTheFormOfEachAPIVersion(t *testing.T) {
 	worker := HaveField("Role", v1alpha4.WorkerRole)
 	g.Expect(config.Nodes).To(HaveExactElements(HaveField("Role", v1alpha4.ControlPlaneRole), worker, worker))
 	g.Expect(Config{StockControllers: true}.kindConfig().KubeadmConfigPatches).To(BeEmpty())
+}
+
+func TestKubeadmGetsTheUsersArgumentsAndTheKubeletsTheirGates(t *testing.T) {
+	g, config := NewWithT(t), Config{Args: kubebin.Args{
+		APIServer: []string{"--disable-admission-plugins=Priority", "-v", "4", "--profiling", "--feature-gates=A=true", "--feature-gates=B=false"},
+		Scheduler: []string{"--feature-gates=A=true"},
+	}}.kindConfig()
+	g.Expect(config.KubeadmConfigPatches[0]).To(ContainSubstring(`"apiServer":{"extraArgs":{"disable-admission-plugins":"TaintNodesByCondition,Priority",` +
+		`"enable-aggregator-routing":"true","feature-gates":"A=true,B=false","profiling":"true","v":"4"}}`))
+	g.Expect(config.FeatureGates).To(Equal(map[string]bool{"A": true}))
 }
 
 func TestTheContainersExistOnceTheNextStepBegins(t *testing.T) {
