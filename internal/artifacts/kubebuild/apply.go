@@ -25,8 +25,14 @@ type skippedFile struct {
 // apply applies a patch to the tree's edits.
 func (t *tree) apply(ctx context.Context, p *patch.Patch) error {
 	for _, file := range p.Files {
-		name := cmp.Or(file.OldName, file.NewName)
+		name := cmp.Or(file.NewName, file.OldName)
+		if file.IsRename || file.IsCopy {
+			name = file.OldName
+		}
 		source, err := t.locate(ctx, name, file.IsNew)
+		if err != nil && isSource(file.OldName) { // diff -u may have compared a file with a copy of any name.
+			source, err = t.locate(ctx, file.OldName, false)
+		}
 		if err != nil {
 			return usage.Errorf("%s: %s: %w", p.Path, name, err)
 		}

@@ -72,14 +72,14 @@ func TestWhatAPatchChanges(t *testing.T) {
 func TestAPatchThatCannotBeJudged(t *testing.T) {
 	s := newSmallSource(t)
 	for text, want := range map[string]string{
-		exclaiming + "@@ -7 +7 @@\n-missing\n+}\n":                                `^fix.diff: pkg/controller/daemon/daemon.go: hunk 2 \(.*\) doesn't apply: .*"missing"`,
-		exclaiming + replacing(daemonFolder+"/absent.go", "a", "b"):               "^fix.diff: pkg/controller/daemon/absent.go: hunk 1 doesn't apply: there is no such file",
-		adding(daemonFile, "package daemon"):                                      "daemon.go: hunk 1 doesn't apply: it creates the file",
-		replacing(daemonFolder+"/daemon_test.go", "package daemon", "package x"):  "^fix.diff changes nothing in the build",
-		replacing("pkg/kubelet/kubelet.go", "package kubelet", "package renamed"): "^fix.diff changes nothing in the build",
-		replacing(daemonFile, "\treturn word", "\treturn word"):                   "^fix.diff changes nothing in the build",
-		adding("../../outside.go", "package x"):                                   "names no file of Kubernetes",
-		replacing(daemonFile, "\treturn word", "\treturn word + typo"):            `doesn't compile:\n(?s:.*)pkg/controller/daemon/daemon.go:7:16: undefined: typo$`,
+		exclaiming + "@@ -7 +7 @@\n-missing\n+}\n":                                         `^fix.diff: pkg/controller/daemon/daemon.go: hunk 2 \(.*\) doesn't apply: .*"missing"`,
+		exclaiming + replacing(daemonFolder+"/absent.go", "a", "b"):                        "^fix.diff: pkg/controller/daemon/absent.go: hunk 1 doesn't apply: there is no such file",
+		adding(daemonFile, "package daemon"):                                               "daemon.go: hunk 1 doesn't apply: it creates the file",
+		replacing(daemonFolder+"/daemon_test.go", "package daemon", "package daemon_test"): "^fix.diff changes nothing in the build",
+		replacing("pkg/kubelet/kubelet.go", "package kubelet", "package renamed"):          "^fix.diff changes nothing in the build",
+		replacing(daemonFile, "\treturn word", "\treturn word"):                            "^fix.diff changes nothing in the build",
+		adding("../../outside.go", "package x"):                                            "names no file of Kubernetes",
+		replacing(daemonFile, "\treturn word", "\treturn word + typo"):                     `doesn't compile:\n(?s:.*)pkg/controller/daemon/daemon.go:7:16: undefined: typo$`,
 	} {
 		s.Expect(s.build(Request{}, text)).Error().To(And(Satisfy(usage.Is), MatchError(MatchRegexp(want))), text)
 	}

@@ -70,7 +70,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"":                                           `:1: the file is empty`,
 		"- a":                                        `:1: the file must be keys with values, but is a list`,
 		"name: a\ncomand: [b]":                       `:2: there is no key "comand"; the nearest is "command"`,
-		start + "namespace: b":                       `:3: there is no key "namespace"; the choices are \$schema, bench, capabilities, command, `,
+		start + "namespace: b":                       `:3: there is no key "namespace"; the choices are \$schema, apiServerArgs, args, bench, capabilities, command, `,
 		"name: a\ncommand: b -c":                     `:2: command must be a list`,
 		"name: a\ncommand: [b -c]":                   `:2: the program "b -c" is neither on PATH nor in`,
 		"name: a\ncommand:\n- ./b":                   `:3: .*/b doesn't exist`,

@@ -3,11 +3,13 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
@@ -68,6 +70,7 @@ func Parse(path string, text []byte) (*Patch, error) {
 	if err != nil {
 		return nil, usage.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "gitdiff: "))
 	}
+	restoreOldNames(files, text)
 	sum := sha256.New()
 	for _, file := range files {
 		fmt.Fprintf(sum, "%q %q\n", file.OldName, file.NewName)
@@ -76,4 +79,19 @@ func Parse(path string, text []byte) (*Patch, error) {
 		}
 	}
 	return &Patch{Path: path, SHA256: fmt.Sprintf("%x", sum.Sum(nil)), Files: files}, nil
+}
+
+var fileHeader = regexp.MustCompile(`(?m)^--- ([^\t\n]+)\t.*\n\+\+\+ ([^\t\n]+)\t`)
+
+// restoreOldNames gives both names to the files of diff -u. The parser keeps only one, which may be that of a copy outside the source.
+func restoreOldNames(files []*File, text []byte) {
+	oldNames := map[string]string{}
+	for _, header := range fileHeader.FindAllSubmatch(text, -1) {
+		oldNames[string(header[2])] = string(header[1])
+	}
+	for _, file := range files {
+		if file.OldName == file.NewName {
+			file.OldName = cmp.Or(oldNames[file.NewName], file.OldName)
+		}
+	}
 }
