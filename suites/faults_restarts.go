@@ -74,7 +74,7 @@ func restartFaults() []spec {
 			ds.WaitForReadyPods(nodes...)
 		},
 	}, {
-		ID: "faults/api-server-restarted", Level: extended, Source: watchesPage, ExtraTimeout: startupDelay,
+		ID: "faults/api-server-restarted", Level: extended, Source: watchesPage, ExtraTimeout: startupDelay, RestartsAPIServer: true,
 		About:   about(healthyPodsStay),
 		Promise: "After the API server's restart the controller keeps creating pods for nodes, and restarts no pod.",
 		Run: func(t *test) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -73,8 +74,9 @@ type Environment struct {
 	scope         history.Scope
 	writes        []profile.Write
 	// unclaimed is the subject's requests that belong to no spec or trial.
-	unclaimed []history.Event
-	cleanups  []func() error
+	unclaimed   []history.Event
+	unclaimedMu sync.Mutex
+	cleanups    []func() error
 }
 
 // StartEnvironment starts a cluster for the target, with no subject yet. It is closed with the attempt.

@@ -23,6 +23,8 @@ type Replicas struct {
 	// restartsAllowed is true while the API server is down. A controller may rightly exit then, as it may when it loses
 	// an election, and rely on being restarted.
 	restartsAllowed bool
+	// restarted is true if a replica has been restarted since the last Reset.
+	restarted bool
 }
 
 type runningReplica struct {
@@ -56,7 +58,7 @@ func (r *Replicas) supervise(ctx context.Context, replica *runningReplica, insta
 		wanted := slices.Contains(r.running, replica)
 		if wanted && (replica.LeaderElection || r.restartsAllowed) && restarts < maxRestarts {
 			instance, _ = r.Installation.Start(ctx, replica.Replica) // If that fails, the exit is what gets reported.
-			replica.Instance = cmp.Or(instance, replica.Instance)
+			replica.Instance, r.restarted = cmp.Or(instance, replica.Instance), true
 		}
 		r.mu.Unlock()
 		if wanted && instance == nil {
@@ -98,7 +100,14 @@ func (r *Replicas) AllowRestarts() {
 func (r *Replicas) Reset() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.restartsAllowed = false
+	r.restartsAllowed, r.restarted = false, false
+}
+
+// Restarted reports whether a replica has exited, and was started again, since the last Reset.
+func (r *Replicas) Restarted() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.restarted
 }
 
 // Single reports whether exactly one replica runs, without leader election, as at the start.

@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/judge"
 	"github.com/rollcall/rollcall/internal/subject/launch"
 	"github.com/rollcall/rollcall/internal/subject/profile"
+	"github.com/rollcall/rollcall/internal/subject/tap"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -91,14 +92,16 @@ func (e *Environment) manifestGrants(p *profile.Profile) (grants []history.Grant
 }
 
 // keepUnclaimedRequests takes the requests that no spec or trial has taken. The tap is closed, so each has its response.
-func (e *Environment) keepUnclaimedRequests() error {
-	events, err := e.Tap.DrainAll(context.Background())
+func (e *Environment) keepUnclaimedRequests(closed *tap.Tap) error {
+	events, err := closed.DrainAll(context.Background())
 	e.AddUnclaimedRequests(events)
 	return err
 }
 
 // AddUnclaimedRequests has requests that were taken from the tap judged when the environment is closed.
 func (e *Environment) AddUnclaimedRequests(requests []history.Event) {
+	e.unclaimedMu.Lock()
+	defer e.unclaimedMu.Unlock()
 	e.unclaimed = append(e.unclaimed, requests...)
 }
 

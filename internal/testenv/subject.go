@@ -84,7 +84,7 @@ func (e *Environment) startTap(host string) (err error) {
 	if e.Tap, err = tap.Start(upstream, host, e.log); err != nil {
 		return fmt.Errorf("starting the tap: %w", err)
 	}
-	e.Defer(e.keepUnclaimedRequests)
+	e.Defer(func() error { return e.keepUnclaimedRequests(e.Tap) })
 	e.Defer(e.Tap.Close)
 	dir, err := tempdir.New(os.TempDir())
 	if err != nil {
@@ -104,9 +104,9 @@ func (e *Environment) RestartSubject(ctx context.Context) error {
 	return e.AwaitAdmission(ctx, progress.Silent())
 }
 
-// Unresponsive returns the verdict on a subject that runs, and doesn't work. The symptom follows the words "the subject".
+// Unresponsive is Copy.Unresponsive for the main copy.
 func (e *Environment) Unresponsive(symptom, evidence string) error {
-	return SubjectFault{&proc.ExitError{Name: "the subject", Reason: symptom + ": " + evidence, Tail: proc.Tail(e.LogFile(subjectLog))}}
+	return e.MainCopy().Unresponsive(symptom, evidence)
 }
 
 func (e *Environment) reportDataRaces(report *results.Report) {

@@ -18,6 +18,8 @@ import (
 const (
 	// PoolLabel puts a node into the pool that one spec's workloads select.
 	PoolLabel = "rollcall.test/pool"
+	// SpecLabel has, on each node of a spec, the name of that spec's namespace.
+	SpecLabel = "rollcall.test/spec"
 	// AppLabel is what a DaemonSet selects its pods by.
 	AppLabel = "app"
 )

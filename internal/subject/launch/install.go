@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rollcall/rollcall/internal/subject/profile"
+	"github.com/rollcall/rollcall/internal/sys/credentials"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 	"github.com/rollcall/rollcall/internal/sys/secret"
@@ -53,12 +54,12 @@ type Installation struct {
 	pod          *corev1.Pod
 	newestPod    string
 	releasePorts []func()
-	races        raceReports
+	races        *raceReports
 }
 
 // Install applies the profile's manifests. Close must be called if the error is nil.
 func Install(ctx context.Context, p *profile.Profile, options InstallOptions) (_ *Installation, err error) {
-	i := &Installation{profile: p, options: options}
+	i := &Installation{profile: p, options: options, races: &raceReports{}}
 	p.AddSecrets()
 	if err := addCredentialSecrets(options); err != nil {
 		return nil, err
@@ -74,10 +75,8 @@ func Install(ctx context.Context, p *profile.Profile, options InstallOptions) (_
 			err = errors.Join(err, i.Close())
 		}
 	}()
-	for index := range i.replicaVariables {
-		if i.replicaVariables[index], err = i.newReplicaVariables(index); err != nil {
-			return nil, err
-		}
+	if err := i.setReplicaVariables(); err != nil {
+		return nil, err
 	}
 	addresses := maps.Clone(i.replicaVariables[0])
 	delete(addresses, profile.Kubeconfig)
@@ -97,6 +96,29 @@ func Install(ctx context.Context, p *profile.Profile, options InstallOptions) (_
 		return nil, err
 	}
 	return i, i.preparePod(ctx)
+}
+
+// Copy returns an installation for a further copy of a subject that runs as a process. The copy has its own kubeconfig, log,
+// ports and scratch directories. Its races are reported with the original's. Close must be called if the error is nil.
+func (i *Installation) Copy(access credentials.Access, log string) (_ *Installation, err error) {
+	c := &Installation{profile: i.profile, options: i.options, client: i.client, races: i.races}
+	if c.dir, err = tempdir.New(os.TempDir()); err != nil {
+		return nil, err
+	}
+	c.options.Kubeconfig, c.options.Log = filepath.Join(c.dir.Path, "subject.kubeconfig"), log
+	if err := errors.Join(access.WriteKubeconfig(c.options.Kubeconfig), c.setReplicaVariables()); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (i *Installation) setReplicaVariables() (err error) {
+	for index := range i.replicaVariables {
+		if i.replicaVariables[index], err = i.newReplicaVariables(index); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (i *Installation) newReplicaVariables(index int) (profile.Variables, error) {
@@ -164,7 +186,7 @@ func (i *Installation) Start(ctx context.Context, replica Replica) (Instance, er
 		return nil, err
 	}
 	command.OwnerDir = i.dir.Path
-	command.Tee = &raceScanner{found: &i.races}
+	command.Tee = &raceScanner{found: i.races}
 	goRace, ok := i.environment(replica)["GORACE"]
 	if !ok {
 		goRace = os.Getenv("GORACE")

@@ -52,7 +52,7 @@ func (i *Installation) startPod(ctx context.Context, replica Replica) (Instance,
 	ctx, p.stopFollowing = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer close(p.done)
-		reason := p.followLog(ctx, i.options.Log, &i.races)
+		reason := p.followLog(ctx, i.options.Log, i.races)
 		p.exit = &proc.ExitError{Name: "the subject", Reason: reason, Tail: proc.Tail(i.options.Log)}
 	}()
 	return p, nil

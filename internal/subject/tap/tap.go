@@ -18,6 +18,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -30,10 +31,10 @@ import (
 // Tap is a proxy for the Kubernetes API. The subject's token works only here, so none of its requests can bypass the recorder.
 type Tap struct {
 	Recorder
-	access credentials.Access
+	*shared
+	url    string
 	server *http.Server
-	proxy  *httputil.ReverseProxy
-	client kubernetes.Interface
+	view   atomic.Pointer[View]
 	// workload is the resource that is recorded as history.DaemonSets.
 	workload atomic.Pointer[schema.GroupResource]
 
@@ -48,6 +49,15 @@ type Tap struct {
 	watches       map[history.Resource]*watchState
 	// holdRequests makes new requests wait.
 	holdRequests bool
+}
+
+// shared is what the taps of all copies of a subject have in common.
+type shared struct {
+	host, token string
+	ca          []byte
+	certificate tls.Certificate
+	proxy       *httputil.ReverseProxy
+	client      kubernetes.Interface
 }
 
 // Start serves on host, an address of this machine. It forwards requests with upstream's credentials, and logs errors to logTo.
@@ -72,45 +82,52 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	proxy := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Del("Authorization")
+			if r.Out.Method != http.MethodGet {
+				r.Out.Header.Del("Accept-Encoding") // The tap decodes the response to a write.
+			}
+		},
+		Transport:      transport,
+		ModifyResponse: recordResponse,
+		BufferPool:     &bufferPool{},
+		ErrorLog:       log.New(logTo, "", log.Ltime|log.Lmicroseconds),
+	}
+	s := &shared{host: host, token: rand.Text(), ca: serving.Cert, certificate: certificate, proxy: proxy, client: client}
+	return s.listen(appsv1.Resource(string(history.DaemonSets)), View{})
+}
+
+// Another starts a tap for a further copy of the subject, on a port of its own. It has its own records and faults.
+func (t *Tap) Another(view View) (*Tap, error) { return t.listen(*t.workload.Load(), view) }
+
+func (s *shared) listen(workload schema.GroupResource, view View) (*Tap, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort(s.host, "0"))
 	if err != nil {
 		return nil, err
 	}
-
-	logger := log.New(logTo, "", log.Ltime|log.Lmicroseconds)
 	t := &Tap{
 		Recorder:      Recorder{calls: map[string][]*call{}, created: map[types.UID]bool{}},
+		shared:        s,
+		url:           "https://" + listener.Addr().String(),
 		faultedWrites: map[string]int{},
-		client:        client,
 		writeFaults:   map[string][]*activeWriteFault{},
 		watches:       map[history.Resource]*watchState{},
-		access:        credentials.Access{URL: "https://" + listener.Addr().String(), CA: serving.Cert, Token: rand.Text()},
-		proxy: &httputil.ReverseProxy{
-			Rewrite: func(r *httputil.ProxyRequest) {
-				r.SetURL(target)
-				r.Out.Header.Del("Authorization")
-				if r.Out.Method != http.MethodGet {
-					r.Out.Header.Del("Accept-Encoding") // The tap decodes the response to a write.
-				}
-			},
-			Transport:      transport,
-			ModifyResponse: recordResponse,
-			BufferPool:     &bufferPool{},
-			ErrorLog:       logger,
-		},
 	}
 	t.changed.L = &t.faultsMu
-	t.SetWorkloadResource(appsv1.Resource(string(history.DaemonSets)))
+	t.SetWorkloadResource(workload)
+	t.SetView(view)
 	t.server = &http.Server{
 		Handler:           http.HandlerFunc(t.serve),
-		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
+		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{s.certificate}, MinVersion: tls.VersionTLS12},
 		ConnState:         t.countConnection,
 		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          logger,
+		ErrorLog:          s.proxy.ErrorLog,
 	}
 	go func() {
 		if err := t.server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
-			logger.Printf("the tap stopped serving: %v", err)
+			s.proxy.ErrorLog.Printf("the tap stopped serving: %v", err)
 		}
 	}()
 	return t, nil
@@ -141,13 +158,15 @@ func (t *Tap) HistoryResource(resource schema.GroupResource) history.Resource {
 }
 
 // Access returns the address and the credentials with which the subject reaches the tap.
-func (t *Tap) Access() credentials.Access { return t.access }
+func (t *Tap) Access() credentials.Access {
+	return credentials.Access{URL: t.url, CA: t.ca, Token: t.token}
+}
 
 // Close stops serving, and closes every connection.
 func (t *Tap) Close() error { return t.server.Close() }
 
 func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
-	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+t.access.Token)) != 1 {
+	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+t.token)) != 1 {
 		http.Error(w, "Unauthorized", http.StatusUnauthorized)
 		return
 	}
@@ -157,6 +176,10 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 	request, ok := parseRequest(r.Method, r.URL, *t.workload.Load())
 	if !ok {
 		t.proxy.ServeHTTP(w, r)
+		return
+	}
+	if err := t.applyView(r, &request); err != nil && !apierrors.IsNotFound(err) { // The API server answers for what it doesn't serve.
+		http.Error(w, err.Error(), http.StatusBadGateway)
 		return
 	}
 	if request.Effect() == history.Delete {

@@ -28,8 +28,9 @@ func Version() string {
 	return "devel"
 }
 
-// MemoryNeeded is the approximate peak memory, in bytes, of a conformance run on the local cluster.
-const MemoryNeeded = 3 << 30
+// MemoryNeeded is about how many bytes a conformance run on the local cluster needs at least. It takes MemoryToGrow of them only after
+// its start.
+const MemoryNeeded, MemoryToGrow = 5 << 29, 3 << 29
 
 // FreeMemory returns how much memory is available to new processes, if the system reports that.
 func FreeMemory(ctx context.Context) (bytes uint64, known bool) {

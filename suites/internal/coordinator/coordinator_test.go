@@ -78,7 +78,7 @@ func simulate(ctx context.Context, queue []planned, limit int, dropOut []bool) [
 		defer mu.Unlock()
 		spans = append(spans, span{spec, quiet, kubelets, from, time.Now()})
 	}
-	slots := newSlots(limit, []string{"a", "b", "c"})
+	slots := newSlots(limits{active: limit, shared: limit}, []string{"a", "b", "c"})
 	var working sync.WaitGroup
 	for queue = slices.Clone(queue); len(queue) > 0; {
 		i, slot, _ := slots.acquire(ctx, queue)

@@ -25,8 +25,11 @@ type testbed struct {
 	// namespaces counts the namespaces that specs were given.
 	namespaces atomic.Int32
 	kubelets   kubelets
-	// reaction is how long the subject took to give the canary DaemonSet a pod.
-	reaction time.Duration
+	copies     copies
+	// reaction is how long the running subject took to give the canary DaemonSet a pod, and startUp how long the whole canary took.
+	reaction, startUp time.Duration
+	// isMain is false for the testbed that second returns.
+	isMain bool
 	// second returns a testbed with a cluster and a subject of its own, which it starts on first use. If that fails, the
 	// attempt has been aborted, and the result is nil.
 	second func() *testbed
@@ -76,7 +79,7 @@ func (c *coordinator) startTestbed(ctx context.Context, attempt *testenv.Attempt
 	if err := env.StartFleet(ctx, env.FleetOptions()); err != nil {
 		return nil, err
 	}
-	b := &testbed{coordinator: c, Environment: env}
+	b := &testbed{coordinator: c, Environment: env, isMain: subfolder == ""}
 	if b.kubelets, err = snapshotKubelets(ctx, env.Client, env.Cluster.Kubelets()); err != nil {
 		return nil, err
 	}

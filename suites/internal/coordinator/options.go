@@ -55,6 +55,9 @@ func (o Options) parallelFor(qps int) int {
 	if qps < ampleQPS {
 		return cmp.Or(o.Parallel, 4)
 	}
-	// A spec mostly waits, so there are several to a core. More than 16 would only queue up in the subject.
-	return cmp.Or(o.Parallel, min(16, 5*runtime.GOMAXPROCS(0)))
+	return o.mostActive()
 }
+
+// mostActive returns how many specs may be active at once, on all copies of the subject. A spec mostly waits, so there are several
+// to a core. More than 16 would only queue up in the subject.
+func (o Options) mostActive() int { return cmp.Or(o.Parallel, min(16, 5*runtime.GOMAXPROCS(0))) }

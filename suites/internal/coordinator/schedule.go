@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
@@ -25,18 +26,53 @@ func startOrder(a, b planned) int {
 	return cmp.Or(cmp.Compare(slices.Index(phases, a.Phase), slices.Index(phases, b.Phase)), cmp.Compare(b.ExtraTimeout, a.ExtraTimeout))
 }
 
+// longestFirst is startOrder where specs have copies of their own, and so need not be kept to phases.
+func longestFirst(a, b planned) int {
+	rank := func(p planned) int { return slices.Index([]bool{p.Phase == harness.Serial, p.Slow, true}, true) }
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.ExtraTimeout, a.ExtraTimeout), cmp.Compare(b.Phase, a.Phase))
+}
+
 // worthSecondTestbed is how many disruptive specs, and how many others, it takes for a second cluster to save time.
 const worthSecondTestbed = 5
 
+// unfinished returns the selected specs that have no outcome yet. No spec may be running.
+func (c *coordinator) unfinished() []planned {
+	return lists.Filter(c.specs, func(p planned) bool { return p.skip == "" && !c.recorded[p.ID] })
+}
+
 // runSpecs runs the selected specs that have no outcome yet.
 func (b *testbed) runSpecs(ctx context.Context) error {
-	queue := slices.DeleteFunc(slices.Clone(b.specs), func(p planned) bool { return p.skip != "" || b.recorded[p.ID] })
-	if len(queue) == 0 {
+	total := len(b.unfinished())
+	if total == 0 {
 		return nil
 	}
+	copies, err := b.allowedCopies(ctx)
+	if err != nil {
+		return err
+	}
+	tracker := &tracker{options: b.options, total: total}
+	tracker.task = progress.Begin(b.options.Progress, "Running %s", spelling.Plural(total, "spec"))
+	if copies > 0 {
+		b.runWithCopies(ctx, copies, tracker)
+	}
+	b.runInPhases(ctx, tracker)
+	tracker.task.End(context.Cause(ctx))
+	return context.Cause(ctx)
+}
+
+// runWithCopies runs specs side by side, with up to the given number on copies of their own. It leaves those that restart the API
+// server, and those that would need a copy after copies have been given up.
+func (b *testbed) runWithCopies(ctx context.Context, copies int, tracker *tracker) {
+	queue := lists.Filter(b.unfinished(), func(p planned) bool { return !p.RestartsAPIServer })
+	slices.SortStableFunc(queue, longestFirst)
+	l := limits{active: b.options.mostActive(), shared: b.parallel, copies: copies, spill: b.sharesRateLimit()}
+	b.startSpecs(ctx, queue, l, tracker)()
+}
+
+// runInPhases runs the specs that have no outcome yet with no further copy of the subject on this cluster, so they take turns.
+func (b *testbed) runInPhases(ctx context.Context, tracker *tracker) {
+	queue := b.unfinished()
 	slices.SortStableFunc(queue, startOrder)
-	tracker := &tracker{options: b.options, total: len(queue)}
-	tracker.task = progress.Begin(b.options.Progress, "Running %s", spelling.Plural(len(queue), "spec"))
 	firstSerial := slices.IndexFunc(queue, func(p planned) bool { return b.options.Debug || p.Phase == harness.Disruptive })
 	if firstSerial < 0 {
 		firstSerial = len(queue)
@@ -45,7 +81,7 @@ func (b *testbed) runSpecs(ctx context.Context) error {
 	useSecond := b.allowsSecondTestbed() && min(len(parallel), len(serial)) >= worthSecondTestbed
 
 	var onSecond sync.WaitGroup
-	wait := b.startSpecs(ctx, parallel, tracker)
+	wait := b.startSpecs(ctx, parallel, limits{active: b.parallel, shared: b.parallel}, tracker)
 	if useSecond {
 		onSecond.Go(func() {
 			if second := b.second(); second != nil {
@@ -61,20 +97,18 @@ func (b *testbed) runSpecs(ctx context.Context) error {
 		b.runSerially(ctx, serial, tracker)
 	}
 	onSecond.Wait()
-	tracker.task.End(context.Cause(ctx))
-	return context.Cause(ctx)
 }
 
 func (b *testbed) runSerially(ctx context.Context, specs []planned, tracker *tracker) {
 	for _, spec := range specs {
-		wait := b.startSpecs(ctx, []planned{spec}, tracker)
+		wait := b.startSpecs(ctx, []planned{spec}, limits{active: 1, shared: 1}, tracker)
 		wait()
 	}
 }
 
 // startSpecs starts each spec as soon as there is a slot for it, and returns once the last has started.
-func (b *testbed) startSpecs(ctx context.Context, specs []planned, tracker *tracker) (wait func()) {
-	slots := newSlots(b.parallel, b.Cluster.Kubelets())
+func (b *testbed) startSpecs(ctx context.Context, specs []planned, l limits, tracker *tracker) (wait func()) {
+	slots := newSlots(l, b.Cluster.Kubelets())
 	var running sync.WaitGroup
 	for queue := slices.Clone(specs); len(queue) > 0; {
 		i, slot, err := slots.acquire(ctx, queue)
@@ -96,11 +130,11 @@ func (b *testbed) runSpec(ctx context.Context, spec harness.Spec, slot *slot, tr
 	if b.options.Debug {
 		tracker.task.SetDetail("%s", spec.ID)
 	}
-	outcome := b.runWorker(ctx, spec, slot, generated{})
+	outcome, ran := b.runInSlot(ctx, spec, slot)
 	if err := b.kubelets.restore(ctx, b.Client, slot.kubelets); err != nil {
 		b.Attempt.Abort(err)
 	}
-	if b.Attempt.Paused() || ctx.Err() != nil { // The outcome of a spec whose run is ending means nothing.
+	if !ran || b.Attempt.Paused() || ctx.Err() != nil { // The outcome of a spec whose run is ending means nothing.
 		return
 	}
 	b.Attempt.MarkProgress()
@@ -113,11 +147,29 @@ func (b *testbed) runSpec(ctx context.Context, spec harness.Spec, slot *slot, tr
 	switch {
 	case b.options.StopAt != nil && b.options.StopAt(recorded):
 		b.Attempt.Abort(fmt.Errorf("%w after %s", testenv.ErrFailedFast, spec.ID))
+	case spec.Phase == harness.Disruptive && slot.ownCopy:
 	case spec.Phase == harness.Disruptive:
 		if err := b.undoDisruption(ctx, outcome.Outcome != results.Pass); err != nil {
 			b.Attempt.Abort(err)
 		}
 	case outcome.Unresponsive && outcome.Outcome == results.Fail:
-		b.Attempt.Abort(b.Unresponsive("stopped reconciling", outcome.Evidence[0].Message))
+		b.Attempt.Abort(outcome.subject.Unresponsive("stopped reconciling", outcome.Evidence[0].Message))
 	}
+}
+
+// runInSlot runs a spec on the copy of the subject that its slot is for. If there can be no such copy, the spec has not run.
+func (b *testbed) runInSlot(ctx context.Context, spec harness.Spec, slot *slot) (_ outcome, ran bool) {
+	if !slot.ownCopy {
+		return b.runOnMainCopy(ctx, spec, slot, generated{}), true
+	}
+	if b.copies.givenUp.Load() {
+		return outcome{}, false
+	}
+	o, obstacle, err := b.runOnCopy(ctx, spec, slot)
+	if err != nil {
+		b.Attempt.Abort(err)
+	} else if obstacle != "" && ctx.Err() == nil {
+		b.giveUpCopies(obstacle)
+	}
+	return o, obstacle == "" && err == nil
 }

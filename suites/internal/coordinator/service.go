@@ -22,8 +22,7 @@ type service struct {
 	testbed    *testbed
 	ctx        context.Context
 	assignment link.Assignment
-	slot       *slot
-	canceled   <-chan struct{}
+	job
 
 	// result is nil until the worker has reported.
 	result atomic.Pointer[link.Result]
@@ -38,10 +37,10 @@ func (s *service) Assignment(_ link.None, reply *link.Assignment) error {
 }
 
 func (s *service) TakeRequests(_ link.None, reply *[]history.Event) error {
-	if s.testbed.Tap == nil {
+	if s.subject.Tap == nil {
 		return nil
 	}
-	requests, err := s.testbed.Tap.Drain(s.ctx, s.assignment.Namespace)
+	requests, err := s.subject.Tap.Drain(s.ctx, s.assignment.Namespace)
 	if s.assignment.SpecID == harness.Canary().ID { // The canary's own history isn't judged.
 		s.testbed.AddUnclaimedRequests(requests)
 	}
@@ -50,8 +49,8 @@ func (s *service) TakeRequests(_ link.None, reply *[]history.Event) error {
 }
 
 func (s *service) AwaitIdle(args link.IdleArgs, _ *link.None) error {
-	if s.testbed.Tap != nil {
-		return s.testbed.Tap.AwaitIdle(s.ctx, args.Idle, args.Timeout)
+	if s.subject.Tap != nil {
+		return s.subject.Tap.AwaitIdle(s.ctx, args.Idle, args.Timeout)
 	}
 	select { // Without a tap the subject's requests can't be seen, so just give it the time.
 	case <-time.After(min(args.Idle, args.Timeout)):
@@ -76,6 +75,11 @@ func (s *service) waitForOthers(wait func(context.Context) error) error {
 	return err
 }
 
+func (s *service) CopyWorks(link.None, *link.None) error {
+	s.copyWorks.Store(true)
+	return nil
+}
+
 func (s *service) Finish(result link.Result, _ *link.None) error {
 	s.result.Store(&result)
 	return nil
@@ -91,43 +95,43 @@ func (s *service) AwaitCancel(link.None, *link.None) error {
 }
 
 func (s *service) InjectWriteFault(fault tap.WriteFault, _ *link.None) error {
-	s.testbed.Tap.InjectWriteFault(s.assignment.Namespace, fault)
+	s.subject.Tap.InjectWriteFault(s.assignment.Namespace, fault)
 	return nil
 }
 
 func (s *service) ClearWriteFaults(link.None, *link.None) error {
-	s.testbed.Tap.ClearWriteFaults(s.assignment.Namespace)
+	s.subject.Tap.ClearWriteFaults(s.assignment.Namespace)
 	return nil
 }
 
 func (s *service) AwaitFaultHits(args link.FaultHitsArgs, hits *int) error {
 	ctx, cancel := context.WithTimeout(s.ctx, args.Timeout)
 	defer cancel()
-	*hits = s.testbed.Tap.AwaitFaultedWrites(ctx, s.assignment.Namespace, args.Hits)
+	*hits = s.subject.Tap.AwaitFaultedWrites(ctx, s.assignment.Namespace, args.Hits)
 	return context.Cause(s.ctx)
 }
 
 func (s *service) InjectWatchFault(fault tap.WatchFault, watches *int) error {
-	*watches = s.testbed.Tap.InjectWatchFault(fault)
+	*watches = s.subject.Tap.InjectWatchFault(fault)
 	return nil
 }
 
 func (s *service) KillSubject(link.None, *link.None) error {
-	if !s.testbed.Replicas.KillOldest() {
+	if !s.subject.Replicas.KillOldest() {
 		return errors.New("no replica of the subject is running")
 	}
 	return nil
 }
 
 func (s *service) StartSubject(replica launch.Replica, _ *link.None) error {
-	known := s.testbed.Tap.Connections()
-	if err := s.testbed.Replicas.Start(s.ctx, replica); err != nil {
+	known := s.subject.Tap.Connections()
+	if err := s.subject.Replicas.Start(s.ctx, replica); err != nil {
 		return err
 	}
 	if replica.Second {
 		ctx, cancel := context.WithTimeout(s.ctx, harness.ResponseTimeout)
 		defer cancel()
-		s.testbed.Tap.AwaitConnections(ctx, known+1) // A replica that never connects won't take over, either.
+		s.subject.Tap.AwaitConnections(ctx, known+1) // A replica that never connects won't take over, either.
 	}
 	return s.awaitAdmissionAgain()
 }
@@ -141,8 +145,8 @@ func (s *service) awaitAdmissionAgain() error {
 }
 
 func (s *service) RestartAPIServer(link.None, *link.None) error {
-	s.testbed.Replicas.AllowRestarts()
-	s.testbed.Tap.HoldRequests()
+	s.subject.Replicas.AllowRestarts()
+	s.subject.Tap.HoldRequests()
 	err := s.testbed.restartControlPlane(s.ctx)
 	if err != nil {
 		s.testbed.Attempt.Abort(fmt.Errorf("restarting the API server: %w", err))
@@ -151,6 +155,6 @@ func (s *service) RestartAPIServer(link.None, *link.None) error {
 }
 
 func (s *service) ResumeTraffic(link.None, *link.None) error {
-	s.testbed.Tap.ResumeAll()
+	s.subject.Tap.ResumeAll()
 	return s.awaitAdmissionAgain()
 }

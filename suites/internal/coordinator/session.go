@@ -89,13 +89,13 @@ func (s *Session) Play(wanted context.Context, spec harness.Spec, text []byte) (
 }
 
 func (b *testbed) runGenerated(ctx context.Context, spec harness.Spec, source generated) link.Result {
-	slots := newSlots(1, nil)
+	slots := newSlots(limits{active: 1, shared: 1}, nil)
 	_, slot, err := slots.acquire(ctx, []planned{{Spec: spec}})
 	if err != nil {
 		return link.Result{}
 	}
 	slots.markAllStarted()
-	outcome := b.runWorker(ctx, spec, slot, source)
+	outcome := b.runOnMainCopy(ctx, spec, slot, source)
 	if b.Attempt.Paused() || ctx.Err() != nil {
 		return outcome.Result
 	}

@@ -22,9 +22,16 @@ const (
 	pastQuiet
 )
 
-// slots decides which specs may be active, and lends them the cluster's real nodes.
+// limits is how many specs may be active in all and on the main copy of the subject, and how many may have a copy of their own.
+type limits struct {
+	active, shared, copies int
+	// spill gives a copy also to a spec that needs none, if the main copy is busy.
+	spill bool
+}
+
+// slots decides which specs may be active and on which copy of the subject, and lends them the cluster's real nodes.
 type slots struct {
-	limit int
+	limits limits
 
 	// changed is broadcast at each change of the fields below, which its lock guards.
 	changed *sync.Cond
@@ -41,12 +48,14 @@ type slot struct {
 	*slots
 	phase    harness.Phase
 	activity activity
+	// ownCopy is true if the spec gets a copy of the subject to itself.
+	ownCopy bool
 	// kubelets is the real nodes that are lent to the spec.
 	kubelets []string
 }
 
-func newSlots(limit int, kubelets []string) *slots {
-	return &slots{limit: limit, changed: sync.NewCond(&sync.Mutex{}), totalKubelets: len(kubelets), freeKubelets: slices.Clone(kubelets)}
+func newSlots(limits limits, kubelets []string) *slots {
+	return &slots{limits: limits, changed: sync.NewCond(&sync.Mutex{}), totalKubelets: len(kubelets), freeKubelets: slices.Clone(kubelets)}
 }
 
 // updateWhen waits until the condition holds, and then calls update. Both run under the lock.
@@ -86,12 +95,26 @@ func (ss *slots) nextToStart(queue []planned) int {
 	switch {
 	case queue[0].Phase == harness.Serial && len(ss.held) == 0:
 		return 0
-	case queue[0].Phase == harness.Serial, ss.count(active) >= ss.limit:
+	case queue[0].Phase == harness.Serial, ss.count(active) >= ss.limits.active:
 		return -1
 	case slices.ContainsFunc(ss.held, func(s *slot) bool { return s.phase == harness.Serial }):
 		return -1
 	}
-	return slices.IndexFunc(queue, func(p planned) bool { return ss.kubeletsNeeded(p) <= len(ss.freeKubelets) })
+	copies := len(lists.Filter(ss.held, func(s *slot) bool { return s.ownCopy }))
+	return slices.IndexFunc(queue, func(p planned) bool {
+		if ss.getsCopy(p) {
+			return copies < ss.limits.copies
+		}
+		return !ss.mainCopyIsBusy() && ss.kubeletsNeeded(p) <= len(ss.freeKubelets)
+	})
+}
+
+func (ss *slots) mainCopyIsBusy() bool {
+	return len(lists.Filter(ss.held, func(s *slot) bool { return s.activity == active && !s.ownCopy })) >= ss.limits.shared
+}
+
+func (ss *slots) getsCopy(p planned) bool {
+	return ss.limits.copies > 0 && (needsCopy(p.Spec) || ss.limits.spill && canUseCopy(p.Spec) && ss.mainCopyIsBusy())
 }
 
 // acquire waits until one of the queued specs may start, and returns its index and its slot.
@@ -99,7 +122,7 @@ func (ss *slots) acquire(ctx context.Context, queue []planned) (index int, s *sl
 	err = ss.updateWhen(ctx, func() bool { return ss.nextToStart(queue) >= 0 }, func() {
 		index = ss.nextToStart(queue)
 		n := ss.kubeletsNeeded(queue[index])
-		s = &slot{slots: ss, phase: queue[index].Phase, kubelets: slices.Clone(ss.freeKubelets[:n])}
+		s = &slot{slots: ss, phase: queue[index].Phase, ownCopy: ss.getsCopy(queue[index]), kubelets: slices.Clone(ss.freeKubelets[:n])}
 		ss.held = append(ss.held, s)
 		ss.freeKubelets = ss.freeKubelets[n:]
 	})
@@ -115,6 +138,9 @@ func (s *slot) beginQuiet(ctx context.Context) error {
 		return nil
 	}
 	s.update(func() { s.activity = awaitingQuiet })
+	if s.ownCopy { // Nothing that the others do reaches it.
+		return nil
+	}
 	mayBegin := func() bool { return s.activity == inQuiet || s.allStarted && s.count(awaitingQuiet) == len(s.held) }
 	return s.updateWhen(ctx, mayBegin, func() {
 		for _, other := range s.held {

@@ -36,6 +36,10 @@ func (b *testbed) startSubject(ctx context.Context, out io.Writer) (err error) {
 	if err := b.Install(ctx, p, b.restartControlPlane); err != nil {
 		return err
 	}
+	if b.isMain {
+		b.reserveNamespaces()
+	}
+	began := time.Now()
 	if b.options.Attach {
 		err = b.printStartCommand(task)
 	} else {
@@ -47,7 +51,8 @@ func (b *testbed) startSubject(ctx context.Context, out io.Writer) (err error) {
 	if err := b.AwaitAdmission(ctx, task); err != nil {
 		return err
 	}
-	if err := b.runCanary(ctx, task); err != nil || b.Mapping.Native() {
+	err = b.runCanary(ctx, task)
+	if b.startUp = time.Since(began); err != nil || b.Mapping.Native() {
 		return err
 	}
 	task.SetDetail("waiting for the garbage collector to know %v", b.Mapping.Kind)
@@ -94,7 +99,7 @@ func (b *testbed) runCanary(ctx context.Context, task *progress.Task) error {
 	if !b.options.Debug {
 		task.SetDetail("waiting up to %v for a canary DaemonSet to get a pod", harness.ResponseTimeout)
 	}
-	canary := b.runWorker(ctx, harness.Canary(), &slot{}, generated{})
+	canary := b.runOnMainCopy(ctx, harness.Canary(), &slot{}, generated{})
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)

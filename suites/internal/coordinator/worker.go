@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/sys/proc"
+	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/link"
@@ -20,6 +22,20 @@ type outcome struct {
 	link.Result
 	took       time.Duration
 	assignment link.Assignment
+	// subject is the copy that the spec ran on.
+	subject *testenv.Copy
+}
+
+// job is a spec for a worker to run, and where.
+type job struct {
+	spec harness.Spec
+	generated
+	// file names the spec's history and log.
+	file, namespace string
+	subject         *testenv.Copy
+	slot            *slot
+	// copyWorks is set if the spec has a copy of the subject to itself. It becomes true once that has given a DaemonSet a pod.
+	copyWorks *atomic.Bool
 }
 
 // generated is the text that a generated spec is built from, and a channel that is closed to cancel it. It is zero for other specs.
@@ -28,35 +44,45 @@ type generated struct {
 	canceled <-chan struct{}
 }
 
-func (b *testbed) runWorker(ctx context.Context, spec harness.Spec, slot *slot, source generated) outcome {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	began := time.Now()
-	folder, file := b.run.Folder, spec.ID
+func (b *testbed) namespace(number int) string { return fmt.Sprintf("%s-%d", b.Name, number) }
+
+func (b *testbed) nextNamespace() string { return b.namespace(int(b.namespaces.Add(1) - 1)) }
+
+// runOnMainCopy runs a spec on the copy of the subject that the testbed has all the time.
+func (b *testbed) runOnMainCopy(ctx context.Context, spec harness.Spec, slot *slot, source generated) outcome {
+	file := spec.ID
 	if spec.ID == harness.Canary().ID { // Each environment has a canary.
 		file = filepath.Join(b.Subfolder, file)
 	}
-	historyPath, _ := folder.History(file)
-	namespace := fmt.Sprintf("%s-%d", b.Name, b.namespaces.Add(1)-1)
-	s := &service{testbed: b, ctx: ctx, slot: slot, canceled: source.canceled, assignment: link.Assignment{
-		SpecID:          spec.ID,
-		Scenario:        source.text,
+	return b.runWorker(ctx, job{spec: spec, generated: source, file: file, namespace: b.nextNamespace(), subject: b.MainCopy(), slot: slot})
+}
+
+func (b *testbed) runWorker(ctx context.Context, j job) outcome {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	began := time.Now()
+	folder := b.run.Folder
+	historyPath, _ := folder.History(j.file)
+	s := &service{testbed: b, ctx: ctx, job: j, assignment: link.Assignment{
+		SpecID:          j.spec.ID,
+		Scenario:        j.text,
+		OwnCopy:         j.copyWorks != nil,
 		Kubeconfig:      b.Cluster.Kubeconfig(),
-		RealNodes:       slot.kubelets,
+		RealNodes:       j.slot.kubelets,
 		ExistingCluster: !b.Can.Dedicated,
-		Namespace:       namespace,
-		Scope:           b.Scope(namespace),
+		Namespace:       j.namespace,
+		Scope:           b.Scope(j.namespace),
 		Fleet:           b.Name,
 		HistoryFile:     historyPath,
 		ReactionTime:    b.reaction,
 		Workload:        b.Mapping,
 		Debug:           b.options.Debug,
-		ObjectsFile:     filepath.Join(folder.Logs(), "specs", spec.ID+".yaml"),
+		ObjectsFile:     filepath.Join(folder.Logs(), "specs", j.spec.ID+".yaml"),
 	}}
-	exit := serveWorker(ctx, s, folder.Log(filepath.Join("specs", file)))
+	exit := serveWorker(ctx, s, folder.Log(filepath.Join("specs", j.file)))
 	_ = b.ConfirmOwnership(ctx) // It aborts the run, so that the outcome isn't recorded.
-	if b.Tap != nil {
-		b.Tap.ClearWriteFaults(namespace)
+	if j.subject.Tap != nil {
+		j.subject.Tap.ClearWriteFaults(j.namespace)
 	}
 	result := cmp.Or(s.result.Load(), &link.Result{})
 	if result.Outcome == "" {
@@ -67,7 +93,7 @@ func (b *testbed) runWorker(ctx context.Context, spec harness.Spec, slot *slot, 
 		const reason = "rollcall was suspended during the spec, which may be why it failed"
 		result = &link.Result{Outcome: results.Error, Reason: reason, Timeline: result.Timeline}
 	}
-	return outcome{*result, max(0, b.run.Clock().Since(began)-time.Duration(s.waited.Load())), s.assignment}
+	return outcome{*result, max(0, b.run.Clock().Since(began)-time.Duration(s.waited.Load())), s.assignment, j.subject}
 }
 
 // serveWorker starts a worker, and answers it until it exits. It always returns an error, which says how the worker ended.

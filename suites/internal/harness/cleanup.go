@@ -34,7 +34,7 @@ func (t *T) deleteObjects(ctx context.Context) error {
 	core, daemonSets, namespace := t.client.CoreV1(), t.workloads.Raw(), t.assignment.Namespace
 	force := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
 	errs := []error{
-		core.Nodes().DeleteCollection(ctx, force, metav1.ListOptions{LabelSelector: objects.FleetLabel + "," + specLabel + "=" + namespace}),
+		core.Nodes().DeleteCollection(ctx, force, metav1.ListOptions{LabelSelector: objects.FleetLabel + "," + objects.SpecLabel + "=" + namespace}),
 		daemonSets.DeleteCollection(ctx, force, metav1.ListOptions{}),
 		core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}),
 	}

@@ -116,8 +116,12 @@ func (t *T) StartSubject(replica launch.Replica) {
 }
 
 // RestartAPIServer restarts the API server, and holds the subject's requests until the spec's own watches are running
-// again. Call ResyncUntilStable first, so that those watches miss nothing. The spec must be Disruptive and need SubjectProcess.
+// again. Call ResyncUntilStable first, so that those watches miss nothing. The spec must be Disruptive, need SubjectProcess,
+// and set RestartsAPIServer.
 func (t *T) RestartAPIServer() {
+	if !t.spec.RestartsAPIServer {
+		t.Abortf("the spec must declare that it restarts the API server")
+	}
 	t.beginDisruption(SubjectProcess)
 	t.mustSyncHistory(allResources...)
 	t.cache.stop()

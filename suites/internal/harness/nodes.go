@@ -19,9 +19,6 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-// specLabel marks the nodes of one spec, whatever pool they are in.
-const specLabel = "rollcall.test/spec"
-
 // NodePool returns the value of objects.PoolLabel that the spec's nodes have and its DaemonSets select.
 func (t *T) NodePool() string { return t.assignment.Namespace }
 
@@ -38,7 +35,7 @@ func (t *T) CreateNode(options ...objects.NodeOption) string {
 	name, t.owned.unusedNodes = t.owned.unusedNodes[0], t.owned.unusedNodes[1:]
 	t.recordNodeKind(results.Kubelets)
 	before, after := t.claimRealNode(name, slices.Insert(slices.Clip(options), 0, objects.Label(objects.PoolLabel, t.NodePool()))...)
-	delete(after.Labels, specLabel)
+	delete(after.Labels, objects.SpecLabel)
 	delete(after.Labels, objects.PoolLabel)
 	t.Logf("is given %s", strings.Join(append([]string{name}, describeNodeChanges(before, after)...), ", "))
 	return name
@@ -74,14 +71,14 @@ func (t *T) recordNodeKind(kind results.Nodes) {
 func (t *T) claimRealNode(name string, options ...objects.NodeOption) (before, after *corev1.Node) {
 	before, err := t.client.CoreV1().Nodes().Get(t.requestContext(), name, metav1.GetOptions{})
 	t.must(err, "reading "+name)
-	delete(before.Labels, specLabel)
-	after = objects.Changed(before, append(options, objects.Label(specLabel, t.assignment.Namespace))...)
+	delete(before.Labels, objects.SpecLabel)
+	after = objects.Changed(before, append(options, objects.Label(objects.SpecLabel, t.assignment.Namespace))...)
 	t.patchNode(before, after)
 	return before, after
 }
 
 func (t *T) registerNode(node *corev1.Node) *corev1.Node {
-	node.Labels[specLabel] = t.assignment.Namespace
+	node.Labels[objects.SpecLabel] = t.assignment.Namespace
 	if t.assignment.ExistingCluster {
 		objects.Isolate()(node)
 	}

@@ -100,6 +100,10 @@ func (t *T) setFleetLabel(meta *metav1.ObjectMeta) {
 }
 
 func (t *T) runBody() {
+	if t.assignment.OwnCopy { // The copy's start-up must not count against the spec's first wait.
+		t.waitForSentinelPod()
+		t.must(t.coordinator.CopyWorks(), "reporting that the subject works")
+	}
 	t.spec.Run(t)
 	if t.spec.Level == results.Observed && t.verdict.Observed == "" {
 		t.Abortf("the spec ended without calling RecordBehaviour")

@@ -39,6 +39,8 @@ type Spec struct {
 	Needs Need
 	// Requires lists the capabilities without which the spec is unsupported.
 	Requires []workload.Capability
+	// RestartsAPIServer marks a Disruptive spec that no copy of the subject can keep apart from the others.
+	RestartsAPIServer bool
 	// Slow marks a spec that takes minutes, and runs only with --slow.
 	Slow bool
 	// Generated marks a spec that is built from a scenario. It declares no Needs, and its faults need not be hit.
@@ -60,7 +62,8 @@ const (
 	ClusterObjects    Need = "to create cluster-scoped objects"
 )
 
-// Phase says which other specs may run at the same time as a spec.
+// Phase says which other specs may share the subject with a spec. Unless it is Parallel or Serial, the spec gets a copy of the subject
+// that sees nothing else, and waits for no other. The comments below say what happens if the subject can't run twice.
 type Phase int
 
 // The values of Spec.Phase.

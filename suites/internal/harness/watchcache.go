@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/sys/lists"
@@ -63,7 +64,7 @@ func newWatchCache(client kubernetes.Interface, dynamicClient dynamic.Interface,
 		c.owners, c.ownerSource = newIntermediateOwners(*mapping.Through), dynamicSource(*mapping.Through)
 	}
 	core, apps := client.CoreV1().RESTClient(), client.AppsV1().RESTClient()
-	ofThisSpec := func(o *metav1.ListOptions) { o.LabelSelector = specLabel + "=" + namespace }
+	ofThisSpec := func(o *metav1.ListOptions) { o.LabelSelector = objects.SpecLabel + "=" + namespace }
 	c.sources = map[history.Resource]*cache.ListWatch{
 		history.Nodes:      cache.NewFilteredListWatchFromClient(core, string(history.Nodes), "", ofThisSpec),
 		history.Pods:       cache.NewListWatchFromClient(core, string(history.Pods), namespace, fields.Everything()),

@@ -23,6 +23,8 @@ type Assignment struct {
 	HistoryFile string
 	// ReactionTime is the subject's reaction time as the canary measured it.
 	ReactionTime time.Duration
+	// OwnCopy is true if a copy of the subject has just been started for this spec alone.
+	OwnCopy bool
 	// RealNodes names the real nodes that are leased to the spec.
 	RealNodes []string
 	// ExistingCluster is true on an existing cluster. There is no tap, and the spec must touch only its own objects.

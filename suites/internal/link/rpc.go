@@ -79,6 +79,9 @@ func (c Coordinator) Assignment() (Assignment, error) {
 	return assignment, err
 }
 
+// CopyWorks reports that the spec's own copy of the subject has given a DaemonSet a pod.
+func (c Coordinator) CopyWorks() error { return c.send("CopyWorks", None{}) }
+
 // Finish reports the spec's result.
 func (c Coordinator) Finish(result Result) error { return c.send("Finish", result) }
 

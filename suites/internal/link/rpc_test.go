@@ -38,6 +38,7 @@ func (echo) AwaitIdle(args IdleArgs, _ *None) error {
 
 func (echo) TakeRequests(None, *[]history.Event) error { return nil }
 func (echo) Finish(r Result, _ *None) error            { return fmt.Errorf("finish %s", r.Reason) }
+func (echo) CopyWorks(None, *None) error               { return errors.New("copy works") }
 func (echo) AwaitCancel(None, *None) error             { return errors.New("await cancel") }
 func (echo) BeginQuietPeriod(None, *None) error        { return errors.New("begin quiet period") }
 func (echo) EndQuietPeriod(None, *None) error          { return errors.New("end quiet period") }
@@ -62,6 +63,7 @@ func TestEveryCallReachesItsMethod(t *testing.T) {
 	g.Expect(c.AwaitFaultHits(2, time.Second)).To(Equal(3))
 	g.Expect(c.InjectWatchFault(tap.WatchFault{Version: 7})).To(Equal(7))
 	g.Expect(c.Finish(Result{Reason: "why"})).To(MatchError("finish why"))
+	g.Expect(c.CopyWorks()).To(MatchError("copy works"))
 	g.Expect(c.AwaitCancel()).To(MatchError("await cancel"))
 	g.Expect(c.AwaitIdle(time.Second, time.Minute)).To(MatchError("await idle 1s 1m0s"))
 	g.Expect(c.BeginQuietPeriod()).To(MatchError("begin quiet period"))
