@@ -11,21 +11,29 @@ import (
 )
 
 // localProvider starts control planes that are child processes of rollcall.
-type localProvider struct{}
+type localProvider struct {
+	// pool may be nil.
+	pool *Pool
+}
 
-func openLocal(context.Context, Options, existing.Footprint, io.Writer) (Provider, error) {
-	return localProvider{}, nil
+func openLocal(ctx context.Context, _ Options, _ existing.Footprint, _ io.Writer) (Provider, error) {
+	pool, _ := ctx.Value(poolKey{}).(*Pool)
+	return localProvider{pool}, nil
 }
 
 func (localProvider) Version(binaries kubebin.Set) string { return binaries.Version }
 func (localProvider) Close() error                        { return nil }
 
-func (localProvider) Start(ctx context.Context, o StartOptions) (Cluster, error) {
-	plane, err := controlplane.Start(ctx, controlplane.Options{Binaries: o.Binaries, LogDir: o.LogDir, Progress: o.Progress, Config: o.Build})
+func (p localProvider) Start(ctx context.Context, o StartOptions) (Cluster, error) {
+	start, stop := controlplane.Start, (*controlplane.Plane).Stop
+	if p.pool != nil {
+		start, stop = p.pool.take, p.pool.giveBack
+	}
+	plane, err := start(ctx, controlplane.Options{Binaries: o.Binaries, LogDir: o.LogDir, Progress: o.Progress, Config: o.Build})
 	if err != nil {
 		return nil, err
 	}
-	c := localCluster{plane: plane}
+	c := localCluster{plane: plane, stop: stop}
 	go reportFailure(c, plane.Done(), o.OnFailure)
 	return c, nil
 }
@@ -33,13 +41,14 @@ func (localProvider) Start(ctx context.Context, o StartOptions) (Cluster, error)
 type localCluster struct {
 	basic
 	plane *controlplane.Plane
+	stop  func(*controlplane.Plane) error
 }
 
 func (c localCluster) Kubeconfig() string                { return c.plane.Kubeconfig() }
 func (c localCluster) HostAddress() (string, error)      { return "127.0.0.1", nil }
 func (c localCluster) Failure() error                    { return unlessStopped(c.plane.Err()) }
 func (c localCluster) Restart(ctx context.Context) error { return c.plane.Restart(ctx) }
-func (c localCluster) Stop() error                       { return c.plane.Stop() }
+func (c localCluster) Stop() error                       { return c.stop(c.plane) }
 
 func (c localCluster) Upgrade(ctx context.Context, binaries kubebin.Set) error {
 	return c.plane.RestartWith(ctx, binaries)

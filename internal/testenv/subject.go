@@ -78,7 +78,7 @@ func (e *Environment) connectSubject(ctx context.Context, p *profile.Profile) er
 // startTap starts the tap, and gives the subject a kubeconfig that points to it.
 func (e *Environment) startTap(host string) (err error) {
 	upstream := rest.CopyConfig(e.Config)
-	if e.options.Build.Tuning == controlplane.Fast {
+	if e.Can.Configurable && e.options.Build.Tuning != controlplane.Stock {
 		upstream.NextProtos = []string{"http/1.1"}
 	}
 	if e.Tap, err = tap.Start(upstream, host, e.log); err != nil {

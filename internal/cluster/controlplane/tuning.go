@@ -14,7 +14,7 @@ type Tuning int
 const (
 	// Balanced keeps the control plane from being the bottleneck of specs on a small machine.
 	Balanced Tuning = iota
-	// Fast is for benchmarks. It also turns off the API server's request limits and per-request metrics.
+	// Fast is for benchmarks. It also turns off the API server's request limits, and keeps memory that it no longer needs.
 	Fast
 	// Stock keeps the components' own defaults.
 	Stock
@@ -24,12 +24,11 @@ func (t Tuning) environment(component string) []string {
 	if t == Stock {
 		return nil
 	}
-	settings := []string{"GOGC=400"}
-	if t == Balanced {
-		return settings
+	// Each request runs on a new, deep stack.
+	settings := []string{"GOGC=400", "GODEBUG=gcshrinkstackoff=1"}
+	if t == Fast { // Memory that is given back has to be faulted in again.
+		settings[1] += ",madvdontneed=0"
 	}
-	// Each request runs on a new, deep stack, and memory that is given back has to be faulted in again.
-	settings = append(settings, "GODEBUG=gcshrinkstackoff=1,madvdontneed=0")
 	if component != kubebin.APIServer { // The other components can't keep all threads busy, and idle threads spin.
 		settings = append(settings, "GOMAXPROCS="+strconv.Itoa(max(1, runtime.GOMAXPROCS(0)/2)))
 	}
@@ -46,8 +45,12 @@ const perRequestMetrics = "apiserver_request_duration_seconds," +
 	"field_validation_request_duration_seconds"
 
 func (t Tuning) apiServerArgs() []string {
-	if t != Fast {
+	switch noMetrics := "--disabled-metrics=" + perRequestMetrics; t {
+	case Balanced:
+		return []string{noMetrics}
+	case Fast:
+		return []string{"--max-requests-inflight=0", "--max-mutating-requests-inflight=0", noMetrics}
+	default:
 		return nil
 	}
-	return []string{"--max-requests-inflight=0", "--max-mutating-requests-inflight=0", "--disabled-metrics=" + perRequestMetrics}
 }

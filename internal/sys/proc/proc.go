@@ -238,6 +238,9 @@ func startWithPipes(guard *exec.Cmd, inherited []*os.File) (lifeline, status *os
 // GuardPID returns the process ID of the guard, which is an ancestor of the child and of all its descendants.
 func (p *Process) GuardPID() int { return p.guard.Pid }
 
+// Done returns a channel that is closed when the process and its descendants have exited.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
 // Exit waits for the process to exit. It returns an error for status 0 too, since a server is not expected to exit at all.
 func (p *Process) Exit() *ExitError {
 	<-p.done

@@ -26,6 +26,7 @@ type testbed struct {
 	namespaces atomic.Int32
 	kubelets   kubelets
 	copies     copies
+	workers    *workerPool
 	// reaction is how long the running subject took to give the canary DaemonSet a pod, and startUp how long the whole canary took.
 	reaction, startUp time.Duration
 	// isMain is false for the testbed that second returns.
@@ -79,7 +80,11 @@ func (c *coordinator) startTestbed(ctx context.Context, attempt *testenv.Attempt
 	if err := env.StartFleet(ctx, env.FleetOptions()); err != nil {
 		return nil, err
 	}
-	b := &testbed{coordinator: c, Environment: env, isMain: subfolder == ""}
+	b := &testbed{coordinator: c, Environment: env, isMain: subfolder == "", workers: &workerPool{log: env.LogFile("workers")}}
+	env.Defer(func() error {
+		b.workers.stopIdle()
+		return nil
+	})
 	if b.kubelets, err = snapshotKubelets(ctx, env.Client, env.Cluster.Kubelets()); err != nil {
 		return nil, err
 	}

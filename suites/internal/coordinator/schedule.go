@@ -32,8 +32,12 @@ func longestFirst(a, b planned) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.ExtraTimeout, a.ExtraTimeout), cmp.Compare(b.Phase, a.Phase))
 }
 
-// worthSecondTestbed is how many disruptive specs, and how many others, it takes for a second cluster to save time.
-const worthSecondTestbed = 5
+const (
+	// worthSecondTestbed is how many disruptive specs, and how many others, it takes for a second cluster to save time.
+	worthSecondTestbed = 5
+	// copiesPerTestbed is how many copies of the subject take as much memory as a second cluster.
+	copiesPerTestbed = 8
+)
 
 // unfinished returns the selected specs that have no outcome yet. No spec may be running.
 func (c *coordinator) unfinished() []planned {
@@ -60,11 +64,15 @@ func (b *testbed) runSpecs(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// runWithCopies runs specs side by side, with up to the given number on copies of their own. It leaves those that restart the API
-// server, and those that would need a copy after copies have been given up.
+// runWithCopies runs specs side by side, with up to the given number on copies of their own. It leaves those that would need a copy after
+// copies have been given up, and those that restart the API server unless they get a second cluster.
 func (b *testbed) runWithCopies(ctx context.Context, copies int, tracker *tracker) {
 	queue := lists.Filter(b.unfinished(), func(p planned) bool { return !p.RestartsAPIServer })
+	restarting := lists.Filter(b.unfinished(), func(p planned) bool { return p.RestartsAPIServer })
 	slices.SortStableFunc(queue, longestFirst)
+	if len(restarting) > 0 && len(queue) >= worthSecondTestbed && copies >= copiesPerTestbed {
+		defer b.startOnSecond(ctx, restarting, tracker)()
+	}
 	l := limits{active: b.options.mostActive(), shared: b.parallel, copies: copies, spill: b.sharesRateLimit()}
 	b.startSpecs(ctx, queue, l, tracker)()
 }
@@ -80,14 +88,9 @@ func (b *testbed) runInPhases(ctx context.Context, tracker *tracker) {
 	parallel, serial := queue[:firstSerial], queue[firstSerial:]
 	useSecond := b.allowsSecondTestbed() && min(len(parallel), len(serial)) >= worthSecondTestbed
 
-	var onSecond sync.WaitGroup
 	wait := b.startSpecs(ctx, parallel, limits{active: b.parallel, shared: b.parallel}, tracker)
 	if useSecond {
-		onSecond.Go(func() {
-			if second := b.second(); second != nil {
-				second.runSerially(ctx, serial, tracker)
-			}
-		})
+		defer b.startOnSecond(ctx, serial, tracker)()
 	}
 	wait()
 	if ctx.Err() == nil && !b.options.Debug { // A restart of the subject would lose its metrics.
@@ -96,7 +99,17 @@ func (b *testbed) runInPhases(ctx context.Context, tracker *tracker) {
 	if !useSecond {
 		b.runSerially(ctx, serial, tracker)
 	}
-	onSecond.Wait()
+}
+
+// startOnSecond runs specs one after the other on the second testbed, in the background.
+func (b *testbed) startOnSecond(ctx context.Context, specs []planned, tracker *tracker) (wait func()) {
+	var running sync.WaitGroup
+	running.Go(func() {
+		if second := b.second(); second != nil {
+			second.runSerially(ctx, specs, tracker)
+		}
+	})
+	return running.Wait
 }
 
 func (b *testbed) runSerially(ctx context.Context, specs []planned, tracker *tracker) {

@@ -24,8 +24,9 @@ type service struct {
 	assignment link.Assignment
 	job
 
-	// result is nil until the worker has reported.
-	result atomic.Pointer[link.Result]
+	// result is nil until the worker has reported. finished is closed then.
+	result   atomic.Pointer[link.Result]
+	finished chan struct{}
 	// waited is the time, in nanoseconds, that was spent waiting for other specs.
 	waited atomic.Int64
 }
@@ -82,6 +83,7 @@ func (s *service) CopyWorks(link.None, *link.None) error {
 
 func (s *service) Finish(result link.Result, _ *link.None) error {
 	s.result.Store(&result)
+	close(s.finished)
 	return nil
 }
 

@@ -3,18 +3,16 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/link"
-	"github.com/rollcall/rollcall/suites/internal/worker"
 )
 
 // outcome is a worker's result, and how long its spec was active.
@@ -63,7 +61,7 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 	began := time.Now()
 	folder := b.run.Folder
 	historyPath, _ := folder.History(j.file)
-	s := &service{testbed: b, ctx: ctx, job: j, assignment: link.Assignment{
+	s := &service{testbed: b, ctx: ctx, job: j, finished: make(chan struct{}), assignment: link.Assignment{
 		SpecID:          j.spec.ID,
 		Scenario:        j.text,
 		OwnCopy:         j.copyWorks != nil,
@@ -73,20 +71,21 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 		Namespace:       j.namespace,
 		Scope:           b.Scope(j.namespace),
 		Fleet:           b.Name,
+		LogFile:         folder.Log(filepath.Join("specs", j.file)),
 		HistoryFile:     historyPath,
 		ReactionTime:    b.reaction,
 		Workload:        b.Mapping,
 		Debug:           b.options.Debug,
 		ObjectsFile:     filepath.Join(folder.Logs(), "specs", j.spec.ID+".yaml"),
 	}}
-	exit := serveWorker(ctx, s, folder.Log(filepath.Join("specs", j.file)))
+	exit := b.workers.serve(ctx, s)
 	_ = b.ConfirmOwnership(ctx) // It aborts the run, so that the outcome isn't recorded.
 	if j.subject.Tap != nil {
 		j.subject.Tap.ClearWriteFaults(j.namespace)
 	}
 	result := cmp.Or(s.result.Load(), &link.Result{})
 	if result.Outcome == "" {
-		result = &link.Result{Outcome: results.Error, Reason: "there is no result: " + exit.Error()}
+		result = &link.Result{Outcome: results.Error, Reason: fmt.Sprint("there is no result: ", cmp.Or(exit, errors.New("the spec has not begun")))}
 	}
 	// Under --debug a spec is not repeated after a pause.
 	if b.options.Debug && result.Outcome == results.Fail && b.run.Clock().PausedSince(began) > 0 {
@@ -94,30 +93,4 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 		result = &link.Result{Outcome: results.Error, Reason: reason, Timeline: result.Timeline}
 	}
 	return outcome{*result, max(0, b.run.Clock().Since(began)-time.Duration(s.waited.Load())), s.assignment, j.subject}
-}
-
-// serveWorker starts a worker, and answers it until it exits. It always returns an error, which says how the worker ended.
-func serveWorker(ctx context.Context, s *service, log string) error {
-	if err := os.MkdirAll(filepath.Dir(log), 0o755); err != nil {
-		return err
-	}
-	ends, err := link.Serve(s)
-	if err != nil {
-		return err
-	}
-	process, err := proc.Start(proc.Command{
-		Name: "the spec's worker", Role: worker.Role, Log: log, Files: ends,
-		// A worker lives for seconds and does one thing at a time. Early collections and idle threads only cost CPU.
-		Env: []string{"GOGC=400", "GOMAXPROCS=1"},
-		// On SIGTERM it saves its history.
-		GracePeriod: 2 * time.Second,
-	})
-	for _, end := range ends {
-		end.Close()
-	}
-	if err != nil {
-		return err
-	}
-	defer context.AfterFunc(ctx, process.Stop)()
-	return process.Exit()
 }

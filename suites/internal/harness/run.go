@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/extensions/globals"
+	"github.com/onsi/ginkgo/v2/formatter"
 	ginkgotypes "github.com/onsi/ginkgo/v2/types"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,15 +24,16 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/link"
 )
 
-// Run runs a spec under Ginkgo and returns its result. It takes over the process's Ginkgo state and signal handlers.
-func Run(spec Spec, assignment link.Assignment, coordinator link.Coordinator) link.Result {
+// Run runs a spec under Ginkgo with its output going to log, and returns its result. It takes over the process's Ginkgo state and signal handlers.
+func Run(spec Spec, assignment link.Assignment, coordinator link.Coordinator, log io.Writer) link.Result {
 	globals.Reset() // The executable may be a user's test, with Ginkgo specs of its own.
+	formatter.ColorableStdOut = log
 	t := newT(spec, assignment, coordinator)
 	var result link.Result
 	ginkgo.It(spec.ID, func(ctx ginkgo.SpecContext) {
 		ginkgo.DeferCleanup(func(ctx context.Context) {
 			report := ginkgo.CurrentSpecReport()
-			result = t.finish(ctx, report.State == ginkgotypes.SpecStateInterrupted)
+			result = t.finish(ctx, log, report.State == ginkgotypes.SpecStateInterrupted)
 			switch {
 			case report.State == ginkgotypes.SpecStatePanicked:
 				result = link.Result{Outcome: results.Error, Reason: "the spec panicked: " + report.Failure.ForwardedPanic}
@@ -117,7 +120,7 @@ func (t *T) runBody() {
 
 // finish runs after the spec, however it ended. It completes, saves, judges and prints the history, and cleans up.
 // If the run was interrupted, it only saves and prints the history as it is.
-func (t *T) finish(ctx context.Context, interrupted bool) link.Result {
+func (t *T) finish(ctx context.Context, log io.Writer, interrupted bool) link.Result {
 	if t.cache == nil {
 		return t.verdict.Result
 	}
@@ -135,9 +138,9 @@ func (t *T) finish(ctx context.Context, interrupted bool) link.Result {
 	default:
 		t.judgeSpec(err == nil)
 	}
-	fmt.Println()
+	fmt.Fprintln(log)
 	for _, moment := range judge.Timeline(&t.history, t.verdict.Evidence) {
-		fmt.Println(moment)
+		fmt.Fprintln(log, moment)
 	}
 	if !interrupted {
 		err = errors.Join(err, t.cleanUp(ctx))

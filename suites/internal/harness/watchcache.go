@@ -71,6 +71,9 @@ func newWatchCache(client kubernetes.Interface, dynamicClient dynamic.Interface,
 		history.DaemonSets: dynamicSource(mapping.Kind),
 		history.Revisions:  cache.NewListWatchFromClient(apps, string(history.Revisions), namespace, fields.Everything()),
 	}
+	if mapping.Native() && len(mapping.Moved) == 0 { // Protobuf costs both ends far less than JSON.
+		c.sources[history.DaemonSets] = cache.NewListWatchFromClient(apps, string(history.DaemonSets), namespace, fields.Everything())
+	}
 	return c
 }
 
@@ -143,6 +146,8 @@ func (c *watchCache) toChange(ctx context.Context, object metav1.Object, removed
 		change.Pod = object
 	case *appsv1.ControllerRevision:
 		change.Revision = object
+	case *appsv1.DaemonSet:
+		change.DaemonSet = object
 	case *unstructured.Unstructured:
 		change.DaemonSet, err = c.mapping.Decode(object)
 	}

@@ -19,8 +19,8 @@ type Assignment struct {
 	// Namespace is the namespace that the worker creates. It also names the spec's node pool.
 	Namespace string
 	Fleet     string
-	// HistoryFile is the path that the worker saves the history to.
-	HistoryFile string
+	// HistoryFile and LogFile are the paths that the worker writes the history and the spec's output to.
+	HistoryFile, LogFile string
 	// ReactionTime is the subject's reaction time as the canary measured it.
 	ReactionTime time.Duration
 	// OwnCopy is true if a copy of the subject has just been started for this spec alone.

@@ -2,7 +2,9 @@ package link
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"iter"
 	"net/rpc"
 	"net/rpc/jsonrpc"
 	"os"
@@ -14,24 +16,53 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
 
-// Serve answers one worker's calls in the background, until the worker closes its pipes. For each method of Coordinator,
-// service must have a method of the same name in the form that net/rpc requires. Serve returns the worker's ends of the
+// Server answers the calls of one worker, which runs one spec after the other.
+type Server struct {
+	rpc *rpc.Server
+	// assigned has the name of the service for the worker's next spec. It is closed if there is none.
+	assigned chan string
+	specs    int
+}
+
+// Serve answers one worker's calls in the background, until the worker closes its pipes. It returns the worker's ends of the
 // pipes. The caller passes them on as file descriptors 3 and 4, and then closes them.
-func Serve(service any) ([]*os.File, error) {
-	server := rpc.NewServer()
-	if err := server.RegisterName("Coordinator", service); err != nil {
-		return nil, err
+func Serve() (*Server, []*os.File, error) {
+	s := &Server{rpc: rpc.NewServer(), assigned: make(chan string, 1)}
+	if err := s.rpc.RegisterName("Queue", queue(s.assigned)); err != nil {
+		return nil, nil, err
 	}
 	callsIn, callsOut, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	repliesIn, repliesOut, err := os.Pipe()
 	if err != nil {
-		return nil, errors.Join(err, pipes{callsIn, callsOut}.Close())
+		return nil, nil, errors.Join(err, pipes{callsIn, callsOut}.Close())
 	}
-	go server.ServeCodec(jsonrpc.NewServerCodec(pipes{callsIn, repliesOut}))
-	return []*os.File{repliesIn, callsOut}, nil
+	go s.rpc.ServeCodec(jsonrpc.NewServerCodec(pipes{callsIn, repliesOut}))
+	return s, []*os.File{repliesIn, callsOut}, nil
+}
+
+// Assign gives the worker its next spec, once it has finished the last. For each method of Coordinator, service must have a method of
+// the same name in the form that net/rpc requires.
+func (s *Server) Assign(service any) error {
+	s.specs++
+	name := fmt.Sprint("Spec", s.specs)
+	if err := s.rpc.RegisterName(name, service); err != nil {
+		return err
+	}
+	s.assigned <- name
+	return nil
+}
+
+// Dismiss tells the worker that it gets no more specs.
+func (s *Server) Dismiss() { close(s.assigned) }
+
+type queue <-chan string
+
+func (q queue) Next(_ None, service *string) error {
+	*service = <-q
+	return nil
 }
 
 type pipes struct {
@@ -55,21 +86,39 @@ type FaultHitsArgs struct {
 
 // Coordinator is a worker's client for the coordinator. Only disruptive specs call the methods that act on the subject's
 // watches, its process or the API server.
-type Coordinator struct{ rpc *rpc.Client }
+type Coordinator struct {
+	rpc     *rpc.Client
+	service string
+}
 
-// Dial connects a worker to the coordinator, through the file descriptors that it has inherited.
-func Dial() Coordinator {
-	return Coordinator{jsonrpc.NewClient(pipes{os.NewFile(3, "replies"), os.NewFile(4, "calls")})}
+// Specs connects a worker to the coordinator, through the file descriptors that it has inherited. It yields a client for each spec
+// that the worker is given.
+func Specs() iter.Seq[Coordinator] {
+	return specsOver(pipes{os.NewFile(3, "replies"), os.NewFile(4, "calls")})
+}
+
+func specsOver(connection pipes) iter.Seq[Coordinator] {
+	return func(yield func(Coordinator) bool) {
+		client := jsonrpc.NewClient(connection)
+		defer client.Close()
+		for {
+			next := Coordinator{rpc: client}
+			// An error means that the coordinator is gone.
+			if err := client.Call("Queue.Next", None{}, &next.service); err != nil || next.service == "" || !yield(next) {
+				return
+			}
+		}
+	}
 }
 
 func call[Reply any](c Coordinator, method string, args any) (reply Reply, err error) {
-	err = c.rpc.Call("Coordinator."+method, args, &reply)
+	err = c.rpc.Call(c.service+"."+method, args, &reply)
 	return reply, err
 }
 
 // send calls a method that has no reply.
 func (c Coordinator) send(method string, args any) error {
-	return c.rpc.Call("Coordinator."+method, args, &None{})
+	return c.rpc.Call(c.service+"."+method, args, &None{})
 }
 
 // Assignment returns the worker's assignment, and makes this process mask the coordinator's secrets.

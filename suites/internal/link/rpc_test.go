@@ -3,7 +3,6 @@ package link
 import (
 	"errors"
 	"fmt"
-	"net/rpc/jsonrpc"
 	"testing"
 	"time"
 
@@ -53,11 +52,22 @@ func (echo) ResumeTraffic(None, *None) error              { return nil }
 
 func TestEveryCallReachesItsMethod(t *testing.T) {
 	g := NewWithT(t)
-	files, err := Serve(echo{})
+	server, files, err := Serve()
 	g.Expect(err).NotTo(HaveOccurred())
-	c := Coordinator{jsonrpc.NewClient(pipes{files[0], files[1]})}
-	t.Cleanup(func() { g.Expect(c.rpc.Close()).To(Succeed()) })
+	g.Expect(server.Assign(echo{})).To(Succeed())
+	specs := 0
+	for c := range specsOver(pipes{files[0], files[1]}) {
+		expectEchoes(g, c)
+		if specs++; specs == 1 {
+			g.Expect(server.Assign(echo{})).To(Succeed())
+		} else {
+			server.Dismiss()
+		}
+	}
+	g.Expect(specs).To(Equal(2))
+}
 
+func expectEchoes(g Gomega, c Coordinator) {
 	g.Expect(c.Assignment()).To(HaveField("Namespace", "ns"))
 	g.Expect(c.TakeRequests()).To(BeEmpty())
 	g.Expect(c.AwaitFaultHits(2, time.Second)).To(Equal(3))

@@ -4,6 +4,7 @@ package selftest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
@@ -26,7 +28,7 @@ import (
 
 const resultFile = "selftest.json"
 
-// parallelRuns is how many defects are run at once. Each has its own cluster, but mostly waits for a spec to time out.
+// parallelRuns is how many defects are run at once. Each has a cluster to itself, but mostly waits for a spec to time out.
 const parallelRuns = 4
 
 // Options holds the flags of rollcall selftest.
@@ -82,7 +84,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer folder.Release() // It removes only what is empty, such as the logs folder, which a selftest doesn't use.
+	defer folder.Release() // It removes only what is empty.
 	if result.Defects, err = o.runDefects(ctx, selected, result.Dir); err != nil {
 		return nil, err
 	}
@@ -108,7 +110,9 @@ func selectDefects(specs []suites.Info, quickOnly bool) (selected []plantedDefec
 	return selected, toProve
 }
 
-func (o Options) runDefects(ctx context.Context, selected []plantedDefect, dir string) ([]DefectResult, error) {
+func (o Options) runDefects(ctx context.Context, selected []plantedDefect, dir string) (_ []DefectResult, err error) {
+	pool := &cluster.Pool{LogDir: filepath.Join(dir, "logs")}
+	defer func() { err = errors.Join(err, pool.Close()) }()
 	task := progress.Begin(o.Progress, "Planting %d defects", len(selected))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRuns)
@@ -120,19 +124,22 @@ func (o Options) runDefects(ctx context.Context, selected []plantedDefect, dir s
 	for i, d := range selected {
 		group.Go(func() (err error) {
 			if groupCtx.Err() == nil {
-				outcomes[i], err = o.runDefect(groupCtx, d, filepath.Join(dir, d.switches))
+				outcomes[i], err = o.runDefect(groupCtx, d, pool, filepath.Join(dir, d.switches))
 				task.Println(fmt.Sprintf("  %3d/%d %s: %s", done.Add(1), len(selected), d.switches, outcomes[i].Summary()))
 			}
 			return err
 		})
 	}
-	err := group.Wait()
+	err = group.Wait()
 	err = cmp.Or(err, context.Cause(ctx))
 	task.End(err)
 	return outcomes, err
 }
 
-func (o Options) runDefect(ctx context.Context, d plantedDefect, out string) (DefectResult, error) {
+func (o Options) runDefect(ctx context.Context, d plantedDefect, pool *cluster.Pool, out string) (DefectResult, error) {
+	if d.invariant == "" { // A defect that breaks an invariant may write anywhere.
+		ctx = cluster.WithPool(ctx, pool)
+	}
 	specs, _ := suites.List("", "") // Only a focus or a skip can be wrong.
 	ids := append(slices.Clone(d.specs), d.controlSpec())
 	for _, spec := range specs {
