@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// watchFaults lists the specs that disrupt the subject's watches. A watch covers all namespaces, so they are Disruptive.
+// watchFaults lists the specs that disrupt the subject's watches. A watch covers all that the subject sees, so they are Disruptive.
 func watchFaults() []spec {
 	return allDisruptive(harness.Tap, []spec{{
 		ID: "faults/pod-watch-delayed", Level: extended, Source: "kubernetes#134937",

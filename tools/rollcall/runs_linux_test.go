@@ -60,14 +60,15 @@ func startConformance(t *testing.T, args ...string) *testRun {
 	return startCommand(t, "conformance", args...)
 }
 
-// awaitProgress reads the standard error up to a line that contains the text.
-func (s *testRun) awaitProgress(text string) {
+// awaitProgress reads the standard error up to a line that contains the text, and returns that line.
+func (s *testRun) awaitProgress(text string) string {
 	for s.progress.Scan() {
 		if strings.Contains(s.progress.Text(), text) {
-			return
+			return s.progress.Text()
 		}
 	}
 	s.Expect(s.Wait()).To(MatchError("a line with "+text), s.stdout.String())
+	return ""
 }
 
 func (s *testRun) descendants() map[string]*process.Process {

@@ -58,7 +58,7 @@ func (c *coordinator) sharesRateLimit() bool {
 
 // reserveNamespaces hides from the main copy the namespaces of all specs that may get a copy of their own.
 func (b *testbed) reserveNamespaces() {
-	queue := b.unfinished()
+	queue := lists.Filter(b.unfinished(), func(p planned) bool { return p.Phase != harness.Serial })
 	n := len(lists.Filter(queue, func(p planned) bool {
 		return needsCopy(p.Spec) || b.sharesRateLimit() && len(queue) > b.parallel && canUseCopy(p.Spec)
 	}))

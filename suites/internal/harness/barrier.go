@@ -118,7 +118,7 @@ func (t *T) ForceResync() {
 	t.mustSyncHistory(history.Pods)
 }
 
-// BeginQuietPeriod waits until the subject is stable and idle, and no other spec is active. From then on only the
+// BeginQuietPeriod waits until the subject is stable and idle, and no other spec is active on it. From then on only the
 // spec's own changes can wake the subject. Any barrier ends the quiet period. The spec's Phase must not be Parallel.
 func (t *T) BeginQuietPeriod() {
 	if t.spec.Phase == Parallel {
