@@ -33,6 +33,9 @@ func WithPool(ctx context.Context, pool *Pool) context.Context {
 	return context.WithValue(ctx, poolKey{}, pool)
 }
 
+// IsPooled reports whether ctx comes from WithPool. A run must then remove its objects, though its cluster is a local one.
+func IsPooled(ctx context.Context) bool { return ctx.Value(poolKey{}) != nil }
+
 func (p *Pool) take(ctx context.Context, options controlplane.Options) (*controlplane.Plane, error) {
 	p.mu.Lock()
 	if n := len(p.idle); n > 0 {

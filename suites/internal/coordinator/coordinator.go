@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"runtime/debug"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
@@ -53,6 +54,7 @@ func newCoordinator(catalogue []harness.Spec, o Options) *coordinator {
 
 // execute takes the run through its life cycle. initReport is given the report before anything can fail.
 func (c *coordinator) execute(ctx context.Context, initReport func(*results.Report), work func(context.Context) error) (*results.Report, error) {
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // The heap is small, and the tap fills it quickly.
 	job := testenv.Job{
 		Runs:  []*testenv.Run{c.run},
 		Debug: c.options.Debug,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,9 +15,13 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/testenv"
 )
+
+// secondTestbedMemory is about how many bytes a second cluster takes.
+const secondTestbedMemory = 1 << 30
 
 // testbed is an environment that specs run in.
 type testbed struct {
@@ -43,10 +48,7 @@ func (c *coordinator) onTestbed(ctx context.Context, work func(*testbed, context
 }
 
 func (c *coordinator) setUp(ctx context.Context, attempt *testenv.Attempt) (err error) {
-	if c.current, err = c.startTestbed(ctx, attempt, "", c.options.Progress); err != nil {
-		return err
-	}
-	c.current.second = sync.OnceValue(func() *testbed {
+	second := sync.OnceValue(func() *testbed {
 		second, err := c.startTestbed(ctx, attempt, "second-cluster", nil)
 		if err != nil {
 			attempt.Abort(err)
@@ -54,7 +56,26 @@ func (c *coordinator) setUp(ctx context.Context, attempt *testenv.Attempt) (err 
 		}
 		return second
 	})
+	var starting sync.WaitGroup
+	defer starting.Wait()
+	if c.allowsSecondTestbed() && c.restartsDeserveSecondTestbed(ctx) { // A control plane that starts keeps only one core busy.
+		starting.Go(func() { second() })
+	}
+	if c.current, err = c.startTestbed(ctx, attempt, "", c.options.Progress); err != nil {
+		attempt.Abort(err)
+		return err
+	}
+	c.current.second = second
 	return nil
+}
+
+// restartsDeserveSecondTestbed reports whether a spec restarts the API server, and enough others could run meanwhile.
+func (c *coordinator) restartsDeserveSecondTestbed(ctx context.Context) bool {
+	const others = 20
+	specs := c.unfinished()
+	free, known := about.FreeMemory(ctx)
+	return len(specs) > others && slices.ContainsFunc(specs, func(p planned) bool { return p.RestartsAPIServer }) &&
+		(!known || free > about.MemoryNeeded+secondTestbedMemory)
 }
 
 // allowsSecondTestbed reports whether disruptive specs may get a cluster and a subject of their own. They then run while

@@ -32,12 +32,8 @@ func longestFirst(a, b planned) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.ExtraTimeout, a.ExtraTimeout), cmp.Compare(b.Phase, a.Phase))
 }
 
-const (
-	// worthSecondTestbed is how many disruptive specs, and how many others, it takes for a second cluster to save time.
-	worthSecondTestbed = 5
-	// copiesPerTestbed is how many copies of the subject take as much memory as a second cluster.
-	copiesPerTestbed = 8
-)
+// worthSecondTestbed is how many disruptive specs, and how many others, it takes for a second cluster to save time.
+const worthSecondTestbed = 5
 
 // unfinished returns the selected specs that have no outcome yet. No spec may be running.
 func (c *coordinator) unfinished() []planned {
@@ -70,7 +66,7 @@ func (b *testbed) runWithCopies(ctx context.Context, copies int, tracker *tracke
 	queue := lists.Filter(b.unfinished(), func(p planned) bool { return !p.RestartsAPIServer })
 	restarting := lists.Filter(b.unfinished(), func(p planned) bool { return p.RestartsAPIServer })
 	slices.SortStableFunc(queue, longestFirst)
-	if len(restarting) > 0 && len(queue) >= worthSecondTestbed && copies >= copiesPerTestbed {
+	if b.restartsDeserveSecondTestbed(ctx) {
 		defer b.startOnSecond(ctx, restarting, tracker)()
 	}
 	l := limits{active: b.options.mostActive(), shared: b.parallel, copies: copies, spill: b.sharesRateLimit()}

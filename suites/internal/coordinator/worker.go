@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
@@ -65,6 +66,7 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 		SpecID:          j.spec.ID,
 		Scenario:        j.text,
 		OwnCopy:         j.copyWorks != nil,
+		LeaveObjects:    j.copyWorks != nil && !cluster.IsPooled(ctx),
 		Kubeconfig:      b.Cluster.Kubeconfig(),
 		RealNodes:       j.slot.kubelets,
 		ExistingCluster: !b.Can.Dedicated,

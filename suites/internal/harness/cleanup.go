@@ -33,10 +33,16 @@ func (t *T) cleanUp(ctx context.Context) error {
 func (t *T) deleteObjects(ctx context.Context) error {
 	core, daemonSets, namespace := t.client.CoreV1(), t.workloads.Raw(), t.assignment.Namespace
 	force := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
+	err := core.Nodes().DeleteCollection(ctx, force, metav1.ListOptions{LabelSelector: objects.FleetLabel + "," + objects.SpecLabel + "=" + namespace})
+	if t.assignment.LeaveObjects {
+		return err
+	}
 	errs := []error{
-		core.Nodes().DeleteCollection(ctx, force, metav1.ListOptions{LabelSelector: objects.FleetLabel + "," + objects.SpecLabel + "=" + namespace}),
-		daemonSets.DeleteCollection(ctx, force, metav1.ListOptions{}),
+		err,
+		// With their DaemonSet gone first, the garbage collector would read and delete each pod too.
 		core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}),
+		daemonSets.DeleteCollection(ctx, force, metav1.ListOptions{}),
+		core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}), // The subject may have replaced some.
 	}
 	removeFinalizers := []byte(`{"metadata":{"finalizers":null}}`)
 	for _, change := range t.cache.latest {

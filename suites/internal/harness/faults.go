@@ -127,6 +127,6 @@ func (t *T) RestartAPIServer() {
 	t.cache.stop()
 	t.Logf("restarts the API server")
 	t.must(t.coordinator.RestartAPIServer(), "restarting the API server")
-	t.must(t.cache.start(context.WithoutCancel(t.ctx)), "starting the watches again")
+	t.must(t.cache.start(context.WithoutCancel(t.ctx), ""), "starting the watches again")
 	t.must(t.coordinator.ResumeTraffic(), "letting the subject reach the API server")
 }

@@ -74,9 +74,12 @@ func (t *T) setUp(ctx context.Context) {
 	dynamicClient, err := dynamic.NewForConfig(config)
 	t.must(err, "creating a client")
 	t.workloads = t.assignment.Workload.Client(dynamicClient, t.assignment.Namespace)
-	t.createNamespace()
+	emptyAt := t.createNamespace()
+	if t.assignment.ExistingCluster { // Its resources may be in different stores, whose versions can't be compared.
+		emptyAt = ""
+	}
 	t.cache = newWatchCache(t.client, dynamicClient, t.assignment.Workload, t.assignment.Namespace)
-	t.must(t.cache.start(context.WithoutCancel(ctx)), "starting the watches")
+	t.must(t.cache.start(context.WithoutCancel(ctx), emptyAt), "starting the watches")
 	if t.spec.Phase == Serial { // The spec's pods may land on any node, so the history must include them all.
 		for _, name := range t.assignment.RealNodes {
 			t.claimRealNode(name)
@@ -84,9 +87,10 @@ func (t *T) setUp(ctx context.Context) {
 	}
 }
 
-func (t *T) createNamespace() {
+// createNamespace returns the resource version at which the namespace was created.
+func (t *T) createNamespace() string {
 	core, namespace := t.client.CoreV1(), objects.Namespace(t.assignment.Namespace, t.assignment.Fleet)
-	_, err := core.Namespaces().Create(t.requestContext(), namespace, metav1.CreateOptions{})
+	created, err := core.Namespaces().Create(t.requestContext(), namespace, metav1.CreateOptions{})
 	t.must(err, "creating the namespace")
 	// Pods are rejected until the default service account exists, so don't wait for its controller.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
@@ -95,6 +99,7 @@ func (t *T) createNamespace() {
 	if !apierrors.IsAlreadyExists(err) {
 		t.must(err, "creating service account default")
 	}
+	return created.ResourceVersion
 }
 
 // setFleetLabel marks an object as belonging to this run.

@@ -77,17 +77,18 @@ func newWatchCache(client kubernetes.Interface, dynamicClient dynamic.Interface,
 	return c
 }
 
-// start lists and watches every resource. It may be called again after stop, if no object was removed in between.
-func (c *watchCache) start(ctx context.Context) error {
+// start lists and watches every resource. It may be called again after stop, if no object was removed in between. emptyAt, if set,
+// is a resource version at which the spec had no object yet. It saves the lists.
+func (c *watchCache) start(ctx context.Context, emptyAt string) error {
 	ctx, c.stop = context.WithCancel(ctx)
 	if c.owners != nil {
-		if err := c.listAndWatch(ctx, c.ownerSource, func(object metav1.Object, _ bool) { c.owners.add(object) }); err != nil {
+		if err := c.listAndWatch(ctx, c.ownerSource, "", func(object metav1.Object, _ bool) { c.owners.add(object) }); err != nil {
 			return err
 		}
 	}
 	enqueue := func(object metav1.Object, removed bool) { c.enqueue(c.toChange(ctx, object, removed)) }
 	for _, source := range c.sources {
-		if err := c.listAndWatch(ctx, source, enqueue); err != nil {
+		if err := c.listAndWatch(ctx, source, emptyAt, enqueue); err != nil {
 			return err
 		}
 	}
@@ -105,12 +106,15 @@ func list(ctx context.Context, source *cache.ListWatch) (_ []metav1.Object, vers
 }
 
 // listAndWatch calls handle for each listed object that the cache lacks, and then in the background for each watch event.
-func (c *watchCache) listAndWatch(ctx context.Context, source *cache.ListWatch, handle func(_ metav1.Object, removed bool)) error {
-	listCtx, cancel := context.WithTimeout(ctx, timeouts.Cluster)
-	defer cancel()
-	objects, version, err := list(listCtx, source)
-	if err != nil {
-		return err
+func (c *watchCache) listAndWatch(ctx context.Context, source *cache.ListWatch, emptyAt string, handle func(_ metav1.Object, removed bool)) (err error) {
+	var objects []metav1.Object
+	version := emptyAt
+	if emptyAt == "" {
+		listCtx, cancel := context.WithTimeout(ctx, timeouts.Cluster)
+		defer cancel()
+		if objects, version, err = list(listCtx, source); err != nil {
+			return err
+		}
 	}
 	for _, object := range objects {
 		if !c.hasSeen(object.GetUID(), history.VersionOf(object)) {

@@ -25,6 +25,8 @@ type Assignment struct {
 	ReactionTime time.Duration
 	// OwnCopy is true if a copy of the subject has just been started for this spec alone.
 	OwnCopy bool
+	// LeaveObjects spares the spec the removal of all but its nodes, since no subject will see them again.
+	LeaveObjects bool
 	// RealNodes names the real nodes that are leased to the spec.
 	RealNodes []string
 	// ExistingCluster is true on an existing cluster. There is no tap, and the spec must touch only its own objects.
