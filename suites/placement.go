@@ -53,9 +53,11 @@ func placement() []spec {
 		Run: func(t *test) {
 			named := t.CreateNodes(3)[1]
 			ds := t.CreateDaemonSet(objects.Spec(func(spec *corev1.PodSpec) { spec.NodeName = named }))
-			ds.WaitForReadyPods(named)
+			// A subject that overlooks the name replaces pods without end, and every wait would last its longest.
+			waitForAnyPod(t, "a pod", ds.PodsEverSeen)
 			t.WaitForSubjectCacheSync()
 			t.ExpectPodCount(1, "pod so far", ds.PodsEverSeen())
+			ds.WaitForReadyPods(named)
 			expectPodCountAfterResync(t, 1, "pod ever created", ds.PodsEverSeen)
 		},
 	}, {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/usage"
@@ -28,8 +29,14 @@ import (
 
 const resultFile = "selftest.json"
 
-// parallelRuns is how many defects are run at once. Each has a cluster to itself, but mostly waits for a spec to time out.
-const parallelRuns = 4
+// parallelRuns returns how many defects are run at once. Each has a cluster to itself, but mostly waits for a spec to time out.
+func parallelRuns(ctx context.Context) int {
+	const most, bytesPerRun = 6, 1 << 30
+	if free, known := about.FreeMemory(ctx); known {
+		return int(max(1, min(most, free/bytesPerRun)))
+	}
+	return most
+}
 
 // Options holds the flags of rollcall selftest.
 type Options struct {
@@ -115,13 +122,13 @@ func (o Options) runDefects(ctx context.Context, selected []plantedDefect, dir s
 	defer func() { err = errors.Join(err, pool.Close()) }()
 	task := progress.Begin(o.Progress, "Planting %d defects", len(selected))
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRuns)
+	group.SetLimit(parallelRuns(ctx))
 	if o.Matrix {
 		group.SetLimit(1)
 	}
 	outcomes := make([]DefectResult, len(selected))
 	var done atomic.Int32
-	for i, d := range selected {
+	for i, d := range slices.Backward(selected) { // The defects of faults come last, and have the longest time-outs.
 		group.Go(func() (err error) {
 			if groupCtx.Err() == nil {
 				outcomes[i], err = o.runDefect(groupCtx, d, pool, filepath.Join(dir, d.switches))
