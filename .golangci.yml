@@ -18,6 +18,7 @@ linters:
       exclude-functions:
         # Closing what was only read, and printing to a terminal or a log.
         - (*os.File).Close
+        - (*os.Root).Close
         - (io.Closer).Close
         - (*io.PipeWriter).Close
         - (io.ReadCloser).Close

@@ -50,7 +50,7 @@ func OpenCheckout(ctx context.Context, dir string) (_ *Checkout, err error) {
 		return nil, err
 	}
 	c.Release = c.series()
-	if _, err := os.Stat(filepath.Join(c.Dir, ".git")); err != nil { // git would describe a repository further up.
+	if _, err := os.Stat(filepath.Join(c.Dir, ".git")); errors.Is(err, os.ErrNotExist) { // git would describe a repository further up.
 		return c, nil
 	}
 	status, err := c.git(ctx, "status", "--porcelain", "--untracked-files=normal")

@@ -41,7 +41,7 @@ var exclaiming = replacing(daemonFile, "\treturn word", "\treturn word + \"!\"")
 
 func TestWhatAPatchChanges(t *testing.T) {
 	s := newSmallSource(t)
-	hunk := exclaiming[strings.Index(exclaiming, "@@"):]
+	_, hunk, _ := strings.Cut(exclaiming, "+++ b/"+daemonFile+"\n")
 	const exclaimed, date = "daemon! apps cache", "\t2026-01-31 09:00:00.000000000 +0000\n"
 	for name, c := range map[string]struct{ patch, words, note string }{
 		"git diff":             {patch: exclaiming, words: exclaimed},

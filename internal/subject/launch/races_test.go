@@ -19,7 +19,7 @@ func raceReport(line, goroutine int) string {
 
 func TestEachDistinctRaceIsFoundHoweverTheOutputIsSplit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var i Installation
+		i := Installation{races: &raceReports{}}
 		var lines []int
 		var want []string
 		for process := range 2 {
@@ -31,7 +31,7 @@ func TestEachDistinctRaceIsFoundHoweverTheOutputIsSplit(t *testing.T) {
 					lines, want = append(lines, line), append(want, report)
 				}
 			}
-			scanner := &raceScanner{found: &i.races}
+			scanner := &raceScanner{found: i.races}
 			for text != "" {
 				n := rapid.IntRange(1, len(text)).Draw(t, "size")
 				fmt.Fprint(scanner, text[:n])
@@ -47,8 +47,8 @@ func TestEachDistinctRaceIsFoundHoweverTheOutputIsSplit(t *testing.T) {
 func TestAnIncompleteRaceReportIsKeptAndMasked(t *testing.T) {
 	g := NewWithT(t)
 	secret.Add("hunter22")
-	var i Installation
-	scanner := &raceScanner{found: &i.races}
+	i := Installation{races: &raceReports{}}
+	scanner := &raceScanner{found: i.races}
 	fmt.Fprint(scanner, "WARNING: DATA RACE\nhunter22 "+strings.Repeat("x", 2*maxRaceRead)+"WARNING: DATA RACE\nRead")
 	g.Expect(scanner.Close()).To(Succeed())
 	g.Expect(i.RaceReports()).To(HaveExactElements(And(HavePrefix("WARNING: DATA RACE\n*** x"), HaveLen(maxRaceKept)), "WARNING: DATA RACE\nRead"))

@@ -35,11 +35,11 @@ func TestEachCopySeesOnlyItsOwnSpecs(t *testing.T) {
 
 	main, err := tap.Start(upstream, "127.0.0.1", io.Discard)
 	g.Expect(err).NotTo(HaveOccurred())
-	defer main.Close()
+	defer func() { g.Expect(main.Close()).To(Succeed()) }()
 	main.SetView(tap.View{Hidden: []string{"own", "later"}})
 	own, err := main.Another(tap.View{Only: "own", Hidden: []string{"shared", "later"}})
 	g.Expect(err).NotTo(HaveOccurred())
-	defer own.Close()
+	defer func() { g.Expect(own.Close()).To(Succeed()) }()
 	through := func(proxy *tap.Tap) kubernetes.Interface {
 		access := proxy.Access()
 		return kubernetes.NewForConfigOrDie(&rest.Config{Host: access.URL, BearerToken: access.Token, TLSClientConfig: rest.TLSClientConfig{CAData: access.CA}})

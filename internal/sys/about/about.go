@@ -2,10 +2,7 @@
 package about
 
 import (
-	"context"
 	"runtime/debug"
-
-	"github.com/shirou/gopsutil/v4/mem"
 )
 
 const module = "github.com/rollcall/rollcall"
@@ -26,17 +23,4 @@ func Version() string {
 		}
 	}
 	return "devel"
-}
-
-// MemoryNeeded is about how many bytes a conformance run on the local cluster needs at least. It takes MemoryToGrow of them only after
-// its start.
-const MemoryNeeded, MemoryToGrow = 5 << 29, 3 << 29
-
-// FreeMemory returns how much memory is available to new processes, if the system reports that.
-func FreeMemory(ctx context.Context) (bytes uint64, known bool) {
-	memory, err := mem.VirtualMemoryWithContext(ctx)
-	if err != nil {
-		return 0, false
-	}
-	return memory.Available, true
 }

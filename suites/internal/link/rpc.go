@@ -100,7 +100,7 @@ func Specs() iter.Seq[Coordinator] {
 func specsOver(connection pipes) iter.Seq[Coordinator] {
 	return func(yield func(Coordinator) bool) {
 		client := jsonrpc.NewClient(connection)
-		defer client.Close()
+		defer func() { _ = client.Close() }() // The worker is about to exit.
 		for {
 			next := Coordinator{rpc: client}
 			// An error means that the coordinator is gone.

@@ -58,7 +58,8 @@ func TestEveryCallReachesItsMethod(t *testing.T) {
 	specs := 0
 	for c := range specsOver(pipes{files[0], files[1]}) {
 		expectEchoes(g, c)
-		if specs++; specs == 1 {
+		specs++
+		if specs == 1 {
 			g.Expect(server.Assign(echo{})).To(Succeed())
 		} else {
 			server.Dismiss()
