@@ -27,7 +27,7 @@ func (localProvider) Close() error                        { return nil }
 func (p localProvider) Start(ctx context.Context, o StartOptions) (Cluster, error) {
 	start, stop := controlplane.Start, (*controlplane.Plane).Stop
 	if p.pool != nil {
-		start, stop = p.pool.take, p.pool.giveBack
+		start, stop = p.pool.take, func(plane *controlplane.Plane) error { return p.pool.giveBack(ctx, plane) }
 	}
 	plane, err := start(ctx, controlplane.Options{Binaries: o.Binaries, LogDir: o.LogDir, Progress: o.Progress, Config: o.Build})
 	if err != nil {

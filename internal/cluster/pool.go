@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,10 +39,10 @@ func IsPooled(ctx context.Context) bool { return ctx.Value(poolKey{}) != nil }
 
 func (p *Pool) take(ctx context.Context, options controlplane.Options) (*controlplane.Plane, error) {
 	p.mu.Lock()
-	if n := len(p.idle); n > 0 {
+	if i := slices.IndexFunc(p.idle, func(plane *controlplane.Plane) bool { return plane.Err() == nil }); i >= 0 {
 		defer p.mu.Unlock()
-		plane := p.idle[n-1]
-		p.idle = p.idle[:n-1]
+		plane := p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
 		return plane, nil
 	}
 	p.started++
@@ -53,9 +54,11 @@ func (p *Pool) take(ctx context.Context, options controlplane.Options) (*control
 	return controlplane.Start(ctx, options)
 }
 
-// giveBack keeps a cluster for the next run, or stops it if that run could tell it from a new one.
-func (p *Pool) giveBack(plane *controlplane.Plane) error {
-	if plane.Err() != nil || !isEmpty(plane.Kubeconfig()) {
+// giveBack keeps a cluster for the next run, or stops it if that run could tell it from a new one. runCtx has a cause of its own if
+// the last run was aborted or suspended.
+func (p *Pool) giveBack(runCtx context.Context, plane *controlplane.Plane) error {
+	cause := context.Cause(runCtx)
+	if cause != nil && !errors.Is(cause, context.Canceled) || plane.Err() != nil || !isEmpty(plane.Kubeconfig()) {
 		return plane.Stop()
 	}
 	p.mu.Lock()

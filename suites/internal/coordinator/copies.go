@@ -118,8 +118,7 @@ func (b *testbed) tryCopy(ctx context.Context) (obstacle string, _ error) {
 	defer cancel()
 	b.Replicas.AllowRestarts()
 	defer b.Replicas.Reset()
-	trial := harness.Canary()
-	_, obstacle, err := b.runOnCopy(limited, trial, &slot{})
+	trial, obstacle, err := b.runOnCopy(limited, harness.Canary(), &slot{})
 	switch {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
@@ -127,6 +126,8 @@ func (b *testbed) tryCopy(ctx context.Context) (obstacle string, _ error) {
 		return "a second copy ended the first", b.RestartSubject(ctx)
 	case limited.Err() != nil:
 		return fmt.Sprintf("a second copy gave no pod within %v", timeout.Round(time.Second)), nil
+	case obstacle == "" && trial.Outcome != results.Pass:
+		return "the trial of a second copy ended in " + string(trial.Outcome), err
 	}
 	return obstacle, err
 }
@@ -141,7 +142,7 @@ func (b *testbed) giveUpCopies(obstacle string) {
 var portInUse = regexp.MustCompile(`(?i)address (already )?in use|EADDRINUSE|AddrInUse`)
 
 // runOnCopy runs a spec on a copy of the subject that it starts and ends. It returns an obstacle in place of an outcome if the copy never
-// worked, or lost a port to another: that is no verdict on the subject. Any other crash is one.
+// worked, was on trial, or lost a port to another: that is no verdict on a subject that may not be able to run twice. Any other crash is one.
 func (b *testbed) runOnCopy(ctx context.Context, spec harness.Spec, slot *slot) (_ outcome, obstacle string, _ error) {
 	where := b.reserveCopy(spec)
 	if err := os.MkdirAll(filepath.Dir(where.log), 0o755); err != nil {
@@ -151,7 +152,8 @@ func (b *testbed) runOnCopy(ctx context.Context, spec harness.Spec, slot *slot) 
 	defer cancel(nil)
 	var works atomic.Bool
 	subject, err := b.StartCopy(ctx, where.view, where.log, func(exit *proc.ExitError) {
-		if works.Load() && !slices.ContainsFunc(exit.Tail, portInUse.MatchString) {
+		mayBeCrowdedOut := spec.ID == harness.Canary().ID || !works.Load() || slices.ContainsFunc(exit.Tail, portInUse.MatchString)
+		if b.target.Subject.Profile().SelfContained || !mayBeCrowdedOut {
 			b.Attempt.Abort(testenv.SubjectFault{ExitError: exit})
 		}
 		cancel(exit)

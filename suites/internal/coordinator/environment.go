@@ -58,7 +58,7 @@ func (c *coordinator) setUp(ctx context.Context, attempt *testenv.Attempt) (err 
 	})
 	var starting sync.WaitGroup
 	defer starting.Wait()
-	if c.allowsSecondTestbed() && c.restartsDeserveSecondTestbed(ctx) { // A control plane that starts keeps only one core busy.
+	if c.restartsDeserveSecondTestbed(ctx) { // A control plane that starts keeps only one core busy.
 		starting.Go(func() { second() })
 	}
 	if c.current, err = c.startTestbed(ctx, attempt, "", c.options.Progress); err != nil {
@@ -74,7 +74,8 @@ func (c *coordinator) restartsDeserveSecondTestbed(ctx context.Context) bool {
 	const others = 20
 	specs := c.unfinished()
 	free, known := about.FreeMemory(ctx)
-	return len(specs) > others && slices.ContainsFunc(specs, func(p planned) bool { return p.RestartsAPIServer }) &&
+	return c.allowsSecondTestbed() && len(specs) > others &&
+		slices.ContainsFunc(specs, func(p planned) bool { return p.RestartsAPIServer }) &&
 		(!known || free > about.MemoryNeeded+secondTestbedMemory)
 }
 

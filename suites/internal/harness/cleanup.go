@@ -37,13 +37,13 @@ func (t *T) deleteObjects(ctx context.Context) error {
 	if t.assignment.LeaveObjects {
 		return err
 	}
-	errs := []error{
-		err,
-		// With their DaemonSet gone first, the garbage collector would read and delete each pod too.
-		core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}),
-		daemonSets.DeleteCollection(ctx, force, metav1.ListOptions{}),
-		core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}), // The subject may have replaced some.
+	errs := []error{err}
+	// With their DaemonSet gone first, the garbage collector would read and delete each pod too. But a real node would get a new pod.
+	if len(t.assignment.RealNodes) == 0 {
+		errs = append(errs, core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}))
 	}
+	errs = append(errs, daemonSets.DeleteCollection(ctx, force, metav1.ListOptions{}))
+	errs = append(errs, core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}))
 	removeFinalizers := []byte(`{"metadata":{"finalizers":null}}`)
 	for _, change := range t.cache.latest {
 		if change.Gone || len(change.Object().GetFinalizers()) == 0 {
