@@ -133,8 +133,8 @@ func (b *builder) checkPatchesTookEffect() error {
 	}
 	inBuild := func(path string) bool { return path == "go.mod" || b.uses(path) }
 	if len(b.Patches) > 0 && !slices.ContainsFunc(b.tree.patchedFiles(), inBuild) {
-		return usage.Errorf("%s changes nothing in the build: neither kube-controller-manager nor kube-apiserver is built from a file that it changes",
-			b.patchNames())
+		const why = " changes nothing in the build: neither kube-controller-manager nor kube-apiserver is built from a file that it changes"
+		return usage.Errorf("%s", strings.Join(slices.Insert(b.tree.skippedNotes(), 0, b.patchNames()+why), "; "))
 	}
 	return nil
 }

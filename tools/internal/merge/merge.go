@@ -150,7 +150,7 @@ func copyFiles(shard *results.Report, index int, to *runfolder.Folder) error {
 	if err != nil {
 		return err
 	}
-	defer from.Close() //nolint:errcheck // It was only read.
+	defer from.Close()
 	histories := map[string]string{}
 	for _, spec := range shard.Specs {
 		histories[spec.History] = spec.History
