@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -161,4 +162,15 @@ func (e *Environment) ConfirmOwnership(ctx context.Context) error {
 		e.Attempt.Abort(err)
 	}
 	return err
+}
+
+// AwaitClusterFailure waits for the job's abort if the API server that rollcall started refuses connections. A client sees them
+// break before the exit of the process is known, and the run should name that cause.
+func (e *Environment) AwaitClusterFailure(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, ResponseTimeout)
+	defer cancel()
+	err := e.Client.Discovery().RESTClient().Get().AbsPath("/livez").MaxRetries(0).Do(ctx).Error()
+	if e.Can.Configurable && errors.As(err, new(*url.Error)) {
+		<-ctx.Done()
+	}
 }

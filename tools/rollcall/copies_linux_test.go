@@ -15,16 +15,22 @@ import (
 // quietAndDisruptive selects specs of which 1.34.3 fails only status/follows-taint-added, by a missed wake-up.
 const quietAndDisruptive = "--focus=placement/one-pod-per-node|follows-taint-added|resync/node-added|changes-while-down"
 
-var quietAndDisruptiveOutcomes = []results.Outcome{results.Pass, results.Fail, results.Pass, results.Pass}
+func (s *testRun) expectOnlyTheMissedWakeUp(report *results.Report) {
+	s.Expect(report.Specs).To(ContainElement(HaveField("Outcome", results.Fail)))
+	for _, spec := range report.Specs {
+		want := results.Pass
+		if spec.ID == "status/follows-taint-added" {
+			want = results.Fail
+		}
+		s.Expect(spec.Outcome).To(Equal(want), spec.ID)
+	}
+}
 
 func TestAMissedWakeUpShowsWhileOtherSpecsChangeTheCluster(t *testing.T) {
 	t.Parallel()
 	// Any node that the subject saw join would make it count the status again.
 	s := startConformance(t, "--controller=reference+sleep-on-taint", "--focus=follows-taint-added|^rollout/")
-	report := s.awaitReport(1)
-	for _, spec := range report.Specs {
-		s.Expect(spec.Outcome == results.Fail).To(Equal(spec.ID == "status/follows-taint-added"), spec.ID)
-	}
+	s.expectOnlyTheMissedWakeUp(s.awaitReport(1))
 	s.Expect(filepath.Join(s.out, "logs/specs/status/follows-taint-added.subject.log")).To(BeARegularFile())
 }
 
@@ -41,7 +47,7 @@ func TestASubjectThatCannotRunTwiceGetsTheSameVerdicts(t *testing.T) {
 			t.Parallel()
 			s := startConformance(t, "--controller", wrapperScript(t, c.script), quietAndDisruptive)
 			s.Expect(s.awaitProgress("the subject runs only once")).To(ContainSubstring(c.cause))
-			s.Expect(outcomes(s.awaitReport(0))).To(Equal(quietAndDisruptiveOutcomes))
+			s.expectOnlyTheMissedWakeUp(s.awaitReport(0))
 		})
 	}
 }
@@ -52,7 +58,7 @@ func TestASubjectThatRunsTwiceButNoMoreGetsTheSameVerdicts(t *testing.T) {
 	script := wrapperScript(t, `mkdir "$0.1" && exec flock "$0" "$real" "$@"; mkdir "$0.2" && exec "$real" "$@"; exec flock -n "$0" "$real" "$@"`)
 	s := startConformance(t, "--controller", script, quietAndDisruptive)
 	s.awaitProgress("the subject runs only once")
-	s.Expect(outcomes(s.awaitReport(0))).To(Equal(quietAndDisruptiveOutcomes))
+	s.expectOnlyTheMissedWakeUp(s.awaitReport(0))
 }
 
 func TestTheCrashOfACopyThatHasWorkedIsAVerdict(t *testing.T) {

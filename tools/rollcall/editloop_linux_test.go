@@ -12,7 +12,7 @@ import (
 const (
 	// ownerSpec is the one of twoSpecs that brokenOwner fails, and it runs first.
 	ownerSpec, brokenOwner = "ownership/pods-name-their-owner", "reference+no-block-owner-deletion"
-	twoSpecs               = "--focus=pods-name-their-owner|taints/automatic-tolerations"
+	twoSpecs               = "--focus=pods-name-their-owner|status/observed-generation"
 )
 
 func TestOnlyWhatFailedIsRunAgain(t *testing.T) {

@@ -50,6 +50,7 @@ func TestEveryBranchOfTheTemplateExecutes(t *testing.T) {
 	failed.Specs[0].Evidence = append(failed.Specs[0].Evidence, results.Evidence{Message: "about no node"})
 	failed.Specs[1].Observed = "a behaviour"
 	stopped.Subject.Notes = []string{"a note"}
+	stopped.Coverage = &results.Coverage{Packages: []results.PackageCoverage{{Package: "a"}}}
 	stopped.Stop = &results.Stop{Message: "a message", Log: []string{"a line"}}
 	stopped.Specs = stopped.Specs[1:]
 	stopped.Specs[0] = results.Spec{

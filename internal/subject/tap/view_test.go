@@ -28,6 +28,7 @@ func TestEachCopySeesOnlyItsOwnSpecs(t *testing.T) {
 		g.Expect(core.ConfigMaps(name).Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, create)).Error().To(Succeed())
 		g.Expect(direct.AppsV1().DaemonSets(name).Create(ctx, objects.DaemonSet(name, name), create)).Error().To(Succeed())
 	}
+	g.Expect(core.ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}}, create)).Error().To(Succeed())
 	addSpec("shared")
 	addSpec("own")
 	class := &nodev1.RuntimeClass{ObjectMeta: objects.Namespace("shared", "fleet").ObjectMeta, Handler: "runc"}
@@ -61,7 +62,7 @@ func TestEachCopySeesOnlyItsOwnSpecs(t *testing.T) {
 		client, butNotTheOther := through(c.proxy), And(ContainElement(c.sees), Not(ContainElement(c.hidden)))
 		g.Expect(names(client.CoreV1().Nodes().List(ctx, all))).To(ConsistOf(c.sees))
 		g.Expect(names(client.AppsV1().DaemonSets("").List(ctx, all))).To(ConsistOf(c.sees))
-		g.Expect(names(client.CoreV1().ConfigMaps("").List(ctx, all))).To(And(butNotTheOther, ContainElement("extension-apiserver-authentication")))
+		g.Expect(names(client.CoreV1().ConfigMaps("").List(ctx, all))).To(And(butNotTheOther, ContainElement("settings")))
 		g.Expect(names(client.CoreV1().Namespaces().List(ctx, all))).To(And(butNotTheOther, ContainElement("kube-system")))
 		g.Expect(names(client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: "absent"}))).To(BeEmpty())
 	}

@@ -89,6 +89,9 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 	if result.Outcome == "" {
 		result = &link.Result{Outcome: results.Error, Reason: fmt.Sprint("there is no result: ", cmp.Or(exit, errors.New("the spec has not begun")))}
 	}
+	if result.Outcome == results.Error {
+		b.AwaitClusterFailure(ctx)
+	}
 	// Under --debug a spec is not repeated after a pause.
 	if b.options.Debug && result.Outcome == results.Fail && b.run.Clock().PausedSince(began) > 0 {
 		const reason = "rollcall was suspended during the spec, which may be why it failed"
