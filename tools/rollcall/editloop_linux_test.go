@@ -38,7 +38,7 @@ func TestFailFastStopsAtTheFirstFailure(t *testing.T) {
 
 func TestFailFastStopsAComparisonAtTheFirstRegression(t *testing.T) {
 	t.Parallel()
-	s := startCommand(t, "compare", "reference", brokenOwner, twoSpecs, "--parallel=1", "--fail-fast")
+	s := startCommand(t, "compare", "reference", brokenOwner, "--focus=pods-name-their-owner|node-ahead-becomes-available", "--fail-fast")
 	s.Expect(s.awaitOutput(1)).To(HavePrefix("REGRESSION"))
 	s.Expect(results.Load(filepath.Join(s.out, "new"))).To(WithTransform(outcomes, HaveExactElements(results.Fail, results.Skipped)))
 
