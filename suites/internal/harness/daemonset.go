@@ -49,7 +49,9 @@ func (t *T) AcceptsDaemonSet(options ...objects.DaemonSetOption) bool {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: object.Name}, Spec: object.Spec.Template.Spec}
 		_, err = t.podClient().Create(t.requestContext(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	}
-	if apierrors.IsInvalid(err) || ownKind && workload.IsRejected(err) {
+	// A webhook chooses the status code of its denial, and Kruise's is 500.
+	denied := err != nil && strings.Contains(err.Error(), "denied the request")
+	if apierrors.IsInvalid(err) || ownKind && (denied || workload.IsRejected(err)) {
 		return false
 	}
 	t.failIfSubjectRejected(err)
