@@ -51,8 +51,9 @@ nightly: build ## Run .ci/nightly.yaml, and compare with results/published [ONLY
 accept: build ## Make the newest nightly run's results the baselines in results/published [NIGHT= ONLY=]
 	@$(ROLLCALL) accept $(call flag,only,ONLY) $(if $(value NIGHT),-- $(call quote,NIGHT))
 
+# The slowest package comes first, so that the others run while its tests wait.
 test: ## Run the project's tests, which need only Go and the Kubernetes binaries
-	$(TEST) -parallel=4 ./...
+	$(TEST) -parallel=4 ./tools/rollcall ./...
 
 # Linking takes far longer than these tests do, so their executables are kept in bin/tests, and linked again only after a change.
 # Each needs a name of its own there, which leaves out the two commands that are named like the packages they call.
