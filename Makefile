@@ -6,10 +6,13 @@ VERSION := $(shell git describe --tags --always --dirty 2>/dev/null)
 # Property tests are seeded. Use another SEED to search further.
 SEED ?= 1
 RUN ?= Kind
-TEST = RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true $(GO) test -count=1 -timeout=30m
+# make lint vets everything, and go test would go through all dependencies for that again.
+TEST = RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true $(GO) test -count=1 -vet=off -timeout=30m
+# The compiler spends much of its time collecting garbage.
+COMPILE_FAST = GOGC=400 GOMEMLIMIT=2GiB
 # A test's child processes are copies of its executable, and with halt_on_error a race in one of them fails the test too.
 # Without debug information, the dependencies compile sooner.
-RACE = GORACE='halt_on_error=1 atexit_sleep_ms=0' $(TEST) -race -gcflags=all=-dwarf=false
+RACE = $(COMPILE_FAST) GORACE='halt_on_error=1 atexit_sleep_ms=0' $(TEST) -race -gcflags=all=-dwarf=false
 
 # quote turns a variable into one argument, whatever characters it holds. flag does so if it is set.
 quote = '$(subst ','\'',$(value $(1)))'
@@ -91,7 +94,7 @@ generate: ## Write the catalogue and the profile schema in docs/
 
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
-	GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium,source ./... ./docs/examples/...
+	$(COMPILE_FAST) GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium,source ./... ./docs/examples/...
 	GOWORK="$$PWD/.ci/go.work" $(GOLANGCI_LINT) run ./... ./docs/examples/...
 	$(GO) mod tidy -diff
 	$(GO) -C docs/examples mod tidy -diff
