@@ -46,7 +46,9 @@ func (b lowerBound) max(other lowerBound) lowerBound {
 // barrierBound returns what the spec's barriers prove that the subject's process had seen before it began a write.
 func (x *index) barrierBound(w *write) (bound lowerBound) {
 	for _, e := range x.barriers {
-		if e.At.Before(w.began) && x.processAt(e.At) == w.process {
+		// A barrier can't resync a deleted DaemonSet, so it doesn't wait for a sync of one that is sleeping before a retry.
+		maySleep := !x.throttled.IsZero() && x.throttled.Before(e.At) && !slices.Contains(e.Barrier.DaemonSets, w.owner)
+		if e.At.Before(w.began) && x.processAt(e.At) == w.process && !maySleep {
 			bound = bound.max(boundAt(e.Barrier.Version, e.Barrier.ResyncForced))
 		}
 	}

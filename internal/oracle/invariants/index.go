@@ -2,6 +2,7 @@ package invariants
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"sort"
 	"time"
@@ -116,6 +117,8 @@ type index struct {
 	writes   []*write
 	barriers []history.Event
 	restarts []time.Time
+	// throttled is when the subject was first told to try a request again later, or zero.
+	throttled time.Time
 	// unreported names the status fields that the workload lacks.
 	unreported []string
 	// statusBounds caches the results of statusBound.
@@ -144,6 +147,8 @@ func newIndex(h *history.History) *index {
 		switch {
 		case event.Barrier != nil:
 			x.barriers = append(x.barriers, event)
+		case event.Request != nil && event.Request.Code == http.StatusTooManyRequests:
+			x.throttled = cmp.Or(x.throttled, event.At)
 		case event.Stimulus != nil && event.Stimulus.Restarts:
 			x.restarts = append(x.restarts, event.At)
 		case event.Stimulus != nil:

@@ -97,6 +97,17 @@ func TestCreates(t *testing.T) {
 			p.barrier()
 			p.creates("a", "n0")
 		}, breaks(NothingWhileDeleting)},
+		{"for a terminating DaemonSet that the barrier left out", newBuilder(1), func(p *builder) {
+			p.spec(func(ds *appsv1.DaemonSet) { ds.DeletionTimestamp = new(metav1.NewTime(p.now)) })
+			p.barrier().DaemonSets = nil
+			p.creates("a", "n0")
+		}, breaks(NothingWhileDeleting)},
+		{"and whose sync may have slept after a 429", newBuilder(1), func(p *builder) {
+			p.add(history.Event{Request: &history.Request{Verb: history.Create, Resource: history.Revisions, Code: 429}})
+			p.spec(func(ds *appsv1.DaemonSet) { ds.DeletionTimestamp = new(metav1.NewTime(p.now)) })
+			p.barrier().DaemonSets = nil
+			p.creates("a", "n0")
+		}, nil},
 		{"without an owner", newBuilder(1), func(p *builder) {
 			p.request(history.Create, history.Pods, "", "a")
 			p.addPod("a", "n0", "")
