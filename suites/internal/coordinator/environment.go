@@ -62,7 +62,7 @@ func (c *coordinator) setUp(ctx context.Context, attempt *testenv.Attempt) (err 
 		starting.Go(func() { second() })
 	}
 	if c.current, err = c.startTestbed(ctx, attempt, "", c.options.Progress); err != nil {
-		attempt.Abort(err)
+		attempt.Abort(err) // This ends the start of the second testbed too.
 		return err
 	}
 	c.current.second = second

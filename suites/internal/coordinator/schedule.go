@@ -28,7 +28,16 @@ func startOrder(a, b planned) int {
 
 // longestFirst is startOrder where specs have copies of their own, and so need not be kept to phases.
 func longestFirst(a, b planned) int {
-	rank := func(p planned) int { return slices.Index([]bool{p.Phase == harness.Serial, p.Slow, true}, true) }
+	rank := func(p planned) int {
+		switch {
+		case p.Phase == harness.Serial:
+			return 0
+		case p.Slow:
+			return 1
+		default:
+			return 2
+		}
+	}
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.ExtraTimeout, a.ExtraTimeout), cmp.Compare(b.Phase, a.Phase))
 }
 
@@ -63,8 +72,9 @@ func (b *testbed) runSpecs(ctx context.Context) error {
 // runWithCopies runs specs side by side, with up to the given number on copies of their own. It leaves those that would need a copy after
 // copies have been given up, and those that restart the API server unless they get a second cluster.
 func (b *testbed) runWithCopies(ctx context.Context, copies int, tracker *tracker) {
-	queue := lists.Filter(b.unfinished(), func(p planned) bool { return !p.RestartsAPIServer })
-	restarting := lists.Filter(b.unfinished(), func(p planned) bool { return p.RestartsAPIServer })
+	unfinished := b.unfinished()
+	queue := lists.Filter(unfinished, func(p planned) bool { return !p.RestartsAPIServer })
+	restarting := lists.Filter(unfinished, func(p planned) bool { return p.RestartsAPIServer })
 	slices.SortStableFunc(queue, longestFirst)
 	if b.restartsDeserveSecondTestbed(ctx) {
 		defer b.startOnSecond(ctx, restarting, tracker)()
@@ -156,7 +166,7 @@ func (b *testbed) runSpec(ctx context.Context, spec harness.Spec, slot *slot, tr
 	switch {
 	case b.options.StopAt != nil && b.options.StopAt(recorded):
 		b.Attempt.Abort(fmt.Errorf("%w after %s", testenv.ErrFailedFast, spec.ID))
-	case spec.Phase == harness.Disruptive && slot.ownCopy:
+	case spec.Phase == harness.Disruptive && slot.ownCopy: // The disruption has ended with the copy.
 	case spec.Phase == harness.Disruptive:
 		if err := b.undoDisruption(ctx, outcome.Outcome != results.Pass); err != nil {
 			b.Attempt.Abort(err)

@@ -52,7 +52,8 @@ func (b *testbed) startSubject(ctx context.Context, out io.Writer) (err error) {
 		return err
 	}
 	err = b.runCanary(ctx, task)
-	if b.startUp = time.Since(began); err != nil || b.Mapping.Native() {
+	b.startUp = time.Since(began)
+	if err != nil || b.Mapping.Native() {
 		return err
 	}
 	task.SetDetail("waiting for the garbage collector to know %v", b.Mapping.Kind)

@@ -156,8 +156,10 @@ func (t *T) DeleteNode(name string) {
 func (t *T) CreateRuntimeClass(key, value string) string {
 	t.mustNeed(ClusterObjects)
 	t.Logf("creates a RuntimeClass for nodes with %s=%s", key, value)
+	meta := metav1.ObjectMeta{Name: t.assignment.Namespace}
+	t.setFleetLabel(&meta)
 	class, err := t.client.NodeV1().RuntimeClasses().Create(t.requestContext(), &nodev1.RuntimeClass{
-		ObjectMeta: metav1.ObjectMeta{Name: t.assignment.Namespace, Labels: map[string]string{objects.FleetLabel: t.assignment.Fleet}},
+		ObjectMeta: meta,
 		Handler:    "runc",
 		Scheduling: &nodev1.Scheduling{NodeSelector: map[string]string{key: value}},
 	}, metav1.CreateOptions{})
