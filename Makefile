@@ -92,10 +92,11 @@ image: build ## Write the image for sharded runs to bin/shard-image.tar [RELEASE
 generate: ## Write the catalogue and the profile schema in docs/
 	$(GO) test ./tools/internal/selftest ./internal/subject/profile -run=IsCurrent -update
 
+# golangci-lint's cache is keyed by content, but holds paths. Shared with another checkout, it reports that one's files.
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
 	$(COMPILE_FAST) GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium,source ./... ./docs/examples/...
-	GOWORK="$$PWD/.ci/go.work" $(GOLANGCI_LINT) run ./... ./docs/examples/...
+	GOLANGCI_LINT_CACHE="$$PWD/bin/lint-cache" GOWORK="$$PWD/.ci/go.work" $(GOLANGCI_LINT) run ./... ./docs/examples/...
 	$(GO) mod tidy -diff
 	$(GO) -C docs/examples mod tidy -diff
 
