@@ -176,7 +176,7 @@ type Outcome string
 const (
 	Pass Outcome = "pass"
 	Fail Outcome = "fail"
-	// Unsupported means that the subject lacks a capability that the spec needs.
+	// Unsupported means that the subject lacks a capability that the spec needs, or its release a feature.
 	Unsupported Outcome = "unsupported"
 	Skipped     Outcome = "skipped"
 	// Error says nothing about the subject.

@@ -3,6 +3,7 @@ package suites
 import (
 	"strings"
 
+	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -152,6 +153,23 @@ func affinity() []spec {
 			ds := t.CreateDaemonSet(objects.Selecting(zone, "a"))
 			ds.WaitForReadyPods(a)
 			rollOutAndWait(ds, "v2", []string{b}, objects.Selecting(zone, "b"))
+		},
+	}, {
+		ID: "affinity/other-rules-carried", Level: extended, Source: "DaemonSetSpec.template", RealNodes: 1,
+		Promise: "A pod that is pinned to its node keeps its template's pod anti-affinity and preferred node affinity.",
+		Run: func(t *test) {
+			apart := &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
+				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{role: "rival"}},
+			}}}
+			ds, nodes, pods := setUpReadyPods(t, 1, objects.Spec(func(spec *corev1.PodSpec) { spec.Affinity = &corev1.Affinity{PodAntiAffinity: apart} }))
+			t.Expect(pods[0].Spec.Affinity).To(gomega.HaveField("PodAntiAffinity", apart), "the pod lacks its template's pod anti-affinity")
+			preferred := []corev1.PreferredSchedulingTerm{{Weight: 1, Preference: objects.Term(zone, corev1.NodeSelectorOpExists)}}
+			pods = rollOutAndWait(ds, "v2", nodes, objects.Spec(func(spec *corev1.PodSpec) {
+				spec.Affinity = objects.Required(objects.Term(objects.PoolLabel, corev1.NodeSelectorOpExists))
+				spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = preferred
+			}))
+			t.Expect(pods[0].Spec.Affinity).To(gomega.HaveField("NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution", preferred),
+				"the pod lacks its template's preferred node affinity")
 		},
 	}, {
 		ID: "affinity/unsorted-values", Level: extended, Source: "kubernetes#66480", RealNodes: 2,

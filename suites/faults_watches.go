@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
@@ -21,11 +22,7 @@ func watchFaults() []spec {
 		ID: "faults/pod-watch-delayed", Level: extended, Source: "kubernetes#134937",
 		About:   about(onePodPerNode),
 		Promise: "A controller that has not yet seen the pods that it created doesn't create them again.",
-		Run: func(t *test) {
-			ds, nodes := createWithPodWatchDelayed(t, 3)
-			t.ForceResync()
-			resumeAndExpectOnePodPerNode(t, ds, nodes)
-		},
+		Run:     expectUnseenPodsNotCreatedAgain,
 	}, {
 		ID: "faults/pod-watch-delayed-for-minutes", Level: extended, Source: "kubernetes#134937", Slow: true, ExtraTimeout: reconnectDelay,
 		About:   about(onePodPerNode),
@@ -128,6 +125,35 @@ func watchFaults() []spec {
 			recreated.WaitForReadyPods(nodes...)
 		},
 	}, {
+		ID: "faults/namesake-found-by-relist", Level: extended, Source: "kubernetes#91915", ExtraTimeout: reconnectDelay,
+		Promise: "A DaemonSet doesn't inherit the wait for the unseen pods of its predecessor, though the controller never saw that one deleted.",
+		Run: func(t *test) {
+			first, nodes := createWithPodWatchDelayed(t, 1)
+			t.ControlWatches(tap.DelayEvents, history.DaemonSets)
+			first.Delete(metav1.DeletePropagationBackground)
+			recreated := t.CreateDaemonSet(objects.Template("v2"))
+			t.ControlWatches(tap.ExpireWatches, history.DaemonSets)
+			t.ForceResync()
+			t.ControlWatches(tap.ResumeEvents, history.Pods)
+			recreated.WaitForReadyPods(nodes...)
+		},
+	}, {
+		ID: "faults/orphans-not-adopted-from-stale-cache", Level: extended, Source: controllerRefDesign + "#adoption",
+		Requires: requires(adoption),
+		About:    about(ownObjectsOnly),
+		Promise:  "Pods outlive a DaemonSet that is deleted with orphans, though the controller sees them orphaned before it sees the deletion.",
+		Run: func(t *test) {
+			ds, _, pods := setUpAvailablePods(t, 1)
+			t.ResyncUntilStable()
+			t.ControlWatches(tap.DelayEvents, history.DaemonSets)
+			ds.Delete(metav1.DeletePropagationOrphan)
+			t.WaitFor("the garbage collector to orphan the pods and revisions", func() error { return checkRemoved(t, ds) })
+			// No barrier can pass meanwhile, and nothing shows that a subject has decided against the adoption.
+			t.HappensSoon(func() bool { return daemonset.OwnerOf(t.LatestPod(pods[0])) != "" })
+			t.ControlWatches(tap.ResumeEvents, history.DaemonSets)
+			expectPodsSurviveResync(t, pods...)
+		},
+	}, {
 		ID: "faults/watches-closed", Level: extended, Source: watchesPage, ExtraTimeout: reconnectDelay,
 		Promise: "When its watches are closed, the controller resumes them, and acts on what happened meanwhile.",
 		Run:     func(t *test) { expectRecoveryFromBrokenWatches(t, tap.CloseWatches) },
@@ -175,6 +201,12 @@ func createWithPodWatchDelayed(t *test, n int, options ...objects.DaemonSetOptio
 	ds := t.CreateDaemonSet(options...)
 	waitForAnyPod(t, "a pod", ds.PodsEverSeen)
 	return ds, nodes
+}
+
+func expectUnseenPodsNotCreatedAgain(t *test) {
+	ds, nodes := createWithPodWatchDelayed(t, 3)
+	t.ForceResync()
+	resumeAndExpectOnePodPerNode(t, ds, nodes)
 }
 
 func resumeAndExpectOnePodPerNode(t *test, ds *harness.DaemonSet, nodes []string) {

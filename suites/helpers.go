@@ -50,6 +50,9 @@ const (
 	defaultGracePeriod = harness.DefaultGracePeriod
 	noGracePeriod      = harness.NoGracePeriod
 
+	// criticalPriority is a PriorityClass that every cluster has.
+	criticalPriority = "system-node-critical"
+
 	// Label and taint keys that mean nothing to Kubernetes.
 	role      = "rollcall.test/role"
 	zone      = "rollcall.test/zone"
@@ -172,4 +175,14 @@ func deletedPodsOf(ds *harness.DaemonSet) func() podList {
 
 func addFinalizer(t *test, pod *corev1.Pod) {
 	t.UpdatePodMetadata(pod, "puts a finalizer on", func(m *metav1.ObjectMeta) { m.Finalizers = append(m.Finalizers, harness.Finalizer) })
+}
+
+// selectedLabels returns labels that the selector of a default DaemonSet matches. They are those of its first template.
+func selectedLabels(t *test) map[string]string {
+	return objects.DaemonSet("daemon", t.NodePool()).Spec.Template.Labels
+}
+
+// controllerRefTo returns an owner reference that makes a node the controller of an object, as it is of a static pod.
+func controllerRefTo(node *corev1.Node) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
@@ -83,15 +84,38 @@ func lifecycle() []spec {
 			t.ExpectPodCount(2, "pods ever created", ds.PodsEverSeen())
 		},
 	}, {
-		ID: "lifecycle/duplicate-removed", Level: core, Source: "DaemonSetSpec.template", RealNodes: 1,
-		Promise: "Of two pods on one node, one is deleted and the other stays.",
+		ID: "lifecycle/resized-pod-stays", Level: extended, Source: resizePage, Needs: harness.OwnCluster,
+		About:   about(healthyPodsStay),
+		Promise: "A pod that is resized in place is not replaced, though it then differs from its template.",
 		Run: func(t *test) {
-			ds, _, pods := setUpReadyPods(t, 1)
-			t.CreateDuplicatePod(pods[0])
-			t.WaitForPodCount(1, "pod left on the node", ds.Pods)
-			t.ResyncUntilStable()
-			t.ExpectPodCount(1, "live pod", ds.Pods().Live())
-			t.ExpectPodCount(2, "pods ever on the node", ds.PodsEverSeen())
+			_, _, pods := setUpReadyPods(t, 1, objects.Requesting(resource.MustParse("100m")))
+			t.ResizePod(pods[0], resource.MustParse("200m"))
+			expectPodsSurviveResync(t, pods...)
+		},
+	}, {
+		ID: "lifecycle/preempted-pod-returns", Level: extended, Source: preemptionPage, Needs: harness.OwnCluster, ExtraTimeout: backOffDelay,
+		Promise: "A pod that the scheduler preempts is replaced, and its node is served again once there is room.",
+		Run: func(t *test) {
+			ds, nodes, pods := setUpReadyPods(t, 1, objects.Requesting(resource.MustParse("100m")))
+			urgent := objects.PinnedPod("urgent", nodes[0])
+			urgent.Spec.PriorityClassName = criticalPriority
+			urgent.Spec.Containers[0].Resources.Requests = allCPUOf(t, nodes[0])
+			urgent = t.CreatePod(urgent)
+			t.WaitForCluster("the preemption of "+timeline.Pod(pods[0]), func() bool { return t.IsRemoved(pods[0]) })
+			t.WaitForSubjectCacheSync()
+			t.DeletePod(urgent, noGracePeriod)
+			ds.WaitForReplacement(pods[0])
+		},
+	}, {
+		ID: "lifecycle/excluded-nodes-emptied-in-turn", Level: extended, Source: "kubernetes#78974", RealNodes: 2,
+		Promise: "A node that stops matching the nodeSelector loses its pod while that of another such node is still terminating.",
+		Run: func(t *test) {
+			ds, nodes, _ := setUpReadyPodsOnGPUNodes(t, 2, selectGPU, objects.Lingering())
+			for i, node := range nodes {
+				t.WaitForSubjectCacheSync()
+				t.UpdateNode(node, objects.Unlabel(role))
+				t.WaitForPodCount(i+1, "deleted pods", deletedPodsOf(ds))
+			}
 		},
 	}, {
 		ID: "lifecycle/deletion-keeps-grace-period", Level: core, Source: podsPage, RealNodes: 1,

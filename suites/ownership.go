@@ -135,7 +135,7 @@ func ownership() []spec {
 			node := t.CreateNode()
 			owner := t.CreatePod(objects.Pod("keeper", node))
 			foreign := objects.Pod("theirs", node)
-			foreign.Labels = objects.DaemonSet("daemon", t.NodePool()).Spec.Template.Labels
+			foreign.Labels = selectedLabels(t)
 			foreign.OwnerReferences = []metav1.OwnerReference{
 				{APIVersion: "v1", Kind: "Pod", Name: owner.Name, UID: owner.UID, Controller: new(true)},
 			}

@@ -113,6 +113,16 @@ func placement() []spec {
 			waitForPodCreated(t, t.CreateDaemonSet(), node)
 		},
 	}, {
+		ID: "placement/preempts-lower-priority", Level: extended, Source: daemonSetPage + "#how-daemon-pods-are-scheduled",
+		Needs: harness.OwnCluster, ExtraTimeout: backOffDelay,
+		Promise: "A pod with a high priority gets to run on a full node, since the scheduler can preempt for it.",
+		Run: func(t *test) {
+			node := t.CreateNode()
+			fillNode(t, node)
+			critical := objects.Spec(func(spec *corev1.PodSpec) { spec.PriorityClassName = criticalPriority })
+			t.CreateDaemonSet(critical, objects.Requesting(resource.MustParse("100m"))).WaitForReadyPods(node)
+		},
+	}, {
 		ID: "placement/runtime-class", Level: observed, Source: "kubernetes#111590",
 		Behaviours: []string{"ignores", "honours"}, Needs: harness.ClusterObjects,
 		Promise: "A node that the template's RuntimeClass rules out gets either no pod, or one that never runs.",

@@ -128,10 +128,14 @@ func resync() []spec {
 // fillNode runs an unrelated pod that requests all of a simulated node's CPU.
 func fillNode(t *test, node string) *corev1.Pod {
 	pod := objects.Pod("filler", node)
-	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *t.NodesByName()[node].Status.Allocatable.Cpu()}
+	pod.Spec.Containers[0].Resources.Requests = allCPUOf(t, node)
 	pod = t.CreatePod(pod)
 	t.WaitForCluster("a running filler on "+node, func() bool { return daemonset.Ready(t.LatestPod(pod)) })
 	return pod
+}
+
+func allCPUOf(t *test, node string) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: *t.NodesByName()[node].Status.Allocatable.Cpu()}
 }
 
 // createPendingOnFirstNode creates a DaemonSet that runs on every node but the first, which is full. The subject may

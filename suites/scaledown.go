@@ -65,6 +65,16 @@ func scaledown() []spec {
 			ds.WaitForStatus(daemonset.Counts{Desired: 2, Current: 2, Updated: 2, Ready: 2, Available: 2})
 		},
 	}, {
+		ID: "scaledown/terminating-node-keeps-pod", Level: extended, Source: finalizersPage, Needs: harness.NoNodeControllers,
+		About:   about(healthyPodsStay, statusMatchesPods),
+		Promise: "A node that is being deleted keeps its pod for as long as a finalizer keeps the node, as Karpenter's does during a drain.",
+		Run: func(t *test) {
+			node := t.CreateNode(func(node *corev1.Node) { node.Finalizers = []string{harness.Finalizer} })
+			pods := t.CreateDaemonSet().WaitForReadyPods(node)
+			t.DeleteNode(node)
+			expectPodsSurviveResync(t, pods...)
+		},
+	}, {
 		ID: "scaledown/no-pending-pod-for-removed-node", Level: extended, Source: "kubernetes#73401",
 		Promise: "At its next sync, the controller deletes an unscheduled pod whose node is gone.",
 		Run: func(t *test) {

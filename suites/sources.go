@@ -20,5 +20,12 @@ const (
 	flowControlPage      = "https://kubernetes.io/docs/concepts/cluster-administration/flow-control/"
 	leaderElectionPage   = "https://kubernetes.io/docs/concepts/architecture/leases/#leader-election"
 	rolloutRestartPage   = "https://kubernetes.io/docs/reference/kubectl/generated/kubectl_rollout/kubectl_rollout_restart/"
+	controllerRefDesign  = "https://github.com/kubernetes/design-proposals-archive/blob/main/api-machinery/controller-ref.md"
+	admissionPage        = "https://kubernetes.io/docs/reference/access-authn-authz/extensible-admission-controllers/"
+	schedulingGatesPage  = "https://kubernetes.io/docs/concepts/scheduling-eviction/pod-scheduling-readiness/"
+	preemptionPage       = "https://kubernetes.io/docs/concepts/scheduling-eviction/pod-priority-preemption/"
+	resizePage           = "https://kubernetes.io/docs/tasks/configure-pod-container/resize-container-resources/"
+	finalizersPage       = "https://kubernetes.io/docs/concepts/overview/working-with-objects/finalizers/"
+	namespacesPage       = "https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/"
 	drainPage            = "https://kubernetes.io/docs/tasks/administer-cluster/safely-drain-node/"
 )

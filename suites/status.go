@@ -1,6 +1,7 @@
 package suites
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -104,6 +106,45 @@ func status() []spec {
 				if r := event.Request; r != nil && r.Verb.Writes() && event.At.After(since) && targetsDaemonSet(r, ds, pods[0]) {
 					t.Failf("expected no write, but the subject sent a %s for %s/%s", r.Verb, r.Resource, r.Name)
 				}
+			}
+		},
+	}, {
+		ID: "status/each-change-written-once", Level: advisory, Source: "kubernetes#26931", Needs: harness.Tap,
+		Promise: "A status write that has succeeded is not sent again.",
+		Run: func(t *test) {
+			const changes = 4
+			ds, _, pods := setUpAvailablePods(t, 1)
+			for i := range changes {
+				t.SetPodState(pods[0], []script.Behaviour{script.NeverReady, script.Ready}[i%2])
+				ds.WaitForStatusField(workload.Ready, int32(i%2))
+			}
+			t.WaitForSubjectCacheSync()
+			writes, repeated := lists.Filter(ds.Writes(), func(r *history.Request) bool { return r.Resource == history.DaemonSets }), 0
+			for i, r := range writes[1:] {
+				if r.Applied() && writes[i].Applied() && r.Version == writes[i].Version { // A write that changes nothing gets no new version.
+					repeated++
+				}
+			}
+			if repeated >= changes { // A stale cache can cause a repeat now and then.
+				t.Failf("expected each status to be written once, but %d of %d writes repeated the one before", repeated, len(writes))
+			}
+		},
+	}, {
+		ID: "status/wrong-counter-corrected", Level: advisory, Source: source,
+		Requires: requires(workload.Reports(workload.Desired), workload.Reports(workload.Current), workload.Reports(workload.Updated),
+			workload.Reports(workload.Available), workload.Reports(workload.Unavailable), workload.Reports(workload.Misscheduled)),
+		Promise: "A counter that someone else has overwritten is put right at the next sync, though no other counter has changed.",
+		Run: func(t *test) {
+			ds, _, pods := setUpAvailablePods(t, 1)
+			for i, overwrite := range []func(*appsv1.DaemonSetStatus){
+				func(s *appsv1.DaemonSetStatus) { s.DesiredNumberScheduled = 7 }, func(s *appsv1.DaemonSetStatus) { s.CurrentNumberScheduled = 7 },
+				func(s *appsv1.DaemonSetStatus) { s.UpdatedNumberScheduled = 7 }, func(s *appsv1.DaemonSetStatus) { s.NumberReady = 7 },
+				func(s *appsv1.DaemonSetStatus) { s.NumberAvailable = 7 }, func(s *appsv1.DaemonSetStatus) { s.NumberUnavailable = 7 },
+				func(s *appsv1.DaemonSetStatus) { s.NumberMisscheduled = 7 },
+			} {
+				ds.UpdateStatus("a wrong counter", overwrite)
+				t.UpdatePodMetadata(pods[0], "annotates", func(m *metav1.ObjectMeta) { metav1.SetMetaDataAnnotation(m, "rollcall.test/note", fmt.Sprint(i)) })
+				ds.WaitForStatus(daemonset.Counts{Desired: 1, Current: 1, Updated: 1, Ready: 1, Available: 1})
 			}
 		},
 	}, {

@@ -110,8 +110,9 @@ func List(focus, skip string) ([]Info, error) {
 }
 
 func catalogue() []harness.Spec {
-	return slices.Concat(placement(), affinity(), taints(), lifecycle(), ownership(), rollout(), surge(), revisions(), kubectl(),
-		status(), resync(), scaledown(), skew(), writeFaults(), watchFaults(), restartFaults())
+	return slices.Concat(placement(), affinity(), taints(), lifecycle(), duplicates(), ownership(), claims(), isolation(), rollout(),
+		rolloutsPastIneligibleNodes(), surge(), revisions(), kubectl(), status(), events(), resync(), scaledown(), skew(), mutatingAdmission(),
+		writeFaults(), batches(), watchFaults(), restartFaults(), featureGates())
 }
 
 func init() {

@@ -57,6 +57,29 @@ func surge() []spec {
 			t.WaitForPodCount(1, "new pod on the node whose old one is unready", func() podList { return ds.Pods().OfTemplate("v2").On(node) })
 		},
 	}, {
+		ID: "surge/terminating-old-pod-is-outside-budget", Level: extended, Source: source, RealNodes: 2,
+		Requires: requires(maxSurge),
+		Promise:  "A node whose old pod is evicted gets its new pod at once, though the old one is still stopping and the surge budget is used up.",
+		Run: func(t *test) {
+			ds, started := startStalledSurge(t, t.CreateNodes(2), "1", 1, objects.Lingering())
+			waiting := ds.Pods().Except(ds.Pods().On(daemonset.NodeOf(started[0]))...)[0]
+			t.EvictPod(waiting)
+			waitForPodCreated(t, ds, daemonset.NodeOf(waiting))
+		},
+	}, {
+		ID: "surge/unready-old-pod-beside-unready-successor", Level: observed, Source: source, Behaviours: []string{"deletes", "keeps"}, RealNodes: 1,
+		Requires: requires(maxSurge),
+		Promise:  "An old pod that turns unready beside a successor that isn't Ready is deleted either at once, or when the successor is.",
+		Run: func(t *test) {
+			node := t.CreateNode()
+			ds, started := startStalledSurge(t, []string{node}, "1", 1)
+			t.SetPodState(ds.Pods().OfTemplate("v1")[0], script.NeverReady)
+			expectPodsSurviveResync(t, started...)
+			t.RecordBehaviour(ifElse(hasOldPod(ds, node), "keeps", "deletes"))
+			t.SetPodState(started[0], script.Ready)
+			waitForNoLiveV1Pods(t, ds)
+		},
+	}, {
 		ID: "surge/survives-deleted-pods", Level: extended, Source: source, RealNodes: 2,
 		Requires: requires(maxSurge),
 		About:    about(availabilityBudget),
@@ -120,7 +143,7 @@ func surge() []spec {
 			node := t.CreateNode()
 			createOrphan := func(name string, state script.Behaviour) *corev1.Pod {
 				pod := objects.Pod(name, node)
-				pod.Labels = objects.DaemonSet("daemon", t.NodePool()).Spec.Template.Labels
+				pod.Labels = selectedLabels(t)
 				pod = t.CreatePod(pod)
 				t.SetPodState(pod, state)
 				return pod

@@ -1,6 +1,9 @@
 package suites
 
 import (
+	"cmp"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
@@ -41,7 +44,7 @@ func taints() []spec {
 			equal := t.CreateNode(objects.TaintValue(dedicated, "950", noSchedule))
 			below := t.CreateNode(objects.TaintValue(dedicated, "96", noSchedule))
 			tolerating := func(operator corev1.TolerationOperator) objects.DaemonSetOption {
-				return objects.Tolerating(corev1.Toleration{Key: dedicated, Operator: operator, Value: "950", Effect: noSchedule})
+				return toleratingNumbers(operator, noSchedule)
 			}
 			expectPodsOnlyOn(t, t.CreateDaemonSet(tolerating(corev1.TolerationOpEqual)), equal)
 			if !t.AcceptsDaemonSet(tolerating(corev1.TolerationOpGt)) {
@@ -113,6 +116,19 @@ func taints() []spec {
 			t.UpdateNode(existing, objects.Unreachable())
 			expectPodsSurviveResync(t, pods...)
 			t.ExpectPodCount(1, "pod ever created", ds.PodsEverSeen())
+		},
+	}, {
+		ID: "taints/timed-unreachable-toleration", Level: observed, Source: "kubernetes#92960", Behaviours: []string{"overwrites", "keeps"}, RealNodes: 1,
+		Promise: "A pod whose template tolerates an unreachable node for 30 seconds does so either for that long, or without a limit.",
+		Run: func(t *test) {
+			timed := corev1.Toleration{Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists, Effect: noExecute, TolerationSeconds: new(int64(30))}
+			_, _, pods := setUpReadyPods(t, 1, objects.Tolerating(timed))
+			tolerations := pods[0].Spec.Tolerations
+			first := slices.IndexFunc(tolerations, func(other corev1.Toleration) bool { return other.MatchToleration(&timed) }) // Taint eviction goes by it.
+			if first < 0 || *cmp.Or(tolerations[first].TolerationSeconds, timed.TolerationSeconds) != 30 {
+				t.Failf("expected %s to tolerate an unreachable node for 30 s or without a limit, but it does neither", timeline.Pod(pods[0]))
+			}
+			t.RecordBehaviour(ifElse(tolerations[first].TolerationSeconds == nil, "overwrites", "keeps"))
 		},
 	}, {
 		ID: "taints/toleration-seconds", Level: core, Source: "Toleration.tolerationSeconds", RealNodes: 1,

@@ -33,7 +33,7 @@ func (p localProvider) Start(ctx context.Context, o StartOptions) (Cluster, erro
 	if err != nil {
 		return nil, err
 	}
-	c := localCluster{plane: plane, stop: stop}
+	c := &localCluster{plane: plane, stop: stop}
 	go reportFailure(c, plane.Done(), o.OnFailure)
 	return c, nil
 }
@@ -44,17 +44,18 @@ type localCluster struct {
 	stop  func(*controlplane.Plane) error
 }
 
-func (c localCluster) Kubeconfig() string                { return c.plane.Kubeconfig() }
-func (c localCluster) HostAddress() (string, error)      { return "127.0.0.1", nil }
-func (c localCluster) Failure() error                    { return unlessStopped(c.plane.Err()) }
-func (c localCluster) Restart(ctx context.Context) error { return c.plane.Restart(ctx) }
-func (c localCluster) Stop() error                       { return c.stop(c.plane) }
+func (c *localCluster) Kubeconfig() string                { return c.plane.Kubeconfig() }
+func (c *localCluster) HostAddress() (string, error)      { return "127.0.0.1", nil }
+func (c *localCluster) Failure() error                    { return unlessStopped(c.plane.Err()) }
+func (c *localCluster) Restart(ctx context.Context) error { return c.plane.Restart(ctx) }
+func (c *localCluster) Stop() error                       { return c.stop(c.plane) }
 
-func (c localCluster) Upgrade(ctx context.Context, binaries kubebin.Set) error {
+func (c *localCluster) Upgrade(ctx context.Context, binaries kubebin.Set) error {
+	c.stop = (*controlplane.Plane).Stop // It is no longer what a pool's next run asks for.
 	return c.plane.RestartWith(ctx, binaries)
 }
 
-func (c localCluster) Usage(_ context.Context, processes meter.Table) (map[string]Usage, error) {
+func (c *localCluster) Usage(_ context.Context, processes meter.Table) (map[string]Usage, error) {
 	used := map[string]Usage{}
 	for component, pid := range c.plane.PIDs() {
 		used[component] = UsageOf(processes.Descendants(pid))

@@ -21,7 +21,7 @@ const (
 	SentinelLabel = "rollcall.test/sentinel"
 )
 
-// SentinelName begins the name of each sentinel.
+// SentinelName is part of the name of each sentinel.
 const SentinelName = "sentinel"
 
 // RestartedAt is the template annotation that kubectl rollout restart sets. The command changes nothing else.

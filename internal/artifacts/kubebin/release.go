@@ -30,6 +30,8 @@ const AnyPatch = -1
 var (
 	// Default is the release used when none is named.
 	Default = Release{Major: 1, Minor: 34, Patch: 3}
+	// Newest is the newest release that rollcall is tested with.
+	Newest = Release{Major: 1, Minor: 37, Patch: 2}
 	// oldestSupported is the first release with maxSurge on by default.
 	oldestSupported = Release{Major: 1, Minor: 22, Patch: AnyPatch}
 

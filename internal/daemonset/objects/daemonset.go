@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
@@ -66,6 +67,11 @@ func fieldRefEnv(name, path string) corev1.EnvVar {
 
 // Name renames the DaemonSet, and leaves its selector alone.
 func Name(name string) DaemonSetOption { return func(ds *appsv1.DaemonSet) { ds.Name = name } }
+
+// InNamespace puts the DaemonSet into a namespace.
+func InNamespace(namespace string) DaemonSetOption {
+	return func(ds *appsv1.DaemonSet) { ds.Namespace = namespace }
+}
 
 // App sets the label that the DaemonSet selects its pods by.
 func App(value string) DaemonSetOption {
@@ -176,4 +182,18 @@ func Pod(name, node string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: podSpec()}
 	pod.Spec.NodeName = node
 	return pod
+}
+
+// PinnedPod builds a pod that has no owner, and that only the scheduler can bind to its node.
+func PinnedPod(name, node string) *corev1.Pod {
+	pod := Pod(name, "")
+	byName := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}
+	pod.Spec.Affinity = Required(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{byName}})
+	return pod
+}
+
+// UnknownOwner returns a reference to an owner of a kind that doesn't exist. The garbage collector can't look it up, and so leaves
+// an object that has it alone, even if the object's other owners are missing.
+func UnknownOwner(uid string) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "rollcall.test/v1", Kind: "Unknown", Name: "unknown", UID: types.UID(uid)}
 }

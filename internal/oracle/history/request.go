@@ -86,8 +86,9 @@ func (r *Request) Effect() Verb {
 
 // Scope is the context that decides which objects the subject may write to.
 type Scope struct {
-	// Namespace is the namespace whose watch events the history has, if any.
-	Namespace string `json:"namespace,omitempty"`
+	// Namespace and SecondNamespace are the namespaces whose watch events the history has, if any.
+	Namespace       string `json:"namespace,omitempty"`
+	SecondNamespace string `json:"secondNamespace,omitempty"`
 	// RunPrefix begins the name of each namespace that the run has made.
 	RunPrefix string `json:"runPrefix"`
 	// Existing is the workloads and revisions that the cluster had before the run, such as kind's kube-proxy.

@@ -77,7 +77,7 @@ func (v cacheView) check(w *write) (_ *Violation, possible bool) {
 func (x *index) targetsOwnedObject(w *write) bool {
 	states := x.metadata[w.UID]
 	if w.Effect() == history.Create {
-		return x.daemonSets[daemonset.OwnerOf(states[0].object)] != nil
+		return x.daemonSets[x.ownerOf(states[0].object)] != nil
 	}
 	proved := x.barrierBound(w).daemonSets
 	first := proved
@@ -92,12 +92,12 @@ func (x *index) targetsOwnedObject(w *write) bool {
 }
 
 func (x *index) ownedOrAdoptable(object metav1.Object, first, last history.Version) bool {
-	if owner := daemonset.OwnerOf(object); owner != "" {
-		return x.daemonSets[owner] != nil
+	if daemonset.OwnerOf(object) != "" {
+		return x.daemonSets[x.ownerOf(object)] != nil
 	}
 	for _, states := range x.daemonSets {
 		for _, s := range states.between(first, last) {
-			if !s.gone && !deleting(s.object) && selects(s.object, object) {
+			if !s.gone && !deleting(s.object) && s.object.Namespace == object.GetNamespace() && selects(s.object, object) {
 				return true
 			}
 		}

@@ -183,7 +183,7 @@ func (x *index) addChange(seen time.Time, change *history.Change) {
 		x.pods[uid] = p
 		p.states = append(p.states, state[*corev1.Pod]{version, seen, change.Pod, change.Gone})
 		owners := x.ownersOf(uid, version)
-		if owner := daemonset.OwnerOf(object); owner != "" && !slices.Contains(owners, owner) {
+		if owner := x.ownerOf(object); owner != "" && !slices.Contains(owners, owner) {
 			x.podsOf[owner] = append(x.podsOf[owner], p)
 			owners = append(owners, owner)
 		}
@@ -194,10 +194,19 @@ func (x *index) addChange(seen time.Time, change *history.Change) {
 	x.metadata[uid] = append(x.metadata[uid], state[metav1.Object]{version, seen, object, change.Gone})
 }
 
+// ownerOf returns the UID of what controls a pod or a revision, or "". An owner reference can't reach into another namespace.
+func (x *index) ownerOf(object metav1.Object) types.UID {
+	owner := daemonset.OwnerOf(object)
+	if states := x.daemonSets[owner]; states != nil && states[0].object.Namespace != object.GetNamespace() {
+		return ""
+	}
+	return owner
+}
+
 // ownersOf lists the controllers that a pod or revision has had up to a version, the latest last.
 func (x *index) ownersOf(uid types.UID, version history.Version) (owners []types.UID) {
 	for _, s := range x.metadata[uid].between(0, version) {
-		if owner := daemonset.OwnerOf(s.object); owner != "" {
+		if owner := x.ownerOf(s.object); owner != "" {
 			owners = append(slices.DeleteFunc(owners, func(o types.UID) bool { return o == owner }), owner)
 		}
 	}

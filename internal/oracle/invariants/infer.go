@@ -32,7 +32,7 @@ func (x *index) inferRequests(h *history.History) (requests []history.Event) {
 		switch ds := event.Change.DaemonSet; {
 		case ds != nil && statusWritten(x.daemonSets[r.UID].at(r.Version-1), ds):
 			r.Verb, r.Subresource = history.Update, "status"
-		case ds != nil || x.daemonSets[daemonset.OwnerOf(object)] == nil:
+		case ds != nil || x.daemonSets[x.ownerOf(object)] == nil:
 			continue
 		case x.metadata[r.UID][0].version == r.Version && !createdBySpec[r.Name]:
 			r.Verb = history.Create

@@ -11,9 +11,9 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-// inFollowedNamespace reports whether a request is in the namespace whose watch events the history has.
+// inFollowedNamespace reports whether a request is in a namespace whose watch events the history has.
 func inFollowedNamespace(h *history.History, r *history.Request) bool {
-	return h.Scope == nil || h.Untapped || h.Scope.Namespace != "" && r.Namespace == h.Scope.Namespace
+	return h.Scope == nil || h.Untapped || r.Namespace != "" && (r.Namespace == h.Scope.Namespace || r.Namespace == h.Scope.SecondNamespace)
 }
 
 // isFollowedWrite reports whether r, which may be nil, is an applied write in the namespace that the history follows.

@@ -24,7 +24,7 @@ const (
 
 var uniquePrefix = regexp.MustCompile(`\brollcall-[a-z2-7]{5}-\d+-`)
 
-// ShortenNodeNames drops the prefix that makes a spec's node names unique in the cluster.
+// ShortenNodeNames drops the prefix that makes the names of a spec's nodes and DaemonSets unique in the cluster.
 func ShortenNodeNames(text string) string { return uniquePrefix.ReplaceAllString(text, "") }
 
 // Seconds returns the time since the start of a sorted history.

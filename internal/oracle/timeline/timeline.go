@@ -28,6 +28,7 @@ func Of(h *history.History, hide func(*history.Change) bool) (lines []Line) {
 			uid := event.Change.Object().GetUID()
 			f.hidden[uid] = hide(event.Change)
 			f.pods[uid] = event.Change.Pod
+			f.firstNamespace = cmp.Or(f.firstNamespace, event.Change.Object().GetNamespace())
 		}
 	}
 	for _, event := range h.Events {
@@ -38,9 +39,9 @@ func Of(h *history.History, hide func(*history.Change) bool) (lines []Line) {
 		case event.Barrier != nil:
 			line.Who, line.Text = "subject", "has caught up"
 		case event.Request != nil:
-			line.Who, line.Text = "subject", f.request(event.Request)
+			line.Who, line.Text = "subject", f.located(f.request(event.Request), event.Request.Namespace)
 		case event.Change != nil:
-			line.Who, line.Text = "cluster", f.change(event.Change)
+			line.Who, line.Text = "cluster", f.located(f.change(event.Change), event.Change.Object().GetNamespace())
 		}
 		if last := len(lines) - 1; line.Text != "" && (last < 0 || lines[last].Text != line.Text) {
 			lines = append(lines, line)
@@ -54,6 +55,16 @@ type formatter struct {
 	hidden map[types.UID]bool
 	// lastText is the last line about each object.
 	lastText map[types.UID]string
+	// firstNamespace is that of the first object that has one.
+	firstNamespace string
+}
+
+// located marks a line about an object in the spec's second namespace, where it may have the name of one in the first.
+func (f formatter) located(text, namespace string) string {
+	if text == "" || namespace == "" || namespace == f.firstNamespace || f.firstNamespace == "" {
+		return text
+	}
+	return text + ", in the namespace " + namespace
 }
 
 func (f formatter) request(r *history.Request) string {

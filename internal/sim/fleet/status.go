@@ -121,6 +121,9 @@ func updateStatuses(pod *corev1.Pod, init bool, statuses []corev1.ContainerStatu
 		}
 		wasRunning := status.State.Running != nil
 		setContainerState(status, target, now)
+		if len(containers[i].Resources.Requests) > 0 { // The API server lets a pod be resized only if its kubelet reports this.
+			status.Resources = &containers[i].Resources
+		}
 		if wasRunning && pod.DeletionTimestamp != nil && status.State.Terminated != nil {
 			status.State.Terminated.Message = script.Signalled
 		}

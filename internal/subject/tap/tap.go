@@ -209,15 +209,21 @@ func (t *Tap) serveWrite(w http.ResponseWriter, r *http.Request, c *call) {
 	if c.request.Resource == history.DaemonSets && c.request.Subresource == "" && c.request.Effect() == history.Update {
 		c.request.Overwrites = t.overwrittenFields(r, c.request.Name)
 	}
-	kind := t.nextWriteFault(&c.request, r)
-	c.request.Fault = string(kind)
-	if kind == DeleteFirst {
-		if err := t.deletePods(r, &c.request); err != nil {
-			c.request.Fault = ""
-		}
-	} else if kind != "" {
-		t.failWrite(w, r, c, actionFor(kind, &c.request), disconnected)
+	fault := t.nextWriteFault(&c.request, r)
+	var err error
+	switch fault.Kind {
+	case "":
+	case DeleteFirst:
+		err = t.deletePods(r, &c.request)
+	case Mutate:
+		err = fault.Mutation.applyTo(r)
+	default:
+		c.request.Fault = string(fault.Kind)
+		t.failWrite(w, r, c, actionFor(fault.Kind, &c.request), disconnected)
 		return
+	}
+	if err == nil {
+		c.request.Fault = string(fault.Kind)
 	}
 	t.proxy.ServeHTTP(w, r)
 }

@@ -21,7 +21,7 @@ import (
 // WriteFaultKind is what a fault does to a write. Its value is recorded in the history.
 type WriteFaultKind string
 
-// The kinds of write fault. Each has a row in actionFor, except for DeleteFirst.
+// The kinds of write fault. Each has a row in actionFor, except for DeleteFirst and Mutate.
 const (
 	// Reject fails the write with 403, as an exceeded quota does.
 	Reject WriteFaultKind = "refused"
@@ -39,6 +39,8 @@ const (
 	Hang WriteFaultKind = "never answered"
 	// DeleteFirst deletes the pods that the write is for, and then forwards the write.
 	DeleteFirst WriteFaultKind = "overtaken"
+	// Mutate changes a new pod on its way to the API server, as a mutating admission webhook does.
+	Mutate WriteFaultKind = "changed by admission"
 )
 
 // writeFaultAction is how the tap serves a write that it makes fail.
@@ -73,6 +75,8 @@ type WriteFault struct {
 	Verb history.Verb
 	// After is how many matching writes pass first, and Times how many are then affected. Times 0 means all.
 	After, Times int
+	// Mutation is set for the kind Mutate.
+	Mutation *PodMutation
 }
 
 func (f WriteFault) matches(r *history.Request) bool {
@@ -101,13 +105,13 @@ func (t *Tap) AwaitFaultedWrites(ctx context.Context, namespace string, n int) i
 	return t.awaitCount(ctx, n, func() int { return t.faultedWrites[namespace] })
 }
 
-// nextWriteFault counts a write against its namespace's faults, and returns the kind of fault to apply, or "" for none.
-func (t *Tap) nextWriteFault(request *history.Request, r *http.Request) WriteFaultKind {
+// nextWriteFault counts a write against its namespace's faults, and returns the fault to apply, or the zero value for none.
+func (t *Tap) nextWriteFault(request *history.Request, r *http.Request) WriteFault {
 	t.faultsMu.Lock()
 	faults := t.writeFaults[request.Namespace]
 	t.faultsMu.Unlock()
 	if len(faults) == 0 || forSentinel(request, r) {
-		return ""
+		return WriteFault{}
 	}
 	request.WouldCreate = request.Subresource == "" && t.appliesNewObject(r)
 	t.faultsMu.Lock()
@@ -120,23 +124,27 @@ func (t *Tap) nextWriteFault(request *history.Request, r *http.Request) WriteFau
 		if f.seen > f.After {
 			t.faultedWrites[request.Namespace]++
 			t.changed.Broadcast()
-			return f.Kind
+			return f.WriteFault
 		}
 		break
 	}
-	return ""
+	return WriteFault{}
 }
 
 // forSentinel reports whether a write is for a sentinel's object. It goes by the name or, for an object that has no name yet, by
 // the label, whose bytes are the same in every encoding.
 func forSentinel(request *history.Request, r *http.Request) bool {
-	named := strings.HasPrefix(request.Name, daemonset.SentinelName) || strings.Contains(r.URL.RawQuery, daemonset.SentinelName)
+	named := strings.Contains(request.Name, daemonset.SentinelName) || strings.Contains(r.URL.RawQuery, daemonset.SentinelName)
 	return named || bytes.Contains(peekBody(r), []byte(daemonset.SentinelLabel))
+}
+
+func isApply(r *http.Request) bool {
+	return r.Method == http.MethodPatch && strings.HasPrefix(r.Header.Get("Content-Type"), "application/apply-patch")
 }
 
 // appliesNewObject reports whether the request is a server-side apply of an object that doesn't exist.
 func (t *Tap) appliesNewObject(r *http.Request) bool {
-	if r.Method != http.MethodPatch || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/apply-patch") {
+	if !isApply(r) {
 		return false
 	}
 	return apierrors.IsNotFound(t.client.CoreV1().RESTClient().Get().AbsPath(r.URL.Path).Do(r.Context()).Error())

@@ -105,6 +105,9 @@ func (c *coordinator) prepare(ctx context.Context) (err error) {
 			entry.Outcome, entry.Reason = results.Unsupported, spec.skip
 		}
 	}
+	if err := c.resolveGates(ctx); err != nil {
+		return err
+	}
 	if free, known := about.FreeMemory(ctx); known && free < about.MemoryNeeded {
 		progress.Note(c.options.Progress, "only %d MiB of memory are free, and a run needs about %d; a lower --parallel needs less",
 			free>>20, about.MemoryNeeded>>20)

@@ -48,7 +48,7 @@ func needsCopy(spec harness.Spec) bool {
 
 // canUseCopy reports whether a spec can do with a subject that sees only the spec's namespace and nodes.
 func canUseCopy(spec harness.Spec) bool {
-	return spec.Phase != harness.Serial && spec.Needs != harness.ClusterObjects && !spec.RestartsAPIServer
+	return spec.Phase != harness.Serial && spec.Needs != harness.ClusterObjects && !spec.RestartsAPIServer && !spec.SecondNamespace
 }
 
 // sharesRateLimit reports whether the subject's rate limit would slow the specs that share it. They then spill over to copies too.
@@ -185,8 +185,9 @@ type copyPlace struct {
 
 func (b *testbed) reserveCopy(spec harness.Spec) copyPlace {
 	own := b.copies.namespaces[b.copies.used.Add(1)-1]
-	// These are the reserved names, and then one for the main copy's canary and for each spec.
-	all := make([]string, len(b.copies.namespaces)+1+len(b.specs))
+	// These are the reserved names, and then those for the main copy's canary and for the specs.
+	second := len(lists.Filter(b.specs, func(p planned) bool { return p.SecondNamespace }))
+	all := make([]string, len(b.copies.namespaces)+1+len(b.specs)+second)
 	for i := range all {
 		all[i] = b.namespace(i)
 	}

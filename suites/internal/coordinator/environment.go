@@ -39,6 +39,8 @@ type testbed struct {
 	// second returns a testbed with a cluster and a subject of its own, which it starts on first use. If that fails, the
 	// attempt has been aborted, and the result is nil.
 	second func() *testbed
+	// restartsOnSecond is true if the specs that restart the API server run there, beside the others.
+	restartsOnSecond bool
 }
 
 // onTestbed calls work on the main testbed, which it starts if there is none. If rollcall is suspended meanwhile, work's
@@ -58,14 +60,15 @@ func (c *coordinator) setUp(ctx context.Context, attempt *testenv.Attempt) (err 
 	})
 	var starting sync.WaitGroup
 	defer starting.Wait()
-	if c.restartsDeserveSecondTestbed(ctx) { // A control plane that starts keeps only one core busy.
+	restartsOnSecond := c.restartsDeserveSecondTestbed(ctx)
+	if restartsOnSecond { // A control plane that starts keeps only one core busy.
 		starting.Go(func() { second() })
 	}
 	if c.current, err = c.startTestbed(ctx, attempt, "", c.options.Progress); err != nil {
 		attempt.Abort(err) // This ends the start of the second testbed too.
 		return err
 	}
-	c.current.second = second
+	c.current.second, c.current.restartsOnSecond = second, restartsOnSecond
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/fixtures"
 	"github.com/rollcall/rollcall/internal/output/sharding"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
@@ -16,6 +17,8 @@ import (
 type planned struct {
 	harness.Spec
 	skip string
+	// withGate is the subject with the spec's feature gate, if it has one.
+	withGate *fixtures.Subject
 }
 
 // Select returns the specs that match the focus and not the skip.
@@ -50,7 +53,7 @@ func plan(catalogue []harness.Spec, o Options) ([]planned, error) {
 	var selected []planned
 	for _, spec := range catalogue {
 		if focus.MatchString(spec.ID) {
-			selected = append(selected, planned{spec, skipReason(spec, skip, o)})
+			selected = append(selected, planned{Spec: spec, skip: skipReason(spec, skip, o)})
 		}
 	}
 	switch {
@@ -78,6 +81,8 @@ func skipReason(spec harness.Spec, skip *regexp.Regexp, o Options) string {
 		return "it matches --skip"
 	case spec.Needs != "" && !o.Target.Cluster.Can().Dedicated, spec.Needs == harness.SubjectProcess && o.Attach:
 		return "it needs " + string(spec.Needs)
+	case spec.Gate.ControlPlane && !o.Target.Cluster.Can().Configurable:
+		return "it needs to restart the API server with a feature gate"
 	case spec.Slow && !o.Slow:
 		return "it is slow, and runs with --slow"
 	}

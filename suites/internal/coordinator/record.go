@@ -30,7 +30,7 @@ func (b *testbed) record(spec harness.Spec, o outcome) (entry results.Spec) {
 		if _, err := os.Stat(path); err == nil {
 			s.History = filepath.ToSlash(relative)
 		}
-		if s.Outcome != results.Pass && s.Outcome != results.Skipped {
+		if s.Outcome == results.Fail || s.Outcome == results.Error {
 			s.Rerun = b.options.rerunCommand(spec)
 		}
 		b.recorded[spec.ID] = true
@@ -89,7 +89,7 @@ func (t *tracker) finished(s results.Spec) {
 	switch {
 	case s.Outcome == results.Pass:
 		colour = terminal.Green
-	case s.Outcome == results.Skipped:
+	case s.Outcome == results.Skipped || s.Outcome == results.Unsupported:
 		colour = terminal.Yellow
 	case excused && s.Known:
 		colour, remark = terminal.Yellow, "known"

@@ -44,14 +44,15 @@ func longestFirst(a, b planned) int {
 // worthSecondTestbed is how many disruptive specs, and how many others, it takes for a second cluster to save time.
 const worthSecondTestbed = 5
 
-// unfinished returns the selected specs that have no outcome yet. No spec may be running.
+// unfinished returns the selected specs that have no outcome yet, and need no feature gate. No spec may be running.
 func (c *coordinator) unfinished() []planned {
-	return lists.Filter(c.specs, func(p planned) bool { return p.skip == "" && !c.recorded[p.ID] })
+	return lists.Filter(c.specs, func(p planned) bool { return p.skip == "" && !c.recorded[p.ID] && p.withGate == nil })
 }
 
 // runSpecs runs the selected specs that have no outcome yet.
 func (b *testbed) runSpecs(ctx context.Context) error {
-	total := len(b.unfinished())
+	gated := lists.Filter(b.specs, func(p planned) bool { return p.withGate != nil && !b.recorded[p.ID] })
+	total := len(b.unfinished()) + len(gated)
 	if total == 0 {
 		return nil
 	}
@@ -65,6 +66,7 @@ func (b *testbed) runSpecs(ctx context.Context) error {
 		b.runWithCopies(ctx, copies, tracker)
 	}
 	b.runInPhases(ctx, tracker)
+	b.runWithGates(ctx, gated, tracker)
 	tracker.task.End(context.Cause(ctx))
 	return context.Cause(ctx)
 }
@@ -76,7 +78,7 @@ func (b *testbed) runWithCopies(ctx context.Context, copies int, tracker *tracke
 	queue := lists.Filter(unfinished, func(p planned) bool { return !p.RestartsAPIServer })
 	restarting := lists.Filter(unfinished, func(p planned) bool { return p.RestartsAPIServer })
 	slices.SortStableFunc(queue, longestFirst)
-	if b.restartsDeserveSecondTestbed(ctx) {
+	if b.restartsOnSecond {
 		defer b.startOnSecond(ctx, restarting, tracker)()
 	}
 	l := limits{active: b.options.mostActive(), shared: b.parallel, copies: copies, spill: b.sharesRateLimit()}

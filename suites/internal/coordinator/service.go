@@ -41,12 +41,17 @@ func (s *service) TakeRequests(_ link.None, reply *[]history.Event) error {
 	if s.subject.Tap == nil {
 		return nil
 	}
-	requests, err := s.subject.Tap.Drain(s.ctx, s.assignment.Namespace)
-	if s.assignment.SpecID == harness.Canary().ID { // The canary's own history isn't judged.
-		s.testbed.AddUnclaimedRequests(requests)
+	for _, namespace := range s.assignment.Namespaces() {
+		requests, err := s.subject.Tap.Drain(s.ctx, namespace)
+		if s.assignment.SpecID == harness.Canary().ID { // The canary's own history isn't judged.
+			s.testbed.AddUnclaimedRequests(requests)
+		}
+		*reply = append(*reply, requests...) // The reply must not become nil, since jsonrpc treats null as an error.
+		if err != nil {
+			return err
+		}
 	}
-	*reply = append(*reply, requests...) // The reply must not become nil, since jsonrpc treats null as an error.
-	return err
+	return nil
 }
 
 func (s *service) AwaitIdle(args link.IdleArgs, _ *link.None) error {

@@ -80,6 +80,12 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 		Debug:           b.options.Debug,
 		ObjectsFile:     filepath.Join(folder.Logs(), "specs", j.spec.ID+".yaml"),
 	}}
+	if j.spec.SecondNamespace {
+		s.assignment.SecondNamespace = b.nextNamespace()
+		if scope := s.assignment.Scope; scope != nil {
+			scope.SecondNamespace = s.assignment.SecondNamespace
+		}
+	}
 	exit := b.workers.serve(ctx, s)
 	_ = b.ConfirmOwnership(ctx) // It aborts the run, so that the outcome isn't recorded.
 	if j.subject.Tap != nil {

@@ -260,7 +260,7 @@ func (p *player) changeForeignPod(kind scenario.Kind, node *corev1.Node) bool {
 	if kind == scenario.ForeignPod {
 		pod.Name = "foreign-" + node.Name
 		// The stored workload may have no selector to copy.
-		pod.Labels = objects.DaemonSet(p.ds.Name, p.NodePool()).Spec.Selector.MatchLabels
+		pod.Labels = objects.DaemonSet("daemon", p.NodePool()).Spec.Selector.MatchLabels
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)}}
 	} else {
 		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *node.Status.Allocatable.Cpu()}
@@ -296,7 +296,7 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 		p.forceDeleted[pod.UID] = pod.Spec.NodeName == "" // An unbound pod gets no grace period, even if it starts meanwhile.
 		p.DeletePod(pod, harness.DefaultGracePeriod)
 	case scenario.CopyPod:
-		p.duplicates[p.CreateDuplicatePod(pod).UID] = true
+		p.duplicates[p.CreatePod(p.DuplicateOf(pod)).UID] = true
 	case scenario.DisownPod:
 		if _, selected := pod.Labels[objects.AppLabel]; !selected {
 			return false

@@ -31,43 +31,54 @@ func (t *T) cleanUp(ctx context.Context) error {
 
 // deleteObjects removes the spec's objects at once. The namespace controller would do so seconds later, in another spec's quiet period.
 func (t *T) deleteObjects(ctx context.Context) error {
-	core, daemonSets, namespace := t.client.CoreV1(), t.workloads.Raw(), t.assignment.Namespace
-	force := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
-	err := core.Nodes().DeleteCollection(ctx, force, metav1.ListOptions{LabelSelector: objects.FleetLabel + "," + objects.SpecLabel + "=" + namespace})
-	if t.assignment.LeaveObjects {
-		return err
+	ofThisSpec := metav1.ListOptions{LabelSelector: objects.FleetLabel + "," + objects.SpecLabel + "=" + t.assignment.Namespace}
+	errs := []error{t.client.CoreV1().Nodes().DeleteCollection(ctx, *metav1.NewDeleteOptions(0), ofThisSpec)}
+	if !t.assignment.LeaveObjects {
+		for _, namespace := range t.assignment.Namespaces() {
+			errs = append(errs, t.emptyNamespace(ctx, namespace)...)
+		}
 	}
-	errs := []error{err}
-	// With their DaemonSet gone first, the garbage collector would read and delete each pod too. But a real node would get a new pod.
-	if len(t.assignment.RealNodes) == 0 {
-		errs = append(errs, core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}))
-	}
-	errs = append(errs, daemonSets.DeleteCollection(ctx, force, metav1.ListOptions{}))
-	errs = append(errs, core.Pods(namespace).DeleteCollection(ctx, force, metav1.ListOptions{}))
-	removeFinalizers := []byte(`{"metadata":{"finalizers":null}}`)
 	for _, change := range t.cache.latest {
-		if change.Gone || len(change.Object().GetFinalizers()) == 0 {
-			continue
+		if !change.Gone && len(change.Object().GetFinalizers()) > 0 {
+			errs = append(errs, t.removeFinalizers(ctx, change))
 		}
-		var err error
-		if change.Pod != nil {
-			_, err = core.Pods(namespace).Patch(ctx, change.Pod.Name, types.MergePatchType, removeFinalizers, metav1.PatchOptions{})
-		} else if change.DaemonSet != nil {
-			_, err = daemonSets.Patch(ctx, change.DaemonSet.Name, types.MergePatchType, removeFinalizers, metav1.PatchOptions{})
-		}
-		errs = append(errs, err)
 	}
-	if t.assignment.ExistingCluster { // On a cluster that rollcall started, leaving the empty namespace is cheaper than deleting it.
-		errs = append(errs, core.Namespaces().Delete(ctx, namespace, metav1.DeleteOptions{}))
+	if t.assignment.ExistingCluster { // On a cluster that rollcall started, leaving an empty namespace is cheaper than deleting it.
+		for _, namespace := range t.assignment.Namespaces() {
+			errs = append(errs, t.client.CoreV1().Namespaces().Delete(ctx, namespace, metav1.DeleteOptions{}))
+		}
 	}
 	return errors.Join(slices.DeleteFunc(errs, apierrors.IsNotFound)...)
+}
+
+func (t *T) emptyNamespace(ctx context.Context, namespace string) (errs []error) {
+	force, all := *metav1.NewDeleteOptions(0), metav1.ListOptions{}
+	// With their DaemonSet gone first, the garbage collector would read and delete each pod too. But a real node would get a new pod.
+	if len(t.assignment.RealNodes) == 0 {
+		errs = append(errs, t.podsIn(namespace).DeleteCollection(ctx, force, all))
+	}
+	errs = append(errs, t.workloadsIn(namespace).Raw().DeleteCollection(ctx, force, all))
+	return append(errs, t.podsIn(namespace).DeleteCollection(ctx, force, all))
+}
+
+func (t *T) removeFinalizers(ctx context.Context, change *history.Change) (err error) {
+	name, namespace, patch := change.Object().GetName(), change.Object().GetNamespace(), []byte(`{"metadata":{"finalizers":null}}`)
+	switch {
+	case change.Node != nil:
+		_, err = t.client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	case change.Pod != nil:
+		_, err = t.podsIn(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	case change.DaemonSet != nil:
+		_, err = t.workloadsIn(namespace).Raw().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
 }
 
 // dumpObjects writes the spec's objects to a YAML file, since they stay on the cluster only until the run ends.
 func (t *T) dumpObjects(ctx context.Context) error {
 	var text []byte
 	for _, resource := range []history.Resource{history.DaemonSets, history.Revisions, history.Pods, history.Nodes} {
-		items, _, err := list(ctx, t.cache.sources[resource])
+		items, err := t.cache.list(ctx, resource)
 		if err != nil {
 			return err
 		}

@@ -10,29 +10,34 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
-	"github.com/rollcall/rollcall/internal/oracle/history"
-	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // DaemonSet is a handle on a DaemonSet that the spec has created.
 type DaemonSet struct {
-	Name string
-	t    *T
-	uid  types.UID
+	Name      string
+	t         *T
+	namespace string
+	uid       types.UID
 	// templates holds each template that the DaemonSet has had, by name.
 	templates map[string]corev1.PodTemplateSpec
 	// expectsRejection is true if the spec wants admission to reject the DaemonSet's pods.
 	expectsRejection bool
 }
 
-// CreateDaemonSet creates a DaemonSet. By default it is named "daemon", and runs template "v1" on the spec's node pool.
+// CreateDaemonSet creates a DaemonSet. By default it is named "daemon", and runs template "v1" on the spec's node pool. The name gets
+// the pool's as a prefix, which reports leave out. So a subject that confuses namespaces fails only the specs that are about that.
 func (t *T) CreateDaemonSet(options ...objects.DaemonSetOption) *DaemonSet {
 	object := objects.DaemonSet("daemon", t.NodePool(), options...)
-	t.Logf("creates DaemonSet %.40s with template %s", object.Name, daemonset.CurrentTemplate(object))
+	where := t.place(&object.ObjectMeta)
+	t.Logf("creates DaemonSet %.40s with template %s%s", object.Name, daemonset.CurrentTemplate(object), where)
+	if unique := t.NodePool() + "-" + object.Name; len(unique) <= validation.DNS1123LabelMaxLength {
+		object.Name = unique
+	}
 	ds := t.createDaemonSet(object)
 	t.owned.daemonSets = append(t.owned.daemonSets, ds)
 	return ds
@@ -43,11 +48,11 @@ func (t *T) CreateDaemonSet(options ...objects.DaemonSetOption) *DaemonSet {
 func (t *T) AcceptsDaemonSet(options ...objects.DaemonSetOption) bool {
 	object := objects.DaemonSet("dry-run", t.NodePool(), options...)
 	t.prepareForWrite(object)
-	_, err := t.workloads.Create(t.requestContext(), object, metav1.DryRunAll)
+	_, err := t.workloadsIn(t.assignment.Namespace).Create(t.requestContext(), object, metav1.DryRunAll)
 	ownKind := !t.assignment.Workload.Native()
 	if err == nil && ownKind { // Its schema may allow more than a pod's does.
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: object.Name}, Spec: object.Spec.Template.Spec}
-		_, err = t.podClient().Create(t.requestContext(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err = t.podsIn(t.assignment.Namespace).Create(t.requestContext(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	}
 	// A webhook chooses the status code of its denial, and Kruise's is 500.
 	denied := err != nil && strings.Contains(err.Error(), "denied the request")
@@ -60,12 +65,13 @@ func (t *T) AcceptsDaemonSet(options ...objects.DaemonSetOption) bool {
 }
 
 func (t *T) createDaemonSet(object *appsv1.DaemonSet) *DaemonSet {
+	t.place(&object.ObjectMeta)
 	t.prepareForWrite(object)
-	created, err := t.workloads.Create(t.requestContext(), object)
+	created, err := t.workloadsIn(object.Namespace).Create(t.requestContext(), object)
 	t.failIfSubjectRejected(err)
 	t.waitForOwnWrite(created, err, "creating a DaemonSet")
 	templates := map[string]corev1.PodTemplateSpec{daemonset.CurrentTemplate(created): created.Spec.Template}
-	return &DaemonSet{Name: created.Name, t: t, uid: created.UID, templates: templates}
+	return &DaemonSet{Name: created.Name, t: t, namespace: created.Namespace, uid: created.UID, templates: templates}
 }
 
 // prepareForWrite labels a DaemonSet and its pods as the run's, and checks that the spec requires the capabilities that
@@ -147,7 +153,7 @@ func (d *DaemonSet) patch(options ...objects.DaemonSetOption) {
 func (d *DaemonSet) sendPatch(options []objects.DaemonSetOption, subresource ...string) *appsv1.DaemonSet {
 	after := objects.Apply(d.Object().DeepCopy(), options...)
 	d.t.prepareForWrite(after)
-	patched, err := d.t.workloads.Patch(d.t.requestContext(), d.Object(), after, subresource...)
+	patched, err := d.t.workloadsIn(d.namespace).Patch(d.t.requestContext(), d.Object(), after, subresource...)
 	d.t.failIfSubjectRejected(err)
 	d.t.waitForOwnWrite(patched, err, "changing a DaemonSet")
 	return patched
@@ -157,7 +163,7 @@ func (d *DaemonSet) sendPatch(options []objects.DaemonSetOption, subresource ...
 func (d *DaemonSet) Delete(propagation metav1.DeletionPropagation) {
 	d.t.Logf("deletes DaemonSet %s (%s)", d.Name, propagation)
 	d.t.owned.deleted[d.uid] = true
-	err := d.t.workloads.Raw().Delete(d.t.requestContext(), d.Name, metav1.DeleteOptions{PropagationPolicy: &propagation})
+	err := d.t.workloadsIn(d.namespace).Raw().Delete(d.t.requestContext(), d.Name, metav1.DeleteOptions{PropagationPolicy: &propagation})
 	if !apierrors.IsNotFound(err) || !d.t.cache.hasSeenDeletion(d.uid) { // An earlier deletion may just have completed.
 		d.t.must(err, "deleting a DaemonSet")
 	}
@@ -170,31 +176,15 @@ func (d *DaemonSet) Pods() Pods { return d.t.Pods().where(d.owns) }
 // PodsEverSeen returns the pods that the DaemonSet controls, together with its pods that have been removed.
 func (d *DaemonSet) PodsEverSeen() Pods { return d.t.cache.pods(true).where(d.owns) }
 
-func (d *DaemonSet) owns(pod *corev1.Pod) bool { return daemonset.OwnerOf(pod) == d.uid }
+func (d *DaemonSet) owns(pod *corev1.Pod) bool { return d.controls(pod) }
 
-// Revisions returns the ControllerRevisions that the DaemonSet controls.
-func (d *DaemonSet) Revisions() []*appsv1.ControllerRevision {
-	return slices.DeleteFunc(d.t.Revisions(), func(r *appsv1.ControllerRevision) bool { return daemonset.OwnerOf(r) != d.uid })
+// controls reports whether the DaemonSet is an object's controller. An owner reference can't reach into another namespace.
+func (d *DaemonSet) controls(object metav1.Object) bool {
+	return daemonset.OwnerOf(object) == d.uid && object.GetNamespace() == d.namespace
 }
 
-// Revisions returns every ControllerRevision in the spec's namespace, except the sentinel's.
-func (t *T) Revisions() []*appsv1.ControllerRevision {
-	live := lists.Filter(t.cache.latest, func(c *history.Change) bool { return c.Revision != nil && !c.Gone && !t.sentinel.owns(c.Revision) })
-	return lists.Map(live, func(c *history.Change) *appsv1.ControllerRevision { return c.Revision })
-}
-
-// CreateRevision creates a ControllerRevision in the spec's namespace. The invariants don't blame the subject for it.
-func (t *T) CreateRevision(revision *appsv1.ControllerRevision) {
-	t.recordStimulus(history.Stimulus{Text: "creates revision " + revision.Name, Creates: revision.Name})
-	t.setFleetLabel(&revision.ObjectMeta)
-	created, err := t.client.AppsV1().ControllerRevisions(t.assignment.Namespace).Create(t.requestContext(), revision, metav1.CreateOptions{})
-	t.waitForOwnWrite(created, err, "creating a revision")
-}
-
-// DeleteRevision deletes a ControllerRevision.
-func (t *T) DeleteRevision(revision *appsv1.ControllerRevision) {
-	t.Logf("deletes revision %s", revision.Name)
-	err := t.client.AppsV1().ControllerRevisions(t.assignment.Namespace).Delete(t.requestContext(), revision.Name, metav1.DeleteOptions{})
-	t.must(err, "deleting a revision")
-	t.WaitForCluster("the deletion of revision "+revision.Name, func() bool { return t.cache.hasSeenDeletion(revision.UID) })
+// ControllerRef returns an owner reference that names the DaemonSet as an object's controller.
+func (d *DaemonSet) ControllerRef() metav1.OwnerReference {
+	apiVersion, kind := d.t.assignment.Workload.Kind.GVK().ToAPIVersionAndKind()
+	return metav1.OwnerReference{APIVersion: apiVersion, Kind: kind, Name: d.Name, UID: d.uid, Controller: new(true)}
 }

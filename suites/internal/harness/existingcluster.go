@@ -79,20 +79,15 @@ func (d *DaemonSet) skipIfDryRunsFail() {
 // dryRunRevision ends the spec if the API server would reject a ControllerRevision of the DaemonSet.
 func (d *DaemonSet) dryRunRevision() {
 	revision := &appsv1.ControllerRevision{Data: kruntime.RawExtension{Raw: []byte("{}")}, ObjectMeta: metav1.ObjectMeta{
-		Name: "trial", Labels: d.Object().Spec.Template.Labels, OwnerReferences: []metav1.OwnerReference{d.controllerRef()},
+		Name: "trial", Labels: d.Object().Spec.Template.Labels, OwnerReferences: []metav1.OwnerReference{d.ControllerRef()},
 	}}
 	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
-	_, err := d.t.client.AppsV1().ControllerRevisions(d.t.assignment.Namespace).Create(d.t.requestContext(), revision, dryRun)
+	_, err := d.t.client.AppsV1().ControllerRevisions(d.namespace).Create(d.t.requestContext(), revision, dryRun)
 	d.t.must(err, "creating a revision as a dry run")
 }
 
-func (d *DaemonSet) controllerRef() metav1.OwnerReference {
-	apiVersion, kind := d.t.assignment.Workload.Kind.GVK().ToAPIVersionAndKind()
-	return metav1.OwnerReference{APIVersion: apiVersion, Kind: kind, Name: d.Name, UID: d.uid, Controller: new(true)}
-}
-
 func (d *DaemonSet) dryRunPod() (*corev1.Pod, error) {
-	return admission.DryRunPod(d.t.requestContext(), d.t.client, d.t.assignment.Namespace, &d.Object().Spec.Template, d.controllerRef())
+	return admission.DryRunPod(d.t.requestContext(), d.t.client, d.namespace, &d.Object().Spec.Template, d.ControllerRef())
 }
 
 // DryRunPod returns the pod that the API server would store for the DaemonSet's template, after defaulting and
@@ -139,7 +134,10 @@ func (t *T) detectForeignDeletion(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeouts.Cluster)
 	defer cancel()
-	err := objects.ConfirmNamespace(ctx, t.client, t.assignment.Namespace)
+	var err error
+	for _, namespace := range t.assignment.Namespaces() {
+		err = errors.Join(err, objects.ConfirmNamespace(ctx, t.client, namespace))
+	}
 	if errors.Is(err, objects.ErrLost) {
 		t.verdict.interference = "someone else deleted the spec's namespace"
 		return nil

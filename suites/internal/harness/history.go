@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
@@ -18,6 +20,22 @@ var allResources = []history.Resource{history.Nodes, history.Pods, history.Daemo
 // History returns the events recorded so far, in no particular order. It includes the subject's requests up to the
 // last ResyncUntilStable or WaitForSubjectCacheSync.
 func (t *T) History() []history.Event { return t.history.Events }
+
+// Writes returns the subject's writes to the DaemonSet, and to pods other than the sentinel's, in the order in which it sent them. They
+// are complete up to the last ResyncUntilStable or WaitForSubjectCacheSync. The spec must need the Tap.
+func (d *DaemonSet) Writes() (writes []*history.Request) {
+	d.t.mustNeed(Tap, SubjectProcess)
+	for _, event := range d.t.history.Events {
+		r := event.Request
+		if r == nil || !r.Verb.Writes() || r.DryRun || strings.Contains(r.Name, daemonset.SentinelName) {
+			continue
+		}
+		if r.Resource == history.Pods || r.Resource == history.DaemonSets && r.Name == d.Name {
+			writes = append(writes, r)
+		}
+	}
+	return writes
+}
 
 // Logf adds a line to the spec's timeline. The line completes a sentence that starts with "the spec".
 func (t *T) Logf(format string, args ...any) {
@@ -72,7 +90,7 @@ func (c *watchCache) syncConditions(ctx context.Context, requests []history.Even
 	}
 	listed := map[types.UID]bool{}
 	for _, resource := range resources {
-		objects, _, err := list(ctx, c.sources[resource])
+		objects, err := c.list(ctx, resource)
 		if err != nil {
 			return nil, err
 		}

@@ -140,7 +140,7 @@ func (t *T) patchNode(before, after *corev1.Node, subresource ...string) *corev1
 	return patched
 }
 
-// DeleteNode removes a simulated node. Its pods stay, since pod GC doesn't run.
+// DeleteNode deletes a simulated node, and returns once it is terminating or removed. Its pods stay, since pod GC doesn't run.
 func (t *T) DeleteNode(name string) {
 	node := t.mustGetNode(name)
 	if slices.Contains(t.assignment.RealNodes, name) {
@@ -149,7 +149,7 @@ func (t *T) DeleteNode(name string) {
 	t.owned.deleted[node.UID] = true
 	t.Logf("deletes %s", name)
 	t.must(t.client.CoreV1().Nodes().Delete(t.requestContext(), name, metav1.DeleteOptions{}), "deleting "+name)
-	t.WaitForCluster("the removal of "+name, func() bool { return t.IsRemoved(node) })
+	t.WaitForCluster("the deletion of "+name, func() bool { return t.cache.hasSeenDeletion(node.UID) })
 }
 
 // CreateRuntimeClass returns the name of a new RuntimeClass that schedules pods on nodes with a label. The spec must need ClusterObjects.

@@ -17,7 +17,7 @@ import (
 // Pods is a snapshot of pods, oldest first. Each filter returns a new list. The pods are shared with the cache, and must not be modified.
 type Pods []*corev1.Pod
 
-// Pods returns every pod in the spec's namespace, including the sentinel's.
+// Pods returns every pod in the spec's namespaces, including the sentinel's.
 func (t *T) Pods() Pods { return t.cache.pods(false) }
 
 // LatestPod returns the last state that was seen of a pod, even if the pod has been removed.

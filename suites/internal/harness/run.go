@@ -10,8 +10,6 @@ import (
 	"github.com/onsi/ginkgo/v2/extensions/globals"
 	"github.com/onsi/ginkgo/v2/formatter"
 	ginkgotypes "github.com/onsi/ginkgo/v2/types"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -65,41 +63,28 @@ func newT(spec Spec, a link.Assignment, coordinator link.Coordinator) *T {
 	}
 }
 
-// setUp creates the clients and the spec's namespace, and starts the watches.
+// setUp creates the clients and the spec's namespaces, and starts the watches.
 func (t *T) setUp(ctx context.Context) {
 	t.ctx, t.waitCtx = ctx, t.withScenarioCancel(ctx)
 	config, client, err := credentials.Connect(t.assignment.Kubeconfig)
 	t.must(err, "connecting to the cluster")
 	t.client = client
-	dynamicClient, err := dynamic.NewForConfig(config)
+	t.dynamic, err = dynamic.NewForConfig(config)
 	t.must(err, "creating a client")
-	t.workloads = t.assignment.Workload.Client(dynamicClient, t.assignment.Namespace)
-	emptyAt := t.createNamespace()
+	emptyAt := t.createNamespace(t.assignment.Namespace)
+	if t.assignment.SecondNamespace != "" {
+		t.createNamespace(t.assignment.SecondNamespace)
+	}
 	if t.assignment.ExistingCluster { // Its resources may be in different stores, whose versions can't be compared.
 		emptyAt = ""
 	}
-	t.cache = newWatchCache(t.client, dynamicClient, t.assignment.Workload, t.assignment.Namespace)
+	t.cache = newWatchCache(t.client, t.dynamic, t.assignment.Workload, t.assignment.Namespaces())
 	t.must(t.cache.start(context.WithoutCancel(ctx), emptyAt), "starting the watches")
 	if t.spec.Phase == Serial { // The spec's pods may land on any node, so the history must include them all.
 		for _, name := range t.assignment.RealNodes {
 			t.claimRealNode(name)
 		}
 	}
-}
-
-// createNamespace returns the resource version at which the namespace was created.
-func (t *T) createNamespace() string {
-	core, namespace := t.client.CoreV1(), objects.Namespace(t.assignment.Namespace, t.assignment.Fleet)
-	created, err := core.Namespaces().Create(t.requestContext(), namespace, metav1.CreateOptions{})
-	t.must(err, "creating the namespace")
-	// Pods are rejected until the default service account exists, so don't wait for its controller.
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-	t.setFleetLabel(&account.ObjectMeta)
-	_, err = core.ServiceAccounts(namespace.Name).Create(t.requestContext(), account, metav1.CreateOptions{})
-	if !apierrors.IsAlreadyExists(err) {
-		t.must(err, "creating service account default")
-	}
-	return created.ResourceVersion
 }
 
 // setFleetLabel marks an object as belonging to this run.
@@ -179,7 +164,7 @@ func (t *T) judgeSpec(historyComplete bool) {
 	if len(v.Evidence) > 0 {
 		v.Outcome = results.Fail
 	}
-	if v.Outcome != results.Pass && v.Outcome != results.Skipped {
+	if v.Outcome == results.Fail || v.Outcome == results.Error {
 		v.Timeline = judge.TimelineBeforeFailure(&t.history, v.Evidence)
 	}
 }

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -70,6 +71,11 @@ func (t *T) RecordSymptom(s Symptom) *Symptom {
 	s.at = time.Now()
 	t.scenario.symptoms = append(t.scenario.symptoms, &s)
 	return &s
+}
+
+// Remarkf notes something that the subject did which is allowed, but which a user would want to know.
+func (t *T) Remarkf(format string, args ...any) {
+	t.verdict.Remarks = lists.AppendUnique(t.verdict.Remarks, judge.ShortenNodeNames(fmt.Sprintf(format, args...)))
 }
 
 // Workload returns the mapping between the subject's workload and apps/v1.

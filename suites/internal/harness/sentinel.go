@@ -90,8 +90,7 @@ func (t *T) addSentinelNode() *corev1.Node {
 	if s.ds == nil {
 		number++
 	}
-	name := fmt.Sprintf("%s-%d", daemonset.SentinelName, number)
-	pool := t.assignment.Namespace + "-" + name
+	pool := fmt.Sprintf("%s-%s-%d", t.assignment.Namespace, daemonset.SentinelName, number)
 	s.nodes++
 	nodeName := fmt.Sprintf("%s-%d", pool, s.nodes)
 	node := t.registerNode(objects.Node(nodeName, t.assignment.Fleet, pool, objects.Label(daemonset.SentinelLabel, "")))
@@ -99,7 +98,7 @@ func (t *T) addSentinelNode() *corev1.Node {
 		s.ds.triggerResync() // This makes the probe cover the DaemonSet watch too.
 		return node
 	}
-	s.ds = t.createDaemonSet(objects.DaemonSet(name, pool, objects.Pods(script.Pod{SkipContainerCreating: true}), func(ds *appsv1.DaemonSet) {
+	s.ds = t.createDaemonSet(objects.DaemonSet(pool, pool, objects.Pods(script.Pod{SkipContainerCreating: true}), func(ds *appsv1.DaemonSet) {
 		metav1.SetMetaDataLabel(&ds.ObjectMeta, daemonset.SentinelLabel, "")
 		metav1.SetMetaDataLabel(&ds.Spec.Template.ObjectMeta, daemonset.SentinelLabel, "")
 	}))

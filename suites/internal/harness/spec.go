@@ -39,6 +39,10 @@ type Spec struct {
 	Needs Need
 	// Requires lists the capabilities without which the spec is unsupported.
 	Requires []workload.Capability
+	// Gate is a feature gate that is set for the spec. Without that gate in the release, the spec is unsupported.
+	Gate Gate
+	// SecondNamespace gives the spec a second namespace, and a subject that sees both.
+	SecondNamespace bool
 	// RestartsAPIServer marks a Disruptive spec that no copy of the subject can keep apart from the others.
 	RestartsAPIServer bool
 	// Slow marks a spec that takes minutes, and runs only with --slow.
@@ -46,6 +50,14 @@ type Spec struct {
 	// Generated marks a spec that is built from a scenario. It declares no Needs, and its faults need not be hit.
 	Generated bool
 	Run       func(*T)
+}
+
+// Gate is the setting of a feature gate of Kubernetes. A spec that has one must need SubjectProcess.
+type Gate struct {
+	Name    string
+	Enabled bool
+	// ControlPlane is true if the API server and the scheduler need the setting too, and not only the subject.
+	ControlPlane bool
 }
 
 // Need is a feature that only clusters started by rollcall have. Its value completes the sentence "it needs".
@@ -60,6 +72,8 @@ const (
 	NoNodeControllers Need = "pod GC, taint eviction and the node lifecycle controller to be off"
 	WholeCluster      Need = "every node of the cluster"
 	ClusterObjects    Need = "to create cluster-scoped objects"
+	// OwnCluster is for a spec that needs more rights than a run asks for, or that could harm a cluster that others use.
+	OwnCluster Need = "a cluster that rollcall has started"
 )
 
 // Phase says which other specs may share the subject with a spec. Unless it is Parallel or Serial, the spec gets a copy of the subject

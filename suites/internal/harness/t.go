@@ -9,9 +9,9 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
@@ -28,7 +28,7 @@ type T struct {
 	// ctx bounds requests. waitCtx bounds waits, and also ends when a scenario is cancelled, which leaves no request in flight.
 	ctx, waitCtx context.Context
 	client       kubernetes.Interface
-	workloads    workload.Client
+	dynamic      dynamic.Interface
 	cache        *watchCache
 	history      history.History
 
@@ -43,7 +43,8 @@ type T struct {
 // ownedObjects tracks the objects that the spec has created, and tells its writes to them from other clients' writes.
 type ownedObjects struct {
 	daemonSets []*DaemonSet
-	nodeCount  int
+	// nodeCount and duplicateCount number the names of nodes and of duplicate pods.
+	nodeCount, duplicateCount int
 	// unusedNodes names the real nodes that are leased to the spec and that it has not used yet.
 	unusedNodes []string
 	// nodeWrites holds the resource versions of the spec's patches to nodes.
@@ -97,6 +98,12 @@ func (t *T) Abortf(format string, args ...any) {
 func (t *T) skipf(format string, args ...any) {
 	t.verdict.Outcome, t.verdict.Reason = results.Skipped, fmt.Sprintf(format, args...)
 	t.verdict.Unresponsive = false
+	ginkgo.Skip(t.verdict.Reason, 1)
+}
+
+// Unsupportedf ends the spec with the outcome unsupported. Use it when the API server turns out to lack a feature.
+func (t *T) Unsupportedf(format string, args ...any) {
+	t.verdict.Outcome, t.verdict.Reason = results.Unsupported, fmt.Sprintf(format, args...)
 	ginkgo.Skip(t.verdict.Reason, 1)
 }
 

@@ -55,6 +55,11 @@ func (t *T) HappensWithin(timeout time.Duration, done func() bool) bool {
 	return t.waitUntil(done, after(timeout))
 }
 
+// LetTimePass does nothing for a while. It is for a fault whose point is that it lasts, and never a way to wait for the subject.
+func (t *T) LetTimePass(duration time.Duration) {
+	t.HappensWithin(duration, func() bool { return false })
+}
+
 // HappensSoon reports whether done becomes true within two of the subject's reaction times. The subject may just be
 // slow, so false proves nothing until a barrier such as WaitUntilStable has passed.
 func (t *T) HappensSoon(done func() bool) bool {

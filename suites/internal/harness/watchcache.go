@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,12 +38,13 @@ type watchCache struct {
 	latest []*history.Change
 	index  map[types.UID]int
 
-	sources map[history.Resource]*cache.ListWatch
+	// sources has one entry for the nodes, and one for each namespace for the other resources.
+	sources map[history.Resource][]*cache.ListWatch
 	mapping workload.Mapping
-	// owners and ownerSource are nil if workloads own their pods directly.
-	owners      *intermediateOwners
-	ownerSource *cache.ListWatch
-	stop        context.CancelFunc
+	// owners and ownerSources are nil if workloads own their pods directly.
+	owners       *intermediateOwners
+	ownerSources []*cache.ListWatch
+	stop         context.CancelFunc
 
 	mu    sync.Mutex
 	queue []history.Event
@@ -51,28 +54,36 @@ type watchCache struct {
 	queued chan struct{}
 }
 
-func newWatchCache(client kubernetes.Interface, dynamicClient dynamic.Interface, mapping workload.Mapping, namespace string) *watchCache {
+// newWatchCache returns a cache for the objects in the namespaces, and for the nodes that go with the first of them.
+func newWatchCache(client kubernetes.Interface, dynamicClient dynamic.Interface, mapping workload.Mapping, namespaces []string) *watchCache {
 	c := &watchCache{index: map[types.UID]int{}, mapping: mapping, queued: make(chan struct{}, 1)}
-	dynamicSource := func(kind workload.Kind) *cache.ListWatch {
-		objects := dynamicClient.Resource(kind.GVR()).Namespace(namespace)
-		return &cache.ListWatch{
-			ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (kruntime.Object, error) { return objects.List(ctx, o) },
-			WatchFuncWithContext: objects.Watch,
-		}
+	dynamicSources := func(kind workload.Kind) []*cache.ListWatch {
+		return lists.Map(namespaces, func(namespace string) *cache.ListWatch {
+			objects := dynamicClient.Resource(kind.GVR()).Namespace(namespace)
+			return &cache.ListWatch{
+				ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (kruntime.Object, error) { return objects.List(ctx, o) },
+				WatchFuncWithContext: objects.Watch,
+			}
+		})
+	}
+	typedSources := func(api cache.Getter, resource history.Resource) []*cache.ListWatch {
+		return lists.Map(namespaces, func(namespace string) *cache.ListWatch {
+			return cache.NewListWatchFromClient(api, string(resource), namespace, fields.Everything())
+		})
 	}
 	if mapping.Through != nil {
-		c.owners, c.ownerSource = newIntermediateOwners(*mapping.Through), dynamicSource(*mapping.Through)
+		c.owners, c.ownerSources = newIntermediateOwners(*mapping.Through), dynamicSources(*mapping.Through)
 	}
 	core, apps := client.CoreV1().RESTClient(), client.AppsV1().RESTClient()
-	ofThisSpec := func(o *metav1.ListOptions) { o.LabelSelector = objects.SpecLabel + "=" + namespace }
-	c.sources = map[history.Resource]*cache.ListWatch{
-		history.Nodes:      cache.NewFilteredListWatchFromClient(core, string(history.Nodes), "", ofThisSpec),
-		history.Pods:       cache.NewListWatchFromClient(core, string(history.Pods), namespace, fields.Everything()),
-		history.DaemonSets: dynamicSource(mapping.Kind),
-		history.Revisions:  cache.NewListWatchFromClient(apps, string(history.Revisions), namespace, fields.Everything()),
+	ofThisSpec := func(o *metav1.ListOptions) { o.LabelSelector = objects.SpecLabel + "=" + namespaces[0] }
+	c.sources = map[history.Resource][]*cache.ListWatch{
+		history.Nodes:      {cache.NewFilteredListWatchFromClient(core, string(history.Nodes), "", ofThisSpec)},
+		history.Pods:       typedSources(core, history.Pods),
+		history.DaemonSets: dynamicSources(mapping.Kind),
+		history.Revisions:  typedSources(apps, history.Revisions),
 	}
 	if mapping.Native() && len(mapping.Moved) == 0 { // Protobuf costs both ends far less than JSON.
-		c.sources[history.DaemonSets] = cache.NewListWatchFromClient(apps, string(history.DaemonSets), namespace, fields.Everything())
+		c.sources[history.DaemonSets] = typedSources(apps, history.DaemonSets)
 	}
 	return c
 }
@@ -81,18 +92,30 @@ func newWatchCache(client kubernetes.Interface, dynamicClient dynamic.Interface,
 // is a resource version at which the spec had no object yet. It saves the lists.
 func (c *watchCache) start(ctx context.Context, emptyAt string) error {
 	ctx, c.stop = context.WithCancel(ctx)
-	if c.owners != nil {
-		if err := c.listAndWatch(ctx, c.ownerSource, "", func(object metav1.Object, _ bool) { c.owners.add(object) }); err != nil {
+	for _, source := range c.ownerSources {
+		if err := c.listAndWatch(ctx, source, "", func(object metav1.Object, _ bool) { c.owners.add(object) }); err != nil {
 			return err
 		}
 	}
 	enqueue := func(object metav1.Object, removed bool) { c.enqueue(c.toChange(ctx, object, removed)) }
-	for _, source := range c.sources {
+	for _, source := range slices.Concat(slices.Collect(maps.Values(c.sources))...) {
 		if err := c.listAndWatch(ctx, source, emptyAt, enqueue); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// list reads the spec's objects of a resource from the API server.
+func (c *watchCache) list(ctx context.Context, resource history.Resource) (all []metav1.Object, _ error) {
+	for _, source := range c.sources[resource] {
+		objects, _, err := list(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
 }
 
 func list(ctx context.Context, source *cache.ListWatch) (_ []metav1.Object, version string, _ error) {
@@ -170,6 +193,11 @@ func (c *watchCache) enqueue(change *history.Change, err error) {
 	} else if c.err == nil {
 		c.err = err
 	}
+	c.wakeWaiter()
+}
+
+// wakeWaiter makes a wait check its condition again.
+func (c *watchCache) wakeWaiter() {
 	select {
 	case c.queued <- struct{}{}:
 	default:

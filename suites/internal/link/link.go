@@ -18,7 +18,9 @@ type Assignment struct {
 	Kubeconfig string
 	// Namespace is the namespace that the worker creates. It also names the spec's node pool.
 	Namespace string
-	Fleet     string
+	// SecondNamespace is "" unless the spec has asked for one.
+	SecondNamespace string
+	Fleet           string
 	// HistoryFile and LogFile are the paths that the worker writes the history and the spec's output to.
 	HistoryFile, LogFile string
 	// ReactionTime is the subject's reaction time as the canary measured it.
@@ -42,6 +44,14 @@ type Assignment struct {
 	Secrets []secret.Pattern
 }
 
+// Namespaces returns the one or two namespaces of the spec.
+func (a Assignment) Namespaces() []string {
+	if a.SecondNamespace == "" {
+		return []string{a.Namespace}
+	}
+	return []string{a.Namespace, a.SecondNamespace}
+}
+
 // Result describes how a worker's spec ended.
 type Result struct {
 	Outcome  results.Outcome
@@ -60,6 +70,8 @@ type Result struct {
 	Disrupted bool
 	// Symptoms repeats the Evidence of a generated spec, with the details that shrinking needs.
 	Symptoms []Symptom
+	// Remarks describes what the subject did in a generated spec that is allowed, but that a user would want to know.
+	Remarks []string
 }
 
 // Symptom is a guarantee that was broken during a generated spec.

@@ -137,7 +137,7 @@ func (c Coordinator) Finish(result Result) error { return c.send("Finish", resul
 // AwaitCancel blocks until the coordinator no longer needs the result, and returns the reason.
 func (c Coordinator) AwaitCancel() error { return c.send("AwaitCancel", None{}) }
 
-// TakeRequests removes the subject's requests in the spec's namespace from the tap, and returns them.
+// TakeRequests removes the subject's requests in the spec's namespaces from the tap, and returns them.
 func (c Coordinator) TakeRequests() ([]history.Event, error) {
 	return call[[]history.Event](c, "TakeRequests", None{})
 }

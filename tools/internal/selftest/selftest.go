@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/about"
@@ -144,7 +145,9 @@ func (o Options) runDefects(ctx context.Context, selected []plantedDefect, dir s
 }
 
 func (o Options) runDefect(ctx context.Context, d plantedDefect, pool *cluster.Pool, out string) (DefectResult, error) {
-	if d.invariant == "" { // A defect that breaks an invariant may write anywhere.
+	if d.needsNewest {
+		o.Target.Kubernetes = cmp.Or(o.Target.Kubernetes, kubebin.Newest.String())
+	} else if d.invariant == "" { // A defect that breaks an invariant may write anywhere.
 		ctx = cluster.WithPool(ctx, pool)
 	}
 	specs, _ := suites.List("", "") // Only a focus or a skip can be wrong.
