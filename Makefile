@@ -18,9 +18,9 @@ RACE = $(COMPILE_FAST) GORACE='halt_on_error=1 atexit_sleep_ms=0' $(TEST) -race 
 quote = '$(subst ','\'',$(value $(1)))'
 flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
-unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT DURATION REPLAY
+unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT DURATION REPLAY SHARD RESUME
 
-.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest test test-short test-race test-prometheus test-chromium test-kruise test-source test-kind generate image lint lint-ci cross clean
+.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest mutants test test-short test-race test-prometheus test-chromium test-kruise test-source test-kind generate image lint lint-ci cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -70,6 +70,9 @@ test-race: ## Run rollcall's concurrent code under the race detector, which need
 
 selftest: build ## Show that the specs catch planted defects [FOCUS= OUT= ARGS=]
 	@$(ROLLCALL) selftest $(call flag,focus,FOCUS) $(call flag,out,OUT) $(ARGS)
+
+mutants: build ## Show which one-line mistakes in Kubernetes' own controller the specs catch [SHARD= RESUME= ONLY= OUT= ARGS=]
+	@$(ROLLCALL) mutants $(call flag,shard,SHARD) $(call flag,resume,RESUME) $(call flag,only,ONLY) $(call flag,out,OUT) $(ARGS)
 
 test-prometheus: ## Run the tests that need Prometheus and its Pushgateway on PATH
 	$(TEST) -tags=prometheus -run=Prometheus ./tools/rollcall

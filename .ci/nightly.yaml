@@ -13,6 +13,7 @@ specs:
     cluster: kind
     baseline: 1.34.3
 selftest: all
+mutants: {shards: 20}
 explore:
   - controller: reference
     duration: 3m

@@ -13,8 +13,8 @@ import (
 func main() {
 	root := &cobra.Command{Use: "rollcall", Short: "rollcall tells whether a Kubernetes DaemonSet controller is correct, and what it costs"}
 	root.AddCommand(conformanceCommand(), benchCommand(), compareCommand(), upgradeCommand(), bisectCommand(), exploreCommand(),
-		reportCommand(), nightlyCommand(), acceptCommand(), selftestCommand(), listCommand(), fetchCommand(), doctorCommand(),
-		cleanCommand(), versionCommand())
+		reportCommand(), nightlyCommand(), acceptCommand(), selftestCommand(), mutantsCommand(), listCommand(), fetchCommand(),
+		doctorCommand(), cleanCommand(), versionCommand())
 	for _, command := range root.Commands() {
 		command.Flags().SortFlags = false // The help lists the flags in the order of their declaration.
 	}

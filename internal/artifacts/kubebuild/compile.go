@@ -88,6 +88,23 @@ func (b *builder) compile(ctx context.Context, p *program, goVersion string, fla
 	return buildcache.Store{Cache: kubebin.UserCache(), Progress: b.Progress}.Get(ctx, recipe)
 }
 
+// compileUnitTests is compile for the tests of the DaemonSet controller's package. It takes them to be as the release has them.
+func (b *builder) compileUnitTests(ctx context.Context, goVersion string) (string, error) {
+	checksum, err := b.manager.checksum()
+	if err != nil {
+		return "", err
+	}
+	flags := kubebin.BuildFlags(b.Release)
+	return buildcache.Store{Cache: kubebin.UserCache(), Progress: b.Progress}.Get(ctx, buildcache.Recipe{
+		Name: "built-unit-tests", Title: "the controller's unit tests from " + b.title(), Keep: 1,
+		Inputs: append([]string{checksum, goVersion, runtime.GOOS}, flags...), Tool: "go", Remedy: "install Go",
+		Make: func(ctx context.Context, _, _, out string) error {
+			args := slices.Concat([]string{"test", "-c", "-vet=off", "-o", out}, flags, []string{qualified(daemonFolder)})
+			return b.runGo(ctx, io.Discard, func(string) {}, args...)
+		},
+	})
+}
+
 var (
 	// packageLine is what go build -v prints as it begins a package.
 	packageLine = regexp.MustCompile(`^[\w./~-]+$`)

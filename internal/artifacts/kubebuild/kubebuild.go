@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,6 +29,10 @@ type Request struct {
 	Patches  []*patch.Patch
 	// Race and Cover build the controller manager with the race detector, and with coverage counters.
 	Race, Cover bool
+	// RewriteController, if set, may change the files in dir, which is the copy of the DaemonSet controller's package.
+	RewriteController func(dir string) error
+	// UnitTests builds that package's tests too.
+	UnitTests bool
 	// WantsAPIServer, if set, is called with a changed file if the source changes the API server. It says whether to build that too.
 	WantsAPIServer func(changed string) (bool, error)
 	Progress       io.Writer
@@ -35,9 +40,9 @@ type Request struct {
 
 // Build is the binaries that a request has led to.
 type Build struct {
-	// APIServer is "" unless it was built too.
-	ControllerManager, APIServer string
-	GoVersion                    string
+	// APIServer and UnitTests are "" unless they were built too.
+	ControllerManager, APIServer, UnitTests string
+	GoVersion                               string
 	// Notes says which parts of the patches were passed over, and which reach only the controller manager.
 	Notes []string
 	// Changes has the new lines of each Go file that the patches, or the checkout's own commits and edits, have changed.
@@ -107,6 +112,11 @@ func (b *builder) prepare(ctx context.Context) (err error) {
 	if err := b.tree.save(); err != nil {
 		return err
 	}
+	if b.RewriteController != nil {
+		if err := b.RewriteController(filepath.Join(b.tree.dir, daemonFolder)); err != nil {
+			return err
+		}
+	}
 	if b.Cover {
 		if err := b.tree.addCoverageWriter(); err != nil {
 			return err
@@ -156,6 +166,11 @@ func (b *builder) build(ctx context.Context) (_ *Build, err error) {
 	}
 	if built.ControllerManager, err = b.compile(ctx, b.manager, built.GoVersion, b.instrumentation(built.Changes)); err != nil {
 		return nil, err
+	}
+	if b.UnitTests {
+		if built.UnitTests, err = b.compileUnitTests(ctx, built.GoVersion); err != nil {
+			return nil, err
+		}
 	}
 	if withServer {
 		built.APIServer, err = b.compile(ctx, b.server, built.GoVersion, nil)

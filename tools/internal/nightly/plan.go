@@ -23,6 +23,7 @@ import (
 type plan struct {
 	Specs      []specsStep   `json:"specs"`
 	Selftest   string        `json:"selftest"`
+	Mutants    *mutantsStep  `json:"mutants"`
 	Explore    []exploreStep `json:"explore"`
 	Benchmarks []benchStep   `json:"benchmarks"`
 
@@ -44,7 +45,7 @@ type plannedStep interface {
 	run(ctx context.Context, o Options, out string, result *StepResult) error
 }
 
-// stepConfig holds the keys that all kinds of step share. The selftest step has no controller.
+// stepConfig holds the keys that all kinds of step share. The selftest and mutants steps have no controller.
 type stepConfig struct {
 	Name       string `json:"name"`
 	Controller string `json:"controller"`
@@ -64,6 +65,12 @@ type specsStep struct {
 type selftestStep struct {
 	stepConfig
 	quick bool
+}
+
+// mutantsStep judges one of Shards parts of the mutants. The run's seed chooses which.
+type mutantsStep struct {
+	Shards     int `json:"shards"`
+	stepConfig `json:"-"`
 }
 
 type exploreStep struct {
@@ -113,6 +120,11 @@ func (p *plan) complete(source yamlfile.Value) error {
 	if p.Selftest != "" {
 		p.steps = append(p.steps, &selftestStep{stepConfig{Name: "selftest"}, p.Selftest == "quick"})
 	}
+	if p.Mutants != nil {
+		p.Mutants.Name = "mutants"
+		p.steps = append(p.steps, p.Mutants)
+		errs = append(errs, p.Mutants.complete(source.Get("mutants")))
+	}
 	for i := range p.Explore {
 		errs = append(errs, p.addStep(&p.Explore[i], "explore-"+p.Explore[i].Controller, source.Get("explore", strconv.Itoa(i))))
 	}
@@ -153,6 +165,13 @@ func (s *specsStep) complete(source yamlfile.Value) error {
 }
 
 func (*selftestStep) complete(yamlfile.Value) error { return nil }
+
+func (s *mutantsStep) complete(source yamlfile.Value) error {
+	if s.Shards < 1 {
+		return source.Errorf("mutants needs shards: into how many parts they are split, of which one is judged")
+	}
+	return nil
+}
 
 func (s *exploreStep) complete(source yamlfile.Value) (err error) {
 	s.duration, err = time.ParseDuration(s.Duration)

@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
 	"github.com/rollcall/rollcall/tools/internal/compare"
+	"github.com/rollcall/rollcall/tools/internal/mutants"
 	"github.com/rollcall/rollcall/tools/internal/selftest"
 )
 
@@ -114,6 +115,29 @@ func (s *StepResult) addSelftest(r *selftest.Result) {
 			s.Regressions = append(s.Regressions, compare.Change{ID: id, Kind: compare.KindSpec, New: "unproven", Why: "no planted defect fails it"})
 		}
 	}
+}
+
+func (s *mutantsStep) shard(o Options) string {
+	return fmt.Sprintf("%d/%d", o.Seed%uint64(s.Shards)+1, s.Shards)
+}
+
+func (s *mutantsStep) rerunArgs(o Options) []string {
+	return []string{"mutants", "--shard", s.shard(o)}
+}
+
+func (*mutantsStep) targets(Options) []testenv.Target { return []testenv.Target{mutants.Target()} }
+
+// run counts a mutant that survives without a recorded reason as a regression of rollcall itself.
+func (s *mutantsStep) run(ctx context.Context, o Options, out string, result *StepResult) error {
+	r, err := mutants.Run(ctx, mutants.Options{Shard: s.shard(o), Group: mutants.DefaultGroup, Out: out, Progress: o.Progress})
+	if r == nil {
+		return err
+	}
+	result.Summary = fmt.Sprintf("%s, part %s", spelling.Plural(len(r.Mutants), "mutant"), s.shard(o))
+	for _, v := range r.Unexplained() {
+		result.Regressions = append(result.Regressions, compare.Change{ID: v.ID, Kind: compare.KindRun, New: "not caught", Why: v.Describe()})
+	}
+	return err
 }
 
 func (s *exploreStep) rerunArgs(o Options) []string {

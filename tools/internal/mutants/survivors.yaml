@@ -1,0 +1,2 @@
+release: v1.37.2
+reasons: []
