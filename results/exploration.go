@@ -27,6 +27,10 @@ type Exploration struct {
 	// Replay is the scenario file that was run instead of a search, and Shown is how many of its trials failed.
 	Replay string `json:"replay,omitempty"`
 	Shown  int    `json:"shown,omitempty"`
+	// Remarks says what the subject did in a replay that is allowed, but that cost nodes their daemon.
+	Remarks []string `json:"remarks,omitempty"`
+	// Steered counts the scenarios that varied one which had reached new code. It is 0 unless the subject was built with --cover.
+	Steered int `json:"steered,omitempty"`
 }
 
 // Finding is one cause of failures.
@@ -68,6 +72,7 @@ func (s *summary) printExploration() {
 		s.Printf("Scenarios that failed once and weren't confirmed, which don't count: %d, in %s\n\n",
 			len(x.Unconfirmed), filepath.Join(s.Dir, filepath.Dir(x.Unconfirmed[0])))
 	}
+	layout.Section(s.Page, terminal.Bold, "Allowed, but worth knowing about the subject", x.Remarks)
 	layout.Section(s.Page, terminal.Bold, "Scenarios that gave no verdict", x.FirstErrors)
 	s.printNotRun()
 	s.printRunFailures()
@@ -75,6 +80,7 @@ func (s *summary) printExploration() {
 	if x.Replay != "" {
 		detail = fmt.Sprintf("%s failed in %d of %d tries", x.Replay, x.Shown, x.Scenarios)
 	}
+	detail += onlyIf(x.Steered > 0, fmt.Sprintf("; coverage steered %d", x.Steered))
 	detail += onlyIf(x.Errors > 0, fmt.Sprintf("; %d gave no verdict", x.Errors))
 	s.printVerdict(s.labelOr(label{terminal.Green, "PASS"}), detail)
 }

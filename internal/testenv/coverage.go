@@ -27,3 +27,15 @@ func (r *Run) saveCoverage(ctx context.Context, stop *results.Stop) error {
 	r.Report.Coverage = summary
 	return r.Folder.WriteFile(results.CoverageFile, profile)
 }
+
+// StatementsReached returns how many statements a subject with counters had reached when it last wrote them.
+func (r *ResolvedTarget) StatementsReached(ctx context.Context) (reached int, _ error) {
+	_, summary, err := kubebuild.ReadCoverage(ctx, r.counters.Path, nil)
+	if err != nil {
+		return 0, err
+	}
+	for _, pkg := range summary.Packages {
+		reached += pkg.Reached
+	}
+	return reached, nil
+}

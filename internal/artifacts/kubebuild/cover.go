@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/sys/lists"
@@ -21,6 +22,9 @@ const (
 // CoverageFDVariable names the descriptor of a pipe. When the pipe closes, a controller manager that was built with Cover writes its
 // counters to GOCOVERDIR, and kills itself.
 const CoverageFDVariable = "ROLLCALL_COVERAGE_FD"
+
+// CoverageInterval is how often it writes them until then. coverageWriter has the same value.
+const CoverageInterval = 3 * time.Second
 
 //go:embed coveragewriter.go.txt
 var coverageWriter []byte

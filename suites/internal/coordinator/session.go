@@ -30,6 +30,8 @@ type Session struct {
 	Parallel int
 	// SecondCluster is true if disruptive specs run on a cluster of their own, where they block no other specs.
 	SecondCluster bool
+	// Covered is true if the subject has coverage counters.
+	Covered bool
 	// Clock leaves out the time for which rollcall was suspended.
 	Clock *pause.Clock
 
@@ -55,7 +57,7 @@ func RunSession(
 		}
 		return work(ctx, &Session{
 			Profile: c.target.Subject.Profile(), Folder: c.run.Folder, Clock: c.run.Clock(),
-			Parallel: c.parallel, SecondCluster: c.allowsSecondTestbed(),
+			Parallel: c.parallel, SecondCluster: c.allowsSecondTestbed(), Covered: o.Target.Cover,
 			ctx: ctx, coordinator: c, mainSlots: semaphore.NewWeighted(int64(c.parallel)), secondSlots: semaphore.NewWeighted(1),
 		})
 	})
@@ -108,6 +110,11 @@ func (b *testbed) runGenerated(ctx context.Context, spec harness.Spec, source ge
 		b.Attempt.Abort(err)
 	}
 	return outcome.Result
+}
+
+// StatementsReached returns how many statements a Covered subject had reached when it last wrote its counters.
+func (s *Session) StatementsReached(ctx context.Context) (int, error) {
+	return s.coordinator.target.StatementsReached(ctx)
 }
 
 // RemoveFiles removes the history and the log of a spec that has been played.

@@ -2,7 +2,7 @@
 // each failing scenario to its cause. docs/explore.md describes it for users.
 //
 // Search and Replay run in the coordinator, and hand each scenario to a worker as a generated spec.
-// The code that runs in the worker is in play.go, steps.go and observed.go.
+// The code that runs in the worker is in play.go, steps.go, faults.go, state.go and observed.go.
 package explore
 
 import (
@@ -21,7 +21,6 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/coordinator"
-	"github.com/rollcall/rollcall/suites/internal/scenario"
 )
 
 const (
@@ -48,9 +47,10 @@ type Search struct {
 type explorer struct {
 	Search
 	*runner
-	task    *progress.Task
-	started time.Time
-	cancel  context.CancelFunc
+	task     *progress.Task
+	started  time.Time
+	cancel   context.CancelFunc
+	steering steering
 
 	// mu guards the fields below, and changed is signalled after each update of them.
 	mu                 sync.Mutex
@@ -108,17 +108,19 @@ func (e *explorer) update(change func()) {
 
 // generate keeps every slot busy with new scenarios until generateCtx ends. Scenarios that have begun run until ctx ends.
 func (e *explorer) generate(ctx, generateCtx context.Context) {
-	generator := scenario.Generator{Seed: e.Seed, Can: e.Profile.Mapping.HasCapability}
 	play := func(number uint64, ownSubject bool) {
 		if generateCtx.Err() != nil {
 			return
 		}
-		if a := e.play(ctx, playRequest{Scenario: generator.Generate(number, ownSubject)}); a != nil {
+		if a := e.playNext(ctx, number, ownSubject); a != nil {
 			e.update(func() { e.recordAttempt(a) })
 		}
 	}
 	var shared, exclusive atomic.Uint64
 	var slots sync.WaitGroup
+	if e.Covered {
+		slots.Go(func() { e.followCoverage(generateCtx) })
+	}
 	for slot := range e.Parallel {
 		slots.Go(func() {
 			for generateCtx.Err() == nil {

@@ -141,7 +141,7 @@ func (e *explorer) report() (err error) {
 	return errors.Join(err, e.Update(func(r *results.Report) {
 		x := r.Exploration
 		x.Scenarios, x.Errors, x.Trials = e.scenarios, e.errored, int(e.attempts.Load())
-		x.Unconfirmed = slices.Clone(e.unconfirmed)
+		x.Unconfirmed, x.Steered = slices.Clone(e.unconfirmed), e.steering.steeredCount()
 		for _, a := range e.firstErrors[len(x.FirstErrors):] {
 			x.FirstErrors = append(x.FirstErrors, a.id+": "+a.Reason)
 		}

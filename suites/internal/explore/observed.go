@@ -1,9 +1,11 @@
 package explore
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/history"
@@ -30,6 +32,45 @@ func (p *player) createsTimedOut() int {
 		r := event.Request
 		return r != nil && r.Resource == history.Pods && r.Effect() == history.Create && r.Fault == string(tap.TimeOut)
 	}))
+}
+
+// remarkOnDeletions notes the deletions that an observed spec allows, but that cost nodes their daemon.
+func (p *player) remarkOnDeletions() {
+	s := p.snapshotOf(p.ds)
+	bySubject := map[types.UID]bool{}
+	for _, event := range p.History() {
+		if r := event.Request; r != nil && r.Resource == history.Pods && r.Effect() == history.Delete && r.Applied() {
+			bySubject[r.UID] = true
+		}
+	}
+	ready, down, peak, eligible := map[types.UID]string{}, map[string]bool{}, 0, 0
+	for _, event := range p.History() {
+		if event.Change == nil || event.Change.Pod == nil || daemonset.OwnerOf(event.Change.Pod) != s.DaemonSet.UID {
+			continue
+		}
+		pod, node := event.Change.Pod, daemonset.NodeOf(event.Change.Pod)
+		wasReady := ready[pod.UID] != ""
+		delete(ready, pod.UID)
+		switch {
+		case daemonset.Live(pod) && daemonset.Ready(pod) && !event.Change.Gone:
+			ready[pod.UID] = node
+			delete(down, node)
+		case !wasReady || !bySubject[pod.UID] || pod.DeletionTimestamp == nil || slices.Contains(slices.Collect(maps.Values(ready)), node):
+		case s.Fit(node) == daemonset.Eligible:
+			down[node] = true
+			peak = max(peak, len(down))
+		case s.Fit(node) == daemonset.Tainted && len(p.ds.Pods().On(node).Live()) == 0:
+			p.Remarkf("it deleted the Ready pod of %s, whose taint keeps a new one off, as rollout/old-pod-on-untolerated-node allows", node)
+		}
+	}
+	for node := range s.Nodes {
+		if s.Fit(node) == daemonset.Eligible {
+			eligible++
+		}
+	}
+	if budget := daemonset.BudgetOf(s.DaemonSet, eligible).Unavailable; s.DaemonSet.Spec.MinReadySeconds > 0 && peak > max(1, budget) {
+		p.Remarkf("it took the Ready pods of %d nodes down together, with a budget of %d, as rollout/change-before-pods-are-available allows", peak, budget)
+	}
 }
 
 // stallTracker tracks whether one of the subject's new pods may have been terminating already when the subject first saw it.

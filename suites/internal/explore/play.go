@@ -41,6 +41,7 @@ type playRequest struct {
 
 func (r playRequest) spec(id string) harness.Spec {
 	spec := harness.Spec{ID: id, Level: results.Extended, Generated: true, Requires: r.Scenario.Requires(), Run: r.play}
+	spec.SecondNamespace = r.Scenario.NeedsSecondNamespace()
 	if r.Scenario.NeedsOwnSubject() {
 		spec.Phase, spec.ExtraTimeout = harness.Disruptive, reconnectTimeout
 	} else if slices.Contains(r.Scenario.Features(), string(scenario.Fault)) {
@@ -64,6 +65,14 @@ type player struct {
 	playRequest
 	timers
 	ds *harness.DaemonSet
+	// neighbour is the scenario's second DaemonSet, even once it is deleted, or nil. neighbourUpdates counts its new templates.
+	neighbour        *harness.DaemonSet
+	neighbourUpdates int
+	// podGCIsLate is true from the removal of a node whose pods are to stay, until they are collected.
+	podGCIsLate bool
+	// lasting holds the faults that last until the next steady state, and lastingUntil is the earliest end of them.
+	lasting      []scenario.Step
+	lastingUntil time.Time
 	// conditions lists the conditions that the scenario has added to the DaemonSet's status.
 	conditions []appsv1.DaemonSetConditionType
 	// updates counts the new templates so far, and previousTemplate names the template that roll-back returns to.
@@ -145,18 +154,8 @@ func (p *player) runSteps() {
 			p.Logf("finds nothing to do for %v", step)
 		}
 	}
-	p.judgeSteadyState()
-}
-
-func (p *player) snapshot() model.Snapshot {
-	pods := slices.DeleteFunc(p.Pods(), func(pod *corev1.Pod) bool { return daemonset.IsSentinel(pod) })
-	newestFinished := map[string]bool{}
-	for _, pod := range p.ds.PodsEverSeen() { // The newest comes last.
-		newestFinished[daemonset.NodeOf(pod)] = p.finished[pod.UID]
-	}
-	return model.Snapshot{
-		Workload: p.Workload(), DaemonSet: p.ds.Object(), Nodes: p.NodesByName(), Pods: pods, Revisions: p.Revisions(),
-		Inherited: p.inherited, NewestPodFinished: newestFinished, ForeignConditions: p.conditions,
+	if p.judgeSteadyState() && p.collectPods() {
+		p.judgeSteadyState()
 	}
 }
 
@@ -167,6 +166,9 @@ func (p *player) reactions() int {
 		nodes[n] = p.nodeName(n + 1)
 	}
 	pods := p.ds.PodsEverSeen().On(nodes...)
+	if p.neighbour != nil {
+		pods = append(pods, p.neighbour.PodsEverSeen()...)
+	}
 	return len(pods) + len(pods.Deleted())
 }
 
@@ -184,8 +186,6 @@ func (p *player) extraTimeout() time.Duration {
 	return timeout
 }
 
-var errPodInTransition = errors.New("the scheduler or a kubelet has yet to act on a pod")
-
 // awaitAllowedState waits for a state that the model allows, and returns the mismatch on timeout. Meanwhile it acts as pod GC.
 func (p *player) awaitAllowedState() *model.Mismatch {
 	for range 50 {
@@ -194,14 +194,14 @@ func (p *player) awaitAllowedState() *model.Mismatch {
 			if now := p.reactions(); now != reactions {
 				reactions, reactedAt = now, time.Now()
 			}
-			return checkSteady(p.snapshot())
+			return p.state().checkSteady()
 		})
 		mismatch, _ := errors.AsType[*model.Mismatch](err)
 		switch {
 		case mismatch != nil && time.Since(reactedAt) < p.extraTimeout(): // A slow rollout has outlasted the wait, so wait again.
 		case mismatch != nil:
 			return mismatch
-		case len(p.snapshot().PodsOnDeletedNodes()) > 0:
+		case len(p.state().podsOnDeletedNodes()) > 0:
 			p.runPodGC()
 		case err == nil:
 			return nil
@@ -215,38 +215,34 @@ func (p *player) awaitAllowedState() *model.Mismatch {
 	return nil
 }
 
-// checkSteady returns why a wait for a steady state must continue. It returns nil if the model allows the state, or if pod GC is due.
-func checkSteady(s model.Snapshot) error {
-	if len(s.PodsOnDeletedNodes()) > 0 {
-		return nil
-	} else if s.PodInTransition() != nil {
-		return errPodInTransition
-	} else if mismatch := s.Check(); mismatch != nil {
-		return mismatch
-	}
-	return nil
-}
-
 // awaitPodTransitions waits for the scheduler and the kubelets. If a pod is stuck, it returns the mismatch that blames
 // the subject for the pod's spec, or else aborts the scenario.
 func (p *player) awaitPodTransitions() *model.Mismatch {
-	if p.HappensWithin(schedulerTimeout, func() bool { return p.snapshot().PodInTransition() == nil }) {
+	if p.HappensWithin(schedulerTimeout, func() bool { return p.state().podInTransition() == nil }) {
 		return nil
 	}
-	pod, mismatch := p.snapshot().PodInTransition(), p.snapshot().Check()
+	pod, mismatch := p.state().podInTransition(), p.state().check()
 	if mismatch == nil || mismatch.Guarantee != model.PodsFollowTemplate {
 		p.Abortf("the cluster has left %s %s for %v", timeline.Pod(pod), timeline.State(pod), schedulerTimeout)
 	}
 	return mismatch
 }
 
+// collectPods ends the delay of pod GC, and reports whether there was one.
+func (p *player) collectPods() bool {
+	wasLate := p.podGCIsLate
+	p.podGCIsLate = false
+	p.runPodGC()
+	return wasLate
+}
+
 // runPodGC force-deletes the pods that are bound to deleted nodes.
 func (p *player) runPodGC() {
-	for _, pod := range p.snapshot().PodsOnDeletedNodes() {
+	for _, pod := range p.state().podsOnDeletedNodes() {
 		p.forceDeleted[pod.UID] = true
 		p.DeletePod(pod, harness.NoGracePeriod)
 		p.WaitForCluster("the removal of "+timeline.Pod(pod), func() bool {
-			return !slices.ContainsFunc(p.snapshot().PodsOnDeletedNodes(), func(other *corev1.Pod) bool { return other.UID == pod.UID })
+			return !slices.ContainsFunc(p.state().podsOnDeletedNodes(), func(other *corev1.Pod) bool { return other.UID == pod.UID })
 		})
 	}
 }
@@ -261,6 +257,7 @@ func (p *player) judgeSteadyState() bool {
 		p.WaitForSubjectCacheSync()
 	}
 	p.stall.detect(p.createdBySubject())
+	p.endLastingFaults()
 	mismatch := p.awaitAllowedState()
 	if mismatch == nil { // The model may have allowed the state before the subject even saw the last step.
 		p.WaitForSubjectCacheSync()
@@ -281,7 +278,8 @@ func (p *player) judgeSteadyState() bool {
 		p.classifyByResync(mismatch)
 	}
 	p.judgeDeletions()
-	p.undisturbed = podsThatMustStay(p.snapshot(), p.ds.Pods())
+	p.remarkOnDeletions()
+	p.undisturbed = podsThatMustStay(p.snapshotOf(p.ds), p.ds.Pods())
 	p.reconnecting = false
 	p.earlierTimeouts = p.createsTimedOut()
 	p.stall.ruledOut = append(p.stall.ruledOut, p.ds.PodsEverSeen()...)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/coordinator"
@@ -57,6 +58,7 @@ func (replay Replay) Run(ctx context.Context, session *coordinator.Session) (err
 		report.Specs = []results.Spec{spec}
 		x := report.Exploration
 		x.Scenarios, x.Trials, x.Errors, x.Shown = tries-errored, tries, errored, failed
+		x.Remarks = lists.SortedUnion(lists.FlatMap(attempts, func(a *attempt) []string { return a.Remarks }))
 	}))
 }
 

@@ -16,9 +16,6 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/script"
-	"github.com/rollcall/rollcall/internal/oracle/history"
-	"github.com/rollcall/rollcall/internal/subject/launch"
-	"github.com/rollcall/rollcall/internal/subject/tap"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 	"github.com/rollcall/rollcall/suites/internal/model"
 	"github.com/rollcall/rollcall/suites/internal/scenario"
@@ -105,6 +102,10 @@ func (p *player) apply(step scenario.Step) bool {
 		p.injectFault(step)
 	case step.DisruptsSubject():
 		p.disruptSubject(step)
+	case step.Do == scenario.CollectPods:
+		return p.collectPods()
+	case step.Do == scenario.AddNeighbour, step.Do == scenario.RollNeighbour, step.Do == scenario.RemoveNeighbour:
+		return p.changeNeighbour(step)
 	case step.Node == 0:
 		return p.changeDaemonSet(step)
 	default:
@@ -199,10 +200,29 @@ func (p *player) recreate(step scenario.Step) {
 	p.ds = p.CreateDaemonSet(options...)
 }
 
+// changeNeighbour carries out a step on the second DaemonSet, of which a scenario has at most one. In the other namespace it has the
+// name and the selector of the first. In the same namespace it has a longer name, and a selector of its own.
+func (p *player) changeNeighbour(step scenario.Step) bool {
+	switch exists := len(p.daemonSets()) > 1; {
+	case step.Do == scenario.AddNeighbour && p.neighbour == nil && step.In == scenario.OtherNamespace:
+		p.neighbour = p.CreateDaemonSet(append(slices.Clip(baseOptions), objects.InNamespace(p.SecondNamespace()))...)
+	case step.Do == scenario.AddNeighbour && p.neighbour == nil:
+		p.neighbour = p.CreateDaemonSet(append(slices.Clip(baseOptions), objects.Name("daemon-neighbour"), objects.App("neighbour"))...)
+	case step.Do == scenario.RollNeighbour && exists:
+		p.neighbourUpdates++
+		p.neighbour.UpdateTemplate(fmt.Sprint("v", p.neighbourUpdates+1), p.templateOptions(step.Settings)...)
+	case step.Do == scenario.RemoveNeighbour && exists:
+		p.neighbour.Delete(metav1.DeletePropagationBackground)
+	default:
+		return false
+	}
+	return true
+}
+
 // harmlessKinds lists the steps on a node that give the subject no reason to delete the node's pod.
 var harmlessKinds = []scenario.Kind{
 	scenario.Label, scenario.Relabel, scenario.Untaint, scenario.Cordon, scenario.Uncordon, scenario.NotReady,
-	scenario.StopKubelet, scenario.StartKubelet, scenario.Clock, scenario.FillNode, scenario.FreeNode, scenario.ForeignPod,
+	scenario.StopKubelet, scenario.StartKubelet, scenario.Clock, scenario.FillNode, scenario.FreeNode, scenario.ForeignPod, scenario.StrayPod,
 	scenario.BreakPod, scenario.CrashPod, scenario.HealPod, scenario.LingerPod, scenario.HoldPod, scenario.ReleasePods,
 }
 
@@ -237,6 +257,7 @@ func (p *player) changeNode(step scenario.Step, name string) bool {
 		p.CreateNamedNode(name, withRole)
 	case step.Do == scenario.RemoveNode:
 		p.DeleteNode(name)
+		p.podGCIsLate = step.PodGC != ""
 		p.runPodGC()
 	case step.Do == scenario.NotReady && node.Status.Conditions[0].Status == corev1.ConditionTrue:
 		p.SetNodeReadyCondition(name, corev1.ConditionFalse, "the container runtime is down")
@@ -297,6 +318,10 @@ func (p *player) changePod(step scenario.Step, live harness.Pods) bool {
 		p.DeletePod(pod, harness.DefaultGracePeriod)
 	case scenario.CopyPod:
 		p.duplicates[p.CreatePod(p.DuplicateOf(pod)).UID] = true
+	case scenario.StrayPod:
+		stray := p.DuplicateOf(pod)
+		stray.Namespace, stray.OwnerReferences = p.SecondNamespace(), append(stray.OwnerReferences, objects.UnknownOwner(p.NodePool()))
+		p.CreatePod(stray)
 	case scenario.DisownPod:
 		if _, selected := pod.Labels[objects.AppLabel]; !selected {
 			return false
@@ -341,52 +366,4 @@ func (p *player) releasePods(node string) (changed bool) {
 		}
 	}
 	return changed
-}
-
-func (p *player) injectFault(step scenario.Step) {
-	fault := map[string]tap.WriteFault{
-		"create-pod": {Resource: history.Pods, Verb: history.Create}, "delete-pod": {Resource: history.Pods, Verb: history.Delete},
-		"status": {Resource: history.DaemonSets}, "revision": {Resource: history.Revisions, Verb: history.Create},
-	}[step.Write]
-	fault.Times = max(1, step.Times)
-	fault.Kind = map[string]tap.WriteFaultKind{
-		"refuse": tap.Reject, "throttle": tap.Throttle, "time-out": tap.TimeOut,
-		"lose-reply": tap.LoseReply, "conflict": tap.Conflict, "overtake": tap.DeleteFirst,
-	}[step.Effect]
-	p.InjectWriteFaults(fault)
-	p.faulted = true
-}
-
-// clearFaults removes the faults that no write has hit yet, so that they can't hit the response to a forced resync.
-func (p *player) clearFaults() {
-	if p.faulted {
-		p.ClearWriteFaults()
-	}
-}
-
-func (p *player) disruptSubject(step scenario.Step) {
-	resource := history.Resource(step.Of)
-	p.delayedWatches = slices.DeleteFunc(p.delayedWatches, func(r history.Resource) bool { return r == resource })
-	p.reconnecting = p.reconnecting || step.Do != scenario.DelayWatch
-	switch step.Do {
-	case scenario.DelayWatch:
-		p.delayedWatches = append(p.delayedWatches, resource)
-		p.ControlWatches(tap.DelayEvents, resource)
-	case scenario.CloseWatch:
-		p.ControlWatches(tap.CloseWatches, resource)
-	case scenario.ExpireWatch:
-		if resource == history.Pods {
-			p.stall.expireWatch(p.ds.PodsEverSeen().Except(p.ds.Pods()...))
-		}
-		p.ControlWatches(tap.ExpireWatches, resource)
-	default:
-		p.KillSubject()
-		p.resumeWatches()
-		p.StartSubject(launch.Replica{})
-	}
-}
-
-func (p *player) resumeWatches() {
-	p.ControlWatches(tap.ResumeEvents, p.delayedWatches...)
-	p.delayedWatches = nil
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
-// PodsOnDeletedNodes returns the pods that pod GC would delete: those that are bound to a node that no longer exists.
+// PodsOnDeletedNodes returns the pods that pod GC would delete now: those that are bound to a node that no longer exists.
 func (s Snapshot) PodsOnDeletedNodes() []*corev1.Pod {
 	return lists.Filter(s.Pods, func(pod *corev1.Pod) bool {
-		return pod.Spec.NodeName != "" && s.Nodes[pod.Spec.NodeName] == nil && !GracePeriodOver(pod)
+		return !s.PodGCIsLate && pod.Spec.NodeName != "" && s.Nodes[pod.Spec.NodeName] == nil && !GracePeriodOver(pod)
 	})
 }
 

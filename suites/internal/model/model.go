@@ -56,13 +56,15 @@ type Snapshot struct {
 	Workload  workload.Mapping
 	DaemonSet *appsv1.DaemonSet
 	Nodes     map[string]*corev1.Node
-	// Pods and Revisions hold everything in the namespace, whatever its owner.
+	// Pods and Revisions hold everything in the DaemonSet's namespace, except what another live DaemonSet controls.
 	Pods      []*corev1.Pod
 	Revisions []*appsv1.ControllerRevision
 	// Inherited marks the pods of earlier DaemonSets, whose revisions may have been deleted with them.
 	Inherited map[types.UID]bool
 	// NewestPodFinished marks the nodes whose newest pod has failed or succeeded by itself, even if that pod has been deleted since.
 	NewestPodFinished map[string]bool
+	// PodGCIsLate is true while the pods of deleted nodes are left as they are.
+	PodGCIsLate bool
 	// ForeignConditions lists the conditions that other clients have put into the DaemonSet's status.
 	ForeignConditions []appsv1.DaemonSetConditionType
 }
@@ -81,7 +83,7 @@ func mismatchf(guarantee, node, format string, args ...any) *Mismatch {
 func (s Snapshot) Check() *Mismatch {
 	for _, check := range []func() *Mismatch{
 		s.checkOwnership, s.checkPlacement, s.checkPodSpecs, s.checkRollout,
-		s.checkRevisions, s.checkRevisionContents, s.checkConditions, s.checkStatus,
+		s.checkRevisions, s.checkRevisionContents, s.checkConditions, s.checkGeneration, s.CheckCounters,
 	} {
 		if m := check(); m != nil {
 			return m

@@ -94,11 +94,15 @@ func (s Snapshot) checkConditions() *Mismatch {
 	return nil
 }
 
-// checkStatus reuses the status invariant, on a history that holds only this state and ends long after every Ready pod is available.
-func (s Snapshot) checkStatus() *Mismatch {
+func (s Snapshot) checkGeneration() *Mismatch {
 	if got := s.DaemonSet.Status.ObservedGeneration; s.Workload.Has(workload.ObservedGeneration) && got != s.DaemonSet.Generation {
 		return mismatchf(GenerationObserved, "", "observedGeneration is %d, and the generation %d", got, s.DaemonSet.Generation)
 	}
+	return nil
+}
+
+// CheckCounters reuses the status invariant, on a history that holds only this state and ends long after every Ready pod is available.
+func (s Snapshot) CheckCounters() *Mismatch {
 	h := &history.History{Unreported: s.Workload.Unreported(), Events: []history.Event{{Change: &history.Change{DaemonSet: s.DaemonSet}}}}
 	for _, node := range s.Nodes {
 		h.Events = append(h.Events, history.Event{Change: &history.Change{Node: node}})

@@ -32,17 +32,19 @@ var themes = []struct {
 	{3, []Kind{Recreate, Recreate}},
 	{3, []Kind{CopyPod, DisownPod, ForeignPod, AddCondition}},
 	{4, []Kind{Fault}},
+	{4, []Kind{AddNeighbour, AddNeighbour, StrayPod}},
 }
 
 // followUps lists, for a kind of step, the kinds that test or end the state which it leaves. They act on the same node.
 var followUps = map[Kind][]Kind{
 	Roll: {Roll, RollBack, Strategy, AddNode}, Recreate: {Roll},
-	AddNode: {RemoveNode}, RemoveNode: {AddNode, Roll}, Unlabel: {Label, Roll},
+	AddNode: {RemoveNode}, RemoveNode: {AddNode, Roll, Roll, CollectPods}, Unlabel: {Label, Roll},
 	Taint: {DeletePod, Roll, Untaint}, Cordon: {DeletePod, Roll, Uncordon}, NotReady: {DeletePod, Roll},
 	FillNode: {Roll, Roll, FreeNode, RemoveNode}, StopKubelet: {DeletePod, Roll, StartKubelet, RemoveNode}, Clock: {DeletePod, Roll, Roll},
 	FailPod: {FailPod, Roll}, FinishPod: {FinishPod}, BreakPod: {Roll, HealPod}, CrashPod: {Roll, HealPod},
 	LingerPod: {DeletePod, Roll, ReleasePods}, HoldPod: {DeletePod, FailPod, FinishPod, Roll, ReleasePods},
 	ForeignPod: {DeletePod, Recreate}, AddCondition: {Roll},
+	AddNeighbour: {RollNeighbour, Roll, Recreate, RemoveNeighbour}, StrayPod: {DeletePod, Roll},
 }
 
 // builder is a scenario under construction, with an approximation of the state that its steps will leave.
@@ -87,6 +89,42 @@ func (g Generator) Generate(number uint64, ownSubject bool) *Scenario {
 		b.addDisruption()
 	}
 	return b.Scenario
+}
+
+// Vary returns a scenario that begins as the parent does, and goes on with steps of its kinds and of one more theme.
+func (g Generator) Vary(parent *Scenario, number uint64) *Scenario {
+	b := &builder{Rand: rand.New(rand.NewPCG(^g.Seed, number)), can: g.Can, Scenario: parent.Clone()}
+	b.minReady = slices.Contains(parent.Features(), "min-ready")
+	b.kinds = slices.Clone(pick(b, themes...).steps)
+	for _, step := range parent.Steps {
+		if !step.DisruptsSubject() {
+			b.kinds = append(b.kinds, step.Do)
+		}
+	}
+	b.Steps = b.Steps[:min(maxInherited, len(b.Steps)-b.IntN(len(b.Steps)/2+1))]
+	for node := 1; node <= MaxNodes; node++ {
+		if b.hasNode(node) {
+			b.present = append(b.present, node)
+		}
+	}
+	for length := len(b.Steps) + 2 + b.IntN(3); len(b.Steps) < length; {
+		b.add(b.nextStep(), pick(b, Quiet, Quiet, Quiet, Busy, Busy, Now))
+	}
+	return b.Scenario
+}
+
+// maxInherited is how many steps a scenario takes over from its parent, so that scenarios don't grow from one generation to the next.
+const maxInherited = 10
+
+// hasNode reports whether a node exists after the last step.
+func (s *Scenario) hasNode(node int) bool {
+	exists := node <= s.Nodes
+	for _, step := range s.Steps {
+		if step.Node == node && (step.Do == AddNode || step.Do == RemoveNode) {
+			exists = step.Do == AddNode
+		}
+	}
+	return exists
 }
 
 func (b *builder) chooseThemes() {
@@ -173,6 +211,18 @@ func (b *builder) add(step Step, when Timing) {
 		}
 	case RemoveNode:
 		b.present = slices.DeleteFunc(b.present, func(node int) bool { return node == step.Node })
+		step.PodGC = pick(b, "", "late")
+	case CollectPods:
+		if !slices.Contains(b.Features(), "late-pod-gc") {
+			return
+		}
+	case AddNeighbour:
+		step.In = pick(b, choices["in"]...)
+		if slices.Contains(b.Features(), string(AddNeighbour)) {
+			step = Step{Do: RollNeighbour, When: when}
+		}
+	case RollNeighbour:
+		step.Pods = pick(b, "ready", "never-ready")
 	case Taint:
 		step.Effect = pick(b, "NoSchedule", "NoSchedule", "NoExecute")
 	case Clock:
@@ -243,6 +293,9 @@ func (b *builder) addFault(step Step) {
 	}
 	step.Effect = pick(b, faultEffects[step.Write]...)
 	step.Times = pick(b, 0, 2, 3)
+	if slices.Contains(lastingEffects, step.Effect) && b.oneIn(3) {
+		step.Times, step.Lasts = 0, "1s"
+	}
 	b.Steps = append(b.Steps, step)
 	next := Roll
 	if step.Write == "create-pod" || step.Write == "status" {

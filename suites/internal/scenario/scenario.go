@@ -1,4 +1,4 @@
-// Package scenario defines the scenarios of rollcall explore: short sequences of changes to a few nodes and one DaemonSet.
+// Package scenario defines the scenarios of rollcall explore: short sequences of changes to a few nodes, a DaemonSet and its neighbour.
 // It parses, prints, generates and shrinks them, and needs no cluster. docs/explore.md describes the file format.
 package scenario
 
@@ -56,7 +56,10 @@ type Step struct {
 	How    string `json:"how"`
 	Write  string `json:"write"`
 	Times  int    `json:"times"`
+	Lasts  string `json:"lasts"`
 	Of     string `json:"of"`
+	In     string `json:"in"`
+	PodGC  string `json:"podGC"`
 	When   Timing `json:"when"`
 }
 
@@ -92,6 +95,7 @@ const (
 	Clock        Kind = "clock"
 	FillNode     Kind = "fill-node"
 	FreeNode     Kind = "free-node"
+	CollectPods  Kind = "collect-pods"
 
 	Roll     Kind = "roll"
 	RollBack Kind = "roll-back"
@@ -114,6 +118,11 @@ const (
 	CopyPod     Kind = "copy-pod"
 	DisownPod   Kind = "disown-pod"
 	ForeignPod  Kind = "foreign-pod"
+	StrayPod    Kind = "stray-pod"
+
+	AddNeighbour    Kind = "add-neighbour"
+	RollNeighbour   Kind = "roll-neighbour"
+	RemoveNeighbour Kind = "remove-neighbour"
 
 	Fault          Kind = "fault"
 	DelayWatch     Kind = "delay-watch"
@@ -121,6 +130,20 @@ const (
 	ExpireWatch    Kind = "expire-watch"
 	RestartSubject Kind = "restart-subject"
 )
+
+// OtherNamespace is the value of Step.In for the scenario's second namespace.
+const OtherNamespace = "other-namespace"
+
+// Duration returns how long a fault lasts at least, and 0 for any other step.
+func (s Step) Duration() time.Duration {
+	duration, _ := time.ParseDuration(s.Lasts) // An empty text gives 0.
+	return duration
+}
+
+// NeedsSecondNamespace reports whether a step puts something into another namespace.
+func (s *Scenario) NeedsSecondNamespace() bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Do == StrayPod || step.In == OtherNamespace })
+}
 
 // ClockOffset returns the offset of a clock step, and 0 for any other step.
 func (s Step) ClockOffset() time.Duration {
@@ -184,7 +207,7 @@ func (s *Scenario) Features() []string {
 		settings = settings.merged(step.Settings)
 		name := string(step.Do)
 		all = append(all, name)
-		for _, detail := range []string{step.Of, step.Write, step.Effect, step.How} {
+		for _, detail := range []string{step.Of, step.Write, step.Effect, step.How, step.In} {
 			if detail != "" {
 				name += ":" + detail
 				all = append(all, name)
@@ -194,6 +217,7 @@ func (s *Scenario) Features() []string {
 			"clock:ahead": step.ClockOffset() > 0, "clock:behind": step.ClockOffset() < 0, "surge": step.MaxSurge != "", "on-delete": step.OnDelete,
 			"min-ready": step.MinReadySeconds != nil, "history-limit": step.HistoryLimit != nil, "third-template": templates > 2,
 			"recreate:early": step.Do == Recreate && step.When != Quiet, "recreate:changed": step.Do == Recreate && step.Settings != Settings{},
+			"lasting-fault": step.Lasts != "", "late-pod-gc": step.PodGC == "late",
 			"pods:" + step.Pods: true, "select:" + step.Select: true, "tolerate:" + step.Tolerate: true,
 		} {
 			if has {

@@ -49,6 +49,21 @@ func TestGeneratedScenariosUseOnlyTheSubjectsCapabilities(t *testing.T) {
 	})
 }
 
+func TestAVariationIsValidAndLeavesItsParentAlone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		g, s := NewWithT(t), drawScenario(t, allCapabilities)
+		for generation := range uint64(5) {
+			before := s.String()
+			varied := Generator{1, allCapabilities}.Vary(s, rapid.Uint64().Draw(t, "number")+generation)
+			g.Expect(varied.validate()).To(BeNil(), varied.String())
+			g.Expect(varied.Steps[0]).To(Equal(s.Steps[0]))
+			g.Expect(len(varied.Steps)).To(BeNumerically("<=", maxInherited+5))
+			g.Expect(s.String()).To(Equal(before))
+			s = varied
+		}
+	})
+}
+
 func TestASeedGivesTheSameScenariosWithEveryKindOfStep(t *testing.T) {
 	g := NewWithT(t)
 	seen := map[Kind]bool{}
@@ -125,6 +140,10 @@ func TestParseErrorsGiveLineAndCause(t *testing.T) {
 		start + "  - {do: cordon, node: 1, pods: ready}":                                "s.yaml:4: cordon takes no pods",
 		start + "  - {do: clock, node: 1, offset: 5}":                                   "s.yaml:4: offset must be a time",
 		start + "  - {do: fault, write: status, effect: overtake}":                      "s.yaml:4: effect must be one of conflict",
+		start + "  - {do: fault, write: status, effect: conflict, lasts: 12}":           "s.yaml:4: lasts must be a time",
+		start + "  - {do: fault, write: status, effect: conflict, lasts: 1s, times: 2}": "s.yaml:4: a fault that lasts",
+		start + "  - {do: fault, write: status, effect: lose-reply, lasts: 1s}":         "s.yaml:4: only the effects",
+		start + "  - {do: add-neighbour, in: default}":                                  "s.yaml:4: in must be one of",
 		start + "  - {do: roll, when: later}":                                           "s.yaml:4: when must be one of quiet, busy, now",
 		start + "  - {do: strategy, minReadySeconds: 11}":                               "s.yaml:4: minReadySeconds must be from 0 to 10",
 		start + "  - {do: roll, pod: ready}":                                            `s.yaml:4: there is no key "pod"; the nearest is "pods"`,

@@ -21,6 +21,8 @@ const (
 	maxSteps = 100
 	// maxClockAhead bounds a clock offset under minReadySeconds, since a subject may wait for the node's clock.
 	maxClockAhead = 10 * time.Second
+	// maxFaultDuration bounds how long a fault lasts.
+	maxFaultDuration = time.Minute
 )
 
 // stepKeys lists the keys of a kind of step, besides "do" and "when".
@@ -33,14 +35,16 @@ var (
 	onNode     = stepKeys{required: []string{"node"}}
 	onWatch    = stepKeys{required: []string{"of"}}
 	keysByKind = map[Kind]stepKeys{
-		AddNode: {[]string{"node"}, []string{"effect"}}, RemoveNode: onNode, Label: onNode, Unlabel: onNode, Relabel: onNode,
+		AddNode: {[]string{"node"}, []string{"effect"}}, RemoveNode: {[]string{"node"}, []string{"podGC"}}, CollectPods: {},
+		Label: onNode, Unlabel: onNode, Relabel: onNode,
 		Taint: {required: []string{"node", "effect"}}, Untaint: onNode, Cordon: onNode, Uncordon: onNode, NotReady: onNode,
 		StopKubelet: onNode, StartKubelet: onNode, Clock: {required: []string{"node", "offset"}}, FillNode: onNode, FreeNode: onNode,
 		Roll: {optional: templateKeys}, RollBack: {}, Restart: {}, Strategy: {optional: strategyKeys}, Touch: {}, AddCondition: {},
 		Recreate:  {optional: append([]string{"how"}, templateKeys...)},
 		DeletePod: onNode, FailPod: onNode, FinishPod: onNode, BreakPod: onNode, CrashPod: onNode, HealPod: onNode,
 		LingerPod: onNode, HoldPod: onNode, ReleasePods: onNode, CopyPod: onNode, DisownPod: onNode, ForeignPod: onNode,
-		Fault:      {[]string{"write", "effect"}, []string{"times"}},
+		StrayPod: onNode, AddNeighbour: {required: []string{"in"}}, RollNeighbour: {optional: []string{"pods"}}, RemoveNeighbour: {},
+		Fault:      {[]string{"write", "effect"}, []string{"times", "lasts"}},
 		DelayWatch: onWatch, CloseWatch: onWatch, ExpireWatch: onWatch, RestartSubject: {},
 	}
 
@@ -52,12 +56,16 @@ var (
 		"status":     {"conflict", "time-out", "lose-reply"},
 		"revision":   {"refuse", "time-out", "lose-reply"},
 	}
-	choices = map[string][]string{
+	// lastingEffects can last. A client that is throttled waits inside one request, and the other effects let the write happen.
+	lastingEffects = []string{"refuse", "time-out", "conflict"}
+	choices        = map[string][]string{
 		"pods":     {"ready", "never-ready", "lingering", "large"},
 		"select":   {"all", "selector", "affinity", "preferred", "node-name"},
 		"tolerate": {"nothing", "always", "timed"},
 		"how":      {"background", "foreground", "orphan"},
 		"of":       {"pods", "nodes", "daemonsets"},
+		"in":       {"same-namespace", OtherNamespace},
+		"podGC":    {"late"},
 		"write":    slices.Sorted(maps.Keys(faultEffects)),
 		"when":     {"quiet", string(Busy), string(Now)},
 	}
@@ -158,7 +166,13 @@ func (s Step) validate() *fieldError {
 	case s.Node < 0 || s.Node > MaxNodes:
 		return errorAt("node", "node must be from 1 to %d", MaxNodes)
 	case s.Times < 0 || s.Times > 5:
-		return errorAt("times", "times must be from 1 to 5")
+		return errorAt("times", "times must be from 1 to 5; for more, give lasts instead, as in lasts: 12s")
+	case s.Lasts != "" && (s.Duration() <= 0 || s.Duration() > maxFaultDuration):
+		return errorAt("lasts", "lasts must be a time of at most %v, such as 12s, but is %.80q", maxFaultDuration, s.Lasts)
+	case s.Lasts != "" && s.Times > 0:
+		return errorAt("lasts", "a fault that lasts hits every write meanwhile, so it takes no times")
+	case s.Lasts != "" && !slices.Contains(lastingEffects, s.Effect):
+		return errorAt("lasts", "only the effects %s can last", strings.Join(lastingEffects, ", "))
 	case offsetErr != nil || s.ClockOffset().Abs() > 1000*time.Hour:
 		return errorAt("offset", "offset must be a time of at most 1000h, such as 2s or -1m, but is %.80q", s.Offset)
 	case s.Do == Strategy && s.Settings == Settings{}:
