@@ -26,6 +26,8 @@ func TestSpecsAreDeclaredInFull(t *testing.T) {
 			t.Errorf("%s: Behaviours must be set if and only if the spec is observed", s.ID)
 		case s.RealNodes > 0 && (s.Phase == harness.Quiet || s.Phase == harness.SharedQuiet):
 			t.Errorf("%s would hold real nodes while it waits for the specs that need them", s.ID)
+		case s.Gate.Name != "" && s.Needs != harness.SubjectProcess:
+			t.Errorf("%s has a feature gate, so it must need SubjectProcess", s.ID)
 		case s.Slow && s.Level == core:
 			t.Errorf("%s is slow, so it can't be core", s.ID)
 		}
@@ -44,8 +46,8 @@ func TestFixedIDsKeepTheirLevels(t *testing.T) {
 			"status/reported-when-creates-refused", "status/follows-taint-added", "status/follows-taint-removed",
 			"skew/node-ahead-becomes-available",
 		},
-		advisory: {"skew/node-behind-honours-min-ready"},
-		observed: {"scaledown/wildcard-toleration", "affinity/required-label-removed"},
+		advisory: {"skew/node-behind-honours-min-ready", "surge/rollout-beside-pod-of-deleted-node"},
+		observed: {"scaledown/wildcard-toleration", "affinity/required-label-removed", "rollout/old-pod-on-untolerated-node"},
 	} {
 		for _, id := range ids {
 			if !slices.ContainsFunc(catalogue(), func(s spec) bool { return s.ID == id && s.Level == level }) {

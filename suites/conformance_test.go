@@ -41,7 +41,8 @@ func TestConformance(t *testing.T) {
 	testcluster.SkipIfShort(t)
 	report := suites.Test(t, suites.Options{Controller: *controller, Focus: *focus})
 	if *controller == "" {
-		expectOutcomes(t, report, append(neverPassed(), "status/follows-taint-added", "resync/label-returns-beside-finished-pod"))
+		expectOutcomes(t, report, append(neverPassed(),
+			"status/follows-taint-added", "resync/label-returns-beside-finished-pod", "surge/rollout-beside-pod-of-deleted-node"))
 	}
 }
 
@@ -63,7 +64,7 @@ func TestOldReleaseFailsWhatUpstreamHasFixedSince(t *testing.T) {
 		"status/reported-when-creates-refused",
 	}
 	// The night runs the whole suite on it.
-	report := run(t, suites.Options{Controller: "1.25.3", Focus: strings.Join(fixed, "|") + "|^rollout/|^status/follows-taint"})
+	report := run(t, suites.Options{Controller: "1.25.3", Focus: strings.Join(fixed, "|") + "|^rollout/|^status/follows-taint|beside-pod-of-deleted-node"})
 	expectOutcomes(t, report, fixed)
 	if ran := slices.DeleteFunc(slices.Clone(report.Specs), func(s results.Spec) bool { return !slices.Contains(fixed, s.ID) }); len(ran) != len(fixed) {
 		t.Errorf("only %d of the %d specs ran", len(ran), len(fixed))
@@ -87,6 +88,18 @@ func TestOldReleaseFailsWhatUpstreamHasFixedSince(t *testing.T) {
 	}
 }
 
+func TestAPodOfAnotherNamespaceStandsInOn1_33(t *testing.T) {
+	t.Parallel()
+	const id = "isolation/pod-names-owner-in-other-namespace"
+	expectOutcomes(t, run(t, suites.Options{Controller: "1.33.4", Focus: "^isolation/.*(pod|namesake)-.*other-namespace"}), []string{id})
+}
+
+func TestConfusingNamespacesFailsOnlyTheSpecsAboutThat(t *testing.T) {
+	t.Parallel()
+	report := run(t, suites.Options{Controller: "reference+confuse-namespaces", Focus: "^isolation/namesake-in|^taints/(un|tol)"})
+	expectOutcomes(t, report, []string{"isolation/namesake-in-other-namespace"})
+}
+
 func TestReferencePassesEverything(t *testing.T) {
 	report := run(t, suites.Options{Controller: "reference", Strict: true})
 	expectOutcomes(t, report, nil)
@@ -99,12 +112,19 @@ func TestReferencePassesEverything(t *testing.T) {
 func expectOutcomes(t *testing.T, report *results.Report, failing []string) {
 	t.Helper()
 	seen := map[string]string{"affinity/required-label-removed": "evicts", "scaledown/wildcard-toleration": "recreates"}
+	// The default release has neither feature gate, and the reference controller needs only the one of the API server.
+	unsupported := []string{"taints/greater-and-less-than", "taints/no-execute-value-falls"}
+	if !strings.HasPrefix(report.Subject.Name, "reference") {
+		unsupported = append(unsupported, "faults/other-pod-is-not-own-create", "faults/pod-watch-delayed-without-consistency")
+	}
 	for _, spec := range report.Specs {
 		want := results.Pass
 		if slices.Contains(failing, spec.ID) {
 			want = results.Fail
 		} else if spec.ID == "faults/pod-watch-delayed-for-minutes" {
 			want = results.Skipped
+		} else if slices.Contains(unsupported, spec.ID) {
+			want = results.Unsupported
 		}
 		if spec.Outcome != want || spec.Observed != cmp.Or(seen[spec.ID], spec.Observed) {
 			t.Errorf("%s: %s %q, want %s %q\n%s", spec.ID, spec.Outcome, spec.Observed, want, seen[spec.ID], spec.Explain())

@@ -17,6 +17,11 @@ import (
 
 func replay(t *testing.T, controller, scenario string) results.Spec {
 	t.Helper()
+	return replayReport(t, controller, scenario).Specs[0]
+}
+
+func replayReport(t *testing.T, controller, scenario string) *results.Report {
+	t.Helper()
 	g := NewWithT(t)
 	report, err := suites.Explore(t.Context(), suites.ExploreOptions{
 		Target: suites.Target{}.WithController(controller),
@@ -24,7 +29,7 @@ func replay(t *testing.T, controller, scenario string) results.Spec {
 	})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(report.Stop).To(BeNil())
-	return report.Specs[0]
+	return report
 }
 
 // patient has the behaviours of observed specs that leave a node waiting.
@@ -65,6 +70,31 @@ func TestExploringStillFindsWhatNoObservedSpecAllows(t *testing.T) {
 	t.Parallel()
 	spec := replay(t, "reference+assume-created", "create-timed-out")
 	NewWithT(t).Expect(spec.Evidence).To(ConsistOf(HaveField("Message", MatchRegexp(`^every-node-served: .*a forced resync doesn't help`))))
+}
+
+func TestLastingFaultsLatePodGCAndNeighboursShowTheirBugs(t *testing.T) {
+	testcluster.SkipIfShort(t)
+	t.Parallel()
+	for scenario, c := range map[string]struct{ controller, want string }{
+		"refused-for-long": {"1.25.3", "^status-matches-pods: while its pods are refused"},
+		"late-pod-gc":      {"1.34.3", "^rollout-goes-on: "},
+		"neighbours":       {"reference+confuse-namespaces", "^every-node-served: for the neighbour"},
+	} {
+		t.Run(scenario, func(t *testing.T) {
+			t.Parallel()
+			NewWithT(t).Expect(replay(t, c.controller, scenario).Evidence).To(ContainElement(HaveField("Message", MatchRegexp(c.want))))
+			spec := replay(t, "reference", scenario)
+			NewWithT(t).Expect(spec.Outcome).To(Equal(results.Pass), spec.Explain())
+		})
+	}
+}
+
+func TestAReplaySaysWhenAnAllowedDeletionCostsANodeItsDaemon(t *testing.T) {
+	testcluster.SkipIfShort(t)
+	t.Parallel()
+	g, report := NewWithT(t), replayReport(t, "1.34.3", "rollout-on-tainted-node")
+	g.Expect(report.ExitCode()).To(BeZero())
+	g.Expect(report.Exploration.Remarks).To(ConsistOf(ContainSubstring("the Ready pod of node-1, whose taint")))
 }
 
 func TestAStepWithoutEffectOnAMappedWorkload(t *testing.T) {

@@ -2,8 +2,6 @@ package kubebin
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -198,18 +196,4 @@ func CheckExecutable(path string) error {
 		return fmt.Errorf("%s is not executable (its mode is %v)", path, info.Mode())
 	}
 	return nil
-}
-
-// SHA256 returns a file's SHA-256 checksum in hex.
-func SHA256(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
-		return "", err
-	}
-	return hex.EncodeToString(hash.Sum(nil)), nil
 }

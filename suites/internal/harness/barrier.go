@@ -24,7 +24,8 @@ type progress struct {
 	// barrier is the last barrier of ResyncUntilStable, or nil if the spec has done something since.
 	barrier *history.Barrier
 	// quiet is true during the spec's quiet period.
-	quiet bool
+	quiet   bool
+	created creations
 }
 
 // observe records a change to one of the spec's objects, unless the change is insignificant.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
-	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
@@ -16,28 +15,10 @@ import (
 
 // This file is the part of the API that only specs generated from a scenario use.
 
-// maxPodsPerStep is how many pods the subject may create for each node and step of a scenario. A rollout takes one.
-const maxPodsPerStep = 10
-
 type scenarioState struct {
 	stepStarts []time.Time
 	inStep     bool
 	symptoms   []*Symptom
-	// nodes and pods count the objects that have been created, except the sentinel's.
-	nodes, pods int
-}
-
-func (s *scenarioState) countCreation(created *history.Change) {
-	if created.Node != nil {
-		s.nodes++
-	} else if created.Pod != nil {
-		s.pods++
-	}
-}
-
-// tooManyPods reports whether the subject creates pods without end. No wait would notice, since each pod looks like progress.
-func (s *scenarioState) tooManyPods() bool {
-	return s.pods > maxPodsPerStep*max(1, s.nodes)*(len(s.stepStarts)+1)
 }
 
 // Symptom is a broken guarantee that a scenario has detected itself, as opposed to a violation of an invariant.

@@ -11,21 +11,6 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
-func TestTooManyPodsAllowsTenForEachNodeAndStep(t *testing.T) {
-	for _, c := range []struct{ nodes, steps, limit int }{{0, 0, 10}, {3, 0, 30}, {3, 2, 90}} {
-		s := scenarioState{stepStarts: make([]time.Time, c.steps)}
-		for range c.nodes {
-			s.countCreation(nodeChange("1"))
-		}
-		for range c.limit {
-			s.countCreation(podChange())
-		}
-		NewWithT(t).Expect(s.tooManyPods()).To(BeFalse(), "%+v", c)
-		s.countCreation(podChange())
-		NewWithT(t).Expect(s.tooManyPods()).To(BeTrue(), "%+v", c)
-	}
-}
-
 func TestRunStepRecoversOnlyAnAbandonedStep(t *testing.T) {
 	g := NewWithT(t)
 	run := &T{}

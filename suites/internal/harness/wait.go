@@ -125,14 +125,14 @@ func (t *T) waitForSubject(check func() error) error {
 // waitUntil reports whether done became true before the deadline. It ends the spec if a watch fails, another client
 // interferes, or the subject creates pods without end.
 func (t *T) waitUntil(done func() bool, deadline func() time.Time) bool {
-	runaway := func() bool { return t.spec.Generated && t.scenario.tooManyPods() }
-	ok, err := t.processEvents(t.waitCtx, func() bool { return t.verdict.interference != "" || runaway() || done() }, deadline)
+	ok, err := t.processEvents(t.waitCtx, func() bool { return t.verdict.interference != "" || t.isRunaway() || done() }, deadline)
 	t.must(err, "following the watches")
 	if t.verdict.interference != "" {
 		t.Abortf("%s", t.verdict.interference)
 	}
-	if runaway() {
-		t.Failf("the subject never becomes stable: it has created %d pods for %s", t.scenario.pods, spelling.Plural(t.scenario.nodes, "node"))
+	if t.isRunaway() {
+		created := t.progress.created
+		t.Failf("the subject never becomes stable: it has created %d pods for %s", created.pods, spelling.Plural(created.nodes, "node"))
 	}
 	return ok
 }
@@ -169,13 +169,13 @@ func (t *T) recordChange(event *history.Event, previous *history.Change) {
 	if t.verdict.interference == "" {
 		t.verdict.interference = t.owned.foreignNodeChange(previous, event.Change)
 	}
-	if t.sentinel.owns(event.Change.Object()) {
-		return
+	ofSentinel := t.sentinel.owns(event.Change.Object())
+	if !ofSentinel || !t.spec.Generated {
+		t.progress.created.count(previous, event.Change)
 	}
-	if previous == nil {
-		t.scenario.countCreation(event.Change)
+	if !ofSentinel {
+		t.progress.observe(event, previous)
 	}
-	t.progress.observe(event, previous)
 }
 
 // after returns a fixed deadline.

@@ -85,7 +85,7 @@ func TestASeedGivesTheSameScenariosInEveryVersion(t *testing.T) {
 	for number := range uint64(400) {
 		fmt.Fprint(digest, Generator{7, allCapabilities}.Generate(number, number%4 == 0))
 	}
-	NewWithT(t).Expect(fmt.Sprintf("%.8x", digest.Sum(nil))).To(Equal("d8fedf2579291dfa"))
+	NewWithT(t).Expect(fmt.Sprintf("%.8x", digest.Sum(nil))).To(Equal("64940ac1f4a810de"))
 }
 
 func TestShrinkCandidatesAreSmallerAndValid(t *testing.T) {

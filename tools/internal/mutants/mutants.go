@@ -46,7 +46,7 @@ type Options struct {
 }
 
 // DefaultGroup is the default of Options.Group.
-const DefaultGroup = 12
+const DefaultGroup = 24
 
 // Target returns the release that the mutants run on.
 func Target() (target suites.Target) {

@@ -30,7 +30,7 @@ type baseline struct {
 
 // runsAtOnce returns how many clusters are used side by side. A run with a few specs mostly waits.
 func runsAtOnce(ctx context.Context) int {
-	const most, bytesPerRun = 5, 2 << 30
+	const most, bytesPerRun = 8, 2 << 30
 	if free, known := about.FreeMemory(ctx); known {
 		return int(max(1, min(most, free/bytesPerRun)))
 	}

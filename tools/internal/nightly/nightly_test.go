@@ -90,6 +90,8 @@ func TestAWrongPlanGetsItsLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                 ":1: the file is empty",
 		"specs: []":                        ":1: the plan has no step",
+		"mutants: {shards: 0}":             ":1: mutants needs shards",
+		"mutants: {name: a, shards: 1}":    ":1: there is no key \"name\"",
 		"selftest: yes":                    ":1: selftest is all or quick",
 		"specs:\n- {name: a}":              ":2: this step has no controller",
 		"specs:\n- {controller: ./my/own}": `:2: "./my/own" can't name a step's folder`,

@@ -69,9 +69,10 @@ type selftestStep struct {
 
 // mutantsStep judges one of Shards parts of the mutants. The run's seed chooses which.
 type mutantsStep struct {
-	Shards     int `json:"shards"`
-	stepConfig `json:"-"`
+	Shards int `json:"shards"`
 }
+
+func (*mutantsStep) config() *stepConfig { return &stepConfig{Name: "mutants"} }
 
 type exploreStep struct {
 	stepConfig
@@ -121,7 +122,6 @@ func (p *plan) complete(source yamlfile.Value) error {
 		p.steps = append(p.steps, &selftestStep{stepConfig{Name: "selftest"}, p.Selftest == "quick"})
 	}
 	if p.Mutants != nil {
-		p.Mutants.Name = "mutants"
 		p.steps = append(p.steps, p.Mutants)
 		errs = append(errs, p.Mutants.complete(source.Get("mutants")))
 	}
