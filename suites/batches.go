@@ -7,13 +7,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/subject/tap"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
-// batches lists the specs in which the subject has many pods to write at once. No scheduler takes the pods, which keeps them cheap.
+// batches lists the specs in which the subject has many pods to write at once.
 func batches() []spec {
+	// Pods that no scheduler takes are cheap.
 	unscheduled := objects.Spec(func(spec *corev1.PodSpec) { spec.SchedulerName = "nobody" })
 	return []spec{{
 		ID: "placement/hundreds-of-nodes", Level: observed, Source: "kubernetes#136521", Behaviours: []string{"in-bursts", "all-at-once"},
@@ -36,8 +38,20 @@ func batches() []spec {
 			waitForSteps("the deletion of each pod", deletedPodsOf(ds))
 			t.ResyncUntilStable()
 			t.ExpectPodCount(0, "second pods for a node", ds.PodsEverSeen().Except(firstPodPerNode(ds.PodsEverSeen(), nodes)...))
-			t.RecordBehaviour(ifElse(slices.Max(burstsOf(ds)) < n, "in-bursts", "all-at-once"))
+			t.RecordBehaviour(ifElse(slices.Max(burstsOf(ds.Writes())) < n, "in-bursts", "all-at-once"))
 		},
+	}, {
+		ID: "rollout/pods-written-together", Level: observed, Source: "RollingUpdateDaemonSet.maxUnavailable",
+		Behaviours: []string{"together", "one-at-a-time"}, Needs: harness.Tap,
+		Requires: requires(maxUnavailable),
+		Promise:  "A rollout whose budget covers all nodes finishes, and deletes their pods, Ready or not, together or one between each two status writes.",
+		Run:      func(t *test) { recordWhetherWrittenTogether(t, objects.MaxUnavailable("100%")) },
+	}, {
+		ID: "surge/pods-written-together", Level: observed, Source: "RollingUpdateDaemonSet.maxSurge",
+		Behaviours: []string{"together", "one-at-a-time"}, Needs: harness.Tap,
+		Requires: requires(maxSurge),
+		Promise:  "A surge that covers all nodes finishes, and creates the successors of pods, Ready or not, together or one between each two status writes.",
+		Run:      func(t *test) { recordWhetherWrittenTogether(t, objects.MaxSurge("100%")) },
 	}, {
 		ID: "faults/every-create-refused", Level: observed, Source: "kubernetes#74856", Behaviours: []string{"stops-early", "tries-all"},
 		Needs: harness.Tap, ExtraTimeout: retryDelay,
@@ -55,7 +69,7 @@ func batches() []spec {
 			t.ResyncUntilStable()
 			t.WaitForPodCount(n, "pods", ds.PodsEverSeen)
 			t.WaitForSubjectCacheSync()
-			t.RecordBehaviour(ifElse(burstsOf(ds)[0] < n, "stops-early", "tries-all"))
+			t.RecordBehaviour(ifElse(burstsOf(ds.Writes())[0] < n, "stops-early", "tries-all"))
 		},
 	}, {
 		ID: "faults/create-refused-for-long", Level: extended, Source: controllerGuidelines,
@@ -77,10 +91,28 @@ func batches() []spec {
 // longRefusal is how long a lasting fault lasts. A back-off that doubles may take about as long again.
 const longRefusal = 12 * time.Second
 
+// recordWhetherWrittenTogether replaces Ready pods, and then pods that aren't Ready. It looks at the first pod writes of each rollout.
+func recordWhetherWrittenTogether(t *test, strategy objects.DaemonSetOption) {
+	ds, nodes, _ := setUpAvailablePods(t, 3, strategy)
+	rollOut := func(template string) (together bool) {
+		t.ResyncUntilStable()
+		earlier := len(ds.Writes())
+		rollOutAndWait(ds, template, nodes)
+		t.WaitForSubjectCacheSync()
+		return burstsOf(ds.Writes()[earlier:])[0] > 1
+	}
+	readyTogether := rollOut("v2")
+	for _, pod := range ds.Pods().Live() {
+		t.SetPodState(pod, script.NeverReady)
+	}
+	unreadyTogether := rollOut("v3")
+	t.RecordBehaviour(ifElse(readyTogether && unreadyTogether, "together", "one-at-a-time"))
+}
+
 // burstsOf returns how many pod writes the subject has sent in a row, each time that it did so with no write to the DaemonSet between them.
-func burstsOf(ds *harness.DaemonSet) []int {
+func burstsOf(writes []*history.Request) []int {
 	bursts := []int{0}
-	for _, r := range ds.Writes() {
+	for _, r := range writes {
 		switch last := len(bursts) - 1; {
 		case r.Resource == history.Pods:
 			bursts[last]++

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
 // duplicates lists the specs in which a node has more pods than it should.
@@ -12,13 +13,21 @@ func duplicates() []spec {
 	return []spec{{
 		ID: "lifecycle/duplicate-removed", Level: core, Source: "DaemonSetSpec.template", RealNodes: 1,
 		Promise: "Of two pods on one node, one is deleted and the other stays.",
+		Run:     func(t *test) { expectDuplicateRemoved(t) },
+	}, {
+		ID: "surge/duplicate-removed-outside-rollout", Level: extended, Source: "RollingUpdateDaemonSet.maxSurge", RealNodes: 1,
+		Requires: requires(maxSurge),
+		Promise:  "With surge too, one of two pods of the current template on one node is deleted, and the other stays.",
+		Run:      func(t *test) { expectDuplicateRemoved(t, objects.MaxSurge("1")) },
+	}, {
+		ID: "resync/duplicate-added", Level: extended, Source: "DaemonSetSpec.template", Phase: harness.Quiet,
+		Promise: "A node that gets a second pod is left with one, with no other event to help.",
 		Run: func(t *test) {
-			ds, _, pods := setUpReadyPods(t, 1)
+			ds, nodes, pods := setUpAvailablePods(t, 1)
+			t.UpdateNode(nodes[0], objects.StopKubelet()) // Its updates of the new pod would wake the subject.
+			t.BeginQuietPeriod()
 			t.CreatePod(t.DuplicateOf(pods[0]))
-			t.WaitForPodCount(1, "pod left on the node", ds.Pods)
-			t.ResyncUntilStable()
-			t.ExpectPodCount(1, "live pod", ds.Pods().Live())
-			t.ExpectPodCount(2, "pods ever on the node", ds.PodsEverSeen())
+			t.WaitForPodCount(1, "deleted pod", deletedPodsOf(ds))
 		},
 	}, {
 		ID: "lifecycle/which-duplicate-stays", Level: observed, Source: "DaemonSetSpec.template",
@@ -70,4 +79,13 @@ func duplicates() []spec {
 			expectPodCountAfterResync(t, 4, "pods ever on the node", ds.PodsEverSeen)
 		},
 	}}
+}
+
+func expectDuplicateRemoved(t *test, options ...objects.DaemonSetOption) {
+	ds, _, pods := setUpReadyPods(t, 1, options...)
+	t.CreatePod(t.DuplicateOf(pods[0]))
+	t.WaitForPodCount(1, "pod left on the node", ds.Pods)
+	t.ResyncUntilStable()
+	t.ExpectPodCount(1, "live pod", ds.Pods().Live())
+	t.ExpectPodCount(2, "pods ever on the node", ds.PodsEverSeen())
 }

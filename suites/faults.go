@@ -31,6 +31,17 @@ func writeFaults() []spec {
 			waitForPodCreated(t, ds, t.CreateNode())
 		},
 	}, {
+		ID: "faults/refused-delete-retried", Level: extended, Source: controllerGuidelines,
+		Needs: harness.Tap, Phase: harness.Quiet, ExtraTimeout: 3 * retryDelay,
+		Promise: "A delete that is rejected three times is tried until it works, with no other event to help.",
+		Run: func(t *test) {
+			ds, nodes, _ := setUpReadyPodsOnGPUNodes(t, 1, selectGPU)
+			t.BeginQuietPeriod()
+			t.InjectWriteFaults(tap.WriteFault{Kind: tap.Reject, Resource: history.Pods, Verb: history.Delete, Times: 3})
+			t.UpdateNode(nodes[0], objects.Unlabel(role))
+			waitForNoLivePods(t, ds)
+		},
+	}, {
 		ID: "faults/create-timed-out", Level: observed, Source: "kubernetes#72155", Behaviours: []string{"retries", "waits-for-an-event"},
 		Needs: harness.Tap, Phase: harness.Quiet, ExtraTimeout: 3 * retryDelay,
 		Promise: "A create that times out and stores nothing is tried again, by itself or at the next event.",

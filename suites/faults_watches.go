@@ -52,6 +52,24 @@ func watchFaults() []spec {
 			resumeAndExpectOnePodPerNode(t, ds, nodes)
 		},
 	}, {
+		ID: "faults/revision-watch-delayed", Level: extended, Source: rollbackPage + "#understanding-daemonset-revisions", ExtraTimeout: retryDelay,
+		Requires: requires(controllerRevisions),
+		Promise:  "A controller that has not yet seen the revision that it created doesn't take it for a hash collision, and store the template again.",
+		Run: func(t *test) {
+			node := t.CreateNode()
+			t.WaitForSubjectCacheSync()
+			t.ControlWatches(tap.DelayEvents, history.Revisions)
+			ds := t.CreateDaemonSet()
+			waitForRevisions(t, ds, "v1=1")
+			t.ForceResync()
+			if n := len(ds.Revisions()); n > 1 {
+				t.Failf("expected one revision for the one template, but there are %d", n)
+			}
+			t.ControlWatches(tap.ResumeEvents, history.Revisions)
+			ds.WaitForReadyPods(node)
+			expectPodCountAfterResync(t, 1, "pod ever created", ds.PodsEverSeen)
+		},
+	}, {
 		ID: "faults/unseen-deletes-keep-budget", Level: extended, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 2,
 		About:   about(availabilityBudget),
 		Promise: "A rollout counts the pod that it deleted against its budget before it has seen the deletion.",

@@ -31,6 +31,33 @@ func rolloutsPastIneligibleNodes() []spec {
 			startStalledRollout(t, 2, "50%", 1)
 		},
 	}, {
+		ID: "rollout/percentage-of-no-nodes", Level: observed, Source: "RollingUpdateDaemonSet.maxUnavailable", Behaviours: []string{"deletes", "keeps"},
+		Requires: requires(maxUnavailable),
+		About:    about(eligibleNodesOnly),
+		Promise:  "A rollout whose budget is a percentage of no nodes, since each has a NoSchedule taint, deletes or keeps the old pod, and creates none.",
+		Run: func(t *test) {
+			ds, nodes, _ := setUpAvailablePods(t, 1, objects.MaxUnavailable("50%"))
+			t.UpdateNode(nodes[0], objects.Taint(dedicated, noSchedule))
+			t.WaitForSubjectCacheSync()
+			ds.UpdateTemplate("v2")
+			expectPodCountAfterResync(t, 1, "pod ever created", ds.PodsEverSeen)
+			t.RecordBehaviour(ifElse(hasOldPod(ds, nodes[0]), "keeps", "deletes"))
+		},
+	}, {
+		ID: "surge/node-tainted-in-mid-surge", Level: extended, Source: "RollingUpdateDaemonSet.maxSurge",
+		Requires: requires(maxSurge),
+		Promise:  "A node that gets a NoSchedule taint in the middle of its surge doesn't keep two available pods, though no node is left to take a percentage of.",
+		Run: func(t *test) {
+			nodes := t.CreateNodes(1)
+			ds, _ := startStalledSurge(t, nodes, "50%", 1)
+			t.UpdateNode(nodes[0], objects.Taint(dedicated, noSchedule))
+			t.ResyncUntilStable()
+			for _, successor := range ds.Pods().OfTemplate("v2").Live() {
+				t.SetPodState(successor, script.Ready)
+			}
+			t.WaitForPodCount(1, "live pod", func() podList { return ds.Pods().Live() })
+		},
+	}, {
 		ID: "rollout/beside-pod-of-deleted-node", Level: extended, Source: "kubernetes#76060", Needs: harness.NoNodeControllers,
 		Requires: requires(maxUnavailable),
 		Promise:  "A rollout with budget to spare finishes while pod GC has yet to remove the pod of a deleted node.",

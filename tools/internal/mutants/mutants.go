@@ -92,7 +92,7 @@ func Run(ctx context.Context, o Options) (_ *Result, err error) {
 	}
 	r := &run{Options: o}
 	dir := cmp.Or(o.Out, filepath.Join(runfolder.DefaultParent, time.Now().Format("20060102-150405")+"-mutants"))
-	if r.folder, err = runfolder.Claim(dir, resultFile, verdictsDir, baselinesDir, catchesDir); err != nil {
+	if r.folder, err = runfolder.Claim(dir, resultFile, catchesFile, verdictsDir, baselinesDir, catchesDir); err != nil {
 		return nil, err
 	}
 	defer r.folder.Release() // It removes only what is empty.
@@ -109,7 +109,7 @@ func Run(ctx context.Context, o Options) (_ *Result, err error) {
 		progress.Note(o.Progress, "go on from here with --resume %s", dir)
 		return nil, err
 	}
-	return r.result(), r.folder.WriteJSON(resultFile, r.result())
+	return r.result(), errors.Join(r.folder.WriteJSON(resultFile, r.result()), r.writeCatches())
 }
 
 func (r *run) buildController(ctx context.Context) (err error) {
@@ -149,7 +149,8 @@ func (r *run) judge(ctx context.Context) (err error) {
 	}
 	r.work, r.pool = work.Path, &cluster.Pool{LogDir: r.folder.Logs()}
 	defer func() { err = errors.Join(err, r.pool.Close(), work.Remove()) }()
-	for _, stage := range []func(context.Context) error{r.runUnitTests, r.recordBaselines, r.tryLikeliestSpecs, r.tryRemainingSpecs} {
+	stages := []func(context.Context) error{r.runUnitTests, r.recordBaselines, r.tryRecordedCatchers, r.tryLikeliestSpecs, r.tryRemainingSpecs}
+	for _, stage := range stages {
 		if err := stage(ctx); err != nil {
 			return err
 		}

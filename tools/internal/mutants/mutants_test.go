@@ -32,7 +32,7 @@ func newRun(t *testing.T, ids ...string) *run {
 func TestEachSurvivorHasOneReasonOfOneLine(t *testing.T) {
 	g := NewWithT(t)
 	var file survivors
-	g.Expect(yaml.UnmarshalStrict(survivorsFile, &file)).To(Succeed())
+	g.Expect(yaml.UnmarshalStrict(survivorsYAML, &file)).To(Succeed())
 	g.Expect(file.Release).To(Equal(kubebin.Newest.String()), "run make mutants on the new release, and read its survivors")
 	listed := 0
 	for _, entry := range file.Reasons {

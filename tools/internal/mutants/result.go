@@ -2,12 +2,9 @@ package mutants
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
 	"io"
 	"text/tabwriter"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/sys/lists"
@@ -54,33 +51,6 @@ type Catch struct {
 func (v *Verdict) merge(other *Verdict) {
 	v.UnitTested, v.UnitTest = v.UnitTested || other.UnitTested, cmp.Or(v.UnitTest, other.UnitTest)
 	v.Catch, v.Tried = cmp.Or(v.Catch, other.Catch), lists.SortedUnion(v.Tried, other.Tried)
-}
-
-//go:embed survivors.yaml
-var survivorsFile []byte
-
-// survivors is the content of survivors.yaml.
-type survivors struct {
-	Release string `json:"release"`
-	Reasons []struct {
-		Reason  string   `json:"reason"`
-		Mutants []string `json:"mutants"`
-	} `json:"reasons"`
-}
-
-// recordedReasons returns the reason for each known survivor, by its ID. IDs mean nothing in another release.
-func recordedReasons() map[string]string {
-	var file survivors
-	_ = yaml.UnmarshalStrict(survivorsFile, &file) // A test checks the file.
-	reasons := map[string]string{}
-	for _, entry := range file.Reasons {
-		for _, id := range entry.Mutants {
-			if file.Release == kubebin.Newest.String() {
-				reasons[id] = entry.Reason
-			}
-		}
-	}
-	return reasons
 }
 
 func (r *run) result() *Result {

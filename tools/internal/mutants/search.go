@@ -19,6 +19,9 @@ import (
 // batch is how many specs one mutant is tried with at a time. They run side by side, and a catch ends the mutant's turn after them.
 const batch = 4
 
+// groupsAtOnce is how many groups are tried side by side. Each runs most of the suite, with copies of the subject.
+const groupsAtOnce = 2
+
 // untried returns the specs that pass with no mutant on, reach a mutant, and have not yet been tried with it. The likeliest to catch it
 // come first: by turns those that have caught its neighbours, and those whose steps it affects more than it does other specs'.
 func (r *run) untried(v *Verdict) []string {
@@ -59,8 +62,17 @@ func (r *run) untried(v *Verdict) []string {
 
 func firstBatch(specs []string) []string { return specs[:min(len(specs), batch)] }
 
+func (r *run) tryRecordedCatchers(ctx context.Context) error {
+	catchers := recordedCatchers()
+	pending := lists.Filter(r.verdicts, func(v *Verdict) bool { return slices.Contains(r.untried(v), catchers[v.ID]) })
+	return forEach(ctx, r, "Trying each mutant with the spec that caught it before", pending, runsAtOnce(ctx), func(ctx context.Context, v *Verdict) error {
+		return r.tryAlone(ctx, v, []string{catchers[v.ID]})
+	})
+}
+
 func (r *run) tryLikeliestSpecs(ctx context.Context) error {
-	pending := lists.Filter(r.verdicts, func(v *Verdict) bool { return len(v.Tried) == 0 && len(r.untried(v)) > 0 })
+	reasons := recordedReasons()
+	pending := lists.Filter(r.verdicts, func(v *Verdict) bool { return reasons[v.ID] == "" && len(v.Tried) < batch && len(r.untried(v)) > 0 })
 	// Neighbours are judged far apart in time, so that the later can learn from the earlier.
 	pending = slices.Concat(deal(pending, 7)...)
 	return forEach(ctx, r, "Trying each mutant with its likeliest specs", pending, runsAtOnce(ctx), func(ctx context.Context, v *Verdict) error {
@@ -88,54 +100,66 @@ func (r *run) tryRemainingSpecs(ctx context.Context) error {
 		size := max(1, r.Group>>max(0, round-2))
 		title := fmt.Sprintf("Trying %s with their other specs, up to %d at once", spelling.Plural(len(pending), "mutant"), size)
 		groups := deal(pending, (len(pending)+size-1)/size) // Neighbours in the code, which could hide each other, end up apart.
-		if err := forEach(ctx, r, title, groups, runsAtOnce(ctx), r.tryTogether); err != nil {
+		err := forEach(ctx, r, title, groups, min(groupsAtOnce, runsAtOnce(ctx)), func(ctx context.Context, group []*Verdict) error {
+			return r.tryTogether(ctx, group, lists.FlatMap(group, r.untried))
+		})
+		if err != nil {
 			return err
 		}
 	}
 }
 
-// tryTogether runs the specs that any of the mutants has left with all of them on. Those that pass count as tried for each. Each
-// mutant is then tried alone with the likeliest of the others.
-func (r *run) tryTogether(ctx context.Context, group []*Verdict) error {
-	if len(group) == 1 {
-		return r.tryUntilCaught(ctx, group[0])
+// tryTogether runs specs with all of the mutants on. Those that pass count as tried for each. The first few of the others are run
+// with each half of the group, and so on until they pass or one mutant is left. The rest wait for the next round.
+func (r *run) tryTogether(ctx context.Context, group []*Verdict, specs []string) error {
+	unanswered := func(v *Verdict) []string {
+		return lists.Filter(r.untried(v), func(spec string) bool { return slices.Contains(specs, spec) })
 	}
-	specs := lists.SortedUnion(lists.FlatMap(group, r.untried))
-	report, err := r.runSpecs(ctx, plant.EnabledVariable, idsOf(group), specs)
+	group = lists.Filter(group, func(v *Verdict) bool { return len(unanswered(v)) > 0 })
+	switch len(group) {
+	case 0:
+		return nil
+	case 1:
+		return r.tryUntilCaught(ctx, group[0], unanswered(group[0]))
+	}
+	report, err := r.runSpecs(ctx, plant.EnabledVariable, idsOf(group), lists.SortedUnion(lists.FlatMap(group, unanswered)))
 	if err != nil {
 		return fmt.Errorf("trying %s: %w", idsOf(group), err)
 	}
 	if err := os.RemoveAll(report.Dir); err != nil {
 		return err
 	}
-	var passed, failed []string
+	var failed, notRun []string
 	for _, s := range report.Specs {
-		if s.Outcome == results.Pass && s.Observed == r.baselineOf(s.ID).Observed && len(report.Evidence) == 0 {
-			passed = append(passed, s.ID)
-		} else if s.Outcome != results.Skipped {
+		switch {
+		case s.Outcome == results.Skipped: // The run has stopped early.
+			notRun = append(notRun, s.ID)
+		case s.Outcome != results.Pass || s.Observed != r.baselineOf(s.ID).Observed || len(report.Evidence) > 0:
 			failed = append(failed, s.ID)
 		}
 	}
 	for _, v := range group {
-		left := r.untried(v)
-		suspects := lists.Without(left, passed...)
-		if err := r.update(v, func() { v.Tried = append(v.Tried, lists.Without(left, suspects...)...) }); err != nil {
+		answered := lists.Without(unanswered(v), slices.Concat(failed, notRun)...)
+		if err := r.update(v, func() { v.Tried = append(v.Tried, answered...) }); err != nil {
 			return err
 		}
-		notRun := lists.Without(suspects, failed...) // The run may have stopped early.
-		if err := r.tryAlone(ctx, v, firstBatch(append(lists.Without(suspects, notRun...), notRun...))); err != nil {
+	}
+	for _, half := range deal(group, 2) {
+		if err := r.tryTogether(ctx, half, firstBatch(slices.Concat(failed, notRun))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// tryUntilCaught tries a mutant alone with ever more of its specs.
-func (r *run) tryUntilCaught(ctx context.Context, v *Verdict) error {
-	for size, left := batch, r.untried(v); len(left) > 0; size, left = 2*size, r.untried(v) {
-		if err := r.tryAlone(ctx, v, left[:min(size, len(left))]); err != nil {
+// tryUntilCaught tries a mutant alone with ever more of the specs.
+func (r *run) tryUntilCaught(ctx context.Context, v *Verdict, specs []string) error {
+	for size := batch; len(specs) > 0 && v.Catch == nil; size *= 2 {
+		n := min(size, len(specs))
+		if err := r.tryAlone(ctx, v, specs[:n]); err != nil {
 			return err
 		}
+		specs = specs[n:]
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 // The files of a run. Each verdict and each baseline has a file of its own, which is written as soon as it changes.
 const (
 	resultFile   = "mutants.json"
+	catchesFile  = "catches.yaml"
 	verdictsDir  = "verdicts"
 	baselinesDir = "baselines"
 	catchesDir   = "catches"
