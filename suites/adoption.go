@@ -51,6 +51,20 @@ func claims() []spec {
 			t.WaitForPodCount(2, "pods that the DaemonSet has or had", ds.PodsEverSeen)
 		},
 	}, {
+		ID: "ownership/orphan-for-no-node", Level: observed, Source: controllerRefDesign, Behaviours: []string{"keeps", "deletes"},
+		Requires: requires(adoption),
+		Promise:  "A matching pod without an owner that is meant for no node is kept or deleted, and holds no rollout up.",
+		Run: func(t *test) {
+			ds, nodes, _ := setUpAvailablePods(t, 1)
+			orphan := objects.Pod("orphan", "")
+			orphan.Labels, orphan.Spec.SchedulerName = selectedLabels(t), "nobody"
+			orphan = t.CreatePod(orphan)
+			t.ResyncUntilStable()
+			t.RecordBehaviour(ifElse(t.IsRemoved(orphan), "deletes", "keeps"))
+			ds.UpdateTemplate("v2")
+			waitForUpdatedPods(t, ds, nodes...)
+		},
+	}, {
 		ID: "revisions/restored-unprompted", Level: advisory, Source: rollbackPage + "#understanding-daemonset-revisions",
 		Phase: harness.Quiet, Needs: harness.OwnCluster,
 		Requires: requires(controllerRevisions, adoption),

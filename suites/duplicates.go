@@ -20,6 +20,24 @@ func duplicates() []spec {
 		Promise:  "With surge too, one of two pods of the current template on one node is deleted, and the other stays.",
 		Run:      func(t *test) { expectDuplicateRemoved(t, objects.MaxSurge("1")) },
 	}, {
+		ID: "lifecycle/duplicate-of-other-template", Level: core, Source: "DaemonSetSpec.template", RealNodes: 2,
+		Requires: requires(onDelete),
+		Promise:  "Of two pods of different templates on one node, neither of them Ready, one is deleted and the other stays.",
+		Run: func(t *test) {
+			node := t.CreateNode()
+			ds := t.CreateDaemonSet(objects.OnDelete(), objects.NeverReady())
+			waitForRunningPods(t, ds, "v1")
+			ds.UpdateTemplate("v2")
+			t.ResyncUntilStable()
+			t.CreateNode()
+			newer := waitForRunningPods(t, ds, "v2")[0]
+			twin := t.DuplicateOf(newer)
+			twin.Annotations, twin.Spec.NodeName, twin.Spec.Affinity = newer.Annotations, node, nil
+			t.CreatePod(twin)
+			waitForAnyPod(t, "a deleted pod", deletedPodsOf(ds))
+			expectPodCountAfterResync(t, 1, "deleted pod", deletedPodsOf(ds))
+		},
+	}, {
 		ID: "resync/duplicate-added", Level: extended, Source: "DaemonSetSpec.template", Phase: harness.Quiet,
 		Promise: "A node that gets a second pod is left with one, with no other event to help.",
 		Run: func(t *test) {
@@ -35,14 +53,16 @@ func duplicates() []spec {
 		Requires: requires(minReadySeconds),
 		Promise:  "Of a node's pod and its younger duplicates, exactly one stays: the oldest, or another.",
 		Run: func(t *test) {
-			ds, _, pods := setUpAvailablePods(t, 1, distinctCreationTimes())
-			for i, prefix := range []string{"a", "z", "b", "y"} { // Their names sort before and after the first pod's.
-				twin := t.DuplicateOf(pods[0])
-				twin.Name = fmt.Sprint(prefix, "-twin-", i)
-				t.CreatePod(twin)
+			ds, nodes, pods := setUpAvailablePods(t, 4, distinctCreationTimes()) // A subject that chooses at random is unlikely to be right on all.
+			for _, prefix := range []string{"a", "z", "b", "y"} {                // Their names sort before and after the first pod's.
+				for i, pod := range pods {
+					twin := t.DuplicateOf(pod)
+					twin.Name = fmt.Sprint(prefix, "-twin-", i)
+					t.CreatePod(twin)
+				}
 			}
-			t.WaitForPodCount(1, "live pod", func() podList { return ds.Pods().Live() })
-			t.RecordBehaviour(ifElse(ds.Pods().Live()[0].UID == pods[0].UID, "the-oldest", "another"))
+			t.WaitForPodCount(len(nodes), "live pods", func() podList { return ds.Pods().Live() })
+			t.RecordBehaviour(ifElse(len(ds.Pods().Live().Except(pods...)) == 0, "the-oldest", "another"))
 		},
 	}, {
 		ID: "lifecycle/running-pod-outlasts-unscheduled-duplicate", Level: advisory, Source: "DaemonSetSpec.template",

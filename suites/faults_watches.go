@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
@@ -170,6 +171,31 @@ func watchFaults() []spec {
 			t.HappensSoon(func() bool { return daemonset.OwnerOf(t.LatestPod(pods[0])) != "" })
 			t.ControlWatches(tap.ResumeEvents, history.DaemonSets)
 			expectPodsSurviveResync(t, pods...)
+		},
+	}, {
+		ID: "faults/orphans-not-adopted-for-predecessor", Level: extended, Source: controllerRefDesign + "#adoption",
+		Requires: requires(adoption),
+		About:    about(ownObjectsOnly),
+		Promise:  "Orphaned pods and revisions go to the new DaemonSet of the same name, though the controller still has the deleted one in its cache.",
+		Run: func(t *test) {
+			first, nodes, pods := setUpAvailablePods(t, 1)
+			t.ResyncUntilStable()
+			stored := first.Revisions()
+			t.ControlWatches(tap.DelayEvents, history.DaemonSets)
+			first.Delete(metav1.DeletePropagationOrphan)
+			t.WaitFor("the garbage collector to orphan the pods and revisions", func() error { return checkRemoved(t, first) })
+			recreated := t.CreateDaemonSet()
+			t.UpdatePodMetadata(pods[0], "puts a label on", func(m *metav1.ObjectMeta) { m.Labels[role] = "other" }) // This wakes the subject.
+			revisionLost := func() bool {
+				return slices.ContainsFunc(stored, func(r *appsv1.ControllerRevision) bool { return t.IsRemoved(r) })
+			}
+			t.HappensSoon(func() bool { return revisionLost() || t.IsRemoved(pods[0]) })
+			t.ControlWatches(tap.ResumeEvents, history.DaemonSets)
+			expectPodsSurviveResync(t, pods...)
+			if revisionLost() {
+				t.Failf("expected the orphaned revision to stay, but it was deleted")
+			}
+			recreated.WaitForReadyPods(nodes...)
 		},
 	}, {
 		ID: "faults/watches-closed", Level: extended, Source: watchesPage, ExtraTimeout: reconnectDelay,

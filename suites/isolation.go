@@ -80,6 +80,21 @@ func isolation() []spec {
 				})
 		},
 	}, {
+		ID: "isolation/look-alike-hides-no-node", Level: extended, Source: ownersPage, Phase: harness.Quiet,
+		About:   about(ownObjectsOnly, statusMatchesPods),
+		Promise: "A node that loses its taint gets a pod with no other event to help, though it has the pod of a ReplicaSet with the DaemonSet's name.",
+		Run: func(t *test) {
+			tainted := t.CreateNode(objects.Taint(dedicated, noSchedule), objects.StopKubelet())
+			ds := t.CreateDaemonSet()
+			pod, owner := objects.Pod("look-alike", tainted), ds.ControllerRef()
+			owner.APIVersion, owner.Kind, owner.UID = "apps/v1", "ReplicaSet", owner.UID+"-other"
+			pod.Labels, pod.OwnerReferences = selectedLabels(t), []metav1.OwnerReference{owner, objects.UnknownOwner(t.NodePool())}
+			t.CreatePod(pod)
+			t.BeginQuietPeriod()
+			t.UpdateNode(tainted, objects.Untaint(dedicated))
+			waitForPodCreated(t, ds, tainted)
+		},
+	}, {
 		ID: "isolation/orphan-revision-in-other-namespace", Level: extended, Source: "kubernetes#101250", SecondNamespace: true,
 		Requires: requires(controllerRevisions),
 		Promise:  "A revision without an owner in another namespace is neither adopted nor counted, though it matches the selector.",

@@ -3,13 +3,11 @@ package suites
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
@@ -90,23 +88,7 @@ func revisions() []spec {
 		ID: "revisions/hash-collision", Level: extended, Source: "kubernetes#66476", RealNodes: 1,
 		Requires: requires(controllerRevisions),
 		Promise:  "When the name of a template's revision is taken by other content, it is stored under another, and the rollout goes ahead.",
-		Run: func(t *test) {
-			node := t.CreateNode(objects.Taint(dedicated, noSchedule))
-			ds := updateThroughTemplates(t, t.CreateDaemonSet(), "v2")
-			t.WaitForSubjectCacheSync()
-			ds.RollBackTo("v1")
-			waitForRevisions(t, ds, "v2=2", "v1=3")
-			t.UpdateNode(node, objects.Untaint(dedicated))
-			ds.WaitForAvailablePods(node)
-			needed := revisionOf(ds, "v2")
-			t.DeleteRevision(needed)
-			sameName := metav1.ObjectMeta{Name: needed.Name}
-			t.CreateRevision(&appsv1.ControllerRevision{ObjectMeta: sameName, Data: revisionOf(ds, "v1").Data, Revision: 1})
-			t.ResyncUntilStable()
-			ds.RollBackTo("v2")
-			ds.WaitForReadyPods(node)
-			waitForRevisions(t, ds, "v1=3", "v2=4")
-		},
+		Run:      func(t *test) { expectRolloutDespiteCollisions(t, 1) },
 	}, {
 		ID: "revisions/duplicate-restarts-nothing", Level: extended, Source: "kubernetes#45924", RealNodes: 1,
 		Requires: requires(controllerRevisions),
@@ -176,12 +158,4 @@ func listRevisions(ds *harness.DaemonSet) []string {
 func revisionOf(ds *harness.DaemonSet, template string) *appsv1.ControllerRevision {
 	all := ds.Revisions()
 	return all[slices.IndexFunc(all, func(r *appsv1.ControllerRevision) bool { return daemonset.TemplateIn(r) == template })]
-}
-
-func createDuplicateRevision(t *test, original *appsv1.ControllerRevision, number int64) {
-	const hash = "copy"
-	meta := metav1.ObjectMeta{Name: "daemon-" + hash, Labels: maps.Clone(original.Labels)}
-	meta.Annotations, meta.OwnerReferences = original.Annotations, original.OwnerReferences
-	metav1.SetMetaDataLabel(&meta, appsv1.DefaultDaemonSetUniqueLabelKey, hash)
-	t.CreateRevision(&appsv1.ControllerRevision{ObjectMeta: meta, Data: original.Data, Revision: number})
 }

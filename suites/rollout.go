@@ -99,6 +99,18 @@ func rollout() []spec {
 			rollOutAndWait(ds, "v2", nodes, objects.Healthy())
 		},
 	}, {
+		ID: "rollout/unready-old-pod-uses-budget", Level: core, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 2,
+		Requires: requires(maxUnavailable),
+		About:    about(availabilityBudget),
+		Promise:  "An old pod that isn't available counts against maxUnavailable, so no available pod is taken down beside it.",
+		Run: func(t *test) {
+			ds, _, pods := setUpAvailablePods(t, 2, objects.MaxUnavailable("1"))
+			t.SetPodState(pods[0], script.NeverReady)
+			t.WaitForSubjectCacheSync()
+			ds.UpdateTemplate("v2", objects.NeverReady())
+			expectPodsSurviveResync(t, pods[1])
+		},
+	}, {
 		ID: "rollout/passes-a-dead-node", Level: extended, Source: "kubernetes#77773", Needs: harness.NoNodeControllers,
 		Requires: requires(maxUnavailable),
 		Promise:  "A pod that stays terminating on a dead node counts as one against the budget, and the rollout continues on the other nodes.",

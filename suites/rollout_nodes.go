@@ -27,7 +27,7 @@ func rolloutsPastIneligibleNodes() []spec {
 		About:    about(availabilityBudget),
 		Promise:  "A percentage is taken of the nodes that should run a pod, and not of all nodes.",
 		Run: func(t *test) {
-			t.CreateNode(objects.Taint(dedicated, noSchedule))
+			t.CreateNodes(2, objects.Taint(dedicated, noSchedule))
 			startStalledRollout(t, 2, "50%", 1)
 		},
 	}, {

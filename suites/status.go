@@ -195,13 +195,16 @@ func status() []spec {
 		Requires: requires(maxSurge, minReadySeconds, workload.Reports(workload.Updated)),
 		Promise:  "A node with an old pod and its successor counts as updated or not, and as updated once the old pod is gone.",
 		Run: func(t *test) {
-			ds, started := startStalledSurge(t, t.CreateNodes(1), "1", 1, distinctCreationTimes())
+			const n = 6 // A subject that counts either pod at random is unlikely to count all nodes alike.
+			ds, started := startStalledSurge(t, t.CreateNodes(n), "100%", n, distinctCreationTimes())
 			t.RecordBehaviour(ifElse(ds.Object().Status.UpdatedNumberScheduled == 0, "counts-old-pod", "counts-new-pod"))
 			// Otherwise the old pod's deletion would depend on a timer, which surge/staggered-successors shows can get lost.
 			ds.Update("minReadySeconds to 0", objects.MinReady(0))
-			t.SetPodState(started[0], script.Ready)
-			t.WaitForPodCount(1, "pod", ds.Pods)
-			ds.WaitForStatusField(workload.Updated, 1)
+			for _, pod := range started {
+				t.SetPodState(pod, script.Ready)
+			}
+			t.WaitForPodCount(n, "pods", ds.Pods)
+			ds.WaitForStatusField(workload.Updated, n)
 		},
 	}}
 }

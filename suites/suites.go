@@ -111,7 +111,7 @@ func List(focus, skip string) ([]Info, error) {
 
 func catalogue() []harness.Spec {
 	return slices.Concat(placement(), affinity(), taints(), lifecycle(), duplicates(), ownership(), claims(), isolation(), rollout(),
-		rolloutsPastIneligibleNodes(), surge(), revisions(), kubectl(), status(), events(), resync(), scaledown(), skew(), mutatingAdmission(),
+		rolloutsPastIneligibleNodes(), surge(), revisions(), revisionUpkeep(), kubectl(), status(), events(), resync(), scaledown(), skew(), mutatingAdmission(),
 		writeFaults(), batches(), watchFaults(), restartFaults(), featureGates())
 }
 

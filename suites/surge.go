@@ -8,6 +8,8 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
@@ -55,6 +57,20 @@ func surge() []spec {
 			t.SetPodState(waiting, script.NeverReady)
 			node := daemonset.NodeOf(waiting)
 			t.WaitForPodCount(1, "new pod on the node whose old one is unready", func() podList { return ds.Pods().OfTemplate("v2").On(node) })
+		},
+	}, {
+		ID: "surge/successor-of-unready-old-pod", Level: observed, Source: source, Behaviours: []string{"creates-first", "deletes-first"},
+		Needs: harness.Tap, Requires: requires(maxSurge),
+		Promise: "An old pod that isn't Ready is replaced, and its successor is created before it is deleted, or after.",
+		Run: func(t *test) {
+			ds, nodes, pods := setUpAvailablePods(t, 1, objects.MaxSurge("1"))
+			t.SetPodState(pods[0], script.NeverReady)
+			t.ResyncUntilStable()
+			earlier := len(ds.Writes())
+			rollOutAndWait(ds, "v2", nodes)
+			t.WaitForSubjectCacheSync()
+			writes := lists.Filter(ds.Writes()[earlier:], func(r *history.Request) bool { return r.Verb == history.Create || r.Verb == history.Delete })
+			t.RecordBehaviour(ifElse(len(writes) > 0 && writes[0].Verb == history.Create, "creates-first", "deletes-first"))
 		},
 	}, {
 		ID: "surge/terminating-old-pod-is-outside-budget", Level: extended, Source: source, RealNodes: 2,
@@ -164,6 +180,20 @@ func surge() []spec {
 			nodes := t.CreateNodes(2)
 			ds, _ := startStalledSurge(t, nodes, "1", 1, distinctCreationTimes())
 			rollOutAndWait(ds, "v3", nodes, objects.Healthy(), objects.MinReady(0))
+		},
+	}, {
+		ID: "surge/budget-lowered-in-mid-rollout", Level: extended, Source: source, RealNodes: 3,
+		Requires: requires(maxSurge),
+		About:    about(surgeBudget),
+		Promise:  "When maxSurge falls below the number of nodes with two pods, no other node gets a second pod until there is room again.",
+		Run: func(t *test) {
+			ds, started := startStalledSurge(t, t.CreateNodes(3), "2", 2)
+			ds.Update("maxSurge to 1", objects.MaxSurge("1"))
+			t.ResyncUntilStable()
+			t.SetPodState(started[0], script.Ready)
+			waitForExactlySurged(t, ds, 2)
+			t.SetPodState(started[1], script.Ready)
+			waitForExactlySurged(t, ds, 3)
 		},
 	}, {
 		ID: "surge/turned-off-in-mid-rollout", Level: extended, Source: source, RealNodes: 1,

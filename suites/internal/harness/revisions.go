@@ -35,7 +35,7 @@ func (t *T) CreateRevision(revision *appsv1.ControllerRevision) *appsv1.Controll
 
 // UpdateRevisionMetadata changes a ControllerRevision's metadata. In the timeline, action precedes its name. The spec must need OwnCluster.
 func (t *T) UpdateRevisionMetadata(revision *appsv1.ControllerRevision, action string, mutate func(*metav1.ObjectMeta)) {
-	t.mustNeed(OwnCluster)
+	t.mustNeed(OwnCluster, Tap, SubjectProcess)
 	t.Logf("%s revision %s", action, revision.Name)
 	// A patch would sort the keys of the data, which is immutable.
 	after := t.LatestRevision(revision).DeepCopy()

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall/rollcall/internal/output/runfolder"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites"
 	"github.com/rollcall/rollcall/tools/internal/mutants/plant"
 )
 
@@ -41,6 +42,18 @@ func TestEachSurvivorHasOneReasonOfOneLine(t *testing.T) {
 		listed += len(entry.Mutants)
 	}
 	g.Expect(recordedReasons()).To(HaveLen(listed))
+}
+
+func TestEachRecordedCatchIsByASpecOfTheCatalogue(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(yaml.UnmarshalStrict(catchesYAML, &catches{})).To(Succeed())
+	specs, err := suites.List("", "")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(recordedCatchers()).NotTo(BeEmpty(), "run make mutants on the new release, and copy its catches.yaml")
+	for id, spec := range recordedCatchers() {
+		g.Expect(specs).To(ContainElement(HaveField("ID", spec)), id)
+		g.Expect(recordedReasons()).NotTo(HaveKey(id))
+	}
 }
 
 func TestOnlySpecsThatPassAndReachAMutantAreTriedWithItOnce(t *testing.T) {
