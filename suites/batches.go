@@ -1,7 +1,6 @@
 package suites
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +20,7 @@ func batches() []spec {
 		ID: "placement/hundreds-of-nodes", Level: observed, Source: "kubernetes#136521", Behaviours: []string{"in-bursts", "all-at-once"},
 		Needs: harness.Tap, Phase: harness.Quiet, ExtraTimeout: retryDelay,
 		About:   about(onePodPerNode),
-		Promise: "More than 250 nodes get one pod each, and lose it when they stop matching, in bursts or all at once, with no other event to help.",
+		Promise: "More than 250 nodes get one pod each, in bursts or all at once, and lose it when they stop matching, with no other event to help.",
 		Run: func(t *test) {
 			const n, step = 252, 42 // Waiting step by step allows for a subject with a low rate limit.
 			nodes := t.CreateNodes(n)
@@ -38,7 +37,8 @@ func batches() []spec {
 			waitForSteps("the deletion of each pod", deletedPodsOf(ds))
 			t.ResyncUntilStable()
 			t.ExpectPodCount(0, "second pods for a node", ds.PodsEverSeen().Except(firstPodPerNode(ds.PodsEverSeen(), nodes)...))
-			t.RecordBehaviour(ifElse(slices.Max(burstsOf(ds.Writes())) < n, "in-bursts", "all-at-once"))
+			// Only the creates tell: a subject may delete pods both as misplaced and as outdated in one sync, if its watch is quick.
+			t.RecordBehaviour(ifElse(burstsOf(ds.Writes())[0] < n, "in-bursts", "all-at-once"))
 		},
 	}, {
 		ID: "rollout/pods-written-together", Level: observed, Source: "RollingUpdateDaemonSet.maxUnavailable",

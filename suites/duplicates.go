@@ -54,12 +54,16 @@ func duplicates() []spec {
 		Promise:  "Of a node's pod and its younger duplicates, exactly one stays: the oldest, or another.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 4, distinctCreationTimes()) // A subject that chooses at random is unlikely to be right on all.
-			for _, prefix := range []string{"a", "z", "b", "y"} {                // Their names sort before and after the first pod's.
+			var twins podList
+			for _, prefix := range []string{"a", "z", "b", "y"} { // Their names sort before and after the first pod's.
 				for i, pod := range pods {
 					twin := t.DuplicateOf(pod)
 					twin.Name = fmt.Sprint(prefix, "-twin-", i)
-					t.CreatePod(twin)
+					twins = append(twins, twin)
 				}
+			}
+			for _, twin := range twins {
+				t.CreatePod(twin)
 			}
 			t.WaitForPodCount(len(nodes), "live pods", func() podList { return ds.Pods().Live() })
 			t.RecordBehaviour(ifElse(len(ds.Pods().Live().Except(pods...)) == 0, "the-oldest", "another"))

@@ -81,11 +81,6 @@ reasons:
   mutants:
   - daemon_controller.go:666:6:if-false
   - daemon_controller.go:669:4:omit
-- reason: "Expectations hold the controller back for five minutes without the check of its cache, and only a slow spec waits longer."
-  mutants:
-  - daemon_controller.go:171:5:false
-  - daemon_controller.go:177:7:true
-  - daemon_controller.go:180:4:omit
 - reason: "The check of its cache only saves the controller a conflict on its own status, after which it writes the same."
   mutants:
   - daemon_controller.go:1262:5:false
@@ -98,8 +93,6 @@ reasons:
   - update.go:547:22:true
 - reason: "Nothing promises how many pods are created or deleted in one sync, above 250."
   mutants:
-  - daemon_controller.go:1048:5:false
-  - daemon_controller.go:1049:3:omit
   - daemon_controller.go:1051:5:false
   - daemon_controller.go:1052:3:omit
 - reason: "The API server accepts no empty selector, and no budget in which both maxUnavailable and maxSurge are 0."
@@ -175,7 +168,6 @@ reasons:
   mutants:
   - daemon_controller.go:1465:5:true
   - daemon_controller.go:1469:5:if-false
-  - daemon_controller.go:1469:5:true
   - daemon_controller.go:1473:5:false
 - reason: "It only changes how soon old pods leave nodes that the new template doesn't tolerate, which nothing promises."
   mutants:
