@@ -164,11 +164,15 @@ func watchFaults() []spec {
 		Run: func(t *test) {
 			ds, _, pods := setUpAvailablePods(t, 1)
 			t.ResyncUntilStable()
+			owned := t.LatestPod(pods[0])
 			t.ControlWatches(tap.DelayEvents, history.DaemonSets)
 			ds.Delete(metav1.DeletePropagationOrphan)
-			t.WaitFor("the garbage collector to orphan the pods and revisions", func() error { return checkRemoved(t, ds) })
+			t.WaitForCluster("the orphaning of the pod", func() bool { return t.LatestPod(owned).ResourceVersion != owned.ResourceVersion })
 			// No barrier can pass meanwhile, and nothing shows that a subject has decided against the adoption.
-			t.HappensSoon(func() bool { return daemonset.OwnerOf(t.LatestPod(pods[0])) != "" })
+			if t.HappensSoon(func() bool { return daemonset.OwnerOf(t.LatestPod(owned)) != "" }) {
+				t.Failf("expected pod %s to stay an orphan, but it was adopted for the DaemonSet that is being deleted", owned.Name)
+			}
+			t.WaitFor("the garbage collector to orphan the pods and revisions", func() error { return checkRemoved(t, ds) })
 			t.ControlWatches(tap.ResumeEvents, history.DaemonSets)
 			expectPodsSurviveResync(t, pods...)
 		},

@@ -46,6 +46,8 @@ var (
 	newTemplate = anyOf("roll", "roll-back", "restart", "recreate:changed")
 	// unserved lists the guarantees that are broken when a node doesn't get its pod.
 	unserved = anyOf(model.EveryNodeServed, model.FinishedPodsReplaced, model.RolloutGoesOn)
+	// stalled lists those that are broken when the subject creates and deletes nothing for a DaemonSet.
+	stalled = append(anyOf(model.NoDuplicates, model.ExcludedNodesEmptied, model.GenerationObserved), unserved...)
 )
 
 var signatures = []signature{
@@ -65,11 +67,11 @@ var signatures = []signature{
 	{spec: "surge/skips-untolerated-node", guarantees: anyOf(string(invariants.EligibleNodesOnly)), needs: needs(anyOf("surge"), newTemplate)},
 	{spec: "ownership/adopted-pods-are-rolled", guarantees: anyOf(model.RolloutGoesOn, status), needs: needs(anyOf("recreate:orphan"), newTemplate)},
 	{spec: "faults/namesake-during-slow-write", guarantees: anyOf(model.EveryNodeServed), needs: needs(anyOf("recreate:early"))},
-	{spec: "faults/namesake-keeps-own-status", guarantees: anyOf(string(invariants.GenerationNeverBack)), needs: needs(anyOf("recreate"))},
+	{spec: "faults/namesake-keeps-own-status", guarantees: anyOf(string(invariants.GenerationNeverBack), model.GenerationObserved), needs: needs(anyOf("recreate"))},
 	{spec: "surge/rollout-beside-pod-of-deleted-node", guarantees: anyOf(model.RolloutGoesOn), needs: needs(anyOf("surge"), anyOf("late-pod-gc"))},
 	{spec: "status/reported-when-creates-refused", guarantees: anyOf(status), needs: needs(anyOf("lasting-fault"), anyOf("fault:create-pod:refuse"))},
 	{spec: "isolation/pod-names-owner-in-other-namespace", guarantees: append(anyOf(status), unserved...), needs: needs(anyOf("stray-pod"))},
-	{spec: "faults/new-pod-never-seen", guarantees: unserved, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod", "remove-node"))},
+	{spec: "faults/new-pod-never-seen", guarantees: stalled, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod", "remove-node"))},
 }
 
 func (s signature) matches(seen symptom, shrunk *scenario.Scenario) bool {
