@@ -131,11 +131,14 @@ func setUpBesideToleratedTaint(t *test, n int) (ds *harness.DaemonSet, tainted s
 }
 
 func expectRolloutBesidePodOfDeletedNode(t *test, strategy objects.DaemonSetOption) {
-	ds, nodes, _ := setUpAvailablePods(t, 3, strategy)
+	ds, nodes, pods := setUpAvailablePods(t, 3, strategy)
 	t.DeleteNode(nodes[0])
 	t.WaitForSubjectCacheSync()
 	ds.UpdateTemplate("v2")
 	waitForUpdatedPods(t, ds, nodes[1:]...)
+	if !t.IsRemoved(pods[0]) {
+		t.DeletePod(pods[0], noGracePeriod) // Pod GC comes at last. Until then, a subject may go on trying to replace the pod.
+	}
 }
 
 // waitForUpdatedPods waits until each of the nodes has a Ready pod of template v2 and no live old one. Other nodes may have any pods.

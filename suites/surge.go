@@ -138,16 +138,18 @@ func surge() []spec {
 			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {
-		ID: "surge/staggered-successors", Level: extended, Source: source, Phase: harness.SharedQuiet, ExtraTimeout: 2 * minReady,
+		ID: "surge/staggered-successors", Level: extended, Source: source, Phase: harness.SharedQuiet, ExtraTimeout: 3 * minReady,
 		Requires: requires(maxSurge, minReadySeconds),
 		Promise:  "Both old pods go, with no other event to help, when one successor turns Ready while the other is waiting out minReadySeconds.",
 		Run: func(t *test) {
-			// The late pod turns Ready well before the early pod is available, and becomes available well after that.
-			const readyFor, lag = minReady + time.Second, minReady + time.Second/2
-			ds, nodes, _ := setUpAvailablePods(t, 2, objects.MaxSurge("2"), objects.MinReady(readyFor))
-			t.UpdateNode(nodes[1], objects.PodDelays(lag, 0))
+			// The late pod turns Ready before the early pod is available, and becomes available well after that. The old pods
+			// linger, since the removal of the first would wake the subject.
+			const readyFor, lag = minReady + 2*time.Second, minReady + time.Second
+			ds, started := startStalledSurge(t, t.CreateNodes(2), "2", 2, objects.MinReady(readyFor), objects.Lingering())
 			t.BeginQuietPeriod()
-			ds.UpdateTemplate("v2")
+			t.SetPodState(started[0], script.Ready)
+			t.LetTimePass(lag)
+			t.SetPodState(started[1], script.Ready)
 			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {

@@ -57,11 +57,15 @@ var rules = []rule{
 // by makes the compiler reject a function that no checker would ever call.
 func by[A action](decide func(A) string) any { return decide }
 
-// eligibleNodesOnly: no pod is created for a node that is ineligible.
+// eligibleNodesOnly: no pod is created for a node that is ineligible. Until pod GC has removed the old pod of a deleted node, a surge may
+// still give that pod a successor.
 func eligibleNodesOnly(c podCreation) string {
+	awaitsPodGC := func(p podState) bool { return !p.current && p.Spec.NodeName != "" }
 	switch {
 	case c.node.name == "":
 		return fmt.Sprintf("pod %s was created without being bound or pinned to one node", c.pod.Name)
+	case !c.node.exists && daemonset.Surges(c.daemonSet()) && slices.ContainsFunc(c.node.livePods(), awaitsPodGC):
+		return ""
 	case c.node.fit != daemonset.Eligible:
 		return fmt.Sprintf("pod %s was created for %s, which %s", c.pod.Name, c.node.name, c.node.reason)
 	}
