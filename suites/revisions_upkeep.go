@@ -76,7 +76,7 @@ func revisionUpkeep() []spec {
 			t.DeleteRevision(unseen)
 			t.ControlWatches(tap.ExpireWatches, history.Revisions)
 			// A subject that adopts this orphan has listed the revisions again. One that doesn't is given the time to.
-			meta := metav1.ObjectMeta{Name: "orphan", Labels: maps.Clone(revisionOf(ds, "v1").Labels)}
+			meta := metav1.ObjectMeta{Name: "orphan", Labels: selectedLabels(t)} // Not being the subject's work, it has no hash.
 			orphan := t.CreateRevision(&appsv1.ControllerRevision{ObjectMeta: meta, Data: revisionOf(ds, "v1").Data})
 			t.HappensWithin(retryDelay, func() bool { return t.IsRemoved(orphan) || daemonset.OwnerOf(t.LatestRevision(orphan)) != "" })
 			rollOutAndWait(ds, "v2", nodes)

@@ -61,6 +61,19 @@ func TestCreates(t *testing.T) {
 			p.creates("a", "n0")
 		}, breaks(EligibleNodesOnly)},
 		{"for a node that never existed", newBuilder(1), func(p *builder) { p.creates("a", "other") }, breaks(EligibleNodesOnly)},
+		{"as the successor of a deleted node's old pod", withReadyPods(1, surge), func(p *builder) {
+			p.change(history.Change{Gone: true, Node: p.nodes["n0"].DeepCopy()})
+			p.spec(v2)
+			p.barrier()
+			p.creates("a", "n0")
+		}, nil},
+		{"for a deleted node whose old pod is gone", withReadyPods(1, surge), func(p *builder) {
+			p.change(history.Change{Gone: true, Node: p.nodes["n0"].DeepCopy()})
+			p.removePod("p0")
+			p.spec(v2)
+			p.barrier()
+			p.creates("a", "n0")
+		}, breaks(EligibleNodesOnly)},
 		{"for no node in particular", newBuilder(1), func(p *builder) { p.creates("a", "") }, breaks(EligibleNodesOnly)},
 		{"of a template that dropped the toleration", withReadyPods(1, surge), func(p *builder) {
 			p.spec(v2, objects.Selecting("k", "v"))
