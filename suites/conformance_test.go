@@ -119,11 +119,12 @@ func expectOutcomes(t *testing.T, report *results.Report, failing []string) {
 	}
 	for _, spec := range report.Specs {
 		want := results.Pass
-		if slices.Contains(failing, spec.ID) {
+		switch {
+		case slices.Contains(failing, spec.ID):
 			want = results.Fail
-		} else if spec.ID == "faults/pod-watch-delayed-for-minutes" {
+		case spec.ID == "faults/pod-watch-delayed-for-minutes":
 			want = results.Skipped
-		} else if slices.Contains(unsupported, spec.ID) {
+		case slices.Contains(unsupported, spec.ID):
 			want = results.Unsupported
 		}
 		if spec.Outcome != want || spec.Observed != cmp.Or(seen[spec.ID], spec.Observed) {

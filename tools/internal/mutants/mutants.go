@@ -169,8 +169,8 @@ func forEach[T any](ctx context.Context, r *run, title string, items []T, atOnce
 	var done atomic.Int32
 	for _, item := range items {
 		group.Go(func() error {
-			if groupCtx.Err() != nil {
-				return nil
+			if err := groupCtx.Err(); err != nil {
+				return err
 			}
 			err := work(groupCtx, item)
 			task.SetDetail("%d of %d", done.Add(1), len(items))
