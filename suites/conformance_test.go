@@ -53,7 +53,7 @@ func neverPassed() []string {
 		"ownership/adopted-pods-are-rolled", "status/follows-node-deleted", "scaledown/pending-pod-removed-unprompted",
 		"skew/node-behind-honours-min-ready", "skew/surge-with-node-ahead", "faults/namesake-during-slow-write",
 		"surge/staggered-successors", "surge/available-one-of-two-old-pods-stays", "faults/namesake-keeps-own-status",
-		"faults/other-deletions-keep-budget", "faults/new-pod-never-seen",
+		"faults/other-deletions-keep-budget", "faults/new-pod-never-seen", "revisions/rollback-before-revision-is-seen",
 	}
 }
 
@@ -61,7 +61,7 @@ func TestOldReleaseFailsWhatUpstreamHasFixedSince(t *testing.T) {
 	fixed := []string{
 		"lifecycle/succeeded-pod-replaced", "lifecycle/terminal-deleting-pod-replaced", "lifecycle/lingering-pod-is-no-duplicate",
 		"rollout/budget-across-bad-templates", "rollout/passes-a-lingering-finished-pod", "surge/skips-untolerated-node",
-		"status/reported-when-creates-refused",
+		"status/reported-when-creates-refused", "rollout/unready-old-pod-uses-budget",
 	}
 	// The night runs the whole suite on it.
 	report := run(t, suites.Options{Controller: "1.25.3", Focus: strings.Join(fixed, "|") + "|^rollout/|^status/follows-taint|beside-pod-of-deleted-node"})
