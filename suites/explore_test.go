@@ -25,7 +25,7 @@ func replayReport(t *testing.T, controller, scenario string) *results.Report {
 	g := NewWithT(t)
 	report, err := suites.Explore(t.Context(), suites.ExploreOptions{
 		Target: suites.Target{}.WithController(controller),
-		Replay: filepath.Join("testdata", "scenarios", scenario+".yaml"), Out: filepath.Join(t.ArtifactDir(), "run"), Parallel: 5,
+		Replay: filepath.Join("testdata", "scenarios", scenario+".yaml"), Out: filepath.Join(t.ArtifactDir(), controller), Parallel: 5,
 	})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(report.Stop).To(BeNil())

@@ -156,7 +156,7 @@ func writeFleetwideProfile(t *testing.T, behind string, changes ...string) strin
 func TestAWorkloadWithOtherNamesAndAnIntermediateOwner(t *testing.T) {
 	testcluster.SkipIfShort(t)
 	const unsupported = "rollout/on-delete|surge/replaces|follows-taint-added|observed-generation|orphans-adopted"
-	const focus = "one-pod-per-node|carried-whole|max-unavailable|bad-templates|duplicate-removed|name-their-owner|takes-everything|counts-nodes|resync/node-added|" + unsupported
+	const focus = "one-pod-per-node|carried-whole|max-unavailable|bad-templates|duplicate-removed$|name-their-owner|takes-everything|counts-nodes|resync/node-added|" + unsupported
 	for behind, failing := range map[string][]string{"reference": nil, "reference+budget-one-over": {"rollout/max-unavailable", "rollout/budget-across-bad-templates"}} {
 		t.Run(behind, func(t *testing.T) {
 			t.Parallel()

@@ -46,7 +46,7 @@ func TestAProfileThatNeverReconcilesPassesNothing(t *testing.T) {
 
 func TestUnderDebugASubjectMayBeSuspended(t *testing.T) {
 	t.Parallel()
-	s := startConformance(t, "--debug", "--controller=reference+never-adopt", "--focus=rollout/min-ready-seconds|orphans-adopted")
+	s := startConformance(t, "--debug", "--controller=reference+never-adopt", "--focus=rollout/min-ready-seconds|ownership/orphans-adopted")
 	s.Eventually(filepath.Join(s.out, "logs/specs/rollout/min-ready-seconds.log"), "1m").Should(BeARegularFile())
 	subject := s.descendant("rollcall-reference")
 	s.Expect(subject.Suspend()).To(Succeed())

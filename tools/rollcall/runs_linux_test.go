@@ -176,7 +176,7 @@ func TestASubjectThatCrashesAtOnce(t *testing.T) {
 	t.Parallel()
 	s := startConformance(t, "--controller", wrapperScript(t, `grep token: "$KUBECONFIG"; echo out of ideas >&2; exit 9`))
 	report := s.awaitReport(1)
-	s.Expect(outcomes(report)).To(ConsistOf(results.Skipped))
+	s.Expect(outcomes(report)).To(ConsistOf(results.Skipped, results.Unsupported)) // The release lacks some specs' feature gates.
 	s.Expect(report.Stop.Log).To(HaveExactElements(HaveSuffix("token: [token]"), "out of ideas"))
 	s.Expect(s.stdout.String()).To(MatchRegexp(`(?s)the subject exited with status 9.*out of ideas`))
 }

@@ -58,7 +58,8 @@ func TestTheSentinelsChangesAreNoProgress(t *testing.T) {
 	run := withQueued(podChange(atVersion("7"), func(pod *corev1.Pod) { pod.Labels[daemonset.SentinelLabel] = "" }))
 	applyAll(t, run)
 	NewWithT(t).Expect(run.History()).To(HaveLen(1))
-	NewWithT(t).Expect(run.progress).To(BeZero())
+	NewWithT(t).Expect(run.progress.changedAt).To(BeZero())
+	NewWithT(t).Expect(run.progress.changedVersion).To(BeZero())
 }
 
 func TestWhatTheCacheHasSeen(t *testing.T) {
