@@ -93,10 +93,21 @@ func writeFaults() []spec {
 	}, {
 		ID: "faults/revision-refused", Level: extended, Source: rollbackPage, Needs: harness.Tap, ExtraTimeout: 2 * retryDelay, RealNodes: 1,
 		Requires: requires(controllerRevisions),
-		Promise:  "A ControllerRevision that is rejected at first is stored later, and its rollout goes ahead.",
+		Promise:  "A ControllerRevision that is rejected at first is stored later, and its rollout goes ahead. Its renumbering and its deletion are retried too.",
 		Run: func(t *test) {
-			ds, _ := expectRolloutDespite(t, tap.WriteFault{Kind: tap.Reject, Resource: history.Revisions, Verb: history.Create, Times: 2})
+			ds, node := expectRolloutDespite(t, tap.WriteFault{Kind: tap.Reject, Resource: history.Revisions, Verb: history.Create, Times: 2})
 			waitForRevisions(t, ds, "v1=1", "v2=2")
+			refuseOnce := func() {
+				t.ResyncUntilStable()
+				t.InjectWriteFaults(tap.WriteFault{Kind: tap.Reject, Resource: history.Revisions, Times: 1})
+			}
+			refuseOnce()
+			ds.RollBackTo("v1")
+			waitForRevisions(t, ds, "v2=2", "v1=3")
+			ds.WaitForReadyPods(node)
+			refuseOnce()
+			ds.Update("revisionHistoryLimit to 0", objects.HistoryLimit(0))
+			waitForRevisions(t, ds, "v1=3")
 		},
 	}, {
 		ID: "faults/namesake-during-slow-write", Level: advisory, Source: "kubernetes#91915",

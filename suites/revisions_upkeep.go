@@ -61,6 +61,7 @@ func revisionUpkeep() []spec {
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 1)
 			waitForRevisions(t, ds, "v1=1")
+			t.CreateDaemonSet(objects.Name("second"), selectGPU) // It has no pods, but its selector matches the orphan below too.
 			other := objects.UnknownOwner(t.NodePool())
 			other.Controller = new(true)
 			create := func(name string) *appsv1.ControllerRevision {

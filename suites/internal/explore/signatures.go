@@ -68,7 +68,7 @@ var signatures = []signature{
 	{spec: "ownership/adopted-pods-are-rolled", guarantees: anyOf(model.RolloutGoesOn, status), needs: needs(anyOf("recreate:orphan"), newTemplate)},
 	{spec: "faults/namesake-during-slow-write", guarantees: anyOf(model.EveryNodeServed), needs: needs(anyOf("recreate:early"))},
 	{spec: "faults/namesake-keeps-own-status", guarantees: anyOf(string(invariants.GenerationNeverBack), model.GenerationObserved), needs: needs(anyOf("recreate"))},
-	{spec: "surge/rollout-beside-pod-of-deleted-node", guarantees: anyOf(model.RolloutGoesOn), needs: needs(anyOf("surge"), anyOf("late-pod-gc"))},
+	{spec: "surge/rollout-beside-pod-of-deleted-node", guarantees: anyOf(model.RolloutGoesOn, model.RevisionsKept), needs: needs(anyOf("surge"), anyOf("late-pod-gc"))},
 	{spec: "status/reported-when-creates-refused", guarantees: anyOf(status), needs: needs(anyOf("lasting-fault"), anyOf("fault:create-pod:refuse"))},
 	{spec: "isolation/pod-names-owner-in-other-namespace", guarantees: append(anyOf(status), unserved...), needs: needs(anyOf("stray-pod"))},
 	{spec: "faults/new-pod-never-seen", guarantees: stalled, needs: needs(anyOf("expire-watch:pods"), anyOf("delete-pod", "remove-node"))},
