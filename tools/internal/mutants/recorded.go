@@ -40,12 +40,13 @@ type catches struct {
 func recordedReasons() map[string]string {
 	var file survivors
 	_ = yaml.UnmarshalStrict(survivorsYAML, &file) // A test checks the file.
+	if file.Release != kubebin.Newest.String() {
+		return nil
+	}
 	reasons := map[string]string{}
 	for _, entry := range file.Reasons {
 		for _, id := range entry.Mutants {
-			if file.Release == kubebin.Newest.String() {
-				reasons[id] = entry.Reason
-			}
+			reasons[id] = entry.Reason
 		}
 	}
 	return reasons
@@ -55,12 +56,13 @@ func recordedReasons() map[string]string {
 func recordedCatchers() map[string]string {
 	var file catches
 	_ = yaml.UnmarshalStrict(catchesYAML, &file) // A test checks the file.
+	if file.Release != kubebin.Newest.String() {
+		return nil
+	}
 	catchers := map[string]string{}
 	for spec, ids := range file.Specs {
 		for _, id := range ids {
-			if file.Release == kubebin.Newest.String() {
-				catchers[id] = spec
-			}
+			catchers[id] = spec
 		}
 	}
 	return catchers
