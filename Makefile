@@ -18,9 +18,9 @@ RACE = $(COMPILE_FAST) GORACE='halt_on_error=1 atexit_sleep_ms=0' $(TEST) -race 
 quote = '$(subst ','\'',$(value $(1)))'
 flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
-unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT DURATION REPLAY SHARD RESUME
+unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP SPECS NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT DURATION REPLAY SHARD RESUME
 
-.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest mutants test test-short test-race test-prometheus test-chromium test-kruise test-source test-kind generate image lint lint-ci cross clean
+.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest mutants test test-short test-race test-prometheus test-chromium test-python test-kruise test-source test-kind generate image lint lint-ci cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,9 +28,9 @@ help: ## Show this list
 build: ## Build bin/rollcall
 	@$(GO) build -ldflags '-X github.com/rollcall/rollcall/internal/sys/about.version=$(VERSION)' -o $(ROLLCALL) ./tools/rollcall
 
-conformance: build ## Judge a controller [CONTROLLER= CLUSTER= KUBERNETES= FOCUS= SKIP= NODE_IMAGE= OUT= ARGS=]
+conformance: build ## Judge a controller [CONTROLLER= CLUSTER= KUBERNETES= FOCUS= SKIP= SPECS= NODE_IMAGE= OUT= ARGS=]
 	@$(ROLLCALL) conformance $(call flag,controller,CONTROLLER) $(call flag,cluster,CLUSTER) $(call flag,kubernetes,KUBERNETES) \
-		$(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS)
+		$(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,specs,SPECS) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS)
 
 bench: build ## Measure a controller [SCENARIOS= NODES= REPEAT= WORKLOAD= NODES_FROM= CONTROLLER= CLUSTER= KUBERNETES= OUT= ARGS=]
 	@$(ROLLCALL) bench $(call flag,controller,CONTROLLER) $(call flag,cluster,CLUSTER) $(call flag,kubernetes,KUBERNETES) $(BENCH_FLAGS) \
@@ -40,8 +40,8 @@ bench: build ## Measure a controller [SCENARIOS= NODES= REPEAT= WORKLOAD= NODES_
 bench-peer: build ## Measure the fleet against kwok, which is built first [NODES= REPEAT= OUT=]
 	@$(ROLLCALL) bench peer $(if $(value NODES),,--nodes=5000) $(BENCH_FLAGS) $(call flag,out,OUT) $(ARGS)
 
-compare: build ## Say what changed between two subjects or runs: OLD= NEW= [FOCUS= SKIP= BENCH= NODES= REPEAT= WORKLOAD= NODES_FROM= OUT= ARGS=]
-	@$(ROLLCALL) compare $(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,bench,BENCH) $(BENCH_FLAGS) $(call flag,cluster,CLUSTER) \
+compare: build ## Say what changed between two subjects or runs: OLD= NEW= [FOCUS= SKIP= SPECS= BENCH= NODES= REPEAT= WORKLOAD= NODES_FROM= OUT= ARGS=]
+	@$(ROLLCALL) compare $(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,specs,SPECS) $(call flag,bench,BENCH) $(BENCH_FLAGS) $(call flag,cluster,CLUSTER) \
 		$(call flag,kubernetes,KUBERNETES) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS) -- $(call quote,OLD) $(call quote,NEW)
 
 explore: build ## Look for bugs with generated scenarios [CONTROLLER= DURATION= REPLAY= OUT= ARGS=]
@@ -80,6 +80,9 @@ test-prometheus: ## Run the tests that need Prometheus and its Pushgateway on PA
 test-chromium: ## Test the HTML page in Chromium [CHROMIUM=]
 	$(TEST) -tags=chromium -run=Chromium ./internal/output/page
 
+test-python: ## Judge the example controller in Python, which needs python3
+	$(TEST) -tags=python -run=Python ./suites
+
 test-kruise: ## Build OpenKruise, and check that it fails only its known deviations
 	$(TEST) -tags=kruise -run=Kruise ./suites
 
@@ -92,13 +95,13 @@ test-kind: ## Run the tests that need kind, and so Docker or podman [NODE_IMAGE=
 image: build ## Write the image for sharded runs to bin/shard-image.tar [RELEASES=]
 	$(GO) run ./tools/shardimage --out bin/shard-image.tar $(RELEASES)
 
-generate: ## Write the catalogue and the profile schema in docs/
-	$(GO) test ./tools/internal/selftest ./internal/subject/profile -run=IsCurrent -update
+generate: ## Write the catalogue and the schemas in docs/
+	$(GO) test ./tools/internal/selftest ./internal/subject/profile ./suites/internal/scenario -run=IsCurrent -update
 
 # golangci-lint's cache is keyed by content, but holds paths. Shared with another checkout, it reports that one's files.
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
-	$(COMPILE_FAST) GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium,source ./... ./docs/examples/...
+	$(COMPILE_FAST) GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium,source,python ./... ./docs/examples/...
 	GOLANGCI_LINT_CACHE="$$PWD/bin/lint-cache" GOWORK="$$PWD/.ci/go.work" $(GOLANGCI_LINT) run ./... ./docs/examples/...
 	$(GO) mod tidy -diff
 	$(GO) -C docs/examples mod tidy -diff

@@ -25,6 +25,7 @@ func (s *Spec) Explain() string {
 			field("broke", fmt.Sprintf("%s: at %.2fs, %s", e.Invariant, e.Seconds, e.Message))
 		}
 	}
+	field("cause", s.Cause)
 	field("known", s.Deviation)
 	if modes := s.result(false).inexcusable(); len(modes) > 0 && (s.Known || s.Level == Advisory) {
 		field("gates", "what the spec is not about is never excused: "+strings.Join(modes, ", "))
@@ -44,7 +45,11 @@ func (s *Spec) headline() string {
 	}
 	// Prefer the evidence that can't be excused.
 	shown := max(0, slices.IndexFunc(s.Evidence, func(e Evidence) bool { return !s.isAbout(e) && (s.Known || s.Level == Advisory) }))
-	line, _, _ := strings.Cut(s.Evidence[shown].Message, "\n")
+	return firstLine(s.Evidence[shown].Message)
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
 	return line
 }
 

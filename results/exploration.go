@@ -72,6 +72,9 @@ func (s *summary) printExploration() {
 		s.Printf("Scenarios that failed once and weren't confirmed, which don't count: %d, in %s\n\n",
 			len(x.Unconfirmed), filepath.Join(s.Dir, filepath.Dir(x.Unconfirmed[0])))
 	}
+	if x.Replay != "" && len(s.Specs) > 0 && s.Specs[0].Outcome == Pass {
+		layout.Section(s.Page, terminal.Bold, "What happened in one of the tries", s.Specs[0].Timeline)
+	}
 	layout.Section(s.Page, terminal.Bold, "Allowed, but worth knowing about the subject", x.Remarks)
 	layout.Section(s.Page, terminal.Bold, "Scenarios that gave no verdict", x.FirstErrors)
 	s.printNotRun()

@@ -88,8 +88,7 @@ func (r *Report) junitCases() []junitCase {
 
 func junitMessageOf(evidence []Evidence) *junitMessage {
 	lines := lists.Map(evidence, Evidence.String)
-	first, _, _ := strings.Cut(lines[0], "\n")
-	return &junitMessage{first, strings.Join(lines, "\n")}
+	return &junitMessage{firstLine(lines[0]), strings.Join(lines, "\n")}
 }
 
 func (s *Spec) junit(strict bool) junitCase {

@@ -2,6 +2,7 @@
 package results
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -32,6 +33,11 @@ type Report struct {
 	Evidence []Evidence `json:"evidence,omitempty"`
 	// OtherHistories has the paths, inside the run's folder, of the histories in which Evidence was looked for.
 	OtherHistories []string `json:"otherHistories,omitempty"`
+	// MissingRules is the RBAC rules for whose lack requests of the subject were refused. They don't gate by themselves.
+	MissingRules []Rule `json:"missingRules,omitempty"`
+	// Features and Causes are derived from the specs; see Derive.
+	Features []Feature      `json:"features,omitempty"`
+	Causes   []FailureGroup `json:"causes,omitempty"`
 	// NotSelected counts the specs that a focus or shard left out of Specs.
 	NotSelected int         `json:"notSelected"`
 	Specs       []Spec      `json:"specs"`
@@ -47,8 +53,32 @@ type Report struct {
 	Dir string `json:"-"`
 }
 
-// NoDataRace is the invariant that a report of Go's race detector in the subject's output breaks.
-const NoDataRace = "no-data-race"
+// Derive sets the fields that follow from the others.
+func (r *Report) Derive() {
+	r.Verdict, r.Features, r.Causes = r.Judge(), r.JudgeFeatures(), r.SharedCauses()
+}
+
+// The invariants that no history shows.
+const (
+	// NoDataRace is broken by a report of Go's race detector in the subject's output.
+	NoDataRace = "no-data-race"
+	// KeepsAnswering is broken by a subject that stops answering, if no single spec makes it do so.
+	KeepsAnswering = "keeps-answering"
+)
+
+// Rule is one verb on one resource, as RBAC allows it. Namespace is "" if it is needed in all.
+type Rule struct {
+	Group     string `json:"group"`
+	Resource  string `json:"resource"`
+	Verb      string `json:"verb"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// String returns the rule as a role has it in YAML.
+func (r Rule) String() string {
+	text := fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: [%s]}", r.Group, r.Resource, r.Verb)
+	return text + onlyIf(r.Namespace != "", " in the namespace "+r.Namespace)
+}
 
 // AddEvidence adds to the report's own Evidence. It drops duplicates, and keeps at most five entries for each invariant.
 func (r *Report) AddEvidence(evidence ...Evidence) {
@@ -79,6 +109,8 @@ type Subject struct {
 	// Workload is the API version and kind that it reconciles.
 	Workload     string   `json:"workload,omitempty"`
 	Capabilities []string `json:"capabilities,omitempty"`
+	// ServiceAccount is the account whose rights it had, if it didn't have all.
+	ServiceAccount string `json:"serviceAccount,omitempty"`
 	// Deviations is the reason for each of its known deviations, by ID, whether or not that spec was selected.
 	Deviations map[string]string `json:"knownDeviations,omitempty"`
 	// Notes says what a reader must know about how the subject was chosen, built or run, such as a change to its source.
@@ -110,9 +142,11 @@ type Machine struct {
 
 // Settings is every choice for a run that could change an outcome or a measurement.
 type Settings struct {
-	Focus  string `json:"focus,omitempty"`
-	Skip   string `json:"skip,omitempty"`
-	Shard  string `json:"shard,omitempty"`
+	Focus string `json:"focus,omitempty"`
+	Skip  string `json:"skip,omitempty"`
+	Shard string `json:"shard,omitempty"`
+	// Specs is the folder of the user's own specs.
+	Specs  string `json:"specs,omitempty"`
 	Strict bool   `json:"strict"`
 	Slow   bool   `json:"slow"`
 	// Expect is the behaviour that was pinned for each spec, by ID.
@@ -123,6 +157,8 @@ type Settings struct {
 	Parallel int `json:"parallel"`
 	// SubjectQPS is the rate limit that the subject's API client was given, or 0 if it kept its own.
 	SubjectQPS int `json:"subjectQPS"`
+	// PollSeconds is the subject's polling period, as stated or measured, which every timeout has allowed for.
+	PollSeconds float64 `json:"pollSeconds,omitempty"`
 	// Upgrade lists the subjects of an upgrade rehearsal. The report's specs are then the verdicts on each step.
 	Upgrade []string `json:"upgrade,omitempty"`
 	// Bench is set for a run of benchmarks.
@@ -211,11 +247,19 @@ type Spec struct {
 	Promise string `json:"promise,omitempty"`
 	// About is the invariants that the spec is about. A known deviation or the advisory level excuses no others.
 	About []string `json:"about,omitempty"`
+	// Features is what the spec counts towards: the capabilities that it needs, or else core, extended or custom. Lacks is those of them that
+	// the subject doesn't offer.
+	Features []string `json:"features,omitempty"`
+	Lacks    []string `json:"lacks,omitempty"`
+	// Unchecked is the fields of the status that the spec would also have checked, if the workload had them.
+	Unchecked []string `json:"unchecked,omitempty"`
+	// Cause is why the spec failed, where rollcall knows more than the evidence says. It is the same for all specs with that cause.
+	Cause string `json:"cause,omitempty"`
 	// Deviation is the reason given for a known deviation.
 	Deviation string `json:"deviation,omitempty"`
 	// Reason explains any outcome but a pass or a fail.
 	Reason string `json:"reason,omitempty"`
-	// Evidence is what went wrong in a fail, and Timeline what led up to it.
+	// Evidence is what went wrong in a fail, and Timeline what led up to it. A scenario that passes has its whole timeline.
 	Evidence []Evidence `json:"evidence,omitempty"`
 	Timeline []Moment   `json:"timeline,omitempty"`
 	Rerun    string     `json:"rerun,omitempty"`

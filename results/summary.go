@@ -24,6 +24,7 @@ func (r *Report) WriteSummary(w io.Writer) error {
 		return s.Flush()
 	}
 	s.printAreas()
+	s.printFeatures()
 	s.printSpecLists()
 	s.printNotRun()
 	s.printDeviationsToPaste()
@@ -62,6 +63,12 @@ func (s *summary) printTitle() {
 	if len(s.Cluster.Unchecked) > 0 {
 		s.Printf("Invariants that can't be checked there: %s.\n", strings.Join(s.Cluster.Unchecked, ", "))
 	}
+	if s.Subject.ServiceAccount != "" {
+		s.Printf("The subject had only the rights of %s.\n", s.Subject.ServiceAccount)
+	}
+	if s.Settings.PollSeconds > 0 {
+		s.Printf("The subject polls every %.2fs, which each timeout has allowed for.\n", s.Settings.PollSeconds)
+	}
 	if s.PausedSeconds > 0 {
 		s.Printf("rollcall was suspended for %.0fs, which no outcome or measurement includes.\n", s.PausedSeconds)
 	}
@@ -75,8 +82,13 @@ func (s *summary) printCoverage() {
 	layout.Section(s.Page, terminal.Bold, "Coverage, in "+CoverageFile+onlyIf(s.Stop != nil, ", up to the early stop"), s.Coverage.Lines())
 }
 
+// printFailures explains each failure. Of those with one cause, only the first has its timeline.
 func (s *summary) printFailures() {
+	repeats := lists.FlatMap(s.SharedCauses(), func(g FailureGroup) []string { return g.Specs[1:] })
 	for _, spec := range s.Specs {
+		if slices.Contains(repeats, spec.ID) {
+			spec.Timeline = nil
+		}
 		if spec.Gates(s.Settings.Strict) || spec.errored() {
 			s.Heading(terminal.Red, fmt.Sprintf("%s %s (%s)", strings.ToUpper(string(cmp.Or(spec.Outcome, Error))), spec.ID, spec.Level))
 			s.Indented(spec.Explain() + "\n")
@@ -139,6 +151,14 @@ func (s *summary) printAreas() {
 	s.Printf("\n")
 }
 
+func (s *summary) printFeatures() {
+	features := lists.Filter(s.JudgeFeatures(), func(f Feature) bool { return f.Result != FeaturePartial || f.Passed > 0 })
+	width := slices.Max(append(lists.Map(features, func(f Feature) int { return len(f.Name) }), 0))
+	layout.Section(s.Page, terminal.Bold, "Features", lists.Map(features, func(f Feature) string {
+		return fmt.Sprintf("%-*s  %-16s  %s", width, f.Name, f.Result, f.Counts())
+	}))
+}
+
 func (s *summary) printSpecLists() {
 	gates := func(spec Spec) bool { return spec.Gates(s.Settings.Strict) }
 	headline := func(spec Spec) string { return spec.headline() }
@@ -150,7 +170,14 @@ func (s *summary) printSpecLists() {
 		func(spec Spec) bool { return spec.Known && spec.Outcome == Pass }, func(Spec) string { return "this subject doesn't have it" })
 	s.printSpecs("Advisory failures, which gate only with --strict",
 		func(spec Spec) bool { return spec.Outcome == Fail && !spec.Known && !gates(spec) }, headline)
-	s.printSpecs("Failed", gates, headline)
+	s.printSpecs("Checked without some fields of the status, which the workload lacks",
+		func(spec Spec) bool { return len(spec.Unchecked) > 0 }, func(spec Spec) string { return strings.Join(spec.Unchecked, ", ") })
+	groups := s.SharedCauses()
+	grouped := lists.FlatMap(groups, func(g FailureGroup) []string { return g.Specs })
+	s.printSpecs("Failed", func(spec Spec) bool { return gates(spec) && !slices.Contains(grouped, spec.ID) }, headline)
+	for _, group := range groups {
+		layout.Section(s.Page, terminal.Bold, "Failed alike: "+group.Cause, group.Specs)
+	}
 }
 
 // printSpecs prints a section with the specs for which include is true, each with its description.
@@ -170,10 +197,15 @@ func (s *summary) printSpecs(title string, include func(Spec) bool, describe fun
 }
 
 func (s *summary) printNotRun() {
-	if s.Stop == nil { // After an early stop nearly all specs have the same reason, which printRunFailures gives.
-		notRun := func(spec Spec) bool { return spec.Outcome == Skipped || spec.Outcome == Unsupported }
-		s.printSpecs("Not run", notRun, func(spec Spec) string { return spec.Reason })
+	if s.Stop != nil { // Nearly all specs then have the same reason, which printRunFailures gives.
+		return
 	}
+	notRun := lists.Filter(s.Specs, func(spec Spec) bool { return spec.Outcome == Skipped || spec.Outcome == Unsupported })
+	byReason := lists.GroupBy(notRun, func(spec Spec) string { return spec.Reason })
+	layout.Section(s.Page, terminal.Bold, "Not run", lists.Map(byReason, func(specs []Spec) string {
+		ids := lists.Map(specs, func(spec Spec) string { return spec.ID })
+		return strings.Join(ids, ", ") + "\n    " + cmp.Or(specs[0].Reason, "no reason is recorded")
+	}))
 }
 
 // printDeviationsToPaste prints the YAML that would excuse the run's failures. It repeats the profile's existing known
@@ -201,6 +233,7 @@ func (s *summary) printDeviationsToPaste() {
 
 // printRunFailures prints what went wrong with the run as a whole.
 func (s *summary) printRunFailures() {
+	layout.Section(s.Page, terminal.Yellow, "Requests were refused, since the subject's service account lacks these RBAC rules", s.MissingRules)
 	layout.Section(s.Page, terminal.Red, "FAIL, outside any spec or trial", lists.Map(s.Evidence, Evidence.String))
 	if why := s.NoVerdictReason(); why != "" {
 		s.Printf("There is no verdict: %s.\n", why)
@@ -242,6 +275,10 @@ func (s *summary) printVerdict(l label, detail string) {
 
 func (s *summary) printSpecVerdict() {
 	l := s.labelOr(passLabels[s.Judge()])
+	if claims := s.Claims(); claims != "" && s.Stop == nil {
+		s.Printf("%s\n", claims)
+		l.text += onlyIf(s.Judge() == Conformant, " to what it claims")
+	}
 	if s.Settings.Debug && !s.stoppedBy(Interrupted) {
 		l = label{terminal.Yellow, "NO VERDICT, as this was a run with --debug"}
 	}

@@ -7,7 +7,7 @@ type Verdict string
 
 // The verdicts.
 const (
-	// Conformant means that every core spec ran, and that no core, extended or observed spec failed.
+	// Conformant means that every core spec ran that the subject has the capabilities for, and that no core, extended or observed spec failed.
 	Conformant Verdict = "conformant"
 	// Deviates is like Conformant, except that some specs failed as known deviations.
 	Deviates Verdict = "known-deviations"
@@ -50,7 +50,7 @@ func (r *Report) verdictIgnoringDebug() Verdict {
 
 // partial reports whether the run covered less than the whole suite, or was not a run of the suite.
 func (r *Report) partial() bool {
-	coreLeftOut := slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.Level == Core && s.Decide(false) == NotJudged })
+	coreLeftOut := slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.leavesCoreOpen() })
 	return coreLeftOut || r.NotSelected > 0 || r.Settings.Skip != "" || len(r.Specs) == 0 ||
 		len(r.Settings.Upgrade) > 0 || r.Exploration != nil
 }

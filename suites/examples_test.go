@@ -1,10 +1,13 @@
 package suites_test
 
 import (
+	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 
 	. "github.com/onsi/gomega"
@@ -19,12 +22,17 @@ func TestTheExamplesPassAndGoRedOnADefect(t *testing.T) {
 		passes string
 		fails  string
 	}{
-		{[]string{"./conformance", "-focus=placement/node-(name|selector)"}, `(?s)PASS: TestConformance/placement/node-name.*1 Passed.*PASS: TestOwnSuite`, "FAIL: TestConformance/placement/node-name"},
-		{[]string{"./e2e"}, "PASS: TestNodeName", "desiredNumberScheduled"},
+		{[]string{"./conformance", "-run=./placement/node-(name|selector)", "-controller=$"},
+			`(?s)2 passed, \d+ not selected.*PASS: TestConformance/placement/node-name.*1 Passed.*PASS: TestOwnSuite`, "FAIL: TestConformance/placement/node-name"},
+		{[]string{"./ginkgo", "-ginkgo.label-filter=placement && core", "-ginkgo.focus=node-name|node-selector|long-name", "-ginkgo.v"},
+			`(?s)placement/node-name.*\[rollcall, placement, core\].*2 passed, \d+ not selected.*2 Passed`, "[It] placement/node-name"},
+		{[]string{"./e2e", "-controller=$"}, "PASS: TestNodeName", "desiredNumberScheduled"},
 	} {
 		g := NewWithT(t)
 		example := func(controller string) (string, error) {
-			command := exec.CommandContext(t.Context(), "go", slices.Concat([]string{"test", "-count=1", "-v"}, c.args, []string{"-controller=" + controller})...)
+			args := lists.Map(c.args, strings.NewReplacer("=$", "="+controller).Replace)
+			command := exec.CommandContext(t.Context(), "go", slices.Concat([]string{"test", "-count=1", "-v"}, args)...)
+			command.Env = append(os.Environ(), "CONTROLLER="+controller, "OUT="+t.TempDir(), "NO_COLOR=1", "GINKGO_NO_COLOR=true")
 			command.Dir = "../docs/examples"
 			out, err := command.CombinedOutput()
 			return string(out), err

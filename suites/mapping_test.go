@@ -77,6 +77,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "fleetwide" {
 		log.Fatal(serveFleetwides(context.Background(), os.Getenv("KUBECONFIG"), os.Args[2]))
 	}
+	if len(os.Args) == 3 && os.Args[1] == "stuck" {
+		log.Fatal(getStuck(context.Background(), os.Getenv("KUBECONFIG"), os.Args[2]))
+	}
 	os.Exit(m.Run())
 }
 
@@ -155,8 +158,8 @@ func writeFleetwideProfile(t *testing.T, behind string, changes ...string) strin
 
 func TestAWorkloadWithOtherNamesAndAnIntermediateOwner(t *testing.T) {
 	testcluster.SkipIfShort(t)
-	const unsupported = "rollout/on-delete|surge/replaces|follows-taint-added|observed-generation|orphans-adopted"
-	const focus = "one-pod-per-node|carried-whole|max-unavailable|bad-templates|duplicate-removed$|name-their-owner|takes-everything|counts-nodes|resync/node-added|" + unsupported
+	const unsupported = "rollout/on-delete|surge/replaces|observed-generation|orphans-adopted"
+	const focus = "one-pod-per-node|carried-whole|max-unavailable|bad-templates|duplicate-removed$|name-their-owner|takes-everything|counts-nodes|resync/node-added|follows-taint-added|wrong-counter|" + unsupported
 	for behind, failing := range map[string][]string{"reference": nil, "reference+budget-one-over": {"rollout/max-unavailable", "rollout/budget-across-bad-templates"}} {
 		t.Run(behind, func(t *testing.T) {
 			t.Parallel()

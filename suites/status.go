@@ -67,9 +67,9 @@ func status() []spec {
 		},
 	}, {
 		ID: "status/reported-when-creates-refused", Level: extended, Source: "kubernetes#113787",
-		Requires: requires(workload.Reports(workload.Desired)),
-		About:    about(statusMatchesPods),
-		Promise:  "The status tells how many pods are wanted and missing, even when every create is rejected.",
+		Checks:  []workload.Field{workload.Desired, workload.Unavailable},
+		About:   about(statusMatchesPods),
+		Promise: "The status tells how many pods are wanted and missing, even when every create is rejected.",
 		Run: func(t *test) {
 			t.CreateNodes(3)
 			ds := t.CreateDaemonSet(objects.Spec(func(spec *corev1.PodSpec) { spec.ServiceAccountName = "missing" }))
@@ -131,18 +131,12 @@ func status() []spec {
 		},
 	}, {
 		ID: "status/wrong-counter-corrected", Level: advisory, Source: source,
-		Requires: requires(workload.Reports(workload.Desired), workload.Reports(workload.Current), workload.Reports(workload.Updated),
-			workload.Reports(workload.Available), workload.Reports(workload.Unavailable), workload.Reports(workload.Misscheduled)),
+		Checks:  counters,
 		Promise: "A counter that someone else has overwritten is put right at the next sync, though no other counter has changed.",
 		Run: func(t *test) {
 			ds, _, pods := setUpAvailablePods(t, 1)
-			for i, overwrite := range []func(*appsv1.DaemonSetStatus){
-				func(s *appsv1.DaemonSetStatus) { s.DesiredNumberScheduled = 7 }, func(s *appsv1.DaemonSetStatus) { s.CurrentNumberScheduled = 7 },
-				func(s *appsv1.DaemonSetStatus) { s.UpdatedNumberScheduled = 7 }, func(s *appsv1.DaemonSetStatus) { s.NumberReady = 7 },
-				func(s *appsv1.DaemonSetStatus) { s.NumberAvailable = 7 }, func(s *appsv1.DaemonSetStatus) { s.NumberUnavailable = 7 },
-				func(s *appsv1.DaemonSetStatus) { s.NumberMisscheduled = 7 },
-			} {
-				ds.UpdateStatus("a wrong counter", overwrite)
+			for i, field := range lists.Filter(counters, t.CanCheck) {
+				ds.UpdateStatus("a wrong "+string(field), func(s *appsv1.DaemonSetStatus) { *counterIn(s, field) = 7 })
 				t.UpdatePodMetadata(pods[0], "annotates", func(m *metav1.ObjectMeta) { metav1.SetMetaDataAnnotation(m, "rollcall.test/note", fmt.Sprint(i)) })
 				ds.WaitForStatus(daemonset.Counts{Desired: 1, Current: 1, Updated: 1, Ready: 1, Available: 1})
 			}
@@ -158,26 +152,29 @@ func status() []spec {
 		},
 	}, {
 		ID: "status/follows-taint-added", Level: extended, Source: "kubernetes#132477", Phase: harness.Quiet,
-		Requires: requires(workload.Reports(workload.Misscheduled)),
-		Promise:  "numberMisscheduled counts a node that has a pod and gets a NoSchedule taint, with no other event to help.",
+		Checks:  []workload.Field{workload.Misscheduled, workload.Desired},
+		Promise: "A node that has a pod and gets a NoSchedule taint counts as misscheduled and not as desired, with no other event to help.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 3)
 			t.BeginQuietPeriod()
 			t.UpdateNode(nodes[0], objects.Taint(dedicated, noSchedule))
 			ds.WaitForStatusField(workload.Misscheduled, 1)
+			ds.WaitForStatusField(workload.Desired, 2)
 		},
 	}, {
 		ID: "status/follows-taint-removed", Level: extended, Source: "kubernetes#132477", Phase: harness.Quiet,
-		Requires: requires(workload.Reports(workload.Misscheduled)),
-		Promise:  "numberMisscheduled returns to 0 when the taint is removed, with no other event to help.",
+		Checks:  []workload.Field{workload.Misscheduled, workload.Desired},
+		Promise: "The node counts as desired again, and not as misscheduled, when the taint is removed, with no other event to help.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 3)
 			t.UpdateNode(nodes[0], objects.Taint(dedicated, noSchedule))
 			t.ResyncUntilStable()
 			ds.WaitForStatusField(workload.Misscheduled, 1)
+			ds.WaitForStatusField(workload.Desired, 2)
 			t.BeginQuietPeriod()
 			t.UpdateNode(nodes[0], objects.Untaint(dedicated))
 			ds.WaitForStatusField(workload.Misscheduled, 0)
+			ds.WaitForStatusField(workload.Desired, 3)
 		},
 	}, {
 		ID: "status/follows-node-deleted", Level: advisory, Source: source, Phase: harness.Quiet, Needs: harness.NoNodeControllers,
@@ -207,6 +204,18 @@ func status() []spec {
 			ds.WaitForStatusField(workload.Updated, n)
 		},
 	}}
+}
+
+var counters = []workload.Field{
+	workload.Desired, workload.Current, workload.Updated, workload.Ready, workload.Available, workload.Unavailable, workload.Misscheduled,
+}
+
+func counterIn(s *appsv1.DaemonSetStatus, field workload.Field) *int32 {
+	return map[workload.Field]*int32{
+		workload.Desired: &s.DesiredNumberScheduled, workload.Current: &s.CurrentNumberScheduled, workload.Updated: &s.UpdatedNumberScheduled,
+		workload.Ready: &s.NumberReady, workload.Available: &s.NumberAvailable, workload.Unavailable: &s.NumberUnavailable,
+		workload.Misscheduled: &s.NumberMisscheduled,
+	}[field]
 }
 
 // targetsDaemonSet reports whether a request is for the DaemonSet, its pod or one of its revisions.

@@ -29,6 +29,8 @@ type Options struct {
 	Controller string
 	// Out is the run's folder. By default it is a new one under results/runs.
 	Out string
+	// Specs is a folder of scenario files, which run as specs with the IDs custom/FILE-STEM.
+	Specs string
 	// Focus and Skip are regular expressions for spec IDs.
 	Focus string
 	Skip  string
@@ -63,7 +65,7 @@ func (o Options) forCoordinator() coordinator.Options {
 	}
 	return coordinator.Options{
 		Target: o.Target.WithController(cmp.Or(o.Controller, o.Target.Controller)), Out: o.Out, Progress: o.Progress,
-		Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Expect: o.Expect, Strict: o.Strict, Slow: o.Slow, Parallel: o.Parallel,
+		Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Specs: o.Specs, Expect: o.Expect, Strict: o.Strict, Slow: o.Slow, Parallel: o.Parallel,
 		Debug: o.Debug, Attach: o.Attach, Pause: o.Pause, StopAt: o.StopAt,
 	}
 }
@@ -73,12 +75,36 @@ func (o Options) forCoordinator() coordinator.Options {
 // An error without a report means wrong options or a wrong profile. A subject or cluster that fails, or
 // the end of ctx, is not an error: the report says so, and its ExitCode is not 0.
 func Run(ctx context.Context, options Options) (*results.Report, error) {
-	return coordinator.Run(ctx, catalogue(), options.forCoordinator())
+	return options.run(ctx, nil)
+}
+
+// run is Run, with a function that is given each spec's result as soon as it has one.
+func (o Options) run(ctx context.Context, finished func(results.Spec)) (*results.Report, error) {
+	specs, err := o.catalogue()
+	if err != nil {
+		return nil, err
+	}
+	options := o.forCoordinator()
+	options.Finished = finished
+	return coordinator.Run(ctx, specs, options)
+}
+
+// catalogue returns rollcall's specs, and then the user's own.
+func (o Options) catalogue() ([]harness.Spec, error) {
+	if o.Specs == "" {
+		return catalogue(), nil
+	}
+	custom, err := explore.LoadSpecs(o.Specs)
+	return append(catalogue(), custom...), err
 }
 
 // Check returns the error that Run would for wrong options, as far as that shows without looking for the subject.
 func Check(options Options) error {
-	return coordinator.Check(catalogue(), options.forCoordinator())
+	specs, err := options.catalogue()
+	if err == nil {
+		_, err = coordinator.Select(specs, options.forCoordinator())
+	}
+	return err
 }
 
 // Info describes a spec.
@@ -97,7 +123,16 @@ type Info struct {
 
 // List describes the specs that a run with this focus and skip selects, area by area. Both may be "".
 func List(focus, skip string) ([]Info, error) {
-	specs, err := coordinator.Select(catalogue(), focus, skip)
+	return Options{Focus: focus, Skip: skip, Slow: true}.List()
+}
+
+// List describes the specs that a run with these options selects and doesn't skip, area by area.
+func (o Options) List() ([]Info, error) {
+	specs, err := o.catalogue()
+	if err != nil {
+		return nil, err
+	}
+	specs, err = coordinator.Select(specs, o.forCoordinator())
 	var infos []Info
 	for _, s := range specs {
 		info := Info{ID: s.ID, Level: s.Level, Promise: s.Promise, Source: s.Source, Behaviours: s.Behaviours, Slow: s.Slow}

@@ -1,38 +1,72 @@
 package suites
 
 import (
-	"cmp"
+	"flag"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/rollcall/rollcall/results"
 )
 
-// Test is Run for go test. It reports each spec as a subtest, which fails if the spec gates or ended in error, and
-// it fails t if the run stops early. The run's folder defaults to one in t.ArtifactDir, which go test -artifacts keeps.
+// Test is Run for go test. Each spec is a subtest, so -run and -skip select specs. The subtests run side by side, and each reports as
+// its spec ends: it fails if the spec gates or ended in error. t fails too if the run stops early, and is skipped if no spec is selected.
+// The run's folder defaults to one in t.ArtifactDir, which go test -artifacts keeps.
 func Test(t *testing.T, options Options) *results.Report {
 	t.Helper()
 	if options.Out == "" {
 		options.Out = filepath.Join(t.ArtifactDir(), "run")
 	}
-	report, err := Run(t.Context(), options)
+	if failFast := flag.Lookup("test.failfast"); failFast != nil && failFast.Value.String() == "true" {
+		options.FailFast = true
+	}
+	listed, err := options.List()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, spec := range report.Specs {
-		if spec.Outcome == results.Skipped || spec.Outcome == results.Unsupported {
-			continue // The summary names them.
-		}
-		t.Run(spec.ID, func(t *testing.T) {
-			if spec.Gates(options.Strict) || spec.Outcome == results.Error {
-				t.Errorf("%s\n%s", spec.Outcome, spec.Explain())
-			} else if spec.Outcome != results.Pass {
-				t.Logf("%s, which doesn't gate: %s", spec.Outcome, cmp.Or(spec.Deviation, "it is advisory"))
-			}
+
+	// Only package testing knows which subtests it selects. So each is started, and then waits for the run of all that were.
+	var run *backgroundRun
+	var subtests sync.WaitGroup
+	var selected []string
+	started := make(chan struct{})
+	for _, spec := range listed {
+		isSelected := make(chan bool, 2)
+		subtests.Go(func() {
+			t.Run(spec.ID, func(t *testing.T) {
+				isSelected <- true
+				<-started
+				reportTo(t, run.await(t.Context(), spec.ID))
+			})
+			isSelected <- false
 		})
+		if <-isSelected {
+			selected = append(selected, spec.ID)
+		}
 	}
-	if err := report.WriteSummary(t.Output()); err != nil || report.ExitCode() != 0 {
+	if len(selected) == 0 {
+		t.Skip("-run and -skip select no spec")
+	}
+	run = startInBackground(t.Context(), options, listed, selected)
+	close(started)
+	subtests.Wait()
+	<-run.done
+	if run.err != nil {
+		t.Fatal(run.err)
+	}
+	if err := run.report.WriteSummary(t.Output()); err != nil || run.report.ExitCode() != 0 {
 		t.Fail()
 	}
-	return report
+	return run.report
+}
+
+func reportTo(t *testing.T, result testResult) {
+	switch {
+	case result.failed:
+		t.Error(result.text)
+	case result.skipped:
+		t.Skip(result.text)
+	default:
+		t.Log(result.text)
+	}
 }

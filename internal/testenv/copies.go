@@ -67,5 +67,5 @@ func (c *Copy) Close() error {
 
 // Unresponsive returns the verdict on a copy that runs, and doesn't work. The symptom follows the words "the subject".
 func (c *Copy) Unresponsive(symptom, evidence string) error {
-	return SubjectFault{&proc.ExitError{Name: "the subject", Reason: symptom + ": " + evidence, Tail: proc.Tail(c.Log)}}
+	return SubjectFault{&proc.ExitError{Name: "the subject", Reason: c.withDiagnosis(symptom + ": " + evidence), Tail: proc.Tail(c.Log)}}
 }

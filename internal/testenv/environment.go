@@ -68,6 +68,10 @@ type Environment struct {
 	// fleetOptions is what StartFleet was given.
 	fleetOptions fleet.Options
 	site         launch.InstallOptions
+	// workloadName is Mapping's kind, for goroutines that may run while the mapping is completed.
+	workloadName string
+	// refusals has, by namespace, the rules that the subject has lacked there. The lock of the run's report guards it.
+	refusals map[string][]results.Rule
 	// admitted is true once the API server has accepted a workload of the current subject.
 	admitted bool
 	// installations has each subject that the environment has had. scope and writes are what those subjects may write.
@@ -91,6 +95,7 @@ func (a *Attempt) StartEnvironment(target *ResolvedTarget, options EnvironmentOp
 		run:       a.run,
 		target:    target,
 		options:   options,
+		refusals:  map[string][]results.Rule{},
 	}
 	if err := os.MkdirAll(e.logDir(), 0o755); err != nil {
 		return nil, err

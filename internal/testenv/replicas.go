@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/subject/launch"
 	"github.com/rollcall/rollcall/internal/sys/proc"
@@ -25,6 +26,8 @@ type Replicas struct {
 	restartsAllowed bool
 	// restarted is true if a replica has been restarted since the last Reset.
 	restarted bool
+	// lastStart is when a replica was last started.
+	lastStart time.Time
 }
 
 type runningReplica struct {
@@ -44,7 +47,7 @@ func (r *Replicas) Start(ctx context.Context, replica launch.Replica) error {
 		return err
 	}
 	started := &runningReplica{replica, instance}
-	r.running = append(r.running, started)
+	r.running, r.lastStart = append(r.running, started), time.Now()
 	go r.supervise(context.WithoutCancel(ctx), started, instance)
 	return nil
 }
@@ -59,6 +62,7 @@ func (r *Replicas) supervise(ctx context.Context, replica *runningReplica, insta
 		if wanted && (replica.LeaderElection || r.restartsAllowed) && restarts < maxRestarts {
 			instance, _ = r.Installation.Start(ctx, replica.Replica) // If that fails, the exit is what gets reported.
 			replica.Instance, r.restarted = cmp.Or(instance, replica.Instance), true
+			r.lastStart = time.Now()
 		}
 		r.mu.Unlock()
 		if wanted && instance == nil {
@@ -108,6 +112,13 @@ func (r *Replicas) Restarted() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.restarted
+}
+
+// LastStart returns when a replica was last started.
+func (r *Replicas) LastStart() time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.lastStart
 }
 
 // Single reports whether exactly one replica runs, without leader election, as at the start.

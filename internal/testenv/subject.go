@@ -33,18 +33,25 @@ func (e *Environment) Install(ctx context.Context, p *profile.Profile, afterCRDs
 		}
 	}
 	e.site.AfterCRDs = afterCRDs
-	e.Mapping = p.Mapping
+	e.Mapping, e.workloadName = p.Mapping, p.Mapping.Kind.String()
 	e.admitted = false
 	if e.Replicas.Installation, err = launch.Install(ctx, p, e.site); err != nil {
 		return err
 	}
-	e.Replicas.crashed = func(exit *proc.ExitError) { e.Attempt.Abort(SubjectFault{exit}) }
+	e.Replicas.crashed = func(exit *proc.ExitError) {
+		explained := *exit
+		explained.Reason = e.MainCopy().withDiagnosis(exit.Reason)
+		e.Attempt.Abort(SubjectFault{&explained})
+	}
 	e.Defer(e.Replicas.Installation.Close)
 	e.Defer(func() error {
 		e.Replicas.KillAll()
 		return nil
 	})
 	e.installations = append(e.installations, e.Replicas.Installation)
+	if err := e.limitRights(ctx, p); err != nil {
+		return err
+	}
 	return e.widenScope(ctx, p)
 }
 

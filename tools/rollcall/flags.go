@@ -52,13 +52,15 @@ func addFocusFlag(flags *pflag.FlagSet, focus *string) {
 	flags.StringVar(focus, "focus", "", "select only the specs whose ID matches `REGEXP`")
 }
 
-func addSkipFlag(flags *pflag.FlagSet, skip *string) {
-	flags.StringVar(skip, "skip", "", "skip the specs whose ID matches `REGEXP`")
+// addSelectionFlags adds the flags that say which specs there are, and which of them are meant.
+func addSelectionFlags(flags *pflag.FlagSet, options *suites.Options) {
+	addFocusFlag(flags, &options.Focus)
+	flags.StringVar(&options.Skip, "skip", "", "skip the specs whose ID matches `REGEXP`")
+	flags.StringVar(&options.Specs, "specs", "", "add the scenario files in `DIR` as specs of your own, with the IDs custom/FILE-STEM")
 }
 
 func addSpecFlags(flags *pflag.FlagSet, options *suites.Options) {
-	addFocusFlag(flags, &options.Focus)
-	addSkipFlag(flags, &options.Skip)
+	addSelectionFlags(flags, options)
 	flags.BoolVar(&options.Slow, "slow", false, "include the specs that take minutes")
 }
 

@@ -8,18 +8,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/suites"
 )
 
 func listCommand() *cobra.Command {
 	var asJSON bool
-	var focus, skip string
+	options := suites.Options{Slow: true}
 	command := &cobra.Command{
 		Use:   "list",
 		Short: "List the specs with their levels and promises",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			specs, err := suites.List(focus, skip)
+			specs, err := options.List()
 			if err != nil {
 				return err
 			}
@@ -33,13 +34,12 @@ func listCommand() *cobra.Command {
 				if len(spec.Behaviours) > 0 {
 					spec.Promise += " (" + strings.Join(spec.Behaviours, " or ") + ")"
 				}
-				fmt.Fprintf(table, "%s\t%s\t%s\n", spec.ID, spec.Level, spec.Promise)
+				fmt.Fprintf(table, "%s\t%s\t%s\n", terminal.Sanitize(spec.ID), spec.Level, terminal.Sanitize(spec.Promise))
 			}
 			return table.Flush()
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, which also has the source of each spec's promise")
-	addFocusFlag(command.Flags(), &focus)
-	addSkipFlag(command.Flags(), &skip)
+	addSelectionFlags(command.Flags(), &options)
 	return command
 }

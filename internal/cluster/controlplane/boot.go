@@ -87,7 +87,7 @@ func (p *Plane) writeCredentials() (kubernetes.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
-	admin := credentials.Access{URL: "https://127.0.0.1:" + strconv.Itoa(p.port), CA: serving.Cert, Token: rand.Text()}
+	admin := credentials.Access{URL: "https://127.0.0.1:" + strconv.Itoa(p.port), CA: serving.CA, Token: rand.Text()}
 	err = errors.Join(
 		os.WriteFile(p.path(certFile), serving.Cert, 0o600),
 		os.WriteFile(p.path(keyFile), serving.Key, 0o600),

@@ -24,6 +24,8 @@ type History struct {
 	// Condensed marks the history of a benchmark or an upgrade. Its objects have only the fields that are judged, and rollcall's own
 	// changes are recorded when they were sent, not when a watch showed them.
 	Condensed bool `json:"condensed,omitempty"`
+	// Waived names the invariants that a user's scenario says don't apply to it.
+	Waived []string `json:"waived,omitempty"`
 	// Scope is nil if there was no tap, or if the history doesn't record what the subject was allowed to write.
 	Scope *Scope `json:"scope,omitempty"`
 	// Events is stored apart from the other fields, which go into the file's header.

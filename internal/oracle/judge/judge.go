@@ -24,8 +24,8 @@ const (
 
 var uniquePrefix = regexp.MustCompile(`\brollcall-[a-z2-7]{5}-\d+-`)
 
-// ShortenNodeNames drops the prefix that makes the names of a spec's nodes and DaemonSets unique in the cluster.
-func ShortenNodeNames(text string) string { return uniquePrefix.ReplaceAllString(text, "") }
+// ShortenNames drops the prefix that makes the names of a spec's nodes and DaemonSets unique in the cluster.
+func ShortenNames(text string) string { return uniquePrefix.ReplaceAllString(text, "") }
 
 // Seconds returns the time since the start of a sorted history.
 func Seconds(h *history.History, at time.Time) float64 {
@@ -35,11 +35,16 @@ func Seconds(h *history.History, at time.Time) float64 {
 	return float64(at.Sub(h.Events[0].At).Milliseconds()) / 1000
 }
 
+// check returns the violations of the invariants that the history doesn't waive.
+func check(h *history.History) []invariants.Violation {
+	return slices.DeleteFunc(invariants.Check(h), func(v invariants.Violation) bool { return slices.Contains(h.Waived, string(v.Guarantee)) })
+}
+
 // Violations returns the first few violations in a sorted history, and then the first of every other invariant that was broken, so
 // that a flood of excused violations can't hide one that gates.
 func Violations(h *history.History) (evidence []results.Evidence) {
 	shown := map[invariants.Guarantee]bool{}
-	for i, v := range invariants.Check(h) {
+	for i, v := range check(h) {
 		if i < maxViolations || !shown[v.Guarantee] {
 			evidence = append(evidence, evidenceOf(h, v))
 			shown[v.Guarantee] = true
@@ -52,7 +57,7 @@ func Violations(h *history.History) (evidence []results.Evidence) {
 // spec's situation (see Violation.Like) are counted separately.
 func FirstOfEachGuarantee(h *history.History) (evidence []results.Evidence) {
 	kind := func(v invariants.Violation) [2]string { return [2]string{string(v.Guarantee), v.Like} }
-	for _, group := range lists.GroupBy(invariants.Check(h), kind) {
+	for _, group := range lists.GroupBy(check(h), kind) {
 		first := evidenceOf(h, group[0])
 		if len(group) > 1 {
 			first.Message += fmt.Sprintf(" (and %d more like it)", len(group)-1)
@@ -73,7 +78,7 @@ func TrialEvidence(h *history.History, deviations map[string]string) []results.E
 
 func evidenceOf(h *history.History, v invariants.Violation) results.Evidence {
 	return results.Evidence{
-		Invariant: string(v.Guarantee), Message: ShortenNodeNames(v.Message), Node: ShortenNodeNames(v.Node), Seconds: Seconds(h, v.At), Like: v.Like,
+		Invariant: string(v.Guarantee), Message: ShortenNames(v.Message), Node: ShortenNames(v.Node), Seconds: Seconds(h, v.At), Like: v.Like,
 	}
 }
 
@@ -85,13 +90,13 @@ func MentionsNode(evidence []results.Evidence, node string) bool {
 // IsNoise reports whether a change would only distract from the evidence. That holds for changes to the sentinel, except to its pods on
 // a node where the subject broke a guarantee.
 func IsNoise(c *history.Change, evidence []results.Evidence) bool {
-	return daemonset.IsSentinel(c.Object()) && (c.Pod == nil || !MentionsNode(evidence, ShortenNodeNames(daemonset.NodeOf(c.Pod))))
+	return daemonset.IsSentinel(c.Object()) && (c.Pod == nil || !MentionsNode(evidence, ShortenNames(daemonset.NodeOf(c.Pod))))
 }
 
 // Timeline returns the whole timeline of a sorted history.
 func Timeline(h *history.History, evidence []results.Evidence) (moments []results.Moment) {
 	for _, line := range timeline.Of(h, func(c *history.Change) bool { return IsNoise(c, evidence) }) {
-		moments = append(moments, results.Moment{Seconds: Seconds(h, line.At), Who: line.Who, Text: ShortenNodeNames(line.Text)})
+		moments = append(moments, results.Moment{Seconds: Seconds(h, line.At), Who: line.Who, Text: ShortenNames(line.Text)})
 	}
 	return moments
 }

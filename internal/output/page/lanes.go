@@ -91,17 +91,17 @@ func readLifecycles(h *history.History, evidence []results.Evidence) (byNode map
 		at := judge.Seconds(h, e.At)
 		switch c := e.Change; {
 		case e.Stimulus != nil:
-			steps = append(steps, timedText{at, judge.ShortenNodeNames(e.Stimulus.Text)})
+			steps = append(steps, timedText{at, judge.ShortenNames(e.Stimulus.Text)})
 		case c == nil || judge.IsNoise(c, evidence):
 		case c.Node != nil:
-			name := judge.ShortenNodeNames(c.Node.Name)
+			name := judge.ShortenNames(c.Node.Name)
 			byNode[name] = slices.Clip(byNode[name]) // This creates the key, so that a node without pods has a lane too.
 		case c.Pod != nil:
 			pod := byUID[c.Pod.UID]
 			if pod == nil {
 				pod = &podLifecycle{name: c.Pod.Name, template: daemonset.TemplateOf(c.Pod)}
 				byUID[c.Pod.UID] = pod
-				node := cmp.Or(judge.ShortenNodeNames(daemonset.NodeOf(c.Pod)), "no node")
+				node := cmp.Or(judge.ShortenNames(daemonset.NodeOf(c.Pod)), "no node")
 				byNode[node] = append(byNode[node], pod)
 			}
 			if n := len(pod.states); n == 0 || pod.states[n-1].text != podState(c) {

@@ -62,6 +62,7 @@ func (p *Page) WriteMarkdown(w io.Writer) error {
 		m.add("## %s", escape(p.Title()))
 	}
 	m.addRuns(p.Runs)
+	m.addTable(p.FeatureTable())
 	m.addTable(p.Matrix.failedOrDifferingSpecs())
 	for _, f := range lists.Filter(p.Failures, func(f *failureView) bool { return f.Tone == Bad }) {
 		m.addFailure(f)
@@ -97,6 +98,15 @@ func (m *markdown) addRuns(runs []*runView) {
 		}
 		if lines := r.Coverage.Lines(); len(lines) > 0 {
 			addNote("Coverage", strings.Join(lists.Map(lines, strings.TrimSpace), " / "))
+		}
+		if claims := r.Claims(); claims != "" {
+			addNote("Claims", claims)
+		}
+		for _, rule := range r.MissingRules {
+			addNote("Missing RBAC rule", rule.String())
+		}
+		for _, group := range r.SharedCauses() {
+			addNote("Failed alike", strings.Join(group.Specs, ", ")+": "+group.Cause)
 		}
 		if why := r.NoVerdictReason(); why != "" {
 			addNote("No verdict", why)

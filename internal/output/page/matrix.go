@@ -107,6 +107,21 @@ func specFailures(runs []*runView) (failures []*failureView) {
 	return failures
 }
 
+// passedScenarios returns the specs that have kept their timeline although they passed.
+func passedScenarios(runs []*runView) (scenarios []*failureView) {
+	for _, run := range runs {
+		for i, spec := range run.Specs {
+			if spec.Outcome == results.Pass && len(spec.Timeline) > 0 && len(scenarios) < maxDiagrams {
+				run.cells[i].Anchor = fmt.Sprint("scenario-", len(scenarios)+1)
+				view := &failureView{Spec: spec, cellView: run.cells[i], Run: run}
+				view.Lanes, _ = view.loadLanes() // The timeline says the same in words.
+				scenarios = append(scenarios, view)
+			}
+		}
+	}
+	return scenarios
+}
+
 func newMatrix(runs []*runView) matrixView {
 	m := matrixView{Runs: lists.Filter(runs, func(r *runView) bool { return len(r.Specs) > 0 })}
 	rows := map[string]int{}

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/layout"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/secret"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
@@ -71,8 +72,10 @@ type Page struct {
 	Matrix  matrixView
 	// Failures has the violations outside specs, and then the failed specs.
 	Failures []*failureView
-	Metrics  []Table
-	Sections []sectionView
+	// Scenarios has the scenarios that passed, each with its timeline.
+	Scenarios []*failureView
+	Metrics   []Table
+	Sections  []sectionView
 }
 
 // sectionView holds the charts of one kind. Omitted counts the charts beyond maxCharts.
@@ -102,6 +105,7 @@ func New(summary *Summary, reports ...*results.Report) *Page {
 	disambiguateLabels(p.Runs, func(i int) string { return p.Runs[i].Started.UTC().Format(", 2006-01-02 15:04") })
 	disambiguateLabels(p.Runs, func(i int) string { return fmt.Sprintf(" (%d)", i+1) })
 	p.Failures = append(otherFailures(p.Runs), specFailures(p.Runs)...)
+	p.Scenarios = passedScenarios(p.Runs)
 	p.Matrix = newMatrix(p.Runs) // It copies the anchors that specFailures has set.
 	measurements := measurementsOf(p.Runs)
 	p.Metrics = metricTables(measurements)
@@ -120,6 +124,17 @@ func (p *Page) addSection(id, title string, charts []chartView, intro string) {
 	if shown := min(len(charts), maxCharts); shown > 0 {
 		p.Sections = append(p.Sections, sectionView{ID: id, Title: title, Intro: intro, Charts: charts[:shown], Omitted: len(charts) - shown})
 	}
+}
+
+// FeatureTable returns the verdict of each run on each feature.
+func (p *Page) FeatureTable() Table {
+	var grid layout.Grid
+	for _, run := range p.Runs {
+		for _, f := range run.JudgeFeatures() {
+			grid.Set(f.Name, run.Label, fmt.Sprintf("%s (%s)", f.Result, f.Counts()))
+		}
+	}
+	return Table{Title: "Features", Rows: grid.Table("feature", "")}
 }
 
 // Title returns the page's heading.

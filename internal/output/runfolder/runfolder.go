@@ -142,7 +142,7 @@ func IsHistoryPath(relative string) bool {
 
 // Save writes the report in all its formats, and its pages once the run has ended. Each file is replaced atomically.
 func (f *Folder) Save(report *results.Report) error {
-	report.Verdict = report.Judge()
+	report.Derive()
 	report = Masked(report) // WriteJUnit and WriteGoBench don't mask. The other writers do, for their other callers.
 	errs := []error{
 		f.WriteJSON(results.ReportFile, report),

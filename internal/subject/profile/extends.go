@@ -15,6 +15,7 @@ import (
 // keysWithExtends are the keys that a profile may have beside extends. The others say what the subject is, which its base has said.
 var keysWithExtends = []string{
 	"$schema", "extends", "name", "version", "args", "patches", "featureGates", "apiServerArgs", "env", "qps", "knownDeviations", "writes",
+	"manifests", "serviceAccount", "pollInterval",
 }
 
 func (p *Profile) validateExtends() error {
@@ -51,6 +52,8 @@ func (p *Profile) PatchPaths() (paths []string, _ error) {
 // Extend puts the settings of a profile that extends p on top of p's own. The caller sees to its patches, gates and API server arguments.
 func (p *Profile) Extend(top *Profile) {
 	p.Name, p.Version, p.QPS = top.Name, cmp.Or(top.Version, p.Version), cmp.Or(top.QPS, p.QPS)
+	p.ServiceAccount, p.PollInterval = cmp.Or(top.ServiceAccount, p.ServiceAccount), cmp.Or(top.PollInterval, p.PollInterval)
+	p.objects = slices.Concat(p.objects, top.objects)
 	p.Dir = cmp.Or(p.Dir, top.Dir)
 	p.Args = slices.Concat(p.Args, top.Args)
 	p.Writes = slices.Concat(p.Writes, top.Writes)

@@ -16,6 +16,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
@@ -42,6 +45,9 @@ type File struct {
 	Env       map[string]string `json:"env,omitempty" jsonschema:"Environment variables."`
 	Ports     []string          `json:"ports,omitempty" jsonschema:"Names of variables that each get a free port."`
 	Manifests []string          `json:"manifests,omitempty" jsonschema:"Files and folders of objects to create first, such as CRDs and webhooks."`
+
+	ServiceAccount string `json:"serviceAccount,omitempty" jsonschema:"NAMESPACE/NAME of the service account whose rights the subject has. By default it has all."`
+	PollInterval   string `json:"pollInterval,omitempty" jsonschema:"The longest time, such as 10s, that the subject waits before it looks for changes."`
 
 	LeaderElection []string `json:"leaderElection,omitempty" jsonschema:"Arguments to add so that two replicas of the subject elect a leader."`
 	Metrics        string   `json:"metrics,omitempty" jsonschema:"The URL of the subject's Prometheus metrics."`
@@ -225,6 +231,18 @@ func (p *Profile) ProgramPath() (string, error) {
 		}
 	}
 	return p.ResolvePath(program), kubebin.CheckExecutable(p.ResolvePath(program))
+}
+
+// Account returns the service account whose rights the subject has, and false if it has all rights.
+func (p *Profile) Account() (_ types.NamespacedName, limited bool) {
+	namespace, name, _ := strings.Cut(p.ServiceAccount, "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}, p.ServiceAccount != ""
+}
+
+// PollingPeriod returns PollInterval, or 0 if there is none.
+func (p *Profile) PollingPeriod() time.Duration {
+	period, _ := time.ParseDuration(p.PollInterval) // An empty text gives 0.
+	return period
 }
 
 // AddedArgs returns what follows the arguments of the command, or of the image's container. The user's own come last, and so win.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -20,6 +21,12 @@ var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	dottedPath   = regexp.MustCompile(`^[\w-]+(\.[\w-]+)+$`)
 )
+
+// maxPollInterval keeps a run within hours.
+const maxPollInterval = time.Minute
+
+// CustomArea begins the ID of each of the user's own specs. Which there are depends on the run, and not on the profile.
+const CustomArea = "custom/"
 
 // validate returns the first error in the profile. It also sets p.Mapping, which the later checks depend on.
 func (p *Profile) validate(specs []string) error {
@@ -37,6 +44,7 @@ func (p *Profile) validate(specs []string) error {
 func (p *Profile) validateSettings() error {
 	const mustBeURL = "%s must be a URL, such as http://127.0.0.1:$(METRICS_PORT)/%s"
 	bench := cmp.Or(p.Bench, &Bench{})
+	account, limited := p.Account()
 	switch {
 	case strings.TrimSpace(p.Name) == "":
 		return p.At("name").Errorf("the profile needs a name")
@@ -44,6 +52,10 @@ func (p *Profile) validateSettings() error {
 		return p.At("command").Errorf("the profile needs a command, such as [./manager, --kubeconfig=$(KUBECONFIG)], or an image, or extends")
 	case p.QPS < 0:
 		return p.At("qps").Errorf("qps can't be negative")
+	case limited && len(validation.IsDNS1123Label(account.Namespace))+len(validation.IsDNS1123Subdomain(account.Name)) > 0:
+		return p.At("serviceAccount").Errorf("serviceAccount must be NAMESPACE/NAME, such as kube-system/daemon-set-controller, but is %.80q", p.ServiceAccount)
+	case p.PollInterval != "" && (p.PollingPeriod() <= 0 || p.PollingPeriod() > maxPollInterval):
+		return p.At("pollInterval").Errorf("pollInterval must be a time of at most %v, such as 5s, but is %.80q", maxPollInterval, p.PollInterval)
 	case invalidURL(bench.Metrics):
 		return p.At("bench", "metrics").Errorf(mustBeURL, "metrics", "metrics")
 	case invalidURL(bench.Pprof):
@@ -157,7 +169,7 @@ func (p *Profile) mapCapabilities() error {
 func (p *Profile) validateDeviations(specs []string) error {
 	for _, id := range slices.Sorted(maps.Keys(p.KnownDeviations)) {
 		at := p.At("knownDeviations", id)
-		if specs != nil && !slices.Contains(specs, id) {
+		if specs != nil && !slices.Contains(specs, id) && !strings.HasPrefix(id, CustomArea) {
 			return at.UnknownNameError("spec", id, specs)
 		} else if strings.TrimSpace(p.KnownDeviations[id]) == "" {
 			return at.Errorf("the deviation %s needs a reason", id)

@@ -29,10 +29,12 @@ type call struct {
 	began    time.Time
 	request  history.Request
 	answered chan struct{}
+	observe  func(*history.Request)
 }
 
-func (r *Recorder) begin(request history.Request) *call {
-	c := &call{recorder: r, began: time.Now(), request: request, answered: make(chan struct{})}
+// begin records a request. observe is called once it has its answer.
+func (r *Recorder) begin(request history.Request, observe func(*history.Request)) *call {
+	c := &call{recorder: r, began: time.Now(), request: request, answered: make(chan struct{}), observe: observe}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.calls[request.Namespace] = append(r.calls[request.Namespace], c)
@@ -41,11 +43,15 @@ func (r *Recorder) begin(request history.Request) *call {
 }
 
 func (r *Recorder) updateLastWriteLocked(request *history.Request) {
-	// Leases and events are written whether or not there is work.
-	name, _, _ := strings.Cut(string(request.Resource), ".")
-	if request.Verb.Writes() && request.Namespace != "" && !slices.Contains([]string{"leases", "events", "configmaps", "endpoints"}, name) {
+	if request.Verb.Writes() && request.Namespace != "" && !isRoutine(request.Resource) {
 		r.lastWrite = time.Now()
 	}
+}
+
+// isRoutine reports whether a controller may write to a resource whether or not it has work: events, and the locks of leader election.
+func isRoutine(resource history.Resource) bool {
+	name, _, _ := strings.Cut(string(resource), ".")
+	return slices.Contains([]string{"leases", "events", "configmaps", "endpoints"}, name)
 }
 
 func (c *call) finish(code int) {
@@ -53,6 +59,7 @@ func (c *call) finish(code int) {
 		return
 	}
 	c.request.Code, c.request.Answered = code, time.Now()
+	c.observe(&c.request)
 	c.recorder.mu.Lock()
 	defer c.recorder.mu.Unlock()
 	c.recorder.updateLastWriteLocked(&c.request)

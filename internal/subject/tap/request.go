@@ -83,3 +83,14 @@ func historyResource(resource, workload schema.GroupResource) history.Resource {
 	}
 	return history.Resource(resource.String())
 }
+
+// resourceOf undoes historyResource.
+func resourceOf(name history.Resource, workload schema.GroupResource) schema.GroupResource {
+	switch name {
+	case history.DaemonSets:
+		return workload
+	case history.Revisions:
+		return appsv1.Resource(string(name))
+	}
+	return schema.ParseGroupResource(string(name))
+}

@@ -18,10 +18,17 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
-type callKey struct{}
+// callKey is the key of a request's call in its context. A request for a non-resource URL has a function that takes the status instead.
+type (
+	callKey   struct{}
+	statusKey struct{}
+)
 
 // recordResponse runs before the subject sees a response, so the record never lags behind what the subject knows.
 func recordResponse(response *http.Response) error {
+	if record, ok := response.Request.Context().Value(statusKey{}).(func(int)); ok {
+		record(response.StatusCode)
+	}
 	c, ok := response.Request.Context().Value(callKey{}).(*call)
 	if !ok {
 		return nil

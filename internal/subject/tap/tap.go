@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,8 @@ type Tap struct {
 	view   atomic.Pointer[View]
 	// workload is the resource that is recorded as history.DaemonSets.
 	workload atomic.Pointer[schema.GroupResource]
+	contact  contactLog
+	loops    loopDetector
 
 	// faultsMu guards all fields below.
 	faultsMu sync.Mutex
@@ -57,7 +60,12 @@ type shared struct {
 	ca          []byte
 	certificate tls.Certificate
 	proxy       *httputil.ReverseProxy
+	upstream    *rest.Config
 	client      kubernetes.Interface
+	// account is nil while the subject has upstream's own rights.
+	account atomic.Pointer[account]
+	// watched has a key for each history.Resource that any copy has watched.
+	watched sync.Map
 }
 
 // Start serves on host, an address of this machine. It forwards requests with upstream's credentials, and logs errors to logTo.
@@ -90,12 +98,12 @@ func Start(upstream *rest.Config, host string, logTo io.Writer) (*Tap, error) {
 				r.Out.Header.Del("Accept-Encoding") // The tap decodes the response to a write.
 			}
 		},
-		Transport:      transport,
 		ModifyResponse: recordResponse,
 		BufferPool:     &bufferPool{},
 		ErrorLog:       log.New(logTo, "", log.Ltime|log.Lmicroseconds),
 	}
-	s := &shared{host: host, token: rand.Text(), ca: serving.Cert, certificate: certificate, proxy: proxy, client: client}
+	s := &shared{host: host, token: rand.Text(), ca: serving.CA, certificate: certificate, proxy: proxy, upstream: upstream, client: client}
+	proxy.Transport = subjectTransport{s, transport}
 	return s.listen(appsv1.Resource(string(history.DaemonSets)), View{})
 }
 
@@ -123,7 +131,7 @@ func (s *shared) listen(workload schema.GroupResource, view View) (*Tap, error) 
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{s.certificate}, MinVersion: tls.VersionTLS12},
 		ConnState:         t.countConnection,
 		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          s.proxy.ErrorLog,
+		ErrorLog:          log.New(serverLog{&t.contact, s.proxy.ErrorLog}, "", 0),
 	}
 	go func() {
 		if err := t.server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
@@ -167,15 +175,17 @@ func (t *Tap) Close() error { return t.server.Close() }
 
 func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 	if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+t.token)) != 1 {
-		http.Error(w, "Unauthorized", http.StatusUnauthorized)
+		t.contact.update(func(c *Contact) { c.Unauthorized++ })
+		writeJSON(w, http.StatusUnauthorized, statusOf(apierrors.NewUnauthorized("Unauthorized")))
 		return
 	}
 	if !t.await(r.Context(), func() bool { return !t.holdRequests }) {
 		return
 	}
 	request, ok := parseRequest(r.Method, r.URL, *t.workload.Load())
+	sent := *r.URL
 	if !ok {
-		t.proxy.ServeHTTP(w, r)
+		t.proxy.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), statusKey{}, func(code int) { t.contact.addDiscovery(sent.Path, code) })))
 		return
 	}
 	if err := t.applyView(r, &request); err != nil && !apierrors.IsNotFound(err) { // The API server answers for what it doesn't serve.
@@ -185,7 +195,8 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 	if request.Effect() == history.Delete {
 		request.DryRun = isDryRunDelete(&request, peekBody(r))
 	}
-	call := t.begin(request)
+	t.contact.beginRequest()
+	call := t.begin(request, func(answered *history.Request) { t.observe(answered, &sent) })
 	defer call.finish(http.StatusBadGateway) // This has no effect if a response was recorded.
 	r = r.WithContext(context.WithValue(r.Context(), callKey{}, call))
 	switch request.Verb {
@@ -197,6 +208,21 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 		t.proxy.ServeHTTP(w, r)
 	default:
 		t.serveWrite(w, r, call)
+	}
+}
+
+// observe learns from an answered request how the subject works, before the subject gets the answer. sent is the URL as the subject had it.
+func (t *Tap) observe(request *history.Request, sent *url.URL) {
+	if request.Verb == history.Watch && request.Code == http.StatusOK {
+		t.watched.Store(request.Resource, nil)
+	}
+	if request.Code == http.StatusForbidden && request.Fault == "" {
+		t.checkRights(request, *t.workload.Load())
+	}
+	t.loops.add(request)
+	t.contact.addRequest(request, sent)
+	if request.Verb == history.List {
+		t.update(func() { t.watchStateLocked(request.Resource).lists.add(sent) })
 	}
 }
 

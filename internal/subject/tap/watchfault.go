@@ -50,6 +50,7 @@ type watchState struct {
 	// delayed holds back events.
 	delayed                     bool
 	expiredBefore, staleVersion history.Version
+	lists                       listTimes
 }
 
 func (t *Tap) watchStateLocked(resource history.Resource) *watchState {
@@ -168,7 +169,7 @@ func (t *Tap) serveList(w http.ResponseWriter, r *http.Request, c *call) {
 	version := t.watchStateLocked(c.request.Resource).staleVersion
 	t.faultsMu.Unlock()
 	query := r.URL.Query()
-	if version > 0 && query.Get("resourceVersion") == "0" {
+	if version > 0 && query.Get("resourceVersion") == "0" && query.Get("continue") == "" { // A further page has the version of the first.
 		c.request.Fault = string(StaleLists)
 		query.Set("resourceVersion", strconv.FormatUint(uint64(version), 10))
 		query.Set("resourceVersionMatch", string(metav1.ResourceVersionMatchExact))

@@ -2,50 +2,11 @@
 package credentials
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
-	"time"
-
 	"k8s.io/client-go/kubernetes"
-
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/keyutil"
 )
-
-// ServingCert is a self-signed certificate and its key, in PEM. Clients use Cert as their certificate authority.
-type ServingCert struct{ Cert, Key []byte }
-
-// NewServingCert generates a certificate that is valid for loopback and for the given addresses.
-func NewServingCert(addresses ...net.IP) (ServingCert, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return ServingCert{}, err
-	}
-	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "rollcall"},
-		NotBefore:             time.Now().Add(-time.Hour),
-		NotAfter:              time.Now().AddDate(0, 1, 0),
-		IsCA:                  true,
-		BasicConstraintsValid: true,
-		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		DNSNames:              []string{"localhost"},
-		IPAddresses:           append([]net.IP{net.IPv4(127, 0, 0, 1)}, addresses...),
-	}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return ServingCert{}, err
-	}
-	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
-	return ServingCert{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), keyPEM}, err
-}
 
 // ContextName is the name of the only context in each kubeconfig that rollcall writes.
 const ContextName = "rollcall"

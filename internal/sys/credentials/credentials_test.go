@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/rollcall/rollcall/internal/sys/secret"
 )
@@ -37,7 +38,7 @@ func startServer(t *testing.T, token string) string {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	g.Expect(Access{URL: server.URL, CA: serving.Cert, Token: token}.WriteKubeconfig(path)).To(Succeed())
+	g.Expect(Access{URL: server.URL, CA: serving.CA, Token: token}.WriteKubeconfig(path)).To(Succeed())
 	return path
 }
 
@@ -75,6 +76,18 @@ func TestACertificateIsValidForLoopbackAndTheGivenAddresses(t *testing.T) {
 		g.Expect(pair.Leaf.VerifyHostname(host)).To(Succeed())
 	}
 	g.Expect(pair.Leaf.VerifyHostname("127.0.0.3")).To(BeAssignableToTypeOf(x509.HostnameError{}))
+}
+
+// These are the checks by which rustls and OpenSSL's strict mode go beyond Go's.
+func TestACertificateIsALeafUnderAnAuthority(t *testing.T) {
+	g := NewWithT(t)
+	serving, err := NewServingCert()
+	g.Expect(err).NotTo(HaveOccurred())
+	chain, err := cert.ParseCertsPEM(append(serving.Cert, serving.CA...))
+	g.Expect(chain, err).To(HaveExactElements(HaveField("IsCA", false), HaveField("KeyUsage", x509.KeyUsageCertSign)))
+	g.Expect(chain[0].CheckSignatureFrom(chain[1])).To(Succeed())
+	g.Expect(chain[0].AuthorityKeyId).To(And(Not(BeEmpty()), Equal(chain[1].SubjectKeyId)))
+	g.Expect(chain[0].Subject).NotTo(Equal(chain[1].Subject))
 }
 
 func idToken(expiry time.Time) string {

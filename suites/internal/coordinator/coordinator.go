@@ -8,7 +8,6 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/lists"
@@ -75,12 +74,14 @@ func (c *coordinator) execute(ctx context.Context, initReport func(*results.Repo
 // listSpecs enters each selected spec in the report as skipped, which stands until the spec has run.
 func (c *coordinator) listSpecs(report *results.Report) {
 	o := c.options
-	report.Settings = results.Settings{Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Strict: o.Strict, Slow: o.Slow, Expect: o.Expect, Debug: o.Debug}
+	report.Settings = results.Settings{
+		Focus: o.Focus, Skip: o.Skip, Shard: o.Shard, Specs: o.Specs, Strict: o.Strict, Slow: o.Slow, Expect: o.Expect, Debug: o.Debug,
+	}
 	report.NotSelected = len(c.catalogueIDs) - len(c.specs)
 	for _, spec := range c.specs {
 		about := lists.Map(spec.About, func(invariant invariants.Guarantee) string { return string(invariant) })
 		report.Specs = append(report.Specs, results.Spec{
-			ID: spec.ID, Level: spec.Level, Promise: spec.Promise, About: about, Expected: o.Expect[spec.ID],
+			ID: spec.ID, Level: spec.Level, Promise: spec.Promise, About: about, Features: spec.Features(), Expected: o.Expect[spec.ID],
 			Outcome: results.Skipped, Reason: cmp.Or(spec.skip, "the run stopped before it finished"),
 		})
 	}
@@ -99,10 +100,10 @@ func (c *coordinator) prepare(ctx context.Context) (err error) {
 	for i := range c.specs {
 		spec, entry := &c.specs[i], &report.Specs[i]
 		entry.Deviation, entry.Known = p.KnownDeviations[spec.ID]
-		missing := slices.IndexFunc(spec.Requires, func(needed workload.Capability) bool { return !p.Mapping.HasCapability(needed) })
-		if missing >= 0 && spec.skip == "" {
-			spec.skip = "the subject lacks the capability " + string(spec.Requires[missing])
+		if lacking := spec.Lacks(p.Mapping); len(lacking) > 0 && spec.skip == "" {
+			spec.skip = p.Mapping.ExplainLack(lacking...)
 			entry.Outcome, entry.Reason = results.Unsupported, spec.skip
+			recordLack(entry, lacking)
 		}
 	}
 	if err := c.resolveGates(ctx); err != nil {

@@ -37,6 +37,8 @@ type copies struct {
 	// namespaces is reserved for the specs on copies. The main copy's watches must know them all before they begin.
 	namespaces []string
 	used       atomic.Int32
+	// numbered is how many namespaces the run may have had by the time that the copies of the current round end.
+	numbered int
 	// givenUp is true once a copy has failed in a way that the main copy may be the cause of.
 	givenUp atomic.Bool
 }
@@ -161,7 +163,9 @@ func (b *testbed) runOnCopy(ctx context.Context, spec harness.Spec, slot *slot) 
 	if err != nil {
 		return outcome{}, "", err
 	}
-	o := b.runWorker(specCtx, job{spec: spec, file: where.file, namespace: where.view.Only, subject: subject, slot: slot, copyWorks: &works})
+	o := b.runWorker(specCtx, job{
+		spec: spec, file: where.file, namespace: where.view.Only, subject: subject, slot: slot, copyWorks: &works, onLoop: func(tap.Loop) {},
+	})
 	if exit, crashed := errors.AsType[*proc.ExitError](context.Cause(specCtx)); crashed {
 		obstacle = "a further copy " + exit.Reason
 	} else if !works.Load() && o.Outcome == results.Fail {
@@ -171,7 +175,7 @@ func (b *testbed) runOnCopy(ctx context.Context, spec harness.Spec, slot *slot) 
 	if obstacle != "" {
 		return outcome{}, obstacle + "; its output is in " + where.log, err
 	}
-	if o.Outcome == results.Pass { // A talkative subject would otherwise fill the disk.
+	if o.Outcome == results.Pass && o.loop == nil { // A talkative subject would otherwise fill the disk.
 		err = cmp.Or(err, os.Remove(where.log))
 	}
 	return o, "", err
@@ -183,11 +187,15 @@ type copyPlace struct {
 	file, log string
 }
 
+// numberNamespaces works out which namespaces to hide from the copies that run beside the specs.
+func (b *testbed) numberNamespaces(specs []planned) {
+	second := lists.Filter(specs, func(p planned) bool { return p.SecondNamespace })
+	b.copies.numbered = int(b.namespaces.Load()) + len(specs) + len(second)
+}
+
 func (b *testbed) reserveCopy(spec harness.Spec) copyPlace {
 	own := b.copies.namespaces[b.copies.used.Add(1)-1]
-	// These are the reserved names, and then those for the main copy's canary and for the specs.
-	second := len(lists.Filter(b.specs, func(p planned) bool { return p.SecondNamespace }))
-	all := make([]string, len(b.copies.namespaces)+1+len(b.specs)+second)
+	all := make([]string, max(b.copies.numbered, int(b.namespaces.Load())))
 	for i := range all {
 		all[i] = b.namespace(i)
 	}

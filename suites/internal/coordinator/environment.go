@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/testenv"
+	"github.com/rollcall/rollcall/results"
 )
 
 // secondTestbedMemory is about how many bytes a second cluster takes.
@@ -34,6 +35,11 @@ type testbed struct {
 	workers    *workerPool
 	// reaction is how long the running subject took to give the canary DaemonSet a pod, and startUp how long the whole canary took.
 	reaction, startUp time.Duration
+	// pollingPeriod is as the profile states it, or as the first canary has measured it. It is nil until then.
+	pollingPeriod atomic.Pointer[time.Duration]
+	// shift is the main copy's current one. restarts counts the shifts that have ended.
+	shift    *shift
+	restarts int
 	// isMain is false for the testbed that second returns.
 	isMain bool
 	// second returns a testbed with a cluster and a subject of its own, which it starts on first use. If that fails, the
@@ -106,6 +112,10 @@ func (c *coordinator) startTestbed(ctx context.Context, attempt *testenv.Attempt
 		return nil, err
 	}
 	b := &testbed{coordinator: c, Environment: env, isMain: subfolder == "", workers: &workerPool{log: env.LogFile("workers")}}
+	b.beginShift(ctx)
+	if stated := c.target.Subject.Profile().PollingPeriod(); stated > 0 {
+		b.setPollingPeriod(stated)
+	}
 	env.Defer(func() error {
 		b.workers.stopIdle()
 		return nil
@@ -120,6 +130,15 @@ func (c *coordinator) startTestbed(ctx context.Context, attempt *testenv.Attempt
 	err = b.runCanary(ctx, task)
 	task.End(err)
 	return b, err
+}
+
+func (b *testbed) setPollingPeriod(period time.Duration) {
+	b.pollingPeriod.Store(&period)
+	if b.isMain && period > 0 {
+		if err := b.run.Update(func(r *results.Report) { r.Settings.PollSeconds = period.Round(time.Millisecond).Seconds() }); err != nil {
+			b.Attempt.Abort(err)
+		}
+	}
 }
 
 func (b *testbed) restartControlPlane(ctx context.Context) error {

@@ -31,7 +31,7 @@ func (c *coordinator) resolveGates(ctx context.Context) error {
 		}
 		spec.withGate = subjects[gate]
 		if spec.withGate == nil {
-			spec.skip = fmt.Sprintf("the subject or its release doesn't take the feature gate %s=%t", gate.Name, gate.Enabled)
+			spec.skip = fmt.Sprintf("the subject or its release doesn't take the feature gate %s=%t; --kubernetes chooses a release", gate.Name, gate.Enabled)
 			c.run.Report.Specs[i].Outcome, c.run.Report.Specs[i].Reason = results.Unsupported, spec.skip
 		}
 	}

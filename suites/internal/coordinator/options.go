@@ -15,6 +15,7 @@ type Options struct {
 	Target             testenv.Target
 	Out                string
 	Focus, Skip, Shard string
+	Specs              string
 	Expect             map[string]string
 	Strict, Slow       bool
 	StopAt             func(results.Spec) bool
@@ -22,6 +23,8 @@ type Options struct {
 	Progress           io.Writer
 	Debug, Attach      bool
 	Pause              io.Reader
+	// Finished, if set, is called with each spec's result as soon as it has one. It may be called from several goroutines.
+	Finished func(results.Spec)
 }
 
 // validate rejects a flag that would have no effect, since whoever gave it expects one.

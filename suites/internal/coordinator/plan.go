@@ -21,17 +21,12 @@ type planned struct {
 	withGate *fixtures.Subject
 }
 
-// Select returns the specs that match the focus and not the skip.
-func Select(catalogue []harness.Spec, focus, skip string) ([]harness.Spec, error) {
-	selected, err := plan(catalogue, Options{Focus: focus, Skip: skip, Slow: true})
+// Select returns the specs that Run would not skip, or the error that it would return for wrong options, as far as that shows without
+// looking for the subject.
+func Select(catalogue []harness.Spec, o Options) ([]harness.Spec, error) {
+	selected, err := plan(catalogue, o)
 	runnable := lists.Filter(selected, func(p planned) bool { return p.skip == "" })
 	return lists.Map(runnable, func(p planned) harness.Spec { return p.Spec }), err
-}
-
-// Check returns the error that Run would for wrong options, as far as that shows without looking for the subject.
-func Check(catalogue []harness.Spec, o Options) error {
-	_, err := plan(catalogue, o)
-	return err
 }
 
 // plan validates the options and selects specs, in the catalogue's order. All its errors are usage errors.

@@ -7,11 +7,14 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
@@ -20,10 +23,16 @@ import (
 
 // record puts a spec's outcome into the report, and returns its entry.
 func (b *testbed) record(spec harness.Spec, o outcome) (entry results.Spec) {
+	cause := o.cause
+	if rules := b.RulesMissedIn(o.assignment.Namespaces()...); o.Outcome == results.Fail && len(rules) > 0 {
+		cause = "the subject lacks the RBAC rule " + strings.Join(lists.SortedUnion(lists.Map(rules, results.Rule.String)), " and ")
+	}
 	err := b.run.Update(func(report *results.Report) {
 		s := &report.Specs[slices.IndexFunc(report.Specs, func(s results.Spec) bool { return s.ID == spec.ID })]
 		s.Outcome, s.Observed, s.Reason = o.Outcome, o.Observed, o.Reason
 		s.Nodes, s.Evidence, s.Timeline = o.Nodes, o.Evidence, o.Timeline
+		s.Unchecked, s.Cause = o.Unchecked, cause
+		recordLack(s, o.Lacks)
 		s.Seconds = float64(o.took.Milliseconds()) / 1000
 		judge.ApplyExpectation(s)
 		path, relative := b.run.Folder.History(spec.ID)
@@ -42,6 +51,12 @@ func (b *testbed) record(spec harness.Spec, o outcome) (entry results.Spec) {
 	return entry
 }
 
+// recordLack notes the capabilities for whose lack a spec is unsupported.
+func recordLack(s *results.Spec, lacking []workload.Capability) {
+	s.Lacks = lists.Map(lacking, func(c workload.Capability) string { return string(c) })
+	s.Features = lists.AppendUnique(s.Features, s.Lacks...)
+}
+
 // command returns the words of a rollcall command with this run's target and parallelism.
 func (o Options) command(name string) []string {
 	words := append([]string{"rollcall", name}, o.Target.Args()...)
@@ -54,6 +69,9 @@ func (o Options) command(name string) []string {
 // rerunCommand returns the command that runs one spec again as this run did.
 func (o Options) rerunCommand(spec harness.Spec) string {
 	words := o.command("conformance")
+	if spec.Custom {
+		words = append(words, "--specs", o.Specs)
+	}
 	if pinned := o.Expect[spec.ID]; pinned != "" {
 		words = append(words, "--expect", spec.ID+"="+pinned)
 	}
@@ -65,8 +83,8 @@ func (o Options) rerunCommand(spec harness.Spec) string {
 			words = append(words, flag.name)
 		}
 	}
-	// IDs hold no quote, and this is easier to read than escapes.
-	return shellquote.Join(words...) + " --focus '^" + regexp.QuoteMeta(spec.ID) + "$'"
+	// Quotes are easier to read than the escapes that Join would use.
+	return shellquote.Join(words...) + " --focus '^" + strings.ReplaceAll(regexp.QuoteMeta(spec.ID), "'", `'\''`) + "$'"
 }
 
 // tracker prints a line for each spec as it finishes.
@@ -101,5 +119,8 @@ func (t *tracker) finished(s results.Spec) {
 		remark += ", "
 	}
 	width := len(strconv.Itoa(t.total))
-	t.task.Println(fmt.Sprintf("  %*d/%d %s %s (%s%.1fs)", width, t.done, t.total, word, s.ID, remark, s.Seconds))
+	t.task.Println(fmt.Sprintf("  %*d/%d %s %s (%s%.1fs)", width, t.done, t.total, word, terminal.Sanitize(s.ID), remark, s.Seconds))
+	if t.options.Finished != nil {
+		t.options.Finished(s)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rollcall/rollcall/internal/subject/tap"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
@@ -62,10 +63,15 @@ func (b *testbed) runSpecs(ctx context.Context) error {
 	}
 	tracker := &tracker{options: b.options, total: total}
 	tracker.task = progress.Begin(b.options.Progress, "Running %s", spelling.Plural(total, "spec"))
-	if copies > 0 {
-		b.runWithCopies(ctx, copies, tracker)
+	for ctx.Err() == nil && len(b.unfinished()) > 0 { // An incident cuts a round short.
+		if copies > 0 && !b.copies.givenUp.Load() {
+			b.runWithCopies(ctx, copies, tracker)
+		}
+		if !b.shift.over() {
+			b.runInPhases(ctx, tracker)
+		}
+		b.recoverFromIncident(ctx, tracker)
 	}
-	b.runInPhases(ctx, tracker)
 	b.runWithGates(ctx, gated, tracker)
 	tracker.task.End(context.Cause(ctx))
 	return context.Cause(ctx)
@@ -78,6 +84,7 @@ func (b *testbed) runWithCopies(ctx context.Context, copies int, tracker *tracke
 	queue := lists.Filter(unfinished, func(p planned) bool { return !p.RestartsAPIServer })
 	restarting := lists.Filter(unfinished, func(p planned) bool { return p.RestartsAPIServer })
 	slices.SortStableFunc(queue, longestFirst)
+	b.numberNamespaces(queue)
 	if b.restartsOnSecond {
 		defer b.startOnSecond(ctx, restarting, tracker)()
 	}
@@ -101,6 +108,9 @@ func (b *testbed) runInPhases(ctx context.Context, tracker *tracker) {
 		defer b.startOnSecond(ctx, serial, tracker)()
 	}
 	wait()
+	if b.shift.over() {
+		return
+	}
 	if ctx.Err() == nil && !b.options.Debug { // A restart of the subject would lose its metrics.
 		b.saveMetrics(ctx)
 	}
@@ -124,15 +134,16 @@ func (b *testbed) runSerially(ctx context.Context, specs []planned, tracker *tra
 	for _, spec := range specs {
 		wait := b.startSpecs(ctx, []planned{spec}, limits{active: 1, shared: 1}, tracker)
 		wait()
+		b.recoverFromIncident(ctx, tracker)
 	}
 }
 
-// startSpecs starts each spec as soon as there is a slot for it, and returns once the last has started.
+// startSpecs starts each spec as soon as there is a slot for it, and returns once the last has started, or the main copy has had an incident.
 func (b *testbed) startSpecs(ctx context.Context, specs []planned, l limits, tracker *tracker) (wait func()) {
 	slots := newSlots(l, b.Cluster.Kubelets())
 	var running sync.WaitGroup
 	for queue := slices.Clone(specs); len(queue) > 0; {
-		i, slot, err := slots.acquire(ctx, queue)
+		i, slot, err := slots.acquire(b.shift.ctx, queue)
 		if err != nil {
 			break
 		}
@@ -140,26 +151,30 @@ func (b *testbed) startSpecs(ctx context.Context, specs []planned, l limits, tra
 		queue = slices.Delete(queue, i, i+1)
 		running.Go(func() {
 			defer slot.release()
-			b.runSpec(ctx, spec.Spec, slot, tracker)
+			b.runSpec(ctx, spec, slot, tracker)
 		})
 	}
 	slots.markAllStarted()
 	return running.Wait
 }
 
-func (b *testbed) runSpec(ctx context.Context, spec harness.Spec, slot *slot, tracker *tracker) {
+func (b *testbed) runSpec(ctx context.Context, spec planned, slot *slot, tracker *tracker) {
 	if b.options.Debug {
 		tracker.task.SetDetail("%s", spec.ID)
 	}
-	outcome, ran := b.runInSlot(ctx, spec, slot)
+	outcome, ran := b.runInSlot(ctx, spec.Spec, slot, tracker)
 	if err := b.kubelets.restore(ctx, b.Client, slot.kubelets); err != nil {
 		b.Attempt.Abort(err)
 	}
 	if !ran || b.Attempt.Paused() || ctx.Err() != nil { // The outcome of a spec whose run is ending means nothing.
 		return
 	}
+	outcome.attributeIncident()
+	if !slot.ownCopy && b.canRestartSubject() && !b.shift.settle(spec, outcome, tracker) {
+		return
+	}
 	b.Attempt.MarkProgress()
-	recorded := b.record(spec, outcome)
+	recorded := b.record(spec.Spec, outcome)
 	tracker.finished(recorded)
 	if b.options.Debug && outcome.Outcome != results.Pass {
 		line := fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.assignment.Namespace, outcome.assignment.ObjectsFile)
@@ -169,19 +184,22 @@ func (b *testbed) runSpec(ctx context.Context, spec harness.Spec, slot *slot, tr
 	case b.options.StopAt != nil && b.options.StopAt(recorded):
 		b.Attempt.Abort(fmt.Errorf("%w after %s", testenv.ErrFailedFast, spec.ID))
 	case spec.Phase == harness.Disruptive && slot.ownCopy: // The disruption has ended with the copy.
-	case spec.Phase == harness.Disruptive:
+	case spec.Phase == harness.Disruptive && !b.shift.over():
 		if err := b.undoDisruption(ctx, outcome.Outcome != results.Pass); err != nil {
 			b.Attempt.Abort(err)
 		}
+	case outcome.Stalled && b.canRestartSubject(): // Its copy has ended, or is about to be restarted.
 	case outcome.Unresponsive && outcome.Outcome == results.Fail:
-		b.Attempt.Abort(outcome.subject.Unresponsive("stopped reconciling", outcome.Evidence[0].Message))
+		b.Attempt.Abort(outcome.subject.Unresponsive("stopped reconciling", outcome.failure()))
 	}
 }
 
 // runInSlot runs a spec on the copy of the subject that its slot is for. If there can be no such copy, the spec has not run.
-func (b *testbed) runInSlot(ctx context.Context, spec harness.Spec, slot *slot) (_ outcome, ran bool) {
-	if !slot.ownCopy {
-		return b.runOnMainCopy(ctx, spec, slot, generated{}), true
+func (b *testbed) runInSlot(ctx context.Context, spec harness.Spec, slot *slot, tracker *tracker) (_ outcome, ran bool) {
+	if shift := b.shift; !slot.ownCopy {
+		shift.specs.Add(1)
+		onLoop := func(loop tap.Loop) { shift.end(tracker, "the subject "+loop.String()+", in "+spec.ID) }
+		return b.runOnMainCopy(ctx, job{spec: spec, slot: slot, wanted: shift.ctx, onLoop: onLoop}), true
 	}
 	if b.copies.givenUp.Load() {
 		return outcome{}, false

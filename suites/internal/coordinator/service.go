@@ -19,9 +19,10 @@ import (
 
 // service answers one worker's calls. link.Coordinator documents its exported methods, which net/rpc serves.
 type service struct {
-	testbed    *testbed
-	ctx        context.Context
-	assignment link.Assignment
+	testbed *testbed
+	// ctx ends with the job. waitCtx also ends when the spec is cancelled, after which it still needs the rest to clean up.
+	ctx, waitCtx context.Context
+	assignment   link.Assignment
 	job
 
 	// result is nil until the worker has reported. finished is closed then.
@@ -56,13 +57,34 @@ func (s *service) TakeRequests(_ link.None, reply *[]history.Event) error {
 
 func (s *service) AwaitIdle(args link.IdleArgs, _ *link.None) error {
 	if s.subject.Tap != nil {
-		return s.subject.Tap.AwaitIdle(s.ctx, args.Idle, args.Timeout)
+		return s.subject.Tap.AwaitIdle(s.waitCtx, args.Idle, args.Timeout)
 	}
 	select { // Without a tap the subject's requests can't be seen, so just give it the time.
 	case <-time.After(min(args.Idle, args.Timeout)):
-	case <-s.ctx.Done():
+	case <-s.waitCtx.Done():
 	}
 	return nil
+}
+
+func (s *service) Silence(_ link.None, silence *time.Duration) error {
+	if s.subject.Tap != nil {
+		*silence = s.subject.Tap.Silence(s.subject.Replicas.LastStart())
+	}
+	return nil
+}
+
+func (s *service) Watches(resource history.Resource, watches *bool) error {
+	*watches = s.subject.Tap.Watches(resource)
+	return nil
+}
+
+func (s *service) MeasurePolling(link.None, *link.None) error {
+	if s.subject.Tap != nil && s.testbed.pollingPeriod.Load() == nil && !s.assignment.Debug {
+		ctx, cancel := context.WithTimeout(s.ctx, harness.ResponseTimeout)
+		defer cancel()
+		s.testbed.setPollingPeriod(s.subject.Tap.MeasurePolling(ctx))
+	}
+	return context.Cause(s.ctx)
 }
 
 func (s *service) BeginQuietPeriod(link.None, *link.None) error {
@@ -76,7 +98,7 @@ func (s *service) EndQuietPeriod(link.None, *link.None) error {
 // waitForOthers calls wait, and keeps the time that it takes out of the spec's duration.
 func (s *service) waitForOthers(wait func(context.Context) error) error {
 	began := time.Now()
-	err := wait(s.ctx)
+	err := wait(s.waitCtx)
 	s.waited.Add(int64(time.Since(began)))
 	return err
 }
@@ -93,12 +115,8 @@ func (s *service) Finish(result link.Result, _ *link.None) error {
 }
 
 func (s *service) AwaitCancel(link.None, *link.None) error {
-	select {
-	case <-s.canceled:
-		return errors.New("the spec was cancelled")
-	case <-s.ctx.Done():
-		return context.Cause(s.ctx)
-	}
+	<-s.waitCtx.Done()
+	return errors.New("the spec was cancelled")
 }
 
 func (s *service) InjectWriteFault(fault tap.WriteFault, _ *link.None) error {
@@ -112,10 +130,10 @@ func (s *service) ClearWriteFaults(link.None, *link.None) error {
 }
 
 func (s *service) AwaitFaultHits(args link.FaultHitsArgs, hits *int) error {
-	ctx, cancel := context.WithTimeout(s.ctx, args.Timeout)
+	ctx, cancel := context.WithTimeout(s.waitCtx, args.Timeout)
 	defer cancel()
 	*hits = s.subject.Tap.AwaitFaultedWrites(ctx, s.assignment.Namespace, args.Hits)
-	return context.Cause(s.ctx)
+	return context.Cause(s.waitCtx)
 }
 
 func (s *service) InjectWatchFault(fault tap.WatchFault, watches *int) error {

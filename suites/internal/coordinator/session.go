@@ -63,9 +63,9 @@ func RunSession(
 	})
 }
 
-// Play runs a generated spec, whose worker gets the text. It returns an error if wanted ends before the spec has a slot,
+// Play runs a generated spec. It returns an error if wanted ends before the spec has a slot,
 // or if the run is ending. If wanted ends later, the spec stops at its next wait and cleans up.
-func (s *Session) Play(wanted context.Context, spec harness.Spec, text []byte) (result link.Result, _ error) {
+func (s *Session) Play(wanted context.Context, spec harness.Spec) (result link.Result, _ error) {
 	slots, weight := s.mainSlots, int64(1)
 	onSecond := spec.Phase == harness.Disruptive && s.SecondCluster
 	if onSecond {
@@ -83,21 +83,21 @@ func (s *Session) Play(wanted context.Context, spec harness.Spec, text []byte) (
 		}
 		result = link.Result{}
 		if b != nil {
-			result = b.runGenerated(ctx, spec, generated{text, wanted.Done()})
+			result = b.runGenerated(ctx, wanted, spec)
 		}
 		return nil
 	})
 	return result, err
 }
 
-func (b *testbed) runGenerated(ctx context.Context, spec harness.Spec, source generated) link.Result {
+func (b *testbed) runGenerated(ctx, wanted context.Context, spec harness.Spec) link.Result {
 	slots := newSlots(limits{active: 1, shared: 1}, nil)
 	_, slot, err := slots.acquire(ctx, []planned{{Spec: spec}})
 	if err != nil {
 		return link.Result{}
 	}
 	slots.markAllStarted()
-	outcome := b.runOnMainCopy(ctx, spec, slot, source)
+	outcome := b.runOnMainCopy(ctx, job{spec: spec, wanted: wanted, slot: slot})
 	if b.Attempt.Paused() || ctx.Err() != nil {
 		return outcome.Result
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/kballard/go-shellquote"
@@ -48,16 +49,26 @@ func (b *testbed) startSubject(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := b.AwaitAdmission(ctx, task); err != nil {
-		return err
-	}
-	err = b.runCanary(ctx, task)
+	err = b.awaitFirstPod(ctx, task)
 	b.startUp = time.Since(began)
 	if err != nil || b.Mapping.Native() {
 		return err
 	}
 	task.SetDetail("waiting for the garbage collector to know %v", b.Mapping.Kind)
 	return b.awaitGarbageCollector(ctx)
+}
+
+// awaitFirstPod waits until a subject that has just been started reconciles, and says meanwhile what keeps it from that.
+func (b *testbed) awaitFirstPod(ctx context.Context, task *progress.Task) error {
+	if err := b.AwaitAdmission(ctx, task); err != nil {
+		return err
+	}
+	var diagnosing sync.WaitGroup
+	defer diagnosing.Wait()
+	starting, started := context.WithCancel(ctx)
+	defer started()
+	diagnosing.Go(func() { b.DiagnoseStart(starting, task.Println) })
+	return b.runCanary(ctx, task)
 }
 
 // printStartCommand tells the user how to start the subject by hand.
@@ -100,7 +111,7 @@ func (b *testbed) runCanary(ctx context.Context, task *progress.Task) error {
 	if !b.options.Debug {
 		task.SetDetail("waiting up to %v for a canary DaemonSet to get a pod", harness.ResponseTimeout)
 	}
-	canary := b.runOnMainCopy(ctx, harness.Canary(), &slot{}, generated{})
+	canary := b.runOnMainCopy(ctx, job{spec: harness.Canary(), slot: &slot{}})
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/internal/cluster"
+	"github.com/rollcall/rollcall/internal/subject/tap"
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites/internal/harness"
@@ -23,12 +24,18 @@ type outcome struct {
 	assignment link.Assignment
 	// subject is the copy that the spec ran on.
 	subject *testenv.Copy
+	// loop is set if the tap has seen the subject loop over the spec's objects. cause is as in results.Spec.
+	loop  *tap.Loop
+	cause string
 }
 
 // job is a spec for a worker to run, and where.
 type job struct {
 	spec harness.Spec
-	generated
+	// wanted, if set, ends when the result is no longer needed. The spec then stops at its next wait, and cleans up.
+	wanted context.Context
+	// onLoop, if set, is called as soon as the subject is seen to loop over the spec's objects. That stops the spec too.
+	onLoop func(tap.Loop)
 	// file names the spec's history and log.
 	file, namespace string
 	subject         *testenv.Copy
@@ -37,34 +44,31 @@ type job struct {
 	copyWorks *atomic.Bool
 }
 
-// generated is the text that a generated spec is built from, and a channel that is closed to cancel it. It is zero for other specs.
-type generated struct {
-	text     []byte
-	canceled <-chan struct{}
-}
-
 func (b *testbed) namespace(number int) string { return fmt.Sprintf("%s-%d", b.Name, number) }
 
 func (b *testbed) nextNamespace() string { return b.namespace(int(b.namespaces.Add(1) - 1)) }
 
-// runOnMainCopy runs a spec on the copy of the subject that the testbed has all the time.
-func (b *testbed) runOnMainCopy(ctx context.Context, spec harness.Spec, slot *slot, source generated) outcome {
-	file := spec.ID
-	if spec.ID == harness.Canary().ID { // Each environment has a canary.
-		file = filepath.Join(b.Subfolder, file)
+// runOnMainCopy runs a job on the copy of the subject that the testbed has all the time.
+func (b *testbed) runOnMainCopy(ctx context.Context, j job) outcome {
+	j.file, j.namespace, j.subject = j.spec.ID, b.nextNamespace(), b.MainCopy()
+	if j.spec.ID == harness.Canary().ID { // Each environment has a canary.
+		j.file = filepath.Join(b.Subfolder, j.file)
 	}
-	return b.runWorker(ctx, job{spec: spec, generated: source, file: file, namespace: b.nextNamespace(), subject: b.MainCopy(), slot: slot})
+	return b.runWorker(ctx, j)
 }
 
 func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	waitCtx, stopWaits := context.WithCancel(ctx)
+	defer stopWaits()
+	defer context.AfterFunc(cmp.Or(j.wanted, ctx), stopWaits)()
 	began := time.Now()
 	folder := b.run.Folder
 	historyPath, _ := folder.History(j.file)
-	s := &service{testbed: b, ctx: ctx, job: j, finished: make(chan struct{}), assignment: link.Assignment{
+	s := &service{testbed: b, ctx: ctx, waitCtx: waitCtx, job: j, finished: make(chan struct{}), assignment: link.Assignment{
 		SpecID:          j.spec.ID,
-		Scenario:        j.text,
+		Scenario:        j.spec.Scenario,
 		OwnCopy:         j.copyWorks != nil,
 		LeaveObjects:    j.copyWorks != nil && !cluster.IsPooled(ctx),
 		Kubeconfig:      b.Cluster.Kubeconfig(),
@@ -76,6 +80,7 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 		LogFile:         folder.Log(filepath.Join("specs", j.file)),
 		HistoryFile:     historyPath,
 		ReactionTime:    b.reaction,
+		PollingPeriod:   *cmp.Or(b.pollingPeriod.Load(), new(time.Duration)),
 		Workload:        b.Mapping,
 		Debug:           b.options.Debug,
 		ObjectsFile:     filepath.Join(folder.Logs(), "specs", j.spec.ID+".yaml"),
@@ -86,7 +91,9 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 			scope.SecondNamespace = s.assignment.SecondNamespace
 		}
 	}
+	stopWatching := s.watchForLoops(stopWaits)
 	exit := b.workers.serve(ctx, s)
+	loop := stopWatching()
 	_ = b.ConfirmOwnership(ctx) // It aborts the run, so that the outcome isn't recorded.
 	if j.subject.Tap != nil {
 		j.subject.Tap.ClearWriteFaults(j.namespace)
@@ -103,5 +110,6 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 		const reason = "rollcall was suspended during the spec, which may be why it failed"
 		result = &link.Result{Outcome: results.Error, Reason: reason, Timeline: result.Timeline}
 	}
-	return outcome{*result, max(0, b.run.Clock().Since(began)-time.Duration(s.waited.Load())), s.assignment, j.subject}
+	took := max(0, b.run.Clock().Since(began)-time.Duration(s.waited.Load()))
+	return outcome{Result: *result, took: took, assignment: s.assignment, subject: j.subject, loop: loop}
 }

@@ -106,7 +106,7 @@ func (r *runner) saveDefect(d *defect) (err error) {
 		return err
 	}
 	d.saved = d.occurrence
-	d.spec, err = r.saveAsFailedSpec(d.attempt, "explore/"+d.name, []results.Evidence{d.evidence}, filepath.Join(r.Folder.Dir, file))
+	d.spec, err = r.saveAsSpec(d.attempt, "explore/"+d.name, []results.Evidence{d.evidence}, filepath.Join(r.Folder.Dir, file))
 	d.spec.Promise = "The guarantee " + d.guarantee + " holds, unprompted."
 	d.spec.Known, d.spec.Deviation = d.deviation != "", d.deviation
 	if d.proven() { // Any other invariant that the scenario violates is a finding of its own.
@@ -115,8 +115,8 @@ func (r *runner) saveDefect(d *defect) (err error) {
 	return err
 }
 
-// saveAsFailedSpec copies an attempt's history to the path for a spec ID, and returns a failed spec that replays the scenario file.
-func (r *runner) saveAsFailedSpec(a *attempt, id string, evidence []results.Evidence, file string) (results.Spec, error) {
+// saveAsSpec copies an attempt's history to the path for a spec ID, and returns a spec that replays the scenario file. It has failed if there is evidence.
+func (r *runner) saveAsSpec(a *attempt, id string, evidence []results.Evidence, file string) (results.Spec, error) {
 	from, _ := r.Folder.History(a.id)
 	h, err := history.Load(from)
 	if err != nil {
@@ -125,9 +125,13 @@ func (r *runner) saveAsFailedSpec(a *attempt, id string, evidence []results.Evid
 	h.Name = id
 	h.Sort()
 	to, relative := r.Folder.History(id)
+	outcome, moments := results.Fail, judge.TimelineBeforeFailure(h, evidence)
+	if len(evidence) == 0 {
+		outcome, moments = results.Pass, judge.Timeline(h, nil)
+	}
 	return results.Spec{
-		ID: id, Level: results.Extended, Outcome: results.Fail, Nodes: results.Fleet, Seconds: judge.Seconds(h, h.Events[len(h.Events)-1].At),
-		Evidence: evidence, Timeline: judge.TimelineBeforeFailure(h, evidence), History: filepath.ToSlash(relative),
+		ID: id, Level: results.Extended, Outcome: outcome, Nodes: results.Fleet, Seconds: judge.Seconds(h, h.Events[len(h.Events)-1].At),
+		Evidence: evidence, Timeline: moments, History: filepath.ToSlash(relative),
 		Rerun: shellquote.Join(append(r.Rerun("explore"), "--replay", file)...),
 	}, h.Save(to)
 }

@@ -37,10 +37,14 @@ type playRequest struct {
 	Scenario *scenario.Scenario
 	// LongTimeouts adds confirmTimeout to each wait for a steady state.
 	LongTimeouts bool
+	// Custom is as in harness.Spec.
+	Custom bool
 }
 
 func (r playRequest) spec(id string) harness.Spec {
 	spec := harness.Spec{ID: id, Level: results.Extended, Generated: true, Requires: r.Scenario.Requires(), Run: r.play}
+	spec.Scenario, _ = json.Marshal(r) // It holds only numbers, strings, booleans and JSON.
+	spec.Custom, spec.Waives = r.Custom, r.Scenario.Waive
 	spec.SecondNamespace = r.Scenario.NeedsSecondNamespace()
 	if r.Scenario.NeedsOwnSubject() {
 		spec.Phase, spec.ExtraTimeout = harness.Disruptive, reconnectTimeout
@@ -90,6 +94,7 @@ type player struct {
 	// earlierTimeouts counts the subject's creates that had timed out at the last steady state.
 	earlierTimeouts int
 	stall           stallTracker
+	expectations
 }
 
 // timers holds what a scenario has done that gives a subject reason to wait.
@@ -129,6 +134,9 @@ func (r playRequest) play(t *harness.T) {
 	}
 	p.ds = t.CreateDaemonSet(slices.Concat(baseOptions, p.templateOptions(r.Scenario.DaemonSet), strategyOptions(r.Scenario.DaemonSet))...)
 	p.runSteps()
+	if p.Custom && p.faulted && p.FaultHits() == 0 {
+		p.Abortf("none of the subject's writes hit the scenario's fault")
+	}
 	p.clearFaults()
 	if p.mayHaveStalled() { // The subject would not respond to the harness's final resync of this DaemonSet.
 		p.ds.Delete(metav1.DeletePropagationBackground)
@@ -139,12 +147,18 @@ func (r playRequest) play(t *harness.T) {
 func (p *player) nodeName(n int) string { return fmt.Sprintf("%s-node-%d", p.NodePool(), n) }
 
 func (p *player) runSteps() {
-	for _, step := range p.Scenario.Steps {
+	for i, step := range p.Scenario.Steps {
 		if step.When == scenario.Busy {
 			p.awaitReaction()
 		} else if step.When == scenario.Quiet && !p.judgeSteadyState() {
+			p.abortIfAnyExpects(p.Scenario.Steps[i:])
 			return
 		}
+		if step.Expects() {
+			p.RunStep(func() { p.expect(step) })
+			continue
+		}
+		p.rememberPods()
 		if step.When == scenario.Quiet && p.Scenario.Alone && !p.mayHaveStalled() { // A quiet period begins with a forced resync.
 			p.BeginQuietPeriod()
 		}
@@ -152,6 +166,9 @@ func (p *player) runSteps() {
 		p.RunStep(func() { changed = p.apply(step) })
 		if !changed {
 			p.Logf("finds nothing to do for %v", step)
+			if p.Custom && step.When == scenario.Quiet { // An earlier timing may rightly find its pod gone.
+				p.Abortf("step %d, %v, has nothing to change", i+1, step)
+			}
 		}
 	}
 	if p.judgeSteadyState() && p.collectPods() {
@@ -258,6 +275,10 @@ func (p *player) judgeSteadyState() bool {
 	}
 	p.stall.detect(p.createdBySubject())
 	p.endLastingFaults()
+	if p.beyondModel {
+		p.awaitRest()
+		return true
+	}
 	mismatch := p.awaitAllowedState()
 	if mismatch == nil { // The model may have allowed the state before the subject even saw the last step.
 		p.WaitForSubjectCacheSync()
@@ -278,7 +299,9 @@ func (p *player) judgeSteadyState() bool {
 		p.classifyByResync(mismatch)
 	}
 	p.judgeDeletions()
-	p.remarkOnDeletions()
+	if p.LongTimeouts { // A search has no use for remarks.
+		p.remarkOnDeletions()
+	}
 	p.undisturbed = podsThatMustStay(p.snapshotOf(p.ds), p.ds.Pods())
 	p.reconnecting = false
 	p.earlierTimeouts = p.createsTimedOut()

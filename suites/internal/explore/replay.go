@@ -20,17 +20,21 @@ type Replay struct {
 	Progress io.Writer
 }
 
-const replayID = "explore/replay"
+const (
+	replayID       = "explore/replay"
+	defaultPromise = "The scenario breaks no guarantee."
+)
 
 // Run replays in a session, and puts the outcome into the session's report as one spec.
 func (replay Replay) Run(ctx context.Context, session *coordinator.Session) (err error) {
-	r := &runner{Session: session}
+	r := &runner{Session: session, keepsPasses: true}
 	spec := results.Spec{ID: replayID, Level: results.Extended, Outcome: results.Pass}
-	for _, capability := range replay.Scenario.Requires() {
-		if !r.Profile.Mapping.HasCapability(capability) {
-			spec.Outcome, spec.Reason = results.Unsupported, "the subject lacks the capability "+string(capability)
-			return r.Update(func(report *results.Report) { report.Specs = []results.Spec{spec} })
-		}
+	unsupported := func(reason string) error {
+		spec.Outcome, spec.Reason = results.Unsupported, reason
+		return errors.Join(r.removeAttemptFiles(), r.Update(func(report *results.Report) { report.Specs = []results.Spec{spec} }))
+	}
+	if lacking := r.Profile.Mapping.Lacks(replay.Scenario.Requires()...); len(lacking) > 0 {
+		return unsupported(r.Profile.Mapping.ExplainLack(lacking...))
 	}
 	r.SecondCluster = false // No other scenario runs that this one could block.
 	task := progress.Begin(replay.Progress, "Playing %s %d times", replay.File, tries)
@@ -41,19 +45,26 @@ func (replay Replay) Run(ctx context.Context, session *coordinator.Session) (err
 	}
 	failed, errored := 0, 0
 	for _, a := range attempts {
-		if a.Outcome == results.Error {
+		if a.Outcome == results.Unsupported {
+			return unsupported(a.Reason)
+		} else if a.Outcome == results.Error {
 			errored++
 			if spec.Outcome == results.Pass {
 				spec.Outcome, spec.Reason = results.Error, a.Reason
 			}
 		} else if evidence := replayEvidence(a, r.Profile.KnownDeviations); len(evidence) > 0 {
 			failed++
-			if spec, err = r.saveAsFailedSpec(a, replayID, evidence, replay.File); err != nil {
+			if spec, err = r.saveAsSpec(a, replayID, evidence, replay.File); err != nil {
 				return err
 			}
 		}
 	}
-	spec.Promise = "The scenario breaks no guarantee."
+	if spec.Outcome == results.Pass {
+		if spec, err = r.saveAsSpec(attempts[0], replayID, nil, replay.File); err != nil {
+			return err
+		}
+	}
+	spec.Promise = cmp.Or(replay.Scenario.Promise, defaultPromise)
 	return errors.Join(r.removeAttemptFiles(), r.Update(func(report *results.Report) {
 		report.Specs = []results.Spec{spec}
 		x := report.Exploration

@@ -3,7 +3,6 @@ package explore
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -74,6 +73,8 @@ func (o *occurrence) proven() bool { return o.evidence.Invariant != "" }
 type runner struct {
 	*coordinator.Session
 	attempts atomic.Int64
+	// keepsPasses keeps the history and the log of a scenario that has passed.
+	keepsPasses bool
 
 	mu sync.Mutex
 	// interrupted holds the scenarios that were running when the run had to stop.
@@ -82,9 +83,8 @@ type runner struct {
 
 // play runs a scenario once. It returns nil if there is no usable result, because ctx was cancelled or the run is ending.
 func (r *runner) play(ctx context.Context, request playRequest) *attempt {
-	text, _ := json.Marshal(request) // It holds only numbers, strings and booleans.
 	id := attemptID(r.attempts.Add(1))
-	result, err := r.Play(ctx, request.spec(id), text)
+	result, err := r.Play(ctx, request.spec(id))
 	switch {
 	case err != nil && result.Outcome != "":
 		r.mu.Lock()
@@ -93,7 +93,7 @@ func (r *runner) play(ctx context.Context, request playRequest) *attempt {
 		return nil
 	case err != nil, result.Outcome != results.Pass && ctx.Err() != nil:
 		return nil
-	case result.Outcome == results.Pass:
+	case result.Outcome == results.Pass && !r.keepsPasses:
 		_ = r.RemoveFiles(id) // A file that stays only takes disk space.
 	}
 	return &attempt{result, id, request.Scenario}

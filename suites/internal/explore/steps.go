@@ -122,6 +122,8 @@ func (p *player) changeDaemonSet(step scenario.Step) bool {
 			return false
 		}
 		p.ds.Update("the strategy "+step.Settings.String(), strategyOptions(step.Settings)...)
+	case scenario.Patch:
+		return p.patch(*step.Patch)
 	case scenario.Touch:
 		p.ds.Update("a label", func(ds *appsv1.DaemonSet) { metav1.SetMetaDataLabel(&ds.ObjectMeta, "touched", ds.ResourceVersion) })
 	case scenario.AddCondition:
@@ -137,6 +139,22 @@ func (p *player) changeDaemonSet(step scenario.Step) bool {
 		return p.changeTemplate(step)
 	}
 	return true
+}
+
+// patch carries out a patch step. The model knows only apps/v1, so after a change to any other field only expectations and invariants judge.
+func (p *player) patch(patch []byte) bool {
+	previous := daemonset.CurrentTemplate(p.ds.Object())
+	name, _ := p.nextTemplate(scenario.Settings{})
+	edited := p.ds.Edit(patch, name)
+	if daemonset.CurrentTemplate(p.ds.Object()) != previous {
+		p.previousTemplate = previous
+		clear(p.undisturbed)
+	}
+	if edited.Unmapped && !p.beyondModel {
+		p.beyondModel = true
+		p.Logf("judges only expectations and invariants from here on, since apps/v1 doesn't say what that patch means")
+	}
+	return edited.DaemonSet != nil
 }
 
 // changeTemplate carries out the steps after which the subject may replace any pod.

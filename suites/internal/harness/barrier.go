@@ -111,7 +111,7 @@ func (t *T) ForceResync() {
 		t.triggerResyncs()
 		t.sentinel.reset()
 		node := t.addSentinelNode()
-		t.waitUntil(func() bool { return t.hasSentinelPod(node) }, after(t.unlessDebugging(timeouts.Response)))
+		t.waitUntil(func() bool { return t.hasSentinelPod(node) }, after(t.unlessDebugging(t.responseTimeout())))
 	}
 	t.waitForIdleSubject(timeouts.idleAfterResync(time.Since(began), t.progress.reactionTime))
 	// In this order, the pods in the cache are no older than the status.
@@ -143,7 +143,7 @@ func (t *T) EndQuietPeriod() {
 }
 
 func (t *T) waitForIdleSubject(idle time.Duration) {
-	t.must(t.coordinator.AwaitIdle(idle, t.waitTimeout()), "waiting for the subject to be idle")
+	t.must(t.coordinator.AwaitIdle(idle+t.assignment.PollingPeriod, t.waitTimeout()), "waiting for the subject to be idle")
 }
 
 // currentBarrier returns the last barrier if nothing has happened since, and otherwise runs a new one.

@@ -92,7 +92,7 @@ func (t *T) prepareForWrite(ds *appsv1.DaemonSet) {
 func (t *T) failIfSubjectRejected(err error) {
 	t.skipIfRejected(err)
 	if !t.assignment.ExistingCluster && apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook") {
-		t.failUnresponsivef("the subject's webhook doesn't answer: %v", err)
+		t.failStalledf("the subject's webhook doesn't answer: %v", err)
 	}
 	if !t.assignment.Workload.Native() && workload.IsRejected(err) {
 		t.Failf("expected the workload to be accepted, as it is in apps/v1, but: %v", err)

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,17 +55,32 @@ func (d *DaemonSet) WaitForReplacement(old *corev1.Pod) *corev1.Pod {
 
 // WaitForStatus waits until all the status counters that the workload reports have the wanted values at the same time.
 func (d *DaemonSet) WaitForStatus(want daemonset.Counts) {
+	for _, field := range d.t.spec.Checks {
+		d.t.CanCheck(field)
+	}
 	want = want.Without(d.t.history.Unreported)
 	what := fmt.Sprintf("the status to read [%v]", want)
 	d.t.WaitFor(what, func() error { return ErrorUnless(d.counts() == want, "it reads [%v]", d.counts()) })
 }
 
-// WaitForStatusField waits until one status counter has a value. Except for numberReady, the spec must require workload.Reports(field).
+// WaitForStatusField waits until one status counter has a value. Except for numberReady, the spec must require workload.Reports(field),
+// or list the field under Checks.
 func (d *DaemonSet) WaitForStatusField(field workload.Field, want int32) {
-	if field != workload.Ready {
+	if field != workload.Ready && !slices.Contains(d.t.spec.Checks, field) {
 		d.t.mustRequire(workload.Reports(field))
 	}
-	d.waitForCounter(field, want)
+	if d.t.CanCheck(field) {
+		d.waitForCounter(field, want)
+	}
+}
+
+// CanCheck reports whether the workload has a field of the status. If not, the result names the field as unchecked.
+func (t *T) CanCheck(field workload.Field) bool {
+	has := t.assignment.Workload.Has(field)
+	if !has {
+		t.verdict.Unchecked = lists.AppendUnique(t.verdict.Unchecked, string(field))
+	}
+	return has
 }
 
 func (d *DaemonSet) waitForCounter(field workload.Field, want int32) {

@@ -48,10 +48,11 @@ func (t *T) FaultHits() int {
 
 // WaitForFaultHits waits until n of the subject's writes, in total, have hit a fault. On timeout it aborts the spec.
 func (t *T) WaitForFaultHits(n int) {
-	timeout := t.unlessDebugging(t.spec.ExtraTimeout + timeouts.Response)
+	timeout := t.unlessDebugging(t.spec.ExtraTimeout + t.responseTimeout())
 	hits, err := t.coordinator.AwaitFaultHits(n, timeout)
 	t.must(err, "waiting for a fault to be hit")
 	if hits < n {
+		t.probe() // It fails the spec if the subject has stopped altogether.
 		t.Abortf("only %d of the subject's writes hit the fault within %v", hits, timeout)
 	}
 }
@@ -69,6 +70,7 @@ func (t *T) beginDisruption(needsAnyOf ...Need) {
 func (t *T) ControlWatches(action tap.WatchFaultKind, resources ...history.Resource) {
 	t.beginDisruption(Tap, SubjectProcess)
 	for _, resource := range resources {
+		t.requireWatch(resource)
 		fault := tap.WatchFault{Kind: action, Resource: resource}
 		if action == tap.ExpireWatches {
 			fault.Version = t.cache.newestVersion(resource)
@@ -85,10 +87,22 @@ func (t *T) ControlWatches(action tap.WatchFaultKind, resources ...history.Resou
 	}
 }
 
+// requireWatch ends the spec as unsupported if the subject never watches a resource, since a fault would then test nothing.
+// A generated scenario goes on.
+func (t *T) requireWatch(resource history.Resource) {
+	watches, err := t.coordinator.Watches(resource)
+	t.must(err, "asking the tap about the subject")
+	if !watches && (!t.spec.Generated || t.spec.Custom) {
+		t.verdict.Lacks = []workload.Capability{workload.Watches}
+		t.Unsupportedf("the subject doesn't watch %s, so there is no watch to disturb; no key of its profile changes that", resource)
+	}
+}
+
 // ServePodListsFromBefore answers the subject's pod lists that accept stale data with the state just before a pod was
 // created. It also delays the pod watch until ControlWatches resumes it. The spec must be Disruptive and need SubjectProcess.
 func (t *T) ServePodListsFromBefore(pod *corev1.Pod) {
 	t.beginDisruption(SubjectProcess)
+	t.requireWatch(history.Pods)
 	i := slices.IndexFunc(t.history.Events, func(e history.Event) bool { return e.Change != nil && e.Change.Object().GetUID() == pod.UID })
 	created := history.VersionOf(t.history.Events[i].Change.Pod)
 	t.Logf("serves pod lists from before %s", timeline.Pod(pod))

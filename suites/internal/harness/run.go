@@ -57,7 +57,7 @@ func (noopTestingT) Fail() {}
 func newT(spec Spec, a link.Assignment, coordinator link.Coordinator) *T {
 	return &T{
 		spec: spec, assignment: a, coordinator: coordinator,
-		history:  history.History{Name: spec.ID, Untapped: a.ExistingCluster, Unreported: a.Workload.Unreported(), Scope: a.Scope},
+		history:  history.History{Name: spec.ID, Untapped: a.ExistingCluster, Unreported: a.Workload.Unreported(), Scope: a.Scope, Waived: spec.Waives},
 		owned:    ownedObjects{unusedNodes: a.RealNodes, nodeWrites: map[history.Version]bool{}, deleted: map[types.UID]bool{}},
 		progress: progress{reactionTime: a.ReactionTime},
 	}
@@ -65,7 +65,7 @@ func newT(spec Spec, a link.Assignment, coordinator link.Coordinator) *T {
 
 // setUp creates the clients and the spec's namespaces, and starts the watches.
 func (t *T) setUp(ctx context.Context) {
-	t.ctx, t.waitCtx = ctx, t.withScenarioCancel(ctx)
+	t.ctx, t.waitCtx = ctx, t.withCancel(ctx)
 	config, client, err := credentials.Connect(t.assignment.Kubeconfig)
 	t.must(err, "connecting to the cluster")
 	t.client = client
@@ -85,6 +85,13 @@ func (t *T) setUp(ctx context.Context) {
 			t.claimRealNode(name)
 		}
 	}
+}
+
+// withCancel returns a context that also ends when the coordinator cancels the spec.
+func (t *T) withCancel(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() { cancel(t.coordinator.AwaitCancel()) }()
+	return ctx
 }
 
 // setFleetLabel marks an object as belonging to this run.
@@ -156,7 +163,7 @@ func (t *T) completeHistory(ctx context.Context) (err error) {
 func (t *T) judgeSpec(historyComplete bool) {
 	v := &t.verdict
 	if v.failure != "" {
-		v.Evidence = []results.Evidence{{General: v.general, Message: judge.ShortenNodeNames(v.failure), Seconds: judge.Seconds(&t.history, v.failedAt)}}
+		v.Evidence = []results.Evidence{{General: v.general, Message: judge.ShortenNames(v.failure), Seconds: judge.Seconds(&t.history, v.failedAt)}}
 	}
 	if historyComplete && !t.spec.isCanary() {
 		v.Evidence = append(v.Evidence, judge.Violations(&t.history)...)
@@ -173,10 +180,10 @@ func (t *T) judgeSpec(historyComplete bool) {
 func (v verdict) result(finishErr error) link.Result {
 	switch {
 	case v.interference != "":
-		return link.Result{Outcome: results.Error, Reason: judge.ShortenNodeNames(v.interference), Timeline: v.Timeline}
-	case finishErr != nil && v.Outcome != results.Error && !v.Unresponsive:
+		return link.Result{Outcome: results.Error, Reason: judge.ShortenNames(v.interference), Timeline: v.Timeline}
+	case finishErr != nil && v.Outcome != results.Error && !v.Unresponsive && !v.Runaway:
 		return link.Result{Outcome: results.Error, Reason: "finishing the spec: " + finishErr.Error()}
 	}
-	v.Reason = judge.ShortenNodeNames(v.Reason)
+	v.Reason = judge.ShortenNames(v.Reason)
 	return v.Result
 }

@@ -1,11 +1,17 @@
 package harness
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
 	"github.com/rollcall/rollcall/internal/sys/lists"
@@ -56,20 +62,37 @@ func (t *T) RecordSymptom(s Symptom) *Symptom {
 
 // Remarkf notes something that the subject did which is allowed, but which a user would want to know.
 func (t *T) Remarkf(format string, args ...any) {
-	t.verdict.Remarks = lists.AppendUnique(t.verdict.Remarks, judge.ShortenNodeNames(fmt.Sprintf(format, args...)))
+	t.verdict.Remarks = lists.AppendUnique(t.verdict.Remarks, judge.ShortenNames(fmt.Sprintf(format, args...)))
 }
 
 // Workload returns the mapping between the subject's workload and apps/v1.
 func (t *T) Workload() workload.Mapping { return t.assignment.Workload }
 
-// withScenarioCancel returns a context that, for a generated spec, also ends when the coordinator cancels the spec.
-func (t *T) withScenarioCancel(ctx context.Context) context.Context {
-	if !t.spec.Generated {
-		return ctx
+// Edit applies a JSON merge patch to the workload in its own shape, and reports what that has changed. If it changes the template, the
+// result gets the given name. The DaemonSet is kept to the spec's nodes, whatever the patch says.
+func (d *DaemonSet) Edit(patch []byte, template string) workload.Edited {
+	t := d.t
+	t.Logf("patches %s with %s", d.Name, patch)
+	edited, err := t.workloadsIn(d.namespace).Edit(t.requestContext(), d.Name, patch, func(before, after *appsv1.DaemonSet) {
+		if pod := &after.Spec.Template; !equality.Semantic.DeepEqual(&before.Spec.Template, pod) {
+			metav1.SetMetaDataLabel(&pod.ObjectMeta, daemonset.TemplateLabel, template)
+			pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, labels.Set{objects.PoolLabel: t.NodePool()})
+		}
+		t.prepareForWrite(after)
+	})
+	t.must(err, "applying the scenario's patch")
+	if ds := edited.DaemonSet; ds != nil {
+		t.waitForOwnWrite(ds, nil, "patching a DaemonSet")
+		d.templates[daemonset.CurrentTemplate(ds)] = ds.Spec.Template
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() { cancel(t.coordinator.AwaitCancel()) }()
-	return ctx
+	return edited
+}
+
+// ValueAt returns the value at a path of the workload in its own shape, as text.
+func (d *DaemonSet) ValueAt(path workload.Path) string {
+	value, err := d.t.workloadsIn(d.namespace).ValueAt(d.t.requestContext(), d.Name, path)
+	d.t.must(err, "reading "+d.Name)
+	return value
 }
 
 // judgeScenario is judgeSpec for a generated spec. A failed wait or assertion counts only if no symptom explains it.
@@ -88,11 +111,30 @@ func (t *T) judgeScenario(historyComplete bool) {
 		symptoms = append(symptoms, &Symptom{Message: v.failure, at: v.failedAt})
 	}
 	for _, s := range symptoms {
-		evidence := results.Evidence{Message: judge.ShortenNodeNames(s.Message), Node: judge.ShortenNodeNames(s.Node), Seconds: judge.Seconds(&t.history, s.at)}
+		evidence := results.Evidence{Message: judge.ShortenNames(s.Message), Node: judge.ShortenNames(s.Node), Seconds: judge.Seconds(&t.history, s.at)}
 		t.reportSymptom(link.Symptom{Guarantee: s.Guarantee, MissedWakeUp: s.MissedWakeUp, Evidence: evidence})
 	}
 	if len(v.Symptoms) > 0 {
 		v.Outcome = results.Fail
+	}
+	if t.spec.Custom {
+		t.explainCustomSpec()
+	}
+}
+
+// explainCustomSpec completes the result of one of the user's specs, which goes into the report as it is.
+func (t *T) explainCustomSpec() {
+	v := &t.verdict
+	for i, s := range v.Symptoms {
+		if e := &v.Evidence[i]; s.Guarantee == "" {
+			e.General = v.general
+		} else if e.Invariant == "" {
+			e.Message = s.Guarantee + ": " + e.Message
+		}
+	}
+	v.Timeline = judge.TimelineBeforeFailure(&t.history, v.Evidence)
+	if v.Outcome == results.Pass {
+		v.Timeline = judge.Timeline(&t.history, nil)
 	}
 }
 

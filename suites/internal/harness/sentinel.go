@@ -73,8 +73,9 @@ func (t *T) probeOnce() probeResult {
 		status := ds.Object().Status
 		return status.NumberReady >= t.sentinel.nodes || status.NumberAvailable >= t.sentinel.nodes
 	}
-	timeout := max(timeouts.MinStatusUpdate, time.Duration(timeouts.ReactionsPerWait)*time.Since(began))
+	timeout := max(timeouts.MinStatusUpdate, time.Duration(timeouts.ReactionsPerWait)*time.Since(began)) + t.pollingDelay()
 	if !t.waitWithSentinelResyncs(counted, timeout) {
+		t.waitForSentinelPod() // The subject may have stopped altogether.
 		t.Failf("the subject's status doesn't follow its pods: a plain DaemonSet has %s, but reports %v",
 			spelling.Plural(len(ds.Pods().Ready()), "Ready pod"), ds.counts())
 	}
@@ -115,8 +116,8 @@ func (t *T) hasSentinelPod(node *corev1.Node) bool {
 // waitForSentinelPod adds a sentinel node, waits until the subject has created its pod, and returns the node.
 func (t *T) waitForSentinelPod() *corev1.Node {
 	node := t.addSentinelNode()
-	if !t.waitWithSentinelResyncs(func() bool { return t.hasSentinelPod(node) }, timeouts.Response) {
-		t.failUnresponsivef("a plain DaemonSet got no pod for an eligible node within %v", timeouts.Response)
+	if !t.waitWithSentinelResyncs(func() bool { return t.hasSentinelPod(node) }, t.responseTimeout()) {
+		t.failStalledf("a plain DaemonSet got no pod for an eligible node within %v", t.responseTimeout().Round(time.Second))
 	}
 	if len(t.sentinel.ds.PodsEverSeen().On(node.Name)) == 0 && !t.spec.isCanary() { // No other spec could find its pods either.
 		t.failUnresponsivef("the subject created a pod that its DaemonSet doesn't control "+
@@ -145,14 +146,36 @@ func (t *T) waitWithSentinelResyncs(done func() bool, timeout time.Duration) boo
 	if t.faults.disrupted {
 		timeout = max(timeout, t.spec.ExtraTimeout)
 	}
-	deadline := time.Now().Add(t.unlessDebugging(timeout))
+	began := time.Now()
+	deadline := began.Add(t.unlessDebugging(timeout))
 	interval := max(timeouts.MinResync, 2*t.progress.reactionTime)
 	for !t.waitUntil(done, after(min(interval, time.Until(deadline)))) {
 		t.sentinel.ds.triggerResync()
+		t.failIfSilent(began, done)
 		if time.Now().After(deadline) { // The write has just succeeded, so the machine isn't frozen now, even if it was.
 			return t.waitUntil(done, after(timeouts.MinWait))
 		}
 		interval = min(2*interval, timeouts.MaxResync)
+		if left := t.silenceTimeout() - time.Since(began); left > 0 {
+			interval = min(interval, left)
+		}
 	}
 	return true
+}
+
+// failIfSilent fails the spec if the subject has had work for long, and has sent no request at all. It is called after a write, which shows
+// that the machine isn't frozen.
+func (t *T) failIfSilent(workSince time.Time, done func() bool) {
+	timeout := t.silenceTimeout()
+	if time.Since(workSince) < timeout || t.faults.disrupted || t.assignment.Debug || t.spec.isCanary() {
+		return
+	}
+	if t.waitUntil(done, after(timeouts.MinResync)) {
+		return
+	}
+	silence, err := t.coordinator.Silence()
+	t.must(err, "asking the tap about the subject")
+	if silence >= timeout {
+		t.failStalledf("the subject has stopped answering: it has sent no request for %v, though a plain DaemonSet needs it", silence.Round(time.Second))
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -39,6 +40,9 @@ type Spec struct {
 	Needs Need
 	// Requires lists the capabilities without which the spec is unsupported.
 	Requires []workload.Capability
+	// Checks lists the fields of the status that the spec checks one by one. It leaves out those that the workload lacks, and is
+	// unsupported if that is all of them.
+	Checks []workload.Field
 	// Gate is a feature gate that is set for the spec. Without that gate in the release, the spec is unsupported.
 	Gate Gate
 	// SecondNamespace gives the spec a second namespace, and a subject that sees both.
@@ -49,7 +53,13 @@ type Spec struct {
 	Slow bool
 	// Generated marks a spec that is built from a scenario. It declares no Needs, and its faults need not be hit.
 	Generated bool
-	Run       func(*T)
+	// Scenario is the text that a Generated spec is built from.
+	Scenario []byte
+	// Custom marks a Generated spec that is one of the user's own. It keeps its timeline even if it passes.
+	Custom bool
+	// Waives names the invariants that a Generated spec is not judged by.
+	Waives []string
+	Run    func(*T)
 }
 
 // Gate is the setting of a feature gate of Kubernetes. A spec that has one must need SubjectProcess.
@@ -95,7 +105,8 @@ const (
 	Disruptive
 )
 
-// Canary returns the spec that runs before all others. It proves that the subject reconciles at all, and measures its reaction time.
+// Canary returns the spec that runs before all others. It proves that the subject reconciles at all, and measures its reaction time
+// and its polling period.
 func Canary() Spec {
 	return Spec{
 		ID:      "canary",
@@ -109,6 +120,7 @@ func Canary() Spec {
 			if t.assignment.Debug {
 				t.progress.reactionTime = min(t.progress.reactionTime, timeouts.MaxDebugReaction)
 			}
+			t.must(t.coordinator.MeasurePolling(), "measuring how often the subject polls")
 		},
 	}
 }
@@ -116,10 +128,36 @@ func Canary() Spec {
 // isCanary reports whether the spec is the canary, which is the only spec without a level.
 func (s *Spec) isCanary() bool { return s.Level == "" }
 
+// Lacks returns the capabilities for whose lack the spec is unsupported.
+func (s *Spec) Lacks(m workload.Mapping) []workload.Capability {
+	if slices.ContainsFunc(s.Checks, m.Has) {
+		return m.Lacks(s.Requires...)
+	}
+	return m.Lacks(slices.Concat(s.Requires, lists.Map(s.Checks, workload.Reports))...)
+}
+
+// Features returns the names of the features that the spec counts towards.
+func (s *Spec) Features() []string {
+	switch {
+	case s.Custom:
+		return []string{results.CustomFeature}
+	case len(s.Requires) > 0:
+		return lists.Map(s.Requires, func(c workload.Capability) string { return string(c) })
+	case s.Level == results.Core:
+		return []string{results.CoreFeature}
+	}
+	return []string{results.ExtendedFeature}
+}
+
 // mustRequire aborts a spec that uses capabilities without listing them in Requires: it would fail a subject that never claimed them.
+// What a scenario's patch uses shows only now.
 func (t *T) mustRequire(capabilities ...workload.Capability) {
+	if lacking := t.assignment.Workload.Lacks(capabilities...); t.spec.Generated && len(lacking) > 0 {
+		t.verdict.Lacks = lacking
+		t.Unsupportedf("%s", t.assignment.Workload.ExplainLack(lacking...))
+	}
 	for _, capability := range capabilities {
-		if !slices.Contains(t.spec.Requires, capability) {
+		if !slices.Contains(t.spec.Requires, capability) && !t.spec.Generated {
 			t.Abortf("the spec must declare that it requires %s", capability)
 		}
 	}

@@ -25,7 +25,7 @@ type T struct {
 	assignment  link.Assignment
 	coordinator link.Coordinator
 
-	// ctx bounds requests. waitCtx bounds waits, and also ends when a scenario is cancelled, which leaves no request in flight.
+	// ctx bounds requests. waitCtx bounds waits, and also ends when the spec is cancelled, which leaves no request in flight.
 	ctx, waitCtx context.Context
 	client       kubernetes.Interface
 	dynamic      dynamic.Interface
@@ -83,6 +83,12 @@ func (t *T) Failf(format string, args ...any) {
 	ginkgo.Fail(t.verdict.failure, 1)
 }
 
+// failStalledf is Failf for a subject that has stopped answering. The coordinator then restarts it, and finds out which spec is to blame.
+func (t *T) failStalledf(format string, args ...any) {
+	t.verdict.Stalled = true
+	t.failUnresponsivef(format, args...)
+}
+
 // failUnresponsivef is Failf for a subject that doesn't work at all, which stops the whole run.
 func (t *T) failUnresponsivef(format string, args ...any) {
 	t.verdict.Unresponsive = true
@@ -97,7 +103,7 @@ func (t *T) Abortf(format string, args ...any) {
 
 func (t *T) skipf(format string, args ...any) {
 	t.verdict.Outcome, t.verdict.Reason = results.Skipped, fmt.Sprintf(format, args...)
-	t.verdict.Unresponsive = false
+	t.verdict.Unresponsive, t.verdict.Stalled = false, false
 	ginkgo.Skip(t.verdict.Reason, 1)
 }
 

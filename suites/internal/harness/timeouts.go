@@ -16,6 +16,11 @@ type timeoutConfig struct {
 	Cluster time.Duration
 	// Response bounds the wait for a sentinel pod, and for a write that hits an injected fault.
 	Response time.Duration
+	// MinSilence ends that wait early, if the subject has sent no request at all for so long, or for ReactionsPerWait reaction times.
+	MinSilence time.Duration
+	// PollsPerWait is how many of the subject's polling periods are added to each timeout: one to see a change, one to see its own
+	// write, and one for a change that comes just too late.
+	PollsPerWait int
 	// MinStatusUpdate is the least time that the subject gets to count a Ready sentinel pod in the status.
 	MinStatusUpdate time.Duration
 	// A wait for the subject times out when nothing has changed for ReactionsPerWait reaction times, but not before
@@ -44,6 +49,8 @@ type timeoutConfig struct {
 var timeouts = timeoutConfig{
 	Cluster:          time.Minute,
 	Response:         ResponseTimeout,
+	MinSilence:       8 * time.Second,
+	PollsPerWait:     3,
 	MinStatusUpdate:  ResponseTimeout / 3,
 	ReactionsPerWait: 10,
 	MinWait:          3 * time.Second,
@@ -81,8 +88,18 @@ func (c timeoutConfig) idleAfterResync(took, reaction time.Duration) time.Durati
 }
 
 func (t *T) waitTimeout() time.Duration {
-	return timeouts.wait(t.progress.reactionTime, t.progress.quiet)
+	return timeouts.wait(t.progress.reactionTime, t.progress.quiet) + t.pollingDelay()
 }
+
+// pollingDelay returns how much longer than others a subject that polls may take.
+func (t *T) pollingDelay() time.Duration {
+	return time.Duration(timeouts.PollsPerWait) * t.assignment.PollingPeriod
+}
+
+func (t *T) responseTimeout() time.Duration { return timeouts.Response + t.pollingDelay() }
+
+// silenceTimeout returns for how long a subject that has work may send no request.
+func (t *T) silenceTimeout() time.Duration { return max(timeouts.MinSilence, t.waitTimeout()) }
 
 func (t *T) unlessDebugging(timeout time.Duration) time.Duration {
 	if t.assignment.Debug {

@@ -63,7 +63,7 @@ func (t *T) LetTimePass(duration time.Duration) {
 // HappensSoon reports whether done becomes true within two of the subject's reaction times. The subject may just be
 // slow, so false proves nothing until a barrier such as WaitUntilStable has passed.
 func (t *T) HappensSoon(done func() bool) bool {
-	return t.waitUntil(done, after(max(timeouts.MinSoon, 2*t.progress.reactionTime)))
+	return t.waitUntil(done, after(max(timeouts.MinSoon, 2*t.progress.reactionTime)+t.assignment.PollingPeriod))
 }
 
 // waitForOwnWrite aborts the spec if its write failed, and otherwise waits until the write is in the cache.
@@ -132,7 +132,10 @@ func (t *T) waitUntil(done func() bool, deadline func() time.Time) bool {
 	}
 	if t.isRunaway() {
 		created := t.progress.created
-		t.Failf("the subject never becomes stable: it has created %d pods for %s", created.pods, spelling.Plural(created.nodes, "node"))
+		pods := t.cache.pods(true)
+		t.verdict.Runaway = true
+		t.Failf("the subject never becomes stable: it has created %d pods for %s, the last being %s",
+			created.pods, spelling.Plural(created.nodes, "node"), timeline.Pod(pods[len(pods)-1]))
 	}
 	return ok
 }

@@ -25,6 +25,8 @@ type Assignment struct {
 	HistoryFile, LogFile string
 	// ReactionTime is the subject's reaction time as the canary measured it.
 	ReactionTime time.Duration
+	// PollingPeriod is the longest that the subject waits before it looks for changes. It is 0 for one that watches.
+	PollingPeriod time.Duration
 	// OwnCopy is true if a copy of the subject has just been started for this spec alone.
 	OwnCopy bool
 	// LeaveObjects spares the spec the removal of all but its nodes, since no subject will see them again.
@@ -62,8 +64,14 @@ type Result struct {
 	Timeline []results.Moment
 	// ReactionTime is the subject's reaction time as last measured.
 	ReactionTime time.Duration
-	// Unresponsive is true if the subject didn't reconcile a plain DaemonSet, so that running other specs is pointless.
-	Unresponsive bool
+	// Unresponsive is true if the subject didn't reconcile a plain DaemonSet, so that other specs would fail on it too. Stalled is true
+	// as well if it didn't answer at all, which a restart may cure.
+	Unresponsive, Stalled bool
+	// Runaway is true if the subject has created pods without end.
+	Runaway bool
+	// Lacks is the capabilities that the subject has turned out not to have, and Unchecked the fields that the spec had to leave out.
+	Lacks     []workload.Capability
+	Unchecked []string
 	// InvalidProfile is true if the subject's profile caused the error.
 	InvalidProfile bool
 	// Disrupted is true if the spec has disrupted the whole subject.

@@ -147,6 +147,19 @@ func (c Coordinator) AwaitIdle(idle, timeout time.Duration) error {
 	return c.send("AwaitIdle", IdleArgs{idle, timeout})
 }
 
+// Silence returns for how long the subject has sent no request, with no reason that the tap can see.
+func (c Coordinator) Silence() (time.Duration, error) {
+	return call[time.Duration](c, "Silence", None{})
+}
+
+// Watches reports whether the subject watches a resource, as opposed to listing it again and again.
+func (c Coordinator) Watches(resource history.Resource) (bool, error) {
+	return call[bool](c, "Watches", resource)
+}
+
+// MeasurePolling has the coordinator learn the subject's polling period, if it hasn't yet. The subject must have nothing left to do.
+func (c Coordinator) MeasurePolling() error { return c.send("MeasurePolling", None{}) }
+
 // BeginQuietPeriod returns once no other spec is active, except the specs that share the quiet period.
 func (c Coordinator) BeginQuietPeriod() error { return c.send("BeginQuietPeriod", None{}) }
 

@@ -40,13 +40,15 @@ const (
 	DeletionsGraceful   = "deletions-graceful"
 	// KeepsWorking is broken by a subject that never reaches a steady state, or doesn't respond to a forced resync.
 	KeepsWorking = "keeps-working"
+	// ExpectationsMet is broken if a step of the scenario expects something that doesn't come about.
+	ExpectationsMet = "expectations-met"
 )
 
 // Guarantees lists every guarantee that a scenario is judged by, including the invariants.
 func Guarantees() []string {
 	all := []string{
 		EveryNodeServed, NoDuplicates, ExcludedNodesEmptied, FinishedPodsReplaced, RolloutGoesOn, PodsFollowTemplate, ClaimsFollowSelector,
-		RevisionsKept, GenerationObserved, ConditionsKept, UndisturbedPodsStay, DeletionsGraceful, KeepsWorking,
+		RevisionsKept, GenerationObserved, ConditionsKept, UndisturbedPodsStay, DeletionsGraceful, KeepsWorking, ExpectationsMet,
 	}
 	return append(all, lists.Map(invariants.Guarantees(), func(invariant invariants.Guarantee) string { return string(invariant) })...)
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
@@ -51,6 +52,12 @@ func fromDocuments(name string, documents []yamlfile.Value, guarantees []string)
 	case s.Finding != nil && s.Finding.Guarantee != "" && !slices.Contains(guarantees, s.Finding.Guarantee):
 		return nil, root.Get("finding", "guarantee").UnknownNameError("guarantee", s.Finding.Guarantee, guarantees)
 	}
+	waivable := lists.Map(invariants.Guarantees(), func(g invariants.Guarantee) string { return string(g) })
+	for i, name := range s.Waive {
+		if !slices.Contains(waivable, name) {
+			return nil, root.Get("waive", strconv.Itoa(i)).UnknownNameError("invariant", name, waivable)
+		}
+	}
 	for i, step := range s.Steps {
 		if step.When == "quiet" {
 			s.Steps[i].When = Quiet
@@ -64,6 +71,12 @@ func fromDocuments(name string, documents []yamlfile.Value, guarantees []string)
 func (s *Scenario) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "formatVersion: %d\n", formatVersion)
+	if s.Promise != "" {
+		fmt.Fprintf(&text, "promise: %s\n", strconv.Quote(s.Promise))
+	}
+	if len(s.Waive) > 0 {
+		fmt.Fprintf(&text, "waive: [%s]\n", strings.Join(s.Waive, ", "))
+	}
 	if f := s.Finding; f != nil {
 		fmt.Fprintf(&text, "finding:\n  guarantee: %s\n", f.Guarantee)
 		if f.MissedWakeUp {
@@ -94,7 +107,7 @@ func (s Settings) String() string { return flowMapping(fieldsOf(&s)) }
 
 func (s Step) String() string { return flowMapping(fieldsOf(&s)) }
 
-// flowMapping prints fields as a YAML mapping on one line. No valid value needs quotes.
+// flowMapping prints fields as a YAML mapping on one line.
 func flowMapping(fields []field) string {
 	pairs := lists.Map(fields, func(f field) string { return f.key + ": " + f.String() })
 	return "{" + strings.Join(pairs, ", ") + "}"

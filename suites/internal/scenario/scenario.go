@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -13,9 +14,13 @@ import (
 
 // Scenario is the content of a scenario file. The nodes are created first, then the DaemonSet, and then the steps are taken.
 type Scenario struct {
-	FormatVersion int              `json:"formatVersion"`
-	Finding       *RecordedFailure `json:"finding"`
-	Nodes         int              `json:"nodes"`
+	Schema        string `json:"$schema"`
+	FormatVersion int    `json:"formatVersion"`
+	// Promise says what a scenario that runs as a spec shows. Waive names the invariants that don't apply to it.
+	Promise string           `json:"promise"`
+	Waive   []string         `json:"waive"`
+	Finding *RecordedFailure `json:"finding"`
+	Nodes   int              `json:"nodes"`
 	// Alone gives the scenario a subject of its own, so that no other scenario's events can hide a missed wake-up.
 	Alone     bool     `json:"alone"`
 	DaemonSet Settings `json:"daemonSet"`
@@ -60,7 +65,13 @@ type Step struct {
 	Of     string `json:"of"`
 	In     string `json:"in"`
 	PodGC  string `json:"podGC"`
-	When   Timing `json:"when"`
+	// Patch is a JSON merge patch for the workload in its own shape.
+	Patch *json.RawMessage `json:"patch"`
+	// Nodes, Field and Value say what a step expects.
+	Nodes *[]int `json:"nodes"`
+	Field string `json:"field"`
+	Value string `json:"value"`
+	When  Timing `json:"when"`
 }
 
 // Timing says what a step waits for after the previous step.
@@ -105,6 +116,11 @@ const (
 	Recreate Kind = "recreate"
 
 	AddCondition Kind = "add-condition"
+	Patch        Kind = "patch"
+
+	ExpectPods      Kind = "expect-pods"
+	ExpectUntouched Kind = "expect-untouched"
+	ExpectStatus    Kind = "expect-status"
 
 	DeletePod   Kind = "delete-pod"
 	FailPod     Kind = "fail-pod"
@@ -156,6 +172,19 @@ func (s Step) DisruptsSubject() bool {
 	return slices.Contains([]Kind{DelayWatch, CloseWatch, ExpireWatch, RestartSubject}, s.Do)
 }
 
+// Expects reports whether the step is an expectation, and changes nothing.
+func (s Step) Expects() bool {
+	return slices.Contains([]Kind{ExpectPods, ExpectUntouched, ExpectStatus}, s.Do)
+}
+
+// StatusField returns the field of apps/v1's status that an expect-status step names, or "" if it gives a path.
+func (s Step) StatusField() workload.Field {
+	if field := workload.Field(s.Field); slices.Contains(workload.StatusFields(), field) {
+		return field
+	}
+	return ""
+}
+
 // NeedsOwnSubject reports whether the scenario needs a subject of its own.
 func (s *Scenario) NeedsOwnSubject() bool {
 	return s.Alone || slices.ContainsFunc(s.Steps, Step.DisruptsSubject)
@@ -190,6 +219,9 @@ func (s *Scenario) Requires() []workload.Capability {
 			if uses {
 				needed = append(needed, capability)
 			}
+		}
+		if field := step.StatusField(); field != "" {
+			needed = append(needed, workload.Reports(field))
 		}
 	}
 	return lists.SortedUnion(needed)

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 )
@@ -40,8 +42,10 @@ var (
 		Taint: {required: []string{"node", "effect"}}, Untaint: onNode, Cordon: onNode, Uncordon: onNode, NotReady: onNode,
 		StopKubelet: onNode, StartKubelet: onNode, Clock: {required: []string{"node", "offset"}}, FillNode: onNode, FreeNode: onNode,
 		Roll: {optional: templateKeys}, RollBack: {}, Restart: {}, Strategy: {optional: strategyKeys}, Touch: {}, AddCondition: {},
-		Recreate:  {optional: append([]string{"how"}, templateKeys...)},
-		DeletePod: onNode, FailPod: onNode, FinishPod: onNode, BreakPod: onNode, CrashPod: onNode, HealPod: onNode,
+		Patch: {required: []string{"patch"}}, ExpectPods: {required: []string{"nodes"}}, ExpectUntouched: {optional: []string{"nodes"}},
+		ExpectStatus: {required: []string{"field", "value"}},
+		Recreate:     {optional: append([]string{"how"}, templateKeys...)},
+		DeletePod:    onNode, FailPod: onNode, FinishPod: onNode, BreakPod: onNode, CrashPod: onNode, HealPod: onNode,
 		LingerPod: onNode, HoldPod: onNode, ReleasePods: onNode, CopyPod: onNode, DisownPod: onNode, ForeignPod: onNode,
 		StrayPod: onNode, AddNeighbour: {required: []string{"in"}}, RollNeighbour: {optional: []string{"pods"}}, RemoveNeighbour: {},
 		Fault:      {[]string{"write", "effect"}, []string{"times", "lasts"}},
@@ -70,6 +74,7 @@ var (
 		"when":     {"quiet", string(Busy), string(Now)},
 	}
 	budgetPattern = regexp.MustCompile(`^([1-9][0-9]{0,2}|([1-9][0-9]?|100)%)$`)
+	statusPath    = regexp.MustCompile(`^status(\.[\w-]+)+$`)
 )
 
 // field is a key that is set in a Step or in Settings, with its addressable value.
@@ -78,7 +83,15 @@ type field struct {
 	value reflect.Value
 }
 
-func (f field) String() string { return fmt.Sprint(reflect.Indirect(f.value)) }
+// String returns the value as a file has it.
+func (f field) String() string {
+	value := reflect.Indirect(f.value)
+	if value.Kind() == reflect.Slice || f.key == "value" {
+		text, _ := json.Marshal(value.Interface()) // It is a text, numbers, or JSON already.
+		return string(text)
+	}
+	return fmt.Sprint(value)
+}
 
 func fieldsOf[Part Step | Settings](part *Part) (fields []field) {
 	value := reflect.ValueOf(part).Elem()
@@ -112,14 +125,18 @@ func (s *Scenario) validate() *fieldError {
 		return &fieldError{[]string{"daemonSet"}, e.key, e.message}
 	}
 	minReady := slices.ContainsFunc(s.allSteps(), func(step Step) bool { return step.MinReadySeconds != nil })
+	const noSuchNode = "there is no node %d: the scenario begins with %d, and no earlier step adds it"
 	added := map[int]bool{}
+	unknown := func(node int) bool { return node < 1 || node > s.Nodes && !added[node] }
 	for i, step := range s.Steps {
 		e := step.validate()
 		added[step.Node] = added[step.Node] || step.Do == AddNode
 		switch {
 		case e != nil:
-		case step.Node > s.Nodes && !added[step.Node]:
-			e = errorAt("node", "there is no node %d: the scenario begins with %d, and no earlier step adds it", step.Node, s.Nodes)
+		case step.Node > 0 && unknown(step.Node):
+			e = errorAt("node", noSuchNode, step.Node, s.Nodes)
+		case step.Nodes != nil && slices.ContainsFunc(*step.Nodes, unknown):
+			e = errorAt("nodes", noSuchNode, (*step.Nodes)[slices.IndexFunc(*step.Nodes, unknown)], s.Nodes)
 		case minReady && step.ClockOffset() > maxClockAhead:
 			e = errorAt("offset", "with minReadySeconds a subject may wait for a fast clock, so it can be at most %v ahead", maxClockAhead)
 		}
@@ -178,7 +195,20 @@ func (s Step) validate() *fieldError {
 	case s.Do == Strategy && s.Settings == Settings{}:
 		return errorAt("do", "strategy needs one of %s", strings.Join(strategyKeys, ", "))
 	}
-	return s.Settings.validate()
+	return cmp.Or(s.Settings.validate(), s.validateExpectation())
+}
+
+func (s Step) validateExpectation() *fieldError {
+	counters := lists.Map(lists.Without(workload.StatusFields(), workload.Conditions), func(f workload.Field) string { return string(f) })
+	switch {
+	case s.Do == ExpectStatus && !slices.Contains(counters, s.Field) && !statusPath.MatchString(s.Field):
+		return errorAt("field", "%.80q is neither a counter nor a path such as status.state; %s", s.Field, spelling.Hint(s.Field, counters))
+	case s.Do == ExpectUntouched && s.Nodes != nil && len(*s.Nodes) == 0:
+		return errorAt("nodes", "with no nodes this could never fail; leave the key out to mean all")
+	case s.Nodes != nil && len(lists.SortedUnion(*s.Nodes)) < len(*s.Nodes):
+		return errorAt("nodes", "a node is listed twice")
+	}
+	return nil
 }
 
 // validateChoices checks the fields that have a fixed set of values. effects is nil if a fault's write is invalid.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -114,7 +115,7 @@ func Run(ctx context.Context, subjects []string, o suites.Options) (*Result, err
 // runSubject runs the specs that only lists, or all the selected specs if it is empty or has a key that is no spec.
 func runSubject(ctx context.Context, o suites.Options, only []string) (behaviour, error) {
 	if len(only) > 0 && !slices.Contains(only, subjectKey) && !slices.Contains(only, outsideSpecsKey) {
-		o.Focus = "^(" + strings.Join(only, "|") + ")$" // IDs hold nothing that needs quoting.
+		o.Focus = "^(" + strings.Join(lists.Map(only, regexp.QuoteMeta), "|") + ")$"
 	}
 	report, err := suites.Run(ctx, o)
 	if err != nil {

@@ -2,6 +2,7 @@
 package failed
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"os"
@@ -20,13 +21,14 @@ import (
 )
 
 // Select returns options that run only the specs which failed or ended in error in a run, or regressed in a comparison. They are held to
-// what made them fail: the run's --strict and --expect. The subject stays the options' own.
+// what made them fail: the run's --specs, --strict and --expect. The subject stays the options' own.
 func Select(path string, o suites.Options) (suites.Options, error) {
 	earlier, regressed, err := load(path)
 	if err != nil {
 		return o, usage.Errorf("--failed: %w", err)
 	}
-	catalogue, err := suites.List(o.Focus, o.Skip)
+	o.Specs = cmp.Or(o.Specs, earlier.Settings.Specs)
+	catalogue, err := suites.Options{Focus: o.Focus, Skip: o.Skip, Specs: o.Specs, Slow: true}.List()
 	if err != nil {
 		return o, err
 	}

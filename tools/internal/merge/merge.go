@@ -99,6 +99,7 @@ func sharedSettings(r *results.Report) []setting {
 		{"versions of rollcall", r.Rollcall},
 		{"numbers of specs", strconv.Itoa(len(r.Specs) + r.NotSelected)},
 		{"--focus", r.Settings.Focus},
+		{"--specs", r.Settings.Specs},
 		{"--skip", r.Settings.Skip},
 		{"--strict", strconv.FormatBool(r.Settings.Strict)},
 		{"--slow", strconv.FormatBool(r.Settings.Slow)},
@@ -119,6 +120,7 @@ func mergeReports(shards []*results.Report) (*results.Report, error) {
 			merged.Specs = append(merged.Specs, spec)
 		}
 		merged.AddEvidence(shard.Evidence...)
+		merged.MissingRules = lists.AppendUnique(slices.Clip(merged.MissingRules), shard.MissingRules...)
 		for _, other := range shard.OtherHistories {
 			merged.OtherHistories = append(merged.OtherHistories, shardHistoryPath(other, i+1))
 		}
@@ -134,6 +136,7 @@ func mergeReports(shards []*results.Report) (*results.Report, error) {
 
 	catalogue, err := suites.List("", "")
 	ids := lists.Map(catalogue, func(i suites.Info) string { return i.ID })
+	ids = lists.AppendUnique(ids, lists.SortedUnion(lists.Map(merged.Specs, func(s results.Spec) string { return s.ID }))...) // The user's own come last.
 	slices.SortStableFunc(merged.Specs, func(a, b results.Spec) int { return slices.Index(ids, a.ID) - slices.Index(ids, b.ID) })
 	return &merged, err
 }

@@ -38,7 +38,7 @@ func Run(path string) (*Result, error) {
 			return nil, err
 		}
 	}
-	report.Verdict = report.Judge()
+	report.Derive()
 	return r, nil
 }
 
@@ -95,7 +95,9 @@ func (r *Result) isAnotherFinding(id string, e results.Evidence) bool {
 func replaceViolations(spec *results.Spec, h *history.History, violations []results.Evidence) {
 	assertions := slices.DeleteFunc(spec.Evidence, func(e results.Evidence) bool { return e.Invariant != "" })
 	spec.Evidence = slices.Concat(assertions, violations)
-	spec.Timeline = nil
+	if spec.Outcome == results.Fail { // A scenario that has passed keeps its timeline.
+		spec.Timeline = nil
+	}
 	switch {
 	case len(spec.Evidence) > 0:
 		spec.Outcome = results.Fail
@@ -109,7 +111,7 @@ func replaceViolations(spec *results.Spec, h *history.History, violations []resu
 }
 
 // judgeOtherHistories judges what the subject did outside the specs and trials. The stored evidence is replaced only if no
-// history is missing. Data races are in no history, so their evidence is always kept.
+// history is missing. Data races and silences are in no history, so their evidence is always kept.
 func (r *Result) judgeOtherHistories() error {
 	var found []results.Evidence
 	complete := len(r.Report.OtherHistories) > 0
@@ -124,7 +126,9 @@ func (r *Result) judgeOtherHistories() error {
 	}
 	before := results.InvariantsOf(r.Report.Evidence)
 	if complete {
-		r.Report.Evidence = slices.DeleteFunc(r.Report.Evidence, func(e results.Evidence) bool { return e.Invariant != results.NoDataRace })
+		r.Report.Evidence = slices.DeleteFunc(r.Report.Evidence, func(e results.Evidence) bool {
+			return e.Invariant != results.NoDataRace && e.Invariant != results.KeepsAnswering
+		})
 	}
 	r.Report.AddEvidence(found...)
 	r.recordChange("the run as a whole", before, results.InvariantsOf(r.Report.Evidence))

@@ -1,0 +1,3 @@
+name: python-example
+command: [python3, controller.py]
+capabilities: [max-unavailable, on-delete]

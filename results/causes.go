@@ -1,0 +1,38 @@
+package results
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
+)
+
+// FailureGroup is the gating failures that have one cause, or that broke one invariant or one expectation in the same way.
+type FailureGroup struct {
+	Cause string   `json:"cause"`
+	Specs []string `json:"specs"`
+}
+
+// particulars matches what differs between two occurrences of one symptom: pods, lists of nodes, and words with a number.
+var particulars = regexp.MustCompile(`\bpod \S+-\S+|\[[^\]]*\]|[^\s,;:()]*\d[^\s,;:()]*`)
+
+// symptom returns a text that is the same for the specs of one FailureGroup.
+func (s *Spec) symptom() string {
+	if s.Cause != "" || len(s.Evidence) == 0 {
+		return s.Cause
+	}
+	// A broken invariant is nearer to the cause than the expectation that it spoilt.
+	first := s.Evidence[max(0, slices.IndexFunc(s.Evidence, func(e Evidence) bool { return e.Invariant != "" }))]
+	return particulars.ReplaceAllString(firstLine(first.String()), "…")
+}
+
+// SharedCauses returns the groups of two or more failures.
+func (r *Report) SharedCauses() (groups []FailureGroup) {
+	failed := lists.Filter(r.Specs, func(s Spec) bool { return s.Gates(r.Settings.Strict) && s.symptom() != "" })
+	for _, specs := range lists.GroupBy(failed, func(s Spec) string { return s.symptom() }) {
+		if len(specs) > 1 {
+			groups = append(groups, FailureGroup{specs[0].symptom(), lists.Map(specs, func(s Spec) string { return s.ID })})
+		}
+	}
+	return groups
+}

@@ -1,0 +1,34 @@
+package suites_test
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites"
+)
+
+// The bystanders take long enough to be running when the subject breaks down.
+func TestASubjectThatHangsOrLoopsFailsOnlyTheSpecThatMakesIt(t *testing.T) {
+	const culprit, bystanders = "placement/cordoned-node", "rollout/min-ready-seconds|surge/min-ready-seconds|placement/node-name|rollout/replaces-every-pod"
+	for defect, message := range map[string]string{
+		"hang-on-cordon":           "the subject has stopped answering",
+		"create-forever-on-cordon": `the subject loops: it has created \d+ configmaps in \S+, the last being \S+/note-`,
+		"patch-forever-on-cordon":  `the subject loops: it has changed daemonsets \S+/daemon \d+ times`,
+	} {
+		t.Run(defect, func(t *testing.T) {
+			t.Parallel()
+			g := NewWithT(t)
+			var progress strings.Builder
+			report := run(t, suites.Options{Controller: "reference+" + defect, Focus: "^(" + culprit + "|" + bystanders + ")$", Progress: &progress})
+			expectOutcomes(t, report, []string{culprit})
+			g.Expect(report.Specs).To(HaveLen(5))
+			g.Expect(report.Specs).To(ContainElement(HaveField("Evidence", ContainElement(And(HaveField("General", true), HaveField("Message", MatchRegexp(message)))))))
+			g.Expect(report.Evidence).To(BeEmpty())
+			g.Expect(report.Verdict).To(Equal(results.Failed))
+			g.Expect(progress.String()).To(ContainSubstring("it is restarted"))
+		})
+	}
+}
