@@ -71,9 +71,8 @@ func (c *call) finish(code int) {
 // create. It skips the resources that a controller may write to regardless of who created the object.
 func (r *Recorder) recordCreatorLocked(request *history.Request) {
 	name, _, _ := strings.Cut(string(request.Resource), ".")
-	watched := slices.Contains([]history.Resource{history.Pods, history.Revisions, history.DaemonSets}, request.Resource)
 	switch {
-	case !request.Applied() || watched || name == "events":
+	case !request.Applied() || isFollowed(request.Resource) || name == "events":
 	case request.Effect() == history.Create:
 		r.created[request.UID] = true
 	case request.Verb == history.DeleteCollection:

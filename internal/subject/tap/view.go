@@ -2,6 +2,7 @@ package tap
 
 import (
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
@@ -12,8 +13,8 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
-// View is the part of the cluster that a subject's lists and watches show. A spec's nodes go with its namespace. The tap only adds
-// selectors, so the API server does the filtering, in any encoding. The zero value shows everything.
+// View is the part of the cluster that a subject's lists and watches show. A spec's nodes go with its namespace. The tap only narrows
+// the requests, so the API server does the filtering, in any encoding. The zero value shows everything.
 type View struct {
 	// Hidden has the namespaces of the specs that other copies of the subject serve.
 	Hidden []string
@@ -30,6 +31,12 @@ func (t *Tap) applyView(r *http.Request, request *history.Request) error {
 	if len(view.Hidden) == 0 || request.Namespace != "" || request.Verb != history.List && request.Verb != history.Watch {
 		return nil
 	}
+	if view.Only != "" && request.Verb == history.List && isFollowed(request.Resource) {
+		// With a field selector for one namespace, the API server repeats the first page of a list as the second.
+		dir, resource := path.Split(strings.TrimSuffix(r.URL.Path, "/"))
+		r.URL.Path = path.Join(dir, "namespaces", view.Only, resource)
+		return nil
+	}
 	labels, fields, err := view.selectors(request.Resource, func() (bool, error) { return t.isNamespaced(r, request.Resource) })
 	query := r.URL.Query()
 	for key, added := range map[string]string{"labelSelector": labels, "fieldSelector": fields} {
@@ -41,11 +48,16 @@ func (t *Tap) applyView(r *http.Request, request *history.Request) error {
 	return err
 }
 
+// isFollowed reports whether a resource is one of those in a spec's namespace that its history follows.
+func isFollowed(resource history.Resource) bool {
+	return resource == history.Pods || resource == history.DaemonSets || resource == history.Revisions
+}
+
 func (v *View) selectors(resource history.Resource, isNamespaced func() (bool, error)) (labels, fields string, _ error) {
 	noneOfHidden := func(field string) string {
 		return strings.Join(lists.Map(v.Hidden, func(namespace string) string { return field + "!=" + namespace }), ",")
 	}
-	switch busy := resource == history.Pods || resource == history.DaemonSets || resource == history.Revisions; {
+	switch busy := isFollowed(resource); {
 	case resource == history.Nodes && v.Only != "":
 		return objects.SpecLabel + "=" + v.Only, "", nil
 	case resource == history.Nodes:

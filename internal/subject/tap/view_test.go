@@ -69,6 +69,13 @@ func TestEachCopySeesOnlyItsOwnSpecs(t *testing.T) {
 	g.Expect(names(through(main).NodeV1().RuntimeClasses().List(ctx, all))).To(ConsistOf("shared"))
 	g.Expect(names(through(own).NodeV1().RuntimeClasses().List(ctx, all))).To(BeEmpty())
 
+	// A list in pages has each object once.
+	g.Expect(direct.AppsV1().DaemonSets("own").Create(ctx, objects.DaemonSet("second", "own"), create)).Error().To(Succeed())
+	daemonSets := through(own).AppsV1().DaemonSets("")
+	first, err := daemonSets.List(ctx, metav1.ListOptions{Limit: 1})
+	g.Expect(names(first, err)).To(ConsistOf("own"))
+	g.Expect(names(daemonSets.List(ctx, metav1.ListOptions{Limit: 1, Continue: first.Continue}))).To(ConsistOf("second"))
+
 	nodes, err := through(own).CoreV1().Nodes().Watch(ctx, all)
 	g.Expect(err).NotTo(HaveOccurred())
 	defer nodes.Stop()
