@@ -43,13 +43,27 @@ func (e *Environment) CheckCopies(ctx context.Context, p *profile.Profile) (obst
 	return "", nil
 }
 
-// StartCopy starts a further copy of the subject, with its own tap, ports and scratch folder. crashed is called if it exits unasked.
-func (e *Environment) StartCopy(ctx context.Context, view tap.View, log string, crashed func(*proc.ExitError)) (_ *Copy, err error) {
-	c := &Copy{Replicas: &Replicas{crashed: crashed}, Log: log, env: e}
-	if c.Tap, err = e.Tap.Another(view); err != nil {
+// CopyOptions configures StartCopy.
+type CopyOptions struct {
+	View tap.View
+	Log  string
+	// OwnNetwork gives the copy a network in which it reaches only its tap, and has every other port to itself.
+	OwnNetwork bool
+	// Crashed is called if the copy exits unasked.
+	Crashed func(*proc.ExitError)
+}
+
+// StartCopy starts a further copy of the subject, with its own tap, ports and scratch folder.
+func (e *Environment) StartCopy(ctx context.Context, o CopyOptions) (_ *Copy, err error) {
+	c := &Copy{Replicas: &Replicas{crashed: o.Crashed}, Log: o.Log, env: e}
+	if c.Tap, err = e.Tap.Another(o.View); err != nil {
 		return nil, fmt.Errorf("starting a tap: %w", err)
 	}
-	if c.Replicas.Installation, err = e.Replicas.Installation.Copy(c.Tap.Access(), log); err != nil {
+	var network *proc.PrivateNetwork
+	if o.OwnNetwork {
+		network = &proc.PrivateNetwork{Address: c.Tap.Address(), Serve: c.Tap.Serve}
+	}
+	if c.Replicas.Installation, err = e.Replicas.Installation.Copy(c.Tap.Access(), o.Log, network); err != nil {
 		return nil, errors.Join(err, c.Tap.Close())
 	}
 	if err := c.Replicas.Start(ctx, launch.Replica{}); err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -35,11 +36,7 @@ func TestAMissedWakeUpShowsWhileOtherSpecsChangeTheCluster(t *testing.T) {
 }
 
 func TestASubjectThatCannotRunTwiceGetsTheSameVerdicts(t *testing.T) {
-	port, release, err := proc.ReservePort()
-	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(release)
 	for name, c := range map[string]struct{ script, cause string }{
-		"a fixed port":      {fmt.Sprintf(`exec "$real" "$@" --bind-address=127.0.0.1 --secure-port=%d`, port), "a further copy exited"},
 		"a lock":            {`exec flock "$0" "$real" "$@"`, "a second copy gave no pod"},
 		"a file with a PID": {`[ -e "$0.pid" ] && kill -9 "$(cat "$0.pid")"; echo $$ >"$0.pid"; exec "$real" "$@"`, "cop"},
 	} {
@@ -50,6 +47,22 @@ func TestASubjectThatCannotRunTwiceGetsTheSameVerdicts(t *testing.T) {
 			s.expectOnlyTheMissedWakeUp(s.awaitReport(0))
 		})
 	}
+}
+
+// A machine that allows no network namespace says so, and the specs take turns there.
+func TestASubjectWithAFixedPortGetsTheSameVerdicts(t *testing.T) {
+	t.Parallel()
+	port, release, err := proc.ReservePort()
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(release)
+	want := "runs in a network namespace of its own"
+	if exec.Command("unshare", "--net", "true").Run() != nil && exec.Command("unshare", "--map-root-user", "--net", "true").Run() != nil {
+		want = "it can't have a network of its own"
+	}
+	script := wrapperScript(t, fmt.Sprintf(`exec "$real" "$@" --bind-address=127.0.0.1 --secure-port=%d`, port))
+	s := startConformance(t, "--controller", script, quietAndDisruptive)
+	s.awaitProgress(want)
+	s.expectOnlyTheMissedWakeUp(s.awaitReport(0))
 }
 
 func TestASubjectThatRunsTwiceButNoMoreGetsTheSameVerdicts(t *testing.T) {

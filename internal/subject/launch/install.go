@@ -40,6 +40,8 @@ type InstallOptions struct {
 	Node string
 	// CoverDir is set for a subject that was built with coverage counters, and receives them.
 	CoverDir string
+	// Network, if set, gives each replica of a subject that is a process a network of its own.
+	Network *proc.PrivateNetwork
 }
 
 // Installation is a subject whose manifests have been applied. It can be started any number of times.
@@ -99,13 +101,14 @@ func Install(ctx context.Context, p *profile.Profile, options InstallOptions) (_
 }
 
 // Copy returns an installation for a further copy of a subject that runs as a process. The copy has its own kubeconfig, log,
-// ports and scratch directories. Its races are reported with the original's. Close must be called if the error is nil.
-func (i *Installation) Copy(access credentials.Access, log string) (_ *Installation, err error) {
+// ports and scratch directories, and a network if one is given. Its races are reported with the original's. Close must be called if the error is nil.
+func (i *Installation) Copy(access credentials.Access, log string, network *proc.PrivateNetwork) (_ *Installation, err error) {
 	c := &Installation{profile: i.profile, options: i.options, client: i.client, races: i.races}
 	if c.dir, err = tempdir.New(os.TempDir()); err != nil {
 		return nil, err
 	}
 	c.options.Kubeconfig, c.options.Log = filepath.Join(c.dir.Path, "subject.kubeconfig"), log
+	c.options.Network = network
 	if err := errors.Join(access.WriteKubeconfig(c.options.Kubeconfig), c.setReplicaVariables()); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -185,7 +188,7 @@ func (i *Installation) Start(ctx context.Context, replica Replica) (Instance, er
 	if err != nil {
 		return nil, err
 	}
-	command.OwnerDir = i.dir.Path
+	command.OwnerDir, command.Network = i.dir.Path, i.options.Network
 	command.Tee = &raceScanner{found: i.races}
 	goRace, ok := i.environment(replica)["GORACE"]
 	if !ok {

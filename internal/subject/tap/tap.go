@@ -33,9 +33,9 @@ import (
 type Tap struct {
 	Recorder
 	*shared
-	url    string
-	server *http.Server
-	view   atomic.Pointer[View]
+	address string
+	server  *http.Server
+	view    atomic.Pointer[View]
 	// workload is the resource that is recorded as history.DaemonSets.
 	workload atomic.Pointer[schema.GroupResource]
 	contact  contactLog
@@ -118,7 +118,7 @@ func (s *shared) listen(workload schema.GroupResource, view View) (*Tap, error) 
 	t := &Tap{
 		Recorder:      Recorder{calls: map[string][]*call{}, created: map[types.UID]bool{}},
 		shared:        s,
-		url:           "https://" + listener.Addr().String(),
+		address:       listener.Addr().String(),
 		faultedWrites: map[string]int{},
 		writeFaults:   map[string][]*activeWriteFault{},
 		watches:       map[history.Resource]*watchState{},
@@ -133,13 +133,21 @@ func (s *shared) listen(workload schema.GroupResource, view View) (*Tap, error) 
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(serverLog{&t.contact, s.proxy.ErrorLog}, "", 0),
 	}
-	go func() {
-		if err := t.server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
-			s.proxy.ErrorLog.Printf("the tap stopped serving: %v", err)
-		}
-	}()
+	t.Serve(listener)
 	return t, nil
 }
+
+// Serve accepts connections from a listener too, in the background, until the tap is closed.
+func (t *Tap) Serve(listener net.Listener) {
+	go func() {
+		if err := t.server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+			t.proxy.ErrorLog.Printf("the tap stopped serving: %v", err)
+		}
+	}()
+}
+
+// Address returns the host and the port on which the tap listens.
+func (t *Tap) Address() string { return t.address }
 
 // transportTo returns a transport with connections of its own, so that rollcall's traffic can't delay the subject's. If
 // NextProtos selects HTTP/1.1, which costs both ends less CPU, it keeps enough idle connections for a controller's largest batch.
@@ -167,7 +175,7 @@ func (t *Tap) HistoryResource(resource schema.GroupResource) history.Resource {
 
 // Access returns the address and the credentials with which the subject reaches the tap.
 func (t *Tap) Access() credentials.Access {
-	return credentials.Access{URL: t.url, CA: t.ca, Token: t.token}
+	return credentials.Access{URL: "https://" + t.address, CA: t.ca, Token: t.token}
 }
 
 // Close stops serving, and closes every connection.

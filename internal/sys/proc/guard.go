@@ -14,7 +14,7 @@ import (
 
 const guardRole Role = "rollcall-guard"
 
-// The guard's file descriptors, which the child's follow. The lifeline reads EOF when the child is to be stopped.
+// The guard's file descriptors, which the child's follow, and then one for sendListener. The lifeline reads EOF when the child is to be stopped.
 const (
 	lifelineFD = 3
 	statusFD   = 4
@@ -41,7 +41,7 @@ func guard(args []string) error {
 	if err != nil {
 		return err
 	}
-	spareDaemons, marker, path, argv := args[2] == "true", args[3], args[4], args[5:]
+	spareDaemons, marker, address, path, argv := args[2] == "true", args[3], args[4], args[5], args[6:]
 	files := []uintptr{0, 1, 2}
 	for fd := lifelineFD; fd <= statusFD+inherited; fd++ {
 		syscall.CloseOnExec(fd)
@@ -61,6 +61,11 @@ func guard(args []string) error {
 
 	// Errors in sending are dropped: they mean that rollcall is dead, which the lifeline shows too.
 	messages := json.NewEncoder(os.NewFile(statusFD, "status"))
+	if address != "" {
+		if err := sendListener(address, statusFD+inherited+1); err != nil {
+			return messages.Encode(startMessage{Error: err.Error()})
+		}
+	}
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
 	if err != nil {
 		return messages.Encode(startMessage{Error: err.Error()})

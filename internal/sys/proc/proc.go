@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -52,6 +53,15 @@ type Command struct {
 	SpareDaemons bool
 	// Stdout, if set, gets the standard output in place of Log.
 	Stdout io.Writer
+	// Network, if set, is all the network that the process has.
+	Network *PrivateNetwork
+}
+
+// PrivateNetwork is a loopback interface that only one child and its descendants have, so that any port is free there. Not every system allows it.
+type PrivateNetwork struct {
+	// Address is the one at which the child reaches rollcall. Serve is given the listener for it, and must not block.
+	Address string
+	Serve   func(net.Listener)
 }
 
 // Process is a running child.
@@ -159,7 +169,8 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		c.Env = append(slices.Clip(c.Env), markerVariable+"="+marker)
 		c.Files = append(slices.Clip(c.Files), file)
 	}
-	args := []string{strconv.Itoa(len(c.Files)), c.GracePeriod.String(), strconv.FormatBool(c.SpareDaemons), marker, path, argv0}
+	address := cmp.Or(c.Network, &PrivateNetwork{}).Address
+	args := []string{strconv.Itoa(len(c.Files)), c.GracePeriod.String(), strconv.FormatBool(c.SpareDaemons), marker, address, path, argv0}
 	guard := &exec.Cmd{
 		Path:   self,
 		Args:   slices.Concat([]string{string(guardRole)}, args, c.Args),
@@ -171,6 +182,36 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 		WaitDelay:   time.Second,
 	}
+	if c.Network != nil {
+		return startInPrivateNetwork(c, guard, marker, tail)
+	}
+	return startGuard(c, guard, marker, tail)
+}
+
+func startInPrivateNetwork(c Command, guard *exec.Cmd, marker string, tail func() []string) (*Process, error) {
+	ours, guards, err := newHandOver()
+	if err != nil {
+		return nil, err
+	}
+	defer ours.Close()
+	defer guards.Close()
+	inPrivateNetwork(guard.SysProcAttr)
+	c.Files = append(slices.Clip(c.Files), guards)
+	p, err := startGuard(c, guard, marker, tail)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := receiveListener(ours)
+	if err != nil {
+		p.Stop()
+		return nil, fmt.Errorf("reaching the network of %s: %w", c.Name, err)
+	}
+	c.Network.Serve(listener)
+	return p, nil
+}
+
+// startGuard starts a guard, and waits until that has started the child.
+func startGuard(c Command, guard *exec.Cmd, marker string, tail func() []string) (*Process, error) {
 	lifeline, status, err := startWithPipes(guard, c.Files)
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", c.Name, err)
@@ -204,7 +245,7 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		return nil, p.exit
 	} else if started.Error != "" {
 		p.Stop()
-		return nil, fmt.Errorf("%s %w: %s", path, ErrCannotRun, started.Error)
+		return nil, fmt.Errorf("%s %w: %s", cmp.Or(string(c.Role), c.Path), ErrCannotRun, started.Error)
 	}
 	return p, nil
 }

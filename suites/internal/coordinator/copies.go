@@ -39,6 +39,9 @@ type copies struct {
 	used       atomic.Int32
 	// numbered is how many namespaces the run may have had by the time that the copies of the current round end.
 	numbered int
+	// ownNetworks gives each copy a network of its own. portTaken is true once a copy has exited for want of a port.
+	ownNetworks bool
+	portTaken   atomic.Bool
 	// givenUp is true once a copy has failed in a way that the main copy may be the cause of.
 	givenUp atomic.Bool
 }
@@ -67,7 +70,7 @@ func (b *testbed) reserveNamespaces() {
 	if n == 0 || len(queue) == 1 || b.parallel == 1 || !b.Can.Disposable {
 		return
 	}
-	for range n + 1 { // One is for the trial.
+	for range n + 2 { // Two are for the trials.
 		b.copies.namespaces = append(b.copies.namespaces, b.nextNamespace())
 	}
 	b.Tap.SetView(tap.View{Hidden: b.copies.namespaces})
@@ -95,6 +98,9 @@ func (b *testbed) allowedCopies(ctx context.Context) (int, error) {
 		obstacle = "there is not enough memory"
 	case !p.SelfContained:
 		obstacle, err = b.tryCopy(ctx)
+	}
+	if err == nil && b.copies.portTaken.Load() {
+		obstacle, err = b.tryOwnNetworks(ctx, obstacle)
 	}
 	if obstacle != "" {
 		b.giveUpCopies(obstacle)
@@ -134,6 +140,21 @@ func (b *testbed) tryCopy(ctx context.Context) (obstacle string, _ error) {
 	return obstacle, err
 }
 
+// tryOwnNetworks tries again a copy that has found its port taken, in a network of its own. first is what kept the first from working.
+func (b *testbed) tryOwnNetworks(ctx context.Context, first string) (obstacle string, _ error) {
+	b.copies.ownNetworks = true
+	obstacle, err := b.tryCopy(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case err != nil && obstacle == "": // The system allows no network namespace.
+		return fmt.Sprintf("%s; it can't have a network of its own: %v", first, err), nil
+	case obstacle == "":
+		progress.Note(b.options.Progress, "the subject holds a fixed port, so each further copy of it runs in a network namespace of its own")
+	}
+	return obstacle, err
+}
+
 func (b *testbed) giveUpCopies(obstacle string) {
 	if !b.copies.givenUp.Swap(true) {
 		progress.Note(b.options.Progress, "the subject runs only once, so some specs wait for each other: %s", obstacle)
@@ -153,13 +174,16 @@ func (b *testbed) runOnCopy(ctx context.Context, spec harness.Spec, slot *slot) 
 	specCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var works atomic.Bool
-	subject, err := b.StartCopy(ctx, where.view, where.log, func(exit *proc.ExitError) {
-		mayBeCrowdedOut := spec.ID == harness.Canary().ID || !works.Load() || slices.ContainsFunc(exit.Tail, portInUse.MatchString)
+	crashed := func(exit *proc.ExitError) {
+		portTaken := slices.ContainsFunc(exit.Tail, portInUse.MatchString)
+		b.copies.portTaken.CompareAndSwap(false, portTaken)
+		mayBeCrowdedOut := spec.ID == harness.Canary().ID || !works.Load() || portTaken
 		if b.target.Subject.Profile().SelfContained || !mayBeCrowdedOut {
 			b.Attempt.Abort(testenv.SubjectFault{ExitError: exit})
 		}
 		cancel(exit)
-	})
+	}
+	subject, err := b.StartCopy(ctx, testenv.CopyOptions{View: where.view, Log: where.log, OwnNetwork: b.copies.ownNetworks, Crashed: crashed})
 	if err != nil {
 		return outcome{}, "", err
 	}
