@@ -25,7 +25,7 @@ var (
 func run(t *testing.T, options suites.Options) *results.Report {
 	t.Helper()
 	testcluster.SkipIfShort(t)
-	options.Out = filepath.Join(t.ArtifactDir(), "run")
+	options.Out = cmp.Or(options.Out, filepath.Join(t.ArtifactDir(), "run"))
 	report, err := suites.Run(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)

@@ -44,7 +44,7 @@ func TestEachStepThatExpectsCanHoldAndFail(t *testing.T) {
 		want results.Outcome
 		says string
 	}{
-		"example":         {readFile(t, "../docs/examples/specs/taint-keeps-pods.yaml"), results.Pass, "patches daemon"},
+		"example":         {readFile(t, "../docs/examples/specs/label-removed.yaml"), results.Pass, "patches daemon"},
 		"fixed-bug":       {readFile(t, "../docs/examples/scenario.yaml"), results.Pass, "the new template v3"},
 		"own-field":       {"{nodes: 1, steps: [{do: patch, patch: {metadata: {annotations: {paused: 'true'}}}}, {do: expect-untouched}]}", results.Pass, "only expectations"},
 		"wrong-pods":      {"{nodes: 2, steps: [{do: expect-pods, nodes: [1]}]}", results.Fail, "on other nodes there is 1"},

@@ -24,8 +24,8 @@ func TestTheExamplesPassAndGoRedOnADefect(t *testing.T) {
 	}{
 		{[]string{"./conformance", "-run=./placement/node-(name|selector)", "-controller=$"},
 			`(?s)2 passed, \d+ not selected.*PASS: TestConformance/placement/node-name.*1 Passed.*PASS: TestOwnSuite`, "FAIL: TestConformance/placement/node-name"},
-		{[]string{"./ginkgo", "-ginkgo.label-filter=placement && core", "-ginkgo.focus=node-name|node-selector|long-name", "-ginkgo.v"},
-			`(?s)placement/node-name.*\[rollcall, placement, core\].*2 passed, \d+ not selected.*2 Passed`, "[It] placement/node-name"},
+		{[]string{"./ginkgo", "-ginkgo.label-filter=placement && !advisory", "-ginkgo.focus=node-name|node-selector|long-name", "-ginkgo.v"},
+			`(?s)placement/node-name.*placement, extended.*2 passed, \d+ not selected.*2 Passed`, "[It] placement/node-name"},
 		{[]string{"./e2e", "-controller=$"}, "PASS: TestNodeName", "desiredNumberScheduled"},
 	} {
 		g := NewWithT(t)

@@ -32,3 +32,16 @@ func TestASubjectThatHangsOrLoopsFailsOnlyTheSpecThatMakesIt(t *testing.T) {
 		})
 	}
 }
+
+func TestASpecThatARaceStrikesByChanceIsNotBlamed(t *testing.T) {
+	t.Parallel()
+	const about, struck = "lifecycle/terminating-pod-blocks-replacement", "placement/cordoned-node"
+	g := NewWithT(t)
+	report := run(t, suites.Options{Controller: "reference+duplicate-once-on-cordon+replace-terminating", Focus: about + "|" + struck})
+	expectOutcomes(t, report, []string{about})
+	g.Expect(report.Evidence).To(ConsistOf(And(HaveField("Invariant", "one-pod-per-node"), HaveField("Message", HaveSuffix(struck)))))
+	g.Expect(report.OtherHistories).To(ContainElement(ContainSubstring("first-runs/" + struck)))
+
+	// With no other failure to explain it, the violation stays the spec's.
+	expectOutcomes(t, run(t, suites.Options{Controller: "reference+duplicate-once-on-cordon", Focus: about + "|" + struck, Out: t.TempDir()}), []string{struck})
+}

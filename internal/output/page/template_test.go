@@ -49,6 +49,12 @@ func TestEveryBranchOfTheTemplateExecutes(t *testing.T) {
 	failed, stopped := storedReport(g), storedReport(g)
 	failed.Specs[0].Evidence = append(failed.Specs[0].Evidence, results.Evidence{Message: "about no node"})
 	failed.Specs[1].Observed = "a behaviour"
+	failed.MissingRules = []results.Rule{{Resource: "pods", Verb: "delete"}}
+	failed.Specs[0].Features, failed.Specs[0].Cause = []string{"core"}, "a cause"
+	alike, passed := failed.Specs[0], failed.Specs[0]
+	alike.ID, alike.Known = "a/alike", false
+	passed.ID, passed.Outcome, passed.Evidence, passed.Timeline = "custom/a", results.Pass, nil, []results.Moment{{Text: "an event"}}
+	failed.Specs = append(failed.Specs, alike, passed, results.Spec{Outcome: results.Unsupported, Features: []string{"surge"}, Lacks: []string{"surge"}})
 	stopped.Subject.Notes = []string{"a note"}
 	stopped.Coverage = &results.Coverage{Packages: []results.PackageCoverage{{Package: "a"}}}
 	stopped.Stop = &results.Stop{Message: "a message", Log: []string{"a line"}}

@@ -40,6 +40,7 @@ type testbed struct {
 	// shift is the main copy's current one. restarts counts the shifts that have ended.
 	shift    *shift
 	restarts int
+	doubtful doubtful
 	// isMain is false for the testbed that second returns.
 	isMain bool
 	// second returns a testbed with a cluster and a subject of its own, which it starts on first use. If that fails, the

@@ -39,6 +39,7 @@ func (b *testbed) record(spec harness.Spec, o outcome) (entry results.Spec) {
 		if _, err := os.Stat(path); err == nil {
 			s.History = filepath.ToSlash(relative)
 		}
+		s.Rerun = ""
 		if s.Outcome == results.Fail || s.Outcome == results.Error {
 			s.Rerun = b.options.rerunCommand(spec)
 		}

@@ -63,7 +63,18 @@ func (b *testbed) runSpecs(ctx context.Context) error {
 	}
 	tracker := &tracker{options: b.options, total: total}
 	tracker.task = progress.Begin(b.options.Progress, "Running %s", spelling.Plural(total, "spec"))
-	for ctx.Err() == nil && len(b.unfinished()) > 0 { // An incident cuts a round short.
+	b.runRounds(ctx, copies, tracker)
+	if err := b.settleDoubts(ctx, tracker, func() { b.runRounds(ctx, copies, tracker) }); err != nil {
+		b.Attempt.Abort(err)
+	}
+	b.runWithGates(ctx, gated, tracker)
+	tracker.task.End(context.Cause(ctx))
+	return context.Cause(ctx)
+}
+
+// runRounds runs the specs that have no outcome yet, and need no feature gate. That takes one round, and one more after each incident.
+func (b *testbed) runRounds(ctx context.Context, copies int, tracker *tracker) {
+	for ctx.Err() == nil && len(b.unfinished()) > 0 {
 		if copies > 0 && !b.copies.givenUp.Load() {
 			b.runWithCopies(ctx, copies, tracker)
 		}
@@ -72,9 +83,6 @@ func (b *testbed) runSpecs(ctx context.Context) error {
 		}
 		b.recoverFromIncident(ctx, tracker)
 	}
-	b.runWithGates(ctx, gated, tracker)
-	tracker.task.End(context.Cause(ctx))
-	return context.Cause(ctx)
 }
 
 // runWithCopies runs specs side by side, with up to the given number on copies of their own. It leaves those that would need a copy after
@@ -175,7 +183,9 @@ func (b *testbed) runSpec(ctx context.Context, spec planned, slot *slot, tracker
 	}
 	b.Attempt.MarkProgress()
 	recorded := b.record(spec.Spec, outcome)
-	tracker.finished(recorded)
+	if !b.mayRunAgain(spec) || !b.doubtful.hold(recorded) {
+		tracker.finished(recorded)
+	}
 	if b.options.Debug && outcome.Outcome != results.Pass {
 		line := fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.assignment.Namespace, outcome.assignment.ObjectsFile)
 		tracker.task.Println(terminal.Sanitize(line))

@@ -76,6 +76,10 @@ func TestASeedGivesTheSameScenariosWithEveryKindOfStep(t *testing.T) {
 			seen[step.Do] = true
 		}
 	}
+	for _, byHand := range []Kind{Patch, ExpectPods, ExpectUntouched, ExpectStatus} {
+		g.Expect(seen).NotTo(HaveKey(byHand))
+		seen[byHand] = true
+	}
 	g.Expect(seen).To(HaveLen(len(keysByKind)))
 }
 
