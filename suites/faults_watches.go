@@ -137,6 +137,7 @@ func watchFaults() []spec {
 		Promise: "A DaemonSet doesn't inherit the wait for the unseen pods of a deleted one with the same name.",
 		Run: func(t *test) {
 			first, nodes := createWithPodWatchDelayed(t, 2)
+			t.ForceResync() // A sync that is still under way at the deletion meets the race of faults/namesake-during-slow-write.
 			first.Delete(metav1.DeletePropagationBackground)
 			recreated := t.CreateDaemonSet(objects.Template("v2"))
 			t.ForceResync()
@@ -149,10 +150,20 @@ func watchFaults() []spec {
 		Run: func(t *test) {
 			first, nodes := createWithPodWatchDelayed(t, 1)
 			t.ControlWatches(tap.DelayEvents, history.DaemonSets)
+			// Until it has listed again, a subject would restore the revision each time that the garbage collector removes it. A sync
+			// that is in such a write at the relist meets the race of faults/namesake-during-slow-write.
+			hasRevisions := t.Workload().HasCapability(controllerRevisions)
+			if hasRevisions {
+				t.InjectWriteFaults(tap.WriteFault{Kind: tap.Reject, Resource: history.Revisions, Verb: history.Create})
+			}
 			first.Delete(metav1.DeletePropagationBackground)
 			recreated := t.CreateDaemonSet(objects.Template("v2"))
 			t.ControlWatches(tap.ExpireWatches, history.DaemonSets)
 			t.ForceResync()
+			if hasRevisions {
+				t.ClearWriteFaults()
+				t.ForceResync()
+			}
 			t.ControlWatches(tap.ResumeEvents, history.Pods)
 			recreated.WaitForReadyPods(nodes...)
 		},

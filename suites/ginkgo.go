@@ -75,7 +75,7 @@ func isSelected(suite ginkgo.Report, spec Info) bool {
 	matches := func(patterns []string) bool {
 		return regexp.MustCompile(strings.Join(patterns, "|")).MatchString(text) // Ginkgo has compiled the same.
 	}
-	labels := ginkgo.Labels(slices.Concat(suite.SuiteLabels, labelsOf(spec), []string{suiteLabel, "Serial"})) // Ginkgo adds the last.
+	labels := slices.Concat(labelsOf(spec), suite.SuiteLabels, []string{suiteLabel, "Serial"}) // Ginkgo adds the last.
 	return labels.MatchesLabelFilter(config.LabelFilter) && matches(config.FocusStrings) && (len(config.SkipStrings) == 0 || !matches(config.SkipStrings))
 }
 

@@ -32,6 +32,15 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: agent}
 subjects: [{kind: ServiceAccount, namespace: default, name: agent}]
 `
 
+// The night runs the whole suite with that profile.
+func TestUpstreamNeedsOnlyItsBootstrapRoleAndALease(t *testing.T) {
+	t.Parallel()
+	const focus = "leader-failover|ownership/orphans-adopted$|revisions/history-limit|refused-create-explained|rollout/rollback-without-restarts"
+	report := run(t, suites.Options{Controller: "../docs/examples/rbac/rollcall.yaml", Focus: focus})
+	expectOutcomes(t, report, nil)
+	NewWithT(t).Expect(report.MissingRules).To(BeEmpty())
+}
+
 func TestAMissingRuleIsNamedAsTheCauseOfItsFailures(t *testing.T) {
 	t.Parallel()
 	g, profile := NewWithT(t), writeProfile(t, "{extends: 1.34.3, serviceAccount: default/agent, manifests: [rbac.yaml]}")

@@ -50,7 +50,9 @@ func (b *testbed) settleDoubts(ctx context.Context, tracker *tracker, run func()
 	explained := lists.FlatMap(b.run.Report.Specs, func(s results.Spec) []string {
 		return lists.Filter(results.InvariantsOf(s.Evidence), func(invariant string) bool { return slices.Contains(s.About, invariant) })
 	})
-	again := lists.Filter(b.doubtful.specs, func(s results.Spec) bool { return len(lists.Without(results.InvariantsOf(s.Evidence), explained...)) == 0 })
+	again := lists.Filter(b.doubtful.specs, func(s results.Spec) bool {
+		return len(lists.Without(results.InvariantsOf(s.Evidence), explained...)) == 0
+	})
 	if len(again) > maxSecondRuns || ctx.Err() != nil {
 		again = nil
 	}

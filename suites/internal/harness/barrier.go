@@ -167,7 +167,7 @@ func (t *T) runBarrier() *history.Barrier {
 	}
 	if !mapping.Has(workload.ObservedGeneration) || !mapping.Has(workload.RevisionHistoryLimit) {
 		// The subject can't acknowledge the resyncs. A new sentinel queues up behind them, so its pod proves them.
-		t.sentinel.reset()
+		t.retireSentinel()
 		t.probe()
 		t.probe()
 	}

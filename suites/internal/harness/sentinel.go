@@ -30,6 +30,15 @@ type sentinel struct {
 // reset makes the next probe create a new sentinel DaemonSet.
 func (s *sentinel) reset() { s.ds, s.nodes = nil, 0 }
 
+// retireSentinel is reset, and deletes the DaemonSet too, since each that is left costs a subject that syncs on a timer as much as the spec's own.
+func (t *T) retireSentinel() {
+	ds := t.sentinel.ds
+	t.owned.deleted[ds.uid] = true
+	background := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	t.must(t.workloadsIn(ds.namespace).Raw().Delete(t.requestContext(), ds.Name, background), "deleting a sentinel")
+	t.sentinel.reset()
+}
+
 // owns reports whether an object belongs to a sentinel. It checks the owner as well as the label, since a subject need
 // not copy the template's labels to its revisions.
 func (s *sentinel) owns(object metav1.Object) bool {
