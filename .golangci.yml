@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [kind, kruise, prometheus, chromium, source, python]
+  build-tags: [kind, kruise, prometheus, chromium, source, python, long]
 
 formatters:
   enable: [gofmt, goimports]

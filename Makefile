@@ -20,7 +20,7 @@ flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
 unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP SPECS NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT DURATION REPLAY SHARD RESUME
 
-.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest mutants test test-short test-race test-prometheus test-chromium test-python test-kruise test-source test-kind generate image lint lint-ci cross clean
+.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest mutants test test-short test-race test-long test-prometheus test-chromium test-python test-kruise test-source test-kind generate image lint lint-ci cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -66,7 +66,10 @@ test-short: ## Run the tests that need no cluster and no download, in seconds
 test-race: ## Run rollcall's concurrent code under the race detector, which needs a C compiler
 	$(RACE) ./internal/sys/proc/... ./internal/sys/logfile ./internal/sys/secret ./internal/sim/fleet ./internal/subject/tap ./internal/testenv ./suites/internal/coordinator
 	$(RACE) -run='^TestConformance$$' ./suites -controller=reference -focus='^(faults/(killed|leader|api|create)|resync/node|rollout/max|surge/replaces)'
-	$(RACE) -run=Pause ./tools/rollcall
+
+test-long: ## Run the tests of whole runs together with those that take too long for every change, and pauses under the race detector
+	$(TEST) -tags=long -parallel=4 ./tools/rollcall ./suites
+	$(RACE) -tags=long -run=Pause ./tools/rollcall
 
 selftest: build ## Show that the specs catch planted defects [FOCUS= OUT= ARGS=]
 	@$(ROLLCALL) selftest $(call flag,focus,FOCUS) $(call flag,out,OUT) $(ARGS)
@@ -101,7 +104,7 @@ generate: ## Write the catalogue and the schemas in docs/
 # golangci-lint's cache is keyed by content, but holds paths. Shared with another checkout, it reports that one's files.
 lint: ## Lint and vet all code
 	@command -v $(GOLANGCI_LINT) >/dev/null || { echo 'golangci-lint 2.12 is needed: see https://golangci-lint.run/docs/welcome/install/' >&2; exit 1; }
-	$(COMPILE_FAST) GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium,source,python ./... ./docs/examples/...
+	$(COMPILE_FAST) GOWORK="$$PWD/.ci/go.work" $(GO) vet -tags=kind,kruise,prometheus,chromium,source,python,long ./... ./docs/examples/...
 	GOLANGCI_LINT_CACHE="$$PWD/bin/lint-cache" GOWORK="$$PWD/.ci/go.work" $(GOLANGCI_LINT) run ./... ./docs/examples/...
 	$(GO) mod tidy -diff
 	$(GO) -C docs/examples mod tidy -diff

@@ -56,6 +56,7 @@ func TestFailuresAreGroupedOnlyIfTheyAreAlike(t *testing.T) {
 	report := results.Report{Specs: []results.Spec{
 		failure("a", second("daemon-bcdfg", "node-1")), failure("b", results.Evidence{Message: "expected 1 pod"}, second("other-x2x4x", "node-12")),
 		failure("c", results.Evidence{Message: "expected 1 pod"}), failure("d", results.Evidence{Message: "expected 1 revision"}), excused,
+		failure("f", results.Evidence{Message: "it reads [desired 1, current 0]"}), failure("g", results.Evidence{Message: "it reads [desired 0, current 1]"}),
 	}}
 	NewWithT(t).Expect(report.SharedCauses()).To(ConsistOf(HaveField("Specs", []string{"a", "b"})))
 }

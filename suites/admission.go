@@ -52,7 +52,7 @@ func mutatingAdmission() []spec {
 			ds := t.CreateDaemonSet()
 			pod := waitForAnyPod(t, "a pod", ds.PodsEverSeen)[0]
 			if len(pod.Spec.SchedulingGates) == 0 {
-				t.Unsupportedf("the API server has no scheduling gates")
+				t.Unsupportedf("the API server has no scheduling gates; --kubernetes chooses a release")
 			}
 			expectPodsSurviveResync(t, pod)
 			t.UpdatePod(pod, "removes the scheduling gate of", func(pod *corev1.Pod) { pod.Spec.SchedulingGates = nil })

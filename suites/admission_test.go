@@ -1,3 +1,5 @@
+//go:build long
+
 package suites_test
 
 import (

@@ -44,15 +44,18 @@ func TestEachStepThatExpectsCanHoldAndFail(t *testing.T) {
 		want results.Outcome
 		says string
 	}{
-		"example":         {readFile(t, "../docs/examples/specs/label-removed.yaml"), results.Pass, "patches daemon"},
-		"fixed-bug":       {readFile(t, "../docs/examples/scenario.yaml"), results.Pass, "the new template v3"},
-		"own-field":       {"{nodes: 1, steps: [{do: patch, patch: {metadata: {annotations: {paused: 'true'}}}}, {do: expect-untouched}]}", results.Pass, "only expectations"},
-		"wrong-pods":      {"{nodes: 2, steps: [{do: expect-pods, nodes: [1]}]}", results.Fail, "on other nodes there is 1"},
-		"wrong-status":    {"{nodes: 2, steps: [{do: expect-status, field: status.numberReady, value: 0}]}", results.Fail, "status.numberReady is 2"},
-		"wrong-untouched": {"{nodes: 1, steps: [" + newImage + ", {do: expect-untouched}]}", results.Fail, "(v1) on node-1 was deleted"},
-		"no-effect":       {"{nodes: 1, steps: [{do: untaint, node: 1}]}", results.Error, "step 1"},
-		"unknown-field":   {"{nodes: 1, steps: [{do: patch, patch: {spec: {paused: true}}}]}", results.Error, `unknown field "spec.paused"`},
-		"nothing-to-keep": {"{nodes: 1, steps: [{do: expect-untouched}]}", results.Error, "could not fail"},
+		"example":           {readFile(t, "../docs/examples/specs/label-removed.yaml"), results.Pass, "patches daemon"},
+		"fixed-bug":         {readFile(t, "../docs/examples/scenario.yaml"), results.Pass, "the new template v3"},
+		"own-field":         {"{nodes: 1, steps: [{do: patch, patch: {metadata: {annotations: {paused: 'true'}}}}, {do: expect-untouched}]}", results.Pass, "only expectations"},
+		"wrong-pods":        {"{nodes: 2, steps: [{do: expect-pods, nodes: [1]}]}", results.Fail, "on other nodes there is 1"},
+		"wrong-status":      {"{nodes: 2, steps: [{do: expect-status, field: status.numberReady, value: 0}]}", results.Fail, "status.numberReady is 2"},
+		"misspelt-status":   {"{nodes: 1, steps: [{do: expect-status, field: status.numberRedy, value: 0}]}", results.Fail, "status.numberRedy is unset"},
+		"long-rollout":      {"{nodes: 12, steps: [{do: patch, patch: {metadata: {annotations: {a: b}}}}, {do: roll}, {do: expect-status, field: updatedNumberScheduled, value: 12, when: quiet}]}", results.Pass, "template v3"},
+		"restart-and-stray": {"{nodes: 1, steps: [{do: stray-pod, node: 1}, {do: restart-subject}, {do: expect-untouched}]}", results.Pass, "has killed the subject"},
+		"wrong-untouched":   {"{nodes: 1, steps: [" + newImage + ", {do: expect-untouched}]}", results.Fail, "(v1) on node-1 was deleted"},
+		"no-effect":         {"{nodes: 1, steps: [{do: untaint, node: 1}]}", results.Error, "step 1"},
+		"unknown-field":     {"{nodes: 1, steps: [{do: patch, patch: {spec: {paused: true}}}]}", results.Error, `unknown field "spec.paused"`},
+		"nothing-to-keep":   {"{nodes: 1, steps: [{do: expect-untouched}]}", results.Error, "could not fail"},
 	}
 	files := map[string]string{}
 	for name, s := range scenarios {

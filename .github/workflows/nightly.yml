@@ -54,7 +54,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [cross, test-chromium, test-kind, test-kruise, test-source, bench]
+        target: [cross, test-long, test-python, test-chromium, test-kind, test-kruise, test-source, bench]
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-go@v6

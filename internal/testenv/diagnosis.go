@@ -20,6 +20,8 @@ const (
 	diagnosisDelay = ResponseTimeout / 3
 	// busyCPU is how much CPU time a subject that is still starting uses at least, within diagnosisDelay.
 	busyCPU = diagnosisDelay / 100
+	// maxProbes is how many denials may be those of a subject that only looks for optional kinds and rights, and then goes on.
+	maxProbes = 3
 )
 
 // diagnosis says why a subject has created no pod, and what to change. It is zero if nothing explains that.
@@ -34,6 +36,7 @@ func (d diagnosis) String() string { return d.cause + ". " + d.remedy + "." }
 // diagnose finds the first step at which a subject got stuck. workload is the kind that it should reconcile.
 func diagnose(c tap.Contact, missing []results.Rule, workload string) diagnosis {
 	seesAll := slices.Contains(c.WorkloadScopes, tap.Scope{})
+	persists := !seesAll || c.Denied > maxProbes
 	switch {
 	case c.CreatedPod:
 		return diagnosis{}
@@ -47,7 +50,7 @@ func diagnose(c tap.Contact, missing []results.Rule, workload string) diagnosis 
 		return diagnosis{"it was refused as unauthorized (401)", "Make it send the token of its kubeconfig, as a bearer token", true}
 	case len(missing) > 0:
 		return diagnosis{"it was refused as forbidden (403)",
-			"Give its serviceAccount the RBAC rule " + strings.Join(lists.Map(missing, results.Rule.String), " and "), true}
+			"Give its serviceAccount the RBAC rule " + strings.Join(lists.Map(missing, results.Rule.String), " and "), persists}
 	case c.Lease.Name != "" && !c.HoldsLease:
 		return diagnosis{fmt.Sprintf("it waits for the lease %v (%s)", c.Lease, cmp.Or(c.LeaseRejection, "which it has not tried to take")),
 			"Turn its leader election off, or put the lease's namespace under manifests, and leave the lease itself out", true}
@@ -58,7 +61,7 @@ func diagnose(c tap.Contact, missing []results.Rule, workload string) diagnosis 
 			"Make it watch all namespaces, since each spec has its own; a label that it selects by goes under workload.base", true}
 	case len(c.NotServed) > 0:
 		return diagnosis{"it lists a kind that doesn't exist: the API server doesn't serve " + strings.Join(c.NotServed, " or "),
-			"List that kind's CRD under manifests, or choose a release that has it with --kubernetes", true}
+			"List that kind's CRD under manifests, or choose a release that has it with --kubernetes", persists}
 	case !seesAll:
 		return diagnosis{cause: "it has connected, but never listed or watched " + workload,
 			remedy: "If it reconciles another kind, name that under workload; if it waits for a CRD, list that under manifests"}
@@ -113,7 +116,8 @@ func (e *Environment) DiagnoseStart(ctx context.Context, tell func(string)) {
 	}
 	second, cpu := sample()
 	idle := e.Tap.Connections() == 0 && cpu-cpuBefore < busyCPU
-	if second.cause != "" && second == first && (second.definite || idle) && !e.run.job.Debug {
+	patient := e.run.job.Debug || e.target.Subject.Profile().PollingPeriod() > 0
+	if second.cause != "" && second.cause == first.cause && (second.definite || idle) && !patient {
 		e.Attempt.Abort(subject.Unresponsive("does not reconcile", fmt.Sprintf("a plain DaemonSet got no pod within %v", 2*diagnosisDelay)))
 	}
 }

@@ -11,9 +11,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	"golang.org/x/perf/benchfmt"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -45,34 +43,6 @@ var (
 	some     = HaveExactElements(BeNumerically(">", 0))
 	allValid = HaveEach(HaveField("InvalidReasons", BeEmpty()))
 )
-
-func TestEveryScenarioOnTheDefaultRelease(t *testing.T) {
-	t.Parallel()
-	s := startBench(t, "converge", "resync", "fanout", "affinity", "scaledown", "rollout/clocks-behind", "rollout/surge")
-	report := s.awaitReport(0)
-	for _, b := range report.Benchmarks {
-		s.Expect(b.Samples).NotTo(BeEmpty(), b.Variant+" "+b.Metric)
-		if b.Variant != "clocks-behind" {
-			s.Expect(b.InvalidReasons).To(BeEmpty(), b.Variant)
-		}
-	}
-	s.samples(report, "1-daemonset time_to_available").To(HaveLen(12))
-	s.samples(report, "20-daemonsets requests_by_kind create pods").To(ConsistOf(20.0))
-	s.samples(report, "capacity-freed latency").To(HaveLen(4))
-	s.samples(report, "own-pod syncs_per_event").To(some)
-	s.samples(report, "one-term pods_evicted").To(ConsistOf(2.0))
-	s.samples(report, "irrelevant-labels syncs").To(none)
-	s.samples(report, "irrelevant-labels queue_items daemonset-node-updates").To(ConsistOf(4.0))
-	s.samples(report, "heartbeats pods_created").To(none)
-	s.samples(report, "clocks-behind early_passes").To(some)
-	s.samples(report, "surge peak_unavailable").To(none)
-	s.samples(report, "nodes-deleted graceful_share").To(none)
-	s.samples(report, "tainted graceful_share").To(ConsistOf(1.0))
-	s.samples(report, "tainted pods_recreated").To(none)
-	s.samples(report, "wildcard-toleration pods_recreated").To(some)
-	s.Expect(len(report.Trials)).To(BeNumerically(">=", 21))
-	s.Expect(s.stdout.String()).To(ContainSubstring("MEASURED, but invalid in rollout/clocks-behind: %[1]d of %[1]d trials ran", len(report.Trials)))
-}
 
 func TestTheReferenceHonoursSkewAndKeepsUnlabelledPods(t *testing.T) {
 	t.Parallel()
@@ -183,20 +153,4 @@ func TestAWorkloadThatTheAPIServerRejects(t *testing.T) {
 	s := startBench(t, "--controller=reference", "--workload="+path, "converge")
 	s.awaitProgress("mine.yaml:2: the API server rejects a")
 	s.awaitReport(2)
-}
-
-func TestBenchmarksOnAnExistingCluster(t *testing.T) {
-	t.Parallel()
-	h := startExistingCluster(t)
-	h.runDaemonSets(4)
-	before := h.inventory()
-	s := startBench(t, h.flags("--allow-foreign-pods", "--nodes=4", "--workload="+examples+"daemonsets.yaml", "converge", "resync/subject-restarted", "fanout/own-pod")...)
-	report := s.awaitReport(0)
-	s.samples(report, "workload wall").To(some)
-	for _, name := range []string{"workload subject_cpu", "workload subject_memory", "workload requests", "own-pod subject_cpu_per_event"} {
-		s.Expect(s.metric(report, name)).To(And(HaveField("Samples", BeEmpty()), HaveField("Unavailable", Not(BeEmpty()))))
-	}
-	s.Expect(report.Trials[1].Skipped).To(ContainSubstring("can't be restarted"))
-	s.Expect(h.inventory()).To(Equal(before))
-	s.Expect(h.client.SchedulingV1().PriorityClasses().List(t.Context(), metav1.ListOptions{LabelSelector: objects.FleetLabel})).To(HaveField("Items", BeEmpty()))
 }

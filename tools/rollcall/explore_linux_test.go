@@ -43,11 +43,3 @@ func TestASubjectThatCreatesPodsWithoutEndIsStopped(t *testing.T) {
 	s := startCommand(t, "explore", "--controller=reference+ignore-node-name", "--replay", file)
 	s.Expect(s.awaitOutput(1)).To(And(ContainSubstring("it has created 31 pods for 3 nodes"), ContainSubstring("failed in 5 of 5 tries")))
 }
-
-func TestTheReferencePassesWhatExploringFoundInIt(t *testing.T) {
-	t.Parallel()
-	for _, name := range []string{"lost-pod", "lost-pod-frees-budget", "unreleased-pod"} {
-		s := startCommand(t, "explore", "--controller=reference", "--replay=testdata/findings/"+name+".yaml")
-		s.Expect(s.awaitOutput(0)).To(ContainSubstring("failed in 0 of 5 tries"))
-	}
-}

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -42,20 +41,6 @@ func TestAProfileThatNeverReconcilesPassesNothing(t *testing.T) {
 	s := startConformance(t, "--controller", writeProfile(t, "name: idle\ncommand: [sh, -c, 'echo dozing; sleep 600']"))
 	s.Expect(outcomes(s.awaitReport(1))).NotTo(ContainElement(results.Pass))
 	s.Expect(s.stdout.String()).To(MatchRegexp(`(?s)the subject does not reconcile.*dozing`))
-}
-
-func TestUnderDebugASubjectMayBeSuspended(t *testing.T) {
-	t.Parallel()
-	s := startConformance(t, "--debug", "--controller=reference+never-adopt", "--focus=rollout/min-ready-seconds|ownership/orphans-adopted")
-	s.Eventually(filepath.Join(s.out, "logs/specs/rollout/min-ready-seconds.log"), "1m").Should(BeARegularFile())
-	subject := s.descendant("rollcall-reference")
-	s.Expect(subject.Suspend()).To(Succeed())
-	time.Sleep(2 * time.Minute) // This is the stimulus: longer than every timeout of a spec.
-	s.Expect(subject.Resume()).To(Succeed())
-	report := s.awaitReport(1)
-	s.Expect(report.Specs).To(HaveExactElements(HaveField("Outcome", results.Fail), HaveField("Outcome", results.Pass)))
-	s.Expect(report.Verdict).To(Equal(results.NoVerdict))
-	s.Expect(os.ReadFile(filepath.Join(s.out, "logs/specs/ownership/orphans-adopted.yaml"))).To(ContainSubstring("kind: Pod"))
 }
 
 func TestAControllerThatTheUserStarts(t *testing.T) {

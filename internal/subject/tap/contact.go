@@ -25,6 +25,8 @@ type Contact struct {
 	HandshakeError string
 	// Requests counts the requests that had the subject's token, and Unauthorized the others.
 	Requests, Unauthorized int
+	// Denied counts the requests that were forbidden, or were for something that isn't served.
+	Denied int
 	// NotServed has the URL paths of the API versions and the lists that the API server doesn't have.
 	NotServed []string
 	// Lease is the lease that the subject last asked for. HoldsLease is true once it has written one, and LeaseRejection is why it couldn't.
@@ -85,6 +87,9 @@ func (l *contactLog) addRequest(r *history.Request, sent *url.URL) {
 		l.unanswered--
 		l.addTimes(r)
 		lists := r.Verb == history.List || r.Verb == history.Watch
+		if r.Code == http.StatusForbidden || lists && r.Code == http.StatusNotFound {
+			c.Denied++
+		}
 		switch {
 		case lists && r.Code == http.StatusNotFound:
 			c.NotServed = addNamed(c.NotServed, sent.Path)
@@ -126,7 +131,7 @@ func (l *contactLog) addDiscovery(path string, code int) {
 	l.update(func(c *Contact) {
 		c.Requests++
 		if code == http.StatusNotFound && strings.HasPrefix(path, "/apis/") {
-			c.NotServed = addNamed(c.NotServed, path)
+			c.NotServed, c.Denied = addNamed(c.NotServed, path), c.Denied+1
 		}
 	})
 }

@@ -17,7 +17,7 @@ import (
 // failure, the others that broke nothing else run once more. One that then passes isn't blamed, and its first history fails the run as a whole.
 
 // maxSecondRuns is how many specs may run again. A defect that strikes more is no matter of chance.
-const maxSecondRuns = 25
+const maxSecondRuns = 40
 
 // doubtful holds back the announcement of failures that may be down to chance. The report has them already.
 type doubtful struct {
@@ -96,9 +96,10 @@ func (b *testbed) keepFirstHistory(id string) error {
 	return os.WriteFile(to, content, 0o644)
 }
 
-// reportChance keeps what a spec broke in its first run as evidence against the subject, unless the spec has failed again.
+// reportChance keeps what a spec broke in its first run as evidence against the subject, unless the spec has broken the same again.
 func (b *testbed) reportChance(report *results.Report, first results.Spec) {
-	if slices.ContainsFunc(report.Specs, func(s results.Spec) bool { return s.ID == first.ID && s.Outcome == results.Fail }) {
+	second := report.Specs[slices.IndexFunc(report.Specs, func(s results.Spec) bool { return s.ID == first.ID })]
+	if b.recorded[first.ID] && len(lists.Without(results.InvariantsOf(first.Evidence), results.InvariantsOf(second.Evidence)...)) == 0 {
 		return
 	}
 	_, relative := b.firstHistory(first.ID)

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
+	"github.com/rollcall/rollcall/suites/internal/harness"
 )
 
 // An incident is a subject that loops, or stops answering. It fails the spec that causes it, and no other: the specs that shared the
@@ -78,7 +79,7 @@ func (s *shift) settle(spec planned, o outcome, tracker *tracker) (stands bool) 
 	defer s.mu.Unlock()
 	switch {
 	case o.loop != nil, o.Runaway, o.Stalled && s.specs.Load() == 1:
-		s.blamed = true
+		s.blamed = s.incident != ""
 	case s.incident != "" && o.Outcome != results.Pass:
 		s.interrupted = append(s.interrupted, spec)
 		return false
@@ -88,7 +89,7 @@ func (s *shift) settle(spec planned, o outcome, tracker *tracker) (stands bool) 
 
 // attributeIncident gives an outcome its cause, and turns that of a spec which was stopped for a loop into a failure.
 func (o *outcome) attributeIncident() {
-	o.Stalled = o.Stalled && o.Outcome == results.Fail
+	o.Stalled, o.Runaway = o.Stalled && o.Outcome == results.Fail, o.Runaway && o.Outcome == results.Fail
 	switch {
 	case o.loop != nil:
 		evidence := results.Evidence{General: true, Message: judge.ShortenNames("the subject " + o.loop.String())}
@@ -99,6 +100,7 @@ func (o *outcome) attributeIncident() {
 		o.cause = "the subject loops over " + string(o.loop.Resource)
 	case o.Runaway:
 		o.cause = "the subject loops over pods"
+		o.Evidence[o.failureIndex()].General = true
 	case o.Stalled:
 		o.cause = "the subject stops answering"
 		o.Evidence[o.failureIndex()].General = !o.Disrupted
@@ -114,7 +116,8 @@ func (o *outcome) failure() string { return o.Evidence[o.failureIndex()].Message
 
 // watchForLoops has the tap watch the job's namespaces, if the job asks for that. stop returns the loop that it has seen, or nil.
 func (s *service) watchForLoops(stopSpec func()) (stop func() *tap.Loop) {
-	if s.onLoop == nil || !s.testbed.canRestartSubject() {
+	// A disruptive spec has no bystanders. With its watch held back, a correct subject may restore without end what the garbage collector removes.
+	if s.onLoop == nil || !s.testbed.canRestartSubject() || s.spec.Phase == harness.Disruptive {
 		return func() *tap.Loop { return nil }
 	}
 	spare := spareObjects

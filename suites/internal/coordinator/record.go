@@ -24,7 +24,10 @@ import (
 // record puts a spec's outcome into the report, and returns its entry.
 func (b *testbed) record(spec harness.Spec, o outcome) (entry results.Spec) {
 	cause := o.cause
-	if rules := b.RulesMissedIn(o.assignment.Namespaces()...); o.Outcome == results.Fail && len(rules) > 0 {
+	rules := lists.Filter(b.RulesMissedIn(o.assignment.Namespaces()...), func(rule results.Rule) bool {
+		return rule.Resource != "events" || strings.HasPrefix(spec.ID, "events/") // A controller carries on without its Events.
+	})
+	if cause == "" && o.Outcome == results.Fail && len(rules) > 0 {
 		cause = "the subject lacks the RBAC rule " + strings.Join(lists.SortedUnion(lists.Map(rules, results.Rule.String)), " and ")
 	}
 	err := b.run.Update(func(report *results.Report) {

@@ -86,10 +86,10 @@ func (b *testbed) runRounds(ctx context.Context, copies int, tracker *tracker) {
 }
 
 // runWithCopies runs specs side by side, with up to the given number on copies of their own. It leaves those that would need a copy after
-// copies have been given up, and those that restart the API server unless they get a second cluster.
+// copies have been given up, and the disruptive ones that no copy can serve, unless they restart the API server and get a second cluster.
 func (b *testbed) runWithCopies(ctx context.Context, copies int, tracker *tracker) {
 	unfinished := b.unfinished()
-	queue := lists.Filter(unfinished, func(p planned) bool { return !p.RestartsAPIServer })
+	queue := lists.Filter(unfinished, func(p planned) bool { return p.Phase != harness.Disruptive || canUseCopy(p.Spec) })
 	restarting := lists.Filter(unfinished, func(p planned) bool { return p.RestartsAPIServer })
 	slices.SortStableFunc(queue, longestFirst)
 	b.numberNamespaces(queue)

@@ -83,13 +83,12 @@ func (p *player) checkUntouched(step scenario.Step) error {
 }
 
 func (p *player) checkStatus(step scenario.Step) error {
-	path := workload.Path(step.Field)
+	path, absent := workload.Path(step.Field), "unset" // Otherwise a misspelt path would pass for 0.
 	if field := step.StatusField(); field != "" {
-		path = p.Workload().Path(field)
+		path, absent = p.Workload().Path(field), "0"
 	}
-	value := p.ds.ValueAt(path)
-	omitted := value == "" && (step.Value == "0" || step.Value == "false") // A controller may leave a zero value out.
-	return harness.ErrorUnless(value == step.Value || omitted, "%s is %s", path, cmp.Or(value, "not set"))
+	value := cmp.Or(p.ds.ValueAt(path), absent)
+	return harness.ErrorUnless(value == step.Value, "%s is %s", path, value)
 }
 
 // awaitRest stands in for the wait for a steady state once the model can't say which that is.
@@ -97,8 +96,10 @@ func (p *player) awaitRest() {
 	for before := -1; before != p.reactions(); {
 		before = p.reactions()
 		p.runPodGC()
-		p.WaitUntilStable()
 		p.HappensWithin(schedulerTimeout, func() bool { return p.state().podInTransition() == nil })
+		p.WaitForSubjectCacheSync()
+		p.WaitForSubjectCacheSync() // The sync that the first has queued up behind may not have written yet.
+		p.HappensWithin(p.total(p.ds.Object().Spec.MinReadySeconds), func() bool { return p.reactions() != before })
 	}
 	p.reconnecting = false
 }

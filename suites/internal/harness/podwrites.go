@@ -75,7 +75,7 @@ func (t *T) ResizePod(pod *corev1.Pod, cpu resource.Quantity) {
 	if apierrors.IsNotFound(err) {
 		t.mustSyncHistory(history.Pods)
 		t.ExpectNotDeleted(pod)
-		t.Unsupportedf("the API server can't resize a pod in place")
+		t.Unsupportedf("the API server can't resize a pod in place; --kubernetes chooses a release")
 	}
 	t.waitForOwnWrite(patched, err, "resizing a pod")
 }
