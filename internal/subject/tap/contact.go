@@ -49,6 +49,8 @@ type contactLog struct {
 	Contact
 	unanswered                          int
 	lastAnswer, lastPodWrite, lastError time.Time
+	// endedOnConflict is true if the last answer was one of the errors that a stale cache causes all the time, and that lastError leaves out.
+	endedOnConflict bool
 }
 
 func (l *contactLog) update(change func(*Contact)) {
@@ -73,7 +75,7 @@ func (t *Tap) Silence(started time.Time) time.Duration {
 	l := &t.contact
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lastPodWrite.Before(started) || l.unanswered > 0 || l.lastAnswer.Sub(l.lastError) < time.Second {
+	if l.lastPodWrite.Before(started) || l.unanswered > 0 || l.endedOnConflict || l.lastAnswer.Sub(l.lastError) < time.Second {
 		return 0
 	}
 	return time.Since(l.lastAnswer)
@@ -109,8 +111,9 @@ func (l *contactLog) addTimes(r *history.Request) {
 		return
 	}
 	l.lastAnswer = r.Answered
+	l.endedOnConflict = r.Code == http.StatusConflict || r.Code == http.StatusNotFound
 	switch {
-	case r.Code >= http.StatusBadRequest || r.Fault != "":
+	case r.Code >= http.StatusBadRequest && !l.endedOnConflict || r.Fault != "":
 		l.lastError = r.Answered
 	case r.Resource == history.Pods && r.Applied():
 		l.lastPodWrite = r.Answered

@@ -66,6 +66,8 @@ func TestASubjectIsSilentOnlyWithoutAReason(t *testing.T) {
 	g.Expect(tap.Silence(time.Now())).To(BeZero(), "it has been restarted")
 	answer(30*time.Minute, history.Pods, http.StatusForbidden)
 	g.Expect(tap.Silence(started)).To(BeZero(), "it may be backing off")
+	answer(20*time.Minute, history.Pods, http.StatusConflict)
+	g.Expect(tap.Silence(started)).To(BeZero(), "it may be backing off from a conflict too")
 	answer(20*time.Minute, history.Pods, http.StatusCreated)
 	g.Expect(tap.Silence(started)).To(BeNumerically("~", 20*time.Minute, 5*time.Minute))
 	tap.contact.beginRequest()
