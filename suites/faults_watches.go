@@ -137,10 +137,7 @@ func watchFaults() []spec {
 		Promise: "A DaemonSet doesn't inherit the wait for the unseen pods of a deleted one with the same name.",
 		Run: func(t *test) {
 			first, nodes := createWithPodWatchDelayed(t, 2)
-			t.ForceResync() // A sync that is still under way at the deletion meets the race of faults/namesake-during-slow-write.
-			first.Delete(metav1.DeletePropagationBackground)
-			recreated := t.CreateDaemonSet(objects.Template("v2"))
-			t.ForceResync()
+			recreated := recreateAndResync(t, first, func() {})
 			t.ControlWatches(tap.ResumeEvents, history.Pods)
 			recreated.WaitForReadyPods(nodes...)
 		},
@@ -150,20 +147,7 @@ func watchFaults() []spec {
 		Run: func(t *test) {
 			first, nodes := createWithPodWatchDelayed(t, 1)
 			t.ControlWatches(tap.DelayEvents, history.DaemonSets)
-			// Until it has listed again, a subject would restore the revision each time that the garbage collector removes it. A sync
-			// that is in such a write at the relist meets the race of faults/namesake-during-slow-write.
-			hasRevisions := t.Workload().HasCapability(controllerRevisions)
-			if hasRevisions {
-				t.InjectWriteFaults(tap.WriteFault{Kind: tap.Reject, Resource: history.Revisions, Verb: history.Create})
-			}
-			first.Delete(metav1.DeletePropagationBackground)
-			recreated := t.CreateDaemonSet(objects.Template("v2"))
-			t.ControlWatches(tap.ExpireWatches, history.DaemonSets)
-			t.ForceResync()
-			if hasRevisions {
-				t.ClearWriteFaults()
-				t.ForceResync()
-			}
+			recreated := recreateAndResync(t, first, func() { t.ControlWatches(tap.ExpireWatches, history.DaemonSets) })
 			t.ControlWatches(tap.ResumeEvents, history.Pods)
 			recreated.WaitForReadyPods(nodes...)
 		},
@@ -260,6 +244,21 @@ func createWithPodWatchDelayed(t *test, n int, options ...objects.DaemonSetOptio
 	ds := t.CreateDaemonSet(options...)
 	waitForAnyPod(t, "a pod", ds.PodsEverSeen)
 	return ds, nodes
+}
+
+// recreateAndResync replaces a DaemonSet by a namesake, calls reveal, and forces a resync.
+//
+// Until it learns of the deletion, a subject restores the revision that the garbage collector removes. A sync that is in that write when it
+// does learn meets the race of faults/namesake-during-slow-write, so revisions are refused meanwhile, which ends such a sync.
+func recreateAndResync(t *test, first *harness.DaemonSet, reveal func()) *harness.DaemonSet {
+	t.PreventWrites(tap.WriteFault{Kind: tap.Reject, Resource: history.Revisions, Verb: history.Create})
+	first.Delete(metav1.DeletePropagationBackground)
+	recreated := t.CreateDaemonSet(objects.Template("v2"))
+	reveal()
+	t.ForceResync()
+	t.ClearWriteFaults()
+	t.ForceResync()
+	return recreated
 }
 
 func expectUnseenPodsNotCreatedAgain(t *test) {

@@ -26,12 +26,17 @@ type faultState struct {
 // InjectWriteFaults makes the subject's writes to this spec's objects fail. Faults for the same writes apply in order.
 // The spec must need the Tap, and ends in an error if no write hits a fault.
 func (t *T) InjectWriteFaults(faults ...tap.WriteFault) {
+	t.PreventWrites(faults...)
+	t.faults.injected = true
+}
+
+// PreventWrites is InjectWriteFaults for writes that the subject need not send, and that would only get in the spec's way.
+func (t *T) PreventWrites(faults ...tap.WriteFault) {
 	t.mustNeed(Tap, SubjectProcess)
 	for _, fault := range faults {
 		t.Logf("injects a fault into the subject's %s of %s: %s", cmp.Or(fault.Verb, "write"), fault.Resource, fault.Kind)
 		t.must(t.coordinator.InjectWriteFault(fault), "injecting a fault")
 	}
-	t.faults.injected = true
 }
 
 // ClearWriteFaults removes the faults that InjectWriteFaults has added.
