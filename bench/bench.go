@@ -13,11 +13,14 @@ import (
 )
 
 // Options configures Run. Each field is the flag of the same name, and its Target is as in suites.Options. The zero value
-// runs every scenario once, on the default release with 200 nodes.
+// runs every scenario once, on the default release, with each variant's default number of nodes.
 type Options = runner.Options
 
 // Side names one subject in Controller, and the folder for its run in Out.
 type Side = runner.Side
+
+// Case is one variant at one size, as Options.Plan is given it.
+type Case = runner.Case
 
 // Run starts a cluster and the subject, measures, writes the run's folder and stops everything again.
 //
@@ -33,7 +36,8 @@ func Run(ctx context.Context, options Options) (*results.Report, error) {
 
 // Interleave measures several subjects alternately, so that a machine which changes its pace favours none, and returns a
 // report for each. The sides take the place of Target.Controller and Out. Unless Target.Kubernetes is set, all run on the
-// newest of their control planes. With more than one side, each gets a new cluster for each scenario and repeat.
+// newest of their control planes. Sides that install nothing take turns on one local cluster. Otherwise each gets a new
+// cluster for each scenario and repeat.
 func Interleave(ctx context.Context, options Options, sides ...Side) ([]*results.Report, error) {
 	return runner.Run(ctx, catalogue(), options, sides)
 }
@@ -55,5 +59,5 @@ func List() []Info {
 }
 
 func catalogue() []trial.Scenario {
-	return []trial.Scenario{converge(), resync(), fanout(), affinity(), rollout(), scaledown(), peer()}
+	return []trial.Scenario{converge(), resync(), fanout(), affinity(), rollout(), scaledown(), churn(), peer()}
 }

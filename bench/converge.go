@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,6 +12,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
@@ -55,11 +57,26 @@ func measureConvergence(t *trial.T, daemonSets []*appsv1.DaemonSet) {
 	timeout := timing.End.Sub(m.Start) + time.Second
 	t.ReportDistribution(trial.Info("time_to_created", stats.Seconds), latencies(t, expected, podCreated, timeout))
 	t.ReportDistribution(trial.Info("time_to_available", stats.Seconds), latencies(t, expected, podAvailable, timeout))
+	created := t.SamplePods(daemonSets, func(p *census.Pod) (float64, bool) { return p.Created.Sub(m.Start).Seconds(), true })
+	t.Report(trial.Info("peak_creates_per_second", stats.Count), float64(mostInOneSecond(lists.Map(created, func(s trial.Sample) float64 { return s.Value }))))
 	t.ReportCosts(m, 0)
 	if !timing.Settled {
 		t.MarkInvalid(trial.Stalled)
 		t.FailSubject("does not converge")
 	}
+}
+
+// mostInOneSecond returns the largest number of the times, which are in seconds, that lie less than a second apart.
+func mostInOneSecond(times []float64) (most int) {
+	slices.Sort(times)
+	first := 0
+	for last := range times {
+		for times[last]-times[first] >= 1 {
+			first++
+		}
+		most = max(most, last-first+1)
+	}
+	return most
 }
 
 func podAvailable(p *census.Pod) time.Time {

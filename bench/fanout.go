@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/rollcall/rollcall/bench/internal/crowd"
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
@@ -19,9 +20,16 @@ import (
 )
 
 func fanout() trial.Scenario {
-	return trial.Scenario{Name: "fanout", Question: "What does one pod deletion cost the subject?", Variants: []trial.Variant{
+	crowded := func(name string, kind crowd.Kind) trial.Variant {
+		return trial.Variant{Name: name, Estimate: 6 * time.Second, Nodes: 20, Run: fanoutResync(), ClusterConfig: trial.ClusterConfig{Crowd: kind}}
+	}
+	return trial.Scenario{Name: "fanout", Question: "What does one pod deletion, or one resync, cost the subject?", Variants: []trial.Variant{
 		{Name: "own-pod", Estimate: 7 * time.Second, Run: fanoutOwnPod},
 		{Name: "other-pod", Estimate: 7 * time.Second, Run: fanoutOtherPod},
+		{Name: "resync", Run: fanoutResync()},
+		{Name: "large-template", Estimate: 2 * time.Second, Run: fanoutResync(largeTemplate())},
+		crowded("crowded-namespace", crowd.Neighbours),
+		crowded("orphans-elsewhere", crowd.Orphans),
 	}}
 }
 

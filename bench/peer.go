@@ -2,6 +2,7 @@ package bench
 
 import (
 	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
@@ -30,6 +31,7 @@ func peerRatios(lookUp func(variant, metric string) (float64, bool)) (derived []
 	}{
 		{"speed_like_for_like", stats.Ratio, "wall", "kwok-tuned", "fleet-scheduled", ratio},
 		{"speed_defaults", stats.Ratio, "wall", "kwok-stock", "fleet", ratio},
+		{"floor", stats.Seconds, "control_plane_cpu", "fleet-untapped", "fleet-untapped", func(a, _ float64) float64 { return a / float64(about.Cores()) }},
 		{"cpu_like_for_like", stats.Ratio, "fleet_cpu", "fleet-scheduled", "kwok-tuned", ratio},
 		{"cpu_defaults", stats.Ratio, "fleet_cpu", "fleet", "kwok-stock", ratio},
 		{"history_cpu", stats.Seconds, "rollcall_cpu", "fleet-untapped", "fleet-untapped", func(a, _ float64) float64 { return a }},

@@ -33,6 +33,10 @@ func resync() trial.Scenario {
 		{Name: "taint-removed", Estimate: duration, Run: excludedBy(objects.Taint("rollcall.test/held", corev1.TaintEffectNoSchedule))},
 		{Name: "subject-restarted", Estimate: duration, Run: resyncRestart},
 		{Name: "capacity-freed", Estimate: duration, Run: resyncCapacity, ClusterConfig: trial.ClusterConfig{RealScheduler: true}},
+		{Name: "heartbeat-storm", Estimate: duration, Nodes: 50, Run: resyncInStorm(reportStatus)},
+		{Name: "label-storm", Estimate: duration, Nodes: 50, Run: resyncInStorm(relabel)},
+		{Name: "many-daemonsets", Estimate: duration, Nodes: manyDaemonSetsNodes, BuiltIn: true, Run: resyncAmongMany},
+		{Name: "after-refusals", Estimate: 2 * duration, Nodes: 20, BuiltIn: true, Run: resyncAfterRefusals},
 	}}
 }
 
@@ -46,6 +50,14 @@ func podDeletedOrCreated(p *census.Pod) time.Time {
 
 // measureLatency measures and reports a resync variant. send causes the events, and returns what they call for.
 func measureLatency(t *trial.T, daemonSets []*appsv1.DaemonSet, response milestone, timeout time.Duration, send func() []expectation) {
+	m, samples := measureResponses(t, daemonSets, response, timeout, send)
+	t.ReportDistribution(trial.Cost("latency", stats.Seconds), samples)
+	t.ReportMissed(samples)
+	t.ReportCosts(m, 0)
+}
+
+// measureResponses is measureLatency, for a variant that reports the latencies in its own way.
+func measureResponses(t *trial.T, daemonSets []*appsv1.DaemonSet, response milestone, timeout time.Duration, send func() []expectation) (*trial.Measurement, []trial.Sample) {
 	var expected []expectation
 	m := t.Measure(func() {
 		expected = send()
@@ -54,10 +66,7 @@ func measureLatency(t *trial.T, daemonSets []*appsv1.DaemonSet, response milesto
 			t.WaitUntilSettled(trial.PlusMinReady(timeout, daemonSets))
 		}
 	})
-	samples := latencies(t, expected, response, trial.PlusQueueing(timeout, len(expected), t.EventCount()))
-	t.ReportDistribution(trial.Cost("latency", stats.Seconds), samples)
-	t.ReportMissed(samples)
-	t.ReportCosts(m, 0)
+	return m, latencies(t, expected, response, trial.PlusQueueing(timeout, len(expected), t.EventCount()))
 }
 
 // podAction is something that rollcall does to a pod, such as Driver.DeletePod.

@@ -32,6 +32,10 @@ type Benchmark struct {
 	HigherIsBetter bool `json:"higherIsBetter,omitempty"`
 	// Informative marks a metric that describes the harness or the set-up, or follows from others. Comparisons ignore it.
 	Informative bool `json:"informative,omitempty"`
+	// Floor is the value below which samples can't be told apart. Comparisons raise them to it.
+	Floor float64 `json:"floor,omitempty"`
+	// Method counts the changes to what the variant does. Measurements by different methods aren't compared.
+	Method int `json:"method,omitempty"`
 }
 
 // Series returns the samples, for statistics.
@@ -71,6 +75,14 @@ type Trial struct {
 	// History is the path of the trial's history inside the run's folder.
 	History string `json:"history,omitempty"`
 }
+
+// Name is the path, under the run's logs and histories, with which the names of the trial's files begin.
+func (t Trial) Name() string {
+	return fmt.Sprintf("%s/%s-%d-%d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
+}
+
+// CPUProfileSuffix ends the name of the subject's CPU profile in a trial, under --pprof.
+const CPUProfileSuffix = "-cpu.pprof"
 
 // Pending is the pods of one DaemonSet that can't be scheduled for one reason.
 type Pending struct {
@@ -122,6 +134,8 @@ type BenchSettings struct {
 	Nodes    []int    `json:"nodes"`
 	Repeat   int      `json:"repeat"`
 	Events   int      `json:"events"`
+	// ChurnSeconds is how long the churn scenario lasted, if it ran.
+	ChurnSeconds float64 `json:"churnSeconds,omitempty"`
 	// Scheduler is true if the real kube-scheduler bound all pods.
 	Scheduler bool `json:"scheduler"`
 	Tap       bool `json:"tap"`

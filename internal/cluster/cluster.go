@@ -8,6 +8,8 @@ import (
 	"io"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/cluster/controlplane"
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
@@ -77,6 +79,8 @@ type Cluster interface {
 	Restart(ctx context.Context) error
 	// Upgrade is Restart with other binaries. It needs Configurable.
 	Upgrade(ctx context.Context, binaries kubebin.Set) error
+	// Seed is controlplane.Plane.Seed. It needs Configurable.
+	Seed(ctx context.Context, objects []runtime.Object) error
 	// LoadImage copies an image from this machine's container runtime to one node, under a new name. It needs LoadsImages.
 	LoadImage(ctx context.Context, image, newName string) (LoadedImage, error)
 	// LoadArchive gives every node the images in a file that docker save could have written. It needs LoadsImages.
@@ -120,6 +124,8 @@ func (basic) ConfirmOwnership(context.Context) error     { return nil }
 func (basic) Restart(context.Context) error              { return errors.ErrUnsupported }
 func (basic) Upgrade(context.Context, kubebin.Set) error { return errors.ErrUnsupported }
 func (basic) LoadArchive(string) error                   { return errors.ErrUnsupported }
+
+func (basic) Seed(context.Context, []runtime.Object) error { return errors.ErrUnsupported }
 
 func (basic) LoadImage(context.Context, string, string) (LoadedImage, error) {
 	return LoadedImage{}, errors.ErrUnsupported

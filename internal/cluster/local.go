@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/cluster/controlplane"
 	"github.com/rollcall/rollcall/internal/cluster/existing"
@@ -53,6 +55,10 @@ func (c *localCluster) Stop() error                       { return c.stop(c.plan
 func (c *localCluster) Upgrade(ctx context.Context, binaries kubebin.Set) error {
 	c.stop = (*controlplane.Plane).Stop // It is no longer what a pool's next run asks for.
 	return c.plane.RestartWith(ctx, binaries)
+}
+
+func (c *localCluster) Seed(ctx context.Context, objects []runtime.Object) error {
+	return c.plane.Seed(ctx, objects)
 }
 
 func (c *localCluster) Usage(_ context.Context, processes meter.Table) (map[string]Usage, error) {

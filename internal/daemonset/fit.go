@@ -1,8 +1,10 @@
 package daemonset
 
 import (
+	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -102,6 +104,32 @@ func untoleratedTaint(spec *corev1.PodSpec, node *corev1.Node, effect corev1.Tai
 		}
 	}
 	return nil
+}
+
+// Tolerates reports whether one of a pod's own tolerations matches the taint.
+func Tolerates(pod *corev1.Pod, taint *corev1.Taint) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return tolerates(t, taint) })
+}
+
+// TaintEvictionDelay returns how long the node's NoExecute taints let a pod stay, and false if it may stay for good. For each taint the
+// first toleration that matches counts.
+func TaintEvictionDelay(pod *corev1.Pod, node *corev1.Node) (delay time.Duration, evicted bool) {
+	for _, taint := range node.Spec.Taints {
+		if taint.Effect != corev1.TaintEffectNoExecute {
+			continue
+		}
+		i := slices.IndexFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return tolerates(t, &taint) })
+		if i < 0 {
+			return 0, true
+		}
+		if seconds := pod.Spec.Tolerations[i].TolerationSeconds; seconds != nil {
+			limit := time.Duration(min(max(0, *seconds), math.MaxInt32)) * time.Second
+			if !evicted || limit < delay {
+				delay, evicted = limit, true
+			}
+		}
+	}
+	return delay, evicted
 }
 
 // alwaysTolerated implements the table of automatic tolerations in Kubernetes' documentation of DaemonSets.

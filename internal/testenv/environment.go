@@ -39,6 +39,8 @@ type EnvironmentOptions struct {
 	DefaultKubelets int
 	// Untapped lets the subject talk to the API server directly.
 	Untapped bool
+	// Shared, if set, lends the environment its cluster and its name. Build applies only if it has no cluster yet.
+	Shared *SharedCluster
 }
 
 // Environment is one cluster with one subject.
@@ -100,14 +102,9 @@ func (a *Attempt) StartEnvironment(target *ResolvedTarget, options EnvironmentOp
 	if err := os.MkdirAll(e.logDir(), 0o755); err != nil {
 		return nil, err
 	}
-	e.Cluster, err = target.provider.Start(a.ctx, cluster.StartOptions{
-		Name: e.Name, Binaries: target.ControlPlane, Build: options.Build, DefaultKubelets: options.DefaultKubelets,
-		LogDir: e.logDir(), Progress: options.Progress, OnFailure: a.Abort,
-	})
-	if err != nil {
+	if err := e.getCluster(); err != nil {
 		return nil, err
 	}
-	e.Defer(e.Cluster.Stop)
 	a.mu.Lock()
 	a.environments = append(a.environments, e)
 	a.mu.Unlock()
@@ -125,6 +122,21 @@ func (a *Attempt) StartEnvironment(target *ResolvedTarget, options EnvironmentOp
 	e.log = log
 	e.Defer(log.Close)
 	return e, nil
+}
+
+func (e *Environment) getCluster() (err error) {
+	start := func() (cluster.Cluster, error) {
+		return e.target.provider.Start(e.Attempt.ctx, cluster.StartOptions{
+			Name: e.Name, Binaries: e.target.ControlPlane, Build: e.options.Build, DefaultKubelets: e.options.DefaultKubelets,
+			LogDir: e.logDir(), Progress: e.options.Progress, OnFailure: e.Attempt.Abort,
+		})
+	}
+	if e.options.Shared != nil {
+		e.Cluster, err = e.options.Shared.lend(e, start)
+	} else if e.Cluster, err = start(); err == nil {
+		e.Defer(e.Cluster.Stop)
+	}
+	return err
 }
 
 // describeCluster adds what only the running cluster can tell.

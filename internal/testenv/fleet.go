@@ -49,7 +49,9 @@ func (e *Environment) WithFleetStopped(ctx context.Context, restart func(context
 
 // BulkCluster returns the environment as a bulk driver needs it. The API server must have admitted a workload.
 func (e *Environment) BulkCluster() *bulk.Cluster {
-	return &bulk.Cluster{Name: e.Name, Client: e.Client, Dynamic: e.Dynamic, Mapping: e.Mapping, Existing: !e.Can.Dedicated, TopologyKeys: e.target.topology}
+	return &bulk.Cluster{
+		Name: e.Name, Client: e.Client, Dynamic: e.Dynamic, Mapping: e.Mapping, Existing: !e.Can.Dedicated, TopologyKeys: e.target.topology, Seed: e.Cluster.Seed,
+	}
 }
 
 // ExplainShortfall returns why a driver's DaemonSets have not converged. That is a fault of the subject, which "the subject"

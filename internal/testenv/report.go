@@ -80,7 +80,7 @@ func withCloseError(stop *results.Stop, err error) *results.Stop {
 
 // describeMachine returns as much about this machine as the operating system tells.
 func describeMachine(ctx context.Context) results.Machine {
-	machine := results.Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.GOMAXPROCS(0)}
+	machine := results.Machine{OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: about.Cores()}
 	if cpus, err := cpu.InfoWithContext(ctx); err == nil && len(cpus) > 0 {
 		machine.CPU = cpus[0].ModelName
 	}

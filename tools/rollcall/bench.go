@@ -19,7 +19,7 @@ func benchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bench [SCENARIO[/VARIANT]...]",
 		Short: "Measure what a DaemonSet controller costs at scale",
-		Long: `Measure what a DaemonSet controller costs at scale. With no arguments it runs every scenario but peer.
+		Long: `Measure what a DaemonSet controller costs at scale. With no arguments it runs every scenario but churn and peer.
 ` + scenarios.String() + `
 
 It exits 1 if the subject crashes, doesn't converge or breaks an invariant.
@@ -28,7 +28,7 @@ Missed events or a stall mark the metrics as invalid.`,
   rollcall bench converge fanout/own-pod --nodes 500,2000,5000 --repeat 6
   kubectl get daemonsets -A -o yaml | rollcall bench --workload - --nodes-from nodes.yaml --nodes 1000`,
 		RunE: func(command *cobra.Command, args []string) error {
-			if err := rejectZero(command, "repeat", "events", "subject-qps", "fleet-shards"); err != nil {
+			if err := rejectZero(command, "repeat", "events", "duration", "subject-qps", "fleet-shards"); err != nil {
 				return err
 			}
 			options.Scenarios = args
@@ -41,7 +41,6 @@ Missed events or a stall mark the metrics as invalid.`,
 	addBenchFlags(flags, &options, "1")
 	flags.BoolVar(&options.NoTap, "no-tap", false,
 		"let the subject talk to the API server directly; its requests are then neither counted nor judged")
-	flags.BoolVar(&options.Pprof, "pprof", false, "save the subject's CPU and heap profiles beside the logs")
 	flags.StringVar(&options.MetricsAddr, "metrics-addr", "", "serve live metrics on a loopback `ADDRESS`, such as 127.0.0.1:9464")
 	flags.StringVar(&options.Pushgateway, "pushgateway", "", "push the results to the Pushgateway at `URL`")
 	flags.IntVar(&options.FleetShards, "fleet-shards", 0, "kind, existing: run the fleet as `N` pods in the cluster")

@@ -122,8 +122,10 @@ func addSeedFlag(flags *pflag.FlagSet, seed *uint64) {
 // addBenchFlags adds the flags that say what is measured.
 func addBenchFlags(flags *pflag.FlagSet, options *bench.Options, defaultRepeat string) {
 	flags.IntVar(&options.Repeat, "repeat", 0, "measure each subject `N` times (default "+defaultRepeat+")")
-	addNodesFlag(flags, &options.Nodes, "200; benchmarks take several sizes, with commas")
+	addNodesFlag(flags, &options.Nodes, "200, or fewer where a variant says so; benchmarks take several sizes, with commas")
 	flags.IntVar(&options.Events, "events", 0, "send `N` events in each stream of events (default 30)")
+	flags.DurationVar(&options.Duration, "duration", 0, "let the scenario churn last for `DURATION` (default 10m)")
+	flags.BoolVar(&options.Pprof, "pprof", false, "save the subject's CPU and heap profiles; compare lists the functions whose share changed most")
 	addWorkloadFlags(flags, &options.Workload, &options.NodesFrom)
 	flags.BoolVar(&options.Scheduler, "scheduler", false, "have the real scheduler bind all pods")
 	flags.IntVar(&options.SubjectQPS, "subject-qps", 0, "limit the subject's client to `N` requests per second (default: raised to 5000)")

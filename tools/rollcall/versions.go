@@ -35,10 +35,11 @@ It exits 3 if the runs could not have shown a regression.`,
 		Example: `  rollcall compare 1.30.3 1.34.3
   rollcall compare 1.34.3 fix.diff
   rollcall compare 1.34.3 _output/bin/kube-controller-manager --no-specs --bench fanout --nodes 2000
+  rollcall compare 1.32.3 1.33.4 --no-specs --bench fanout/crowded-namespace --pprof
   rollcall compare results/runs/monday results/runs/tuesday`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
-			if err := rejectZero(command, "repeat", "events", "subject-qps"); err != nil {
+			if err := rejectZero(command, "repeat", "events", "duration", "budget", "subject-qps"); err != nil {
 				return err
 			}
 			options.Old, options.New = args[0], args[1]
@@ -57,7 +58,9 @@ It exits 3 if the runs could not have shown a regression.`,
 		options.Threshold, err = strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
 		return err
 	})
-	addBenchFlags(flags, &options.Bench, fmt.Sprintf("%d, doubled where noise may hide a regression", compare.DefaultRepeat))
+	addBenchFlags(flags, &options.Bench, "as many as a change needs to be significant, and more where one is unclear")
+	flags.DurationVar(&options.Budget, "budget", 0,
+		fmt.Sprintf("fit the benchmarks into `DURATION`, and name what is left out (default %.0fm for --bench all)", compare.DefaultBudget.Minutes()))
 	flags.BoolVar(&options.NoSpecs, "no-specs", false, "compare only benchmarks")
 	selectFailed = addRerunFlags(flags, &options.Specs, "spec that is worse than on the old side")
 	addExpectFlag(flags, &options.Specs)

@@ -22,13 +22,16 @@ type inputs struct {
 
 func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 	in.settings = results.BenchSettings{
-		Nodes: o.Nodes, Repeat: o.Repeat, Events: o.Events, Scheduler: o.Scheduler,
+		Repeat: o.Repeat, Events: o.Events, Scheduler: o.Scheduler,
 		Tap:   !o.NoTap && o.Target.Cluster.Can().Dedicated,
 		Pprof: o.Pprof, FleetShards: o.FleetShards, SubjectQPS: o.SubjectQPS,
 	}
+	var sizes []int
 	for _, s := range scenarios {
 		for _, v := range s.Variants {
 			in.settings.Variants = append(in.settings.Variants, s.Name+"/"+v.Name)
+			in.settings.ChurnSeconds = max(in.settings.ChurnSeconds, o.durationOf(v).Seconds())
+			sizes = lists.SortedUnion(sizes, o.sizesOf(v))
 		}
 	}
 	for _, name := range []string{"GOGC", "GOMEMLIMIT", "GOMAXPROCS", "GODEBUG"} {
@@ -36,7 +39,7 @@ func readInputs(o Options, scenarios []trial.Scenario) (in inputs, err error) {
 			in.settings.Environment = append(in.settings.Environment, name+"="+value)
 		}
 	}
-	if in.miniature, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{bulk.NewDaemonSet("agent")}, o.Nodes, o.Progress); err != nil {
+	if in.miniature, err = miniature.Read(o.Workload, o.NodesFrom, o.Stdin, []*appsv1.DaemonSet{bulk.NewDaemonSet("agent")}, sizes, o.Progress); err != nil {
 		return in, err
 	}
 	in.settings.Nodes, in.settings.NodeMix = in.miniature.Sizes, in.miniature.NodesChecksum

@@ -26,6 +26,7 @@ func addRepeat(all []results.Benchmark, metric results.Benchmark, repeat int) []
 	for _, index := range metric.AtLeast {
 		b.AtLeast = append(b.AtLeast, len(b.Samples)+index)
 	}
+	b.Floor = max(b.Floor, metric.Floor)
 	b.InvalidRepeats += metric.InvalidRepeats
 	b.Samples = append(b.Samples, metric.Samples...)
 	b.Repeats = append(b.Repeats, metric.Repeats...)

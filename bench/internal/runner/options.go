@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/sys/lists"
@@ -15,7 +16,7 @@ import (
 )
 
 // Options configures a run. Each field is the flag of the same name. The zero value runs every scenario once, on the
-// default release with 200 nodes.
+// default release, with each variant's default number of nodes.
 type Options struct {
 	Target testenv.Target
 	// Out is the run's folder. By default it is a new one under results/runs.
@@ -27,6 +28,10 @@ type Options struct {
 	Repeat int
 	// Events is the length of a stream of events.
 	Events int
+	// Small halves the usual defaults of Nodes and Events.
+	Small bool
+	// Duration is how long the churn scenario lasts.
+	Duration time.Duration
 	// Workload and NodesFrom are the paths of the user's DaemonSets and nodes. "-" reads Stdin.
 	Workload, NodesFrom string
 	Stdin               io.Reader
@@ -43,11 +48,19 @@ type Options struct {
 	FleetImage  string
 	// MetricsAddr is a loopback address to serve live metrics on, and Pushgateway a URL to push the results to.
 	MetricsAddr, Pushgateway string
-	// MeasureAgain, if set, is given the reports once all has been measured. The variants of the metrics that it returns
-	// get as many repeats again.
-	MeasureAgain func(soFar []*results.Report) []*results.Benchmark
+	// Plan, if set, takes the place of Repeat. It is given all cases and the reports so far, and says which cases get how many
+	// more repeats. It is called until it names none.
+	Plan func(all []Case, soFar []*results.Report) (next []Case, repeats int)
 	// Progress, if set, shows the run as it goes.
 	Progress io.Writer
+}
+
+// Case is one variant at one size.
+type Case struct {
+	Scenario, Variant string
+	Nodes             int
+	// Estimate is roughly how long one trial takes.
+	Estimate time.Duration
 }
 
 // Side is one subject, and the folder for its run.
@@ -58,19 +71,40 @@ type Side struct {
 }
 
 const (
-	defaultNodes  = 200
-	defaultEvents = 30
-	maxNodes      = 100_000
+	defaultNodes    = 200
+	defaultEvents   = 30
+	defaultDuration = 10 * time.Minute
+	maxNodes        = 100_000
 )
 
 func (o Options) withDefaults() Options {
 	o.Repeat = cmp.Or(o.Repeat, 1)
-	o.Events = cmp.Or(o.Events, defaultEvents)
+	o.Events = cmp.Or(o.Events, o.scaled(defaultEvents))
 	o.Nodes = lists.SortedUnion(o.Nodes)
-	if len(o.Nodes) == 0 {
-		o.Nodes = []int{defaultNodes}
-	}
 	return o
+}
+
+func (o Options) scaled(usual int) int {
+	if o.Small {
+		return usual / 2
+	}
+	return usual
+}
+
+// sizesOf returns the numbers of nodes that a variant is asked to run on.
+func (o Options) sizesOf(v trial.Variant) []int {
+	if len(o.Nodes) > 0 {
+		return o.Nodes
+	}
+	return []int{cmp.Or(v.Nodes, o.scaled(defaultNodes))}
+}
+
+// durationOf returns how long a variant lasts, or 0 if that isn't for the user to say.
+func (o Options) durationOf(v trial.Variant) time.Duration {
+	if !v.Timed {
+		return 0
+	}
+	return cmp.Or(o.Duration, defaultDuration)
 }
 
 // validate rejects options that are invalid or would have no effect. Call withDefaults first.
@@ -84,14 +118,16 @@ func (o Options) validate(sides int) error {
 		return usage.Errorf("there is no subject to measure")
 	case sides > 1 && (!can.Dedicated || o.Target.Cluster.Keep):
 		return usage.Errorf("comparing controllers needs a new cluster for each run: remove --cluster existing and --keep")
-	case o.Nodes[0] < 1:
+	case len(o.Nodes) > 0 && o.Nodes[0] < 1:
 		return usage.Errorf("--nodes: %d is not a number of nodes", o.Nodes[0])
-	case slices.Max(o.Nodes) > maxNodes:
+	case len(o.Nodes) > 0 && slices.Max(o.Nodes) > maxNodes:
 		return usage.Errorf("--nodes: %d is past the limit of 100,000 nodes", slices.Max(o.Nodes))
 	case o.Repeat < 1 || o.Repeat > 1000:
 		return usage.Errorf("--repeat: %d is not from 1 to 1,000", o.Repeat)
 	case o.Events < 1 || o.Events > 10_000:
 		return usage.Errorf("--events: %d is not from 1 to 10,000", o.Events)
+	case o.Duration != 0 && (o.Duration < 10*time.Second || o.Duration > 24*time.Hour):
+		return usage.Errorf("--duration: %v is not from 10s to 24h", o.Duration)
 	case o.SubjectQPS < 0 || o.SubjectQPS > 1_000_000:
 		return usage.Errorf("--subject-qps: %d is not from 1 to 1,000,000", o.SubjectQPS)
 	case o.FleetShards < 0 || o.FleetShards > 1000:
@@ -135,12 +171,19 @@ func (o Options) selectScenarios(catalogue []trial.Scenario) (selected []trial.S
 		if len(s.Variants) == 0 {
 			continue
 		}
-		if s.OnlyIfNamed && (!o.Target.Cluster.Can().Configurable || o.Scheduler || o.NoTap) {
+		if s.Derive != nil && (!o.Target.Cluster.Can().Configurable || o.Scheduler || o.NoTap) {
 			return nil, usage.Errorf("%s sets up local clusters in its own ways, so it takes no --cluster, --scheduler or --no-tap", s.Name)
 		}
 		selected = append(selected, s)
 	}
+	if o.Duration != 0 && !slices.ContainsFunc(variantsOf(selected), func(v trial.Variant) bool { return v.Timed }) {
+		return nil, usage.Errorf("--duration is for the scenario churn, which runs only when it is named")
+	}
 	return selected, nil
+}
+
+func variantsOf(scenarios []trial.Scenario) []trial.Variant {
+	return lists.FlatMap(scenarios, func(s trial.Scenario) []trial.Variant { return s.Variants })
 }
 
 // selectVariants returns those of a scenario's variants that are to run. With the user's workload, the variant for it
@@ -151,7 +194,10 @@ func (o Options) selectVariants(s trial.Scenario) (selected []trial.Variant, _ e
 	allVariants := slices.Contains(o.Scenarios, s.Name) || allScenarios && !s.OnlyIfNamed
 	hasWorkload := o.Workload != ""
 	replaced := hasWorkload && slices.ContainsFunc(s.Variants, func(v trial.Variant) bool { return v.BuiltIn && named(v) })
-	if replaced {
+	if replaced && !slices.ContainsFunc(s.Variants, func(v trial.Variant) bool { return v.ForWorkload }) {
+		i := slices.IndexFunc(s.Variants, func(v trial.Variant) bool { return v.BuiltIn && named(v) })
+		return nil, usage.Errorf("%s/%s has DaemonSets of its own, so it takes no --workload", s.Name, s.Variants[i].Name)
+	} else if replaced {
 		progress.Note(o.Progress, "with --workload, %[1]s has the one variant %[1]s/workload", s.Name)
 	}
 	for _, v := range s.Variants {

@@ -87,17 +87,18 @@ func (s *side) useControlPlane(ctx context.Context, binaries kubebin.Set) error 
 }
 
 // runRound runs one repeat of a round. The next round gets a new cluster if that is cheap, or if another side runs in between.
-func (s *side) runRound(ctx context.Context, round round, repeat int) error {
-	r, scenario := s.runner, round.scenario
+func (s *side) runRound(ctx context.Context, round []Case) error {
+	r := s.runner
 	var metrics []results.Benchmark
-	for _, variant := range scenario.Variants {
-		name := fmt.Sprintf("%s/%s-%d-%d", scenario.Name, variant.Name, round.nodes, repeat)
-		outcome, err := s.runTrial(ctx, name, trial.Params{
-			Scenario: scenario.Name, Variant: variant, Events: r.Events, Nodes: round.nodes, Miniature: r.miniature, Pprof: r.Pprof,
-			FilePrefix: filepath.Join(s.Folder.Logs(), name),
+	for _, c := range round {
+		_, variant := r.lookUpCase(c)
+		name := results.Trial{Scenario: c.Scenario, Variant: c.Variant, Nodes: c.Nodes, Repeat: r.repeats[c]}.Name()
+		outcome, err := s.runTrial(ctx, name, c, trial.Params{
+			Scenario: c.Scenario, Variant: variant, Events: r.Events, Nodes: c.Nodes, Duration: r.durationOf(variant),
+			Miniature: r.miniature, Pprof: r.Pprof, FilePrefix: filepath.Join(s.Folder.Logs(), name),
 		})
 		if ctx.Err() == nil && outcome.History != nil { // The outcome of a trial whose run is ending means nothing.
-			outcome.Repeat = repeat
+			outcome.Repeat = r.repeats[c]
 			metrics = append(metrics, outcome.Benchmarks...)
 			recordErr := s.record(name, outcome)
 			err = cmp.Or(err, recordErr)
@@ -108,10 +109,10 @@ func (s *side) runRound(ctx context.Context, round round, repeat int) error {
 		r.status.endTrial()
 		r.task.Println(terminal.Sanitize(s.progressLine(outcome)))
 	}
-	if scenario.Derive != nil {
+	if scenario, _ := r.lookUpCase(round[0]); scenario.Derive != nil {
 		for _, derived := range scenario.Derive(lookUp(metrics)) {
-			derived.Scenario, derived.Nodes = scenario.Name+"-ratios", round.nodes
-			s.Report.Benchmarks = addRepeat(s.Report.Benchmarks, derived, repeat)
+			derived.Scenario, derived.Nodes = scenario.Name+"-ratios", round[0].Nodes
+			s.Report.Benchmarks = addRepeat(s.Report.Benchmarks, derived, r.repeats[round[0]])
 		}
 	}
 	if s.Target.Cluster.Can().Disposable || len(r.sides) > 1 {
@@ -125,7 +126,7 @@ func (s *side) progressLine(o trial.Outcome) string {
 	if len(s.runner.sides) > 1 {
 		line += ", " + strings.TrimSpace(s.Report.Subject.Name+" "+s.Report.Subject.Version)
 	}
-	if s.runner.Repeat > 1 {
+	if s.runner.Repeat > 1 || s.runner.Plan != nil {
 		line += fmt.Sprintf(", repeat %d", o.Repeat)
 	}
 	if o.Skipped != "" {
@@ -135,11 +136,11 @@ func (s *side) progressLine(o trial.Outcome) string {
 }
 
 // runTrial runs a trial, and repeats it if rollcall was suspended meanwhile.
-func (s *side) runTrial(ctx context.Context, name string, params trial.Params) (outcome trial.Outcome, _ error) {
+func (s *side) runTrial(ctx context.Context, name string, c Case, params trial.Params) (outcome trial.Outcome, _ error) {
 	config := params.Variant.ClusterConfig
 	config.RealScheduler = config.RealScheduler || s.runner.Scheduler
 	config.Untapped = config.Untapped || s.runner.NoTap
-	if s.testbed != nil && s.testbed.Can.Configurable && s.testbed.config != config {
+	if s.testbed != nil && s.testbed.Can.Configurable && (s.testbed.config != config || s.runner.shared != nil) {
 		if err := s.CloseEnvironments(); err != nil {
 			return outcome, err
 		}
@@ -150,7 +151,7 @@ func (s *side) runTrial(ctx context.Context, name string, params trial.Params) (
 	}
 	err := s.Try(ctx, forgetTestbed, func(ctx context.Context, attempt *testenv.Attempt) (err error) {
 		began := s.Clock().Now()
-		s.runner.status.beginTrial(params.Scenario, params.Variant, params.Nodes)
+		s.runner.status.beginTrial(c)
 		outcome = trial.Outcome{}
 		if s.testbed == nil {
 			err = s.startTestbed(ctx, attempt, name, config)
@@ -159,6 +160,9 @@ func (s *side) runTrial(ctx context.Context, name string, params trial.Params) (
 		}
 		if err == nil {
 			outcome, err = s.runOnTestbed(ctx, params, config)
+		}
+		if err == nil && s.runner.shared != nil {
+			err = s.runner.shared.giveBack(ctx, s.testbed)
 		}
 		outcome.Seconds = s.Clock().Since(began).Round(time.Millisecond).Seconds()
 		if s.testbed != nil && !attempt.Paused() {

@@ -13,6 +13,9 @@ import (
 
 // status tracks the progress of a job. The time left is the sum of rough estimates, scaled by how wrong they have been so far.
 type status struct {
+	// openEnded is true if the trials so far decide how many more there are, so that the time left is unknown.
+	openEnded bool
+
 	mu sync.Mutex
 	// total, done and current are estimates, and took is how long the finished trials really took.
 	total, done, current, took time.Duration
@@ -21,26 +24,20 @@ type status struct {
 	trial                      *trial.T
 }
 
-func estimate(v trial.Variant, nodes int) time.Duration {
-	return 4*time.Second + v.Estimate + time.Duration(nodes)*6*time.Millisecond
-}
-
-// expect adds that many runs of each round to what is still to come.
-func (s *status) expect(rounds []round, runs int) {
+// expect adds that many trials of each case to what is still to come.
+func (s *status) expect(cases []Case, trials int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, r := range rounds {
-		for _, v := range r.scenario.Variants {
-			s.total += estimate(v, r.nodes) * time.Duration(runs)
-		}
+	for _, c := range cases {
+		s.total += c.Estimate * time.Duration(trials)
 	}
 }
 
-func (s *status) beginTrial(scenario string, v trial.Variant, nodes int) {
+func (s *status) beginTrial(c Case) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.now = telemetry.Status{Scenario: scenario, Variant: v.Name, Nodes: nodes, Phase: "preparing the cluster"}
-	s.current = estimate(v, nodes)
+	s.now = telemetry.Status{Scenario: c.Scenario, Variant: c.Variant, Nodes: c.Nodes, Phase: "preparing the cluster"}
+	s.current = c.Estimate
 	s.began = time.Now()
 	s.trial = nil
 }
@@ -88,6 +85,9 @@ func (s *status) reading() progress.Status {
 	phase := fmt.Sprintf("%s/%s, %s", now.Scenario, now.Variant, now.Phase)
 	if now.Ready < now.Wanted {
 		phase += fmt.Sprintf(", %d of %d pods", now.Ready, now.Wanted)
+	}
+	if s.openEnded {
+		return progress.Status{Phase: phase}
 	}
 	return progress.Status{Fraction: now.Share, Remaining: now.Left, Phase: phase}
 }

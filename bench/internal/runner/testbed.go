@@ -4,16 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync/atomic"
 
-	"github.com/rollcall/rollcall/internal/cluster"
-
+	"github.com/rollcall/rollcall/bench/internal/crowd"
 	"github.com/rollcall/rollcall/bench/internal/shards"
 	"github.com/rollcall/rollcall/bench/internal/trial"
+	"github.com/rollcall/rollcall/internal/cluster"
 	"github.com/rollcall/rollcall/internal/cluster/controlplane"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
 	"github.com/rollcall/rollcall/internal/sim/fleet"
+	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 	"github.com/rollcall/rollcall/internal/sys/progress"
@@ -33,7 +33,7 @@ type testbed struct {
 }
 
 // startTestbed starts a cluster for the trial of that name, and for the trials after it that can share the cluster.
-func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name string, config trial.ClusterConfig) error {
+func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name string, config trial.ClusterConfig) (err error) {
 	// Only a garbage collector removes the intermediate objects through which some workloads own their pods.
 	build := controlplane.Config{NoScheduler: !config.RealScheduler, NoControllerManager: s.profile.Mapping.Through == nil, Tuning: controlplane.Fast}
 	if config.Stock {
@@ -43,6 +43,12 @@ func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name 
 	options := testenv.EnvironmentOptions{Subfolder: name + "-cluster", Build: build, DefaultKubelets: 1, Untapped: config.Untapped}
 	if !s.Target.Cluster.Can().Disposable {
 		options.Progress = s.Progress
+	}
+	shared := s.runner.shared
+	if shared != nil {
+		if options.Shared, err = shared.take(config); err != nil {
+			return err
+		}
 	}
 	env, err := attempt.StartEnvironment(s.target, options)
 	if err != nil {
@@ -60,6 +66,13 @@ func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name 
 			return err
 		}
 	}
+	reused := shared != nil && shared.nodes != nil && shared.nodes.Name == env.Name
+	var namespace string
+	if !reused && env.Can.Configurable {
+		if namespace, err = crowd.Create(ctx, env, config.Crowd); err != nil {
+			return err
+		}
+	}
 	if err := b.startFleet(ctx, s.runner); err != nil {
 		return err
 	}
@@ -68,7 +81,12 @@ func (s *side) startTestbed(ctx context.Context, attempt *testenv.Attempt, name 
 			return err
 		}
 	}
-	b.Bulk = env.BulkCluster()
+	if reused {
+		b.Bulk, shared.nodes.Mapping = shared.nodes, env.Mapping
+	} else {
+		b.Bulk = env.BulkCluster()
+		b.Bulk.SharedNamespace = namespace
+	}
 	env.Defer(func() error {
 		b.closeDriver()
 		return nil
@@ -127,12 +145,12 @@ func (b *testbed) startFleet(ctx context.Context, r *runner) (err error) {
 		return err
 	}
 	kubeconfig := b.Cluster.Kubeconfig()
-	command := proc.Command{Name: "the fleet", Role: fleet.Role, Args: fleet.Shard{Options: options, Kubeconfig: kubeconfig}.Args()}
+	command := proc.Command{Name: "the fleet", Role: fleet.Role, Args: fleet.Shard{Options: options, Kubeconfig: kubeconfig, Local: b.Can.Configurable}.Args()}
 	if b.config.Kwok {
 		command = r.kwok.Command(kubeconfig)
 	}
 	if !b.config.Stock {
-		command.Env = append(command.Env, fleet.RuntimeEnv(max(1, runtime.GOMAXPROCS(0)/4))...)
+		command.Env = append(command.Env, fleet.RuntimeEnv(max(1, about.Cores()/4))...)
 	}
 	command.Log = b.LogFile("fleet")
 	if b.simulator, err = proc.Start(command); err != nil {

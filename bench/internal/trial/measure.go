@@ -3,14 +3,13 @@ package trial
 import (
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rollcall/rollcall/internal/cluster"
-
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/about"
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
@@ -25,6 +24,7 @@ type Measurement struct {
 	busy       time.Duration
 	peakMemory uint64
 	requests   []history.Event
+	tapBytes   int64
 	// scraped is the increase of the subject's own metrics. It is empty if they can't be read.
 	scraped subjectMetrics
 	// processCPU holds the CPU seconds of every process but the subject, by name.
@@ -36,9 +36,10 @@ type Measurement struct {
 func (t *T) Measure(do func()) *Measurement {
 	t.MeasureIdleRate()
 	// Only now has the subject done the last sync of the set-up. The cost of the scrape must not be measured either.
-	scrapedBefore := t.scrape("before")
+	scrapedBefore := t.scrapeBaseline()
 	t.waitUntilIdle()
 	t.takeRequests()
+	bytesBefore := t.tapBytes()
 	t.setPhase("measuring")
 	earlierCPU := t.earlierCPU
 	before := t.readProcesses()
@@ -56,7 +57,7 @@ func (t *T) Measure(do func()) *Measurement {
 	after := t.readProcesses()
 	m.peakMemory = stopMemory()
 	stopProfiles()
-	m.requests = t.takeRequests()
+	m.requests, m.tapBytes = t.takeRequests(), t.tapBytes()-bytesBefore
 	scrapedAfter := t.scrape("after")
 	if earlierCPU == t.earlierCPU { // Otherwise the subject was restarted, and its counters were reset.
 		m.scraped = scrapedAfter.since(scrapedBefore)
@@ -81,6 +82,18 @@ func (t *T) takeRequests() []history.Event {
 		}
 	}
 	return requests
+}
+
+func (t *T) tapBytes() int64 {
+	if t.testbed.Tap == nil {
+		return 0
+	}
+	return t.testbed.Tap.Bytes()
+}
+
+// Memory returns the resident memory of the subject, which is 0 if that can't be read, and that of rollcall with its fleet.
+func (t *T) Memory() (subject, harness float64) {
+	return float64(t.subjectProcesses().Memory()), float64(meter.Self().Memory() + t.readProcesses()[FleetProcess].Memory)
 }
 
 func (t *T) readProcesses() map[string]cluster.Usage {
@@ -113,6 +126,12 @@ func (t *T) ReportCosts(m *Measurement, events int) {
 	}
 	t.ReportCPU(Cost("subject_memory", stats.Bytes), m.CPUUsage, float64(m.peakMemory))
 	t.reportSubjectMetrics(m.scraped)
+	suffix, n := "", float64(max(1, events))
+	if events > 0 {
+		suffix = "_per_event"
+	}
+	t.reportAllocations(m.scraped, suffix, n)
+	t.reportIf(tapped, Cost("tap_bytes"+suffix, stats.Bytes), float64(m.tapBytes)/n, noTap)
 	t.reportIf(tapped, Metric{Name: "requests", Unit: stats.Count, Informative: events > 0}, float64(len(m.requests)), noTap)
 	t.reportParts(Info(RequestsByKind, stats.Count), countByKind(m.requests))
 	t.reportProcesses(m.processCPU)
@@ -148,7 +167,7 @@ func (t *T) reportBottleneck(m *Measurement) {
 	if m.Known {
 		cpu[subjectProcess] = min(m.CPU, m.AboveIdle+t.idle.share*m.busy.Seconds())
 	}
-	t.outcome.Bottleneck = bottleneck(cpu, m.busy.Seconds(), runtime.GOMAXPROCS(0))
+	t.outcome.Bottleneck = bottleneck(cpu, m.busy.Seconds(), about.Cores())
 	switch t.outcome.Bottleneck {
 	case subjectProcess, noBottleneck, unknownBottleneck:
 	case rollcallProcess:

@@ -29,6 +29,7 @@ type Metric struct {
 	Name, Unit                  string
 	Informative, HigherIsBetter bool
 	part                        string
+	floor                       float64
 }
 
 // Cost returns a metric by which subjects are compared, and of which less is better. The units are in package stats.
@@ -114,6 +115,7 @@ func (t *T) add(m Metric, samples ...Sample) *results.Benchmark {
 	b := results.Benchmark{
 		Scenario: t.params.Scenario, Variant: t.params.Variant.Name, Nodes: len(t.Nodes), Samples: []float64{},
 		Metric: m.Name, Part: m.part, Unit: m.Unit, Informative: m.Informative, HigherIsBetter: m.HigherIsBetter,
+		Floor: m.floor, Method: t.params.Variant.Method,
 	}
 	for i, sample := range samples {
 		b.Samples = append(b.Samples, math.Round(sample.Value*1e7)/1e7)

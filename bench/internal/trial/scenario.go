@@ -23,8 +23,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall/rollcall/bench/internal/crowd"
 	"github.com/rollcall/rollcall/internal/cluster"
-
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
@@ -48,11 +48,16 @@ type Scenario struct {
 type Variant struct {
 	Name string
 	Run  func(*T)
-	// Estimate is roughly how long the variant measures on a small cluster. Only the progress display uses it.
+	// Estimate is roughly how long the variant measures on a small cluster, beyond Params.Duration if it is Timed.
 	Estimate time.Duration
+	Timed    bool
+	// Nodes, if set, is the size at which the variant's effect shows, and takes the place of the usual default.
+	Nodes int
+	// Method is results.Benchmark.Method. Add 1 when a change to the variant changes what its metrics mean.
+	Method int
 	// Requires lists the capabilities without which the variant is skipped.
 	Requires []workload.Capability
-	// With --workload, the variant marked ForWorkload replaces those marked BuiltIn. A variant with neither mark always runs.
+	// With --workload, those marked BuiltIn are left out, and the one marked ForWorkload runs. A variant with neither mark always runs.
 	BuiltIn, ForWorkload bool
 	ClusterConfig
 }
@@ -61,6 +66,8 @@ type Variant struct {
 type ClusterConfig struct {
 	// RealScheduler makes kube-scheduler, and not the fleet, bind the pods.
 	RealScheduler bool
+	// Crowd is the pods that the cluster has before the subject starts.
+	Crowd crowd.Kind
 	// For measuring rollcall itself: Stock leaves the control plane untuned, Kwok replaces the fleet, and Untapped removes the tap.
 	Stock, Kwok, Untapped bool
 }
@@ -91,7 +98,9 @@ type Params struct {
 	Variant  Variant
 	// Events and Nodes are the values of --events and --nodes.
 	Events, Nodes int
-	Miniature     *miniature.Cluster
+	// Duration is the value of --duration.
+	Duration  time.Duration
+	Miniature *miniature.Cluster
 	// FilePrefix is the path prefix of the files that the trial writes.
 	FilePrefix string
 	Pprof      bool

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
@@ -78,6 +79,11 @@ func Eligible(ds *appsv1.DaemonSet, node *corev1.Node) bool {
 // Schedulable reports whether a node is eligible for a DaemonSet of the workload, and the pod won't stay Pending there.
 func (t *T) Schedulable(ds *appsv1.DaemonSet, node *corev1.Node) bool {
 	return Eligible(ds, node) && t.forecast.Pending[node.Name][ds.Name] == ""
+}
+
+// HasRoomForPod reports whether a node has room for one more pod beside the workload's, if that requests nothing.
+func (t *T) HasRoomForPod(node string) bool {
+	return t.forecast.Fits(node, corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")})
 }
 
 // Target names a DaemonSet, and a node on which its pod is schedulable. Index is the node's index in T.Nodes.

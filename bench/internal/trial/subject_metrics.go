@@ -2,17 +2,10 @@ package trial
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
-	"strings"
-	"sync"
-	"time"
 
-	pprof "github.com/google/pprof/profile"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
@@ -35,6 +28,15 @@ type subjectMetrics struct {
 	// throttled is the number of seconds that requests waited for the client's rate limiter, if hasThrottled is true.
 	throttled    float64
 	hasThrottled bool
+	// allocated is what the Go runtime has allocated, if hasAllocated is true. Serving these metrics once takes perScrape.
+	allocated, perScrape allocations
+	hasAllocated         bool
+}
+
+type allocations struct{ objects, bytes float64 }
+
+func (a allocations) minus(b allocations) allocations {
+	return allocations{max(0, a.objects-b.objects), max(0, a.bytes-b.bytes)}
 }
 
 // queueWork is the number of items that a work queue has processed, and the time that took.
@@ -56,6 +58,19 @@ func (t *T) scrape(suffix string) (metrics *subjectMetrics) {
 		t.Must(logfile.Save(path+".err", []byte(err.Error()+"\n")))
 	}
 	return metrics
+}
+
+// scrapeBaseline scrapes until it knows what a scrape makes the subject allocate. The first one also fills the subject's caches.
+func (t *T) scrapeBaseline() *subjectMetrics {
+	if first := t.scrape("before"); first == nil || !first.hasAllocated {
+		return first
+	}
+	second, third := t.scrape("before"), t.scrape("before")
+	if second == nil || third == nil {
+		return nil
+	}
+	third.perScrape = third.allocated.minus(second.allocated)
+	return third
 }
 
 func parseSubjectMetrics(text []byte) (*subjectMetrics, error) {
@@ -82,6 +97,11 @@ func parseSubjectMetrics(text []byte) (*subjectMetrics, error) {
 		s.hasThrottled = true
 		s.throttled += m.GetHistogram().GetSampleSum()
 	}
+	objects, size := families["go_memstats_mallocs_total"].GetMetric(), families["go_memstats_alloc_bytes_total"].GetMetric()
+	if len(objects) == 1 && len(size) == 1 {
+		s.allocated = allocations{objects[0].GetCounter().GetValue(), size[0].GetCounter().GetValue()}
+		s.hasAllocated = s.allocated.objects > 0 && s.allocated.bytes > 0
+	}
 	return s, nil
 }
 
@@ -90,7 +110,11 @@ func (s *subjectMetrics) since(before *subjectMetrics) (increase subjectMetrics)
 	if s == nil || before == nil {
 		return increase
 	}
-	increase = subjectMetrics{map[string]queueWork{}, s.syncQueue, s.throttled - before.throttled, s.hasThrottled}
+	increase = subjectMetrics{
+		queues: map[string]queueWork{}, syncQueue: s.syncQueue, throttled: s.throttled - before.throttled, hasThrottled: s.hasThrottled,
+		allocated: s.allocated.minus(before.allocated).minus(before.perScrape), perScrape: before.perScrape,
+		hasAllocated: s.hasAllocated && before.hasAllocated,
+	}
 	for name, work := range s.queues {
 		increase.queues[name] = queueWork{work.items - before.queues[name].items, work.seconds - before.queues[name].seconds}
 	}
@@ -113,36 +137,11 @@ func (t *T) reportSubjectMetrics(s subjectMetrics) {
 	}
 }
 
-// startProfiles records the subject's CPU profile until stop is called, which saves it along with a heap profile. The duration isn't
-// known in advance, so the CPU profile is merged from pieces of one second.
-func (t *T) startProfiles() (stop func()) {
-	if !t.params.Pprof {
-		return func() {}
-	}
-	baseURL := strings.TrimSuffix(t.testbed.Profile.Bench.Pprof, "/")
-	var pieces []*pprof.Profile
-	stopRecording := t.repeat(time.Second, func() {
-		// A request may fail while the subject restarts. saveProfiles fails if all did.
-		data, _ := t.testbed.Replicas.Installation.Get(t.ctx, baseURL+"/profile?seconds=1")
-		if piece, err := pprof.ParseData(data); err == nil {
-			pieces = append(pieces, piece)
-		}
-	})
-	return sync.OnceFunc(func() {
-		stopRecording()
-		if err := t.saveProfiles(pieces, baseURL+"/heap"); err != nil {
-			t.Warn("the subject's profiles can't be saved: " + err.Error())
-		}
-	})
-}
-
-func (t *T) saveProfiles(cpuPieces []*pprof.Profile, heapURL string) error {
-	heap, heapErr := t.testbed.Replicas.Installation.Get(t.ctx, heapURL)
-	merged, cpuErr := pprof.Merge(cpuPieces)
-	if heapErr != nil || cpuErr != nil {
-		return cmp.Or(heapErr, cpuErr)
-	}
-	var cpu bytes.Buffer
-	_ = merged.Write(&cpu) // Writing to a buffer can't fail.
-	return errors.Join(os.WriteFile(t.params.FilePrefix+"-cpu.pprof", cpu.Bytes(), 0o644), os.WriteFile(t.params.FilePrefix+"-heap.pprof", heap, 0o644))
+// reportAllocations reports what the subject allocated, divided by n. Less than half of a scrape is lost in the scrape's own variation.
+func (t *T) reportAllocations(s subjectMetrics, suffix string, n float64) {
+	const why = "the subject has no metrics of its Go runtime that rollcall can read, or was restarted"
+	objects := Metric{Name: "subject_allocations" + suffix, Unit: stats.Count, floor: s.perScrape.objects / 2 / n}
+	size := Metric{Name: "subject_allocated" + suffix, Unit: stats.Bytes, floor: s.perScrape.bytes / 2 / n}
+	t.reportIf(s.hasAllocated, objects, s.allocated.objects/n, why)
+	t.reportIf(s.hasAllocated, size, s.allocated.bytes/n, why)
 }

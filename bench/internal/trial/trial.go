@@ -6,13 +6,14 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/rollcall/rollcall/bench/internal/shards"
-
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollcall/rollcall/bench/internal/crowd"
+	"github.com/rollcall/rollcall/bench/internal/shards"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
@@ -32,6 +33,9 @@ type T struct {
 	ctx     context.Context
 	testbed *Testbed
 	params  Params
+	// background counts the calls of Go, whose context is backgroundCtx.
+	background    sync.WaitGroup
+	backgroundCtx context.Context
 	// random has the same seed for every subject.
 	random         *rand.Rand
 	outcome        Outcome
@@ -94,10 +98,17 @@ func (t *T) runVariant() (err error) {
 			err = fmt.Errorf("a bug in rollcall: %v\n%s", caught, debug.Stack())
 		}
 	}()
+	backgroundCtx, stopBackground := context.WithCancel(t.ctx)
+	t.backgroundCtx = backgroundCtx
+	defer t.background.Wait()
+	defer stopBackground()
 	for _, capability := range t.params.Variant.Requires {
 		if !t.Mapping.HasCapability(capability) {
 			t.Skip("the subject lacks the capability %s", capability)
 		}
+	}
+	if t.params.Variant.Crowd != crowd.None && !t.testbed.Can.Configurable {
+		t.Skip("its %d pods need a local cluster", crowd.Size)
 	}
 	t.params.Variant.Run(t)
 	if !slices.Contains(t.invalidReasons, Stalled) {

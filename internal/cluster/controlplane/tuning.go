@@ -1,10 +1,10 @@
 package controlplane
 
 import (
-	"runtime"
 	"strconv"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/sys/about"
 )
 
 // Tuning selects runtime settings and flags that trade a control plane's memory and features for speed. None apply to the subject.
@@ -30,7 +30,7 @@ func (t Tuning) environment(component string) []string {
 		settings[1] += ",madvdontneed=0"
 	}
 	if component != kubebin.APIServer { // The other components can't keep all threads busy, and idle threads spin.
-		settings = append(settings, "GOMAXPROCS="+strconv.Itoa(max(1, runtime.GOMAXPROCS(0)/2)))
+		settings = append(settings, "GOMAXPROCS="+strconv.Itoa(max(1, about.Cores()/2)))
 	}
 	return settings
 }

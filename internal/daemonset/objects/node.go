@@ -55,6 +55,11 @@ func Label(key, value string) NodeOption {
 	return func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, key, value) }
 }
 
+// Rename gives a node that doesn't exist yet another name, and host name.
+func Rename(name string) NodeOption {
+	return func(node *corev1.Node) { node.Name, node.Labels[corev1.LabelHostname] = name, name }
+}
+
 // Unlabel removes a label.
 func Unlabel(key string) NodeOption { return func(node *corev1.Node) { delete(node.Labels, key) } }
 

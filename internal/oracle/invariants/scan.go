@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
@@ -76,6 +78,8 @@ func (s *Scanner) checkRequest(r *history.Request) *Violation {
 	case r.Effect() == history.Create:
 		owned := s.history.Scope == nil || s.requests.daemonSetOf[r.UID] != ""
 		return firstViolation(dependentWrite{history.Create, r.Resource, r.Name, owned})
+	case r.Resource == history.Pods && strings.HasPrefix(r.Name, objects.CrowdPrefix):
+		return firstViolation(dependentWrite{r.Effect(), history.Pods, r.Name, false})
 	case r.Effect() == history.Update && pod != nil:
 		return firstViolation(dependentWrite{history.Update, history.Pods, pod.Name, pod.Labels[census.DaemonSetLabel] != ""})
 	}

@@ -125,6 +125,9 @@ func (f *Folder) path(name string) string { return filepath.Join(f.absolute, nam
 // Logs returns the folder for the components' logs.
 func (f *Folder) Logs() string { return f.path(logsDir) }
 
+// LogsIn returns the folder of logs of the run in dir.
+func LogsIn(dir string) string { return filepath.Join(dir, logsDir) }
+
 // Log returns the path of one log.
 func (f *Folder) Log(name string) string { return filepath.Join(f.Logs(), name+".log") }
 

@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/census"
@@ -144,6 +146,28 @@ func PodsRemaining(pods []*corev1.Pod, reached func(*census.Pod) bool) func(*cen
 
 // Gone reports whether a pod has been removed from the API server.
 func Gone(pod *census.Pod) bool { return !pod.Gone.IsZero() }
+
+// AwaitGone waits until a pod that the census has seen is gone. Unlike Await, it may be called by many goroutines at once.
+func (d *Driver) AwaitGone(ctx context.Context, uid types.UID) error {
+	var departure chan struct{}
+	d.WithCensus(func(c *census.Census) {
+		if !Gone(c.Pods[uid]) {
+			departure = cmp.Or(d.departures[uid], make(chan struct{}))
+			d.departures[uid] = departure
+		}
+	})
+	if departure == nil {
+		return nil
+	}
+	select {
+	case <-departure:
+		return nil
+	case <-d.watchFailed:
+		return d.watchErr
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
 
 // ExplainUnsettled says why the DaemonSets have not settled, and whether the subject is at fault. The cluster is at fault for a pod that
 // exists and could run, but doesn't start. Nobody is at fault for an unschedulable pod.

@@ -3,6 +3,7 @@
 package bulk
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,20 +11,20 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/util/workqueue"
-
-	"github.com/rollcall/rollcall/internal/sys/kubeapi"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // workers is the number of concurrent calls that ForEach makes.
@@ -40,6 +41,10 @@ type Cluster struct {
 	Existing bool
 	// TopologyKeys lists the topology labels that simulated nodes keep on an existing cluster.
 	TopologyKeys []string
+	// SharedNamespace, if set, exists already and serves one Driver after another. Otherwise each gets a new one.
+	SharedNamespace string
+	// Seed, if set, creates nodes or pods faster than the API server can. It may return errors.ErrUnsupported.
+	Seed func(context.Context, []runtime.Object) error
 
 	nodesMu    sync.Mutex
 	nodes      map[string]*corev1.Node
@@ -54,12 +59,18 @@ type Driver struct {
 	stopWatches func()
 	canaries    int
 
-	mu         sync.Mutex
-	history    history.History
+	mu      sync.Mutex
+	history history.History
+	// packed holds the events before those in history: see PackHistory.
+	packed     []history.Packed
 	census     *census.Census
 	pending    *pendingTracker
 	lastChange time.Time
 	waiter     *waiter
+	// departures has a channel for each pod that AwaitGone waits for.
+	departures map[types.UID]chan struct{}
+	// podLabels has the labels that the condensed pods of one DaemonSet and template share.
+	podLabels map[[2]string]map[string]string
 	// watchFailed is closed when a watch can't be resumed. watchErr then holds the cause.
 	watchFailed chan struct{}
 	watchErr    error
@@ -72,11 +83,15 @@ func (c *Cluster) NewDriver(ctx context.Context, name string) (*Driver, error) {
 	}
 	c.namespaces++
 	d := &Driver{Cluster: c, Namespace: fmt.Sprintf("%s-%d", c.Name, c.namespaces), census: census.New(), watchFailed: make(chan struct{})}
+	d.Namespace = cmp.Or(c.SharedNamespace, d.Namespace)
+	d.podLabels, d.departures = map[[2]string]map[string]string{}, map[types.UID]chan struct{}{}
 	d.pending = newPendingTracker(d.census, d.Namespace)
 	d.history = history.History{Name: name, Condensed: true, Untapped: true, Unreported: c.Mapping.Unreported()}
 	d.workloads = c.Mapping.Client(c.Dynamic, d.Namespace)
-	if _, err := c.Client.CoreV1().Namespaces().Create(ctx, objects.Namespace(d.Namespace, c.Name), metav1.CreateOptions{}); err != nil {
-		return nil, fmt.Errorf("creating a namespace: %w", err)
+	if c.SharedNamespace == "" {
+		if _, err := c.Client.CoreV1().Namespaces().Create(ctx, objects.Namespace(d.Namespace, c.Name), metav1.CreateOptions{}); err != nil {
+			return nil, fmt.Errorf("creating a namespace: %w", err)
+		}
 	}
 	if err := d.ensureServiceAccount(ctx, "default"); err != nil {
 		return nil, err
@@ -98,13 +113,16 @@ func (d *Driver) record(e history.Event) {
 
 // recordPod records the condensed state of a pod, preceded by a stimulus if the scheduler is preempting the pod.
 func (d *Driver) recordPod(pod *corev1.Pod, gone bool) {
-	change := &history.Change{Pod: condense(pod), Gone: gone}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.pending.preempted(pod, gone) {
 		d.apply(history.Event{Stimulus: &history.Stimulus{Text: "lets the scheduler preempt pod " + pod.Name, Deletes: pod.UID}}, nil)
 	}
-	d.apply(history.Event{Change: change}, pod)
+	d.apply(history.Event{Change: &history.Change{Pod: d.condense(pod), Gone: gone}}, pod)
+	if departure := d.departures[pod.UID]; gone && departure != nil {
+		close(departure)
+		delete(d.departures, pod.UID)
+	}
 }
 
 // apply timestamps an event, and feeds it to the history, the census and the waiter. For a pod event, full is the pod before it was
@@ -143,9 +161,19 @@ func (d *Driver) LastChange() time.Time {
 func (d *Driver) History() *history.History {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if len(d.packed) > 0 {
+		d.history.Events, d.packed = append(lists.FlatMap(d.packed, history.Packed.Unpack), d.history.Events...), nil
+	}
 	h := d.history
 	h.Events = slices.Clip(h.Events)
 	return &h
+}
+
+// PackHistory compresses the events so far, until History is next called. A long run calls it now and then, to keep its memory level.
+func (d *Driver) PackHistory() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.packed, d.history.Events = append(d.packed, history.Pack(d.history.Events)), nil
 }
 
 // ForEach calls do for each item, several at a time, and stops at the first error.

@@ -2,6 +2,7 @@ package bulk
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,11 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 // NewNode returns a simulated node, not yet created. Its pods become Ready in a single status update.
@@ -32,14 +36,48 @@ func (d *Driver) SetNodes(ctx context.Context, nodes []*corev1.Node) error {
 	surplus := maps.Clone(d.nodes)
 	d.nodesMu.Unlock()
 	for _, node := range nodes {
-		if have := surplus[node.Name]; have != nil && equality.Semantic.DeepEqual(have.Status.Allocatable, node.Status.Allocatable) {
+		if have := surplus[node.Name]; have != nil && len(have.Finalizers) == 0 && equality.Semantic.DeepEqual(have.Status.Allocatable, node.Status.Allocatable) {
 			delete(surplus, node.Name)
 		}
 	}
 	if err := ForEach(ctx, slices.Collect(maps.Keys(surplus)), d.DeleteNode); err != nil {
 		return err
 	}
+	if err := d.seedNodes(ctx, nodes); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
 	return ForEach(ctx, nodes, d.ApplyNode)
+}
+
+// seedNodes creates those of the nodes that don't exist yet, without the API server. They get the managedFields that it would give the first,
+// so that a subject has as much to decode.
+func (d *Driver) seedNodes(ctx context.Context, nodes []*corev1.Node) error {
+	d.nodesMu.Lock()
+	missing := lists.Filter(nodes, func(node *corev1.Node) bool { return d.nodes[node.Name] == nil })
+	d.nodesMu.Unlock()
+	hasDaemonSets := false
+	d.WithCensus(func(c *census.Census) { hasDaemonSets = len(c.DaemonSets) > 0 })
+	// The nodes are recorded only once they exist, and a pod must not come before its node in the history.
+	if d.Seed == nil || len(missing) == 0 || hasDaemonSets {
+		return nil
+	}
+	admitted, err := d.Client.CoreV1().Nodes().Create(ctx, missing[0], metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if err != nil {
+		return fmt.Errorf("writing the node %s: %w", missing[0].Name, err)
+	}
+	err = d.Seed(ctx, lists.Map(missing, func(node *corev1.Node) runtime.Object {
+		seeded := *node
+		seeded.ManagedFields = admitted.ManagedFields
+		return &seeded
+	}))
+	if err != nil {
+		return err
+	}
+	for _, node := range missing {
+		d.swapNode(node.Name, node)
+		d.record(history.Event{Change: &history.Change{Node: node}})
+	}
+	return nil
 }
 
 // swapNode stores the desired state of a node, or forgets the node if that is nil. It returns the previous state.
@@ -61,7 +99,7 @@ func (d *Driver) ApplyNode(ctx context.Context, node *corev1.Node) error {
 	request := api.Post().Resource("nodes").Body(node)
 	if before != nil {
 		sameMetadata := maps.Equal(before.Labels, node.Labels) && maps.Equal(before.Annotations, node.Annotations)
-		if sameMetadata && slices.Equal(before.Spec.Taints, node.Spec.Taints) {
+		if sameMetadata && slices.Equal(before.Finalizers, node.Finalizers) && slices.Equal(before.Spec.Taints, node.Spec.Taints) {
 			return nil
 		}
 		withoutStatus := func(n *corev1.Node) *corev1.Node { return &corev1.Node{ObjectMeta: n.ObjectMeta, Spec: n.Spec} }
@@ -78,11 +116,33 @@ func (d *Driver) ApplyNode(ctx context.Context, node *corev1.Node) error {
 	return nil
 }
 
-// DeleteNode deletes a simulated node.
+// BeginNodeDeletion is ApplyNode, after which the node has a deletion timestamp and a finalizer until DeleteNode. On an existing cluster
+// it has neither, since a finalizer would outlive a run that is killed.
+func (d *Driver) BeginNodeDeletion(ctx context.Context, node *corev1.Node) error {
+	if d.Existing {
+		return d.ApplyNode(ctx, node)
+	}
+	held := objects.Changed(node, func(node *corev1.Node) { node.Finalizers = []string{"rollcall.test/termination"} })
+	if err := d.ApplyNode(ctx, held); err != nil {
+		return err
+	}
+	return explainDeletion(node.Name, d.Client.CoreV1().Nodes().Delete(ctx, node.Name, metav1.DeleteOptions{}))
+}
+
+// DeleteNode removes a simulated node.
 func (d *Driver) DeleteNode(ctx context.Context, name string) error {
-	d.record(history.Event{Change: &history.Change{Node: d.swapNode(name, nil), Gone: true}})
-	if err := d.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
-		return fmt.Errorf("deleting the node %s: %w", name, err)
+	node := d.swapNode(name, nil)
+	d.record(history.Event{Change: &history.Change{Node: node, Gone: true}})
+	if len(node.Finalizers) > 0 {
+		_, err := d.Client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+		return explainDeletion(name, err)
+	}
+	return explainDeletion(name, d.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}))
+}
+
+func explainDeletion(node string, err error) error {
+	if err != nil {
+		return fmt.Errorf("deleting the node %s: %w", node, err)
 	}
 	return nil
 }
@@ -93,4 +153,12 @@ func (d *Driver) SendHeartbeat(ctx context.Context, name string, at time.Time) e
 	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":%q}]}}`, at.UTC().Format(time.RFC3339))
 	_, err := d.Client.CoreV1().Nodes().PatchStatus(ctx, name, patch)
 	return err
+}
+
+// SendStatusReport is a heartbeat that changes an annotation too, as the reports of real nodes mostly change something. It changes nothing
+// that a DaemonSet depends on, and isn't recorded.
+func (d *Driver) SendStatusReport(ctx context.Context, name string, at time.Time) error {
+	const format = `{"metadata":{"annotations":{"rollcall.test/reported":"%d"}},"status":{"conditions":[{"type":"Ready","lastHeartbeatTime":%q}]}}`
+	patch := fmt.Appendf(nil, format, at.UnixNano(), at.UTC().Format(time.RFC3339))
+	return d.Client.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).Resource("nodes").Name(name).SubResource("status").Body(patch).Do(ctx).Error()
 }

@@ -3,12 +3,14 @@ package bulk
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/census"
@@ -24,6 +26,23 @@ func (d *Driver) existingPods(match func(*census.Pod) bool) (pods []*corev1.Pod)
 		}
 	})
 	return pods
+}
+
+// BoundPods returns the pods that are bound to each of the nodes, whole, as the API server has them now.
+func (d *Driver) BoundPods(ctx context.Context, nodes []string) (map[string][]*corev1.Pod, error) {
+	wanted := sets.New(nodes...)
+	var mu sync.Mutex
+	byNode := map[string][]*corev1.Pod{}
+	known := d.existingPods(func(p *census.Pod) bool { return wanted.Has(p.Spec.NodeName) })
+	return byNode, ForEach(ctx, known, func(ctx context.Context, condensed *corev1.Pod) error {
+		pod, err := d.Client.CoreV1().Pods(d.Namespace).Get(ctx, condensed.Name, metav1.GetOptions{})
+		if err == nil && pod.UID == condensed.UID {
+			mu.Lock()
+			defer mu.Unlock()
+			byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], pod)
+		}
+		return ignoreNotFound(err, "reading", condensed)
+	})
 }
 
 // CreatePod creates a pod that belongs to no DaemonSet, and overwrites pod with the stored object.
@@ -45,10 +64,11 @@ func (d *Driver) DeletePod(ctx context.Context, pod *corev1.Pod) error {
 	return ignoreNotFound(err, "deleting", pod)
 }
 
-// EvictPod evicts a pod through the Eviction API, with its grace period.
+// EvictPod evicts a pod through the Eviction API, with the grace period in its spec, or else the one that is stored.
 func (d *Driver) EvictPod(ctx context.Context, pod *corev1.Pod) error {
 	d.RecordStimulus(history.Stimulus{Text: "evicts pod " + pod.Name, Deletes: pod.UID})
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: d.Namespace}}
+	eviction.DeleteOptions = &metav1.DeleteOptions{GracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds}
 	return ignoreNotFound(d.Client.CoreV1().Pods(d.Namespace).EvictV1(ctx, eviction), "evicting", pod)
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 )
 
 // Watch starts watching the namespace. Called after Close, it first records what has changed in the meantime.
@@ -28,8 +29,12 @@ func (d *Driver) Watch(ctx context.Context) error {
 	watchCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	d.stopWatches = func() { stop(); running.Wait() }
-	pods := d.Client.CoreV1().Pods(d.Namespace)
-	podList, podErr := pods.List(ctx, metav1.ListOptions{})
+	const noCrowd = "!" + objects.CrowdLabel
+	watchPods := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		options.LabelSelector = noCrowd
+		return kubeapi.WatchSlimPods(ctx, d.Client, d.Namespace, options)
+	}
+	podList, podErr := d.Client.CoreV1().Pods(d.Namespace).List(ctx, metav1.ListOptions{LabelSelector: noCrowd})
 	dsList, dsErr := d.workloads.Raw().List(ctx, metav1.ListOptions{})
 	if err := cmp.Or(podErr, dsErr); err != nil {
 		return fmt.Errorf("listing the namespace: %w", err)
@@ -40,7 +45,7 @@ func (d *Driver) Watch(ctx context.Context) error {
 			return err
 		}
 	}
-	running.Go(func() { d.watchUntilDone(watchCtx, pods.Watch, podList.ResourceVersion) })
+	running.Go(func() { d.watchUntilDone(watchCtx, watchPods, podList.ResourceVersion) })
 	running.Go(func() { d.watchUntilDone(watchCtx, d.workloads.Raw().Watch, dsList.GetResourceVersion()) })
 	return nil
 }
@@ -122,11 +127,16 @@ func identity(m *metav1.ObjectMeta) metav1.ObjectMeta {
 }
 
 // condense returns a copy of a pod with only the fields that the census reads.
-func condense(pod *corev1.Pod) *corev1.Pod {
+// The caller must hold d.mu.
+func (d *Driver) condense(pod *corev1.Pod) *corev1.Pod {
 	condensed := &corev1.Pod{ObjectMeta: identity(&pod.ObjectMeta), Spec: corev1.PodSpec{NodeName: pod.Spec.NodeName}}
 	condensed.Status.Phase = pod.Status.Phase
 	if name, has := pod.Labels[census.DaemonSetLabel]; has {
-		condensed.Labels = map[string]string{census.DaemonSetLabel: name, daemonset.TemplateLabel: pod.Labels[daemonset.TemplateLabel]}
+		key := [2]string{name, pod.Labels[daemonset.TemplateLabel]}
+		if d.podLabels[key] == nil {
+			d.podLabels[key] = map[string]string{census.DaemonSetLabel: key[0], daemonset.TemplateLabel: key[1]}
+		}
+		condensed.Labels = d.podLabels[key]
 	}
 	if node := daemonset.NodeOf(pod); pod.Spec.NodeName == "" && node != "" {
 		condensed.Spec.Affinity = objects.Required(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{

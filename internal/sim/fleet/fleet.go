@@ -18,7 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -27,6 +29,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 )
 
 // SchedulerName is the spec.schedulerName of the pods that a fleet binds itself.
@@ -90,7 +93,18 @@ func Start(ctx context.Context, client kubernetes.Interface, options Options) (*
 	if options.BindPods {
 		watched = fields.Everything()
 	}
-	podWatch := cache.NewListWatchFromClient(api, "pods", "", watched)
+	selecting := func(o metav1.ListOptions) metav1.ListOptions {
+		o.FieldSelector, o.LabelSelector = watched.String(), "!"+objects.CrowdLabel
+		return o
+	}
+	podWatch := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			return client.CoreV1().Pods("").List(ctx, selecting(o))
+		},
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			return kubeapi.WatchSlimPods(ctx, client, "", selecting(o))
+		},
+	}
 	runCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	retryDelays := workqueue.NewTypedItemExponentialFailureRateLimiter[workItem](5*time.Millisecond, time.Second)
 	f := &Fleet{
@@ -176,14 +190,14 @@ func (f *Fleet) onPodChange(before, after *corev1.Pod) {
 	}
 }
 
-// trim is the informers' transform. It drops managedFields, and all but the identity of other shards' objects.
+// trim is the informers' transform. It drops what no kubelet or scheduler reads, and all but the identity of other shards' objects.
 func (f *Fleet) trim(object any) (any, error) {
 	identity := func(o *metav1.ObjectMeta) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion}
 	}
 	switch o := object.(type) {
 	case *corev1.Node:
-		o.ManagedFields = nil
+		o.ManagedFields, o.Status.Capacity, o.Status.Conditions = nil, nil, nil
 		if !f.simulates(o.Name) {
 			return &corev1.Node{ObjectMeta: identity(&o.ObjectMeta)}, nil
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/proc/meter"
 )
@@ -25,6 +27,8 @@ type Shard struct {
 	Options
 	// Kubeconfig is "" in a pod, which uses its service account. Server, if set, then replaces the kubernetes Service's address.
 	Kubeconfig, Server string
+	// Local is true for a control plane on this machine, which needs no proxy and no login.
+	Local bool `json:",omitempty"`
 }
 
 // Args returns the command-line arguments for Role.
@@ -54,6 +58,15 @@ func serveShard(args []string) error {
 	}
 	// One connection for each worker costs both ends less CPU than HTTP/2 streams on a shared connection.
 	config.NextProtos = []string{"http/1.1"}
+	if s.Local {
+		tlsConfig, err := rest.TLSConfigFor(config)
+		if err != nil {
+			return err
+		}
+		config.Wrap(func(reads http.RoundTripper) http.RoundTripper {
+			return &kubeapi.WriteTransport{TLS: tlsConfig, Reads: reads}
+		})
+	}
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err

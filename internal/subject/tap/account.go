@@ -51,10 +51,15 @@ type subjectTransport struct {
 }
 
 func (s subjectTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	transport := s.admin
 	if a := s.account.Load(); a != nil {
-		return a.transport.RoundTrip(r)
+		transport = a.transport
 	}
-	return s.admin.RoundTrip(r)
+	response, err := transport.RoundTrip(r)
+	if err == nil {
+		s.countBytes(r, response)
+	}
+	return response, err
 }
 
 // checkRights asks the API server whether a forbidden request lacked a right. Admission forbids requests too, for a quota for example.

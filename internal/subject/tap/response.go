@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
@@ -33,14 +34,19 @@ func recordResponse(response *http.Response) error {
 	if !ok {
 		return nil
 	}
-	if c.request.Verb.Writes() && response.StatusCode != http.StatusSwitchingProtocols {
-		body, err := io.ReadAll(response.Body)
+	switch {
+	case response.StatusCode == http.StatusSwitchingProtocols:
+	case c.request.Verb == history.Watch:
+		response.Body = kubeapi.ReadAhead(response.Body)
+	case c.request.Verb.Writes():
+		body := bytes.NewBuffer(make([]byte, 0, max(0, response.ContentLength)+bytes.MinRead))
+		_, err := body.ReadFrom(response.Body)
 		response.Body.Close()
 		if err != nil {
 			return err
 		}
-		response.Body = io.NopCloser(bytes.NewReader(body))
-		recordResponseBody(&c.request, body)
+		recordResponseBody(&c.request, body.Bytes())
+		response.Body = io.NopCloser(body)
 	}
 	c.finish(response.StatusCode)
 	return nil

@@ -27,6 +27,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/sys/credentials"
+	"github.com/rollcall/rollcall/internal/sys/kubeapi"
 )
 
 // Tap is a proxy for the Kubernetes API. The subject's token works only here, so none of its requests can bypass the recorder.
@@ -66,6 +67,8 @@ type shared struct {
 	account atomic.Pointer[account]
 	// watched has a key for each history.Resource that any copy has watched.
 	watched sync.Map
+	// bytes counts the bodies of all requests and responses.
+	bytes atomic.Int64
 }
 
 // Start serves on host, an address of this machine. It forwards requests with upstream's credentials, and logs errors to logTo.
@@ -150,7 +153,7 @@ func (t *Tap) Serve(listener net.Listener) {
 func (t *Tap) Address() string { return t.address }
 
 // transportTo returns a transport with connections of its own, so that rollcall's traffic can't delay the subject's. If
-// NextProtos selects HTTP/1.1, which costs both ends less CPU, it keeps enough idle connections for a controller's largest batch.
+// NextProtos selects HTTP/1.1, which costs both ends less CPU, it keeps an idle connection for each request of a controller's largest batch.
 func transportTo(upstream *rest.Config) (http.RoundTripper, error) {
 	if len(upstream.NextProtos) == 0 {
 		upstream = rest.CopyConfig(upstream)
@@ -161,8 +164,8 @@ func transportTo(upstream *rest.Config) (http.RoundTripper, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport := &http.Transport{TLSClientConfig: tlsConfig, MaxIdleConnsPerHost: 512, IdleConnTimeout: time.Minute, DisableCompression: true}
-	return rest.HTTPWrappersForConfig(upstream, transport)
+	reads := &http.Transport{TLSClientConfig: tlsConfig, MaxIdleConnsPerHost: 512, IdleConnTimeout: time.Minute, DisableCompression: true}
+	return rest.HTTPWrappersForConfig(upstream, &kubeapi.WriteTransport{TLS: tlsConfig, Reads: reads})
 }
 
 // SetWorkloadResource sets the resource that the subject reconciles, and that is recorded as history.DaemonSets. The default is apps/v1's.

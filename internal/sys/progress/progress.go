@@ -109,6 +109,9 @@ type Status struct {
 
 func (s Status) text(withBar bool) string {
 	const width = 20
+	if s.Remaining == 0 { // It is unknown.
+		return terminal.Sanitize(s.Phase)
+	}
 	text := fmt.Sprintf("%.0f%%, about %v left: %s", 100*s.Fraction, s.Remaining.Round(time.Second), terminal.Sanitize(s.Phase))
 	if !withBar {
 		return text

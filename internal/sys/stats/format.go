@@ -25,8 +25,10 @@ func Format(value float64, unit string) string {
 		return threeDigits(value*1e3) + " ms"
 	case unit == Bytes && size >= 1<<30:
 		return threeDigits(value/(1<<30)) + " GiB"
-	case unit == Bytes:
+	case unit == Bytes && size >= 1<<20:
 		return threeDigits(value/(1<<20)) + " MiB"
+	case unit == Bytes && size >= 1<<10:
+		return threeDigits(value/(1<<10)) + " KiB"
 	case unit == Ratio && size < 0.01 && size > 0: // Two decimals would round it to zero.
 		return strconv.FormatFloat(value, 'f', 1-int(math.Floor(math.Log10(size))), 64)
 	case unit == Ratio:

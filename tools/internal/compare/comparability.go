@@ -30,6 +30,9 @@ func diffSetups(old, current *results.Report) (d setupDifferences) {
 	diff(&d.work, "--workload", fmt.Sprintf("%.12s", a.Workload), fmt.Sprintf("%.12s", b.Workload))
 	diff(&d.work, "--nodes-from", fmt.Sprintf("%.12s", a.NodeMix), fmt.Sprintf("%.12s", b.NodeMix))
 	diff(&d.work, "--events", a.Events, b.Events)
+	if a.ChurnSeconds > 0 && b.ChurnSeconds > 0 {
+		diff(&d.work, "--duration", a.ChurnSeconds, b.ChurnSeconds)
+	}
 	diff(&d.speed, "the machine", machine(old.Machine), machine(current.Machine))
 	diff(&d.speed, "the machine's CPU", old.Machine.CPU, current.Machine.CPU)
 	diff(&d.speed, "the cluster", old.Cluster.Kind, current.Cluster.Kind)
@@ -45,9 +48,9 @@ func diffSetups(old, current *results.Report) (d setupDifferences) {
 }
 
 // ruleOut reports whether the differences make a metric incomparable. At another speed only the counts of what went wrong
-// stay comparable: request counts depend on speed too, through batching.
+// stay comparable: counts of requests and allocations depend on speed too, through batching.
 func (d setupDifferences) ruleOut(b *results.Benchmark) bool {
-	dependsOnSpeed := b.Unit != stats.Count && b.Unit != stats.Ratio || strings.HasPrefix(b.Metric, "requests") || b.Metric == "subject_idle"
+	dependsOnSpeed := b.Unit != stats.Count && b.Unit != stats.Ratio || strings.HasPrefix(b.Metric, "requests") || strings.HasPrefix(b.Metric, "subject_")
 	return len(d.work) > 0 || len(d.speed) > 0 && dependsOnSpeed
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/sys/lists"
@@ -66,7 +67,12 @@ type Comparison struct {
 	// Specs is the number of specs that were compared.
 	Specs   int      `json:"specs"`
 	Metrics []Metric `json:"metrics"`
-	Notes   []string `json:"notes,omitempty"`
+	// LeftOut lists the benchmark variants that didn't fit in the budget.
+	LeftOut []LeftOut `json:"leftOut,omitempty"`
+	// Functions is where the cost went, under --pprof. profiled is true if any profiles were compared.
+	Functions []FunctionShift `json:"functions,omitempty"`
+	profiled  bool
+	Notes     []string `json:"notes,omitempty"`
 	// Coverage is the new side's, under --cover.
 	Coverage *results.Coverage `json:"coverage,omitempty"`
 
@@ -122,8 +128,11 @@ type Criteria struct {
 	WantsMetrics bool
 	// Interleaved says that the repeats of the two subjects were interleaved on one machine.
 	Interleaved bool
-	// TwoLooks says that suspect metrics get more repeats. Noise then has two chances, so each look gets half of alpha.
-	TwoLooks bool
+	// Planned says that a planner has chosen the repeats, and Budget, if set, how much time it had.
+	Planned bool
+	Budget  time.Duration
+	// Pprof asks for the subjects' CPU profiles to be compared.
+	Pprof bool
 }
 
 // maxRatio is the threshold as a ratio of the new value to the old one.
@@ -140,6 +149,9 @@ func Judge(old, current Runs, criteria Criteria) *Comparison {
 	c.compareSpecs(cmp.Or(old.Specs, blank), cmp.Or(current.Specs, blank), criteria)
 	c.Coverage = cmp.Or(current.Specs, blank).Coverage
 	c.compareMetrics(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), criteria)
+	if criteria.Pprof {
+		c.compareProfiles(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), criteria)
+	}
 	c.compareInvariants(old, current, criteria)
 	if c.Specs+len(c.Metrics) == 0 {
 		c.downgrade(Inconclusive, "the two have nothing that can be compared")

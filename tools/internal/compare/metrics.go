@@ -58,12 +58,13 @@ type pair struct {
 // idleFloor is the share of a core below which idle rates count as equal. A Go runtime's own timers take about half of it.
 const idleFloor = 0.002
 
-// testValues returns the values for the rank-sum test, in which idle rates are raised to idleFloor.
+// testValues returns the values for the rank-sum test, each raised to the metric's floor.
 func (p pair) testValues() (old, current []float64) {
-	if p.newMetric.Metric != "subject_idle" {
-		return slices.Clone(p.oldValues), slices.Clone(p.newValues)
+	floor := max(p.oldMetric.Floor, p.newMetric.Floor)
+	if p.newMetric.Metric == "subject_idle" {
+		floor = idleFloor
 	}
-	raise := func(rate float64) float64 { return max(rate, idleFloor) }
+	raise := func(value float64) float64 { return max(value, floor) }
 	return lists.Map(p.oldValues, raise), lists.Map(p.newValues, raise)
 }
 
@@ -78,22 +79,10 @@ func (criteria Criteria) compares(b results.Benchmark) bool {
 // countTests returns the number of tests that share alpha. A pair whose values are all equal can't be significant, and doesn't count.
 func (criteria Criteria) countTests(pairs []pair) int {
 	tests := len(lists.Filter(pairs, func(p pair) bool { return len(lists.SortedUnion(p.testValues())) > 1 }))
-	if criteria.TwoLooks {
-		return 2 * tests
+	if criteria.Planned {
+		return maxLooks * max(1, tests)
 	}
 	return tests
-}
-
-// suspectMetrics takes the old and the new report, and returns the new metrics that exceed the threshold but are too noisy to be Worse.
-func (criteria Criteria) suspectMetrics(soFar []*results.Report) (metrics []*results.Benchmark) {
-	pairs := new(Comparison).matchMetrics(soFar[0], soFar[1], criteria)
-	tests := criteria.countTests(pairs)
-	for _, p := range pairs {
-		if m := compareMetric(p, tests, criteria.maxRatio()); m.Outcome == Unclear && m.exceeds(criteria.maxRatio()) {
-			metrics = append(metrics, p.newMetric)
-		}
-	}
-	return metrics
 }
 
 func (m Metric) exceeds(ratio float64) bool { return m.Ratio == nil || *m.Ratio > ratio }
@@ -101,6 +90,9 @@ func (m Metric) exceeds(ratio float64) bool { return m.Ratio == nil || *m.Ratio 
 func (c *Comparison) compareMetrics(old, current *results.Report, criteria Criteria) {
 	pairs := c.matchMetrics(old, current, criteria)
 	tests := criteria.countTests(pairs)
+	if criteria.Budget > 0 {
+		pairs = c.leaveOut(pairs, current, tests, criteria.maxRatio())
+	}
 	fewest := math.MaxInt
 	for _, p := range pairs {
 		m := compareMetric(p, tests, criteria.maxRatio())
@@ -175,6 +167,8 @@ func whyNotComparable(before, after *results.Benchmark) string {
 	switch {
 	case oldRepeats == 0 || newRepeats == 0:
 		return cmp.Or(after.Unavailable, before.Unavailable, "there are no samples")
+	case before.Method != after.Method:
+		return "the two versions of rollcall measure the variant by different methods"
 	case before.Unit != after.Unit:
 		return "the units differ"
 	case slices.Min(slices.Concat(before.Samples, after.Samples)) < 0:

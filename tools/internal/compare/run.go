@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcall/rollcall/bench"
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
@@ -22,10 +23,14 @@ import (
 	"github.com/rollcall/rollcall/suites"
 )
 
-// The defaults of --repeat and --threshold. DefaultRepeat gives enough samples to compare 2,000 metrics.
 const (
+	// DefaultRepeat is for a subject that is compared with a stored run. It gives enough samples for 2,000 metrics.
 	DefaultRepeat    = 10
 	DefaultThreshold = 10
+	// DefaultBudget is the time that --bench all may take.
+	DefaultBudget = 18 * time.Minute
+	// smallBudget is the budget below which the benchmarks run at half of their usual sizes.
+	smallBudget = time.Hour
 )
 
 // Options holds the flags of rollcall compare.
@@ -38,6 +43,8 @@ type Options struct {
 	// Bench says how the benchmarks are run, if it names scenarios. For stored runs it only narrows what is compared.
 	Bench     bench.Options
 	Threshold float64
+	// Budget is how long the benchmarks of two subjects may take.
+	Budget time.Duration
 }
 
 // Run runs each side that is a subject, and compares the two. It returns an error, and no comparison, for wrong usage.
@@ -66,9 +73,11 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 		return nil, err
 	}
 	criteria.Interleaved = len(live) == 2
-	criteria.TwoLooks = criteria.Interleaved && o.Bench.Repeat == 0
-	if criteria.TwoLooks {
-		o.Bench.MeasureAgain = criteria.suspectMetrics
+	criteria.Planned = criteria.Interleaved && o.Bench.Repeat == 0
+	if criteria.Planned {
+		criteria.Budget = o.budget()
+		o.Bench.Small = criteria.Budget > 0 && criteria.Budget < smallBudget && slices.Contains(o.Bench.Scenarios, "all")
+		o.Bench.Plan = newPlanner(criteria).next
 	}
 	// The benchmarks come first, since only they can still show the input to be wrong.
 	err = o.runBenchmarks(ctx, live, folder.Dir)
@@ -93,6 +102,14 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	return c, errors.Join(folder.WriteJSON(FileName, c), folder.WritePages(page.New(c.pageSummary(), reports...)))
 }
 
+// budget returns the time for planned benchmarks, or 0 for no limit. A scenario that is named beside all gets the time that it needs.
+func (o Options) budget() time.Duration {
+	if o.Budget == 0 && slices.Equal(o.Bench.Scenarios, []string{"all"}) {
+		return DefaultBudget
+	}
+	return o.Budget
+}
+
 func versionSkewNotes(sides []*sideInput) (notes []string) {
 	for _, side := range sides {
 		if r := side.Bench; r != nil && len(r.Benchmarks) > 0 {
@@ -106,7 +123,7 @@ func versionSkewNotes(sides []*sideInput) (notes []string) {
 
 // criteria validates the flags that say what is compared, and how strictly.
 func (o Options) criteria() (Criteria, error) {
-	criteria := Criteria{Threshold: o.Threshold, Expect: o.Specs.Expect, WantsMetrics: len(o.Bench.Scenarios) > 0}
+	criteria := Criteria{Threshold: o.Threshold, Expect: o.Specs.Expect, WantsMetrics: len(o.Bench.Scenarios) > 0, Pprof: o.Bench.Pprof}
 	if !(o.Threshold >= 0 && o.Threshold <= 1e6) { // This form rejects NaN too.
 		return criteria, usage.Errorf("--threshold: %v is not a percentage of 0 or more", o.Threshold)
 	}
@@ -140,14 +157,18 @@ func (o Options) criteria() (Criteria, error) {
 // validate rejects options that are wrong or would have no effect, before anything runs for minutes.
 func (o Options) validate(ctx context.Context, sides, live []*sideInput) error {
 	b := o.Bench
-	hasBenchFlags := len(b.Nodes)+b.Repeat+b.Events+b.SubjectQPS != 0 || b.Workload+b.NodesFrom != "" || b.Scheduler
+	hasBenchFlags := len(b.Nodes)+b.Repeat+b.Events+b.SubjectQPS != 0 || b.Workload+b.NodesFrom != "" || b.Scheduler || b.Duration != 0
 	if err := o.Specs.Target.Cluster.Validate(); err != nil {
 		return err
 	}
 	switch {
 	case hasBenchFlags && len(live) == 0:
 		return usage.Errorf("stored runs are compared as they were measured, so they take no --nodes, --repeat, --workload or the like")
-	case hasBenchFlags && len(b.Scenarios) == 0:
+	case o.Budget < 0:
+		return usage.Errorf("--budget: %v is not a length of time", o.Budget)
+	case o.Budget > 0 && (len(live) < 2 || b.Repeat != 0):
+		return usage.Errorf("--budget chooses the repeats of two subjects, so it goes with neither a stored run nor --repeat")
+	case (hasBenchFlags || o.Budget > 0 || b.Pprof && len(live) > 0) && len(b.Scenarios) == 0:
 		return usage.Errorf("--nodes, --repeat, --workload and the like go with --bench SCENARIO or --bench all")
 	case (o.NoSpecs || len(live) == 0) && (o.Specs.Target.Race || o.Specs.Target.Cover):
 		return usage.Errorf("--race and --cover are for specs that compare runs itself")
@@ -160,6 +181,11 @@ func (o Options) validate(ctx context.Context, sides, live []*sideInput) error {
 	}
 	if err := bench.CheckScenarios(b.Scenarios); err != nil {
 		return err
+	}
+	for _, side := range sides {
+		if b.Pprof && side.Bench != nil && (side.Bench.Settings.Bench == nil || !side.Bench.Settings.Bench.Pprof) {
+			return usage.Errorf("--pprof: %s was measured without it, and has no profiles", side.Bench.Dir)
+		}
 	}
 	if len(live) == 0 {
 		return o.validateStored(slices.Concat(sides[0].Specs.Specs, sides[1].Specs.Specs))
@@ -191,7 +217,9 @@ func (o Options) runBenchmarks(ctx context.Context, live []*sideInput, dir strin
 	}
 	b.Target, b.Progress = o.Specs.Target, o.Specs.Progress
 	b.Target.Race, b.Target.Cover = false, false // They would be all that is measured.
-	b.Repeat = cmp.Or(b.Repeat, DefaultRepeat)
+	if b.Plan == nil {
+		b.Repeat = cmp.Or(b.Repeat, DefaultRepeat)
+	}
 	benchSides := lists.Map(live, func(side *sideInput) bench.Side {
 		return bench.Side{Controller: side.subject, Kubernetes: side.target.Kubernetes, Out: filepath.Join(dir, side.name+"-bench")}
 	})

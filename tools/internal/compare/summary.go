@@ -17,6 +17,11 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
+const (
+	functionsTitle = "Where the cost went: shares of the subject's CPU time, calls included"
+	leftOutTitle   = "Left out, with too few repeats within the budget to be judged"
+)
+
 // WriteSummary writes the comparison for a person to read, with the verdict first.
 func (c *Comparison) WriteSummary(w io.Writer) error {
 	p := terminal.NewPage(w)
@@ -34,6 +39,14 @@ func (c *Comparison) WriteSummary(w io.Writer) error {
 	layout.Section(p, terminal.Green, "Fixed", ofKind(c.Improvements, KindSpec))
 	layout.Section(p, terminal.Yellow, "Changed", c.Changed)
 	c.printMetrics(p)
+	if len(c.Functions) > 0 {
+		p.Heading(terminal.Bold, functionsTitle)
+		p.Table(c.functionRows())
+		p.Printf("\n")
+	} else if c.profiled {
+		p.Printf("No function's share of the CPU time has changed by more than sampling explains.\n\n")
+	}
+	layout.Section(p, terminal.Yellow, leftOutTitle, c.leftOutLines())
 	layout.Section(p, terminal.Bold, "Coverage of the new subject", c.Coverage.Lines())
 	printIDs(p, "Only in the old run", c.OnlyOld)
 	printIDs(p, "Only in the new run", c.OnlyNew)
@@ -63,6 +76,9 @@ func (c *Comparison) headline() string {
 		title, len(c.Regressions), len(c.Improvements), spelling.Plural(c.Specs, "spec"), spelling.Plural(len(c.Metrics), "metric"))
 	if unclear := lists.Filter(c.Metrics, func(m Metric) bool { return m.Outcome == Unclear }); len(unclear) > 0 {
 		line += fmt.Sprintf("; %d too noisy to rule out +%g%%", len(unclear), c.Threshold)
+	}
+	if len(c.LeftOut) > 0 {
+		line += "; " + spelling.Plural(len(c.LeftOut), "variant") + " left out"
 	}
 	return line
 }
@@ -139,6 +155,12 @@ func (c *Comparison) pageSummary() *page.Summary {
 	}, page.Table.HasRows)
 	if len(c.Metrics) > 0 {
 		tables = append(tables, page.Table{Title: "Benchmarks", Rows: c.metricRows()})
+	}
+	if len(c.Functions) > 0 {
+		tables = append(tables, page.Table{Title: functionsTitle, Rows: c.functionRows()})
+	}
+	for _, line := range c.leftOutLines() {
+		lines = append(lines, "Left out, "+line)
 	}
 	return &page.Summary{Tone: verdicts[c.Verdict].tone, Headline: c.headline(), Lines: lines, Tables: tables}
 }
