@@ -26,8 +26,8 @@ func fanout() trial.Scenario {
 	return trial.Scenario{Name: "fanout", Question: "What does one pod deletion, or one resync, cost the subject?", Variants: []trial.Variant{
 		{Name: "own-pod", Estimate: 7 * time.Second, Run: fanoutOwnPod},
 		{Name: "other-pod", Estimate: 7 * time.Second, Run: fanoutOtherPod},
-		{Name: "resync", Run: fanoutResync()},
-		{Name: "large-template", Estimate: 2 * time.Second, Run: fanoutResync(largeTemplate())},
+		{Name: "resync", Nodes: 100, Run: fanoutResync()},
+		{Name: "large-template", Estimate: 2 * time.Second, Nodes: 100, Run: fanoutResync(largeTemplate())},
 		crowded("crowded-namespace", crowd.Neighbours),
 		crowded("orphans-elsewhere", crowd.Orphans),
 	}}

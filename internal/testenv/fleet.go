@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
 	"github.com/rollcall/rollcall/internal/cluster/admission"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
 	"github.com/rollcall/rollcall/internal/sim/fleet"
@@ -49,9 +52,16 @@ func (e *Environment) WithFleetStopped(ctx context.Context, restart func(context
 
 // BulkCluster returns the environment as a bulk driver needs it. The API server must have admitted a workload.
 func (e *Environment) BulkCluster() *bulk.Cluster {
-	return &bulk.Cluster{
-		Name: e.Name, Client: e.Client, Dynamic: e.Dynamic, Mapping: e.Mapping, Existing: !e.Can.Dedicated, TopologyKeys: e.target.topology, Seed: e.Cluster.Seed,
+	c := &bulk.Cluster{
+		Name: e.Name, Client: e.Client, Dynamic: e.Dynamic, Mapping: e.Mapping,
+		Existing: !e.Can.Dedicated, TopologyKeys: e.target.topology, Seed: e.Cluster.Seed,
 	}
+	if e.Can.Configurable { // A stream costs both ends less CPU on a connection of its own than in HTTP/2.
+		config := rest.CopyConfig(e.Config)
+		config.NextProtos = []string{"http/1.1"}
+		c.Watcher = kubernetes.NewForConfigOrDie(config) // Client was made from the same.
+	}
+	return c
 }
 
 // ExplainShortfall returns why a driver's DaemonSets have not converged. That is a fault of the subject, which "the subject"

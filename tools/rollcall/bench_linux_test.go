@@ -81,6 +81,35 @@ func TestPlantedCostsAndBrokenInvariantsShow(t *testing.T) {
 	s.Expect(string(rejudged)).To(And(ContainSubstring("judged again: none"), ContainSubstring("Broken invariants\n  one-pod-per-node")))
 }
 
+func TestEachAutoscalerEndsDaemonsInItsOwnWay(t *testing.T) {
+	t.Parallel()
+	s := startCommand(t, "bench", "--controller=reference", "--nodes=30", "scaledown/wildcard-toleration", "scaledown/karpenter")
+	report := s.awaitReport(0)
+	s.Expect(report.Benchmarks).To(allValid)
+	// Of the three nodes, the empty one never gives its daemon a signal, and the slow one has the time for a replacement.
+	s.samples(report, "wildcard-toleration graceful_share").To(ConsistOf(And(BeNumerically(">", 0.3), BeNumerically("<", 0.7))))
+	s.samples(report, "wildcard-toleration pods_recreated").To(some)
+	s.samples(report, "karpenter graceful_share").To(ConsistOf(1.0))
+	s.samples(report, "karpenter pods_recreated").To(none)
+}
+
+func TestNodesThatJoinInAStormOrInChurnAndPodsThatAreRefused(t *testing.T) {
+	t.Parallel()
+	s := startBench(t, "--controller=reference+delay=100ms", "resync/heartbeat-storm", "resync/after-refusals", "churn", "--duration=10s")
+	report := s.awaitReport(0)
+	s.Expect(report.Benchmarks).To(allValid)
+	s.samples(report, "heartbeat-storm latency").To(And(HaveLen(4), HaveEach(BeNumerically(">=", 0.1))))
+	s.samples(report, "heartbeat-storm subject_allocations_per_event").To(some)
+	s.samples(report, "after-refusals requests_by_kind create pods").To(ConsistOf(BeNumerically(">", 30)))
+	s.samples(report, "during-rollouts latency").To(HaveLen(15))
+	s.samples(report, "during-rollouts rollout_time").To(some)
+	// The last nodes to join stay, and their pods take half a second to start.
+	s.samples(report, "during-rollouts node_seconds_without_daemon").To(ConsistOf(BeNumerically(">=", 6)))
+
+	rejudged, err := command("report", "--rejudge", s.out).Output()
+	s.Expect(err).NotTo(HaveOccurred(), string(rejudged))
+}
+
 // The poller works whether or not anything happens, so the events add nothing to its idle rate.
 func TestAPollingSubjectShowsItsIdleCPU(t *testing.T) {
 	t.Parallel()

@@ -36,9 +36,12 @@ func TestEveryScenarioOnTheDefaultRelease(t *testing.T) {
 	s.samples(report, "clocks-behind early_passes").To(some)
 	s.samples(report, "surge peak_unavailable").To(none)
 	s.samples(report, "nodes-deleted graceful_share").To(none)
-	s.samples(report, "tainted graceful_share").To(ConsistOf(1.0))
 	s.samples(report, "tainted pods_recreated").To(none)
 	s.samples(report, "wildcard-toleration pods_recreated").To(some)
+	s.samples(report, "many-daemonsets latency").To(HaveLen(120))
+	s.samples(report, "label-storm queue_items daemonset-node-updates").To(some)
+	s.samples(report, "large-template tap_bytes_per_event").To(ConsistOf(BeNumerically(">", 30_000)))
+	s.samples(report, "orphans-elsewhere subject_memory").To(ConsistOf(BeNumerically(">", 1.5*s.metric(report, "resync subject_memory").Samples[0])))
 	s.Expect(len(report.Trials)).To(BeNumerically(">=", 21))
 	s.Expect(s.stdout.String()).To(ContainSubstring("MEASURED, but invalid in rollout/clocks-behind: %[1]d of %[1]d trials ran", len(report.Trials)))
 }

@@ -33,6 +33,14 @@ func TestComparingTwoSubjectsAndThenTheirStoredRuns(t *testing.T) {
 	s.Expect(stored.awaitOutput(0)).To(HavePrefix("NO REGRESSION: 0 worse and 1 better, of 1 spec"))
 }
 
+// The planted cost is CPU time, which a busy machine doesn't shorten.
+func TestTwoSubjectsTakeTurnsOnOneClusterUntilAChangeIsClear(t *testing.T) {
+	t.Parallel()
+	s := startCommand(t, "compare", "reference+burn=100ms", "reference", "--no-specs", "--bench=fanout/resync", "--nodes=4", "--events=2", "--pprof", "--threshold=500")
+	s.Expect(s.awaitOutput(0)).To(And(MatchRegexp(`subject_cpu_per_event .* better`), MatchRegexp(`(?s)Where the cost went.*burn`)))
+	s.Expect(filepath.Glob(filepath.Join(s.out, "*-bench/logs/fanout/*-cluster/kube-apiserver.log"))).To(HaveLen(1))
+}
+
 func TestAnUpgradeKeepsItsPods(t *testing.T) {
 	t.Parallel()
 	s := startCommand(t, "upgrade", "1.33.4", "1.34.3")

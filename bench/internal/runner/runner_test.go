@@ -3,6 +3,7 @@ package runner
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -14,10 +15,12 @@ import (
 )
 
 func TestWhichVariantsRun(t *testing.T) {
+	deriveNothing := func(func(variant, metric string) (float64, bool)) []results.Benchmark { return nil }
 	catalogue := []trial.Scenario{
 		{Name: "converge", Variants: []trial.Variant{{Name: "plain"}}},
 		{Name: "rollout", Variants: []trial.Variant{{Name: "surge", BuiltIn: true}, {Name: "skew"}, {Name: "workload", ForWorkload: true}}},
-		{Name: "peer", OnlyIfNamed: true, Variants: []trial.Variant{{Name: "kwok"}}},
+		{Name: "peer", OnlyIfNamed: true, Derive: deriveNothing, Variants: []trial.Variant{{Name: "kwok"}}},
+		{Name: "churn", OnlyIfNamed: true, Variants: []trial.Variant{{Name: "long", Timed: true}, {Name: "own", BuiltIn: true}}},
 	}
 	for _, c := range []struct {
 		options Options
@@ -30,6 +33,9 @@ func TestWhichVariantsRun(t *testing.T) {
 		{Options{Scenarios: []string{"rollout"}, Workload: "file"}, "rollout/skew rollout/workload"},
 		{Options{Scenarios: []string{"rollout/surge"}, Workload: "file"}, "rollout/workload"},
 		{Options{Scenarios: []string{"rollout/workload"}}, "needs --workload"},
+		{Options{Scenarios: []string{"churn"}, Workload: "file", NoTap: true, Duration: time.Minute}, "churn/long"},
+		{Options{Scenarios: []string{"churn/own"}, Workload: "file"}, "takes no --workload"},
+		{Options{Duration: time.Minute}, "--duration is for the scenario churn"},
 		{Options{Scenarios: []string{"rolout"}}, `no scenario or variant "rolout"`},
 		{Options{Scenarios: []string{"peer"}, NoTap: true}, "takes no --cluster, --scheduler or --no-tap"},
 	} {

@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -67,7 +68,7 @@ func offlineTrial(userDaemonSets ...string) *T {
 		cluster.Workload = &miniature.Workload{}
 		cluster.DaemonSets = append(cluster.DaemonSets, bulk.NewDaemonSet(name))
 	}
-	return &T{Driver: &bulk.Driver{Cluster: &bulk.Cluster{}}, testbed: &Testbed{Environment: &testenv.Environment{}}, params: Params{Miniature: cluster}}
+	return &T{Driver: &bulk.Driver{Cluster: &bulk.Cluster{}}, testbed: &Testbed{Environment: &testenv.Environment{}}, params: Params{Miniature: cluster}, ctx: context.Background()}
 }
 
 // reported returns a trial's metrics as "name[ part]=samples", or "name=unavailable".
@@ -102,6 +103,22 @@ rest_client_rate_limiter_duration_seconds_sum{verb="PUT"} %[1]d
 	trial.reportSubjectMetrics(scrape(3).since(scrape(1)))
 	g.Expect(reported(trial)).To(HaveExactElements("syncs=[20]", "sync_time=[2]", "queue_items daemonset-node-updates=[200]", "client_throttled=[4]"))
 	g.Expect(parseSubjectMetrics([]byte("<html>"))).Error().To(HaveOccurred())
+}
+
+func TestAllocationsLeaveOutTheScrape(t *testing.T) {
+	g := NewWithT(t)
+	scrape := func(objects int) *subjectMetrics {
+		const text = "# TYPE go_memstats_mallocs_total counter\ngo_memstats_mallocs_total %d\n" +
+			"# TYPE go_memstats_alloc_bytes_total counter\ngo_memstats_alloc_bytes_total %[1]d00\n"
+		metrics, err := parseSubjectMetrics(fmt.Appendf(nil, text, objects))
+		g.Expect(err).NotTo(HaveOccurred())
+		return metrics
+	}
+	before, trial := scrape(1000), offlineTrial()
+	before.perScrape = allocations{100, 10000}
+	trial.reportAllocations(scrape(1600).since(before), "_per_event", 10)
+	g.Expect(reported(trial)).To(HaveExactElements("subject_allocations_per_event=[50]", "subject_allocated_per_event=[5000]"))
+	g.Expect(trial.outcome.Benchmarks).To(HaveExactElements(HaveField("Floor", 5.0), HaveField("Floor", 500.0)))
 }
 
 func TestInvalidReasonsMarkEveryMetric(t *testing.T) {
@@ -174,7 +191,8 @@ func TestCostsThatCannotBeReadAreUnavailable(t *testing.T) {
 	trial.ReportCosts(&Measurement{busy: time.Minute, processCPU: map[string]float64{FleetProcess: 1, rollcallProcess: 2}}, 10)
 	g.Expect(reported(trial)).To(HaveExactElements(
 		"subject_cpu_per_event=unavailable", "requests_per_event=unavailable", "syncs_per_event=unavailable", "subject_cpu=unavailable",
-		"subject_idle=unavailable", "subject_cpu_above_idle=unavailable", "subject_memory=unavailable", "requests=unavailable",
+		"subject_idle=unavailable", "subject_cpu_above_idle=unavailable", "subject_memory=unavailable",
+		"subject_allocations_per_event=unavailable", "subject_allocated_per_event=unavailable", "tap_bytes_per_event=unavailable", "requests=unavailable",
 		"harness_cpu=[3]", "fleet_cpu=[1]", "rollcall_cpu=[2]", "control_plane_cpu=unavailable", "process_cpu fleet=[1]", "process_cpu rollcall=[2]"))
 	g.Expect(trial.outcome.Bottleneck).To(Equal("unknown"))
 }

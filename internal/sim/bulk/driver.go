@@ -36,6 +36,8 @@ type Cluster struct {
 	Name    string
 	Client  kubernetes.Interface
 	Dynamic dynamic.Interface
+	// Watcher, if set, takes Client's place for the watch of pods.
+	Watcher kubernetes.Interface
 	Mapping workload.Mapping
 	// Existing is true for an existing cluster, which rollcall didn't create.
 	Existing bool

@@ -26,7 +26,7 @@ import (
 // offlineDriver returns a Driver without a cluster, which has recorded one node with 4 CPUs, and a DaemonSet named agent.
 func offlineDriver(options ...objects.DaemonSetOption) *Driver {
 	d := &Driver{Cluster: &Cluster{Name: "run"}, census: census.New(), watchFailed: make(chan struct{})}
-	d.pending = newPendingTracker(d.census, "")
+	d.pending, d.podLabels = newPendingTracker(d.census, ""), map[[2]string]map[string]string{}
 	d.record(history.Event{Change: &history.Change{Node: d.NewNode("n")}})
 	ds := d.AdaptDaemonSet(NewDaemonSet("agent"), options...)
 	ds.Generation = 1
@@ -46,6 +46,16 @@ func agentPod(d *Driver, changes ...func(*corev1.Pod)) *corev1.Pod {
 		change(pod)
 	}
 	return pod
+}
+
+func TestAPackedHistoryLosesNoEvent(t *testing.T) {
+	d := offlineDriver()
+	d.PackHistory()
+	d.RecordStimulus(history.Stimulus{Text: "first"})
+	d.PackHistory()
+	d.RecordStimulus(history.Stimulus{Text: "second"})
+	NewWithT(t).Expect(d.History().Events).To(HaveExactElements(
+		HaveField("Change.Node.Name", "n"), HaveField("Change.DaemonSet.Name", "agent"), HaveField("Stimulus.Text", "first"), HaveField("Stimulus.Text", "second")))
 }
 
 func ready(pod *corev1.Pod) {

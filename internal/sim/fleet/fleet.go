@@ -60,6 +60,7 @@ type Options struct {
 type Fleet struct {
 	options     Options
 	client      kubernetes.Interface
+	writer      *kubeapi.PodWriter
 	log         *log.Logger
 	nodes, pods cache.SharedIndexInformer
 	queue       workqueue.TypedRateLimitingInterface[workItem]
@@ -70,6 +71,9 @@ type Fleet struct {
 	records map[types.UID]*podRecord
 	// podIPs counts the pod IPs assigned so far.
 	podIPs uint32
+
+	// scripts has the script.Node for each text of the annotation. Few of them differ.
+	scripts sync.Map
 
 	viewMu sync.Mutex
 	// view is the scheduler's view of the cluster. It stays empty unless the fleet binds pods.
@@ -110,6 +114,7 @@ func Start(ctx context.Context, client kubernetes.Interface, options Options) (*
 	f := &Fleet{
 		options: options,
 		client:  client,
+		writer:  kubeapi.NewPodWriter(client),
 		log:     log.New(options.Log, "", log.Ltime|log.Lmicroseconds),
 		nodes:   cache.NewSharedIndexInformer(nodeWatch, &corev1.Node{}, 0, nil),
 		pods: cache.NewSharedIndexInformer(podWatch, &corev1.Pod{}, 0, cache.Indexers{byNode: func(pod any) ([]string, error) {
@@ -226,8 +231,11 @@ func (f *Fleet) work(ctx context.Context) {
 			process = f.renewLease
 		}
 		requeueAfter, err := process(ctx, item.key)
+		seconds, throttled := apierrors.SuggestsClientDelay(err)
 		switch {
 		case ctx.Err() != nil:
+		case throttled:
+			f.queue.AddAfter(item, time.Duration(seconds)*time.Second)
 		case err != nil:
 			if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 				f.log.Printf("%s: %v", item.key, err)

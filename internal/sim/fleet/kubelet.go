@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -31,9 +32,16 @@ func (f *Fleet) kubeletFor(name string) (*kubelet, error) {
 		return nil, err
 	}
 	k := &kubelet{node: item.(*corev1.Node)}
-	k.Node, _, err = script.Read[script.Node](k.node.Annotations)
-	if err != nil || k.KubeletStopped {
+	text := k.node.Annotations[script.Annotation]
+	if known, found := f.scripts.Load(text); found {
+		k.Node = known.(script.Node)
+	} else if k.Node, _, err = script.Read[script.Node](k.node.Annotations); err != nil {
 		return nil, err
+	} else {
+		f.scripts.Store(text, k.Node)
+	}
+	if k.KubeletStopped {
+		return nil, nil
 	}
 	return k, nil
 }
@@ -154,8 +162,7 @@ func (f *Fleet) syncBoundPod(ctx context.Context, pod *corev1.Pod, k *kubelet) (
 
 // updateStatus writes a pod's status. To save CPU it omits the spec, which the API server ignores, and doesn't decode the reply.
 func (f *Fleet) updateStatus(ctx context.Context, pod *corev1.Pod, status corev1.PodStatus) error {
-	return f.client.CoreV1().RESTClient().Put().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("status").
-		Body(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Status: status}).Do(ctx).Error()
+	return f.writer.Send(ctx, http.MethodPut, &pod.ObjectMeta, "status", "Pod", &corev1.Pod{ObjectMeta: pod.ObjectMeta, Status: status})
 }
 
 // insufficientResource is the kubelet's admission check. It returns a resource of which the node has too little for the pod, or ""

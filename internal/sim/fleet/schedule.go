@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -82,10 +83,10 @@ func (f *Fleet) reserve(key string, pod *corev1.Pod, node string) (decision plac
 }
 
 func (f *Fleet) bind(ctx context.Context, pod *corev1.Pod, node string) error {
-	return f.client.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
+	return f.writer.Send(ctx, http.MethodPost, &pod.ObjectMeta, "binding", "Binding", &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
-	}, metav1.CreateOptions{})
+	})
 }
 
 // reportCondition sets a condition of a pod, unless the pod has it already.

@@ -1,4 +1,5 @@
-// Package kubeapi holds the sequences of API requests that several packages make.
+// Package kubeapi holds the sequences of API requests that several packages make, and cheaper ways than client-go's to send
+// and to watch pods by the thousand.
 package kubeapi
 
 import (

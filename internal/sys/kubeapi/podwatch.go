@@ -118,7 +118,7 @@ func (d *slimPodDecoder) Decode() (watch.EventType, runtime.Object, error) {
 		return "", nil, io.EOF // However the stream has ended, the caller starts another watch.
 	}
 	event := d.frame.Bytes()
-	envelope, wrapped := bytes.CutPrefix(bytesField(bytesField(event, eventObjectField), rawExtensionField), []byte("k8s\x00"))
+	envelope, wrapped := bytes.CutPrefix(bytesField(bytesField(event, eventObjectField), rawExtensionField), []byte(protobufPrefix))
 	if !wrapped {
 		return "", nil, errMalformed
 	}

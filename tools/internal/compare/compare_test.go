@@ -226,22 +226,10 @@ func TestAChangeInMachineSpeedIsNotBlamedOnTheSubject(t *testing.T) {
 	}
 }
 
-// The latencies are of a subject that is a quarter slower, on a machine that grew busy half-way.
-func TestNoisyMetricsThatLookWorseGetMoreRepeats(t *testing.T) {
+func TestTheLooksOfAPlanShareAlpha(t *testing.T) {
 	g, criteria := NewWithT(t), everything
-	criteria.TwoLooks = true
-	of := func(samples ...float64) *results.Report {
-		return measured(0, 0, func(_ *results.Report, b *results.Benchmark) { b.Samples = samples })
-	}
-	old, current := of(247, 241, 226, 238, 239, 257, 273, 355, 333, 367), of(294, 295, 282, 297, 279, 338, 560, 379, 522, 382)
-	g.Expect(criteria.suspectMetrics([]*results.Report{old, current})).To(BeEmpty(), "significant already")
-	old.Benchmarks[0].Samples[6] = 400
-	g.Expect(criteria.suspectMetrics([]*results.Report{old, current})).To(ConsistOf(&current.Benchmarks[0]))
-	g.Expect(criteria.suspectMetrics([]*results.Report{current, old})).To(BeEmpty(), "faster")
-	g.Expect(criteria.suspectMetrics([]*results.Report{old, old})).To(BeEmpty(), "noisy, but no slower")
-
-	// A shift that is barely significant with one look is not significant with two, which share alpha.
-	old, current = measured(1, 4), measured(2, 4)
+	criteria.Planned = true
+	old, current := measured(1, 4), measured(2, 4)
 	g.Expect(judged(old, current).Verdict).To(Equal(Regression))
 	g.Expect(Judge(Runs{old, old}, Runs{current, current}, criteria).Verdict).To(Equal(Inconclusive))
 }

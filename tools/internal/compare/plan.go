@@ -95,13 +95,18 @@ func (p *planner) shows(s standing, tests int, outcome MetricOutcome) bool {
 	return slices.ContainsFunc(s.pairs, func(pair pair) bool { return compareMetric(pair, tests, p.criteria.maxRatio()).Outcome == outcome })
 }
 
-// needsAnotherLook reports whether a case that has had a look is still open: a metric is worse for the first time, or is past the
-// threshold but not significant. Before the third look, and before any for a gain, it must at least be significant taken alone.
+// needsAnotherLook reports whether a case that has had a look is still open: a metric is worse for the first time, with an interval that reaches
+// below the threshold, or is past the threshold but not significant.
+// For a third look, or for a gain, it must at least be significant taken alone.
 func (p *planner) needsAnotherLook(s standing, tests int) bool {
 	looks, limit := s.repeats/stats.MinSampleSize(tests), p.criteria.maxRatio()
 	if p.shows(s, tests, Worse) {
+		beyondDoubt := slices.ContainsFunc(s.pairs, func(pair pair) bool {
+			m := compareMetric(pair, tests, limit)
+			return m.Outcome == Worse && (m.Low == nil || *m.Low > limit)
+		})
 		// Under a budget, most of the metrics that share alpha are never tested, which leaves little of it for false alarms.
-		return looks < maxLooks && !p.confirming[s.Case] && p.criteria.Budget == 0
+		return !beyondDoubt && looks < maxLooks && !p.confirming[s.Case] && p.criteria.Budget == 0
 	}
 	return looks < maxLooks-1 && slices.ContainsFunc(s.pairs, func(pair pair) bool {
 		m, alone := compareMetric(pair, tests, limit), compareMetric(pair, 1, limit).Outcome
