@@ -20,7 +20,7 @@ flag = $(if $(value $(2)),--$(1)=$(call quote,$(2)))
 BENCH_FLAGS = $(call flag,nodes,NODES) $(call flag,repeat,REPEAT) $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM)
 unexport CONTROLLER CLUSTER KUBERNETES FOCUS SKIP SPECS NODE_IMAGE OUT SCENARIOS NODES REPEAT WORKLOAD NODES_FROM OLD NEW BENCH ONLY WITHOUT REPLACE NIGHT DURATION REPLAY SHARD RESUME
 
-.PHONY: help build conformance bench bench-peer compare explore nightly accept snapshot selftest mutants test test-short test-race test-long test-prometheus test-chromium test-python test-kruise test-source test-kind generate image lint lint-ci cross clean
+.PHONY: help build conformance bench bench-peer compare rehearse explore nightly accept snapshot selftest mutants test test-short test-race test-long test-prometheus test-chromium test-python test-kruise test-source test-kind generate image lint lint-ci cross clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,6 +43,10 @@ bench-peer: build ## Measure the fleet against kwok, which is built first [NODES
 compare: build ## Say what changed between two subjects or runs: OLD= NEW= [FOCUS= SKIP= SPECS= BENCH= NODES= REPEAT= WORKLOAD= NODES_FROM= OUT= ARGS=]
 	@$(ROLLCALL) compare $(call flag,focus,FOCUS) $(call flag,skip,SKIP) $(call flag,specs,SPECS) $(call flag,bench,BENCH) $(BENCH_FLAGS) $(call flag,cluster,CLUSTER) \
 		$(call flag,kubernetes,KUBERNETES) $(call flag,node-image,NODE_IMAGE) $(call flag,out,OUT) $(ARGS) -- $(call quote,OLD) $(call quote,NEW)
+
+rehearse: build ## Show what a change does to your daemons: WORKLOAD= [NODES_FROM= NODES= CONTROLLER= OUT= ARGS=]
+	@$(ROLLCALL) rehearse $(call flag,workload,WORKLOAD) $(call flag,nodes-from,NODES_FROM) $(call flag,nodes,NODES) \
+		$(call flag,controller,CONTROLLER) $(call flag,out,OUT) $(ARGS)
 
 explore: build ## Look for bugs with generated scenarios [CONTROLLER= DURATION= REPLAY= OUT= ARGS=]
 	@$(ROLLCALL) explore $(call flag,controller,CONTROLLER) $(call flag,duration,DURATION) $(call flag,replay,REPLAY) $(call flag,out,OUT) $(ARGS)

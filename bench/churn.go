@@ -157,7 +157,7 @@ func (c *churning) readyForRollout() (ready bool) {
 func (c *churning) beginRollout() {
 	c.rollouts = append(c.rollouts, time.Now())
 	for _, ds := range c.daemonSets {
-		c.t.Must(c.t.ApplyDaemonSet(c.t.Context(), withTemplate(ds, fmt.Sprint("v", len(c.rollouts)+1))))
+		c.t.Must(c.t.ApplyDaemonSet(c.t.Context(), bulk.WithTemplate(ds, fmt.Sprint("v", len(c.rollouts)+1))))
 	}
 }
 

@@ -116,17 +116,7 @@ func (c rolloutConfig) run(t *trial.T) {
 	t.ReportCosts(m, 0)
 }
 
-func withNewTemplate(ds *appsv1.DaemonSet) *appsv1.DaemonSet { return withTemplate(ds, "v2") }
-
-// withTemplate returns a copy of a DaemonSet, as it was first created, with the template of that name.
-func withTemplate(ds *appsv1.DaemonSet, name string) *appsv1.DaemonSet {
-	ds = ds.DeepCopy()
-	ds.Spec.Template.Labels[daemonset.TemplateLabel] = name
-	// A controller that updates in place would not restart a pod for a new label alone.
-	container := &ds.Spec.Template.Spec.Containers[0]
-	container.Env = append(container.Env, corev1.EnvVar{Name: "ROLLCALL_TEMPLATE", Value: name})
-	return ds
-}
+func withNewTemplate(ds *appsv1.DaemonSet) *appsv1.DaemonSet { return bulk.WithTemplate(ds, "v2") }
 
 // reportWallToIdeal omits a DaemonSet whose pods are available as soon as they are created, since its ideal time is 0.
 func reportWallToIdeal(t *trial.T, daemonSets []*appsv1.DaemonSet, times []trial.Sample, startup map[string]time.Duration) {

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -56,16 +55,6 @@ func replayRollouts(h *history.History, start time.Time) map[string]*rolloutReco
 	return records
 }
 
-// downsample reduces a timeline to at most 200 states, and keeps the peaks of unavailability.
-func downsample(states []results.RolloutState) (kept []results.RolloutState) {
-	for chunk := range slices.Chunk(states, len(states)/200+1) {
-		last := chunk[len(chunk)-1]
-		last.Unavailable = slices.MaxFunc(chunk, func(a, b results.RolloutState) int { return a.Unavailable - b.Unavailable }).Unavailable
-		kept = append(kept, last)
-	}
-	return kept
-}
-
 func reportSafety(t *trial.T, daemonSets []*appsv1.DaemonSet, start time.Time) {
 	records := replayRollouts(t.History(), start)
 	var budgets, peaks, earlyPasses []trial.Sample
@@ -74,7 +63,7 @@ func reportSafety(t *trial.T, daemonSets []*appsv1.DaemonSet, start time.Time) {
 			budgets = append(budgets, trial.Sample{DaemonSet: ds.Name, Value: float64(r.Budget)})
 			peaks = append(peaks, trial.Sample{DaemonSet: ds.Name, Value: float64(r.peakUnavailable)})
 			earlyPasses = append(earlyPasses, trial.Sample{DaemonSet: ds.Name, Value: float64(r.earlyPasses)})
-			r.Steps = downsample(r.Steps)
+			r.Downsample()
 			t.ReportRollout(r.Rollout)
 		}
 	}

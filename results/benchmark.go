@@ -2,6 +2,7 @@ package results
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
@@ -108,6 +109,17 @@ type Rollout struct {
 	// Budget is how many nodes may be unavailable.
 	Budget int            `json:"budget"`
 	Steps  []RolloutState `json:"steps"`
+}
+
+// Downsample reduces the steps to at most 200, and keeps the peaks of unavailability.
+func (r *Rollout) Downsample() {
+	var kept []RolloutState
+	for chunk := range slices.Chunk(r.Steps, len(r.Steps)/200+1) {
+		last := chunk[len(chunk)-1]
+		last.Unavailable = slices.MaxFunc(chunk, func(a, b RolloutState) int { return a.Unavailable - b.Unavailable }).Unavailable
+		kept = append(kept, last)
+	}
+	r.Steps = kept
 }
 
 // RolloutState counts a rollout's nodes at one moment. Availability goes by the true time, not by the nodes' clocks.

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/sys/lists"
@@ -132,11 +133,12 @@ func InvariantsOf(evidence []Evidence) []string {
 	return lists.SortedUnion(lists.Map(evidence, func(e Evidence) string { return e.Invariant }))
 }
 
-// Decisions returns a decision for what the subject did outside any spec or trial, and one for each spec and trial.
+// Decisions returns a decision for what the subject did outside any spec or trial, and one for each spec, trial and rehearsed DaemonSet.
 func (r *Report) Decisions() []Decision {
 	return slices.Concat(
 		[]Decision{Result{Outcome: Skipped}.withEvidence(r.Evidence).Decide()},
 		lists.Map(r.Specs, func(s Spec) Decision { return s.Decide(r.Settings.Strict) }),
 		lists.Map(r.Trials, func(t Trial) Decision { return t.Decide() }),
+		lists.Map(cmp.Or(r.Rehearsal, &Rehearsal{}).DaemonSets, RehearsedDaemonSet.decide),
 	)
 }

@@ -46,6 +46,8 @@ type Report struct {
 	Growth      []Growth    `json:"growth,omitempty"`
 	// Exploration is set if the specs are findings.
 	Exploration *Exploration `json:"exploration,omitempty"`
+	// Rehearsal is set once rollcall rehearse has its answer.
+	Rehearsal *Rehearsal `json:"rehearsal,omitempty"`
 	// Coverage is set for a run with --cover.
 	Coverage *Coverage `json:"coverage,omitempty"`
 

@@ -16,6 +16,10 @@ import (
 // WriteSummary writes the result for a person to read, with the verdict last. It uses colour only on a terminal, without NO_COLOR.
 func (r *Report) WriteSummary(w io.Writer) error {
 	s := &summary{Report: r, Page: terminal.NewPage(w)}
+	if r.Rehearsal != nil {
+		s.printRehearsal()
+		return s.Flush()
+	}
 	s.printFailures()
 	s.printTitle()
 	if r.Exploration != nil {

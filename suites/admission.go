@@ -28,7 +28,8 @@ func mutatingAdmission() []spec {
 		},
 	}, {
 		ID: "admission/node-selector-rules-node-out", Level: observed, Source: "kubernetes#61886", Behaviours: []string{"stops", "goes-on"},
-		Needs: harness.Tap, ExtraTimeout: backOffDelay,
+		Concerns: concerns(harness.MaxUnavailable),
+		Needs:    harness.Tap, ExtraTimeout: backOffDelay,
 		About:   about(availabilityBudget),
 		Promise: "A node that admission's node selector rules out either stops a rollout whose budget is one or doesn't, and it finishes once the node matches.",
 		Run: func(t *test) {

@@ -186,3 +186,5 @@ func selectedLabels(t *test) map[string]string {
 func controllerRefTo(node *corev1.Node) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)}
 }
+
+func concerns(settings ...harness.Setting) []harness.Setting { return settings }

@@ -74,6 +74,7 @@ func ownership() []spec {
 		},
 	}, {
 		ID: "ownership/adopted-pods-are-rolled", Level: advisory, Source: daemonSetPage, RealNodes: 2,
+		Concerns: concerns(harness.RollingUpdate),
 		About:    about(statusMatchesPods),
 		Requires: requires(adoption),
 		Promise:  "Pods that are adopted without their revision are updated to the adopter's template.",

@@ -101,8 +101,9 @@ func placement() []spec {
 		},
 	}, {
 		ID: "placement/long-name", Level: advisory, Source: daemonSetPage, RealNodes: 1,
-		Promise: "A DaemonSet whose name has 250 characters, which the API accepts, gets its pods.",
-		Run:     func(t *test) { setUpReadyPods(t, 1, objects.Name(strings.Repeat("long.", 49)+"names")) },
+		Concerns: concerns(harness.LongName),
+		Promise:  "A DaemonSet whose name has 250 characters, which the API accepts, gets its pods.",
+		Run:      func(t *test) { setUpReadyPods(t, 1, objects.Name(strings.Repeat("long.", 49)+"names")) },
 	}, {
 		ID: "placement/unready-node", Level: core, Source: daemonSetPage, Needs: harness.NoNodeControllers,
 		Promise: "A node that reports that it is not Ready gets a pod, as long as no taint keeps it off.",

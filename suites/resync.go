@@ -68,7 +68,8 @@ func resync() []spec {
 		},
 	}, {
 		ID: "resync/label-returns-beside-finished-pod", Level: extended, Source: "kubernetes#118716", Phase: harness.Quiet, ExtraTimeout: backOffDelay,
-		Promise: "A node that matches the nodeSelector again gets a pod, with no other event to help, though a finalizer keeps its finished one.",
+		Concerns: concerns(harness.NodeSelection),
+		Promise:  "A node that matches the nodeSelector again gets a pod, with no other event to help, though a finalizer keeps its finished one.",
 		Run: func(t *test) {
 			node := t.CreateNode(gpuLabel)
 			ds := t.CreateDaemonSet(selectGPU)

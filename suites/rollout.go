@@ -78,8 +78,9 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/budget-across-bad-templates", Level: core, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 3,
-		About:   about(availabilityBudget, healthyPodsStay),
-		Promise: "Three templates in a row that never get Ready take down only one old pod in total.",
+		Concerns: concerns(harness.MaxUnavailable),
+		About:    about(availabilityBudget, healthyPodsStay),
+		Promise:  "Three templates in a row that never get Ready take down only one old pod in total.",
 		Run: func(t *test) {
 			ds, _, _ := setUpAvailablePods(t, 3, objects.MaxUnavailable("1"))
 			for _, template := range []string{"v2", "v3", "v4"} {
@@ -127,7 +128,8 @@ func rollout() []spec {
 		},
 	}, {
 		ID: "rollout/passes-a-lingering-finished-pod", Level: extended, Source: "kubernetes#118716", ExtraTimeout: backOffDelay, RealNodes: 2,
-		Promise: "An old pod that has stopped, but whose object a finalizer keeps, doesn't block a rollout.",
+		Concerns: concerns(harness.RollingUpdate),
+		Promise:  "An old pod that has stopped, but whose object a finalizer keeps, doesn't block a rollout.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 2)
 			for _, pod := range pods {

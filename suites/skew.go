@@ -38,6 +38,7 @@ func skew() []spec {
 		},
 	}, {
 		ID: "skew/node-behind-honours-min-ready", Level: advisory, Source: "DaemonSetSpec.minReadySeconds", ExtraTimeout: 2 * longMinReady,
+		Concerns: concerns(harness.RollingUpdate),
 		Requires: requires(minReadySeconds),
 		Promise:  "A rollout waits for minReadySeconds of real time, even on nodes whose clocks are behind.",
 		Run: func(t *test) {

@@ -152,8 +152,9 @@ func status() []spec {
 		},
 	}, {
 		ID: "status/follows-taint-added", Level: extended, Source: "kubernetes#132477", Phase: harness.Quiet,
-		Checks:  []workload.Field{workload.Misscheduled, workload.Desired},
-		Promise: "A node that has a pod and gets a NoSchedule taint counts as misscheduled and not as desired, with no other event to help.",
+		Concerns: concerns(harness.HeedsTaints),
+		Checks:   []workload.Field{workload.Misscheduled, workload.Desired},
+		Promise:  "A node that has a pod and gets a NoSchedule taint counts as misscheduled and not as desired, with no other event to help.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 3)
 			t.BeginQuietPeriod()
@@ -163,8 +164,9 @@ func status() []spec {
 		},
 	}, {
 		ID: "status/follows-taint-removed", Level: extended, Source: "kubernetes#132477", Phase: harness.Quiet,
-		Checks:  []workload.Field{workload.Misscheduled, workload.Desired},
-		Promise: "The node counts as desired again, and not as misscheduled, when the taint is removed, with no other event to help.",
+		Concerns: concerns(harness.HeedsTaints),
+		Checks:   []workload.Field{workload.Misscheduled, workload.Desired},
+		Promise:  "The node counts as desired again, and not as misscheduled, when the taint is removed, with no other event to help.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 3)
 			t.UpdateNode(nodes[0], objects.Taint(dedicated, noSchedule))

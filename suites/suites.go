@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	appsv1 "k8s.io/api/apps/v1"
 	"slices"
 
 	"github.com/rollcall/rollcall/internal/testenv"
@@ -119,6 +120,18 @@ type Info struct {
 	Slow       bool     `json:"slow,omitempty"`
 	// Requires is the capabilities without which the spec is unsupported.
 	Requires []string `json:"requires,omitempty"`
+	// Gate names the feature gate that is set for the spec, if any.
+	Gate string `json:"gate,omitempty"`
+
+	settings []harness.Setting
+}
+
+// NeedsSettings reports whether the spec is about only those DaemonSets that have certain settings.
+func (i Info) NeedsSettings() bool { return len(i.settings) > 0 }
+
+// Concerns reports whether a DaemonSet has all the settings that the spec is about.
+func (i Info) Concerns(ds *appsv1.DaemonSet) bool {
+	return !slices.ContainsFunc(i.settings, func(has harness.Setting) bool { return !has(ds) })
 }
 
 // List describes the specs that a run with this focus and skip selects, area by area. Both may be "".
@@ -136,6 +149,7 @@ func (o Options) List() ([]Info, error) {
 	var infos []Info
 	for _, s := range specs {
 		info := Info{ID: s.ID, Level: s.Level, Promise: s.Promise, Source: s.Source, Behaviours: s.Behaviours, Slow: s.Slow}
+		info.Gate, info.settings = s.Gate.Name, s.Settings()
 		for _, c := range s.Requires {
 			info.Requires = append(info.Requires, string(c))
 		}

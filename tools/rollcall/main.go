@@ -12,7 +12,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "rollcall", Short: "rollcall tells whether a Kubernetes DaemonSet controller is correct, and what it costs"}
-	root.AddCommand(conformanceCommand(), benchCommand(), compareCommand(), upgradeCommand(), bisectCommand(), exploreCommand(),
+	root.AddCommand(conformanceCommand(), benchCommand(), compareCommand(), upgradeCommand(), rehearseCommand(), bisectCommand(), exploreCommand(),
 		reportCommand(), nightlyCommand(), acceptCommand(), selftestCommand(), mutantsCommand(), listCommand(), fetchCommand(),
 		doctorCommand(), cleanCommand(), versionCommand())
 	for _, command := range root.Commands() {

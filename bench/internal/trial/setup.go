@@ -32,7 +32,7 @@ func (t *T) NewDaemonSet(name string, options ...objects.DaemonSetOption) *appsv
 
 func (t *T) prepare(ds *appsv1.DaemonSet, options []objects.DaemonSetOption) *appsv1.DaemonSet {
 	ds = t.AdaptDaemonSet(ds, slices.Concat(t.binding, options)...)
-	t.Must(t.params.Miniature.ExplainRejection(ds.Name, t.EnsureDependencies(t.ctx, ds)))
+	t.Must(t.params.Miniature.Workload.ExplainRejection(ds.Name, t.EnsureDependencies(t.ctx, ds)))
 	return ds
 }
 

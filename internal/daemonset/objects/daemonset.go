@@ -21,6 +21,8 @@ const (
 	PoolLabel = "rollcall.test/pool"
 	// SpecLabel has, on each node of a spec, the name of that spec's namespace.
 	SpecLabel = "rollcall.test/spec"
+	// OwnerKindLabel is on a copy of one of the user's pods that belongs to a DaemonSet or, as a static pod, to a Node. It has that kind.
+	OwnerKindLabel = "rollcall.test/owner-kind"
 	// CrowdLabel marks the pods that are only there for the subject to cache, and CrowdPrefix begins their names. rollcall watches none of them.
 	CrowdLabel, CrowdPrefix = "rollcall.test/crowd", "rollcall-crowd-"
 	// AppLabel is what a DaemonSet selects its pods by.

@@ -60,6 +60,16 @@ type Summary struct {
 type Table struct {
 	Title string
 	Rows  [][]string
+	// Tones may colour the cells of Rows.
+	Tones [][]Tone
+}
+
+// ToneAt returns the tone of a cell, or "".
+func (t Table) ToneAt(row, column int) Tone {
+	if row < len(t.Tones) && column < len(t.Tones[row]) {
+		return t.Tones[row][column]
+	}
+	return ""
 }
 
 // HasRows reports whether the table has more than its heading.
@@ -104,6 +114,9 @@ func New(summary *Summary, reports ...*results.Report) *Page {
 	p.Runs = lists.Map(reports, func(report *results.Report) *runView { return newRun(secret.Masked(report)) })
 	disambiguateLabels(p.Runs, func(i int) string { return p.Runs[i].Started.UTC().Format(", 2006-01-02 15:04") })
 	disambiguateLabels(p.Runs, func(i int) string { return fmt.Sprintf(" (%d)", i+1) })
+	if summary == nil && len(p.Runs) == 1 && p.Runs[0].Rehearsal != nil {
+		p.Summary = rehearsalSummary(p.Runs[0])
+	}
 	p.Failures = append(otherFailures(p.Runs), specFailures(p.Runs)...)
 	p.Scenarios = passedScenarios(p.Runs)
 	p.Matrix = newMatrix(p.Runs) // It copies the anchors that specFailures has set.
@@ -113,7 +126,8 @@ func New(summary *Summary, reports ...*results.Report) *Page {
 		"The share of the events or pods that were done by each time. A line that ends below 100% has some that never were.")
 	p.addSection("sweeps", "Cost against cluster size", sweepCharts(measurements),
 		"Both axes are logarithmic, so a cost that grows as a power of the nodes is a straight line.")
-	p.addSection("rollouts", "Rollouts against their budget", rolloutCharts(p.Runs), "Nodes over real time, in the first repeat.")
+	p.addSection("rollouts", "Rollouts against their budget", append(rolloutCharts(p.Runs), rehearsalCharts(p.Runs)...),
+		"Nodes over real time. Of a benchmark, the first repeat is drawn.")
 	p.addSection("trends", "Trends", trendCharts(p.Runs),
 		"The runs of one subject, oldest first. They were not interleaved, so a change in a time may be due to the machine.")
 	return p
@@ -166,6 +180,10 @@ func describeVerdict(r *results.Report) (Tone, string) {
 		return Bad, "fail"
 	case verdict == results.NoVerdict:
 		return Warning, "no verdict"
+	case r.Rehearsal != nil && r.Rehearsal.HasWarning():
+		return Warning, "rehearsed"
+	case r.Rehearsal != nil:
+		return Good, "rehearsed"
 	case r.Exploration != nil:
 		return Good, "nothing new found"
 	case len(r.Specs) == 0 && slices.ContainsFunc(r.Benchmarks, func(b results.Benchmark) bool { return len(b.InvalidReasons) > 0 }):

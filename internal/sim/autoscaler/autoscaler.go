@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
@@ -79,4 +80,11 @@ func (s Step) take(ctx context.Context, d *bulk.Driver) error {
 	return nil
 }
 
-func isDaemon(pod *corev1.Pod) bool { return pod.Labels[census.DaemonSetLabel] != "" }
+func isDaemon(pod *corev1.Pod) bool {
+	return pod.Labels[census.DaemonSetLabel] != "" || pod.Labels[objects.OwnerKindLabel] == "DaemonSet"
+}
+
+// isIgnored reports whether a drain passes a pod over, since it has finished or is a static pod.
+func isIgnored(pod *corev1.Pod) bool {
+	return daemonset.Finished(pod) || pod.Labels[objects.OwnerKindLabel] == "Node"
+}

@@ -23,7 +23,7 @@ type Step struct{ Evict, Await []*corev1.Pod }
 
 // Drain returns the steps by which the autoscaler drains a node that has those pods. It deletes the node right after the last.
 func (a Autoscaler) Drain(pods []*corev1.Pod) []Step {
-	pods = slices.DeleteFunc(slices.Clone(pods), daemonset.Finished)
+	pods = slices.DeleteFunc(slices.Clone(pods), isIgnored)
 	if a == Karpenter {
 		return drainInTiers(pods)
 	}

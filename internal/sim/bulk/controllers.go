@@ -34,7 +34,7 @@ func (gc *PodGC) Scan(ctx context.Context, d *Driver) error {
 		return nil
 	}
 	scan, missing := gc.due, map[string]time.Time{}
-	expired := d.existingPods(func(p *census.Pod) bool {
+	expired := d.ExistingPods(func(p *census.Pod) bool {
 		if !d.isOrphan(p) {
 			return false
 		}

@@ -147,6 +147,24 @@ func (d *Driver) ApplyDaemonSet(ctx context.Context, ds *appsv1.DaemonSet) (err 
 	return nil
 }
 
+// WithTemplate returns a copy of a DaemonSet, as it was first created, with the template of that name.
+func WithTemplate(ds *appsv1.DaemonSet, name string) *appsv1.DaemonSet {
+	ds = ds.DeepCopy()
+	ds.Spec.Template.Labels[daemonset.TemplateLabel] = name
+	// A controller that updates in place would not restart a pod for a new label alone.
+	container := &ds.Spec.Template.Spec.Containers[0]
+	container.Env = append(container.Env, corev1.EnvVar{Name: "ROLLCALL_TEMPLATE", Value: name})
+	return ds
+}
+
+// UpdateTemplate gives a DaemonSet that exists the template of ds, and leaves the rest of its spec as it is.
+func (d *Driver) UpdateTemplate(ctx context.Context, ds *appsv1.DaemonSet) error {
+	updated := *ds
+	d.WithCensus(func(c *census.Census) { updated.Spec = c.DaemonSets[ds.Name].Spec })
+	updated.Spec.Template = ds.Spec.Template
+	return d.ApplyDaemonSet(ctx, &updated)
+}
+
 // Waves holds the timing of a call of ApplyWaves.
 type Waves struct {
 	// Sent is the time at which each DaemonSet was sent, by name.

@@ -17,7 +17,8 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
 
-func (d *Driver) existingPods(match func(*census.Pod) bool) (pods []*corev1.Pod) {
+// ExistingPods returns the matching pods that aren't gone, as the census has them.
+func (d *Driver) ExistingPods(match func(*census.Pod) bool) (pods []*corev1.Pod) {
 	d.WithCensus(func(c *census.Census) {
 		for _, pod := range c.Pods {
 			if !Gone(pod) && match(pod) {
@@ -33,7 +34,7 @@ func (d *Driver) BoundPods(ctx context.Context, nodes []string) (map[string][]*c
 	wanted := sets.New(nodes...)
 	var mu sync.Mutex
 	byNode := map[string][]*corev1.Pod{}
-	known := d.existingPods(func(p *census.Pod) bool { return wanted.Has(p.Spec.NodeName) })
+	known := d.ExistingPods(func(p *census.Pod) bool { return wanted.Has(p.Spec.NodeName) })
 	return byNode, ForEach(ctx, known, func(ctx context.Context, condensed *corev1.Pod) error {
 		pod, err := d.Client.CoreV1().Pods(d.Namespace).Get(ctx, condensed.Name, metav1.GetOptions{})
 		if err == nil && pod.UID == condensed.UID {
@@ -80,6 +81,30 @@ func (d *Driver) FailPod(ctx context.Context, pod *corev1.Pod) error {
 	return ignoreNotFound(err, "failing", pod)
 }
 
+// HoldPod gives a pod a finalizer, so that it isn't gone before ReleasePod.
+func (d *Driver) HoldPod(ctx context.Context, pod *corev1.Pod) error {
+	return d.setFinalizers(ctx, pod, `["rollcall.test/held"]`)
+}
+
+// ReleasePod undoes HoldPod.
+func (d *Driver) ReleasePod(ctx context.Context, pod *corev1.Pod) error {
+	return d.setFinalizers(ctx, pod, "null")
+}
+
+func (d *Driver) setFinalizers(ctx context.Context, pod *corev1.Pod, list string) error {
+	patch := []byte(`{"metadata":{"finalizers":` + list + `}}`)
+	_, err := d.Client.CoreV1().Pods(d.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return ignoreNotFound(err, "changing the finalizers of", pod)
+}
+
+// MarkPodNotReady does what the node lifecycle controller does to the pod of a node that has stopped answering.
+func (d *Driver) MarkPodNotReady(ctx context.Context, pod *corev1.Pod) error {
+	patch := []byte(`{"status":{"conditions":[{"type":"Ready","status":"False"}]}}`)
+	d.RecordStimulus(history.Stimulus{Text: "marks pod " + pod.Name + " as not Ready"})
+	_, err := d.Client.CoreV1().Pods(d.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	return ignoreNotFound(err, "marking", pod)
+}
+
 func ignoreNotFound(err error, doing string, pod *corev1.Pod) error {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("%s pod %s: %w", doing, pod.Name, err)
@@ -89,7 +114,7 @@ func ignoreNotFound(err error, doing string, pod *corev1.Pod) error {
 
 // DeletePods deletes the matching pods, and waits until the watch shows that they are gone.
 func (d *Driver) DeletePods(ctx context.Context, match func(*census.Pod) bool) error {
-	pods := d.existingPods(match)
+	pods := d.ExistingPods(match)
 	if err := ForEach(ctx, pods, d.DeletePod); err != nil {
 		return err
 	}

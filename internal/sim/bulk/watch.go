@@ -55,7 +55,7 @@ func (d *Driver) recordListedPods(listed []corev1.Pod) {
 	for i := range listed {
 		exists[listed[i].UID] = true
 	}
-	for _, vanished := range d.existingPods(func(p *census.Pod) bool { return !exists[p.UID] }) {
+	for _, vanished := range d.ExistingPods(func(p *census.Pod) bool { return !exists[p.UID] }) {
 		d.recordPod(vanished, true)
 	}
 	for i := range listed {

@@ -27,15 +27,17 @@ type Cluster struct {
 	Models map[int]Model
 }
 
+var errTwoStdins = usage.Errorf("only one of --workload and --nodes-from can be the standard input")
+
 // Read builds a Cluster from the paths of --workload and --nodes-from, either of which may be "". It prints notes to out.
 func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.DaemonSet, sizes []int, out io.Writer) (c *Cluster, err error) {
 	if workloadPath == stdinPath && nodesPath == stdinPath {
-		return nil, usage.Errorf("only one of --workload and --nodes-from can be the standard input")
+		return nil, errTwoStdins
 	}
 	c = &Cluster{DaemonSets: builtIn, Models: map[int]Model{}}
 	var notes []string
 	if workloadPath != "" {
-		if c.Workload, err = readWorkload(workloadPath, stdin); err != nil {
+		if c.Workload, err = readWorkload(workloadPath, stdin, false); err != nil {
 			return nil, err
 		}
 		c.DaemonSets = c.Workload.DaemonSets
@@ -65,9 +67,9 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 }
 
 // ExplainRejection turns the API server's rejection of a user's DaemonSet into a usage error with its file and line. Other errors pass through.
-func (c *Cluster) ExplainRejection(name string, err error) error {
-	if c.Workload != nil && c.Workload.Locations[name] != "" && workload.IsRejected(err) {
-		return usage.Errorf("%s: the API server rejects %s: %w", c.Workload.Locations[name], name, err)
+func (w *Workload) ExplainRejection(name string, err error) error {
+	if w != nil && w.Locations[name] != "" && workload.IsRejected(err) {
+		return usage.Errorf("%s: the API server rejects %s: %w", w.Locations[name], name, err)
 	}
 	return err
 }

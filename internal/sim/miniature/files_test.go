@@ -40,10 +40,10 @@ func TestAKustomizationIsBuilt(t *testing.T) {
 		"base/ds.yaml": minimalDaemonSet("a", "agent"), "base/unused.yaml": minimalDaemonSet("a", "unused"), "base/Kustomization": "resources: [ds.yaml]", "prod/kustomization.yaml": overlay,
 	})
 	for _, path := range []string{"prod", "prod/kustomization.yaml", "."} {
-		g.Expect(readWorkload(filepath.Join(dir, path), nil)).To(HaveField("DaemonSets", HaveExactElements(HaveField("Spec.Template.Spec.NodeSelector", HaveKeyWithValue("pool", "p1")))), path)
+		g.Expect(readWorkload(filepath.Join(dir, path), nil, false)).To(HaveField("DaemonSets", HaveExactElements(HaveField("Spec.Template.Spec.NodeSelector", HaveKeyWithValue("pool", "p1")))), path)
 	}
 	g.Expect(os.CopyFS(filepath.Join(dir, "test"), os.DirFS(filepath.Join(dir, "prod")))).To(Succeed())
-	g.Expect(readWorkload(dir, nil)).Error().To(MatchError(ContainSubstring("the folder of one kustomization")))
+	g.Expect(readWorkload(dir, nil, false)).Error().To(MatchError(ContainSubstring("the folder of one kustomization")))
 }
 
 func TestAKustomizationFetchesNothingRunsNothingAndQuotesNoValue(t *testing.T) {
@@ -83,7 +83,7 @@ func TestAKustomizationFetchesNothingRunsNothingAndQuotesNoValue(t *testing.T) {
 			"bomb.yaml":                  "a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a, ", 1<<10) + "]",
 		})
 		g.Expect(os.Chmod(filepath.Join(dir, "plugin"), 0o755)).To(Succeed())
-		g.Expect(readWorkload(dir, nil)).Error().To(And(Satisfy(usage.Is), MatchError(And(ContainSubstring(want), Not(ContainSubstring("SECRET"))))), text)
+		g.Expect(readWorkload(dir, nil, false)).Error().To(And(Satisfy(usage.Is), MatchError(And(ContainSubstring(want), Not(ContainSubstring("SECRET"))))), text)
 		g.Expect(filepath.Join(dir, "plugin.ran")).NotTo(BeAnExistingFile())
 		g.Expect(requests.Load()).To(BeZero(), text)
 	}
@@ -92,7 +92,7 @@ func TestAKustomizationFetchesNothingRunsNothingAndQuotesNoValue(t *testing.T) {
 func TestHelmChartsAreRejected(t *testing.T) {
 	dir := writeFolder(t, map[string]string{"chart/Chart.yaml": "name: c", "chart/templates/ds.yaml": "labels:\n  {{- toYaml .Values.labels }}\n", "c-1.tgz": ""})
 	for _, path := range []string{".", "chart", "chart/Chart.yaml", "chart/templates", "c-1.tgz"} {
-		NewWithT(t).Expect(readWorkload(filepath.Join(dir, path), nil)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring("run `helm template`"))), path)
+		NewWithT(t).Expect(readWorkload(filepath.Join(dir, path), nil, false)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring("run `helm template`"))), path)
 	}
 }
 
@@ -100,7 +100,7 @@ func TestPossibleSecretsAreMasked(t *testing.T) {
 	g := NewWithT(t)
 	text, err := os.ReadFile("testdata/secrets.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
-	got, err := readWorkload(stdinPath, strings.NewReader(string(text)))
+	got, err := readWorkload(stdinPath, strings.NewReader(string(text)), false)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Marshal(got)).NotTo(ContainSubstring("PLANTED"))
 
@@ -127,7 +127,7 @@ func TestSecretsAreMaskedInLessCommonFields(t *testing.T) {
 		"volumes: [{projected: {sources: [{podCertificate: {userAnnotations: {a: PLANTED}}}]}}]",
 	} {
 		g := NewWithT(t)
-		got, err := readWorkload(stdinPath, strings.NewReader(daemonSet("", "a", "a", fields)))
+		got, err := readWorkload(stdinPath, strings.NewReader(daemonSet("", "a", "a", fields)), false)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(json.Marshal(got)).To(And(ContainSubstring("xxxxxxx"), Not(ContainSubstring("PLANTED")), Not(ContainSubstring(hashed))), fields)
 	}

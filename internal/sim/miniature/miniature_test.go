@@ -22,7 +22,7 @@ import (
 const examples = "../../../docs/examples/"
 
 func readExamples(g Gomega) (*Workload, []Shape) {
-	workload, err := readWorkload(examples+"daemonsets.yaml", nil)
+	workload, err := readWorkload(examples+"daemonsets.yaml", nil, false)
 	g.Expect(err).NotTo(HaveOccurred())
 	shapes, err := readNodes(examples+"nodes.yaml", nil, nil)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -47,14 +47,14 @@ func TestEveryInputFormatGivesTheSameWorkload(t *testing.T) {
 	}
 	g.Expect(os.WriteFile(filepath.Join(dir, "values.yaml"), []byte("replicas: 3"), 0o644)).To(Succeed())
 	g.Expect(os.WriteFile(filepath.Join(dir, ".broken.yaml"), []byte("{"), 0o644)).To(Succeed())
-	g.Expect(readWorkload(dir, nil)).To(HaveField("DaemonSets", WithTransform(Checksum[[]*appsv1.DaemonSet], Equal(Checksum(want.DaemonSets)))))
+	g.Expect(readWorkload(dir, nil, false)).To(HaveField("DaemonSets", WithTransform(Checksum[[]*appsv1.DaemonSet], Equal(Checksum(want.DaemonSets)))))
 
 	inJSON, err := json.MarshalIndent(list, "", "\t")
 	g.Expect(err).NotTo(HaveOccurred())
 	inYAML, err := sigsyaml.Marshal(list)
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, text := range []string{string(inJSON), string(inYAML), "\ufeff---\r\n---\r\n" + strings.ReplaceAll(string(inYAML), "\n", "\r\n")} {
-		got, err := readWorkload(stdinPath, strings.NewReader(text))
+		got, err := readWorkload(stdinPath, strings.NewReader(text), false)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(Checksum(got.DaemonSets)).To(Equal(Checksum(want.DaemonSets)))
 	}
@@ -76,7 +76,7 @@ func TestInvalidFilesReportLocationAndCause(t *testing.T) {
 		good + strings.Replace(good, "DaemonSet", "Daemonset", 1): `:11: there is no kind "Daemonset"`,
 		minimalDaemonSet("", "<b>"):                               ":4: the DaemonSet needs a metadata.name",
 	} {
-		NewWithT(t).Expect(readWorkload(stdinPath, strings.NewReader(text))).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring(want))))
+		NewWithT(t).Expect(readWorkload(stdinPath, strings.NewReader(text), false)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring(want))))
 	}
 	for text, want := range map[string]string{
 		"NAME   STATUS\nn1   Ready":                            "has no Node, only 1 without a kind; make it with kubectl get nodes -o yaml",
@@ -103,7 +103,7 @@ func TestNamesAreUniqueAndFitALabel(t *testing.T) {
 			name := rapid.SampledFrom([]string{"x", "a-x", "x-2", strings.Repeat("y", 49) + ".z", strings.Repeat("y", 200)}).Draw(t, "name")
 			text, distinct[namespace+"/"+name] = text+minimalDaemonSet(namespace, name), true
 		}
-		got, err := readWorkload(stdinPath, strings.NewReader(text))
+		got, err := readWorkload(stdinPath, strings.NewReader(text), false)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(got.Locations).To(HaveLen(len(distinct)))
 		for _, ds := range got.DaemonSets {
@@ -116,7 +116,7 @@ func TestNamesAreUniqueAndFitALabel(t *testing.T) {
 func TestSchedulingInputsAreKept(t *testing.T) {
 	g := NewWithT(t)
 	const class = "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high, annotations: {a: b}}, value: 7}"
-	got, err := readWorkload(stdinPath, strings.NewReader(minimalDaemonSet("a", "x")+minimalDaemonSet("b", "x")+class))
+	got, err := readWorkload(stdinPath, strings.NewReader(minimalDaemonSet("a", "x")+minimalDaemonSet("b", "x")+class), false)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(got.Namespaces).To(Equal(map[string]string{"a-x": "a", "b-x": "b"}))
 	g.Expect(got.PriorityClasses).To(HaveKeyWithValue("high", And(HaveField("Value", int32(7)), HaveField("Annotations", BeEmpty()))))

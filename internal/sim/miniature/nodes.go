@@ -23,6 +23,9 @@ const maxListedNodes = 100_000
 type Shape struct {
 	// Name and Hostname are the node's name and its host name label, by which a DaemonSet may select it.
 	Name, Hostname string `json:"-"`
+	// Transient has the taints of passing conditions, which ApplyTo leaves out. Down is true if the node's kubelet doesn't answer.
+	Transient []corev1.Taint `json:"-"`
+	Down      bool           `json:"-"`
 
 	Labels      map[string]string
 	Taints      []corev1.Taint
@@ -74,7 +77,7 @@ func readNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 	return shapes, nil
 }
 
-// shapeOf returns the shape of a node. It omits the taints of transient conditions, such as being cordoned or not ready.
+// shapeOf returns the shape of a node. It keeps the taints of transient conditions, such as being cordoned or not ready, apart.
 func shapeOf(node *corev1.Node) Shape {
 	shape := Shape{Name: node.Name, Hostname: node.Labels[corev1.LabelHostname], Labels: node.Labels, Allocatable: node.Status.Allocatable}
 	if len(shape.Allocatable) == 0 {
@@ -87,8 +90,13 @@ func shapeOf(node *corev1.Node) Shape {
 		taint.TimeAdded = nil
 		if !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
 			shape.Taints = append(shape.Taints, taint)
+		} else {
+			shape.Transient = append(shape.Transient, taint)
 		}
 	}
+	shape.Down = slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+	}) || slices.ContainsFunc(shape.Transient, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
 	return shape
 }
 

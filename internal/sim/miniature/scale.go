@@ -35,7 +35,7 @@ func scale(shapes []Shape, daemonSets []*appsv1.DaemonSet, n int) (model Model, 
 	if len(shapes) == 0 {
 		shapes = []Shape{{}}
 	}
-	c := classify(shapes, daemonSets)
+	c := classify(shapes, daemonSets, func(Shape) string { return "" })
 	var reasons []string
 	for _, ds := range daemonSets {
 		if !c.fits[ds.Name] {
@@ -73,7 +73,8 @@ type classification struct {
 }
 
 // classify simulates scheduling on each shape alone. It first fills in the allocatable resources that the shape doesn't list.
-func classify(shapes []Shape, daemonSets []*appsv1.DaemonSet) classification {
+// Shapes for which distinction differs are in different classes too.
+func classify(shapes []Shape, daemonSets []*appsv1.DaemonSet, distinction func(Shape) string) classification {
 	c := classification{classes: map[string][]Shape{}, eligible: map[string]int{}, fits: map[string]bool{}, pending: map[string]placement.Reason{}}
 	workload := placement.NewWorkload(daemonSets)
 	topologyKeys := workload.DomainKeys()
@@ -99,7 +100,7 @@ func classify(shapes []Shape, daemonSets []*appsv1.DaemonSet) classification {
 		}
 		maps.Copy(c.pending, forecast.Pending[node.Name])
 		c.anyPodRuns = c.anyPodRuns || len(forecast.Pending[node.Name]) < len(eligible)
-		class := className(forecast, node.Name, eligible)
+		class := className(forecast, node.Name, eligible) + distinction(shapes[i])
 		for _, key := range topologyKeys {
 			class += fmt.Sprintf(" %s=%s", key, node.Labels[key])
 		}

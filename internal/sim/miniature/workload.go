@@ -32,6 +32,10 @@ type Workload struct {
 	DaemonSets []*appsv1.DaemonSet
 	// Locations holds the file and line of each DaemonSet, and Namespaces its original namespace, both by its new name.
 	Locations, Namespaces map[string]string
+	// Names holds the name that the user gave each DaemonSet, by its new name.
+	Names map[string]string
+	// Pods has the running pods, if they were asked for.
+	Pods []OtherPod
 	// PriorityClasses holds the classes in the input, by name.
 	PriorityClasses map[string]*schedulingv1.PriorityClass
 	// Notes say what was skipped or changed.
@@ -43,11 +47,12 @@ type workloadReader struct {
 	Workload
 	skipped     kindCounts
 	currentFile string
+	withPods    bool
 }
 
 // readWorkload reads a file, a folder tree, a kustomization or stdin. It masks the values in pod templates that could be secret.
-func readWorkload(path string, stdin io.Reader) (*Workload, error) {
-	r := &workloadReader{skipped: kindCounts{}}
+func readWorkload(path string, stdin io.Reader, withPods bool) (*Workload, error) {
+	r := &workloadReader{skipped: kindCounts{}, withPods: withPods}
 	r.Workload = Workload{Locations: map[string]string{}, PriorityClasses: map[string]*schedulingv1.PriorityClass{}}
 	files, err := listFiles(path)
 	if err != nil {
@@ -70,6 +75,7 @@ func readWorkload(path string, stdin io.Reader) (*Workload, error) {
 	if len(r.skipped) > 0 {
 		r.addNote("%s: skipped%s", displayName(path), r.skipped.describe(" "))
 	}
+	r.dropDaemonPods()
 	r.makeNamesUnique()
 	return &r.Workload, nil
 }
@@ -94,6 +100,8 @@ func (r *workloadReader) addObject(object yamlfile.Object) error {
 	switch {
 	case object.Kind == "PriorityClass" && group == schedulingv1.GroupName:
 		return r.addPriorityClass(object)
+	case object.Kind == "Pod" && object.APIVersion == "v1" && r.withPods:
+		return r.addPod(object)
 	case object.Kind != "DaemonSet":
 		r.skipped[object.Kind]++
 		return object.CheckKind("DaemonSet")
@@ -196,7 +204,7 @@ func (r *workloadReader) makeNamesUnique() {
 	for _, ds := range r.DaemonSets {
 		uses[ds.Name]++
 	}
-	r.Locations, r.Namespaces = map[string]string{}, map[string]string{}
+	r.Locations, r.Namespaces, r.Names = map[string]string{}, map[string]string{}, map[string]string{}
 	for _, ds := range r.DaemonSets {
 		name, namespace := ds.Name, ds.Namespace
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
@@ -210,7 +218,7 @@ func (r *workloadReader) makeNamesUnique() {
 			clashes[stem]++
 			name = fmt.Sprintf("%s-%d", stem, clashes[stem]+1)
 		}
-		r.Locations[name], r.Namespaces[name] = locations[key(ds)], namespace
+		r.Locations[name], r.Namespaces[name], r.Names[name] = locations[key(ds)], namespace, ds.Name
 		if name != ds.Name {
 			r.addNote("%s: %s is called %s here", r.Locations[name], ds.Name, name)
 		}

@@ -98,6 +98,11 @@ func Requests(pod *corev1.Pod) corev1.ResourceList {
 	return requests
 }
 
+// PodRequests is Requests for a pod that may lack the API server's defaults.
+func PodRequests(pod *corev1.Pod) corev1.ResourceList {
+	return Requests(podWithDefaults(&corev1.PodTemplateSpec{Spec: pod.Spec}))
+}
+
 // TemplateRequests returns the effective requests of each pod of a DaemonSet, including 1 of the resource "pods".
 func TemplateRequests(ds *appsv1.DaemonSet) corev1.ResourceList {
 	return Requests(podWithDefaults(&ds.Spec.Template))

@@ -40,6 +40,8 @@ type Spec struct {
 	Needs Need
 	// Requires lists the capabilities without which the spec is unsupported.
 	Requires []workload.Capability
+	// Concerns lists the settings, beyond those in Requires, without which a DaemonSet can't be hurt by a failure of the spec.
+	Concerns []Setting
 	// Checks lists the fields of the status that the spec checks one by one. It leaves out those that the workload lacks, and is
 	// unsupported if that is all of them.
 	Checks []workload.Field

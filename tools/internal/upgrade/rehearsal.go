@@ -124,7 +124,7 @@ func (r *rehearsal) bringUp(ctx context.Context) (err error) {
 	}
 	for _, given := range r.miniature.DaemonSets {
 		ds := r.driver.AdaptDaemonSet(given, bulk.BoundByFleet())
-		if err := r.miniature.ExplainRejection(ds.Name, r.driver.EnsureDependencies(ctx, ds)); err != nil {
+		if err := r.miniature.Workload.ExplainRejection(ds.Name, r.driver.EnsureDependencies(ctx, ds)); err != nil {
 			return err
 		}
 		r.daemonSets = append(r.daemonSets, ds)
