@@ -118,7 +118,7 @@ func (r *runner) work(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	gcPercent := debug.SetGCPercent(200)
+	gcPercent := debug.SetGCPercent(50) // The peak of memory comes while a history is judged. A trial raises this while it measures.
 	defer debug.SetGCPercent(gcPercent)
 	threads := runtime.GOMAXPROCS(max(1, about.Cores()/2)) // Idle threads spin.
 	defer runtime.GOMAXPROCS(threads)

@@ -151,6 +151,7 @@ func (b *testbed) startFleet(ctx context.Context, r *runner) (err error) {
 	}
 	if !b.config.Stock {
 		command.Env = append(command.Env, fleet.RuntimeEnv(max(1, about.Cores()/4))...)
+		command.Background = true
 	}
 	command.Log = b.LogFile("fleet")
 	if b.simulator, err = proc.Start(command); err != nil {

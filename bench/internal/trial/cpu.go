@@ -134,7 +134,7 @@ func (t *T) watchMemory() (stop func() uint64) {
 	var peak, samples uint64
 	var group meter.Group
 	stopSampling := t.repeat(100*time.Millisecond, func() {
-		if samples%20 == 0 { // Finding the processes costs far more than reading them.
+		if samples%50 == 0 { // Finding the processes costs far more than reading them.
 			group = t.subjectProcesses()
 		}
 		samples++

@@ -3,6 +3,7 @@ package trial
 import (
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,8 @@ type Measurement struct {
 // Measure runs the measured part of a variant: it waits until the subject is idle, calls do, and waits until the subject is idle
 // again. A variant calls Measure once, and passes the result to ReportCosts.
 func (t *T) Measure(do func()) *Measurement {
+	gcPercent := debug.SetGCPercent(125)
+	defer debug.SetGCPercent(gcPercent)
 	t.MeasureIdleRate()
 	// Only now has the subject done the last sync of the set-up. The cost of the scrape must not be measured either.
 	scrapedBefore := t.scrapeBaseline()

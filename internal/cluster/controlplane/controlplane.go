@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/cluster/controlplane/internal/etcd"
 	"github.com/rollcall/rollcall/internal/sys/proc"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/tempdir"
@@ -122,6 +123,7 @@ func (p *Plane) startComponent(c proc.Command) error {
 	c.Dir, c.OwnerDir = p.dir.Path, p.dir.Path
 	c.Log = logPath(p.options.LogDir, c.Name)
 	c.Env = p.options.Config.Tuning.environment(c.Name)
+	c.Background = p.options.Config.Tuning == Fast && c.Name == etcd.Command().Name // It then commits more writes at once.
 	process, err := proc.Start(c)
 	if err != nil {
 		return err

@@ -64,7 +64,7 @@ func TestEveryBranchOfTheTemplateExecutes(t *testing.T) {
 		Timeline: []results.Moment{{Text: "an event"}},
 	}
 	skipped := &results.Report{Specs: []results.Spec{{ID: "a/b", Outcome: results.Skipped}}}
-	summary := &Summary{Lines: []string{"a line"}, Tables: []Table{{Rows: [][]string{{"a"}, {"b"}}}}, Footnotes: []string{"a footnote"}}
+	summary := &Summary{Lines: []string{"a line"}, Tables: []Table{{Rows: [][]string{{"a"}, {"b"}}, Tones: [][]Tone{nil, {Good}}}}, Footnotes: []string{"a footnote"}}
 	p := New(summary, failed, stopped, skipped, benchmarkReport(1, 100), benchmarkReport(2, 100))
 	p.Sections[0].Omitted = 1
 	lanes := p.Failures[slices.IndexFunc(p.Failures, func(f *failureView) bool { return f.Lanes != nil })].Lanes

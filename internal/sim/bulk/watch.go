@@ -32,7 +32,7 @@ func (d *Driver) Watch(ctx context.Context) error {
 	const noCrowd = "!" + objects.CrowdLabel
 	watchPods := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 		options.LabelSelector = noCrowd
-		return kubeapi.WatchSlimPods(ctx, cmp.Or(d.Watcher, d.Client), d.Namespace, options)
+		return kubeapi.WatchSlimPods(ctx, cmp.Or(d.Watcher, d.Client), d.Namespace, options, kubeapi.Observer)
 	}
 	podList, podErr := d.Client.CoreV1().Pods(d.Namespace).List(ctx, metav1.ListOptions{LabelSelector: noCrowd})
 	dsList, dsErr := d.workloads.Raw().List(ctx, metav1.ListOptions{})

@@ -36,7 +36,7 @@ import (
 const SchedulerName = "rollcall-fleet"
 
 const (
-	workers = 16
+	workers = 32
 	byNode  = "node"
 )
 
@@ -106,7 +106,7 @@ func Start(ctx context.Context, client kubernetes.Interface, options Options) (*
 			return client.CoreV1().Pods("").List(ctx, selecting(o))
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			return kubeapi.WatchSlimPods(ctx, client, "", selecting(o))
+			return kubeapi.WatchSlimPods(ctx, client, "", selecting(o), kubeapi.Kubelet)
 		},
 	}
 	runCtx, stop := context.WithCancel(context.WithoutCancel(ctx))

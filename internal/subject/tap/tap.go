@@ -143,7 +143,7 @@ func (s *shared) listen(workload schema.GroupResource, view View) (*Tap, error) 
 // Serve accepts connections from a listener too, in the background, until the tap is closed.
 func (t *Tap) Serve(listener net.Listener) {
 	go func() {
-		if err := t.server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+		if err := t.server.ServeTLS(coalescingListener{listener}, "", ""); !errors.Is(err, http.ErrServerClosed) {
 			t.proxy.ErrorLog.Printf("the tap stopped serving: %v", err)
 		}
 	}()

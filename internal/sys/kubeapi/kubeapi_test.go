@@ -35,7 +35,7 @@ func TestCheapWritesAndWatchesAgreeWithClientGo(t *testing.T) {
 	g.Expect(cheap.CoreV1().Namespaces().Create(ctx, objects.Namespace("test", "test"), metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
 	_, err = cheap.CoreV1().ServiceAccounts("test").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
 	g.Expect(err).To(Or(Succeed(), MatchError(apierrors.IsAlreadyExists, "it exists")))
-	watcher, err := kubeapi.WatchSlimPods(ctx, cheap, "test", metav1.ListOptions{ResourceVersion: "0"})
+	watcher, err := kubeapi.WatchSlimPods(ctx, cheap, "test", metav1.ListOptions{ResourceVersion: "0"}, kubeapi.Observer)
 	g.Expect(err).NotTo(HaveOccurred())
 	defer watcher.Stop()
 

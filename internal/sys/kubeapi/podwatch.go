@@ -18,8 +18,9 @@ import (
 )
 
 // WatchSlimPods watches pods without the fields that neither a scheduler nor a simulated kubelet reads, such as environment variables and
-// managedFields. It leaves them out before decoding, so they cost neither time nor memory. The namespace "" means all.
-func WatchSlimPods(ctx context.Context, client kubernetes.Interface, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+// managedFields. It leaves them out before decoding, so they cost neither time nor memory. In a flood, an event may come 20 ms late.
+// The namespace "" means all.
+func WatchSlimPods(ctx context.Context, client kubernetes.Interface, namespace string, options metav1.ListOptions, reader Reader) (watch.Interface, error) {
 	options.Watch = true
 	ctx, stop := context.WithCancel(ctx)
 	stream, err := client.CoreV1().RESTClient().Get().Namespace(namespace).Resource("pods").VersionedParams(&options, scheme.ParameterCodec).
@@ -31,7 +32,10 @@ func WatchSlimPods(ctx context.Context, client kubernetes.Interface, namespace s
 		}
 		return nil, err
 	}
-	decoder := &slimPodDecoder{stream: stream, stop: stop}
+	decoder := &slimPodDecoder{stream: stream, stop: stop, bound: slimBoundPod}
+	if reader == Observer {
+		decoder.bound = observedBoundPod
+	}
 	return watch.NewStreamWatcher(decoder, decoder), nil
 }
 
@@ -52,6 +56,17 @@ var (
 	// Dropped are managedFields, and of the spec securityContext. A pod that is bound loses its tolerations too.
 	slimPod      = fieldFilter{1: {17: nil}, podSpecField: {2: slimContainer, 20: slimContainer, 14: nil}}
 	slimBoundPod = fieldFilter{1: {17: nil}, podSpecField: {2: slimContainer, 20: slimContainer, 14: nil, 22: nil}}
+	// Also dropped are ownerReferences, containerStatuses and initContainerStatuses.
+	observedBoundPod = fieldFilter{1: {13: nil, 17: nil}, podSpecField: slimBoundPod[podSpecField], 3: {8: nil, 10: nil}}
+)
+
+// Reader says who reads the pods of a watch.
+type Reader int
+
+// A Kubelet writes pods back. An Observer doesn't, and needs neither their owners nor the states of their containers.
+const (
+	Kubelet Reader = iota
+	Observer
 )
 
 var errMalformed = errors.New("a watch event is not valid protobuf")
@@ -103,13 +118,17 @@ func bytesField(message []byte, wanted protowire.Number) []byte {
 type slimPodDecoder struct {
 	stream io.ReadCloser
 	stop   context.CancelFunc
-	frame  bytes.Buffer
-	slim   []byte
+	// bound is the filter for a pod that has a node.
+	bound fieldFilter
+	frame bytes.Buffer
+	slim  []byte
+	pacer pacer
 }
 
 func (d *slimPodDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	var length [4]byte
-	_, err := io.ReadFull(d.stream, length[:])
+	var err error
+	d.pacer.read(func() { _, err = io.ReadFull(d.stream, length[:]) })
 	if err == nil {
 		d.frame.Reset()
 		_, err = io.CopyN(&d.frame, d.stream, int64(binary.BigEndian.Uint32(length[:])))
@@ -129,7 +148,7 @@ func (d *slimPodDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	}
 	filter := slimPod
 	if len(bytesField(bytesField(object, podSpecField), nodeNameField)) > 0 {
-		filter = slimBoundPod
+		filter = d.bound
 	}
 	if d.slim, err = filter.appendTo(d.slim[:0], object); err != nil {
 		return "", nil, err

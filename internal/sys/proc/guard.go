@@ -41,7 +41,7 @@ func guard(args []string) error {
 	if err != nil {
 		return err
 	}
-	spareDaemons, marker, address, path, argv := args[2] == "true", args[3], args[4], args[5], args[6:]
+	spareDaemons, background, marker, address, path, argv := args[2] == "true", args[3] == "true", args[4], args[5], args[6], args[7:]
 	files := []uintptr{0, 1, 2}
 	for fd := lifelineFD; fd <= statusFD+inherited; fd++ {
 		syscall.CloseOnExec(fd)
@@ -65,6 +65,9 @@ func guard(args []string) error {
 		if err := sendListener(address, statusFD+inherited+1); err != nil {
 			return messages.Encode(startMessage{Error: err.Error()})
 		}
+	}
+	if background {
+		runInBackground()
 	}
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: os.Environ(), Files: files, Sys: childAttributes()})
 	if err != nil {

@@ -51,6 +51,9 @@ type Command struct {
 	// SpareDaemons is for a child that drives a container runtime, whose daemons must outlive it. Only the child's process group is
 	// killed, and only the child itself gets the SIGTERM.
 	SpareDaemons bool
+	// Background has the process wake less often, which saves CPU time: its timers may be a millisecond late, and on a busy machine it
+	// waits for its turn instead of interrupting others. Only Linux does so.
+	Background bool
 	// Stdout, if set, gets the standard output in place of Log.
 	Stdout io.Writer
 	// Network, if set, is all the network that the process has.
@@ -170,7 +173,9 @@ func start(c Command, stdout, stderr io.Writer, tail func() []string) (*Process,
 		c.Files = append(slices.Clip(c.Files), file)
 	}
 	address := cmp.Or(c.Network, &PrivateNetwork{}).Address
-	args := []string{strconv.Itoa(len(c.Files)), c.GracePeriod.String(), strconv.FormatBool(c.SpareDaemons), marker, address, path, argv0}
+	args := []string{
+		strconv.Itoa(len(c.Files)), c.GracePeriod.String(), strconv.FormatBool(c.SpareDaemons), strconv.FormatBool(c.Background), marker, address, path, argv0,
+	}
 	guard := &exec.Cmd{
 		Path:   self,
 		Args:   slices.Concat([]string{string(guardRole)}, args, c.Args),

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,15 @@ import (
 func executable() (string, error) { return "/proc/self/exe", nil }
 
 func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// runInBackground applies Command.Background to this thread, and so to what it forks. It is only an optimization, so it ignores a refusal.
+func runInBackground() {
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0, 0, 0)
+	if policy, err := unix.SchedGetAttr(0, 0); err == nil && policy.Policy == unix.SCHED_NORMAL {
+		policy.Policy = unix.SCHED_BATCH
+		_ = unix.SchedSetAttr(0, policy, 0)
+	}
+}
 
 // childAttributes adds Pdeathsig for the case that the guard is killed together with rollcall. The signal is
 // tied to the forking thread, which is the main one because the guard runs during init.

@@ -13,6 +13,8 @@ func executable() (string, error) { return os.Executable() }
 // becomeSubreaper does nothing, since only Linux has subreapers. Here descendants are found by process group and by marker.
 func becomeSubreaper() error { return nil }
 
+func runInBackground() {}
+
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 func children() []int { return nil }
