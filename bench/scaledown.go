@@ -50,7 +50,11 @@ func tolerateAll() objects.DaemonSetOption {
 func removeNodes(t *trial.T, daemonSets []*appsv1.DaemonSet, by autoscaler.Autoscaler) {
 	var names []string
 	leaving := map[string]*corev1.Node{}
-	for _, target := range t.PickTargets(daemonSets, max(1, len(t.Nodes)/10)) {
+	count := max(1, len(t.Nodes)/10)
+	if by == autoscaler.ClusterAutoscaler {
+		count = max(count, 3) // One for each way to be occupied.
+	}
+	for _, target := range t.PickTargets(daemonSets, count) {
 		names = append(names, target.Node)
 		leaving[target.Node] = t.EditNode(target.Index, objects.PodDelays(0, podShutdown))
 	}

@@ -22,9 +22,7 @@ func (r *Rehearsal) Headline() string {
 	stalled := count(func(ds RehearsedDaemonSet) bool { return ds.Rollout != nil && !ds.Rollout.Finished })
 	lost := lists.SortedUnion(lists.Map(r.DaemonSets, func(ds RehearsedDaemonSet) []string { return ds.Lost })...)
 	pending := count(func(ds RehearsedDaemonSet) bool { return ds.Pending > 0 })
-	hurried := count(func(ds RehearsedDaemonSet) bool {
-		return ds.Shutdown != nil && ds.Shutdown.CutOff+ds.Shutdown.Unawaited > 0
-	})
+	hurried := count(func(ds RehearsedDaemonSet) bool { return ds.hurried() > 0 })
 	all := spelling.Plural(len(r.DaemonSets), "DaemonSet")
 	switch {
 	case r.Change == "" && pending > 0:
@@ -46,7 +44,7 @@ func (r *Rehearsal) Headline() string {
 // HasWarning reports whether something goes wrong that doesn't fail the rehearsal.
 func (r *Rehearsal) HasWarning() bool {
 	return slices.ContainsFunc(r.DaemonSets, func(ds RehearsedDaemonSet) bool {
-		return r.Change == "" && ds.Pending > 0 || ds.Shutdown != nil && ds.Shutdown.CutOff+ds.Shutdown.Unawaited > 0
+		return r.Change == "" && ds.Pending > 0 || ds.hurried() > 0
 	})
 }
 
@@ -56,9 +54,17 @@ func (r *Rehearsal) Findings() []string {
 	fate := func(ds RehearsedDaemonSet) string { return ds.fate(r.Change == "") }
 	affected := lists.Filter(r.DaemonSets, func(ds RehearsedDaemonSet) bool { return fate(ds) != "" })
 	slices.SortStableFunc(affected, func(a, b RehearsedDaemonSet) int {
-		return cmp.Or(cmp.Compare(b.decide(), a.decide()), cmp.Compare(b.Returned, a.Returned), cmp.Compare(b.Pending, a.Pending))
+		return cmp.Or(cmp.Compare(b.decide(), a.decide()), cmp.Compare(b.hurried(), a.hurried()), cmp.Compare(b.Returned, a.Returned), cmp.Compare(b.Pending, a.Pending))
 	})
 	return lists.Map(lists.GroupBy(affected, fate), func(group []RehearsedDaemonSet) string { return namesOf(group) + ": " + fate(group[0]) })
+}
+
+// hurried counts the pods that a scale-down doesn't give their grace period.
+func (ds RehearsedDaemonSet) hurried() int {
+	if ds.Shutdown == nil {
+		return 0
+	}
+	return ds.Shutdown.CutOff + ds.Shutdown.Unawaited
 }
 
 func namesOf(daemonSets []RehearsedDaemonSet) string {
@@ -77,7 +83,7 @@ func (ds RehearsedDaemonSet) fate(placementOnly bool) string {
 		if ds.Running == ds.Desired && len(ds.LeftOutBecause) == 0 {
 			return ""
 		}
-		add(true, "runs on %d of the %s that it wants", ds.Running, spelling.Plural(ds.Desired, "node"))
+		add(true, "runs on %d of %s", ds.Running, spelling.Plural(ds.Desired, "desired node"))
 		add(ds.Pending > 0, "Pending on %s", DescribeGroups(ds.PendingBecause))
 		add(len(ds.LeftOutBecause) > 0, "leaves out %s", DescribeGroups(ds.LeftOutBecause))
 	case ds.Rollout != nil:

@@ -110,6 +110,21 @@ func TestRehearsals(t *testing.T) {
 	}
 }
 
+func TestARehearsalKeepsNodesCordonedAndDown(t *testing.T) {
+	const illNodes = "--nodes-from=testdata/rehearse/ill-nodes.yaml"
+	for change, want := range map[string]string{
+		"--roll=network --pod-start=0s":                                        "3 2 0 0 0 finished=false updated=0 peak=1",
+		"--scale-down=cluster-autoscaler --on=kubernetes.io/hostname=cordoned": "2 1 0 1 0 graceful=0 unawaited=0 cut=1",
+	} {
+		t.Run(change, func(t *testing.T) {
+			t.Parallel()
+			s := startCommand(t, "rehearse", append(strings.Fields(change), emptyWorkload, illNodes)...)
+			s.Expect(counts(s.awaitRehearsal(strings.Count(want, "finished=false"))["network"])).To(Equal(want))
+			s.Expect(s.stdout.String()).To(ContainSubstring("1 node (not-ready) down"))
+		})
+	}
+}
+
 func TestARehearsalOfPlacementBesideOtherPods(t *testing.T) {
 	t.Parallel()
 	s := startCommand(t, "rehearse", occupiedWorkload, fiveNodes)

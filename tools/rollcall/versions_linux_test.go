@@ -36,9 +36,9 @@ func TestComparingTwoSubjectsAndThenTheirStoredRuns(t *testing.T) {
 // The planted cost is CPU time, which a busy machine doesn't shorten.
 func TestTwoSubjectsTakeTurnsOnOneClusterUntilAChangeIsClear(t *testing.T) {
 	t.Parallel()
-	s := startCommand(t, "compare", "reference+burn=100ms", "reference", "--no-specs", "--bench=fanout/resync", "--nodes=4", "--events=2", "--pprof", "--threshold=500")
-	s.Expect(s.awaitOutput(0)).To(And(MatchRegexp(`subject_cpu_per_event .* better`), MatchRegexp(`(?s)Where the cost went.*burn`)))
-	s.Expect(filepath.Glob(filepath.Join(s.out, "*-bench/logs/fanout/*-cluster/kube-apiserver.log"))).To(HaveLen(1))
+	s := startCommand(t, "compare", "reference+burn=100ms", "reference", "--no-specs", "--bench=resync/pod-deleted", "--nodes=4", "--events=2", "--pprof", "--threshold=500")
+	s.Expect(s.awaitOutput(0)).To(And(MatchRegexp(`subject_cpu .* better`), MatchRegexp(`(?s)Where the cost went.*burn`)))
+	s.Expect(filepath.Glob(filepath.Join(s.out, "*-bench/logs/resync/*-cluster/kube-apiserver.log"))).To(HaveLen(1))
 }
 
 func TestAnUpgradeKeepsItsPods(t *testing.T) {

@@ -30,9 +30,10 @@ const delayAfterTaint = 5 * time.Second
 // Marked returns a copy of a node as it is once the autoscaler has chosen it.
 func (a Autoscaler) Marked(node *corev1.Node) *corev1.Node {
 	if a == Karpenter {
-		return objects.Changed(node, objects.Taint(karpenterTaint, corev1.TaintEffectNoSchedule))
+		return objects.Changed(node, objects.Untaint(karpenterTaint), objects.Taint(karpenterTaint, corev1.TaintEffectNoSchedule))
 	}
-	return objects.Changed(node, objects.Taint(clusterAutoscalerTaint, corev1.TaintEffectNoSchedule), objects.Cordon())
+	return objects.Changed(node, objects.Untaint(clusterAutoscalerTaint), objects.Untaint(corev1.TaintNodeUnschedulable),
+		objects.Taint(clusterAutoscalerTaint, corev1.TaintEffectNoSchedule), objects.Cordon())
 }
 
 // Mark begins the removal of nodes, and returns when they may be drained.

@@ -23,7 +23,7 @@ const maxListedNodes = 100_000
 type Shape struct {
 	// Name and Hostname are the node's name and its host name label, by which a DaemonSet may select it.
 	Name, Hostname string `json:"-"`
-	// Transient has the taints of passing conditions, which ApplyTo leaves out. Down is true if the node's kubelet doesn't answer.
+	// Transient has the taints of passing conditions, which ApplyTo leaves out. Down is true if the node isn't Ready.
 	Transient []corev1.Taint `json:"-"`
 	Down      bool           `json:"-"`
 
@@ -95,8 +95,10 @@ func shapeOf(node *corev1.Node) Shape {
 		}
 	}
 	shape.Down = slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
-	}) || slices.ContainsFunc(shape.Transient, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	}) || slices.ContainsFunc(shape.Transient, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeUnreachable || t.Key == corev1.TaintNodeNotReady
+	})
 	return shape
 }
 

@@ -6,12 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
 	"github.com/rollcall/rollcall/internal/sim/placement"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
 
@@ -22,12 +25,20 @@ type OtherPod struct {
 	Location, owner string
 }
 
+// addPod also learns from a pod the value of its priority class, and whether its DaemonSet is short of room.
 func (r *workloadReader) addPod(object yamlfile.Object) error {
 	var given corev1.Pod
 	if _, err := object.Decode(&given); err != nil {
 		return err
 	}
+	if class, priority := given.Spec.PriorityClassName, given.Spec.Priority; class != "" && priority != nil && r.PriorityClasses[class] == nil {
+		r.PriorityClasses[class] = &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: class}, Value: *priority, PreemptionPolicy: given.Spec.PreemptionPolicy}
+	}
+	owner := cmp.Or(metav1.GetControllerOf(&given), &metav1.OwnerReference{})
 	if given.Spec.NodeName == "" || !daemonset.Live(&given) {
+		if given.Spec.NodeName == "" && owner.Kind == "DaemonSet" {
+			r.waiting = lists.AppendUnique(r.waiting, given.Namespace+"/"+owner.Name)
+		}
 		r.skipped["Pod that doesn't run"]++
 		return nil
 	}
@@ -35,7 +46,7 @@ func (r *workloadReader) addPod(object yamlfile.Object) error {
 	maps.DeleteFunc(given.Labels, func(key, _ string) bool { return strings.HasPrefix(key, "rollcall.test/") })
 	pod.Namespace, pod.Labels = given.Namespace, given.Labels
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, originalNamespaceLabel, cmp.Or(given.Namespace, metav1.NamespaceDefault))
-	if owner := metav1.GetControllerOf(&given); owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node") {
+	if owner.Kind == "DaemonSet" || owner.Kind == "Node" {
 		pod.Labels[objects.OwnerKindLabel], pod.owner = owner.Kind, given.Namespace+"/"+owner.Name
 	}
 	spec := &pod.Spec
@@ -70,7 +81,10 @@ func hostPortsOf(spec *corev1.PodSpec) (ports []corev1.ContainerPort) {
 }
 
 // dropDaemonPods leaves out the pods of the workload's own DaemonSets, which the controller will make, and all but the last of each name.
+// A DaemonSet that has a Pending pod moves to the end, where it loses the competition for a node again.
 func (r *workloadReader) dropDaemonPods() {
+	waits := func(ds *appsv1.DaemonSet) bool { return slices.Contains(r.waiting, key(ds)) }
+	r.DaemonSets = append(slices.DeleteFunc(slices.Clone(r.DaemonSets), waits), lists.Filter(r.DaemonSets, waits)...)
 	last := map[string]*corev1.Pod{}
 	for _, pod := range r.Pods {
 		last[pod.Namespace+"/"+pod.Name] = pod.Pod

@@ -57,7 +57,7 @@ func ReadReplica(workloadPath, nodesPath string, stdin io.Reader, size int, sele
 		r.AsGiven = append(r.AsGiven, ds.DeepCopy())
 		r.AsGiven[len(r.AsGiven)-1].Name = r.Names[ds.Name]
 	}
-	rewriteNamespaceRules(r.DaemonSets, r.Namespaces)
+	r.rewriteNamespaceRules()
 	resolvePriorities(r.DaemonSets, r.PriorityClasses)
 	shapes := []Shape{{}}
 	if nodesPath == "" {
@@ -70,7 +70,7 @@ func ReadReplica(workloadPath, nodesPath string, stdin io.Reader, size int, sele
 	rewriteNodeNameRules(r.DaemonSets, shapes)
 	matches := func(s Shape) bool { return selector.Matches(s.OwnLabels()) }
 	c := classify(shapes, r.DaemonSets, func(s Shape) string { return fmt.Sprint(" ", s.pool(), " ", matches(s)) })
-	if len(c.pending) > 0 {
+	if len(c.pending)+len(r.Pods) > 0 {
 		r.Notes = append(r.Notes, unknownPriorityNotes(r.DaemonSets)...)
 	}
 	pods := r.podsByNode(shapes)
@@ -87,6 +87,17 @@ func ReadReplica(workloadPath, nodesPath string, stdin io.Reader, size int, sele
 		r.Nodes = append(r.Nodes, node)
 	}
 	return r, nil
+}
+
+// rewriteNamespaceRules takes each other pod for a DaemonSet without rules, since the rules may match it too.
+func (r *Replica) rewriteNamespaceRules() {
+	all, namespaces := slices.Clone(r.DaemonSets), maps.Clone(r.Namespaces)
+	for i, pod := range r.Pods {
+		standIn := &appsv1.DaemonSet{}
+		standIn.Name, standIn.Spec.Template.Labels = fmt.Sprint("pod/", i), pod.Labels
+		all, namespaces[standIn.Name] = append(all, standIn), pod.Labels[originalNamespaceLabel]
+	}
+	rewriteNamespaceRules(all, namespaces)
 }
 
 // podsByNode groups the pods by the name of their node, and notes those whose node isn't among the shapes.

@@ -48,6 +48,8 @@ type workloadReader struct {
 	skipped     kindCounts
 	currentFile string
 	withPods    bool
+	// waiting has the NAMESPACE/NAME of each DaemonSet that has an unscheduled pod.
+	waiting []string
 }
 
 // readWorkload reads a file, a folder tree, a kustomization or stdin. It masks the values in pod templates that could be secret.
@@ -260,7 +262,7 @@ func resolvePriorities(daemonSets []*appsv1.DaemonSet, classes map[string]*sched
 func unknownPriorityNotes(daemonSets []*appsv1.DaemonSet) (notes []string) {
 	for _, ds := range daemonSets {
 		if spec := &ds.Spec.Template.Spec; spec.PriorityClassName != "" && spec.Priority == nil && !builtInClass(spec.PriorityClassName) {
-			const format = "some pods stay Pending, and %s competes with priority 0; add the PriorityClass %.80q to --workload for its real one"
+			const format = "%s competes for room with priority 0; add the PriorityClass %.80q to --workload for its real one"
 			notes = append(notes, fmt.Sprintf(format, ds.Name, spec.PriorityClassName))
 		}
 	}

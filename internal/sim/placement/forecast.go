@@ -71,11 +71,16 @@ type candidate struct {
 	node string
 }
 
-// Predict simulates scheduling the DaemonSets on the given nodes, which start without pods.
-func (w *Workload) Predict(nodes []*corev1.Node) *Forecast {
+// Predict simulates scheduling the DaemonSets on the given nodes, which start with only the occupants.
+func (w *Workload) Predict(nodes []*corev1.Node, occupants ...*corev1.Pod) *Forecast {
 	f := &Forecast{Pending: map[string]map[string]Reason{}, workload: w, cluster: NewCluster()}
 	for _, node := range nodes {
 		f.cluster.SetNode(node.Name, node)
+	}
+	for _, occupant := range occupants {
+		pod := NewPod(occupant)
+		pod.Namespace = "" // As for the templates.
+		f.cluster.SetPod(pod, occupant.Spec.NodeName)
 	}
 	var queue []candidate
 	for _, ds := range w.daemonSets {

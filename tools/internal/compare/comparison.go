@@ -69,6 +69,7 @@ type Comparison struct {
 	Metrics []Metric `json:"metrics"`
 	// LeftOut lists the benchmark variants that didn't fit in the budget.
 	LeftOut []LeftOut `json:"leftOut,omitempty"`
+	sweep   bool
 	// Functions is where the cost went, under --pprof. profiled is true if any profiles were compared.
 	Functions []FunctionShift `json:"functions,omitempty"`
 	profiled  bool
@@ -131,6 +132,8 @@ type Criteria struct {
 	// Planned says that a planner has chosen the repeats, and Budget, if set, how much time it had.
 	Planned bool
 	Budget  time.Duration
+	// Sweep says that every variant was asked for at several sizes.
+	Sweep bool
 	// Pprof asks for the subjects' CPU profiles to be compared.
 	Pprof bool
 }

@@ -91,7 +91,7 @@ func (c *Comparison) compareMetrics(old, current *results.Report, criteria Crite
 	pairs := c.matchMetrics(old, current, criteria)
 	tests := criteria.countTests(pairs)
 	if criteria.Budget > 0 {
-		pairs = c.leaveOut(pairs, current, tests, criteria.maxRatio())
+		pairs = c.leaveOut(pairs, current, tests, criteria)
 	}
 	fewest := math.MaxInt
 	for _, p := range pairs {
@@ -125,12 +125,19 @@ func (c *Comparison) addMetric(m Metric, p pair) {
 		c.Improvements = append(c.Improvements, change)
 	}
 	variant := p.newMetric.Scenario + "/" + p.newMetric.Variant
-	if reasons := lists.Without(p.newMetric.InvalidReasons, p.oldMetric.InvalidReasons...); len(reasons) > 0 {
-		c.downgrade(Inconclusive, "in %s only the new subject's measurements are invalid: %s", variant, strings.Join(reasons, ", "))
-	} else if m.Outcome == Invalid && m.exceeds(1) {
+	if !c.checkNewlyInvalid(p) && m.Outcome == Invalid && m.exceeds(1) {
 		c.downgrade(Inconclusive, "in %s the new subject costs more, but the old one's measurements are invalid: %s",
 			variant, strings.Join(lists.Without(p.oldMetric.InvalidReasons, p.newMetric.InvalidReasons...), ", "))
 	}
+}
+
+// checkNewlyInvalid reports whether only the new subject's measurements are invalid, and then makes the comparison inconclusive.
+func (c *Comparison) checkNewlyInvalid(p pair) bool {
+	reasons := lists.Without(p.newMetric.InvalidReasons, p.oldMetric.InvalidReasons...)
+	if len(reasons) > 0 {
+		c.downgrade(Inconclusive, "in %s/%s only the new subject's measurements are invalid: %s", p.newMetric.Scenario, p.newMetric.Variant, strings.Join(reasons, ", "))
+	}
+	return len(reasons) > 0
 }
 
 // matchMetrics pairs the metrics of the two runs. It records in c the metrics that one side lacks or that can't be compared.

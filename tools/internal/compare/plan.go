@@ -20,15 +20,14 @@ const maxLooks = 4
 // planner chooses the repeats of a comparison from what the earlier ones showed. A look is as many repeats as a change needs to be significant.
 type planner struct {
 	criteria Criteria
-	// now is the clock for criteria.Budget, which counts from began.
-	now   func() time.Time
-	began time.Time
+	// began is the age of the reports at the first call, in seconds. criteria.Budget counts from there, and like them leaves out pauses.
+	began *float64
 	// confirming has the cases that have had a further look because they looked worse.
 	confirming map[bench.Case]bool
 }
 
 func newPlanner(criteria Criteria) *planner {
-	return &planner{criteria: criteria, now: time.Now, confirming: map[bench.Case]bool{}}
+	return &planner{criteria: criteria, confirming: map[bench.Case]bool{}}
 }
 
 // standing is what is known of a case so far.
@@ -56,20 +55,31 @@ func standingsOf(all []bench.Case, soFar []*results.Report, pairs []pair) []stan
 			}
 			s.cost += time.Duration(1.1 * seconds * float64(time.Second)) // A trial's time leaves out the saving of its results.
 		}
+		if len(s.pairs) > 0 { // A repeat in which a metric couldn't be read is made up for, unless that happens often.
+			const maxExtra = 2
+			s.repeats = max(s.repeats-maxExtra, slices.Min(lists.Map(s.pairs, pair.repeats)))
+		}
 		return s
 	})
 }
 
+func (p pair) repeats() int { return min(len(p.oldValues), len(p.newValues)) }
+
+// isSuspect reports whether a metric that has had looks is past the threshold without being significant, and is due another.
+func (p pair) isSuspect(tests int, limit float64) bool {
+	m, looks := compareMetric(p, tests, limit), p.repeats()/stats.MinSampleSize(tests)
+	return looks < maxLooks-1 && m.Outcome == Unclear && m.exceeds(limit) && (looks == 1 || compareMetric(p, 1, limit).Outcome == Worse)
+}
+
 // next is bench.Options.Plan.
 func (p *planner) next(all []bench.Case, soFar []*results.Report) ([]bench.Case, int) {
-	if p.began.IsZero() {
-		p.began = p.now()
-	}
+	now := max(soFar[0].Seconds, soFar[1].Seconds)
+	p.began = cmp.Or(p.began, &now)
 	pairs := new(Comparison).matchMetrics(soFar[0], soFar[1], p.criteria)
 	tests := p.criteria.countTests(pairs)
 	standings := standingsOf(all, soFar, pairs)
 	if p.criteria.Budget > 0 {
-		return p.nextWithinBudget(standings, tests)
+		return p.nextWithinBudget(standings, tests, p.criteria.Budget-time.Duration((now-*p.began)*float64(time.Second)))
 	}
 	// One repeat of everything tells how many metrics there are, and so how long a look is.
 	look := stats.MinSampleSize(tests)
@@ -108,17 +118,15 @@ func (p *planner) needsAnotherLook(s standing, tests int) bool {
 		// Under a budget, most of the metrics that share alpha are never tested, which leaves little of it for false alarms.
 		return !beyondDoubt && looks < maxLooks && !p.confirming[s.Case] && p.criteria.Budget == 0
 	}
-	return looks < maxLooks-1 && slices.ContainsFunc(s.pairs, func(pair pair) bool {
-		m, alone := compareMetric(pair, tests, limit), compareMetric(pair, 1, limit).Outcome
-		return m.Outcome == Unclear && m.exceeds(limit) && (looks == 1 || alone == Worse) ||
-			alone == Better && looks == 1 && !p.shows(s, tests, Better)
+	return looks < maxLooks && slices.ContainsFunc(s.pairs, func(pair pair) bool {
+		return pair.isSuspect(tests, limit) || looks == 1 && compareMetric(pair, 1, limit).Outcome == Better && !p.shows(s, tests, Better)
 	})
 }
 
 // nextWithinBudget spends up to half of the budget on one repeat of each case, the quickest first. Then it follows up what looks worse, a repeat
 // at a time, so that noise soon drops out; then what is open after a look, and what looks better; and then as many others as fit.
-func (p *planner) nextWithinBudget(standings []standing, tests int) ([]bench.Case, int) {
-	left, look := p.criteria.Budget-p.now().Sub(p.began), stats.MinSampleSize(tests)
+func (p *planner) nextWithinBudget(standings []standing, tests int, left time.Duration) ([]bench.Case, int) {
+	look := stats.MinSampleSize(tests)
 	toNextLook := func(s standing) int { return look - s.repeats%look }
 	costOfLook := func(s standing) time.Duration { return s.cost * time.Duration(toNextLook(s)) }
 	slices.SortStableFunc(standings, func(a, b standing) int { return cmp.Compare(costOfLook(a), costOfLook(b)) })
@@ -166,6 +174,9 @@ const worseSide, betterSide direction = true, false
 // leaning says how strongly a few repeats hint at a change past the limit, or is 0 if they don't. It only steers the repeats, and judges nothing.
 // Counts and bytes hold still from one repeat to the next. Times and memory don't, so they must differ by more, and weigh less.
 func (p pair) leaning(side direction, limit float64) float64 {
+	if side == betterSide && len(p.newMetric.InvalidReasons) > 0 {
+		return 0
+	}
 	lower, higher := p.testValues()
 	if (side == worseSide) == p.newMetric.HigherIsBetter {
 		lower, higher = higher, lower

@@ -30,7 +30,6 @@ func (s simulation) run(seed uint64) (_ *Comparison, repeats map[string]int, too
 	random, criteria := rand.New(rand.NewPCG(seed, 0)), everything
 	criteria.Interleaved, criteria.Planned, criteria.Budget, criteria.Threshold = true, true, s.budget, s.threshold
 	p := newPlanner(criteria)
-	p.now = func() time.Time { return time.Unix(1, 0).Add(took) }
 	settings, repeats := &results.BenchSettings{}, map[string]int{}
 	reports := []*results.Report{{Settings: results.Settings{Bench: settings}}, {Settings: results.Settings{Bench: settings}}}
 	var all []bench.Case
@@ -40,6 +39,7 @@ func (s simulation) run(seed uint64) (_ *Comparison, repeats map[string]int, too
 	}
 	measure := func(c bench.Case, report *results.Report) {
 		took += 5 * time.Second
+		report.Seconds = took.Seconds()
 		report.Trials = append(report.Trials, results.Trial{Scenario: c.Scenario, Variant: c.Variant, Seconds: 5})
 		for metric, unit := range []string{stats.Count, stats.Seconds, stats.Seconds, stats.Seconds} {
 			factor, noise := s.noisy, 0.12

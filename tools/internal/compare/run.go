@@ -75,7 +75,7 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 	criteria.Interleaved = len(live) == 2
 	criteria.Planned = criteria.Interleaved && o.Bench.Repeat == 0
 	if criteria.Planned {
-		criteria.Budget = o.budget()
+		criteria.Budget, criteria.Sweep = o.budget(), len(o.Bench.Nodes) > 1
 		o.Bench.Small = criteria.Budget > 0 && criteria.Budget < smallBudget && slices.Contains(o.Bench.Scenarios, "all")
 		o.Bench.Plan = newPlanner(criteria).next
 	}

@@ -27,6 +27,7 @@ type nodeChange struct {
 	edit   objects.NodeOption
 	// removesLabel is the key of a label that some selected node must have.
 	removesLabel string
+	evicts       bool
 }
 
 func addLabel(key, value string) *nodeChange {
@@ -38,7 +39,7 @@ func removeLabel(key string) *nodeChange {
 }
 
 func addTaint(taint corev1.Taint) *nodeChange {
-	return &nodeChange{format: "the taint " + taint.ToString() + " is put on %s", edit: withTaint(taint)}
+	return &nodeChange{format: "the taint " + taint.ToString() + " is put on %s", edit: withTaint(taint), evicts: taint.Effect == corev1.TaintEffectNoExecute}
 }
 
 // withTaint adds a taint, in place of any with the same key and effect.
@@ -69,8 +70,10 @@ func (n *nodeChange) apply(ctx context.Context, s *stage, r *results.Rehearsal) 
 		if err := s.updateNodes(ctx, changed); err != nil {
 			return err
 		}
-		if err := s.evictForTaints(ctx, changed, r); err != nil {
-			return err
+		if n.evicts {
+			if err := s.evictForTaints(ctx, changed, r); err != nil {
+				return err
+			}
 		}
 		if err := s.settle(ctx); err != nil {
 			return err
@@ -82,10 +85,7 @@ func (n *nodeChange) apply(ctx context.Context, s *stage, r *results.Rehearsal) 
 
 // evictForTaints does the work of taint eviction, without waiting out any tolerationSeconds.
 func (s *stage) evictForTaints(ctx context.Context, nodes []*corev1.Node, r *results.Rehearsal) error {
-	noExecute := func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute }
-	nodes = lists.Filter(nodes, func(node *corev1.Node) bool {
-		return slices.ContainsFunc(node.Spec.Taints, noExecute) && !slices.Contains(s.dead, node.Name)
-	})
+	nodes = lists.Filter(nodes, func(node *corev1.Node) bool { return !slices.Contains(s.dead, node.Name) })
 	evictions, err := s.driver.TaintEvictions(ctx, nodes...)
 	if err != nil {
 		return err

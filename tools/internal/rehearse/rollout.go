@@ -75,6 +75,9 @@ func isRolling(ds *appsv1.DaemonSet) bool {
 
 func (o *rollout) apply(ctx context.Context, s *stage, r *results.Rehearsal) error {
 	rolled := o.choose(s, r)
+	if len(rolled) == 0 {
+		return usage.Errorf("--roll all: no DaemonSet with a rolling update wants any node; --nodes-from gives the nodes your labels")
+	}
 	r.Change = o.describe(rolled)
 	if err := o.prepareNodes(ctx, s, rolled); err != nil {
 		return err
@@ -94,7 +97,13 @@ func (o *rollout) apply(ctx context.Context, s *stage, r *results.Rehearsal) err
 				return err
 			}
 		}
+		// The new pods may have preempted other daemons, which then come back.
+		bystanders := lists.Without(s.daemonSets, rolled...)
+		if _, err := s.driver.Await(ctx, s.timeout(), s.remainingWork(bystanders)); err != nil {
+			return s.explainStall(err, "does not converge")
+		}
 		o.describeRollouts(s, sent, r)
+		noteRateLimit(r, s.run.Report.Subject)
 		s.describeMoves(before, r)
 		return o.explainSilentStalls(ctx, s, r)
 	})
@@ -208,40 +217,11 @@ func (o *rollout) await(ctx context.Context, s *stage, rolled []*appsv1.DaemonSe
 	}
 }
 
-func (s *stage) lastPodChange(daemonSets []*appsv1.DaemonSet) (last time.Time) {
-	s.driver.WithCensus(func(c *census.Census) {
-		for _, ds := range daemonSets {
-			last = slices.MaxFunc([]time.Time{last, lastChangeOfPods(c.DaemonSets[ds.Name])}, time.Time.Compare)
-		}
-	})
-	return last
-}
-
-func lastChangeOfPods(ds *census.DaemonSetState) (last time.Time) {
-	for _, state := range ds.NodeStates() {
-		for _, p := range state.AllPods {
-			last = slices.MaxFunc([]time.Time{last, p.Created, p.Bound, p.Ready, p.Deleted, p.Gone}, time.Time.Compare)
-		}
-	}
-	return last
-}
-
-// isLooping reports whether some node has had far more pods than a rollout takes.
-func (s *stage) isLooping(daemonSets []*appsv1.DaemonSet) (looping bool) {
-	const maxPodsPerNode = 10
-	s.driver.WithCensus(func(c *census.Census) {
-		for _, ds := range daemonSets {
-			for _, state := range c.DaemonSets[ds.Name].NodeStates() {
-				looping = looping || len(state.AllPods) > maxPodsPerNode
-			}
-		}
-	})
-	return looping
+// batchSize returns how many of that many nodes a rollout updates at once.
+func batchSize(ds *appsv1.DaemonSet, nodes int) int {
+	budget := daemonset.BudgetOf(ds, nodes)
+	return max(1, min(nodes, budget.Unavailable+budget.Surge))
 }
 
 // batches returns how many times a rollout on that many nodes uses up its budget.
-func batches(ds *appsv1.DaemonSet, nodes int) int {
-	budget := daemonset.BudgetOf(ds, nodes)
-	width := max(1, budget.Unavailable+budget.Surge)
-	return (nodes + width - 1) / width
-}
+func batches(ds *appsv1.DaemonSet, nodes int) int { return (nodes + batchSize(ds, nodes) - 1) / batchSize(ds, nodes) }

@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,24 @@ func (o *rollout) describeRollouts(s *stage, sent map[string]time.Time, r *resul
 	})
 }
 
+// noteRateLimit says so if a rollout would take longer at the rate limit that kube-controller-manager has by default, which rollcall lifts.
+func noteRateLimit(r *results.Rehearsal, controller results.Subject) {
+	const defaultQPS, writesPerPod = 20, 2
+	var floor, seconds float64
+	nodes := r.Nodes
+	for _, ds := range r.DaemonSets {
+		if ds.Rollout != nil && ds.Rollout.Finished {
+			at := cmp.Or(ds.Rollout.Projection, &results.Projection{Nodes: r.Nodes, Seconds: ds.Rollout.Seconds})
+			floor += float64(writesPerPod*ds.Rollout.Updated*at.Nodes) / float64(defaultQPS*r.Nodes)
+			nodes, seconds = at.Nodes, max(seconds, at.Seconds)
+		}
+	}
+	if controller.Release != "" && floor > seconds+1 {
+		const format = "The controller's rate limit was lifted. At the default of %d requests a second, %d nodes take at least %v."
+		r.Assumptions = append(r.Assumptions, fmt.Sprintf(format, defaultQPS, nodes, time.Duration(floor)*time.Second))
+	}
+}
+
 func secondsBetween(from, to time.Time) float64 { return float64(to.Sub(from).Milliseconds()) / 1000 }
 
 // replay returns the timeline of each DaemonSet from the time at which it was sent. A node is unavailable if it has no Ready pod.
@@ -72,16 +91,18 @@ func replay(h *history.History, sent map[string]time.Time) map[string]*results.R
 }
 
 // project returns the time of a rollout that took that many seconds, in a cluster of the size of --project. Each batch takes the wait for
-// its pods, which stays, and the control plane's time to react, which grows about as the square root of the cluster.
+// its pods, which stays, and the control plane's time to replace them, which grows nearly in proportion to the batch.
 func (o *rollout) project(ds *appsv1.DaemonSet, desired, nodes int, seconds float64) *results.Projection {
 	if o.Project == 0 || desired == 0 {
 		return nil
 	}
-	const maxReaction = 0.3 // Anything more is a further wait, as for a clock.
-	growth := float64(o.Project) / float64(nodes)
-	perBatch := seconds / float64(batches(ds, desired))
-	reaction := min(max(0, perBatch-o.waitPerPod(ds).Seconds()), maxReaction)
-	projected := float64(batches(ds, int(math.Ceil(growth*float64(desired))))) * (perBatch + reaction*(math.Sqrt(growth)-1))
+	const exponent = 0.85 // It was fitted to rehearsals on 50 and 500 nodes.
+	larger := (desired*o.Project + nodes - 1) / nodes
+	perBatch, size := seconds/float64(batches(ds, desired)), float64(batchSize(ds, desired))
+	// Any more than this is a further wait, as for a timer of the controller.
+	reaction := min(max(0, perBatch-o.waitPerPod(ds).Seconds()), 0.1+0.01*size)
+	growth := math.Pow(float64(batchSize(ds, larger))/size, exponent)
+	projected := float64(batches(ds, larger)) * (perBatch + reaction*(growth-1))
 	return &results.Projection{Nodes: o.Project, Seconds: math.Round(10*projected) / 10}
 }
 

@@ -2,7 +2,6 @@ package rehearse
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -101,21 +100,22 @@ func (s *stage) populate(ctx context.Context) error {
 		}
 		s.daemonSets = append(s.daemonSets, ds)
 	}
-	if err := s.runOtherPods(ctx); err != nil {
+	occupants, err := s.runOtherPods(ctx)
+	if err != nil {
 		return err
 	}
 	// The scheduler backs off from a pod whose node it hasn't seen yet.
 	if err := s.catchUp(ctx); err != nil {
 		return err
 	}
-	s.forecast = placement.NewWorkload(s.daemonSets).Predict(nodes)
+	s.forecast = placement.NewWorkload(s.daemonSets).Predict(nodes, occupants...)
 	if _, err := s.driver.ApplyWaves(ctx, s.forecast.Waves(), s.timeout(), func() {}); err != nil {
 		return s.explainStall(err, "does not converge")
 	}
 	return s.addTransientConditions(ctx)
 }
 
-func (s *stage) runOtherPods(ctx context.Context) error {
+func (s *stage) runOtherPods(ctx context.Context) ([]*corev1.Pod, error) {
 	var pods []miniature.OtherPod
 	classes := map[string]string{}
 	for _, node := range s.replica.Nodes {
@@ -123,7 +123,7 @@ func (s *stage) runOtherPods(ctx context.Context) error {
 			pod := given.DeepCopy()
 			pod.Namespace, pod.Name, pod.Spec.NodeName = "", fmt.Sprint("rollcall-other-", len(pods)), node.Name
 			if err := s.givePriority(ctx, &pod.Spec, classes); err != nil {
-				return fmt.Errorf("%s: providing the pod's priority: %w", given.Location, err)
+				return nil, fmt.Errorf("%s: providing the pod's priority: %w", given.Location, err)
 			}
 			pods = append(pods, miniature.OtherPod{Pod: pod, Location: given.Location})
 		}
@@ -136,14 +136,14 @@ func (s *stage) runOtherPods(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	created := lists.Map(pods, func(pod miniature.OtherPod) *corev1.Pod { return pod.Pod })
 	started := func(p *census.Pod) bool { return !p.Ready.IsZero() || daemonset.Finished(p.Pod) }
 	if _, err := s.driver.Await(ctx, stallTimeout, bulk.PodsRemaining(created, started)); err != nil {
-		return fmt.Errorf("starting the workload's pods: %w", err)
+		return nil, fmt.Errorf("starting the workload's pods: %w", err)
 	}
-	return nil
+	return created, nil
 }
 
 // givePriority has a pod name a class with its priority. classes has the classes that were made so far, by value.
@@ -180,7 +180,8 @@ func (s *stage) addTransientConditions(ctx context.Context) error {
 	for _, given := range s.replica.Nodes {
 		if given.Down {
 			down = append(down, given.Name)
-		} else if len(given.Transient) > 0 {
+		}
+		if len(given.Transient) > 0 {
 			tainted = append(tainted, objects.Changed(s.nodes[given.Name], lists.Map(given.Transient, withTaint)...))
 		}
 	}
@@ -203,7 +204,12 @@ func (s *stage) updateNodes(ctx context.Context, nodes []*corev1.Node) error {
 // killNodes stops the kubelets of nodes, does what the node lifecycle controller does then, and lets the cluster settle.
 func (s *stage) killNodes(ctx context.Context, names []string) error {
 	s.dead = append(s.dead, names...)
-	unreachable := func(name string) *corev1.Node { return objects.Changed(s.nodes[name], objects.Unreachable()) }
+	unreachable := func(name string) *corev1.Node {
+		if slices.ContainsFunc(s.nodes[name].Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady }) {
+			return objects.Changed(s.nodes[name], objects.StopKubelet())
+		}
+		return objects.Changed(s.nodes[name], objects.Untaint(corev1.TaintNodeUnreachable), objects.Unreachable())
+	}
 	if err := s.updateNodes(ctx, lists.Map(names, unreachable)); err != nil {
 		return err
 	}
@@ -218,54 +224,4 @@ func (s *stage) killNodes(ctx context.Context, names []string) error {
 		return fmt.Errorf("marking the pods of dead nodes: %w", err)
 	}
 	return s.settle(ctx)
-}
-
-// catchUp returns once the controller, the scheduler and the fleet have seen every change to a node.
-func (s *stage) catchUp(ctx context.Context) error {
-	return s.explainStall(s.driver.RunCanary(ctx, stallTimeout), "does not reconcile")
-}
-
-// settle waits until the controller has done all that the nodes call for. A controller may write a status before it acts on it, so the
-// second resync proves that the first has ended.
-func (s *stage) settle(ctx context.Context) error {
-	if err := s.catchUp(ctx); err != nil {
-		return err
-	}
-	for range 2 {
-		if err := s.driver.ForceResync(ctx, func(string) bool { return true }); err != nil {
-			return err
-		}
-		if _, err := s.driver.Await(ctx, s.timeout(), s.remainingWork); err != nil {
-			return s.explainStall(err, "does not converge")
-		}
-	}
-	leaving := s.driver.ExistingPods(func(p *census.Pod) bool {
-		return p.Owner != nil && p.DeletionTimestamp != nil && s.nodes[p.Node] != nil && !slices.Contains(s.dead, p.Node)
-	})
-	_, err := s.driver.Await(ctx, stallTimeout, bulk.PodsRemaining(leaving, bulk.Gone))
-	return s.explainStall(err, "does not converge")
-}
-
-// remainingWork is an argument for Await. It leaves out what no controller can bring about: pods that can't be scheduled, or on dead nodes.
-func (s *stage) remainingWork(c *census.Census) (remaining int) {
-	undone := func(counts census.Counts) int { return counts.Desired - counts.Done - counts.Blocked + counts.Overdue }
-	for _, ds := range s.daemonSets {
-		state := c.DaemonSets[ds.Name]
-		remaining += 4*undone(state.Counts) + state.StatusDistance(s.Mapping.Unreported())
-		for _, node := range s.dead {
-			remaining -= 4 * undone(state.OnNode(node).Counts)
-		}
-	}
-	return remaining
-}
-
-// timeout is stallTimeout, plus time for a controller that counts minReadySeconds by its own clock.
-func (s *stage) timeout() time.Duration { return stallTimeout + bulk.LongestMinReady(s.daemonSets) }
-
-// explainStall replaces bulk.ErrStalled with an error that says whose fault it is. It returns any other error unchanged.
-func (s *stage) explainStall(err error, symptom string) error {
-	if errors.Is(err, bulk.ErrStalled) {
-		return s.ExplainShortfall(symptom, s.driver)
-	}
-	return err
 }
