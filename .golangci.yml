@@ -32,7 +32,7 @@ linters:
       enabled-checks: [initClause]
     misspell:
       ignore-rules: [behaviour]
-    # Each group imports only from itself and the groups above it, here and in docs/architecture.md. Tests may import any.
+    # Each group imports only from itself and the groups above it, here and in docs/CONTRIBUTING.md. Tests may import any.
     depguard:
       rules:
         sys:

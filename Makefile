@@ -84,8 +84,9 @@ mutants: build ## Show which one-line mistakes in Kubernetes' own controller the
 test-prometheus: ## Run the tests that need Prometheus and its Pushgateway on PATH
 	$(TEST) -tags=prometheus -run=Prometheus ./tools/rollcall
 
-test-chromium: ## Test the HTML page in Chromium [CHROMIUM=]
-	$(TEST) -tags=chromium -run=Chromium ./internal/output/page
+test-chromium: ## Test the HTML page in Chromium, and with axe-core, which needs npm [CHROMIUM=]
+	npm install --silent --no-save --ignore-scripts --prefix bin axe-core@4.10.3
+	AXE="$$PWD/bin/node_modules/axe-core/axe.min.js"; export AXE; $(TEST) -tags=chromium -run=Chromium ./internal/output/page
 
 test-python: ## Judge the example controller in Python, which needs python3
 	$(TEST) -tags=python -run=Python ./suites

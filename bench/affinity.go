@@ -23,7 +23,7 @@ func affinity() trial.Scenario {
 	churn := func(selection objects.DaemonSetOption) func(*trial.T) {
 		return func(t *trial.T) { affinityChurn(t, selection) }
 	}
-	return trial.Scenario{Name: "affinity", Question: "What does label churn cost, and what does it evict?", Variants: []trial.Variant{
+	return trial.Scenario{Name: "affinity", Variants: []trial.Variant{
 		{Name: "node-selector", Estimate: duration, Run: churn(objects.Selecting(roleLabel, role))},
 		{Name: "one-term", Estimate: duration, Run: churn(requiringRole(1))},
 		{Name: "many-terms", Estimate: duration, Run: churn(requiringRole(20))},

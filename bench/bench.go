@@ -54,7 +54,7 @@ type Info struct {
 // List describes every scenario.
 func List() []Info {
 	return lists.Map(catalogue(), func(s trial.Scenario) Info {
-		return Info{Name: s.Name, Question: s.Question, Variants: lists.Map(s.Variants, func(v trial.Variant) string { return v.Name })}
+		return Info{Name: s.Name, Question: results.QuestionOf(s.Name), Variants: lists.Map(s.Variants, func(v trial.Variant) string { return v.Name })}
 	})
 }
 

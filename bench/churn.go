@@ -28,8 +28,7 @@ const (
 )
 
 func churn() trial.Scenario {
-	const question = "How long are nodes without their daemon while nodes come and go during rollouts, and does anything drift?"
-	return trial.Scenario{Name: "churn", Question: question, OnlyIfNamed: true, Variants: []trial.Variant{
+	return trial.Scenario{Name: "churn", OnlyIfNamed: true, Variants: []trial.Variant{
 		{Name: "during-rollouts", Timed: true, Nodes: 100, Requires: []workload.Capability{workload.Budget}, Run: runChurn},
 	}}
 }

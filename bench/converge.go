@@ -17,7 +17,7 @@ import (
 )
 
 func converge() trial.Scenario {
-	return trial.Scenario{Name: "converge", Question: "How long until a new DaemonSet is available on all nodes?", Variants: []trial.Variant{
+	return trial.Scenario{Name: "converge", Variants: []trial.Variant{
 		{Name: "1-daemonset", BuiltIn: true, Run: convergeWorkload},
 		{Name: "20-daemonsets", BuiltIn: true, Run: convergeTwenty},
 		{Name: "workload", ForWorkload: true, Run: convergeWorkload},

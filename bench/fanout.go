@@ -23,7 +23,7 @@ func fanout() trial.Scenario {
 	crowded := func(name string, kind crowd.Kind) trial.Variant {
 		return trial.Variant{Name: name, Estimate: 6 * time.Second, Nodes: 20, Run: fanoutResync(), ClusterConfig: trial.ClusterConfig{Crowd: kind}}
 	}
-	return trial.Scenario{Name: "fanout", Question: "What does one pod deletion, or one resync, cost the subject?", Variants: []trial.Variant{
+	return trial.Scenario{Name: "fanout", Variants: []trial.Variant{
 		{Name: "own-pod", Estimate: 7 * time.Second, Run: fanoutOwnPod},
 		{Name: "other-pod", Estimate: 7 * time.Second, Run: fanoutOtherPod},
 		{Name: "resync", Nodes: 100, Run: fanoutResync()},

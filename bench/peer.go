@@ -12,8 +12,7 @@ func peer() trial.Scenario {
 	variant := func(name string, config trial.ClusterConfig) trial.Variant {
 		return trial.Variant{Name: name, ClusterConfig: config, Run: convergeWorkload}
 	}
-	const question = "How does the fleet compare with kwok, and what does the tap add?"
-	return trial.Scenario{Name: "peer", Question: question, OnlyIfNamed: true, Derive: peerRatios, Variants: []trial.Variant{
+	return trial.Scenario{Name: "peer", OnlyIfNamed: true, Derive: peerRatios, Variants: []trial.Variant{
 		// kwok's users have no tap, so only the fleet's variants pay for one.
 		variant("kwok-stock", trial.ClusterConfig{Kwok: true, RealScheduler: true, Untapped: true, Stock: true}),
 		variant("kwok-tuned", trial.ClusterConfig{Kwok: true, RealScheduler: true, Untapped: true}),

@@ -25,7 +25,7 @@ func resync() trial.Scenario {
 			resyncNodes(t, func(node *corev1.Node) *corev1.Node { return objects.Changed(node, option) })
 		}
 	}
-	return trial.Scenario{Name: "resync", Question: "How long from an event to the subject's corrective write?", Variants: []trial.Variant{
+	return trial.Scenario{Name: "resync", Variants: []trial.Variant{
 		{Name: "pod-deleted", Estimate: duration, Run: func(t *trial.T) { resyncPods(t, t.DeletePod, podCreated) }},
 		{Name: "pod-failed", Estimate: duration, Run: func(t *trial.T) { resyncPods(t, t.FailPod, podDeletedOrCreated) }},
 		{Name: "node-added", Estimate: duration, Run: func(t *trial.T) { resyncNodes(t, func(*corev1.Node) *corev1.Node { return nil }) }},

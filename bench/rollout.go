@@ -44,7 +44,7 @@ func rollout() trial.Scenario {
 	variant := func(name string, duration time.Duration, c rolloutConfig, requires ...workload.Capability) trial.Variant {
 		return trial.Variant{Name: name, Estimate: duration, Requires: append(requires, workload.Budget), Run: c.run}
 	}
-	return trial.Scenario{Name: "rollout", Question: "How long does an update take under skew, and does it stay safe?", Variants: []trial.Variant{
+	return trial.Scenario{Name: "rollout", Variants: []trial.Variant{
 		variant("clocks-true", 9*time.Second, rolloutConfig{}),
 		variant("clocks-ahead", 19*time.Second, rolloutConfig{skews: []time.Duration{clockAhead}}, workload.MinReady),
 		variant("clocks-behind", 5*time.Second, rolloutConfig{skews: []time.Duration{clockBehind}}, workload.MinReady),

@@ -34,7 +34,7 @@ func scaledown() trial.Scenario {
 	variant := func(name string, estimate time.Duration, by autoscaler.Autoscaler, options ...objects.DaemonSetOption) trial.Variant {
 		return trial.Variant{Name: name, Estimate: estimate, Method: 1, Run: func(t *trial.T) { removeNodes(t, t.Workload(options...), by) }}
 	}
-	return trial.Scenario{Name: "scaledown", Question: "What happens when a tenth of the nodes leave at once?", Variants: []trial.Variant{
+	return trial.Scenario{Name: "scaledown", Variants: []trial.Variant{
 		{Name: "nodes-deleted", Estimate: 3 * time.Second, Run: func(t *trial.T) { removeNodes(t, t.Workload(), "") }},
 		variant("tainted", 9*time.Second, autoscaler.ClusterAutoscaler),
 		variant("wildcard-toleration", 9*time.Second, autoscaler.ClusterAutoscaler, tolerateAll()),

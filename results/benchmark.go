@@ -82,6 +82,11 @@ func (t Trial) Name() string {
 	return fmt.Sprintf("%s/%s-%d-%d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
 }
 
+// Title names the trial for a reader.
+func (t Trial) Title() string {
+	return fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
+}
+
 // CPUProfileSuffix ends the name of the subject's CPU profile in a trial, under --pprof.
 const CPUProfileSuffix = "-cpu.pprof"
 

@@ -13,43 +13,63 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
-// printBenchmarks prints a table for each scenario and size, with a column for each variant.
+// maxColumns keeps a table of variants within a terminal's width.
+const maxColumns = 6
+
+// printBenchmarks prints a table for each scenario, with a column for each variant; or in a sweep for each variant, with a column for each size.
 func (s *summary) printBenchmarks() {
-	title := func(b Benchmark) string { return fmt.Sprintf("%s, %d nodes", b.Scenario, b.Nodes) }
-	for _, group := range lists.GroupBy(s.Benchmarks, title) {
-		s.printGrid(title(group[0]), s.metricGrid(group))
+	sizes := lists.GroupBy(s.Benchmarks, func(b Benchmark) string { return fmt.Sprint(b.variantID(), " ", b.Nodes) })
+	sweep := len(sizes) > len(lists.Distinct(s.Benchmarks, Benchmark.variantID))
+	title := func(column []Benchmark) string { return column[0].Scenario + onlyIf(sweep, "/"+column[0].Variant) }
+	for _, columns := range lists.GroupBy(sizes, title) {
+		for chunk := range slices.Chunk(columns, maxColumns) {
+			s.Heading(terminal.Bold, strings.TrimSuffix(title(chunk[0])+": "+QuestionOf(chunk[0][0].Scenario), ": "))
+			s.Table(s.metricGrid(slices.Concat(chunk...), sweep).Table("", "-"))
+			s.Printf("\n")
+		}
 	}
-	s.printGrowth()
-	s.printTrialMessages("Not run", func(t Trial) []string { return lists.Without([]string{t.Skipped}, "") })
-	s.printTrialMessages("Warnings", func(t Trial) []string { return t.Warnings })
+	if s.verbose {
+		s.printTrialMessages("Not run", func(t Trial) []string { return lists.Without([]string{t.Skipped}, "") })
+		s.printTrialMessages("Warnings", func(t Trial) []string { return t.Warnings })
+	}
 	s.printTrialMessages("Broken invariants", func(t Trial) []string { return lists.Map(t.Evidence, Evidence.String) })
 	s.printLegend()
 }
 
-func (s *summary) printGrid(title string, g *layout.Grid) {
-	s.Heading(terminal.Bold, title)
-	s.Table(g.Table("", "-"))
-	s.Printf("\n")
-}
-
-// metricGrid arranges the benchmarks of one scenario and size.
-func (s *summary) metricGrid(benchmarks []Benchmark) *layout.Grid {
-	shown := lists.Filter(benchmarks, func(b Benchmark) bool { return b.Metric != "process_cpu" })
-	g := &layout.Grid{Columns: lists.Distinct(shown, func(b Benchmark) string { return b.Variant })}
+// metricGrid arranges the benchmarks of one table. Unless the summary is verbose, it leaves out the parts of a metric.
+func (s *summary) metricGrid(benchmarks []Benchmark, sweep bool) *layout.Grid {
+	column := func(variant string, nodes int) string {
+		if sweep {
+			return fmt.Sprint(nodes, " nodes")
+		}
+		return variant
+	}
+	g := &layout.Grid{}
+	for _, b := range lists.Filter(benchmarks, func(Benchmark) bool { return !sweep }) {
+		g.Set("nodes", b.Variant, strconv.Itoa(b.Nodes))
+	}
+	shown := lists.Filter(benchmarks, func(b Benchmark) bool { return b.Metric != "process_cpu" && (s.verbose || b.Part == "") })
 	order := metricOrder(shown)
 	slices.SortStableFunc(shown, func(a, b Benchmark) int { return slices.Index(order, a.Metric) - slices.Index(order, b.Metric) })
 	for _, b := range shown {
-		addBenchmark(g, b)
+		s.addBenchmark(g, column(b.Variant, b.Nodes), b)
 	}
 	for _, b := range shown {
 		if len(b.InvalidReasons) > 0 {
-			g.Set("invalid because of", b.Variant, strings.Join(b.InvalidReasons, ", "))
+			g.Set("invalid because of", column(b.Variant, b.Nodes), strings.Join(b.InvalidReasons, ", "))
+		}
+		for _, growth := range s.Growth {
+			if growth.Scenario == b.Scenario && growth.Variant == b.Variant && growth.Metric == b.Metric && b.Part == "" {
+				g.Set(b.Metric+onlyIf(len(b.Repeats) > 0, " p50"), "exponent", fmt.Sprintf("%.2f", growth.Exponent))
+			}
 		}
 	}
 	for _, t := range s.Trials {
-		soFar := cmp.Or(g.Get("bottleneck", t.Variant), "none")
-		if t.Scenario == benchmarks[0].Scenario && t.Nodes == benchmarks[0].Nodes && t.Bottleneck != "" && soFar == "none" {
-			g.Set("bottleneck", t.Variant, t.Bottleneck)
+		inTable := slices.ContainsFunc(benchmarks, func(b Benchmark) bool {
+			return b.Scenario == t.Scenario && b.Variant == t.Variant && b.Nodes == t.Nodes
+		})
+		if at := column(t.Variant, t.Nodes); inTable && t.Bottleneck != "" && cmp.Or(g.Get("bottleneck", at), "none") == "none" {
+			g.Set("bottleneck", at, t.Bottleneck)
 		}
 	}
 	return g
@@ -70,60 +90,46 @@ func metricOrder(benchmarks []Benchmark) (order []string) {
 	return order
 }
 
-func addBenchmark(g *layout.Grid, b Benchmark) {
+func (s *summary) addBenchmark(g *layout.Grid, column string, b Benchmark) {
 	name, ranks := b.Metric, stats.Percentiles()
 	if b.Part != "" {
 		name = "  " + strings.TrimPrefix(strings.TrimPrefix(name, "daemonset_")+" of ", "requests_by_kind of ") + b.Part
+	}
+	if b.Part != "" || !s.verbose {
 		ranks = []stats.Percentile{ranks[0], ranks[3]}
 	}
 	if len(b.Samples) == 0 || len(b.Repeats) == 0 {
-		g.Set(name, b.Variant, b.Series().Describe(0.5, b.Unit))
+		g.Set(name, column, b.Series().Describe(0.5, b.Unit))
 		return
 	}
 	for _, rank := range ranks {
-		g.Set(name+" "+rank.Name, b.Variant, b.Series().Describe(rank.Q, b.Unit))
+		g.Set(name+" "+rank.Name, column, b.Series().Describe(rank.Q, b.Unit))
 	}
-	if b.Part == "" {
-		g.Set(name+" samples", b.Variant, strconv.Itoa(len(b.Samples)))
-	}
-}
-
-func (s *summary) printGrowth() {
-	for _, group := range lists.GroupBy(s.Growth, func(g Growth) string { return g.Scenario }) {
-		table := &layout.Grid{}
-		for _, g := range group {
-			table.Set(g.Metric, g.Variant, fmt.Sprintf("%.2f", g.Exponent))
-		}
-		s.printGrid(group[0].Scenario+": growth with the nodes (0 is flat, 1 in proportion, 2 as their square)", table)
+	if b.Part == "" && s.verbose {
+		g.Set(name+" samples", column, strconv.Itoa(len(b.Samples)))
 	}
 }
 
 // printTrialMessages prints each distinct message once, with the trials that have it.
 func (s *summary) printTrialMessages(title string, messagesOf func(Trial) []string) {
-	var messages []string
-	trials := map[string][]string{}
-	for _, t := range s.Trials {
-		for _, message := range messagesOf(t) {
-			messages = lists.AppendUnique(messages, message)
-			trials[message] = lists.AppendUnique(trials[message], fmt.Sprintf("%s/%s (%d)", t.Scenario, t.Variant, t.Nodes))
-		}
+	entries := lists.Map(s.trialMessages(messagesOf), func(m trialMessage) string { return m.text + "\n    in " + strings.Join(m.trials, ", ") })
+	if !s.verbose {
+		entries = layout.Truncate(entries, 2, "--verbose")
 	}
-	layout.Section(s.Page, terminal.Yellow, title, lists.Map(messages, func(message string) string {
-		return message + "\n    in " + strings.Join(trials[message], ", ")
-	}))
+	layout.Section(s.Page, terminal.Yellow, title, entries)
 }
 
 func (s *summary) printLegend() {
 	if len(s.Benchmarks) == 0 {
 		return
 	}
-	switch repeats := slices.Max(lists.Map(s.Benchmarks, func(b Benchmark) int { return len(b.Series().PerRepeat(0.5)) })); {
-	case repeats <= 1:
-		s.Printf("Each measurement is from one repeat, so its noise is unknown; --repeat 6 gives 95%% intervals.\n")
-	case repeats < 6:
-		s.Printf("Each measurement is the median of %d repeats, and ± covers them all; --repeat 6 gives 95%% intervals.\n", repeats)
-	default:
+	if repeats := s.mostRepeats(); repeats >= 6 {
 		s.Printf("Each measurement is the median of %d repeats, and ± covers its 95%% interval.\n", repeats)
+	} else if repeats > 1 {
+		s.Printf("Each measurement is the median of %d repeats, and ± covers them all.\n", repeats)
+	}
+	if len(s.Growth) > 0 {
+		s.Printf("An exponent of 0 is flat, 1 is in proportion to the nodes, and 2 is as their square.\n")
 	}
 	if slices.ContainsFunc(s.Benchmarks, func(b Benchmark) bool { return len(b.AtLeast) > 0 }) {
 		s.Printf("> marks what had not ended when rollcall gave up.\n")
@@ -131,14 +137,8 @@ func (s *summary) printLegend() {
 	for _, reason := range lists.Without(lists.Distinct(s.Benchmarks, func(b Benchmark) string { return b.Unavailable }), "") {
 		s.Printf("n/a: %s.\n", reason)
 	}
-}
-
-func (s *summary) printBenchVerdict() {
-	success := label{terminal.Green, "MEASURED"}
-	if invalid := lists.Filter(s.Benchmarks, func(b Benchmark) bool { return len(b.InvalidReasons) > 0 }); len(invalid) > 0 {
-		variants := lists.SortedUnion(lists.Map(invalid, func(b Benchmark) string { return b.Scenario + "/" + b.Variant }))
-		success = label{terminal.Yellow, "MEASURED, but invalid in " + strings.Join(variants, ", ")}
+	if !s.verbose {
+		s.Printf("--verbose adds each DaemonSet, each kind of request and more percentiles.\n")
 	}
-	ran := lists.Filter(s.Trials, func(t Trial) bool { return t.Skipped == "" })
-	s.printVerdict(s.labelOr(success), fmt.Sprintf("%d of %d trials ran", len(ran), len(s.Trials)))
+	s.Printf("\n")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/layout"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
@@ -75,15 +76,23 @@ func (s *summary) printExploration() {
 	if x.Replay != "" && len(s.Specs) > 0 && s.Specs[0].Outcome == Pass {
 		layout.Section(s.Page, terminal.Bold, "What happened in one of the tries", s.Specs[0].Timeline)
 	}
-	layout.Section(s.Page, terminal.Bold, "Allowed, but worth knowing about the subject", x.Remarks)
 	layout.Section(s.Page, terminal.Bold, "Scenarios that gave no verdict", x.FirstErrors)
 	s.printNotRun()
-	s.printRunFailures()
-	detail := fmt.Sprintf("%d new and %d known, in %d scenarios with the seed %d", len(fresh), len(known), x.Scenarios, x.Seed)
+}
+
+func (r *Report) answerExploration(a *answer.Answer) {
+	x := r.Exploration
+	known := lists.Filter(x.Findings, func(f Finding) bool { return f.Known })
+	detail := fmt.Sprintf("%d new and %d known, in %d scenarios with the seed %d", len(x.Findings)-len(known), len(known), x.Scenarios, x.Seed)
 	if x.Replay != "" {
 		detail = fmt.Sprintf("%s failed in %d of %d tries", x.Replay, x.Shown, x.Scenarios)
 	}
 	detail += onlyIf(x.Steered > 0, fmt.Sprintf("; coverage steered %d", x.Steered))
 	detail += onlyIf(x.Errors > 0, fmt.Sprintf("; %d gave no verdict", x.Errors))
-	s.printVerdict(s.labelOr(label{terminal.Green, "PASS"}), detail)
+	r.setHeadline(a, r.labelOr(verdictLabel{answer.Good, "PASS"}), detail)
+	r.answerFailures(a)
+	for _, f := range known {
+		a.Find(answer.Neutral, f.ID, "is known, like %s", f.Like)
+	}
+	a.Warnings = append(a.Warnings, x.Remarks...)
 }

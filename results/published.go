@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/rollcall/rollcall/internal/sys/lists"
 )
 
 //go:embed published/1.*/report.json
@@ -22,6 +24,12 @@ type ReleaseOutcome struct {
 // PublishedOutcomes returns the outcomes of a spec in the nightly run's baselines, the oldest release first. It leaves out the releases that
 // the spec hasn't judged.
 func PublishedOutcomes(spec string) []ReleaseOutcome { return publishedOutcomes()[spec] }
+
+// PublishedReleases returns the releases of Kubernetes that have a baseline.
+func PublishedReleases() []string {
+	folders, _ := publishedReports.ReadDir("published") // It is embedded.
+	return lists.Map(folders, fs.DirEntry.Name)
+}
 
 var publishedOutcomes = sync.OnceValue(func() map[string][]ReleaseOutcome {
 	outcomes := map[string][]ReleaseOutcome{}

@@ -3,20 +3,18 @@ package results
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/sys/layout"
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
-	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
-// Headline answers the rehearsal's question in a line.
-func (r *Rehearsal) Headline() string {
+// headline answers the rehearsal's question in a line.
+func (r *Rehearsal) headline() string {
 	count := func(has func(RehearsedDaemonSet) bool) int { return len(lists.Filter(r.DaemonSets, has)) }
 	rolled := count(func(ds RehearsedDaemonSet) bool { return ds.Rollout != nil })
 	stalled := count(func(ds RehearsedDaemonSet) bool { return ds.Rollout != nil && !ds.Rollout.Finished })
@@ -41,22 +39,34 @@ func (r *Rehearsal) Headline() string {
 	return "NO DAEMON LOST, when " + r.Change
 }
 
-// HasWarning reports whether something goes wrong that doesn't fail the rehearsal.
-func (r *Rehearsal) HasWarning() bool {
-	return slices.ContainsFunc(r.DaemonSets, func(ds RehearsedDaemonSet) bool {
-		return r.Change == "" && ds.Pending > 0 || ds.hurried() > 0
-	})
+// hasWarning reports whether something goes wrong that doesn't fail the rehearsal.
+func (r *Rehearsal) hasWarning() bool {
+	return slices.ContainsFunc(r.DaemonSets, r.troubles)
 }
 
-// Findings says in a sentence what happens to each DaemonSet, the worst first. Those with the same fate share a sentence, and those
+func (r *Rehearsal) troubles(ds RehearsedDaemonSet) bool {
+	return ds.hurried()+ds.Returned+len(ds.Stranded)+len(ds.Blocked) > 0 || r.Change == "" && ds.Pending > 0
+}
+
+// findings says in a sentence what happens to each DaemonSet, the worst first. Those with the same fate share a sentence, and those
 // that nothing happens to have none.
-func (r *Rehearsal) Findings() []string {
+func (r *Rehearsal) findings() []answer.Finding {
 	fate := func(ds RehearsedDaemonSet) string { return ds.fate(r.Change == "") }
 	affected := lists.Filter(r.DaemonSets, func(ds RehearsedDaemonSet) bool { return fate(ds) != "" })
 	slices.SortStableFunc(affected, func(a, b RehearsedDaemonSet) int {
 		return cmp.Or(cmp.Compare(b.decide(), a.decide()), cmp.Compare(b.hurried(), a.hurried()), cmp.Compare(b.Returned, a.Returned), cmp.Compare(b.Pending, a.Pending))
 	})
-	return lists.Map(lists.GroupBy(affected, fate), func(group []RehearsedDaemonSet) string { return namesOf(group) + ": " + fate(group[0]) })
+	return lists.Map(lists.GroupBy(affected, fate), func(group []RehearsedDaemonSet) answer.Finding {
+		ds, tone := group[0], answer.Neutral
+		if ds.decide() == Gates {
+			tone = answer.Bad
+		} else if r.troubles(ds) {
+			tone = answer.Warning
+		} else if ds.Rollout != nil || ds.Shutdown != nil {
+			tone = answer.Good
+		}
+		return answer.Finding{Tone: tone, Name: namesOf(group), Text: fate(ds)}
+	})
 }
 
 // hurried counts the pods that a scale-down doesn't give their grace period.
@@ -68,8 +78,10 @@ func (ds RehearsedDaemonSet) hurried() int {
 }
 
 func namesOf(daemonSets []RehearsedDaemonSet) string {
-	return strings.Join(lists.Map(daemonSets, func(ds RehearsedDaemonSet) string { return ds.Name }), ", ")
+	return joinNames(lists.Map(daemonSets, RehearsedDaemonSet.name))
 }
+
+func (ds RehearsedDaemonSet) name() string { return ds.Name }
 
 func (ds RehearsedDaemonSet) fate(placementOnly bool) string {
 	var parts []string
@@ -134,8 +146,8 @@ func DescribeGroups(groups []NodeGroup) string {
 	return strings.Join(lists.Map(groups, func(g NodeGroup) string { return fmt.Sprintf("%d (%s)", len(g.Nodes), g.Reason) }), ", ")
 }
 
-// Remedies says what would free each stalled rollout.
-func (r *Rehearsal) Remedies() []string {
+// remedies says what would free each stalled rollout, or what else would help.
+func (r *Rehearsal) remedies() []answer.Step {
 	var remedies []string
 	freed := map[string][]RehearsedDaemonSet{}
 	for _, ds := range r.DaemonSets {
@@ -143,75 +155,116 @@ func (r *Rehearsal) Remedies() []string {
 			remedies, freed[obstacle.Frees] = lists.AppendUnique(remedies, obstacle.Frees), append(freed[obstacle.Frees], ds)
 		}
 	}
-	return lists.Map(remedies, func(remedy string) string { return fmt.Sprintf("To free %s: %s", namesOf(freed[remedy]), remedy) })
+	if len(remedies) > 0 {
+		return lists.Map(remedies, func(remedy string) answer.Step {
+			return answer.Step{Text: fmt.Sprintf("to free %s, %s", namesOf(freed[remedy]), remedy)}
+		})
+	}
+	switch anyHas := func(has func(RehearsedDaemonSet) bool) bool { return slices.ContainsFunc(r.DaemonSets, has) }; {
+	case anyHas(func(ds RehearsedDaemonSet) bool { return len(ds.Lost) > 0 }):
+		return []answer.Step{{Text: "if those nodes need their daemons, change the DaemonSets' selectors or tolerations first, and rehearse again"}}
+	case anyHas(func(ds RehearsedDaemonSet) bool { return ds.hurried() > 0 }):
+		return []answer.Step{{Text: "a daemon that must flush needs an autoscaler that evicts it and waits, and must not tolerate that autoscaler's taint"}}
+	case anyHas(func(ds RehearsedDaemonSet) bool { return ds.Returned+len(ds.Stranded) > 0 }):
+		return []answer.Step{{Text: "a daemon that is to stay on those nodes must tolerate their taint with no time limit, and one that is to go must not tolerate it"}}
+	case r.hasWarning():
+		return []answer.Step{{Text: "make room on those nodes, give the daemons a higher priority, or leave the nodes out"}}
+	}
+	return nil
 }
 
-// PoolRows returns the table of pools with its header.
-func (r *Rehearsal) PoolRows() [][]string {
+// poolRows returns the table of pools with its header.
+func (r *Rehearsal) poolRows() [][]string {
 	percent := func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 	return append([][]string{{"pool", "nodes", "daemons' share of CPU", "of memory", "of pods"}}, lists.Map(r.Pools, func(p Pool) []string {
 		return []string{p.Name, strconv.Itoa(p.Nodes), percent(p.CPU), percent(p.Memory), percent(p.Pods)}
 	})...)
 }
 
-// Exposed returns the DaemonSets that a deviation concerns, in words.
-func (r *Rehearsal) Exposed(d Deviation) string {
+// exposed returns the DaemonSets that a deviation concerns, in words.
+func (r *Rehearsal) exposed(d Deviation) string {
 	sure := lists.Filter(r.DaemonSets, func(ds RehearsedDaemonSet) bool { return slices.Contains(ds.Deviations, d.Spec) })
 	possibly := lists.Filter(r.DaemonSets, func(ds RehearsedDaemonSet) bool { return slices.Contains(ds.PossibleDeviations, d.Spec) })
-	names := namesOf(slices.Concat(sure, possibly))
+	names := strings.Join(lists.Map(slices.Concat(sure, possibly), RehearsedDaemonSet.name), ", ")
 	if len(sure)+len(possibly) == len(r.DaemonSets) && len(r.DaemonSets) > 1 {
 		names = "all"
 	}
 	return onlyIf(len(possibly) > 0, "possibly ") + names
 }
 
-// Fix says which release fixes the deviation.
-func (d Deviation) Fix() string {
+// fix says which release fixes the deviation.
+func (d Deviation) fix() string {
 	if d.FixedIn == "" {
 		return "no fix is known"
 	}
 	return "fixed by " + d.FixedIn
 }
 
-// screenLines is the height of a terminal, which a rehearsal's summary keeps to.
-const screenLines = 24
-
-func (s *summary) printRehearsal() {
-	r, colour := s.Rehearsal, terminal.Green
-	if s.ExitCode() != 0 {
-		colour = terminal.Red
-	} else if r.HasWarning() {
-		colour = terminal.Yellow
+func (r *Report) answerRehearsal(a *answer.Answer) {
+	rehearsal := r.Rehearsal
+	a.Tone, a.Headline = answer.Good, rehearsal.headline()
+	if slices.ContainsFunc(rehearsal.DaemonSets, func(ds RehearsedDaemonSet) bool { return ds.decide() == Gates }) {
+		a.Tone = answer.Bad
+	} else if label, failed := exitCodeLabels[r.ExitCode()]; failed {
+		a.Tone, a.Headline = label.tone, label.text+", for the reason below; apart from that, "+a.Headline
+	} else if rehearsal.hasWarning() {
+		a.Tone = answer.Warning
 	}
-	s.Heading(colour, r.Headline())
-	const details = "report.md"
-	var rest []string
-	if s.Stop != nil {
-		rest = append(rest, "The rehearsal stopped early: "+s.Stop.Message)
+	a.Findings = append(a.Findings, rehearsal.findings()...)
+	a.Warnings, a.Notes = append(a.Warnings, rehearsal.Assumptions...), append(a.Notes, rehearsal.Notes...)
+	a.Next = append(a.Next, rehearsal.remedies()...)
+	pools := answer.Table{Title: "Pools, before any change", Rows: rehearsal.poolRows()}
+	if rehearsal.Change == "" {
+		a.Glance = pools
 	}
-	broken := lists.Map(s.Evidence, func(e Evidence) string { return "The controller broke an invariant: " + e.String() })
-	rest = slices.Concat(rest, layout.Truncate(broken, 2, details), layout.Truncate(r.Remedies(), 3, details), r.Assumptions)
-	rest = append(rest, r.exposureLine(s.Subject.Title()), "Pools, reasons and known deviations: "+filepath.Join(s.Dir, "report.html"))
-	var pools [][]string
-	if r.Change == "" {
-		pools = r.PoolRows()[:1+min(len(r.Pools), 5)]
+	deviations := answer.Table{Title: "Known deviations of " + r.Subject.Title(), Rows: [][]string{{"DaemonSets", "what goes wrong", "fix", "spec"}}}
+	for _, d := range rehearsal.Deviations {
+		deviations.Rows = append(deviations.Rows, []string{rehearsal.exposed(d), d.Sentence, d.fix(), d.Spec})
 	}
-	findings := r.Findings()
-	room := max(3, screenLines-2-len(rest)-len(pools))
-	if len(findings) > room {
-		findings = layout.Truncate(findings, room-1, details)
+	if deviations.HasRows() {
+		specific := lists.Filter(rehearsal.Deviations, func(d Deviation) bool { return d.NeedsSettings })
+		a.Warnings = append(a.Warnings, fmt.Sprintf("Apart from this, the DaemonSets are exposed to %s of %s, %d through their settings; the report and --verbose list them.",
+			spelling.Plural(len(rehearsal.Deviations), "known deviation"), r.Subject.Title(), len(specific)))
 	}
-	for _, finding := range findings {
-		s.Indented(finding)
+	fates := answer.Table{Title: "What happens to each DaemonSet", Rows: [][]string{{"DaemonSet", "what happens"}}}
+	for _, ds := range rehearsal.DaemonSets {
+		if fate := ds.fate(rehearsal.Change == ""); fate != "" {
+			fates.Rows = append(fates.Rows, []string{ds.Name, fate})
+		}
 	}
-	if pools != nil {
-		s.Table(pools)
-	}
-	s.Printf("\n%s\n", strings.Join(rest, "\n"))
+	a.Tables = lists.Filter([]answer.Table{rehearsal.poolGrid(), fates, pools, deviations}, answer.Table.HasRows)
 }
 
-func (r *Rehearsal) exposureLine(controller string) string {
-	specific := lists.Filter(r.Deviations, func(d Deviation) bool { return d.NeedsSettings })
-	return fmt.Sprintf("These DaemonSets are exposed to %s of %s, %d of them through their settings.",
-		spelling.Plural(len(r.Deviations), "known deviation"), controller, len(specific))
+// poolGrid draws the pools against the DaemonSets.
+func (r *Rehearsal) poolGrid() answer.Table {
+	heading := append([]string{"DaemonSet"}, lists.Map(r.Pools, func(p Pool) string { return fmt.Sprintf("%s (%d)", p.Name, p.Nodes) })...)
+	grid := answer.Table{Open: true, Title: "Where the daemons run in the end", Rows: [][]string{heading}, Tones: [][]answer.Tone{nil}}
+	for _, ds := range r.DaemonSets {
+		row, tones := []string{ds.Name}, []answer.Tone{""}
+		for _, placement := range ds.ByPool {
+			tone, text := describePlacement(placement)
+			row, tones = append(row, tone.Sign()+" "+text), append(tones, tone)
+		}
+		grid.Rows, grid.Tones = append(grid.Rows, row), append(grid.Tones, tones)
+	}
+	return grid
+}
+
+func describePlacement(p Placement) (answer.Tone, string) {
+	tone, parts := answer.Good, []string{fmt.Sprintf("%d of %d", p.Running, p.Desired)}
+	switch {
+	case p.Desired+p.Running == 0:
+		tone, parts = answer.Neutral, nil
+	case p.Pending > 0 || p.Running < p.Desired:
+		tone = answer.Bad
+	case p.Running > p.Desired:
+		tone = answer.Warning
+	}
+	if p.Pending > 0 {
+		parts = append(parts, "Pending on "+DescribeGroups(p.PendingBecause))
+	}
+	if len(p.LeftOutBecause) > 0 {
+		parts = append(parts, "leaves out "+DescribeGroups(p.LeftOutBecause))
+	}
+	return tone, strings.Join(parts, "; ")
 }

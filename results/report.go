@@ -46,6 +46,10 @@ type Report struct {
 	Growth      []Growth    `json:"growth,omitempty"`
 	// Exploration is set if the specs are findings.
 	Exploration *Exploration `json:"exploration,omitempty"`
+	// Upgrade is set for an upgrade, whose verdicts are the specs.
+	Upgrade *Upgrade `json:"upgrade,omitempty"`
+	// Notes says what was changed in the user's workload and nodes, or left out of them.
+	Notes []string `json:"notes,omitempty"`
 	// Rehearsal is set once rollcall rehearse has its answer.
 	Rehearsal *Rehearsal `json:"rehearsal,omitempty"`
 	// Coverage is set for a run with --cover.

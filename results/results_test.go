@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"os"
+	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -97,8 +97,7 @@ func TestEveryFormAgreesWithTheExitCodeAndKeepsTextAsText(t *testing.T) {
 
 		g.Expect(report.WriteSummary(&summary)).To(Succeed())
 		g.Expect(summary.String()).NotTo(ContainSubstring("\x1b"))
-		lines := strings.Split(strings.TrimSpace(summary.String()), "\n")
-		g.Expect(strings.HasPrefix(lines[len(lines)-1], "PASS")).To(Equal(report.ExitCode() == 0))
+		g.Expect(regexp.MustCompile(`(?m)^PASS[,:]`).MatchString(summary.String())).To(Equal(report.ExitCode() == 0), summary.String())
 	})
 }
 

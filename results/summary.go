@@ -8,44 +8,67 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/layout"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
-// WriteSummary writes the result for a person to read, with the verdict last. It uses colour only on a terminal, without NO_COLOR.
-func (r *Report) WriteSummary(w io.Writer) error {
-	s := &summary{Report: r, Page: terminal.NewPage(w)}
-	if r.Rehearsal != nil {
-		s.printRehearsal()
-		return s.Flush()
-	}
-	s.printFailures()
-	s.printTitle()
-	if r.Exploration != nil {
+// WriteSummary writes the result for a person to read, with the answer last. It uses colour only on a terminal, without NO_COLOR.
+func (r *Report) WriteSummary(w io.Writer) error { return r.writeSummary(w, false) }
+
+// WriteVerboseSummary is WriteSummary with the rows that it only counts, or leaves out.
+func (r *Report) WriteVerboseSummary(w io.Writer) error { return r.writeSummary(w, true) }
+
+func (r *Report) writeSummary(w io.Writer, verbose bool) error {
+	s := &summary{Report: r, Page: terminal.NewPage(w), verbose: verbose}
+	a := r.Answer()
+	switch {
+	case r.Rehearsal != nil || len(r.Settings.Upgrade) > 0:
+		s.printTables(a)
+	case r.Exploration != nil:
+		s.printFailures()
+		s.printTitle()
 		s.printCoverage()
 		s.printExploration()
-		return s.Flush()
+	default:
+		s.printFailures()
+		s.printTitle()
+		s.printAreas()
+		s.printFeatures()
+		s.printSpecLists()
+		s.printNotRun()
+		s.printDeviationsToPaste()
+		s.printBenchmarks()
+		s.printCoverage()
 	}
-	s.printAreas()
-	s.printFeatures()
-	s.printSpecLists()
-	s.printNotRun()
-	s.printDeviationsToPaste()
-	s.printBenchmarks()
-	s.printCoverage()
 	s.printRunFailures()
-	if s.Settings.Bench != nil && len(s.Specs) == 0 {
-		s.printBenchVerdict()
-	} else {
-		s.printSpecVerdict()
+	if verbose {
+		s.printUnabridged(a)
 	}
+	a.Print(s.Page, r.Dir)
 	return s.Flush()
 }
 
 type summary struct {
 	*Report
 	*terminal.Page
+	verbose bool
+}
+
+func (s *summary) printTables(a *answer.Answer) {
+	for _, table := range lists.Filter(a.Tables, func(answer.Table) bool { return s.verbose }) {
+		s.Heading(terminal.Bold, table.Title)
+		s.Table(table.Rows)
+		s.Printf("\n")
+	}
+}
+
+// printUnabridged prints the parts of the answer that its one screen may cut or leave out.
+func (s *summary) printUnabridged(a *answer.Answer) {
+	layout.Section(s.Page, terminal.Bold, "Findings", lists.Map(a.Findings, answer.Finding.String))
+	layout.Section(s.Page, terminal.Yellow, "Warnings and notes", slices.Concat(a.Warnings, a.Notes))
+	layout.Section(s.Page, terminal.Bold, "What to do", lists.Map(a.Next, func(step answer.Step) string { return step.Text }))
 }
 
 func onlyIf(condition bool, text string) string {
@@ -64,9 +87,6 @@ func (s *summary) printTitle() {
 	if len(s.Cluster.APIServerArgs) > 0 {
 		s.Printf("The API server was given %s.\n", strings.Join(s.Cluster.APIServerArgs, " "))
 	}
-	if len(s.Cluster.Unchecked) > 0 {
-		s.Printf("Invariants that can't be checked there: %s.\n", strings.Join(s.Cluster.Unchecked, ", "))
-	}
 	if s.Subject.ServiceAccount != "" {
 		s.Printf("The subject had only the rights of %s.\n", s.Subject.ServiceAccount)
 	}
@@ -75,9 +95,6 @@ func (s *summary) printTitle() {
 	}
 	if s.PausedSeconds > 0 {
 		s.Printf("rollcall was suspended for %.0fs, which no outcome or measurement includes.\n", s.PausedSeconds)
-	}
-	for _, note := range s.Subject.Notes {
-		s.Printf("Note: %s\n", note)
 	}
 	s.Printf("\n")
 }
@@ -94,7 +111,7 @@ func (s *summary) printFailures() {
 			spec.Timeline = nil
 		}
 		if spec.Gates(s.Settings.Strict) || spec.errored() {
-			s.Heading(terminal.Red, fmt.Sprintf("%s %s (%s)", strings.ToUpper(string(cmp.Or(spec.Outcome, Error))), spec.ID, spec.Level))
+			s.Heading(terminal.Red, fmt.Sprintf("%s %s (%s)", cmp.Or(onlyIf(spec.errored(), "ERROR"), "FAIL"), spec.ID, spec.Level))
 			s.Indented(spec.Explain() + "\n")
 		}
 	}
@@ -156,6 +173,9 @@ func (s *summary) printAreas() {
 }
 
 func (s *summary) printFeatures() {
+	if s.Stop != nil {
+		return
+	}
 	features := lists.Filter(s.JudgeFeatures(), func(f Feature) bool { return f.Result != FeaturePartial || f.Passed > 0 })
 	width := slices.Max(append(lists.Map(features, func(f Feature) int { return len(f.Name) }), 0))
 	layout.Section(s.Page, terminal.Bold, "Features", lists.Map(features, func(f Feature) string {
@@ -163,23 +183,24 @@ func (s *summary) printFeatures() {
 	}))
 }
 
+// printSpecLists lists the specs whose results don't gate. Beyond a handful, the answer only counts them.
 func (s *summary) printSpecLists() {
-	gates := func(spec Spec) bool { return spec.Gates(s.Settings.Strict) }
-	headline := func(spec Spec) string { return spec.headline() }
-	s.printSpecs("Observed behaviour", func(spec Spec) bool { return spec.Observed != "" }, func(spec Spec) string { return spec.Observed })
-	s.printSpecs("Known deviations",
-		func(spec Spec) bool { return spec.Known && spec.Outcome == Fail },
-		func(spec Spec) string { return fmt.Sprintf("(%s) %s", spec.Level, spec.Deviation) })
+	const handful = 5
+	excused := func(spec Spec) bool { return spec.Outcome == Fail && !spec.Gates(s.Settings.Strict) }
+	observed := func(spec Spec) bool { return spec.Observed != "" }
+	if s.verbose || len(lists.Filter(s.Specs, excused))+len(lists.Filter(s.Specs, observed)) <= handful {
+		s.printSpecs("Observed behaviour", observed, func(spec Spec) string { return spec.Observed })
+		s.printSpecs("Known deviations",
+			func(spec Spec) bool { return spec.Known && spec.Outcome == Fail },
+			func(spec Spec) string { return fmt.Sprintf("(%s) %s", spec.Level, spec.Deviation) })
+		s.printSpecs("Advisory failures, which gate only with --strict",
+			func(spec Spec) bool { return excused(spec) && !spec.Known }, func(spec Spec) string { return spec.headline() })
+	}
 	s.printSpecs("Listed as known deviations, but passed",
 		func(spec Spec) bool { return spec.Known && spec.Outcome == Pass }, func(Spec) string { return "this subject doesn't have it" })
-	s.printSpecs("Advisory failures, which gate only with --strict",
-		func(spec Spec) bool { return spec.Outcome == Fail && !spec.Known && !gates(spec) }, headline)
 	s.printSpecs("Checked without some fields of the status, which the workload lacks",
 		func(spec Spec) bool { return len(spec.Unchecked) > 0 }, func(spec Spec) string { return strings.Join(spec.Unchecked, ", ") })
-	groups := s.SharedCauses()
-	grouped := lists.FlatMap(groups, func(g FailureGroup) []string { return g.Specs })
-	s.printSpecs("Failed", func(spec Spec) bool { return gates(spec) && !slices.Contains(grouped, spec.ID) }, headline)
-	for _, group := range groups {
+	for _, group := range s.SharedCauses() {
 		layout.Section(s.Page, terminal.Bold, "Failed alike: "+group.Cause, group.Specs)
 	}
 }
@@ -223,7 +244,7 @@ func (s *summary) printDeviationsToPaste() {
 			reasons[spec.ID] = spec.headline()
 		}
 	}
-	if len(reasons) == 0 || len(s.Settings.Upgrade) > 0 {
+	if len(reasons) == 0 {
 		return
 	}
 	maps.Copy(reasons, s.Subject.Deviations)
@@ -239,56 +260,11 @@ func (s *summary) printDeviationsToPaste() {
 func (s *summary) printRunFailures() {
 	layout.Section(s.Page, terminal.Yellow, "Requests were refused, since the subject's service account lacks these RBAC rules", s.MissingRules)
 	layout.Section(s.Page, terminal.Red, "FAIL, outside any spec or trial", lists.Map(s.Evidence, Evidence.String))
-	if why := s.NoVerdictReason(); why != "" {
-		s.Printf("There is no verdict: %s.\n", why)
-	}
-	if s.Stop != nil {
+	if s.Stop != nil && (len(s.Stop.Log) > 0 || strings.Contains(s.Stop.Message, "\n") || len(s.Stop.Message) > 200) { // The answer has any other.
 		entries := []string{s.Stop.Message}
 		if len(s.Stop.Log) > 0 {
 			entries = append(entries, "Its last log lines:\n  "+strings.Join(s.Stop.Log, "\n  "))
 		}
 		layout.Section(s.Page, terminal.Red, "The run stopped early", entries)
 	}
-}
-
-// label is the coloured words that begin a summary's last line.
-type label struct {
-	colour terminal.Colour
-	text   string
-}
-
-var (
-	exitCodeLabels = map[int]label{1: {terminal.Red, "FAIL"}, 3: {terminal.Red, "NO VERDICT"}, 130: {terminal.Yellow, "INTERRUPTED"}}
-	passLabels     = map[Verdict]label{
-		Conformant: {terminal.Green, "PASS, conformant"},
-		Deviates:   {terminal.Green, "PASS, with known deviations"},
-		Partial:    {terminal.Yellow, "PASS, but only a partial run"},
-	}
-)
-
-// labelOr returns the label for the run's exit code, or success if that is 0.
-func (s *summary) labelOr(success label) label { return cmp.Or(exitCodeLabels[s.ExitCode()], success) }
-
-func (s *summary) printVerdict(l label, detail string) {
-	if s.Dir != "" {
-		s.Printf("Report, histories and logs: %s\n", s.Dir)
-	}
-	s.Coloured(l.colour, l.text)
-	s.Printf(": %s (%.0fs)\n", detail, s.Seconds)
-}
-
-func (s *summary) printSpecVerdict() {
-	l := s.labelOr(passLabels[s.Judge()])
-	if claims := s.Claims(); claims != "" && s.Stop == nil {
-		s.Printf("%s\n", claims)
-		l.text += onlyIf(s.Judge() == Conformant, " to what it claims")
-	}
-	if s.Settings.Debug && !s.stoppedBy(Interrupted) {
-		l = label{terminal.Yellow, "NO VERDICT, as this was a run with --debug"}
-	}
-	detail := countOutcomes(s.Specs, s.Settings.Strict).String()
-	for _, invariant := range (Result{}).withEvidence(s.Evidence).Broken {
-		detail += ", " + invariant + " broken"
-	}
-	s.printVerdict(l, detail+countIfAny(s.NotSelected, "not selected"))
 }

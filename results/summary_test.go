@@ -1,6 +1,8 @@
 package results
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,6 +24,10 @@ func TestWhatASummarySays(t *testing.T) {
 	skipped.Skipped, warned.Warnings = "no memory", []string{"noisy"}
 	invalid := Benchmark{Scenario: "s", Variant: "v", Nodes: 10, Metric: "m", Unit: "s", Samples: []float64{1}, AtLeast: []int{0}}
 	invalid.InvalidReasons = []string{"stale status"}
+	sweep := []Benchmark{
+		{Scenario: "s", Variant: "v", Nodes: 10, Metric: "cpu", Unit: "s", Samples: []float64{1}},
+		{Scenario: "s", Variant: "v", Nodes: 40, Metric: "cpu", Unit: "s", Samples: []float64{8}},
+	}
 	for name, c := range map[string]struct {
 		report   Report
 		contains []string
@@ -45,17 +51,17 @@ func TestWhatASummarySays(t *testing.T) {
 		},
 		"a skipped trial": {
 			Report{Settings: bench, Trials: []Trial{skipped}},
-			[]string{"Not run\n  no memory\n      in s/v (10)", "There is no verdict: nothing was judged"},
+			[]string{"! Not measured: no memory, in s/v (10)", "There is no verdict: nothing was judged"},
 			"NO VERDICT: 0 of 1 trials ran",
 		},
 		"an invalid measurement": {
 			Report{Settings: bench, Trials: []Trial{warned, warned}, Benchmarks: []Benchmark{invalid}},
-			[]string{"s, 10 nodes", "stale status", "noisy\n      in s/v (10)\n", "its noise is unknown", "> marks what had not ended"},
+			[]string{"stale status", "! noisy, in s/v (10)\n", "its noise is unknown", "> marks what had not ended"},
 			"MEASURED, but invalid in s/v: 2 of 2 trials ran",
 		},
 		"growth": {
-			Report{Settings: bench, Trials: []Trial{trial}, Growth: []Growth{{"s", "v", "cpu", 1.5}}},
-			[]string{"s: growth with the nodes", "1.50"},
+			Report{Settings: bench, Trials: []Trial{trial}, Benchmarks: sweep, Growth: FitGrowth(sweep)},
+			[]string{"s/v: cpu is 1 s on 10 nodes and 8 s on 40 nodes, so it grows faster than the cluster (exponent 1.50)"},
 			"MEASURED: 1 of 1 trials ran",
 		},
 		"a search": {
@@ -73,11 +79,28 @@ func TestWhatASummarySays(t *testing.T) {
 	} {
 		g, text := NewWithT(t), &strings.Builder{}
 		g.Expect(c.report.WriteSummary(text)).To(Succeed())
-		g.Expect(text.String()).To(HaveSuffix("\n"+c.verdict+" (0s)\n"), name)
+		g.Expect(text.String()).To(ContainSubstring("\n"+c.verdict+" (0s)\n"), name)
 		for _, want := range c.contains {
 			g.Expect(text.String()).To(ContainSubstring(want), name)
 		}
 	}
+}
+
+func TestTheAnswerIsOnTheLastScreenHoweverManySpecsThereAre(t *testing.T) {
+	g, report := NewWithT(t), Report{}
+	for i := range 100 {
+		report.Specs = append(report.Specs, Spec{ID: fmt.Sprint("a/observed-", i), Outcome: Pass, Observed: "stalls"},
+			Spec{ID: fmt.Sprint("a/known-", i), Level: Core, Outcome: Fail, Known: true},
+			Spec{ID: fmt.Sprint("a/broken-", i), Level: Core, Outcome: Fail, Rerun: "the command", Evidence: []Evidence{{Message: fmt.Sprint("cause ", i)}}})
+	}
+	var brief, verbose strings.Builder
+	g.Expect(errors.Join(report.WriteSummary(&brief), report.WriteVerboseSummary(&verbose))).To(Succeed())
+	for _, text := range []string{brief.String(), verbose.String()} {
+		lines := strings.Split(text, "\n")
+		g.Expect(lines[len(lines)-24:]).To(ContainElements(HavePrefix("FAIL: 100 passed, 100 failed, 100 failed as known"), "  ✗ a/broken-0: cause 0", "  the command"))
+	}
+	g.Expect(brief.String()).NotTo(Or(ContainSubstring("a/known-"), ContainSubstring("a/observed-")))
+	g.Expect(verbose.String()).To(And(ContainSubstring("a/known-99"), ContainSubstring("a/observed-99")))
 }
 
 func TestAMetricOfALaterVariantFollowsItsPredecessor(t *testing.T) {

@@ -40,7 +40,7 @@ func (r *Report) verdictIgnoringDebug() Verdict {
 		return Failed
 	case r.Stop != nil || slices.Contains(decisions, Undecided) || !judged:
 		return NoVerdict
-	case r.partial():
+	case r.IsPartial():
 		return Partial
 	case slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.Outcome == Fail && s.Level != Advisory }):
 		return Deviates
@@ -48,8 +48,8 @@ func (r *Report) verdictIgnoringDebug() Verdict {
 	return Conformant
 }
 
-// partial reports whether the run covered less than the whole suite, or was not a run of the suite.
-func (r *Report) partial() bool {
+// IsPartial reports whether the run covered less than the whole suite, or was not a run of the suite.
+func (r *Report) IsPartial() bool {
 	coreLeftOut := slices.ContainsFunc(r.Specs, func(s Spec) bool { return s.leavesCoreOpen() })
 	return coreLeftOut || r.NotSelected > 0 || r.Settings.Skip != "" || len(r.Specs) == 0 ||
 		len(r.Settings.Upgrade) > 0 || r.Exploration != nil

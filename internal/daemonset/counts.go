@@ -2,6 +2,7 @@ package daemonset
 
 import (
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -35,7 +36,18 @@ func (c Counts) Without(unreported []string) Counts {
 	return c
 }
 
-func (c Counts) String() string {
-	return fmt.Sprintf("desired %d, current %d, updated %d, ready %d, available %d, unavailable %d, misscheduled %d",
-		c.Desired, c.Current, c.Updated, c.Ready, c.Available, c.Unavailable, c.Misscheduled)
+func (c Counts) String() string { return c.Describe(nil) }
+
+// Describe lists the counters, except for the unreported fields, which the workload lacks.
+func (c Counts) Describe(unreported []string) string {
+	var parts []string
+	names := []string{"desired", "current", "updated", "ready", "available", "unavailable", "misscheduled"}
+	for i, field := range []workload.Field{
+		workload.Desired, workload.Current, workload.Updated, workload.Ready, workload.Available, workload.Unavailable, workload.Misscheduled,
+	} {
+		if !field.In(unreported) {
+			parts = append(parts, fmt.Sprint(names[i], " ", *c.Counter(field)))
+		}
+	}
+	return strings.Join(parts, ", ")
 }

@@ -45,6 +45,7 @@ Missed events or a stall mark the metrics as invalid.`,
 	flags.StringVar(&options.Pushgateway, "pushgateway", "", "push the results to the Pushgateway at `URL`")
 	flags.IntVar(&options.FleetShards, "fleet-shards", 0, "kind, existing: run the fleet as `N` pods in the cluster")
 	flags.StringVar(&options.FleetImage, "fleet-image", "", "existing: the `IMAGE` of the fleet's pods, as built by make image")
+	addVerboseFlag(flags)
 	addOutFlag(flags, &options.Out)
 	addTargetFlags(flags, &options.Target, cluster.Any, "kubelets", "race", "cover")
 	return withTimeout(command)

@@ -50,6 +50,7 @@ Exit codes: 0 no gating spec or invariant failed; 1 a verdict against the subjec
 		"run one spec at a time with no deadlines, and keep a failed spec's objects; gives no verdict")
 	flags.BoolVar(&options.Attach, "attach", false, "with --debug: print the kubeconfig, and wait for a controller that you start yourself")
 	flags.StringVar(&options.Shard, "shard", "", "run one of several equal shards of the specs: `I/N`, counting from 1")
+	addVerboseFlag(flags)
 	addParallelFlag(flags, &options.Parallel)
 	return withTimeout(command)
 }

@@ -48,6 +48,11 @@ func addOutFlag(flags *pflag.FlagSet, out *string) {
 	flags.StringVar(out, "out", "", "the `DIR` to write to (default: a new one under results/runs)")
 }
 
+// addVerboseFlag adds the flag that printSummary reads.
+func addVerboseFlag(flags *pflag.FlagSet) {
+	flags.Bool("verbose", false, "print the rows that the summary only counts or leaves out, such as known deviations")
+}
+
 func addFocusFlag(flags *pflag.FlagSet, focus *string) {
 	flags.StringVar(focus, "focus", "", "select only the specs whose ID matches `REGEXP`")
 }

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// documentedGroups returns the folders of each row of the table of packages in docs/architecture.md.
+// documentedGroups returns the folders of each row of the table of packages in docs/CONTRIBUTING.md.
 func documentedGroups(g *WithT) (groups [][]string) {
-	page, err := os.ReadFile("../../docs/architecture.md")
+	page, err := os.ReadFile("../../docs/CONTRIBUTING.md")
 	g.Expect(err).NotTo(HaveOccurred())
 	_, table, _ := strings.Cut(string(page), "\n| group |")
 	table, _, _ = strings.Cut(table, "\n\n")

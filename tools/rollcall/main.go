@@ -10,22 +10,38 @@ import (
 	"github.com/rollcall/rollcall/tools/internal/cli"
 )
 
-func main() {
+func main() { cli.Main(rootCommand()) }
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "rollcall", Short: "rollcall tells whether a Kubernetes DaemonSet controller is correct, and what it costs"}
 	root.AddCommand(conformanceCommand(), benchCommand(), compareCommand(), upgradeCommand(), rehearseCommand(), bisectCommand(), exploreCommand(),
 		reportCommand(), nightlyCommand(), acceptCommand(), selftestCommand(), mutantsCommand(), listCommand(), fetchCommand(),
 		doctorCommand(), cleanCommand(), versionCommand())
 	for _, command := range root.Commands() {
 		command.Flags().SortFlags = false // The help lists the flags in the order of their declaration.
+		addCompletions(command)
 	}
-	cli.Main(root)
+	return root
 }
 
 // result is what a command returns: a pointer, which is nil if the command could not run.
 type result interface {
 	comparable
-	WriteSummary(io.Writer) error
+	summarizer
 	ExitCode() int
+}
+
+type summarizer interface{ WriteSummary(io.Writer) error }
+
+// verboseSummarizer is the result of a command that has --verbose.
+type verboseSummarizer interface{ WriteVerboseSummary(io.Writer) error }
+
+func printSummary(command *cobra.Command, s summarizer) error {
+	verbose, _ := command.Flags().GetBool("verbose") // It is false for a command without the flag.
+	if long, ok := s.(verboseSummarizer); ok && verbose {
+		return long.WriteVerboseSummary(command.OutOrStdout())
+	}
+	return s.WriteSummary(command.OutOrStdout())
 }
 
 // finish prints a result's summary, and ends the command with its exit code. An error decides the exit code instead,
@@ -36,7 +52,7 @@ func finish[Result result](command *cobra.Command, r Result, err error) error {
 		return err
 	}
 	command.PrintErrln()
-	err = errors.Join(err, r.WriteSummary(command.OutOrStdout()))
+	err = errors.Join(err, printSummary(command, r))
 	if err != nil {
 		if r.ExitCode() != 1 {
 			return err

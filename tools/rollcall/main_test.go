@@ -4,9 +4,11 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"testing"
 
+	. "github.com/onsi/gomega"
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
@@ -32,6 +34,16 @@ func exitCodeOf(err error) int {
 		return -1
 	}
 	return 0
+}
+
+func TestEachCommandHasExamplesWhoseFlagsItTakes(t *testing.T) {
+	g := NewWithT(t)
+	for _, c := range rootCommand().Commands() {
+		g.Expect(c.Example).To(ContainSubstring(c.CommandPath()))
+		for _, flag := range regexp.MustCompile(` --([a-z-]+)`).FindAllStringSubmatch(c.Example, -1) {
+			g.Expect(c.Flag(flag[1])).NotTo(BeNil(), "%s%s", c.Name(), flag[0])
+		}
+	}
 }
 
 func TestScripts(t *testing.T) {

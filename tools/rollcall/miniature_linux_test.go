@@ -28,7 +28,7 @@ func TestTheFleetLeavesPendingWhatTheSchedulerDoes(t *testing.T) {
 	for _, binder := range []string{"--scheduler=false", "--scheduler"} {
 		t.Run(binder, func(t *testing.T) {
 			t.Parallel()
-			s := startCommand(t, "bench", "converge", binder, "--nodes=5", "--workload="+workloads+"crowded.yaml", "--nodes-from="+workloads+"crowded.nodes.yaml")
+			s := startCommand(t, "bench", "converge", binder, "--verbose", "--nodes=5", "--workload="+workloads+"crowded.yaml", "--nodes-from="+workloads+"crowded.nodes.yaml")
 			report := s.awaitReport(0)
 			s.Expect(report.Benchmarks).To(allValid)
 			s.Expect(report.Trials[0].Pending).To(Equal(want))
@@ -102,13 +102,15 @@ func TestAnUpgradeKeepsEveryPool(t *testing.T) {
 	s := startCommand(t, "upgrade", "reference", "reference", "--workload="+workloads+"seven-pools.yaml", "--nodes-from="+workloads+"seven-pools.nodes.yaml")
 	s.awaitProgress("the cluster has 7 nodes instead of 6")
 	s.awaitReport(0)
-	s.Expect(s.stdout.String()).To(And(MatchRegexp(`agent-7 +0 of 1 `), Not(ContainSubstring("not judged"))))
+	s.Expect(s.stdout.String()).To(And(Not(ContainSubstring("agent-7")), Not(ContainSubstring("Not judged"))))
+	s.Expect(command("report", "--verbose", s.out).Output()).To(MatchRegexp(`agent-7 +0 of 1 `))
 }
 
 func TestAnUpgradeNamesWhatStaysPending(t *testing.T) {
 	t.Parallel()
 	s := startCommand(t, "upgrade", "reference", "reference", "--nodes=5", "--workload="+workloads+"crowded.yaml", "--nodes-from="+workloads+"crowded.nodes.yaml")
 	s.awaitReport(0)
-	s.Expect(s.stdout.String()).To(And(MatchRegexp(`second +0 of 4 `), MatchRegexp(`port-seeker +not judged`), ContainSubstring("1 pod of second stays Pending: Too many pods")))
+	s.Expect(s.stdout.String()).To(And(ContainSubstring("no pod runs: port-seeker"), ContainSubstring("1 pod of second stays Pending: Too many pods")))
+	s.Expect(os.ReadFile(filepath.Join(s.out, "report.md"))).To(And(ContainSubstring("| second | 0 of 4 |"), Not(ContainSubstring("partial"))))
 	s.Expect(os.ReadFile(filepath.Join(s.out, "upgrade.json"))).To(ContainSubstring("Insufficient cpu"))
 }

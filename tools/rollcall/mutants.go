@@ -15,7 +15,8 @@ func mutantsCommand() *cobra.Command {
 		Long: `Plant one-line mistakes in the DaemonSet controller of Kubernetes ` + kubebin.Newest.String() + `, and show for each
 whether its unit tests catch it, and which spec does. It needs Go, and an hour or more for all.
 It exits 1 if a mistake survives the specs, and no reason for that is recorded.`,
-		Args: cobra.NoArgs,
+		Example: `  rollcall mutants --shard 1/8`,
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			options.Progress = command.ErrOrStderr()
 			result, err := mutants.Run(command.Context(), options)

@@ -55,7 +55,9 @@ func acceptCommand() *cobra.Command {
 		Use:   "accept [DIR]",
 		Short: "Publish a nightly run as the baselines",
 		Long:  "Publish a nightly run as the baselines. DIR is its folder, by default the newest under results/runs.",
-		Args:  cobra.MaximumNArgs(1),
+		Example: `  rollcall accept
+  rollcall accept results/runs/2026-01-31T09-00-00Z --only 1.34.3`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, dirs []string) error {
 			if len(dirs) == 0 {
 				latest, err := nightly.Latest()

@@ -52,6 +52,7 @@ It exits 1 if a rollout doesn't finish, or if a node that stays ends without a d
 	flags.StringArrayVar(&options.Taint, "taint", nil, "put the taint `KEY[=VALUE]:EFFECT` on the nodes")
 	flags.StringArrayVar(&options.ScaleDown, "scale-down", nil, "remove the nodes as `AUTOSCALER` does: cluster-autoscaler or karpenter")
 	flags.StringVar(&options.On, "on", "", "change only the nodes that match the label `SELECTOR` (default: all, or for --scale-down one of each pool)")
+	addVerboseFlag(flags)
 	addOutFlag(flags, &options.Out)
 	addTargetFlags(flags, &options.Target, configurable, "race", "cover")
 	return withTimeout(command)

@@ -31,6 +31,8 @@ func reportCommand() *cobra.Command {
 		Long: `Show stored runs, and write them as report.html and report.md.
 With --merge, join the runs of all shards into one. With --rejudge, check the invariants
 over their histories again. Both exit as such a run would have. A RUN is a run's folder or its report.json.`,
+		Example: `  rollcall report results/runs/* --out pages
+  rollcall report --merge shard-1 shard-2 --out whole`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, runs []string) error {
 			if merging {
@@ -54,6 +56,7 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 	}
 	command.Flags().BoolVar(&merging, "merge", false, "join the runs of all shards into one")
 	command.Flags().BoolVar(&rejudging, "rejudge", false, "check the invariants over the stored histories, with no cluster; changes no run")
+	addVerboseFlag(command.Flags())
 	addOutFlag(command.Flags(), &out)
 	command.Flags().Lookup("out").Usage += "; the pages of a single run go into its own folder by default"
 	return command
@@ -67,7 +70,7 @@ func showRuns(command *cobra.Command, runs []string, rejudging bool) (reports []
 			return nil, err
 		}
 		report = runfolder.Masked(report)
-		if err := report.WriteSummary(command.OutOrStdout()); err != nil {
+		if err := printSummary(command, report); err != nil {
 			return nil, err
 		}
 		reports = append(reports, report)

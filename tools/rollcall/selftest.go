@@ -13,6 +13,8 @@ func selftestCommand() *cobra.Command {
 		Short: "Show that the specs catch defects planted in the reference controller",
 		Long: `Plant defects in the reference controller, and show which specs catch each.
 It exits 1 if a defect survives, or if no defect fails a spec.`,
+		Example: `  rollcall selftest --quick
+  rollcall selftest --focus '^rollout/'`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			options.Progress = command.ErrOrStderr()

@@ -18,10 +18,11 @@ import (
 func doctorCommand() *cobra.Command {
 	var target testenv.Target
 	command := &cobra.Command{
-		Use:   "doctor",
-		Short: "Check that this machine can do a run",
-		Long:  "Check that this machine can do a run. It uses no network, and exits 3 if a run could not start.",
-		Args:  cobra.NoArgs,
+		Use:     "doctor",
+		Short:   "Check that this machine can do a run",
+		Long:    "Check that this machine can do a run. It uses no network, and exits 3 if a run could not start.",
+		Example: `  rollcall doctor`,
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			checks, err := upkeep.Diagnose(command.Context(), target.Binaries)
 			painter := terminal.PainterFor(command.OutOrStdout())
@@ -52,6 +53,8 @@ func cleanCommand() *cobra.Command {
 --cluster existing their objects there. Live runs, reports and cached binaries are left alone. On an existing cluster,
 a run that is suspended counts as dead, and stops with no verdict if it continues.
 The --allow flags have no effect: they are accepted so that the flags of the run can be given as they were.`,
+		Example: `  rollcall clean
+  rollcall clean --cluster existing --kubeconfig staging.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			removed, err := upkeep.Clean(command.Context(), target.Cluster, command.ErrOrStderr())
@@ -70,8 +73,9 @@ The --allow flags have no effect: they are accepted so that the flags of the run
 
 func fetchCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "fetch [RELEASE...]",
-		Short: "Get Kubernetes releases into the cache, and print their folders",
+		Use:     "fetch [RELEASE...]",
+		Short:   "Get Kubernetes releases into the cache, and print their folders",
+		Example: `  rollcall fetch 1.33.4 1.34.3`,
 		RunE: func(command *cobra.Command, releases []string) error {
 			sets, err := kubebin.FetchAll(command.Context(), releases, command.ErrOrStderr())
 			for _, set := range sets {
@@ -84,9 +88,10 @@ func fetchCommand() *cobra.Command {
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print rollcall's version",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print rollcall's version",
+		Example: `  rollcall version`,
+		Args:    cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {
 			fmt.Fprintf(command.OutOrStdout(), "rollcall %s (%s, %s/%s, Kubernetes %v by default)\n",
 				about.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, kubebin.Default)

@@ -114,6 +114,7 @@ and then the subject. It exits 1 if that replaces a pod, if a rollout in progres
 	flags := command.Flags()
 	addWorkloadFlags(flags, &options.Workload, &options.NodesFrom)
 	addNodesFlag(flags, &nodes, strconv.Itoa(options.Nodes))
+	addVerboseFlag(flags)
 	addOutFlag(flags, &options.Out)
 	addTargetFlags(flags, &options.Target, configurable, "controller", "cover")
 	return withTimeout(command)

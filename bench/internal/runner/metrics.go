@@ -1,13 +1,10 @@
 package runner
 
 import (
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/rollcall/rollcall/bench/internal/trial"
 	"github.com/rollcall/rollcall/internal/sys/lists"
-	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -56,30 +53,4 @@ func lookUp(metrics []results.Benchmark) func(variant, metric string) (float64, 
 		}
 		return 0, false
 	}
-}
-
-// fitGrowth fits a power law over the sizes of a sweep to each cost of the subject and of the harness. It leaves out a
-// metric that is invalid at any size.
-func fitGrowth(all []results.Benchmark) (fitted []results.Growth) {
-	perRepeat := func(b results.Benchmark) []float64 {
-		return stats.Series{Samples: b.Samples, Repeats: b.Repeats}.PerRepeat(0.5)
-	}
-	costs := lists.Filter(all, func(b results.Benchmark) bool {
-		return len(perRepeat(b)) > 0 && !b.HigherIsBetter && (!b.Informative || strings.HasPrefix(b.Metric, "harness_"))
-	})
-	for _, sweep := range lists.GroupBy(costs, func(b results.Benchmark) [3]string { return [3]string{b.Scenario, b.Variant, b.Metric} }) {
-		var nodes, medians []float64
-		for _, b := range sweep {
-			median, _, _ := stats.Median(perRepeat(b))
-			nodes = append(nodes, float64(b.Nodes))
-			medians = append(medians, median)
-		}
-		invalid := slices.ContainsFunc(sweep, func(b results.Benchmark) bool { return len(b.InvalidReasons) > 0 })
-		if exponent, ok := stats.FitExponent(nodes, medians); ok && !invalid {
-			b := sweep[0]
-			rounded := math.Round(exponent*1000) / 1000
-			fitted = append(fitted, results.Growth{Scenario: b.Scenario, Variant: b.Variant, Metric: b.Metric, Exponent: rounded})
-		}
-	}
-	return fitted
 }

@@ -15,7 +15,7 @@ func (r *runner) cases() (all []Case) {
 		for _, v := range s.Variants {
 			for _, size := range r.sizesOf(v) {
 				nodes := len(r.miniature.Models[size].Shapes)
-				estimate := 4*time.Second + v.Estimate + r.durationOf(v) + time.Duration(nodes)*5*time.Millisecond
+				estimate := 4*time.Second + v.Estimate + r.durationOf(v) + time.Duration(nodes*len(r.miniature.DaemonSets))*5*time.Millisecond
 				all = lists.AppendUnique(all, Case{s.Name, v.Name, nodes, estimate})
 			}
 		}

@@ -79,7 +79,7 @@ func Run(ctx context.Context, catalogue []trial.Scenario, o Options, sides []Sid
 func (r *runner) prepare(ctx context.Context) error {
 	for _, s := range r.sides {
 		s.Report.Settings.Parallel = 1
-		s.Report.Settings.Bench = &r.settings
+		s.Report.Settings.Bench, s.Report.Notes = &r.settings, r.miniature.Notes
 	}
 	var newest kubebin.Set
 	for i, s := range r.sides {

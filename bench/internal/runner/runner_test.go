@@ -106,5 +106,18 @@ func TestGrowthIsFittedOnlyToValidCosts(t *testing.T) {
 			results.Benchmark{Metric: "rate", Nodes: nodes, Samples: square, HigherIsBetter: true},
 			results.Benchmark{Metric: "info", Nodes: nodes, Samples: square, Informative: true})
 	}
-	NewWithT(t).Expect(fitGrowth(all)).To(Equal([]results.Growth{{Metric: "cpu", Exponent: 2}}))
+	NewWithT(t).Expect(results.FitGrowth(all)).To(Equal([]results.Growth{{Metric: "cpu", Exponent: 2}}))
+}
+
+func TestTheTimeLeftIsShownOnlyWhileItsEstimateHolds(t *testing.T) {
+	g, s, c := NewWithT(t), &status{}, Case{Estimate: time.Hour}
+	s.expect([]Case{c}, 2)
+	s.beginTrial(c)
+	g.Expect(s.reading().Remaining).To(BeZero(), "no trial has shown how good the estimates are")
+	s.began = s.began.Add(-2 * time.Hour)
+	s.endTrial()
+	s.beginTrial(c)
+	g.Expect(s.reading().Remaining).To(BeNumerically("~", 2*time.Hour, time.Minute))
+	s.began = s.began.Add(-3 * time.Hour)
+	g.Expect(s.reading().Remaining).To(BeZero())
 }

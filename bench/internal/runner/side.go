@@ -198,6 +198,6 @@ func (s *side) record(name string, outcome trial.Outcome) error {
 			report.Benchmarks = addRepeat(report.Benchmarks, metric, outcome.Repeat)
 		}
 		padRequests(report.Benchmarks, outcome.Trial)
-		report.Growth = fitGrowth(report.Benchmarks)
+		report.Growth = results.FitGrowth(report.Benchmarks)
 	}))
 }

@@ -61,9 +61,7 @@ func (s *status) snapshot() telemetry.Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, running := s.now, time.Since(s.began)
-	// The prior keeps one odd trial from scaling all the rest.
-	const prior = 30 * time.Second
-	pace := float64(s.took+prior) / float64(s.done+prior)
+	pace := s.pace()
 	now.Left = time.Duration(pace*float64(s.total-s.done-s.current)) + max(time.Duration(pace*float64(s.current))-running, s.current/10)
 	now.Share = float64(s.took+running) / float64(s.took+running+now.Left)
 	if s.trial != nil {
@@ -80,13 +78,26 @@ func (s *status) snapshot() telemetry.Status {
 	return now
 }
 
+// knowsTimeLeft reports whether a finished trial has calibrated the estimates, and the current one is within its own.
+func (s *status) knowsTimeLeft() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.openEnded && s.done > 0 && time.Since(s.began) < time.Duration(s.pace()*float64(s.current))
+}
+
+// pace is how many times longer than their estimates the trials take. The prior keeps one odd trial from scaling all the rest.
+func (s *status) pace() float64 {
+	const prior = 10 * time.Second
+	return float64(s.took+prior) / float64(s.done+prior)
+}
+
 func (s *status) reading() progress.Status {
 	now := s.snapshot()
 	phase := fmt.Sprintf("%s/%s, %s", now.Scenario, now.Variant, now.Phase)
 	if now.Ready < now.Wanted {
 		phase += fmt.Sprintf(", %d of %d pods", now.Ready, now.Wanted)
 	}
-	if s.openEnded {
+	if !s.knowsTimeLeft() {
 		return progress.Status{Phase: phase}
 	}
 	return progress.Status{Fraction: now.Share, Remaining: now.Left, Phase: phase}

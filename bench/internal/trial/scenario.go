@@ -36,8 +36,9 @@ import (
 
 // Scenario is a group of variants that answer one question about the subject's cost.
 type Scenario struct {
-	Name, Question string
-	Variants       []Variant
+	// Name has its question in results.QuestionOf.
+	Name     string
+	Variants []Variant
 	// OnlyIfNamed excludes the scenario from the default run.
 	OnlyIfNamed bool
 	// Derive, if set, derives more metrics from those that one repeat gave for all variants.

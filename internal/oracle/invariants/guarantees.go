@@ -113,11 +113,15 @@ func availabilityBudget(d disruption) string {
 	if unavailable <= budget {
 		return ""
 	}
+	const maxNamedNodes = 10
 	examples := ""
 	if len(names) == used.unavailable {
 		names = append(names, d.node)
 		slices.Sort(names)
-		examples = " (" + strings.Join(names[:min(len(names), 5)], ", ") + ")"
+		examples = " (" + strings.Join(names, ", ") + ")"
+		if len(names) > maxNamedNodes {
+			examples = fmt.Sprintf(" (%s and %d more)", strings.Join(names[:maxNamedNodes], ", "), len(names)-maxNamedNodes)
+		}
 	}
 	return fmt.Sprintf("deleting pod %s from %s left %d without an available pod%s; maxUnavailable allows %d",
 		d.pod.Name, d.node, unavailable, examples, budget)

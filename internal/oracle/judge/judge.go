@@ -90,7 +90,7 @@ func MentionsNode(evidence []results.Evidence, node string) bool {
 // IsNoise reports whether a change would only distract from the evidence. That holds for changes to the sentinel, except to its pods on
 // a node where the subject broke a guarantee.
 func IsNoise(c *history.Change, evidence []results.Evidence) bool {
-	return daemonset.IsSentinel(c.Object()) && (c.Pod == nil || !MentionsNode(evidence, ShortenNames(daemonset.NodeOf(c.Pod))))
+	return daemonset.IsSentinel(c.Object()) && (c.Pod == nil || !NamesNode(evidence, ShortenNames(daemonset.NodeOf(c.Pod))))
 }
 
 // Timeline returns the whole timeline of a sorted history.
@@ -111,7 +111,32 @@ func TimelineBeforeFailure(h *history.History, evidence []results.Evidence) []re
 			moments[i].Violation = first.Invariant != "" && moments[i].Seconds == first.Seconds && moments[i].Who == "subject"
 		}
 	}
+	// To fit, the lines about only other nodes than those of the evidence go first, the oldest first.
+	aboutOthers := func(m results.Moment) bool {
+		nodes := nodeName.FindAllString(m.Text, -1)
+		return len(nodes) > 0 && !m.Violation && !slices.ContainsFunc(nodes, func(node string) bool { return NamesNode(evidence, node) })
+	}
+	if slices.ContainsFunc(evidence, func(e results.Evidence) bool { return e.Node != "" || nodeName.MatchString(e.Message) }) {
+		surplus := len(moments) - maxMoments
+		moments = slices.DeleteFunc(moments, func(m results.Moment) bool {
+			drop := surplus > 0 && aboutOthers(m)
+			if drop {
+				surplus--
+			}
+			return drop
+		})
+	}
 	return moments[max(0, len(moments)-maxMoments):]
+}
+
+// nodeName matches the shortened name of a spec's node.
+var nodeName = regexp.MustCompile(`\b(?:node|sentinel-\d+)-\d+\b`)
+
+// NamesNode reports whether any of the evidence is about a node, or has its shortened name in its message.
+func NamesNode(evidence []results.Evidence, node string) bool {
+	return MentionsNode(evidence, node) || slices.ContainsFunc(evidence, func(e results.Evidence) bool {
+		return slices.Contains(nodeName.FindAllString(e.Message, -1), node)
+	})
 }
 
 // ExpectationMismatch is part of the message of a spec that failed only because of --expect.

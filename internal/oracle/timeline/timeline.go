@@ -22,7 +22,7 @@ type Line struct {
 
 // Of renders a sorted history. It leaves out reads, changes that don't alter an object's line, and the objects that hide selects.
 func Of(h *history.History, hide func(*history.Change) bool) (lines []Line) {
-	f := formatter{pods: map[types.UID]*corev1.Pod{}, hidden: map[types.UID]bool{}, lastText: map[types.UID]string{}}
+	f := formatter{pods: map[types.UID]*corev1.Pod{}, hidden: map[types.UID]bool{}, lastText: map[types.UID]string{}, unreported: h.Unreported}
 	for _, event := range h.Events {
 		if event.Change != nil {
 			uid := event.Change.Object().GetUID()
@@ -57,6 +57,7 @@ type formatter struct {
 	lastText map[types.UID]string
 	// firstNamespace is that of the first object that has one.
 	firstNamespace string
+	unreported     []string
 }
 
 // located marks a line about an object in the spec's second namespace, where it may have the name of one in the first.
@@ -97,7 +98,7 @@ func (f formatter) change(c *history.Change) string {
 	case c.DaemonSet != nil && c.Gone:
 		text = fmt.Sprintf("DaemonSet %.40s is gone", c.DaemonSet.Name)
 	case c.DaemonSet != nil && (c.DaemonSet.Status.ObservedGeneration > 0 || daemonset.CountsOf(&c.DaemonSet.Status) != daemonset.Counts{}):
-		text = fmt.Sprintf("status of %.40s: %v", c.DaemonSet.Name, daemonset.CountsOf(&c.DaemonSet.Status))
+		text = fmt.Sprintf("status of %.40s: %v", c.DaemonSet.Name, daemonset.CountsOf(&c.DaemonSet.Status).Describe(f.unreported))
 	}
 	if uid := c.Object().GetUID(); text != "" && text != f.lastText[uid] {
 		f.lastText[uid] = text

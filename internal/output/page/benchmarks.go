@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/layout"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/stats"
@@ -14,31 +15,44 @@ import (
 // measurement is one metric of one run.
 type measurement struct {
 	*results.Benchmark
-	run *runView
+	run   *runView
+	sweep *sweep
 	// median is the median of the repeats, if hasMedian is set.
 	median    float64
 	hasMedian bool
 	// chart and line name the chart that shows the measurement, and its line there. A chart compares the variants if
-	// only one run has benchmarks, and otherwise the runs.
+	// there is only one sweep, and otherwise the sweeps.
 	chart, line string
 }
 
-func measurementsOf(runs []*runView) (all []measurement) {
-	runs = lists.Filter(runs, func(r *runView) bool { return len(r.Benchmarks) > 0 })
-	for _, run := range runs {
-		for _, b := range run.Benchmarks {
-			m := measurement{Benchmark: &b, run: run, chart: b.Scenario, line: b.Variant}
-			if len(runs) > 1 {
-				m.chart, m.line = b.Scenario+"/"+b.Variant, run.Label
+func measurementsOf(sweeps []*sweep) (all []measurement) {
+	for _, s := range sweeps {
+		for _, run := range s.runs {
+			for _, b := range run.Benchmarks {
+				m := measurement{Benchmark: &b, run: run, sweep: s, chart: b.Scenario, line: b.Variant}
+				if len(sweeps) > 1 {
+					m.chart, m.line = b.Scenario+"/"+b.Variant, s.label
+				}
+				if values := m.Series().PerRepeat(0.5); len(values) > 0 {
+					m.median, _, _ = stats.Median(values)
+					m.hasMedian = true
+				}
+				all = append(all, m)
 			}
-			if values := m.Series().PerRepeat(0.5); len(values) > 0 {
-				m.median, _, _ = stats.Median(values)
-				m.hasMedian = true
-			}
-			all = append(all, m)
 		}
 	}
 	return all
+}
+
+// trial names the variant and its size.
+func (m measurement) trial() string {
+	return fmt.Sprintf("%s/%s, %d nodes", m.Scenario, m.Variant, m.Nodes)
+}
+
+// axis returns a scale for the metric, with its name and unit.
+func (m measurement) axis(log bool) scale {
+	unit := map[string]string{stats.Seconds: " (time)", stats.Bytes: " (bytes)", stats.Count: " (count)"}[m.Unit]
+	return scale{title: m.Metric + unit, log: log, unit: m.Unit}
 }
 
 // invalidNote returns a suffix for a label that says why the measurement is invalid, or "" if it is valid.
@@ -49,16 +63,15 @@ func (m measurement) invalidNote() string {
 	return " (invalid: " + strings.Join(m.InvalidReasons, ", ") + ")"
 }
 
-func metricTables(all []measurement) (tables []Table) {
-	title := func(m measurement) string { return fmt.Sprintf("%s/%s, %d nodes", m.Scenario, m.Variant, m.Nodes) }
-	for _, group := range lists.GroupBy(all, title) {
-		tables = append(tables, Table{Title: title(group[0]), Rows: metricRows(group)})
-	}
-	return tables
+func metricTables(all []measurement, ratios []ratio) []answer.Table {
+	return lists.Map(lists.GroupBy(all, measurement.trial), func(group []measurement) answer.Table {
+		title := group[0].trial()
+		return answer.Table{Title: title, Rows: metricRows(group, lists.Filter(ratios, func(r ratio) bool { return r.base.trial() == title }))}
+	})
 }
 
-// metricRows returns a heading with a column for each run, and a row for each metric or quantile.
-func metricRows(all []measurement) [][]string {
+// metricRows returns a heading with a column for each run and each ratio between runs, and a row for each metric or quantile.
+func metricRows(all []measurement, ratios []ratio) [][]string {
 	var grid layout.Grid
 	for _, m := range all {
 		if len(m.InvalidReasons) > 0 && !slices.Contains(grid.Columns, m.run.Label) {
@@ -69,16 +82,19 @@ func metricRows(all []measurement) [][]string {
 			grid.Set(strings.TrimSpace(name+" "+rank.Name), m.run.Label, m.Series().Describe(rank.Q, m.Unit))
 		}
 	}
+	for _, r := range ratios {
+		grid.Set(strings.TrimSpace(r.base.Metric+" "+r.base.Quantiles()[0].Name), r.other.run.Label+" against "+r.base.run.Label, r.String())
+	}
 	return grid.Table("metric", "")
 }
 
 // distributionCharts plots the cumulative distribution of each metric that has a sample for each event or pod.
 func distributionCharts(all []measurement) (charts []chartView) {
 	all = lists.Filter(all, func(m measurement) bool { return len(m.Repeats) > 0 && len(m.Samples) > 0 && m.Part == "" })
-	share := scale{ticks: []float64{0, 0.25, 0.5, 0.75, 1}, format: func(v float64) string { return fmt.Sprintf("%.0f%%", 100*v) }}
+	share := scale{title: "share that is done", ticks: []float64{0, 0.25, 0.5, 0.75, 1}, format: func(v float64) string { return fmt.Sprintf("%.0f%%", 100*v) }}
 	title := func(m measurement) string { return fmt.Sprintf("%s: %s, %d nodes", m.chart, m.Metric, m.Nodes) }
 	for _, group := range lists.GroupBy(all, title) {
-		charts = append(charts, newChart(title(group[0]), scale{log: true, unit: stats.Seconds}, share, lists.Map(group, cumulativeSeries)))
+		charts = append(charts, newChart(title(group[0]), group[0].axis(true), share, lists.Map(group, cumulativeSeries)))
 	}
 	return charts
 }
@@ -121,55 +137,18 @@ func medianSeries(name string, all []measurement, x func(measurement) int) serie
 // sweepCharts plots each cost that was measured at several cluster sizes against the number of nodes.
 func sweepCharts(all []measurement) (charts []chartView) {
 	costs := lists.Filter(all, func(m measurement) bool { return !m.Informative && !m.HigherIsBetter && m.median > 0 })
-	sweeps := lists.GroupBy(costs, func(m measurement) [3]string { return [3]string{m.chart, m.line, m.Metric} })
-	sweeps = lists.Filter(sweeps, func(sweep []measurement) bool { return len(sweep) > 1 })
-	title := func(sweep []measurement) string { return sweep[0].chart + ": " + sweep[0].Metric }
-	for _, group := range lists.GroupBy(sweeps, title) {
+	curves := lists.GroupBy(costs, func(m measurement) [3]string { return [3]string{m.chart, m.line, m.Metric} })
+	curves = lists.Filter(curves, func(sizes []measurement) bool { return len(sizes) > 1 })
+	title := func(sizes []measurement) string { return sizes[0].chart + ": " + results.MeaningOf(sizes[0].Metric) }
+	for _, group := range lists.GroupBy(curves, title) {
 		var lines []series
-		for _, sweep := range group {
-			slices.SortFunc(sweep, func(a, b measurement) int { return a.Nodes - b.Nodes })
-			lines = append(lines, medianSeries(sweep[0].line, sweep, func(m measurement) int { return m.Nodes }))
+		for _, sizes := range group {
+			slices.SortFunc(sizes, func(a, b measurement) int { return a.Nodes - b.Nodes })
+			lines = append(lines, medianSeries(sizes[0].line, sizes, func(m measurement) int { return m.Nodes }))
 		}
-		sizes := lists.Map(slices.Concat(group...), func(m measurement) float64 { return float64(max(1, m.Nodes)) })
-		nodes := scale{log: true, unit: stats.Count, ticks: lists.SortedUnion(sizes)}
-		charts = append(charts, newChart(title(group[0]), nodes, scale{log: true, unit: group[0][0].Unit}, lines))
+		ticks := lists.Map(slices.Concat(group...), func(m measurement) float64 { return float64(max(1, m.Nodes)) })
+		nodes := scale{title: "nodes in the cluster", log: true, unit: stats.Count, ticks: lists.SortedUnion(ticks)}
+		charts = append(charts, newChart(title(group[0]), nodes, group[0][0].axis(true), lines))
 	}
 	return charts
-}
-
-// rolloutCharts plots each rollout of the first repeat.
-func rolloutCharts(runs []*runView) (charts []chartView) {
-	for _, run := range runs {
-		for _, t := range run.Trials {
-			for _, rollout := range t.Rollouts {
-				if t.Repeat <= 1 && len(rollout.Steps) > 0 {
-					charts = append(charts, rolloutChart(run.Label, t.Variant, rollout))
-				}
-			}
-		}
-	}
-	return charts
-}
-
-func rolloutChart(label, variant string, r results.Rollout) chartView {
-	updated, unavailable := series{name: "updated"}, series{name: "unavailable"}
-	for i, state := range r.Steps {
-		for _, level := range []results.RolloutState{r.Steps[max(0, i-1)], state} { // Two points make a vertical step.
-			updated.add(state.Seconds, float64(level.Updated))
-			unavailable.add(state.Seconds, float64(level.Unavailable))
-		}
-	}
-	last := r.Steps[len(r.Steps)-1]
-	budget := series{name: fmt.Sprint("budget of ", r.Budget), points: []point{{0, float64(r.Budget)}, {last.Seconds, float64(r.Budget)}}}
-	title := fmt.Sprintf("%s: %s on %d nodes", variant, r.DaemonSet, r.Nodes)
-	chart := newChart(title, scale{unit: stats.Seconds}, scale{unit: stats.Count}, []series{updated, unavailable, budget})
-	chart.Note = label
-	peak := slices.MaxFunc(r.Steps, func(a, b results.RolloutState) int { return a.Unavailable - b.Unavailable })
-	if peak.Unavailable > r.Budget {
-		chart.Note += fmt.Sprintf(". ✗ %d were unavailable at %.2f s", peak.Unavailable, peak.Seconds)
-	}
-	if last.Updated < r.Nodes {
-		chart.Note += fmt.Sprintf(". ✗ It stalled with %d updated", last.Updated)
-	}
-	return chart
 }

@@ -10,11 +10,12 @@ import (
 )
 
 // The plot's edges, in the chart's own units.
-const plotLeft, plotRight, plotTop, plotBottom = 64, 430, 10, 190
+const plotLeft, plotRight, plotTop, plotBottom = 84, 440, 10, 190
 
 // chartView is a line chart. Each line has its own dash pattern as well as a colour.
 type chartView struct {
 	Title, Note    string
+	XTitle, YTitle string
 	XTicks, YTicks []markView
 	Lines          []lineView
 }
@@ -39,8 +40,9 @@ func (s *series) add(x, y float64) { s.points = append(s.points, point{x, y}) }
 
 // scale maps values to positions on one axis.
 type scale struct {
-	log  bool
-	unit string
+	title string
+	log   bool
+	unit  string
 	// format labels a value. By default it formats the value in unit.
 	format func(float64) string
 	// ticks is in ascending order, and spans the axis. By default fit chooses round numbers.
@@ -120,7 +122,7 @@ func newChart(title string, x, y scale, all []series) chartView {
 	points := lists.FlatMap(all, func(s series) []point { return s.points })
 	x.fit(lists.Map(points, func(p point) float64 { return p.x }))
 	y.fit(lists.Map(points, func(p point) float64 { return p.y }))
-	c := chartView{Title: title}
+	c := chartView{Title: title, XTitle: x.title, YTitle: y.title}
 	for _, tick := range x.ticks {
 		mark := markView{X: x.position(tick, plotLeft, plotRight), Label: x.format(tick)}
 		if n := len(c.XTicks); n == 0 || mark.X-c.XTicks[n-1].X >= float64(charWidth*len(mark.Label)+4) {

@@ -138,13 +138,13 @@ func (a timeAxis) x(seconds float64) float64 {
 
 func round(x float64) float64 { return math.Round(x*10) / 10 }
 
-// newLanes draws a history. Beyond maxLanes it drops the last nodes, except those that the evidence blames.
+// newLanes draws a history. Beyond maxLanes it drops the last nodes, except those that the evidence names.
 func newLanes(h *history.History, evidence []results.Evidence) *lanesView {
 	byNode, steps := readLifecycles(h, evidence)
 	nodes := slices.SortedFunc(maps.Keys(byNode), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	l := &lanesView{Omitted: max(0, len(nodes)-maxLanes), Height: lanesTop}
 	for i := len(nodes) - 1; i >= 0 && len(nodes) > maxLanes; i-- {
-		if !judge.MentionsNode(evidence, nodes[i]) {
+		if !judge.NamesNode(evidence, nodes[i]) {
 			delete(byNode, nodes[i])
 			nodes = slices.Delete(nodes, i, i+1)
 		}

@@ -1,14 +1,18 @@
 package page
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/sys/answer"
+	"github.com/rollcall/rollcall/internal/sys/layout"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/results"
 )
 
 // maxMarkdown stays safely within GitHub's limit for a comment, 65,536 characters.
@@ -30,45 +34,64 @@ func escape(text string) string {
 
 func (m *markdown) add(format string, args ...any) { *m = append(*m, fmt.Sprintf(format, args...)) }
 
-func (m *markdown) addList(lines []string) {
-	for _, line := range lines {
-		m.add("- %s", escape(line))
+// code returns a command as a fenced block, which it can't end whatever it contains.
+func code(command string) string {
+	fence := "```"
+	for strings.Contains(command, fence) {
+		fence += "`"
 	}
+	return fence + "sh\n" + terminal.Sanitize(strings.ToValidUTF8(command, "\ufffd")) + "\n" + fence
 }
 
-func (m *markdown) addTable(t Table) {
+// addTable adds a table, which is folded under its title unless it is open.
+func (m *markdown) addTable(t answer.Table) {
 	if !t.HasRows() {
 		return
 	}
 	lines := lists.Map(t.Rows, func(row []string) string { return "| " + strings.Join(lists.Map(row, escape), " | ") + " |" })
-	lines = slices.Insert(lines, 1, strings.Repeat("|---", len(t.Rows[0]))+"|")
-	if t.Title != "" {
-		lines = slices.Insert(lines, 0, "### "+escape(t.Title), "")
+	table := strings.Join(slices.Insert(lines, 1, strings.Repeat("|---", len(t.Rows[0]))+"|"), "\n")
+	switch {
+	case t.Title == "":
+		m.add("%s", table)
+	case t.Open:
+		m.add("### %s\n\n%s", escape(t.Title), table)
+	default: // Between blank lines the title is Markdown, as escape assumes.
+		m.add("<details><summary>\n\n%s\n\n</summary>\n\n%s\n\n</details>", escape(t.Title), table)
 	}
-	m.add("%s", strings.Join(lines, "\n"))
 }
 
-// WriteMarkdown writes a summary that fits in a pull request comment: the verdicts, the specs that didn't pass, and the costs.
+// addLead adds the answer. A long list of findings is cut, so that it can't push the warnings past the size limit.
+func (m *markdown) addLead(a *answer.Answer) {
+	const maxFindings = 30
+	m.add("## %s %s", a.Tone.Sign(), escape(a.Headline))
+	findings := lists.Map(a.Findings, func(f answer.Finding) string { return f.Tone.Sign() + " " + f.String() })
+	if len(findings) > 0 {
+		m.add("- %s", strings.Join(lists.Map(layout.Truncate(findings, maxFindings, HTMLFile), escape), "\n- "))
+	}
+	for _, warning := range a.Warnings {
+		m.add("**Warning:** %s", escape(warning))
+	}
+	for _, step := range a.Next {
+		m.add("**Next:** %s", escape(step.Text))
+		if step.Command != "" {
+			m.add("%s", code(step.Command))
+		}
+	}
+}
+
+// WriteMarkdown writes a summary that fits in a pull request comment: the answer, the verdicts, the specs that didn't pass, and the costs.
 func (p *Page) WriteMarkdown(w io.Writer) error {
 	var m markdown
-	if summary := p.Summary; summary != nil {
-		m.add("## %s %s", summary.Tone.Sign(), escape(summary.Headline))
-		m.addList(summary.Lines)
-		for _, t := range summary.Tables {
-			m.addTable(t)
-		}
-		m.addList(summary.Footnotes)
-	} else {
-		m.add("## %s", escape(p.Title()))
-	}
+	m.addLead(p.Lead.Answer)
 	m.addRuns(p.Runs)
-	m.addTable(p.FeatureTable())
-	m.addTable(p.Matrix.failedOrDifferingSpecs())
-	for _, f := range lists.Filter(p.Failures, func(f *failureView) bool { return f.Tone == Bad }) {
+	for _, note := range p.Lead.Notes {
+		m.add("**Note:** %s", escape(note))
+	}
+	for _, f := range lists.Filter(p.Failures, func(f *failureView) bool { return f.Tone == answer.Bad }) {
 		m.addFailure(f)
 	}
-	if p.Summary == nil {
-		m.addTable(costTable(p.Runs))
+	for _, t := range slices.Concat(p.Lead.Tables, []answer.Table{p.FeatureTable(), p.Matrix.failedOrDifferingSpecs(), p.excusedFailures(), p.costTable()}) {
+		m.addTable(t)
 	}
 	remaining := maxMarkdown
 	for i, block := range m {
@@ -83,7 +106,7 @@ func (p *Page) WriteMarkdown(w io.Writer) error {
 }
 
 func (m *markdown) addRuns(runs []*runView) {
-	table := Table{Rows: [][]string{{"subject", "verdict", "results", "where"}}}
+	table := answer.Table{Rows: [][]string{{"subject", "verdict", "results", "where"}}}
 	for _, r := range runs {
 		table.Rows = append(table.Rows, []string{r.Label, r.Tone.Sign() + " " + r.Status, r.Counts, r.Environment()})
 	}
@@ -93,14 +116,11 @@ func (m *markdown) addRuns(runs []*runView) {
 		if r.Stop != nil {
 			addNote("Stopped early", strings.Join(append([]string{r.Stop.Message}, r.Stop.Log...), " / "))
 		}
-		for _, note := range r.Subject.Notes {
+		for _, note := range r.Remarks {
 			addNote("Note", note)
 		}
 		if lines := r.Coverage.Lines(); len(lines) > 0 {
 			addNote("Coverage", strings.Join(lists.Map(lines, strings.TrimSpace), " / "))
-		}
-		if claims := r.Claims(); claims != "" {
-			addNote("Claims", claims)
 		}
 		for _, rule := range r.MissingRules {
 			addNote("Missing RBAC rule", rule.String())
@@ -117,14 +137,14 @@ func (m *markdown) addRuns(runs []*runView) {
 	}
 }
 
-func (m matrixView) failedOrDifferingSpecs() Table {
+func (m matrixView) failedOrDifferingSpecs() answer.Table {
 	labels := lists.Map(m.Runs, func(r *runView) string { return r.Label })
-	table := Table{Title: "Specs that failed or differ", Rows: [][]string{append([]string{"spec", "level"}, labels...)}}
-	for _, row := range lists.Filter(m.Rows, func(row rowView) bool { return row.Failed() || row.Differs() }) {
+	table := answer.Table{Title: "Specs that failed or differ", Rows: [][]string{append([]string{"spec", "level"}, labels...)}}
+	for _, row := range lists.Filter(m.Rows, rowView.failedOrDiffers) {
 		texts := []string{row.ID, row.Level}
 		for _, c := range row.Cells {
-			text := c.Tone.Sign() + " " + c.Label
-			if c.Tone == Good && c.Detail != "" {
+			text := c.Tone.Sign() + " " + c.Word()
+			if c.Label == "pass" && c.Detail != "" {
 				text += ": " + c.Detail
 			}
 			texts = append(texts, text)
@@ -143,15 +163,25 @@ func (m *markdown) addFailure(f *failureView) {
 		lines = append(lines, "- Reason: "+escape(f.Reason))
 	}
 	if f.Rerun != "" {
-		lines = append(lines, "- Rerun: "+escape(f.Rerun))
+		lines = append(lines, "", code(f.Rerun))
 	}
 	m.add("### ✗ %s on %s\n\n%s", escape(f.ID), escape(f.Run.Label), strings.Join(lines, "\n"))
 }
 
+// excusedFailures says why each failure that doesn't gate is known, or else what happened.
+func (p *Page) excusedFailures() answer.Table {
+	table := answer.Table{Title: "Known and advisory failures", Rows: [][]string{{"spec", "subject", "reason"}}}
+	for _, f := range lists.Filter(p.Failures, func(f *failureView) bool { return f.Tone == answer.Warning }) {
+		reasons := append([]string{f.Deviation, f.Reason}, lists.Map(f.Evidence, results.Evidence.String)...)
+		table.Rows = append(table.Rows, []string{f.ID, f.Run.Label, cmp.Or(reasons...)})
+	}
+	return table
+}
+
 // costTable lists the median of each metric, except informational metrics and costs that are 0.
-func costTable(runs []*runView) Table {
-	table := Table{Title: "Costs", Rows: [][]string{{"subject", "variant", "nodes", "metric", "median"}}}
-	for _, m := range measurementsOf(runs) {
+func (p *Page) costTable() answer.Table {
+	table := answer.Table{Title: "Costs", Rows: [][]string{{"subject", "variant", "nodes", "metric", "median"}}}
+	for _, m := range measurementsOf(sweepsOf(p.Runs)) {
 		if !m.Informative && (m.median != 0 || !m.hasMedian || m.HigherIsBetter) {
 			median := m.Series().Describe(0.5, m.Unit) + m.invalidNote()
 			table.Rows = append(table.Rows, []string{m.run.Label, m.Scenario + "/" + m.Variant, strconv.Itoa(m.Nodes), m.Metric, median})

@@ -2,14 +2,12 @@ package page
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
@@ -26,52 +24,67 @@ type rowView struct {
 	Cells                    []cellView
 }
 
+// Anchor returns the row's HTML ID.
+func (r rowView) Anchor() string { return slug(r.ID) }
+
 // cellView is the outcome of one spec in one run.
 type cellView struct {
-	Tone Tone
+	Tone answer.Tone
 	// Label names the outcome. Detail is the observed behaviour, or the reason why the spec didn't run.
 	Label, Detail string
 	// Anchor is the HTML ID of the failure's details.
 	Anchor string
 }
 
-var absent = cellView{Tone: Neutral, Label: "absent"}
+var absent = cellView{Tone: answer.Neutral, Label: "absent"}
 
-func (c cellView) failed() bool { return c.Tone == Bad || c.Tone == Warning }
+// Failed reports whether the spec failed or ended in error.
+func (c cellView) Failed() bool { return c.Tone == answer.Bad || c.Tone == answer.Warning }
 
-// Failed reports whether any run failed the spec or ended it in error.
-func (r rowView) Failed() bool { return slices.ContainsFunc(r.Cells, cellView.failed) }
+// Link returns the address of the failure's details.
+func (c cellView) Link() string { return "#" + c.Anchor }
 
-// Differs reports whether the runs that have the spec disagree. A failure is the same whether or not it gates.
-func (r rowView) Differs() bool {
-	outcomes := sets.New[string]()
-	for _, c := range r.Cells {
-		switch {
-		case c.Tone == Warning:
-			outcomes.Insert("fail")
-		case c.Tone == Good:
-			outcomes.Insert("pass " + c.Detail)
-		case c != absent:
-			outcomes.Insert(c.Label)
-		}
+// Word is Label, except that a behaviour which is only recorded isn't called a pass.
+func (c cellView) Word() string {
+	if c.Label == "pass" && c.Detail != "" {
+		return "observed"
 	}
-	return len(outcomes) > 1
+	return c.Label
+}
+
+// Result is the same in runs that agree, and "" for a run that lacks the spec. A failure is the same whether or not it gates.
+func (c cellView) Result() string {
+	switch {
+	case c == absent:
+		return ""
+	case c.Tone == answer.Warning:
+		return "fail"
+	case c.Label == "pass":
+		return strings.TrimSpace("pass " + c.Detail)
+	}
+	return c.Label
+}
+
+func (r rowView) failedOrDiffers() bool {
+	return slices.ContainsFunc(r.Cells, cellView.Failed) || len(lists.Without(lists.Distinct(r.Cells, cellView.Result), "")) > 1
 }
 
 func newCell(s *results.Spec, strict bool) cellView {
 	switch {
+	case s.Outcome == results.Pass && s.Observed != "":
+		return cellView{Tone: answer.Neutral, Label: "pass", Detail: s.Observed}
 	case s.Outcome == results.Pass:
-		return cellView{Tone: Good, Label: "pass", Detail: s.Observed}
+		return cellView{Tone: answer.Good, Label: "pass"}
 	case s.Gates(strict):
-		return cellView{Tone: Bad, Label: "fail"}
+		return cellView{Tone: answer.Bad, Label: "fail"}
 	case s.Outcome == results.Fail && s.Known:
-		return cellView{Tone: Warning, Label: "known"}
+		return cellView{Tone: answer.Warning, Label: "known"}
 	case s.Outcome == results.Fail:
-		return cellView{Tone: Warning, Label: "advisory"}
+		return cellView{Tone: answer.Warning, Label: "advisory"}
 	case s.Outcome == results.Skipped || s.Outcome == results.Unsupported:
-		return cellView{Tone: Neutral, Label: string(s.Outcome), Detail: s.Reason}
+		return cellView{Tone: answer.Neutral, Label: string(s.Outcome), Detail: s.Reason}
 	}
-	return cellView{Tone: Bad, Label: "error"}
+	return cellView{Tone: answer.Bad, Label: "error"}
 }
 
 // failureView is a spec that failed or ended in error, or a trial that violated an invariant.
@@ -91,8 +104,8 @@ const maxDiagrams = 200
 func specFailures(runs []*runView) (failures []*failureView) {
 	for _, run := range runs {
 		for i, cell := range run.cells {
-			if cell.failed() {
-				run.cells[i].Anchor = fmt.Sprint("failure-", len(failures)+1)
+			if cell.Failed() {
+				run.cells[i].Anchor = run.anchor(run.Specs[i].ID)
 				failures = append(failures, &failureView{Spec: run.Specs[i], cellView: run.cells[i], Run: run})
 			}
 		}
@@ -112,7 +125,7 @@ func passedScenarios(runs []*runView) (scenarios []*failureView) {
 	for _, run := range runs {
 		for i, spec := range run.Specs {
 			if spec.Outcome == results.Pass && len(spec.Timeline) > 0 && len(scenarios) < maxDiagrams {
-				run.cells[i].Anchor = fmt.Sprint("scenario-", len(scenarios)+1)
+				run.cells[i].Anchor = run.anchor(spec.ID)
 				view := &failureView{Spec: spec, cellView: run.cells[i], Run: run}
 				view.Lanes, _ = view.loadLanes() // The timeline says the same in words.
 				scenarios = append(scenarios, view)
@@ -159,19 +172,18 @@ func (f *failureView) loadLanes() (*lanesView, string) {
 // otherFailures returns the violations in trials and in whole runs. They have no diagram, since a trial can have a million events.
 func otherFailures(runs []*runView) (failures []*failureView) {
 	add := func(run *runView, id, promise string, evidence []results.Evidence) {
-		cell := cellView{Tone: Warning, Label: "known", Anchor: fmt.Sprint("trial-", len(failures)+1)}
+		cell := cellView{Tone: answer.Warning, Label: "known", Anchor: run.anchor(id)}
 		if slices.ContainsFunc(evidence, func(e results.Evidence) bool { return !e.Known }) {
-			cell.Tone, cell.Label = Bad, "fail"
+			cell.Tone, cell.Label = answer.Bad, "fail"
 		}
 		if len(evidence) > 0 {
 			failures = append(failures, &failureView{Spec: results.Spec{ID: id, Promise: promise, Evidence: evidence}, cellView: cell, Run: run})
 		}
 	}
 	for _, run := range runs {
-		add(run, "the run as a whole", "The subject writes only what it is allowed to, and has no data race.", run.Evidence)
+		add(run, results.WholeRun, "The subject writes only what it is allowed to, and has no data race.", run.Evidence)
 		for _, t := range run.Trials {
-			id := fmt.Sprintf("%s/%s, %d nodes, repeat %d", t.Scenario, t.Variant, t.Nodes, t.Repeat)
-			add(run, id, "The invariants hold while a subject is measured.", t.Evidence)
+			add(run, t.Title(), "The invariants hold while a subject is measured.", t.Evidence)
 		}
 	}
 	return failures

@@ -3,6 +3,7 @@ package page
 import (
 	"errors"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/judge"
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 	"github.com/rollcall/rollcall/results"
 )
@@ -97,12 +99,19 @@ func TestAFailureWithoutItsHistoryStillShows(t *testing.T) {
 func TestThePageDoesNotGrowWithTheCluster(t *testing.T) {
 	g := NewWithT(t)
 	p := New(nil, benchmarkReport(1, 20_000), benchmarkReport(2, 20_000))
-	g.Expect(p.Sections).To(HaveExactElements(HaveField("ID", "distributions"), HaveField("ID", "sweeps"), HaveField("ID", "rollouts"),
+	g.Expect(p.Sections).To(HaveExactElements(HaveField("ID", "sweeps"), HaveField("ID", "distributions"), HaveField("ID", "rollouts"),
 		HaveField("ID", "trends")))
 	large, _ := render(g, p)
 	small, _ := render(g, New(nil, benchmarkReport(1, 1000), benchmarkReport(2, 1000)))
 	g.Expect(len(large)).To(BeNumerically("<", len(small)*11/10))
 	g.Expect(large).To(ContainSubstring("7 were unavailable at 2.50 s. ✗ It stalled with 8 updated"))
+}
+
+// ownMarkup matches the Markdown's folds, and its code blocks, in which anything is text.
+var ownMarkup = regexp.MustCompile("(?ms)^(<details><summary>|</summary>|</details>|```sh\n.*?\n```)$")
+
+func TestACommandCannotEndItsCodeBlock(t *testing.T) {
+	NewWithT(t).Expect(code("a\n```\n<b>")).To(Equal("````sh\na\n```\n<b>\n````"))
 }
 
 func TestAnyReportRendersAndItsTextStaysText(t *testing.T) {
@@ -126,7 +135,12 @@ func TestAnyReportRendersAndItsTextStaysText(t *testing.T) {
 			}
 			reports = append(reports, r)
 		}
-		html, markdown := render(g, New(&Summary{Headline: text(), Tables: []Table{{text(), [][]string{{text()}, {text()}}}}}, reports...))
+		conclusion := &answer.Answer{
+			Headline: text(), Findings: []answer.Finding{{Name: text(), Text: text()}}, Warnings: []string{text()}, Notes: []string{text()},
+			Next: []answer.Step{{Text: text(), Command: text()}}, Tables: []answer.Table{{Title: text(), Rows: [][]string{{text()}, {text()}}}},
+		}
+		html, markdown := render(g, New(rapid.SampledFrom([]*answer.Answer{nil, conclusion}).Draw(t, "conclusion"), reports...))
+		markdown = ownMarkup.ReplaceAllString(markdown, "")
 		g.Expect(html).NotTo(Or(ContainSubstring("<img"), ContainSubstring("NaN,"), ContainSubstring("ZgotmplZ")))
 		g.Expect(markdown).NotTo(Or(ContainSubstring("<"), ContainSubstring("[a]"), ContainSubstring(")|"), ContainSubstring("@c"),
 			ContainSubstring("\n# d")))

@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -64,8 +65,12 @@ func TestEveryBranchOfTheTemplateExecutes(t *testing.T) {
 		Timeline: []results.Moment{{Text: "an event"}},
 	}
 	skipped := &results.Report{Specs: []results.Spec{{ID: "a/b", Outcome: results.Skipped}}}
-	summary := &Summary{Lines: []string{"a line"}, Tables: []Table{{Rows: [][]string{{"a"}, {"b"}}, Tones: [][]Tone{nil, {Good}}}}, Footnotes: []string{"a footnote"}}
-	p := New(summary, failed, stopped, skipped, benchmarkReport(1, 100), benchmarkReport(2, 100))
+	conclusion := &answer.Answer{
+		Findings: []answer.Finding{{Name: "a name", Text: strings.Repeat("long ", 200)}, {Tone: answer.Bad, Name: failed.Specs[0].ID}},
+		Warnings: []string{"a warning"}, Next: []answer.Step{{Command: "a command"}}, Notes: []string{"a footnote"},
+		Tables: []answer.Table{{Open: true, Rows: [][]string{{"a"}, {"b"}}, Tones: [][]answer.Tone{nil, {answer.Good}}}},
+	}
+	p := New(conclusion, failed, stopped, skipped, benchmarkReport(1, 100), benchmarkReport(2, 100))
 	p.Sections[0].Omitted = 1
 	lanes := p.Failures[slices.IndexFunc(p.Failures, func(f *failureView) bool { return f.Lanes != nil })].Lanes
 	lanes.Omitted = 1

@@ -190,7 +190,7 @@ func (d *Driver) ExplainUnsettled() (why string, subjectAtFault bool) {
 			why = fmt.Sprintf("%s has its one current pod on %d of %d nodes, and pods on %d that exclude it",
 				name, ds.Done, ds.Desired, ds.Overdue)
 		default:
-			why = fmt.Sprintf("%s has %d Ready pods, but its status has %v", name, ds.Ready, daemonset.CountsOf(&ds.Status))
+			why = fmt.Sprintf("%s has %d Ready pods, but its status has %v", name, ds.Ready, daemonset.CountsOf(&ds.Status).Describe(d.history.Unreported))
 		}
 	}
 	return why, why != ""

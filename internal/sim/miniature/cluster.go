@@ -25,6 +25,8 @@ type Cluster struct {
 	Sizes []int
 	// Models holds a model for each requested size, and for each of Sizes.
 	Models map[int]Model
+	// Notes say what was changed in the input, or left out of it.
+	Notes []string
 }
 
 var errTwoStdins = usage.Errorf("only one of --workload and --nodes-from can be the standard input")
@@ -60,7 +62,8 @@ func Read(workloadPath, nodesPath string, stdin io.Reader, builtIn []*appsv1.Dae
 		c.Models[len(c.Models[n].Shapes)] = c.Models[n]
 	}
 	c.Sizes = lists.SortedUnion(c.Sizes)
-	for _, note := range slices.Concat(notes, c.Models[slices.Min(sizes)].Notes) {
+	c.Notes = slices.Concat(notes, c.Models[slices.Min(sizes)].Notes)
+	for _, note := range c.Notes {
 		progress.Note(out, "%s", note)
 	}
 	return c, nil

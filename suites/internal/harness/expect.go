@@ -58,9 +58,10 @@ func (d *DaemonSet) WaitForStatus(want daemonset.Counts) {
 	for _, field := range d.t.spec.Checks {
 		d.t.CanCheck(field)
 	}
-	want = want.Without(d.t.history.Unreported)
-	what := fmt.Sprintf("the status to read [%v]", want)
-	d.t.WaitFor(what, func() error { return ErrorUnless(d.counts() == want, "it reads [%v]", d.counts()) })
+	unreported := d.t.history.Unreported
+	want = want.Without(unreported)
+	what := fmt.Sprintf("the status to read [%s]", want.Describe(unreported))
+	d.t.WaitFor(what, func() error { return ErrorUnless(d.counts() == want, "it reads [%s]", d.counts().Describe(unreported)) })
 }
 
 // WaitForStatusField waits until one status counter has a value. Except for numberReady, the spec must require workload.Reports(field),

@@ -86,7 +86,7 @@ func (t *T) probeOnce() probeResult {
 	if !t.waitWithSentinelResyncs(counted, timeout) {
 		t.waitForSentinelPod() // The subject may have stopped altogether.
 		t.Failf("the subject's status doesn't follow its pods: a plain DaemonSet has %s, but reports %v",
-			spelling.Plural(len(ds.Pods().Ready()), "Ready pod"), ds.counts())
+			spelling.Plural(len(ds.Pods().Ready()), "Ready pod"), ds.counts().Describe(t.history.Unreported))
 	}
 	took := time.Since(began)
 	t.progress.reactionTime = took / 2 // The subject has reacted twice: to the node, and to the pod.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
 	"github.com/rollcall/rollcall/internal/output/runfolder"
+	"github.com/rollcall/rollcall/internal/sys/layout"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/progress"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
@@ -231,12 +232,13 @@ func (r *Result) WriteSummary(w io.Writer) error {
 	labels := map[bool]string{false: "same as the oldest", true: "changed"}
 	p.Table(lists.Map(r.Runs, func(run SubjectRun) []string { return []string{run.Subject, labels[run.Changed]} }))
 	p.Heading(terminal.Bold, "\nThe change, after "+r.LastWithout)
-	for _, change := range r.Changes {
-		p.Printf("  %s: %s → %s\n", change.ID, change.Old, change.New)
-	}
+	changes := lists.Map(r.Changes, func(change compare.Change) string {
+		return fmt.Sprintf("%s: %s → %s", change.ID, change.Old, change.New)
+	})
+	p.Indented(strings.Join(layout.Truncate(changes, 10, "rollcall compare"), "\n"))
 	if len(r.OtherChanges) > 0 {
 		p.Printf("\nThere is more than one change. To find a later one, focus on:\n")
-		p.Indented(strings.Join(r.OtherChanges, "\n"))
+		p.Indented(strings.Join(layout.Truncate(r.OtherChanges, 3, "rollcall compare"), "\n"))
 	}
 	if len(r.Skipped) > 0 {
 		p.Printf("\nThese crash, and may have the change too: %s\n", strings.Join(r.Skipped, ", "))

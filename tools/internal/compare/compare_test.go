@@ -125,8 +125,8 @@ func TestSummaryAndPageShowTheRegression(t *testing.T) {
 	var text strings.Builder
 	g.Expect(c.WriteSummary(&text)).To(Succeed())
 	g.Expect(text.String()).To(And(HavePrefix(headline), ContainSubstring("a: pass → fail"), ContainSubstring("WORSE")))
-	lead := c.pageSummary()
-	g.Expect(lead.Headline).To(Equal(headline))
+	lead := c.Answer()
+	g.Expect(lead.Headline).To(HavePrefix(headline))
 	g.Expect(lead.Tables).To(HaveExactElements(
 		HaveField("Rows", ContainElement([]string{"a", "pass", "fail", "no pod"})), HaveField("Title", "Benchmarks"),
 	))

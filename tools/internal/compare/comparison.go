@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/output/page"
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/lists"
-	"github.com/rollcall/rollcall/internal/sys/terminal"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -35,14 +34,13 @@ const (
 var verdicts = map[Verdict]struct {
 	rank, exitCode int
 	title          string
-	colour         terminal.Colour
-	tone           page.Tone
+	tone           answer.Tone
 }{
-	NoRegression: {0, 0, "NO REGRESSION", terminal.Green, page.Good},
-	Inconclusive: {1, 3, "INCONCLUSIVE", terminal.Yellow, page.Warning},
-	NoVerdict:    {2, 3, "NO VERDICT", terminal.Red, page.Warning},
-	Regression:   {3, 1, "REGRESSION", terminal.Red, page.Bad},
-	Interrupted:  {4, 130, "INTERRUPTED", terminal.Yellow, page.Warning},
+	NoRegression: {0, 0, "NO REGRESSION", answer.Good},
+	Inconclusive: {1, 3, "INCONCLUSIVE", answer.Warning},
+	NoVerdict:    {2, 3, "NO VERDICT", answer.Warning},
+	Regression:   {3, 1, "REGRESSION", answer.Bad},
+	Interrupted:  {4, 130, "INTERRUPTED", answer.Warning},
 }
 
 // Comparison is the content of comparison.json.
@@ -77,6 +75,8 @@ type Comparison struct {
 	// Coverage is the new side's, under --cover.
 	Coverage *results.Coverage `json:"coverage,omitempty"`
 
+	// warnings qualify the measurements of either side.
+	warnings []string
 	// Dir is the comparison's folder.
 	Dir string `json:"-"`
 }
@@ -152,6 +152,11 @@ func Judge(old, current Runs, criteria Criteria) *Comparison {
 	c.compareSpecs(cmp.Or(old.Specs, blank), cmp.Or(current.Specs, blank), criteria)
 	c.Coverage = cmp.Or(current.Specs, blank).Coverage
 	c.compareMetrics(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), criteria)
+	for _, r := range slices.Concat(old.reports(), current.reports()) {
+		if len(c.Metrics) > 0 {
+			c.warnings = lists.AppendUnique(c.warnings, r.BenchWarnings()...)
+		}
+	}
 	if criteria.Pprof {
 		c.compareProfiles(cmp.Or(old.Bench, blank), cmp.Or(current.Bench, blank), criteria)
 	}

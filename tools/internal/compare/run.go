@@ -99,7 +99,7 @@ func Run(ctx context.Context, o Options) (*Comparison, error) {
 		c.downgrade(NoVerdict, "%v", cause)
 	}
 	reports := slices.Concat(sides[0].reports(), sides[1].reports())
-	return c, errors.Join(folder.WriteJSON(FileName, c), folder.WritePages(page.New(c.pageSummary(), reports...)))
+	return c, errors.Join(folder.WriteJSON(FileName, c), folder.WritePages(page.New(c.Answer(), reports...)))
 }
 
 // budget returns the time for planned benchmarks, or 0 for no limit. A scenario that is named beside all gets the time that it needs.

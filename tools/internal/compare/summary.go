@@ -3,13 +3,11 @@ package compare
 import (
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/rollcall/rollcall/internal/output/page"
 	"github.com/rollcall/rollcall/internal/sys/layout"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
@@ -22,15 +20,11 @@ const (
 	leftOutTitle   = "Left out, with too few repeats within the budget to be judged"
 )
 
-// WriteSummary writes the comparison for a person to read, with the verdict first.
+// WriteSummary writes the comparison for a person to read: the verdict, the details, and last the answer.
 func (c *Comparison) WriteSummary(w io.Writer) error {
-	p := terminal.NewPage(w)
-	p.Heading(verdicts[c.Verdict].colour, c.headline())
-	p.Printf("  old: %s\n  new: %s\n", c.Old, c.New)
-	for _, reason := range c.Reasons {
-		p.Indented(reason)
-	}
-	p.Printf("\n")
+	p, a := terminal.NewPage(w), c.Answer()
+	p.Heading(a.Tone.Colour(), a.Headline)
+	p.Printf("  old: %s\n  new: %s\n\n", c.Old, c.New)
 	ofKind := func(changes []Change, kind string) []Change {
 		return lists.Filter(changes, func(change Change) bool { return change.Kind == kind })
 	}
@@ -51,19 +45,10 @@ func (c *Comparison) WriteSummary(w io.Writer) error {
 	printIDs(p, "Only in the old run", c.OnlyOld)
 	printIDs(p, "Only in the new run", c.OnlyNew)
 	layout.Section(p, terminal.Yellow, "Not compared", ofKind(c.NotCompared, KindSpec))
-	byReason := map[string][]string{}
-	for _, change := range ofKind(c.NotCompared, KindMetric) {
-		byReason[change.Why] = append(byReason[change.Why], change.ID)
+	for _, alike := range lists.GroupBy(ofKind(c.NotCompared, KindMetric), func(change Change) string { return change.Why }) {
+		printIDs(p, "Not compared: "+alike[0].Why, lists.Map(alike, func(change Change) string { return change.ID }))
 	}
-	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		printIDs(p, "Not compared: "+reason, byReason[reason])
-	}
-	for _, note := range c.Notes {
-		p.Printf("Note: %s.\n", note)
-	}
-	if c.Dir != "" {
-		p.Printf("The comparison and its page: %s\n", c.Dir)
-	}
+	a.Print(p, c.Dir)
 	return p.Flush()
 }
 
@@ -141,26 +126,4 @@ func (m Metric) bound() string {
 		return "no bound"
 	}
 	return fmt.Sprintf("no worse than %+.0f%%", math.Ceil(100*(*m.High-1)-1e-9)+0)
-}
-
-// pageSummary returns the summary at the top of the comparison's HTML page.
-func (c *Comparison) pageSummary() *page.Summary {
-	lines := slices.Concat([]string{"old: " + c.Old.String(), "new: " + c.New.String()}, c.Reasons, c.Notes)
-	changeTable := func(title string, changes []Change) page.Table {
-		rows := lists.Map(changes, func(change Change) []string { return []string{change.ID, change.Old, change.New, change.Why} })
-		return page.Table{Title: title, Rows: slices.Insert(rows, 0, []string{"what", "old", "new", "why"})}
-	}
-	tables := lists.Filter([]page.Table{
-		changeTable("Regressions", c.Regressions), changeTable("Improvements", c.Improvements), changeTable("Changed", c.Changed),
-	}, page.Table.HasRows)
-	if len(c.Metrics) > 0 {
-		tables = append(tables, page.Table{Title: "Benchmarks", Rows: c.metricRows()})
-	}
-	if len(c.Functions) > 0 {
-		tables = append(tables, page.Table{Title: functionsTitle, Rows: c.functionRows()})
-	}
-	for _, line := range c.leftOutLines() {
-		lines = append(lines, "Left out, "+line)
-	}
-	return &page.Summary{Tone: verdicts[c.Verdict].tone, Headline: c.headline(), Lines: lines, Tables: tables}
 }

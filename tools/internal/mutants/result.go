@@ -2,11 +2,13 @@ package mutants
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"text/tabwriter"
 
 	"github.com/rollcall/rollcall/internal/artifacts/kubebin"
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
@@ -100,18 +102,25 @@ func (r *Result) WriteSummary(w io.Writer) error {
 	for _, v := range r.Mutants {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", v.ID, cmp.Or(v.UnitTest, "survives"), v.caughtBy())
 	}
-	if len(r.Unexplained()) > 0 {
-		fmt.Fprintln(table, "\nThese survive, and need a spec or a reason in survivors.yaml:")
-	}
-	for _, v := range r.Unexplained() {
-		fmt.Fprintf(table, "  %s %s\n", v.ID, terminal.Sanitize(v.Describe()))
-	}
 	count := func(bySpecs, byUnitTests bool) int {
 		return len(lists.Filter(r.Mutants, func(v Verdict) bool { return (v.Catch != nil) == bySpecs && (v.UnitTest != "") == byUnitTests }))
 	}
 	fmt.Fprintf(table, "\ncaught by\tmutants\nboth\t%d\nrollcall alone\t%d\nthe unit tests alone\t%d\nneither\t%d\n",
 		count(true, true), count(true, false), count(false, true), count(false, false))
-	fmt.Fprintf(table, "\nResults: %s\n%s: %d of the %d mutants of Kubernetes %s judged; %d survive with no recorded reason\n",
-		r.Dir, []string{"PASS", "FAIL"}[r.ExitCode()], len(r.Mutants), r.Planted, r.Release, len(r.Unexplained()))
-	return table.Flush()
+	fmt.Fprintf(table, "\nResults: %s\n", r.Dir)
+	p := terminal.NewPage(w)
+	r.answer().Print(p, "")
+	return errors.Join(table.Flush(), p.Flush())
+}
+
+func (r *Result) answer() *answer.Answer {
+	a := &answer.Answer{Tone: answer.Good, Headline: "PASS"}
+	for _, v := range r.Unexplained() {
+		a.Tone, a.Headline = answer.Bad, "FAIL"
+		a.Find(answer.Bad, v.ID, "survives: %s", v.Describe())
+		a.Next = []answer.Step{{Text: "give each a spec that catches it, or a reason in survivors.yaml"}}
+	}
+	a.Headline += fmt.Sprintf(": %d of the %d mutants of Kubernetes %s judged; %d survive with no recorded reason",
+		len(r.Mutants), r.Planted, r.Release, len(r.Unexplained()))
+	return a
 }

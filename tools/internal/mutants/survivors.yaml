@@ -1,4 +1,4 @@
-# Why each mutant that no spec catches makes no difference that a spec could judge. docs/mutants.md explains the IDs.
+# Why each mutant that no spec catches makes no difference that a spec could judge. docs/selftest.md explains the IDs.
 release: v1.37.2
 reasons:
 - reason: "The code does the same without it: a list is empty, a later check or cap decides alike, or both branches return."

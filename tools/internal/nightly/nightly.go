@@ -139,7 +139,7 @@ func (r *Result) save(ctx context.Context, folder *runfolder.Folder) error {
 	return errors.Join(
 		folder.WriteJSON(resultFile, r),
 		folder.Write(summaryFile, r.WriteSummary),
-		folder.WritePages(page.New(r.pageSummary(), reports...)),
+		folder.WritePages(page.New(r.answer(), reports...)),
 	)
 }
 

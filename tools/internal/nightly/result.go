@@ -3,8 +3,7 @@ package nightly
 import (
 	"time"
 
-	"github.com/rollcall/rollcall/internal/output/page"
-	"github.com/rollcall/rollcall/internal/sys/terminal"
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/tools/internal/compare"
 )
@@ -28,13 +27,12 @@ const (
 
 var verdicts = map[Verdict]struct {
 	severity, exitCode int
-	tone               page.Tone
-	colour             terminal.Colour
+	tone               answer.Tone
 }{
-	Green:          {0, 0, page.Good, terminal.Green},
-	Infrastructure: {1, 3, page.Bad, terminal.Red},
-	Regression:     {2, 1, page.Bad, terminal.Red},
-	Interrupted:    {3, 130, page.Warning, terminal.Yellow},
+	Green:          {0, 0, answer.Good},
+	Infrastructure: {1, 3, answer.Bad},
+	Regression:     {2, 1, answer.Bad},
+	Interrupted:    {3, 130, answer.Warning},
 }
 
 // Result is the result of a nightly run, and the content of nightly.json.

@@ -80,7 +80,7 @@ func (s *benchStep) run(ctx context.Context, o Options, out string, result *Step
 
 // addComparison judges a comparison of benchmarks. One that could not have shown a regression is not green.
 func (s *StepResult) addComparison(c *compare.Comparison) {
-	s.Regressions, s.Improvements, s.Notes = c.Regressions, c.Improvements, c.Notes
+	s.Regressions, s.Improvements, s.Notes = c.Regressions, c.Improvements, c.Answer().Warnings
 	s.Summary = fmt.Sprintf("%s of %s compared with %s", spelling.Plural(len(c.Metrics), "metric"), c.New, c.Old)
 	if c.Verdict != compare.NoRegression && c.Verdict != compare.Regression {
 		s.addInfraFailure(string(c.Verdict), strings.Join(c.Reasons, "\n"))

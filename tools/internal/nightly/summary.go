@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall/rollcall/internal/output/page"
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/layout"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
@@ -56,37 +56,34 @@ func describeChange(c compare.Change) string {
 }
 
 // failureTable explains a red step: what differs from its baseline, how to run it again, and what failed.
-func (s *StepResult) failureTable() page.Table {
+func (s *StepResult) failureTable() answer.Table {
 	rows := [][]string{{"", s.Name}}
 	if d := s.BaselineDiff; d != nil {
 		for _, line := range []string{"subject: " + d.Subject, "rollcall: " + d.Rollcall, "machine: " + d.Machine, "cluster: " + d.Cluster} {
 			rows = append(rows, []string{"since the baseline", line})
 		}
 	}
-	failures := s.failures()
-	if len(failures) == 1 && failures[0].Rerun != "" {
-		rows = append(rows, []string{"rerun", failures[0].Rerun})
-	} else if s.Rerun != "" {
-		rows = append(rows, []string{"rerun", s.Rerun})
+	if s.rerun() != "" {
+		rows = append(rows, []string{"rerun", s.rerun()})
 	}
-	lines := lists.Map(failures, func(c compare.Change) string { return strings.TrimSuffix(describeChange(c)+": "+c.Why, ": ") })
+	lines := lists.Map(s.failures(), func(c compare.Change) string { return strings.TrimSuffix(describeChange(c)+": "+c.Why, ": ") })
 	for _, line := range layout.Truncate(lines, 10, resultFile) {
 		rows = append(rows, []string{"what", line})
 	}
-	return page.Table{Title: s.Name + ": " + string(s.Verdict), Rows: rows}
+	return answer.Table{Title: s.Name + ": " + string(s.Verdict), Rows: rows}
 }
 
 // failureTables returns a table for each red step, with the regressions first.
-func (r *Result) failureTables() []page.Table {
+func (r *Result) failureTables() []answer.Table {
 	regressed := lists.Filter(r.Steps, func(s *StepResult) bool { return s.Verdict == Regression })
 	broken := lists.Filter(r.Steps, func(s *StepResult) bool { return s.Verdict == Infrastructure })
 	return lists.Map(append(regressed, broken...), (*StepResult).failureTable)
 }
 
 // overviewTables returns the changes that make no step red, if there are any, and the list of steps.
-func (r *Result) overviewTables() []page.Table {
-	changes := page.Table{Title: "New, fixed or changed", Rows: [][]string{{"step", "how", "what"}}}
-	steps := page.Table{Title: "Steps", Rows: [][]string{{"step", "verdict", "time", "done"}}}
+func (r *Result) overviewTables() []answer.Table {
+	changes := answer.Table{Title: "New, fixed or changed", Rows: [][]string{{"step", "how", "what"}}}
+	steps := answer.Table{Title: "Steps", Rows: [][]string{{"step", "verdict", "time", "done"}}}
 	for _, s := range r.Steps {
 		addChanges := func(how string, list []compare.Change) {
 			for _, change := range list {
@@ -98,37 +95,53 @@ func (r *Result) overviewTables() []page.Table {
 		addChanges("changed", s.Changed)
 		steps.Rows = append(steps.Rows, []string{s.Name, string(s.Verdict), formatSeconds(s.Seconds), s.Summary})
 	}
-	return lists.Filter([]page.Table{changes, steps}, page.Table.HasRows)
+	return lists.Filter([]answer.Table{changes, steps}, answer.Table.HasRows)
 }
 
 func formatSeconds(seconds float64) string {
 	return time.Duration(seconds * float64(time.Second)).String()
 }
 
-func (r *Result) footnotes() (lines []string) {
-	if len(r.Omitted) > 0 {
-		lines = append(lines, "Left out: "+strings.Join(r.Omitted, ", "))
-	}
-	if r.Focus != "" {
-		lines = append(lines, "Only the specs that match "+r.Focus)
-	}
-	for _, s := range r.Steps {
+func (r *Result) answer() *answer.Answer {
+	a := &answer.Answer{Tone: verdicts[r.Verdict].tone, Headline: r.headline(), Tables: append(r.failureTables(), r.overviewTables()...)}
+	worstFirst := func(a, b *StepResult) int { return verdicts[b.Verdict].severity - verdicts[a.Verdict].severity }
+	for _, s := range slices.SortedStableFunc(slices.Values(r.Steps), worstFirst) {
+		for _, c := range s.failures() {
+			why, _, _ := strings.Cut(c.Why, "\n")
+			a.Find(answer.Bad, c.ID, "%s", strings.TrimSuffix(fmt.Sprintf("in the step %s%s: %s", s.Name, strings.TrimPrefix(describeChange(c), c.ID), why), ": "))
+			if len(s.reports) > 0 {
+				a.Findings[len(a.Findings)-1].Dir = s.reports[len(s.reports)-1].Dir
+			}
+		}
+		if rerun := s.rerun(); rerun != "" && len(s.failures()) > 0 {
+			a.Advise("run what failed in "+s.Name+" again", rerun)
+		}
 		for _, note := range s.Notes {
-			lines = append(lines, s.Name+": "+note)
+			a.Warnings = append(a.Warnings, s.Name+": "+note)
 		}
 	}
-	return append(lines, fmt.Sprintf("It took %s, with rollcall %s.", formatSeconds(r.Seconds), r.Rollcall))
+	if len(r.Omitted) > 0 {
+		a.Warnings = slices.Insert(a.Warnings, 0, "Left out: "+strings.Join(r.Omitted, ", "))
+	}
+	if r.Focus != "" {
+		a.Warnings = slices.Insert(a.Warnings, 0, "Only the specs that match "+r.Focus)
+	}
+	a.Notes = append(a.Notes, fmt.Sprintf("It took %s, with rollcall %s.", formatSeconds(r.Seconds), r.Rollcall))
+	return a
 }
 
-func (r *Result) pageSummary() *page.Summary {
-	tables := append(r.failureTables(), r.overviewTables()...)
-	return &page.Summary{Tone: verdicts[r.Verdict].tone, Headline: r.headline(), Tables: tables, Footnotes: r.footnotes()}
+// rerun returns the command for the step's only failure, or else for the whole step.
+func (s *StepResult) rerun() string {
+	if failures := s.failures(); len(failures) == 1 && failures[0].Rerun != "" {
+		return failures[0].Rerun
+	}
+	return s.Rerun
 }
 
-// WriteSummary writes the result for a person to read, with the verdict first.
+// WriteSummary writes the result for a person to read: the verdict, the details, and last the answer.
 func (r *Result) WriteSummary(w io.Writer) error {
-	p := terminal.NewPage(w)
-	p.Heading(verdicts[r.Verdict].colour, r.headline())
+	p, a := terminal.NewPage(w), r.answer()
+	p.Heading(a.Tone.Colour(), a.Headline)
 	for _, table := range r.failureTables() {
 		p.Printf("\n")
 		p.Heading(terminal.Red, table.Title)
@@ -141,6 +154,7 @@ func (r *Result) WriteSummary(w io.Writer) error {
 		p.Heading(terminal.Bold, table.Title)
 		p.Table(table.Rows[1:])
 	}
-	p.Printf("\n%s\nResults and page: %s\n", strings.Join(r.footnotes(), "\n"), r.Dir)
+	p.Printf("\n%s\n\n", strings.Join(slices.Concat(a.Warnings, a.Notes), "\n"))
+	a.Print(p, r.Dir)
 	return p.Flush()
 }

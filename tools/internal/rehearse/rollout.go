@@ -224,4 +224,6 @@ func batchSize(ds *appsv1.DaemonSet, nodes int) int {
 }
 
 // batches returns how many times a rollout on that many nodes uses up its budget.
-func batches(ds *appsv1.DaemonSet, nodes int) int { return (nodes + batchSize(ds, nodes) - 1) / batchSize(ds, nodes) }
+func batches(ds *appsv1.DaemonSet, nodes int) int {
+	return (nodes + batchSize(ds, nodes) - 1) / batchSize(ds, nodes)
+}

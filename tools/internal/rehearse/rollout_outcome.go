@@ -133,7 +133,7 @@ func (o *rollout) obstacles(ds *census.DaemonSetState, dead []string) (found []r
 	}
 	if len(unready) > 0 {
 		found = append(found, results.Obstacle{
-			Holds: "the new pod never turns Ready on " + results.DescribeNodes(unready), Frees: "kubectl rollout undo, or roll out a version that works",
+			Holds: "the new pod never turns Ready on " + results.DescribeNodes(unready), Frees: "run kubectl rollout undo, or roll out a version that works",
 		})
 	}
 	if len(pending) > 0 && besideOldPod {

@@ -5,8 +5,8 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
+	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
@@ -40,21 +40,36 @@ func (r *Result) ExitCode() int {
 	return 0
 }
 
-// WriteSummary lists which specs catch which defect, with the verdict last.
+// WriteSummary lists which specs catch which defect, with the answer last.
 func (r *Result) WriteSummary(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "defect\tcaught by")
-	for _, d := range r.Defects {
-		fmt.Fprintf(table, "%s\t%s\n", d.Switches, d.Summary())
+	p := terminal.NewPage(w)
+	p.Table(append([][]string{{"defect", "caught by"}}, lists.Map(r.Defects, func(d DefectResult) []string {
+		return []string{fmt.Sprint(d.Switches), d.Summary()}
+	})...))
+	if len(r.Unproven) > 0 {
+		p.Printf("\nNo defect failed these specs:\n  %s\n", strings.Join(r.Unproven, "\n  "))
 	}
+	p.Printf("\nRuns: %s\n", r.Dir)
+	r.answer().Print(p, "")
+	return p.Flush()
+}
+
+func (r *Result) answer() *answer.Answer {
 	caught := lists.Filter(r.Defects, func(d DefectResult) bool { return len(d.Caught) > 0 })
 	catchers := lists.SortedUnion(lists.FlatMap(caught, func(d DefectResult) []string { return d.Caught }))
 	specs := lists.Filter(catchers, func(id string) bool { return strings.Contains(id, "/") }) // An invariant's name has no area.
-	if len(r.Unproven) > 0 {
-		fmt.Fprintf(table, "\nNo defect failed these specs:\n  %s\n", strings.Join(r.Unproven, "\n  "))
+	a := map[int]*answer.Answer{
+		0: {Tone: answer.Good, Headline: "PASS"}, 1: {Tone: answer.Bad, Headline: "FAIL"}, 3: {Tone: answer.Warning, Headline: "NO VERDICT"},
+	}[r.ExitCode()]
+	a.Headline += fmt.Sprintf(": %d of %d defects caught; %d specs seen to fail, %d unproven", len(caught), len(r.Defects), len(specs), len(r.Unproven))
+	for _, d := range lists.Filter(r.Defects, func(d DefectResult) bool { return !d.Passed() }) {
+		a.Find(a.Tone, fmt.Sprint(d.Switches), "%s", d.Summary())
 	}
-	verdict := map[int]string{0: "PASS", 1: "FAIL", 3: "NO VERDICT"}[r.ExitCode()]
-	fmt.Fprintf(table, "\nRuns: %s\n%s: %d of %d defects caught; %d specs seen to fail, %d unproven\n",
-		r.Dir, verdict, len(caught), len(r.Defects), len(specs), len(r.Unproven))
-	return table.Flush()
+	for _, id := range r.Unproven {
+		a.Find(a.Tone, id, "no defect fails it")
+	}
+	if r.ExitCode() == 1 {
+		a.Advise("make those specs catch their defects, or plant a defect for each unproven one, as docs/selftest.md describes", "")
+	}
+	return a
 }

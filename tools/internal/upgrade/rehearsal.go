@@ -54,7 +54,7 @@ func (r *rehearsal) rehearse(ctx context.Context, attempt *testenv.Attempt) (err
 		if err := r.runStep(ctx, i); err != nil {
 			return err
 		}
-		if err := r.run.Save(); err != nil {
+		if err := r.run.Update(func(report *results.Report) { report.Upgrade = r.result.digest() }); err != nil {
 			return err
 		}
 	}

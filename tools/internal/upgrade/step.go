@@ -74,7 +74,7 @@ func (r *rehearsal) finishStep(ctx context.Context, number int, rollout *heldRol
 		step.Swaps = append(step.Swaps, Swap{"subject (a little later)", r.options.Subjects[number-1], r.options.Subjects[number], late})
 	}
 	if restarts := needlessRestarts(step.Swaps); err == nil || len(restarts) > 0 {
-		r.addSpec(number, "no-needless-restart", "The upgrade itself replaces no daemon pod.", started, restarts)
+		r.addSpec(number, noNeedlessRestart, "The upgrade itself replaces no daemon pod.", started, restarts)
 	}
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func needlessRestarts(swaps []Swap) (evidence []results.Evidence) {
 // addSpec adds a verdict on a step to the report. The spec fails if there is any evidence.
 func (r *rehearsal) addSpec(number int, name, promise string, started time.Time, evidence []results.Evidence) {
 	spec := results.Spec{
-		ID: fmt.Sprintf("upgrade/%d/%s", number, name), Level: results.Core, Outcome: results.Pass, Promise: promise,
+		ID: specID(number, name), Level: results.Core, Outcome: results.Pass, Promise: promise,
 		Seconds: time.Since(started).Round(time.Millisecond).Seconds(), Nodes: results.Fleet, Evidence: evidence,
 	}
 	if len(evidence) > 0 {
@@ -109,3 +109,7 @@ func (r *rehearsal) addSpec(number int, name, promise string, started time.Time,
 	}
 	r.run.Report.Specs = append(r.run.Report.Specs, spec)
 }
+
+const noNeedlessRestart = "no-needless-restart"
+
+func specID(step int, name string) string { return fmt.Sprintf("upgrade/%d/%s", step, name) }

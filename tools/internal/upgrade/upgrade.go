@@ -120,7 +120,7 @@ type upgrade struct {
 // prepare finds every subject and its control plane.
 func (u *upgrade) prepare(ctx context.Context) error {
 	o := u.options
-	u.run.Report.Settings.Upgrade = o.Subjects
+	u.run.Report.Settings.Upgrade, u.run.Report.Notes = o.Subjects, u.miniature.Notes
 	var notes []string
 	for i, name := range o.Subjects {
 		if name == "" {
@@ -179,6 +179,7 @@ func (u *upgrade) work(ctx context.Context) error {
 		if attempt.Paused() {
 			u.discardResults()
 		}
+		u.run.Report.Upgrade = u.result.digest()
 		return err
 	})
 }

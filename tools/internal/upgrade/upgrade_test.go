@@ -160,7 +160,7 @@ func TestTheBuiltInWorkloadParses(t *testing.T) {
 	NewWithT(t).Expect(builtInWorkload()).To(And(HaveLen(3), HaveEach(HaveField("Spec.Template.Spec.Containers", HaveLen(1)))))
 }
 
-func TestTheSummaryEndsWithTheVerdict(t *testing.T) {
+func TestTheSummaryEndsWithTheAnswer(t *testing.T) {
 	for name, c := range map[string]struct {
 		outcome results.Outcome
 		effect  Effect
@@ -171,9 +171,9 @@ func TestTheSummaryEndsWithTheVerdict(t *testing.T) {
 		"a new revision": {results.Pass, Effect{Pods: 2, Revisions: []string{"r"}, RevisionDiff: []string{"a: 1 → 2"}}, nil, 0,
 			`In a, b:\n.*new revision differs.*a: 1 → 2.*\nPASS: 0 pods restarted needlessly and 2 revisions created`},
 		"replaced pods": {results.Fail, Effect{Pods: 2, Replaced: 1}, nil, 1,
-			`1 of 2.*hashes or matches it differently.*\nFAIL: 2 pods restarted needlessly`},
+			`2 of 4 pods replaced.*\nFAIL: 2 pods restarted needlessly.* from old to new.*\n  ✗ a, b: .*hashes or matches it differently\nNext: `},
 		"a cluster that failed": {results.Pass, Effect{}, &results.Stop{Cause: results.HarnessFailed, Message: "etcd exited"}, 3,
-			`not judged.*stopped early\n  etcd exited.*\nNO VERDICT`},
+			`\nNO VERDICT.*stopped early: etcd exited.*Not judged, since no pod runs: a, b`},
 	} {
 		g := NewWithT(t)
 		a, b := c.effect, c.effect
@@ -181,6 +181,7 @@ func TestTheSummaryEndsWithTheVerdict(t *testing.T) {
 		report := &results.Report{Specs: []results.Spec{{Level: results.Core, Outcome: c.outcome}}, Stop: c.stop}
 		report.Settings.Upgrade = []string{"old", "new"}
 		r := &Result{Report: report, Steps: []StepResult{{Swaps: []Swap{{DaemonSets: []Effect{a, b}}}}}}
+		report.Upgrade, report.Specs[0].ID = r.digest(), "upgrade/1/no-needless-restart"
 		var summary strings.Builder
 		g.Expect(r.WriteSummary(&summary)).To(Succeed())
 		g.Expect(summary.String()).To(MatchRegexp("(?s)"+c.want), name)
