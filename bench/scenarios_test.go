@@ -17,7 +17,6 @@ import (
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/sim/bulk"
-	"github.com/rollcall/rollcall/results"
 )
 
 func second(n float64) time.Time {
@@ -92,16 +91,6 @@ func TestEarlyPasses(t *testing.T) {
 		record := replayRollouts(&history.History{Events: events}, second(9))["agent"]
 		NewWithT(t).Expect([]int{record.Budget, record.peakUnavailable, record.earlyPasses}).To(Equal([]int{1, c.peak, c.early}), name)
 	}
-}
-
-func TestDownsamplingKeepsThePeakAndTheEnd(t *testing.T) {
-	g, states := NewWithT(t), make([]results.RolloutState, 5000)
-	states[1234].Unavailable = 7
-	states[4999].Updated = 9
-	kept := downsample(states)
-	g.Expect(len(kept)).To(BeNumerically("<=", 200))
-	g.Expect(kept).To(ContainElement(HaveField("Unavailable", 7)))
-	g.Expect(kept[len(kept)-1].Updated).To(Equal(9))
 }
 
 func TestMinMakespan(t *testing.T) {

@@ -114,7 +114,7 @@ func (r *Report) answerSpecs(a *answer.Answer) {
 	if len(observed) == 1 {
 		a.Find(answer.Neutral, observed[0].ID, "the behaviour is %q, one of several that are allowed", observed[0].Observed)
 	} else if len(observed) > 1 {
-		a.Find(answer.Neutral, "", "Specs that only record which of several allowed behaviours the subject has: %d.", len(observed))
+		a.Find(answer.Neutral, "", "Passed specs that only record which of several allowed behaviours the subject has: %d.", len(observed))
 	}
 	if unchecked := lists.SortedUnion(lists.Map(r.Specs, func(s Spec) []string { return s.Unchecked })...); len(unchecked) > 0 {
 		a.Warnings = append(a.Warnings, "Fields of the status that the workload lacks weren't checked: "+strings.Join(unchecked, ", ")+".")

@@ -29,7 +29,7 @@ func QuestionOf(scenario string) string {
 func MeaningOf(metric string) string {
 	return cmp.Or(map[string]string{
 		"wall": "the time until all is done", "latency": "the median delay", "settle": "the time to settle", "delay_after_1s": "the delay after 1 s of refusals",
-		"graceful_share": "the share of daemons that stop gracefully", "node_seconds_without_daemon": "the time that nodes lack their daemon, added up",
+		"graceful_share": "the share of daemons that stop gracefully", "node_seconds_without_daemon": "the time that nodes lack their daemon in all",
 		"subject_cpu": "the subject's CPU time", "subject_cpu_per_event": "the subject's CPU time for each event", "subject_memory": "the subject's memory",
 		"subject_allocations": "the number of allocations", "subject_allocations_per_event": "the number of allocations for each event",
 		"subject_allocated": "the memory allocated", "subject_allocated_per_event": "the memory allocated for each event",

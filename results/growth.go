@@ -38,7 +38,7 @@ func describeGrowth(exponent float64) string {
 	case exponent < 0.8:
 		words = "grows more slowly than the cluster"
 	case exponent < 1.2:
-		words = "grows in proportion to the cluster"
+		words = "grows roughly in proportion to the cluster"
 	}
 	return fmt.Sprintf("%s (exponent %.2f)", words, exponent)
 }

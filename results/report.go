@@ -57,6 +57,8 @@ type Report struct {
 
 	// Dir is the run's folder.
 	Dir string `json:"-"`
+	// PagesDir is the folder that the summary names for report.html, if that is not Dir.
+	PagesDir string `json:"-"`
 }
 
 // Derive sets the fields that follow from the others.

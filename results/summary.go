@@ -46,7 +46,7 @@ func (r *Report) writeSummary(w io.Writer, verbose bool) error {
 	if verbose {
 		s.printUnabridged(a)
 	}
-	a.Print(s.Page, r.Dir)
+	a.Print(s.Page, cmp.Or(r.PagesDir, r.Dir))
 	return s.Flush()
 }
 

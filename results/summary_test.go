@@ -142,3 +142,15 @@ func TestAddEvidenceKeepsAFewDistinctEntriesOfEachInvariant(t *testing.T) {
 	report.AddEvidence(Evidence{Invariant: "b", Message: "1"})
 	NewWithT(t).Expect(lists.Map(report.Evidence, Evidence.String)).To(HaveExactElements("a: 1", "a: 2", "a: 3", "a: 4", "a: 5", "b: 1"))
 }
+
+func TestDownsamplingKeepsThePeakAndTheEnd(t *testing.T) {
+	g, states := NewWithT(t), make([]RolloutState, 5000)
+	states[1234].Unavailable = 7
+	states[4999].Updated = 9
+	rollout := Rollout{Steps: states}
+	rollout.Downsample()
+	kept := rollout.Steps
+	g.Expect(len(kept)).To(BeNumerically("<=", 200))
+	g.Expect(kept).To(ContainElement(HaveField("Unavailable", 7)))
+	g.Expect(kept[len(kept)-1].Updated).To(Equal(9))
+}

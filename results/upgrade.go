@@ -64,7 +64,7 @@ func (r *Report) answerUpgrade(a *answer.Answer) {
 	if i := slices.IndexFunc(u.Effects, func(e SwapEffect) bool { return e.Replaced > 0 }); i >= 0 {
 		a.Advise("expect those daemons to restart on every node, or give them the strategy OnDelete while you swap "+u.Effects[i].Swap, "")
 	} else if len(unjudged) > 0 {
-		a.Advise("to judge those DaemonSets too, pass --nodes-from with nodes on which their pods can run", "")
+		a.Advise("to judge the DaemonSets without pods too, pass --nodes-from with nodes on which their pods can run", "")
 	} else if r.ExitCode() == 0 {
 		a.Advise("nothing; this upgrade leaves the daemons running", "")
 	}
@@ -88,7 +88,7 @@ func daemonSetsOf(effects []SwapEffect) string {
 
 // joinNames lists names, but no more than fit in a sentence.
 func joinNames(names []string) string {
-	const room = 160
+	const room = 110
 	for shown := 2; shown <= len(names); shown++ {
 		if len(strings.Join(names[:shown], ", ")) > room {
 			return fmt.Sprintf("%s and %d more", strings.Join(names[:shown-1], ", "), len(names)-shown+1)

@@ -44,7 +44,7 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 			} else if !rejudging {
 				runs = withReports(command, runs)
 			}
-			reports, err := showRuns(command, runs, rejudging)
+			reports, err := showRuns(command, runs, rejudging, out)
 			if err == nil && !merging && (!rejudging || out != "") {
 				err = writePages(command, out, reports)
 			}
@@ -63,13 +63,14 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 }
 
 // showRuns loads the runs, masks their secrets and prints their summaries.
-func showRuns(command *cobra.Command, runs []string, rejudging bool) (reports []*results.Report, _ error) {
+func showRuns(command *cobra.Command, runs []string, rejudging bool, out string) (reports []*results.Report, _ error) {
 	for _, run := range runs {
 		report, err := loadRun(command, run, rejudging)
 		if err != nil {
 			return nil, err
 		}
 		report = runfolder.Masked(report)
+		report.PagesDir = out
 		if err := printSummary(command, report); err != nil {
 			return nil, err
 		}

@@ -136,7 +136,7 @@ func medianSeries(name string, all []measurement, x func(measurement) int) serie
 
 // sweepCharts plots each cost that was measured at several cluster sizes against the number of nodes.
 func sweepCharts(all []measurement) (charts []chartView) {
-	costs := lists.Filter(all, func(m measurement) bool { return !m.Informative && !m.HigherIsBetter && m.median > 0 })
+	costs := lists.Filter(all, func(m measurement) bool { return !m.Informative && !m.HigherIsBetter && m.median > max(0, m.Floor) })
 	curves := lists.GroupBy(costs, func(m measurement) [3]string { return [3]string{m.chart, m.line, m.Metric} })
 	curves = lists.Filter(curves, func(sizes []measurement) bool { return len(sizes) > 1 })
 	title := func(sizes []measurement) string { return sizes[0].chart + ": " + results.MeaningOf(sizes[0].Metric) }

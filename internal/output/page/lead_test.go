@@ -36,7 +36,7 @@ func upgradeReport() *results.Report {
 func TestSeparateRunsAtSeveralSizesAreASweep(t *testing.T) {
 	g := NewWithT(t)
 	p := New(nil, costReport("mine", 400, 0.4), costReport("mine", 100, 0.1), costReport("mine", 200, 0.2))
-	g.Expect(p.Lead.First).To(HaveExactElements(HaveField("Text", HaveSuffix("on 400 nodes, so it grows in proportion to the cluster (exponent 1.00)"))))
+	g.Expect(p.Lead.First).To(HaveExactElements(HaveField("Text", HaveSuffix("on 400 nodes, so it grows roughly in proportion to the cluster (exponent 1.00)"))))
 	g.Expect(p.Questions).To(HaveExactElements(HaveField("Question", HaveSuffix("cost the subject?"))))
 	g.Expect(p.Sections[0].Charts).To(HaveExactElements(And(HaveField("XTitle", "nodes in the cluster"),
 		HaveField("YTitle", "subject_cpu_per_event (time)"), HaveField("Lines", HaveExactElements(HaveField("Dots", HaveLen(3)))))))

@@ -66,7 +66,8 @@ func New(conclusion *answer.Answer, reports ...*results.Report) *Page {
 		"Both axes are logarithmic, so a cost that grows as a power of the nodes is a straight line.")
 	p.addSection("distributions", "Distributions", distributionCharts(measurements),
 		"The share of the events or pods that were done by each time. A line that ends below 100% has some that never were.")
-	p.addSection("rollouts", "Rollouts against their budget", rolloutCharts(p.Runs), "Of a benchmark, the first repeat is drawn.")
+	p.addSection("rollouts", "Rollouts against their budget", rolloutCharts(p.Runs),
+		"The nodes that were updated and unavailable over time, in a rehearsal or in a benchmark's first repeat.")
 	p.addSection("trends", "Trends", trendCharts(p.Runs, measurements),
 		"The runs of one subject, oldest first. They were not interleaved, so a change in a time may be due to the machine. "+
 			"Specs are counted only in runs of the whole suite.")

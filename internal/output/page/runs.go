@@ -58,6 +58,8 @@ func newRun(r *results.Report) *runView {
 	run := &runView{Report: r, Label: cmp.Or(r.Subject.Title(), "unnamed")}
 	if len(r.Settings.Upgrade) > 0 {
 		run.Label = "upgrade from " + strings.Join(r.Settings.Upgrade, " to ")
+	} else if r.Rehearsal != nil {
+		run.Label = "rehearsal with " + run.Label
 	}
 	run.answer = r.Answer()
 	run.cells = lists.Map(r.Specs, func(spec results.Spec) cellView { return newCell(&spec, r.Settings.Strict) })
@@ -75,12 +77,12 @@ func newRun(r *results.Report) *runView {
 func (r *runView) describeVerdict() (answer.Tone, string) {
 	verdict := r.Judge()
 	switch {
+	case r.Rehearsal != nil && verdict != results.NoVerdict:
+		return r.answer.Tone, map[answer.Tone]string{answer.Good: "harmless", answer.Warning: "rehearsed, with warnings", answer.Bad: "harmful"}[r.answer.Tone]
 	case verdict == results.Failed:
 		return answer.Bad, "fail"
 	case verdict == results.NoVerdict:
 		return answer.Warning, "no verdict"
-	case r.Rehearsal != nil:
-		return r.answer.Tone, "rehearsed"
 	case len(r.Settings.Upgrade) > 0:
 		return answer.Good, "pass"
 	case r.Exploration != nil:

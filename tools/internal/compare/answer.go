@@ -27,6 +27,9 @@ func (c *Comparison) Answer() *answer.Answer {
 		a.Warnings = slices.Insert(a.Warnings, 0, fmt.Sprintf("%s had too few repeats within the budget to be judged, such as %s; --bench with their names judges them.",
 			spelling.Plural(len(c.LeftOut), "variant"), c.LeftOut[0].ID))
 	}
+	if slices.ContainsFunc(c.Regressions, func(change Change) bool { return change.Kind == KindSpec }) {
+		a.Notes = append(a.Notes, "A spec that has broken is a regression even as a known deviation, so the new subject's own run may pass.")
+	}
 	if uncompared := len(c.NotCompared) + len(c.OnlyOld) + len(c.OnlyNew); uncompared > 0 {
 		a.Warnings = append(a.Warnings, fmt.Sprintf("Specs or metrics that could not be compared, or that only one side has: %d.", uncompared))
 	}

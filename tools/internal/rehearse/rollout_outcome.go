@@ -147,7 +147,7 @@ func (o *rollout) obstacles(ds *census.DaemonSetState, dead []string) (found []r
 	}
 	if len(onDead) > 0 {
 		found = append(found, results.Obstacle{
-			Holds: "it waits for " + strings.Replace(results.DescribeNodes(onDead), "node", "dead node", 1), Frees: "delete the dead nodes" + orRaise,
+			Holds: "it waits for " + strings.Replace(results.DescribeNodes(onDead), "node", "dead node", 1), Frees: "repair or delete the dead nodes" + orRaise,
 		})
 	}
 	return found
