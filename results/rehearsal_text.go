@@ -58,11 +58,12 @@ func (r *Rehearsal) findings() []answer.Finding {
 	})
 	return lists.Map(lists.GroupBy(affected, fate), func(group []RehearsedDaemonSet) answer.Finding {
 		ds, tone := group[0], answer.Neutral
-		if ds.decide() == Gates {
+		switch {
+		case ds.decide() == Gates:
 			tone = answer.Bad
-		} else if r.troubles(ds) {
+		case r.troubles(ds):
 			tone = answer.Warning
-		} else if ds.Rollout != nil || ds.Shutdown != nil {
+		case ds.Rollout != nil || ds.Shutdown != nil:
 			tone = answer.Good
 		}
 		return answer.Finding{Tone: tone, Name: namesOf(group), Text: fate(ds)}

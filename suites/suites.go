@@ -8,8 +8,9 @@ import (
 	"cmp"
 	"context"
 	"io"
-	appsv1 "k8s.io/api/apps/v1"
 	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/rollcall/rollcall/internal/testenv"
 	"github.com/rollcall/rollcall/results"

@@ -14,7 +14,7 @@ import (
 
 // addCompletions tells the shell what a command's arguments and flags take. It uses no network.
 func addCompletions(command *cobra.Command) {
-	specs, releases, subjects := completeFrom(specIDs), completeFrom(releaseNames), cobra.CompletionFunc(completeSubjects)
+	specs, releases, subjects := completeFrom(specIDs), completeFrom(releaseNames), completeSubjects
 	command.ValidArgsFunction = map[string]cobra.CompletionFunc{
 		"list": specs, "bench": completeFrom(scenarioNames), "fetch": releases, "compare": subjects, "bisect": subjects, "upgrade": subjects,
 	}[command.Name()]

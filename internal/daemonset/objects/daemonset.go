@@ -23,8 +23,10 @@ const (
 	SpecLabel = "rollcall.test/spec"
 	// OwnerKindLabel is on a copy of one of the user's pods that belongs to a DaemonSet or, as a static pod, to a Node. It has that kind.
 	OwnerKindLabel = "rollcall.test/owner-kind"
-	// CrowdLabel marks the pods that are only there for the subject to cache, and CrowdPrefix begins their names. rollcall watches none of them.
-	CrowdLabel, CrowdPrefix = "rollcall.test/crowd", "rollcall-crowd-"
+	// CrowdLabel marks the pods that are only there for the subject to cache. rollcall watches none of them.
+	CrowdLabel = "rollcall.test/crowd"
+	// CrowdPrefix begins the names of those pods.
+	CrowdPrefix = "rollcall-crowd-"
 	// AppLabel is what a DaemonSet selects its pods by.
 	AppLabel = "app"
 )

@@ -170,7 +170,7 @@ func TestChromiumAndAxeFindNothingSerious(t *testing.T) {
 	g := NewWithT(t)
 	axe, err := os.ReadFile(os.Getenv("AXE"))
 	g.Expect(err).NotTo(HaveOccurred(), "name axe-core's axe.min.js in AXE, as make test-chromium does")
-	runs := append(sevenRuns(g)[5:], upgradeReport(), benchmarkReport(1, 100), benchmarkReport(2, 100))
+	runs := append(sevenRuns(g), upgradeReport(), benchmarkReport(1, 100), benchmarkReport(2, 100))
 	for width, dark := range map[int64]bool{phone: true, desktop: false} {
 		b := open(t, New(nil, runs...), width, dark)
 		b.Expect(chromedp.Run(b.ctx, chromedp.Evaluate[bool](string(axe)+`;

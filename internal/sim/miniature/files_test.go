@@ -109,7 +109,7 @@ func TestPossibleSecretsAreMasked(t *testing.T) {
 	g.Expect(sigsyaml.Unmarshal([]byte(strings.NewReplacer("--key=PLANTED", "xxxxxxxxxxxxx", "PLANTED", "xxxxxxx", "-g2h5k8mt7f", "-xxxxxxxxxx").Replace(string(text))), &want)).To(Succeed())
 	g.Expect(got.DaemonSets[0].Spec).To(Equal(want.Spec))
 
-	other, err := readWorkload(stdinPath, strings.NewReader(strings.ReplaceAll(string(text), "PLANTED", "ANOTHER")))
+	other, err := readWorkload(stdinPath, strings.NewReader(strings.ReplaceAll(string(text), "PLANTED", "ANOTHER")), false)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(Checksum(other.DaemonSets)).To(Equal(Checksum(got.DaemonSets)))
 }

@@ -25,7 +25,8 @@ import (
 
 const (
 	// DefaultRepeat is for a subject that is compared with a stored run. It gives enough samples for 2,000 metrics.
-	DefaultRepeat    = 10
+	DefaultRepeat = 10
+	// DefaultThreshold is the percentage by which a metric must be worse to be a regression.
 	DefaultThreshold = 10
 	// DefaultBudget is the time that --bench all may take.
 	DefaultBudget = 18 * time.Minute
