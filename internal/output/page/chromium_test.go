@@ -50,7 +50,7 @@ func open(t *testing.T, p *Page, width int64, dark bool) tab {
 }
 
 func (b tab) value(expression string) (string, error) {
-	return chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	return chromedp.Run(b.ctx, chromedp.Evaluate[string]("String(("+expression+"))"))
 }
 
 const shownRows = `[...document.querySelectorAll(".matrix tbody th")].filter(cell => cell.checkVisibility()).map(cell => cell.firstChild.textContent)`
@@ -114,7 +114,7 @@ func sevenRuns(g Gomega) (runs []*results.Report) {
 		}
 		runs = append(runs, run)
 	}
-	runs[6].Specs[1].Outcome = results.Fail
+	runs[6].Specs[1].Outcome, runs[6].Specs[1].Known = results.Fail, false
 	return runs
 }
 
@@ -157,7 +157,7 @@ func TestChromiumOpensTheSameFailureAfterRunsAreAdded(t *testing.T) {
 func TestChromiumShowsASpecsNameBesideWhateverHasTheFocus(t *testing.T) {
 	for _, width := range []int64{phone, desktop} {
 		b := open(t, New(nil, sevenRuns(NewWithT(t))...), width, false)
-		b.Expect(chromedp.Do(b.ctx, chromedp.Focus(chromedp.CSS(".matrix tr:last-child td:last-child a")))).To(Succeed())
+		b.Expect(chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS("h1")))).To(Succeed()) // A window without the focus has no focus events.
 		b.Expect(b.value(inView + `[...document.querySelectorAll(".matrix a")].reverse().filter(link => {
 			link.focus();
 			return !inView(link) || !inView(link.closest("tr").querySelector("th span"));

@@ -48,8 +48,12 @@ func TestTheBarKeepsItsWidth(t *testing.T) {
 		0.25: "[=====               ] 25%",
 		2:    "[====================] ",
 	} {
-		NewWithT(t).Expect(Status{Fraction: fraction}.text(true)).To(HavePrefix(want))
+		NewWithT(t).Expect(Status{Fraction: fraction, Remaining: time.Minute}.text(true)).To(HavePrefix(want))
 	}
+}
+
+func TestAnUnknownTimeLeftIsNotShown(t *testing.T) {
+	NewWithT(t).Expect(Status{Fraction: 0.5, Phase: "measuring"}.text(true)).To(Equal("measuring"))
 }
 
 func TestANoteIsSanitized(t *testing.T) {
