@@ -119,7 +119,9 @@ func (r *Report) answerSpecs(a *answer.Answer) {
 	if unchecked := lists.SortedUnion(lists.Map(r.Specs, func(s Spec) []string { return s.Unchecked })...); len(unchecked) > 0 {
 		a.Warnings = append(a.Warnings, "Fields of the status that the workload lacks weren't checked: "+strings.Join(unchecked, ", ")+".")
 	}
-	if r.ExitCode() == 0 && !r.Settings.Debug && counts.known+counts.advisory > 0 {
+	if r.Judge() == Partial && (r.NotSelected > 0 || r.Settings.Skip != "") {
+		a.Advise("run all specs for a verdict on the subject as a whole", "")
+	} else if r.ExitCode() == 0 && !r.Settings.Debug && counts.known+counts.advisory > 0 {
 		a.Advise("nothing has to be fixed; --verbose lists the failures that were excused, and --strict counts them", "")
 	}
 }
