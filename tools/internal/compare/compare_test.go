@@ -115,6 +115,13 @@ func TestAPinnedSpecMustBeJudgedOnBothSides(t *testing.T) {
 	}
 }
 
+func TestTheSameFailureIsNotNewOnceTheSpecIsAboutItsInvariant(t *testing.T) {
+	failure := results.Spec{ID: "a", Outcome: results.Fail, Evidence: []results.Evidence{{Invariant: "availability-budget"}}}
+	old, current := &results.Report{Specs: []results.Spec{failure}}, &results.Report{Specs: []results.Spec{failure}}
+	current.Specs[0].About = []string{"availability-budget"}
+	NewWithT(t).Expect(judged(old, current).Regressions).To(BeEmpty())
+}
+
 func TestSummaryAndPageShowTheRegression(t *testing.T) {
 	g := NewWithT(t)
 	old, current := measured(1, 6), measured(2, 6)

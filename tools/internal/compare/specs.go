@@ -71,7 +71,9 @@ func (c *Comparison) compareSpec(before, after *results.Spec, pin string, stoppe
 		return
 	}
 	c.Specs++
-	newModes := lists.Without(after.FailureModes(), before.FailureModes()...)
+	earlier := *before
+	earlier.About = after.About // What a spec is about can change between versions of rollcall, which says nothing about the subject.
+	newModes := lists.Without(after.FailureModes(), earlier.FailureModes()...)
 	switch {
 	case oldOutcome == results.Fail && newOutcome == results.Fail && len(newModes) > 0:
 		change.New = "fail in a new way"
