@@ -85,7 +85,8 @@ func resyncInStorm(update nodeUpdate) func(*trial.T) {
 
 // chooseNodes labels up to n nodes, and returns them with a function that makes small DaemonSets for them.
 func chooseNodes(t *trial.T, n int) (targets []trial.Target, newDaemonSet func(name string) *appsv1.DaemonSet) {
-	if targets = t.PickTargets(t.Workload(), n); len(targets) == 0 {
+	targets = t.PickTargets(t.Workload(), n)
+	if len(targets) == 0 {
 		t.Skip("no node can run a daemon without tolerations")
 	}
 	for _, target := range targets {

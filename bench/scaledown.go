@@ -69,7 +69,8 @@ func removeNodes(t *trial.T, daemonSets []*appsv1.DaemonSet, by autoscaler.Autos
 	var nodesGone, end time.Time
 	var expected []expectation
 	m := t.Measure(func() {
-		if nodesGone = time.Now(); by == "" {
+		nodesGone = time.Now()
+		if by == "" {
 			trial.ForEach(t, names, t.DeleteNode)
 		} else {
 			expected = scaleDown(t, by, daemonSets, leaving, slowPods)

@@ -33,7 +33,8 @@ func listCommand() *cobra.Command {
 				return err
 			}
 			if len(ids) == 1 {
-				if specs = lists.Filter(specs, func(spec suites.Info) bool { return spec.ID == ids[0] }); len(specs) == 0 {
+				specs = lists.Filter(specs, func(spec suites.Info) bool { return spec.ID == ids[0] })
+				if len(specs) == 0 {
 					return usage.Errorf("no spec has the ID %q; rollcall list --focus finds those that match a pattern", ids[0])
 				}
 			}

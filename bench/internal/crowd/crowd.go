@@ -67,7 +67,8 @@ func Create(ctx context.Context, env *testenv.Environment, kind Kind) (namespace
 		pod.Status.Phase = corev1.PodRunning
 		pods[i] = pod
 	}
-	if err = env.Cluster.Seed(ctx, pods); errors.Is(err, errors.ErrUnsupported) {
+	err = env.Cluster.Seed(ctx, pods)
+	if errors.Is(err, errors.ErrUnsupported) {
 		err = bulk.ForEach(ctx, pods, func(ctx context.Context, pod runtime.Object) error {
 			return env.Client.CoreV1().RESTClient().Post().Namespace(pod.(*corev1.Pod).Namespace).Resource("pods").Body(pod).Do(ctx).Error()
 		})

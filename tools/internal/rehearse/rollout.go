@@ -52,7 +52,8 @@ func (o *rollout) check(replica *miniature.Replica) error {
 		}
 	}
 	alive := lists.Filter(replica.Nodes, func(node miniature.ReplicaNode) bool { return !node.Down })
-	switch o.chosen = append(matches, -1)[0]; {
+	o.chosen = append(matches, -1)[0]
+	switch {
 	case o.name == everyDaemonSet:
 		o.chosen = -1
 	case len(matches) == 0:
