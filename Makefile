@@ -103,8 +103,8 @@ test-kind: ## Run the tests that need kind, and so Docker or podman [NODE_IMAGE=
 image: build ## Write the image for sharded runs to bin/shard-image.tar [RELEASES=]
 	$(GO) run ./tools/shardimage --out bin/shard-image.tar $(RELEASES)
 
-generate: ## Write the catalogue and the schemas in docs/
-	$(GO) test ./tools/internal/selftest ./internal/subject/profile ./suites/internal/scenario -run=IsCurrent -update
+generate: ## Write the catalogue, the schemas and the generated tables of the docs
+	$(GO) test ./tools/internal/selftest ./tools/internal/nightly ./internal/cluster/existing ./internal/subject/profile ./suites/internal/scenario -run=IsCurrent -update
 
 # golangci-lint's cache is keyed by content, but holds paths. Shared with another checkout, it reports that one's files.
 lint: ## Lint and vet all code

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"encoding/json"
-	"flag"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,10 +11,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/rollcall/rollcall/internal/daemonset/workload"
+	"github.com/rollcall/rollcall/internal/sys/generated"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
-
-var update = flag.Bool("update", false, "write the schema")
 
 const schemaFile = "../../../docs/profile.schema.json"
 
@@ -48,10 +46,7 @@ func TestThePublishedSchemaIsCurrent(t *testing.T) {
 	g := NewWithT(t)
 	text, err := json.MarshalIndent(generatedSchema(g), "", "  ")
 	g.Expect(err).NotTo(HaveOccurred())
-	if *update {
-		g.Expect(os.WriteFile(schemaFile, append(text, '\n'), 0o644)).To(Succeed())
-	}
-	g.Expect(os.ReadFile(schemaFile)).To(MatchJSON(text), "run make generate")
+	generated.File(t, schemaFile, string(text)+"\n")
 }
 
 func TestTheSchemaAgreesWithLoad(t *testing.T) {

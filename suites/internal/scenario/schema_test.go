@@ -2,9 +2,7 @@ package scenario
 
 import (
 	"encoding/json"
-	"flag"
 	"maps"
-	"os"
 	"reflect"
 	"slices"
 	"testing"
@@ -14,11 +12,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
+	"github.com/rollcall/rollcall/internal/sys/generated"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 )
-
-var update = flag.Bool("update", false, "write the schema")
 
 const schemaFile = "../../../docs/scenario.schema.json"
 
@@ -63,10 +60,7 @@ func TestThePublishedSchemaIsCurrent(t *testing.T) {
 	g := NewWithT(t)
 	text, err := json.MarshalIndent(generatedSchema(g), "", "  ")
 	g.Expect(err).NotTo(HaveOccurred())
-	if *update {
-		g.Expect(os.WriteFile(schemaFile, append(text, '\n'), 0o644)).To(Succeed())
-	}
-	g.Expect(os.ReadFile(schemaFile)).To(MatchJSON(text), "run make generate")
+	generated.File(t, schemaFile, string(text)+"\n")
 }
 
 func TestTheSchemaAgreesWithLoad(t *testing.T) {

@@ -3,14 +3,14 @@ package nightly
 import (
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
 
+	"github.com/rollcall/rollcall/internal/sys/generated"
+	"github.com/rollcall/rollcall/internal/sys/layout"
+	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/results"
 )
 
@@ -26,27 +26,29 @@ func TestThePlanAndTheBaselinesAgree(t *testing.T) {
 	}
 }
 
-// The matrix has a column for each published run. A row is a spec, or the count of an outcome.
-func TestTheReadmeShowsWhatIsPublished(t *testing.T) {
-	g := NewWithT(t)
-	readme, err := os.ReadFile(filepath.Join(repository, "README.md"))
+// selectedSpecs are the rows of the README's table. Each tells some of the published subjects apart.
+var selectedSpecs = []string{
+	"rollout/budget-across-bad-templates", "lifecycle/succeeded-pod-replaced", "revisions/hash-collision",
+	"isolation/pod-names-owner-in-other-namespace", "surge/rollout-beside-pod-of-deleted-node", "status/follows-taint-removed",
+	"status/follows-taint-added", "skew/surge-with-node-ahead", "skew/node-behind-honours-min-ready",
+}
+
+func TestTheTableInTheReadmeIsCurrent(t *testing.T) {
+	g, published := NewWithT(t), filepath.Join(repository, "results/published")
+	folders, err := os.ReadDir(published)
 	g.Expect(err).NotTo(HaveOccurred())
-	var rows [][]string
-	for line := range strings.Lines(string(regexp.MustCompile(`(?m)^\| spec \|.*\n(\|.*\n)+`).Find(readme))) {
-		rows = append(rows, strings.Split(strings.NewReplacer(" ", "", "`", "").Replace(strings.Trim(line, "|\n")), "|"))
-	}
-	g.Expect(len(rows)).To(BeNumerically(">", 3))
-	g.Expect(os.ReadDir(filepath.Join(repository, "results/published"))).To(HaveLen(len(rows[0]) - 1))
-	for column, name := range rows[0][1:] {
-		run, err := results.Load(filepath.Join(repository, "results/published", name))
+	var grid layout.Grid
+	for _, folder := range folders {
+		run, err := results.Load(filepath.Join(published, folder.Name()))
 		g.Expect(err).NotTo(HaveOccurred())
-		for _, row := range rows[2:] {
-			matching := slices.DeleteFunc(slices.Clone(run.Specs), func(s results.Spec) bool { return s.ID != row[0] && string(s.Outcome) != row[0] })
-			want := strconv.Itoa(len(matching))
-			if len(matching) == 1 && matching[0].ID == row[0] {
-				want = map[results.Outcome]string{results.Pass: "✓", results.Fail: "✗"}[matching[0].Outcome]
-			}
-			g.Expect(row[column+1]).To(Equal(want), "%s on %s", row[0], name)
+		for _, id := range selectedSpecs {
+			var spec results.Spec
+			g.Expect(run.Specs).To(ContainElement(HaveField("ID", id), &spec))
+			grid.Set("`"+id+"`", folder.Name(), map[results.Outcome]string{results.Pass: "✓", results.Fail: "✗"}[spec.Outcome])
+		}
+		for _, outcome := range []results.Outcome{results.Pass, results.Fail, results.Unsupported} {
+			grid.Set(string(outcome), folder.Name(), strconv.Itoa(len(lists.Filter(run.Specs, func(s results.Spec) bool { return s.Outcome == outcome }))))
 		}
 	}
+	generated.Table(t, filepath.Join(repository, "README.md"), grid.Table("spec", ""))
 }

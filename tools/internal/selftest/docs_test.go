@@ -3,7 +3,6 @@ package selftest
 import (
 	"bytes"
 	"cmp"
-	"flag"
 	"fmt"
 	"os"
 	"path"
@@ -14,10 +13,11 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/rollcall/rollcall/internal/sys/generated"
+	"github.com/rollcall/rollcall/internal/sys/lists"
+	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
 )
-
-var update = flag.Bool("update", false, "write the catalogue")
 
 var issueReference = regexp.MustCompile(`^(kubernetes|kruise)#(\d+)$`)
 
@@ -37,14 +37,14 @@ func quoted(words []string, between string) string {
 
 func catalogue(specs []suites.Info) string {
 	var page strings.Builder
-	fmt.Fprintf(&page, "# The catalogue\n\n%d specs. `make generate` writes this page from them. The last column names the switches of the reference\n"+
-		"controller on which [`rollcall selftest`](selftest.md) sees the spec fail.\n", len(specs))
+	fmt.Fprintf(&page, "# The catalogue\n\n%d specs. `make generate` writes this page from them. The last two columns name the switches of the reference\n"+
+		"controller on which [`rollcall selftest`](selftest.md) sees the spec fail, and the [published](nightly.md#baselines) releases that fail it.\n", len(specs))
 	area := ""
 	slices.SortStableFunc(specs, func(a, b suites.Info) int { return cmp.Compare(path.Dir(a.ID), path.Dir(b.ID)) })
 	for _, spec := range specs {
 		if path.Dir(spec.ID) != area {
 			area = path.Dir(spec.ID)
-			fmt.Fprintf(&page, "\n## %s\n\n| ID | level | promise | source | fails on |\n|---|---|---|---|---|\n", area)
+			fmt.Fprintf(&page, "\n## %s\n\n| ID | level | promise | source | fails on | and on releases |\n|---|---|---|---|---|---|\n", area)
 		}
 		if spec.Behaviours != nil {
 			spec.Promise += " Seen as " + quoted(spec.Behaviours, " or ") + "."
@@ -61,20 +61,18 @@ func catalogue(specs []suites.Info) string {
 				switches = append(switches, d.switches)
 			}
 		}
-		fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %s |\n", spec.ID, spec.Level, spec.Promise, cite(spec.Source), quoted(switches, ", "))
+		failures := lists.Filter(results.PublishedOutcomes(spec.ID), func(o results.ReleaseOutcome) bool { return o.Failed })
+		releases := strings.Join(lists.Map(failures, func(o results.ReleaseOutcome) string { return o.Release.String() }), ", ")
+		fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %s | %s |\n", spec.ID, spec.Level, spec.Promise, cite(spec.Source), quoted(switches, ", "), releases)
 	}
 	return page.String()
 }
 
 func TestTheCatalogueIsCurrent(t *testing.T) {
-	const file = "../../../docs/catalogue.md"
 	g := NewWithT(t)
 	specs, err := suites.List("", "")
 	g.Expect(err).NotTo(HaveOccurred())
-	if *update {
-		g.Expect(os.WriteFile(file, []byte(catalogue(specs)), 0o644)).To(Succeed())
-	}
-	g.Expect(os.ReadFile(file)).To(BeEquivalentTo(catalogue(specs)), "run make generate")
+	generated.File(t, "../../../docs/catalogue.md", catalogue(specs))
 }
 
 func TestThePageOfBugsNamesWhatSelftestShows(t *testing.T) {
