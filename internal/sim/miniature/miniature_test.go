@@ -74,6 +74,8 @@ func TestInvalidFilesReportLocationAndCause(t *testing.T) {
 		good + "      hostNetwork: [1]":                           ":9: spec.template.spec.hostNetwork must be of type bool",
 		strings.Replace(good, "containers", "container", 1):       ":7: the DaemonSet a has no spec.template.spec.containers",
 		good + strings.Replace(good, "DaemonSet", "Daemonset", 1): `:11: there is no kind "Daemonset"`,
+		good + strings.Replace(good, "DaemonSet", "DeamonSet", 1): `:11: there is no kind "DeamonSet" in the API group apps; the nearest is "DaemonSet"`,
+		good + strings.Replace(good, "kind: DaemonSet\n", "", 1):  `:10: there is no kind ""`,
 		minimalDaemonSet("", "<b>"):                               ":4: the DaemonSet needs a metadata.name",
 	} {
 		NewWithT(t).Expect(readWorkload(stdinPath, strings.NewReader(text), false)).Error().To(And(Satisfy(usage.Is), MatchError(ContainSubstring(want))))

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rollcall/rollcall/internal/sys/lists"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/usage"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile"
 	"github.com/rollcall/rollcall/internal/sys/yamlfile/kustomization"
@@ -26,6 +27,9 @@ import (
 
 // maxWorkloadBytes is the limit for all files of a workload together.
 const maxWorkloadBytes = 64 << 20
+
+// appsKinds lists the kinds of the API group apps. Any other may be a misspelt DaemonSet, which must not be left out.
+var appsKinds = []string{"DaemonSet", "Deployment", "ReplicaSet", "StatefulSet", "ControllerRevision"}
 
 // Workload holds a user's DaemonSets, renamed where needed so that they fit into one namespace.
 type Workload struct {
@@ -104,6 +108,8 @@ func (r *workloadReader) addObject(object yamlfile.Object) error {
 		return r.addPriorityClass(object)
 	case object.Kind == "Pod" && object.APIVersion == "v1" && r.withPods:
 		return r.addPod(object)
+	case group == appsv1.GroupName && !slices.Contains(appsKinds, object.Kind):
+		return object.Get("kind").Errorf("there is no kind %.60q in the API group apps; %s", object.Kind, spelling.Hint(object.Kind, appsKinds))
 	case object.Kind != "DaemonSet":
 		r.skipped[object.Kind]++
 		return object.CheckKind("DaemonSet")
