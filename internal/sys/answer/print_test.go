@@ -22,12 +22,16 @@ func TestAnyAnswerFitsOneScreenAndHidesNoKindOfLine(t *testing.T) {
 		for range rapid.IntRange(1, 50).Draw(t, "warnings") {
 			a.Warnings = append(a.Warnings, text("noisy"))
 		}
+		for range rapid.IntRange(0, 5).Draw(t, "further steps") {
+			a.Advise(text("then"), "")
+		}
 		var out strings.Builder
 		p := terminal.NewPage(&out)
-		a.Print(p, "dir")
+		s := screen(rapid.IntRange(80, 200).Draw(t, "columns"))
+		a.printOn(s, p, "dir")
 		g := NewWithT(t)
 		g.Expect(p.Flush()).To(Succeed())
-		g.Expect(rows(strings.Split(out.String(), "\n")...)).To(BeNumerically("<=", screenRows))
+		g.Expect(s.rows(out.String())).To(BeNumerically("<=", screenRows))
 		g.Expect(out.String()).To(MatchRegexp(`(?s)^FAIL\n  ✗ spec: broke.*\n  ! noisy.*\nNext: rerun it\n  rollcall conformance\n.* in dir\n$`))
 		g.Expect(strings.Count(out.String(), "✗") == len(a.Findings)).NotTo(Equal(strings.Contains(out.String(), " more\n")))
 	})

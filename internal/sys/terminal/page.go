@@ -3,8 +3,11 @@ package terminal
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"text/tabwriter"
+
+	"golang.org/x/term"
 )
 
 // Page buffers text for a person to read. Every method sanitizes its input, so the input may be untrusted.
@@ -16,6 +19,16 @@ type Page struct {
 
 // NewPage returns a Page that writes to out when it is flushed.
 func NewPage(out io.Writer) *Page { return &Page{out: out, paint: PainterFor(out)} }
+
+// Columns returns the width of the terminal that the page goes to, or 0 if there is none.
+func (p *Page) Columns() int {
+	file, isFile := Unwrap(p.out).(*os.File)
+	if !isFile {
+		return 0
+	}
+	columns, _, _ := term.GetSize(int(file.Fd())) // A file that is no terminal has no columns.
+	return max(columns, 0)
+}
 
 // Printf adds plain text.
 func (p *Page) Printf(format string, args ...any) {
