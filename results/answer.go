@@ -121,8 +121,8 @@ func (r *Report) answerSpecs(a *answer.Answer) {
 	}
 	if r.Judge() == Partial && (r.NotSelected > 0 || r.Settings.Skip != "") {
 		a.Advise("run all specs for a verdict on the subject as a whole", "")
-	} else if r.ExitCode() == 0 && !r.Settings.Debug && counts.known+counts.advisory > 0 {
-		a.Advise("nothing has to be fixed; --verbose lists the failures that were excused, and --strict counts them", "")
+	} else if r.ExitCode() == 0 && !r.Settings.Debug {
+		a.Advise("nothing has to be fixed"+onlyIf(counts.known+counts.advisory > 0, "; --verbose lists the failures that were excused, and --strict counts them"), "")
 	}
 }
 
@@ -138,7 +138,7 @@ func (r *Report) answerFailures(a *answer.Answer) {
 			first := groups[slices.IndexFunc(groups, func(g FailureGroup) bool { return slices.Contains(g.Specs, s.ID) })].Specs[0]
 			alike = append(alike, answer.Finding{Tone: answer.Bad, Name: s.ID, Text: "fails in the same way as " + first})
 		} else {
-			a.Find(answer.Bad, s.ID, "%s", strings.TrimSuffix(s.headline()+"; "+firstLine(s.Cause), "; "))
+			a.Find(answer.Bad, s.ID, "%s%s", strings.TrimSuffix(s.headline()+"; "+firstLine(s.Cause), "; "), onlyIf(s.Level != "", " (level: "+string(s.Level)+")"))
 		}
 	}
 	a.Findings = append(a.Findings, alike...)

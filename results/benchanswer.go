@@ -11,32 +11,32 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
+var questions = map[string]string{
+	"converge":  "How long until a new DaemonSet is available on all nodes?",
+	"resync":    "How long from an event to the subject's corrective write?",
+	"fanout":    "What does one pod deletion, or one resync, cost the subject?",
+	"affinity":  "What does label churn cost, and what does it evict?",
+	"rollout":   "How long does an update take under skew, and does it stay safe?",
+	"scaledown": "What happens when a tenth of the nodes leave at once?",
+	"churn":     "How long are nodes without their daemon while nodes come and go during rollouts, and does anything drift?",
+	"peer":      "How does the fleet compare with kwok, and what does the tap add?",
+}
+
 // QuestionOf returns the question that a benchmark scenario answers, or "".
-func QuestionOf(scenario string) string {
-	return map[string]string{
-		"converge":  "How long until a new DaemonSet is available on all nodes?",
-		"resync":    "How long from an event to the subject's corrective write?",
-		"fanout":    "What does one pod deletion, or one resync, cost the subject?",
-		"affinity":  "What does label churn cost, and what does it evict?",
-		"rollout":   "How long does an update take under skew, and does it stay safe?",
-		"scaledown": "What happens when a tenth of the nodes leave at once?",
-		"churn":     "How long are nodes without their daemon while nodes come and go during rollouts, and does anything drift?",
-		"peer":      "How does the fleet compare with kwok, and what does the tap add?",
-	}[scenario]
+func QuestionOf(scenario string) string { return questions[scenario] }
+
+var meanings = map[string]string{
+	"wall": "the time until all is done", "latency": "the median delay", "settle": "the time to settle", "delay_after_1s": "the delay after 1 s of refusals",
+	"graceful_share": "the share of daemons that stop gracefully", "node_seconds_without_daemon": "the time that nodes lack their daemon in all",
+	"subject_cpu": "the subject's CPU time", "subject_cpu_per_event": "the subject's CPU time for each event", "subject_memory": "the subject's memory",
+	"subject_allocations": "the number of allocations", "subject_allocations_per_event": "the number of allocations for each event",
+	"subject_allocated": "the memory allocated", "subject_allocated_per_event": "the memory allocated for each event",
+	"requests": "the number of requests", "requests_per_event": "the number of requests for each event",
+	"tap_bytes": "the traffic", "tap_bytes_per_event": "the traffic for each event",
 }
 
 // MeaningOf returns what a metric measures, in words. For a metric that has none it returns the name.
-func MeaningOf(metric string) string {
-	return cmp.Or(map[string]string{
-		"wall": "the time until all is done", "latency": "the median delay", "settle": "the time to settle", "delay_after_1s": "the delay after 1 s of refusals",
-		"graceful_share": "the share of daemons that stop gracefully", "node_seconds_without_daemon": "the time that nodes lack their daemon in all",
-		"subject_cpu": "the subject's CPU time", "subject_cpu_per_event": "the subject's CPU time for each event", "subject_memory": "the subject's memory",
-		"subject_allocations": "the number of allocations", "subject_allocations_per_event": "the number of allocations for each event",
-		"subject_allocated": "the memory allocated", "subject_allocated_per_event": "the memory allocated for each event",
-		"requests": "the number of requests", "requests_per_event": "the number of requests for each event",
-		"tap_bytes": "the traffic", "tap_bytes_per_event": "the traffic for each event",
-	}[metric], metric)
-}
+func MeaningOf(metric string) string { return cmp.Or(meanings[metric], metric) }
 
 // LeadMetrics returns, for each variant and size, the metric that answers its scenario's question: its first cost.
 func (r *Report) LeadMetrics() []Benchmark {

@@ -214,6 +214,13 @@ func (r *Report) answerRehearsal(a *answer.Answer) {
 	a.Findings = append(a.Findings, rehearsal.findings()...)
 	a.Warnings, a.Notes = append(a.Warnings, rehearsal.Assumptions...), append(a.Notes, rehearsal.Notes...)
 	a.Next = append(a.Next, rehearsal.remedies()...)
+	switch {
+	case a.Tone != answer.Good:
+	case rehearsal.Change == "":
+		a.Advise("rehearse a change, such as --roll, --unlabel, --taint or --scale-down", "")
+	default:
+		a.Advise("nothing has to be changed first", "")
+	}
 	pools := answer.Table{Title: "Pools, before any change", Rows: rehearsal.poolRows()}
 	if rehearsal.Change == "" {
 		a.Glance = pools

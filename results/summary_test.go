@@ -97,7 +97,7 @@ func TestTheAnswerIsOnTheLastScreenHoweverManySpecsThereAre(t *testing.T) {
 	g.Expect(errors.Join(report.WriteSummary(&brief), report.WriteVerboseSummary(&verbose))).To(Succeed())
 	for _, text := range []string{brief.String(), verbose.String()} {
 		lines := strings.Split(text, "\n")
-		g.Expect(lines[len(lines)-24:]).To(ContainElements(HavePrefix("FAIL: 100 passed, 100 failed, 100 failed as known"), "  ✗ a/broken-0: cause 0", "  the command"))
+		g.Expect(lines[len(lines)-24:]).To(ContainElements(HavePrefix("FAIL: 100 passed, 100 failed, 100 failed as known"), "  ✗ a/broken-0: cause 0 (level: core)", "  the command"))
 	}
 	g.Expect(brief.String()).NotTo(Or(ContainSubstring("a/known-"), ContainSubstring("a/observed-")))
 	g.Expect(verbose.String()).To(And(ContainSubstring("a/known-99"), ContainSubstring("a/observed-99")))

@@ -47,7 +47,12 @@ func (r *Report) answerUpgrade(a *answer.Answer) {
 	if r.Upgrade != nil {
 		detail = fmt.Sprintf("%s restarted needlessly and %s created, in %s", spelling.Plural(replaced, "pod"), spelling.Plural(revisions, "revision"), detail)
 	}
-	r.setHeadline(a, r.labelOr(verdictLabel{answer.Good, "PASS"}), detail)
+	success := verdictLabel{answer.Good, "PASS"}
+	unjudged := lists.Filter(u.Effects, func(e SwapEffect) bool { return e.Pods == 0 })
+	if len(unjudged) > 0 {
+		success.text += ", with " + spelling.Plural(len(lists.Distinct(unjudged, func(e SwapEffect) string { return e.DaemonSet })), "DaemonSet") + " not judged"
+	}
+	r.setHeadline(a, r.labelOr(success), detail)
 
 	u.addFindings(a, answer.Bad, "replaces running pods", func(e SwapEffect) bool { return e.Replaced > 0 })
 	for _, s := range lists.Filter(r.Specs, func(s Spec) bool { return s.Gates(false) }) {
@@ -56,7 +61,6 @@ func (r *Report) answerUpgrade(a *answer.Answer) {
 		}
 	}
 	u.addFindings(a, answer.Neutral, "creates a new revision, but replaces no pod", func(e SwapEffect) bool { return e.Replaced == 0 && len(e.Revisions) > 0 })
-	unjudged := lists.Filter(u.Effects, func(e SwapEffect) bool { return e.Pods == 0 })
 	if len(unjudged) > 0 {
 		a.Warnings = append(a.Warnings, "Not judged, since no pod runs: "+daemonSetsOf(unjudged)+".")
 	}

@@ -62,7 +62,7 @@ func TestRehearsals(t *testing.T) {
 		"a rollout over dead nodes": {
 			emptyWorkload + " --roll=network --dead-nodes=2 --pod-start=0s", 1,
 			map[string]string{"network": "5 3 0 0 0 finished=false updated=0 peak=2"},
-			[]string{"2 dead nodes (gpu-1, gpu-2)", "delete the dead nodes; a budget of more than 2"},
+			[]string{"2 dead nodes (gpu-1, gpu-2)", "delete the dead nodes; a maxUnavailable of more than 2"},
 		},
 		"a rollout that finishes": {
 			emptyWorkload + " --roll=logs --pod-start=500ms --project=50", 0,

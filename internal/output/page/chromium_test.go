@@ -142,6 +142,10 @@ func TestChromiumKeepsFiltersAndRunsInTheAddress(t *testing.T) {
 	const shownRuns = `[...document.querySelectorAll(".matrix thead th")].filter(cell => cell.checkVisibility()).length - 1`
 	b.Expect(chromedp.Do(b.ctx, chromedp.Reload())).To(Succeed())
 	b.Expect(b.value(`[filters.elements.show.value, ` + shownRuns + `]`)).To(Equal("differs,2"))
+	b.Expect(b.value(`new Set([...document.querySelectorAll(".card, .failure")].filter(part => part.checkVisibility()).map(part => part.dataset.run)).size`)).To(Equal("2"))
+	b.Expect(b.value(`document.querySelector("#lead a").click(), document.querySelector("details:target").checkVisibility()`)).To(Equal("true"))
+	b.Expect(b.value(`history.back(), true`)).To(Equal("true"))
+	b.Eventually(func() (string, error) { return b.value(`location.hash`) }).WithTimeout(time.Minute).Should(Equal("#specs"))
 	b.Expect(b.value(`history.back(), true`)).To(Equal("true"))
 	b.Eventually(func() (string, error) { return b.value(`[` + shownRuns + `, ` + shownRows + `]`) }).WithTimeout(time.Minute).Should(Equal("3," + runs[6].Specs[1].ID))
 }

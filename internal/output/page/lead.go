@@ -29,17 +29,9 @@ func (l leadView) MoreFailures() []findingView {
 	return lists.Filter(l.More, func(f findingView) bool { return f.Link != "" && f.Tone == answer.Bad })
 }
 
-// newLead leads with the conclusion, or else with what the runs have found. It leaves each run the remarks that it doesn't show.
-func (p *Page) newLead(conclusion *answer.Answer, sweeps []*sweep, ratios []ratio) leadView {
-	var findings []findingView
-	if conclusion == nil && len(p.Runs) == 1 {
-		conclusion = p.Runs[0].answer
-	}
-	if conclusion == nil {
-		conclusion, findings = p.conclude(sweeps, ratios)
-	} else {
-		findings = lists.Map(conclusion.Findings, func(f answer.Finding) findingView { return findingView{f, p.linkTo(f, p.Runs...)} })
-	}
+// newLead leads with the conclusion. It leaves each run the remarks that the conclusion doesn't have.
+func (p *Page) newLead(conclusion *answer.Answer) leadView {
+	findings := lists.Map(conclusion.Findings, func(f answer.Finding) findingView { return findingView{f, p.linkTo(f)} })
 	for _, r := range p.Runs {
 		r.Remarks = lists.Without(slices.Concat(r.answer.Warnings, r.answer.Notes), slices.Concat(conclusion.Warnings, conclusion.Notes)...)
 	}
@@ -51,10 +43,10 @@ func (p *Page) newLead(conclusion *answer.Answer, sweeps []*sweep, ratios []rati
 	return leadView{conclusion, findings[:shown], findings[shown:]}
 }
 
-// linkTo returns the link to a finding's failure in the last of the runs that has one, or "".
-func (p *Page) linkTo(found answer.Finding, runs ...*runView) string {
+// linkTo returns the link to a finding's failure in its run, or else in the last run that has one, or "".
+func (p *Page) linkTo(found answer.Finding) string {
 	name := cmp.Or(found.FailureID, found.Name)
-	for _, run := range slices.Backward(runs) {
+	for _, run := range slices.Backward(p.Runs) {
 		if i := slices.IndexFunc(p.Failures, func(f *failureView) bool { return f.Run == run && f.ID == name }); i >= 0 &&
 			cmp.Or(found.Dir, run.Dir) == run.Dir {
 			return p.Failures[i].Link()
@@ -63,8 +55,8 @@ func (p *Page) linkTo(found answer.Finding, runs ...*runView) string {
 	return ""
 }
 
-// conclude draws an answer from several runs that no command has compared.
-func (p *Page) conclude(sweeps []*sweep, ratios []ratio) (*answer.Answer, []findingView) {
+// conclude draws an answer from several runs that no command has compared. It takes the findings and warnings of their ratios.
+func (p *Page) conclude(compared []answer.Finding, warnings []string) *answer.Answer {
 	a := &answer.Answer{Tone: answer.Neutral}
 	for _, tone := range []answer.Tone{answer.Good, answer.Warning, answer.Bad} {
 		if slices.ContainsFunc(p.Runs, func(r *runView) bool { return r.Tone == tone }) {
@@ -76,11 +68,10 @@ func (p *Page) conclude(sweeps []*sweep, ratios []ratio) (*answer.Answer, []find
 	})
 	a.Headline = spelling.Plural(len(p.Runs), "run") + ": " + strings.Join(verdicts, "; ")
 
-	var findings []findingView
 	for _, r := range p.Runs {
 		for _, f := range lists.Filter(r.answer.Findings, func(f answer.Finding) bool { return f.Tone != answer.Neutral }) {
-			f.Text = "on " + r.Label + ": " + f.Text
-			findings = append(findings, findingView{f, p.linkTo(f, r)})
+			f.Text, f.Dir = "on "+r.Label+": "+f.Text, r.Dir
+			a.Findings = append(a.Findings, f)
 		}
 		a.Warnings = lists.AppendUnique(a.Warnings, r.BenchWarnings()...)
 		a.Tables = append(a.Tables, lists.Map(r.answer.Tables, func(t answer.Table) answer.Table {
@@ -91,17 +82,10 @@ func (p *Page) conclude(sweeps []*sweep, ratios []ratio) (*answer.Answer, []find
 			a.Next = slices.Clone(r.answer.Next)
 		}
 	}
-	slices.SortStableFunc(findings, func(a, b findingView) int { return strings.Compare(string(a.Tone), string(b.Tone)) }) // "bad" sorts first.
-	measured := ratioFindings(ratios)
-	if len(measured) > 0 {
-		a.Warnings = append(a.Warnings, "The ratios are no verdict, since separate runs don't take turns on the machine as in rollcall compare.")
-	} else {
-		measured = lists.FlatMap(sweeps, func(s *sweep) []answer.Finding { return s.attributed(s.BriefBenchFindings(), sweeps) })
+	slices.SortStableFunc(a.Findings, func(a, b answer.Finding) int { return cmp.Compare(a.Tone, b.Tone) }) // "bad" sorts first.
+	if len(compared) == 0 {
+		compared = lists.FlatMap(p.sweeps, func(s *sweep) []answer.Finding { return s.attributed(s.BriefBenchFindings(), p.sweeps) })
 	}
-	if len(lists.Distinct(sweeps, func(s *sweep) string { return s.runs[0].conditions() })) > 1 {
-		a.Warnings = append(a.Warnings, "Runs that differ in the machine, the workload or the settings have no ratio between them.")
-	}
-	findings = append(findings, lists.Map(measured, func(f answer.Finding) findingView { return findingView{Finding: f} })...)
-	a.Findings = lists.Map(findings, func(f findingView) answer.Finding { return f.Finding })
-	return a, findings
+	a.Findings, a.Warnings = append(a.Findings, compared...), append(a.Warnings, warnings...)
+	return a
 }

@@ -63,6 +63,16 @@ func TestThePageLeadsWithTheRatioBetweenRuns(t *testing.T) {
 	}
 }
 
+func TestARatioNamesWhatElseDiffers(t *testing.T) {
+	g := NewWithT(t)
+	old, current, elsewhere := costReport("old", 100, 0.1), costReport("new", 100, 0.2), costReport("far", 100, 0.2)
+	old.Cluster.Kubernetes, current.Cluster.Kubernetes, elsewhere.Machine.CPU = "v1.33.4", "v1.34.3", "a faster one"
+	lead := New(nil, elsewhere, old, current).Lead
+	g.Expect(lead.Findings).To(HaveExactElements(HaveField("Text", MatchRegexp(`for new against .* for old: ×2.00`))))
+	g.Expect(lead.Warnings).To(ContainElements(HavePrefix("old and new also differ in the API server (v1.33.4 and v1.34.3)"),
+		HavePrefix("far and old have no ratio, since they differ in the machine's CPU")))
+}
+
 func TestAdviceForARunThatPassedIsNotGivenBesideOneThatDidNot(t *testing.T) {
 	NewWithT(t).Expect(New(nil, upgradeReport(), &results.Report{}).Lead.Answer).To(And(HaveField("Headline", "2 runs: 1 pass; 1 no verdict"), HaveField("Next", BeEmpty())))
 }
@@ -93,7 +103,7 @@ func TestAnUpgradeNamesWhatItTouched(t *testing.T) {
 	g := NewWithT(t)
 	html, markdown := render(g, New(nil, upgradeReport()))
 	g.Expect([]string{html, markdown}).To(HaveEach(And(ContainSubstring("kube-system/agent"), ContainSubstring("agent-5d8"),
-		ContainSubstring("from v1.32.3"), ContainSubstring("skipped 1 Service"), Not(ContainSubstring("partial")))))
+		ContainSubstring("from v1.32.3"), ContainSubstring("skipped 1 Service"), Not(ContainSubstring("partial")), Not(ContainSubstring("advisory")))))
 }
 
 func TestTheMarkdownHasTheAnswerFirstAndCommandsThatCanBeCopied(t *testing.T) {

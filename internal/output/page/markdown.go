@@ -181,7 +181,7 @@ func (p *Page) excusedFailures() answer.Table {
 // costTable lists the median of each metric, except informational metrics and costs that are 0.
 func (p *Page) costTable() answer.Table {
 	table := answer.Table{Title: "Costs", Rows: [][]string{{"subject", "variant", "nodes", "metric", "median"}}}
-	for _, m := range measurementsOf(sweepsOf(p.Runs)) {
+	for _, m := range p.measurements {
 		if !m.Informative && (m.median != 0 || !m.hasMedian || m.HigherIsBetter) {
 			median := m.Series().Describe(0.5, m.Unit) + m.invalidNote()
 			table.Rows = append(table.Rows, []string{m.run.Label, m.Scenario + "/" + m.Variant, strconv.Itoa(m.Nodes), m.Metric, median})

@@ -19,6 +19,11 @@ type matrixView struct {
 	Areas, Levels []string
 }
 
+// HasConformanceSpecs reports whether levels and known deviations mean anything here. They don't for the steps of an upgrade.
+func (m matrixView) HasConformanceSpecs() bool {
+	return slices.ContainsFunc(m.Runs, func(r *runView) bool { return len(r.Settings.Upgrade) == 0 })
+}
+
 type rowView struct {
 	ID, Area, Level, Promise string
 	Cells                    []cellView

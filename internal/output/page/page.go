@@ -37,6 +37,9 @@ type Page struct {
 	Questions []questionView
 	Metrics   []answer.Table
 	Sections  []sectionView
+
+	sweeps       []*sweep
+	measurements []measurement
 }
 
 // sectionView holds the charts of one kind. Omitted counts the charts beyond maxCharts.
@@ -53,22 +56,30 @@ func New(conclusion *answer.Answer, reports ...*results.Report) *Page {
 	p.Failures = append(otherFailures(p.Runs), specFailures(p.Runs)...)
 	p.Scenarios = passedScenarios(p.Runs)
 	p.Matrix = newMatrix(p.Runs) // It copies the anchors that specFailures has set.
-	sweeps := sweepsOf(p.Runs)
-	measurements := measurementsOf(sweeps)
+	p.sweeps = sweepsOf(p.Runs)
+	p.measurements = measurementsOf(p.sweeps)
 	var ratios []ratio
 	if conclusion == nil { // A comparison has ratios of its own, whose intervals hold together.
-		ratios = ratiosOf(measurements)
+		ratios = ratiosOf(p.measurements)
 	}
-	p.Lead = p.newLead(secret.Masked(conclusion), sweeps, ratios)
-	p.Questions = questionsOf(sweeps, ratios)
-	p.Metrics = metricTables(measurements, ratios)
-	p.addSection("sweeps", "Cost against cluster size", sweepCharts(measurements),
+	compared := ratioFindings(ratios)
+	switch {
+	case conclusion != nil:
+		p.Lead = p.newLead(secret.Masked(conclusion))
+	case len(p.Runs) == 1:
+		p.Lead = p.newLead(p.Runs[0].answer)
+	default:
+		p.Lead = p.newLead(p.conclude(compared, ratioWarnings(p.sweeps, ratios)))
+	}
+	p.Questions = questionsOf(p.sweeps, compared)
+	p.Metrics = metricTables(p.measurements, ratios)
+	p.addSection("sweeps", "Cost against cluster size", sweepCharts(p.measurements),
 		"Both axes are logarithmic, so a cost that grows as a power of the nodes is a straight line.")
-	p.addSection("distributions", "Distributions", distributionCharts(measurements),
+	p.addSection("distributions", "Distributions", distributionCharts(p.measurements),
 		"The share of the events or pods that were done by each time. A line that ends below 100% has some that never were.")
 	p.addSection("rollouts", "Rollouts against their budget", rolloutCharts(p.Runs),
 		"The nodes that were updated and unavailable over time, in a rehearsal or in a benchmark's first repeat.")
-	p.addSection("trends", "Trends", trendCharts(p.Runs, measurements),
+	p.addSection("trends", "Trends", trendCharts(p.Runs, p.measurements),
 		"The runs of one subject, oldest first. They were not interleaved, so a change in a time may be due to the machine. "+
 			"Specs are counted only in runs of the whole suite.")
 	return p

@@ -8,6 +8,8 @@ if (filters) {
 
   const apply = () => {
     for (const row of [heading, ...rows]) runs.forEach((run, i) => (row.cells[i + 1].hidden = !run.checked));
+    const leftOut = runs.filter((run) => !run.checked).map((run) => run.value);
+    for (const part of document.querySelectorAll("[data-run]")) part.hidden = leftOut.includes(part.dataset.run);
     for (const row of rows) {
       const cells = [...row.cells].slice(1).filter((cell) => !cell.hidden);
       const is = {

@@ -86,6 +86,10 @@ func (c Change) sentence() string {
 		return strings.TrimSuffix("passed, and now fails: "+why, ": ")
 	case c.Old == string(results.Fail) && c.New == string(results.Pass):
 		return "failed, and now passes"
+	case c.Old == string(results.Fail) && c.New == failsAnew:
+		return "failed already, but " + why
+	case c.Old == string(results.Fail) && c.New != string(results.Unsupported):
+		return fmt.Sprintf("failed, and now passes with the behaviour %q", c.New)
 	}
 	return strings.TrimSuffix(fmt.Sprintf("was %q, and is now %q: %s", c.Old, c.New, why), ": ")
 }

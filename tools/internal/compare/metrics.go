@@ -142,7 +142,7 @@ func (c *Comparison) checkNewlyInvalid(p pair) bool {
 
 // matchMetrics pairs the metrics of the two runs. It records in c the metrics that one side lacks or that can't be compared.
 func (c *Comparison) matchMetrics(old, current *results.Report, criteria Criteria) (pairs []pair) {
-	differences := diffSetups(old, current)
+	differences := results.DiffSetups(old, current)
 	unmatched := map[string]*results.Benchmark{}
 	for _, b := range lists.Filter(old.Benchmarks, criteria.compares) {
 		unmatched[metricID(&b)] = &b
@@ -156,7 +156,7 @@ func (c *Comparison) matchMetrics(old, current *results.Report, criteria Criteri
 		case !criteria.compares(*after):
 		case before == nil:
 			c.OnlyNew = append(c.OnlyNew, id)
-		case differences.ruleOut(after):
+		case differences.RuleOut(after):
 			c.NotCompared = append(c.NotCompared, Change{ID: id, Kind: KindMetric, Why: differences.String()})
 			c.downgrade(Inconclusive, "%s", differences)
 		case whyNotComparable(before, after) != "":

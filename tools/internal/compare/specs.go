@@ -11,6 +11,9 @@ import (
 	"github.com/rollcall/rollcall/results"
 )
 
+// failsAnew is the new side of a spec that fails in both runs, but not in the same way.
+const failsAnew = "fail in a new way"
+
 // UnpinnedOutcome returns a spec's outcome and observed behaviour as they would be without --expect. A stored report marks a failure
 // that is due to --expect only by its message.
 func UnpinnedOutcome(s *results.Spec) (outcome results.Outcome, observed string) {
@@ -76,7 +79,7 @@ func (c *Comparison) compareSpec(before, after *results.Spec, pin string, stoppe
 	newModes := lists.Without(after.FailureModes(), earlier.FailureModes()...)
 	switch {
 	case oldOutcome == results.Fail && newOutcome == results.Fail && len(newModes) > 0:
-		change.New = "fail in a new way"
+		change.New = failsAnew
 		change.Why, change.Rerun = "it now fails by "+strings.Join(newModes, " and ")+": "+EvidenceLine(after, newModes), after.Rerun
 		c.Regressions = append(c.Regressions, change)
 	case change.Old == change.New:

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -57,8 +58,8 @@ func (c *Comparison) headline() string {
 	if c.Verdict == Interrupted {
 		return title
 	}
-	line := fmt.Sprintf("%s: %d worse and %d better, of %s and %s",
-		title, len(c.Regressions), len(c.Improvements), spelling.Plural(c.Specs, "spec"), spelling.Plural(len(c.Metrics), "metric"))
+	compared := lists.Without([]string{spelling.Plural(c.Specs, "spec"), spelling.Plural(len(c.Metrics), "metric")}, "0 specs", "0 metrics")
+	line := fmt.Sprintf("%s: %d worse and %d better, of %s", title, len(c.Regressions), len(c.Improvements), cmp.Or(strings.Join(compared, " and "), "none"))
 	if unclear := lists.Filter(c.Metrics, func(m Metric) bool { return m.Outcome == Unclear }); len(unclear) > 0 {
 		line += fmt.Sprintf("; %d too noisy to rule out +%g%%", len(unclear), c.Threshold)
 	}

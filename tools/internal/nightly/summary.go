@@ -120,6 +120,9 @@ func (r *Result) answer() *answer.Answer {
 			a.Warnings = append(a.Warnings, s.Name+": "+note)
 		}
 	}
+	if r.Verdict == Green {
+		a.Advise("nothing has to be fixed", "")
+	}
 	if len(r.Omitted) > 0 {
 		a.Warnings = slices.Insert(a.Warnings, 0, "Left out: "+strings.Join(r.Omitted, ", "))
 	}

@@ -136,16 +136,18 @@ func (o *rollout) describe(rolled []*appsv1.DaemonSet) string {
 	if len(rolled) == 1 {
 		text = rolled[0].Name + " is rolled out"
 	}
-	conditions := []string{fmt.Sprintf("pods that start in %v", o.PodStart)}
-	if o.NeverReady {
-		conditions = []string{"pods that never turn Ready"}
-	}
+	var conditions []string
 	if o.DeadNodes > 0 {
 		conditions = append(conditions, spelling.Plural(o.DeadNodes, "dead node"))
 	}
 	if o.ClockSkew != 0 {
 		conditions = append(conditions, fmt.Sprintf("the nodes' clocks %v %s", o.ClockSkew.Abs(), map[bool]string{true: "ahead", false: "behind"}[o.ClockSkew > 0]))
 	}
+	pods := fmt.Sprintf("pods that start in %v", o.PodStart)
+	if o.NeverReady {
+		pods = "pods that never turn Ready"
+	}
+	conditions = append(conditions, pods)
 	return text + ", with " + strings.Join(conditions, " and ")
 }
 

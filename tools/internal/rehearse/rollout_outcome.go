@@ -129,7 +129,11 @@ func (o *rollout) obstacles(ds *census.DaemonSetState, dead []string) (found []r
 	stuck := len(onDead) + len(unready) + len(lists.FlatMap(pending, func(g results.NodeGroup) []string { return g.Nodes }))
 	orRaise := ""
 	if waiting := ds.Desired - ds.Done; waiting > stuck || waiting > 0 && ds.Old == waiting {
-		orRaise = fmt.Sprintf("; a budget of more than %d would let the other nodes go on", stuck)
+		budget := "maxUnavailable"
+		if daemonset.Surges(ds.DaemonSet) {
+			budget = "maxSurge"
+		}
+		orRaise = fmt.Sprintf("; a %s of more than %d would let the other nodes go on", budget, stuck)
 	}
 	if len(unready) > 0 {
 		found = append(found, results.Obstacle{
