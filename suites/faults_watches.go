@@ -137,9 +137,7 @@ func watchFaults() []spec {
 		Promise: "A DaemonSet doesn't inherit the wait for the unseen pods of a deleted one with the same name.",
 		Run: func(t *test) {
 			first, nodes := createWithPodWatchDelayed(t, 2)
-			recreated := recreateAndResync(t, first, func() {})
-			t.ControlWatches(tap.ResumeEvents, history.Pods)
-			recreated.WaitForReadyPods(nodes...)
+			expectNamesakeGetsPods(t, first, nodes, func() {})
 		},
 	}, {
 		ID: "faults/namesake-found-by-relist", Level: extended, Source: "kubernetes#91915", ExtraTimeout: reconnectDelay,
@@ -147,9 +145,7 @@ func watchFaults() []spec {
 		Run: func(t *test) {
 			first, nodes := createWithPodWatchDelayed(t, 1)
 			t.ControlWatches(tap.DelayEvents, history.DaemonSets)
-			recreated := recreateAndResync(t, first, func() { t.ControlWatches(tap.ExpireWatches, history.DaemonSets) })
-			t.ControlWatches(tap.ResumeEvents, history.Pods)
-			recreated.WaitForReadyPods(nodes...)
+			expectNamesakeGetsPods(t, first, nodes, func() { t.ControlWatches(tap.ExpireWatches, history.DaemonSets) })
 		},
 	}, {
 		ID: "faults/orphans-not-adopted-from-stale-cache", Level: extended, Source: controllerRefDesign + "#adoption",
@@ -246,11 +242,11 @@ func createWithPodWatchDelayed(t *test, n int, options ...objects.DaemonSetOptio
 	return ds, nodes
 }
 
-// recreateAndResync replaces a DaemonSet by a namesake, calls reveal, and forces a resync.
+// expectNamesakeGetsPods replaces a DaemonSet by a namesake, calls reveal, and lets the subject's delayed pod watch catch up.
 //
 // Until it learns of the deletion, a subject restores the revision that the garbage collector removes. A sync that is in that write when it
 // does learn meets the race of faults/namesake-during-slow-write, so revisions are refused meanwhile, which ends such a sync.
-func recreateAndResync(t *test, first *harness.DaemonSet, reveal func()) *harness.DaemonSet {
+func expectNamesakeGetsPods(t *test, first *harness.DaemonSet, nodes []string, reveal func()) {
 	t.PreventWrites(tap.WriteFault{Kind: tap.Reject, Resource: history.Revisions, Verb: history.Create})
 	first.Delete(metav1.DeletePropagationBackground)
 	recreated := t.CreateDaemonSet(objects.Template("v2"))
@@ -258,7 +254,12 @@ func recreateAndResync(t *test, first *harness.DaemonSet, reveal func()) *harnes
 	t.ForceResync()
 	t.ClearWriteFaults()
 	t.ForceResync()
-	return recreated
+	t.ControlWatches(tap.ResumeEvents, history.Pods)
+	// A subject may fail every sync while its cache lags, and nothing bounds its back-off. The events that end the lag are
+	// about the predecessor's pods, so they wake nothing. A wait for those pods outlasts this resync.
+	t.WaitForSubjectCacheSync()
+	t.ForceResync()
+	recreated.WaitForReadyPods(nodes...)
 }
 
 func expectUnseenPodsNotCreatedAgain(t *test) {

@@ -16,6 +16,7 @@ specs:
   - daemon_controller.go:891:5:omit
   - daemon_controller.go:897:5:omit
   faults/create-refused-for-long:
+  - daemon_controller.go:406:5:true
   - daemon_controller.go:1147:3:omit
   faults/delete-timed-out:
   - daemon_controller.go:1132:5:omit
@@ -27,7 +28,6 @@ specs:
   - daemon_controller.go:310:3:omit
   - daemon_controller.go:322:5:false
   - daemon_controller.go:328:3:omit
-  - daemon_controller.go:406:5:true
   faults/namesake-of-unseen-creates:
   - daemon_controller.go:232:4:omit
   - daemon_controller.go:350:2:omit
