@@ -33,6 +33,19 @@ func TestASubjectThatHangsOrLoopsFailsOnlyTheSpecThatMakesIt(t *testing.T) {
 	}
 }
 
+// The probe after the quiet period takes more than half of the usual wait, which therefore proves nothing.
+func TestAMissedWakeUpIsFoundThoughTheMachineSlowsDown(t *testing.T) {
+	const spec = "status/follows-taint-added"
+	for name, parallel := range map[string]int{"on a copy": 0, "on the main copy": 1} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			report := run(t, suites.Options{Controller: "reference+sleep-on-taint+slow-after-taint", Focus: spec + "|placement/node-name$", Parallel: parallel})
+			expectOutcomes(t, report, []string{spec})
+			NewWithT(t).Expect(report.Specs).To(ContainElement(HaveField("Evidence", ConsistOf(HaveField("Message", ContainSubstring("no other event to wake"))))))
+		})
+	}
+}
+
 func TestASpecThatARaceStrikesByChanceIsNotBlamed(t *testing.T) {
 	t.Parallel()
 	const about, struck = "lifecycle/terminating-pod-blocks-replacement", "placement/cordoned-node"

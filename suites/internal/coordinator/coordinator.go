@@ -7,6 +7,7 @@ import (
 	"context"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/sys/about"
@@ -25,7 +26,8 @@ type coordinator struct {
 	// catalogueIDs has the ID of every spec, selected or not.
 	catalogueIDs []string
 	// recorded has the ID of each spec whose outcome is in the report.
-	recorded map[string]bool
+	recorded   map[string]bool
+	quietWaits quietWaits
 
 	// target and parallel, the most specs that run side by side, are set by prepare.
 	target   *testenv.ResolvedTarget
@@ -48,7 +50,10 @@ func Run(ctx context.Context, catalogue []harness.Spec, o Options) (*results.Rep
 
 func newCoordinator(catalogue []harness.Spec, o Options) *coordinator {
 	run := &testenv.Run{Target: o.Target, Out: o.Out, Progress: o.Progress}
-	return &coordinator{options: o, run: run, catalogueIDs: idsOf(catalogue), recorded: map[string]bool{}}
+	return &coordinator{
+		options: o, run: run, catalogueIDs: idsOf(catalogue), recorded: map[string]bool{},
+		quietWaits: quietWaits{bySpec: map[string]time.Duration{}},
+	}
 }
 
 // execute takes the run through its life cycle. initReport is given the report before anything can fail.

@@ -72,7 +72,7 @@ func (b *testbed) runSpecs(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// runRounds runs the specs that have no outcome yet, and need no feature gate. That takes one round, and one more after each incident.
+// runRounds runs the specs that have no outcome yet, and need no feature gate. That takes one round, and more if some have to start over.
 func (b *testbed) runRounds(ctx context.Context, copies int, tracker *tracker) {
 	for ctx.Err() == nil && len(b.unfinished()) > 0 {
 		if copies > 0 && !b.copies.givenUp.Load() {
@@ -181,17 +181,12 @@ func (b *testbed) runSpec(ctx context.Context, spec planned, slot *slot, tracker
 	if !slot.ownCopy && b.canRestartSubject() && !b.shift.settle(spec, outcome, tracker) {
 		return
 	}
-	b.Attempt.MarkProgress()
-	recorded := b.record(spec.Spec, outcome)
-	if !b.mayRunAgain(spec) || !b.doubtful.hold(recorded) {
-		tracker.finished(recorded)
-	}
-	if b.options.Debug && outcome.Outcome != results.Pass {
-		line := fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", outcome.assignment.Namespace, outcome.assignment.ObjectsFile)
-		tracker.task.Println(terminal.Sanitize(line))
+	stopsRun := false
+	if !b.quietWaits.lengthen(spec, outcome, tracker) {
+		stopsRun = b.finishSpec(spec, outcome, tracker)
 	}
 	switch {
-	case b.options.StopAt != nil && b.options.StopAt(recorded):
+	case stopsRun:
 		b.Attempt.Abort(fmt.Errorf("%w after %s", testenv.ErrFailedFast, spec.ID))
 	case spec.Phase == harness.Disruptive && slot.ownCopy: // The disruption has ended with the copy.
 	case spec.Phase == harness.Disruptive && !b.shift.over():
@@ -202,6 +197,20 @@ func (b *testbed) runSpec(ctx context.Context, spec planned, slot *slot, tracker
 	case outcome.Unresponsive && outcome.Outcome == results.Fail:
 		b.Attempt.Abort(outcome.subject.Unresponsive("stopped reconciling", outcome.failure()))
 	}
+}
+
+// finishSpec records and announces an outcome, and reports whether the run is to stop there.
+func (b *testbed) finishSpec(spec planned, o outcome, tracker *tracker) (stopsRun bool) {
+	b.Attempt.MarkProgress()
+	recorded := b.record(spec.Spec, o)
+	if !b.mayRunAgain(spec) || !b.doubtful.hold(recorded) {
+		tracker.finished(recorded)
+	}
+	if b.options.Debug && o.Outcome != results.Pass {
+		line := fmt.Sprintf("      its objects stay in the namespace %s, and are saved in %s", o.assignment.Namespace, o.assignment.ObjectsFile)
+		tracker.task.Println(terminal.Sanitize(line))
+	}
+	return b.options.StopAt != nil && b.options.StopAt(recorded)
 }
 
 // runInSlot runs a spec on the copy of the subject that its slot is for. If there can be no such copy, the spec has not run.

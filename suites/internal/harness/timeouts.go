@@ -88,7 +88,11 @@ func (c timeoutConfig) idleAfterResync(took, reaction time.Duration) time.Durati
 }
 
 func (t *T) waitTimeout() time.Duration {
-	return timeouts.wait(t.progress.reactionTime, t.progress.quiet) + t.pollingDelay()
+	timeout := timeouts.wait(t.progress.reactionTime, t.progress.quiet)
+	if t.progress.quiet {
+		timeout = max(timeout, t.assignment.MinQuietWait)
+	}
+	return timeout + t.pollingDelay()
 }
 
 // pollingDelay returns how much longer than others a subject that polls may take.

@@ -107,6 +107,7 @@ func (t *T) waitForSubject(check func() error) error {
 		}
 		if wasQuiet { // The probe has ended the quiet period, so what happened during the probe doesn't count.
 			if holds() && stalled {
+				t.verdict.NeedsQuietWait = timeouts.wait(probe.took/2, true)
 				t.Abortf("the machine or the subject stalled for %v, so a missed wake-up can't be told from a late one",
 					probe.took.Round(time.Millisecond))
 			}

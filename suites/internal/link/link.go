@@ -25,6 +25,8 @@ type Assignment struct {
 	HistoryFile, LogFile string
 	// ReactionTime is the subject's reaction time as the canary measured it.
 	ReactionTime time.Duration
+	// MinQuietWait is the NeedsQuietWait of the spec's previous run, or 0.
+	MinQuietWait time.Duration
 	// PollingPeriod is the longest that the subject waits before it looks for changes. It is 0 for one that watches.
 	PollingPeriod time.Duration
 	// OwnCopy is true if a copy of the subject has just been started for this spec alone.
@@ -64,6 +66,8 @@ type Result struct {
 	Timeline []results.Moment
 	// ReactionTime is the subject's reaction time as last measured.
 	ReactionTime time.Duration
+	// NeedsQuietWait is set if the spec ended in an error since a wait in its quiet period was too short. It is how long that should have been.
+	NeedsQuietWait time.Duration
 	// Unresponsive is true if the subject didn't reconcile a plain DaemonSet, so that other specs would fail on it too. Stalled is true
 	// as well if it didn't answer at all, which a restart may cure.
 	Unresponsive, Stalled bool
