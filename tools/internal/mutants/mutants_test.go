@@ -1,6 +1,7 @@
 package mutants
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,6 +68,19 @@ func TestOnlySpecsThatPassAndReachAMutantAreTriedWithItOnce(t *testing.T) {
 	r.verdicts[0].Tried, r.verdicts[1].Catch = []string{"tried"}, &Catch{Spec: "catcher"}
 	g.Expect(r.untried(r.verdicts[0])).To(HaveExactElements("catcher", "often", "rarely"))
 	g.Expect(r.untried(r.verdicts[1])).To(BeEmpty())
+}
+
+func TestOnlyASearchNeedsToKnowWhatEachSpecReaches(t *testing.T) {
+	caught, survivors := slices.Sorted(maps.Keys(recordedCatchers())), slices.Sorted(maps.Keys(recordedReasons()))
+	needsNoSearch := func(ids ...string) bool {
+		r := newRun(t, ids...)
+		r.Group = 2
+		return r.needsNoSearch()
+	}
+	g := NewWithT(t)
+	g.Expect(needsNoSearch(slices.Concat(caught, survivors[:2])...)).To(BeTrue())
+	g.Expect(needsNoSearch(survivors[:3]...)).To(BeFalse())
+	g.Expect(needsNoSearch(caught[0], "new")).To(BeFalse())
 }
 
 func TestWhatCountsAsACatch(t *testing.T) {

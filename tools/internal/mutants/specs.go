@@ -24,7 +24,7 @@ type baseline struct {
 	Spec     string          `json:"spec"`
 	Outcome  results.Outcome `json:"outcome"`
 	Observed string          `json:"observed,omitempty"`
-	// Reaches counts how often each mutant would have made a difference to a step.
+	// Reaches counts how often each mutant would have made a difference to a step of the spec's run, which others may have shared.
 	Reaches map[string]uint32 `json:"reaches"`
 }
 
@@ -37,7 +37,7 @@ func runsAtOnce(ctx context.Context) int {
 	return most
 }
 
-// recordBaselines runs each spec alone, and so learns which mutants it can't catch since it doesn't reach them.
+// recordBaselines runs each spec with no mutant on, and so learns which mutants it can't catch since it doesn't reach them.
 func (r *run) recordBaselines(ctx context.Context) error {
 	specs, err := suites.List("", "")
 	if err != nil {
@@ -47,22 +47,41 @@ func (r *run) recordBaselines(ctx context.Context) error {
 		return slices.ContainsFunc(specs, func(s suites.Info) bool { return s.ID == b.Spec })
 	})
 	pending := lists.Filter(specs, func(s suites.Info) bool { return !s.Slow && r.baselineOf(s.ID) == nil })
-	return forEach(ctx, r, "Finding what each spec reaches", pending, runsAtOnce(ctx), func(ctx context.Context, spec suites.Info) error {
-		var report *results.Report
-		reaches, err := r.countDifferences(func(counts string) (err error) {
-			report, err = r.runSpecs(ctx, plant.CountsVariable, counts, []string{spec.ID})
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		ended := report.Specs[0]
-		if report.ExitCode() == 1 || report.Stop != nil || ended.Outcome == results.Error {
-			kept, err := r.keep(report, "none")
-			return errors.Join(fmt.Errorf("%s doesn't pass with no mutant on; its run is in %s", spec.ID, kept), err)
-		}
-		return errors.Join(r.addBaseline(&baseline{spec.ID, ended.Outcome, ended.Observed, reaches}), os.RemoveAll(report.Dir))
+	ids, runs := lists.Map(pending, func(s suites.Info) string { return s.ID }), len(pending)
+	if r.needsNoSearch() {
+		runs = 1
+	}
+	return forEach(ctx, r, "Finding what the specs reach", deal(ids, runs), runsAtOnce(ctx), r.recordBaselinesOf)
+}
+
+// needsNoSearch reports whether each mutant has a recorded catch or is a recorded survivor, and the survivors make one group.
+// Such a group meets nearly every spec, so it would save nothing to know what each spec reaches by itself.
+func (r *run) needsNoSearch() bool {
+	catchers, reasons := recordedCatchers(), recordedReasons()
+	survivors := lists.Filter(r.verdicts, func(v *Verdict) bool { return catchers[v.ID] == "" })
+	return len(survivors) <= r.Group && !slices.ContainsFunc(survivors, func(v *Verdict) bool { return reasons[v.ID] == "" })
+}
+
+// recordBaselinesOf runs specs together, and credits each with all that the run has reached.
+func (r *run) recordBaselinesOf(ctx context.Context, specs []string) error {
+	var report *results.Report
+	reaches, err := r.countDifferences(func(counts string) (err error) {
+		report, err = r.runSpecs(ctx, plant.CountsVariable, counts, specs)
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	if report.ExitCode() == 1 || report.Stop != nil || slices.ContainsFunc(report.Specs, func(s results.Spec) bool { return s.Outcome == results.Error }) {
+		kept, err := r.keep(report, "none")
+		return errors.Join(fmt.Errorf("the specs don't pass with no mutant on; their run is in %s", kept), err)
+	}
+	for _, ended := range report.Specs {
+		if err := r.addBaseline(&baseline{ended.ID, ended.Outcome, ended.Observed, reaches}); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(report.Dir)
 }
 
 func (r *run) baselineOf(spec string) *baseline {
