@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rollcall/rollcall/internal/sys/lists"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
@@ -32,14 +33,14 @@ func (a *Answer) printOn(s screen, p *terminal.Page, dir string) {
 		}
 		return s.sentence("Next: "+step.Text) + "\n  " + step.Command
 	})
-	closing := s.fit(steps, maxStepRows, "steps")
+	closing := s.fit(steps, maxStepRows, "step")
 	if dir != "" {
 		closing = append(closing, "The whole report is report.html in "+dir)
 	}
 	glance := a.Glance.Rows[:min(len(a.Glance.Rows), maxGlanceRows)]
 	room := screenRows - 1 - s.rows(a.Headline) - s.rows(closing...) - len(glance)
 	warnings := lists.Map(a.Warnings, func(text string) string { return s.sentence("  ! " + text) })
-	warnings = s.fit(warnings, min(maxWarningRows, room-leastRows), "warnings")
+	warnings = s.fit(warnings, min(maxWarningRows, room-leastRows), "warning")
 	findings := lists.Map(a.Findings, func(f Finding) string { return s.sentence("  " + f.Tone.Sign() + " " + f.String()) })
 
 	p.Heading(a.Tone.Colour(), a.Headline)
@@ -80,5 +81,9 @@ func (s screen) fit(texts []string, room int, noun string) []string {
 	for s.rows(texts[:kept+1]...) < room {
 		kept++
 	}
-	return append(texts[:kept:kept], strings.TrimRight(fmt.Sprintf("  and %d more %s", len(texts)-kept, noun), " "))
+	rest := fmt.Sprintf("%d more", len(texts)-kept)
+	if noun != "" {
+		rest = spelling.Plural(len(texts)-kept, "more "+noun)
+	}
+	return append(texts[:kept:kept], "  and "+rest)
 }

@@ -89,11 +89,11 @@ func TestNoDefectIsAimedAtItsControlSpec(t *testing.T) {
 func TestTheSummaryEndsWithTheVerdict(t *testing.T) {
 	caught := DefectResult{Caught: []string{"a/b", "an-invariant"}}
 	for want, result := range map[string]Result{
-		`a/b, an-invariant.*PASS: 1 of 1 defects caught; 1 specs seen`: {Defects: []DefectResult{caught}},
-		`failed these specs:\n  a/c.*FAIL: .* 1 unproven`:              {Defects: []DefectResult{caught}, Unproven: []string{"a/c"}},
-		`SURVIVED a/b.*FAIL: 0 of 1`:                                   {Defects: []DefectResult{{Missed: []string{"a/b"}}}},
-		`a/b; MISSED by a/c.*FAIL: 1 of 1`:                             {Defects: []DefectResult{{Caught: []string{"a/b"}, Missed: []string{"a/c"}}}},
-		`INVALID: etcd exited.*NO VERDICT`:                             {Defects: []DefectResult{{InvalidReason: "etcd exited", HarnessFailed: true}}},
+		`a/b, an-invariant.*PASS: 1 of 1 defect caught; 1 spec seen`: {Defects: []DefectResult{caught}},
+		`failed these specs:\n  a/c.*FAIL: .* 1 unproven`:            {Defects: []DefectResult{caught}, Unproven: []string{"a/c"}},
+		`SURVIVED a/b.*FAIL: 0 of 1`:                                 {Defects: []DefectResult{{Missed: []string{"a/b"}}}},
+		`a/b; MISSED by a/c.*FAIL: 1 of 1`:                           {Defects: []DefectResult{{Caught: []string{"a/b"}, Missed: []string{"a/c"}}}},
+		`INVALID: etcd exited.*NO VERDICT`:                           {Defects: []DefectResult{{InvalidReason: "etcd exited", HarnessFailed: true}}},
 	} {
 		var summary strings.Builder
 		NewWithT(t).Expect(result.WriteSummary(&summary)).To(Succeed())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/lists"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/terminal"
 )
 
@@ -61,7 +62,8 @@ func (r *Result) answer() *answer.Answer {
 	a := map[int]*answer.Answer{
 		0: {Tone: answer.Good, Headline: "PASS"}, 1: {Tone: answer.Bad, Headline: "FAIL"}, 3: {Tone: answer.Warning, Headline: "NO VERDICT"},
 	}[r.ExitCode()]
-	a.Headline += fmt.Sprintf(": %d of %d defects caught; %d specs seen to fail, %d unproven", len(caught), len(r.Defects), len(specs), len(r.Unproven))
+	a.Headline += fmt.Sprintf(": %d of %s caught; %s seen to fail, %d unproven",
+		len(caught), spelling.Plural(len(r.Defects), "defect"), spelling.Plural(len(specs), "spec"), len(r.Unproven))
 	for _, d := range lists.Filter(r.Defects, func(d DefectResult) bool { return !d.Passed() }) {
 		a.Find(a.Tone, fmt.Sprint(d.Switches), "%s", d.Summary())
 	}
