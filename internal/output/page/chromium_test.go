@@ -155,7 +155,7 @@ func TestChromiumOpensTheSameFailureAfterRunsAreAdded(t *testing.T) {
 	link := New(nil, runs[6]).Lead.First[1].Link
 	b := open(t, New(nil, runs...), desktop, false)
 	b.Expect(b.value(fmt.Sprintf(`location.hash = %q, document.querySelector("details:target summary").innerText`, link))).
-		To(HaveSuffix(runs[6].Specs[1].ID + " on " + runs[6].Subject.Title()))
+		To(HaveSuffix(runs[6].Specs[1].ID + " (" + string(runs[6].Specs[1].Level) + ") on " + runs[6].Subject.Title()))
 }
 
 func TestChromiumShowsASpecsNameBesideWhateverHasTheFocus(t *testing.T) {
