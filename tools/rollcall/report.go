@@ -47,6 +47,8 @@ over their histories again. Both exit as such a run would have. A RUN is a run's
 			reports, err := showRuns(command, runs, rejudging, out)
 			if err == nil && !merging && (!rejudging || out != "") {
 				err = writePages(command, out, reports)
+			} else if err == nil && len(reports) > 1 {
+				err = printLead(command, page.New(nil, reports...), "")
 			}
 			if err != nil || !merging && !rejudging {
 				return err
@@ -109,17 +111,31 @@ func withReports(command *cobra.Command, runs []string) []string {
 // writePages writes report.html and report.md. Without --out a failure is only a note, so that a read-only run can still
 // be shown, unless a file of the user's is in the way.
 func writePages(command *cobra.Command, out string, reports []*results.Report) error {
+	whole, dir := page.New(nil, reports...), ""
 	folder, err := runfolder.ForPages(out, reports)
 	if err == nil {
-		err = folder.WritePages(page.New(nil, reports...))
+		err = folder.WritePages(whole)
 	}
-	if err == nil {
-		progress.Note(command.ErrOrStderr(), "the page is %s", filepath.Join(folder.Dir, page.HTMLFile))
-	} else if out == "" && !errors.Is(err, runfolder.ErrForeignFile) {
+	switch {
+	case err == nil:
+		dir = folder.Dir
+		progress.Note(command.ErrOrStderr(), "the page is %s", filepath.Join(dir, page.HTMLFile))
+	case out == "" && !errors.Is(err, runfolder.ErrForeignFile):
 		progress.Note(command.ErrOrStderr(), "the page can't be written: %v", err)
+	default:
+		return err
+	}
+	if len(reports) == 1 {
 		return nil
 	}
-	return err
+	return printLead(command, whole, dir)
+}
+
+// printLead prints the answer for several runs together, so that the last run's doesn't pass for it.
+func printLead(command *cobra.Command, whole *page.Page, dir string) error {
+	screen := terminal.NewPage(command.OutOrStdout())
+	whole.Lead.Print(screen, dir)
+	return screen.Flush()
 }
 
 func loadRun(command *cobra.Command, run string, rejudging bool) (*results.Report, error) {
