@@ -133,6 +133,7 @@ func writePages(command *cobra.Command, out string, reports []*results.Report) e
 
 // printLead prints the answer for several runs together, so that the last run's doesn't pass for it.
 func printLead(command *cobra.Command, whole *page.Page, dir string) error {
+	fmt.Fprintln(command.OutOrStdout())
 	screen := terminal.NewPage(command.OutOrStdout())
 	whole.Lead.Print(screen, dir)
 	return screen.Flush()
