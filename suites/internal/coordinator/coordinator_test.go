@@ -122,6 +122,20 @@ func TestNothingDisturbsAQuietPeriodOrALentNode(t *testing.T) {
 	})
 }
 
+func TestSmallSpecsFillTheRealNodesThatLargeOnesLeave(t *testing.T) {
+	var queue []planned
+	for i, nodes := range []int{1, 1, 1, 2, 2, 2} {
+		queue = append(queue, planned{Spec: harness.Spec{ID: fmt.Sprint("area/", i), RealNodes: nodes, ExtraTimeout: time.Second}})
+	}
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		simulate(t.Context(), queue, len(queue), make([]bool, len(queue)))
+		if took := time.Since(began); took != 3*time.Second {
+			t.Errorf("nine node-seconds on three nodes took %v", took)
+		}
+	})
+}
+
 func TestARerunHasTheFlagsThatDecideTheOutcome(t *testing.T) {
 	o := Options{Strict: true, Parallel: 2, Focus: "a", Out: "run", Expect: map[string]string{"a/b.c": "keeps", "a/other": "deletes"}}
 	o.Target.Controller = "my profile.yaml"

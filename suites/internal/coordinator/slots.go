@@ -89,8 +89,8 @@ func (ss *slots) kubeletsNeeded(p planned) int {
 	return min(p.RealNodes, ss.totalKubelets)
 }
 
-// nextToStart returns the index of a queued spec that may start now, or -1. A spec gets all its real nodes at once, so
-// two can't hold each other up; while the first waits for some, those that need fewer may go ahead.
+// nextToStart returns the index of a queued spec that may start now, or -1. A spec gets all its real nodes at once, so two can't
+// hold each other up. Real nodes are scarce, so the spec that takes most of the free ones goes first, and smaller ones fill the gaps.
 func (ss *slots) nextToStart(queue []planned) int {
 	switch {
 	case queue[0].Phase == harness.Serial && len(ss.held) == 0:
@@ -101,12 +101,18 @@ func (ss *slots) nextToStart(queue []planned) int {
 		return -1
 	}
 	copies := len(lists.Filter(ss.held, func(s *slot) bool { return s.ownCopy }))
-	return slices.IndexFunc(queue, func(p planned) bool {
+	mayStart := func(p planned) bool {
 		if ss.getsCopy(p) {
 			return copies < ss.limits.copies
 		}
 		return !ss.mainCopyIsBusy() && ss.kubeletsNeeded(p) <= len(ss.freeKubelets)
-	})
+	}
+	for kubelets := len(ss.freeKubelets); kubelets >= 0; kubelets-- {
+		if i := slices.IndexFunc(queue, func(p planned) bool { return ss.kubeletsNeeded(p) == kubelets && mayStart(p) }); i >= 0 {
+			return i
+		}
+	}
+	return -1
 }
 
 func (ss *slots) mainCopyIsBusy() bool {
