@@ -118,6 +118,25 @@ func TestTheTimeLeftIsShownOnlyWhileItsEstimateHolds(t *testing.T) {
 	s.endTrial()
 	s.beginTrial(c)
 	g.Expect(s.reading().Remaining).To(BeNumerically("~", 2*time.Hour, time.Minute))
-	s.began = s.began.Add(-3 * time.Hour)
+	s.began = s.began.Add(-4 * time.Hour)
 	g.Expect(s.reading().Remaining).To(BeZero())
+}
+
+func TestAQuickVariantSaysNothingAboutTheTimeLeftForASlowOne(t *testing.T) {
+	g, s := NewWithT(t), &status{}
+	quick, slow := Case{Variant: "quick", Estimate: time.Hour}, Case{Variant: "slow", Estimate: time.Hour}
+	finish := func(took time.Duration) {
+		s.began = s.began.Add(-took)
+		s.endTrial()
+	}
+	s.expect([]Case{quick, slow}, 3)
+	for range 3 {
+		s.beginTrial(quick)
+		finish(30 * time.Minute)
+	}
+	s.beginTrial(slow)
+	g.Expect(s.reading().Remaining).To(BeZero())
+	finish(2 * time.Hour)
+	s.beginTrial(slow)
+	g.Expect(s.reading().Remaining).To(BeNumerically("~", 4*time.Hour, time.Minute))
 }

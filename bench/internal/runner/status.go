@@ -11,25 +11,40 @@ import (
 	"github.com/rollcall/rollcall/internal/sys/progress"
 )
 
-// status tracks the progress of a job. The time left is the sum of rough estimates, scaled by how wrong they have been so far.
+// casesToCalibrate is how many different cases must have run before their pace is trusted for the others.
+const casesToCalibrate = 3
+
+// status tracks the progress of a job. A case is expected to take as long as it has so far. One that has not run has only
+// a rough estimate, which is scaled by how wrong the others' have been.
 type status struct {
 	// openEnded is true if the trials so far decide how many more there are, so that the time left is unknown.
 	openEnded bool
 
 	mu sync.Mutex
-	// total, done and current are estimates, and took is how long the finished trials really took.
-	total, done, current, took time.Duration
-	began                      time.Time
-	now                        telemetry.Status
-	trial                      *trial.T
+	// planned counts each case's trials, the finished ones included.
+	planned  map[Case]int
+	finished map[Case]tally
+	current  Case
+	began    time.Time
+	now      telemetry.Status
+	trial    *trial.T
+}
+
+// tally is a number of trials, and how long they took together.
+type tally struct {
+	trials int
+	took   time.Duration
 }
 
 // expect adds that many trials of each case to what is still to come.
 func (s *status) expect(cases []Case, trials int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.planned == nil {
+		s.planned, s.finished = map[Case]int{}, map[Case]tally{}
+	}
 	for _, c := range cases {
-		s.total += c.Estimate * time.Duration(trials)
+		s.planned[c] += trials
 	}
 }
 
@@ -37,9 +52,7 @@ func (s *status) beginTrial(c Case) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.now = telemetry.Status{Scenario: c.Scenario, Variant: c.Variant, Nodes: c.Nodes, Phase: "preparing the cluster"}
-	s.current = c.Estimate
-	s.began = time.Now()
-	s.trial = nil
+	s.current, s.began, s.trial = c, time.Now(), nil
 }
 
 func (s *status) follow(t *trial.T) {
@@ -51,19 +64,21 @@ func (s *status) follow(t *trial.T) {
 func (s *status) endTrial() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.done += s.current
-	s.took += time.Since(s.began)
-	s.current = 0
-	s.trial = nil
+	before := s.finished[s.current]
+	s.finished[s.current] = tally{before.trials + 1, before.took + time.Since(s.began)}
+	s.current, s.trial = Case{}, nil
 }
 
 func (s *status) snapshot() telemetry.Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, running := s.now, time.Since(s.began)
-	pace := s.pace()
-	now.Left = time.Duration(pace*float64(s.total-s.done-s.current)) + max(time.Duration(pace*float64(s.current))-running, s.current/10)
-	now.Share = float64(s.took+running) / float64(s.took+running+now.Left)
+	now, running, current := s.now, time.Since(s.began), s.expected(s.current)
+	now.Left = -min(running, current*9/10) // The sum below counts all of the current trial.
+	for c, trials := range s.planned {
+		now.Left += s.expected(c) * time.Duration(trials-s.finished[c].trials)
+	}
+	_, took := s.spent()
+	now.Share = float64(took+running) / float64(took+running+now.Left)
 	if s.trial != nil {
 		now.Phase = s.trial.Phase()
 		s.trial.WithCensus(func(c *census.Census) {
@@ -78,17 +93,31 @@ func (s *status) snapshot() telemetry.Status {
 	return now
 }
 
-// knowsTimeLeft reports whether a finished trial has calibrated the estimates, and the current one is within its own.
+// knowsTimeLeft reports whether finished trials back the estimate of all that is to come, and the current one is not far past its own.
 func (s *status) knowsTimeLeft() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !s.openEnded && s.done > 0 && time.Since(s.began) < time.Duration(s.pace()*float64(s.current))
+	calibrated := len(s.finished) >= min(casesToCalibrate, len(s.planned))
+	return !s.openEnded && calibrated && time.Since(s.began) < s.expected(s.current)*3/2
 }
 
-// pace is how many times longer than their estimates the trials take. The prior keeps one odd trial from scaling all the rest.
-func (s *status) pace() float64 {
-	const prior = 10 * time.Second
-	return float64(s.took+prior) / float64(s.done+prior)
+// expected returns how long a trial of a case should take.
+func (s *status) expected(c Case) time.Duration {
+	if done := s.finished[c]; done.trials > 0 {
+		return done.took / time.Duration(done.trials)
+	}
+	const prior = 10 * time.Second // It keeps one odd trial from scaling all the rest.
+	estimated, took := s.spent()
+	return time.Duration(float64(c.Estimate) * float64(took+prior) / float64(estimated+prior))
+}
+
+// spent returns how long the finished trials were estimated to take, and how long they took.
+func (s *status) spent() (estimated, took time.Duration) {
+	for c, done := range s.finished {
+		estimated += c.Estimate * time.Duration(done.trials)
+		took += done.took
+	}
+	return estimated, took
 }
 
 func (s *status) reading() progress.Status {
