@@ -72,9 +72,14 @@ func (r *run) recordBaselinesOf(ctx context.Context, specs []string) error {
 	if err != nil {
 		return err
 	}
-	if report.ExitCode() == 1 || report.Stop != nil || slices.ContainsFunc(report.Specs, func(s results.Spec) bool { return s.Outcome == results.Error }) {
+	culprit := slices.IndexFunc(report.Specs, func(s results.Spec) bool { return s.Outcome == results.Error || s.Gates(false) })
+	if culprit >= 0 || report.ExitCode() == 1 || report.Stop != nil {
+		what := "the controller"
+		if culprit >= 0 {
+			what = report.Specs[culprit].ID
+		}
 		kept, err := r.keep(report, "none")
-		return errors.Join(fmt.Errorf("the specs don't pass with no mutant on; their run is in %s", kept), err)
+		return errors.Join(fmt.Errorf("%s doesn't pass with no mutant on; the run is in %s", what, kept), err)
 	}
 	for _, ended := range report.Specs {
 		if err := r.addBaseline(&baseline{ended.ID, ended.Outcome, ended.Observed, reaches}); err != nil {
