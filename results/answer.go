@@ -102,6 +102,9 @@ func (r *Report) answerSpecs(a *answer.Answer) {
 	}
 	counts := countOutcomes(r.Specs, r.Settings.Strict)
 	detail := counts.String()
+	if len(r.Specs) == 0 && r.Stop != nil {
+		detail = "the run ended before it had a result"
+	}
 	for _, invariant := range (Result{}).withEvidence(r.Evidence).Broken {
 		detail += ", " + invariant + " broken"
 	}

@@ -47,7 +47,7 @@ func TestWhatASummarySays(t *testing.T) {
 		"an interrupt": {
 			Report{Stop: &Stop{Cause: Interrupted, Message: "SIGINT", Log: []string{"last line"}}},
 			[]string{"The run stopped early\n  SIGINT\n", "    last line"},
-			"INTERRUPTED: 0 passed",
+			"INTERRUPTED: the run ended before it had a result",
 		},
 		"a skipped trial": {
 			Report{Settings: bench, Trials: []Trial{skipped}},
