@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/oracle/census"
 	"github.com/rollcall/rollcall/internal/sys/lists"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
 )
 
 // ErrStalled is returned by a wait that made no progress within its timeout.
@@ -182,7 +183,7 @@ func (d *Driver) ExplainUnsettled() (why string, subjectAtFault bool) {
 		stuck, misconfigured := d.unstartedPods(ds)
 		switch {
 		case stuck > 0:
-			return fmt.Sprintf("%d pods of %s were not scheduled or started", stuck, name), false
+			return fmt.Sprintf("%s has %s that the cluster did not schedule or start", name, spelling.Plural(stuck, "pod")), false
 		case misconfigured != nil:
 			why = fmt.Sprintf("the template of %s fits %s, but the scheduler rejects the pod %s: %s",
 				name, misconfigured.Node, misconfigured.Name, misconfigured.Status.Conditions[0].Message)

@@ -94,7 +94,7 @@ func TestWhoIsAtFaultForAnUnsettledDaemonSet(t *testing.T) {
 		"all is done":          {cpu: "1", pod: changes{ready}, reportedReady: 1},
 		"no pod":               {cpu: "1", why: "has its one current pod on 0 of 1 nodes", subject: true},
 		"a wrong status":       {cpu: "1", pod: changes{ready}, why: "has 1 Ready pods, but its status has", subject: true},
-		"the pod never starts": {cpu: "1", pod: changes{}, why: "1 pods of agent were not scheduled or started"},
+		"the pod never starts": {cpu: "1", pod: changes{}, why: "agent has 1 pod that the cluster did not schedule or start"},
 		"a pod built wrongly":  {cpu: "1", pod: changes{requestingTooMuch, rejected}, why: "the scheduler rejects the pod agent-1", subject: true},
 		"the template does not fit": {
 			cpu: "9", pod: changes{rejected}, pending: []results.Pending{{DaemonSet: "agent", Reason: "Insufficient cpu", Pods: 1}},

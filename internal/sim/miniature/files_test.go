@@ -28,6 +28,19 @@ func writeFolder(t *testing.T, files map[string]string) string {
 	return dir
 }
 
+func TestAnExportLosesWhatARunOfRollcallHasPutIntoTheCluster(t *testing.T) {
+	const daemonSet = "---\n{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: %s}, spec: {template: {metadata: %s, spec: {containers: [{name: a}]}}}}\n"
+	const node = "---\n{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {%s: a}}}\n"
+	g, dir := NewWithT(t), writeFolder(t, map[string]string{
+		"daemons.yaml": fmt.Sprintf(daemonSet, "sentinel", "{labels: {rollcall.test/fleet: a}}") + fmt.Sprintf(daemonSet, "agent", "{annotations: {rollcall.test/script: '{}'}}"),
+		"nodes.yaml":   fmt.Sprintf(node, "simulated", "rollcall.test/fleet") + fmt.Sprintf(node, "real", "pool"),
+	})
+	workload, err := readWorkload(filepath.Join(dir, "daemons.yaml"), nil, false)
+	g.Expect(workload, err).To(HaveField("DaemonSets", HaveExactElements(And(HaveField("Name", "agent"), HaveField("Spec.Template.Annotations", BeEmpty())))))
+	g.Expect(workload.Notes).To(ConsistOf(HaveSuffix("skipped 1 DaemonSet of a rollcall run")))
+	g.Expect(readNodes(filepath.Join(dir, "nodes.yaml"), nil, nil)).To(HaveExactElements(HaveField("Name", "real")))
+}
+
 const overlay = `resources: [../base]
 patches:
 - target: {kind: DaemonSet}

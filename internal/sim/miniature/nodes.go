@@ -62,6 +62,10 @@ func readNodes(path string, stdin io.Reader, out io.Writer) ([]Shape, error) {
 		if _, err := object.Decode(&node); err != nil {
 			return err
 		}
+		if madeByRun(node.ObjectMeta) {
+			skipped["Node of a rollcall run"]++
+			return nil
+		}
 		shape := shapeOf(&node)
 		shapes = append(shapes, shape)
 		return shape.validate(object)

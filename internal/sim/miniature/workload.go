@@ -18,6 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rollcall/rollcall/internal/daemonset/objects"
+	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/sys/lists"
 	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/usage"
@@ -64,14 +66,14 @@ func readWorkload(path string, stdin io.Reader, withPods bool) (*Workload, error
 	if err != nil {
 		return nil, fmt.Errorf("--workload: %w", err)
 	}
-	objects := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxWorkloadBytes, JSON: maxWorkloadBytes}}
+	reader := &yamlfile.Reader{Limit: yamlfile.Limit{YAML: maxWorkloadBytes, JSON: maxWorkloadBytes}}
 	if path != stdinPath {
-		if err := objects.CheckFiles(files); err != nil {
+		if err := reader.CheckFiles(files); err != nil {
 			return nil, err
 		}
 	}
 	for _, r.currentFile = range files {
-		if err := eachObject(objects, r.currentFile, stdin, r.addObject); err != nil {
+		if err := eachObject(reader, r.currentFile, stdin, r.addObject); err != nil {
 			return nil, err
 		}
 	}
@@ -131,6 +133,9 @@ func (r *workloadReader) addDaemonSet(object yamlfile.Object) error {
 	switch {
 	case err != nil:
 		return err
+	case madeByRun(given.Spec.Template.ObjectMeta):
+		r.skipped["DaemonSet of a rollcall run"]++
+		return nil
 	case len(validation.IsDNS1123Subdomain(given.Name)) > 0:
 		const format = "the DaemonSet needs a metadata.name of lower-case letters, digits, dots and dashes, not %.80q"
 		return object.Get("metadata", "name").Errorf(format, given.Name)
@@ -143,6 +148,7 @@ func (r *workloadReader) addDaemonSet(object yamlfile.Object) error {
 		r.addNote("%s: %s has fields that rollcall doesn't know, and leaves out: %s", location, given.Name, strings.Join(unknown, ", "))
 	}
 	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: given.Namespace, Name: given.Name, Labels: given.Labels}, Spec: given.Spec}
+	delete(ds.Spec.Template.Annotations, script.Annotation) // Once masked, it would keep the pods from starting.
 	maskSecrets(&ds.Spec.Template)
 	dropped := dropClusterDependencies(&ds.Spec.Template)
 	if len(dropped) > 0 {
@@ -172,6 +178,9 @@ func (r *workloadReader) addPriorityClass(object yamlfile.Object) error {
 	}
 	return nil
 }
+
+// madeByRun reports whether rollcall has made an object. An export has such objects while a run is under way, or after one was killed.
+func madeByRun(meta metav1.ObjectMeta) bool { return metav1.HasLabel(meta, objects.FleetLabel) }
 
 func key(ds *appsv1.DaemonSet) string { return ds.Namespace + "/" + ds.Name }
 
