@@ -45,7 +45,7 @@ func mutatingAdmission() []spec {
 			ds.WaitForReadyPods(matching, ruledOut)
 		},
 	}, {
-		ID: "admission/gated-pod-waits", Level: extended, Source: schedulingGatesPage, Needs: harness.Tap,
+		ID: "admission/gated-pod-waits", Level: extended, Source: schedulingGatesPage, Needs: harness.Tap, RealNodes: 1,
 		Promise: "A pod that has a scheduling gate is neither deleted nor doubled, and serves its node once the gate is removed.",
 		Run: func(t *test) {
 			mutateNewPods(t, 1, tap.PodMutation{SchedulingGates: []corev1.PodSchedulingGate{{Name: "rollcall.test/queue"}}})

@@ -13,7 +13,7 @@ import (
 // events lists the specs about what kubectl describe tells a user whose pods don't come, or keep going. Nothing promises an Event.
 func events() []spec {
 	return []spec{{
-		ID: "events/refused-create-explained", Level: advisory, Source: apiConventions + "#events", Needs: harness.OwnCluster,
+		ID: "events/refused-create-explained", Level: advisory, Source: apiConventions + "#events", Needs: harness.OwnCluster, RealNodes: 1,
 		Promise: "When a pod is refused, the DaemonSet gets a Warning with the API server's reason.",
 		Run: func(t *test) {
 			const account = "no-such-account"

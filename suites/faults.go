@@ -84,7 +84,7 @@ func writeFaults() []spec {
 		Promise: "A rollout finishes though the API server answers a write with 429 Too Many Requests.",
 		Run:     func(t *test) { expectRolloutDespite(t, failFirstDelete(tap.Throttle)) },
 	}, {
-		ID: "faults/delete-finds-pod-gone", Level: extended, Source: "kubernetes#91008", Needs: harness.Tap, ExtraTimeout: retryDelay,
+		ID: "faults/delete-finds-pod-gone", Level: extended, Source: "kubernetes#91008", Needs: harness.Tap, ExtraTimeout: retryDelay, RealNodes: 1,
 		Promise: "A delete that finds its pod gone counts as done, and the next node gets its pod at once.",
 		Run: func(t *test) {
 			ds, node := expectRolloutDespite(t, failFirstDelete(tap.DeleteFirst))

@@ -101,7 +101,7 @@ func revisions() []spec {
 			expectPodsSurviveResync(t, pods...)
 		},
 	}, {
-		ID: "revisions/rollback-to-duplicate", Level: observed, Source: "kubernetes#111280", Behaviours: []string{"rolls-back", "keeps-newer-pods"},
+		ID: "revisions/rollback-to-duplicate", Level: observed, Source: "kubernetes#111280", Behaviours: []string{"rolls-back", "keeps-newer-pods"}, RealNodes: 1,
 		Requires: requires(controllerRevisions),
 		Promise:  "Going back to a template that two revisions hold either replaces the pods or leaves them, and the next template replaces them.",
 		Run: func(t *test) {

@@ -31,7 +31,7 @@ func revisionUpkeep() []spec {
 			waitForRevisions(t, ds, "v6=6", "v7=7", "v8=8", "v9=9", "v10=10")
 		},
 	}, {
-		ID: "revisions/which-duplicate-stays", Level: observed, Source: "kubernetes#45924", Behaviours: []string{"the-newest", "all", "another"},
+		ID: "revisions/which-duplicate-stays", Level: observed, Source: "kubernetes#45924", Behaviours: []string{"the-newest", "all", "another"}, RealNodes: 1,
 		Requires: requires(controllerRevisions),
 		Promise:  "Of several revisions with the current template, the one with the highest number stays, or all, or another; and the next template rolls out.",
 		Run: func(t *test) {
@@ -49,7 +49,7 @@ func revisionUpkeep() []spec {
 			rollOutAndWait(ds, "v2", nodes)
 		},
 	}, {
-		ID: "revisions/second-hash-collision", Level: extended, Source: "DaemonSetStatus.collisionCount",
+		ID: "revisions/second-hash-collision", Level: extended, Source: "DaemonSetStatus.collisionCount", RealNodes: 1,
 		Requires: requires(controllerRevisions),
 		Promise:  "A template whose revision's name is taken a second time is stored under a third, and the rollout goes ahead.",
 		Run:      func(t *test) { expectRolloutDespiteCollisions(t, 2) },

@@ -31,7 +31,7 @@ func rolloutsPastIneligibleNodes() []spec {
 			startStalledRollout(t, 2, "50%", 1)
 		},
 	}, {
-		ID: "rollout/percentage-of-no-nodes", Level: observed, Source: "RollingUpdateDaemonSet.maxUnavailable", Behaviours: []string{"deletes", "keeps"},
+		ID: "rollout/percentage-of-no-nodes", Level: observed, Source: "RollingUpdateDaemonSet.maxUnavailable", Behaviours: []string{"deletes", "keeps"}, RealNodes: 1,
 		Requires: requires(maxUnavailable),
 		About:    about(eligibleNodesOnly),
 		Promise:  "A rollout whose budget is a percentage of no nodes, since each has a NoSchedule taint, deletes or keeps the old pod, and creates none.",
@@ -44,7 +44,7 @@ func rolloutsPastIneligibleNodes() []spec {
 			t.RecordBehaviour(ifElse(hasOldPod(ds, nodes[0]), "keeps", "deletes"))
 		},
 	}, {
-		ID: "surge/node-tainted-in-mid-surge", Level: extended, Source: "RollingUpdateDaemonSet.maxSurge",
+		ID: "surge/node-tainted-in-mid-surge", Level: extended, Source: "RollingUpdateDaemonSet.maxSurge", RealNodes: 1,
 		Requires: requires(maxSurge),
 		Promise:  "A node that gets a NoSchedule taint in the middle of its surge doesn't keep two available pods, though no node is left to take a percentage of.",
 		Run: func(t *test) {
@@ -94,7 +94,7 @@ func rolloutsPastIneligibleNodes() []spec {
 			t.RecordBehaviour([]string{"deletes-at-once", "deletes-once-covered", "deletes-last", "keeps"}[stayed])
 		},
 	}, {
-		ID: "surge/unready-old-pod-on-untolerated-node", Level: observed, Source: "kubernetes#119317", Behaviours: []string{"deletes", "keeps"},
+		ID: "surge/unready-old-pod-on-untolerated-node", Level: observed, Source: "kubernetes#119317", Behaviours: []string{"deletes", "keeps"}, RealNodes: 2,
 		Requires: requires(maxSurge),
 		About:    about(eligibleNodesOnly),
 		Promise:  "An old pod that isn't Ready, on a node that the new template doesn't tolerate, is deleted or kept, and gets no successor.",

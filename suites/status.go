@@ -130,7 +130,7 @@ func status() []spec {
 			}
 		},
 	}, {
-		ID: "status/wrong-counter-corrected", Level: advisory, Source: source,
+		ID: "status/wrong-counter-corrected", Level: advisory, Source: source, RealNodes: 1,
 		Checks:  counters,
 		Promise: "A counter that someone else has overwritten is put right at the next sync, though no other counter has changed.",
 		Run: func(t *test) {

@@ -59,7 +59,7 @@ func surge() []spec {
 			t.WaitForPodCount(1, "new pod on the node whose old one is unready", func() podList { return ds.Pods().OfTemplate("v2").On(node) })
 		},
 	}, {
-		ID: "surge/successor-of-unready-old-pod", Level: observed, Source: source, Behaviours: []string{"creates-first", "deletes-first"},
+		ID: "surge/successor-of-unready-old-pod", Level: observed, Source: source, Behaviours: []string{"creates-first", "deletes-first"}, RealNodes: 1,
 		Needs: harness.Tap, Requires: requires(maxSurge),
 		Promise: "An old pod that isn't Ready is replaced, and its successor is created before it is deleted, or after.",
 		Run: func(t *test) {
