@@ -64,9 +64,13 @@ func startKind(t *testing.T, options clusters.KindOptions) *clusters.Kind {
 	return kind
 }
 
-func expectSameOutcomes(t *testing.T, got, want *results.Report) {
+// expectSameOutcomes passes over a spec that was skipped for one of the given reasons.
+func expectSameOutcomes(t *testing.T, got, want *results.Report, skipReasons ...string) {
 	NewWithT(t).Expect(got.Specs).To(HaveLen(len(want.Specs)))
 	for i, spec := range got.Specs {
+		if spec.Outcome == results.Skipped && slices.ContainsFunc(skipReasons, func(reason string) bool { return strings.HasPrefix(spec.Reason, reason) }) {
+			continue
+		}
 		if other := want.Specs[i]; spec.ID != other.ID || spec.Outcome != other.Outcome || spec.Observed != other.Observed {
 			t.Errorf("%s is %s %q, and %s %q in one local run\n%s%s", spec.ID, spec.Outcome, spec.Observed, other.Outcome, other.Observed, spec.Explain(), other.Explain())
 		}
@@ -80,7 +84,7 @@ func TestKindGivesTheOutcomesOfLocal(t *testing.T) {
 			home := filepath.Join(t.TempDir(), "config")
 			t.Setenv("KUBECONFIG", home)
 			onReal := startConformance(t, onKind("--controller", subject)...).awaitReport(code)
-			expectSameOutcomes(t, onReal, startConformance(t, "--controller", subject).awaitReport(code))
+			expectSameOutcomes(t, onReal, startConformance(t, "--controller", subject).awaitReport(code), "it needs to restart the API server")
 			var onKubelets []string
 			for _, spec := range onReal.Specs {
 				if spec.Nodes == results.Kubelets || spec.Nodes == results.Mixed {
@@ -126,13 +130,7 @@ func TestKindAsAnExistingCluster(t *testing.T) {
 	h := connect(t, startKind(t, clusters.KindOptions{Workers: 2, StockControllers: true}).Kubeconfig())
 	h.runDaemonSets(5)
 	report := h.runWithConsent("--allow-disturbance") // Its nodes get pod CIDRs.
-	local := startConformance(t).awaitReport(0)
-	for i, spec := range report.Specs {
-		if spec.Outcome == results.Skipped && strings.HasPrefix(spec.Reason, "it needs") {
-			local.Specs[i] = spec
-		}
-	}
-	expectSameOutcomes(t, report, local)
+	expectSameOutcomes(t, report, startConformance(t).awaitReport(0), "it needs")
 }
 
 func TestKindRunsBenchmarksWithTwoFleetShards(t *testing.T) {
