@@ -106,10 +106,10 @@ func claims() []spec {
 	}}
 }
 
-// setUpForAdoption creates a DaemonSet, and builds an orphan that matches its selector. The orphan's node gets no daemon pod, and has no
-// kubelet whose updates could wake the subject.
+// setUpForAdoption creates a DaemonSet, and builds an orphan that matches its selector. The orphan's node gets no daemon pod, and its
+// kubelet sends no updates that could wake the subject.
 func setUpForAdoption(t *test) (*harness.DaemonSet, *corev1.Pod) {
-	orphan := objects.Pod("orphan", t.CreateNode(objects.Taint(dedicated, noSchedule), objects.StopKubelet()))
+	orphan := objects.Pod("orphan", t.CreateNode(objects.Taint(dedicated, noSchedule), objects.IgnorePods()))
 	orphan.Labels = selectedLabels(t)
 	return t.CreateDaemonSet(), orphan
 }

@@ -42,7 +42,7 @@ func duplicates() []spec {
 		Promise: "A node that gets a second pod is left with one, with no other event to help.",
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 1)
-			t.UpdateNode(nodes[0], objects.StopKubelet()) // Its updates of the new pod would wake the subject.
+			t.UpdateNode(nodes[0], objects.IgnorePods()) // The kubelet's updates of the new pod would wake the subject.
 			t.BeginQuietPeriod()
 			t.CreatePod(t.DuplicateOf(pods[0]))
 			t.WaitForPodCount(1, "deleted pod", deletedPodsOf(ds))

@@ -84,7 +84,7 @@ func isolation() []spec {
 		About:   about(ownObjectsOnly, statusMatchesPods),
 		Promise: "A node that loses its taint gets a pod with no other event to help, though it has the pod of a ReplicaSet with the DaemonSet's name.",
 		Run: func(t *test) {
-			tainted := t.CreateNode(objects.Taint(dedicated, noSchedule), objects.StopKubelet())
+			tainted := t.CreateNode(objects.Taint(dedicated, noSchedule), objects.IgnorePods())
 			ds := t.CreateDaemonSet()
 			pod, owner := objects.Pod("look-alike", tainted), ds.ControllerRef()
 			owner.APIVersion, owner.Kind, owner.UID = "apps/v1", "ReplicaSet", owner.UID+"-other"

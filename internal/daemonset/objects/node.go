@@ -103,6 +103,9 @@ func StopKubelet() NodeOption { return editScript(func(s *script.Node) { s.Kubel
 // StartKubelet restarts a stopped kubelet.
 func StartKubelet() NodeOption { return editScript(func(s *script.Node) { s.KubeletStopped = false }) }
 
+// IgnorePods keeps the node alive, and has its kubelet neither start, stop nor report on pods.
+func IgnorePods() NodeOption { return editScript(func(s *script.Node) { s.IgnoresPods = true }) }
+
 // Clock puts the node's clock ahead of the true time, or behind it if the offset is negative.
 func Clock(offset time.Duration) NodeOption {
 	return editScript(func(s *script.Node) { s.Clock.Duration = offset })

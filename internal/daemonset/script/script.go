@@ -69,6 +69,8 @@ type Node struct {
 	Clock metav1.Duration `json:"clock,omitzero"`
 	// KubeletStopped stops the kubelet: no status, no lease, and no pod is ever confirmed as terminated.
 	KubeletStopped bool `json:"dead,omitempty"`
+	// IgnoresPods leaves the node's pods as they are. The lease is still renewed, so no node lifecycle controller steps in.
+	IgnoresPods bool `json:"ignoresPods,omitempty"`
 	// Pods is the default script for the node's pods that have none of their own.
 	Pods Pod `json:"pods,omitzero"`
 }

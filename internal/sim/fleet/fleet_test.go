@@ -160,6 +160,14 @@ func TestKubelets(t *testing.T) {
 		p.Expect(client.CoreV1().Nodes().Patch(p.ctx, "dead", types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`), metav1.PatchOptions{})).Error().To(Succeed())
 		p.expectStates(creating, "Running", "Running Ready")
 	})
+	t.Run("a node that ignores its pods keeps its lease", func(t *testing.T) {
+		p := startPod(t, client, "ignoring", withBehaviour(script.Pod{}), objects.IgnorePods())
+		leases, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Watch(p.ctx, metav1.ListOptions{FieldSelector: "metadata.name=ignoring", ResourceVersion: "0"})
+		p.Expect(err).NotTo(HaveOccurred())
+		p.Expect((<-leases.ResultChan()).Object).To(HaveField("Name", "ignoring"))
+		startPod(t, client, "attentive", withBehaviour(script.Pod{})).expectStates(creating, "Running", "Running Ready")
+		p.Expect(client.CoreV1().Pods("default").Get(p.ctx, "ignoring", metav1.GetOptions{})).To(HaveField("Status.Conditions", BeEmpty()))
+	})
 	t.Run("no goroutine per node", func(t *testing.T) {
 		const nodes = 300
 		g, before := NewWithT(t), runtime.NumGoroutine()

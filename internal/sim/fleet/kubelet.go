@@ -108,7 +108,7 @@ func (f *Fleet) syncPod(ctx context.Context, key string) (requeueAfter time.Dura
 		return 0, f.schedule(ctx, key, pod)
 	}
 	k, err := f.kubeletFor(pod.Spec.NodeName)
-	if k == nil {
+	if k == nil || k.IgnoresPods {
 		return 0, err
 	}
 	return f.syncBoundPod(ctx, pod, k)

@@ -54,6 +54,7 @@ func (t *T) CreateNodes(n int, options ...objects.NodeOption) []string {
 func (t *T) CreateNamedNode(name string, options ...objects.NodeOption) {
 	plain := objects.Node(name, t.assignment.Fleet, t.NodePool())
 	node := objects.Node(name, t.assignment.Fleet, t.NodePool(), options...)
+	t.checkStoppedKubelet(node)
 	t.Logf("adds %s", strings.Join(append([]string{name}, describeNodeChanges(plain, node)...), ", "))
 	t.recordNodeKind(results.Fleet)
 	t.registerNode(node)
@@ -117,8 +118,16 @@ func (t *T) UpdateNode(name string, options ...objects.NodeOption) {
 	if after.Annotations[script.Annotation] != "" && slices.Contains(t.assignment.RealNodes, name) {
 		t.Abortf("%s has a real kubelet, which follows no script", name)
 	}
+	t.checkStoppedKubelet(after)
 	t.Logf("changes %s: %s", name, strings.Join(describeNodeChanges(before, after), ", "))
 	t.patchNode(before, after)
+}
+
+// checkStoppedKubelet aborts a spec that stops a kubelet and may run on an existing cluster, which would soon taint the node.
+func (t *T) checkStoppedKubelet(node *corev1.Node) {
+	if kubelet, _, _ := script.Read[script.Node](node.Annotations); kubelet.KubeletStopped { // The options write valid scripts.
+		t.mustNeed(NoNodeControllers, OwnCluster, Tap, SubjectProcess)
+	}
 }
 
 // SetNodeReadyCondition sets a simulated node's Ready condition as its kubelet would, with no taint. The spec must need NoNodeControllers.

@@ -69,7 +69,7 @@ func (s Snapshot) inTransition(pod *corev1.Pod) bool {
 	behaviour, _, _ := script.Read[script.Pod](pod.Annotations)
 	running := pod.Status.Phase == corev1.PodRunning
 	switch {
-	case kubelet.KubeletStopped:
+	case kubelet.KubeletStopped, kubelet.IgnoresPods:
 		return false
 	case pod.DeletionTimestamp != nil:
 		crashed := len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Running == nil
