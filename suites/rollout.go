@@ -74,7 +74,7 @@ func rollout() []spec {
 			ds.UpdateTemplate("v2")
 			first := t.WaitForPodCount(1, "Ready pod of the new template", func() podList { return ds.Pods().OfTemplate("v2").Ready() })[0]
 			t.WaitForPodCount(2, "deleted pods", deletedPodsOf(ds))
-			expectMinReadyPassed(t, first, 0, minReady)
+			expectMinReadyPassed(t, first, time.Now(), 0, minReady)
 		},
 	}, {
 		ID: "rollout/budget-across-bad-templates", Level: core, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 3,
@@ -286,11 +286,11 @@ func waitForAtMostDeleted(t *test, ds *harness.DaemonSet, n int) podList {
 	return deleted
 }
 
-// expectMinReadyPassed fails the spec unless the pod has been Ready for minReady, corrected for its node's clock skew. It is
-// called after the subject has acted, and the timestamp is rounded down, so a slow machine can only favour the subject.
-func expectMinReadyPassed(t *test, pod *corev1.Pod, skew, minReady time.Duration) {
+// expectMinReadyPassed fails the spec unless the pod had been Ready for minReady by the time that the subject was seen to act,
+// corrected for its node's clock skew. The timestamp is rounded down, so a slow machine never counts against the subject.
+func expectMinReadyPassed(t *test, pod *corev1.Pod, acted time.Time, skew, minReady time.Duration) {
 	readySince, _ := daemonset.ReadySince(pod)
-	if ready := time.Since(readySince.Add(-skew)); ready < minReady {
+	if ready := acted.Sub(readySince.Add(-skew)); ready < minReady {
 		t.Failf("the subject treated %s as available when it had been Ready for at most %v; minReadySeconds is %.0f",
 			timeline.Pod(pod), ready.Round(100*time.Millisecond), minReady.Seconds())
 	}

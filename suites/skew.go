@@ -50,8 +50,9 @@ func skew() []spec {
 			first := waitForAnyReadyPod(t, ds, "v2")[0]
 			abortUnlessSkewed(t, began, behind, first)
 			t.ResyncUntilStable()
-			if len(ds.PodsEverSeen().Deleted()) > 1 {
-				expectMinReadyPassed(t, first, behind, longMinReady)
+			// On a busy machine, longMinReady may have passed by now, so the time is that of the deletion.
+			if deleted := ds.DeletionTimes(); len(deleted) > 1 {
+				expectMinReadyPassed(t, first, deleted[1], behind, longMinReady)
 			}
 		},
 	}, {

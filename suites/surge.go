@@ -45,7 +45,8 @@ func surge() []spec {
 		Promise:  "An old pod stays until its successor has been Ready for minReadySeconds.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 1, objects.MaxSurge("1"), objects.MinReady(minReady))
-			expectMinReadyPassed(t, rollOutAndWait(ds, "v2", nodes)[0], 0, minReady)
+			successor := rollOutAndWait(ds, "v2", nodes)[0]
+			expectMinReadyPassed(t, successor, time.Now(), 0, minReady)
 		},
 	}, {
 		ID: "surge/unready-old-pod-is-outside-budget", Level: extended, Source: source, RealNodes: 3,

@@ -37,6 +37,19 @@ func (d *DaemonSet) Writes() (writes []*history.Request) {
 	return writes
 }
 
+// DeletionTimes returns when each of the DaemonSet's deleted pods was first seen to be terminating or gone, the earliest first.
+func (d *DaemonSet) DeletionTimes() (times []time.Time) {
+	seen := map[types.UID]bool{}
+	for _, event := range d.t.history.Events {
+		if c := event.Change; c != nil && c.Pod != nil && d.owns(c.Pod) && (c.Gone || c.Pod.DeletionTimestamp != nil) && !seen[c.Pod.UID] {
+			seen[c.Pod.UID] = true
+			times = append(times, event.At)
+		}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times
+}
+
 // Logf adds a line to the spec's timeline. The line completes a sentence that starts with "the spec".
 func (t *T) Logf(format string, args ...any) {
 	t.recordStimulus(history.Stimulus{Text: fmt.Sprintf(format, args...)})
