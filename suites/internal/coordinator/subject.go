@@ -67,7 +67,12 @@ func (b *testbed) awaitFirstPod(ctx context.Context, task *progress.Task) error 
 	defer diagnosing.Wait()
 	starting, started := context.WithCancel(ctx)
 	defer started()
-	diagnosing.Go(func() { b.DiagnoseStart(starting, task.Println) })
+	diagnosing.Go(func() {
+		if b.options.Attach { // Until it connects, the user may not have started it.
+			b.Tap.AwaitConnections(starting, 1)
+		}
+		b.DiagnoseStart(starting, task.Println)
+	})
 	return b.runCanary(ctx, task)
 }
 
