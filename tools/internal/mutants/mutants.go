@@ -106,7 +106,7 @@ func Run(ctx context.Context, o Options) (_ *Result, err error) {
 		return nil, err
 	}
 	if err := r.judge(ctx); err != nil {
-		progress.Note(o.Progress, "go on from here with --resume %s", dir)
+		progress.Note(o.Progress, "to go on from here, run the same command with --resume %s", dir)
 		return nil, err
 	}
 	return r.result(), errors.Join(r.folder.WriteJSON(resultFile, r.result()), r.writeCatches())
