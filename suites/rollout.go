@@ -70,11 +70,11 @@ func rollout() []spec {
 		About:    about(availabilityBudget),
 		Promise:  "A rollout moves on only when the new pod has been Ready for minReadySeconds.",
 		Run: func(t *test) {
-			ds, _, _ := setUpAvailablePods(t, 2, objects.MinReady(minReady))
+			ds, _, old := setUpAvailablePods(t, 2, objects.MinReady(minReady))
 			ds.UpdateTemplate("v2")
 			first := t.WaitForPodCount(1, "Ready pod of the new template", func() podList { return ds.Pods().OfTemplate("v2").Ready() })[0]
-			t.WaitForPodCount(2, "deleted pods", deletedPodsOf(ds))
-			expectMinReadyPassed(t, first, time.Now(), 0, minReady)
+			t.WaitForPodCount(2, "deleted old pods", func() podList { return ds.PodsEverSeen().OfTemplate("v1").Deleted() })
+			expectMinReadyPassed(t, ds, first, old.Except(old.On(daemonset.NodeOf(first))...), 0, minReady)
 		},
 	}, {
 		ID: "rollout/budget-across-bad-templates", Level: core, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 3,
@@ -286,12 +286,15 @@ func waitForAtMostDeleted(t *test, ds *harness.DaemonSet, n int) podList {
 	return deleted
 }
 
-// expectMinReadyPassed fails the spec unless the pod had been Ready for minReady by the time that the subject was seen to act,
-// corrected for its node's clock skew. The timestamp is rounded down, so a slow machine never counts against the subject.
-func expectMinReadyPassed(t *test, pod *corev1.Pod, acted time.Time, skew, minReady time.Duration) {
-	readySince, _ := daemonset.ReadySince(pod)
-	if ready := acted.Sub(readySince.Add(-skew)); ready < minReady {
-		t.Failf("the subject treated %s as available when it had been Ready for at most %v; minReadySeconds is %.0f",
-			timeline.Pod(pod), ready.Round(100*time.Millisecond), minReady.Seconds())
+// expectMinReadyPassed fails the spec if one of the old pods was removed before the new pod had been Ready for minReady, corrected for its
+// node's clock skew. The timestamp is rounded down, and a removal counts from when it was seen, so a slow machine never counts against the subject.
+func expectMinReadyPassed(t *test, ds *harness.DaemonSet, newPod *corev1.Pod, oldPods podList, skew, minReady time.Duration) {
+	readySince, _ := daemonset.ReadySince(newPod)
+	for _, old := range oldPods {
+		at, removed := ds.RemovalTime(old)
+		if ready := at.Sub(readySince.Add(-skew)); removed && ready < minReady {
+			t.Failf("the subject treated %s as available when it had been Ready for at most %v; minReadySeconds is %.0f",
+				timeline.Pod(newPod), max(ready, 0).Round(100*time.Millisecond), minReady.Seconds())
+		}
 	}
 }

@@ -44,16 +44,13 @@ func skew() []spec {
 		Run: func(t *test) {
 			nodes := t.CreateNodes(3, objects.Clock(behind))
 			ds := t.CreateDaemonSet(objects.MinReady(longMinReady))
-			ds.WaitForAvailablePods(nodes...)
+			old := ds.WaitForAvailablePods(nodes...)
 			began := time.Now()
 			ds.UpdateTemplate("v2")
 			first := waitForAnyReadyPod(t, ds, "v2")[0]
 			abortUnlessSkewed(t, began, behind, first)
 			t.ResyncUntilStable()
-			// On a busy machine, longMinReady may have passed by now, so the time is that of the deletion.
-			if deleted := ds.DeletionTimes(); len(deleted) > 1 {
-				expectMinReadyPassed(t, first, deleted[1], behind, longMinReady)
-			}
+			expectMinReadyPassed(t, ds, first, old.Except(old.On(daemonset.NodeOf(first))...), behind, longMinReady)
 		},
 	}, {
 		ID: "skew/rollout-with-mixed-clocks", Level: extended, Source: source, ExtraTimeout: slightlyAhead + 3*shortMinReady,

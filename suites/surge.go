@@ -44,9 +44,9 @@ func surge() []spec {
 		About:    about(availabilityBudget),
 		Promise:  "An old pod stays until its successor has been Ready for minReadySeconds.",
 		Run: func(t *test) {
-			ds, nodes, _ := setUpAvailablePods(t, 1, objects.MaxSurge("1"), objects.MinReady(minReady))
+			ds, nodes, old := setUpAvailablePods(t, 1, objects.MaxSurge("1"), objects.MinReady(minReady))
 			successor := rollOutAndWait(ds, "v2", nodes)[0]
-			expectMinReadyPassed(t, successor, time.Now(), 0, minReady)
+			expectMinReadyPassed(t, ds, successor, old, 0, minReady)
 		},
 	}, {
 		ID: "surge/unready-old-pod-is-outside-budget", Level: extended, Source: source, RealNodes: 3,

@@ -135,7 +135,7 @@ func (c *Census) applyPod(at time.Time, change *history.Change) PodChange {
 		}
 	}
 	recordFirst(&pod.Bound, pod.Spec.NodeName != "")
-	recordFirst(&pod.Deleted, pod.DeletionTimestamp != nil || change.Gone)
+	recordFirst(&pod.Deleted, change.Deleted())
 	recordFirst(&pod.Gone, change.Gone)
 	if pod.Ready.IsZero() && daemonset.Ready(pod.Pod) {
 		pod.Ready, pod.ClockOffset = at, c.ClockOffsets[pod.Node]

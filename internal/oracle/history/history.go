@@ -90,6 +90,9 @@ func (c *Change) Object() metav1.Object {
 	return nil
 }
 
+// Deleted reports whether the object is terminating or has been removed.
+func (c *Change) Deleted() bool { return c.Gone || c.Object().GetDeletionTimestamp() != nil }
+
 // Resource returns the resource of the object that changed.
 func (c *Change) Resource() Resource {
 	switch {

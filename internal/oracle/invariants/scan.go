@@ -181,7 +181,7 @@ func (s *Scanner) removedBySubject(before *census.Pod, c *history.Change, reques
 	switch {
 	case before.RemovedByHarness || !before.Deleted.IsZero():
 		return false
-	case c.Gone || c.Pod.DeletionTimestamp != nil:
+	case c.Deleted():
 		return true
 	}
 	return request != nil && request.Request.Effect() == history.Update &&

@@ -64,7 +64,7 @@ func (x requestIndex) add(e *history.Event) {
 
 // causeOf returns the request that caused a change to a pod, or nil if it is unknown.
 func (x requestIndex) causeOf(c *history.Change) *history.Event {
-	if c.Gone || c.Pod.DeletionTimestamp != nil {
+	if c.Deleted() {
 		return x.podWrites[podWriteKey{uid: c.Pod.UID}]
 	}
 	return x.podWrites[podWriteKey{c.Pod.UID, history.VersionOf(c.Pod)}]

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
@@ -37,17 +38,20 @@ func (d *DaemonSet) Writes() (writes []*history.Request) {
 	return writes
 }
 
-// DeletionTimes returns when each of the DaemonSet's deleted pods was first seen to be terminating or gone, the earliest first.
-func (d *DaemonSet) DeletionTimes() (times []time.Time) {
-	seen := map[types.UID]bool{}
+// RemovalTime returns when one of the DaemonSet's pods was first seen to be deleted, or released by the DaemonSet.
+func (d *DaemonSet) RemovalTime(pod *corev1.Pod) (_ time.Time, removed bool) {
+	owned := false
 	for _, event := range d.t.history.Events {
-		if c := event.Change; c != nil && c.Pod != nil && d.owns(c.Pod) && (c.Gone || c.Pod.DeletionTimestamp != nil) && !seen[c.Pod.UID] {
-			seen[c.Pod.UID] = true
-			times = append(times, event.At)
+		c := event.Change
+		if c == nil || c.Pod == nil || c.Pod.UID != pod.UID {
+			continue
 		}
+		if c.Deleted() || owned && !d.owns(c.Pod) {
+			return event.At, true
+		}
+		owned = d.owns(c.Pod)
 	}
-	slices.SortFunc(times, time.Time.Compare)
-	return times
+	return time.Time{}, false
 }
 
 // Logf adds a line to the spec's timeline. The line completes a sentence that starts with "the spec".

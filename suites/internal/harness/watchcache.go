@@ -241,7 +241,7 @@ func (c *watchCache) hasSeen(uid types.UID, version history.Version) bool {
 // hasSeenDeletion reports whether an object is terminating or has been removed.
 func (c *watchCache) hasSeenDeletion(uid types.UID) bool {
 	change := c.get(uid)
-	return change != nil && (change.Gone || change.Object().GetDeletionTimestamp() != nil)
+	return change != nil && change.Deleted()
 }
 
 func (c *watchCache) newestVersion(resource history.Resource) (version history.Version) {
