@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/internal/sys/answer"
 	"github.com/rollcall/rollcall/internal/sys/lists"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/stats"
 )
 
@@ -109,7 +110,7 @@ func (r *Report) BriefBenchFindings() []answer.Finding {
 
 // BenchWarnings returns what qualifies the run's measurements.
 func (r *Report) BenchWarnings() (warnings []string) {
-	if len(r.Benchmarks) > 0 && r.mostRepeats() <= 1 {
+	if _, most := r.repeatRange(); len(r.Benchmarks) > 0 && most <= 1 {
 		warnings = append(warnings, "Each measurement is from one repeat, so its noise is unknown.")
 	}
 	for _, m := range r.trialMessages(func(t Trial) []string { return t.Warnings }) {
@@ -121,8 +122,13 @@ func (r *Report) BenchWarnings() (warnings []string) {
 	return warnings
 }
 
-func (r *Report) mostRepeats() int {
-	return slices.Max(append(lists.Map(r.Benchmarks, func(b Benchmark) int { return len(b.Series().PerRepeat(0.5)) }), 0))
+// repeatRange returns the fewest and the most repeats that any measurement has. They differ in a run that stopped early.
+func (r *Report) repeatRange() (fewest, most int) {
+	counts := lists.Without(lists.Map(r.Benchmarks, func(b Benchmark) int { return len(b.Series().PerRepeat(0.5)) }), 0)
+	if len(counts) == 0 {
+		return 0, 0
+	}
+	return slices.Min(counts), slices.Max(counts)
 }
 
 // trialMessage is a text that several trials have.
@@ -161,14 +167,18 @@ func (r *Report) answerBenchmarks(a *answer.Answer) {
 	if invalid := lists.Filter(r.Benchmarks, func(b Benchmark) bool { return len(b.InvalidReasons) > 0 }); len(invalid) > 0 {
 		success = verdictLabel{answer.Warning, "MEASURED, but invalid in " + strings.Join(lists.SortedUnion(lists.Map(invalid, Benchmark.variantID)), ", ")}
 	}
-	r.setHeadline(a, r.labelOr(success), fmt.Sprintf("%d of %d trials ran", r.TrialsRan(), len(r.Trials)))
+	ran := fmt.Sprintf("%d of %d trials ran", r.TrialsRan(), len(r.Trials))
+	if r.Stop != nil { // The report lacks the trials that were still to come.
+		ran = spelling.Plural(r.TrialsRan(), "trial") + " ran before the stop"
+	}
+	r.setHeadline(a, r.labelOr(success), ran)
 	for _, t := range lists.Filter(r.Trials, func(t Trial) bool { return t.Decide() == Gates }) {
 		broken := lists.Filter(t.Evidence, func(e Evidence) bool { return !e.Known || e.General })
 		a.Find(answer.Bad, t.Title(), "the subject broke %s", firstLine(broken[0].String()))
 	}
 	a.Findings = append(a.Findings, r.BriefBenchFindings()...)
 	a.Warnings = append(a.Warnings, r.BenchWarnings()...)
-	if r.ExitCode() == 0 {
-		a.Advise(onlyIf(r.mostRepeats() < 6, "pass --repeat 6 for 95% intervals; ")+"to tell whether another subject costs more or less, use rollcall compare --bench", "")
+	if _, most := r.repeatRange(); r.ExitCode() == 0 {
+		a.Advise(onlyIf(most < 6, "pass --repeat 6 for 95% intervals; ")+"to tell whether another subject costs more or less, use rollcall compare --bench", "")
 	}
 }

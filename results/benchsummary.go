@@ -123,10 +123,13 @@ func (s *summary) printLegend() {
 	if len(s.Benchmarks) == 0 {
 		return
 	}
-	if repeats := s.mostRepeats(); repeats >= 6 {
-		s.Printf("Each measurement is the median of %d repeats, and ± covers its 95%% interval.\n", repeats)
-	} else if repeats > 1 {
-		s.Printf("Each measurement is the median of %d repeats, and ± covers them all.\n", repeats)
+	switch fewest, most := s.repeatRange(); {
+	case fewest < most:
+		s.Printf("Each measurement is the median of %d to %d repeats, and ± covers its 95%% interval, or with fewer than six them all.\n", fewest, most)
+	case most >= 6:
+		s.Printf("Each measurement is the median of %d repeats, and ± covers its 95%% interval.\n", most)
+	case most > 1:
+		s.Printf("Each measurement is the median of %d repeats, and ± covers them all.\n", most)
 	}
 	if len(s.Growth) > 0 {
 		s.Printf("An exponent of 0 is flat, 1 is in proportion to the nodes, and 2 is as their square.\n")

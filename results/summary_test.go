@@ -28,6 +28,10 @@ func TestWhatASummarySays(t *testing.T) {
 		{Scenario: "s", Variant: "v", Nodes: 10, Metric: "cpu", Unit: "s", Samples: []float64{1}},
 		{Scenario: "s", Variant: "v", Nodes: 40, Metric: "cpu", Unit: "s", Samples: []float64{8}},
 	}
+	unevenRepeats := []Benchmark{
+		{Scenario: "s", Variant: "v", Nodes: 10, Metric: "cpu", Unit: "s", Samples: []float64{1, 2, 3}},
+		{Scenario: "s", Variant: "w", Nodes: 10, Metric: "cpu", Unit: "s", Samples: []float64{1}},
+	}
 	for name, c := range map[string]struct {
 		report   Report
 		contains []string
@@ -58,6 +62,11 @@ func TestWhatASummarySays(t *testing.T) {
 			Report{Settings: bench, Trials: []Trial{warned, warned}, Benchmarks: []Benchmark{invalid}},
 			[]string{"stale status", "! noisy, in s/v (10)\n", "its noise is unknown", "> marks what had not ended"},
 			"MEASURED, but invalid in s/v: 2 of 2 trials ran",
+		},
+		"an interrupted benchmark": {
+			Report{Settings: bench, Stop: &Stop{Cause: Interrupted}, Trials: []Trial{trial, trial, trial, trial}, Benchmarks: unevenRepeats},
+			[]string{"the median of 1 to 3 repeats"},
+			"INTERRUPTED: 4 trials ran before the stop",
 		},
 		"growth": {
 			Report{Settings: bench, Trials: []Trial{trial}, Benchmarks: sweep, Growth: FitGrowth(sweep)},
