@@ -64,22 +64,25 @@ func (c Config) kubeadmPatch(version string) string {
 	manager["controllers"] = controllers
 	// With no kube-proxy, the API server has to call a webhook's pod directly.
 	server := map[string]string{"disable-admission-plugins": "TaintNodesByCondition", "enable-aggregator-routing": "true"}
+	// The cluster is thrown away, and a busy disk must not make writes time out.
+	etcd := map[string]string{"unsafe-no-fsync": "true"}
 
-	patch := map[string]any{"apiVersion": "kubeadm.k8s.io/" + version, "kind": "ClusterConfiguration"}
-	for component, flags := range map[string]map[string]string{
-		"apiServer":         withArgs(server, c.Args.APIServer),
-		"controllerManager": withArgs(manager, c.Args.ControllerManager),
-		"scheduler":         withArgs(scheduler, c.Args.Scheduler),
-	} {
-		var extraArgs any = flags
-		if version == "v1beta4" {
-			extraArgs = lists.Map(slices.Sorted(maps.Keys(flags)), func(name string) map[string]string {
-				return map[string]string{"name": name, "value": flags[name]}
-			})
+	component := func(flags map[string]string) map[string]any {
+		if version != "v1beta4" {
+			return map[string]any{"extraArgs": flags}
 		}
-		patch[component] = map[string]any{"extraArgs": extraArgs}
+		return map[string]any{"extraArgs": lists.Map(slices.Sorted(maps.Keys(flags)), func(name string) map[string]string {
+			return map[string]string{"name": name, "value": flags[name]}
+		})}
 	}
-	text, _ := json.Marshal(patch) // Strings always marshal.
+	text, _ := json.Marshal(map[string]any{ // Strings always marshal.
+		"apiVersion":        "kubeadm.k8s.io/" + version,
+		"kind":              "ClusterConfiguration",
+		"apiServer":         component(withArgs(server, c.Args.APIServer)),
+		"controllerManager": component(withArgs(manager, c.Args.ControllerManager)),
+		"scheduler":         component(withArgs(scheduler, c.Args.Scheduler)),
+		"etcd":              map[string]any{"local": component(etcd)},
+	})
 	return string(text)
 }
 

@@ -15,11 +15,13 @@ func TestKubeadmGetsFlagsInTheFormOfEachAPIVersion(t *testing.T) {
 	const asMaps = `{"apiVersion": "kubeadm.k8s.io/%s", "kind": "ClusterConfiguration",
 		"apiServer": {"extraArgs": {"disable-admission-plugins": "TaintNodesByCondition", "enable-aggregator-routing": "true"}},
 		"controllerManager": {"extraArgs": {"controllers": %q, "kube-api-burst": "5000", "kube-api-qps": "5000", "leader-elect": "false"}},
+		"etcd": {"local": {"extraArgs": {"unsafe-no-fsync": "true"}}},
 		"scheduler": {"extraArgs": {"kube-api-burst": "5000", "kube-api-qps": "5000", "leader-elect": "false"}}}`
 	const asLists = `{"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration",
 		"apiServer": {"extraArgs": [
 			{"name": "disable-admission-plugins", "value": "TaintNodesByCondition"}, {"name": "enable-aggregator-routing", "value": "true"}]},
 		"controllerManager": {"extraArgs": [{"name": "controllers", "value": %q}, %[2]s]},
+		"etcd": {"local": {"extraArgs": [{"name": "unsafe-no-fsync", "value": "true"}]}},
 		"scheduler": {"extraArgs": [%[2]s]}}`
 	const shared = `{"name": "kube-api-burst", "value": "5000"}, {"name": "kube-api-qps", "value": "5000"},
 		{"name": "leader-elect", "value": "false"}`
