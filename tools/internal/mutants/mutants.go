@@ -9,12 +9,10 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -91,8 +89,7 @@ func Run(ctx context.Context, o Options) (_ *Result, err error) {
 		return nil, err
 	}
 	r := &run{Options: o}
-	dir := cmp.Or(o.Out, filepath.Join(runfolder.DefaultParent, time.Now().Format("20060102-150405")+"-mutants"))
-	if r.folder, err = runfolder.Claim(dir, resultFile, catchesFile, verdictsDir, baselinesDir, catchesDir); err != nil {
+	if r.folder, err = runfolder.Claim(o.Out, resultFile, catchesFile, verdictsDir, baselinesDir, catchesDir); err != nil {
 		return nil, err
 	}
 	defer r.folder.Release() // It removes only what is empty.
@@ -106,7 +103,7 @@ func Run(ctx context.Context, o Options) (_ *Result, err error) {
 		return nil, err
 	}
 	if err := r.judge(ctx); err != nil {
-		progress.Note(o.Progress, "to go on from here, run the same command with --resume %s", dir)
+		progress.Note(o.Progress, "to go on from here, run the same command with --resume %s", r.folder.Dir)
 		return nil, err
 	}
 	return r.result(), errors.Join(r.folder.WriteJSON(resultFile, r.result()), r.writeCatches())

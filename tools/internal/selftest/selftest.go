@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -80,19 +79,19 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	if len(selected) == 0 {
 		return nil, usage.Errorf("no defect is aimed at the specs that are selected")
 	}
-	result := &Result{Dir: cmp.Or(o.Out, filepath.Join(runfolder.DefaultParent, time.Now().Format("20060102-150405")+"-selftest"))}
-	if entries, _ := os.ReadDir(result.Dir); len(entries) > 0 {
-		return nil, usage.Errorf("--out: %s is not empty", result.Dir)
+	if entries, _ := os.ReadDir(o.Out); len(entries) > 0 {
+		return nil, usage.Errorf("--out: %s is not empty", o.Out)
 	}
 	// Checking first lets a download show its progress, and reports a wrong release only once.
 	if _, err := o.Target.WithController("reference").Check(ctx, o.Progress); err != nil {
 		return nil, err
 	}
-	folder, err := runfolder.Claim(result.Dir)
+	folder, err := runfolder.Claim(o.Out)
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Release() // It removes only what is empty.
+	result := &Result{Dir: folder.Dir}
 	if result.Defects, err = o.runDefects(ctx, selected, result.Dir); err != nil {
 		return nil, err
 	}
