@@ -149,6 +149,7 @@ func (r *Report) answerFailures(a *answer.Answer) {
 		a.Find(answer.Warning, s.ID, "ended in error, which says nothing about the subject: %s", firstLine(s.Reason))
 	}
 	if failed := slices.Concat(gating, errored); len(failed) > 0 && failed[0].Rerun != "" {
-		a.Advise("see what led up to "+map[bool]string{true: "it", false: "the first"}[len(failed) == 1]+" in the report, and after a fix run it again", failed[0].Rerun)
+		which := map[bool]string{true: "it", false: "the first"}[len(failed) == 1]
+		a.Advise("see what led up to "+which+" in the report, and "+onlyIf(len(gating) > 0, "after a fix ")+"run it again", failed[0].Rerun)
 	}
 }

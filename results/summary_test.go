@@ -46,6 +46,11 @@ func TestWhatASummarySays(t *testing.T) {
 		"a known deviation": {
 			Report{Specs: []Spec{known}}, []string{"rollout/b  (core) a reason"}, "PASS, with known deviations: 0 passed, 1 failed as known",
 		},
+		"an error, which is nothing to fix in the subject": {
+			Report{Specs: []Spec{passed, {ID: "rollout/c", Level: Core, Outcome: Error, Reason: "etcd timed out", Rerun: "the command"}}},
+			[]string{"Next: see what led up to it in the report, and run it again\n  the command"},
+			"NO VERDICT: 1 passed, 1 in error",
+		},
 		"a focus":   {Report{Specs: []Spec{passed}, NotSelected: 2}, nil, "PASS, but only a partial run: 1 passed, 2 not selected"},
 		"debugging": {Report{Specs: []Spec{passed}, Settings: Settings{Debug: true}}, nil, "NO VERDICT, as this was a run with --debug: 1 passed"},
 		"an interrupt": {
