@@ -24,6 +24,7 @@ import (
 	"github.com/rollcall/rollcall/internal/cluster/kind/agent"
 	"github.com/rollcall/rollcall/internal/cluster/kind/kindrun"
 	"github.com/rollcall/rollcall/internal/sys/progress"
+	"github.com/rollcall/rollcall/internal/sys/spelling"
 	"github.com/rollcall/rollcall/internal/sys/tempdir"
 )
 
@@ -94,7 +95,7 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 		StockControllers: options.StockControllers, Args: options.Args, Kubeconfig: filepath.Join(k.dir.Path, "admin.kubeconfig"),
 	}
 	k.lifetime, k.cancel = context.WithCancelCause(context.Background())
-	task := progress.Begin(options.Progress, "Starting the kind cluster %s from %s, with %d workers", k.config.Name, image, k.config.Workers)
+	task := progress.Begin(options.Progress, "Starting the kind cluster %s from %s, with %s", k.config.Name, image, spelling.Plural(k.config.Workers, "worker"))
 	defer func() { task.End(err) }()
 	if err := k.create(ctx, task); err != nil {
 		task.SetDetail("removing it again")
