@@ -122,6 +122,7 @@ func writeFaults() []spec {
 			t.WaitForFaultHits(1)
 			first.Delete(metav1.DeletePropagationBackground)
 			recreated := t.CreateDaemonSet(objects.Template("v2"))
+			t.StartOverIfRetriesRanOut()
 			t.WaitForFaultHits(t.FaultHits() + 2) // Between two retries, the subject sees the deletion while its write is pending.
 			t.ClearWriteFaults()
 			recreated.WaitForReadyPods(node)
@@ -141,6 +142,7 @@ func writeFaults() []spec {
 			first.Delete(metav1.DeletePropagationBackground)
 			recreated := t.CreateDaemonSet()
 			t.ClearWriteFaults()
+			t.StartOverIfRetriesRanOut()
 			hasStaleStatus := func() bool { return recreated.Object().Status.ObservedGeneration > recreated.Object().Generation }
 			// Nothing shows whether a subject has abandoned the write, so wait for as long as a retry may take.
 			if t.HappensWithin(retryDelay, hasStaleStatus) {

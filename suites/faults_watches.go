@@ -104,9 +104,10 @@ func watchFaults() []spec {
 				t.DeletePod(pod, noGracePeriod)
 			}
 			t.WaitForPodsRemoved(stranded...)
-			t.ForceResync()
+			t.LetTimePass(twoRetries)
 			t.ControlWatches(tap.DelayEvents, history.Pods)
 			t.ClearWriteFaults()
+			t.StartOverIfRetriesRanOut()
 			deleted := func() podList { return ds.PodsEverSeen().On(remaining...).Deleted() }
 			waitForAnyPod(t, "a deleted pod", deleted)
 			t.ForceResync()

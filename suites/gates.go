@@ -52,9 +52,10 @@ func featureGates() []spec {
 			other := t.DuplicateOf(pods[0])
 			other.Spec.NodeName = tainted
 			t.CreatePod(other)
-			t.WaitForSubjectCacheSync()
+			t.LetTimePass(twoRetries)
 			t.ControlWatches(tap.DelayEvents, history.Pods)
 			t.ClearWriteFaults()
+			t.StartOverIfRetriesRanOut()
 			onJoined := func() podList { return ds.PodsEverSeen().On(joined) }
 			waitForAnyPod(t, "a pod for the new node", onJoined)
 			t.ForceResync()

@@ -76,6 +76,10 @@ const (
 // minReady is a minReadySeconds that is long enough to measure, although Ready's timestamp is truncated to seconds.
 const minReady = 3 * time.Second
 
+// twoRetries is how long a spec keeps throttling a write, so that the subject sees a change meanwhile. A barrier can't do that:
+// it would outlast the write's retries if they hold up the subject's only worker.
+const twoRetries = 2 * time.Second
+
 var (
 	gpuLabel          = objects.Label(role, "gpu")
 	selectGPU         = objects.Selecting(role, "gpu")

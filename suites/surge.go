@@ -139,18 +139,20 @@ func surge() []spec {
 			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {
-		ID: "surge/staggered-successors", Level: extended, Source: source, Phase: harness.SharedQuiet, ExtraTimeout: 3 * minReady,
+		ID: "surge/staggered-successors", Level: extended, Source: source, Phase: harness.SharedQuiet, ExtraTimeout: 4 * minReady,
 		Requires: requires(maxSurge, minReadySeconds),
 		Promise:  "Both old pods go, with no other event to help, when one successor turns Ready while the other is waiting out minReadySeconds.",
 		Run: func(t *test) {
 			// The late pod turns Ready before the early pod is available, and becomes available well after that. The old pods
 			// linger, since the removal of the first would wake the subject.
-			const readyFor, lag = minReady + 2*time.Second, minReady + time.Second
+			const readyFor, lag = 8 * time.Second, 5 * time.Second
 			ds, started := startStalledSurge(t, t.CreateNodes(2), "2", 2, objects.MinReady(readyFor), objects.Lingering())
 			t.BeginQuietPeriod()
+			began := time.Now()
 			t.SetPodState(started[0], script.Ready)
 			t.LetTimePass(lag)
 			t.SetPodState(started[1], script.Ready)
+			t.StartOverIfLate("making both new pods Ready", time.Since(began), readyFor)
 			waitForNoLiveV1Pods(t, ds)
 		},
 	}, {

@@ -75,3 +75,10 @@ func TestAStoredRunIsJudgedAgain(t *testing.T) {
 	s.Expect(exitCodeOf(err)).To(Equal(2))
 	s.Expect(string(out)).To(ContainSubstring(spec.History))
 }
+
+func TestASubjectWithOneWorkerShowsItsDefectDuringAThrottledWrite(t *testing.T) {
+	t.Parallel()
+	profile := writeProfile(t, "{extends: 1.34.3, args: [--concurrent-daemonset-syncs=1]}")
+	s := startConformance(t, "--controller", profile, "--focus=other-deletions-keep-budget")
+	s.Expect(outcomes(s.awaitReport(0))).To(ConsistOf(results.Fail))
+}

@@ -7,7 +7,6 @@ import (
 	"context"
 	"runtime/debug"
 	"slices"
-	"time"
 
 	"github.com/rollcall/rollcall/internal/oracle/invariants"
 	"github.com/rollcall/rollcall/internal/sys/about"
@@ -27,7 +26,7 @@ type coordinator struct {
 	catalogueIDs []string
 	// recorded has the ID of each spec whose outcome is in the report.
 	recorded   map[string]bool
-	quietWaits quietWaits
+	startOvers *startOvers
 
 	// target and parallel, the most specs that run side by side, are set by prepare.
 	target   *testenv.ResolvedTarget
@@ -52,7 +51,7 @@ func newCoordinator(catalogue []harness.Spec, o Options) *coordinator {
 	run := &testenv.Run{Target: o.Target, Out: o.Out, Progress: o.Progress}
 	return &coordinator{
 		options: o, run: run, catalogueIDs: idsOf(catalogue), recorded: map[string]bool{},
-		quietWaits: quietWaits{bySpec: map[string]time.Duration{}},
+		startOvers: newStartOvers(),
 	}
 }
 

@@ -70,7 +70,7 @@ func (b *testbed) reserveNamespaces() {
 	if n == 0 || len(queue) == 1 || b.parallel == 1 || !b.Can.Disposable {
 		return
 	}
-	for range n + min(n, maxSecondRuns) + maxLongerWaits + 2 { // The last two are for the trials.
+	for range n + min(n, maxSecondRuns) + maxStartOvers + 2 { // The last two are for the trials.
 		b.copies.namespaces = append(b.copies.namespaces, b.nextNamespace())
 	}
 	b.Tap.SetView(tap.View{Hidden: b.copies.namespaces})

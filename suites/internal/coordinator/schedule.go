@@ -182,7 +182,9 @@ func (b *testbed) runSpec(ctx context.Context, spec planned, slot *slot, tracker
 		return
 	}
 	stopsRun := false
-	if !b.quietWaits.lengthen(spec, outcome, tracker) {
+	if b.startOvers.grant(spec, outcome) {
+		tracker.task.Println(terminal.Sanitize(fmt.Sprintf("note: %s starts over: %s", spec.ID, outcome.Reason)))
+	} else {
 		stopsRun = b.finishSpec(spec, outcome, tracker)
 	}
 	switch {

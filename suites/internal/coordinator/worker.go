@@ -80,7 +80,7 @@ func (b *testbed) runWorker(ctx context.Context, j job) outcome {
 		LogFile:         folder.Log(filepath.Join("specs", j.file)),
 		HistoryFile:     historyPath,
 		ReactionTime:    b.reaction,
-		MinQuietWait:    b.quietWaits.of(j.spec.ID),
+		MinQuietWait:    b.startOvers.quietWait(j.spec.ID),
 		PollingPeriod:   *cmp.Or(b.pollingPeriod.Load(), new(time.Duration)),
 		Workload:        b.Mapping,
 		Debug:           b.options.Debug,

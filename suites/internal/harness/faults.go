@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -59,6 +60,17 @@ func (t *T) WaitForFaultHits(n int) {
 	if hits < n {
 		t.probe() // It fails the spec if the subject has stopped altogether.
 		t.Abortf("only %d of the subject's writes hit the fault within %v", hits, timeout)
+	}
+}
+
+// StartOverIfRetriesRanOut is StartOverIfLate for a spec that keeps a write pending by throttling it. client-go gives a write up after ten retries.
+func (t *T) StartOverIfRetriesRanOut() {
+	const limit = 9 * time.Second // The retries are a second apart.
+	t.mustSyncHistory()
+	for _, e := range t.history.Events {
+		if e.Request != nil && e.Request.Fault == string(tap.Throttle) {
+			t.StartOverIfLate("what is to happen during the subject's throttled write", time.Since(e.At), limit)
+		}
 	}
 }
 

@@ -101,6 +101,15 @@ func (t *T) Abortf(format string, args ...any) {
 	ginkgo.Fail(t.verdict.Reason, 1)
 }
 
+// StartOverIfLate ends the spec if what it has to do within limit took longer, since a subject could then pass without having met the situation
+// that the spec is about. The spec runs again, and if it keeps being late, ends in an error. took must not depend on the subject.
+func (t *T) StartOverIfLate(what string, took, limit time.Duration) {
+	if took > limit && !t.assignment.Debug {
+		t.verdict.TooLate = true
+		t.Abortf("the machine was too slow: %s took %v, and must take at most %v", what, took.Round(100*time.Millisecond), limit)
+	}
+}
+
 func (t *T) skipf(format string, args ...any) {
 	t.verdict.Outcome, t.verdict.Reason = results.Skipped, fmt.Sprintf(format, args...)
 	t.verdict.Unresponsive, t.verdict.Stalled = false, false
