@@ -13,7 +13,7 @@ import (
 // A wait in a quiet period can't measure the reaction time as it goes, since a probe would wake the subject. If the machine turns out to have
 // slowed down meanwhile, the wait was too short to show a missed wake-up. The spec then gets a wait that fits the new reaction time.
 //
-// Or the spec had to act before a timer or a retry of the subject's, and was too late.
+// Or the spec was late: it had to act before a timer or a retry of the subject's, or the cluster stalled while it waited for the subject.
 
 // maxStartOvers is how often that may happen in one run, and maxTimesLate how often one spec may be late. From then on, it ends in an error.
 const maxStartOvers, maxTimesLate = 20, 2

@@ -158,11 +158,21 @@ func (t *T) waitWithSentinelResyncs(done func() bool, timeout time.Duration) boo
 	began := time.Now()
 	deadline := began.Add(t.unlessDebugging(timeout))
 	interval := max(timeouts.MinResync, 2*t.progress.reactionTime)
+	var writing time.Duration
 	for !t.waitUntil(done, after(min(interval, time.Until(deadline)))) {
+		sent := time.Now()
 		t.sentinel.ds.triggerResync()
-		t.failIfSilent(began, done)
+		writing += time.Since(sent)
+		if silence, silent := t.isSilent(began, done); silent {
+			t.startOverIfClusterStalled(writing, began)
+			t.failStalledf("the subject has stopped answering: it has sent no request for %v, though a plain DaemonSet needs it", silence.Round(time.Second))
+		}
 		if time.Now().After(deadline) { // The write has just succeeded, so the machine isn't frozen now, even if it was.
-			return t.waitUntil(done, after(timeouts.MinWait))
+			if t.waitUntil(done, after(timeouts.MinWait)) {
+				return true
+			}
+			t.startOverIfClusterStalled(writing, began)
+			return false
 		}
 		interval = min(2*interval, timeouts.MaxResync)
 		if left := t.silenceTimeout() - time.Since(began); left > 0 {
@@ -172,19 +182,22 @@ func (t *T) waitWithSentinelResyncs(done func() bool, timeout time.Duration) boo
 	return true
 }
 
-// failIfSilent fails the spec if the subject has had work for long, and has sent no request at all. It is called after a write, which shows
+// startOverIfClusterStalled keeps a wait from blaming the subject if the spec's own writes took up much of it. The subject's were then as slow.
+func (t *T) startOverIfClusterStalled(writing time.Duration, waitingSince time.Time) {
+	t.StartOverIfLate("writing to the API server", writing, (time.Since(waitingSince) / 3).Round(time.Second))
+}
+
+// isSilent reports whether the subject has had work for long, and has sent no request at all. It is called after a write, which shows
 // that the machine isn't frozen.
-func (t *T) failIfSilent(workSince time.Time, done func() bool) {
+func (t *T) isSilent(workSince time.Time, done func() bool) (time.Duration, bool) {
 	timeout := t.silenceTimeout()
 	if time.Since(workSince) < timeout || t.faults.disrupted || t.assignment.Debug || t.spec.isCanary() {
-		return
+		return 0, false
 	}
 	if t.waitUntil(done, after(timeouts.MinResync)) {
-		return
+		return 0, false
 	}
 	silence, err := t.coordinator.Silence()
 	t.must(err, "asking the tap about the subject")
-	if silence >= timeout {
-		t.failStalledf("the subject has stopped answering: it has sent no request for %v, though a plain DaemonSet needs it", silence.Round(time.Second))
-	}
+	return silence, silence >= timeout
 }

@@ -101,8 +101,8 @@ func (t *T) Abortf(format string, args ...any) {
 	ginkgo.Fail(t.verdict.Reason, 1)
 }
 
-// StartOverIfLate ends the spec if what it has to do within limit took longer, since a subject could then pass without having met the situation
-// that the spec is about. The spec runs again, and if it keeps being late, ends in an error. took must not depend on the subject.
+// StartOverIfLate ends the spec if what it has to do within limit took longer, so that its outcome would say nothing
+// about the subject. The spec runs again, and if it keeps being late, ends in an error. took must not depend on the subject.
 func (t *T) StartOverIfLate(what string, took, limit time.Duration) {
 	if took > limit && !t.assignment.Debug {
 		t.verdict.TooLate = true

@@ -68,7 +68,7 @@ type Result struct {
 	ReactionTime time.Duration
 	// NeedsQuietWait is set if the spec ended in an error since a wait in its quiet period was too short. It is how long that should have been.
 	NeedsQuietWait time.Duration
-	// TooLate is true if the spec ended in an error since the machine was too slow to bring about the situation that it is about.
+	// TooLate is true if the spec ended in an error since the machine was too slow for it to judge the subject.
 	TooLate bool
 	// Unresponsive is true if the subject didn't reconcile a plain DaemonSet, so that other specs would fail on it too. Stalled is true
 	// as well if it didn't answer at all, which a restart may cure.
