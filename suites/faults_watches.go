@@ -91,9 +91,10 @@ func watchFaults() []spec {
 		About:    about(availabilityBudget),
 		Promise:  "A rollout that waits to see its deletions doesn't mistake other pods' deletions for its own, and so spend its budget again.",
 		Run: func(t *test) {
-			// With this many to choose from, a subject that chooses at random doesn't choose the same pods twice.
+			// There is another deletion for each that the subject waits for. With this many pods left, one that chooses at random
+			// doesn't choose the same twice.
 			const budget = 4
-			removed, remaining := t.CreateNodes(2), t.CreateNodes(38)
+			removed, remaining := t.CreateNodes(budget), t.CreateNodes(38)
 			ds := t.CreateDaemonSet(objects.MaxUnavailable(strconv.Itoa(budget)))
 			stranded := ds.WaitForAvailablePods(slices.Concat(removed, remaining)...).On(removed...)
 			t.InjectWriteFaults(tap.WriteFault{Kind: tap.Throttle, Resource: history.Pods, Verb: history.Delete})
