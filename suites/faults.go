@@ -122,8 +122,9 @@ func writeFaults() []spec {
 			t.WaitForFaultHits(1)
 			first.Delete(metav1.DeletePropagationBackground)
 			recreated := t.CreateDaemonSet(objects.Template("v2"))
+			t.WaitForDelivery(history.DaemonSets)
 			t.StartOverIfRetriesRanOut()
-			t.WaitForFaultHits(t.FaultHits() + 2) // Between two retries, the subject sees the deletion while its write is pending.
+			t.WaitForFaultHits(t.FaultHits() + 2) // Between two retries, the subject handles the deletion while its write is pending.
 			t.ClearWriteFaults()
 			recreated.WaitForReadyPods(node)
 		},

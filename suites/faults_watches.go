@@ -105,7 +105,7 @@ func watchFaults() []spec {
 				t.DeletePod(pod, noGracePeriod)
 			}
 			t.WaitForPodsRemoved(stranded...)
-			t.LetTimePass(twoRetries)
+			t.WaitForDelivery(history.Pods)
 			t.ControlWatches(tap.DelayEvents, history.Pods)
 			t.ClearWriteFaults()
 			t.StartOverIfRetriesRanOut()

@@ -52,7 +52,7 @@ func featureGates() []spec {
 			other := t.DuplicateOf(pods[0])
 			other.Spec.NodeName = tainted
 			t.CreatePod(other)
-			t.LetTimePass(twoRetries)
+			t.WaitForDelivery(history.Pods)
 			t.ControlWatches(tap.DelayEvents, history.Pods)
 			t.ClearWriteFaults()
 			t.StartOverIfRetriesRanOut()

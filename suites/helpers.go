@@ -76,10 +76,6 @@ const (
 // minReady is a minReadySeconds that is long enough to measure, although Ready's timestamp is truncated to seconds.
 const minReady = 3 * time.Second
 
-// twoRetries is how long a spec keeps throttling a write, so that the subject sees a change meanwhile. A barrier can't do that:
-// it would outlast the write's retries if they hold up the subject's only worker.
-const twoRetries = 2 * time.Second
-
 var (
 	gpuLabel          = objects.Label(role, "gpu")
 	selectGPU         = objects.Selecting(role, "gpu")
@@ -129,7 +125,7 @@ func setUpReadyPodsOnGPUNodes(t *test, n int, options ...objects.DaemonSetOption
 func expectPodsOnlyOn(t *test, ds *harness.DaemonSet, nodes ...string) {
 	ds.WaitForReadyPods(nodes...)
 	t.ResyncUntilStable()
-	t.ExpectPodCount(0, "pods for nodes that aren't eligible", ds.PodsEverSeen().Except(ds.PodsEverSeen().On(nodes...)...))
+	t.ExpectPodCount(0, "pods for nodes that aren't eligible", ds.PodsEverSeen().NotOn(nodes...))
 }
 
 // expectPodsSurviveResync forces a resync, and fails the spec if any of the pods has been deleted.

@@ -74,7 +74,7 @@ func rollout() []spec {
 			ds.UpdateTemplate("v2")
 			first := t.WaitForPodCount(1, "Ready pod of the new template", func() podList { return ds.Pods().OfTemplate("v2").Ready() })[0]
 			t.WaitForPodCount(2, "deleted old pods", func() podList { return ds.PodsEverSeen().OfTemplate("v1").Deleted() })
-			expectMinReadyPassed(t, ds, first, old.Except(old.On(daemonset.NodeOf(first))...), 0, minReady)
+			expectMinReadyPassed(t, ds, first, old.NotOn(daemonset.NodeOf(first)), 0, minReady)
 		},
 	}, {
 		ID: "rollout/budget-across-bad-templates", Level: core, Source: "RollingUpdateDaemonSet.maxUnavailable", RealNodes: 3,

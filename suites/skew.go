@@ -50,7 +50,7 @@ func skew() []spec {
 			first := waitForAnyReadyPod(t, ds, "v2")[0]
 			abortUnlessSkewed(t, began, behind, first)
 			t.ResyncUntilStable()
-			expectMinReadyPassed(t, ds, first, old.Except(old.On(daemonset.NodeOf(first))...), behind, longMinReady)
+			expectMinReadyPassed(t, ds, first, old.NotOn(daemonset.NodeOf(first)), behind, longMinReady)
 		},
 	}, {
 		ID: "skew/rollout-with-mixed-clocks", Level: extended, Source: source, ExtraTimeout: slightlyAhead + 3*shortMinReady,

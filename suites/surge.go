@@ -54,7 +54,7 @@ func surge() []spec {
 		Promise:  "A node whose old pod turns unready gets its new pod at once, though the surge budget is used up.",
 		Run: func(t *test) {
 			ds, started := startStalledSurge(t, t.CreateNodes(3), "1", 1)
-			waiting := ds.Pods().OfTemplate("v1").Except(ds.Pods().On(daemonset.NodeOf(started[0]))...)[0]
+			waiting := ds.Pods().OfTemplate("v1").NotOn(daemonset.NodeOf(started[0]))[0]
 			t.SetPodState(waiting, script.NeverReady)
 			node := daemonset.NodeOf(waiting)
 			t.WaitForPodCount(1, "new pod on the node whose old one is unready", func() podList { return ds.Pods().OfTemplate("v2").On(node) })
@@ -79,7 +79,7 @@ func surge() []spec {
 		Promise:  "A node whose old pod is evicted gets its new pod at once, though the old one is still stopping and the surge budget is used up.",
 		Run: func(t *test) {
 			ds, started := startStalledSurge(t, t.CreateNodes(2), "1", 1, objects.Lingering())
-			waiting := ds.Pods().Except(ds.Pods().On(daemonset.NodeOf(started[0]))...)[0]
+			waiting := ds.Pods().NotOn(daemonset.NodeOf(started[0]))[0]
 			t.EvictPod(waiting)
 			waitForPodCreated(t, ds, daemonset.NodeOf(waiting))
 		},

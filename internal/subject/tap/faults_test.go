@@ -7,6 +7,7 @@ import (
 	"io"
 	"path"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -137,6 +138,27 @@ func TestFaults(t *testing.T) {
 			r.Consistently(events.ResultChan()).ShouldNot(Receive())
 			r.InjectWatchFault(tap.WatchFault{Kind: tap.ResumeEvents, Resource: history.Pods})
 			r.Expect(<-events.ResultChan()).NotTo(BeZero())
+		})
+	}
+	for _, encoding := range []string{"application/json", "application/vnd.kubernetes.protobuf"} {
+		t.Run("an event counts as delivered once it has left the tap, in "+encoding, func(t *testing.T) {
+			r, ctx := driverFor(t)
+			config := rest.CopyConfig(config)
+			config.ContentType = encoding
+			r.tapped = kubernetes.NewForConfigOrDie(config).CoreV1().Pods("default")
+			r.TrackDelivery()
+			name := "delivered-" + path.Base(encoding)
+			events := r.watch(ctx, r.create(ctx, r.direct, name+"-before"))
+			r.InjectWatchFault(tap.WatchFault{Kind: tap.DelayEvents, Resource: history.Pods})
+			version := r.create(ctx, r.direct, name)
+			briefly, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+			defer cancel()
+			r.Expect(r.AwaitDelivery(briefly, history.Pods, version)).To(BeFalse())
+			r.ResumeAll()
+			r.Expect(r.AwaitDelivery(ctx, history.Pods, version)).To(BeTrue())
+			r.InjectWatchFault(tap.WatchFault{Kind: tap.DelayEvents, Resource: history.Pods})
+			defer r.ResumeAll()
+			r.Expect(<-events).To(named(name))
 		})
 	}
 	t.Run("a delay keeps the order and loses nothing", func(t *testing.T) {

@@ -69,6 +69,8 @@ type shared struct {
 	watched sync.Map
 	// bytes counts the bodies of all requests and responses.
 	bytes atomic.Int64
+	// tracksDelivery is set by TrackDelivery.
+	tracksDelivery atomic.Bool
 }
 
 // Start serves on host, an address of this machine. It forwards requests with upstream's credentials, and logs errors to logTo.
@@ -212,7 +214,7 @@ func (t *Tap) serve(w http.ResponseWriter, r *http.Request) {
 	r = r.WithContext(context.WithValue(r.Context(), callKey{}, call))
 	switch request.Verb {
 	case history.Watch:
-		t.serveWatch(w, r, call)
+		t.serveWatch(w, r, call, sent.Query())
 	case history.List:
 		t.serveList(w, r, call)
 	case history.Get:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -110,6 +111,10 @@ type watchWriter struct {
 	awaitDelivery func() bool
 	// initial is set for a streaming list that began during StaleLists, until the next fault. Its initial events are not delayed.
 	initial atomic.Pointer[initialEventsScanner]
+	// unfiltered is true if the subject asked for every object of the resource.
+	unfiltered bool
+	// delivered is the version up to which the subject has been sent the events, if the tap tracks that. faultsMu guards it.
+	delivered history.Version
 }
 
 func (w *watchWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
@@ -134,8 +139,8 @@ func (w *watchWriter) Write(events []byte) (int, error) {
 	return undelayed + n, err
 }
 
-func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
-	query := r.URL.Query()
+// serveWatch takes the query as the subject sent it, without the view's selectors.
+func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call, query url.Values) {
 	from, _ := strconv.ParseUint(query.Get("resourceVersion"), 10, 64)
 	// A watch that begins with the current state acts as a list, which is never older than what was asked for.
 	isList := from == 0 || query.Get("sendInitialEvents") == "true"
@@ -149,9 +154,15 @@ func (t *Tap) serveWatch(w http.ResponseWriter, r *http.Request, c *call) {
 		r.Header.Set("Accept-Encoding", "identity")
 		writer.initial.Store(&initialEventsScanner{})
 	}
+	writer.unfiltered = c.request.Namespace+c.request.Name+query.Get("labelSelector")+query.Get("fieldSelector") == ""
+	if !isList {
+		writer.delivered = history.Version(from)
+	}
 	s.open[writer] = cancel
+	t.changed.Broadcast()
 	t.faultsMu.Unlock()
 	defer t.update(func() { delete(s.open, writer) })
+	defer t.trackDelivery(writer, c.request.Resource)()
 
 	if expired {
 		c.request.Fault = string(ExpireWatches)

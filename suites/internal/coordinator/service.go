@@ -136,6 +136,13 @@ func (s *service) AwaitFaultHits(args link.FaultHitsArgs, hits *int) error {
 	return context.Cause(s.waitCtx)
 }
 
+func (s *service) AwaitDelivery(args link.DeliveryArgs, delivered *bool) error {
+	ctx, cancel := context.WithTimeout(s.waitCtx, args.Timeout)
+	defer cancel()
+	*delivered = s.subject.Tap.AwaitDelivery(ctx, args.Resource, args.Version)
+	return context.Cause(s.waitCtx)
+}
+
 func (s *service) InjectWatchFault(fault tap.WatchFault, watches *int) error {
 	*watches = s.subject.Tap.InjectWatchFault(fault)
 	return nil

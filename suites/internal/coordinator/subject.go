@@ -37,6 +37,7 @@ func (b *testbed) startSubject(ctx context.Context, out io.Writer) (err error) {
 	if err := b.Install(ctx, p, b.restartControlPlane); err != nil {
 		return err
 	}
+	b.Tap.TrackDelivery()
 	if b.isMain {
 		b.reserveNamespaces()
 	}

@@ -61,7 +61,7 @@ func (p *player) checkPods(step scenario.Step) error {
 			return fmt.Errorf("on %s %w", node, err)
 		}
 	}
-	if err := live.Except(live.On(nodes...)...).CheckCount(0); err != nil {
+	if err := live.NotOn(nodes...).CheckCount(0); err != nil {
 		return fmt.Errorf("on other nodes %w", err)
 	}
 	return nil

@@ -29,7 +29,7 @@ func (p Pods) checkOneReadyPerNode(template string, nodes []string) error {
 			return fmt.Errorf("on %s %w", node, p.On(node).describe())
 		}
 	}
-	return live.Except(live.On(nodes...)...).CheckCount(0)
+	return live.NotOn(nodes...).CheckCount(0)
 }
 
 // WaitForAvailablePods is WaitForReadyPods, but also waits until the status counts the pods as available.

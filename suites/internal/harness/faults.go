@@ -67,10 +67,27 @@ func (t *T) WaitForFaultHits(n int) {
 func (t *T) StartOverIfRetriesRanOut() {
 	const limit = 9 * time.Second // The retries are a second apart.
 	t.mustSyncHistory()
-	for _, e := range t.history.Events {
-		if e.Request != nil && e.Request.Fault == string(tap.Throttle) {
-			t.StartOverIfLate("what is to happen during the subject's throttled write", time.Since(e.At), limit)
-		}
+	isThrottled := func(e history.Event) bool { return e.Request != nil && e.Request.Fault == string(tap.Throttle) }
+	if first := slices.IndexFunc(t.history.Events, isThrottled); first >= 0 {
+		t.StartOverIfLate("the steps during a throttled write", time.Since(t.history.Events[first].At), limit)
+	}
+}
+
+// WaitForDelivery waits until the tap has sent the subject the spec's pods or DaemonSets as the spec last saw them. It is for when a
+// barrier would take too long, since a pending write may hold up the subject's only worker. It doesn't wait for a subject that polls.
+func (t *T) WaitForDelivery(resource history.Resource) {
+	t.mustNeed(Tap, SubjectProcess)
+	watches, err := t.coordinator.Watches(resource)
+	t.must(err, "asking the tap about the subject")
+	if !watches {
+		return
+	}
+	timeout := t.unlessDebugging(t.responseTimeout())
+	delivered, err := t.coordinator.AwaitDelivery(resource, t.cache.newestVersion(resource), timeout)
+	t.must(err, "waiting for the subject's watch")
+	if !delivered {
+		t.probe() // It fails the spec if the subject has stopped altogether.
+		t.Abortf("the subject's watch of %s wasn't sent the spec's changes within %v", resource, timeout)
 	}
 }
 

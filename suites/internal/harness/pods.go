@@ -33,6 +33,11 @@ func (p Pods) On(nodes ...string) Pods {
 	return p.where(func(pod *corev1.Pod) bool { return slices.Contains(nodes, daemonset.NodeOf(pod)) })
 }
 
+// NotOn returns the pods that On leaves out.
+func (p Pods) NotOn(nodes ...string) Pods {
+	return p.where(func(pod *corev1.Pod) bool { return !slices.Contains(nodes, daemonset.NodeOf(pod)) })
+}
+
 // OfTemplate returns the pods that were created from the named template.
 func (p Pods) OfTemplate(template string) Pods {
 	return p.where(func(pod *corev1.Pod) bool { return daemonset.TemplateOf(pod) == template })

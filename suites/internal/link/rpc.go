@@ -84,6 +84,13 @@ type FaultHitsArgs struct {
 	Timeout time.Duration
 }
 
+// DeliveryArgs holds the arguments of Coordinator.AwaitDelivery.
+type DeliveryArgs struct {
+	Resource history.Resource
+	Version  history.Version
+	Timeout  time.Duration
+}
+
 // Coordinator is a worker's client for the coordinator. Only disruptive specs call the methods that act on the subject's
 // watches, its process or the API server.
 type Coordinator struct {
@@ -175,6 +182,11 @@ func (c Coordinator) ClearWriteFaults() error { return c.send("ClearWriteFaults"
 // AwaitFaultHits returns how many writes have hit a fault, once there are n or the timeout has passed.
 func (c Coordinator) AwaitFaultHits(n int, timeout time.Duration) (int, error) {
 	return call[int](c, "AwaitFaultHits", FaultHitsArgs{n, timeout})
+}
+
+// AwaitDelivery reports whether the tap has sent the subject a resource's events up to a version within the timeout.
+func (c Coordinator) AwaitDelivery(resource history.Resource, version history.Version, timeout time.Duration) (bool, error) {
+	return call[bool](c, "AwaitDelivery", DeliveryArgs{resource, version, timeout})
 }
 
 // InjectWatchFault applies a fault to the subject's watches, and returns their number.
