@@ -56,7 +56,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	files := []string{resultFile, summaryFile}
 	for _, step := range p.steps {
 		pending := o.newStepResult(step)
-		pending.addInfraFailure("never ran", "the nightly run is still in progress, or was ended before this step had finished")
+		pending.addInfraFailure(neverRan, "the nightly run is still in progress, or was ended before this step had finished")
 		r.Steps = append(r.Steps, pending)
 		files = append(files, pending.Name)
 	}
@@ -89,7 +89,7 @@ func (o Options) runStep(ctx context.Context, step plannedStep, out string) *Ste
 	defer cancel()
 	result := o.newStepResult(step)
 	err := step.run(stepCtx, o, out, result)
-	result.addError("never ran", err)
+	result.addError(neverRan, err)
 	if ctx.Err() == nil && stepCtx.Err() != nil {
 		result.addInfraFailure("too slow", "it timed out after "+o.StepTimeout.String())
 	}
@@ -105,7 +105,7 @@ func orphanedBaselines(p *plan, published string) (steps []*StepResult) {
 		used := slices.ContainsFunc(p.Specs, func(s specsStep) bool { return s.Baseline == name })
 		if entry.IsDir() && !strings.HasPrefix(name, ".") && !used {
 			s := &StepResult{Name: name}
-			s.addInfraFailure("never ran", "it is published, but the plan has no step for it; add one, or remove "+filepath.Join(published, name))
+			s.addInfraFailure(neverRan, "it is published, but the plan has no step for it; add one, or remove "+filepath.Join(published, name))
 			steps = append(steps, s)
 		}
 	}

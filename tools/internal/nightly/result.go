@@ -72,6 +72,9 @@ type StepResult struct {
 	reports []*results.Report
 }
 
+// neverRan is the ID of the failure of a step that has judged nothing.
+const neverRan = "never ran"
+
 func (s *StepResult) addInfraFailure(id, why string) {
 	s.InfraFailures = append(s.InfraFailures, compare.Change{ID: id, Kind: compare.KindRun, Why: why})
 }

@@ -72,7 +72,7 @@ func (s *StepResult) addConformanceRun(baseline, run *results.Report) {
 	if stop := run.Stop; stop != nil && stop.Cause != results.SubjectFailed {
 		id := "stopped early"
 		if !slices.ContainsFunc(run.Specs, func(s results.Spec) bool { return s.Seconds > 0 }) {
-			id = "never ran"
+			id = neverRan
 		}
 		s.addInfraFailure(id, stop.Message)
 	}

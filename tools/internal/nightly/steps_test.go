@@ -167,7 +167,7 @@ func TestAnInterruptedNightlyRunLeavesItsResult(t *testing.T) {
 	cancel()
 	g.Expect(Run(ctx, o)).To(HaveField("ExitCode()", 130))
 	g.Expect(loadResult(o.Out)).To(HaveField("Steps", And(HaveLen(5), HaveEach(HaveField("Verdict", Infrastructure)))))
-	g.Expect(os.ReadFile(filepath.Join(o.Out, summaryFile))).To(HavePrefix("INTERRUPTED\n"))
+	g.Expect(os.ReadFile(filepath.Join(o.Out, summaryFile))).To(And(HavePrefix("INTERRUPTED\n"), ContainSubstring("run the step "), Not(ContainSubstring("what failed in"))))
 }
 
 func TestAWrongResultFileIsRejected(t *testing.T) {

@@ -114,7 +114,11 @@ func (r *Result) answer() *answer.Answer {
 			}
 		}
 		if rerun := s.rerun(); rerun != "" && len(s.failures()) > 0 {
-			a.Advise("run what failed in "+s.Name+" again", rerun)
+			advice := "run what failed in " + s.Name + " again"
+			if s.failures()[0].ID == neverRan {
+				advice = "run the step " + s.Name
+			}
+			a.Advise(advice, rerun)
 		}
 		for _, note := range s.Notes {
 			a.Warnings = append(a.Warnings, s.Name+": "+note)
