@@ -50,7 +50,10 @@ func (b *testbed) runWithGates(ctx context.Context, specs []planned, tracker *tr
 			b.Attempt.Abort(err)
 			return
 		}
-		b.runSerially(ctx, group, tracker)
+		for len(group) > 0 && ctx.Err() == nil { // Some may have to start over.
+			b.runSerially(ctx, group, tracker)
+			group = slices.DeleteFunc(group, func(p planned) bool { return b.recorded[p.ID] })
+		}
 	}
 }
 

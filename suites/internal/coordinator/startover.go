@@ -43,7 +43,7 @@ func (s *startOvers) grant(spec planned, o outcome) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case o.Outcome != results.Error || o.loop != nil || spec.withGate != nil || s.total == maxStartOvers:
+	case o.Outcome != results.Error || o.loop != nil || s.total == maxStartOvers:
 		return false
 	case o.NeedsQuietWait > 0 && o.NeedsQuietWait <= harness.ResponseTimeout:
 		s.quietWaits[spec.ID] = o.NeedsQuietWait
