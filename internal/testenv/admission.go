@@ -40,12 +40,12 @@ func (e *Environment) AwaitAdmission(ctx context.Context, task *progress.Task) e
 	})
 	switch {
 	case rejection == nil || ctx.Err() != nil:
-		e.admitted = true
+		e.admitted.Store(true)
 		if e.Tap != nil {
 			e.Tap.SetWorkloadResource(e.Mapping.Kind.GVR().GroupResource())
 		}
 		return context.Cause(ctx)
-	case e.admitted: // The profile has been seen to be right.
+	case e.admitted.Load(): // The profile has been seen to be right.
 	case meta.IsNoMatchError(rejection):
 		return usage.Errorf("the profile's workload is not served (%w): list its CRD under manifests", rejection)
 	case isInvalidWorkload(rejection):

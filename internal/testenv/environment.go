@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -74,8 +75,8 @@ type Environment struct {
 	workloadName string
 	// refusals has, by namespace, the rules that the subject has lacked there. The lock of the run's report guards it.
 	refusals map[string][]results.Rule
-	// admitted is true once the API server has accepted a workload of the current subject.
-	admitted bool
+	// admitted is true once the API server has accepted a workload of the current subject. Specs that restart their copies set it side by side.
+	admitted atomic.Bool
 	// installations has each subject that the environment has had. scope and writes are what those subjects may write.
 	installations []*launch.Installation
 	scope         history.Scope

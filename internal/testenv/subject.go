@@ -34,7 +34,7 @@ func (e *Environment) Install(ctx context.Context, p *profile.Profile, afterCRDs
 	}
 	e.site.AfterCRDs = afterCRDs
 	e.Mapping, e.workloadName = p.Mapping, p.Mapping.Kind.String()
-	e.admitted = false
+	e.admitted.Store(false)
 	if e.Replicas.Installation, err = launch.Install(ctx, p, e.site); err != nil {
 		return err
 	}
