@@ -173,6 +173,10 @@ func deletedPodsOf(ds *harness.DaemonSet) func() podList {
 	return func() podList { return ds.PodsEverSeen().Deleted() }
 }
 
+func removeFinalizer(t *test, pod *corev1.Pod) {
+	t.UpdatePodMetadata(pod, "takes the finalizer off", func(m *metav1.ObjectMeta) { m.Finalizers = nil })
+}
+
 func addFinalizer(t *test, pod *corev1.Pod) {
 	t.UpdatePodMetadata(pod, "puts a finalizer on", func(m *metav1.ObjectMeta) { m.Finalizers = append(m.Finalizers, harness.Finalizer) })
 }

@@ -68,7 +68,7 @@ func lifecycle() []spec {
 			deleteWithFinalizer(t, old, corev1.PodSucceeded)
 			replacement := ds.WaitForReplacement(old)
 			t.ResyncUntilStable()
-			t.UpdatePodMetadata(old, "takes the finalizer off", func(meta *metav1.ObjectMeta) { meta.Finalizers = nil })
+			removeFinalizer(t, old)
 			t.WaitForPodsRemoved(old)
 			expectPodsSurviveResync(t, replacement)
 			t.ExpectPodCount(2, "pods ever created", ds.PodsEverSeen())

@@ -33,7 +33,7 @@ func resync() []spec {
 			filler := fillNode(t, nodes[0])
 			first, second := createPendingOnFirstNode(t, "first", nodes), createPendingOnFirstNode(t, "second", nodes)
 			t.BeginQuietPeriod()
-			t.SetPodState(filler, script.Succeed)
+			t.SetPodStateInOneEvent(filler, script.Succeed)
 			first.WaitForReadyPods(nodes...)
 			second.WaitForReadyPods(nodes...)
 		},
@@ -98,12 +98,15 @@ func resync() []spec {
 		ID: "resync/pod-removed", Level: core, Source: daemonSetPage + "#bare-pods", Phase: harness.Quiet,
 		Promise: "A pod whose object is removed at once is replaced, with no other event to help.",
 		Run: func(t *test) {
-			ds, nodes, pods := setUpAvailablePods(t, 1, objects.Lingering())
-			// With the deletion already under way, the removal is one event, and the only one.
-			t.DeletePod(pods[0], defaultGracePeriod)
+			node := t.CreateNode(objects.IgnorePods()) // A pod that its kubelet has ended may be replaced before it is removed.
+			ds := t.CreateDaemonSet()
+			pod := waitForAnyPod(t, "a pod", ds.Pods)[0]
+			// A deletion updates the pod before it removes it, and the update could wake the subject. Losing the last finalizer is one event.
+			addFinalizer(t, pod)
+			t.DeletePod(pod, noGracePeriod)
 			t.BeginQuietPeriod()
-			t.DeletePod(pods[0], noGracePeriod)
-			waitForPodCreated(t, ds, nodes[0])
+			removeFinalizer(t, pod)
+			waitForPodCreated(t, ds, node)
 		},
 	}, {
 		ID: "resync/pod-failed", Level: core, Source: daemonSetPage + "#bare-pods", Phase: harness.Quiet, ExtraTimeout: backOffDelay,
@@ -111,7 +114,7 @@ func resync() []spec {
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 1)
 			t.BeginQuietPeriod()
-			t.SetPodState(pods[0], script.Fail)
+			t.SetPodStateInOneEvent(pods[0], script.Fail)
 			waitForPodCreated(t, ds, nodes[0])
 		},
 	}, {

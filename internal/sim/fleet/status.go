@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +26,13 @@ var statusOf = [...]struct {
 	exited:    {corev1.PodSucceeded, "PodCompleted", "Completed", 0},
 	killed:    {corev1.PodFailed, "PodFailed", "Error", 137},
 	evicted:   {corev1.PodFailed, "PodFailed", "Error", 137},
+}
+
+// NextStatus returns the status that the kubelet of a running pod would report now, if the pod's behaviour changed to the given one.
+func NextStatus(pod *corev1.Pod, node *corev1.Node, behaviour script.Behaviour) corev1.PodStatus {
+	now := time.Now()
+	next := run(pod, reportedState(pod), script.Pod{Behaviour: behaviour}, &podRecord{}, now)
+	return statusFor(pod, next.report, node, pod.Status.PodIP, metav1.NewTime(now.Add(script.ClockOffset(node))))
 }
 
 // statusFor returns the pod's status once its containers are in the state s. now is the time on the node's clock.

@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
+	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // Finalizer is the finalizer that specs use to keep a deleted object from being removed.
@@ -110,6 +111,20 @@ func (t *T) SetPodState(pod *corev1.Pod, state script.Behaviour) {
 	if !reached() {
 		t.ExpectNotDeleted(pod)
 	}
+}
+
+// SetPodStateInOneEvent is SetPodState for a quiet period, in which the new script alone could wake the subject. It writes the script and
+// the kubelet's status together. The pod must be running on a simulated node, and not yet be in that state.
+func (t *T) SetPodStateInOneEvent(pod *corev1.Pod, state script.Behaviour) {
+	t.Logf("sets the state %q for %s", state, timeline.Pod(pod))
+	t.ExpectNotDeleted(pod)
+	changed := t.LatestPod(pod).DeepCopy()
+	changed.ResourceVersion = ""
+	script.Write(&changed.ObjectMeta, script.Pod{Behaviour: state})
+	changed.Status = fleet.NextStatus(changed, t.NodesByName()[changed.Spec.NodeName], state)
+	updated, err := t.podsIn(pod.Namespace).UpdateStatus(t.requestContext(), changed, metav1.UpdateOptions{})
+	t.failIfPodRemoved(pod, err)
+	t.waitForOwnWrite(updated, err, "changing a pod's status")
 }
 
 func hasState(pod *corev1.Pod, state script.Behaviour) bool {
