@@ -7,10 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall/rollcall/internal/testenv/testcluster"
-
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/rollcall/rollcall/internal/daemonset/script"
+	"github.com/rollcall/rollcall/internal/oracle/history"
+	"github.com/rollcall/rollcall/internal/testenv/testcluster"
 	"github.com/rollcall/rollcall/results"
 	"github.com/rollcall/rollcall/suites"
 )
@@ -57,6 +59,27 @@ func TestAReplaySaysWhenAnAllowedDeletionCostsANodeItsDaemon(t *testing.T) {
 	g, report := NewWithT(t), replayReport(t, "1.34.3", "rollout-on-tainted-node")
 	g.Expect(report.ExitCode()).To(BeZero())
 	g.Expect(report.Exploration.Remarks).To(ConsistOf(ContainSubstring("the Ready pod of node-1, whose taint")))
+}
+
+func TestAQuietStepChangesAPodInOneEvent(t *testing.T) {
+	testcluster.SkipIfShort(t)
+	t.Parallel()
+	g, report := NewWithT(t), replayReport(t, "reference+sleep-on-failed", "pod-fails-alone")
+	spec := report.Specs[0]
+	g.Expect(spec.Evidence).To(ContainElement(HaveField("Message", ContainSubstring("until a forced resync wakes the subject"))))
+
+	stored, err := history.Load(filepath.Join(report.Dir, spec.History))
+	g.Expect(err).NotTo(HaveOccurred())
+	var phases []corev1.PodPhase
+	for _, event := range stored.Events {
+		if event.Change == nil || event.Change.Pod == nil {
+			continue
+		}
+		if podScript, _, _ := script.Read[script.Pod](event.Change.Pod.Annotations); podScript.Behaviour == script.Fail {
+			phases = append(phases, event.Change.Pod.Status.Phase)
+		}
+	}
+	g.Expect(phases).To(HaveEach(corev1.PodFailed), "no event has the new script without the new status")
 }
 
 func TestAStepWithoutEffectOnAMappedWorkload(t *testing.T) {

@@ -33,7 +33,7 @@ func resync() []spec {
 			filler := fillNode(t, nodes[0])
 			first, second := createPendingOnFirstNode(t, "first", nodes), createPendingOnFirstNode(t, "second", nodes)
 			t.BeginQuietPeriod()
-			t.SetPodStateInOneEvent(filler, script.Succeed)
+			t.SetPodState(filler, script.Succeed)
 			first.WaitForReadyPods(nodes...)
 			second.WaitForReadyPods(nodes...)
 		},
@@ -114,7 +114,7 @@ func resync() []spec {
 		Run: func(t *test) {
 			ds, nodes, pods := setUpAvailablePods(t, 1)
 			t.BeginQuietPeriod()
-			t.SetPodStateInOneEvent(pods[0], script.Fail)
+			t.SetPodState(pods[0], script.Fail)
 			waitForPodCreated(t, ds, nodes[0])
 		},
 	}, {

@@ -147,7 +147,7 @@ func status() []spec {
 		Run: func(t *test) {
 			ds, _, pods := setUpAvailablePods(t, 2)
 			t.BeginQuietPeriod()
-			t.SetPodStateInOneEvent(pods[0], script.NeverReady)
+			t.SetPodState(pods[0], script.NeverReady)
 			ds.WaitForStatusField(workload.Ready, 1)
 		},
 	}, {

@@ -81,6 +81,37 @@ func TestPodLifecycle(t *testing.T) {
 	}
 }
 
+func TestNextStatusIsWhatTheKubeletWouldReport(t *testing.T) {
+	for name, c := range map[string]struct {
+		was, next script.Behaviour
+		node      []objects.NodeOption
+		deleted   bool
+		// want is empty if the status is left to the kubelet.
+		want string
+	}{
+		"turns unready":           {next: script.NeverReady, want: "Running ContainersNotReady"},
+		"turns Ready":             {was: script.NeverReady, next: script.Ready, want: "Running Ready"},
+		"fails":                   {next: script.Fail, want: "Failed PodFailed"},
+		"stays as it is":          {next: script.Ready},
+		"crashes":                 {next: script.Crash},
+		"is backing off":          {was: script.Crash, next: script.Ready},
+		"is terminating":          {next: script.Fail, deleted: true},
+		"has a stopped kubelet":   {next: script.Fail, node: []objects.NodeOption{objects.StopKubelet()}},
+		"is ignored by a kubelet": {next: script.Fail, node: []objects.NodeOption{objects.IgnorePods()}},
+	} {
+		pod := objects.Pod("p", "n")
+		simulate(pod, script.Pod{Behaviour: c.was}, 0)
+		if c.deleted {
+			pod.DeletionTimestamp = new(metav1.Now())
+		}
+		got := ""
+		if status, known := NextStatus(pod, objects.Node("n", "fleet", "pool", c.node...), script.Pod{Behaviour: c.next}); known {
+			got = describe(&corev1.Pod{Status: status})
+		}
+		NewWithT(t).Expect(got).To(Equal(c.want), name)
+	}
+}
+
 func TestBackOffDoublesUpToFiveMinutes(t *testing.T) {
 	for restarts, want := range map[int32]time.Duration{0: 10 * time.Second, 2: 40 * time.Second, 5: 5 * time.Minute, 99: 5 * time.Minute} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{RestartCount: restarts}}}}

@@ -28,11 +28,20 @@ var statusOf = [...]struct {
 	evicted:   {corev1.PodFailed, "PodFailed", "Error", 137},
 }
 
-// NextStatus returns the status that the kubelet of a running pod would report now, if the pod's behaviour changed to the given one.
-func NextStatus(pod *corev1.Pod, node *corev1.Node, behaviour script.Behaviour) corev1.PodStatus {
+// NextStatus returns the status that a running pod's kubelet would report now, if the pod got a new script. It returns false if the kubelet
+// would report nothing, or only the kubelet can tell what: it keeps the times of a pod's start, back-off and termination to itself.
+func NextStatus(pod *corev1.Pod, node *corev1.Node, next script.Pod) (corev1.PodStatus, bool) {
+	current := reportedState(pod)
+	if node == nil || pod.DeletionTimestamp != nil || current != ready && current != unready {
+		return corev1.PodStatus{}, false
+	}
+	kubelet, _, _ := script.Read[script.Node](node.Annotations) // The fleet reports an invalid script.
 	now := time.Now()
-	next := run(pod, reportedState(pod), script.Pod{Behaviour: behaviour}, &podRecord{}, now)
-	return statusFor(pod, next.report, node, pod.Status.PodIP, metav1.NewTime(now.Add(script.ClockOffset(node))))
+	report := run(pod, current, next, &podRecord{}, now).report
+	if kubelet.KubeletStopped || kubelet.IgnoresPods || report == unreported || report == crashed {
+		return corev1.PodStatus{}, false
+	}
+	return statusFor(pod, report, node, pod.Status.PodIP, metav1.NewTime(now.Add(kubelet.Clock.Duration))), true
 }
 
 // statusFor returns the pod's status once its containers are in the state s. now is the time on the node's clock.

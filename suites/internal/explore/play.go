@@ -206,9 +206,10 @@ func (p *player) extraTimeout() time.Duration {
 // awaitAllowedState waits for a state that the model allows, and returns the mismatch on timeout. Meanwhile it acts as pod GC.
 func (p *player) awaitAllowedState() *model.Mismatch {
 	for range 50 {
-		reactions, reactedAt := p.reactions(), time.Time{}
+		reactions, reactedAt, wasQuiet := p.reactions(), time.Time{}, p.InQuietPeriod()
 		err := p.TryWaitFor(p.extraTimeout(), func() error {
-			if now := p.reactions(); now != reactions {
+			prompted := wasQuiet && !p.InQuietPeriod() // The probe that ends a quiet period may wake a subject that slept.
+			if now := p.reactions(); now != reactions && !prompted {
 				reactions, reactedAt = now, time.Now()
 			}
 			return p.state().checkSteady()

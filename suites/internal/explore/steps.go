@@ -369,7 +369,7 @@ func (p *player) changeScript(pod *corev1.Pod, what string, change func(*script.
 	after := before
 	change(&after)
 	if after != before {
-		p.UpdatePodMetadata(pod, what, func(meta *metav1.ObjectMeta) { script.Write(meta, after) })
+		p.SetPodScript(pod, what, after)
 	}
 	return after != before
 }

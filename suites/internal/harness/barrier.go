@@ -23,9 +23,9 @@ type progress struct {
 	changedVersion history.Version
 	// barrier is the last barrier of ResyncUntilStable, or nil if the spec has done something since.
 	barrier *history.Barrier
-	// quiet is true during the spec's quiet period.
-	quiet   bool
-	created creations
+	// quiet is true during the spec's quiet period, and atRest until the spec's first change in it.
+	quiet, atRest bool
+	created       creations
 }
 
 // observe records a change to one of the spec's objects, unless the change is insignificant.
@@ -131,6 +131,7 @@ func (t *T) BeginQuietPeriod() {
 	t.waitForIdleSubject(max(timeouts.MinIdle, t.probe().took))
 	t.progress.quiet = true
 	t.Logf("begins the quiet period")
+	t.progress.atRest = true
 }
 
 // EndQuietPeriod lets other specs run again. Call it when the subject has woken, before waiting for the scheduler or a kubelet.
@@ -141,6 +142,9 @@ func (t *T) EndQuietPeriod() {
 		t.must(t.coordinator.EndQuietPeriod(), "waiting for the specs that share the quiet period")
 	}
 }
+
+// InQuietPeriod reports whether the spec's quiet period still lasts. A wait that times out ends it.
+func (t *T) InQuietPeriod() bool { return t.progress.quiet }
 
 func (t *T) waitForIdleSubject(idle time.Duration) {
 	t.must(t.coordinator.AwaitIdle(idle+t.assignment.PollingPeriod, t.waitTimeout()), "waiting for the subject to be idle")

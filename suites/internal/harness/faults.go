@@ -77,9 +77,7 @@ func (t *T) StartOverIfRetriesRanOut() {
 // barrier would take too long, since a pending write may hold up the subject's only worker. It doesn't wait for a subject that polls.
 func (t *T) WaitForDelivery(resource history.Resource) {
 	t.mustNeed(Tap, SubjectProcess)
-	watches, err := t.coordinator.Watches(resource)
-	t.must(err, "asking the tap about the subject")
-	if !watches {
+	if !t.subjectWatches(resource) {
 		return
 	}
 	timeout := t.unlessDebugging(t.responseTimeout())
@@ -124,12 +122,16 @@ func (t *T) ControlWatches(action tap.WatchFaultKind, resources ...history.Resou
 // requireWatch ends the spec as unsupported if the subject never watches a resource, since a fault would then test nothing.
 // A generated scenario goes on.
 func (t *T) requireWatch(resource history.Resource) {
-	watches, err := t.coordinator.Watches(resource)
-	t.must(err, "asking the tap about the subject")
-	if !watches && (!t.spec.Generated || t.spec.Custom) {
+	if !t.subjectWatches(resource) && (!t.spec.Generated || t.spec.Custom) {
 		t.verdict.Lacks = []workload.Capability{workload.Watches}
 		t.Unsupportedf("the subject doesn't watch %s, so there is no watch to disturb; no key of its profile changes that", resource)
 	}
+}
+
+func (t *T) subjectWatches(resource history.Resource) bool {
+	watches, err := t.coordinator.Watches(resource)
+	t.must(err, "asking the tap about the subject")
+	return watches
 }
 
 // ServePodListsFromBefore answers the subject's pod lists that accept stale data with the state just before a pod was

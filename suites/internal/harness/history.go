@@ -62,7 +62,7 @@ func (t *T) Logf(format string, args ...any) {
 // recordStimulus records what the spec is about to do, which invalidates the last barrier.
 func (t *T) recordStimulus(stimulus history.Stimulus) {
 	ginkgo.By(stimulus.Text)
-	t.progress.barrier = nil
+	t.progress.barrier, t.progress.atRest = nil, false
 	t.history.Events = append(t.history.Events, history.Event{At: time.Now(), Stimulus: &stimulus})
 }
 

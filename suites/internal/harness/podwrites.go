@@ -14,10 +14,8 @@ import (
 
 	"github.com/rollcall/rollcall/internal/daemonset"
 	"github.com/rollcall/rollcall/internal/daemonset/objects"
-	"github.com/rollcall/rollcall/internal/daemonset/script"
 	"github.com/rollcall/rollcall/internal/oracle/history"
 	"github.com/rollcall/rollcall/internal/oracle/timeline"
-	"github.com/rollcall/rollcall/internal/sim/fleet"
 )
 
 // Finalizer is the finalizer that specs use to keep a deleted object from being removed.
@@ -98,51 +96,6 @@ func (t *T) failIfPodRemoved(pod *corev1.Pod, err error) {
 	}
 	if apierrors.IsNotFound(err) {
 		t.Failf("expected %s to stay, but it is gone", timeline.Pod(pod))
-	}
-}
-
-// SetPodState makes the pod's kubelet put it into a state, and waits until the pod's status shows that state.
-func (t *T) SetPodState(pod *corev1.Pod, state script.Behaviour) {
-	t.UpdatePodMetadata(pod, fmt.Sprintf("sets the state %q for", state), func(meta *metav1.ObjectMeta) {
-		script.Write(meta, script.Pod{Behaviour: state})
-	})
-	reached := func() bool { return hasState(t.LatestPod(pod), state) }
-	t.WaitForCluster(fmt.Sprintf("the state %q of %s", state, timeline.Pod(pod)), func() bool { return reached() || t.IsRemoved(pod) })
-	if !reached() {
-		t.ExpectNotDeleted(pod)
-	}
-}
-
-// SetPodStateInOneEvent is SetPodState for a quiet period, in which the new script alone could wake the subject. It writes the script and
-// the kubelet's status together. The pod must be running on a simulated node, and not yet be in that state.
-func (t *T) SetPodStateInOneEvent(pod *corev1.Pod, state script.Behaviour) {
-	t.Logf("sets the state %q for %s", state, timeline.Pod(pod))
-	t.ExpectNotDeleted(pod)
-	changed := t.LatestPod(pod).DeepCopy()
-	changed.ResourceVersion = ""
-	script.Write(&changed.ObjectMeta, script.Pod{Behaviour: state})
-	changed.Status = fleet.NextStatus(changed, t.NodesByName()[changed.Spec.NodeName], state)
-	updated, err := t.podsIn(pod.Namespace).UpdateStatus(t.requestContext(), changed, metav1.UpdateOptions{})
-	t.failIfPodRemoved(pod, err)
-	t.waitForOwnWrite(updated, err, "changing a pod's status")
-}
-
-func hasState(pod *corev1.Pod, state script.Behaviour) bool {
-	switch state {
-	case script.Ready:
-		return daemonset.Ready(pod)
-	case script.Succeed:
-		return pod.Status.Phase == corev1.PodSucceeded
-	case script.Fail:
-		return pod.Status.Phase == corev1.PodFailed
-	}
-	return pod.Status.Phase == corev1.PodRunning && !daemonset.Ready(pod)
-}
-
-// LetPodsTerminate resets the script of pods that keep running after SIGTERM, so that they exit once they are deleted.
-func (t *T) LetPodsTerminate(pods ...*corev1.Pod) {
-	for _, pod := range pods {
-		t.UpdatePodMetadata(pod, "allows the termination of", func(meta *metav1.ObjectMeta) { script.Write(meta, script.Pod{}) })
 	}
 }
 
