@@ -91,18 +91,18 @@ func revisions() []spec {
 		Run:      func(t *test) { expectRolloutDespiteCollisions(t, 1) },
 	}, {
 		ID: "revisions/duplicate-restarts-nothing", Level: extended, Source: "kubernetes#45924", RealNodes: 1,
-		Requires: requires(controllerRevisions),
+		Requires: requires(controllerRevisions, onDelete),
 		About:    about(healthyPodsStay),
 		Promise:  "A second revision with the current template, under another name and hash, restarts no pod.",
 		Run: func(t *test) {
 			ds, _, pods := setUpAvailablePods(t, 1)
 			waitForRevisions(t, ds, "v1=1")
-			createDuplicateRevision(t, revisionOf(ds, "v1"), 2)
+			withRolloutHeld(t, ds, func() { createDuplicateRevision(t, revisionOf(ds, "v1"), 2) })
 			expectPodsSurviveResync(t, pods...)
 		},
 	}, {
 		ID: "revisions/rollback-to-duplicate", Level: observed, Source: "kubernetes#111280", Behaviours: []string{"rolls-back", "keeps-newer-pods"}, RealNodes: 1,
-		Requires: requires(controllerRevisions),
+		Requires: requires(controllerRevisions, onDelete),
 		Promise:  "Going back to a template that two revisions hold either replaces the pods or leaves them, and the next template replaces them.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 1)
@@ -111,7 +111,7 @@ func revisions() []spec {
 			waitForRevisions(t, ds, "v1=1", "v2=2")
 			createDuplicateRevision(t, revisionOf(ds, "v1"), 1)
 			t.ResyncUntilStable()
-			ds.RollBackTo("v1")
+			withRolloutHeld(t, ds, func() { ds.RollBackTo("v1") })
 			t.ResyncUntilStable()
 			t.RecordBehaviour(ifElse(len(ds.Pods().OfTemplate("v2").Live()) == 0, "rolls-back", "keeps-newer-pods"))
 			rollOutAndWait(ds, "v3", nodes)

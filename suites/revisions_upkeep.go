@@ -32,21 +32,39 @@ func revisionUpkeep() []spec {
 		},
 	}, {
 		ID: "revisions/which-duplicate-stays", Level: observed, Source: "kubernetes#45924", Behaviours: []string{"the-newest", "all", "another"}, RealNodes: 1,
-		Requires: requires(controllerRevisions),
+		Requires: requires(controllerRevisions, onDelete),
 		Promise:  "Of several revisions with the current template, the one with the highest number stays, or all, or another; and the next template rolls out.",
 		Run: func(t *test) {
 			ds, nodes, _ := setUpAvailablePods(t, 1)
 			waitForRevisions(t, ds, "v1=1")
 			newest, onlyNewest, numbers := revisionOf(ds, "v1"), true, []int64{0, 5, 2, 3}
-			for _, number := range numbers {
-				if added := createDuplicateRevision(t, newest, number); number > newest.Revision {
-					newest = added
+			withRolloutHeld(t, ds, func() {
+				for _, number := range numbers {
+					if added := createDuplicateRevision(t, newest, number); number > newest.Revision {
+						newest = added
+					}
+					t.ResyncUntilStable()
+					onlyNewest = onlyNewest && len(ds.Revisions()) == 1 && ds.Revisions()[0].UID == newest.UID
 				}
-				t.ResyncUntilStable()
-				onlyNewest = onlyNewest && len(ds.Revisions()) == 1 && ds.Revisions()[0].UID == newest.UID
-			}
+			})
 			t.RecordBehaviour(ifElse(onlyNewest, "the-newest", ifElse(len(ds.Revisions()) > len(numbers), "all", "another")))
 			rollOutAndWait(ds, "v2", nodes)
+		},
+	}, {
+		ID: "revisions/duplicate-while-pod-watch-lags", Level: advisory, Source: "kubernetes#45924",
+		Phase: harness.Disruptive, Needs: harness.Tap,
+		Requires: requires(controllerRevisions),
+		About:    about(healthyPodsStay),
+		Promise:  "A second revision with the current template restarts no pod, even before the controller has seen a pod that it has relabelled.",
+		Run: func(t *test) {
+			ds, _, pods := setUpAvailablePods(t, 1)
+			waitForRevisions(t, ds, "v1=1")
+			t.ResyncUntilStable()
+			t.ControlWatches(tap.DelayEvents, history.Pods)
+			createDuplicateRevision(t, revisionOf(ds, "v1"), 2)
+			t.ForceResync()
+			t.ControlWatches(tap.ResumeEvents, history.Pods)
+			expectPodsSurviveResync(t, pods...)
 		},
 	}, {
 		ID: "revisions/second-hash-collision", Level: extended, Source: "DaemonSetStatus.collisionCount", RealNodes: 1,
@@ -124,6 +142,18 @@ func expectRolloutDespiteCollisions(t *test, times int) {
 		ds.WaitForReadyPods(node)
 		waitForRevisions(t, ds, numbered("v1", 3), numbered("v2", 4))
 	}
+}
+
+// withRolloutHeld runs steps that may make the subject relabel its pods, with the strategy OnDelete until it has seen the new labels.
+// A subject that rolls a pod on its stale label then fails revisions/duplicate-while-pod-watch-lags every time, and no other spec by chance.
+func withRolloutHeld(t *test, ds *harness.DaemonSet, steps func()) {
+	strategy := ds.Object().Spec.UpdateStrategy
+	ds.Update("the strategy to OnDelete", objects.OnDelete())
+	t.WaitForSubjectCacheSync()
+	steps()
+	t.ResyncUntilStable()
+	t.WaitForSubjectCacheSync()
+	ds.Update("the strategy back to RollingUpdate", func(ds *appsv1.DaemonSet) { ds.Spec.UpdateStrategy = strategy })
 }
 
 func createDuplicateRevision(t *test, original *appsv1.ControllerRevision, number int64) *appsv1.ControllerRevision {

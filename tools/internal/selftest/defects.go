@@ -118,7 +118,7 @@ var defects = []plantedDefect{
 	defect("ignore-timed-tolerations", "taints/toleration-seconds"),
 	defect("ignore-collisions", "revisions/hash-collision", "revisions/second-hash-collision"),
 	defect("trust-revision-watch", "faults/revision-watch-delayed"),
-	defect("newest-duplicate-wins", "revisions/duplicate-restarts-nothing"),
+	defect("newest-duplicate-wins", "revisions/duplicate-restarts-nothing", "revisions/duplicate-while-pod-watch-lags"),
 	defect("no-new-nodes-in-rollout", "rollout/node-joins-in-mid-rollout"),
 	defect("remember-budget", "rollout/budget-raised-in-mid-rollout", "surge/turned-off-in-mid-rollout", "surge/budget-lowered-in-mid-rollout"),
 	defect("failed-pod-stops-rollout", "rollout/passes-a-failing-node"),
