@@ -6,6 +6,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
@@ -153,18 +154,17 @@ func watchFaults() []spec {
 		ID: "faults/orphans-not-adopted-from-stale-cache", Level: extended, Source: controllerRefDesign + "#adoption",
 		Requires: requires(adoption),
 		About:    about(ownObjectsOnly),
-		Promise:  "Pods outlive a DaemonSet that is deleted with orphans, though the controller sees them orphaned before it sees the deletion.",
+		Promise:  "Pods and revisions outlive a DaemonSet that is deleted with orphans, though the controller sees them orphaned before it sees the deletion.",
 		Run: func(t *test) {
 			ds, _, pods := setUpAvailablePods(t, 1)
 			t.ResyncUntilStable()
-			owned := t.LatestPod(pods[0])
+			pod, stored := pods[0], ds.Revisions()
 			t.ControlWatches(tap.DelayEvents, history.DaemonSets)
 			ds.Delete(metav1.DeletePropagationOrphan)
-			t.WaitForCluster("the orphaning of the pod", func() bool { return t.LatestPod(owned).ResourceVersion != owned.ResourceVersion })
-			// No barrier can pass meanwhile, and nothing shows that a subject has decided against the adoption.
-			if t.HappensSoon(func() bool { return daemonset.OwnerOf(t.LatestPod(owned)) != "" }) {
-				t.Failf("expected pod %s to stay an orphan, but it was adopted for the DaemonSet that is being deleted", owned.Name)
-			}
+			t.WaitForCluster("the orphaning of the pod", func() bool {
+				return daemonset.OwnerOf(t.LatestPod(pod)) == "" || ds.AdoptedAgain(pod) || t.IsRemoved(pod)
+			})
+			expectNotAdoptedAgain(t, ds, pod, stored)
 			t.WaitFor("the garbage collector to orphan the pods and revisions", func() error { return checkRemoved(t, ds) })
 			t.ControlWatches(tap.ResumeEvents, history.DaemonSets)
 			expectPodsSurviveResync(t, pods...)
@@ -183,13 +183,10 @@ func watchFaults() []spec {
 			t.WaitFor("the garbage collector to orphan the pods and revisions", func() error { return checkRemoved(t, first) })
 			recreated := t.CreateDaemonSet()
 			t.UpdatePodMetadata(pods[0], "puts a label on", func(m *metav1.ObjectMeta) { m.Labels[role] = "other" }) // This wakes the subject.
-			revisionLost := func() bool {
-				return slices.ContainsFunc(stored, func(r *appsv1.ControllerRevision) bool { return t.IsRemoved(r) })
-			}
-			t.HappensSoon(func() bool { return revisionLost() || t.IsRemoved(pods[0]) })
+			expectNotAdoptedAgain(t, first, pods[0], stored)
 			t.ControlWatches(tap.ResumeEvents, history.DaemonSets)
 			expectPodsSurviveResync(t, pods...)
-			if revisionLost() {
+			if slices.ContainsFunc(stored, func(r *appsv1.ControllerRevision) bool { return t.IsRemoved(r) }) {
 				t.Failf("expected the orphaned revision to stay, but it was deleted")
 			}
 			recreated.WaitForReadyPods(nodes...)
@@ -232,6 +229,19 @@ func watchFaults() []spec {
 			t.ExpectPodCount(1, "replacement", ds.PodsEverSeen().Except(pod))
 		},
 	}})
+}
+
+// expectNotAdoptedAgain fails the spec if a subject that can't see the DaemonSet's deletion yet takes back what the deletion has orphaned.
+func expectNotAdoptedAgain(t *test, deleted *harness.DaemonSet, pod *corev1.Pod, revisions []*appsv1.ControllerRevision) {
+	t.LetSubjectReact()
+	if deleted.AdoptedAgain(pod) {
+		t.Failf("expected pod %s to stay an orphan, but it was adopted for the deleted DaemonSet", pod.Name)
+	}
+	for _, revision := range revisions {
+		if deleted.AdoptedAgain(revision) {
+			t.Failf("expected revision %s to stay an orphan, but it was adopted for the deleted DaemonSet", revision.Name)
+		}
+	}
 }
 
 // createWithPodWatchDelayed creates n nodes and a DaemonSet while the subject's pod watch is delayed, and waits for the first pod.

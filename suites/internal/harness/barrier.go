@@ -119,6 +119,22 @@ func (t *T) ForceResync() {
 	t.mustSyncHistory(history.Pods)
 }
 
+// LetSubjectReact gives the subject time to finish the syncs that the changes to pods so far have caused. It replaces WaitUntilStable
+// while the subject's DaemonSet watch is delayed: it asserts nothing, since the subject may be waiting for that watch. A barrier must
+// have passed before the delay, so that the subject knows the sentinel.
+func (t *T) LetSubjectReact() {
+	t.WaitForDelivery(history.Pods)
+	began := time.Now()
+	for range 2 { // An event that arrives during a sync is queued only when that sync ends, which may be behind the first sentinel node.
+		node := t.addSentinelNode()
+		if !t.waitUntil(func() bool { return t.hasSentinelPod(node) }, after(t.waitTimeout())) {
+			break
+		}
+	}
+	t.waitForIdleSubject(timeouts.idleAfterResync(time.Since(began), t.progress.reactionTime))
+	t.mustSyncHistory(history.Pods, history.Revisions)
+}
+
 // BeginQuietPeriod waits until the subject is stable and idle, and no other spec is active on it. From then on only the
 // spec's own changes can wake the subject. Any barrier ends the quiet period. The spec's Phase must not be Parallel.
 func (t *T) BeginQuietPeriod() {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/daemonset"
@@ -52,6 +53,22 @@ func (d *DaemonSet) RemovalTime(pod *corev1.Pod) (_ time.Time, removed bool) {
 		owned = d.owns(c.Pod)
 	}
 	return time.Time{}, false
+}
+
+// AdoptedAgain reports whether the DaemonSet has ever controlled a pod or revision, lost it, and then controlled it again.
+func (d *DaemonSet) AdoptedAgain(object metav1.Object) bool {
+	owned, lost := false, false
+	for _, event := range d.t.history.Events {
+		if event.Change == nil || event.Change.Object().GetUID() != object.GetUID() {
+			continue
+		}
+		controls := d.controls(event.Change.Object())
+		if lost && controls {
+			return true
+		}
+		owned, lost = controls, lost || owned && !controls
+	}
+	return false
 }
 
 // Logf adds a line to the spec's timeline. The line completes a sentence that starts with "the spec".

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollcall/rollcall/internal/oracle/history"
 )
@@ -37,5 +38,31 @@ func TestARemovalCountsFromWhenItWasFirstSeen(t *testing.T) {
 			got = int(at.Unix())
 		}
 		NewWithT(t).Expect(got).To(Equal(c.want), name)
+	}
+}
+
+func TestAnAdoptionCountsOnlyAfterTheDaemonSetLostThePod(t *testing.T) {
+	ownedBy := func(uid types.UID) *history.Change {
+		return podChange(func(pod *corev1.Pod) {
+			pod.OwnerReferences = []metav1.OwnerReference{{UID: uid, Controller: new(true)}}
+		})
+	}
+	owned, orphan := ownedBy("ds"), podChange()
+	for name, c := range map[string]struct {
+		changes []*history.Change
+		want    bool
+	}{
+		"kept":                   {[]*history.Change{owned, owned}, false},
+		"orphaned":               {[]*history.Change{owned, orphan, orphan}, false},
+		"adopted once":           {[]*history.Change{orphan, owned, orphan}, false},
+		"adopted by a namesake":  {[]*history.Change{owned, orphan, ownedBy("namesake")}, false},
+		"adopted again":          {[]*history.Change{owned, orphan, orphan, owned}, true},
+		"orphaned a second time": {[]*history.Change{owned, orphan, owned, orphan}, true},
+	} {
+		ds := &DaemonSet{t: &T{}, uid: "ds"}
+		for _, change := range c.changes {
+			ds.t.history.Events = append(ds.t.history.Events, history.Event{Change: change})
+		}
+		NewWithT(t).Expect(ds.AdoptedAgain(newPod("p", "a"))).To(Equal(c.want), name)
 	}
 }
