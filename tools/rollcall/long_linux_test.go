@@ -20,7 +20,11 @@ func TestEveryScenarioOnTheDefaultRelease(t *testing.T) {
 	s := startBench(t, "converge", "resync", "fanout", "affinity", "scaledown", "rollout/clocks-behind", "rollout/surge")
 	report := s.awaitReport(0)
 	for _, b := range report.Benchmarks {
-		s.Expect(b.Samples).NotTo(BeEmpty(), b.Variant+" "+b.Metric)
+		if b.Variant == "subject-restarted" && (b.Metric == "subject_allocations" || b.Metric == "subject_allocated") {
+			s.Expect(b).To(And(HaveField("Samples", BeEmpty()), HaveField("Unavailable", ContainSubstring("was restarted"))))
+		} else {
+			s.Expect(b.Samples).NotTo(BeEmpty(), b.Variant+" "+b.Metric)
+		}
 		if b.Variant != "clocks-behind" {
 			s.Expect(b.InvalidReasons).To(BeEmpty(), b.Variant)
 		}
