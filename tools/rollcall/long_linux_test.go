@@ -123,7 +123,7 @@ func TestUnderDebugASubjectMayBeSuspended(t *testing.T) {
 
 func TestTheReferencePassesWhatExploringFoundInIt(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"lost-pod", "lost-pod-frees-budget", "unreleased-pod"} {
+	for _, name := range []string{"lost-pod", "lost-pod-frees-budget", "unreleased-pod", "failed-unseen-before-delete"} {
 		s := startCommand(t, "explore", "--controller=reference", "--replay=testdata/findings/"+name+".yaml")
 		s.Expect(s.awaitOutput(0)).To(ContainSubstring("failed in 0 of 5 tries"))
 	}
